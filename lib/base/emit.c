@@ -1,0 +1,107 @@
+#include "base/emit.h"
+
+#include <math.h>
+#include <string.h>
+#include <utf8proc.h>
+
+static void quote(struct str *out, const char *text, size_t length)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    size_t copied = 0;
+    str_putc(out, '"');
+    for (size_t at = 0; at < length;) {
+        utf8proc_int32_t code = bytes[at];
+        long width = code < 0x80 ? 1 : utf8proc_iterate(bytes + at, (long)(length - at), &code);
+        if (width > 0 && code >= ' ' && code != '"' && code != '\\') {
+            at += width;
+            continue;
+        }
+        str_append(out, text + copied, at - copied);
+        if (width < 0)
+            str_puts(out, "\\ufffd");
+        else if (code >= ' ' || code == '\n')
+            str_printf(out, "\\%c", code == '\n' ? 'n' : code);
+        else
+            str_printf(out, "\\u%04x", code);
+        copied = ++at;
+    }
+    str_append(out, text + copied, length - copied);
+    str_putc(out, '"');
+}
+
+static void begin_value(struct str *out, const char *key)
+{
+    char last = out->length ? out->data[out->length - 1] : '\n';
+    if (last != '{' && last != '[' && last != '\n')
+        str_putc(out, ',');
+    if (key) {
+        quote(out, key, strlen(key));
+        str_putc(out, ':');
+    }
+}
+
+void emit_open(struct str *out, const char *key, char bracket)
+{
+    begin_value(out, key);
+    str_putc(out, bracket);
+}
+
+void emit_close(struct str *out, char bracket)
+{
+    str_putc(out, bracket);
+}
+
+void emit_raw(struct str *out, const char *key, const char *json)
+{
+    begin_value(out, key);
+    str_puts(out, json);
+}
+
+void emit_null(struct str *out, const char *key)
+{
+    emit_raw(out, key, "null");
+}
+
+void emit_bool(struct str *out, const char *key, bool value)
+{
+    emit_raw(out, key, value ? "true" : "false");
+}
+
+void emit_long(struct str *out, const char *key, long value)
+{
+    begin_value(out, key);
+    str_printf(out, "%ld", value);
+}
+
+void emit_double(struct str *out, const char *key, double value)
+{
+    begin_value(out, key);
+    if (isfinite(value))
+        str_printf(out, "%.9g", value);
+    else
+        str_puts(out, "null");
+}
+
+void emit_bytes(struct str *out, const char *key, const char *value, size_t length)
+{
+    begin_value(out, key);
+    quote(out, value ? value : "", length);
+}
+
+void emit_string(struct str *out, const char *key, const char *value)
+{
+    if (value)
+        emit_bytes(out, key, value, strlen(value));
+    else
+        emit_null(out, key);
+}
+
+void emit_copy(struct str *out, const char *key, struct json value)
+{
+    emit_raw(out, key, value.doc ? "" : "null");
+    int length;
+    const char *source = json_source(value, &length);
+    for (int i = 0; i < length; i++)
+        if (source[i] != '\n' && source[i] != '\r') /* never inside a string */
+            str_putc(out, source[i]);
+}

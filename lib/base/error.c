@@ -1,0 +1,66 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+const char *program_name = "chesspipe";
+
+void error_set(struct error *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->message, sizeof err->message, format, args);
+    va_end(args);
+    err->failed = true;
+}
+
+void error_prefix(struct error *err, const char *format, ...)
+{
+    struct error cause = *err;
+    char place[sizeof err->message];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(place, sizeof place, format, args);
+    va_end(args);
+    error_set(err, "%s: %s", place, cause.message);
+}
+
+static void say(const char *ending, const char *format, va_list args)
+{
+    char text[2048];
+    vsnprintf(text, sizeof text, format, args);
+    for (char *c = text; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == 0x7f)
+            *c = '?';
+    const char *erase_line = isatty(STDERR_FILENO) ? "\r\033[K" : "";
+    fprintf(stderr, "%s%s: %s%s", erase_line, program_name, text, ending);
+}
+
+void note(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say("\n", format, args);
+    va_end(args);
+}
+
+void note_status(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    if (isatty(STDERR_FILENO))
+        say("\r", format, args);
+    va_end(args);
+}
+
+void die(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say("\n", format, args);
+    va_end(args);
+    fflush(stdout);
+    _exit(STATUS_FAILURE); /* other threads may be running: no library is torn down under them */
+}

@@ -1,0 +1,32 @@
+/* Files and folders. Every error names its path. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/str.h"
+
+enum { FILE_MAX_TEXT = 256 << 20 };
+
+bool file_exists(const char *path);
+bool folder_exists(const char *path);
+bool folder_create(const char *path, struct error *err); /* with its parents; it may exist already */
+bool folder_remove(const char *path, struct error *err); /* with its contents; it may be absent */
+
+/* Replaces `text` with the file's, less any byte-order mark. */
+bool file_read_text(const char *path, struct str *text, struct error *err);
+size_t bom_length(const char *text, size_t length);
+
+/* A file that appears whole or not at all: write to `stream`, then commit, which closes it either way. */
+struct new_file {
+    FILE *stream;
+    char *path, *temporary;
+};
+bool file_begin(struct new_file *file, const char *path, struct error *err);
+bool file_commit(struct new_file *file, struct error *err);
+bool file_write(const char *path, const void *bytes, size_t length, struct error *err);
+
+/* Puts the finished folder `temporary` in the place of `path`, and removes what was there. */
+bool folder_commit(const char *temporary, const char *path, struct error *err);
+
+/* A scratch file with no name, so nothing is left behind. `folder` NULL means $TMPDIR, else /var/tmp. */
+FILE *file_spool(const char *folder, struct error *err);

@@ -1,0 +1,175 @@
+#include "base/filter.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/input.h"
+#include "base/manifest.h"
+#include "base/memory.h"
+
+enum { REJECTS_SHOWN = 10 };
+
+void filter_begin(struct filter *filter, struct command *command, int argc, char **argv)
+{
+    static char buffer[1 << 16];
+    command_parse(command, argc, argv);
+    signal(SIGPIPE, SIG_IGN); /* a dead engine must not kill us; a closed stdout shows as EPIPE */
+    setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    filter->command = command;
+    if (!filter->unit)
+        filter->unit = "records";
+    filter->progress = progress_begin(filter->unit);
+    emit_open(&filter->facts, NULL, '{');
+    if (filter->manifest_path) {
+        struct error err = {0};
+        if (!manifest_check_path(filter->manifest_path, &err))
+            die("%s", err.message);
+        filter_hash_input(filter);
+        filter->output_digest = digest_begin();
+    }
+}
+
+void filter_hash_input(struct filter *filter)
+{
+    if (!filter->input_digest)
+        filter->input_digest = digest_begin();
+}
+
+struct sha256 filter_input_sum(struct filter *filter)
+{
+    if (filter->input_digest)
+        filter->input_sum = digest_end(filter->input_digest);
+    filter->input_digest = NULL;
+    return filter->input_sum;
+}
+
+struct input *filter_next_input(struct filter *filter, struct error *err)
+{
+    const struct string_list *files = &filter->command->files;
+    input_close(filter->input);
+    filter->input = NULL;
+    if (filter->next_file < MAX(files->count, 1)) {
+        filter->input = input_open(files->count ? files->items[filter->next_file] : "-", err);
+        filter->next_file++;
+    }
+    return filter->input;
+}
+
+void filter_saw_input(struct filter *filter, const char *bytes, size_t length)
+{
+    if (filter->input_digest)
+        digest_add(filter->input_digest, bytes, length);
+    double share = input_fraction(filter->input);
+    if (share > 0)
+        share = (filter->next_file - 1 + share) / MAX(filter->command->files.count, 1);
+    if (filter->limit)
+        share = MAX(share, (double)filter->read / (double)filter->limit);
+    progress_show(&filter->progress, filter->read, share);
+}
+
+bool filter_read_line(struct filter *filter, struct record *record, struct error *err)
+{
+    struct str *line = &record->line;
+    if (filter->limit && filter->read == filter->limit)
+        return false;
+    do {
+        while (!filter->input || !input_line(filter->input, line, err))
+            if (err->failed || !filter_next_input(filter, err))
+                return false;
+        size_t mark = bom_length(line->data, line->length); /* where `cat` has joined two files */
+        if (mark)
+            memmove(line->data, line->data + mark, (line->length -= mark) + 1);
+    } while (strspn(line->data, " \t\r") == line->length);
+
+    record->file = input_name(filter->input);
+    record->line_number = input_line_number(filter->input);
+    filter->read++;
+    str_putc(line, '\n');
+    filter_saw_input(filter, line->data, line->length);
+    line->data[--line->length] = '\0';
+    return true;
+}
+
+struct record *filter_next(struct filter *filter)
+{
+    struct error err = {0};
+    while (filter_read_line(filter, &filter->current, &err)) {
+        if (record_parse(&filter->current))
+            return &filter->current;
+        filter_reject(filter, &filter->current);
+    }
+    if (err.failed)
+        die("%s", err.message);
+    return NULL;
+}
+
+void filter_reject(struct filter *filter, const struct record *record)
+{
+    if (!filter->skip_bad)
+        die("%s:%ld: %s", record->file, record->line_number, record->bad.message);
+    if (++filter->skipped <= REJECTS_SHOWN)
+        note("%s:%ld: %s; skipped", record->file, record->line_number, record->bad.message);
+}
+
+static _Noreturn void output_failed(void)
+{
+    if (errno == EPIPE)
+        _exit(0);
+    die("stdout: %m");
+}
+
+void filter_write_text(struct filter *filter, const char *text, size_t length, long count)
+{
+    if (length && fwrite(text, 1, length, stdout) != length)
+        output_failed();
+    if (filter->output_digest)
+        digest_add(filter->output_digest, text, length);
+    filter->written += count;
+}
+
+void filter_write(struct filter *filter, struct record *record)
+{
+    str_clear(&filter->rendered);
+    record_render(record, &filter->rendered);
+    filter_write_text(filter, filter->rendered.data, filter->rendered.length, 1);
+}
+
+void filter_flush(void)
+{
+    if (fflush(stdout) != 0)
+        output_failed();
+}
+
+static void write_manifest(struct filter *filter)
+{
+    struct str *facts = &filter->facts;
+    emit_string(facts, "input_sha256", filter_input_sum(filter).hex);
+    emit_string(facts, "output_sha256", digest_end(filter->output_digest).hex);
+    emit_long(facts, "read", filter->read);
+    emit_long(facts, "written", filter->written);
+    emit_long(facts, "skipped", filter->skipped);
+    emit_double(facts, "seconds", clock_seconds() - filter->progress.began);
+    emit_close(facts, '}');
+    struct error err = {0};
+    if (!manifest_write(filter->manifest_path, filter->command, facts->data, &err))
+        die("%s", err.message);
+}
+
+int filter_end(struct filter *filter)
+{
+    filter_flush();
+    if (filter->manifest_path)
+        write_manifest(filter);
+    note("read %ld %s, wrote %ld, skipped %ld", filter->read, filter->unit, filter->written, filter->skipped);
+    if (fclose(stdout) != 0)
+        output_failed();
+    filter_input_sum(filter);
+    input_close(filter->input);
+    record_free(&filter->current);
+    str_free(&filter->rendered);
+    str_free(&filter->facts);
+    return 0;
+}

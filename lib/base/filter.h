@@ -1,0 +1,71 @@
+/* The shell of every program: records in, records out, counts on stderr and a manifest at the end.
+ * docs/records.md states the contract that it keeps. On a failure it ends the program. */
+#pragma once
+
+#include "base/digest.h"
+#include "base/options.h"
+#include "base/progress.h"
+#include "base/record.h"
+
+struct filter { /* zeroed at first */
+    bool skip_bad;
+    long limit; /* 0 for none */
+    const char *manifest_path, *journal_path;
+
+    const char *unit; /* what `read` counts; "records" if not set */
+    long read, written, skipped;
+
+    /* An open object. What is emitted here (engine, model, device, telemetry) goes into the manifest. */
+    struct str facts;
+
+    /* Private. */
+    const struct command *command;
+    struct input *input;
+    int next_file;
+    struct digest *input_digest, *output_digest;
+    struct sha256 input_sum;
+    struct record current;
+    struct str rendered;
+    struct progress progress;
+};
+
+// clang-format off
+#define OPT_MANIFEST(f) \
+    OPT_STRING("manifest", &(f)->manifest_path, "FILE", "write provenance and telemetry here")
+#define OPT_JOURNAL(f) \
+    OPT_STRING("journal", &(f)->journal_path, "FILE", "log finished work here, and resume from it")
+#define OPT_RECORDS(f) \
+    OPT_LONG("limit", &(f)->limit, 1, OPTION_HUGE, "read at most N records"), \
+    OPT_FLAG("skip-bad", &(f)->skip_bad, "count a bad record and go on, instead of stopping")
+#define OPT_FILTER(f) OPT_RECORDS(f), OPT_MANIFEST(f)
+// clang-format on
+
+/* Parses the command line. `command` must outlive the filter. */
+void filter_begin(struct filter *filter, struct command *command, int argc, char **argv);
+
+/* Writes the manifest, closes stdout and gives the closing count. Returns main's status. */
+int filter_end(struct filter *filter);
+
+/* The next record, borrowed until the next call; NULL at the end. Blank lines are passed over. */
+struct record *filter_next(struct filter *filter);
+
+/* Reports record->bad with its file and line. Returns only under --skip-bad. */
+void filter_reject(struct filter *filter, const struct record *record);
+
+void filter_write(struct filter *filter, struct record *record);
+
+/* Writes ready text that holds `count` records. A closed pipe ends the program quietly, with status 0. */
+void filter_write_text(struct filter *filter, const char *text, size_t length, long count);
+void filter_flush(void);
+
+/* The SHA-256 of the records read (each with one LF): ask before the first, and collect after the last. */
+void filter_hash_input(struct filter *filter);
+struct sha256 filter_input_sum(struct filter *filter);
+
+/* For input that is not JSONL: opens the next file named, else stdin. NULL after the last, or if err is set.
+ * The filter closes it. Such a reader keeps `read` and `skipped` itself, and passes on what it has read. */
+struct input *filter_next_input(struct filter *filter, struct error *err);
+void filter_saw_input(struct filter *filter, const char *bytes, size_t length);
+
+/* The next line into a record of the caller's, not yet parsed. False at the end, or if err is set. */
+bool filter_read_line(struct filter *filter, struct record *record, struct error *err);

@@ -1,0 +1,20 @@
+/* Seeded hashing and random numbers. Samples, splits and shuffles are made of these values, so they are the
+ * same on every machine and must never change. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+uint64_t hash_mix(uint64_t seed, uint64_t value);
+uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t length);
+uint64_t hash_string(uint64_t seed, const char *text);
+double hash_fraction(uint64_t hash); /* in [0, 1) */
+
+/* SplitMix64 (Steele, Lea and Flood). Any state is a good seed. */
+struct rng {
+    uint64_t state;
+};
+
+uint64_t rng_next(struct rng *rng);
+uint64_t rng_below(struct rng *rng, uint64_t bound);
+double rng_uniform(struct rng *rng); /* in [0, 1) */

@@ -1,0 +1,180 @@
+#include "base/input.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+
+enum { BLOCK = 1 << 17, MAX_WINDOW_LOG = 31 /* what `zstd --long=31` writes */ };
+
+struct input {
+    const char *name;
+    int fd;
+    off_t size, taken;
+    bool started, ended, cut;
+    ZSTD_DStream *zstd; /* NULL for a plain file */
+    bool in_frame, more_held;
+    ZSTD_inBuffer raw; /* read, and not yet handed on */
+    const char *rest;  /* of the block that input_line is in */
+    size_t rest_length;
+    long line;
+    char raw_bytes[BLOCK], unpacked[BLOCK];
+};
+
+/* Replaces the raw bytes with at least `least` new ones, unless the file ends first. */
+static bool refill(struct input *in, size_t least, struct error *err)
+{
+    in->raw = (ZSTD_inBuffer){in->raw_bytes, 0, 0};
+    while (in->raw.size < least && !in->ended) {
+        ssize_t count = read(in->fd, in->raw_bytes + in->raw.size, BLOCK - in->raw.size);
+        if (count < 0 && errno == EINTR)
+            continue;
+        if (count < 0)
+            return fail(err, "%s: %m", in->name);
+        in->ended = count == 0;
+        in->raw.size += count;
+        in->taken += count;
+    }
+    return true;
+}
+
+static bool recognise(struct input *in, struct error *err)
+{
+    if (!refill(in, sizeof(uint32_t), err))
+        return false;
+    uint32_t magic;
+    memcpy(&magic, in->raw_bytes, sizeof magic);
+    magic = le32toh(magic);
+    if (magic == ZSTD_MAGICNUMBER || (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
+        in->zstd = ZSTD_createDStream();
+        if (!in->zstd)
+            die("out of memory");
+        ZSTD_DCtx_setParameter(in->zstd, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
+    }
+    return true;
+}
+
+struct input *input_open(const char *path, struct error *err)
+{
+    bool standard = !strcmp(path, "-");
+    int fd = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        error_set(err, "%s: %m", path);
+        return NULL;
+    }
+    struct input *in = xcalloc(1, sizeof *in);
+    in->name = standard ? "stdin" : path;
+    in->fd = fd;
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        in->size = status.st_size;
+    if (recognise(in, err))
+        return in;
+    input_close(in);
+    return NULL;
+}
+
+void input_close(struct input *in)
+{
+    if (!in)
+        return;
+    if (in->fd != STDIN_FILENO)
+        close(in->fd);
+    ZSTD_freeDStream(in->zstd);
+    free(in);
+}
+
+static size_t plain_block(struct input *in, const char **bytes, struct error *err)
+{
+    if (in->raw.pos == in->raw.size && !refill(in, 1, err))
+        return 0;
+    *bytes = in->raw_bytes;
+    return in->raw.pos = in->raw.size;
+}
+
+static size_t zstd_block(struct input *in, const char **bytes, struct error *err)
+{
+    ZSTD_outBuffer out = {in->unpacked, BLOCK, 0};
+    while (out.pos == 0) {
+        if (in->raw.pos == in->raw.size && !in->more_held && !refill(in, 1, err))
+            return 0;
+        if (in->raw.size == 0) {
+            if (in->in_frame && !in->cut)
+                note("%s: the archive is cut off; its unfinished last record is dropped", in->name);
+            in->cut = in->in_frame;
+            return 0;
+        }
+        size_t wanted = ZSTD_decompressStream(in->zstd, &out, &in->raw);
+        if (ZSTD_isError(wanted))
+            return fail(err, "%s: damaged zstd data: %s", in->name, ZSTD_getErrorName(wanted));
+        in->in_frame = wanted != 0;
+        in->more_held = in->in_frame && out.pos == out.size;
+    }
+    *bytes = in->unpacked;
+    return out.pos;
+}
+
+size_t input_block(struct input *in, const char **bytes, struct error *err)
+{
+    size_t length = in->zstd ? zstd_block(in, bytes, err) : plain_block(in, bytes, err);
+    if (in->started || !length)
+        return length;
+    in->started = true;
+    if (length >= 2 && (!memcmp(*bytes, "\xff\xfe", 2) || !memcmp(*bytes, "\xfe\xff", 2)))
+        return fail(err, "%s:1: the file is UTF-16; save it as UTF-8", in->name);
+    size_t skip = bom_length(*bytes, length);
+    *bytes += skip;
+    return length > skip ? length - skip : input_block(in, bytes, err);
+}
+
+bool input_line(struct input *in, struct str *line, struct error *err)
+{
+    str_clear(line);
+    for (const char *newline = NULL; !newline;) {
+        if (!in->rest_length && !(in->rest_length = input_block(in, &in->rest, err))) {
+            if (err->failed || in->cut || !line->length)
+                return false;
+            break;
+        }
+        newline = memchr(in->rest, '\n', in->rest_length);
+        size_t length = newline ? (size_t)(newline - in->rest) : in->rest_length;
+        if (line->length + length > INPUT_MAX_LINE)
+            return fail(err, "%s:%ld: a line longer than %d MiB", in->name, in->line + 1,
+                        INPUT_MAX_LINE >> 20);
+        str_append(line, in->rest, length);
+        in->rest += length + !!newline;
+        in->rest_length -= length + !!newline;
+    }
+    if (line->length && line->data[line->length - 1] == '\r')
+        line->data[--line->length] = '\0';
+    in->line++;
+    return true;
+}
+
+const char *input_name(const struct input *in)
+{
+    return in->name;
+}
+
+long input_line_number(const struct input *in)
+{
+    return in->line;
+}
+
+double input_fraction(const struct input *in)
+{
+    size_t unread = in->raw.size - in->raw.pos + (in->zstd ? 0 : in->rest_length);
+    return in->size ? ((double)in->taken - (double)unread) / (double)in->size : 0;
+}
+
+bool input_was_cut(const struct input *in)
+{
+    return in->cut;
+}

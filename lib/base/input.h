@@ -1,0 +1,26 @@
+/* One input file, plain or zstd (any number of frames), read as blocks of bytes or as lines. */
+#pragma once
+
+#include "base/str.h"
+
+enum { INPUT_MAX_LINE = 16 << 20 };
+
+struct input;
+
+/* "-" is stdin. `path` is borrowed. A leading byte-order mark is dropped. */
+struct input *input_open(const char *path, struct error *err);
+void input_close(struct input *in);
+
+/* The next bytes, borrowed until the next call. Returns their count: 0 at the end, or if err is set. */
+size_t input_block(struct input *in, const char **bytes, struct error *err);
+
+/* Replaces `line` with the next line, less its LF or CRLF. False at the end, or if err is set.
+ * The unfinished last line of a cut-off archive is not returned. */
+bool input_line(struct input *in, struct str *line, struct error *err);
+
+const char *input_name(const struct input *in); /* the path, or "stdin" */
+long input_line_number(const struct input *in); /* of the line last returned */
+double input_fraction(const struct input *in);  /* how much of the file is read; 0 for a pipe */
+
+/* At the end: did the archive stop in mid-frame, as a partial download does? A note has then said so. */
+bool input_was_cut(const struct input *in);

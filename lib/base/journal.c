@@ -1,0 +1,148 @@
+#include "base/journal.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/emit.h"
+#include "base/memory.h"
+#include "base/progress.h"
+
+enum { JOURNAL_VERSION = 1 };
+
+struct journal {
+    char *path;
+    FILE *file;
+    struct str line;
+    struct json_doc doc;
+    long line_number;
+    off_t line_start;
+    double synced;
+};
+
+bool settings_agree(struct json then, const char *now, struct error *err)
+{
+    struct json_doc doc = {0};
+    bool ok = json_parse(&doc, now, strlen(now), err);
+    for (struct json key = ok ? json_first(json_root(&doc)) : (struct json){0}; ok && key.doc;
+         key = json_next(key)) {
+        char name[64] = "";
+        json_chars(key, name, sizeof name);
+        int old_length, new_length;
+        const char *old = json_source(json_get(then, name), &old_length);
+        const char *new = json_source(json_value_of(key), &new_length);
+        if (old_length && (old_length != new_length || memcmp(old, new, old_length) != 0))
+            ok = fail(err, "it was made with %s %.*s, not %.*s", name, old_length, old, new_length, new);
+    }
+    json_free(&doc);
+    return ok;
+}
+
+bool journal_truncate(struct journal *journal, struct error *err)
+{
+    return (ftruncate(fileno(journal->file), journal->line_start) == 0 &&
+            fseeko(journal->file, 0, SEEK_END) == 0) ||
+           fail(err, "%s: %m", journal->path);
+}
+
+/* Reads a line, and tells whether it is whole. */
+static bool read_line(struct journal *journal)
+{
+    journal->line_start = ftello(journal->file);
+    journal->line_number++;
+    ssize_t length = getline(&journal->line.data, &journal->line.capacity, journal->file);
+    journal->line.length = MAX(length, 0);
+    return length > 0 && journal->line.data[length - 1] == '\n';
+}
+
+struct json journal_next(struct journal *journal, struct error *err)
+{
+    if (read_line(journal)) {
+        if (json_parse(&journal->doc, journal->line.data, journal->line.length, err))
+            return json_root(&journal->doc);
+        error_prefix(err, "%s:%ld", journal->path, journal->line_number);
+    } else if (ferror(journal->file)) {
+        error_set(err, "%s: %m", journal->path);
+    } else {
+        journal_truncate(journal, err);
+    }
+    return (struct json){0};
+}
+
+static bool check_header(struct journal *journal, const char *settings, struct error *err)
+{
+    long version;
+    struct json header = json_root(&journal->doc);
+    if (!json_parse(&journal->doc, journal->line.data, journal->line.length, err) ||
+        !json_long(json_get(header, "journal_version"), &version))
+        return fail(err, "%s:1: not a chesspipe journal", journal->path);
+    if (version != JOURNAL_VERSION)
+        return fail(err, "%s:1: a journal of version %ld needs a newer chesspipe", journal->path, version);
+    if (!json_equals(json_get(header, "program"), program_name))
+        return fail(err, "%s:1: another program's journal", journal->path);
+    return settings_agree(json_get(header, "settings"), settings, err) ||
+           fail_in(err, "%s: cannot resume", journal->path);
+}
+
+static bool begin(struct journal *journal, const char *settings, struct error *err)
+{
+    if (!journal->file)
+        return fail(err, "%s: %m", journal->path);
+    if (flock(fileno(journal->file), LOCK_EX | LOCK_NB) != 0)
+        return fail(err, errno == EWOULDBLOCK ? "%s: in use by another process" : "%s: %m", journal->path);
+    if (read_line(journal))
+        return check_header(journal, settings, err);
+
+    struct str header = {0};
+    emit_open(&header, NULL, '{');
+    emit_long(&header, "journal_version", JOURNAL_VERSION);
+    bool ours = !journal->line.length ||
+                !memcmp(journal->line.data, header.data, MIN(journal->line.length, header.length));
+    emit_string(&header, "program", program_name);
+    emit_raw(&header, "settings", settings);
+    emit_close(&header, '}');
+    bool ok = (ours || fail(err, "%s:1: not a chesspipe journal", journal->path)) &&
+              journal_truncate(journal, err) && journal_append(journal, header.data, err);
+    str_free(&header);
+    return ok;
+}
+
+struct journal *journal_open(const char *path, const char *settings, struct error *err)
+{
+    struct journal *journal = xcalloc(1, sizeof *journal);
+    journal->path = xstrdup(path);
+    journal->file = fopen(path, "a+e");
+    if (begin(journal, settings, err))
+        return journal;
+    journal_close(journal);
+    return NULL;
+}
+
+bool journal_sync(struct journal *journal, struct error *err)
+{
+    journal->synced = clock_seconds();
+    return fdatasync(fileno(journal->file)) == 0 || fail(err, "%s: %m", journal->path);
+}
+
+bool journal_append(struct journal *journal, const char *entry, struct error *err)
+{
+    if (fprintf(journal->file, "%s\n", entry) < 0 || fflush(journal->file) != 0)
+        return fail(err, "%s: %m", journal->path);
+    return clock_seconds() - journal->synced < 1 || journal_sync(journal, err);
+}
+
+void journal_close(struct journal *journal)
+{
+    if (!journal)
+        return;
+    if (journal->file) {
+        fdatasync(fileno(journal->file));
+        fclose(journal->file);
+    }
+    str_free(&journal->line);
+    json_free(&journal->doc);
+    free(journal->path);
+    free(journal);
+}

@@ -1,0 +1,29 @@
+/* An append-only log of finished work, which lets a killed program resume.
+ *
+ * The file is JSONL. Its first line is {"journal_version":1,"program":...,"settings":{...}}, and each other
+ * line is an entry, an object of the owner's design. A last line with no newline is torn, and is dropped. */
+#pragma once
+
+#include "base/json.h"
+
+struct journal;
+
+/* Opens or creates the file and locks it. `settings` is a JSON object of all that shapes the results; an
+ * existing journal is refused, naming the setting, if its own differ. */
+struct journal *journal_open(const char *path, const char *settings, struct error *err);
+void journal_close(struct journal *journal);
+
+/* The next old entry, borrowed until the next call. Absent at the end, or if err is set. */
+struct json journal_next(struct journal *journal, struct error *err);
+
+/* Forgets the entry that journal_next last gave, and all after it. */
+bool journal_truncate(struct journal *journal, struct error *err);
+
+/* Adds an entry, once the old ones are read. It outlives a kill at once, and a power cut after the next
+ * journal_sync, which appending does by itself each second. */
+bool journal_append(struct journal *journal, const char *entry, struct error *err);
+bool journal_sync(struct journal *journal, struct error *err);
+
+/* Compares two objects of settings, and names the first that differs. One that `then` lacks is taken as
+ * equal, so that what an earlier release stored still opens when a setting is added. */
+bool settings_agree(struct json then, const char *now, struct error *err);

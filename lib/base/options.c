@@ -1,0 +1,288 @@
+#include "base/options.h"
+
+#include <ini.h>
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/emit.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "version.h"
+
+const char *choice_word(const char *words, int index, int *length)
+{
+    for (; index > 0 && (words = strchr(words, '|')); index--)
+        words++;
+    if (index != 0)
+        return NULL;
+    *length = (int)strcspn(words, "|");
+    return words;
+}
+
+int choice_index(const char *words, const char *word)
+{
+    const char *candidate;
+    for (int i = 0, length; (candidate = choice_word(words, i, &length)); i++)
+        if (!strncasecmp(candidate, word, length) && !word[length])
+            return i;
+    return -1;
+}
+
+void emit_choice(struct str *out, const char *key, const char *words, int index)
+{
+    int length;
+    const char *word = choice_word(words, index, &length);
+    if (word)
+        emit_bytes(out, key, word, length);
+    else
+        emit_null(out, key);
+}
+
+void usage_error(const char *format, ...)
+{
+    char text[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    note("%s (see --help)", text);
+    exit(STATUS_USAGE);
+}
+
+static int edit_distance(const char *a, const char *b)
+{
+    int row[64] = {0}, n = (int)strnlen(b, LENGTH(row) - 1);
+    for (int j = 0; j <= n; j++)
+        row[j] = j;
+    for (; *a; a++)
+        for (int j = 1, diagonal = row[0]++; j <= n; j++) {
+            int replace = diagonal + (*a != b[j - 1]);
+            diagonal = row[j];
+            row[j] = MIN(replace, 1 + MIN(row[j], row[j - 1]));
+        }
+    return row[n];
+}
+
+static const struct option *find(const struct option *table, const char *name, struct error *err)
+{
+    const struct option *nearest = NULL;
+    int least = 3;
+    for (const struct option *option = table; option->name; option++) {
+        if (!strcmp(option->name, name))
+            return option;
+        int distance = strlen(name) > 2 && strstr(option->name, name) ? 2 : edit_distance(name, option->name);
+        if (distance < least)
+            least = distance, nearest = option;
+    }
+    if (nearest)
+        error_set(err, "unknown option '%s'; did you mean '%s'?", name, nearest->name);
+    else
+        error_set(err, "unknown option '%s'", name);
+    return NULL;
+}
+
+static bool assign_number(const struct option *option, const char *value, struct error *err)
+{
+    bool whole = option->kind == OPTION_LONG;
+    char *end;
+    double number = strtod(value, &end);
+    if (end == value || *end || !(number >= option->min && number <= option->max) ||
+        (whole && number != floor(number)))
+        return fail(err, "%s takes a %s from %.16g to %.16g, not '%s'", option->name,
+                    whole ? "whole number" : "number", option->min, option->max, value);
+    if (whole)
+        *option->whole = (long)number;
+    else
+        *option->real = number;
+    return true;
+}
+
+static bool assign(const struct option *option, const char *value, struct error *err)
+{
+    int index;
+    switch (option->kind) {
+    case OPTION_FLAG:
+        index = choice_index("false|true|no|yes|off|on|0|1", value);
+        *option->flag = index % 2 == 1;
+        return index >= 0 || fail(err, "%s is true or false, not '%s'", option->name, value);
+    case OPTION_CHOICE:
+        *option->choice = index = choice_index(option->value_name, value);
+        return index >= 0 || fail(err, "%s is one of %s, not '%s'", option->name, option->value_name, value);
+    case OPTION_STRING:
+        *option->string = value;
+        return *value || fail(err, "%s is empty", option->name);
+    case OPTION_LIST:
+        option->list->items = xrealloc(option->list->items, option->list->count + 1, sizeof(char *));
+        option->list->items[option->list->count++] = value;
+        return true;
+    default:
+        return assign_number(option, value, err);
+    }
+}
+
+bool option_set(const struct option *table, const char *name, const char *value, struct error *err)
+{
+    const struct option *option = find(table, name, err);
+    return option && assign(option, value, err);
+}
+
+/* Emits the option's value, or null if it has none. */
+static void emit_option(const struct option *option, const char *key, struct str *out)
+{
+    switch (option->kind) {
+    case OPTION_FLAG:
+        emit_bool(out, key, *option->flag);
+        break;
+    case OPTION_LONG:
+        if ((double)*option->whole >= option->min && (double)*option->whole <= option->max)
+            emit_long(out, key, *option->whole);
+        else
+            emit_null(out, key);
+        break;
+    case OPTION_DOUBLE:
+        emit_double(out, key,
+                    *option->real >= option->min && *option->real <= option->max ? *option->real : NAN);
+        break;
+    case OPTION_STRING:
+        emit_string(out, key, *option->string);
+        break;
+    case OPTION_CHOICE:
+        emit_choice(out, key, option->value_name, *option->choice);
+        break;
+    case OPTION_LIST:
+        emit_open(out, key, '[');
+        for (int i = 0; i < option->list->count; i++)
+            emit_string(out, NULL, option->list->items[i]);
+        emit_close(out, ']');
+    }
+}
+
+void options_emit(const struct option *table, struct str *out)
+{
+    for (const struct option *option = table; option->name; option++)
+        emit_option(option, option->name, out);
+}
+
+static void print_option(const char *name, const char *value_name, const char *help)
+{
+    enum { COLUMN = 28 };
+    int width = printf("  --%s %s", name, value_name ? value_name : "");
+    if (width >= COLUMN)
+        putchar('\n'), width = 0;
+    printf("%*s%s", COLUMN - width, "", help);
+}
+
+static void print_help(const struct command *command)
+{
+    printf("usage: %s [OPTION...] %s\n\n%s\n\n", command->name, command->operands, command->summary);
+    struct str value = {0};
+    for (const struct option *option = command->options; option->name; option++) {
+        print_option(option->name, option->value_name, option->help);
+        str_clear(&value);
+        emit_option(option, NULL, &value);
+        printf(choice_index("null|false|[]", value.data) < 0 ? " (default %s)\n" : "\n", value.data);
+    }
+    str_free(&value);
+    print_option("config", "FILE", "INI profile: a section a program, a key a long option\n");
+    print_option("help", NULL, "show this text\n");
+    print_option("version", NULL, "show the version\n");
+    printf("\nexample:\n  %s\n", command->example);
+}
+
+struct profile {
+    const struct command *command;
+    struct error err; /* the first, as is the line that inih gives */
+};
+
+static int apply_setting(void *context, const char *section, const char *key, const char *value)
+{
+    static struct string_list kept; /* options point into these copies for the life of the program */
+    struct profile *profile = context;
+    if (profile->err.failed)
+        return true;
+    if (!*section)
+        return fail(&profile->err, "'%s' comes before any [program] section", key);
+    if (choice_index(PROGRAMS, section) < 0)
+        return fail(&profile->err, "'%s' is in section [%s], but no program has that name", key, section);
+    if (strcasecmp(section, profile->command->name) != 0)
+        return true;
+    char *copy = xstrdup(value);
+    assign(&(struct option)OPT_LIST("", &kept, "", ""), copy, &profile->err);
+    return option_set(profile->command->options, key, copy, &profile->err);
+}
+
+static void apply_config(const struct command *command)
+{
+    struct profile profile = {.command = command};
+    struct str text = {0};
+    if (!file_read_text(command->config, &text, &profile.err))
+        usage_error("%s", profile.err.message);
+    ini_allow_multiline = ini_use_stack = false; /* an indented key is a key */
+    ini_allow_realloc = ini_stop_on_first_error = true;
+    ini_max_line = FILE_MAX_TEXT;
+    int line = ini_parse_string(text.data, apply_setting, &profile);
+    if (line)
+        usage_error("%s:%d: %s", command->config, line,
+                    profile.err.failed ? profile.err.message : "neither [section] nor key = value");
+    str_free(&text);
+}
+
+struct argument {
+    const struct option *option;
+    const char *value;
+};
+
+/* Takes the option at argv[*i], with its value from after an = or from the next word. */
+static struct argument take_option(const struct option *table, char **argv, int *i)
+{
+    const char *word = argv[*i] + 2, *equals = strchr(word, '=');
+    char name[80];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    struct error err = {0};
+    const struct option *option = find(table, name, &err);
+    if (!option && strcmp(name, "config") != 0)
+        usage_error("%s", err.message);
+    const char *value = equals ? equals + 1 : option && option->kind == OPTION_FLAG ? "true" : argv[++*i];
+    if (!value)
+        usage_error("--%s needs a value", name);
+    return (struct argument){option, value};
+}
+
+void command_parse(struct command *command, int argc, char **argv)
+{
+    program_name = command->name;
+    struct argument *given = xcalloc(argc, sizeof *given);
+    int count = 0;
+    command->files.items = (const char **)argv + 1; /* operands move to the front, as with getopt */
+    bool options_ended = false;
+    for (int i = 1; i < argc; i++) {
+        if (options_ended || argv[i][0] != '-' || !argv[i][1]) {
+            command->files.items[command->files.count++] = argv[i];
+        } else if (!strcmp(argv[i], "--")) {
+            options_ended = true;
+        } else if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h")) {
+            print_help(command);
+            exit(0);
+        } else if (!strcmp(argv[i], "--version")) {
+            printf("%s (chesspipe) %s, commit %s\n", command->name, VERSION, COMMIT);
+            exit(0);
+        } else if (argv[i][1] != '-') {
+            usage_error("unknown option '%s'; options begin with two dashes", argv[i]);
+        } else if ((given[count] = take_option(command->options, argv, &i)).option) {
+            count++;
+        } else {
+            command->config = given[count].value;
+        }
+    }
+    if (command->config)
+        apply_config(command);
+    for (int i = 0; i < count; i++)
+        if (given[i].option->kind == OPTION_LIST)
+            given[i].option->list->count = 0; /* the command line's list replaces the profile's */
+    struct error err = {0};
+    for (int i = 0; i < count; i++)
+        if (!assign(given[i].option, given[i].value, &err))
+            usage_error("--%s", err.message);
+    free(given);
+}

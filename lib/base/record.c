@@ -1,0 +1,100 @@
+#include "base/record.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/options.h"
+
+#define SCORE_FIELDS "judge_id", "best_score_cp", "move_score_cp", "regret_cp"
+#define TOKEN_FIELDS "token_version", "objective", "prompt_ids", "answers", "template", "tokenizer"
+
+/* Each row is a field, then those that go stale when it is replaced. */
+static const char *const derived[][16] = {
+    {"teacher_moves", "teacher_id", "target_move", SCORE_FIELDS, TOKEN_FIELDS},
+    {"move", "raw_output", "prompt", "prompt_id", "scores", "prompt_tokens", "output_tokens", "selection",
+     SCORE_FIELDS},
+};
+
+bool record_parse(struct record *record)
+{
+    record->bad.failed = false;
+    str_clear(&record->added);
+    emit_open(&record->added, NULL, '{');
+    if (!json_parse(&record->doc, record->line.data, record->line.length, &record->bad))
+        return false;
+    return json_type(json_root(&record->doc)) == JSON_OBJECT || fail(&record->bad, "not a JSON object");
+}
+
+void record_free(struct record *record)
+{
+    str_free(&record->line);
+    str_free(&record->added);
+    json_free(&record->doc);
+    json_free(&record->added_doc);
+}
+
+struct json record_get(const struct record *record, const char *field)
+{
+    return json_get(json_root(&record->doc), field);
+}
+
+static bool same_key(struct json a, struct json b)
+{
+    char name[64]; /* the added one, which is ours and short */
+    int length;
+    const char *source = json_source(a, &length);
+    length = MIN(length - 2, (int)sizeof name - 1);
+    memcpy(name, source + 1, length);
+    name[length] = '\0';
+    return json_equals(b, name);
+}
+
+static bool is_stale(struct json key, struct json added, const bool *replaced)
+{
+    for (struct json own = json_first(added); own.doc; own = json_next(own))
+        if (same_key(own, key))
+            return true;
+    for (int row = 0; row < LENGTH(derived); row++)
+        for (int i = 1; replaced[row] && derived[row][i]; i++)
+            if (json_equals(key, derived[row][i]))
+                return true;
+    return false;
+}
+
+void record_render(struct record *record, struct str *out)
+{
+    struct error err = {0};
+    emit_close(&record->added, '}');
+    if (!json_parse(&record->added_doc, record->added.data, record->added.length, &err))
+        die("internal error: added fields are %s", err.message);
+    struct json added = json_root(&record->added_doc);
+    bool replaced[LENGTH(derived)];
+    for (int row = 0; row < LENGTH(derived); row++)
+        replaced[row] = json_get(added, derived[row][0]).doc && record_get(record, derived[row][0]).doc;
+
+    str_putc(out, '{');
+    size_t empty = out->length;
+    for (struct json key = json_first(json_root(&record->doc)); key.doc; key = json_next(key)) {
+        if (is_stale(key, added, replaced))
+            continue;
+        int length;
+        const char *begin = json_source(key, &length), *value = json_source(json_value_of(key), &length);
+        if (out->length > empty)
+            str_putc(out, ',');
+        str_append(out, begin, value + length - begin);
+    }
+    if (out->length > empty && json_count(added))
+        str_putc(out, ',');
+    str_append(out, record->added.data + 1, record->added.length - 1);
+    str_putc(out, '\n');
+}
+
+bool record_split(struct record *record, enum split *split)
+{
+    struct json value = record_get(record, "split");
+    char word[16] = "train";
+    int index =
+        !json_present(value) || json_chars(value, word, sizeof word) ? choice_index(SPLIT_WORDS, word) : -1;
+    *split = MAX(index, 0);
+    return index >= 0 || fail(&record->bad, "split is not train, validation or test");
+}

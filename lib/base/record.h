@@ -1,0 +1,33 @@
+/* A record: one line of JSONL on its way through a filter. */
+#pragma once
+
+#include "base/emit.h"
+
+struct record {
+    struct str line; /* as read */
+    struct json_doc doc;
+    const char *file;
+    long line_number;
+
+    /* An open object for the filter's own fields: emit_long(&record->added, "regret_cp", 35). */
+    struct str added;
+    struct json_doc added_doc;
+
+    struct error bad; /* set by whoever finds the record unusable */
+};
+
+/* Parses record->line, and begins `added`. On failure, sets record->bad. */
+bool record_parse(struct record *record);
+void record_free(struct record *record);
+
+struct json record_get(const struct record *record, const char *field);
+
+/* Appends the finished line to `out`: the fields as they were written, then the added ones. An added field
+ * removes its older self, and with it the fields that were derived from that. Call it once. */
+void record_render(struct record *record, struct str *out);
+
+#define SPLIT_WORDS "train|validation|test"
+enum split { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT };
+
+/* The `split` field; without one, train. On failure, sets record->bad. */
+bool record_split(struct record *record, enum split *split);

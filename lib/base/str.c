@@ -1,0 +1,62 @@
+#include "base/str.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+/* Lengthens s, and returns where the new bytes go. */
+static char *extend(struct str *s, size_t length)
+{
+    if (s->length + length >= s->capacity)
+        RESERVE(s->data, s->capacity, s->length + length + 1);
+    s->length += length;
+    s->data[s->length] = '\0';
+    return s->data + s->length - length;
+}
+
+void str_clear(struct str *s)
+{
+    s->length = 0;
+    extend(s, 0);
+}
+
+void str_free(struct str *s)
+{
+    free(s->data);
+    *s = (struct str){0};
+}
+
+void str_append(struct str *s, const void *bytes, size_t length)
+{
+    char *end = extend(s, length);
+    if (length)
+        memcpy(end, bytes, length);
+}
+
+void str_puts(struct str *s, const char *text)
+{
+    str_append(s, text, strlen(text));
+}
+
+void str_putc(struct str *s, char c)
+{
+    *extend(s, 1) = c;
+}
+
+void str_printf(struct str *s, const char *format, ...)
+{
+    char small[256];
+    va_list args;
+    va_start(args, format);
+    size_t length = vsnprintf(small, sizeof small, format, args);
+    va_end(args);
+    if (length < sizeof small) {
+        str_append(s, small, length);
+        return;
+    }
+    va_start(args, format);
+    vsnprintf(extend(s, length), length + 1, format, args);
+    va_end(args);
+}

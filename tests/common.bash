@@ -1,0 +1,37 @@
+# shellcheck shell=bash disable=SC2034
+# Loaded by every bats file. Each test runs in an empty folder of its own, with no network or shared cache.
+bats_require_minimum_version 1.5.0
+
+root=$(cd "$BATS_TEST_DIRNAME/.." && pwd)
+bin=$root/bin
+fixtures=$root/tests/fixtures
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    set -o pipefail
+    export HF_HUB_CACHE=$BATS_TEST_TMPDIR/hub HF_HUB_OFFLINE=1 XDG_CACHE_HOME=$BATS_TEST_TMPDIR/cache
+}
+
+needs_corpus() {
+    corpus=${CHESSPIPE_CORPUS:-}
+    [[ -n $corpus ]] || skip "CHESSPIPE_CORPUS is not set"
+}
+
+# holds FILE FILTER: the jq filter is true of the array of the file's records.
+holds() {
+    jq -se "$2" "$1" >/dev/null || {
+        echo "not true of $1: $2"
+        head -c 2000 "$1"
+        return 1
+    }
+}
+
+# fails_with STATUS TEXT COMMAND...: the command ends with that status, and its stderr has that text.
+# shellcheck disable=SC2154
+fails_with() {
+    run --separate-stderr "${@:3}"
+    [[ $status == "$1" && $stderr == *"$2"* ]] || {
+        echo "status $status, stderr: $stderr"
+        return 1
+    }
+}

@@ -1,0 +1,71 @@
+/* What a C test needs. Each test is a function; RUN prints its TAP line, and tests/run counts them. */
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+
+static int checks_failed, tests_failed;
+static const char *skip_reason;
+
+#define CHECK_THAT(condition, ...) \
+    ((condition) ? true : (printf("# %s:%d: ", __FILE__, __LINE__), printf(__VA_ARGS__), check_failed()))
+#define CHECK(condition) CHECK_THAT(condition, "%s", #condition)
+#define CHECK_TEXT(got, want) check_text(got, want, __FILE__, __LINE__)
+#define CHECK_NEAR(got, want, tolerance) check_near(got, want, tolerance, __FILE__, __LINE__)
+/* For set-up that the rest cannot do without. */
+#define REQUIRE(condition, err) ((condition) ? (void)0 : die("%s:%d: %s", __FILE__, __LINE__, (err).message))
+#define RUN(test) run_test(test, #test)
+
+static inline bool check_failed(void)
+{
+    putchar('\n');
+    checks_failed++;
+    return false;
+}
+
+static inline bool check_text(const char *got, const char *want, const char *file, int line)
+{
+    if (got && !strcmp(got, want))
+        return true;
+    printf("# %s:%d: got '%s', want '%s'", file, line, got ? got : "(null)", want);
+    return check_failed();
+}
+
+static inline bool check_near(double got, double want, double tolerance, const char *file, int line)
+{
+    if (fabs(got - want) <= tolerance) /* which a NaN is not */
+        return true;
+    printf("# %s:%d: got %.9g, want %.9g within %g", file, line, got, want, tolerance);
+    return check_failed();
+}
+
+/* The folder of real games and puzzles, or NULL after marking the test as skipped. */
+static inline const char *corpus_folder(void)
+{
+    const char *folder = getenv("CHESSPIPE_CORPUS");
+    if (folder && *folder)
+        return folder;
+    skip_reason = "CHESSPIPE_CORPUS is not set";
+    return NULL;
+}
+
+static inline void run_test(void (*test)(void), const char *name)
+{
+    checks_failed = 0;
+    skip_reason = NULL;
+    test();
+    tests_failed += checks_failed > 0;
+    printf("%s - %s%s%s\n", checks_failed ? "not ok" : "ok", name, skip_reason ? " # skip " : "",
+           skip_reason ? skip_reason : "");
+    fflush(stdout);
+}
+
+static inline int tests_status(void)
+{
+    return tests_failed > 0;
+}

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# usage: setup.sh GROUP...    Installs what the groups (build, test, lint, bench) need and the machine lacks.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+declare -A debian=(
+    [build]="gcc libc6-dev ca-certificates libjsmn-dev libzstd-dev libinih-dev libsqlite3-dev libpcre2-dev
+             libutf8proc-dev libssl-dev libcurl4-openssl-dev stockfish jq"
+    [test]="bats zstd sqlite3 python3"
+    [lint]="git clang-format clang-tidy libomp-dev shellcheck python3-venv"
+    [bench]="python3-venv libopenblas-dev"
+)
+declare -A python=([lint]=tools/lint-requirements.txt [bench]=tools/torch-requirements.txt)
+
+install_debian() {
+    local package missing=() sudo=()
+    if ! command -v apt-get >/dev/null; then
+        echo "setup: this is not Debian or Ubuntu, so see to these yourself: $*" >&2
+        return
+    fi
+    for package; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || sudo=(sudo)
+    echo "setup: installing ${missing[*]}${sudo:+ (with sudo)}" >&2
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+}
+
+# install_python GROUP: a virtual environment in build/venv-GROUP.
+install_python() {
+    local venv=build/venv-$1 requirements=${python[$1]}
+    cmp -s "$requirements" "$venv/installed" && return
+    echo "setup: installing $requirements into $venv" >&2
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install -qr "$requirements"
+    cp "$requirements" "$venv/installed"
+}
+
+wanted=
+for group; do wanted+=" ${debian[$group]}"; done
+# shellcheck disable=SC2086 # a list of words
+install_debian $wanted
+for group; do
+    [[ -z ${python[$group]:-} ]] || install_python "$group"
+done
