@@ -1,0 +1,38 @@
+/* Prompts and answers. A template is UTF-8 text in which {fen} stands for the position, and {{ and }} for
+ * braces. Training and play both get their ids here, so they cannot disagree. */
+#pragma once
+
+#include "text/tokenizer.h"
+
+struct board;
+
+enum { TEMPLATE_MAX_BYTES = 64 << 10 };
+
+extern const char default_template[];
+
+// clang-format off
+#define OPT_PROMPT(p) OPT_STRING("prompt", p, "FILE", "a prompt template, in which {fen} is the position")
+// clang-format on
+
+/* A checked template for the caller to free: a user's file, less what editors add (a byte-order mark, CRs,
+ * white space at the end), or the default if `path` is NULL. */
+char *template_load(const char *path, struct error *err);
+
+/* For a template that was stored, in a token record or with an adapter. */
+bool template_check(const char *template, struct error *err);
+
+/* Appends the prompt's text. `template` has been checked. */
+void template_render(const char *template, const struct board *board, struct str *out);
+
+/* All borrowed and read only, so threads may share one. */
+struct prompter {
+    const struct tokenizer *tokenizer;
+    const char *template;
+    int end_id; /* the token that ends an answer */
+};
+
+/* Both append. A prompt has at least one id. An answer is a space, the move in UCI, and end_id. */
+bool prompt_encode(const struct prompter *prompter, const struct board *board, struct token_ids *out,
+                   struct error *err);
+bool answer_encode(const struct prompter *prompter, const char *move, struct token_ids *out,
+                   struct error *err);
