@@ -20,6 +20,8 @@ struct json_token {
 };
 #define next_sibling parent
 
+static const char too_deep[] = "nesting deeper than 200 levels";
+
 struct walk {
     const char *text;
     jsmntok_t *tokens;
@@ -96,7 +98,7 @@ static bool walk_container(struct walk *w, const jsmntok_t *container, int depth
 {
     bool object = container->type == JSMN_OBJECT;
     if (depth == JSON_MAX_DEPTH) {
-        w->fault = "nesting deeper than 200 levels";
+        w->fault = too_deep;
         return false;
     }
     w->at++;
@@ -130,21 +132,38 @@ static bool walk_value(struct walk *w, int depth)
     return true;
 }
 
+/* Is jsmn already too deep? An object's level is two links, as values hang from their keys. */
+static bool far_too_deep(const struct json_doc *doc, const jsmn_parser *parser)
+{
+    int links = 0;
+    for (int i = parser->toksuper; i >= 0; i = doc->tokens[i].jsmn.parent)
+        links++;
+    return links > 2 * JSON_MAX_DEPTH;
+}
+
 /* Returns NULL, or what is wrong at byte *offset. */
 static const char *parse(struct json_doc *doc, const char *text, size_t length, int *offset)
 {
+    enum { STRIDE = 512 }; /* tokens between looks at the depth, since jsmn's time goes with its square */
     *offset = 0;
     if (length >= INT_MAX)
         return "2 GiB or more of text";
+    doc->text = text;
     jsmn_parser parser;
     jsmn_init(&parser);
     int count = JSMN_ERROR_NOMEM;
-    for (size_t wanted = 64; count == JSMN_ERROR_NOMEM; wanted = doc->capacity + 1) {
-        RESERVE(doc->tokens, doc->capacity, wanted); /* jsmn goes on from where it ran out */
-        count = jsmn_parse(&parser, text, length, &doc->tokens->jsmn, doc->capacity);
+    for (size_t room = MIN(STRIDE, length + 1); count == JSMN_ERROR_NOMEM; room += STRIDE) {
+        if (far_too_deep(doc, &parser))
+            return too_deep;
+        RESERVE(doc->tokens, doc->capacity, room); /* jsmn goes on from where it ran out */
+        count = jsmn_parse(&parser, text, length, &doc->tokens->jsmn, room);
+        *offset = (int)parser.pos;
     }
-    doc->text = text;
-    *offset = (int)parser.pos;
+    if (count == JSMN_ERROR_PART && parser.toknext == 0 && text[*offset] != '"') {
+        /* A lone number or word, whose end jsmn waits for in vain. */
+        doc->tokens->jsmn = (jsmntok_t){.type = JSMN_PRIMITIVE, .start = *offset, .end = (int)length};
+        count = 1;
+    }
     if (count <= 0)
         return count == JSMN_ERROR_INVAL ? "an unexpected character" : "an unexpected end";
 
