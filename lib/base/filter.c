@@ -96,10 +96,15 @@ bool filter_read_line(struct filter *filter, struct record *record, struct error
 struct record *filter_next(struct filter *filter)
 {
     struct error err = {0};
-    while (filter_read_line(filter, &filter->current, &err)) {
-        if (record_parse(&filter->current))
-            return &filter->current;
-        filter_reject(filter, &filter->current);
+    for (struct record *record = &filter->current; filter_read_line(filter, record, &err);) {
+        if (record_parse(record))
+            return record;
+        if (filter->growing && input_line_is_open(filter->input) && record->line.data[0] == '{') {
+            note("%s:%ld: the last line is unfinished; skipped", record->file, record->line_number);
+            filter->skipped++;
+        } else {
+            filter_reject(filter, record);
+        }
     }
     if (err.failed)
         die("%s", err.message);

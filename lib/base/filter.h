@@ -9,7 +9,8 @@
 
 struct filter { /* zeroed at first */
     bool skip_bad;
-    long limit; /* 0 for none */
+    bool growing; /* files may be still being written: filter_next passes over a torn last line */
+    long limit;   /* 0 for none */
     const char *manifest_path, *journal_path;
 
     const char *unit; /* what `read` counts; "records" if not set */

@@ -18,7 +18,7 @@ struct input {
     const char *name;
     int fd;
     off_t size, taken;
-    bool started, ended, cut;
+    bool started, ended, cut, line_open;
     ZSTD_DStream *zstd; /* NULL for a plain file */
     bool in_frame, more_held;
     ZSTD_inBuffer raw; /* read, and not yet handed on */
@@ -141,6 +141,7 @@ bool input_line(struct input *in, struct str *line, struct error *err)
         if (!in->rest_length && !(in->rest_length = input_block(in, &in->rest, err))) {
             if (err->failed || in->cut || !line->length)
                 return false;
+            in->line_open = true;
             break;
         }
         newline = memchr(in->rest, '\n', in->rest_length);
@@ -166,6 +167,11 @@ const char *input_name(const struct input *in)
 long input_line_number(const struct input *in)
 {
     return in->line;
+}
+
+bool input_line_is_open(const struct input *in)
+{
+    return in->line_open;
 }
 
 double input_fraction(const struct input *in)

@@ -18,9 +18,10 @@ size_t input_block(struct input *in, const char **bytes, struct error *err);
  * The unfinished last line of a cut-off archive is not returned. */
 bool input_line(struct input *in, struct str *line, struct error *err);
 
-const char *input_name(const struct input *in); /* the path, or "stdin" */
-long input_line_number(const struct input *in); /* of the line last returned */
-double input_fraction(const struct input *in);  /* how much of the file is read; 0 for a pipe */
+const char *input_name(const struct input *in);  /* the path, or "stdin" */
+long input_line_number(const struct input *in);  /* of the line last returned */
+bool input_line_is_open(const struct input *in); /* that line ended the file with no LF */
+double input_fraction(const struct input *in);   /* how much of the file is read; 0 for a pipe */
 
 /* At the end: did the archive stop in mid-frame, as a partial download does? A note has then said so. */
 bool input_was_cut(const struct input *in);
