@@ -1,0 +1,166 @@
+/* Boards as FEN. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "chess/notation.h"
+
+enum { LONGEST_FEN = 200, MAX_COUNTER = 999999 };
+
+static const char castling_letters[] = "KQkq";
+static const char *const color_names[] = {"White", "Black"};
+
+static bool read_rank(const char *text, int rank, struct board *board, struct error *err)
+{
+    int file = 0;
+    for (; *text; text++) {
+        enum piece piece = piece_of_letter(*text);
+        if (!piece && !is_rank_digit(*text))
+            return fail(err, "rank %d has a character that is neither a piece nor 1 to 8", rank + 1);
+        if (piece && file < 8)
+            put_piece(board, SQUARE(file, rank), *text < 'a' ? WHITE : BLACK, piece);
+        file += piece ? 1 : *text - '0';
+    }
+    return file == 8 || fail(err, "rank %d has %d squares", rank + 1, file);
+}
+
+static bool read_placement(char *text, struct board *board, struct error *err)
+{
+    int ranks = 1;
+    for (const char *c = text; *c; c++)
+        ranks += *c == '/';
+    if (ranks != 8)
+        return fail(err, "the board needs 8 ranks, and has %d", ranks);
+    for (int rank = 7; text; rank--)
+        if (!read_rank(strsep(&text, "/"), rank, board, err))
+            return false;
+    return true;
+}
+
+static bool check_army(const struct board *board, enum color color, struct error *err)
+{
+    static const int at_start[] = {[KNIGHT] = 2, [BISHOP] = 2, [ROOK] = 2, [QUEEN] = 1};
+    const char *name = color_names[color];
+    int kings = count_squares(pieces_of(board, color, KING));
+    if (kings != 1)
+        return fail(err, "%s has %s king", name, kings ? "more than one" : "no");
+    if (pieces_of(board, color, PAWN) & BACK_RANKS)
+        return fail(err, "%s has a pawn on the first or last rank", name);
+    int pawns = count_squares(pieces_of(board, color, PAWN));
+    for (int piece = KNIGHT; piece <= QUEEN; piece++)
+        pawns += MAX(count_squares(pieces_of(board, color, piece)) - at_start[piece], 0);
+    return pawns <= 8 || fail(err, "%s has more than 8 pawns and promoted pieces", name);
+}
+
+static bool read_turn(const char *text, struct board *board, struct error *err)
+{
+    if (strcmp(text, "w") != 0 && strcmp(text, "b") != 0)
+        return fail(err, "the side to move is '%s', not w or b", text);
+    board->turn = *text == 'w' ? WHITE : BLACK;
+    if (checkers(board, !board->turn))
+        return fail(err, "%s is in check but not to move", color_names[!board->turn]);
+    return count_squares(checkers(board, board->turn)) <= 2 ||
+           fail(err, "%s is in check from more than two pieces", color_names[board->turn]);
+}
+
+static bool read_castling(const char *text, struct board *board, struct error *err)
+{
+    static const int kings[] = {E1, E1, E8, E8}, rooks[] = {H1, A1, H8, A8};
+    if (!strcmp(text, "-"))
+        return true;
+    for (const char *c = text; *c; c++) {
+        const char *letter = strchr(castling_letters, *c);
+        int right = letter ? letter - castling_letters : 0;
+        if (!letter || board->castling & 1 << right)
+            return fail(err, "the castling rights are '%s', not - or some of KQkq", text);
+        enum color color = right / 2;
+        if (!(pieces_of(board, color, KING) & BIT(kings[right])) ||
+            !(pieces_of(board, color, ROOK) & BIT(rooks[right])))
+            return fail(err, "castling right %c needs the king and that rook on their first squares", *c);
+        board->castling |= 1 << right;
+    }
+    return true;
+}
+
+static bool read_en_passant(const char *text, struct board *board, struct error *err)
+{
+    if (!strcmp(text, "-"))
+        return true;
+    int square = square_read(text), forward = board->turn == WHITE ? 8 : -8;
+    if (square == NO_SQUARE || text[2])
+        return fail(err, "the en passant square is '%s', not - or a square", text);
+    if (RANK_OF(square) != (board->turn == WHITE ? 5 : 2) || board->squares[square] ||
+        board->squares[square + forward] || !(pieces_of(board, !board->turn, PAWN) & BIT(square - forward)))
+        return fail(err, "no pawn has just passed the en passant square %s", text);
+    offer_en_passant(board, square);
+    return true;
+}
+
+static bool read_counter(const char *text, const char *name, int *counter, struct error *err)
+{
+    if (!text)
+        return true;
+    char *end;
+    long value = strtol(text, &end, 10);
+    if (*end || value < 0 || value > MAX_COUNTER)
+        return fail(err, "the %s is '%s', not a number from 0 to %d", name, text, MAX_COUNTER);
+    *counter = value;
+    return true;
+}
+
+bool fen_read(const char *text, struct board *board, struct error *err)
+{
+    char copy[LONGEST_FEN + 1], *fields[6] = {0}, *rest = copy;
+    if (strlen(text) > LONGEST_FEN)
+        return fail(err, "longer than %d characters", LONGEST_FEN);
+    memcpy(copy, text, strlen(text) + 1);
+    int count = 0;
+    for (char *field; (field = strtok_r(rest, " \t\r\n", &rest)); count++)
+        if (count < 6)
+            fields[count] = field;
+    if (count < 4 || count > 6)
+        return fail(err, "needs 4 to 6 fields, and has %d", count);
+
+    *board = (struct board){.en_passant = NO_SQUARE};
+    if (!read_placement(fields[0], board, err) || !check_army(board, WHITE, err) ||
+        !check_army(board, BLACK, err) || !read_turn(fields[1], board, err) ||
+        !read_castling(fields[2], board, err) || !read_en_passant(fields[3], board, err) ||
+        !read_counter(fields[4], "halfmove clock", &board->halfmove_clock, err) ||
+        !read_counter(fields[5], "move number", &board->move_number, err))
+        return false;
+    board->move_number = MAX(board->move_number, 1);
+    return true;
+}
+
+static char *write_rank(char *out, const struct board *board, int rank)
+{
+    int file = 0; /* the first not yet written */
+    for (bitboard men = occupied_squares(board) & RANK_SQUARES(rank); men; file++) {
+        int square = pop_square(&men);
+        if (FILE_OF(square) > file)
+            *out++ = '0' + FILE_OF(square) - file;
+        file = FILE_OF(square);
+        *out++ = (board->colors[WHITE] & BIT(square) ? PIECE_LETTERS : " pnbrqk")[board->squares[square]];
+    }
+    if (file < 8)
+        *out++ = '0' + 8 - file;
+    return out;
+}
+
+struct fen fen_of(const struct board *board)
+{
+    struct fen fen;
+    char *out = fen.text;
+    for (int rank = 7; rank >= 0; rank--) {
+        out = write_rank(out, board, rank);
+        *out++ = rank ? '/' : ' ';
+    }
+    out = stpcpy(out, board->turn == WHITE ? "w " : "b ");
+    for (int right = 0; right < 4; right++)
+        if (board->castling & 1 << right)
+            *out++ = castling_letters[right];
+    out = stpcpy(out, board->castling ? " " : "- ");
+    out = board->en_passant == NO_SQUARE ? stpcpy(out, "-") : square_write(out, board->en_passant);
+    snprintf(out, fen.text + sizeof fen.text - out, " %d %d", board->halfmove_clock, board->move_number);
+    return fen;
+}

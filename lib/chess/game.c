@@ -1,0 +1,37 @@
+#include "chess/game.h"
+
+#include "base/memory.h"
+
+void game_begin(struct game *game, const struct board *start)
+{
+    game->start = game->board = *start;
+    game->length = 0;
+}
+
+void game_play(struct game *game, struct move move)
+{
+    RESERVE(game->plies, game->capacity, game->length + 1);
+    game->plies[game->length++] = (struct game_ply){move, board_key(&game->board)};
+    make_move(&game->board, move);
+}
+
+void game_free(struct game *game)
+{
+    free(game->plies);
+    *game = (struct game){0};
+}
+
+int game_repetitions(const struct game *game)
+{
+    uint64_t key = board_key(&game->board);
+    int count = 1, earliest = MAX(game->length - game->board.halfmove_clock, 0);
+    for (int ply = game->length - 2; ply >= earliest; ply -= 2)
+        count += game->plies[ply].key == key;
+    return count;
+}
+
+enum ending game_ending(const struct game *game)
+{
+    enum ending ending = board_ending(&game->board);
+    return ending == NOT_ENDED && game_repetitions(game) >= 5 ? FIVEFOLD : ending;
+}

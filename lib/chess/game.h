@@ -1,0 +1,25 @@
+/* A game in progress: a board that remembers how it was reached, which repetition needs. */
+#pragma once
+
+#include <stddef.h>
+
+#include "chess/board.h"
+
+struct game_ply {
+    struct move move;
+    uint64_t key; /* of the board that it was played on */
+};
+
+struct game { /* zeroed at first; beginning again reuses its memory */
+    struct board start, board;
+    struct game_ply *plies;
+    int length;
+    size_t capacity;
+};
+
+void game_begin(struct game *game, const struct board *start);
+void game_play(struct game *game, struct move move); /* as make_move */
+void game_free(struct game *game);
+
+int game_repetitions(const struct game *game); /* how often the present position has stood, now included */
+enum ending game_ending(const struct game *game);

@@ -1,0 +1,179 @@
+/* Moves as UCI and SAN. */
+#include "chess/notation.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+enum { LONGEST_QUOTE = 20 };
+
+enum piece piece_of_letter(char letter)
+{
+    static const uint8_t pieces[256] = {
+        ['P'] = PAWN, ['N'] = KNIGHT, ['B'] = BISHOP, ['R'] = ROOK, ['Q'] = QUEEN, ['K'] = KING,
+        ['p'] = PAWN, ['n'] = KNIGHT, ['b'] = BISHOP, ['r'] = ROOK, ['q'] = QUEEN, ['k'] = KING,
+    };
+    return pieces[(uint8_t)letter];
+}
+
+int square_read(const char *text)
+{
+    return is_file_letter(text[0]) && is_rank_digit(text[1]) ? SQUARE(text[0] - 'a', text[1] - '1')
+                                                             : NO_SQUARE;
+}
+
+char *square_write(char *out, int square)
+{
+    *out++ = 'a' + FILE_OF(square);
+    *out++ = '1' + RANK_OF(square);
+    return out;
+}
+
+bool uci_move_parse(const char *text, size_t length, struct move *move)
+{
+    if (length != 4 && !(length == 5 && text[4] && strchr("nbrq", text[4])))
+        return false;
+    *move =
+        (struct move){square_read(text), square_read(text + 2), length == 5 ? piece_of_letter(text[4]) : 0};
+    return move->from != NO_SQUARE && move->to != NO_SQUARE;
+}
+
+bool uci_move_read(const struct board *board, const char *text, struct move *move, struct error *err)
+{
+    if (!uci_move_parse(text, strlen(text), move))
+        return fail(err, "'%.*s' is not a UCI move such as e2e4", LONGEST_QUOTE, text);
+    return is_legal(board, *move) || fail(err, "'%s' is illegal", text);
+}
+
+struct move_text uci_of(struct move move)
+{
+    struct move_text uci = {0};
+    *square_write(square_write(uci.text, move.from), move.to) = "\0pnbrq"[move.promotion];
+    return uci;
+}
+
+/* What the text of a move says about it. */
+struct pattern {
+    enum piece piece, promotion;
+    bitboard origins;
+    int to;
+};
+
+static size_t without_suffixes(const char *text, size_t length)
+{
+    for (; length && !is_rank_digit(text[length - 1]); length--) {
+        char last = text[length - 1];
+        if (length > 2 && !memcmp(text + length - 2, "ep", 2))
+            return length - 2;
+        if (length > 4 && !memcmp(text + length - 4, "e.p.", 4))
+            return length - 4;
+        if (last != '+' && last != '#' && last != '!' && last != '?')
+            break;
+    }
+    return length;
+}
+
+static bool parse_castling(const struct board *board, const char *text, size_t length, struct pattern *move)
+{
+    if ((length != 3 && length != 5) ||
+        (memcmp(text, "O-O-O", length) != 0 && memcmp(text, "0-0-0", length) != 0))
+        return false;
+    int king = board->turn == WHITE ? E1 : E8;
+    *move = (struct pattern){KING, NO_PIECE, BIT(king), length == 3 ? king + 2 : king - 2};
+    return true;
+}
+
+/* [piece] [file] [rank] [x or -] square [[=] piece] */
+static bool parse_move(const struct board *board, const char *text, size_t length, struct pattern *move)
+{
+    const char *end = text + length;
+    *move = (struct pattern){.origins = ~(bitboard)0};
+    if (length > 2 && (move->promotion = piece_of_letter(end[-1])))
+        end -= end[-2] == '=' ? 2 : 1;
+    if (end - text < 2 || (move->to = square_read(end - 2)) == NO_SQUARE)
+        return false;
+    end -= 2;
+
+    if (*text < 'a' && (move->piece = piece_of_letter(*text)))
+        text++;
+    bool has_file = text < end && is_file_letter(*text);
+    if (has_file)
+        move->origins &= FILE_SQUARES(*text++ - 'a');
+    bool has_rank = text < end && is_rank_digit(*text);
+    if (has_rank)
+        move->origins &= RANK_SQUARES(*text++ - '1');
+    if (text < end && (*text == 'x' || *text == '-'))
+        text++;
+
+    if (!move->piece)
+        move->piece = has_file && has_rank ? board->squares[first_square(move->origins)] : PAWN;
+    if (move->piece == PAWN && !has_file)
+        move->origins &= FILE_SQUARES(FILE_OF(move->to));
+    return text == end;
+}
+
+static bool promotion_fits(const struct pattern *move)
+{
+    if (move->piece == PAWN && BIT(move->to) & BACK_RANKS)
+        return move->promotion >= KNIGHT && move->promotion <= QUEEN;
+    return move->promotion == NO_PIECE;
+}
+
+bool san_read(const struct board *board, const char *text, size_t length, struct move *move,
+              struct error *err)
+{
+    struct pattern pattern;
+    size_t bare = without_suffixes(text, length);
+    int quoted = MIN(length, LONGEST_QUOTE);
+    if (!parse_move(board, text, bare, &pattern) && !parse_castling(board, text, bare, &pattern))
+        return fail(err, "'%.*s' is not a move", quoted, text);
+    bitboard origins = legal_origins(board, pattern.piece, pattern.origins, pattern.to);
+    if (!origins || !promotion_fits(&pattern))
+        return fail(err, "'%.*s' is illegal", quoted, text);
+    *move = (struct move){pop_square(&origins), pattern.to, pattern.promotion};
+    return !origins || fail(err, "'%.*s' is ambiguous", quoted, text);
+}
+
+/* The piece, and as much of its square as tells it from the others that could make the move. */
+static char *write_origin(char *out, const struct board *board, struct move move)
+{
+    enum piece piece = board->squares[move.from];
+    int file = FILE_OF(move.from), rank = RANK_OF(move.from);
+    if (piece == PAWN) {
+        if (is_capture(board, move))
+            *out++ = 'a' + file;
+        return out;
+    }
+    *out++ = PIECE_LETTERS[piece];
+    bitboard rivals = legal_origins(board, piece, ~BIT(move.from), move.to);
+    if (rivals && (!(rivals & FILE_SQUARES(file)) || rivals & RANK_SQUARES(rank)))
+        *out++ = 'a' + file;
+    if (rivals & FILE_SQUARES(file))
+        *out++ = '1' + rank;
+    return out;
+}
+
+struct move_text san_of(const struct board *board, struct move move)
+{
+    if (is_null_move(move))
+        return (struct move_text){"--"};
+    struct move_text san = {0};
+    char *out = san.text;
+    if (is_castling(board, move)) {
+        out = stpcpy(out, move.to > move.from ? "O-O" : "O-O-O");
+    } else {
+        out = write_origin(out, board, move);
+        if (is_capture(board, move))
+            *out++ = 'x';
+        out = square_write(out, move.to);
+        if (move.promotion) {
+            *out++ = '=';
+            *out++ = PIECE_LETTERS[move.promotion];
+        }
+    }
+    struct board after = *board;
+    make_move(&after, move);
+    if (in_check(&after))
+        *out = has_legal_move(&after) ? '+' : '#';
+    return san;
+}

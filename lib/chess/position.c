@@ -1,0 +1,139 @@
+#include "chess/position.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+
+enum { ID_SIZE = sizeof((struct position *)0)->id };
+
+static const char *const target_fields[] = {"teacher_moves", "target_move", "solution", "played"};
+
+bool position_read_board(struct record *record, struct board *board)
+{
+    struct json value = record_get(record, "fen");
+    char text[256];
+    if (!json_present(value))
+        return fail(&record->bad, "no fen");
+    if (!json_chars(value, text, sizeof text))
+        return fail(&record->bad, "fen is not a short string");
+    return fen_read(text, board, &record->bad) || fail_in(&record->bad, "bad fen");
+}
+
+/* The first present of two fields, a string or a whole number, as text. With neither, id is empty. */
+static bool read_id(struct record *record, const char *field, const char *other, char id[ID_SIZE])
+{
+    if (!json_present(record_get(record, field)))
+        field = other;
+    struct json value = record_get(record, field);
+    *id = '\0';
+    if (json_type(value) == JSON_NUMBER) {
+        int length;
+        const char *digits = json_source(value, &length);
+        snprintf(id, ID_SIZE, "%.*s", length, digits);
+        return true;
+    }
+    return !json_present(value) || json_chars(value, id, ID_SIZE) ||
+           fail(&record->bad, "%s is not a number or a string of under %d bytes", field, ID_SIZE);
+}
+
+static bool read_move(struct json value, const struct board *board, struct move *move, struct error *err)
+{
+    char text[32];
+    if (!json_chars(value, text, sizeof text))
+        return fail(err, "not a UCI move such as \"e2e4\"");
+    return uci_move_read(board, text, move, err);
+}
+
+bool position_read_move(struct record *record, const struct board *board, const char *field,
+                        struct move *move)
+{
+    return read_move(record_get(record, field), board, move, &record->bad) ||
+           fail_in(&record->bad, "%s", field);
+}
+
+static bool read_teacher(struct json list, const struct board *board, struct scored_moves *teacher,
+                         struct error *err)
+{
+    teacher->count = 0;
+    if (json_present(list) && json_type(list) != JSON_ARRAY)
+        return fail(err, "not an array");
+    for (struct json item = json_first(list); item.doc; item = json_next(item)) {
+        struct move move;
+        long score;
+        if (!json_present(json_get(item, "move")))
+            return fail(err, "each must be an object with move and score_cp");
+        if (!read_move(json_get(item, "move"), board, &move, err))
+            return false;
+        if (!json_long(json_get(item, "score_cp"), &score) || score < INT_MIN / 2 || score > INT_MAX / 2)
+            return fail(err, "'%s' needs a score_cp in whole centipawns", uci_of(move).text);
+        for (int i = 0; i < teacher->count; i++)
+            if (same_move(teacher->moves[i].move, move))
+                return fail(err, "'%s' is listed twice", uci_of(move).text);
+        if (teacher->count && score > teacher->moves[teacher->count - 1].score_cp)
+            return fail(err, "not sorted best first");
+        teacher->moves[teacher->count++] = (struct scored_move){move, score};
+    }
+    return true;
+}
+
+bool position_read(struct record *record, struct position *position)
+{
+    struct board *board = &position->board;
+    if (!position_read_board(record, board) || !read_id(record, "position_id", "example_id", position->id))
+        return false;
+    enum ending ending = board_ending(board);
+    if (ending != NOT_ENDED)
+        return fail(&record->bad, "the position is finished: %s", ending_name(ending));
+    if (!*position->id)
+        snprintf(position->id, ID_SIZE, "%016" PRIx64, hash_string(0, fen_of(board).text));
+    return read_teacher(record_get(record, "teacher_moves"), board, &position->teacher, &record->bad) ||
+           fail_in(&record->bad, "teacher_moves");
+}
+
+void position_add_id(struct record *record, const struct position *position)
+{
+    if (!json_present(record_get(record, "position_id")))
+        emit_string(&record->added, "position_id", position->id);
+}
+
+static bool has_target(const struct record *record, const struct position *position, enum target source)
+{
+    return source == TARGET_TEACHER ? position->teacher.count > 0
+                                    : json_present(record_get(record, target_fields[source]));
+}
+
+bool position_target(struct record *record, const struct position *position, enum target source,
+                     struct scored_moves *target)
+{
+    for (int i = 0; source == TARGET_FIRST_PRESENT && i < LENGTH(target_fields); i++)
+        if (has_target(record, position, i))
+            source = i;
+    if (source == TARGET_FIRST_PRESENT)
+        return fail(&record->bad,
+                    "no teacher_moves, target_move, solution or played; sf-label adds the first");
+    if (!has_target(record, position, source))
+        return fail(&record->bad, "no %s", target_fields[source]);
+    if (source == TARGET_TEACHER) {
+        *target = position->teacher;
+        return true;
+    }
+    struct json value = record_get(record, target_fields[source]);
+    if (source == TARGET_SOLUTION && json_type(value) == JSON_ARRAY)
+        value = json_first(value);
+    target->count = 1;
+    target->moves[0].score_cp = 0;
+    return read_move(value, &position->board, &target->moves[0].move, &record->bad) ||
+           fail_in(&record->bad, "%s", target_fields[source]);
+}
+
+bool position_group(struct record *record, const struct board *board, uint64_t *group)
+{
+    char id[ID_SIZE];
+    if (!read_id(record, "game_id", "puzzle_id", id))
+        return false;
+    *group = *id ? hash_string(0, id) : board_key(board);
+    return true;
+}
