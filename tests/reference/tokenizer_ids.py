@@ -1,0 +1,115 @@
+"""Makes the tokenizer fixtures and their expected ids, with the `tokenizers` and python-chess libraries.
+
+tokenizer_ids.py train                      rewrites tests/fixtures/tokenizers/*/tokenizer.json
+tokenizer_ids.py ids FOLDER PROMPTS MIXES   prints {"text", "ids"} lines for FOLDER/tokenizer.json
+
+The committed FOLDER/ids.jsonl is `ids FOLDER 20 200`. The tiny test models are made for these vocabularies.
+"""
+
+import json
+import random
+import sys
+from pathlib import Path
+
+import chess
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+
+FIXTURES = Path(__file__).parent.parent / "fixtures" / "tokenizers"
+TEMPLATE = "Give the strongest legal move for the side to play in this chess position, in UCI notation.\n"
+TEMPLATE += "FEN: {fen}\nMove:"
+QWEN_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+# The bytes that SmolLM2 has no token for.
+MISSING = [0x04, 0x06, 0x13, 0x14, 0x16, 0x1D, 0xC0, 0xC1, 0xF1, 0xF2, *range(0xF5, 0x100)]
+
+FRAGMENTS = [
+    *"White's WE'LL they'Re I'd o'clock 'ſ don't the there aaaaaaa abababab".split(),
+    *"1.e4 O-O-O e8=Q# 2026 3.14".split(),
+    *'... !? /// <| |> <|im_ <|endoftext| <think> </think> Ġ Ċ _ \\ " {} $5'.split(),
+    *"Échecs Straße İstanbul шахматы Σκάκι 国际象棋 チェス 체스 شطرنج שחמט शतरंज หมากรุก".split(),
+    *"♔♕♖ 🙂 👩\u200d👩\u200d👧 🇳🇴 ½ ² Ⅷ ٣٤ ４２ 〇 ﬁ \ufeff \ufffd \U000e0001 \U00040000 \U0010ffff".split(),
+    *"e\u0301 a\u0323\u0307 a\u0307\u0323 \u0301 \u212b \u2126 \u1112\u1161\u11ab \u0958 \u0344".split(),
+    *[" ", " ", " ", "  ", "    ", "\t", "\n", "\n\n", "\r\n", "\r", " \n ", "\v", "\f", "\x85", "\xa0"],
+    *["\u1680", "\u180e", "\u2003", "\u200b", "\u2028", "\u202f", "\u3000"],
+    *["\0", "\x04", "\x1c", "\x1d", "\x7f", "\xad"],
+    *SPECIAL,
+]
+
+
+def prompts(count):
+    """Prompts with their answers, from games of random moves."""
+    rng = random.Random(1)
+    board = chess.Board()
+    for _ in range(count):
+        for _ in range(rng.randrange(1, 8)):
+            board.push(rng.choice(list(board.legal_moves)))
+            if board.is_game_over() or board.ply() > 160:
+                board.reset()
+        move = rng.choice(list(board.legal_moves))
+        yield f"{TEMPLATE.format(fen=board.fen())} {move.uci()}{SPECIAL[0]}"
+
+
+def mixes(count):
+    rng = random.Random(2)
+    for _ in range(count):
+        yield "".join(rng.choices(FRAGMENTS, k=rng.randrange(12)))
+
+
+def stand_in(byte):
+    plain = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    others = [b for b in range(256) if b not in plain]
+    return chr(byte if byte in plain else 256 + others.index(byte))
+
+
+def untrained(style):
+    tokenizer = Tokenizer(models.BPE())
+    if style == "qwen":
+        tokenizer.normalizer = normalizers.NFC()
+        first = pre_tokenizers.Split(Regex(QWEN_PATTERN), "isolated")
+    else:
+        first = pre_tokenizers.Digits(individual_digits=True)
+    byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=style == "smol")
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([first, byte_level])
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
+
+
+def train(style, size):
+    missing = MISSING if style == "smol" else []
+    texts = [text.replace(SPECIAL[0], "") for text in [*prompts(150), *mixes(600)]]
+    tokenizer = untrained(style)
+    tokenizer.train_from_iterator(
+        [text for text in texts if not set(text.encode()) & set(missing)],
+        trainers.BpeTrainer(
+            vocab_size=size,
+            special_tokens=SPECIAL,
+            initial_alphabet=[stand_in(byte) for byte in range(256) if byte not in missing],
+            show_progress=False,
+        ),
+    )
+    if style == "qwen":  # as in Qwen3: not special, and past the end of the vocabulary
+        tokenizer.add_tokens([AddedToken(text, normalized=False) for text in ["<think>", "</think>"]])
+    saved = json.loads(tokenizer.to_str())
+    if style == "smol":  # the form that SmolLM2's file has
+        saved["model"]["merges"] = [" ".join(pair) for pair in saved["model"]["merges"]]
+    (FIXTURES / style / "tokenizer.json").write_text(json.dumps(saved, ensure_ascii=False) + "\n")
+
+
+def print_ids(folder, prompt_count, mix_count):
+    tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
+    for text in [*prompts(int(prompt_count)), *mixes(int(mix_count))]:
+        ids = tokenizer.encode(text).ids
+        print(json.dumps({"text": text, "ids": ids}, separators=(",", ":")))
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["train"]:
+        train("qwen", 585)
+        train("smol", 563)
+    elif len(sys.argv) == 5 and sys.argv[1] == "ids":
+        print_ids(*sys.argv[2:])
+    else:
+        sys.exit(__doc__)
