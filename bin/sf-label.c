@@ -1,0 +1,46 @@
+#include "base/stage.h"
+#include "engine/teacher.h"
+
+static bool label(void *teacher, int worker, struct record **records, int count, struct error *err)
+{
+    for (int i = 0; i < count; i++) {
+        struct record *record = records[i];
+        struct position position;
+        if (!position_read(record, &position))
+            continue;
+        enum search_status status =
+            teacher_search(teacher, worker, &position.board, NULL, &position.teacher, &record->bad);
+        if (status == SEARCH_BAD_ENGINE)
+            return fail(err, "%s", record->bad.message);
+        if (status == SEARCH_OK) {
+            position_add_id(record, &position);
+            teacher_emit_label(teacher, &position.teacher, &record->added);
+        }
+    }
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    struct filter filter = {0};
+    struct teacher_settings settings = teacher_defaults();
+    const struct option options[] = {OPT_TEACHER(&settings), OPT_JOURNAL(&filter), OPT_FILTER(&filter),
+                                     OPT_END};
+    struct command command = {
+        .name = "sf-label",
+        .operands = "[FILE...]",
+        .summary = "Add Stockfish's best moves and their scores to each position, as teacher_moves.",
+        .example = "pgn-sample --count 1000 games.pgn | sf-label --cache labels.db > data.jsonl",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+
+    struct error err = {0};
+    struct teacher *teacher = teacher_open(&settings, &err);
+    if (!teacher)
+        die("%s", err.message);
+    stage_run(&filter, &(struct stage){settings.jobs, 1, teacher_identity(teacher), teacher, label});
+    teacher_emit_facts(teacher, &filter.facts);
+    teacher_close(teacher);
+    return filter_end(&filter);
+}

@@ -1,0 +1,142 @@
+#include "engine/cache.h"
+
+#include <pthread.h>
+#include <sqlite3.h>
+
+#include "base/memory.h"
+#include "base/progress.h"
+
+enum { APPLICATION_ID = 0x43685069 /* "ChPi" */, PATIENCE_SECONDS = 60 };
+
+struct cache {
+    char *path;
+    sqlite3 *db;
+    sqlite3_stmt *get, *put;
+    pthread_mutex_t lock;
+};
+
+/* SQLite waits for a lock by itself, except where two processes turn one new file to WAL at once. */
+static bool execute(struct cache *cache, const char *sql)
+{
+    double deadline = clock_seconds() + PATIENCE_SECONDS;
+    int code;
+    while ((code = sqlite3_exec(cache->db, sql, NULL, NULL, NULL)) == SQLITE_BUSY &&
+           clock_seconds() < deadline)
+        sqlite3_sleep(5);
+    return code == SQLITE_OK;
+}
+
+static bool prepare(struct cache *cache, const char *sql, sqlite3_stmt **statement)
+{
+    return sqlite3_prepare_v2(cache->db, sql, -1, statement, NULL) == SQLITE_OK;
+}
+
+static bool refused(const struct cache *cache, struct error *err)
+{
+    return fail(err, "%s: %s", cache->path, sqlite3_errmsg(cache->db));
+}
+
+static bool create_table(struct cache *cache, struct error *err)
+{
+    char *sql = xformat("PRAGMA application_id = %d; PRAGMA user_version = %d;"
+                        "CREATE TABLE searches (teacher_id TEXT, fen TEXT, move TEXT, moves TEXT NOT NULL,"
+                        " PRIMARY KEY (teacher_id, fen, move)) WITHOUT ROWID",
+                        APPLICATION_ID, CACHE_VERSION);
+    bool ok = execute(cache, sql) || refused(cache, err);
+    free(sql);
+    return ok;
+}
+
+/* Makes an empty database ours, and leaves anybody else's as it is. */
+static bool adopt(struct cache *cache, struct error *err)
+{
+    sqlite3_stmt *ask = NULL;
+    bool ok = (prepare(cache,
+                       "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+                       " FROM pragma_application_id, pragma_user_version",
+                       &ask) &&
+               sqlite3_step(ask) == SQLITE_ROW) ||
+              refused(cache, err);
+    int owner = sqlite3_column_int(ask, 0), version = sqlite3_column_int(ask, 1);
+    int tables = sqlite3_column_int(ask, 2);
+    sqlite3_finalize(ask);
+    if (!ok)
+        return false;
+    if (!owner && !tables)
+        return create_table(cache, err);
+    if (owner != APPLICATION_ID)
+        return fail(err, "%s: not a chesspipe cache", cache->path);
+    return version == CACHE_VERSION ||
+           fail(err, "%s: a cache of version %d needs a newer chesspipe", cache->path, version);
+}
+
+static bool begin(struct cache *cache, struct error *err)
+{
+    if (sqlite3_open(cache->path, &cache->db) != SQLITE_OK ||
+        sqlite3_busy_timeout(cache->db, PATIENCE_SECONDS * 1000) != SQLITE_OK ||
+        !execute(cache, "BEGIN IMMEDIATE"))
+        return refused(cache, err);
+    if (!adopt(cache, err))
+        return false;
+    return (execute(cache, "COMMIT") &&
+            execute(cache, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL") &&
+            prepare(cache, "SELECT moves FROM searches WHERE teacher_id = ? AND fen = ? AND move = ?",
+                    &cache->get) &&
+            prepare(cache, "INSERT OR REPLACE INTO searches VALUES (?, ?, ?, ?)", &cache->put)) ||
+           refused(cache, err);
+}
+
+struct cache *cache_open(const char *path, struct error *err)
+{
+    struct cache *cache = xcalloc(1, sizeof *cache);
+    cache->path = xstrdup(path);
+    pthread_mutex_init(&cache->lock, NULL);
+    if (begin(cache, err))
+        return cache;
+    cache_close(cache);
+    return NULL;
+}
+
+void cache_close(struct cache *cache)
+{
+    if (!cache)
+        return;
+    sqlite3_finalize(cache->get);
+    sqlite3_finalize(cache->put);
+    sqlite3_close(cache->db);
+    free(cache->path);
+    free(cache);
+}
+
+static int step(sqlite3_stmt *statement, struct cache_key key)
+{
+    sqlite3_bind_text(statement, 1, key.teacher_id, -1, SQLITE_STATIC);
+    sqlite3_bind_text(statement, 2, key.fen, -1, SQLITE_STATIC);
+    sqlite3_bind_text(statement, 3, key.move, -1, SQLITE_STATIC);
+    return sqlite3_step(statement);
+}
+
+bool cache_get(struct cache *cache, struct cache_key key, struct str *moves, struct error *err)
+{
+    str_clear(moves);
+    pthread_mutex_lock(&cache->lock);
+    int code = step(cache->get, key);
+    if (code == SQLITE_ROW) {
+        const unsigned char *text = sqlite3_column_text(cache->get, 0);
+        str_append(moves, text, sqlite3_column_bytes(cache->get, 0));
+    }
+    bool ok = code == SQLITE_ROW || code == SQLITE_DONE || refused(cache, err);
+    sqlite3_reset(cache->get);
+    pthread_mutex_unlock(&cache->lock);
+    return ok;
+}
+
+bool cache_put(struct cache *cache, struct cache_key key, const char *moves, struct error *err)
+{
+    pthread_mutex_lock(&cache->lock);
+    sqlite3_bind_text(cache->put, 4, moves, -1, SQLITE_STATIC);
+    bool ok = step(cache->put, key) == SQLITE_DONE || refused(cache, err);
+    sqlite3_reset(cache->put);
+    pthread_mutex_unlock(&cache->lock);
+    return ok;
+}

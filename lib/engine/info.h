@@ -1,0 +1,36 @@
+/* What a search found, picked out of its `info` lines.
+ *
+ * An engine prints its best lines as a batch, numbered from 1, at each depth. A batch is trusted if it is the
+ * last of its depth, was printed inside the node limit, and has one depth, distinct moves and no bound.
+ * Stockfish also prints unfinished batches, on a stop and after three seconds; the rule passes over both, so
+ * the result does not depend on how fast the machine is. */
+#pragma once
+
+#include <stdbool.h>
+
+enum {
+    INFO_MAX_LINES = 256, /* no position has more moves */
+    INFO_MATE = 100000,   /* mate in n scores INFO_MATE - n, and being mated in n its negative */
+};
+
+struct info_line {
+    char move[6];
+    int score_cp; /* the mover's */
+};
+
+struct info_batch {
+    int depth, count;
+    struct info_line lines[INFO_MAX_LINES];
+};
+
+struct info {        /* zeroed at first, but for node_limit */
+    long node_limit; /* 0 for none */
+    struct info_batch settled, latest;
+    bool latest_is_sound;
+};
+
+/* Takes any line of the engine's output, and cuts it up in place. */
+void info_read(struct info *info, char *line);
+
+/* Once `bestmove` has come: the deepest of the widest trusted batches, best first. It may be empty. */
+const struct info_batch *info_result(struct info *info);

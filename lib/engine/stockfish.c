@@ -1,0 +1,48 @@
+#include "engine/stockfish.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+
+/* Debian puts it in /usr/games, which is often not on PATH. The caller frees the result. */
+static char *find(const char *name, struct error *err)
+{
+    if (strchr(name, '/'))
+        return xstrdup(name);
+    const char *path = getenv("PATH");
+    char *folders = xformat("%s:/usr/games", path ? path : ""), *rest = folders, *file = NULL;
+    for (char *folder; !file && (folder = strtok_r(rest, ":", &rest));) {
+        file = xformat("%s/%s", folder, name);
+        if (access(file, X_OK) != 0 || folder_exists(file))
+            free(file), file = NULL;
+    }
+    free(folders);
+    if (!file)
+        error_set(err,
+                  "found no %s on PATH or in /usr/games; install it (apt install stockfish) "
+                  "or give --stockfish ./FILE",
+                  name);
+    return file;
+}
+
+static bool set_if_offered(struct pool *pool, const char *name, const char *value, struct error *err)
+{
+    return !pool_option(pool, name) || pool_set(pool, name, value, err);
+}
+
+struct pool *stockfish_open(const struct stockfish_settings *settings, int jobs, const struct search *limits,
+                            struct error *err)
+{
+    double timeout = settings->timeout;
+    if (timeout <= 0)
+        timeout = 30 + (double)limits->nodes / 10000 + (double)limits->movetime_ms / 1000;
+    char *path = find(settings->path ? settings->path : "stockfish", err);
+    struct pool *pool = path ? pool_open(path, jobs, timeout, err) : NULL;
+    free(path);
+    if (pool && set_if_offered(pool, "Threads", "1", err) && set_if_offered(pool, "Hash", "64", err))
+        return pool;
+    pool_close(pool);
+    return NULL;
+}

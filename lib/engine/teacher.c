@@ -1,0 +1,196 @@
+#include "engine/teacher.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/ordered.h"
+#include "engine/cache.h"
+
+/* Part of every teacher_id. A change to how labels are read from a search must change it. */
+#define LABEL_RULE "labels-1"
+
+struct teacher {
+    struct teacher_settings settings;
+    struct pool *pool;
+    struct cache *cache;
+    struct search limits;
+    struct fingerprint id;
+    struct str identity;
+    atomic_long searches, cache_hits;
+};
+
+struct teacher_settings teacher_defaults(void)
+{
+    return (struct teacher_settings){.nodes = STOCKFISH_NODES, .multipv = 3, .jobs = processor_count()};
+}
+
+static void emit_identity(const struct teacher *teacher, struct str *out)
+{
+    pool_emit_identity(teacher->pool, &teacher->limits, out);
+    emit_string(out, "id", teacher->id.hex);
+}
+
+static bool begin(struct teacher *teacher, struct error *err)
+{
+    const struct teacher_settings *settings = &teacher->settings;
+    if (!(teacher->pool = stockfish_open(&settings->stockfish, settings->jobs, &teacher->limits, err)))
+        return false;
+    if ((settings->multipv > 1 || pool_option(teacher->pool, "MultiPV")) &&
+        !pool_set_number(teacher->pool, "MultiPV", settings->multipv, err))
+        return false;
+    teacher->id = pool_fingerprint(teacher->pool, &teacher->limits, LABEL_RULE);
+    emit_open(&teacher->identity, NULL, '{');
+    emit_identity(teacher, &teacher->identity);
+    emit_close(&teacher->identity, '}');
+    return !settings->cache || (teacher->cache = cache_open(settings->cache, err));
+}
+
+struct teacher *teacher_open(const struct teacher_settings *settings, struct error *err)
+{
+    struct teacher *teacher = xcalloc(1, sizeof *teacher);
+    teacher->settings = *settings;
+    teacher->limits.nodes = settings->nodes;
+    if (begin(teacher, err))
+        return teacher;
+    teacher_close(teacher);
+    return NULL;
+}
+
+void teacher_close(struct teacher *teacher)
+{
+    if (!teacher)
+        return;
+    pool_close(teacher->pool);
+    cache_close(teacher->cache);
+    str_free(&teacher->identity);
+    free(teacher);
+}
+
+const char *teacher_id(const struct teacher *teacher)
+{
+    return teacher->id.hex;
+}
+
+const char *teacher_identity(const struct teacher *teacher)
+{
+    return teacher->identity.data;
+}
+
+/* A row is moves and scores in turn: "e2e4 31 d2d4 25". */
+static bool read_row(const char *row, const struct board *board, struct scored_moves *moves)
+{
+    for (moves->count = 0; *row && moves->count < MAX_MOVES; moves->count++) {
+        struct scored_move *item = &moves->moves[moves->count];
+        size_t length = strcspn(row, " ");
+        char *end;
+        long score = strtol(row + length, &end, 10);
+        if (!uci_move_parse(row, length, &item->move) || !is_legal(board, item->move) ||
+            end == row + length || score < -INFO_MATE || score > INFO_MATE)
+            return false;
+        item->score_cp = (int)score;
+        row = end + (*end == ' ');
+    }
+    return !*row;
+}
+
+/* Leaves no moves if the cache has none. A damaged row is as good as none: the search will replace it. */
+static bool recall(struct teacher *teacher, struct cache_key key, const struct board *board,
+                   struct scored_moves *moves, struct error *err)
+{
+    struct str row = {0};
+    bool ok = cache_get(teacher->cache, key, &row, err);
+    if (!read_row(row.data, board, moves))
+        moves->count = 0;
+    str_free(&row);
+    return ok;
+}
+
+static bool remember(struct teacher *teacher, struct cache_key key, const struct scored_moves *moves,
+                     struct error *err)
+{
+    struct str row = {0};
+    for (int i = 0; i < moves->count; i++)
+        str_printf(&row, "%s%s %d", i ? " " : "", uci_of(moves->moves[i].move).text,
+                   moves->moves[i].score_cp);
+    bool ok = cache_put(teacher->cache, key, row.data, err);
+    str_free(&row);
+    return ok;
+}
+
+static bool read_lines(const struct info_batch *found, const struct board *board, const char *only_move,
+                       struct scored_moves *moves, struct error *err)
+{
+    if (!found->count)
+        return fail(err, "no move with an exact score");
+    if (only_move && strcmp(found->lines[0].move, only_move) != 0)
+        return fail(err, "%s, when asked to search only %s", found->lines[0].move, only_move);
+    for (moves->count = 0; moves->count < found->count; moves->count++) {
+        const struct info_line *line = &found->lines[moves->count];
+        moves->moves[moves->count].score_cp = line->score_cp;
+        if (!uci_move_read(board, line->move, &moves->moves[moves->count].move, err))
+            return false;
+    }
+    return true;
+}
+
+static enum search_status ask_engine(struct teacher *teacher, int worker, struct cache_key key,
+                                     const struct board *board, struct scored_moves *moves, struct error *err)
+{
+    struct search search = {key.fen, teacher->limits.nodes, .only_move = *key.move ? key.move : NULL};
+    struct search_result result;
+    enum search_status status = pool_search(teacher->pool, worker, &search, &result, err);
+    if (status == SEARCH_OK && !result.found.count) { /* the nodes ran out before one whole iteration */
+        search.nodes = 0;
+        search.depth = 1;
+        status = pool_search(teacher->pool, worker, &search, &result, err);
+    }
+    if (status == SEARCH_OK && !read_lines(&result.found, board, search.only_move, moves, err)) {
+        error_prefix(err, "the engine's answer is of no use");
+        return SEARCH_BAD_ENGINE;
+    }
+    return status;
+}
+
+enum search_status teacher_search(struct teacher *teacher, int worker, const struct board *board,
+                                  const struct move *only, struct scored_moves *moves, struct error *err)
+{
+    struct fen fen = fen_of(board);
+    struct move_text move = only ? uci_of(*only) : (struct move_text){""};
+    struct cache_key key = {teacher->id.hex, fen.text, move.text};
+    moves->count = 0;
+    if (teacher->cache && !recall(teacher, key, board, moves, err))
+        return SEARCH_BAD_ENGINE;
+    if (moves->count) {
+        teacher->cache_hits++;
+        return SEARCH_OK;
+    }
+    teacher->searches++;
+    enum search_status status = ask_engine(teacher, worker, key, board, moves, err);
+    if (status == SEARCH_OK && teacher->cache && !remember(teacher, key, moves, err))
+        return SEARCH_BAD_ENGINE;
+    return status;
+}
+
+void teacher_emit_label(const struct teacher *teacher, const struct scored_moves *moves, struct str *out)
+{
+    emit_open(out, "teacher_moves", '[');
+    for (int i = 0; i < moves->count; i++) {
+        emit_open(out, NULL, '{');
+        emit_string(out, "move", uci_of(moves->moves[i].move).text);
+        emit_long(out, "score_cp", moves->moves[i].score_cp);
+        emit_close(out, '}');
+    }
+    emit_close(out, ']');
+    emit_string(out, "teacher_id", teacher->id.hex);
+}
+
+void teacher_emit_facts(const struct teacher *teacher, struct str *facts)
+{
+    emit_open(facts, "engine", '{');
+    emit_identity(teacher, facts);
+    pool_emit_usage(teacher->pool, facts);
+    emit_long(facts, "searches", teacher->searches);
+    emit_long(facts, "cache_hits", teacher->cache_hits);
+    emit_close(facts, '}');
+}
