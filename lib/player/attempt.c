@@ -1,0 +1,48 @@
+#include "player/attempt.h"
+
+#include <math.h>
+
+#include "base/emit.h"
+#include "chess/notation.h"
+#include "player/extract.h"
+
+static void emit_count(struct str *out, const char *key, long count)
+{
+    if (count < 0)
+        emit_null(out, key);
+    else
+        emit_long(out, key, count);
+}
+
+static void emit_scores(const struct reply *reply, struct str *out)
+{
+    emit_bytes(out, "prompt", reply->prompt.data, reply->prompt.length);
+    emit_open(out, "scores", '[');
+    for (int i = 0; i < reply->score_count; i++) {
+        emit_open(out, NULL, '{');
+        emit_string(out, "move", uci_of(reply->scores[i].move).text);
+        emit_double(out, "logprob", reply->scores[i].logprob);
+        emit_close(out, '}');
+    }
+    emit_close(out, ']');
+}
+
+void attempt_emit(const struct player *player, const struct request *request, struct str *out)
+{
+    const struct reply *reply = &request->reply;
+    struct move move;
+    enum move_error error = extract_move(&request->board, reply->text.data, reply->text.length, &move);
+    emit_string(out, "player", player->name);
+    emit_string(out, "player_id", player->id.hex);
+    emit_string(out, "selection", player->selection);
+    emit_string(out, "prompt_id", player->prompt_id);
+    emit_bytes(out, "raw_output", reply->text.data, reply->text.length);
+    emit_string(out, "move", error == MOVE_OK || error == MOVE_ILLEGAL ? uci_of(move).text : NULL);
+    emit_bool(out, "legal", error == MOVE_OK);
+    emit_string(out, "error", move_error_name(error));
+    emit_double(out, "latency_ms", round(1000 * reply->latency_ms) / 1000);
+    emit_count(out, "prompt_tokens", reply->prompt_tokens);
+    emit_count(out, "output_tokens", reply->output_tokens);
+    if (reply->score_count)
+        emit_scores(reply, out);
+}

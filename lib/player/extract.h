@@ -1,0 +1,13 @@
+/* The move in a player's raw text. */
+#pragma once
+
+#include <stddef.h>
+
+#include "chess/board.h"
+
+enum move_error { MOVE_OK, MOVE_EMPTY_OUTPUT, MOVE_INVALID_UCI, MOVE_ILLEGAL };
+
+/* Only the first word counts, lower-cased. `move` is set for MOVE_OK and MOVE_ILLEGAL. */
+enum move_error extract_move(const struct board *board, const char *text, size_t length, struct move *move);
+
+const char *move_error_name(enum move_error error); /* "empty_output"; NULL for MOVE_OK */

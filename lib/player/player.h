@@ -1,0 +1,73 @@
+/* The one interface of whatever chooses moves. Requests are submitted, collected as they finish, and can be
+ * cancelled. A reply is raw text: player/extract.h finds the move in it, and player/spec.h makes players.
+ * One thread uses a player at a time. */
+#pragma once
+
+#include "base/digest.h"
+#include "base/str.h"
+#include "chess/board.h"
+
+enum reply_status {
+    REPLY_OK,      /* the player answered, well or badly */
+    REPLY_REFUSED, /* it cannot take this request (a prompt too long), but can take others */
+    REPLY_FAILED,  /* its engine or device failed; that says nothing of its chess */
+};
+
+struct move_score {
+    struct move move;
+    double logprob;
+};
+
+struct reply {
+    enum reply_status status;
+    struct error error; /* the cause, unless REPLY_OK */
+    struct str text;
+    double latency_ms;
+    long prompt_tokens, output_tokens; /* negative where the player counts none */
+
+    /* From a model that was asked for scores: its prompt, and every legal move. Else score_count is 0. */
+    struct str prompt;
+    struct move_score scores[MAX_MOVES];
+    int score_count;
+};
+
+/* The caller's, zeroed at first, and reusable. It is the player's from submit until collect or cancel. */
+struct request {
+    struct board board; /* with a legal move */
+    struct reply reply;
+    struct request *next; /* private */
+};
+
+void request_free(struct request *request); /* what it holds, not the struct */
+
+/* Each kind of player begins its own struct with this one. */
+struct player {
+    const struct player_ops *ops;
+    char *name;                        /* for people; player_close frees it */
+    struct fingerprint id;             /* of all that shapes its answers */
+    const char *prompt_id, *selection; /* a model's; else NULL */
+    int parallel; /* how many requests it needs in order to keep busy; 0 if few will do */
+};
+
+struct player_ops {
+    void (*submit)(struct player *player, struct request *request);
+    struct request *(*collect)(struct player *player);
+    void (*cancel)(struct player *player, struct request *request);
+    void (*emit_facts)(struct player *player, struct str *facts); /* may be NULL */
+    void (*close)(struct player *player);                         /* frees all but the name, itself too */
+};
+
+/* Empties the reply, and returns at once. */
+void player_submit(struct player *player, struct request *request);
+
+/* Waits for a request to finish, in any order. NULL if none is outstanding. */
+struct request *player_collect(struct player *player);
+
+/* Takes an outstanding request back. It will not be collected, and its reply means nothing. */
+void player_cancel(struct player *player, struct request *request);
+
+/* For the manifest: emits `player`, then the kind's own objects (`engine`, `model`...), into an open object.
+ */
+void player_emit_facts(struct player *player, struct str *facts);
+
+void player_close(struct player *player); /* which cancels whatever is outstanding */
