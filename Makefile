@@ -1,7 +1,7 @@
 VERSION := 0.1.0
 
 CFLAGS ?= -O2 -g
-# Contraction is off so that a result never depends on what the compiler chose to fuse.
+# Outside the kernels contraction is off, so that samples, schedules and metrics are the same on every machine.
 FLAGS := -std=gnu17 -D_GNU_SOURCE -Ilib -Ibuild -Wall -Wextra -Wshadow -fopenmp -ffp-contract=off \
          -fno-math-errno $(if $(WERROR),-Werror)
 LIBS := -Wl,--as-needed -lzstd -linih -lsqlite3 -lpcre2-8 -lutf8proc -lcurl -lcrypto -lm
@@ -10,6 +10,14 @@ JOBS := -j$(shell nproc) --no-print-directory
 PROGRAMS := $(basename $(wildcard bin/*.c))
 UNIT_TESTS := $(patsubst %.c,build/%,$(wildcard tests/unit/*.c))
 OBJECTS := $(patsubst %.c,build/%.o,$(wildcard lib/*/*.c))
+
+# The kernels are compiled once for each instruction set; lib/compute/cpu.c picks one at run time.
+ISAS := portable $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),avx2 avx512 avx512bf16)
+ISA_avx2 := -mavx2 -mfma
+ISA_avx512 := $(ISA_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
+ISA_avx512bf16 := $(ISA_avx512) -mavx512bf16
+KERNELS := $(basename $(notdir $(wildcard lib/compute/kernels/*.c)))
+OBJECTS += $(foreach isa,$(ISAS),$(KERNELS:%=build/$(isa)/%.o))
 
 .PHONY: all unit-tests test lint format clean FORCE
 .SECONDARY:
@@ -46,6 +54,13 @@ build/libchesspipe.a: $(OBJECTS)
 build/%.o: %.c Makefile | build/version.h
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+define kernel_rule
+build/$(1)/%.o: lib/compute/kernels/%.c Makefile
+	@mkdir -p $$(@D)
+	$$(CC) $$(FLAGS) $$(CFLAGS) -ffp-contract=fast -DISA=$(1) $$(ISA_$(1)) -MMD -MP -c -o $$@ $$<
+endef
+$(foreach isa,$(ISAS),$(eval $(call kernel_rule,$(isa))))
 
 # Rewritten only when it would change, so that an idle make does nothing.
 build/version.h: FORCE

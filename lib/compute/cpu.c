@@ -1,0 +1,104 @@
+#include "compute/cpu.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/memory.h"
+
+struct path {
+    const char *name;
+    const struct ops *ops;
+    enum dtype faster;
+};
+
+extern const struct ops ops_portable, ops_avx2, ops_avx512, ops_avx512bf16;
+
+static int usable_paths(struct path paths[static 4])
+{
+    int count = 0;
+#ifdef __x86_64__
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                  __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    if (avx512 && __builtin_cpu_supports("avx512bf16"))
+        paths[count++] = (struct path){"avx512bf16", &ops_avx512bf16, BF16};
+    if (avx512)
+        paths[count++] = (struct path){"avx512", &ops_avx512, F32};
+    if (avx2)
+        paths[count++] = (struct path){"avx2", &ops_avx2, F32};
+#endif
+    paths[count++] = (struct path){"portable", &ops_portable, F32};
+    return count;
+}
+
+const char *cpu_kernels(int index)
+{
+    struct path paths[4];
+    return index < usable_paths(paths) ? paths[index].name : NULL;
+}
+
+static void *allocate(size_t bytes)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, bytes, MADV_HUGEPAGE); /* a column of a weight matrix crosses a small page a row */
+    return memory;
+}
+
+static void release(void *memory, size_t bytes)
+{
+    munmap(memory, bytes);
+}
+
+static void close_cpu(struct backend *be)
+{
+    release(((struct cpu *)be)->scratch, (size_t)be->threads * CPU_SCRATCH);
+    free(be);
+}
+
+static void name_processor(struct backend *be)
+{
+    snprintf(be->processor, sizeof be->processor, "CPU");
+    FILE *info = fopen("/proc/cpuinfo", "re");
+    if (!info)
+        return;
+    for (char line[256]; fgets(line, sizeof line, info);)
+        if (sscanf(line, "model name : %63[^\n]", be->processor) == 1)
+            break;
+    fclose(info);
+}
+
+struct backend *cpu_open(const char *kernels, int threads, struct error *err)
+{
+    struct path paths[4];
+    int count = usable_paths(paths), chosen = 0;
+    while (chosen < count && kernels && *kernels && strcmp(kernels, paths[chosen].name) != 0)
+        chosen++;
+    if (chosen == count) {
+        error_set(err, "this processor has no '%s' kernels; its fastest are '%s'", kernels, paths[0].name);
+        return NULL;
+    }
+    char *scratch = allocate((size_t)threads * CPU_SCRATCH);
+    if (!scratch) {
+        error_set(err, "out of memory for %d threads", threads);
+        return NULL;
+    }
+    struct cpu *cpu = xcalloc(1, sizeof *cpu);
+    cpu->scratch = scratch;
+    cpu->backend = (struct backend){
+        .ops = paths[chosen].ops,
+        .device = DEVICE_CPU,
+        .kernels = paths[chosen].name,
+        .faster = paths[chosen].faster,
+        .threads = threads,
+        .allocate = allocate,
+        .release = release,
+        .available = memory_available,
+        .peak = memory_peak,
+        .close = close_cpu,
+    };
+    name_processor(&cpu->backend);
+    return &cpu->backend;
+}

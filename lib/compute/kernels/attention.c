@@ -1,0 +1,242 @@
+/* Attention over a forest.
+ *
+ * A task holds LANES queries across the lanes of its vectors and streams their keys past in chunks, so a
+ * softmax is never summed across a vector. Gradients of keys and values mirror that: a task holds LANES keys
+ * and streams the queries of their intervals. Every output has one writer. */
+#include "compute/kernels/kernels.h"
+
+enum { CHUNK = 64, GROUP = 8 }; /* rows streamed at a time; sums kept in registers */
+_Static_assert(QUERY_BLOCK % LANES == 0 && CHUNK % GROUP == 0, "blocks must nest");
+
+enum { PITCH = MAX_HEAD_DIM + LANES };
+typedef float chunk[CHUNK][PITCH] __attribute__((aligned(sizeof(vec))));
+typedef vec held[MAX_HEAD_DIM]; /* element d of LANES rows */
+
+struct scratch {
+    held own, down, sum, other_sum;
+    chunk streamed, values;
+    vec scores[CHUNK], dscores[CHUNK];
+};
+_Static_assert(sizeof(struct scratch) <= CPU_SCRATCH, "a thread's scratch is too small");
+
+/* One head of a matrix. */
+static struct mat head_of(struct mat m, int head, int dim)
+{
+    return mat_cols(m, head * dim, dim);
+}
+
+static void hold(held lanes, struct mat m, int first, float scale)
+{
+    for (int d = 0; d < m.cols; d += LANES) {
+        for (int i = 0; i < LANES; i++)
+            lanes[d + i] = load(row_of(m, MIN(first + i, m.rows - 1)), d) * scale;
+        transpose(lanes + d);
+    }
+}
+
+static void put_back(struct mat m, int first, held lanes, vec scale)
+{
+    for (int d = 0; d < m.cols; d += LANES) {
+        for (int i = 0; i < LANES; i++)
+            lanes[d + i] *= scale;
+        transpose(lanes + d);
+        for (int i = 0; i < LANES && first + i < m.rows; i++)
+            store(row_of(m, first + i), d, lanes[d + i]);
+    }
+}
+
+static void clear(held lanes, int dim)
+{
+    memset(lanes, 0, CEIL_DIV(dim, 16) * 16 * sizeof(vec));
+}
+
+/* Widens the rows that `index` lists, or with no index the first ones. What the loops below read past them, to
+ * fill a group, is zero. */
+static void stream(chunk to, struct mat m, const int *index, int count)
+{
+    for (int j = 0; j < CEIL_DIV(count, GROUP) * GROUP; j++)
+        for (int d = 0; d < CEIL_DIV(m.cols, GROUP) * GROUP; d += LANES)
+            *(vec *)&to[j][d] = j < count ? load(row_of(m, index ? index[j] : j), d) : splat(0);
+}
+
+/* scores[j] = the dot products of rows[j] with the held rows. */
+static void dot(vec *scores, chunk rows, int count, const held lanes, int dim)
+{
+    for (int j = 0; j < count; j += GROUP) {
+        vec sums[GROUP] = {0};
+        for (int d = 0; d < dim; d++) {
+            UNROLLED
+            for (int g = 0; g < GROUP; g++)
+                sums[g] += rows[j + g][d] * lanes[d];
+        }
+        UNROLLED
+        for (int g = 0; g < GROUP; g++)
+            scores[j + g] = sums[g];
+    }
+}
+
+/* lanes = lanes * keep + the sum of weights[j] * rows[j]. */
+static void mix(held lanes, int dim, vec keep, chunk rows, const vec *weights, int count)
+{
+    for (int d = 0; d < dim; d += GROUP) {
+        vec sums[GROUP];
+        UNROLLED
+        for (int g = 0; g < GROUP; g++)
+            sums[g] = lanes[d + g] * keep;
+        for (int j = 0; j < count; j++) {
+            UNROLLED
+            for (int g = 0; g < GROUP; g++)
+                sums[g] += rows[j][d + g] * weights[j];
+        }
+        UNROLLED
+        for (int g = 0; g < GROUP; g++)
+            lanes[d + g] = sums[g];
+    }
+}
+
+static ivec hold_ints(struct mat list, int first)
+{
+    ivec lanes;
+    for (int i = 0; i < LANES; i++)
+        lanes[i] = ints(list)[MIN(first + i, list.cols - 1)];
+    return lanes;
+}
+
+/* One head of LANES queries, and the keys that they may see. */
+struct queries {
+    int first, head, dim;
+    float scale;
+    ivec slot;
+    struct mat k, v;
+    const int *keys, *keys_end;
+};
+
+static struct queries take_queries(struct scratch *s, const struct attention *a, int task)
+{
+    int dim = a->head_dim, heads = a->q.cols / dim, first = task / heads * LANES, head = task % heads;
+    int key_head = head / (a->q.cols / a->k.cols);
+    const int *bounds = ints(a->sees->first_key) + first / QUERY_BLOCK, *keys = ints(a->sees->keys);
+    struct queries q = {first, head, dim, 1 / sqrtf(dim), hold_ints(a->sees->slot, first),
+                        head_of(a->k, key_head, dim), head_of(a->v, key_head, dim), keys + bounds[0],
+                        keys + bounds[1]};
+    hold(s->own, head_of(a->q, head, dim), first, q.scale);
+    clear(s->sum, dim);
+    return q;
+}
+
+/* Streams the next chunk of keys and values, and scores it. Returns its length. */
+static int score_keys(struct scratch *s, struct queries *q, const struct visibility *sees)
+{
+    int count = MIN(CHUNK, q->keys_end - q->keys);
+    stream(s->streamed, q->k, q->keys, count);
+    stream(s->values, q->v, q->keys, count);
+    dot(s->scores, s->streamed, count, s->own, q->dim);
+    for (int j = 0; j < count; j++, q->keys++) {
+        ivec visible = (q->slot >= ints(sees->begin)[*q->keys]) & (q->slot < ints(sees->end)[*q->keys]);
+        s->scores[j] = choose(visible, s->scores[j], splat(-INFINITY));
+    }
+    return count;
+}
+
+static void attend(struct scratch *s, const struct attention *a, int task)
+{
+    struct queries q = take_queries(s, a, task);
+    vec top = splat(-1e30f), total = {0};
+    for (int count; (count = score_keys(s, &q, a->sees));) {
+        vec old_top = top;
+        for (int j = 0; j < count; j++)
+            top = larger(top, s->scores[j]);
+        vec keep = exponential(old_top - top);
+        total *= keep;
+        for (int j = 0; j < count; j++)
+            total += s->scores[j] = exponential(s->scores[j] - top);
+        mix(s->sum, q.dim, keep, s->values, s->scores, count);
+    }
+    put_back(head_of(a->out, q.head, q.dim), q.first, s->sum, 1 / total);
+    for (int i = 0; i < LANES && q.first + i < a->q.rows; i++)
+        floats(a->lse, q.first + i)[q.head] = top[i] + logf(total[i]);
+}
+
+void KERNEL(attention)(struct backend *be, const struct attention *a)
+{
+    int tasks = CEIL_DIV(a->q.rows, LANES) * (a->q.cols / a->head_dim);
+#pragma omp parallel for schedule(dynamic) num_threads(be->threads)
+    for (int task = 0; task < tasks; task++)
+        attend(thread_scratch(be), a, task);
+}
+
+struct gradients {
+    struct mat dq, dk, dv, dout;
+    struct mat delta; /* (N,H): dout . out, which is also the mean of dout . v under the softmax */
+};
+
+static void query_gradients(struct scratch *s, const struct attention *a, const struct gradients *g, int task)
+{
+    struct queries q = take_queries(s, a, task);
+    hold(s->down, head_of(g->dout, q.head, q.dim), q.first, 1);
+    hold(s->other_sum, head_of(a->out, q.head, q.dim), q.first, 1);
+    vec delta = {0}, lse = {0};
+    for (int d = 0; d < q.dim; d++)
+        delta += s->down[d] * s->other_sum[d];
+    for (int i = 0; i < LANES; i++) {
+        int n = MIN(q.first + i, a->q.rows - 1);
+        lse[i] = floats(a->lse, n)[q.head];
+        floats(g->delta, n)[q.head] = delta[i];
+    }
+    for (int count; (count = score_keys(s, &q, a->sees));) {
+        dot(s->dscores, s->values, count, s->down, q.dim);
+        for (int j = 0; j < count; j++)
+            s->dscores[j] = exponential(s->scores[j] - lse) * (s->dscores[j] - delta);
+        mix(s->sum, q.dim, splat(1), s->streamed, s->dscores, count);
+    }
+    put_back(head_of(g->dq, q.head, q.dim), q.first, s->sum, splat(q.scale));
+}
+
+static void key_gradients(struct scratch *s, const struct attention *a, const struct gradients *g, int task)
+{
+    int dim = a->head_dim, key_heads = a->k.cols / dim, sharing = a->q.cols / a->k.cols;
+    int first = task / key_heads * LANES, key_head = task % key_heads;
+    float scale = 1 / sqrtf(dim);
+    ivec begin = hold_ints(a->sees->begin, first), end = hold_ints(a->sees->end, first);
+    int from = begin[0], to = end[0];
+    for (int i = 1; i < LANES; i++)
+        from = MIN(from, begin[i]), to = MAX(to, end[i]);
+    hold(s->own, head_of(a->k, key_head, dim), first, scale);
+    hold(s->down, head_of(a->v, key_head, dim), first, 1);
+    clear(s->sum, dim);
+    clear(s->other_sum, dim);
+
+    for (int head = key_head * sharing; head < (key_head + 1) * sharing; head++)
+        for (int n = from; n < to; n += CHUNK) {
+            int count = MIN(CHUNK, to - n);
+            stream(s->streamed, mat_rows(head_of(a->q, head, dim), n, count), NULL, count);
+            stream(s->values, mat_rows(head_of(g->dout, head, dim), n, count), NULL, count);
+            dot(s->scores, s->streamed, count, s->own, dim);
+            dot(s->dscores, s->values, count, s->down, dim);
+            for (int i = 0; i < count; i++) {
+                vec share = exponential(s->scores[i] - floats(a->lse, n + i)[head]);
+                s->scores[i] = choose((begin <= n + i) & (end > n + i), share, splat(0));
+                s->dscores[i] = s->scores[i] * (s->dscores[i] - floats(g->delta, n + i)[head]);
+            }
+            mix(s->sum, dim, splat(1), s->streamed, s->dscores, count);
+            mix(s->other_sum, dim, splat(1), s->values, s->scores, count);
+        }
+    put_back(head_of(g->dk, key_head, dim), first, s->sum, splat(scale));
+    put_back(head_of(g->dv, key_head, dim), first, s->other_sum, splat(1));
+}
+
+void KERNEL(attention_backward)(struct backend *be, struct mat dq, struct mat dk, struct mat dv,
+                                struct mat scratch, struct mat dout, const struct attention *a)
+{
+    struct gradients g = {dq, dk, dv, dout, scratch};
+    int blocks = CEIL_DIV(a->q.rows, LANES);
+#pragma omp parallel num_threads(be->threads)
+    {
+#pragma omp for schedule(dynamic)
+        for (int task = 0; task < blocks * (a->q.cols / a->head_dim); task++)
+            query_gradients(thread_scratch(be), a, &g, task);
+#pragma omp for schedule(dynamic)
+        for (int task = 0; task < blocks * (a->k.cols / a->head_dim); task++)
+            key_gradients(thread_scratch(be), a, &g, task);
+    }
+}

@@ -1,0 +1,48 @@
+/* The CPU's operations, written once over simd.h; compute/ops.h says what each does.
+ * The Makefile compiles this folder for each instruction set, whose name KERNEL adds to every symbol. */
+#pragma once
+
+#include <math.h>
+#include <omp.h>
+
+#include "base/memory.h"
+#include "compute/cpu.h"
+#include "compute/kernels/simd.h"
+
+#ifndef ISA
+#define ISA portable
+#endif
+#define JOIN(name, isa) name##_##isa
+#define JOIN_EXPANDED(name, isa) JOIN(name, isa)
+#define KERNEL(name) JOIN_EXPANDED(name, ISA)
+
+// clang-format off
+#define EACH_OPERATION(X) \
+    X(upload) X(download) X(zero) X(copy) X(gather) X(scatter) X(matmul) X(rmsnorm) X(rmsnorm_backward) \
+    X(rope) X(swiglu) X(swiglu_backward) X(attention) X(attention_backward) X(softmax_scan) \
+    X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw)
+// clang-format on
+
+#define DECLARE(name) __typeof__(*(struct ops){0}.name) KERNEL(name);
+EACH_OPERATION(DECLARE)
+
+/* Waking the other threads costs about as much as touching some thousands of elements. */
+static inline int threads_for(const struct backend *be, struct mat m)
+{
+    return (long)m.rows * m.cols < 16384 ? 1 : be->threads;
+}
+
+static inline void *thread_scratch(struct backend *be)
+{
+    return ((struct cpu *)be)->scratch + (size_t)omp_get_thread_num() * CPU_SCRATCH;
+}
+
+static inline int *ints(struct mat m)
+{
+    return m.data;
+}
+
+static inline float *floats(struct mat m, long row)
+{
+    return (float *)m.data + row * m.stride;
+}

@@ -1,0 +1,52 @@
+/* Moving rows about. */
+#include "compute/kernels/kernels.h"
+
+void KERNEL(upload)(struct backend *be, struct mat to, const void *host)
+{
+    (void)be;
+    size_t width = to.cols * dtype_size(to.type);
+    for (int n = 0; n < to.rows && width; n++)
+        memcpy(row_of(to, n).data, (const char *)host + n * width, width);
+}
+
+void KERNEL(download)(struct backend *be, void *host, struct mat from)
+{
+    (void)be;
+    size_t width = from.cols * dtype_size(from.type);
+    for (int n = 0; n < from.rows && width; n++)
+        memcpy((char *)host + n * width, row_of(from, n).data, width);
+}
+
+void KERNEL(zero)(struct backend *be, struct mat out)
+{
+#pragma omp parallel for num_threads(threads_for(be, out))
+    for (int n = 0; n < out.rows; n++)
+        memset(row_of(out, n).data, 0, out.cols * dtype_size(out.type));
+}
+
+INLINE void copy_row(struct row out, struct row in)
+{
+    for (int i = 0; i < out.length; i += LANES)
+        store(out, i, load(in, i));
+}
+
+void KERNEL(copy)(struct backend *be, struct mat out, struct mat in)
+{
+#pragma omp parallel for num_threads(threads_for(be, out))
+    for (int n = 0; n < out.rows; n++)
+        copy_row(row_of(out, n), row_of(in, n));
+}
+
+void KERNEL(gather)(struct backend *be, struct mat out, struct mat in, struct mat index)
+{
+#pragma omp parallel for num_threads(threads_for(be, out))
+    for (int n = 0; n < out.rows; n++)
+        copy_row(row_of(out, n), row_of(in, ints(index)[n]));
+}
+
+void KERNEL(scatter)(struct backend *be, struct mat out, struct mat in, struct mat index)
+{
+#pragma omp parallel for num_threads(threads_for(be, in))
+    for (int n = 0; n < in.rows; n++)
+        copy_row(row_of(out, ints(index)[n]), row_of(in, n));
+}

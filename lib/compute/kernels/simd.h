@@ -1,0 +1,223 @@
+/* Vectors as wide as the instruction set being compiled for. All that differs between the sets is here. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+#include "compute/mat.h"
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#if defined(__AVX512F__)
+#define LANES 16
+#define LANE_NUMBERS 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+#define ZIP_LOW 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#define ZIP_HIGH 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
+#elif defined(__AVX2__)
+#define LANES 8
+#define LANE_NUMBERS 0, 1, 2, 3, 4, 5, 6, 7
+#define ZIP_LOW 0, 8, 1, 9, 2, 10, 3, 11
+#define ZIP_HIGH 4, 12, 5, 13, 6, 14, 7, 15
+#else
+#define LANES 4
+#define LANE_NUMBERS 0, 1, 2, 3
+#define ZIP_LOW 0, 4, 1, 5
+#define ZIP_HIGH 2, 6, 3, 7
+#endif
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
+#endif
+
+#ifdef __clang__
+#define SHUFFLE(a, b, order) __builtin_shufflevector(a, b, order)
+#else
+#define SHUFFLE(a, b, order) __builtin_shuffle(a, b, (ivec){order})
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef float vec __attribute__((vector_size(4 * LANES)));
+typedef int32_t ivec __attribute__((vector_size(4 * LANES))); /* also what a comparison gives */
+typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
+typedef uint16_t hvec __attribute__((vector_size(2 * LANES)));
+
+INLINE vec splat(float x)
+{
+    return x - (vec){0};
+}
+
+INLINE ivec first_lanes(int count)
+{
+    return (ivec){LANE_NUMBERS} < count;
+}
+
+INLINE vec choose(ivec condition, vec yes, vec no)
+{
+    return (vec)((condition & (ivec)yes) | (~condition & (ivec)no));
+}
+
+INLINE vec larger(vec a, vec b)
+{
+    return choose(b > a, b, a);
+}
+
+INLINE vec square_root(vec x)
+{
+    for (int i = 0; i < LANES; i++)
+        x[i] = __builtin_sqrtf(x[i]);
+    return x;
+}
+
+INLINE float lane_sum(vec x)
+{
+    UNROLLED
+    for (int n = LANES; n > 1; n /= 2)
+        x = SHUFFLE(x, x, ZIP_LOW) + SHUFFLE(x, x, ZIP_HIGH);
+    return x[0];
+}
+
+INLINE float lane_max(vec x)
+{
+    UNROLLED
+    for (int n = LANES; n > 1; n /= 2)
+        x = larger(SHUFFLE(x, x, ZIP_LOW), SHUFFLE(x, x, ZIP_HIGH));
+    return x[0];
+}
+
+/* Zipping the first half of the rows with the second, log2(LANES) times over, transposes them. */
+INLINE void transpose(vec rows[LANES])
+{
+    UNROLLED
+    for (int n = LANES; n > 1; n /= 2) {
+        vec zipped[LANES];
+        UNROLLED
+        for (int i = 0; i < LANES / 2; i++) {
+            zipped[2 * i] = SHUFFLE(rows[i], rows[i + LANES / 2], ZIP_LOW);
+            zipped[2 * i + 1] = SHUFFLE(rows[i], rows[i + LANES / 2], ZIP_HIGH);
+        }
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            rows[i] = zipped[i];
+    }
+}
+
+/* e^x = 2^n e^r with |r| <= ln(2)/2, and Taylor's series for e^r. Zero below -87; a NaN stays one. */
+INLINE vec exponential(vec x)
+{
+    const float whole = 0x1.8p23f; /* adding it rounds to an integer, and leaves that in the low bits */
+    vec shifted = x * 1.44269504f + whole, n = shifted - whole;
+    vec r = x - n * 0.693359375f + n * 2.12194440e-4f;
+    vec series = 1.f / 720 + r * (1.f / 5040);
+    series = 1 + r * (1 + r * (1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * series)))));
+    vec result = series * (vec)(((uvec)shifted + 127) << 23);
+    return choose(x < -87.f, splat(0), choose(x > 88.f, splat(__builtin_inff()), result));
+}
+
+INLINE vec widen(hvec h)
+{
+#if defined(__AVX512F__)
+    return (vec)((uvec)_mm512_cvtepu16_epi32((__m256i)h) << 16);
+#elif defined(__AVX2__)
+    return (vec)((uvec)_mm256_cvtepu16_epi32((__m128i)h) << 16);
+#else
+    return (vec)(__builtin_convertvector(h, uvec) << 16);
+#endif
+}
+
+/* To the nearest BF16, ties to even. */
+INLINE hvec narrow(vec x)
+{
+#ifdef __AVX512BF16__
+    return (hvec)_mm512_cvtneps_pbh(x);
+#else
+    uvec bits = (uvec)x, rounded = bits + 0x7fff + (bits >> 16 & 1);
+    ivec is_nan = (ivec)(bits & 0x7fffffff) > 0x7f800000;
+    return __builtin_convertvector((uvec)choose(is_nan, splat(__builtin_nanf("")), (vec)rounded) >> 16, hvec);
+#endif
+}
+
+/* Each lane of a and b is two BF16 numbers: sum + a.low * b.low + a.high * b.high. */
+INLINE vec add_pair_products(vec sum, vec a, vec b)
+{
+#ifdef __AVX512BF16__
+    return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b);
+#else
+    sum += (vec)((uvec)a & 0xffff0000) * (vec)((uvec)b & 0xffff0000);
+    return sum + (vec)((uvec)a << 16) * (vec)((uvec)b << 16);
+#endif
+}
+
+/* A stretch of one stored row of a matrix. Loads past its end give zeros, and stores there are dropped. */
+struct row {
+    char *data;
+    enum dtype type;
+    int length;
+};
+
+INLINE struct row row_part(struct mat m, long row, int first, int length)
+{
+    return (struct row){(char *)m.data + (row * m.stride + first) * dtype_size(m.type), m.type, length};
+}
+
+INLINE struct row row_of(struct mat m, long row)
+{
+    return row_part(m, row, 0, m.cols);
+}
+
+/* The ragged ends stay out of line, so that they cost the loops no registers. */
+__attribute__((noinline, unused)) static vec load_bytes(const char *from, long bytes)
+{
+    vec x = {0};
+    if (bytes > 0)
+        memcpy(&x, from, bytes);
+    return x;
+}
+
+__attribute__((noinline, unused)) static void store_bytes(char *to, long bytes, vec x)
+{
+    if (bytes > 0)
+        memcpy(to, &x, bytes);
+}
+
+INLINE vec load(struct row row, long at)
+{
+    union {
+        vec floats;
+        hvec halves;
+    } x;
+    long left = row.length - at;
+    if (__builtin_expect(left < LANES, 0)) {
+        x.floats = load_bytes(row.data + at * dtype_size(row.type), left * (long)dtype_size(row.type));
+        return row.type == BF16 ? widen(x.halves) : x.floats;
+    }
+    vec floats;
+    hvec halves;
+    if (row.type == BF16)
+        return memcpy(&halves, row.data + 2 * at, sizeof halves), widen(halves);
+    return memcpy(&floats, row.data + 4 * at, sizeof floats), floats;
+}
+
+INLINE void store(struct row row, long at, vec floats)
+{
+    long left = row.length - at;
+    if (__builtin_expect(left < LANES, 0)) {
+        union {
+            vec floats;
+            hvec halves;
+        } x = {floats};
+        if (row.type == BF16)
+            x.halves = narrow(floats);
+        store_bytes(row.data + at * dtype_size(row.type), left * (long)dtype_size(row.type), x.floats);
+    } else if (row.type == BF16) {
+        hvec halves = narrow(floats);
+        memcpy(row.data + 2 * at, &halves, sizeof halves);
+    } else {
+        memcpy(row.data + 4 * at, &floats, sizeof floats);
+    }
+}

@@ -1,0 +1,112 @@
+/* The table of operations that a back end fills. Each is a piece of mathematics, not a model's layer.
+ *
+ * Unless its comment says otherwise, an operation overwrites its outputs, which come first; takes F32 and
+ * BF16 matrices in any mixture and computes in FP32; allocates nothing; and gives the same bits whatever the
+ * number of threads. A list is a matrix of one row. Operations run in order, and only download waits. */
+#pragma once
+
+#include "compute/mat.h"
+
+struct backend;
+
+struct product {
+    struct mat a, b; /* (M,K) and (K,N); either may be transposed */
+};
+
+/* Who sees whom in a pass of N queries over a forest of S slots. All are I32 lists.
+ * Key j is visible to the query in slot i when begin[j] <= i < end[j]. */
+enum { QUERY_BLOCK = 16 };
+struct visibility {
+    struct mat slot;       /* (N) of each query, ascending */
+    struct mat begin, end; /* (S) */
+    /* Queries [b * QUERY_BLOCK, ...) see no slots but keys[first_key[b]] up to keys[first_key[b + 1]]. */
+    struct mat first_key, keys;
+};
+
+/* out = softmax(q k^T / sqrt(D)) v over the visible keys, for H heads of D elements that share G key heads. */
+enum { MAX_HEAD_DIM = 256 };
+struct attention {
+    const struct visibility *sees;
+    int head_dim;
+    struct mat q, out; /* (N, H*D) */
+    struct mat k, v;   /* (S, G*D), by slot */
+    struct mat lse;    /* (N,H) F32: the log of each softmax's sum, which the backward pass needs */
+};
+
+/* A softmax over a vocabulary that arrives in blocks, for R rows with T targets between them. */
+struct softmax {
+    int vocabulary;
+    struct mat token;              /* (T) I32; a negative one only asks for its row's best */
+    struct mat first_target, list; /* (R+1), (T) I32: row r has the targets list[first_target[r]...] */
+    struct mat running;            /* (R,2) F32: the largest logit so far, and the sum of exp(logit - that) */
+    struct mat best;               /* (R) I32: the first token with that logit */
+    struct mat logprob;            /* (T) F32: the result, after the last block */
+    struct mat weight;             /* (T) F32: d loss / d logprob, which the backward pass is given */
+};
+
+/* E examples with A answers between them, best first; s is the sum of an answer's log-probabilities.
+ * loss = sum over examples of  -best_weight * s[best] + kl_weight * KL(teacher || softmax(s / temperature)) */
+struct policy {
+    struct mat first_answer; /* (E+1) I32 */
+    struct mat first_target; /* (A+1) I32 */
+    struct mat teacher;      /* (A) F32 */
+    struct mat best_weight;  /* (E) F32 */
+    float kl_weight, temperature;
+};
+
+struct adamw {
+    float rate, beta1, beta2, epsilon, decay;
+    float correction1, correction2; /* 1 - beta^step */
+    float gradient_scale;           /* from clipping */
+};
+
+struct ops {
+    /* Of any type, I32 too. The host's side is dense. */
+    void (*upload)(struct backend *be, struct mat to, const void *host);
+    void (*download)(struct backend *be, void *host, struct mat from);
+    void (*zero)(struct backend *be, struct mat out);
+
+    void (*copy)(struct backend *be, struct mat out, struct mat in);
+    /* out[i] = in[index[i]], and out[index[i]] = in[i] with no index repeated. */
+    void (*gather)(struct backend *be, struct mat out, struct mat in, struct mat index);
+    void (*scatter)(struct backend *be, struct mat out, struct mat in, struct mat index);
+
+    /* out = addend + scale * (the sum of the products). The addend may be absent, or out itself.
+     * Every a has one type; b is converted to it, and sums are FP32. */
+    void (*matmul)(struct backend *be, struct mat out, struct mat addend, float scale,
+                   const struct product *products, int count);
+
+    /* out = weight * x / sqrt(mean(x^2) + epsilon), over each group of weight.cols columns; out may be x.
+     * Backward: dx = addend + the gradient. The addend may be absent; dx may be the addend or dout. */
+    void (*rmsnorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon);
+    void (*rmsnorm_backward)(struct backend *be, struct mat dx, struct mat addend, struct mat dout,
+                             struct mat x, struct mat weight, float epsilon);
+
+    /* Turns elements i and i + D/2 of each head of x[n] by the angle whose cosine and sine are in the same two
+     * places of turns[position[n]]; out may be x. A direction of -1 turns back, and is the backward pass. */
+    void (*rope)(struct backend *be, struct mat out, struct mat x, struct mat turns, struct mat position,
+                 float direction);
+
+    /* out = silu(gate) * up, where the two are the halves of gate_up. */
+    void (*swiglu)(struct backend *be, struct mat out, struct mat gate_up);
+    void (*swiglu_backward)(struct backend *be, struct mat dgate_up, struct mat dout, struct mat gate_up);
+
+    /* Forward writes out and lse. Backward needs a pass over every slot; scratch is shaped like lse. */
+    void (*attention)(struct backend *be, const struct attention *a);
+    void (*attention_backward)(struct backend *be, struct mat dq, struct mat dk, struct mat dv,
+                               struct mat scratch, struct mat dout, const struct attention *a);
+
+    /* logits (R,B) F32 are those of tokens [first, first + B). Scan the blocks in order, from 0. */
+    void (*softmax_scan)(struct backend *be, const struct softmax *s, struct mat logits, int first);
+    void (*softmax_backward)(struct backend *be, struct mat dlogits, const struct softmax *s,
+                             struct mat logits, int first);
+
+    /* Adds to loss (1,1) F32, and writes the weight of each target. */
+    void (*policy_loss)(struct backend *be, struct mat loss, struct mat weight, struct mat logprob,
+                        const struct policy *p);
+
+    /* On F32 lists. */
+    void (*sum_squares)(struct backend *be, struct mat sum, struct mat x);
+    void (*adamw)(struct backend *be, struct mat value, struct mat m, struct mat v, struct mat gradient,
+                  const struct adamw *step);
+};

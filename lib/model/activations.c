@@ -1,0 +1,94 @@
+#include "model/activations.h"
+
+#include "base/memory.h"
+
+struct placer {
+    struct arena *arena;
+    const struct model_config *c;
+    struct pass_mode mode;
+    struct pass_size size;
+    int rank;
+};
+
+/* A row for each token, in the arithmetic's type. */
+static struct mat rows(const struct placer *p, int cols)
+{
+    return arena_mat(p->arena, p->mode.precision, p->size.rows, cols);
+}
+
+static struct mat float_rows(const struct placer *p, int cols)
+{
+    return arena_mat(p->arena, F32, p->size.rows, cols);
+}
+
+static void place_block(const struct placer *p, struct block_activations *b, const struct lora *loras, bool first)
+{
+    const struct model_config *c = p->c;
+    bool backward = p->mode.keep >= KEEP_INPUTS;
+    struct mat cache = b->cache;
+    if (first || p->mode.keep == KEEP_ALL) {
+        b->middle = float_rows(p, c->width);
+        b->qkv = rows(p, linear_place(c, QKV).outputs);
+        b->attended = rows(p, linear_place(c, OUT).inputs);
+        b->lse = float_rows(p, c->heads);
+        b->gate_up = rows(p, 2 * c->mlp_width);
+    } else {
+        *b = b[-1];
+    }
+    b->cache = cache;
+    b->input = backward ? float_rows(p, c->width) : b->middle;
+    for (enum linear i = 0; loras && i < LINEARS; i++)
+        b->low[i] = rows(p, loras[i].parts * p->rank);
+}
+
+static void place_head(const struct placer *p, struct activations *act)
+{
+    int head_rows = p->size.head_rows, vocabulary = p->c->vocabulary;
+    int block = p->mode.loss == LOSS_DENSE ? vocabulary : MIN(vocabulary, VOCABULARY_BLOCK);
+    act->picked = arena_mat(p->arena, F32, head_rows, p->c->width);
+    act->hidden = arena_mat(p->arena, p->mode.precision, head_rows, p->c->width);
+    act->logits = arena_mat(p->arena, F32, head_rows, block);
+    struct softmax *s = &act->softmax;
+    *s = (struct softmax){vocabulary, act->lists.target_token, act->lists.first_target, .list = act->lists.list};
+    s->running = arena_mat(p->arena, F32, head_rows, 2);
+    s->best = arena_mat(p->arena, I32, 1, head_rows);
+    s->logprob = arena_mat(p->arena, F32, 1, p->size.targets);
+    s->weight = arena_mat(p->arena, F32, 1, p->size.targets);
+}
+
+static void place_gradients(const struct placer *p, struct activations *act)
+{
+    const struct model_config *c = p->c;
+    act->dx = float_rows(p, c->width);
+    act->dy = p->mode.precision == F32 ? act->dx : rows(p, c->width);
+    act->dnormed = rows(p, c->width);
+    act->dqkv = rows(p, linear_place(c, QKV).outputs);
+    act->dattended = rows(p, linear_place(c, OUT).inputs);
+    act->dlse = float_rows(p, c->heads);
+    act->dgate_up = rows(p, 2 * c->mlp_width);
+    act->dgated = rows(p, c->mlp_width);
+    act->dlow = rows(p, 3 * p->rank);
+    act->dhidden = arena_mat(p->arena, F32, p->size.head_rows, c->width);
+    act->dlogits = arena_mat(p->arena, p->mode.precision, p->size.head_rows, act->logits.cols);
+}
+
+void activations_place(struct activations *act, struct arena *arena, const struct model *model,
+                       const struct adapter *adapter, struct pass_mode mode, struct pass_size size)
+{
+    const struct model_config *c = &model->config;
+    const struct placer p = {arena, c, mode, size, adapter ? adapter->shape.rank : 0};
+    int cached = mode.keep == KEEP_KEYS ? 2 * c->key_heads * c->head_dim : 0;
+    for (int layer = 0; layer < c->layers; layer++)
+        act->blocks[layer].cache = cached ? arena_mat(arena, mode.precision, size.slots, cached) : NO_MAT;
+
+    act->lists = pass_lists_place(arena, size);
+    for (int layer = 0; layer < c->layers; layer++)
+        place_block(&p, &act->blocks[layer], adapter ? adapter->loras[layer] : NULL, layer == 0);
+    act->blocks[c->layers].input = mode.keep >= KEEP_INPUTS ? float_rows(&p, c->width) : act->blocks[0].middle;
+    act->normed = rows(&p, c->width);
+    act->qk = rows(&p, (c->heads + c->key_heads) * c->head_dim);
+    act->gated = rows(&p, c->mlp_width);
+    place_head(&p, act);
+    if (mode.keep >= KEEP_INPUTS)
+        place_gradients(&p, act);
+}

@@ -1,0 +1,132 @@
+#include "model/config.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "compute/ops.h"
+
+static bool refuse(const char *key, struct json value, struct error *err)
+{
+    int length;
+    const char *source = json_source(value, &length);
+    return fail(err, "%s %.*s is not supported", key, MIN(length, (int)strcspn(source, "\n")), source);
+}
+
+static bool check_features(struct json root, struct error *err)
+{
+    static const char *const off[] = {"attention_bias", "mlp_bias", "use_sliding_window", "rope_interleaved"};
+    for (int i = 0; i < LENGTH(off); i++)
+        if (json_is_true(json_get(root, off[i])))
+            return refuse(off[i], json_get(root, off[i]), err);
+    if (json_present(json_get(root, "quantization_config")))
+        return fail(err, "quantized weights (quantization_config) are not supported");
+
+    struct json activation = json_get(root, "hidden_act");
+    if (json_present(activation) && !json_equals(activation, "silu"))
+        return refuse("hidden_act", activation, err);
+    for (struct json kind = json_first(json_get(root, "layer_types")); kind.doc; kind = json_next(kind))
+        if (!json_equals(kind, "full_attention"))
+            return refuse("layer_types", kind, err);
+    return true;
+}
+
+static bool read_rope(struct model_config *config, struct json root, struct error *err)
+{
+    double theta = 0;
+    const struct json places[] = {root, json_get(root, "rope_scaling"), json_get(root, "rope_parameters")};
+    for (int i = 0; i < LENGTH(places); i++) {
+        struct json kind = json_get(places[i], "rope_type");
+        struct json share = json_get(places[i], "partial_rotary_factor");
+        if (i > 0 && !json_present(kind))
+            kind = json_get(places[i], "type");
+        if (json_present(kind) && !json_equals(kind, "default"))
+            return refuse("RoPE scaling of type", kind, err);
+        double number;
+        if (json_double(share, &number) && number != 1)
+            return refuse("partial_rotary_factor", share, err);
+        if (json_double(json_get(places[i], "rope_theta"), &number))
+            theta = number;
+    }
+    config->rope_theta = (float)theta;
+    return (theta >= 1 && theta < 1e30) || fail(err, "rope_theta is missing, or not a number above 1");
+}
+
+/* `otherwise` stands in for a missing key, unless it is 0. */
+static bool read_size(int *size, struct json root, const char *key, long otherwise, long most, struct error *err)
+{
+    struct json value = json_get(root, key);
+    long number = otherwise;
+    if (!json_present(value) && !otherwise)
+        return fail(err, "%s is missing", key);
+    if ((json_present(value) && !json_long(value, &number)) || number < 1 || number > most)
+        return fail(err, "%s is not a whole number from 1 to %ld", key, most);
+    *size = (int)number;
+    return true;
+}
+
+static bool read_config(struct model_config *c, struct json root, struct error *err)
+{
+    struct json type = json_get(root, "model_type");
+    if (!json_present(type))
+        return fail(err, "model_type is missing");
+    bool qwen = json_equals(type, "qwen3");
+    if (!qwen && !json_equals(type, "llama")) {
+        refuse("model_type", type, err);
+        return fail_in(err, "only llama and qwen3 models can be read");
+    }
+    *c = (struct model_config){.family = qwen ? "qwen3" : "llama", .head_norms = qwen};
+    c->tied = json_is_true(json_get(root, "tie_word_embeddings"));
+
+    double epsilon;
+    if (!check_features(root, err) || !read_rope(c, root, err) ||
+        !read_size(&c->vocabulary, root, "vocab_size", 0, 1 << 22, err) ||
+        !read_size(&c->width, root, "hidden_size", 0, 1 << 16, err) ||
+        !read_size(&c->mlp_width, root, "intermediate_size", 0, 1 << 18, err) ||
+        !read_size(&c->layers, root, "num_hidden_layers", 0, 1024, err) ||
+        !read_size(&c->heads, root, "num_attention_heads", 0, 1024, err) ||
+        !read_size(&c->key_heads, root, "num_key_value_heads", c->heads, c->heads, err) ||
+        !read_size(&c->head_dim, root, "head_dim", c->width / c->heads, MAX_HEAD_DIM, err) ||
+        !read_size(&c->max_path, root, "max_position_embeddings", MAX_PATH_TOKENS, 1 << 30, err))
+        return false;
+    if (!json_double(json_get(root, "rms_norm_eps"), &epsilon) || !(epsilon > 0 && epsilon < 1))
+        return fail(err, "rms_norm_eps is missing, or not between 0 and 1");
+    c->norm_epsilon = (float)epsilon;
+    c->max_path = MIN(c->max_path, MAX_PATH_TOKENS);
+    if (c->heads % c->key_heads)
+        return fail(err, "num_attention_heads is not a multiple of num_key_value_heads");
+    return c->head_dim % 2 == 0 || fail(err, "head_dim is odd");
+}
+
+bool model_config_load(struct model_config *config, const char *folder, struct error *err)
+{
+    struct json_doc doc = {0};
+    char *path = xformat("%s/config.json", folder);
+    bool ok = json_load(&doc, path, err) &&
+              (read_config(config, json_root(&doc), err) || fail_in(err, "%s", path));
+    json_free(&doc);
+    free(path);
+    return ok;
+}
+
+struct place projection_place(const struct model_config *c, enum projection projection)
+{
+    int q = c->heads * c->head_dim, kv = c->key_heads * c->head_dim;
+    const struct place places[PROJECTIONS] = {
+        [Q_PROJ] = {"self_attn.q_proj", QKV, 0, q, c->width},
+        [K_PROJ] = {"self_attn.k_proj", QKV, q, kv, c->width},
+        [V_PROJ] = {"self_attn.v_proj", QKV, q + kv, kv, c->width},
+        [O_PROJ] = {"self_attn.o_proj", OUT, 0, c->width, q},
+        [GATE_PROJ] = {"mlp.gate_proj", GATE_UP, 0, c->mlp_width, c->width},
+        [UP_PROJ] = {"mlp.up_proj", GATE_UP, c->mlp_width, c->mlp_width, c->width},
+        [DOWN_PROJ] = {"mlp.down_proj", DOWN, 0, c->width, c->mlp_width},
+    };
+    return places[projection];
+}
+
+struct place linear_place(const struct model_config *config, enum linear linear)
+{
+    static const enum projection last[LINEARS] = {V_PROJ, O_PROJ, UP_PROJ, DOWN_PROJ};
+    struct place end = projection_place(config, last[linear]);
+    return (struct place){NULL, linear, 0, end.first + end.outputs, end.inputs};
+}

@@ -1,0 +1,163 @@
+#include "model/model.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/emit.h"
+#include "base/memory.h"
+#include "model/safetensors.h"
+
+#define EMBEDDING "model.embed_tokens.weight"
+
+struct model *model_open(const char *name, const char *revision, struct error *err)
+{
+    struct model *model = xcalloc(1, sizeof *model);
+    if (model_source_open(&model->source, name, revision, err) &&
+        model_config_load(&model->config, model->source.folder, err) &&
+        (model->tokenizer = tokenizer_open(model->source.folder, err))) {
+        int ids = tokenizer_size(model->tokenizer);
+        for (int i = 0; i < model->source.end_count; i++)
+            ids = MAX(ids, model->source.end_ids[i] + 1);
+        if (ids <= model->config.vocabulary)
+            return model;
+        error_set(err, "%s: its tokenizer or eos_token_id needs %d ids, but vocab_size is %d",
+                  model->source.folder, ids, model->config.vocabulary);
+    }
+    model_close(model);
+    return NULL;
+}
+
+static struct mat weight(struct model *m, enum dtype type, int rows, int cols)
+{
+    m->parameter_count += (long)rows * cols;
+    return arena_mat(&m->memory, type, rows, cols);
+}
+
+static void lay_out(struct model *m, enum dtype type)
+{
+    const struct model_config *c = &m->config;
+    m->parameter_count = 0;
+    m->turns = arena_mat(&m->memory, F32, c->max_path, c->head_dim);
+    m->embedding = weight(m, type, c->vocabulary, c->width);
+    m->head = c->tied ? m->embedding : weight(m, type, c->vocabulary, c->width);
+    m->final_norm = weight(m, F32, 1, c->width);
+    for (struct block *b = m->blocks; b < m->blocks + c->layers; b++) {
+        b->attention_norm = weight(m, F32, 1, c->width);
+        b->mlp_norm = weight(m, F32, 1, c->width);
+        if (c->head_norms) {
+            b->q_norm = weight(m, F32, 1, c->head_dim);
+            b->k_norm = weight(m, F32, 1, c->head_dim);
+        }
+        for (enum linear i = 0; i < LINEARS; i++)
+            b->weight[i] = weight(m, type, linear_place(c, i).outputs, linear_place(c, i).inputs);
+    }
+}
+
+/* In FP32 throughout, as transformers has it: its rounding of the angles is part of the trained model. */
+static void fill_turns(struct model *m)
+{
+    int half = m->config.head_dim / 2;
+    float frequency[MAX_HEAD_DIM / 2], row[MAX_HEAD_DIM];
+    for (int i = 0; i < half; i++)
+        frequency[i] = 1 / powf(m->config.rope_theta, (float)i / half);
+    for (int position = 0; position < m->turns.rows; position++) {
+        for (int i = 0; i < half; i++)
+            sincosf(position * frequency[i], &row[half + i], &row[i]);
+        m->be->ops->upload(m->be, mat_rows(m->turns, position, 1), row);
+    }
+}
+
+static bool load_part(struct model *m, const struct tensors *set, int layer, const char *part, struct mat to,
+                      struct error *err)
+{
+    char name[128];
+    snprintf(name, sizeof name, "model.layers.%d.%s.weight", layer, part);
+    return !to.data || tensors_load(set, name, m->be, to, err);
+}
+
+static bool load_block(struct model *m, const struct tensors *set, int layer, struct error *err)
+{
+    const struct block *b = &m->blocks[layer];
+    for (enum projection p = 0; p < PROJECTIONS; p++) {
+        struct place at = projection_place(&m->config, p);
+        if (!load_part(m, set, layer, at.name, mat_rows(b->weight[at.linear], at.first, at.outputs), err))
+            return false;
+    }
+    return load_part(m, set, layer, "input_layernorm", b->attention_norm, err) &&
+           load_part(m, set, layer, "post_attention_layernorm", b->mlp_norm, err) &&
+           load_part(m, set, layer, "self_attn.q_norm", b->q_norm, err) &&
+           load_part(m, set, layer, "self_attn.k_norm", b->k_norm, err);
+}
+
+static bool identify(struct model *m, const struct tensors *set, struct error *err)
+{
+    const struct model_config *c = &m->config;
+    char *shape = xformat("%s %d %d %d %d %.9g %.9g", c->family, c->layers, c->heads, c->key_heads, c->tied,
+                          c->norm_epsilon, c->rope_theta);
+    struct digest *digest = digest_begin();
+    digest_add(digest, shape, strlen(shape));
+    free(shape);
+    bool ok = tensors_sample(set, digest, err);
+    m->id = fingerprint_of(digest_end(digest).hex);
+    return ok;
+}
+
+static bool load_weights(struct model *m, const struct tensors *set, struct error *err)
+{
+    const struct tensor *embedding = tensors_find(set, EMBEDDING);
+    if (!embedding)
+        return fail(err, "%s: no tensor " EMBEDDING, m->source.folder);
+    memcpy(m->file_type, embedding->dtype, sizeof m->file_type);
+    enum dtype type = strcmp(m->file_type, "BF16") ? F32 : BF16;
+    m->blocks = xcalloc(m->config.layers, sizeof *m->blocks);
+    lay_out(m, type);
+    if (m->memory.used > m->be->available())
+        return fail(err, "%s: its weights need %zu MiB, and only %zu are free", m->source.name,
+                    m->memory.used >> 20, m->be->available() >> 20);
+    if (!backend_allocate(m->be, &m->memory, err))
+        return false;
+    lay_out(m, type);
+    fill_turns(m);
+
+    for (int layer = 0; layer < m->config.layers; layer++)
+        if (!load_block(m, set, layer, err))
+            return false;
+    return tensors_load(set, EMBEDDING, m->be, m->embedding, err) &&
+           (m->config.tied || tensors_load(set, "lm_head.weight", m->be, m->head, err)) &&
+           tensors_load(set, "model.norm.weight", m->be, m->final_norm, err) && identify(m, set, err);
+}
+
+bool model_load(struct model *model, struct backend *be, struct error *err)
+{
+    struct tensors set = {0};
+    model->be = be;
+    bool ok = model_source_get_weights(&model->source, err) &&
+              tensors_add_model(&set, model->source.folder, err) && load_weights(model, &set, err);
+    tensors_close(&set);
+    return ok;
+}
+
+void model_close(struct model *model)
+{
+    if (!model)
+        return;
+    backend_release(model->be, &model->memory);
+    tokenizer_close(model->tokenizer);
+    model_source_close(&model->source);
+    free(model->blocks);
+    free(model);
+}
+
+void model_emit(const struct model *model, struct str *facts)
+{
+    emit_open(facts, "model", '{');
+    model_source_emit(&model->source, facts);
+    emit_string(facts, "id", model->id.hex);
+    emit_string(facts, "architecture", model->config.family);
+    emit_long(facts, "parameters", model->parameter_count);
+    emit_long(facts, "vocabulary", model->config.vocabulary);
+    emit_string(facts, "dtype", model->file_type);
+    emit_string(facts, "tokenizer", tokenizer_hash(model->tokenizer));
+    emit_close(facts, '}');
+}

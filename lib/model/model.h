@@ -1,0 +1,38 @@
+/* A pretrained model: its tokenizer, and its frozen weights in one resident copy. */
+#pragma once
+
+#include "base/digest.h"
+#include "compute/backend.h"
+#include "model/config.h"
+#include "model/source.h"
+#include "text/tokenizer.h"
+
+struct block {
+    struct mat attention_norm, mlp_norm; /* (1, width) */
+    struct mat q_norm, k_norm;           /* (1, head_dim), where the family has them */
+    struct mat weight[LINEARS];          /* (outputs, inputs) */
+};
+
+struct model {
+    struct model_source source;
+    struct model_config config;
+    struct tokenizer *tokenizer;
+
+    /* From model_load. */
+    struct backend *be;
+    struct fingerprint id; /* of the architecture and a sample of every tensor */
+    char file_type[16];    /* "BF16" weights stay so; any other become F32 */
+    long parameter_count;
+    struct mat embedding, head; /* (vocabulary, width); one matrix, if tied */
+    struct mat final_norm;
+    struct mat turns; /* (max_path, head_dim): RoPE's cosines, then its sines */
+    struct block *blocks;
+    struct arena memory;
+};
+
+/* All but the weights, which are not even fetched. `name` and `revision` are as for model_source_open. */
+struct model *model_open(const char *name, const char *revision, struct error *err);
+bool model_load(struct model *model, struct backend *be, struct error *err); /* `be` is borrowed */
+void model_close(struct model *model);
+
+void model_emit(const struct model *model, struct str *facts); /* the manifest's "model" */

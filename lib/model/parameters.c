@@ -1,0 +1,55 @@
+#include "model/parameters.h"
+
+#include "base/memory.h"
+#include "model/safetensors.h"
+
+void parameters_add(struct parameters *set, char *name, int rows, int cols, bool saved_transposed)
+{
+    RESERVE(set->list, set->capacity, set->count + 1);
+    set->list[set->count++] = (struct parameter){name, (int)set->size, rows, cols, saved_transposed, NO_MAT};
+    set->size += (long)rows * cols;
+}
+
+void parameters_free(struct parameters *set)
+{
+    for (int i = 0; i < set->count; i++)
+        free(set->list[i].name);
+    free(set->list);
+}
+
+struct mat parameter_in(struct mat flat, const struct parameter *parameter)
+{
+    return mat_over(mat_at(flat, 0, parameter->offset), F32, parameter->rows, parameter->cols);
+}
+
+void parameters_publish(const struct parameters *set)
+{
+    for (int i = 0; i < set->count; i++)
+        set->be->ops->copy(set->be, set->list[i].working, parameter_in(set->value, &set->list[i]));
+}
+
+static struct named_mat as_saved(struct mat flat, const struct parameter *parameter)
+{
+    struct mat m = parameter_in(flat, parameter);
+    return (struct named_mat){parameter->name, parameter->saved_transposed ? mat_t(m) : m};
+}
+
+bool parameters_save(const struct parameters *set, struct mat flat, const char *path, struct error *err)
+{
+    struct named_mat *list = xcalloc(set->count, sizeof *list);
+    for (int i = 0; i < set->count; i++)
+        list[i] = as_saved(flat, &set->list[i]);
+    bool ok = tensors_save(path, set->be, list, set->count, err);
+    free(list);
+    return ok;
+}
+
+bool parameters_load(const struct parameters *set, struct mat flat, const char *path, struct error *err)
+{
+    struct tensors file = {0};
+    bool ok = tensors_add_file(&file, path, err);
+    for (int i = 0; ok && i < set->count; i++)
+        ok = tensors_load(&file, set->list[i].name, set->be, as_saved(flat, &set->list[i]).mat, err);
+    tensors_close(&file);
+    return ok;
+}

@@ -1,0 +1,224 @@
+#include "model/peft.h"
+
+#include <string.h>
+
+#include "base/emit.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "model/safetensors.h"
+#include "text/prompt.h"
+
+#define CONFIG_FILE "%s/adapter_config.json"
+#define WEIGHTS_FILE "%s/adapter_model.safetensors"
+#define OWN_FILE "%s/chesspipe.json"
+
+static char *copy_string(struct json value)
+{
+    struct str text = {0};
+    if (!json_string(value, &text) || !text.length)
+        str_free(&text);
+    return text.data;
+}
+
+static bool check_plain_lora(struct json root, struct error *err)
+{
+    static const char *const unset[] = {
+        "use_dora",          "lora_bias",         "fan_in_fan_out",          "rank_pattern",
+        "alpha_pattern",     "modules_to_save",   "trainable_token_indices", "layer_replication",
+        "target_parameters", "use_qalora",        "alora_invocation_tokens", "arrow_config",
+    };
+    if (!json_equals(json_get(root, "peft_type"), "LORA"))
+        return fail(err, "peft_type is not LORA, and no other is supported");
+    for (int i = 0; i < LENGTH(unset); i++)
+        if (json_is_true(json_get(root, unset[i])) || json_count(json_get(root, unset[i])))
+            return fail(err, "%s is not supported", unset[i]);
+    if (json_present(json_get(root, "bias")) && !json_equals(json_get(root, "bias"), "none"))
+        return fail(err, "a bias other than \"none\" is not supported");
+
+    /* Some ways to begin also rewrite the base model's weights, and PEFT does so again on loading. */
+    char start[64] = "gaussian";
+    json_chars(json_get(root, "init_lora_weights"), start, sizeof start);
+    return !strcasecmp(start, "gaussian") || !strcmp(start, "eva") || !strcmp(start, "orthogonal") ||
+           fail(err, "init_lora_weights \"%s\" is not supported", start);
+}
+
+static bool read_config(struct adapter_card *card, struct json root, struct error *err)
+{
+    if (!check_plain_lora(root, err))
+        return false;
+    long rank = 8;
+    double alpha = 8;
+    if (json_get(root, "r").doc && (!json_long(json_get(root, "r"), &rank) || rank < 1 || rank > MAX_RANK))
+        return fail(err, "r is not a whole number from 1 to %d", MAX_RANK);
+    if (json_get(root, "lora_alpha").doc && !json_double(json_get(root, "lora_alpha"), &alpha))
+        return fail(err, "lora_alpha is not a number");
+    card->shape = (struct lora_shape){(int)rank, alpha, json_is_true(json_get(root, "use_rslora"))};
+    card->base = copy_string(json_get(root, "base_model_name_or_path"));
+    card->revision = copy_string(json_get(root, "revision"));
+    return true;
+}
+
+static bool read_own(struct adapter_card *card, struct json root, struct error *err)
+{
+    long version;
+    if (!json_long(json_get(root, "adapter_version"), &version))
+        return fail(err, "adapter_version is missing");
+    if (version != ADAPTER_VERSION)
+        return fail(err, "an adapter of version %ld needs a newer chesspipe", version);
+    card->model_id = copy_string(json_get(root, "model_id"));
+    card->tokenizer = copy_string(json_get(root, "tokenizer"));
+    card->template = copy_string(json_get(root, "template"));
+    return card->template ? template_check(card->template, err) : fail(err, "template is missing");
+}
+
+bool adapter_card_read(struct adapter_card *card, const char *folder, struct error *err)
+{
+    *card = (struct adapter_card){0};
+    struct json_doc doc = {0};
+    char *config = xformat(CONFIG_FILE, folder), *own = xformat(OWN_FILE, folder);
+    char *weights = xformat(WEIGHTS_FILE, folder), *final = xformat("%s/final", folder);
+    bool ok = file_exists(config) || !folder_exists(final) ||
+              fail(err, "%s is a run, not an adapter; did you mean %s?", folder, final);
+    ok = ok && json_load(&doc, config, err) &&
+         (read_config(card, json_root(&doc), err) || fail_in(err, "%s", config));
+    if (ok && file_exists(own))
+        ok = json_load(&doc, own, err) && (read_own(card, json_root(&doc), err) || fail_in(err, "%s", own));
+    ok = ok && sha256_of_file(weights, &card->sha256, err);
+    json_free(&doc);
+    free(config);
+    free(own);
+    free(weights);
+    free(final);
+    return ok;
+}
+
+void adapter_card_free(struct adapter_card *card)
+{
+    free(card->base);
+    free(card->revision);
+    free(card->model_id);
+    free(card->tokenizer);
+    free(card->template);
+    *card = (struct adapter_card){0};
+}
+
+void adapter_card_emit(const struct adapter_card *card, const char *folder, struct str *facts)
+{
+    emit_open(facts, "adapter", '{');
+    emit_string(facts, "folder", folder);
+    emit_string(facts, "sha256", card->sha256.hex);
+    emit_long(facts, "rank", card->shape.rank);
+    emit_double(facts, "alpha", card->shape.alpha);
+    emit_close(facts, '}');
+}
+
+/* The tensors say which projections are adapted, whichever way target_modules spells it. */
+static bool find_adapted(bool *adapted, const struct model_config *c, const char *path, struct error *err)
+{
+    struct tensors file = {0};
+    bool ok = tensors_add_file(&file, path, err) && (file.count || fail(err, "%s: no tensors", path));
+    bool *known = xcalloc(file.count, sizeof *known);
+    for (int i = 0; ok && i < 2 * c->layers * PROJECTIONS; i++) {
+        char *name = lora_tensor_name(c, i / 2 / PROJECTIONS, i / 2 % PROJECTIONS, "AB"[i % 2]);
+        const struct tensor *tensor = tensors_find(&file, name);
+        if (tensor)
+            adapted[i / 2] = known[tensor - file.list] = true;
+        free(name);
+    }
+    for (int i = 0; ok && i < file.count; i++)
+        ok = known[i] ||
+             fail(err, "%s: tensor %s is not LoRA on a linear layer of this model's blocks", path,
+                  file.list[i].name);
+    free(known);
+    tensors_close(&file);
+    return ok;
+}
+
+struct adapter *adapter_load(const struct model *model, const char *folder, const struct adapter_card *card,
+                             enum dtype precision, bool trainable, struct error *err)
+{
+    char *path = xformat(WEIGHTS_FILE, folder);
+    bool *adapted = xcalloc(model->config.layers * PROJECTIONS, sizeof *adapted);
+    struct adapter *adapter = NULL;
+    if (find_adapted(adapted, &model->config, path, err))
+        adapter = adapter_create(model, card->shape, adapted, precision, trainable, err);
+    if (adapter && parameters_load(&adapter->parameters, adapter->parameters.value, path, err)) {
+        parameters_publish(&adapter->parameters);
+        if ((card->model_id && strcmp(card->model_id, model->id.hex) != 0) ||
+            (card->tokenizer && strcmp(card->tokenizer, tokenizer_hash(model->tokenizer)) != 0))
+            note("warning: %s was trained with other weights or another tokenizer than %s has", folder,
+                 model->source.name);
+    } else {
+        adapter_free(adapter);
+        adapter = NULL;
+    }
+    free(adapted);
+    free(path);
+    return adapter;
+}
+
+static void emit_target_modules(const struct adapter *adapter, struct str *out)
+{
+    const struct model_config *c = &adapter->model->config;
+    emit_open(out, "target_modules", '[');
+    for (enum projection p = 0; p < PROJECTIONS; p++) {
+        const char *name = projection_place(c, p).name;
+        bool everywhere = true;
+        for (int layer = 0; layer < c->layers; layer++)
+            everywhere &= adapter->adapted[layer * PROJECTIONS + p];
+        if (everywhere)
+            emit_string(out, NULL, strchr(name, '.') + 1);
+        for (int layer = 0; layer < c->layers && !everywhere; layer++) {
+            char *module = xformat("model.layers.%d.%s", layer, name);
+            if (adapter->adapted[layer * PROJECTIONS + p])
+                emit_string(out, NULL, module);
+            free(module);
+        }
+    }
+    emit_close(out, ']');
+}
+
+static void emit_config(const struct adapter *adapter, struct str *out)
+{
+    const struct model_source *source = &adapter->model->source;
+    char *absolute = source->commit ? NULL : realpath(source->folder, NULL);
+    emit_string(out, "peft_type", "LORA");
+    emit_string(out, "task_type", "CAUSAL_LM");
+    emit_string(out, "base_model_name_or_path", absolute ? absolute : source->name);
+    emit_string(out, "revision", source->commit);
+    emit_long(out, "r", adapter->shape.rank);
+    emit_double(out, "lora_alpha", adapter->shape.alpha);
+    emit_bool(out, "use_rslora", adapter->shape.rank_stabilised);
+    emit_long(out, "lora_dropout", 0);
+    emit_string(out, "bias", "none");
+    emit_target_modules(adapter, out);
+    free(absolute);
+}
+
+/* Closes the object in `text` and writes it. Frees both arguments. */
+static bool write_object(char *path, struct str *text, struct error *err)
+{
+    str_puts(text, "}\n");
+    bool ok = !err->failed && file_write(path, text->data, text->length, err);
+    str_free(text);
+    free(path);
+    return ok;
+}
+
+bool adapter_save(const struct adapter *adapter, const char *template, const char *folder, struct error *err)
+{
+    struct str config = {0}, own = {0};
+    emit_open(&config, NULL, '{');
+    emit_config(adapter, &config);
+    emit_open(&own, NULL, '{');
+    emit_long(&own, "adapter_version", ADAPTER_VERSION);
+    emit_string(&own, "model_id", adapter->model->id.hex);
+    emit_string(&own, "tokenizer", tokenizer_hash(adapter->model->tokenizer));
+    emit_string(&own, "template", template);
+
+    char *weights = xformat(WEIGHTS_FILE, folder);
+    parameters_save(&adapter->parameters, adapter->parameters.value, weights, err);
+    free(weights);
+    write_object(xformat(CONFIG_FILE, folder), &config, err);
+    return write_object(xformat(OWN_FILE, folder), &own, err);
+}

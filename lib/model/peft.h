@@ -1,0 +1,25 @@
+/* An adapter's folder: PEFT's two files, and chesspipe.json for what PEFT has no place for. */
+#pragma once
+
+#include "model/adapter.h"
+
+enum { ADAPTER_VERSION = 1 };
+
+/* What a folder says of itself. Strings are owned, and NULL where it does not say. */
+struct adapter_card {
+    struct lora_shape shape;
+    char *base, *revision; /* the model that it was trained on */
+    char *model_id, *tokenizer, *template;
+    struct sha256 sha256; /* of its weights */
+};
+
+/* Refuses by name what PEFT can do and we cannot. Free the card whether or not it succeeds. */
+bool adapter_card_read(struct adapter_card *card, const char *folder, struct error *err);
+void adapter_card_free(struct adapter_card *card);
+void adapter_card_emit(const struct adapter_card *card, const char *folder, struct str *facts);
+
+struct adapter *adapter_load(const struct model *model, const char *folder, const struct adapter_card *card,
+                             enum dtype precision, bool trainable, struct error *err);
+
+/* Into a folder that exists. */
+bool adapter_save(const struct adapter *adapter, const char *template, const char *folder, struct error *err);

@@ -1,0 +1,51 @@
+/* Tensors in safetensors files. Those of one or two dimensions, in F32, BF16 or F16, can be loaded. */
+#pragma once
+
+#include "base/digest.h"
+#include "compute/backend.h"
+
+enum { SAFETENSORS_MAX_HEADER = 100000000, MAX_SHARDS = 512 };
+
+struct tensor {
+    char *name;
+    char dtype[16];
+    int dimensions;
+    long rows, cols; /* a vector is one row */
+    long begin, end; /* in its file */
+    int file;
+};
+
+struct tensors { /* zeroed at first */
+    struct tensor *list; /* sorted by name */
+    int count;
+
+    /* Private. */
+    size_t capacity;
+    struct tensor_file {
+        char *path;
+        int fd;
+    } files[MAX_SHARDS];
+    int file_count;
+};
+
+/* Both read and check headers only. Close the set whether or not they succeed. */
+bool tensors_add_file(struct tensors *set, const char *path, struct error *err);
+bool tensors_add_model(struct tensors *set, const char *folder, struct error *err); /* one file, or shards */
+void tensors_close(struct tensors *set);
+
+const struct tensor *tensors_find(const struct tensors *set, const char *name); /* or NULL */
+
+/* The tensor must have the shape of `to`, which may be transposed if it is F32. Only BF16 loads as BF16. */
+bool tensors_load(const struct tensors *set, const char *name, struct backend *be, struct mat to,
+                  struct error *err);
+
+/* Adds every tensor's name, size and first bytes: enough to tell two models apart without reading them. */
+bool tensors_sample(const struct tensors *set, struct digest *digest, struct error *err);
+
+struct named_mat {
+    const char *name;
+    struct mat mat; /* F32; may be transposed */
+};
+
+bool tensors_save(const char *path, struct backend *be, const struct named_mat *list, int count,
+                  struct error *err);

@@ -1,0 +1,283 @@
+#include "model/transformer.h"
+
+#include <assert.h>
+
+#include "base/emit.h"
+#include "base/memory.h"
+
+/* All that one block's passes need. */
+struct layer {
+    struct backend *be;
+    const struct ops *op;
+    const struct model *model;
+    const struct block *weights;
+    const struct adapter *adapter;
+    const struct lora *loras;
+    const struct activations *act;
+    const struct block_activations *own;
+    float epsilon;
+};
+
+static struct layer layer_at(const struct transformer *t, int index)
+{
+    static const struct lora unadapted[LINEARS];
+    const struct model *m = t->model;
+    return (struct layer){m->be,      m->be->ops,
+                          m,          &m->blocks[index],
+                          t->adapter, t->adapter ? t->adapter->loras[index] : unadapted,
+                          &t->act,    &t->act.blocks[index],
+                          m->config.norm_epsilon};
+}
+
+static void multiply(struct backend *be, struct mat out, struct mat addend, float scale, struct mat a,
+                     struct mat b)
+{
+    be->ops->matmul(be, out, addend, scale, &(struct product){a, b}, 1);
+}
+
+/* y = residual + x W^T + low B^T, where low = scale * x A^T: the adapter only deepens the big product. */
+static void linear(const struct layer *l, enum linear which, struct mat y, struct mat residual, struct mat x)
+{
+    const struct lora *lora = &l->loras[which];
+    struct mat low = l->own->low[which];
+    if (lora->parts)
+        multiply(l->be, low, NO_MAT, l->adapter->scale, x, mat_t(lora->a));
+    const struct product products[] = {{x, mat_t(l->weights->weight[which])}, {low, lora->b}};
+    l->op->matmul(l->be, y, residual, 1, products, lora->parts ? 2 : 1);
+}
+
+/* Adds to the gradients of A and B, and writes dx unless it is absent. The frozen weight has no gradient. */
+static void linear_backward(const struct layer *l, enum linear which, struct mat dx, struct mat dy, struct mat x)
+{
+    const struct lora *lora = &l->loras[which];
+    struct mat dlow = mat_cols(l->act->dlow, 0, lora->a.rows);
+    if (lora->parts) {
+        multiply(l->be, dlow, NO_MAT, l->adapter->scale, dy, mat_t(lora->b));
+        multiply(l->be, lora->da, lora->da, 1, mat_t(dlow), x);
+    }
+    for (int i = 0; i < lora->parts; i++) {
+        struct mat db = lora->part[i].db, low = mat_cols(l->own->low[which], i * db.rows, db.rows);
+        multiply(l->be, db, db, 1, mat_t(low), mat_cols(dy, lora->part[i].first_output, db.cols));
+    }
+    const struct product products[] = {{dy, l->weights->weight[which]}, {dlow, lora->a}};
+    if (dx.data)
+        l->op->matmul(l->be, dx, NO_MAT, 1, products, lora->parts ? 2 : 1);
+}
+
+/* One projection's columns of a matrix that begins as q, k, v do. */
+static struct mat part(const struct layer *l, struct mat qkv, enum projection projection)
+{
+    struct place at = projection_place(&l->model->config, projection);
+    return mat_cols(qkv, at.first, at.outputs);
+}
+
+/* Norms and turns the queries and keys, and describes the attention between them. */
+static struct attention prepare_attention(const struct layer *l)
+{
+    struct mat qk = l->act->qk, raw = mat_cols(l->own->qkv, 0, qk.cols);
+    struct mat q = part(l, qk, Q_PROJ), k = part(l, qk, K_PROJ), v = part(l, l->own->qkv, V_PROJ);
+    if (l->model->config.head_norms) {
+        l->op->rmsnorm(l->be, q, part(l, raw, Q_PROJ), l->weights->q_norm, l->epsilon);
+        l->op->rmsnorm(l->be, k, part(l, raw, K_PROJ), l->weights->k_norm, l->epsilon);
+        raw = qk;
+    }
+    l->op->rope(l->be, qk, raw, l->model->turns, l->act->lists.position, 1);
+
+    const struct visibility *sees = &l->act->lists.sees;
+    if (l->own->cache.data) {
+        struct mat keys = mat_cols(l->own->cache, 0, k.cols), values = mat_cols(l->own->cache, k.cols, v.cols);
+        l->op->scatter(l->be, keys, k, sees->slot);
+        l->op->scatter(l->be, values, v, sees->slot);
+        k = keys, v = values;
+    }
+    return (struct attention){sees, l->model->config.head_dim, q, l->own->attended, k, v, l->own->lse};
+}
+
+/* The block as far as its backward pass needs it. */
+static void block_begin(const struct layer *l)
+{
+    const struct block_activations *own = l->own;
+    struct mat normed = l->act->normed;
+    l->op->rmsnorm(l->be, normed, own->input, l->weights->attention_norm, l->epsilon);
+    linear(l, QKV, own->qkv, NO_MAT, normed);
+    struct attention attention = prepare_attention(l);
+    l->op->attention(l->be, &attention);
+    linear(l, OUT, own->middle, own->input, own->attended);
+    l->op->rmsnorm(l->be, normed, own->middle, l->weights->mlp_norm, l->epsilon);
+    linear(l, GATE_UP, own->gate_up, NO_MAT, normed);
+}
+
+static void block_finish(const struct layer *l)
+{
+    l->op->swiglu(l->be, l->act->gated, l->own->gate_up);
+    linear(l, DOWN, l->own[1].input, l->own->middle, l->act->gated);
+}
+
+/* The residual stream's gradient, in the type that a product takes. */
+static struct mat stream_gradient(const struct layer *l)
+{
+    if (l->act->dy.data != l->act->dx.data)
+        l->op->copy(l->be, l->act->dy, l->act->dx);
+    return l->act->dy;
+}
+
+static void mlp_backward(const struct layer *l)
+{
+    const struct activations *act = l->act;
+    struct mat middle = l->own->middle, norm = l->weights->mlp_norm;
+    l->op->swiglu(l->be, act->gated, l->own->gate_up);
+    linear_backward(l, DOWN, act->dgated, stream_gradient(l), act->gated);
+    l->op->swiglu_backward(l->be, act->dgate_up, act->dgated, l->own->gate_up);
+    l->op->rmsnorm(l->be, act->normed, middle, norm, l->epsilon);
+    linear_backward(l, GATE_UP, act->dnormed, act->dgate_up, act->normed);
+    l->op->rmsnorm_backward(l->be, act->dx, act->dx, act->dnormed, middle, norm, l->epsilon);
+}
+
+/* Nothing below the first block is trained, so the gradient stops inside it. */
+static void attention_backward(const struct layer *l, bool first_block)
+{
+    const struct activations *act = l->act;
+    struct mat qkv = l->own->qkv, input = l->own->input, norm = l->weights->attention_norm;
+    struct mat dq = part(l, act->dqkv, Q_PROJ), dk = part(l, act->dqkv, K_PROJ);
+    struct mat dqk = mat_cols(act->dqkv, 0, act->qk.cols);
+    linear_backward(l, OUT, act->dattended, stream_gradient(l), l->own->attended);
+    struct attention attention = prepare_attention(l);
+    l->op->attention_backward(l->be, dq, dk, part(l, act->dqkv, V_PROJ), act->dlse, act->dattended, &attention);
+    l->op->rope(l->be, dqk, dqk, l->model->turns, act->lists.position, -1);
+    if (l->model->config.head_norms) {
+        l->op->rmsnorm_backward(l->be, dq, NO_MAT, dq, part(l, qkv, Q_PROJ), l->weights->q_norm, l->epsilon);
+        l->op->rmsnorm_backward(l->be, dk, NO_MAT, dk, part(l, qkv, K_PROJ), l->weights->k_norm, l->epsilon);
+    }
+    l->op->rmsnorm(l->be, act->normed, input, norm, l->epsilon);
+    linear_backward(l, QKV, first_block ? NO_MAT : act->dnormed, act->dqkv, act->normed);
+    if (!first_block)
+        l->op->rmsnorm_backward(l->be, act->dx, act->dx, act->dnormed, input, norm, l->epsilon);
+}
+
+/* The rows of the output head that fit the logits' matrix, from token `first` on. */
+static struct mat head_block(const struct transformer *t, int first)
+{
+    return mat_rows(t->model->head, first, MIN(t->act.logits.cols, t->model->head.rows - first));
+}
+
+static void head_forward(const struct transformer *t)
+{
+    const struct model *m = t->model;
+    const struct activations *act = &t->act;
+    struct backend *be = m->be;
+    be->ops->gather(be, act->picked, act->blocks[m->config.layers].input, act->lists.head_row);
+    be->ops->rmsnorm(be, act->hidden, act->picked, m->final_norm, m->config.norm_epsilon);
+    for (int first = 0; first < m->head.rows; first += act->logits.cols) {
+        struct mat block = head_block(t, first), logits = mat_cols(act->logits, 0, block.rows);
+        multiply(be, logits, NO_MAT, 1, act->hidden, mat_t(block));
+        be->ops->softmax_scan(be, &act->softmax, logits, first);
+    }
+}
+
+static void head_backward(const struct transformer *t)
+{
+    const struct model *m = t->model;
+    const struct activations *act = &t->act;
+    struct backend *be = m->be;
+    for (int first = 0; first < m->head.rows; first += act->logits.cols) {
+        struct mat block = head_block(t, first), logits = mat_cols(act->logits, 0, block.rows);
+        struct mat dlogits = mat_cols(act->dlogits, 0, block.rows);
+        if (block.rows < m->head.rows) /* else the forward pass's logits are still there */
+            multiply(be, logits, NO_MAT, 1, act->hidden, mat_t(block));
+        be->ops->softmax_backward(be, dlogits, &act->softmax, logits, first);
+        multiply(be, act->dhidden, first ? act->dhidden : NO_MAT, 1, dlogits, block);
+    }
+    be->ops->rmsnorm_backward(be, act->dhidden, NO_MAT, act->dhidden, act->picked, m->final_norm,
+                              m->config.norm_epsilon);
+    be->ops->zero(be, act->dx);
+    be->ops->scatter(be, act->dx, act->dhidden, act->lists.head_row);
+}
+
+void transformer_forward(struct transformer *t, struct forest *forest)
+{
+    struct backend *be = t->model->be;
+    pass_build(&t->pass, forest);
+    t->memory.used = 0;
+    activations_place(&t->act, &t->memory, t->model, t->adapter, t->mode, t->pass.size);
+    assert(t->memory.used <= t->memory.size);
+    assert(t->mode.keep == KEEP_KEYS || t->pass.size.rows == t->pass.size.slots);
+
+    be->ops->upload(be, t->act.lists.all, t->pass.host.all.data);
+    be->ops->gather(be, t->act.blocks[0].input, t->model->embedding, t->act.lists.token);
+    for (int i = 0; i < t->model->config.layers; i++) {
+        struct layer layer = layer_at(t, i);
+        block_begin(&layer);
+        block_finish(&layer);
+    }
+    head_forward(t);
+}
+
+void transformer_backward(struct transformer *t)
+{
+    assert(t->mode.keep >= KEEP_INPUTS);
+    head_backward(t);
+    for (int last = t->model->config.layers - 1, i = last; i >= 0; i--) {
+        struct layer layer = layer_at(t, i);
+        if (t->mode.keep == KEEP_INPUTS && i < last)
+            block_begin(&layer);
+        mlp_backward(&layer);
+        attention_backward(&layer, i == 0);
+    }
+}
+
+void transformer_logprobs(const struct transformer *t, float *logprobs)
+{
+    t->model->be->ops->download(t->model->be, logprobs, t->act.softmax.logprob);
+}
+
+void transformer_best_tokens(const struct transformer *t, int *tokens)
+{
+    /* No target's head row comes after the target's own index, so they can be spread out in place. */
+    t->model->be->ops->download(t->model->be, tokens, t->act.softmax.best);
+    for (int i = t->pass.size.targets - 1; i >= 0; i--)
+        tokens[i] = tokens[t->pass.head_row_of[i]];
+}
+
+struct transformer *transformer_create(const struct model *model, const struct adapter *adapter,
+                                       struct pass_mode mode)
+{
+    struct transformer *t = xcalloc(1, sizeof *t);
+    *t = (struct transformer){model, adapter, .mode = mode};
+    t->act.blocks = xcalloc(model->config.layers + 1, sizeof *t->act.blocks);
+    return t;
+}
+
+void transformer_free(struct transformer *t)
+{
+    if (!t)
+        return;
+    backend_release(t->model->be, &t->memory);
+    pass_free(&t->pass);
+    free(t->act.blocks);
+    free(t);
+}
+
+size_t transformer_bytes(struct transformer *t, struct pass_size size)
+{
+    struct arena count = {0};
+    activations_place(&t->act, &count, t->model, t->adapter, t->mode, size);
+    return count.used;
+}
+
+bool transformer_reserve(struct transformer *t, struct pass_size size, struct error *err)
+{
+    size_t bytes = transformer_bytes(t, size);
+    if (bytes <= t->memory.size)
+        return true;
+    backend_release(t->model->be, &t->memory);
+    t->memory.used = bytes;
+    return backend_allocate(t->model->be, &t->memory, err);
+}
+
+void emit_logit_bytes(const struct model *model, long head_rows, struct str *facts)
+{
+    long dense = model->config.vocabulary, chunked = MIN(dense, VOCABULARY_BLOCK);
+    emit_long(facts, "dense_logit_bytes", head_rows * dense * (long)sizeof(float));
+    emit_long(facts, "chunked_logit_bytes", head_rows * chunked * (long)sizeof(float));
+    emit_double(facts, "logit_bytes_ratio", (double)dense / (double)chunked);
+}

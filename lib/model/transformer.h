@@ -1,0 +1,39 @@
+/* The transformer's forward and backward passes over a forest, on any back end. */
+#pragma once
+
+#include "model/activations.h"
+
+struct transformer {
+    const struct model *model;
+    const struct adapter *adapter; /* or NULL */
+    struct pass_mode mode;         /* may change between forests */
+
+    /* Of the last pass. act.softmax has its results, on the device. */
+    struct pass pass;
+    struct activations act;
+
+    struct arena memory;
+};
+
+/* The model, which must be loaded, and the adapter are borrowed. */
+struct transformer *transformer_create(const struct model *model, const struct adapter *adapter,
+                                       struct pass_mode mode);
+void transformer_free(struct transformer *t);
+
+/* The memory that passes up to that size need. Reserving more than there was drops any kept keys. */
+size_t transformer_bytes(struct transformer *t, struct pass_size size);
+bool transformer_reserve(struct transformer *t, struct pass_size size, struct error *err);
+
+/* Computes the due nodes of a laid-out forest, and the log-probability of each target. It allocates nothing on the
+ * device. Unless keys are kept, every node must be due. */
+void transformer_forward(struct transformer *t, struct forest *forest);
+
+/* Each target's log-probability, or the likeliest token in its place, into an array of the caller's. */
+void transformer_logprobs(const struct transformer *t, float *logprobs);
+void transformer_best_tokens(const struct transformer *t, int *tokens);
+
+/* Given act.softmax.weight, adds the last pass's gradient to the adapter's. */
+void transformer_backward(struct transformer *t);
+
+/* The most that logits took, and would have taken on each path; for the manifest. */
+void emit_logit_bytes(const struct model *model, long head_rows, struct str *facts);
