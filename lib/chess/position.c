@@ -105,6 +105,14 @@ static bool has_target(const struct record *record, const struct position *posit
                                     : json_present(record_get(record, target_fields[source]));
 }
 
+bool position_has_target(const struct record *record, const struct position *position)
+{
+    for (int i = 0; i < LENGTH(target_fields); i++)
+        if (has_target(record, position, i))
+            return true;
+    return false;
+}
+
 bool position_target(struct record *record, const struct position *position, enum target source,
                      struct scored_moves *target)
 {
