@@ -93,13 +93,18 @@ static bool is_dead_material(const struct board *board)
     return !(bishops & DARK_SQUARES) || !(bishops & ~DARK_SQUARES);
 }
 
-enum ending board_ending(const struct board *board)
+enum ending automatic_draw(const struct board *board)
 {
-    if (!has_legal_move(board))
-        return in_check(board) ? CHECKMATE : STALEMATE;
     if (is_dead_material(board))
         return DEAD_MATERIAL;
     return board->halfmove_clock >= 150 ? SEVENTY_FIVE_MOVES : NOT_ENDED;
+}
+
+enum ending board_ending(const struct board *board)
+{
+    if (has_legal_move(board))
+        return automatic_draw(board);
+    return in_check(board) ? CHECKMATE : STALEMATE;
 }
 
 const char *ending_name(enum ending ending)

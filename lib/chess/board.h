@@ -76,7 +76,8 @@ bool is_castling(const struct board *board, struct move move);
 /* The ways a game ends with no claim from a player. A board alone cannot show FIVEFOLD: see chess/game.h. */
 enum ending { NOT_ENDED, CHECKMATE, STALEMATE, DEAD_MATERIAL, SEVENTY_FIVE_MOVES, FIVEFOLD };
 enum ending board_ending(const struct board *board);
-const char *ending_name(enum ending ending); /* "checkmate", "dead_material"; NULL for NOT_ENDED */
+enum ending automatic_draw(const struct board *board); /* the same, given that there is a legal move */
+const char *ending_name(enum ending ending);           /* "checkmate", "dead_material"; NULL for NOT_ENDED */
 
 /* A hash of what makes two positions the same: the first four fields of the FEN. It never changes. */
 uint64_t board_key(const struct board *board);

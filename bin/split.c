@@ -1,0 +1,32 @@
+#include "chess/split.h"
+
+int main(int argc, char **argv)
+{
+    struct filter filter = {0};
+    struct split_plan plan = {.validation_fraction = 0.1, .seed = DEFAULT_SEED};
+    long *minimums = plan.minimums;
+    const struct option options[] = {
+        OPT_DOUBLE("validation-fraction", &plan.validation_fraction, 0, 1, "share of games for validation"),
+        OPT_DOUBLE("test-fraction", &plan.test_fraction, 0, 1, "share of games for test"),
+        OPT_LONG("minimum-train", &minimums[SPLIT_TRAIN], 0, OPTION_HUGE, "fail if train has fewer records"),
+        OPT_LONG("minimum-validation", &minimums[SPLIT_VALIDATION], 0, OPTION_HUGE,
+                 "fail if validation has fewer records"),
+        OPT_LONG("minimum-test", &minimums[SPLIT_TEST], 0, OPTION_HUGE, "fail if test has fewer records"),
+        OPT_SEED(&plan.seed),
+        OPT_FILTER(&filter),
+        OPT_END,
+    };
+    struct command command = {
+        .name = "split",
+        .operands = "[FILE...]",
+        .summary = "Put each position in train, validation or test. No game or position is in two of them.",
+        .example = "pgn-sample games.pgn | split --test-fraction 0.1 --minimum-train 700 > positions.jsonl",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+    if (plan.validation_fraction + plan.test_fraction > 1)
+        usage_error("--validation-fraction and --test-fraction add up to more than 1");
+
+    write_split(&filter, &plan);
+    return filter_end(&filter);
+}

@@ -1,0 +1,205 @@
+/* Playing through a game's moves, and reading what its comments say of them. */
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "chess/notation.h"
+#include "chess/pgn_token.h"
+
+enum { MATE_CP = 100000 };
+
+static const char *result_named(const char *text, size_t length)
+{
+    static const char *const names[][2] = {
+        {"1-0", "1-0"}, {"0-1", "0-1"}, {"1/2-1/2", "1/2-1/2"}, {"1/2", "1/2-1/2"}, {"½-½", "1/2-1/2"}};
+    for (int i = 0; i < LENGTH(names); i++)
+        if (strlen(names[i][0]) == length && !memcmp(text, names[i][0], length))
+            return names[i][1];
+    return NULL;
+}
+
+static bool read_move(const struct board *board, const char *word, size_t length, struct move *move,
+                      struct error *err)
+{
+    bool passes = (length == 2 && (!memcmp(word, "--", 2) || !memcmp(word, "Z0", 2))) ||
+                  (length == 4 && !memcmp(word, "0000", 4));
+    if (!passes)
+        return san_read(board, word, length, move, err);
+    *move = (struct move){0};
+    return !in_check(board) || fail(err, "a null move in check");
+}
+
+static bool play_word(struct pgn_game *game, const struct pgn_lexer *lexer, struct error *err)
+{
+    struct move move;
+    if (game->length == PGN_MAX_PLIES)
+        return fail(err, "more than %d plies", PGN_MAX_PLIES);
+    if (!read_move(&game->board, lexer->token, lexer->at - lexer->token, &move, err))
+        return fail_in(err, "move %d", game->board.move_number);
+    if ((size_t)game->length == game->capacity)
+        RESERVE(game->plies, game->capacity, game->length + 1);
+    struct pgn_ply *ply = &game->plies[game->length++];
+    ply->board = game->board;
+    ply->move = move;
+    ply->notes = (struct pgn_span){lexer->at - game->text->bytes, 0};
+    make_move(&game->board, move);
+    return true;
+}
+
+static void extend_notes(struct pgn_game *game, const char *end)
+{
+    if (game->length) {
+        struct pgn_span *notes = &game->plies[game->length - 1].notes;
+        notes->length = end - game->text->bytes - notes->begin;
+    }
+}
+
+/* The next token outside all variations. PGN_OPEN is a variation that never closes. */
+static enum pgn_token_kind main_line_token(struct pgn_lexer *lexer)
+{
+    enum pgn_token_kind kind;
+    while ((kind = pgn_token(lexer)) == PGN_OPEN) {
+        const char *opening = lexer->token;
+        for (int depth = 1; depth; depth += (kind == PGN_OPEN) - (kind == PGN_CLOSE)) {
+            pgn_skip_moves(lexer);
+            if ((kind = pgn_token(lexer)) == PGN_END) {
+                lexer->token = opening;
+                return PGN_OPEN;
+            }
+        }
+    }
+    return kind;
+}
+
+static bool play_movetext(struct pgn_game *game, struct pgn_lexer *lexer, struct error *err)
+{
+    for (;;) {
+        switch (main_line_token(lexer)) {
+        case PGN_MOVE:
+            if (!play_word(game, lexer, err))
+                return false;
+            break;
+        case PGN_COMMENT:
+            extend_notes(game, lexer->at);
+            break;
+        case PGN_RESULT:
+            game->result = result_named(lexer->token, lexer->at - lexer->token);
+            return true;
+        case PGN_END:
+            return true;
+        case PGN_TAG:
+        case PGN_BAD_TAG:
+            return fail(err, "a tag is not of the form [Name \"value\"]");
+        case PGN_UNCLOSED_COMMENT:
+            return fail(err, "a comment has no closing }");
+        case PGN_OPEN:
+            return fail(err, "a variation has no closing )");
+        case PGN_CLOSE:
+            return fail(err, "a ) closes no variation");
+        }
+    }
+}
+
+static bool set_up(const struct pgn_text *text, struct board *board, struct error *err)
+{
+    struct pgn_value fen = pgn_tag(text, TAG_FEN);
+    if (!pgn_is_standard(text))
+        return fail(err, "'%s' is not standard chess", pgn_tag(text, TAG_VARIANT).text);
+    *board = start_board();
+    return !*fen.text || fen_read(fen.text, board, err) || fail_in(err, "bad FEN tag");
+}
+
+static bool fail_at(const struct pgn_text *text, const char *place, struct error *err)
+{
+    long line = text->line;
+    for (const char *at = text->bytes; at < place; at++)
+        line += *at == '\n';
+    return fail_in(err, "%s:%ld", text->file, line);
+}
+
+bool pgn_play(const struct pgn_text *text, struct pgn_game *game, struct error *err)
+{
+    struct pgn_lexer lexer = {text->bytes + text->movetext, text->bytes + text->length, text->bytes};
+    game->text = text;
+    game->length = 0;
+    game->result = NULL;
+    if (!set_up(text, &game->board, err) || !play_movetext(game, &lexer, err))
+        return fail_at(text, lexer.token, err);
+    if (!game->result) {
+        struct pgn_value tag = pgn_tag(text, TAG_RESULT);
+        game->result = result_named(tag.text, strlen(tag.text));
+    }
+    return true;
+}
+
+void pgn_game_free(struct pgn_game *game)
+{
+    free(game->plies);
+    *game = (struct pgn_game){0};
+}
+
+uint64_t pgn_game_id(const struct pgn_game *game)
+{
+    uint64_t id = board_key(game->length ? &game->plies[0].board : &game->board);
+    for (int i = 0; i < game->length; i++) {
+        struct move move = game->plies[i].move;
+        id = hash_mix(id, move.from | move.to << 8 | move.promotion << 16);
+    }
+    for (int tag = 0; tag < TAG_RESULT; tag++) {
+        struct pgn_value value = pgn_tag(game->text, tag);
+        size_t length = 0;
+        for (const char *c = value.text; *c; c++) /* Latin-1 and UTF-8 agree on these alone */
+            if (isascii(*c) && isalnum(*c))
+                value.text[length++] = *c;
+        id = hash_bytes(id, value.text, length);
+    }
+    return id;
+}
+
+/* Copies the argument of a command such as [%clk 0:01:00] from a move's own comments. */
+static bool find_command(const struct pgn_game *game, int ply, const char *command,
+                         struct pgn_value *argument)
+{
+    struct pgn_span notes = game->plies[ply].notes;
+    const char *begin = game->text->bytes + notes.begin;
+    struct pgn_lexer lexer = {begin, begin + notes.length, NULL};
+    while (main_line_token(&lexer) == PGN_COMMENT) {
+        const char *at = memmem(lexer.token, lexer.at - lexer.token, command, strlen(command));
+        const char *close = at ? memchr(at, ']', lexer.at - at) : NULL;
+        if (!close || !isspace((uint8_t)at[strlen(command)]))
+            continue;
+        at += strlen(command);
+        size_t length = MIN((size_t)(close - at), sizeof argument->text - 1);
+        *(char *)mempcpy(argument->text, at, length) = '\0';
+        return true;
+    }
+    return false;
+}
+
+bool pgn_white_eval(const struct pgn_game *game, int ply, int *centipawns)
+{
+    struct pgn_value argument;
+    if (!find_command(game, ply, "[%eval", &argument))
+        return false;
+    char *mate = strchr(argument.text, '#'), *number = mate ? mate + 1 : argument.text, *end;
+    double value = strtod(number, &end);
+    if (end == number || !(fabs(value) < 1000))
+        return false;
+    *centipawns = lround(mate ? copysign(MATE_CP, value) - value : 100 * value);
+    return true;
+}
+
+bool pgn_clock(const struct pgn_game *game, int ply, double *seconds)
+{
+    struct pgn_value argument;
+    if (!find_command(game, ply, "[%clk", &argument))
+        return false;
+    *seconds = 0;
+    for (char *part = argument.text, *end;; part = end + 1) {
+        *seconds = 60 * *seconds + strtod(part, &end);
+        if (end == part || *end != ':')
+            return end != part && isfinite(*seconds);
+    }
+}

@@ -1,0 +1,20 @@
+/* A filter's whole loop over PGN: games are chosen by their tags, played on several threads, and their
+ * results collected in input order. Variants and broken games are skipped and counted. */
+#pragma once
+
+#include "chess/pgn_choice.h"
+
+struct pgn_scan {
+    long jobs;
+    bool strict;              /* a broken game ends the program */
+    struct pgn_choice choice; /* prepared */
+    void *context;
+
+    /* Appends any bytes to `out`, and returns how many items they hold. Runs on several threads at once. */
+    long (*visit)(void *context, const struct pgn_game *game, struct str *out);
+
+    /* Takes what the visits to some games made. Runs on one thread at a time, in input order. */
+    void (*collect)(void *context, const struct str *made, long count);
+};
+
+void pgn_scan_run(struct filter *filter, const struct pgn_scan *scan);

@@ -1,0 +1,177 @@
+#include "chess/pgn_token.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { SPACE = 1, ENDS_WORD = 2, STOPS_SKIP = 4, MARK = ENDS_WORD | STOPS_SKIP };
+
+// clang-format off
+static const uint8_t classes[256] = {
+    [0 ... ' '] = SPACE | ENDS_WORD, [','] = SPACE | ENDS_WORD, ['.'] = SPACE,
+    ['{'] = MARK, ['('] = MARK, [')'] = MARK, ['['] = MARK, [';'] = MARK, ['%'] = MARK, ['*'] = MARK,
+    ['-'] = STOPS_SKIP, ['/'] = STOPS_SKIP,                      /* inside a result */
+    ['$'] = ENDS_WORD, [0xC2] = ENDS_WORD, [0xE2] = ENDS_WORD, [0xEF] = ENDS_WORD, /* begin a symbol */
+};
+// clang-format on
+
+static bool is(char c, int class)
+{
+    return classes[(uint8_t)c] & class;
+}
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool is_line_end(char c)
+{
+    return c == '\n' || c == '\r';
+}
+
+static inline bool take(struct pgn_lexer *lexer, const char *text)
+{
+    size_t length = strlen(text);
+    if ((size_t)(lexer->end - lexer->at) < length || memcmp(lexer->at, text, length) != 0)
+        return false;
+    lexer->at += length;
+    return true;
+}
+
+static const char *line_end(const char *at, const char *end)
+{
+    while (at < end && !is_line_end(*at))
+        at++;
+    return at;
+}
+
+/* A tag ends at "] on its line. Many programs escape nothing, so \"] ends it too if nothing later does. */
+static enum pgn_token_kind tag(struct pgn_lexer *lexer)
+{
+    const char *at = lexer->at + 1, *opening = NULL, *close = NULL;
+    for (; at < lexer->end && !is_line_end(*at); at++) {
+        if (*at == '"' && !opening)
+            opening = at;
+        if (*at != ']' || !opening)
+            continue;
+        const char *quote = at - 1;
+        while (*quote == ' ' || *quote == '\t')
+            quote--;
+        if (*quote != '"' || quote == opening)
+            continue;
+        close = at;
+        if (quote[-1] != '\\' || quote[-2] == '\\')
+            break;
+    }
+    lexer->at = close ? close + 1 : at;
+    return close ? PGN_TAG : PGN_BAD_TAG;
+}
+
+/* Is there a blank line and an Event tag here? Not even a comment runs on past those. */
+static bool begins_game(const char *bracket, const char *end)
+{
+    const char *before = bracket - 1;
+    if (*before-- != '\n')
+        return false;
+    while (*before == '\r' || *before == ' ' || *before == '\t')
+        before--;
+    return *before == '\n' && take(&(struct pgn_lexer){bracket, end, NULL}, "[Event \"");
+}
+
+static enum pgn_token_kind comment(struct pgn_lexer *lexer)
+{
+    const char *at = lexer->at;
+    for (; at < lexer->end && *at != '}'; at++)
+        if (*at == '[' && begins_game(at, lexer->end))
+            break;
+    bool closed = at < lexer->end && *at == '}';
+    lexer->at = at + closed;
+    return closed ? PGN_COMMENT : PGN_UNCLOSED_COMMENT;
+}
+
+static bool take_result(struct pgn_lexer *lexer)
+{
+    return take(lexer, "1-0") || take(lexer, "0-1") || take(lexer, "1/2-1/2") || take(lexer, "1/2") ||
+           take(lexer, "½-½");
+}
+
+static bool take_number(struct pgn_lexer *lexer)
+{
+    const char *at = lexer->at;
+    while (at < lexer->end && is_digit(*at))
+        at++;
+    if (*lexer->at == '0' && at < lexer->end && (*at == '-' || at - lexer->at == 4))
+        return false; /* 0-0, or the null move 0000 */
+    lexer->at = at;
+    return true;
+}
+
+/* Such as $14, !?, +/-, ± or e.p. */
+static bool is_symbol(const char *word, const char *end)
+{
+    if (*word == '$' || (end - word == 4 && !memcmp(word, "e.p.", 4)))
+        return true;
+    if (end - word == 2 && !memcmp(word, "--", 2))
+        return false;
+    while (word < end && !isalnum((uint8_t)*word))
+        word++;
+    return word == end;
+}
+
+static bool take_move(struct pgn_lexer *lexer)
+{
+    const char *at = lexer->at + 1;
+    while (at < lexer->end && !is(*at, ENDS_WORD))
+        at++;
+    lexer->at = at;
+    return !is_symbol(lexer->token, at);
+}
+
+/* A no-break space, an ellipsis, or the byte-order mark of a file that `cat` has joined on. */
+static bool take_wide_space(struct pgn_lexer *lexer)
+{
+    return take(lexer, "\xC2\xA0") || take(lexer, "…") || take(lexer, "\xEF\xBB\xBF");
+}
+
+enum pgn_token_kind pgn_token(struct pgn_lexer *lexer)
+{
+    for (;;) {
+        const char *at = lexer->at;
+        while (at < lexer->end && is(*at, SPACE))
+            at++;
+        lexer->token = lexer->at = at;
+        if (at == lexer->end)
+            return PGN_END;
+        switch (*at) {
+        case '[':
+            return tag(lexer);
+        case '{':
+            return comment(lexer);
+        case ';':
+        case '%':
+            lexer->at = line_end(at, lexer->end);
+            return PGN_COMMENT;
+        case '(':
+        case ')':
+        case '*':
+            lexer->at++;
+            return *at == '(' ? PGN_OPEN : *at == ')' ? PGN_CLOSE : PGN_RESULT;
+        default:
+            if (take_result(lexer))
+                return PGN_RESULT;
+            if (!(is_digit(*at) ? take_number(lexer) : take_wide_space(lexer)) && take_move(lexer))
+                return PGN_MOVE;
+        }
+    }
+}
+
+void pgn_skip_moves(struct pgn_lexer *lexer)
+{
+    const char *at = lexer->at;
+    while (at < lexer->end && !is(*at, STOPS_SKIP))
+        at++;
+    if (at < lexer->end && !is(*at, ENDS_WORD))
+        while (at > lexer->at && !is(at[-1], SPACE))
+            at--;
+    lexer->at = at;
+}

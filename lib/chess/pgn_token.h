@@ -1,0 +1,27 @@
+/* The tokens of PGN, for the two passes over a game: finding where it ends, and playing its moves. */
+#pragma once
+
+#include "chess/pgn.h"
+
+enum pgn_token_kind {
+    PGN_END,
+    PGN_TAG,     /* [Name "value"] */
+    PGN_BAD_TAG, /* to the end of its line */
+    PGN_MOVE,    /* any word that is nothing else */
+    PGN_RESULT,
+    PGN_COMMENT,
+    PGN_UNCLOSED_COMMENT, /* up to the next game, or the end */
+    PGN_OPEN,             /* ( */
+    PGN_CLOSE,            /* ) */
+};
+
+struct pgn_lexer {
+    const char *at, *end; /* the token last read ends at `at` */
+    const char *token;    /* and begins here */
+};
+
+/* Passes over spaces, move numbers and annotation symbols. */
+enum pgn_token_kind pgn_token(struct pgn_lexer *lexer);
+
+/* Passes quickly over moves, and stops before anything that could be another kind of token. */
+void pgn_skip_moves(struct pgn_lexer *lexer);

@@ -1,0 +1,248 @@
+#include "chess/sample.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "chess/notation.h"
+
+/* What the records of one game share. */
+struct source {
+    const struct pgn_game *game;
+    char id[17];
+    int ratings[2];
+    struct pgn_value time_control;
+};
+
+static struct source source_of(const struct pgn_game *game)
+{
+    const struct pgn_text *text = game->text;
+    struct source source = {
+        game, "", {pgn_rating(text, WHITE), pgn_rating(text, BLACK)}, pgn_tag(text, TAG_TIME_CONTROL)};
+    snprintf(source.id, sizeof source.id, "%016" PRIx64, pgn_game_id(game));
+    return source;
+}
+
+static void emit_rating(struct str *out, const char *key, int rating)
+{
+    if (rating)
+        emit_long(out, key, rating);
+    else
+        emit_null(out, key);
+}
+
+static void emit_position(struct str *out, const struct source *source, int index)
+{
+    const struct pgn_ply *ply = &source->game->plies[index];
+    char id[32];
+    snprintf(id, sizeof id, "%s-%d", source->id, board_ply(&ply->board));
+    emit_open(out, NULL, '{');
+    emit_string(out, "position_id", id);
+    emit_string(out, "fen", fen_of(&ply->board).text);
+    emit_string(out, "game_id", source->id);
+    emit_long(out, "ply", board_ply(&ply->board));
+    emit_string(out, "phase", phase_name(board_phase(&ply->board)));
+    emit_string(out, "played", uci_of(ply->move).text);
+    emit_rating(out, "white_rating", source->ratings[WHITE]);
+    emit_rating(out, "black_rating", source->ratings[BLACK]);
+    emit_string(out, "time_control", *source->time_control.text ? source->time_control.text : NULL);
+    emit_string(out, "result", source->game->result);
+    int eval;
+    if (index > 0 && pgn_white_eval(source->game, index - 1, &eval))
+        emit_long(out, "white_eval_cp", eval);
+    emit_close(out, '}');
+    str_putc(out, '\n');
+}
+
+static long emit_all(void *filter, const struct pgn_game *game, struct str *out)
+{
+    (void)filter;
+    struct source source = source_of(game);
+    long count = 0;
+    for (int i = 0; i < game->length; i++)
+        if (!is_null_move(game->plies[i].move)) {
+            emit_position(out, &source, i);
+            count++;
+        }
+    return count;
+}
+
+static void write_made(void *filter, const struct str *made, long count)
+{
+    filter_write_text(filter, made->data, made->length, count);
+}
+
+void write_all_positions(struct filter *filter, struct pgn_scan scan)
+{
+    scan.context = filter;
+    scan.visit = emit_all;
+    scan.collect = write_made;
+    pgn_scan_run(filter, &scan);
+}
+
+struct entry {
+    uint64_t ticket;
+    long order; /* the ply in its game, then the place in the input: of equal tickets, the first stays */
+    enum phase phase;
+    char *record;
+};
+
+struct pool {
+    const struct sample_plan *plan;
+    uint64_t seed;
+    struct entry *entries;
+    size_t count, capacity;
+    long entered;
+
+    /* Tickets above these have lost already. They only fall, so a thread that reads an old one merely offers
+     * an entry that is then refused. */
+    _Atomic uint64_t cutoffs[PHASE_COUNT];
+};
+
+static bool can_win(const struct pool *pool, const struct entry *entry)
+{
+    return entry->ticket <= pool->cutoffs[entry->phase];
+}
+
+static int by_ticket(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    if (a->ticket != b->ticket)
+        return a->ticket < b->ticket ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+/* Sorts the entries and keeps one for each position. Returns how many that is. */
+static size_t sort_distinct(struct entry *entries, size_t count)
+{
+    size_t kept = 0;
+    if (count)
+        qsort(entries, count, sizeof *entries, by_ticket);
+    for (size_t i = 0; i < count; i++)
+        if (kept && entries[i].ticket == entries[kept - 1].ticket)
+            free(entries[i].record);
+        else
+            entries[kept++] = entries[i];
+    return kept;
+}
+
+/* Deals the places to the phases in turn, beginning with `first`, while they have entries to fill them. */
+static void deal(const struct entry *entries, size_t count, long places, enum phase first,
+                 long quotas[PHASE_COUNT])
+{
+    long supply[PHASE_COUNT] = {0};
+    for (size_t i = 0; i < count; i++)
+        supply[entries[i].phase]++;
+    memset(quotas, 0, PHASE_COUNT * sizeof *quotas);
+    places = MIN(places, (long)count);
+    for (int phase = first; places; phase = (phase + 1) % PHASE_COUNT)
+        if (quotas[phase] < supply[phase]) {
+            quotas[phase]++;
+            places--;
+        }
+}
+
+/* Lists the positions of a game that may be drawn. Returns 0 if none of them can win, as is soon usual. */
+static size_t list_entries(const struct pool *pool, const struct pgn_game *game, struct entry *entries)
+{
+    size_t count = 0;
+    bool hopeful = false;
+    for (int i = 0; i < game->length; i++) {
+        const struct board *board = &game->plies[i].board;
+        if (board_ply(board) < pool->plan->minimum_ply || is_null_move(game->plies[i].move) ||
+            automatic_draw(board) != NOT_ENDED)
+            continue;
+        entries[count] = (struct entry){hash_mix(pool->seed, board_key(board)), i, board_phase(board), NULL};
+        hopeful |= can_win(pool, &entries[count++]);
+    }
+    return hopeful ? count : 0;
+}
+
+/* Appends the game's winners to `out`, as an array of entries. */
+static long offer_entries(void *context, const struct pgn_game *game, struct str *out)
+{
+    const struct pool *pool = context;
+    struct entry *entries = xrealloc(NULL, game->length + 1, sizeof *entries);
+    size_t count = sort_distinct(entries, list_entries(pool, game, entries));
+    long offered = 0, quotas[PHASE_COUNT];
+    if (count) {
+        struct source source = source_of(game);
+        struct str record = {0};
+        deal(entries, count, pool->plan->max_per_game, hash_string(pool->seed, source.id) % PHASE_COUNT,
+             quotas);
+        for (struct entry *entry = entries; entry < entries + count; entry++) {
+            if (quotas[entry->phase]-- <= 0 || !can_win(pool, entry))
+                continue;
+            str_clear(&record);
+            emit_position(&record, &source, entry->order);
+            entry->record = xstrdup(record.data);
+            str_append(out, entry, sizeof *entry);
+            offered++;
+        }
+        str_free(&record);
+    }
+    free(entries);
+    return offered;
+}
+
+static void drop_losers(struct pool *pool)
+{
+    long quotas[PHASE_COUNT];
+    size_t count = sort_distinct(pool->entries, pool->count);
+    deal(pool->entries, count, pool->plan->count, OPENING, quotas);
+    pool->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct entry entry = pool->entries[i];
+        if (quotas[entry.phase]-- > 0) {
+            pool->entries[pool->count++] = entry;
+            continue;
+        }
+        if (can_win(pool, &entry))
+            pool->cutoffs[entry.phase] = entry.ticket;
+        free(entry.record);
+    }
+}
+
+static void enter_offers(void *context, const struct str *offers, long count)
+{
+    struct pool *pool = context;
+    for (long i = 0; i < count; i++) {
+        struct entry entry;
+        memcpy(&entry, offers->data + i * sizeof entry, sizeof entry);
+        if (!can_win(pool, &entry)) {
+            free(entry.record);
+            continue;
+        }
+        entry.order = pool->entered++;
+        RESERVE(pool->entries, pool->capacity, pool->count + 1);
+        pool->entries[pool->count++] = entry;
+        if ((long)pool->count == 2 * pool->plan->count)
+            drop_losers(pool);
+    }
+}
+
+void write_sample(struct filter *filter, struct pgn_scan scan, const struct sample_plan *plan)
+{
+    struct pool pool = {plan, hash_string(plan->seed, "sample"),
+                        .cutoffs = {UINT64_MAX, UINT64_MAX, UINT64_MAX}};
+    scan.context = &pool;
+    scan.visit = offer_entries;
+    scan.collect = enter_offers;
+    pgn_scan_run(filter, &scan);
+    drop_losers(&pool);
+    if ((long)pool.count < plan->count)
+        note("found only %zu of the %ld positions asked for; use more games, or raise --max-per-game",
+             pool.count, plan->count);
+
+    /* New tickets shuffle the phases together, so that the head of a sample is a fair sample too. */
+    for (size_t i = 0; i < pool.count; i++)
+        pool.entries[i].ticket = hash_mix(pool.seed, pool.entries[i].ticket);
+    pool.count = sort_distinct(pool.entries, pool.count);
+    for (size_t i = 0; i < pool.count; i++) {
+        filter_write_text(filter, pool.entries[i].record, strlen(pool.entries[i].record), 1);
+        free(pool.entries[i].record);
+    }
+    free(pool.entries);
+}

@@ -1,0 +1,57 @@
+#!/usr/bin/env python3
+"""Writes data/demo.pgn to stdout: Stockfish against itself, after seeded, varied openings.
+
+Needs python-chess. The committed file was made with Stockfish 15.1; another version plays other games.
+"""
+
+import argparse
+import random
+
+import chess
+import chess.engine
+import chess.pgn
+
+OPENING_PLIES = 10
+OPENING_CHOICES = 5
+OPENING_MARGIN_CP = 60  # an opening move is drawn from those this close to the best
+RESIGN_CP = 600
+MAX_PLIES = 130
+MATE_CP = 100_000
+
+
+def play(engine: chess.engine.SimpleEngine, nodes: int, rng: random.Random) -> tuple[chess.Board, str]:
+    """Plays one game, and returns its last board and its result."""
+    board = chess.Board()
+    limit = chess.engine.Limit(nodes=nodes)
+    while not board.is_game_over(claim_draw=True):
+        if board.ply() == MAX_PLIES:
+            return board, "*"
+        choices = OPENING_CHOICES if board.ply() < OPENING_PLIES else 1
+        lines = engine.analyse(board, limit, multipv=choices, game=rng)  # a new `game` clears the engine
+        scores = [line["score"].relative.score(mate_score=MATE_CP) for line in lines]
+        if max(scores) <= -RESIGN_CP:
+            return board, "0-1" if board.turn == chess.WHITE else "1-0"
+        good = [i for i, score in enumerate(scores) if score >= max(scores) - OPENING_MARGIN_CP]
+        board.push(lines[rng.choice(good)]["pv"][0])
+    return board, board.result(claim_draw=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stockfish", default="/usr/games/stockfish")
+    parser.add_argument("--games", type=int, default=400)
+    parser.add_argument("--nodes", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=2026)
+    args = parser.parse_args()
+
+    with chess.engine.SimpleEngine.popen_uci(args.stockfish) as engine:
+        name = engine.id["name"]
+        for number in range(1, args.games + 1):
+            board, result = play(engine, args.nodes, random.Random(f"{args.seed}:{number}"))
+            game = chess.pgn.Game.from_board(board)
+            game.headers.update(Event="Self-play", Round=str(number), White=name, Black=name, Result=result)
+            print(game.accept(chess.pgn.StringExporter(columns=100)), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
