@@ -4,12 +4,25 @@
 #include <stdio.h>
 #include <string.h>
 
-struct digest *digest_begin(void)
+static struct digest *begin(const EVP_MD *kind)
 {
     EVP_MD_CTX *context = EVP_MD_CTX_new();
-    if (!context || !EVP_DigestInit_ex(context, EVP_sha256(), NULL))
-        die("libcrypto has no SHA-256");
+    if (!context || !EVP_DigestInit_ex(context, kind, NULL))
+        die("libcrypto has no %s", EVP_MD_name(kind));
     return (struct digest *)context;
+}
+
+struct digest *digest_begin(void)
+{
+    return begin(EVP_sha256());
+}
+
+struct digest *digest_begin_git_blob(long size)
+{
+    char heading[32];
+    struct digest *digest = begin(EVP_sha1());
+    digest_add(digest, heading, snprintf(heading, sizeof heading, "blob %ld", size) + 1);
+    return digest;
 }
 
 void digest_add(struct digest *digest, const void *bytes, size_t length)
@@ -20,10 +33,11 @@ void digest_add(struct digest *digest, const void *bytes, size_t length)
 struct sha256 digest_end(struct digest *digest)
 {
     unsigned char bytes[32];
-    EVP_DigestFinal_ex((EVP_MD_CTX *)digest, bytes, NULL);
+    unsigned length = 0;
+    EVP_DigestFinal_ex((EVP_MD_CTX *)digest, bytes, &length);
     EVP_MD_CTX_free((EVP_MD_CTX *)digest);
     struct sha256 sum = {0};
-    for (int i = 0; i < 64; i++)
+    for (unsigned i = 0; i < 2 * length; i++)
         sum.hex[i] = "0123456789abcdef"[i % 2 ? bytes[i / 2] & 15 : bytes[i / 2] >> 4];
     return sum;
 }
@@ -35,19 +49,22 @@ struct sha256 sha256_of(const void *bytes, size_t length)
     return digest_end(digest);
 }
 
-bool sha256_of_file(const char *path, struct sha256 *sum, struct error *err)
+bool digest_end_with_file(struct digest *digest, const char *path, struct sha256 *sum, struct error *err)
 {
     FILE *file = fopen(path, "re");
-    if (!file)
-        return fail(err, "%s: %m", path);
-    struct digest *digest = digest_begin();
     char block[1 << 16];
-    for (size_t length; (length = fread(block, 1, sizeof block, file));)
+    for (size_t length; file && (length = fread(block, 1, sizeof block, file));)
         digest_add(digest, block, length);
-    bool ok = !ferror(file) || fail(err, "%s: %m", path);
-    fclose(file);
+    bool ok = (file && !ferror(file)) || fail(err, "%s: %m", path);
+    if (file)
+        fclose(file);
     *sum = digest_end(digest);
     return ok;
+}
+
+bool sha256_of_file(const char *path, struct sha256 *sum, struct error *err)
+{
+    return digest_end_with_file(digest_begin(), path, sum, err);
 }
 
 struct fingerprint fingerprint_of(const char *description)

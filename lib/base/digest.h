@@ -17,6 +17,10 @@ struct digest;
 struct digest *digest_begin(void);
 void digest_add(struct digest *digest, const void *bytes, size_t length);
 struct sha256 digest_end(struct digest *digest); /* frees it */
+bool digest_end_with_file(struct digest *digest, const char *path, struct sha256 *sum, struct error *err);
+
+/* Ends, after `size` bytes, in their id in git: forty digits of SHA-1. */
+struct digest *digest_begin_git_blob(long size);
 
 struct sha256 sha256_of(const void *bytes, size_t length);
 bool sha256_of_file(const char *path, struct sha256 *sum, struct error *err);
