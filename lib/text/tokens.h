@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/digest.h"
-#include "base/record.h"
-#include "text/tokenizer.h"
+#include "chess/position.h"
+#include "text/prompt.h"
 
-enum { TOKEN_VERSION = 1, MAX_ANSWERS = 256 };
+enum { TOKEN_VERSION = 1, MAX_ANSWERS = MAX_MOVES };
 
 #define OBJECTIVE_WORDS "hard|multipv"
 enum objective { OBJECTIVE_HARD, OBJECTIVE_MULTIPV };
@@ -29,6 +29,11 @@ struct token_record { /* zeroed at first; reading again reuses its memory */
 
 void token_record_free(struct token_record *tokens);
 
+/* Fills in all but `objective`, which the caller has set. `scored`: the scores are a teacher's. */
+bool token_record_make(struct token_record *tokens, const struct prompter *prompter,
+                       const struct board *board, const struct scored_moves *moves, bool scored,
+                       struct error *err);
+
 /* Emits the fields into an open object, such as a record's `added`. */
 void token_record_emit(const struct token_record *tokens, struct str *out);
 
@@ -41,4 +46,5 @@ bool token_record_read(struct token_record *tokens, struct record *record, int v
 int token_record_longest_path(const struct token_record *tokens);
 
 /* Appends the tokens for a person to read, with those that carry loss marked. */
-void token_record_show(const struct token_record *tokens, const struct tokenizer *tokenizer, struct str *out);
+void token_record_show(const struct token_record *tokens, const struct tokenizer *tokenizer,
+                       const char *title, struct str *out);

@@ -1,0 +1,375 @@
+#include "model/hub_http.h"
+
+#include <ctype.h>
+#include <curl/curl.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/progress.h"
+#include "version.h"
+
+enum { ATTEMPTS = 6, MAX_REDIRECTS = 10, CONNECT_SECONDS = 10, STALL_SECONDS = 60, MAX_WAIT_SECONDS = 600 };
+#define FIRST_WAIT_SECONDS 0.25
+
+struct hub_client {
+    CURL *curl;
+    char *endpoint;
+    size_t origin_length; /* of its scheme, host and port */
+    char *token;          /* or NULL */
+    bool answered;
+};
+
+/* The headers that we read. */
+enum {
+    REPO_COMMIT,
+    LINKED_ETAG,
+    LINKED_SIZE,
+    ETAG,
+    CONTENT_LENGTH,
+    ERROR_CODE,
+    RETRY_AFTER,
+    RATE_LIMIT,
+    HEADERS
+};
+static const char *const header_names[HEADERS] = {
+    "x-repo-commit:",  "x-linked-etag:", "x-linked-size:", "etag:",
+    "content-length:", "x-error-code:",  "retry-after:",   "ratelimit:",
+};
+
+/* One attempt, with its redirects. */
+struct exchange {
+    struct hub_client *client;
+    const struct hub_file *file;
+    int fd; /* negative for HEAD */
+    long have;
+    bool receiving;
+    struct progress progress;
+    long progress_from;
+
+    CURLcode code;
+    long status;
+    char headers[HEADERS][128];
+    struct error fault; /* ours, which no retry would mend */
+};
+
+/* ---- Settings ---- */
+
+bool is_hex(const char *text, int digits)
+{
+    return strspn(text, "0123456789abcdef") == (size_t)digits && !text[digits];
+}
+
+const char *hub_setting(const char *variable, const char *older_variable)
+{
+    const char *value = getenv(variable);
+    return value && *value ? value : older_variable ? hub_setting(older_variable, NULL) : NULL;
+}
+
+char *hub_path(const char *variable, const char *older_variable, const char *name_in_home)
+{
+    const char *given = hub_setting(variable, older_variable), *home = hub_setting("HF_HOME", NULL);
+    const char *caches = hub_setting("XDG_CACHE_HOME", NULL), *user = hub_setting("HOME", NULL);
+    char *path = given  ? xstrdup(given)
+                 : home ? xformat("%s/%s", home, name_in_home)
+                        : xformat("%s/huggingface/%s", caches ? caches : "~/.cache", name_in_home);
+    if (strncmp(path, "~/", 2) != 0)
+        return path;
+    char *expanded = xformat("%s%s", user ? user : ".", path + 1);
+    free(path);
+    return expanded;
+}
+
+static bool find_token(struct hub_client *client, struct error *err)
+{
+    const char *token = hub_setting("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
+    char *path = hub_path("HF_TOKEN_PATH", NULL, "token");
+    struct str text = {0};
+    bool ok = token || !file_exists(path) || file_read_text(path, &text, err);
+    token = token ? token : text.data ? text.data : "";
+    token += strspn(token, " \t\r\n");
+    int length = 0;
+    while (isgraph((unsigned char)token[length]))
+        length++;
+    if (ok && token[length + strspn(token + length, " \t\r\n")])
+        ok = fail(err, "the Hugging Face token, in %s, is not one word", text.data ? path : "HF_TOKEN");
+    if (ok && length)
+        client->token = xformat("%.*s", length, token);
+    str_free(&text);
+    free(path);
+    return ok;
+}
+
+static bool is_web_address(const char *url)
+{
+    return !strncasecmp(url, "https://", 8) || !strncasecmp(url, "http://", 7);
+}
+
+static bool find_endpoint(struct hub_client *client, struct error *err)
+{
+    const char *given = hub_setting("HF_ENDPOINT", NULL);
+    char *endpoint = client->endpoint = xstrdup(given ? given : "https://huggingface.co");
+    for (size_t length = strlen(endpoint); length && endpoint[length - 1] == '/';)
+        endpoint[--length] = '\0';
+    if (!is_web_address(endpoint))
+        return fail(err, "HF_ENDPOINT is not an http:// or https:// address");
+    client->origin_length = strchrnul(strchr(endpoint, ':') + 3, '/') - endpoint;
+    return true;
+}
+
+/* ---- One attempt ---- */
+
+static size_t on_header(char *line, size_t one, size_t length, void *context)
+{
+    struct exchange *x = context;
+    for (int i = 0; i < HEADERS; i++) {
+        size_t begin = strlen(header_names[i]), end = length;
+        if (length < begin || strncasecmp(line, header_names[i], begin) != 0)
+            continue;
+        while (begin < end && isspace((unsigned char)line[begin]))
+            begin++;
+        while (begin < end && isspace((unsigned char)line[end - 1]))
+            end--;
+        snprintf(x->headers[i], sizeof x->headers[i], "%.*s", (int)(end - begin), line + begin);
+    }
+    return one * length;
+}
+
+static bool save(struct exchange *x, const char *bytes, size_t length)
+{
+    if (x->status == 200 && !x->receiving) { /* the whole file, whatever range was asked for */
+        x->have = x->progress_from = 0;
+        if (ftruncate(x->fd, 0) != 0)
+            return fail(&x->fault, "cannot write to the cache: %m");
+    }
+    x->receiving = true;
+    if ((long)length > x->file->size - x->have)
+        return fail(&x->fault, "the hub sent more than the %ld bytes that it announced", x->file->size);
+    for (const char *end = bytes + length; bytes < end;) {
+        ssize_t written = write(x->fd, bytes, end - bytes);
+        if (written < 0)
+            return fail(&x->fault, "cannot write to the cache: %m");
+        bytes += written;
+        x->have += written;
+    }
+    long done = x->have - x->progress_from;
+    progress_show(&x->progress, done / 1000000, (double)done / (double)(x->file->size - x->progress_from));
+    return true;
+}
+
+static size_t on_body(char *bytes, size_t one, size_t length, void *context)
+{
+    struct exchange *x = context;
+    curl_easy_getinfo(x->client->curl, CURLINFO_RESPONSE_CODE, &x->status);
+    return (x->status != 200 && x->status != 206) || save(x, bytes, length) ? one * length : 0;
+}
+
+static void send_request(struct exchange *x, const char *url)
+{
+    struct hub_client *client = x->client;
+    struct curl_slist *headers = curl_slist_append(NULL, "Accept-Encoding: identity");
+    char *authorization = NULL, *range = x->have ? xformat("%ld-", x->have) : NULL;
+    if (client->token && !strncmp(url, client->endpoint, client->origin_length) &&
+        url[client->origin_length] == '/') {
+        authorization = xformat("Authorization: Bearer %s", client->token);
+        headers = curl_slist_append(headers, authorization);
+    }
+    CURL *curl = client->curl;
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, x->fd < 0 ? CURLOPT_NOBODY : CURLOPT_HTTPGET, 1L);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_RANGE, range);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, x);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, x);
+    for (int i = ETAG; i < HEADERS; i++) /* those before it outlive a redirect */
+        x->headers[i][0] = '\0';
+    x->code = curl_easy_perform(curl);
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &x->status);
+    client->answered |= x->status != 0;
+    curl_slist_free_all(headers);
+    free(authorization);
+    free(range);
+}
+
+/* A large file is described by the redirect itself, whose address may be signed for GET alone. */
+static bool is_described(const struct exchange *x)
+{
+    return x->fd < 0 && *x->headers[REPO_COMMIT] && *x->headers[LINKED_ETAG] && *x->headers[LINKED_SIZE];
+}
+
+static void attempt(struct exchange *x)
+{
+    CURL *curl = x->client->curl;
+    char *revision = curl_easy_escape(curl, x->file->revision, 0),
+         *name = curl_easy_escape(curl, x->file->name, 0);
+    char *url = xformat("%s/%s/resolve/%s/%s", x->client->endpoint, x->file->repo, revision, name);
+    curl_free(revision);
+    curl_free(name);
+    memset(x->headers, 0, sizeof x->headers);
+    x->receiving = false;
+    for (int redirects = 0; !x->fault.failed; redirects++) {
+        send_request(x, url);
+        char *next = NULL;
+        curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &next);
+        if (x->code || !next || is_described(x))
+            break;
+        if (redirects == MAX_REDIRECTS || !is_web_address(next))
+            error_set(&x->fault, "the hub's redirects do not lead to a file");
+        free(url);
+        url = xstrdup(next);
+    }
+    free(url);
+    if (!x->code && x->fd >= 0 && x->status / 100 == 2 && x->have < x->file->size)
+        x->code = CURLE_PARTIAL_FILE;
+}
+
+/* ---- Retries ---- */
+
+static bool explain(const struct exchange *x, struct error *err)
+{
+    const char *code = x->headers[ERROR_CODE];
+    if (x->fault.failed)
+        return fail(err, "%s", x->fault.message);
+    if (x->code)
+        return fail(err, "%s: %s", x->client->endpoint, curl_easy_strerror(x->code));
+    if (!strcmp(code, "RevisionNotFound"))
+        return fail(err, "the model has no revision '%s'", x->file->revision);
+    if (!strcmp(code, "EntryNotFound"))
+        return fail(err, "the model has no such file");
+    if (!strcmp(code, "GatedRepo"))
+        return fail(err, "the model is gated: accept its terms at %s/%s, and set HF_TOKEN",
+                    x->client->endpoint, x->file->repo);
+    if (!strcmp(code, "RepoNotFound") || x->status == 401)
+        return fail(err, "no such model on the hub, or a private one that needs %s HF_TOKEN",
+                    x->client->token ? "another" : "an");
+    const char *meaning = x->status == 404   ? ": no such model, revision or file"
+                          : x->status == 403 ? ": access is refused"
+                                             : "";
+    return fail(err, "%s answered HTTP %ld%s", x->client->endpoint, x->status, meaning);
+}
+
+static bool may_pass(const struct exchange *x)
+{
+    if (x->fault.failed || x->code == CURLE_PEER_FAILED_VERIFICATION || x->code == CURLE_URL_MALFORMAT)
+        return false;
+    if (x->code == CURLE_COULDNT_RESOLVE_HOST || x->code == CURLE_COULDNT_CONNECT ||
+        x->code == CURLE_OPERATION_TIMEDOUT)
+        return x->client->answered; /* with no network at all, say so at once */
+    return x->code || x->status == 408 || x->status == 429 || x->status == 500 ||
+           (x->status >= 502 && x->status <= 504);
+}
+
+/* The seconds that the server asks us to wait; 0 if it does not say. */
+static double wait_asked(const struct exchange *x)
+{
+    const char *after = x->headers[RETRY_AFTER], *reset = strstr(x->headers[RATE_LIMIT], "t=");
+    if (*after)
+        return (double)(isdigit((unsigned char)*after) ? strtol(after, NULL, 10)
+                                                       : curl_getdate(after, NULL) - time(NULL));
+    return reset && x->status == 429 ? (double)strtol(reset + 2, NULL, 10) : 0;
+}
+
+static bool persist(struct exchange *x, struct error *err)
+{
+    long furthest = x->have;
+    for (int failures = 0;; failures++) {
+        attempt(x);
+        if (!x->fault.failed && !x->code && (x->status / 100 == 2 || (x->status < 400 && is_described(x))))
+            return true;
+        if (x->have > furthest) { /* a download that is getting somewhere may break any number of times */
+            furthest = x->have;
+            failures = 0;
+        }
+        double wait = MAX(wait_asked(x), FIRST_WAIT_SECONDS * (1 << failures));
+        if (!may_pass(x) || failures + 1 == ATTEMPTS || wait > MAX_WAIT_SECONDS)
+            return explain(x, err);
+        struct error cause;
+        explain(x, &cause);
+        note("%s: %s; trying again in %g s", x->file->name, cause.message, wait);
+        long milliseconds = (long)(1000 * wait);
+        nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000}, NULL);
+    }
+}
+
+/* ---- The client ---- */
+
+struct hub_client *hub_client_open(struct error *err)
+{
+    struct hub_client *client = xcalloc(1, sizeof *client);
+    if (!find_endpoint(client, err) || !find_token(client, err) ||
+        !((client->curl = curl_easy_init()) || fail(err, "libcurl did not start"))) {
+        hub_client_close(client);
+        return NULL;
+    }
+    const char *timeout = hub_setting("HF_HUB_DOWNLOAD_TIMEOUT", NULL);
+    const char *certificates = hub_setting("SSL_CERT_FILE", "CURL_CA_BUNDLE");
+    long stall = timeout ? strtol(timeout, NULL, 10) : 0;
+    CURL *curl = client->curl;
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "chesspipe/" VERSION);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, stall > 0 ? stall : STALL_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    if (certificates)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
+    return client;
+}
+
+void hub_client_close(struct hub_client *client)
+{
+    if (!client)
+        return;
+    curl_easy_cleanup(client->curl);
+    free(client->endpoint);
+    free(client->token);
+    free(client);
+}
+
+bool hub_has_answered(const struct hub_client *client)
+{
+    return client && client->answered;
+}
+
+static bool read_description(struct exchange *x, struct hub_file *file, struct error *err)
+{
+    char *etag = x->headers[*x->headers[LINKED_ETAG] ? LINKED_ETAG : ETAG], *end;
+    const char *size = x->headers[*x->headers[LINKED_SIZE] ? LINKED_SIZE : CONTENT_LENGTH];
+    etag += strspn(etag, "W/\"");
+    etag[strcspn(etag, "\"")] = '\0';
+    file->size = strtol(size, &end, 10);
+    if (!is_hex(x->headers[REPO_COMMIT], COMMIT_DIGITS))
+        return fail(err, "the answer of %s names no commit; is it a hub?", x->client->endpoint);
+    if (!is_hex(etag, SHA256_DIGITS) && !is_hex(etag, GIT_BLOB_DIGITS))
+        return fail(err, "the hub's ETag, '%s', is not a checksum", etag);
+    if (end == size || *end || file->size < 0)
+        return fail(err, "the hub did not give its size");
+    memcpy(file->commit, x->headers[REPO_COMMIT], sizeof file->commit);
+    memcpy(file->etag, etag, strlen(etag) + 1);
+    return true;
+}
+
+enum hub_outcome hub_describe(struct hub_client *client, struct hub_file *file, struct error *err)
+{
+    struct exchange x = {.client = client, .file = file, .fd = -1};
+    if (persist(&x, err))
+        return read_description(&x, file, err) ? HUB_FOUND : HUB_FAILED;
+    const char *code = x.headers[ERROR_CODE]; /* a mirror may leave it out */
+    return x.status == 404 && (!*code || !strcmp(code, "EntryNotFound")) ? HUB_ABSENT : HUB_FAILED;
+}
+
+bool hub_download(struct hub_client *client, const struct hub_file *file, int fd, struct error *err)
+{
+    struct exchange x = {.client = client, .file = file, .fd = fd, .progress = progress_begin("MB")};
+    x.have = x.progress_from = lseek(fd, 0, SEEK_END);
+    if (x.have >= file->size)
+        return true;
+    if (x.have)
+        note("%s: resuming %s at byte %ld of %ld", file->repo, file->name, x.have, file->size);
+    else if (file->size >= 1000000)
+        note("%s: fetching %s (%.0f MB)", file->repo, file->name, (double)file->size / 1e6);
+    return persist(&x, err);
+}

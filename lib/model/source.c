@@ -1,0 +1,180 @@
+#include "model/source.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/emit.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "model/hub.h"
+
+#define WEIGHTS "model.safetensors"
+#define SHARD_INDEX "model.safetensors.index.json"
+
+static bool has_file(const struct model_source *source, const char *name)
+{
+    char *path = xformat("%s/%s", source->folder, name);
+    bool found = file_exists(path);
+    free(path);
+    return found;
+}
+
+static enum hub_outcome get_file(struct model_source *source, const char *name, struct error *err)
+{
+    if (source->repo)
+        return hub_fetch(source->repo, name, err);
+    if (has_file(source, name))
+        return HUB_FOUND;
+    error_set(err, "the folder has no %s", name);
+    return HUB_ABSENT;
+}
+
+static bool need_file(struct model_source *source, const char *name, struct error *err)
+{
+    return get_file(source, name, err) == HUB_FOUND || fail_in(err, "%s", source->name);
+}
+
+/* Reads one of the model's JSON files with `read`, and puts its path before any error. */
+static bool read_json(struct model_source *source, const char *name,
+                      bool (*read)(struct model_source *, struct json, struct error *), struct error *err)
+{
+    char *path = xformat("%s/%s", source->folder, name);
+    struct json_doc doc = {0};
+    bool ok = json_load(&doc, path, err) && (read(source, json_root(&doc), err) || fail_in(err, "%s", path));
+    json_free(&doc);
+    free(path);
+    return ok;
+}
+
+/* ---- End-of-text ids ---- */
+
+bool model_source_is_end(const struct model_source *source, int id)
+{
+    for (int i = 0; i < source->end_count; i++)
+        if (source->end_ids[i] == id)
+            return true;
+    return false;
+}
+
+static bool add_end_id(struct model_source *source, struct json value, struct error *err)
+{
+    long id = -1;
+    if (!json_long(value, &id) || id < 0 || id >= INT_MAX)
+        return fail(err, "eos_token_id is not a token id or a list of them");
+    if (model_source_is_end(source, (int)id))
+        return true;
+    if (source->end_count == MAX_END_IDS)
+        return fail(err, "more than %d ids in eos_token_id", MAX_END_IDS);
+    source->end_ids[source->end_count++] = (int)id;
+    return true;
+}
+
+static bool read_end_ids(struct model_source *source, struct json config, struct error *err)
+{
+    struct json ids = json_get(config, "eos_token_id");
+    if (json_type(ids) != JSON_ARRAY)
+        return !json_present(ids) || add_end_id(source, ids, err);
+    for (struct json id = json_first(ids); id.doc; id = json_next(id))
+        if (!add_end_id(source, id, err))
+            return false;
+    return true;
+}
+
+static bool find_end_ids(struct model_source *source, struct error *err)
+{
+    const char *generation = "generation_config.json";
+    if (source->repo && !hub_fetch_optional(source->repo, generation, err))
+        return fail_in(err, "%s", source->name);
+    return read_json(source, "config.json", read_end_ids, err) &&
+           (!has_file(source, generation) || read_json(source, generation, read_end_ids, err)) &&
+           (source->end_count || fail(err, "%s/config.json has no eos_token_id", source->folder));
+}
+
+/* ---- Step one ---- */
+
+static bool locate(struct model_source *source, const char *revision, struct error *err)
+{
+    const char *name = source->name;
+    if (folder_exists(name)) {
+        source->folder = xstrdup(name);
+        return !revision || fail(err, "%s is a folder, and --revision is for a model on the hub", name);
+    }
+    if (file_exists(name))
+        return fail(err, "%s is a file; a model is the folder that holds config.json", name);
+    if (!is_hub_name(name))
+        return fail(err, "%s: no such folder, and not a hub name of the form OWNER/NAME", name);
+    source->revision = xstrdup(revision ? revision : "main");
+    if (!(source->repo = hub_open(name, source->revision, err)))
+        return fail_in(err, "%s: no such folder, and from the hub", name);
+    source->commit = xstrdup(hub_commit(source->repo));
+    source->folder = xstrdup(hub_folder(source->repo));
+    return true;
+}
+
+bool model_source_open(struct model_source *source, const char *name, const char *revision, struct error *err)
+{
+    *source = (struct model_source){.name = xstrdup(name)};
+    if (locate(source, revision, err) && need_file(source, "config.json", err) &&
+        need_file(source, "tokenizer.json", err) && find_end_ids(source, err))
+        return true;
+    model_source_close(source);
+    return false;
+}
+
+void model_source_close(struct model_source *source)
+{
+    hub_close(source->repo);
+    free(source->name);
+    free(source->revision);
+    free(source->commit);
+    free(source->folder);
+    *source = (struct model_source){0};
+}
+
+void model_source_emit(const struct model_source *source, struct str *out)
+{
+    emit_string(out, "name", source->name);
+    emit_string(out, "revision", source->revision);
+    emit_string(out, "commit", source->commit);
+    emit_string(out, "folder", source->folder);
+}
+
+/* ---- Step two ---- */
+
+bool shard_name_check(const char *name, struct error *err)
+{
+    const char *extension = strrchr(name, '.');
+    return (*name != '.' && !strchr(name, '/') && extension && !strcmp(extension, ".safetensors")) ||
+           fail(err, "shard '%s' is not a .safetensors file beside its index", name);
+}
+
+static bool get_shards(struct model_source *source, struct json index, struct error *err)
+{
+    struct json map = json_get(index, "weight_map");
+    if (json_type(map) != JSON_OBJECT || !json_count(map))
+        return fail(err, "weight_map is missing or empty");
+    for (int fetching = 0; fetching < 2; fetching++) /* every name is checked before any is fetched */
+        for (struct json key = json_first(map); key.doc; key = json_next(key)) {
+            char name[NAME_MAX + 1];
+            if (!json_chars(json_value_of(key), name, sizeof name))
+                return fail(err, "weight_map holds something that is not a file name");
+            if (!(fetching ? get_file(source, name, err) == HUB_FOUND : shard_name_check(name, err)))
+                return false;
+        }
+    return true;
+}
+
+bool model_source_get_weights(struct model_source *source, struct error *err)
+{
+    struct error cause = {0}, index_cause = {0};
+    bool sharded = has_file(source, SHARD_INDEX) && !has_file(source, WEIGHTS);
+    enum hub_outcome whole = sharded ? HUB_ABSENT : get_file(source, WEIGHTS, &cause);
+    if (whole != HUB_ABSENT)
+        return whole == HUB_FOUND || fail(err, "%s: %s", source->name, cause.message);
+    enum hub_outcome index = get_file(source, SHARD_INDEX, &index_cause);
+    if (index == HUB_ABSENT)
+        return fail(err, "%s: %s; nor is there an index of shards", source->name, cause.message);
+    if (index == HUB_FAILED)
+        return fail(err, "%s: %s", source->name, index_cause.message);
+    return read_json(source, SHARD_INDEX, get_shards, err);
+}

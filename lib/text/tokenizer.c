@@ -1,0 +1,255 @@
+/* The order of work: cut out added tokens, normalise the rest, cut out the added tokens that are matched
+ * after normalising, cut what is left into pieces, and run BPE inside each. */
+#include "text/tokenizer.h"
+
+#include <string.h>
+#include <utf8proc.h>
+
+#include "base/digest.h"
+#include "base/memory.h"
+#include "text/bpe.h"
+#include "text/pieces.h"
+
+enum { MAX_TEXT = 256 << 20, MAX_ADDED = 10000 };
+
+struct added_token {
+    struct str text;
+    int id;
+    bool normalized;
+};
+
+struct tokenizer {
+    bool nfc;
+    struct cutter *cutter;
+    struct bpe *bpe;
+    struct added_token *added;
+    int added_count, size;
+    bool begins_added[256];
+    struct sha256 hash;
+};
+
+void token_ids_add(struct token_ids *list, int id)
+{
+    RESERVE(list->ids, list->capacity, list->count + 1);
+    list->ids[list->count++] = id;
+}
+
+/* Replaces `out` with the text, normalised. Fails on what is not UTF-8. */
+static bool normalize(const struct tokenizer *tokenizer, const char *text, size_t length, struct str *out,
+                      struct error *err)
+{
+    size_t ascii = 0;
+    while (ascii < length && (unsigned char)text[ascii] < 0x80)
+        ascii++;
+    str_clear(out);
+    if (ascii == length) { /* as nearly every prompt is */
+        str_append(out, text, length);
+        return true;
+    }
+    utf8proc_uint8_t *normal;
+    utf8proc_ssize_t size = utf8proc_map((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)length, &normal,
+                                         tokenizer->nfc ? UTF8PROC_STABLE | UTF8PROC_COMPOSE : 0);
+    if (size < 0)
+        return fail(err, "text that is not UTF-8");
+    str_append(out, normal, size);
+    free(normal);
+    return true;
+}
+
+/* ---- Loading ---- */
+
+static bool load_normalizer(struct tokenizer *tokenizer, struct json step, struct error *err)
+{
+    if (!step_is(step, "Sequence")) {
+        tokenizer->nfc |= step_is(step, "NFC");
+        return !json_present(step) || step_is(step, "NFC") || step_refuse("normalizer", step, err);
+    }
+    for (struct json inner = json_first(json_get(step, "normalizers")); inner.doc; inner = json_next(inner))
+        if (!load_normalizer(tokenizer, inner, err))
+            return false;
+    return true;
+}
+
+/* Only those that leave the ids alone. */
+static bool check_post_processor(struct json step, struct error *err)
+{
+    if (step_is(step, "TemplateProcessing")) {
+        struct json parts = json_get(step, "single");
+        return (json_count(parts) == 1 && json_get(json_first(parts), "Sequence").doc) ||
+               fail(err, "a post_processor that adds a start or end token is not supported");
+    }
+    if (!step_is(step, "Sequence"))
+        return !json_present(step) || step_is(step, "ByteLevel") || step_refuse("post_processor", step, err);
+    for (struct json inner = json_first(json_get(step, "processors")); inner.doc; inner = json_next(inner))
+        if (!check_post_processor(inner, err))
+            return false;
+    return true;
+}
+
+static bool check_decoder(struct json step, struct error *err)
+{
+    return !json_present(step) || step_is(step, "ByteLevel") || step_refuse("decoder", step, err);
+}
+
+/* As in the library, an added token has its id in the vocabulary, or else the next one after it. */
+static bool load_added_token(struct tokenizer *tokenizer, struct json item, int *next_id, struct error *err)
+{
+    static const char *const unsupported[] = {"single_word", "lstrip", "rstrip"};
+    struct added_token *token = &tokenizer->added[tokenizer->added_count++];
+    if (!json_string(json_get(item, "content"), &token->text) || !token->text.length)
+        return fail(err, "added token %d has no content", tokenizer->added_count);
+    for (int i = 0; i < LENGTH(unsupported); i++)
+        if (json_is_true(json_get(item, unsupported[i])))
+            return fail(err, "added token '%s': %s is not supported", token->text.data, unsupported[i]);
+
+    token->id = bpe_find(tokenizer->bpe, token->text.data, token->text.length);
+    if (token->id < 0)
+        token->id = (*next_id)++;
+    long written = -1;
+    if (!json_long(json_get(item, "id"), &written) || written != token->id)
+        return fail(err, "added token '%s' should have id %d", token->text.data, token->id);
+    tokenizer->size = MAX(tokenizer->size, token->id + 1);
+
+    token->normalized = json_is_true(json_get(item, "normalized"));
+    bool ok = true;
+    if (token->normalized) {
+        struct str raw = token->text;
+        token->text = (struct str){0};
+        ok = normalize(tokenizer, raw.data, raw.length, &token->text, err);
+        str_free(&raw);
+    }
+    tokenizer->begins_added[(unsigned char)token->text.data[0]] = true;
+    return ok;
+}
+
+static bool load_added_tokens(struct tokenizer *tokenizer, struct json list, struct error *err)
+{
+    if (json_count(list) > MAX_ADDED)
+        return fail(err, "more than %d added tokens", MAX_ADDED);
+    tokenizer->added = xcalloc(json_count(list) + 1, sizeof *tokenizer->added);
+    tokenizer->size = bpe_size(tokenizer->bpe);
+    int next_id = bpe_count(tokenizer->bpe);
+    for (struct json item = json_first(list); item.doc; item = json_next(item))
+        if (!load_added_token(tokenizer, item, &next_id, err))
+            return false;
+    return true;
+}
+
+static bool load(struct tokenizer *tokenizer, struct json root, struct error *err)
+{
+    return (tokenizer->bpe = bpe_load(json_get(root, "model"), err)) &&
+           load_normalizer(tokenizer, json_get(root, "normalizer"), err) &&
+           (tokenizer->cutter = cutter_load(json_get(root, "pre_tokenizer"), err)) &&
+           check_post_processor(json_get(root, "post_processor"), err) &&
+           check_decoder(json_get(root, "decoder"), err) &&
+           load_added_tokens(tokenizer, json_get(root, "added_tokens"), err);
+}
+
+struct tokenizer *tokenizer_open(const char *folder, struct error *err)
+{
+    struct tokenizer *tokenizer = xcalloc(1, sizeof *tokenizer);
+    char *path = xformat("%s/tokenizer.json", folder);
+    struct json_doc doc = {0};
+    if (json_load(&doc, path, err) && (load(tokenizer, json_root(&doc), err) || fail_in(err, "%s", path))) {
+        tokenizer->hash = sha256_of(doc.file.data, doc.file.length);
+    } else {
+        tokenizer_close(tokenizer);
+        tokenizer = NULL;
+    }
+    json_free(&doc);
+    free(path);
+    return tokenizer;
+}
+
+void tokenizer_close(struct tokenizer *tokenizer)
+{
+    if (!tokenizer)
+        return;
+    for (int i = 0; i < tokenizer->added_count; i++)
+        str_free(&tokenizer->added[i].text);
+    free(tokenizer->added);
+    cutter_free(tokenizer->cutter);
+    bpe_free(tokenizer->bpe);
+    free(tokenizer);
+}
+
+int tokenizer_size(const struct tokenizer *tokenizer)
+{
+    return tokenizer->size;
+}
+
+const char *tokenizer_hash(const struct tokenizer *tokenizer)
+{
+    return tokenizer->hash.hex;
+}
+
+/* ---- Encoding ---- */
+
+struct encoding {
+    const struct tokenizer *tokenizer;
+    struct token_ids *out;
+    struct str normal;
+};
+
+/* The leftmost added token, and the longest of those. Moves *at to it, or to the end if there is none. */
+static const struct added_token *find_added(const struct tokenizer *tokenizer, bool normalized,
+                                            const char **at, const char *end)
+{
+    for (; *at < end; ++*at) {
+        if (!tokenizer->begins_added[(unsigned char)**at])
+            continue;
+        const struct added_token *best = NULL;
+        for (const struct added_token *t = tokenizer->added; t < tokenizer->added + tokenizer->added_count;
+             t++)
+            if (t->normalized == normalized && t->text.length <= (size_t)(end - *at) &&
+                !memcmp(*at, t->text.data, t->text.length) && (!best || t->text.length > best->text.length))
+                best = t;
+        if (best)
+            return best;
+    }
+    return NULL;
+}
+
+static void encode_piece(void *context, const char *piece, int length)
+{
+    struct encoding *e = context;
+    bpe_encode(e->tokenizer->bpe, piece, length, e->out);
+}
+
+static bool encode(struct encoding *e, bool normalized, const char *text, size_t length, struct error *err)
+{
+    for (const char *end = text + length; text < end;) {
+        const char *at = text;
+        const struct added_token *token = find_added(e->tokenizer, normalized, &at, end);
+        bool ok = normalized ? cutter_run(e->tokenizer->cutter, text, at - text, encode_piece, e, err)
+                             : normalize(e->tokenizer, text, at - text, &e->normal, err) &&
+                                   encode(e, true, e->normal.data, e->normal.length, err);
+        if (!ok || !token)
+            return ok;
+        token_ids_add(e->out, token->id);
+        text = at + token->text.length;
+    }
+    return true;
+}
+
+bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t length,
+                      struct token_ids *out, struct error *err)
+{
+    if (length > MAX_TEXT)
+        return fail(err, "over %d MiB of text to tokenize", MAX_TEXT >> 20);
+    struct encoding encoding = {tokenizer, out, {0}};
+    bool ok = encode(&encoding, false, text, length, err);
+    str_free(&encoding.normal);
+    return ok;
+}
+
+void tokenizer_decode(const struct tokenizer *tokenizer, int id, struct str *out)
+{
+    str_puts(out, "");
+    for (int i = 0; i < tokenizer->added_count; i++)
+        if (tokenizer->added[i].id == id) {
+            str_append(out, tokenizer->added[i].text.data, tokenizer->added[i].text.length);
+            return;
+        }
+    bpe_decode(tokenizer->bpe, id, out);
+}
