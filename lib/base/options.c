@@ -71,7 +71,9 @@ static const struct option *find(const struct option *table, const char *name, s
     for (const struct option *option = table; option->name; option++) {
         if (!strcmp(option->name, name))
             return option;
-        int distance = strlen(name) > 2 && strstr(option->name, name) ? 2 : edit_distance(name, option->name);
+        int distance = edit_distance(name, option->name);
+        if (strlen(name) > 2 && strstr(option->name, name))
+            distance = MIN(distance, 2);
         if (distance < least)
             least = distance, nearest = option;
     }
