@@ -77,6 +77,14 @@ const char *teacher_identity(const struct teacher *teacher)
     return teacher->identity.data;
 }
 
+static bool may_follow(const struct scored_moves *moves, struct move move, long score)
+{
+    for (int i = 0; i < moves->count; i++)
+        if (same_move(moves->moves[i].move, move) || moves->moves[i].score_cp < score)
+            return false;
+    return score >= -INFO_MATE && score <= INFO_MATE;
+}
+
 /* A row is moves and scores in turn: "e2e4 31 d2d4 25". */
 static bool read_row(const char *row, const struct board *board, struct scored_moves *moves)
 {
@@ -86,7 +94,7 @@ static bool read_row(const char *row, const struct board *board, struct scored_m
         char *end;
         long score = strtol(row + length, &end, 10);
         if (!uci_move_parse(row, length, &item->move) || !is_legal(board, item->move) ||
-            end == row + length || score < -INFO_MATE || score > INFO_MATE)
+            end == row + length || !may_follow(moves, item->move, score))
             return false;
         item->score_cp = (int)score;
         row = end + (*end == ' ');
