@@ -16,7 +16,7 @@ static bool get(struct model_source *source, const char *name, const char *revis
 
 int main(int argc, char **argv)
 {
-    struct filter filter = {.unit = "models"};
+    struct filter filter = {.unit = "model"};
     const char *model = NULL, *revision = NULL;
     const struct option options[] = {OPT_MODEL(&model), OPT_REVISION(&revision), OPT_MANIFEST(&filter),
                                      OPT_END};

@@ -105,7 +105,7 @@ static bool locate(struct model_source *source, const char *revision, struct err
         return fail(err, "%s: no such folder, and not a hub name of the form OWNER/NAME", name);
     source->revision = xstrdup(revision ? revision : "main");
     if (!(source->repo = hub_open(name, source->revision, err)))
-        return fail_in(err, "%s: no such folder, and from the hub", name);
+        return fail_in(err, "%s is not a folder, and could not be fetched", name);
     source->commit = xstrdup(hub_commit(source->repo));
     source->folder = xstrdup(hub_folder(source->repo));
     return true;

@@ -1,6 +1,7 @@
 """Makes the tokenizer fixtures and their expected ids, with the `tokenizers` and python-chess libraries.
 
 tokenizer_ids.py train                      rewrites tests/fixtures/tokenizers/*/tokenizer.json
+tokenizer_ids.py large FOLDER               writes a model folder, less weights, with Qwen3's pipeline and size
 tokenizer_ids.py ids FOLDER PROMPTS MIXES   prints {"text", "ids"} lines for FOLDER/tokenizer.json
 
 The committed FOLDER/ids.jsonl is `ids FOLDER 20 200`. The tiny test models are made for these vocabularies.
@@ -12,7 +13,7 @@ import sys
 from pathlib import Path
 
 import chess
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 FIXTURES = Path(__file__).parent.parent / "fixtures" / "tokenizers"
 TEMPLATE = "Give the strongest legal move for the side to play in this chess position, in UCI notation.\n"
@@ -98,6 +99,23 @@ def train(style, size):
     (FIXTURES / style / "tokenizer.json").write_text(json.dumps(saved, ensure_ascii=False) + "\n")
 
 
+def train_large(folder):
+    """For where Qwen3's own file cannot be had. Words of random letters fill up the vocabulary."""
+    rng = random.Random(3)
+    scripts = [range(0x61, 0x7B), range(0xE0, 0xF7), range(0x430, 0x450), range(0x4E00, 0x4F00)]
+    words = [" " + "".join(map(chr, rng.choices(rng.choice(scripts), k=6))) for _ in range(80000)]
+    tokenizer = untrained("qwen")
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=151643, initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator([*prompts(2000), *mixes(5000), *words], trainer)
+    tokenizer.add_special_tokens(SPECIAL)
+    tokenizer.add_tokens([AddedToken(text, normalized=False) for text in ["<think>", "</think>"]])
+    tokenizer.post_processor = processors.ByteLevel(add_prefix_space=False, trim_offsets=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "config.json").write_text(json.dumps({"eos_token_id": tokenizer.token_to_id(SPECIAL[0])}))
+
+
 def print_ids(folder, prompt_count, mix_count):
     tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
     for text in [*prompts(int(prompt_count)), *mixes(int(mix_count))]:
@@ -109,6 +127,8 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["train"]:
         train("qwen", 585)
         train("smol", 563)
+    elif len(sys.argv) == 3 and sys.argv[1] == "large":
+        train_large(Path(sys.argv[2]))
     elif len(sys.argv) == 5 and sys.argv[1] == "ids":
         print_ids(*sys.argv[2:])
     else:
