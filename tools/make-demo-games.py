@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Writes data/demo.pgn to stdout: Stockfish against itself, after seeded, varied openings.
 
-Needs python-chess. The committed file was made with Stockfish 15.1; another version plays other games.
+Needs python-chess:  build/venv-bench/bin/python tools/make-demo-games.py > data/demo.pgn
+The committed file was made with Stockfish 15.1; another version plays other games.
 """
 
 import argparse
@@ -23,7 +24,9 @@ def play(engine: chess.engine.SimpleEngine, nodes: int, rng: random.Random) -> t
     """Plays one game, and returns its last board and its result."""
     board = chess.Board()
     limit = chess.engine.Limit(nodes=nodes)
-    while not board.is_game_over(claim_draw=True):
+    while not board.is_game_over():
+        if board.is_repetition():
+            return board, "1/2-1/2"
         if board.ply() == MAX_PLIES:
             return board, "*"
         choices = OPENING_CHOICES if board.ply() < OPENING_PLIES else 1
@@ -33,14 +36,14 @@ def play(engine: chess.engine.SimpleEngine, nodes: int, rng: random.Random) -> t
             return board, "0-1" if board.turn == chess.WHITE else "1-0"
         good = [i for i, score in enumerate(scores) if score >= max(scores) - OPENING_MARGIN_CP]
         board.push(lines[rng.choice(good)]["pv"][0])
-    return board, board.result(claim_draw=True)
+    return board, board.result()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stockfish", default="/usr/games/stockfish")
     parser.add_argument("--games", type=int, default=400)
-    parser.add_argument("--nodes", type=int, default=2000)
+    parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=2026)
     args = parser.parse_args()
 
