@@ -1,0 +1,45 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/filter.h"
+#include "report/report.h"
+
+int main(int argc, char **argv)
+{
+    struct filter filter = {.growing = true};
+    struct string_list manifests = {0};
+    int format = -1;
+    const struct option options[] = {
+        OPT_CHOICE("format", &format, FORMAT_WORDS, "text on a terminal, else json, unless you choose"),
+        OPT_LIST("manifest", &manifests, "FILE", "read another program's manifest; may be repeated"),
+        OPT_RECORDS(&filter),
+        OPT_END,
+    };
+    struct command command = {
+        .name = "report",
+        .operands = "[FILE...]",
+        .summary = "Sum up moves, training steps and positions, with each player and run apart.",
+        .example = "report --format html steps.jsonl before.jsonl after.jsonl > report.html",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+    if (format < 0)
+        format = isatty(STDOUT_FILENO) ? FORMAT_TEXT : FORMAT_JSON;
+
+    struct report *report = report_new();
+    for (struct record *record; (record = filter_next(&filter));)
+        if (!report_add(report, record))
+            filter_reject(&filter, record);
+    struct error err = {0};
+    for (int i = 0; i < manifests.count; i++) /* only now are their writers sure to have finished */
+        if (!report_add_manifest(report, manifests.items[i], &err))
+            die("%s", err.message);
+
+    struct str out = {0};
+    int groups = report_write(report, format, &out);
+    filter_write_text(&filter, out.data, out.length, groups);
+    str_free(&out);
+    report_free(report);
+    free(manifests.items);
+    return filter_end(&filter);
+}

@@ -1,0 +1,152 @@
+#include "report/chart.h"
+
+#include <math.h>
+
+#include "report/page.h"
+
+enum { COLOURS = 6, CURVES_HEIGHT = 260, ROW_HEIGHT = 36, MOST_STEPS = 6 };
+
+/* Positions are written as percentages of the plot, which is what lets it stretch. */
+struct axis {
+    double first, step; /* the first tick, and the distance to the next */
+    int steps;
+    bool percent;
+};
+
+/* Ticks at round numbers, at least `finest` apart. With no data, low and high are NAN. */
+static struct axis axis_over(double low, double high, double finest)
+{
+    if (isnan(low) || isnan(high))
+        low = high = 0;
+    double rough = fmax((high - low) / MOST_STEPS, finest), decade = pow(10, floor(log10(rough)));
+    double step = decade * (rough <= decade ? 1 : rough <= 2 * decade ? 2 : rough <= 5 * decade ? 5 : 10);
+    double first = step * floor(low / step);
+    return (struct axis){first, step, .steps = (int)fmax(1, ceil((high - first) / step - 1e-9))};
+}
+
+static double along(struct axis axis, double value)
+{
+    return 100 * (value - axis.first) / (axis.step * axis.steps);
+}
+
+static void draw_line(struct str *out, const char *class, double x1, double y1, double x2, double y2)
+{
+    str_printf(out, "<line class=\"%s\" x1=\"%.2f%%\" y1=\"%.2f%%\" x2=\"%.2f%%\" y2=\"%.2f%%\"/>", class, x1,
+               y1, x2, y2);
+}
+
+static void draw_dot(struct str *out, double x, double y)
+{
+    str_printf(out, "<circle class=\"dot\" cx=\"%.2f%%\" cy=\"%.2f%%\" r=\"4\"/>", x, y);
+}
+
+static void draw_axis(struct str *out, struct axis axis, bool horizontal)
+{
+    for (int i = 0; i <= axis.steps; i++) {
+        double at = 100.0 * i / axis.steps, value = axis.first + i * axis.step;
+        if (horizontal) {
+            draw_line(out, "grid", at, 0, at, 100);
+            str_printf(out, "<text class=\"tick x\" x=\"%.2f%%\" y=\"100%%\" dy=\"16\">", at);
+        } else {
+            draw_line(out, "grid", 0, 100 - at, 100, 100 - at);
+            str_printf(out, "<text class=\"tick y\" x=\"-8\" y=\"%.2f%%\" dy=\"4\">", 100 - at);
+        }
+        str_printf(out, axis.percent ? "%g%%</text>\n" : "%.7g</text>\n", axis.percent ? 100 * value : value);
+    }
+}
+
+/* Opens a figure and its caption, to which the caller may add keys. */
+static void begin_figure(struct str *out, const char *class, const char *title)
+{
+    str_printf(out, "<figure class=\"chart %s\"><figcaption>", class);
+    html_element(out, "b", "", title);
+}
+
+static void begin_plot(struct str *out, const char *title, int height)
+{
+    str_printf(out, "</figcaption>\n<div class=\"plot\"><svg width=\"100%%\" height=\"%d\" role=\"img\">",
+               height);
+    html_element(out, "title", "", title);
+}
+
+static bool is_known(const struct point *point)
+{
+    return !isnan(point->x) && !isnan(point->y);
+}
+
+static void draw_curve(struct str *out, const struct curve *curve, struct axis x, struct axis y)
+{
+    const struct point *end = curve->points + curve->count;
+    str_puts(out, "<svg viewBox=\"0 0 100 100\" preserveAspectRatio=\"none\">");
+    str_printf(out, "<polyline class=\"%s\" points=\"", curve->dots ? "bold" : "thin");
+    for (const struct point *p = curve->points; p < end; p++)
+        if (is_known(p))
+            str_printf(out, "%.2f,%.2f ", along(x, p->x), 100 - along(y, p->y));
+    str_puts(out, "\"/></svg>");
+    for (const struct point *p = curve->points; p < end; p++)
+        if (is_known(p) && (curve->dots || curve->count == 1))
+            draw_dot(out, along(x, p->x), 100 - along(y, p->y));
+}
+
+void chart_curves(struct str *out, const char *title, const char *x_label, const struct curve *curves,
+                  int count)
+{
+    struct point low = {NAN, NAN}, high = low;
+    begin_figure(out, "curves", title);
+    for (int i = 0; i < count; i++) {
+        str_printf(out, "<span class=\"c%d\">", i % COLOURS);
+        html_element(out, "span", curves[i].dots ? "class=\"key dots\"" : "class=\"key\"", curves[i].name);
+        str_puts(out, "</span>");
+        for (const struct point *p = curves[i].points; p < curves[i].points + curves[i].count; p++) {
+            low = (struct point){fmin(low.x, p->x), fmin(low.y, p->y)};
+            high = (struct point){fmax(high.x, p->x), fmax(high.y, p->y)};
+        }
+    }
+    struct axis x = axis_over(low.x, high.x, 1), y = axis_over(low.y, high.y, 0.001);
+    begin_plot(out, title, CURVES_HEIGHT);
+    draw_axis(out, x, true);
+    draw_axis(out, y, false);
+    for (int i = 0; i < count; i++) {
+        str_printf(out, "<g class=\"c%d\">", i % COLOURS);
+        draw_curve(out, &curves[i], x, y);
+        str_puts(out, "</g>\n");
+    }
+    str_puts(out, "</svg></div>");
+    html_element(out, "div", "class=\"axis\"", x_label);
+    str_puts(out, "</figure>\n");
+}
+
+static void draw_bar(struct str *out, const struct bar *bar, struct axis axis, int row)
+{
+    str_printf(out, "<svg class=\"c%d\" y=\"%d\" height=\"%d\">", row % COLOURS, row * ROW_HEIGHT,
+               ROW_HEIGHT);
+    str_puts(out, "<foreignObject width=\"100%\" height=\"20\"><div class=\"row\">");
+    html_element(out, "b", "", bar->figure);
+    html_element(out, "span", "", bar->name);
+    str_puts(out, "</div></foreignObject>");
+    if (!isnan(bar->lower))
+        draw_line(out, "interval", along(axis, bar->lower), 70, along(axis, bar->upper), 70);
+    if (!isnan(bar->value))
+        draw_dot(out, along(axis, bar->value), 70);
+    str_puts(out, "</svg>\n");
+}
+
+void chart_intervals(struct str *out, const struct bars *chart)
+{
+    double high = chart->reference_name ? chart->reference : 0;
+    for (int i = 0; i < chart->count; i++)
+        high = fmax(high, fmax(chart->bars[i].value, chart->bars[i].upper));
+    struct axis axis = axis_over(0, high, chart->percent ? 0.001 : 1);
+    axis.percent = chart->percent;
+
+    begin_figure(out, "rows", chart->title);
+    if (chart->reference_name)
+        html_element(out, "span", "class=\"key dashed\"", chart->reference_name);
+    begin_plot(out, chart->title, chart->count * ROW_HEIGHT + 4);
+    draw_axis(out, axis, true);
+    if (chart->reference_name)
+        draw_line(out, "reference", along(axis, chart->reference), 0, along(axis, chart->reference), 100);
+    for (int i = 0; i < chart->count; i++)
+        draw_bar(out, &chart->bars[i], axis, i);
+    str_puts(out, "</svg></div></figure>\n");
+}

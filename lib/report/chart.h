@@ -1,0 +1,36 @@
+/* Charts, as inline SVG. They stretch to any width while their text keeps its size. All strings are plain
+ * text. */
+#pragma once
+
+#include "base/str.h"
+
+struct point {
+    double x, y; /* a point with a NAN is left out */
+};
+
+struct curve {
+    const char *name;
+    bool dots; /* few points, each worth a mark */
+    const struct point *points;
+    int count;
+};
+
+void chart_curves(struct str *out, const char *title, const char *x_label, const struct curve *curves,
+                  int count);
+
+struct bar {
+    const char *name, *figure;  /* the figure is the value, in words */
+    double value, lower, upper; /* with a NAN for its value, a bar keeps its row and draws nothing */
+};
+
+struct bars {
+    const char *title;
+    bool percent;               /* the values are shares */
+    const char *reference_name; /* or NULL: a dashed line across the rows */
+    double reference;
+    const struct bar *bars;
+    int count;
+};
+
+/* A row for each value and its interval, along an axis from 0. */
+void chart_intervals(struct str *out, const struct bars *chart);

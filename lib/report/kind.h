@@ -1,0 +1,63 @@
+/* A kind of record that report understands, and what the kinds share.
+ * Each turns a group of its records into one JSON summary, and draws pages from such summaries alone. */
+#pragma once
+
+#include "chess/position.h"
+#include "report/page.h"
+
+struct kind {
+    const char *name;
+    const char *const *identity; /* the fields that tell groups apart; NULL ends them */
+    bool (*claims)(const struct record *record);
+
+    /* A group is `size` bytes, zeroed at first. A record that `add` refuses leaves it as it was. */
+    size_t size;
+    bool (*add)(void *group, struct record *record);
+    void (*emit)(void *group, struct str *out); /* into an open object */
+    void (*release)(void *group);
+
+    void (*show)(struct page *page, const struct json *summaries, int count);
+};
+
+extern const struct kind moves_kind, training_kind, positions_kind;
+
+void show_moves(struct page *page, const struct json *summaries, int count);
+void show_examples(struct page *page, struct json player, const char *name);
+void show_training(struct page *page, const struct json *summaries, int count);
+void show_positions(struct page *page, const struct json *summaries, int count);
+
+/* A field that is a number, or NAN if it is null or absent. False after setting record->bad. */
+bool field_number(struct record *record, const char *field, double *value);
+bool field_amount(struct record *record, const char *field, double *value); /* also, not negative */
+
+/* Where a position counts. */
+struct place {
+    uint64_t game; /* see position_group */
+    uint8_t phase, split;
+};
+
+bool place_read(struct record *record, struct position *position, struct place *place);
+int by_game(const void *left, const void *right); /* for qsort, of anything that begins with a place */
+
+/* A part of a group: all of it, a phase or a split. */
+struct slice {
+    int phase, split; /* -1 for any */
+};
+
+static inline bool in_slice(struct place place, struct slice slice)
+{
+    return (slice.phase < 0 || place.phase == slice.phase) && (slice.split < 0 || place.split == slice.split);
+}
+
+struct census {
+    long positions[PHASE_COUNT][SPLIT_COUNT];
+};
+
+long census_count(const struct census *census, struct slice slice);
+
+/* Emits the whole group's figures, then `by_phase` and `by_split` with those of each part that is not empty.
+ */
+void emit_slices(const struct census *census, void (*emit)(const void *group, struct slice, struct str *out),
+                 const void *group, struct str *out);
+
+const char *split_name(enum split split);

@@ -1,0 +1,161 @@
+#include "report/report.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "report/kind.h"
+#include "report/provenance.h"
+
+/* A record is of the first kind that claims it. */
+static const struct kind *const kinds[] = {&moves_kind, &training_kind, &positions_kind};
+
+struct group {
+    const struct kind *kind;
+    struct str summary; /* an open object: the kind and the identity, and in the end the figures */
+    uint64_t hash;      /* of that beginning */
+    void *state;
+    struct json_doc doc;
+};
+
+struct report {
+    struct group groups[REPORT_MAX_GROUPS];
+    int count;
+    struct str identity, text; /* scratch */
+    struct provenance provenance;
+};
+
+struct report *report_new(void)
+{
+    return xcalloc(1, sizeof(struct report));
+}
+
+static void group_free(struct group *group)
+{
+    group->kind->release(group->state);
+    free(group->state);
+    str_free(&group->summary);
+    json_free(&group->doc);
+}
+
+void report_free(struct report *report)
+{
+    for (int i = 0; i < report->count; i++)
+        group_free(&report->groups[i]);
+    provenance_free(&report->provenance);
+    str_free(&report->identity);
+    str_free(&report->text);
+    free(report);
+}
+
+/* Spells the identity one way, however the record's writer escaped it. */
+static bool identify(struct report *report, const struct kind *kind, struct record *record)
+{
+    struct str *out = &report->identity, *text = &report->text;
+    str_clear(out);
+    emit_open(out, NULL, '{');
+    emit_string(out, "kind", kind->name);
+    for (const char *const *field = kind->identity; *field; field++) {
+        struct json value = record_get(record, *field);
+        str_clear(text);
+        if (json_string(value, text))
+            emit_bytes(out, *field, text->data, text->length);
+        else if (json_type(value) < JSON_ARRAY)
+            emit_copy(out, *field, value);
+        else
+            return fail(&record->bad, "%s is not a string", *field);
+    }
+    return true;
+}
+
+static bool add_to_group(struct report *report, const struct kind *kind, struct record *record)
+{
+    const struct str *identity = &report->identity;
+    uint64_t hash = hash_bytes(0, identity->data, identity->length);
+    for (struct group *group = report->groups; group < report->groups + report->count; group++)
+        if (group->hash == hash && !strcmp(group->summary.data, identity->data))
+            return kind->add(group->state, record);
+    if (report->count == REPORT_MAX_GROUPS)
+        return fail(&record->bad, "more than %d groups", REPORT_MAX_GROUPS);
+
+    struct group group = {.kind = kind, .hash = hash, .state = xcalloc(1, kind->size)};
+    str_puts(&group.summary, identity->data);
+    if (!kind->add(group.state, record)) {
+        group_free(&group);
+        return false;
+    }
+    report->groups[report->count++] = group;
+    return true;
+}
+
+bool report_add(struct report *report, struct record *record)
+{
+    for (int i = 0; i < LENGTH(kinds); i++)
+        if (kinds[i]->claims(record))
+            return identify(report, kinds[i], record) && add_to_group(report, kinds[i], record);
+    return fail(&record->bad, record_get(record, "manifest_version").doc
+                                  ? "this is a manifest; name it with --manifest"
+                                  : "not a position, a move or a training step");
+}
+
+bool report_add_manifest(struct report *report, const char *path, struct error *err)
+{
+    return provenance_read(&report->provenance, path, err);
+}
+
+static struct json sum_up(struct group *group)
+{
+    struct error err = {0};
+    group->kind->emit(group->state, &group->summary);
+    emit_close(&group->summary, '}');
+    if (!json_parse(&group->doc, group->summary.data, group->summary.length, &err))
+        die("internal error: a summary is %s", err.message);
+    return json_root(&group->doc);
+}
+
+static void write_json(struct report *report, struct str *out)
+{
+    for (struct group *group = report->groups; group < report->groups + report->count; group++) {
+        struct json summary = sum_up(group);
+        str_append(out, group->summary.data, group->summary.length - 1); /* open again */
+        provenance_emit(&report->provenance, summary, out);
+        str_puts(out, "}\n");
+    }
+}
+
+static void show_kind(struct report *report, const struct kind *kind, struct page *page)
+{
+    struct json summaries[REPORT_MAX_GROUPS];
+    int count = 0;
+    for (int i = 0; i < report->count; i++)
+        if (report->groups[i].kind == kind)
+            summaries[count++] = sum_up(&report->groups[i]);
+    if (count)
+        kind->show(page, summaries, count);
+}
+
+/* The results come where the eye starts: at the top of a web page, and at the foot of a terminal. */
+static void write_page(struct report *report, bool html, struct str *out)
+{
+    struct page page = {.out = out, .html = html};
+    page_begin(&page, "chesspipe report");
+    if (!report->count)
+        page_note(&page, "There are no records.");
+    for (int i = 0; i <= LENGTH(kinds); i++) {
+        int section = html ? i : LENGTH(kinds) - i;
+        if (section < LENGTH(kinds))
+            show_kind(report, kinds[section], &page);
+        else
+            provenance_show(&report->provenance, &page);
+    }
+    page_end(&page);
+}
+
+int report_write(struct report *report, enum format format, struct str *out)
+{
+    if (format == FORMAT_JSON)
+        write_json(report, out);
+    else
+        write_page(report, format == FORMAT_HTML, out);
+    return report->count;
+}

@@ -1,0 +1,20 @@
+/* Sorts a stream of records into groups by their fingerprints, and sums each group up. */
+#pragma once
+
+#include "base/record.h"
+
+enum { REPORT_MAX_GROUPS = 1000 };
+
+#define FORMAT_WORDS "json|text|html"
+enum format { FORMAT_JSON, FORMAT_TEXT, FORMAT_HTML };
+
+struct report *report_new(void);
+void report_free(struct report *report);
+
+/* False after setting record->bad; the report is then as it was. */
+bool report_add(struct report *report, struct record *record);
+
+bool report_add_manifest(struct report *report, const char *path, struct error *err);
+
+/* Appends the report to `out`, and returns the number of groups. Call it once, last. */
+int report_write(struct report *report, enum format format, struct str *out);

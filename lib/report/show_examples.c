@@ -1,0 +1,84 @@
+/* A player's worst blunders and first refused answers, on boards. HTML only. */
+#include <math.h>
+#include <string.h>
+
+#include "engine/info.h"
+#include "report/diagram.h"
+#include "report/kind.h"
+
+static struct move move_at(struct json example, const char *key)
+{
+    struct move move = {0};
+    char text[8];
+    if (json_chars(json_get(example, key), text, sizeof text))
+        uci_move_parse(text, strlen(text), &move);
+    return move;
+}
+
+static const char *describe_score(struct page *page, double score)
+{
+    if (isnan(score))
+        return "";
+    double moves = INFO_MATE - fabs(score);
+    if (moves < 0 || moves > 1000)
+        return page_format(page, " (%+.2f)", score / 100);
+    return page_format(page, " (%s in %.0f)", score > 0 ? "mate" : "mated", moves);
+}
+
+static void write_move(struct page *page, const char *role, const struct board *board, struct move move,
+                       double score)
+{
+    if (is_null_move(move))
+        return;
+    html_element(page->out, "div", page_format(page, "class=\"%s\"", role),
+                 page_format(page, "%s %s%s", role, san_of(board, move).text, describe_score(page, score)));
+}
+
+static void write_example(struct page *page, struct json example)
+{
+    struct str *out = page->out;
+    struct board board;
+    struct error err = {0};
+    const char *fen = page_field(page, example, "fen");
+    if (!fen_read(fen, &board, &err))
+        die("internal error: %s", err.message);
+    struct move played = move_at(example, "move"), best = move_at(example, "teacher_move");
+
+    str_puts(out, "<figure>");
+    diagram_write(out, &board, played, best);
+    str_printf(out, "<figcaption><b>%s to move</b>", board.turn == WHITE ? "White" : "Black");
+    if (is_legal(&board, played)) {
+        write_move(page, "played", &board, played, number_at(example, "move_score_cp"));
+    } else {
+        const char *answer = page_field(page, example, "raw_output");
+        str_printf(out, "<div class=\"played\">%s ", is_null_move(played) ? "no move in" : "illegal");
+        html_element(out, "code", "",
+                     page_format(page, "\"%s\"", *answer ? answer : page_field(page, example, "move")));
+        str_puts(out, "</div>");
+    }
+    write_move(page, "best", &board, best, number_at(example, "teacher_score_cp"));
+    html_element(out, "small", "", fen);
+    str_puts(out, "</figcaption></figure>\n");
+}
+
+static void write_examples(struct page *page, struct json examples, const char *title)
+{
+    if (!json_count(examples))
+        return;
+    page_subheading(page, title);
+    page_box(page, "boards");
+    for (struct json example = json_first(examples); example.doc; example = json_next(example))
+        write_example(page, example);
+    page_end_box(page);
+}
+
+void show_examples(struct page *page, struct json player, const char *name)
+{
+    struct json errors = json_get(player, "errors");
+    write_examples(page, json_get(player, "worst_blunders"), page_format(page, "Worst blunders of %s", name));
+    write_examples(page, json_get(player, "first_refused"),
+                   page_format(page, "Refused answers of %s: %s empty, %s not UCI, %s illegal", name,
+                               page_figure(page, errors, "empty_output", UNIT_COUNT),
+                               page_figure(page, errors, "invalid_uci", UNIT_COUNT),
+                               page_figure(page, errors, "illegal_move", UNIT_COUNT)));
+}

@@ -1,0 +1,290 @@
+/* The section of a page that sets players side by side. */
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "report/chart.h"
+#include "report/kind.h"
+#include "report/table.h"
+
+struct metric {
+    const char *label, *key; /* a NULL label ends a list */
+    enum unit unit;
+    const char *chart_title; /* if it has a chart */
+};
+
+static const struct metric answers[] = {
+    {"parsed", "parse_rate", UNIT_PERCENT, "Answers that parse"},
+    {"legal", "legal_move_rate", UNIT_PERCENT, "Legal moves"},
+    {"top-1 agreement", "top1_agreement_rate", UNIT_PERCENT, "The teacher's best move"},
+    {"top-k agreement", "topk_agreement_rate", UNIT_PERCENT, "Any of the teacher's moves"},
+    {0},
+};
+static const struct metric regrets[] = {
+    {"median", "median_centipawn_regret", UNIT_COUNT, NULL},
+    {"clipped mean", "clipped_centipawn_regret", UNIT_COUNT, "Regret, clipped mean in cp"},
+    {"mean", "average_centipawn_regret", UNIT_COUNT, NULL},
+    {"100 or more", "blunder_100_rate", UNIT_PERCENT, NULL},
+    {"300 or more", "blunder_300_rate", UNIT_PERCENT, "Blunders of 300 cp or more"},
+    {"500 or more", "blunder_500_rate", UNIT_PERCENT, NULL},
+    {0},
+};
+static const struct metric targets[] = {
+    {"target move", "target_move_accuracy", UNIT_PERCENT, NULL},
+    {"exact response", "exact_response_accuracy", UNIT_PERCENT, NULL},
+    {0},
+};
+static const struct metric latencies[] = {
+    {"mean", "latency_mean_ms", UNIT_AMOUNT, NULL},
+    {"median", "latency_p50_ms", UNIT_AMOUNT, NULL},
+    {"95th percentile", "latency_p95_ms", UNIT_AMOUNT, NULL},
+    {0},
+};
+static const struct metric scored = {"moves scored", "scored_moves", UNIT_COUNT, NULL};
+
+/* Players that met the same positions, teacher and judge, and the slice of those positions in view. */
+struct view {
+    struct page *page;
+    const struct json *players;
+    int count;
+    bool random_column; /* of expected values, unless a real random mover is among the players */
+    struct slice slice;
+};
+
+static struct view narrowed(struct view view, int phase, int split)
+{
+    view.slice = (struct slice){phase, split};
+    return view;
+}
+
+/* A player's figures for the slice; absent if it is empty. */
+static struct json figures(struct view view, int player)
+{
+    struct json all = view.players[player];
+    if (view.slice.phase >= 0)
+        return json_get(json_get(all, "by_phase"), phase_name(view.slice.phase));
+    return view.slice.split >= 0 ? json_get(json_get(all, "by_split"), split_name(view.slice.split)) : all;
+}
+
+static bool is_measured(struct view view, const struct metric *metric)
+{
+    for (int i = 0; i < view.count; i++)
+        if (json_present(json_get(figures(view, i), metric->key)))
+            return true;
+    return false;
+}
+
+static bool any_player_is(struct view view, const char *flag)
+{
+    for (int i = 0; i < view.count; i++)
+        if (json_is_true(json_get(view.players[i], flag)))
+            return true;
+    return false;
+}
+
+static const char *name_of(struct view view, int player)
+{
+    const char *name = page_field(view.page, view.players[player], "player");
+    name = *name ? name : "unnamed";
+    bool constrained = json_is_true(json_get(view.players[player], "constrained"));
+    return constrained ? page_format(view.page, "%s (constrained)", name) : name;
+}
+
+static struct bar bar_of(struct view view, int player, const struct metric *metric)
+{
+    struct json own = figures(view, player), interval = json_get(json_get(own, "intervals"), metric->key);
+    double value = number_at(own, metric->key);
+    return (struct bar){name_of(view, player), page_number(view.page, value, metric->unit), value,
+                        number_at(interval, "lower"), number_at(interval, "upper")};
+}
+
+static double by_chance(struct view view, const struct metric *metric)
+{
+    return number_at(json_get(figures(view, 0), "random_mover"), metric->key);
+}
+
+static const char *describe_interval(struct page *page, struct bar bar, enum unit unit)
+{
+    if (isnan(bar.lower))
+        return NULL;
+    const char *lower = page_number(page, bar.lower, unit), *upper = page_number(page, bar.upper, unit);
+    return page_format(page, "%.*s%s%.*s", (int)strcspn(lower, "%"), lower, page->html ? "\u2013" : "-",
+                       (int)strcspn(upper, "%"), upper);
+}
+
+static void add_row(struct table *table, struct view view, const char *label, const struct metric *metric)
+{
+    if (!is_measured(view, metric))
+        return;
+    table_add(table, label, NULL);
+    for (int i = 0; i < view.count; i++) {
+        struct bar bar = bar_of(view, i, metric);
+        table_add(table, bar.figure, describe_interval(view.page, bar, metric->unit));
+    }
+    if (view.random_column)
+        table_add(table, page_number(view.page, by_chance(view, metric), metric->unit), NULL);
+}
+
+/* Tells whether it had anything to add. */
+static bool add_section(struct table *table, struct view view, const char *title,
+                        const struct metric *metrics)
+{
+    if (title && !is_measured(view, metrics))
+        return false;
+    if (title)
+        table_section(table, title);
+    for (const struct metric *metric = metrics; metric->label; metric++)
+        add_row(table, view, metric->label, metric);
+    return true;
+}
+
+static struct table begin_table(struct view view)
+{
+    struct table table = {.columns = 1 + view.count + view.random_column};
+    table_add(&table, "", NULL);
+    for (int i = 0; i < view.count; i++)
+        table_add(&table, name_of(view, i), page_field(view.page, view.players[i], "player_id"));
+    if (view.random_column)
+        table_add(&table, "random", "expected");
+    add_section(&table, view, NULL, answers);
+    if (add_section(&table, view, "Regret of the legal moves, in centipawns", regrets))
+        add_row(&table, view, scored.label, &scored);
+    return table;
+}
+
+static const char *count_of(struct view view, const char *key, const char *noun)
+{
+    double count = number_at(figures(view, 0), key);
+    return page_format(view.page, "%s %s%s", page_number(view.page, count, UNIT_COUNT), noun,
+                       count == 1 ? "" : "s");
+}
+
+static const char *describe_slice(struct view view, const char *name)
+{
+    return page_format(view.page, "%s: %s from %s", name, count_of(view, "positions", "position"),
+                       count_of(view, "games", "game"));
+}
+
+/* The agreement in each phase or split, if there are several. */
+static void add_breakdown(struct table *table, struct view view, bool by_split)
+{
+    const struct metric *top1 = &answers[2];
+    if (!is_measured(view, top1) ||
+        json_count(json_get(view.players[0], by_split ? "by_split" : "by_phase")) < 2)
+        return;
+    table_section(table, by_split ? "Top-1 agreement by split" : "Top-1 agreement by phase");
+    for (int i = 0; i < (by_split ? SPLIT_COUNT : PHASE_COUNT); i++) {
+        struct view part = narrowed(view, by_split ? -1 : i, by_split ? i : -1);
+        const char *size = page_figure(view.page, figures(part, 0), "positions", UNIT_COUNT);
+        add_row(table, part,
+                page_format(view.page, "%s (%s)", by_split ? split_name(i) : phase_name(i), size), top1);
+    }
+}
+
+static void show_table(struct view view)
+{
+    struct table table = begin_table(view);
+    add_breakdown(&table, view, false);
+    add_breakdown(&table, view, true);
+    if (!add_section(&table, narrowed(view, -1, SPLIT_TRAIN), "Memorisation of the train split", targets) &&
+        !number_at(view.players[0], "labelled_positions"))
+        add_section(&table, view, "Agreement with the target", targets);
+    add_section(&table, view, "Latency in milliseconds", latencies);
+    table_write(&table, view.page);
+}
+
+static void show_slice(struct view view, const char *name)
+{
+    if (!figures(view, 0).doc)
+        return;
+    page_fold(view.page, describe_slice(view, name));
+    struct table table = begin_table(view);
+    table_write(&table, view.page);
+    page_end_fold(view.page);
+}
+
+static void show_charts(struct view view, const struct metric *metrics)
+{
+    struct bar *bars = xcalloc(view.count, sizeof *bars);
+    for (const struct metric *metric = metrics; metric->label; metric++) {
+        if (!metric->chart_title || !is_measured(view, metric))
+            continue;
+        for (int i = 0; i < view.count; i++)
+            bars[i] = bar_of(view, i, metric);
+        double chance = by_chance(view, metric);
+        const char *key = page_format(view.page, "random %s", page_number(view.page, chance, metric->unit));
+        chart_intervals(view.page->out, &(struct bars){metric->chart_title, metric->unit == UNIT_PERCENT,
+                                                       isnan(chance) ? NULL : key, chance, bars, view.count});
+    }
+    free(bars);
+}
+
+static void show_heading(struct view view)
+{
+    struct page *page = view.page;
+    struct json first = view.players[0], splits = json_get(first, "by_split");
+    const char *title = "Moves";
+    if (json_count(splits) == 1)
+        title = page_format(page, "Moves on the %s split", page_value(page, json_first(splits)));
+    page_heading(page, describe_slice(view, title));
+
+    const char *teacher = page_field(page, first, "teacher_id"), *judge = page_field(page, first, "judge_id");
+    page_note(page,
+              page_format(page, "Ranges are 95%% intervals.%s%s%s%s%s%s", *teacher ? " Teacher: " : "",
+                          teacher, *teacher ? "." : "", *judge ? " Judge: " : "", judge, *judge ? "." : ""));
+    if (any_player_is(view, "constrained"))
+        page_note(page,
+                  "A constrained player picks among the legal moves, so it has no parse or legal rate.");
+    if (any_player_is(view, "mixes_train_and_held_out"))
+        page_warning(page, "these figures mix the train split with held-out positions.");
+}
+
+static void show_comparison(struct view view)
+{
+    struct page *page = view.page;
+    show_heading(view);
+    if (!page->html) {
+        show_table(view);
+        return;
+    }
+    page_box(page, "charts");
+    show_charts(view, answers);
+    show_charts(view, regrets);
+    page_end_box(page);
+    show_table(view);
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        show_slice(narrowed(view, phase, -1), phase_name(phase));
+    for (int split = 0; json_count(json_get(view.players[0], "by_split")) > 1 && split < SPLIT_COUNT; split++)
+        show_slice(narrowed(view, -1, split), split_name(split));
+    for (int i = 0; i < view.count; i++)
+        show_examples(page, view.players[i], name_of(view, i));
+}
+
+void show_moves(struct page *page, const struct json *summaries, int count)
+{
+    const char **trials = xcalloc(count, sizeof *trials); /* what each player met; NULL once it is shown */
+    for (int i = 0; i < count; i++)
+        trials[i] = page_format(page, "%s\n%s\n%s", page_field(page, summaries[i], "positions_id"),
+                                page_field(page, summaries[i], "teacher_id"),
+                                page_field(page, summaries[i], "judge_id"));
+    struct json *players = xcalloc(count, sizeof *players);
+    int tables = 0;
+    for (int first = 0; first < count; first++) {
+        const char *trial = trials[first];
+        struct view view = {page, players, 0, true, {-1, -1}};
+        for (int i = first; trial && i < count; i++)
+            if (trials[i] && !strcmp(trials[i], trial)) {
+                players[view.count++] = summaries[i];
+                view.random_column &= !json_equals(json_get(summaries[i], "player"), "random");
+                trials[i] = NULL;
+            }
+        if (view.count) {
+            show_comparison(view);
+            tables++;
+        }
+    }
+    if (tables > 1)
+        page_warning(page, "these tables differ in positions, teacher or judge. Compare within one only.");
+    free(players);
+    free(trials);
+}

@@ -1,0 +1,35 @@
+/* A page's section for each data set. */
+#include "base/memory.h"
+#include "report/kind.h"
+#include "report/table.h"
+
+static void show_data_set(struct page *page, struct json data)
+{
+    static const char *const columns[] = {"positions", "games", "opening", "middlegame", "endgame"};
+    page_heading(page, "Data");
+    struct table table = {.columns = 1 + LENGTH(columns)};
+    for (int i = -1; i < LENGTH(columns); i++)
+        table_add(&table, i < 0 ? "split" : columns[i], NULL);
+    for (int split = 0; split <= SPLIT_COUNT; split++) {
+        const char *name = split < SPLIT_COUNT ? split_name(split) : "all";
+        struct json counts = split < SPLIT_COUNT ? json_get(json_get(data, "by_split"), name) : data;
+        for (int i = -1; counts.doc && i < LENGTH(columns); i++)
+            table_add(&table, i < 0 ? name : page_figure(page, counts, columns[i], UNIT_COUNT), NULL);
+    }
+    table_write(&table, page);
+    const char *teacher = page_field(page, data, "teacher_id");
+    if (number_at(data, "labelled_positions") > 0)
+        page_note(page,
+                  page_format(
+                      page, "Teacher%s%s labelled %s: %s moves each, top-1 probability %s, entropy %s nats.",
+                      *teacher ? " " : "", teacher, page_figure(page, data, "labelled_positions", UNIT_COUNT),
+                      page_figure(page, data, "candidates_per_position", UNIT_AMOUNT),
+                      page_figure(page, data, "teacher_top1_probability", UNIT_PERCENT),
+                      page_figure(page, data, "teacher_entropy", UNIT_AMOUNT)));
+}
+
+void show_positions(struct page *page, const struct json *summaries, int count)
+{
+    for (int i = 0; i < count; i++)
+        show_data_set(page, summaries[i]);
+}

@@ -1,0 +1,85 @@
+/* A page's section for each training run. */
+#include <math.h>
+
+#include "base/memory.h"
+#include "report/chart.h"
+#include "report/kind.h"
+#include "report/table.h"
+
+static struct point *points_of(struct json curve)
+{
+    struct point *points = xcalloc(json_count(curve), sizeof *points), *point = points;
+    for (struct json pair = json_first(curve); pair.doc; pair = json_next(pair), point++) {
+        point->x = point->y = NAN;
+        json_double(json_first(pair), &point->x);
+        json_double(json_next(json_first(pair)), &point->y);
+    }
+    return points;
+}
+
+static void draw_losses(struct page *page, struct json run)
+{
+    struct json training = json_get(run, "loss_curve"), validation = json_get(run, "validation_curve");
+    struct point *points[] = {points_of(training), points_of(validation)};
+    double window = number_at(run, "loss_curve_window");
+    const char *name = window > 1 ? page_format(page, "training, means of %.0f steps", window) : "training";
+    const struct curve curves[] = {{name, false, points[0], json_count(training)},
+                                   {"validation", true, points[1], json_count(validation)}};
+    chart_curves(page->out, "Loss", "step", curves, curves[1].count ? 2 : 1);
+    free(points[0]);
+    free(points[1]);
+}
+
+static const char *describe_validation(struct page *page, struct json run)
+{
+    bool before = json_present(json_get(run, "initial_validation_loss"));
+    const char *initial = before ? page_format(page, "%s before training",
+                                               page_figure(page, run, "initial_validation_loss", UNIT_LOSS))
+                                 : "";
+    if (!json_present(json_get(run, "validation_loss")))
+        return before ? initial : "not measured";
+    return page_format(page, "%s%s%s at step %s; best %s at step %s", initial, before ? ", " : "",
+                       page_figure(page, run, "validation_loss", UNIT_LOSS),
+                       page_figure(page, run, "validation_step", UNIT_COUNT),
+                       page_figure(page, run, "best_validation_loss", UNIT_LOSS),
+                       page_figure(page, run, "best_validation_step", UNIT_COUNT));
+}
+
+static void show_run(struct page *page, struct json run)
+{
+    page_heading(page, page_format(page, "Training run %s", page_field(page, run, "run_id")));
+    if (json_is_true(json_get(run, "attention_crosses_examples")))
+        page_warning(page,
+                     "naive packing lets examples attend to each other. It is kept to show that failure.");
+    if (page->html)
+        draw_losses(page, run);
+    struct table table = {.columns = 2, .prose = true};
+    table_fact(&table, "validation loss", describe_validation(page, run));
+    table_fact(&table, "training loss",
+               page_format(page, "%s at the first step, %s at the last",
+                           page_figure(page, run, "initial_loss", UNIT_LOSS),
+                           page_figure(page, run, "loss", UNIT_LOSS)));
+    table_fact(&table, "steps",
+               page_format(page, "%s of %s%s; objective %s, packing %s",
+                           page_figure(page, run, "step", UNIT_COUNT),
+                           page_figure(page, run, "steps", UNIT_COUNT),
+                           json_is_true(json_get(run, "finished")) ? "" : " (unfinished)",
+                           page_field(page, run, "objective"), page_field(page, run, "packing")));
+    table_fact(&table, "work",
+               page_format(page, "%s positions in %s s; peak memory %s",
+                           page_figure(page, run, "positions", UNIT_COUNT),
+                           page_figure(page, run, "seconds", UNIT_AMOUNT),
+                           page_figure(page, run, "peak_memory_bytes", UNIT_BYTES)));
+    table_fact(&table, "speed",
+               page_format(page, "%s positions/h; %s tokens/s, %s supervised",
+                           page_figure(page, run, "positions_per_hour", UNIT_AMOUNT),
+                           page_figure(page, run, "tokens_per_second", UNIT_AMOUNT),
+                           page_figure(page, run, "supervised_tokens_per_second", UNIT_AMOUNT)));
+    table_write(&table, page);
+}
+
+void show_training(struct page *page, const struct json *summaries, int count)
+{
+    for (int i = 0; i < count; i++)
+        show_run(page, summaries[i]);
+}

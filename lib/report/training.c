@@ -1,0 +1,188 @@
+/* The records of lora-train, one a step. */
+#include <math.h>
+
+#include "base/memory.h"
+#include "report/kind.h"
+
+enum { CURVE_POINTS = 200 };
+
+enum field {
+    STEP,
+    STEPS,
+    EPOCH,
+    LOSS,
+    VALIDATION,
+    INITIAL,
+    POSITIONS,
+    TOKENS,
+    SUPERVISED,
+    SECONDS,
+    MEMORY,
+    FIELDS
+};
+
+static const char *const field_names[] = {"step",      "steps",           "epoch",
+                                          "loss",      "validation_loss", "initial_validation_loss",
+                                          "positions", "tokens",          "supervised_tokens",
+                                          "seconds",   "memory_bytes"};
+
+struct step {
+    double of[FIELDS]; /* NAN where the record has none */
+    size_t arrival;
+};
+
+struct run {
+    struct step *steps;
+    size_t count, capacity;
+    bool naive;
+};
+
+static bool claims(const struct record *record)
+{
+    return record_get(record, "step").doc && record_get(record, "loss").doc;
+}
+
+static bool add(void *state, struct record *record)
+{
+    struct run *run = state;
+    struct step step = {.arrival = run->count};
+    for (int i = 0; i < FIELDS; i++)
+        if (!field_amount(record, field_names[i], &step.of[i]))
+            return false;
+    long number;
+    if (!json_long(record_get(record, "step"), &number) || number < 0)
+        return fail(&record->bad, "step is not a whole number of 0 or more");
+    run->naive = json_equals(record_get(record, "packing"), "naive");
+    RESERVE(run->steps, run->capacity, run->count + 1);
+    run->steps[run->count++] = step;
+    return true;
+}
+
+static int by_step(const void *left, const void *right)
+{
+    const struct step *a = left, *b = right;
+    return (a->of[STEP] == b->of[STEP] ? a->arrival > b->arrival : a->of[STEP] > b->of[STEP]) ? 1 : -1;
+}
+
+/* A resumed run repeats the steps since its checkpoint. The last record of each stands. */
+static void put_in_order(struct run *run)
+{
+    qsort(run->steps, run->count, sizeof *run->steps, by_step);
+    size_t kept = 0;
+    for (size_t i = 0; i < run->count; i++)
+        if (i + 1 == run->count || run->steps[i + 1].of[STEP] != run->steps[i].of[STEP])
+            run->steps[kept++] = run->steps[i];
+    run->count = kept;
+}
+
+static double total(const struct run *run, enum field field)
+{
+    double sum = 0;
+    for (size_t i = 0; i < run->count; i++)
+        sum += run->steps[i].of[field];
+    return sum;
+}
+
+static double most(const struct run *run, enum field field)
+{
+    double value = NAN;
+    for (size_t i = 0; i < run->count; i++)
+        value = fmax(value, run->steps[i].of[field]);
+    return value;
+}
+
+static void emit_count(struct str *out, const char *key, double count)
+{
+    if (fabs(count) <= 0x1p53)
+        emit_long(out, key, (long)count);
+    else
+        emit_null(out, key);
+}
+
+static void emit_point(struct str *out, double step, double loss)
+{
+    emit_open(out, NULL, '[');
+    emit_double(out, NULL, step);
+    emit_double(out, NULL, loss);
+    emit_close(out, ']');
+}
+
+/* A long run's points are means over neighbouring steps. */
+static void emit_loss_curve(const struct run *run, struct str *out)
+{
+    size_t width = CEIL_DIV(run->count, CURVE_POINTS);
+    emit_long(out, "loss_curve_window", (long)width);
+    emit_open(out, "loss_curve", '[');
+    for (size_t first = 0; first < run->count; first += width) {
+        struct run window = {.steps = run->steps + first, .count = MIN(width, run->count - first)};
+        emit_point(out, total(&window, STEP) / (double)window.count,
+                   total(&window, LOSS) / (double)window.count);
+    }
+    emit_close(out, ']');
+}
+
+static void emit_validation(const struct run *run, struct str *out)
+{
+    double initial = most(run, INITIAL), last = NAN, last_step = NAN;
+    double best = initial, best_step = isnan(initial) ? NAN : 0;
+    emit_open(out, "validation_curve", '[');
+    if (!isnan(initial))
+        emit_point(out, 0, initial);
+    for (const struct step *step = run->steps; step < run->steps + run->count; step++) {
+        if (isnan(step->of[VALIDATION]))
+            continue;
+        last = step->of[VALIDATION], last_step = step->of[STEP];
+        if (isnan(best) || last < best)
+            best = last, best_step = last_step;
+        emit_point(out, last_step, last);
+    }
+    emit_close(out, ']');
+    emit_double(out, "initial_validation_loss", initial);
+    emit_double(out, "validation_loss", last);
+    emit_count(out, "validation_step", last_step);
+    emit_double(out, "best_validation_loss", best);
+    emit_count(out, "best_validation_step", best_step);
+}
+
+static void emit_work(const struct run *run, struct str *out)
+{
+    double seconds = total(run, SECONDS);
+    for (int field = POSITIONS; field <= SUPERVISED; field++) {
+        char *rate = xformat("%s_per_second", field_names[field]);
+        emit_count(out, field_names[field], total(run, field));
+        emit_double(out, rate, total(run, field) / seconds);
+        free(rate);
+    }
+    emit_double(out, "positions_per_hour", 3600 * total(run, POSITIONS) / seconds);
+    emit_double(out, "seconds", seconds);
+    emit_count(out, "most_supervised_tokens", most(run, SUPERVISED));
+    emit_count(out, "peak_memory_bytes", most(run, MEMORY));
+}
+
+static void emit(void *state, struct str *out)
+{
+    struct run *run = state;
+    put_in_order(run);
+    const double *last = run->steps[run->count - 1].of;
+    emit_bool(out, "attention_crosses_examples", run->naive);
+    emit_count(out, "step", last[STEP]);
+    emit_count(out, "steps", last[STEPS]);
+    emit_long(out, "steps_recorded", (long)run->count);
+    emit_bool(out, "finished", last[STEP] == last[STEPS]);
+    emit_double(out, "epoch", last[EPOCH]);
+    emit_double(out, "initial_loss", run->steps->of[LOSS]);
+    emit_double(out, "loss", last[LOSS]);
+    emit_work(run, out);
+    emit_validation(run, out);
+    emit_loss_curve(run, out);
+}
+
+static void release(void *state)
+{
+    free(((struct run *)state)->steps);
+}
+
+static const char *const identity[] = {"run_id", "objective", "packing", NULL};
+
+const struct kind training_kind = {"training", identity, claims,  sizeof(struct run),
+                                   add,        emit,     release, show_training};
