@@ -23,7 +23,8 @@ struct visibility {
     struct mat first_key, keys;
 };
 
-/* out = softmax(q k^T / sqrt(D)) v over the visible keys, for H heads of D elements that share G key heads. */
+/* out = softmax(q k^T / sqrt(D)) v over the visible keys, for H heads of D elements that share G key heads.
+ */
 enum { MAX_HEAD_DIM = 256 };
 struct attention {
     const struct visibility *sees;
@@ -45,7 +46,8 @@ struct softmax {
 };
 
 /* E examples with A answers between them, best first; s is the sum of an answer's log-probabilities.
- * loss = sum over examples of  -best_weight * s[best] + kl_weight * KL(teacher || softmax(s / temperature)) */
+ * loss = sum over examples of  -best_weight * s[best] + kl_weight * KL(teacher || softmax(s / temperature))
+ */
 struct policy {
     struct mat first_answer; /* (E+1) I32 */
     struct mat first_target; /* (A+1) I32 */
@@ -82,8 +84,9 @@ struct ops {
     void (*rmsnorm_backward)(struct backend *be, struct mat dx, struct mat addend, struct mat dout,
                              struct mat x, struct mat weight, float epsilon);
 
-    /* Turns elements i and i + D/2 of each head of x[n] by the angle whose cosine and sine are in the same two
-     * places of turns[position[n]]; out may be x. A direction of -1 turns back, and is the backward pass. */
+    /* Turns elements i and i + D/2 of each head of x[n] by the angle whose cosine and sine are in the same
+     * two places of turns[position[n]]; out may be x. A direction of -1 turns back, and is the backward pass.
+     */
     void (*rope)(struct backend *be, struct mat out, struct mat x, struct mat turns, struct mat position,
                  float direction);
 

@@ -21,7 +21,8 @@ static struct mat float_rows(const struct placer *p, int cols)
     return arena_mat(p->arena, F32, p->size.rows, cols);
 }
 
-static void place_block(const struct placer *p, struct block_activations *b, const struct lora *loras, bool first)
+static void place_block(const struct placer *p, struct block_activations *b, const struct lora *loras,
+                        bool first)
 {
     const struct model_config *c = p->c;
     bool backward = p->mode.keep >= KEEP_INPUTS;
@@ -49,7 +50,8 @@ static void place_head(const struct placer *p, struct activations *act)
     act->hidden = arena_mat(p->arena, p->mode.precision, head_rows, p->c->width);
     act->logits = arena_mat(p->arena, F32, head_rows, block);
     struct softmax *s = &act->softmax;
-    *s = (struct softmax){vocabulary, act->lists.target_token, act->lists.first_target, .list = act->lists.list};
+    *s = (struct softmax){vocabulary, act->lists.target_token, act->lists.first_target,
+                          .list = act->lists.list};
     s->running = arena_mat(p->arena, F32, head_rows, 2);
     s->best = arena_mat(p->arena, I32, 1, head_rows);
     s->logprob = arena_mat(p->arena, F32, 1, p->size.targets);
@@ -84,7 +86,8 @@ void activations_place(struct activations *act, struct arena *arena, const struc
     act->lists = pass_lists_place(arena, size);
     for (int layer = 0; layer < c->layers; layer++)
         place_block(&p, &act->blocks[layer], adapter ? adapter->loras[layer] : NULL, layer == 0);
-    act->blocks[c->layers].input = mode.keep >= KEEP_INPUTS ? float_rows(&p, c->width) : act->blocks[0].middle;
+    act->blocks[c->layers].input =
+        mode.keep >= KEEP_INPUTS ? float_rows(&p, c->width) : act->blocks[0].middle;
     act->normed = rows(&p, c->width);
     act->qk = rows(&p, (c->heads + c->key_heads) * c->head_dim);
     act->gated = rows(&p, c->mlp_width);

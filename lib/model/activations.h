@@ -44,7 +44,7 @@ struct activations {
     struct mat dx, dy, dnormed, dqkv, dattended, dlse, dgate_up, dgated, dlow, dhidden, dlogits;
 };
 
-/* Cuts them all from `arena`, into act->blocks too. The caches come first, so that they stay where they are from
- * one pass over a forest to the next. `adapter` may be NULL. */
+/* Cuts them all from `arena`, into act->blocks too. The caches come first, so that they stay where they are
+ * from one pass over a forest to the next. `adapter` may be NULL. */
 void activations_place(struct activations *act, struct arena *arena, const struct model *model,
                        const struct adapter *adapter, struct pass_mode mode, struct pass_size size);

@@ -53,7 +53,8 @@ static bool read_rope(struct model_config *config, struct json root, struct erro
 }
 
 /* `otherwise` stands in for a missing key, unless it is 0. */
-static bool read_size(int *size, struct json root, const char *key, long otherwise, long most, struct error *err)
+static bool read_size(int *size, struct json root, const char *key, long otherwise, long most,
+                      struct error *err)
 {
     struct json value = json_get(root, key);
     long number = otherwise;
@@ -102,8 +103,8 @@ bool model_config_load(struct model_config *config, const char *folder, struct e
 {
     struct json_doc doc = {0};
     char *path = xformat("%s/config.json", folder);
-    bool ok = json_load(&doc, path, err) &&
-              (read_config(config, json_root(&doc), err) || fail_in(err, "%s", path));
+    bool ok =
+        json_load(&doc, path, err) && (read_config(config, json_root(&doc), err) || fail_in(err, "%s", path));
     json_free(&doc);
     free(path);
     return ok;

@@ -25,7 +25,8 @@ static int child(struct forest *f, int parent, int token, bool share)
             return i;
 
     int depth = parent == NO_NODE ? 0 : f->nodes[parent].depth + 1;
-    f->nodes[f->count] = (struct node){token, depth, parent, NO_NODE, *last, .size = 1, .due = token != NO_TOKEN};
+    f->nodes[f->count] =
+        (struct node){token, depth, parent, NO_NODE, *last, .size = 1, .due = token != NO_TOKEN};
     f->depth = MAX(f->depth, depth + 1);
     return *last = f->count++;
 }

@@ -1,7 +1,7 @@
 /* A batch is a forest of tokens: a prefix tree in which each token sees its ancestors and itself.
  *
- * Grow it, lay it out once, then compute it in one pass or several. Laid out depth first, a subtree is a run of
- * slots, so "who can see this token" is one interval. Nothing here knows of a device. */
+ * Grow it, lay it out once, then compute it in one pass or several. Laid out depth first, a subtree is a run
+ * of slots, so "who can see this token" is one interval. Nothing here knows of a device. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,8 @@ struct node {
     bool due;                        /* the next pass computes it */
 };
 
-/* Asks the next pass for the log-probability that `token` follows `node`, and for the likeliest token there. */
+/* Asks the next pass for the log-probability that `token` follows `node`, and for the likeliest token there.
+ */
 struct next_token {
     int node, token;
 };
@@ -36,15 +37,16 @@ struct forest { /* zeroed at first */
 void forest_clear(struct forest *forest); /* keeps its memory */
 void forest_free(struct forest *forest);
 
-/* Hangs a chain of tokens under `parent` (NO_NODE for a root) and returns its last node. With `share`, the chain
- * follows equal tokens that are there already. A NO_TOKEN reserves a slot for forest_fill. */
+/* Hangs a chain of tokens under `parent` (NO_NODE for a root) and returns its last node. With `share`, the
+ * chain follows equal tokens that are there already. A NO_TOKEN reserves a slot for forest_fill. */
 int forest_grow(struct forest *forest, int parent, const int *tokens, int count, bool share);
 
-/* Makes each of an answer's tokens a target, in order, and hangs all but the last under `prompt`, since no token
- * is predicted from the last. Returns the deepest node. */
+/* Makes each of an answer's tokens a target, in order, and hangs all but the last under `prompt`, since no
+ * token is predicted from the last. Returns the deepest node. */
 int forest_answer(struct forest *forest, int prompt, const int *tokens, int count, bool share);
 
-void forest_ask(struct forest *forest, int node, int token); /* the node must be due; the token may be NO_TOKEN */
+void forest_ask(struct forest *forest, int node,
+                int token); /* the node must be due; the token may be NO_TOKEN */
 
 /* Gives every node its slot. Nothing can be added afterwards. */
 void forest_lay_out(struct forest *forest);

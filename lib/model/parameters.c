@@ -34,22 +34,28 @@ static struct named_mat as_saved(struct mat flat, const struct parameter *parame
     return (struct named_mat){parameter->name, parameter->saved_transposed ? mat_t(m) : m};
 }
 
-bool parameters_save(const struct parameters *set, struct mat flat, const char *path, struct error *err)
+bool parameters_save(const struct parameters *set, struct mat flat, const char *folder, const char *file,
+                     struct error *err)
 {
     struct named_mat *list = xcalloc(set->count, sizeof *list);
     for (int i = 0; i < set->count; i++)
         list[i] = as_saved(flat, &set->list[i]);
+    char *path = xformat("%s/%s", folder, file);
     bool ok = tensors_save(path, set->be, list, set->count, err);
+    free(path);
     free(list);
     return ok;
 }
 
-bool parameters_load(const struct parameters *set, struct mat flat, const char *path, struct error *err)
+bool parameters_load(const struct parameters *set, struct mat flat, const char *folder, const char *file,
+                     struct error *err)
 {
-    struct tensors file = {0};
-    bool ok = tensors_add_file(&file, path, err);
+    struct tensors tensors = {0};
+    char *path = xformat("%s/%s", folder, file);
+    bool ok = tensors_add_file(&tensors, path, err);
     for (int i = 0; ok && i < set->count; i++)
-        ok = tensors_load(&file, set->list[i].name, set->be, as_saved(flat, &set->list[i]).mat, err);
-    tensors_close(&file);
+        ok = tensors_load(&tensors, set->list[i].name, set->be, as_saved(flat, &set->list[i]).mat, err);
+    tensors_close(&tensors);
+    free(path);
     return ok;
 }

@@ -20,7 +20,8 @@ struct parameters { /* zeroed at first; the owner places `value`, `gradient` and
     size_t capacity;
 };
 
-void parameters_add(struct parameters *set, char *name, int rows, int cols, bool saved_transposed); /* takes name */
+void parameters_add(struct parameters *set, char *name, int rows, int cols,
+                    bool saved_transposed); /* takes name */
 void parameters_free(struct parameters *set);
 
 /* A parameter's part of `value`, of `gradient`, or of another list as long. */
@@ -30,5 +31,7 @@ struct mat parameter_in(struct mat flat, const struct parameter *parameter);
 void parameters_publish(const struct parameters *set);
 
 /* Such a list as a safetensors file, a tensor a parameter. */
-bool parameters_save(const struct parameters *set, struct mat flat, const char *path, struct error *err);
-bool parameters_load(const struct parameters *set, struct mat flat, const char *path, struct error *err);
+bool parameters_save(const struct parameters *set, struct mat flat, const char *folder, const char *file,
+                     struct error *err);
+bool parameters_load(const struct parameters *set, struct mat flat, const char *folder, const char *file,
+                     struct error *err);

@@ -9,7 +9,7 @@
 #include "text/prompt.h"
 
 #define CONFIG_FILE "%s/adapter_config.json"
-#define WEIGHTS_FILE "%s/adapter_model.safetensors"
+#define WEIGHTS_FILE "%s/" ADAPTER_WEIGHTS
 #define OWN_FILE "%s/chesspipe.json"
 
 static char *copy_string(struct json value)
@@ -23,9 +23,9 @@ static char *copy_string(struct json value)
 static bool check_plain_lora(struct json root, struct error *err)
 {
     static const char *const unset[] = {
-        "use_dora",          "lora_bias",         "fan_in_fan_out",          "rank_pattern",
-        "alpha_pattern",     "modules_to_save",   "trainable_token_indices", "layer_replication",
-        "target_parameters", "use_qalora",        "alora_invocation_tokens", "arrow_config",
+        "use_dora",          "lora_bias",       "fan_in_fan_out",          "rank_pattern",
+        "alpha_pattern",     "modules_to_save", "trainable_token_indices", "layer_replication",
+        "target_parameters", "use_qalora",      "alora_invocation_tokens", "arrow_config",
     };
     if (!json_equals(json_get(root, "peft_type"), "LORA"))
         return fail(err, "peft_type is not LORA, and no other is supported");
@@ -112,6 +112,22 @@ void adapter_card_emit(const struct adapter_card *card, const char *folder, stru
     emit_close(facts, '}');
 }
 
+struct model *adapter_base_open(const struct adapter_card *card, const char *name, const char *revision,
+                                struct error *err)
+{
+    if (!name && !card->base) {
+        error_set(err, "the adapter does not name its base model; give --model");
+        return NULL;
+    }
+    bool own_base = !name || (card->base && !strcmp(name, card->base));
+    if (own_base && !revision && !folder_exists(card->base))
+        revision = card->revision;
+    struct model *model = model_open(name ? name : card->base, revision, err);
+    if (!model && !name)
+        error_prefix(err, "the adapter's base model (--model gives another)");
+    return model;
+}
+
 /* The tensors say which projections are adapted, whichever way target_modules spells it. */
 static bool find_adapted(bool *adapted, const struct model_config *c, const char *path, struct error *err)
 {
@@ -126,9 +142,8 @@ static bool find_adapted(bool *adapted, const struct model_config *c, const char
         free(name);
     }
     for (int i = 0; ok && i < file.count; i++)
-        ok = known[i] ||
-             fail(err, "%s: tensor %s is not LoRA on a linear layer of this model's blocks", path,
-                  file.list[i].name);
+        ok = known[i] || fail(err, "%s: tensor %s is not LoRA on a linear layer of this model's blocks", path,
+                              file.list[i].name);
     free(known);
     tensors_close(&file);
     return ok;
@@ -142,7 +157,8 @@ struct adapter *adapter_load(const struct model *model, const char *folder, cons
     struct adapter *adapter = NULL;
     if (find_adapted(adapted, &model->config, path, err))
         adapter = adapter_create(model, card->shape, adapted, precision, trainable, err);
-    if (adapter && parameters_load(&adapter->parameters, adapter->parameters.value, path, err)) {
+    if (adapter &&
+        parameters_load(&adapter->parameters, adapter->parameters.value, folder, ADAPTER_WEIGHTS, err)) {
         parameters_publish(&adapter->parameters);
         if ((card->model_id && strcmp(card->model_id, model->id.hex) != 0) ||
             (card->tokenizer && strcmp(card->tokenizer, tokenizer_hash(model->tokenizer)) != 0))
@@ -216,9 +232,7 @@ bool adapter_save(const struct adapter *adapter, const char *template, const cha
     emit_string(&own, "tokenizer", tokenizer_hash(adapter->model->tokenizer));
     emit_string(&own, "template", template);
 
-    char *weights = xformat(WEIGHTS_FILE, folder);
-    parameters_save(&adapter->parameters, adapter->parameters.value, weights, err);
-    free(weights);
+    parameters_save(&adapter->parameters, adapter->parameters.value, folder, ADAPTER_WEIGHTS, err);
     write_object(xformat(CONFIG_FILE, folder), &config, err);
     return write_object(xformat(OWN_FILE, folder), &own, err);
 }

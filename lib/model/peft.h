@@ -4,6 +4,7 @@
 #include "model/adapter.h"
 
 enum { ADAPTER_VERSION = 1 };
+#define ADAPTER_WEIGHTS "adapter_model.safetensors"
 
 /* What a folder says of itself. Strings are owned, and NULL where it does not say. */
 struct adapter_card {
@@ -17,6 +18,11 @@ struct adapter_card {
 bool adapter_card_read(struct adapter_card *card, const char *folder, struct error *err);
 void adapter_card_free(struct adapter_card *card);
 void adapter_card_emit(const struct adapter_card *card, const char *folder, struct str *facts);
+
+/* As model_open; with no `name`, it is the model that the card names. A card may be zeroed, for no adapter.
+ */
+struct model *adapter_base_open(const struct adapter_card *card, const char *name, const char *revision,
+                                struct error *err);
 
 struct adapter *adapter_load(const struct model *model, const char *folder, const struct adapter_card *card,
                              enum dtype precision, bool trainable, struct error *err);

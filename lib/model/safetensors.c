@@ -232,7 +232,8 @@ bool tensors_load(const struct tensors *set, const char *name, struct backend *b
     for (int row = 0; row < to.rows; row += height) {
         struct mat piece = mat_rows(to, row, MIN(height, to.rows - row));
         float *now = buffers, *spare = buffers + (long)height * to.cols;
-        if (!(ok = read_at(&set->files[t->file], now, piece.rows * row_bytes, t->begin + row * row_bytes, err)))
+        if (!(ok = read_at(&set->files[t->file], now, piece.rows * row_bytes, t->begin + row * row_bytes,
+                           err)))
             break;
         if (to.type == F32 && element_bytes(t) == 2) {
             widen(spare, (uint16_t *)now, (long)piece.rows * piece.cols, t->dtype[0] == 'B');

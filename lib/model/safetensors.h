@@ -15,7 +15,7 @@ struct tensor {
     int file;
 };
 
-struct tensors { /* zeroed at first */
+struct tensors {         /* zeroed at first */
     struct tensor *list; /* sorted by name */
     int count;
 

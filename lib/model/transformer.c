@@ -22,10 +22,14 @@ static struct layer layer_at(const struct transformer *t, int index)
 {
     static const struct lora unadapted[LINEARS];
     const struct model *m = t->model;
-    return (struct layer){m->be,      m->be->ops,
-                          m,          &m->blocks[index],
-                          t->adapter, t->adapter ? t->adapter->loras[index] : unadapted,
-                          &t->act,    &t->act.blocks[index],
+    return (struct layer){m->be,
+                          m->be->ops,
+                          m,
+                          &m->blocks[index],
+                          t->adapter,
+                          t->adapter ? t->adapter->loras[index] : unadapted,
+                          &t->act,
+                          &t->act.blocks[index],
                           m->config.norm_epsilon};
 }
 
@@ -47,7 +51,8 @@ static void linear(const struct layer *l, enum linear which, struct mat y, struc
 }
 
 /* Adds to the gradients of A and B, and writes dx unless it is absent. The frozen weight has no gradient. */
-static void linear_backward(const struct layer *l, enum linear which, struct mat dx, struct mat dy, struct mat x)
+static void linear_backward(const struct layer *l, enum linear which, struct mat dx, struct mat dy,
+                            struct mat x)
 {
     const struct lora *lora = &l->loras[which];
     struct mat dlow = mat_cols(l->act->dlow, 0, lora->a.rows);
@@ -85,7 +90,8 @@ static struct attention prepare_attention(const struct layer *l)
 
     const struct visibility *sees = &l->act->lists.sees;
     if (l->own->cache.data) {
-        struct mat keys = mat_cols(l->own->cache, 0, k.cols), values = mat_cols(l->own->cache, k.cols, v.cols);
+        struct mat keys = mat_cols(l->own->cache, 0, k.cols),
+                   values = mat_cols(l->own->cache, k.cols, v.cols);
         l->op->scatter(l->be, keys, k, sees->slot);
         l->op->scatter(l->be, values, v, sees->slot);
         k = keys, v = values;
@@ -142,7 +148,8 @@ static void attention_backward(const struct layer *l, bool first_block)
     struct mat dqk = mat_cols(act->dqkv, 0, act->qk.cols);
     linear_backward(l, OUT, act->dattended, stream_gradient(l), l->own->attended);
     struct attention attention = prepare_attention(l);
-    l->op->attention_backward(l->be, dq, dk, part(l, act->dqkv, V_PROJ), act->dlse, act->dattended, &attention);
+    l->op->attention_backward(l->be, dq, dk, part(l, act->dqkv, V_PROJ), act->dlse, act->dattended,
+                              &attention);
     l->op->rope(l->be, dqk, dqk, l->model->turns, act->lists.position, -1);
     if (l->model->config.head_norms) {
         l->op->rmsnorm_backward(l->be, dq, NO_MAT, dq, part(l, qkv, Q_PROJ), l->weights->q_norm, l->epsilon);

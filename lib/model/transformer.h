@@ -24,8 +24,8 @@ void transformer_free(struct transformer *t);
 size_t transformer_bytes(struct transformer *t, struct pass_size size);
 bool transformer_reserve(struct transformer *t, struct pass_size size, struct error *err);
 
-/* Computes the due nodes of a laid-out forest, and the log-probability of each target. It allocates nothing on the
- * device. Unless keys are kept, every node must be due. */
+/* Computes the due nodes of a laid-out forest, and the log-probability of each target. It allocates nothing
+ * on the device. Unless keys are kept, every node must be due. */
 void transformer_forward(struct transformer *t, struct forest *forest);
 
 /* Each target's log-probability, or the likeliest token in its place, into an array of the caller's. */

@@ -1,8 +1,203 @@
 #include "player/model.h"
 
+#include "base/emit.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "base/progress.h"
+#include "chess/notation.h"
+#include "model/inference.h"
+#include "model/peft.h"
+#include "player/queue.h"
+#include "text/prompt.h"
+
+struct model_player {
+    struct batch_player batch;
+    const struct model_settings *settings;
+    bool reranks, scores;
+
+    struct backend *be;
+    struct model *model;
+    struct adapter_card card;
+    struct adapter *adapter;
+    char *template;
+    struct fingerprint prompt_id;
+    struct inference inference;
+
+    struct question *questions;
+    int question_count;
+    long positions;
+};
+
+/* The prompt, and where they are needed the answers of all legal moves, which the reply lists. */
+static bool pose(const struct model_player *self, struct request *request, struct question *q)
+{
+    const struct model *model = self->model;
+    const struct prompter prompter = {model->tokenizer, self->template, model->source.end_ids[0]};
+    struct reply *reply = &request->reply;
+    q->prompt.count = q->answers.count = q->ends.count = 0;
+    if (!prompt_encode(&prompter, &request->board, &q->prompt, &reply->error))
+        return false;
+
+    struct move_list legal = {0};
+    long longest = self->reranks ? 0 : self->settings->max_new_tokens;
+    if (self->scores)
+        legal_moves(&request->board, &legal);
+    for (int i = 0; i < legal.count; i++) {
+        int first = q->answers.count;
+        if (!answer_encode(&prompter, uci_of(legal.moves[i]).text, &q->answers, &reply->error))
+            return false;
+        token_ids_add(&q->ends, q->answers.count);
+        reply->scores[i].move = legal.moves[i];
+        longest = MAX(longest, q->answers.count - first);
+    }
+    return q->prompt.count + longest <= model->config.max_path ||
+           fail(&reply->error, "a prompt of %d tokens and an answer of %ld are over the model's limit of %d",
+                q->prompt.count, longest, model->config.max_path);
+}
+
+static void reply_with_likeliest(const struct question *q, struct reply *reply)
+{
+    int best = 0;
+    for (int i = 1; i < q->ends.count; i++)
+        if (q->logprobs[i] > q->logprobs[best])
+            best = i;
+    str_puts(&reply->text, uci_of(reply->scores[best].move).text);
+    reply->output_tokens = q->ends.ids[best] - (best ? q->ends.ids[best - 1] : 0);
+}
+
+static void reply_with_written(const struct model *model, const struct question *q, struct reply *reply)
+{
+    for (int i = 0; i < q->written.count; i++)
+        if (!model_source_is_end(&model->source, q->written.ids[i]))
+            tokenizer_decode(model->tokenizer, q->written.ids[i], &reply->text);
+    reply->output_tokens = q->written.count;
+}
+
+static void fill_reply(const struct model_player *self, const struct question *q, struct request *request)
+{
+    struct reply *reply = &request->reply;
+    reply->prompt_tokens = q->prompt.count;
+    if (self->reranks)
+        reply_with_likeliest(q, reply);
+    else
+        reply_with_written(self->model, q, reply);
+    if (self->settings->scores) {
+        template_render(self->template, &request->board, &reply->prompt);
+        for (reply->score_count = 0; reply->score_count < q->ends.count; reply->score_count++)
+            reply->scores[reply->score_count].logprob = q->logprobs[reply->score_count];
+    }
+}
+
+static void answer(struct batch_player *batch, struct request **requests, int count)
+{
+    struct model_player *self = (struct model_player *)batch;
+    double began = clock_seconds();
+    self->questions = xrealloc(self->questions, MAX(count, self->question_count), sizeof *self->questions);
+    while (self->question_count < count)
+        self->questions[self->question_count++] = (struct question){0};
+
+    int posed = 0;
+    for (int i = 0; i < count; i++)
+        if (pose(self, requests[i], &self->questions[posed]))
+            requests[posed++] = requests[i];
+        else
+            requests[i]->reply.status = REPLY_REFUSED;
+
+    struct error err = {0};
+    bool ok = (!self->scores || inference_score(&self->inference, self->questions, posed, &err)) &&
+              (self->reranks || inference_write(&self->inference, self->questions, posed,
+                                                (int)self->settings->max_new_tokens, &err));
+    double share = 1000 * (clock_seconds() - began) / MAX(posed, 1);
+    for (int i = 0; i < posed; i++) {
+        struct reply *reply = &requests[i]->reply;
+        reply->latency_ms = share;
+        if (ok)
+            fill_reply(self, &self->questions[i], requests[i]);
+        else
+            reply->status = REPLY_FAILED, reply->error = err;
+    }
+    self->positions += posed;
+}
+
+static void emit_facts(struct player *player, struct str *facts)
+{
+    struct model_player *self = (struct model_player *)player;
+    model_emit(self->model, facts);
+    if (self->adapter)
+        adapter_card_emit(&self->card, self->settings->adapter, facts);
+    backend_emit(self->be, self->inference.transformer->mode.precision, facts);
+    inference_emit(&self->inference, self->positions, facts);
+}
+
+static void close_player(struct player *player)
+{
+    struct model_player *self = (struct model_player *)player;
+    for (int i = 0; i < self->question_count; i++)
+        question_free(&self->questions[i]);
+    free(self->questions);
+    free(self->template);
+    inference_free(&self->inference);
+    adapter_free(self->adapter);
+    adapter_card_free(&self->card);
+    model_close(self->model);
+    backend_close(self->be);
+    free(self);
+}
+
+static bool load(struct model_player *self, struct error *err)
+{
+    const struct model_settings *s = self->settings;
+    if (s->adapter && !adapter_card_read(&self->card, s->adapter, err))
+        return false;
+    self->template =
+        self->card.template && !s->prompt ? xstrdup(self->card.template) : template_load(s->prompt, err);
+    if (!self->template || !(self->be = backend_open(s->device, (int)s->jobs, err)) ||
+        !backend_limit(self->be, s->memory_limit, &self->inference.memory_limit, err) ||
+        !(self->model = adapter_base_open(&self->card, s->model, s->revision, err)) ||
+        !model_load(self->model, self->be, err))
+        return false;
+
+    enum dtype precision = s->precision < 0 ? self->be->faster : (enum dtype)s->precision;
+    if (s->adapter &&
+        !(self->adapter = adapter_load(self->model, s->adapter, &self->card, precision, false, err)))
+        return false;
+    struct pass_mode mode = {precision, .loss = s->loss == LOSS_DENSE ? LOSS_DENSE : LOSS_CHUNKED};
+    self->inference.transformer = transformer_create(self->model, self->adapter, mode);
+    backend_announce(self->be, precision);
+    return true;
+}
+
+/* A precision counts only if it was asked for, so that a player left to choose is the same on any machine. */
+static void identify(struct model_player *self)
+{
+    const struct model_settings *s = self->settings;
+    struct player *player = &self->batch.player;
+    self->prompt_id = fingerprint_of(self->template);
+    player->name = xstrdup(s->adapter ? s->adapter : self->model->source.name);
+    player->prompt_id = self->prompt_id.hex;
+    player->selection = self->reranks ? "legal-rerank" : "greedy";
+    char *description =
+        xformat("model %s %s adapter %s %.9g prompt %s %s %ld precision %d", self->model->id.hex,
+                tokenizer_hash(self->model->tokenizer), self->card.sha256.hex,
+                self->adapter ? self->adapter->scale : 0, player->prompt_id, player->selection,
+                self->reranks ? 0 : s->max_new_tokens, s->precision);
+    player->id = fingerprint_of(description);
+    free(description);
+}
+
 struct player *model_player_open(const struct model_settings *settings, struct error *err)
 {
-    (void)settings;
-    error_set(err, "this build has no model player");
-    return NULL;
+    static const struct player_ops ops = {batch_submit, batch_collect, batch_cancel, emit_facts,
+                                          close_player};
+    struct model_player *self = xcalloc(1, sizeof *self);
+    self->batch = (struct batch_player){.player.ops = &ops, .answer = answer};
+    self->settings = settings;
+    self->reranks = settings->selection == SELECTION_LEGAL_RERANK;
+    self->scores = self->reranks || settings->scores;
+    if (!load(self, err)) {
+        close_player(&self->batch.player);
+        return NULL;
+    }
+    identify(self);
+    return &self->batch.player;
 }

@@ -50,8 +50,8 @@ static void clear(held lanes, int dim)
     memset(lanes, 0, CEIL_DIV(dim, 16) * 16 * sizeof(vec));
 }
 
-/* Widens the rows that `index` lists, or with no index the first ones. What the loops below read past them, to
- * fill a group, is zero. */
+/* Widens the rows that `index` lists, or with no index the first ones. What the loops below read past them,
+ * to fill a group, is zero. */
 static void stream(chunk to, struct mat m, const int *index, int count)
 {
     for (int j = 0; j < CEIL_DIV(count, GROUP) * GROUP; j++)
@@ -116,8 +116,14 @@ static struct queries take_queries(struct scratch *s, const struct attention *a,
     int dim = a->head_dim, heads = a->q.cols / dim, first = task / heads * LANES, head = task % heads;
     int key_head = head / (a->q.cols / a->k.cols);
     const int *bounds = ints(a->sees->first_key) + first / QUERY_BLOCK, *keys = ints(a->sees->keys);
-    struct queries q = {first, head, dim, 1 / sqrtf(dim), hold_ints(a->sees->slot, first),
-                        head_of(a->k, key_head, dim), head_of(a->v, key_head, dim), keys + bounds[0],
+    struct queries q = {first,
+                        head,
+                        dim,
+                        1 / sqrtf(dim),
+                        hold_ints(a->sees->slot, first),
+                        head_of(a->k, key_head, dim),
+                        head_of(a->v, key_head, dim),
+                        keys + bounds[0],
                         keys + bounds[1]};
     hold(s->own, head_of(a->q, head, dim), first, q.scale);
     clear(s->sum, dim);

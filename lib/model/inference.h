@@ -1,0 +1,43 @@
+/* Asking a model about batches of prompts: what it would write, and how likely it finds given answers. */
+#pragma once
+
+#include "model/transformer.h"
+
+struct question { /* zeroed at first, and reusable */
+    struct token_ids prompt;
+
+    /* For scoring: the answers end to end, and where each ends. */
+    struct token_ids answers, ends;
+    double *logprobs; /* the result, a sum for each answer */
+
+    struct token_ids written; /* the result of writing, with the token that ended it */
+
+    /* Private. */
+    int node;
+    size_t capacity;
+};
+
+void question_free(struct question *question);
+
+struct inference { /* zeroed at first, but for the first two */
+    struct transformer *transformer;
+    size_t memory_limit; /* of all that the back end holds; a batch that does not fit is halved */
+
+    /* Private. */
+    struct forest forest;
+    float *logprobs;
+    int *best;
+    size_t logprob_capacity, best_capacity;
+    long tokens, retries, smallest_batch, largest_batch, most_head_rows;
+    double seconds;
+};
+
+/* No path may be longer than the model's max_path. Both fail if one question alone does not fit in memory, or
+ * if the model's output is not finite. */
+bool inference_score(struct inference *in, struct question *questions, int count, struct error *err);
+bool inference_write(struct inference *in, struct question *questions, int count, int most_tokens,
+                     struct error *err);
+
+void inference_emit(const struct inference *in, long positions,
+                    struct str *facts);    /* the manifest's "inference" */
+void inference_free(struct inference *in); /* the transformer too */

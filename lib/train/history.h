@@ -1,0 +1,37 @@
+/* A run's step records. They go to stdout, and to OUT/journal.jsonl, from which a resumed run repeats them.
+ * The journal's lock also keeps a second process out of the folder. */
+#pragma once
+
+#include "base/filter.h"
+#include "base/journal.h"
+#include "train/checkpoint.h"
+
+struct step {
+    long number, steps;
+    double epoch;
+    int positions;
+    struct tally tally;
+    double validation_loss, initial_validation_loss; /* NAN if not measured */
+    double rate, gradient_norm, seconds;
+};
+
+struct history { /* private */
+    const struct learner *learner;
+    struct fingerprint run_id;
+    struct journal *journal;
+    struct filter *filter;
+    struct str record;
+    double positions, tokens, supervised_tokens, most_supervised_tokens, seconds;
+};
+
+/* Writes the records of the steps up to `done`, and forgets any later ones. Close it whether or not it opens.
+ */
+bool history_open(struct history *h, const struct saver *run, long done, struct filter *filter,
+                  struct error *err);
+void history_close(struct history *h);
+
+bool history_add(struct history *h, const struct step *step, struct error *err); /* to the journal */
+bool history_sync(struct history *h, struct error *err);
+void history_show(struct history *h); /* the record last added, on stdout */
+
+void history_emit(const struct history *h, struct str *facts); /* totals and rates, into an open object */

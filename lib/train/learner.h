@@ -1,0 +1,38 @@
+/* All that the training loop knows of a model: parameters, and a function from a batch to loss and gradients.
+ */
+#pragma once
+
+#include "base/record.h"
+#include "model/parameters.h"
+
+struct batch {
+    enum split split;
+    const int *examples; /* their indices in that split */
+    int count;
+};
+
+struct tally {
+    double loss; /* the batch's mean */
+    long tokens, supervised_tokens;
+};
+
+/* What a run chose to suit its machine. These change results by rounding, so a resumed run keeps them. */
+struct plan {
+    enum dtype precision;
+    int micro_batch; /* examples a pass */
+    bool recompute;
+};
+
+/* Each kind of learner begins its own struct with this one. */
+struct learner {
+    struct parameters *parameters;
+    int examples[SPLIT_TEST]; /* for training and for validation */
+    struct plan plan;
+    const char *weights_file; /* in which `save` puts the parameters */
+
+    /* With `learn`, adds the loss's gradient to the parameters'. */
+    bool (*run)(struct learner *self, struct batch batch, bool learn, struct tally *tally, struct error *err);
+    bool (*save)(struct learner *self, const char *folder, struct error *err);
+    void (*label)(const struct learner *self,
+                  struct str *record); /* emits what names the run in each record */
+};

@@ -1,0 +1,220 @@
+#include "train/loop.h"
+
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "train/history.h"
+
+enum { USUAL_INTERVAL = 25, MOST_SAVES = 39, RESUME_SECONDS = 600 };
+
+struct training {
+    struct loop_settings settings; /* with the intervals filled in */
+    struct learner *learner;
+    const struct optimizer *optimizer;
+    struct saver saver;
+    struct history history;
+    long steps, steps_an_epoch;
+    int *order, *validation_order;
+    long shuffled_for; /* the epoch that `order` is of, from 1 */
+    long saved_step;
+    double saved_at;
+};
+
+static volatile sig_atomic_t interruption;
+
+static void remember_signal(int number)
+{
+    interruption = number;
+}
+
+static int *shuffle(int *order, int count, uint64_t seed)
+{
+    struct rng rng = {seed};
+    for (int i = 0; i < count; i++) {
+        int j = (int)rng_below(&rng, i + 1);
+        order[i] = order[j];
+        order[j] = i;
+    }
+    return order;
+}
+
+/* An epoch's order depends on the seed and its number alone, so a checkpoint need not hold it. */
+static struct batch batch_of(struct training *t, long step)
+{
+    long epoch = CEIL_DIV(step, t->steps_an_epoch),
+         first = (step - 1) % t->steps_an_epoch * t->settings.batch_size;
+    int count = t->learner->examples[SPLIT_TRAIN];
+    if (t->shuffled_for != epoch)
+        shuffle(t->order, count, hash_mix(t->settings.seed, t->shuffled_for = epoch));
+    return (struct batch){SPLIT_TRAIN, t->order + first, (int)MIN(t->settings.batch_size, count - first)};
+}
+
+static bool stay_finite(const struct training *t, double value, const char *what, long step,
+                        struct error *err)
+{
+    if (isfinite(value))
+        return true;
+    if (!t->saved_step)
+        return fail(err, "step %ld: %s is not finite; nothing was saved. Try a lower --learning-rate", step,
+                    what);
+    return fail(
+        err,
+        "step %ld: %s is not finite; the last good checkpoint is of step %ld. Try a lower --learning-rate",
+        step, what, t->saved_step);
+}
+
+/* Leaves `loss` as it is if there is nothing to validate on. */
+static bool validate(struct training *t, long step, double *loss, struct error *err)
+{
+    int count = (int)MIN(t->learner->examples[SPLIT_VALIDATION], t->settings.eval_limit);
+    struct tally tally;
+    if (!count)
+        return true;
+    note_status("validating on %d records", count);
+    return t->learner->run(t->learner, (struct batch){SPLIT_VALIDATION, t->validation_order, count}, false,
+                           &tally, err) &&
+           stay_finite(t, *loss = tally.loss, "the validation loss", step, err);
+}
+
+static bool learn(struct training *t, struct step *step, struct error *err)
+{
+    double began = clock_seconds();
+    struct batch batch = batch_of(t, step->number);
+    if (!t->learner->run(t->learner, batch, true, &step->tally, err))
+        return false;
+    step->positions = batch.count;
+    step->rate = optimizer_rate(&t->settings.optimizer, step->number, t->steps);
+    step->gradient_norm = optimizer_gradient_norm(t->optimizer);
+    if (!stay_finite(t, step->tally.loss, "the loss", step->number, err) ||
+        !stay_finite(t, step->gradient_norm, "the gradient", step->number, err))
+        return false;
+    optimizer_step(t->optimizer, step->number, step->rate, step->gradient_norm);
+    step->seconds = clock_seconds() - began;
+    return true;
+}
+
+/* The update that ruins the weights has a finite loss itself, so they are tried before they are saved. */
+static bool save(struct training *t, enum save_kind kind, const struct step *step, struct error *err)
+{
+    struct tally trial = {.loss = step->validation_loss};
+    struct batch batch = batch_of(t, step->number);
+    batch.count = 1;
+    if ((isnan(trial.loss) && !t->learner->run(t->learner, batch, false, &trial, err)) ||
+        !stay_finite(t, trial.loss, "the loss after the update", step->number, err) ||
+        !history_sync(&t->history, err) || !checkpoint_save(&t->saver, kind, step->number, err))
+        return false;
+    t->saved_step = step->number;
+    t->saved_at = clock_seconds();
+    return true;
+}
+
+static bool take_step(struct training *t, struct step *step, struct error *err)
+{
+    long number = step->number;
+    bool last = number == t->steps;
+    if (!learn(t, step, err) ||
+        ((last || number % t->settings.eval_every == 0) &&
+         !validate(t, number, &step->validation_loss, err)) ||
+        !history_add(&t->history, step, err))
+        return false;
+    int stop = last ? 0 : interruption;
+    if (last || number % t->settings.save_every == 0)
+        save(t, SAVE_NUMBERED, step, err);
+    else if (stop || clock_seconds() - t->saved_at >= RESUME_SECONDS)
+        save(t, SAVE_RESUME, step, err);
+    if (last && !err->failed)
+        checkpoint_save(&t->saver, SAVE_FINAL, number, err);
+
+    history_show(&t->history); /* only now, since a reader that was interrupted too ends us */
+    if (stop && !err->failed) {
+        note("stopped and saved after step %ld of %ld; the same command goes on from there", number,
+             t->steps);
+        signal(stop, SIG_DFL);
+        raise(stop);
+    }
+    return !err->failed;
+}
+
+static bool take_steps(struct training *t, long done, struct error *err)
+{
+    double initial = NAN;
+    if (!checkpoint_check_space(&t->saver, CEIL_DIV(t->steps - done, t->settings.save_every), err) ||
+        (!done && !validate(t, 0, &initial, err)))
+        return false;
+    const struct sigaction action = {.sa_handler = remember_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+
+    struct progress progress = progress_begin("steps");
+    t->saved_at = progress.began;
+    for (long number = done + 1; number <= t->steps; number++) {
+        struct step step = {number, t->steps, (double)number / (double)t->steps_an_epoch,
+                            .validation_loss = NAN, .initial_validation_loss = number == 1 ? initial : NAN};
+        if (!take_step(t, &step, err))
+            return false;
+        progress_show(&progress, number - done, (double)(number - done) / (double)(t->steps - done));
+    }
+    return true;
+}
+
+static bool resume(struct training *t, const struct checkpoint *start, struct error *err)
+{
+    const char *kernels = t->learner->parameters->be->kernels;
+    if (!checkpoint_restore(start, t->learner, t->optimizer, err))
+        return false;
+    t->saved_step = start->step;
+    if (start->step == t->steps) {
+        note("%s is after the last step, so there is nothing to train", start->folder);
+        return checkpoint_save(&t->saver, SAVE_FINAL, start->step, err);
+    }
+    note("resuming from %s, after step %ld of %ld", start->folder, start->step, t->steps);
+    if (strcmp(start->kernels, kernels) != 0)
+        note("it was computed with %s kernels, and goes on with %s: results will differ by rounding",
+             start->kernels, kernels);
+    return take_steps(t, start->step, err);
+}
+
+bool loop_run(const struct loop *loop, struct filter *filter, struct str *facts, struct error *err)
+{
+    struct training t = {*loop->settings, loop->learner, .optimizer = loop->optimizer};
+    struct loop_settings *s = &t.settings;
+    const int *examples = t.learner->examples;
+    t.steps_an_epoch = CEIL_DIV(examples[SPLIT_TRAIN], s->batch_size);
+    t.steps = s->max_steps ? s->max_steps : s->epochs * t.steps_an_epoch;
+    long interval = USUAL_INTERVAL * CEIL_DIV(t.steps, USUAL_INTERVAL * MOST_SAVES);
+    s->save_every = s->save_every ? s->save_every : interval;
+    s->eval_every = s->eval_every ? s->eval_every : interval;
+    t.saver =
+        (struct saver){s->out, loop->identity, t.learner, t.optimizer, t.steps, loop->start->origin, s->keep};
+    t.order = xcalloc(examples[SPLIT_TRAIN], sizeof(int));
+    t.validation_order = shuffle(xcalloc(examples[SPLIT_VALIDATION], sizeof(int)), examples[SPLIT_VALIDATION],
+                                 hash_mix(s->seed, 0));
+
+    bool ok = history_open(&t.history, &t.saver, loop->start->step, filter, err) &&
+              (loop->start->folder ? resume(&t, loop->start, err) : take_steps(&t, 0, err));
+    emit_long(facts, "steps", t.steps);
+    emit_long(facts, "resumed_after_step", loop->start->step);
+    emit_long(facts, "save_every", s->save_every);
+    emit_long(facts, "eval_every", s->eval_every);
+    history_emit(&t.history, facts);
+    history_close(&t.history);
+    free(t.order);
+    free(t.validation_order);
+    return ok;
+}
+
+void loop_settings_emit(const struct loop_settings *settings, struct str *out)
+{
+    emit_long(out, "epochs", settings->max_steps ? 0 : settings->epochs);
+    emit_long(out, "max_steps", settings->max_steps);
+    emit_long(out, "batch_size", settings->batch_size);
+    emit_long(out, "seed", settings->seed);
+    emit_double(out, "learning_rate", settings->optimizer.learning_rate);
+    emit_double(out, "warmup_ratio", settings->optimizer.warmup_ratio);
+    emit_choice(out, "schedule", SCHEDULE_WORDS, settings->optimizer.schedule);
+    emit_double(out, "weight_decay", settings->optimizer.weight_decay);
+    emit_double(out, "max_grad_norm", settings->optimizer.max_grad_norm);
+}

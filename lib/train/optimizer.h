@@ -1,0 +1,36 @@
+/* AdamW with clipping and a schedule, by the conventions of PyTorch and the transformers Trainer. */
+#pragma once
+
+#include "model/parameters.h"
+
+#define SCHEDULE_WORDS "linear|cosine|constant"
+enum schedule { SCHEDULE_LINEAR, SCHEDULE_COSINE, SCHEDULE_CONSTANT };
+
+struct optimizer_settings {
+    double learning_rate, warmup_ratio, weight_decay;
+    double max_grad_norm; /* 0 for no clipping */
+    int schedule;
+};
+
+struct optimizer { /* zeroed at first */
+    struct optimizer_settings settings;
+    struct parameters *parameters;
+    struct mat m, v, sum;
+    struct arena memory;
+};
+
+bool optimizer_open(struct optimizer *o, struct optimizer_settings settings, struct parameters *parameters,
+                    struct error *err);
+void optimizer_close(struct optimizer *o);
+
+/* Steps count from 1. With any warm-up, the first has a rate of 0. */
+double optimizer_rate(const struct optimizer_settings *settings, long step, long steps);
+
+double optimizer_gradient_norm(const struct optimizer *o);
+
+/* Clips the gradient, whose norm that is, updates the parameters, and zeroes the gradient. */
+void optimizer_step(const struct optimizer *o, long step, double rate, double norm);
+
+/* The moments, as two files in a folder. */
+bool optimizer_save(const struct optimizer *o, const char *folder, struct error *err);
+bool optimizer_load(const struct optimizer *o, const char *folder, struct error *err);

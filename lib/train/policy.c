@@ -1,0 +1,250 @@
+#include "train/policy.h"
+
+#include "base/memory.h"
+#include "model/peft.h"
+
+enum { NAIVE_CHAIN = 256 }; /* tokens that naive packing strings together */
+
+/* The lists of a struct policy, side by side so that one upload moves them all. */
+struct policy_lists {
+    struct policy policy;
+    struct mat all;
+};
+
+struct policy_learner {
+    struct learner learner;
+    struct policy_settings settings;
+    const struct adapter *adapter;
+    struct dataset *data;
+    struct transformer *transformer;
+
+    /* The micro-batch being packed. */
+    struct forest forest;
+    int examples, answers;
+    int chain; /* under naive packing, the node that the next example hangs from */
+    struct policy_lists host, device;
+    struct mat loss;
+    struct arena memory;
+
+    long retries, most_head_rows;
+};
+
+/* The most examples in a pass. A naive chain is never cut, so its pass may have more than a micro-batch. */
+static int most_examples(const struct policy_learner *self)
+{
+    return self->learner.plan.micro_batch + (self->settings.packing == PACKING_NAIVE ? NAIVE_CHAIN : 0);
+}
+
+static struct pass_size largest_pass(const struct policy_learner *self)
+{
+    const struct extent *most = &self->data->most;
+    long count = self->learner.plan.micro_batch, targets = count * most->answer_tokens;
+    long shared = self->data->shared_prefix.count;
+    switch (self->settings.packing) {
+    case PACKING_NONE:
+        return pass_bound(count * most->answers * most->prompt + targets, most->path, targets);
+    case PACKING_ISOLATED:
+        return pass_bound(shared + count * (most->prompt - shared) + targets, most->path, targets);
+    default:
+        return pass_bound(count * most->path + NAIVE_CHAIN, MAX(most->path, NAIVE_CHAIN),
+                          targets + NAIVE_CHAIN);
+    }
+}
+
+static struct policy_lists place_lists(const struct policy_learner *self, struct arena *arena)
+{
+    bool hard = self->data->objective == OBJECTIVE_HARD;
+    int examples = most_examples(self), answers = examples * self->data->most.answers;
+    struct policy p = {.temperature = hard ? 1 : (float)self->settings.student_temperature};
+    p.first_answer = arena_mat(arena, I32, 1, examples + 1);
+    p.first_target = arena_mat(arena, I32, 1, answers + 1);
+    p.teacher = arena_mat(arena, F32, 1, answers);
+    p.best_weight = arena_mat(arena, F32, 1, examples);
+    return (struct policy_lists){p, mat_over(arena->base, I32, 1, (int)(arena->used / sizeof(int)))};
+}
+
+static bool fits_chain(const struct policy_learner *self, const struct example *e)
+{
+    return self->chain != NO_NODE &&
+           self->forest.nodes[self->chain].depth + 1 + e->prompt_length + e->answers->length <=
+               MIN(NAIVE_CHAIN, self->adapter->model->config.max_path);
+}
+
+/* `best_weight` is the share of the batch's loss that each token of the best answer carries. */
+static void pack(struct policy_learner *self, const struct example *e, enum packing packing,
+                 double best_weight)
+{
+    struct forest *forest = &self->forest;
+    const struct policy *p = &self->host.policy;
+    bool share = packing == PACKING_ISOLATED;
+    int root = fits_chain(self, e) ? self->chain : NO_NODE;
+    const int *ids = e->answer_ids;
+    for (const struct example_answer *a = e->answers; a < e->answers + e->answer_count; ids += a++->length) {
+        int prompt = forest_grow(forest, root, e->prompt, e->prompt_length, share);
+        int end = forest_answer(forest, prompt, ids, a->length, share);
+        if (packing == PACKING_NAIVE)
+            self->chain = forest_grow(forest, end, ids + a->length - 1, 1, false);
+        ((float *)p->teacher.data)[self->answers] = a->teacher;
+        ((int *)p->first_target.data)[++self->answers] = forest->target_count;
+    }
+    ((float *)p->best_weight.data)[self->examples] = (float)best_weight;
+    ((int *)p->first_answer.data)[++self->examples] = self->answers;
+}
+
+/* Computes what is packed, and begins the next micro-batch. */
+static void flush(struct policy_learner *self, double kl_weight, bool learn, struct tally *tally)
+{
+    struct transformer *t = self->transformer;
+    struct backend *be = t->model->be;
+    struct policy policy = self->device.policy;
+    policy.best_weight.cols = self->examples;
+    policy.kl_weight = (float)kl_weight;
+    t->mode.keep = !learn ? KEEP_NOTHING : self->learner.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
+
+    forest_lay_out(&self->forest);
+    be->ops->upload(be, self->device.all, self->host.all.data);
+    transformer_forward(t, &self->forest);
+    be->ops->policy_loss(be, self->loss, t->act.softmax.weight, t->act.softmax.logprob, &policy);
+    if (learn)
+        transformer_backward(t);
+
+    tally->tokens += t->pass.size.rows;
+    tally->supervised_tokens += t->pass.size.targets;
+    self->most_head_rows = MAX(self->most_head_rows, t->pass.size.head_rows);
+    forest_clear(&self->forest);
+    self->examples = self->answers = 0;
+    self->chain = NO_NODE;
+}
+
+/* The hard loss is a mean over the batch's answer tokens, and the multi-PV loss a mean over its positions.
+ * Validation never lets attention cross examples. */
+static bool run(struct learner *learner, struct batch batch, bool learn, struct tally *tally,
+                struct error *err)
+{
+    struct policy_learner *self = (struct policy_learner *)learner;
+    struct backend *be = learner->parameters->be;
+    bool hard = self->data->objective == OBJECTIVE_HARD;
+    enum packing packing =
+        !learn && self->settings.packing == PACKING_NAIVE ? PACKING_ISOLATED : self->settings.packing;
+    double share = self->settings.hard_weight / batch.count, kl_weight = hard ? 0 : 1.0 / batch.count - share;
+    double answer_tokens = 0;
+    struct example e;
+    for (int i = 0; hard && i < batch.count; i++, answer_tokens += e.answers->length)
+        if (!dataset_example(self->data, batch.split, batch.examples[i], &e, err))
+            return false;
+
+    *tally = (struct tally){0};
+    be->ops->zero(be, self->loss);
+    for (int i = 0; i < batch.count; i++) {
+        if (!dataset_example(self->data, batch.split, batch.examples[i], &e, err))
+            return false;
+        if (self->examples >= learner->plan.micro_batch && !fits_chain(self, &e))
+            flush(self, kl_weight, learn, tally);
+        pack(self, &e, packing, hard ? 1 / answer_tokens : share / e.answers->length);
+    }
+    flush(self, kl_weight, learn, tally);
+    float loss;
+    be->ops->download(be, &loss, self->loss);
+    tally->loss = loss;
+    return true;
+}
+
+static size_t bytes_needed(struct policy_learner *self)
+{
+    self->transformer->mode.keep = self->learner.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
+    return self->learner.parameters->be->allocated + transformer_bytes(self->transformer, largest_pass(self));
+}
+
+static void lay_out(struct policy_learner *self)
+{
+    self->device = place_lists(self, &self->memory);
+    self->loss = arena_mat(&self->memory, F32, 1, 1);
+}
+
+bool policy_fit(struct learner *learner, size_t limit, struct error *err)
+{
+    struct policy_learner *self = (struct policy_learner *)learner;
+    struct plan *plan = &learner->plan;
+    for (int wanted = plan->micro_batch; bytes_needed(self) > limit; self->retries++) {
+        if (plan->micro_batch > 1)
+            plan->micro_batch = CEIL_DIV(plan->micro_batch, 2);
+        else if (!plan->recompute)
+            *plan = (struct plan){plan->precision, wanted, true};
+        else
+            return fail(err, "even one position at a time needs %zu MiB, and the limit is %zu MiB",
+                        CEIL_DIV(bytes_needed(self), 1 << 20), limit >> 20);
+    }
+    note("passes of %d position%s%s, in at most %zu MiB", plan->micro_batch,
+         plan->micro_batch == 1 ? "" : "s", plan->recompute ? " with recomputation" : "",
+         CEIL_DIV(bytes_needed(self), 1 << 20));
+
+    lay_out(self);
+    self->host = place_lists(self, &(struct arena){.base = xcalloc(self->memory.used, 1)});
+    if (!backend_allocate(learner->parameters->be, &self->memory, err))
+        return false;
+    lay_out(self);
+    return transformer_reserve(self->transformer, largest_pass(self), err);
+}
+
+static bool save(struct learner *learner, const char *folder, struct error *err)
+{
+    struct policy_learner *self = (struct policy_learner *)learner;
+    return adapter_save(self->adapter, self->data->template, folder, err);
+}
+
+static void label(const struct learner *learner, struct str *record)
+{
+    const struct policy_learner *self = (const struct policy_learner *)learner;
+    emit_choice(record, "objective", OBJECTIVE_WORDS, self->data->objective);
+    emit_choice(record, "packing", PACKING_WORDS, self->settings.packing);
+}
+
+struct learner *policy_create(struct adapter *adapter, struct dataset *data, struct policy_settings settings,
+                              struct plan plan)
+{
+    struct policy_learner *self = xcalloc(1, sizeof *self);
+    *self = (struct policy_learner){
+        .learner = {&adapter->parameters,
+                    {data->count[SPLIT_TRAIN], data->count[SPLIT_VALIDATION]},
+                    plan,
+                    ADAPTER_WEIGHTS,
+                    run,
+                    save,
+                    label},
+        .settings = settings,
+        .adapter = adapter,
+        .data = data,
+        .transformer = transformer_create(adapter->model, adapter,
+                                          (struct pass_mode){plan.precision, .loss = settings.loss}),
+        .chain = NO_NODE,
+    };
+    return &self->learner;
+}
+
+void policy_free(struct learner *learner)
+{
+    struct policy_learner *self = (struct policy_learner *)learner;
+    if (!self)
+        return;
+    transformer_free(self->transformer);
+    backend_release(learner->parameters->be, &self->memory);
+    forest_free(&self->forest);
+    free(self->host.all.data);
+    free(self);
+}
+
+void policy_emit(const struct learner *learner, struct str *facts)
+{
+    const struct policy_learner *self = (const struct policy_learner *)learner;
+    const struct model *model = self->adapter->model;
+    label(learner, facts);
+    emit_choice(facts, "loss", LOSS_WORDS, self->settings.loss);
+    emit_long(facts, "trainable_parameters", learner->parameters->size);
+    emit_long(facts, "micro_batch", learner->plan.micro_batch);
+    emit_bool(facts, "recompute", learner->plan.recompute);
+    emit_long(facts, "out_of_memory_retries", self->retries);
+    emit_long(facts, "activation_bytes", (long)self->transformer->memory.size);
+    emit_long(facts, "saved_hidden_state_bytes",
+              self->most_head_rows * model->config.width * (long)dtype_size(learner->plan.precision));
+    emit_logit_bytes(model, self->most_head_rows, facts);
+}
