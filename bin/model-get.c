@@ -1,24 +1,11 @@
 #include "base/filter.h"
-#include "model/config.h"
-#include "model/source.h"
-#include "text/tokenizer.h"
-
-/* The weights come last, so that a model that cannot be used costs no large download. */
-static bool get(struct model_source *source, const char *name, const char *revision, struct error *err)
-{
-    struct model_config config;
-    if (!model_source_open(source, name, revision, err) || !model_config_load(&config, source->folder, err))
-        return false;
-    struct tokenizer *tokenizer = tokenizer_open(source->folder, err);
-    tokenizer_close(tokenizer);
-    return !err->failed && model_source_get_weights(source, err);
-}
+#include "model/model.h"
 
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "model"};
-    const char *model = NULL, *revision = NULL;
-    const struct option options[] = {OPT_MODEL(&model), OPT_REVISION(&revision), OPT_MANIFEST(&filter),
+    const char *name = NULL, *revision = NULL;
+    const struct option options[] = {OPT_MODEL(&name), OPT_REVISION(&revision), OPT_MANIFEST(&filter),
                                      OPT_END};
     struct command command = {
         .name = "model-get",
@@ -29,23 +16,23 @@ int main(int argc, char **argv)
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);
-    if (command.files.count > 1 || (!command.files.count && !model))
+    if (command.files.count > 1 || (!command.files.count && !name))
         usage_error("name one model");
 
     struct error err = {0};
-    struct model_source source;
-    if (!get(&source, command.files.count ? command.files.items[0] : model, revision, &err))
+    struct model *model = model_open(command.files.count ? command.files.items[0] : name, revision, &err);
+    if (!model || !model_source_get_weights(&model->source, &err))
         die("%s", err.message);
     filter.read++;
 
     struct str line = {0};
     emit_open(&line, NULL, '{');
-    model_source_emit(&source, &line);
+    model_source_emit(&model->source, &line);
     emit_close(&line, '}');
     emit_raw(&filter.facts, "model", line.data);
     str_putc(&line, '\n');
     filter_write_text(&filter, line.data, line.length, 1);
     str_free(&line);
-    model_source_close(&source);
+    model_close(model);
     return filter_end(&filter);
 }

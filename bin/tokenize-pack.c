@@ -1,7 +1,6 @@
 #include "base/filter.h"
 #include "base/memory.h"
-#include "model/config.h"
-#include "model/source.h"
+#include "model/model.h"
 #include "text/tokens.h"
 
 struct packer {
@@ -10,7 +9,7 @@ struct packer {
     long multipv, max_tokens;
     bool show;
     struct token_record tokens;
-    long tested, longest;
+    long test_records, longest;
 };
 
 static bool tokenize(struct packer *p, struct record *record, struct position *position)
@@ -47,7 +46,7 @@ static void pack(struct packer *p, struct filter *filter, struct record *record)
     if (!record_split(record, &split) || (split != SPLIT_TEST && !tokenize(p, record, &position))) {
         filter_reject(filter, record);
     } else if (split == SPLIT_TEST) {
-        p->tested++;
+        p->test_records++;
         if (!p->show)
             filter_write(filter, record);
     } else if (p->show) {
@@ -67,16 +66,16 @@ static void emit_facts(const struct packer *p, const struct model_source *source
     emit_string(facts, "tokenizer", tokenizer_hash(p->prompter.tokenizer));
     emit_string(facts, "template", p->prompter.template);
     emit_long(facts, "longest_path", p->longest);
-    emit_long(facts, "test_records", p->tested);
+    emit_long(facts, "test_records", p->test_records);
 }
 
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
     struct packer p = {.target = TARGET_FIRST_PRESENT, .multipv = 3, .max_tokens = 256};
-    const char *model = NULL, *revision = NULL, *prompt = NULL;
+    const char *name = NULL, *revision = NULL, *prompt = NULL;
     const struct option options[] = {
-        OPT_MODEL(&model),
+        OPT_MODEL(&name),
         OPT_REVISION(&revision),
         OPT_CHOICE("objective", &p.objective, OBJECTIVE_WORDS,
                    "learn the best move, or a policy over several"),
@@ -96,25 +95,22 @@ int main(int argc, char **argv)
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);
-    if (!model)
+    if (!name)
         usage_error("--model is needed");
 
     struct error err = {0};
-    struct model_source source;
-    struct tokenizer *tokenizer;
     char *template = template_load(prompt, &err);
-    if (!template || !model_source_open(&source, model, revision, &err) ||
-        !(tokenizer = tokenizer_open(source.folder, &err)))
+    struct model *model = template ? model_open(name, revision, &err) : NULL;
+    if (!model)
         die("%s", err.message);
-    p.prompter = (struct prompter){tokenizer, template, source.end_ids[0]};
+    p.prompter = (struct prompter){model->tokenizer, template, model->source.end_ids[0]};
 
     for (struct record *record; (record = filter_next(&filter));)
         pack(&p, &filter, record);
 
-    emit_facts(&p, &source, &filter.facts);
+    emit_facts(&p, &model->source, &filter.facts);
     token_record_free(&p.tokens);
-    tokenizer_close(tokenizer);
-    model_source_close(&source);
+    model_close(model);
     free(template);
     return filter_end(&filter);
 }

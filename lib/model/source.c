@@ -6,6 +6,7 @@
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "model/config.h"
 #include "model/hub.h"
 
 #define WEIGHTS "model.safetensors"
@@ -114,8 +115,11 @@ static bool locate(struct model_source *source, const char *revision, struct err
 bool model_source_open(struct model_source *source, const char *name, const char *revision, struct error *err)
 {
     *source = (struct model_source){.name = xstrdup(name)};
+    /* The config is checked first, so that another architecture is named, not some file that it lacks. */
+    struct model_config config;
     if (locate(source, revision, err) && need_file(source, "config.json", err) &&
-        need_file(source, "tokenizer.json", err) && find_end_ids(source, err))
+        model_config_load(&config, source->folder, err) && need_file(source, "tokenizer.json", err) &&
+        find_end_ids(source, err))
         return true;
     model_source_close(source);
     return false;

@@ -26,8 +26,8 @@ struct model_source {
 #define OPT_REVISION(p) OPT_STRING("revision", p, "REV", "a hub model's branch, tag or commit (default: main)")
 // clang-format on
 
-/* Step one: `folder` has config.json and tokenizer.json. `revision` may be NULL, and must be for a folder.
- * A folder that exists wins over a hub name. On failure there is nothing to close. */
+/* Step one: `folder` has a supported config.json, and tokenizer.json. `revision` may be NULL, and must be
+ * for a folder. A folder that exists wins over a hub name. On failure there is nothing to close. */
 bool model_source_open(struct model_source *source, const char *name, const char *revision,
                        struct error *err);
 

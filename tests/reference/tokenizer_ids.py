@@ -13,7 +13,17 @@ import sys
 from pathlib import Path
 
 import chess
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import (
+    AddedToken,
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+    trainers,
+)
 
 FIXTURES = Path(__file__).parent.parent / "fixtures" / "tokenizers"
 TEMPLATE = "Give the strongest legal move for the side to play in this chess position, in UCI notation.\n"
@@ -22,6 +32,20 @@ QWEN_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+QWEN_CONFIG = {  # Qwen3-0.6B-Base's shape
+    "model_type": "qwen3",
+    "vocab_size": 151936,
+    "hidden_size": 1024,
+    "intermediate_size": 3072,
+    "num_hidden_layers": 28,
+    "num_attention_heads": 16,
+    "num_key_value_heads": 8,
+    "head_dim": 128,
+    "rms_norm_eps": 1e-6,
+    "rope_theta": 1000000,
+    "tie_word_embeddings": True,
+    "eos_token_id": 151643,
+}
 SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
 # The bytes that SmolLM2 has no token for.
 MISSING = [0x04, 0x06, 0x13, 0x14, 0x16, 0x1D, 0xC0, 0xC1, 0xF1, 0xF2, *range(0xF5, 0x100)]
@@ -113,7 +137,7 @@ def train_large(folder):
     tokenizer.post_processor = processors.ByteLevel(add_prefix_space=False, trim_offsets=False)
     folder.mkdir(parents=True, exist_ok=True)
     tokenizer.save(str(folder / "tokenizer.json"))
-    (folder / "config.json").write_text(json.dumps({"eos_token_id": tokenizer.token_to_id(SPECIAL[0])}))
+    (folder / "config.json").write_text(json.dumps(QWEN_CONFIG))
 
 
 def print_ids(folder, prompt_count, mix_count):

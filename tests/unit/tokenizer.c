@@ -84,7 +84,8 @@ static bool survives_a_round_trip(const struct tokenizer *tokenizer, const struc
 /* Of text that is in NFC already. A megabyte in one piece would take minutes if merging were quadratic. */
 static void decoding_gives_the_text_back(void)
 {
-    static const char *const parts[] = {"a", "pp", " ", "\n", "7", "/", "'s", "é", "象", "🙂", "<|im_end|>", "<|"};
+    static const char *const parts[] = {"a",  "pp", " ",  "\n",   "7",          "/",
+                                        "'s", "é",  "象", "🙂", "<|im_end|>", "<|"};
     struct tokenizer *tokenizer = must_open(FIXTURES "qwen");
     struct rng rng = {1};
     struct str text = {0};
@@ -119,8 +120,8 @@ static void text_must_be_utf8(void)
     }
 }
 
-/* The ids of the text, or the error, from a tokenizer of five entries. `model` and `rest` are further members,
- * in which ' stands for ", and which win over the first ones. */
+/* The ids of the text, or the error, from a tokenizer of five entries. `model` and `rest` are further
+ * members, in which ' stands for ", and which win over the first ones. */
 static const char *small(const char *model, const char *rest, const char *text)
 {
     char *path = xformat("%s/tokenizer.json", folder);
@@ -145,7 +146,8 @@ static void the_rules_of_merging(void)
     CHECK_TEXT(small("", "", "axb"), "3");   /* a byte with no token is dropped, and its neighbours meet */
     CHECK_TEXT(small("", "", "bb"), "1 1");
     CHECK_TEXT(small("'ignore_merges':true", "", "bb"), "4");
-    CHECK_TEXT(small("", "'added_tokens':[{'id':5,'content':'ba'},{'id':6,'content':'bab'}]", "ababa"), "0 6 0");
+    CHECK_TEXT(small("", "'added_tokens':[{'id':5,'content':'ba'},{'id':6,'content':'bab'}]", "ababa"),
+               "0 6 0");
 }
 
 static void what_is_not_supported_is_named(void)
