@@ -100,7 +100,8 @@ position() {
     printf 'Échecs\n{fen}\nCoup :' >clean.txt
     pack --prompt clean.txt in >want
     holds want '.[0].template == "Échecs\n{fen}\nCoup :"'
-    for text in '\xef\xbb\xbfÉchecs\r\n{fen}\r\nCoup :\r\n' 'Échecs\r{fen}\rCoup : \t\n\n'; do
+    for text in '\xef\xbb\xbfÉchecs\r\n{fen}\r\nCoup :\r\n' 'Échecs\r{fen}\rCoup : \t\n\n' \
+        'Échecs  \n{fen}\t\nCoup\xc2\xa0:\xc2\xa0'; do
         printf %b "$text" >saved.txt
         pack --prompt saved.txt in | cmp - want
     done

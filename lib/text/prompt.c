@@ -7,6 +7,8 @@
 #include "base/memory.h"
 #include "chess/notation.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 const char default_template[] =
     "Give the strongest legal move for the side to play in this chess position, in UCI notation.\n"
     "FEN: {fen}\n"
@@ -56,7 +58,7 @@ static bool check(const char *template, size_t length, int *line, struct error *
         utf8proc_int32_t code;
         long width = utf8proc_iterate((const utf8proc_uint8_t *)p, end - p, &code);
         if (width < 0 || !code)
-            return fail(err, "not UTF-8 text; save it as UTF-8");
+            return fail(err, "not UTF-8 text%s; save it as UTF-8", width < 0 ? "" : " (a NUL byte)");
         const struct placeholder *placeholder = placeholder_at(p);
         if (is_brace(*p) && !placeholder && p[1] != *p)
             return refuse_brace(p, err);
@@ -74,16 +76,32 @@ bool template_check(const char *template, struct error *err)
     return check(template, strlen(template), &line, err) || fail_in(err, "template");
 }
 
-/* Lines end in LF. The answer begins with its own space, so the prompt ends with none. */
+static void trim_end(struct str *text, const char *blanks)
+{
+    while (text->length && memchr(blanks, text->data[text->length - 1], strlen(blanks)))
+        text->length--;
+}
+
+/* Takes out what a writer cannot see, which would change the ids all the same. The answer begins with its own
+ * space, so the prompt ends with none. */
 static void tidy(struct str *text)
 {
-    size_t length = 0;
-    for (const char *p = text->data; p < text->data + text->length; p++)
-        if (*p != '\r' || p[1] != '\n')
-            text->data[length++] = *p == '\r' ? '\n' : *p;
-    while (length && text->data[length - 1] && strchr(" \t\n", text->data[length - 1]))
-        length--;
-    text->data[text->length = length] = '\0';
+    const char *end = text->data + text->length;
+    text->length = 0;
+    for (const char *p = text->data; p < end; p++) {
+        char c = *p;
+        if (c == '\r' || c == '\n') {
+            p += c == '\r' && p[1] == '\n';
+            c = '\n';
+            trim_end(text, " \t");
+        } else if (!strncmp(p, NO_BREAK_SPACE, 2)) {
+            p++;
+            c = ' ';
+        }
+        text->data[text->length++] = c;
+    }
+    trim_end(text, " \t\n");
+    text->data[text->length] = '\0';
 }
 
 char *template_load(const char *path, struct error *err)

@@ -15,7 +15,7 @@ extern const char default_template[];
 // clang-format on
 
 /* A checked template for the caller to free: a user's file, less what editors add (a byte-order mark, CRs,
- * white space at the end), or the default if `path` is NULL. */
+ * blanks at the ends of lines, no-break spaces), or the default if `path` is NULL. */
 char *template_load(const char *path, struct error *err);
 
 /* For a template that was stored, in a token record or with an adapter. */

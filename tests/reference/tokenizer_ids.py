@@ -1,7 +1,7 @@
 """Makes the tokenizer fixtures and their expected ids, with the `tokenizers` and python-chess libraries.
 
 tokenizer_ids.py train                      rewrites tests/fixtures/tokenizers/*/tokenizer.json
-tokenizer_ids.py large FOLDER               writes a model folder, less weights, with Qwen3's pipeline and size
+tokenizer_ids.py large FOLDER               writes a model of Qwen3's pipeline and size, less its weights
 tokenizer_ids.py ids FOLDER PROMPTS MIXES   prints {"text", "ids"} lines for FOLDER/tokenizer.json
 
 The committed FOLDER/ids.jsonl is `ids FOLDER 20 200`. The tiny test models are made for these vocabularies.
