@@ -78,7 +78,7 @@ bool template_check(const char *template, struct error *err)
 
 static void trim_end(struct str *text, const char *blanks)
 {
-    while (text->length && memchr(blanks, text->data[text->length - 1], strlen(blanks)))
+    while (text->length && text->data[text->length - 1] && strchr(blanks, text->data[text->length - 1]))
         text->length--;
 }
 
