@@ -179,6 +179,9 @@ bool json_parse(struct json_doc *doc, const char *text, size_t length, struct er
 {
     int offset;
     const char *fault = parse(doc, text, length, &offset);
+    if (fault && (size_t)offset < length)
+        return fail(err, "not valid JSON: %s at byte %d ('%.*s')", fault, offset + 1,
+                    (int)MIN(length - offset, 16), text + offset);
     return !fault || fail(err, "not valid JSON: %s at byte %d", fault, offset + 1);
 }
 

@@ -20,8 +20,9 @@ bool record_parse(struct record *record)
     record->bad.failed = false;
     str_clear(&record->added);
     emit_open(&record->added, NULL, '{');
-    if (!json_parse(&record->doc, record->line.data, record->line.length, &record->bad))
-        return false;
+    struct error cause = {0};
+    if (!json_parse(&record->doc, record->line.data, record->line.length, &cause))
+        return fail(&record->bad, "%s; each line must be one object, as `jq -c` writes them", cause.message);
     return json_type(json_root(&record->doc)) == JSON_OBJECT || fail(&record->bad, "not a JSON object");
 }
 

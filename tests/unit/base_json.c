@@ -88,7 +88,7 @@ static void refuses_all_else(void)
         CHECK_THAT(!parses(texts[i]), "accepted %s", texts[i]);
     CHECK(!json_parse(&doc, "{}\0x", 4, &err));
     CHECK(!parses("[1,x]"));
-    CHECK_TEXT(err.message, "not valid JSON: an unexpected character at byte 4");
+    CHECK_TEXT(err.message, "not valid JSON: an unexpected character at byte 4 ('x]')");
 }
 
 static bool nests(const char *open, int depth, const char *close)
@@ -202,6 +202,8 @@ static void records_keep_their_bytes(void)
     CHECK_TEXT(filtered("{\"a\":2}", NULL), "{\"a\":2}\n");
     CHECK_TEXT(filtered("[1]", NULL), "not a JSON object");
     CHECK_TEXT(filtered("null", NULL), "not a JSON object");
+    CHECK(strstr(filtered("{\"a\":NaN}", NULL), "at byte 6 ('NaN}')"));
+    CHECK(strstr(filtered("[", NULL), "end at byte 2; each line must be one object"));
 }
 
 static void a_new_field_removes_the_old_and_what_came_of_it(void)
