@@ -37,11 +37,11 @@ void batch_submit(struct player *player, struct request *request)
 struct request *batch_collect(struct player *player)
 {
     struct batch_player *self = (struct batch_player *)player;
-    int count = self->waiting.count;
-    if (count && !self->finished.count) {
-        struct request **batch = xcalloc(count, sizeof *batch);
-        for (int i = 0; i < count; i++)
-            queue_push(&self->finished, batch[i] = queue_pop(&self->waiting));
+    if (self->waiting.count && !self->finished.count) {
+        struct request **batch = xcalloc(self->waiting.count, sizeof *batch);
+        int count = 0;
+        for (struct request *request; (request = queue_pop(&self->waiting));)
+            queue_push(&self->finished, batch[count++] = request);
         self->answer(self, batch, count);
         free(batch);
     }
