@@ -17,9 +17,6 @@ struct heading {
 static bool belongs(struct dataset *data, const struct token_record *tokens, const struct model *model,
                     struct error *bad)
 {
-    if (strcmp(tokens->tokenizer.hex, tokenizer_hash(model->tokenizer)) != 0)
-        return fail(bad, "made with another tokenizer than %s has; run tokenize-pack with this model",
-                    model->source.name);
     if (token_record_longest_path(tokens) > model->config.max_path)
         return fail(bad, "%d tokens are over the model's limit of %d", token_record_longest_path(tokens),
                     model->config.max_path);
@@ -95,6 +92,11 @@ static bool take(struct dataset *data, struct record *record, struct token_recor
     if (data->count[split] == INT_MAX / 2)
         return fail(&record->bad, "a split may have at most %d records", INT_MAX / 2);
     if (split != SPLIT_TEST) {
+        struct json tokenizer = record_get(record, "tokenizer"); /* first, as it explains ids out of range */
+        if (json_present(tokenizer) && !json_equals(tokenizer, tokenizer_hash(model->tokenizer)))
+            return fail(&record->bad,
+                        "made with another tokenizer than %s has; run tokenize-pack with this model",
+                        model->source.name);
         if (!token_record_read(tokens, record, model->config.vocabulary) ||
             !belongs(data, tokens, model, &record->bad))
             return false;

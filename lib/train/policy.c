@@ -243,6 +243,7 @@ void policy_emit(const struct learner *learner, struct str *facts)
     emit_long(facts, "micro_batch", learner->plan.micro_batch);
     emit_bool(facts, "recompute", learner->plan.recompute);
     emit_long(facts, "out_of_memory_retries", self->retries);
+    emit_long(facts, "planned_bytes", (long)model->be->allocated);
     emit_long(facts, "activation_bytes", (long)self->transformer->memory.size);
     emit_long(facts, "saved_hidden_state_bytes",
               self->most_head_rows * model->config.width * (long)dtype_size(learner->plan.precision));

@@ -1,0 +1,86 @@
+"""Computes tests/fixtures/pytorch/FAMILY.* with transformers and PEFT, for the models of tests/tiny_model.py.
+
+tools/setup.sh bench && build/venv-bench/bin/python tests/reference/pytorch_values.py
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+from torch_chess import Reference
+from transformers import get_linear_schedule_with_warmup
+
+TESTS = Path(__file__).resolve().parent.parent
+FIXTURES = TESTS / "fixtures/pytorch"
+sys.path.append(str(TESTS))
+import tiny_model  # noqa: E402
+
+STEPS, RATE, DECAY, CLIP = 5, 1e-2, 0.1, 0.5
+
+
+def train(reference, objective, positions, tensors):
+    """Every step takes all the positions, so their order does not matter."""
+    loss_of = getattr(reference, f"{objective}_loss")
+    training = [p for p in positions if p["split"] == "train"]
+    parameters = reference.trainable()
+    before = {name: p.detach().clone() for name, p in parameters.items()}
+    optimizer = torch.optim.AdamW(parameters.values(), lr=RATE, weight_decay=DECAY)
+    schedule = get_linear_schedule_with_warmup(optimizer, 1, STEPS)
+    steps = []
+    for step in range(STEPS):
+        loss = loss_of(training)
+        loss.backward()
+        if step == 0:
+            tensors |= {f"{objective}.gradient.{name}": p.grad.clone() for name, p in parameters.items()}
+        norm = torch.nn.utils.clip_grad_norm_(parameters.values(), CLIP).item()
+        assert norm > CLIP
+        rate = schedule.get_last_lr()[0]
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
+        validation = loss_of([p for p in positions if p["split"] == "validation"]).item()
+        steps.append(
+            {"loss": loss.item(), "grad_norm": norm, "learning_rate": rate, "validation_loss": validation}
+        )
+    tensors |= {f"{objective}.change.{name}": p.detach() - before[name] for name, p in parameters.items()}
+    return steps
+
+
+def rounded(scores):
+    return {move: round(logprob, 5) for move, logprob in scores.items()}
+
+
+def values_of(family, folder, positions, template):
+    adapter, tensors = f"{folder}/adapter", {}
+    fens = [p["fen"] for p in positions]
+    base, adapted = Reference(folder, template), Reference(folder, template, adapter)
+    half = Reference(folder, template, adapter, torch.bfloat16)
+    values = {
+        "base_scores": [rounded(base.scores(fen)) for fen in fens],
+        "scores": [rounded(adapted.scores(fen)) for fen in fens],
+        "greedy": [adapted.greedy(fen) for fen in fens],
+    }
+    errors = [
+        s - exact[m]
+        for fen, exact in zip(fens, values["scores"], strict=True)
+        for m, s in half.scores(fen).items()
+    ]
+    values["bf16_rms_error"] = torch.tensor(errors).square().mean().sqrt().item()
+    for objective in ("hard", "multipv"):
+        values[objective] = train(Reference(folder, template, adapter), objective, positions, tensors)
+    (FIXTURES / f"{family}.json").write_text(json.dumps(values) + "\n")
+    save_file(tensors, FIXTURES / f"{family}.safetensors")
+
+
+def main():
+    positions = [json.loads(line) for line in (FIXTURES / "positions.jsonl").read_text().splitlines()]
+    for family in tiny_model.CONFIGS:
+        with tempfile.TemporaryDirectory() as folder:
+            tiny_model.write(family, folder)
+            values_of(family, folder, positions, (FIXTURES / "prompt.txt").read_text().rstrip())
+
+
+main()

@@ -1,0 +1,80 @@
+"""safetensors files with the standard library alone, and the comparisons that the bats tests make of them.
+
+usage: tensor_files.py gradient|change|weights ...    (see the functions of those names)
+"""
+
+import json
+import math
+import struct
+import sys
+from pathlib import Path
+
+WEIGHTS = "adapter_model.safetensors"
+
+
+def encode(values, dtype):
+    if dtype == "F16":
+        return struct.pack(f"<{len(values)}e", *values)
+    data = struct.pack(f"<{len(values)}f", *values)
+    return data if dtype == "F32" else b"".join(data[i + 2 : i + 4] for i in range(0, len(data), 4))
+
+
+def save(path, tensors, dtype):
+    """`tensors` maps a name to (shape, values). BF16 is by truncation."""
+    header, data = {"__metadata__": {"format": "pt"}}, b""
+    for name, (shape, values) in tensors.items():
+        begin, data = len(data), data + encode(values, dtype)
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [begin, len(data)]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    Path(path).write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+
+def load(path, prefix=""):
+    """The F32 tensors whose names begin with the prefix, less that, as flat tuples."""
+    data = Path(path).read_bytes()
+    start = 8 + struct.unpack_from("<Q", data)[0]
+    return {
+        name.removeprefix(prefix): struct.unpack_from(
+            f"<{math.prod(t['shape'])}f", data, start + t["data_offsets"][0]
+        )
+        for name, t in json.loads(data[8:start]).items()
+        if name.startswith(prefix) and name != "__metadata__"
+    }
+
+
+def compare(got, want, tolerance):
+    """The relative L2 error of every tensor."""
+    assert want and got.keys() == want.keys(), got.keys() ^ want.keys()
+    errors = {name: math.dist(got[name], want[name]) / math.hypot(*want[name]) for name in want}
+    print(f"the worst of {len(errors)} tensors is off by {max(errors.values()):.2g}")
+    wrong = {name: error for name, error in errors.items() if not error <= float(tolerance)}
+    if wrong:
+        sys.exit(f"over {tolerance}: {wrong}")
+
+
+def first_gradient(run):
+    """After one unclipped step, Adam's first moment is a tenth of the gradient."""
+    moments = load(f"{run}/checkpoints/step-000001/adam_m.safetensors")
+    return {name: [10 * m for m in values] for name, values in moments.items()}
+
+
+def gradient(run, expected, prefix, tolerance):
+    """A one-step run's gradient, against a file of values or another such run."""
+    want = first_gradient(expected) if Path(expected).is_dir() else load(expected, prefix)
+    compare(first_gradient(run), want, tolerance)
+
+
+def change(before, after, expected, prefix, tolerance):
+    """How an adapter's weights moved."""
+    old, new = load(f"{before}/{WEIGHTS}"), load(f"{after}/{WEIGHTS}")
+    moved = {name: [b - a for a, b in zip(old[name], new[name], strict=True)] for name in old}
+    compare(moved, load(expected, prefix), tolerance)
+
+
+def weights(adapter, other, tolerance):
+    compare(load(f"{adapter}/{WEIGHTS}"), load(f"{other}/{WEIGHTS}"), tolerance)
+
+
+if __name__ == "__main__":
+    {"gradient": gradient, "change": change, "weights": weights}[sys.argv[1]](*sys.argv[2:])
