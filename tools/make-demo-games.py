@@ -12,6 +12,7 @@ import chess
 import chess.engine
 import chess.pgn
 
+FIRST_MOVES = ["e4", "e4", "e4", "d4", "d4", "c4", "Nf3"]  # so short a search would never choose 1. e4
 OPENING_PLIES = 10
 OPENING_CHOICES = 5
 OPENING_MARGIN_CP = 60  # an opening move is drawn from those this close to the best
@@ -23,6 +24,7 @@ MATE_CP = 100_000
 def play(engine: chess.engine.SimpleEngine, nodes: int, rng: random.Random) -> tuple[chess.Board, str]:
     """Plays one game, and returns its last board and its result."""
     board = chess.Board()
+    board.push_san(rng.choice(FIRST_MOVES))
     limit = chess.engine.Limit(nodes=nodes)
     while not board.is_game_over():
         if board.is_repetition():
