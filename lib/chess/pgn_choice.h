@@ -29,7 +29,7 @@ struct pgn_choice { /* zeroed, it takes every game */
     OPT_LONG("min-elo", &(c)->min_elo, 1, 9999, "take games in which both players are rated N or more"), \
     OPT_LONG("max-elo", &(c)->max_elo, 1, 9999, "take games in which both players are rated N or less"), \
     OPT_LIST("time-control", &(c)->time_controls, "T,...", \
-             "take games of these speeds (such as blitz,rapid) or clocks (such as 600+5)"), \
+             "take games of these speeds (such as blitz,rapid) or clocks (600+5, in seconds)"), \
     OPT_FLAG("no-bots", &(c)->no_bots, "leave out games in which a player has the title BOT"), \
     OPT_LONG("max-games", &(c)->max_games, 1, OPTION_HUGE, "stop reading once N games are taken")
 // clang-format on

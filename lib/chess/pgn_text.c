@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "chess/pgn_token.h"
 
+enum { SNIFFED_BYTES = 4096 };
+
 static const char tag_names[TAG_COUNT][12] = {
     "Event",    "Site",     "Date",       "Round",      "White",       "Black",   "UTCTime", "Result",
     "WhiteElo", "BlackElo", "WhiteTitle", "BlackTitle", "TimeControl", "Variant", "FEN",
@@ -32,7 +34,7 @@ static struct pgn_span tag_value(const struct pgn_lexer *lexer, const char *game
     return (struct pgn_span){opening + 1 - game, closing - opening - 1};
 }
 
-/* Notes the tags, and stops after them or at a second Event tag, which begins another game. */
+/* Notes the tags, and stops after them. An Event tag begins another game if it follows one, or debris. */
 static void cut_tags(struct pgn_lexer *lexer, struct pgn_text *text)
 {
     bool broken = false;
@@ -43,7 +45,8 @@ static void cut_tags(struct pgn_lexer *lexer, struct pgn_text *text)
         if (!text->bytes)
             text->bytes = lexer->token;
         enum pgn_tag tag = kind == PGN_TAG ? which_tag(lexer) : TAG_COUNT;
-        if ((kind != PGN_TAG && kind != PGN_BAD_TAG) || (tag == TAG_EVENT && text->tags[tag].begin)) {
+        bool next_game = tag == TAG_EVENT && (broken || text->tags[tag].begin);
+        if (next_game || (kind != PGN_TAG && kind != PGN_BAD_TAG)) {
             lexer->at = lexer->token;
             return;
         }
@@ -71,8 +74,7 @@ static bool cut_game(struct pgn_lexer *lexer, struct pgn_text *text)
     }
 }
 
-/* Drops what is used, and reads until the rest has doubled, so that a long game is scanned but a few times.
- */
+/* Drops what is used, and reads until the rest has doubled: a long game is scanned only a few times. */
 static bool refill(struct pgn_reader *reader, struct error *err)
 {
     struct str *buffer = &reader->buffer;
@@ -109,6 +111,8 @@ bool pgn_next(struct pgn_reader *reader, struct pgn_text *text, struct error *er
         struct pgn_lexer lexer = {begin, reader->buffer.data + reader->buffer.length, NULL};
         *text = (struct pgn_text){.file = file};
         bool whole = cut_game(&lexer, text);
+        if (!reader->games && memchr(begin, '\0', MIN(lexer.end - begin, SNIFFED_BYTES)))
+            return fail(err, "%s: not text; PGN must be plain or zstd, so unpack any other archive", file);
         if (lexer.at - begin > PGN_MAX_BYTES)
             return fail(err, "%s:%ld: no game ends within %d MiB; is this PGN?", file, reader->lines + 1,
                         PGN_MAX_BYTES >> 20);

@@ -170,8 +170,7 @@ void pgn_skip_moves(struct pgn_lexer *lexer)
     const char *at = lexer->at;
     while (at < lexer->end && !is(*at, STOPS_SKIP))
         at++;
-    if (at < lexer->end && !is(*at, ENDS_WORD))
-        while (at > lexer->at && !is(at[-1], SPACE))
-            at--;
+    while (at < lexer->end && at > lexer->at && !is(*at, SPACE | ENDS_WORD))
+        at--; /* to the start of a word that may be a result */
     lexer->at = at;
 }
