@@ -93,13 +93,19 @@ bool filter_read_line(struct filter *filter, struct record *record, struct error
     return true;
 }
 
+/* A file whose lines end in a lone CR is one open line too, but it is whole, and must not be passed over. */
+static bool is_torn(const struct input *input, const char *line)
+{
+    return input_line_is_open(input) && *line == '{' && !strchr(line, '\r');
+}
+
 struct record *filter_next(struct filter *filter)
 {
     struct error err = {0};
     for (struct record *record = &filter->current; filter_read_line(filter, record, &err);) {
         if (record_parse(record))
             return record;
-        if (filter->growing && input_line_is_open(filter->input) && record->line.data[0] == '{') {
+        if (filter->growing && is_torn(filter->input, record->line.data)) {
             note("%s:%ld: the last line is unfinished; skipped", record->file, record->line_number);
             filter->skipped++;
         } else {
