@@ -4,7 +4,8 @@
 
 #include "report/page.h"
 
-enum { COLOURS = 6, CURVES_HEIGHT = 260, ROW_HEIGHT = 36, MOST_STEPS = 6 };
+enum { COLOURS = 6, CURVES_HEIGHT = 260, ROW_HEIGHT = 40, MOST_STEPS = 6 };
+enum { BAR_AT = 62 }; /* percent of the way down its row */
 
 /* Positions are written as percentages of the plot, which is what lets it stretch. */
 struct axis {
@@ -125,9 +126,9 @@ static void draw_bar(struct str *out, const struct bar *bar, struct axis axis, i
     html_element(out, "span", "", bar->name);
     str_puts(out, "</div></foreignObject>");
     if (!isnan(bar->lower))
-        draw_line(out, "interval", along(axis, bar->lower), 70, along(axis, bar->upper), 70);
+        draw_line(out, "interval", along(axis, bar->lower), BAR_AT, along(axis, bar->upper), BAR_AT);
     if (!isnan(bar->value))
-        draw_dot(out, along(axis, bar->value), 70);
+        draw_dot(out, along(axis, bar->value), BAR_AT);
     str_puts(out, "</svg>\n");
 }
 

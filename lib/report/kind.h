@@ -5,6 +5,9 @@
 #include "chess/position.h"
 #include "report/page.h"
 
+/* Is given the summaries of all the groups of one kind. */
+typedef void show_function(struct page *page, const struct json *summaries, int count);
+
 struct kind {
     const char *name;
     const char *const *identity; /* the fields that tell groups apart; NULL ends them */
@@ -16,15 +19,14 @@ struct kind {
     void (*emit)(void *group, struct str *out); /* into an open object */
     void (*release)(void *group);
 
-    void (*show)(struct page *page, const struct json *summaries, int count);
+    show_function *show;
+    show_function *show_appendix; /* or NULL: what a web page adds, after every kind's results */
 };
 
 extern const struct kind moves_kind, training_kind, positions_kind;
 
-void show_moves(struct page *page, const struct json *summaries, int count);
-void show_examples(struct page *page, struct json player, const char *name);
-void show_training(struct page *page, const struct json *summaries, int count);
-void show_positions(struct page *page, const struct json *summaries, int count);
+show_function show_moves, show_examples, show_training, show_positions;
+const char *player_title(struct page *page, struct json summary);
 
 /* A field that is a number, or NAN if it is null or absent. False after setting record->bad. */
 bool field_number(struct record *record, const char *field, double *value);

@@ -352,5 +352,14 @@ static void release(void *state)
 static const char *const identity[] = {"player",     "player_id", "prompt_id", "selection",
                                        "teacher_id", "judge_id",  NULL};
 
-const struct kind moves_kind = {"moves", identity, claims,  sizeof(struct group),
-                                add,     emit,     release, show_moves};
+const struct kind moves_kind = {
+    .name = "moves",
+    .identity = identity,
+    .claims = claims,
+    .size = sizeof(struct group),
+    .add = add,
+    .emit = emit,
+    .release = release,
+    .show = show_moves,
+    .show_appendix = show_examples,
+};

@@ -88,7 +88,7 @@ const char *page_number(struct page *page, double value, enum unit unit)
         return value < 0x1p30 ? page_format(page, "%.0f MiB", value / 0x1p20)
                               : page_format(page, "%.2f GiB", value / 0x1p30);
     default:
-        return unit == UNIT_AMOUNT && value < 100 ? page_format(page, "%.3g", value)
+        return unit == UNIT_AMOUNT && value < 100 ? page_format(page, "%.3g", round(1000 * value) / 1000)
                                                   : with_commas(page, value);
     }
 }

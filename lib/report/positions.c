@@ -87,5 +87,13 @@ static void release(void *state)
 
 static const char *const identity[] = {"teacher_id", NULL};
 
-const struct kind positions_kind = {"positions", identity, claims,  sizeof(struct data_set),
-                                    add,         emit,     release, show_positions};
+const struct kind positions_kind = {
+    .name = "positions",
+    .identity = identity,
+    .claims = claims,
+    .size = sizeof(struct data_set),
+    .add = add,
+    .emit = emit,
+    .release = release,
+    .show = show_positions,
+};

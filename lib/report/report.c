@@ -103,56 +103,61 @@ bool report_add_manifest(struct report *report, const char *path, struct error *
     return provenance_read(&report->provenance, path, err);
 }
 
-static struct json sum_up(struct group *group)
+static void sum_up(struct group *group)
 {
     struct error err = {0};
     group->kind->emit(group->state, &group->summary);
     emit_close(&group->summary, '}');
     if (!json_parse(&group->doc, group->summary.data, group->summary.length, &err))
         die("internal error: a summary is %s", err.message);
-    return json_root(&group->doc);
 }
 
-static void write_json(struct report *report, struct str *out)
+static void write_json(const struct report *report, struct str *out)
 {
-    for (struct group *group = report->groups; group < report->groups + report->count; group++) {
-        struct json summary = sum_up(group);
+    for (const struct group *group = report->groups; group < report->groups + report->count; group++) {
         str_append(out, group->summary.data, group->summary.length - 1); /* open again */
-        provenance_emit(&report->provenance, summary, out);
+        provenance_emit(&report->provenance, json_root(&group->doc), out);
         str_puts(out, "}\n");
     }
 }
 
-static void show_kind(struct report *report, const struct kind *kind, struct page *page)
+static void show_kind(const struct report *report, const struct kind *kind, show_function *show,
+                      struct page *page)
 {
     struct json summaries[REPORT_MAX_GROUPS];
     int count = 0;
     for (int i = 0; i < report->count; i++)
         if (report->groups[i].kind == kind)
-            summaries[count++] = sum_up(&report->groups[i]);
-    if (count)
-        kind->show(page, summaries, count);
+            summaries[count++] = json_root(&report->groups[i].doc);
+    if (count && show)
+        show(page, summaries, count);
 }
 
 /* The results come where the eye starts: at the top of a web page, and at the foot of a terminal. */
-static void write_page(struct report *report, bool html, struct str *out)
+static void write_page(const struct report *report, bool html, struct str *out)
 {
     struct page page = {.out = out, .html = html};
     page_begin(&page, "chesspipe report");
     if (!report->count)
         page_note(&page, "There are no records.");
-    for (int i = 0; i <= LENGTH(kinds); i++) {
-        int section = html ? i : LENGTH(kinds) - i;
-        if (section < LENGTH(kinds))
-            show_kind(report, kinds[section], &page);
-        else
-            provenance_show(&report->provenance, &page);
+    if (html) {
+        for (int i = 0; i < LENGTH(kinds); i++)
+            show_kind(report, kinds[i], kinds[i]->show, &page);
+        for (int i = 0; i < LENGTH(kinds); i++)
+            show_kind(report, kinds[i], kinds[i]->show_appendix, &page);
+        provenance_show(&report->provenance, &page);
+    } else {
+        provenance_show(&report->provenance, &page);
+        for (int i = LENGTH(kinds) - 1; i >= 0; i--)
+            show_kind(report, kinds[i], kinds[i]->show, &page);
     }
     page_end(&page);
 }
 
 int report_write(struct report *report, enum format format, struct str *out)
 {
+    for (int i = 0; i < report->count; i++)
+        sum_up(&report->groups[i]);
     if (format == FORMAT_JSON)
         write_json(report, out);
     else

@@ -51,7 +51,7 @@ static void write_example(struct page *page, struct json example)
         write_move(page, "played", &board, played, number_at(example, "move_score_cp"));
     } else {
         const char *answer = page_field(page, example, "raw_output");
-        str_printf(out, "<div class=\"played\">%s ", is_null_move(played) ? "no move in" : "illegal");
+        str_printf(out, "<div class=\"played\">%s ", is_null_move(played) ? "not a move:" : "illegal:");
         html_element(out, "code", "",
                      page_format(page, "\"%s\"", *answer ? answer : page_field(page, example, "move")));
         str_puts(out, "</div>");
@@ -61,24 +61,37 @@ static void write_example(struct page *page, struct json example)
     str_puts(out, "</figcaption></figure>\n");
 }
 
-static void write_examples(struct page *page, struct json examples, const char *title)
+static void write_boards(struct page *page, struct json examples)
 {
-    if (!json_count(examples))
-        return;
-    page_subheading(page, title);
     page_box(page, "boards");
     for (struct json example = json_first(examples); example.doc; example = json_next(example))
         write_example(page, example);
     page_end_box(page);
 }
 
-void show_examples(struct page *page, struct json player, const char *name)
+static void write_refused(struct page *page, struct json errors, struct json examples)
 {
-    struct json errors = json_get(player, "errors");
-    write_examples(page, json_get(player, "worst_blunders"), page_format(page, "Worst blunders of %s", name));
-    write_examples(page, json_get(player, "first_refused"),
-                   page_format(page, "Refused answers of %s: %s empty, %s not UCI, %s illegal", name,
-                               page_figure(page, errors, "empty_output", UNIT_COUNT),
-                               page_figure(page, errors, "invalid_uci", UNIT_COUNT),
-                               page_figure(page, errors, "illegal_move", UNIT_COUNT)));
+    page_fold(page, page_format(page, "Refused answers: %s empty, %s not UCI, %s illegal",
+                                page_figure(page, errors, "empty_output", UNIT_COUNT),
+                                page_figure(page, errors, "invalid_uci", UNIT_COUNT),
+                                page_figure(page, errors, "illegal_move", UNIT_COUNT)));
+    write_boards(page, examples);
+    page_end_fold(page);
+}
+
+void show_examples(struct page *page, const struct json *summaries, int count)
+{
+    int shown = 0;
+    for (const struct json *player = summaries; player < summaries + count; player++) {
+        struct json worst = json_get(*player, "worst_blunders"), refused = json_get(*player, "first_refused");
+        if (!json_count(worst) && !json_count(refused))
+            continue;
+        if (!shown++)
+            page_heading(page, "Worst blunders");
+        page_subheading(page, player_title(page, *player));
+        if (json_count(worst))
+            write_boards(page, worst);
+        if (json_count(refused))
+            write_refused(page, json_get(*player, "errors"), refused);
+    }
 }

@@ -16,8 +16,8 @@ struct metric {
 static const struct metric answers[] = {
     {"parsed", "parse_rate", UNIT_PERCENT, "Answers that parse"},
     {"legal", "legal_move_rate", UNIT_PERCENT, "Legal moves"},
-    {"top-1 agreement", "top1_agreement_rate", UNIT_PERCENT, "The teacher's best move"},
-    {"top-k agreement", "topk_agreement_rate", UNIT_PERCENT, "Any of the teacher's moves"},
+    {"top-1 agreement", "top1_agreement_rate", UNIT_PERCENT, "Top-1 agreement"},
+    {"top-k agreement", "topk_agreement_rate", UNIT_PERCENT, "Top-k agreement"},
     {0},
 };
 static const struct metric regrets[] = {
@@ -82,20 +82,21 @@ static bool any_player_is(struct view view, const char *flag)
     return false;
 }
 
-static const char *name_of(struct view view, int player)
+const char *player_title(struct page *page, struct json summary)
 {
-    const char *name = page_field(view.page, view.players[player], "player");
+    const char *name = page_field(page, summary, "player");
     name = *name ? name : "unnamed";
-    bool constrained = json_is_true(json_get(view.players[player], "constrained"));
-    return constrained ? page_format(view.page, "%s (constrained)", name) : name;
+    return json_is_true(json_get(summary, "constrained")) ? page_format(page, "%s (constrained)", name)
+                                                          : name;
 }
 
 static struct bar bar_of(struct view view, int player, const struct metric *metric)
 {
     struct json own = figures(view, player), interval = json_get(json_get(own, "intervals"), metric->key);
     double value = number_at(own, metric->key);
-    return (struct bar){name_of(view, player), page_number(view.page, value, metric->unit), value,
-                        number_at(interval, "lower"), number_at(interval, "upper")};
+    return (struct bar){player_title(view.page, view.players[player]),
+                        page_number(view.page, value, metric->unit), value, number_at(interval, "lower"),
+                        number_at(interval, "upper")};
 }
 
 static double by_chance(struct view view, const struct metric *metric)
@@ -143,7 +144,8 @@ static struct table begin_table(struct view view)
     struct table table = {.columns = 1 + view.count + view.random_column};
     table_add(&table, "", NULL);
     for (int i = 0; i < view.count; i++)
-        table_add(&table, name_of(view, i), page_field(view.page, view.players[i], "player_id"));
+        table_add(&table, player_title(view.page, view.players[i]),
+                  page_field(view.page, view.players[i], "player_id"));
     if (view.random_column)
         table_add(&table, "random", "expected");
     add_section(&table, view, NULL, answers);
@@ -219,6 +221,12 @@ static void show_charts(struct view view, const struct metric *metrics)
     free(bars);
 }
 
+static const char *credit(struct page *page, const char *role, struct json summary, const char *key)
+{
+    const char *id = page_field(page, summary, key);
+    return *id ? page_format(page, " %s: %s.", role, id) : "";
+}
+
 static void show_heading(struct view view)
 {
     struct page *page = view.page;
@@ -228,10 +236,9 @@ static void show_heading(struct view view)
         title = page_format(page, "Moves on the %s split", page_value(page, json_first(splits)));
     page_heading(page, describe_slice(view, title));
 
-    const char *teacher = page_field(page, first, "teacher_id"), *judge = page_field(page, first, "judge_id");
-    page_note(page,
-              page_format(page, "Ranges are 95%% intervals.%s%s%s%s%s%s", *teacher ? " Teacher: " : "",
-                          teacher, *teacher ? "." : "", *judge ? " Judge: " : "", judge, *judge ? "." : ""));
+    page_note(page, page_format(page, "Ranges are 95%% intervals.%s%s",
+                                credit(page, "Teacher", first, "teacher_id"),
+                                credit(page, "Judge", first, "judge_id")));
     if (any_player_is(view, "constrained"))
         page_note(page,
                   "A constrained player picks among the legal moves, so it has no parse or legal rate.");
@@ -256,8 +263,6 @@ static void show_comparison(struct view view)
         show_slice(narrowed(view, phase, -1), phase_name(phase));
     for (int split = 0; json_count(json_get(view.players[0], "by_split")) > 1 && split < SPLIT_COUNT; split++)
         show_slice(narrowed(view, -1, split), split_name(split));
-    for (int i = 0; i < view.count; i++)
-        show_examples(page, view.players[i], name_of(view, i));
 }
 
 void show_moves(struct page *page, const struct json *summaries, int count)

@@ -24,7 +24,5 @@ struct estimate tally_rate(const struct tally *tally);
 /* The normal interval from the cluster-robust standard error. */
 struct estimate tally_mean(const struct tally *tally);
 
-struct estimate wilson(double rate, double count);
-
 void sort_doubles(double *values, size_t count);
 double quantile(const double *sorted, size_t count, double share); /* linear between neighbours */

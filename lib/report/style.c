@@ -1,8 +1,9 @@
 #include "report/style.h"
 
 const char page_style[] =
-    ":root{color-scheme:light dark;--paper:#fff;--ink:#1c2128;--soft:#5c6672;--rule:#e1e5ea;--panel:#f5f6f8;"
-    "--bad:#c8372d;--good:#17784a;--c0:#2563c9;--c1:#d9660b;--c2:#12876f;--c3:#9349c4;--c4:#c93b76;--c5:#7d7210}\n"
+    ":root{color-scheme:light dark;--paper:#fff;--ink:#1c2128;--soft:#5c6672;--rule:#e1e5ea;"
+    "--panel:#f5f6f8;--bad:#c8372d;--good:#17784a;"
+    "--c0:#2563c9;--c1:#d9660b;--c2:#12876f;--c3:#9349c4;--c4:#c93b76;--c5:#7d7210}\n"
     "@media(prefers-color-scheme:dark){:root{--paper:#14171c;--ink:#e4e8ed;--soft:#9aa5b1;--rule:#2c333c;"
     "--panel:#1d2229;--bad:#ff857a;--good:#56cf93;--c0:#6fa8ff;--c1:#ffa24d;--c2:#45cdb0;--c3:#c793f0;"
     "--c4:#ff86b6;--c5:#d3c654}}\n"
@@ -37,7 +38,8 @@ const char page_style[] =
     ".chart figcaption{display:flex;flex-wrap:wrap;gap:0 16px;margin-bottom:8px}\n"
     ".chart figcaption b{margin-right:auto;font-size:14px}.chart svg{display:block;overflow:visible}\n"
     ".plot{padding:0 16px 22px 8px}.curves .plot{padding:6px 16px 22px 40px}\n"
-    ".grid{stroke:var(--rule)}.tick{fill:var(--soft);font-size:11.5px}.x{text-anchor:middle}.y{text-anchor:end}\n"
+    ".grid{stroke:var(--rule)}.tick{fill:var(--soft);font-size:11.5px}\n"
+    ".x{text-anchor:middle}.y{text-anchor:end}\n"
     ".axis{text-align:center;color:var(--soft)}\n"
     ".reference{stroke:var(--soft);stroke-width:1.5;stroke-dasharray:4 3}\n"
     ".interval{stroke:currentColor;stroke-width:6;opacity:.35}.dot{fill:currentColor}\n"
@@ -58,32 +60,35 @@ const char page_style[] =
     "use{stroke-width:1.4;stroke-linejoin:round;stroke-linecap:round}\n"
     ".played{fill:#d92b1f;color:var(--bad)}.best{fill:#0f8a4d;color:var(--good)}.arrow{opacity:.85}\n"
     "@media(max-width:760px){body{padding:20px 14px}h2{font-size:21px}th,td{padding-right:12px}"
-    "td small{display:block}.prose th{width:34%}.boards{grid-template-columns:1fr 1fr;gap:16px 8px}}\n"
+    "td small{display:block}.prose th{width:40%}.boards{grid-template-columns:1fr 1fr;gap:16px 8px}}\n"
     "@media print{figure,tr{break-inside:avoid}}\n";
 
-#define BASE "<path d=\"M10 35v-2q0-2 2-2h16q2 0 2 2v2z\"/>"
+#define PIECE(letter, parts) "<g id=\"" letter "\">" parts "</g>\n"
+#define SHAPE(path) "<path d=\"" path "\"/>"
+#define KNOB(x, y) "<circle cx=\"" #x "\" cy=\"" #y "\" r=\"2\"/>"
+#define BASE SHAPE("M10 35v-2q0-2 2-2h16q2 0 2 2v2z")
 #define DETAIL(path) "<path fill=\"none\" stroke=\"currentColor\" d=\"" path "\"/>"
 
+// clang-format off
 const char page_drawings[] =
     "<svg width=\"0\" height=\"0\" style=\"position:absolute\" aria-hidden=\"true\"><defs>\n"
     "<pattern id=\"squares\" width=\"80\" height=\"80\" patternUnits=\"userSpaceOnUse\">"
-    "<path fill=\"#ece3d0\" d=\"M0 0h80v80H0z\"/><path fill=\"#b9a384\" d=\"M40 0h40v40H0v40h40z\"/></pattern>\n"
-    "<g id=\"P\"><path d=\"M12 35q0-4 2.5-6t3-8H15q0-2 2.3-3.3a4.8 4.8 0 1 1 5.4 0Q25 19 25 21h-2.5q.5 6 3 8t2.5 6z\"/></g>\n"
-    "<g id=\"N\"><path d=\"M13 31q0-4 3.5-7t3.5-6q-2 2-5 2.5l-3.5 3q-4-.5-4-3.5L14 10.5l1.5-5 3.5 3.3Q30 9.5 29 31z\"/>" BASE DETAIL(
-        "M15.2 14h.6M22.5 13q3.5 4 3.5 14") "</g>\n"
-                                            "<g id=\"B\"><path d=\"M14 31l2.5-5Q8.5 19 20 9q11.5 10 3.5 17l2.5 5z\"/><circle cx=\"20\" cy=\"7\" r=\"2.2\"/>" BASE
-                                                DETAIL(
-                                                    "M22.5 15l-3 5M17.5 26h5") "</g>\n"
-                                                                               "<g id=\"R\"><path d=\"M13 31l1.5-15-3-2.5V7h4v3H18V7h4v3h2.5V7h4v6.5l-3 2.5L27 31z\"/>" BASE
-                                                                                   DETAIL(
-                                                                                       "M15.5 16h9") "</g>\n"
-                                                                                                     "<g id=\"Q\"><path d=\"M12.5 31L6.5 14l7 7.5L14 9l6 11.5L26 9l.5 12.5 7-7.5-6 17z\"/>"
-                                                                                                     "<circle cx=\"6\" cy=\"12.5\" r=\"2\"/><circle cx=\"14\" cy=\"7.5\" r=\"2\"/>"
-                                                                                                     "<circle cx=\"26\" cy=\"7.5\" r=\"2\"/><circle cx=\"34\" cy=\"12.5\" r=\"2\"/>" BASE
-                                                                                                         DETAIL(
-                                                                                                             "M13.5 27.5h13") "</g>\n"
-                                                                                                                              "<g id=\"K\"><path d=\"M18.5 17v-6.5h-3v-3h3v-3h3v3h3v3h-3V17z\"/>"
-                                                                                                                              "<path d=\"M13 31Q4.5 22 8.5 16.5 13.5 12 20 17q6.5-5 11.5-.5Q35.5 22 27 31z\"/>" BASE
-                                                                                                                                  DETAIL(
-                                                                                                                                      "M20 19.5v8M13.5 27.5h13") "</g>\n"
-                                                                                                                                                                 "</defs></svg>\n";
+    "<path fill=\"#ece3d0\" d=\"M0 0h80v80H0z\"/>"
+    "<path fill=\"#b9a384\" d=\"M40 0h40v40H0v40h40z\"/></pattern>\n"
+    PIECE("P", SHAPE("M12 35q0-4 2.5-6t3-8H15q0-2 2.3-3.3a4.8 4.8 0 1 1 5.4 0Q25 19 25 21"
+                     "h-2.5q.5 6 3 8t2.5 6z"))
+    PIECE("N", SHAPE("M13 31q0-4 3.5-7t3.5-6q-2 2-5 2.5l-3.5 3q-4-.5-4-3.5L14 10.5l1.5-5 3.5 3.3"
+                     "Q30 9.5 29 31z")
+               BASE DETAIL("M15.2 14h.6M22.5 13q3.5 4 3.5 14"))
+    PIECE("B", SHAPE("M14 31l2.5-5Q8.5 19 20 9q11.5 10 3.5 17l2.5 5z") KNOB(20, 7)
+               BASE DETAIL("M22.5 15l-3 5M17.5 26h5"))
+    PIECE("R", SHAPE("M13 31l1.5-15-3-2.5V7h4v3H18V7h4v3h2.5V7h4v6.5l-3 2.5L27 31z")
+               BASE DETAIL("M15.5 16h9"))
+    PIECE("Q", SHAPE("M12.5 31L6.5 14l7 7.5L14 9l6 11.5L26 9l.5 12.5 7-7.5-6 17z")
+               KNOB(6, 12.5) KNOB(14, 7.5) KNOB(26, 7.5) KNOB(34, 12.5)
+               BASE DETAIL("M13.5 27.5h13"))
+    PIECE("K", SHAPE("M18.5 17v-6.5h-3v-3h3v-3h3v3h3v3h-3V17z")
+               SHAPE("M13 31Q4.5 22 8.5 16.5 13.5 12 20 17q6.5-5 11.5-.5Q35.5 22 27 31z")
+               BASE DETAIL("M20 19.5v8M13.5 27.5h13"))
+    "</defs></svg>\n";
+// clang-format on

@@ -184,5 +184,13 @@ static void release(void *state)
 
 static const char *const identity[] = {"run_id", "objective", "packing", NULL};
 
-const struct kind training_kind = {"training", identity, claims,  sizeof(struct run),
-                                   add,        emit,     release, show_training};
+const struct kind training_kind = {
+    .name = "training",
+    .identity = identity,
+    .claims = claims,
+    .size = sizeof(struct run),
+    .add = add,
+    .emit = emit,
+    .release = release,
+    .show = show_training,
+};
