@@ -19,12 +19,29 @@ ISA_avx512bf16 := $(ISA_avx512) -mavx512bf16
 KERNELS := $(basename $(notdir $(wildcard lib/compute/kernels/*.c)))
 OBJECTS += $(foreach isa,$(ISAS),$(KERNELS:%=build/$(isa)/%.o))
 
-.PHONY: all unit-tests test lint format clean FORCE
+.PHONY: all unit-tests demo bench test lint format clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(PROGRAMS)
 unit-tests: $(UNIT_TESTS)
+
+MODEL := HuggingFaceTB/SmolLM2-135M
+RUN := runs/demo
+
+demo:
+	@tools/setup.sh build
+	@$(MAKE) -s $(JOBS) all
+	@pipelines/experiment.sh configs/demo.ini '$(MODEL)' data/demo.pgn '$(RUN)'
+	@echo
+	@echo 'So short a run moves validation loss and parse rate, and chess hardly at all: mind the intervals.'
+	@echo 'The report: '"$$(realpath '$(RUN)/report.html')"
+
+bench:
+	@tools/setup.sh build bench
+	@$(MAKE) -s $(JOBS) all build/bench/matmul
+	@build/bench/matmul
+	@build/venv-bench/bin/python bench/training.py
 
 test:
 	@tools/setup.sh build test
@@ -46,6 +63,11 @@ $(PROGRAMS): bin/%: build/bin/%.o build/libchesspipe.a
 
 $(UNIT_TESTS): %: %.o build/libchesspipe.a
 	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+# OpenBLAS's OpenMP build shares our threads; its other one would compete with them.
+build/bench/matmul: %: %.o build/libchesspipe.a
+	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lopenblas \
+	    -Wl,-rpath,/usr/lib/$(shell $(CC) -print-multiarch)/openblas-openmp
 
 build/libchesspipe.a: $(OBJECTS)
 	@rm -f $@

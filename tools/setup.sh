@@ -7,8 +7,8 @@ declare -A debian=(
     [build]="gcc libc6-dev ca-certificates libjsmn-dev libzstd-dev libinih-dev libsqlite3-dev libpcre2-dev
              libutf8proc-dev libssl-dev libcurl4-openssl-dev stockfish jq"
     [test]="bats zstd sqlite3 python3"
-    [lint]="git clang-format clang-tidy libomp-dev shellcheck python3-venv"
-    [bench]="python3-venv libopenblas-dev"
+    [lint]="git clang-format clang-tidy libomp-dev libopenblas-openmp-dev shellcheck python3-venv"
+    [bench]="python3-venv libopenblas-openmp-dev"
 )
 declare -A python=([lint]=tools/lint-requirements.txt [bench]=tools/torch-requirements.txt)
 

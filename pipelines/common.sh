@@ -1,0 +1,32 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# Sourced by every pipeline, which sets $config and $run.
+set -euo pipefail
+shopt -s inherit_errexit
+bin=$(cd "$(dirname "${BASH_SOURCE[0]}")/../bin" && pwd)
+
+# with PROGRAM ARGUMENT...: runs it under the profile.
+with() {
+    "$bin/$1" --config "$config" "${@:2}"
+}
+
+# begin INPUT...: the stages that follow depend on the profile and on these files, which may be too big to hash.
+begin() {
+    mkdir -p -- "$run"
+    history=$({ cat -- "$config" && stat -Lc '%s %Y' -- "$@"; } | sha256sum)
+}
+
+# stage NAME: the output of the function NAME becomes $run/NAME.jsonl, whole or not at all. A stage is skipped
+# if it has finished before and nothing that came before it has changed.
+stage() {
+    local output=$run/$1.jsonl stamp=$run/.$1.stamp
+    if [[ -f $output && -f $stamp && $(<"$stamp") == "$history" ]]; then
+        echo "== $1: done before" >&2
+    else
+        echo "== $1" >&2
+        rm -f -- "$stamp"
+        "$1" >"$output.part"
+        mv -- "$output.part" "$output"
+        echo "$history" >"$stamp"
+    fi
+    history=$(cat -- "$stamp" "$output" | sha256sum)
+}

@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# usage: experiment.sh CONFIG MODEL GAMES RUN_DIR
+# Sample, label, train, then score the model on the test split before and after. A rerun resumes.
+source "$(dirname "$0")/common.sh"
+config=${1:?config} model=${2:?model} games=${3:?games} run=${4:?run directory}
+
+positions() { with pgn-sample "$games" | with split; }
+labelled() { with sf-label --cache "$run/labels.db" --manifest "$run/labelled.json" "$run/positions.jsonl"; }
+tokens() { with tokenize-pack --model "$model" "$run/labelled.jsonl"; }
+steps() { with lora-train --model "$model" --out "$run" --manifest "$run/steps.json" "$run/tokens.jsonl"; }
+
+# measure NAME OPTION...: the model's own answers, then its likeliest legal moves.
+measure() {
+    for selection in greedy legal-rerank; do
+        jq -c 'select(.split == "test")' <"$run/labelled.jsonl" |
+            with gen-move --player "model,name=$1" --model "$model" --selection "$selection" \
+                --manifest "$run/$1-$selection.json" "${@:2}"
+    done
+}
+moves() { measure before; measure after --adapter "$run/final"; }
+scored() { with score-sf --cache "$run/labels.db" "$run/moves.jsonl"; }
+
+begin "$games"
+history+=$(with model-get "$model")
+stage positions
+stage labelled
+stage tokens
+stage steps
+stage moves
+stage scored
+
+manifests=("$run"/{labelled,steps,{before,after}-{greedy,legal-rerank}}.json)
+with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,steps}.jsonl >"$run/report.html.part"
+mv -- "$run/report.html.part" "$run/report.html"
+with report --format text "$run"/{steps,scored}.jsonl
