@@ -114,12 +114,18 @@ const char *ending_name(enum ending ending)
     return names[ending];
 }
 
+static uint64_t key_part(int index, uint64_t bits)
+{
+    return rng_next(&(struct rng){bits ^ index * 0xd1342543de82ef95});
+}
+
+/* A sum, not a chain, so that the processor can hash the parts side by side. */
 uint64_t board_key(const struct board *board)
 {
-    uint64_t key = hash_mix(board->turn | board->castling << 1 | board->en_passant << 5, 0);
-    key = hash_mix(key, board->colors[WHITE]);
+    uint64_t key = key_part(0, board->turn | board->castling << 1 | board->en_passant << 5) +
+                   key_part(KING + 1, board->colors[WHITE]);
     for (int piece = PAWN; piece <= KING; piece++)
-        key = hash_mix(key, board->pieces[piece]);
+        key += key_part(piece, board->pieces[piece]);
     return key;
 }
 

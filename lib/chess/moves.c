@@ -1,6 +1,8 @@
 /* Which moves are legal. */
 #include "chess/board.h"
 
+#include <assert.h>
+
 static inline bitboard attackers(const struct board *board, int square, enum color by, bitboard occupied)
 {
     const struct attacks *from = &attacks_from[square];
@@ -138,6 +140,7 @@ bool has_legal_move(const struct board *board)
 
 bitboard legal_origins(const struct board *board, enum piece piece, bitboard among, int to)
 {
+    assert(to < NO_SQUARE);
     bitboard origins = 0;
     for (among &= pieces_of(board, board->turn, piece); among;) {
         int from = pop_square(&among);

@@ -80,6 +80,38 @@ static void corpus_perft_counts(void)
         for_each_line(corpus_folder(), "perft.epd", 109, check_epd_line);
 }
 
+static uint64_t *list_keys(const struct board *board, int depth, uint64_t *keys)
+{
+    if (depth == 0) {
+        *keys = board_key(board);
+        return keys + 1;
+    }
+    struct move_list list;
+    legal_moves(board, &list);
+    for (int i = 0; i < list.count; i++) {
+        struct board next = *board;
+        make_move(&next, list.moves[i]);
+        keys = list_keys(&next, depth - 1, keys);
+    }
+    return keys;
+}
+
+static int by_bytes(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(uint64_t));
+}
+
+static void there_is_one_key_for_each_position(void)
+{
+    static uint64_t keys[197281];
+    struct board start = start_board();
+    qsort(keys, list_keys(&start, 4, keys) - keys, sizeof *keys, by_bytes);
+    int distinct = 1;
+    for (int i = 1; i < LENGTH(keys); i++)
+        distinct += keys[i] != keys[i - 1];
+    CHECK(distinct == 72078); /* python-chess's count of distinct FENs after four plies */
+}
+
 static void check_against_reference(char *line)
 {
     struct json_doc doc = {0};
@@ -372,6 +404,7 @@ int main(void)
 {
     RUN(published_perft_counts);
     RUN(corpus_perft_counts);
+    RUN(there_is_one_key_for_each_position);
     RUN(moves_phases_and_endings_are_those_of_python_chess);
     RUN(random_games_survive_every_notation);
     RUN(a_refused_fen_has_a_reason);

@@ -84,8 +84,7 @@ static void one_game_written_in_many_ways(void)
         "[Event \"x\"][Result \"1-0\"]1.e4 1...e5 2.Nf3",
         "[ Event \"a \\\"b\\\"] c\" ] [Site \"C:\\\"]\n[White \"The \"Turk\"\"] e4 e5 Nf3 1-0",
         "% an escape line\n{first} 1. e4!? $1 {a ) [Event \"y\"] 0-1} e5$2 +/- 2. Nf3 ± 1-0 {last}",
-        "1. e4 (1. d4 {)} d5 (1... f5 0-1) 2. -- *) 1… e5 2.\xC2\xA0Nf3\xC2\xA0"
-        "1-0",
+        "1. e4 (1. d4 {)} d5 (1... f5 0-1) 2. -- *) 1… e5 2.\u00A0Nf3\u00A01-0",
         "1. e2-e4, e7e5 2. Ng1f3 1-0\n\n\x1A",
     };
     for (int i = 0; i < LENGTH(forms); i++)
