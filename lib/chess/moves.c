@@ -81,7 +81,7 @@ static bitboard reach(const struct board *board, int from)
 static bool leaves_king_safe(const struct board *board, int from, int to)
 {
     bitboard taken = BIT(to);
-    if (to == board->en_passant && board->squares[from] == PAWN)
+    if (board->squares[from] == PAWN && taken & en_passant_target(board))
         taken = BIT(SQUARE(FILE_OF(to), RANK_OF(from)));
     bitboard occupied = (occupied_squares(board) & ~BIT(from) & ~taken) | BIT(to);
     int king = board->squares[from] == KING ? to : king_square(board, board->turn);
@@ -140,7 +140,6 @@ bool has_legal_move(const struct board *board)
 
 bitboard legal_origins(const struct board *board, enum piece piece, bitboard among, int to)
 {
-    assert(to < NO_SQUARE);
     bitboard origins = 0;
     for (among &= pieces_of(board, board->turn, piece); among;) {
         int from = pop_square(&among);
@@ -161,6 +160,7 @@ bool is_legal(const struct board *board, struct move move)
 
 void offer_en_passant(struct board *board, int square)
 {
+    assert(square < NO_SQUARE);
     board->en_passant = square;
     if (!legal_origins(board, PAWN, attacks_from[square].pawn[!board->turn], square))
         board->en_passant = NO_SQUARE;
