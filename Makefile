@@ -4,7 +4,7 @@ CFLAGS ?= -O2 -g
 # Outside the kernels contraction is off, so that samples, schedules and metrics are the same on every machine.
 FLAGS := -std=gnu17 -D_GNU_SOURCE -Ilib -Ibuild -Wall -Wextra -Wshadow -fopenmp -ffp-contract=off \
          -fno-math-errno $(if $(WERROR),-Werror)
-LIBS := -Wl,--as-needed -lzstd -linih -lsqlite3 -lpcre2-8 -lutf8proc -lcurl -lcrypto -lm
+LIBS := -Wl,--as-needed -lzstd -linih -lsqlite3 -lpcre2-8 -lutf8proc -lcurl -lcrypto -lm -l:libgomp.a
 JOBS := -j$(shell nproc) --no-print-directory
 
 PROGRAMS := $(basename $(wildcard bin/*.c))

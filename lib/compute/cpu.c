@@ -14,6 +14,15 @@ struct path {
 
 extern const struct ops ops_portable, ops_avx2, ops_avx512, ops_avx512bf16;
 
+/* An idle OpenMP thread spins for milliseconds, which is ruinous once another program of the pipeline wants a
+ * core. libgomp takes this setting from the environment as it starts, so it is linked statically, to start
+ * later. */
+__attribute__((constructor(101))) static void spin_briefly(void)
+{
+    if (!getenv("OMP_WAIT_POLICY"))
+        setenv("GOMP_SPINCOUNT", "3000", false);
+}
+
 static int usable_paths(struct path paths[static 4])
 {
     int count = 0;

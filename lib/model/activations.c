@@ -10,15 +10,22 @@ struct placer {
     int rank;
 };
 
+/* Rows that lie a multiple of 1 KiB apart would compete for a few sets of every cache. */
+static struct mat staggered(struct arena *arena, enum dtype type, int rows, int cols)
+{
+    int size = (int)dtype_size(type), gap = cols && cols * size % 1024 == 0 ? 64 / size : 0;
+    return mat_cols(arena_mat(arena, type, rows, cols + gap), 0, cols);
+}
+
 /* A row for each token, in the arithmetic's type. */
 static struct mat rows(const struct placer *p, int cols)
 {
-    return arena_mat(p->arena, p->mode.precision, p->size.rows, cols);
+    return staggered(p->arena, p->mode.precision, p->size.rows, cols);
 }
 
 static struct mat float_rows(const struct placer *p, int cols)
 {
-    return arena_mat(p->arena, F32, p->size.rows, cols);
+    return staggered(p->arena, F32, p->size.rows, cols);
 }
 
 static void place_block(const struct placer *p, struct block_activations *b, const struct lora *loras,
@@ -47,8 +54,8 @@ static void place_head(const struct placer *p, struct activations *act)
     int head_rows = p->size.head_rows, vocabulary = p->c->vocabulary;
     int block = p->mode.loss == LOSS_DENSE ? vocabulary : MIN(vocabulary, VOCABULARY_BLOCK);
     act->picked = arena_mat(p->arena, F32, head_rows, p->c->width);
-    act->hidden = arena_mat(p->arena, p->mode.precision, head_rows, p->c->width);
-    act->logits = arena_mat(p->arena, F32, head_rows, block);
+    act->hidden = staggered(p->arena, p->mode.precision, head_rows, p->c->width);
+    act->logits = staggered(p->arena, F32, head_rows, block);
     struct softmax *s = &act->softmax;
     *s = (struct softmax){vocabulary, act->lists.target_token, act->lists.first_target,
                           .list = act->lists.list};
@@ -71,7 +78,7 @@ static void place_gradients(const struct placer *p, struct activations *act)
     act->dgated = rows(p, c->mlp_width);
     act->dlow = rows(p, 3 * p->rank);
     act->dhidden = arena_mat(p->arena, F32, p->size.head_rows, c->width);
-    act->dlogits = arena_mat(p->arena, p->mode.precision, p->size.head_rows, act->logits.cols);
+    act->dlogits = staggered(p->arena, p->mode.precision, p->size.head_rows, act->logits.cols);
 }
 
 void activations_place(struct activations *act, struct arena *arena, const struct model *model,
@@ -81,7 +88,7 @@ void activations_place(struct activations *act, struct arena *arena, const struc
     const struct placer p = {arena, c, mode, size, adapter ? adapter->shape.rank : 0};
     int cached = mode.keep == KEEP_KEYS ? 2 * c->key_heads * c->head_dim : 0;
     for (int layer = 0; layer < c->layers; layer++)
-        act->blocks[layer].cache = cached ? arena_mat(arena, mode.precision, size.slots, cached) : NO_MAT;
+        act->blocks[layer].cache = cached ? staggered(arena, mode.precision, size.slots, cached) : NO_MAT;
 
     act->lists = pass_lists_place(arena, size);
     for (int layer = 0; layer < c->layers; layer++)

@@ -2,7 +2,8 @@
  *
  * A task holds LANES queries across the lanes of its vectors and streams their keys past in chunks, so a
  * softmax is never summed across a vector. Gradients of keys and values mirror that: a task holds LANES keys
- * and streams the queries of their intervals. Every output has one writer. */
+ * and streams the queries of their intervals. Every output has one writer. Tasks go head by head, so that
+ * neighbours find their keys in the cache. */
 #include "compute/kernels/kernels.h"
 
 enum { CHUNK = 64, GROUP = 8 }; /* rows streamed at a time; sums kept in registers */
@@ -54,9 +55,14 @@ static void clear(held lanes, int dim)
  * to fill a group, is zero. */
 static void stream(chunk to, struct mat m, const int *index, int count)
 {
-    for (int j = 0; j < CEIL_DIV(count, GROUP) * GROUP; j++)
-        for (int d = 0; d < CEIL_DIV(m.cols, GROUP) * GROUP; d += LANES)
-            *(vec *)&to[j][d] = j < count ? load(row_of(m, index ? index[j] : j), d) : splat(0);
+    int width = CEIL_DIV(m.cols, GROUP) * GROUP;
+    for (int j = 0; j < count; j++) {
+        struct row row = row_of(m, index ? index[j] : j);
+        for (int d = 0; d < width; d += LANES)
+            *(vec *)&to[j][d] = load(row, d);
+    }
+    for (int j = count; j % GROUP; j++)
+        memset(to[j], 0, width * sizeof(float));
 }
 
 /* scores[j] = the dot products of rows[j] with the held rows. */
@@ -113,7 +119,8 @@ struct queries {
 
 static struct queries take_queries(struct scratch *s, const struct attention *a, int task)
 {
-    int dim = a->head_dim, heads = a->q.cols / dim, first = task / heads * LANES, head = task % heads;
+    int dim = a->head_dim, blocks = CEIL_DIV(a->q.rows, LANES), first = task % blocks * LANES,
+        head = task / blocks;
     int key_head = head / (a->q.cols / a->k.cols);
     const int *bounds = ints(a->sees->first_key) + first / QUERY_BLOCK, *keys = ints(a->sees->keys);
     struct queries q = {first,
@@ -200,8 +207,8 @@ static void query_gradients(struct scratch *s, const struct attention *a, const 
 
 static void key_gradients(struct scratch *s, const struct attention *a, const struct gradients *g, int task)
 {
-    int dim = a->head_dim, key_heads = a->k.cols / dim, sharing = a->q.cols / a->k.cols;
-    int first = task / key_heads * LANES, key_head = task % key_heads;
+    int dim = a->head_dim, blocks = CEIL_DIV(a->k.rows, LANES), sharing = a->q.cols / a->k.cols;
+    int first = task % blocks * LANES, key_head = task / blocks;
     float scale = 1 / sqrtf(dim);
     ivec begin = hold_ints(a->sees->begin, first), end = hold_ints(a->sees->end, first);
     int from = begin[0], to = end[0];

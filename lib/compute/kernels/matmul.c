@@ -199,8 +199,10 @@ void KERNEL(matmul)(struct backend *be, struct mat out, struct mat addend, float
 {
     if (!out.rows)
         return;
-    /* Rows are cut only as far as the scratch or idle threads demand: each cut packs b once more. */
-    int across = CEIL_DIV(out.cols, BLOCK_COLS);
+    /* Columns are cut evenly, into a multiple of the threads where they allow it. Rows are cut only as far as
+     * the scratch or idle threads demand: each such cut packs b once more. */
+    long tiles = CEIL_DIV(out.cols, TILE_COLS);
+    int across = MIN(tiles, CEIL_DIV(out.cols, BLOCK_COLS * be->threads) * be->threads);
     int down = MAX(CEIL_DIV(out.rows, BLOCK_ROWS), CEIL_DIV(be->threads, across));
     int height = CEIL_DIV(out.rows, down * TILE_ROWS) * TILE_ROWS;
     int tasks = across * CEIL_DIV(out.rows, height);
@@ -209,7 +211,8 @@ void KERNEL(matmul)(struct backend *be, struct mat out, struct mat addend, float
 #pragma omp parallel for schedule(dynamic) num_threads(be->threads) if (tasks > 1)
     for (int t = 0; t < tasks; t++) {
         int row = t / across * height, rows = MIN(height, out.rows - row);
-        int col = t % across * BLOCK_COLS, cols = MIN(BLOCK_COLS, out.cols - col);
+        int col = t % across * tiles / across * TILE_COLS;
+        int cols = MIN((t % across + 1) * tiles / across * TILE_COLS, out.cols) - col;
         struct task task = {thread_scratch(be), mat_cols(mat_rows(out, row, rows), col, cols),
                             mat_cols(mat_rows(addend, row, rows), col, cols), scale};
         for (int p = 0; p < count; p++) {
