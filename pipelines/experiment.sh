@@ -9,15 +9,22 @@ labelled() { with sf-label --cache "$run/labels.db" --manifest "$run/labelled.js
 tokens() { with tokenize-pack --model "$model" "$run/labelled.jsonl"; }
 steps() { with lora-train --model "$model" --out "$run" --manifest "$run/steps.json" "$run/tokens.jsonl"; }
 
+held_out() { jq -c 'select(.split == "test")' <"$run/labelled.jsonl"; }
+
 # measure NAME OPTION...: the model's own answers, then its likeliest legal moves.
 measure() {
     for selection in greedy legal-rerank; do
-        jq -c 'select(.split == "test")' <"$run/labelled.jsonl" |
-            with gen-move --player "model,name=$1" --model "$model" --selection "$selection" \
-                --manifest "$run/$1-$selection.json" "${@:2}"
+        held_out | with gen-move --player "model,name=$1" --model "$model" --selection "$selection" \
+            --manifest "$run/$1-$selection.json" "${@:2}"
     done
 }
-moves() { measure before; measure after --adapter "$run/final"; }
+
+moves() {
+    measure before
+    measure after --adapter "$run/final"
+    held_out | with gen-move --player random
+}
+
 scored() { with score-sf --cache "$run/labels.db" "$run/moves.jsonl"; }
 
 begin "$games"
@@ -32,4 +39,4 @@ stage scored
 manifests=("$run"/{labelled,steps,{before,after}-{greedy,legal-rerank}}.json)
 with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,steps}.jsonl >"$run/report.html.part"
 mv -- "$run/report.html.part" "$run/report.html"
-with report --format text "$run"/{steps,scored}.jsonl
+jq -c 'select(.selection != "legal-rerank")' <"$run/scored.jsonl" | with report --format text "$run/steps.jsonl" -

@@ -58,7 +58,10 @@ static void stream(chunk to, struct mat m, const int *index, int count)
     int width = CEIL_DIV(m.cols, GROUP) * GROUP;
     for (int j = 0; j < count; j++) {
         struct row row = row_of(m, index ? index[j] : j);
-        for (int d = 0; d < width; d += LANES)
+        int d = 0;
+        for (; row.type == F32 && d + LANES <= row.length; d += LANES)
+            *(vec *)&to[j][d] = load(row, d);
+        for (; d < width; d += LANES)
             *(vec *)&to[j][d] = load(row, d);
     }
     for (int j = count; j % GROUP; j++)

@@ -62,14 +62,10 @@ INLINE uvec load_rounded(struct row row, int at)
 
 INLINE void pack_plain(struct scratch *s, struct mat b, bool pairs)
 {
-    long ahead = 32 * b.stride * (long)dtype_size(b.type);
     for (int k = 0, word = 0; k < b.rows; k += 1 + pairs, word++) {
         struct row low = row_of(b, k), high = row_part(b, k + 1, 0, k + 1 < b.rows ? b.cols : 0);
-        for (size_t byte = 0; byte < b.cols * dtype_size(b.type); byte += 64) {
-            __builtin_prefetch(low.data + ahead + byte, 0, 2);
-            if (pairs)
-                __builtin_prefetch(high.data + ahead + byte, 0, 2);
-        }
+        for (int ahead = 16; ahead <= 16 + pairs; ahead++)
+            fetch(row_of(b, k + ahead));
         for (int col = 0; col < b.cols; col += LANES)
             *panel_at(s, word, col) =
                 pairs ? (vec)(load_rounded(low, col) >> 16 | load_rounded(high, col)) : load(low, col);
@@ -184,6 +180,11 @@ static void add_piece(const struct task *task, struct mat a, struct mat b, bool 
     for (int n = 0; n < a.rows; n += TILE_ROWS) {
         int count = MIN(TILE_ROWS, a.rows - n);
         find_rows(tile.rows, s, mat_rows(a, n, count));
+        for (int i = n; last && i < n + count; i++) {
+            fetch(row_of(task->out, i));
+            if (task->addend.data)
+                fetch(row_of(task->addend, i));
+        }
         for (int col = 0; col < b.cols; col += TILE_COLS) {
             tile.panel = panel_at(s, 0, col);
             tile.sums = &s->sums[n][col / LANES];

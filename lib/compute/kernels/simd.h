@@ -170,6 +170,13 @@ INLINE struct row row_of(struct mat m, long row)
     return row_part(m, row, 0, m.cols);
 }
 
+/* Starts the row on its way to the cache. It need not exist. */
+INLINE void fetch(struct row row)
+{
+    for (size_t byte = 0; byte < row.length * dtype_size(row.type); byte += 64)
+        __builtin_prefetch(row.data + byte, 0, 2);
+}
+
 /* The ragged ends stay out of line, so that they cost the loops no registers. */
 __attribute__((noinline, unused)) static vec load_bytes(const char *from, long bytes)
 {
