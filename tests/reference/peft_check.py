@@ -1,0 +1,67 @@
+"""usage: peft_check.py ADAPTER POSITIONS
+
+Checks a real model against PEFT, on every legal move of the positions: an adapter that lora-train made, in FP32
+and BF16, and a random one that PEFT makes for the same base. It needs `tools/setup.sh bench`.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import peft
+import torch
+from torch_chess import Reference
+
+BIN = Path(__file__).resolve().parents[2] / "bin"
+
+
+def records(program, *arguments):
+    output = subprocess.run([BIN / program, *arguments], check=True, stdout=subprocess.PIPE).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def our_scores(positions, precision, *options):
+    played = records("gen-move", "--scores", "--precision", precision, *options, positions)
+    return torch.tensor([s["logprob"] for r in played for s in sorted(r["scores"], key=lambda s: s["move"])])
+
+
+def their_scores(positions, reference):
+    fens = [json.loads(line)["fen"] for line in Path(positions).read_text().splitlines()]
+    return torch.tensor([score for fen in fens for _, score in sorted(reference.scores(fen).items())])
+
+
+def within(what, figure, limit):
+    print(f"{what}: {figure:.2g} (at most {limit:.2g})")
+    return figure <= limit
+
+
+def main(adapter, positions):
+    base = json.loads(Path(adapter, "adapter_config.json").read_text())["base_model_name_or_path"]
+    folder = records("model-get", base)[0]["folder"]
+    template = json.loads(Path(adapter, "chesspipe.json").read_text())["template"]
+    exact = their_scores(positions, Reference(folder, template, adapter))
+    plain = our_scores(positions, "fp32", "--model", base)
+    print(f"{len(exact)} moves; the adapter moves their scores by {(exact - plain).abs().mean():.2g} on average")
+    error = our_scores(positions, "fp32", "--adapter", adapter) - exact
+    results = [within("our adapter in PEFT, largest difference", error.abs().max(), 1e-3)]
+
+    ours = our_scores(positions, "bf16", "--adapter", adapter) - exact
+    theirs = their_scores(positions, Reference(folder, template, adapter, torch.bfloat16)) - exact
+    results.append(within("our BF16 error over PyTorch's, root mean square", ours.norm() / theirs.norm(), 2))
+    print(f"PyTorch's own is {theirs.square().mean().sqrt():.2g}")
+
+    with tempfile.TemporaryDirectory() as made:
+        torch.manual_seed(2026)
+        lora = peft.LoraConfig(task_type="CAUSAL_LM", init_lora_weights=False)
+        peft.get_peft_model(Reference(folder, template).model, lora).save_pretrained(made)
+        Path(made, "prompt.txt").write_text(template)
+        got = our_scores(positions, "fp32", "--adapter", made, "--prompt", f"{made}/prompt.txt")
+        error = got - their_scores(positions, Reference(folder, template, made))
+    print(f"PEFT's adapter moves the scores by {(got - plain).abs().mean():.2g} on average")
+    results.append(within("PEFT's adapter here, largest difference", error.abs().max(), 1e-3))
+    sys.exit(not all(results))
+
+
+main(*sys.argv[1:])
