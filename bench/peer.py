@@ -1,6 +1,8 @@
 """PyTorch's side of bench/training.py, at its best settings.
 
-usage: peer.py create MODEL ADAPTER | train MODEL ADAPTER RECORDS STEPS
+usage: peer.py create MODEL ADAPTER | train MODEL ADAPTER RECORDS
+
+Training takes a step for each line of stdin, and writes a record for it.
 """
 
 import json
@@ -61,7 +63,7 @@ def multipv_loss(model: Any, records: list[Any]) -> Any:
     return 0.5 * -sums[:, 0].mean() / length + 0.5 * divergence
 
 
-def train(model_folder: str, adapter_folder: str, records_file: str, steps: str) -> None:
+def train(model_folder: str, adapter_folder: str, records_file: str) -> None:
     dtype = min((torch.float32, torch.bfloat16), key=product_seconds)
     versions = ", ".join(f"{m.__name__} {m.__version__}" for m in (torch, transformers, peft))
     print(f"{versions}; {dtype}, {torch.get_num_threads()} threads", file=sys.stderr)
@@ -70,7 +72,7 @@ def train(model_folder: str, adapter_folder: str, records_file: str, steps: str)
     records = [json.loads(line) for line in Path(records_file).read_text().splitlines()]
     parameters = [p for p in model.parameters() if p.requires_grad]
     optimizer = torch.optim.AdamW(parameters, lr=2e-4, weight_decay=0, fused=True)
-    for _ in range(int(steps)):
+    for _ in sys.stdin:
         began = time.perf_counter()
         loss = multipv_loss(base, records)
         loss.backward()

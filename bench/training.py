@@ -6,12 +6,14 @@ tokens, 52 tokens of its own and 3 answers of 5. Their first losses must agree.
 
 import hashlib
 import json
+import math
 import os
 import random
 import shutil
 import statistics
 import subprocess
 import sys
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/bench"
 MODEL, ADAPTER, RECORDS = WORK / "model", WORK / "adapter", WORK / "tokens.jsonl"
 PEER = [sys.executable, str(ROOT / "bench/peer.py")]
-POSITIONS, OUR_STEPS, PEER_STEPS = 8, 6, 3
+POSITIONS, ROUNDS, OUR_STEPS = 8, 5, 2
 TARGET_RATIO, TARGET_GIB = 4, 3
 # Without these, glibc hands memory back between steps and PyTorch pays to fault it in again.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
@@ -43,40 +45,72 @@ def prepare() -> None:
             print(json.dumps(common | {"prompt_ids": instruction + ids(52), "answers": answers}), file=file)
 
 
-def measure(name: str, command: list[str], environment: dict[str, str]) -> dict[str, Any]:
-    """The command writes a record a step. The first step warms up, and the median of the others counts."""
-    print(f"== {name}", file=sys.stderr)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | environment) as process:
-        assert process.stdout
-        steps = [json.loads(line) for line in process.stdout]
+@dataclass
+class Side:
+    name: str
+    seconds: list[float] = field(default_factory=list)  # a step's, in each round
+    gib: float = 0
+    first_loss: float = math.nan
+
+    def finish(self, process: subprocess.Popen[bytes]) -> None:
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{name} failed")
-    seconds = statistics.median(step["seconds"] for step in steps[1:])
-    return {"name": name, "seconds": seconds, "gib": usage.ru_maxrss / 2**20, "loss": steps[0]["loss"]}
+        if status:
+            sys.exit(f"{self.name} failed")
+        self.gib = max(self.gib, usage.ru_maxrss / 2**20)
 
 
-def ours(*options: str) -> dict[str, Any]:
+def our_round(side: Side) -> None:
+    """A whole run, whose first step warms up."""
     shutil.rmtree(WORK / "run", ignore_errors=True)
     command = [ROOT / "bin/lora-train", "--model", MODEL, "--adapter", ADAPTER, "--out", WORK / "run"]
-    command += ["--max-steps", str(OUR_STEPS), *options, RECORDS]
-    return measure(" ".join(["lora-train", *options]), [str(word) for word in command], {})
+    options = ["--max-steps", str(1 + OUR_STEPS), *side.name.split()[1:]]
+    with subprocess.Popen([*map(str, command), *options, str(RECORDS)], stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        first, *steps = (json.loads(line) for line in process.stdout)
+        side.finish(process)
+    side.first_loss = first["loss"]
+    side.seconds.append(statistics.mean(step["seconds"] for step in steps))
+
+
+def peer_step(process: subprocess.Popen[bytes]) -> Any:
+    assert process.stdin and process.stdout
+    process.stdin.write(b"\n")
+    return json.loads(process.stdout.readline() or sys.exit("PyTorch failed; it needs about 17 GiB"))
+
+
+def race(peer: Side, ours: list[Side]) -> None:
+    """They take turns, so that both meet the same changes in the machine's speed."""
+    command = [*PEER, "train", str(MODEL), str(ADAPTER), str(RECORDS)]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, bufsize=0, stdin=pipe, stdout=pipe, env=os.environ | KEEP_MEMORY
+    ) as process:
+        assert process.stdin
+        peer.first_loss = peer_step(process)["loss"]
+        for number in range(ROUNDS):
+            print(f"== round {number + 1} of {ROUNDS}", file=sys.stderr)
+            peer.seconds.append(peer_step(process)["seconds"])
+            for side in ours:
+                our_round(side)
+        process.stdin.close()
+        peer.finish(process)
 
 
 def main() -> None:
     prepare()
-    rows = [ours(), ours("--recompute")]
-    command = [*PEER, "train", str(MODEL), str(ADAPTER), str(RECORDS), str(PEER_STEPS)]
-    peer = measure("PyTorch with PEFT", command, KEEP_MEMORY)
-    print(f"\n{'':24}{'s/step':>8}{'positions/h':>13}{'ratio':>8}{'peak GiB':>10}{'first loss':>12}")
-    for row in [peer, *rows]:
-        rate, ratio = 3600 * POSITIONS / row["seconds"], peer["seconds"] / row["seconds"]
-        print(
-            f"{row['name']:24}{row['seconds']:8.2f}{rate:13.0f}{ratio:7.1f}x{row['gib']:10.2f}{row['loss']:12.4f}"
-        )
-    if not all(abs(row["loss"] / peer["loss"] - 1) < 0.01 for row in rows):
+    peer, ours = Side("PyTorch with PEFT"), [Side("lora-train"), Side("lora-train --recompute")]
+    race(peer, ours)
+    print(f"\n{'':24}{'s/step':>8}{'positions/h':>13}{'peak GiB':>10}{'first loss':>12}   ratio (range)")
+    ratios = {}
+    for side in [peer, *ours]:
+        seconds = statistics.median(side.seconds)
+        rounds = [theirs / own for theirs, own in zip(peer.seconds, side.seconds, strict=True)]
+        ratios[side.name] = statistics.median(rounds)
+        figures = f"{seconds:8.2f}{3600 * POSITIONS / seconds:13.0f}{side.gib:10.2f}{side.first_loss:12.4f}"
+        print(f"{side.name:24}{figures}   {ratios[side.name]:.2f} ({min(rounds):.2f}-{max(rounds):.2f})")
+    if not all(abs(side.first_loss / peer.first_loss - 1) < 0.01 for side in ours):
         sys.exit("The losses differ, so these did not do the same work.")
-    met = peer["seconds"] / rows[0]["seconds"] >= TARGET_RATIO and rows[0]["gib"] <= TARGET_GIB
+    met = ratios["lora-train"] >= TARGET_RATIO and ours[0].gib <= TARGET_GIB
     print(f"The target, {TARGET_RATIO}x within {TARGET_GIB} GiB, is {'met' if met else 'MISSED'}.")
 
 

@@ -104,7 +104,7 @@ PYTHON
 
 @test "a batch over the memory limit is halved, with the same answers" {
     use llama
-    play --adapter "$model/adapter" --precision fp32 --scores --memory-limit 2M --manifest m.json >out.jsonl
+    play --adapter "$model/adapter" --precision fp32 --scores --memory-limit 3M --manifest m.json >out.jsonl
     against llama out.jsonl '(errors($want.scores) | max < 1e-3) and map(.output_tokens) == ($want.greedy | map(.output_tokens))'
     holds m.json '.[0].inference | .out_of_memory_retries > 0 and .positions == 9'
     fails_with 1 "one position needs" play --model "$model" --memory-limit 100K

@@ -53,7 +53,11 @@ static void place_head(const struct placer *p, struct activations *act)
 {
     int head_rows = p->size.head_rows, vocabulary = p->c->vocabulary;
     int block = p->mode.loss == LOSS_DENSE ? vocabulary : MIN(vocabulary, VOCABULARY_BLOCK);
-    act->picked = arena_mat(p->arena, F32, head_rows, p->c->width);
+    struct block_activations *last = &act->blocks[p->c->layers - 1];
+    last->middle = staggered(p->arena, F32, head_rows, p->c->width);
+    last[1].input = staggered(p->arena, F32, head_rows, p->c->width);
+    last->gate_up.rows = head_rows;
+    act->picked = staggered(p->arena, p->mode.precision, head_rows, last->attended.cols);
     act->hidden = staggered(p->arena, p->mode.precision, head_rows, p->c->width);
     act->logits = staggered(p->arena, F32, head_rows, block);
     struct softmax *s = &act->softmax;
@@ -69,7 +73,7 @@ static void place_gradients(const struct placer *p, struct activations *act)
 {
     const struct model_config *c = p->c;
     act->dx = float_rows(p, c->width);
-    act->dy = p->mode.precision == F32 ? act->dx : rows(p, c->width);
+    act->dy = rows(p, p->mode.precision == F32 ? 0 : c->width);
     act->dnormed = rows(p, c->width);
     act->dqkv = rows(p, linear_place(c, QKV).outputs);
     act->dattended = rows(p, linear_place(c, OUT).inputs);
@@ -93,8 +97,6 @@ void activations_place(struct activations *act, struct arena *arena, const struc
     act->lists = pass_lists_place(arena, size);
     for (int layer = 0; layer < c->layers; layer++)
         place_block(&p, &act->blocks[layer], adapter ? adapter->loras[layer] : NULL, layer == 0);
-    act->blocks[c->layers].input =
-        mode.keep >= KEEP_INPUTS ? float_rows(&p, c->width) : act->blocks[0].middle;
     act->normed = rows(&p, c->width);
     act->qk = rows(&p, (c->heads + c->key_heads) * c->head_dim);
     act->gated = rows(&p, c->mlp_width);

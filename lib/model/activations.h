@@ -23,7 +23,8 @@ struct pass_mode {
     enum loss_path loss;
 };
 
-/* A block's. Blocks share the matrices that need not be kept. */
+/* A block's. Blocks share the matrices that need not be kept. After the last block's attention only the rows
+ * with targets matter, so from there on it has R rows, and uses the first R of each shared matrix. */
 struct block_activations {
     struct mat input, middle; /* (N, width): the residual stream before attention and before the MLP */
     struct mat qkv, attended, lse, gate_up;
@@ -36,12 +37,14 @@ struct activations {
     struct block_activations *blocks; /* one more than the model's, whose input is the last block's output */
     struct mat normed, qk, gated;     /* cheap, so computed again going backward */
 
-    struct mat picked, hidden; /* (R, width): the head's input, before and after its norm */
-    struct mat logits;         /* (R, a block of the vocabulary) */
+    struct mat picked; /* R rows of the last block's `attended`, and later of their gradient */
+    struct mat hidden; /* (R, width): the head's input */
+    struct mat logits; /* (R, a block of the vocabulary) */
     struct softmax softmax;
 
     /* Gradients. dy is dx in the arithmetic's type. */
-    struct mat dx, dy, dnormed, dqkv, dattended, dlse, dgate_up, dgated, dlow, dhidden, dlogits;
+    struct mat dx, dy, dnormed, dqkv, dattended, dlse, dgate_up, dgated, dlow, dlogits;
+    struct mat dhidden; /* (R, width): dx as far back as the last block's attention */
 };
 
 /* Cuts them all from `arena`, into act->blocks too. The caches come first, so that they stay where they are

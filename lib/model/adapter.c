@@ -53,7 +53,8 @@ static struct parameter *place_lora(struct adapter *a, int layer, enum linear li
         struct place at = projection_place(c, parts[i]);
         as[i].working = mat_rows(lora->a, i * rank, rank);
         bs[i].working = mat_cols(mat_rows(lora->b, i * rank, rank), at.first, at.outputs);
-        lora->part[i] = (struct lora_part){at.first, parameter_in(a->parameters.gradient, &bs[i])};
+        lora->part[i] =
+            (struct lora_part){at.first, bs[i].working, parameter_in(a->parameters.gradient, &bs[i])};
     }
     return bs + count;
 }

@@ -21,7 +21,7 @@ struct lora {
     int parts;
     struct lora_part {
         int first_output;
-        struct mat db; /* (rank, its outputs) */
+        struct mat b, db; /* (rank, its outputs): its block of the diagonal, and the gradient */
     } part[3];
 };
 

@@ -16,21 +16,31 @@ struct layer {
     const struct activations *act;
     const struct block_activations *own;
     float epsilon;
+    bool last;
 };
 
 static struct layer layer_at(const struct transformer *t, int index)
 {
     static const struct lora unadapted[LINEARS];
     const struct model *m = t->model;
-    return (struct layer){m->be,
-                          m->be->ops,
-                          m,
-                          &m->blocks[index],
-                          t->adapter,
-                          t->adapter ? t->adapter->loras[index] : unadapted,
-                          &t->act,
-                          &t->act.blocks[index],
-                          m->config.norm_epsilon};
+    return (struct layer){
+        .be = m->be,
+        .op = m->be->ops,
+        .model = m,
+        .weights = &m->blocks[index],
+        .adapter = t->adapter,
+        .loras = t->adapter ? t->adapter->loras[index] : unadapted,
+        .act = &t->act,
+        .own = &t->act.blocks[index],
+        .epsilon = m->config.norm_epsilon,
+        .last = index == m->config.layers - 1,
+    };
+}
+
+/* As many rows of a shared matrix as go on after this block's attention. */
+static struct mat live(const struct layer *l, struct mat m)
+{
+    return mat_rows(m, 0, l->own->middle.rows);
 }
 
 static void multiply(struct backend *be, struct mat out, struct mat addend, float scale, struct mat a,
@@ -43,27 +53,30 @@ static void multiply(struct backend *be, struct mat out, struct mat addend, floa
 static void linear(const struct layer *l, enum linear which, struct mat y, struct mat residual, struct mat x)
 {
     const struct lora *lora = &l->loras[which];
-    struct mat low = l->own->low[which];
+    struct mat low = mat_rows(l->own->low[which], 0, x.rows);
     if (lora->parts)
         multiply(l->be, low, NO_MAT, l->adapter->scale, x, mat_t(lora->a));
     const struct product products[] = {{x, mat_t(l->weights->weight[which])}, {low, lora->b}};
     l->op->matmul(l->be, y, residual, 1, products, lora->parts ? 2 : 1);
 }
 
-/* Adds to the gradients of A and B, and writes dx unless it is absent. The frozen weight has no gradient. */
+/* Adds to the gradients of A and B, then writes dx unless it is absent; it may be x. The frozen weight has no
+ * gradient. */
 static void linear_backward(const struct layer *l, enum linear which, struct mat dx, struct mat dy,
                             struct mat x)
 {
     const struct lora *lora = &l->loras[which];
-    struct mat dlow = mat_cols(l->act->dlow, 0, lora->a.rows);
-    if (lora->parts) {
-        multiply(l->be, dlow, NO_MAT, l->adapter->scale, dy, mat_t(lora->b));
-        multiply(l->be, lora->da, lora->da, 1, mat_t(dlow), x);
-    }
+    struct mat low = mat_rows(l->own->low[which], 0, x.rows);
+    struct mat dlow = mat_cols(mat_rows(l->act->dlow, 0, x.rows), 0, lora->a.rows);
     for (int i = 0; i < lora->parts; i++) {
-        struct mat db = lora->part[i].db, low = mat_cols(l->own->low[which], i * db.rows, db.rows);
-        multiply(l->be, db, db, 1, mat_t(low), mat_cols(dy, lora->part[i].first_output, db.cols));
+        const struct lora_part *p = &lora->part[i];
+        int rank = p->b.rows;
+        struct mat dpart = mat_cols(dy, p->first_output, p->b.cols);
+        multiply(l->be, mat_cols(dlow, i * rank, rank), NO_MAT, l->adapter->scale, dpart, mat_t(p->b));
+        multiply(l->be, p->db, p->db, 1, mat_t(mat_cols(low, i * rank, rank)), dpart);
     }
+    if (lora->parts)
+        multiply(l->be, lora->da, lora->da, 1, mat_t(dlow), x);
     const struct product products[] = {{dy, l->weights->weight[which]}, {dlow, lora->a}};
     if (dx.data)
         l->op->matmul(l->be, dx, NO_MAT, 1, products, lora->parts ? 2 : 1);
@@ -103,40 +116,57 @@ static struct attention prepare_attention(const struct layer *l)
 static void block_begin(const struct layer *l)
 {
     const struct block_activations *own = l->own;
-    struct mat normed = l->act->normed;
-    l->op->rmsnorm(l->be, normed, own->input, l->weights->attention_norm, l->epsilon);
-    linear(l, QKV, own->qkv, NO_MAT, normed);
+    l->op->rmsnorm(l->be, l->act->normed, own->input, l->weights->attention_norm, l->epsilon);
+    linear(l, QKV, own->qkv, NO_MAT, l->act->normed);
     struct attention attention = prepare_attention(l);
     l->op->attention(l->be, &attention);
-    linear(l, OUT, own->middle, own->input, own->attended);
+    if (l->last) {
+        l->op->gather(l->be, l->act->picked, own->attended, l->act->lists.head_row);
+        l->op->gather(l->be, own->middle, own->input, l->act->lists.head_row);
+        linear(l, OUT, own->middle, own->middle, l->act->picked);
+    } else {
+        linear(l, OUT, own->middle, own->input, own->attended);
+    }
+    struct mat normed = live(l, l->act->normed);
     l->op->rmsnorm(l->be, normed, own->middle, l->weights->mlp_norm, l->epsilon);
     linear(l, GATE_UP, own->gate_up, NO_MAT, normed);
 }
 
 static void block_finish(const struct layer *l)
 {
-    l->op->swiglu(l->be, l->act->gated, l->own->gate_up);
-    linear(l, DOWN, l->own[1].input, l->own->middle, l->act->gated);
+    struct mat gated = live(l, l->act->gated);
+    l->op->swiglu(l->be, gated, l->own->gate_up);
+    linear(l, DOWN, l->own[1].input, l->own->middle, gated);
 }
 
 /* The residual stream's gradient, in the type that a product takes. */
-static struct mat stream_gradient(const struct layer *l)
+static struct mat as_factor(const struct layer *l, struct mat dx)
 {
-    if (l->act->dy.data != l->act->dx.data)
-        l->op->copy(l->be, l->act->dy, l->act->dx);
-    return l->act->dy;
+    if (l->act->dy.type == dx.type)
+        return dx;
+    l->op->copy(l->be, live(l, l->act->dy), dx);
+    return live(l, l->act->dy);
 }
 
-static void mlp_backward(const struct layer *l)
+static void mlp_backward(const struct layer *l, struct mat dx)
 {
     const struct activations *act = l->act;
     struct mat middle = l->own->middle, norm = l->weights->mlp_norm;
-    l->op->swiglu(l->be, act->gated, l->own->gate_up);
-    linear_backward(l, DOWN, act->dgated, stream_gradient(l), act->gated);
-    l->op->swiglu_backward(l->be, act->dgate_up, act->dgated, l->own->gate_up);
-    l->op->rmsnorm(l->be, act->normed, middle, norm, l->epsilon);
-    linear_backward(l, GATE_UP, act->dnormed, act->dgate_up, act->normed);
-    l->op->rmsnorm_backward(l->be, act->dx, act->dx, act->dnormed, middle, norm, l->epsilon);
+    struct mat gated = live(l, act->gated), dgated = live(l, act->dgated), dgate_up = live(l, act->dgate_up);
+    struct mat normed = live(l, act->normed), dnormed = live(l, act->dnormed);
+    l->op->swiglu(l->be, gated, l->own->gate_up);
+    linear_backward(l, DOWN, dgated, as_factor(l, dx), gated);
+    l->op->swiglu_backward(l->be, dgate_up, dgated, l->own->gate_up);
+    l->op->rmsnorm(l->be, normed, middle, norm, l->epsilon);
+    linear_backward(l, GATE_UP, dnormed, dgate_up, normed);
+    l->op->rmsnorm_backward(l->be, dx, dx, dnormed, middle, norm, l->epsilon);
+}
+
+/* The backward pass of gathering the rows with targets. */
+static void spread(const struct layer *l, struct mat all, struct mat some)
+{
+    l->op->zero(l->be, all);
+    l->op->scatter(l->be, all, some, l->act->lists.head_row);
 }
 
 /* Nothing below the first block is trained, so the gradient stops inside it. */
@@ -146,7 +176,6 @@ static void attention_backward(const struct layer *l, bool first_block)
     struct mat qkv = l->own->qkv, input = l->own->input, norm = l->weights->attention_norm;
     struct mat dq = part(l, act->dqkv, Q_PROJ), dk = part(l, act->dqkv, K_PROJ);
     struct mat dqk = mat_cols(act->dqkv, 0, act->qk.cols);
-    linear_backward(l, OUT, act->dattended, stream_gradient(l), l->own->attended);
     struct attention attention = prepare_attention(l);
     l->op->attention_backward(l->be, dq, dk, part(l, act->dqkv, V_PROJ), act->dlse, act->dattended,
                               &attention);
@@ -161,6 +190,21 @@ static void attention_backward(const struct layer *l, bool first_block)
         l->op->rmsnorm_backward(l->be, act->dx, act->dx, act->dnormed, input, norm, l->epsilon);
 }
 
+static void block_backward(const struct layer *l, bool first_block)
+{
+    const struct activations *act = l->act;
+    if (l->last) {
+        mlp_backward(l, act->dhidden);
+        linear_backward(l, OUT, act->picked, as_factor(l, act->dhidden), act->picked);
+        spread(l, act->dattended, act->picked);
+        spread(l, act->dx, act->dhidden);
+    } else {
+        mlp_backward(l, act->dx);
+        linear_backward(l, OUT, act->dattended, as_factor(l, act->dx), l->own->attended);
+    }
+    attention_backward(l, first_block);
+}
+
 /* The rows of the output head that fit the logits' matrix, from token `first` on. */
 static struct mat head_block(const struct transformer *t, int first)
 {
@@ -172,8 +216,8 @@ static void head_forward(const struct transformer *t)
     const struct model *m = t->model;
     const struct activations *act = &t->act;
     struct backend *be = m->be;
-    be->ops->gather(be, act->picked, act->blocks[m->config.layers].input, act->lists.head_row);
-    be->ops->rmsnorm(be, act->hidden, act->picked, m->final_norm, m->config.norm_epsilon);
+    be->ops->rmsnorm(be, act->hidden, act->blocks[m->config.layers].input, m->final_norm,
+                     m->config.norm_epsilon);
     for (int first = 0; first < m->head.rows; first += act->logits.cols) {
         struct mat block = head_block(t, first), logits = mat_cols(act->logits, 0, block.rows);
         multiply(be, logits, NO_MAT, 1, act->hidden, mat_t(block));
@@ -194,10 +238,8 @@ static void head_backward(const struct transformer *t)
         be->ops->softmax_backward(be, dlogits, &act->softmax, logits, first);
         multiply(be, act->dhidden, first ? act->dhidden : NO_MAT, 1, dlogits, block);
     }
-    be->ops->rmsnorm_backward(be, act->dhidden, NO_MAT, act->dhidden, act->picked, m->final_norm,
-                              m->config.norm_epsilon);
-    be->ops->zero(be, act->dx);
-    be->ops->scatter(be, act->dx, act->dhidden, act->lists.head_row);
+    be->ops->rmsnorm_backward(be, act->dhidden, NO_MAT, act->dhidden, act->blocks[m->config.layers].input,
+                              m->final_norm, m->config.norm_epsilon);
 }
 
 void transformer_forward(struct transformer *t, struct forest *forest)
@@ -223,12 +265,11 @@ void transformer_backward(struct transformer *t)
 {
     assert(t->mode.keep >= KEEP_INPUTS);
     head_backward(t);
-    for (int last = t->model->config.layers - 1, i = last; i >= 0; i--) {
+    for (int i = t->model->config.layers - 1; i >= 0; i--) {
         struct layer layer = layer_at(t, i);
-        if (t->mode.keep == KEEP_INPUTS && i < last)
+        if (t->mode.keep == KEEP_INPUTS && !layer.last)
             block_begin(&layer);
-        mlp_backward(&layer);
-        attention_backward(&layer, i == 0);
+        block_backward(&layer, i == 0);
     }
 }
 

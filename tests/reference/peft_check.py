@@ -43,7 +43,9 @@ def main(adapter, positions):
     template = json.loads(Path(adapter, "chesspipe.json").read_text())["template"]
     exact = their_scores(positions, Reference(folder, template, adapter))
     plain = our_scores(positions, "fp32", "--model", base)
-    print(f"{len(exact)} moves; the adapter moves their scores by {(exact - plain).abs().mean():.2g} on average")
+    print(
+        f"{len(exact)} moves; the adapter moves their scores by {(exact - plain).abs().mean():.2g} on average"
+    )
     error = our_scores(positions, "fp32", "--adapter", adapter) - exact
     results = [within("our adapter in PEFT, largest difference", error.abs().max(), 1e-3)]
 

@@ -10,12 +10,17 @@ enum { CHUNK = 64, GROUP = 8 }; /* rows streamed at a time; sums kept in registe
 _Static_assert(QUERY_BLOCK % LANES == 0 && CHUNK % GROUP == 0, "blocks must nest");
 
 enum { PITCH = MAX_HEAD_DIM + LANES };
-typedef float chunk[CHUNK][PITCH] __attribute__((aligned(sizeof(vec))));
+
+struct chunk {
+    const float *rows[CHUNK];
+    vec widened[CHUNK][PITCH / LANES]; /* those that cannot be read in place */
+};
+
 typedef vec held[MAX_HEAD_DIM]; /* element d of LANES rows */
 
 struct scratch {
     held own, down, sum, other_sum;
-    chunk streamed, values;
+    struct chunk streamed, values;
     vec scores[CHUNK], dscores[CHUNK];
 };
 _Static_assert(sizeof(struct scratch) <= CPU_SCRATCH, "a thread's scratch is too small");
@@ -51,25 +56,23 @@ static void clear(held lanes, int dim)
     memset(lanes, 0, CEIL_DIV(dim, 16) * 16 * sizeof(vec));
 }
 
-/* Widens the rows that `index` lists, or with no index the first ones. What the loops below read past them,
- * to fill a group, is zero. */
-static void stream(chunk to, struct mat m, const int *index, int count)
+/* Finds, as whole groups of floats, the rows that `index` lists, or with no index the first ones. The last is
+ * repeated to fill a group of rows. */
+static void stream(struct chunk *to, struct mat m, const int *index, int count)
 {
-    int width = CEIL_DIV(m.cols, GROUP) * GROUP;
+    bool in_place = m.type == F32 && m.cols % GROUP == 0;
     for (int j = 0; j < count; j++) {
         struct row row = row_of(m, index ? index[j] : j);
-        int d = 0;
-        for (; row.type == F32 && d + LANES <= row.length; d += LANES)
-            *(vec *)&to[j][d] = load(row, d);
-        for (; d < width; d += LANES)
-            *(vec *)&to[j][d] = load(row, d);
+        to->rows[j] = in_place ? (const float *)row.data : (const float *)to->widened[j];
+        for (int d = 0; !in_place && d < CEIL_DIV(m.cols, GROUP) * GROUP; d += LANES)
+            to->widened[j][d / LANES] = load(row, d);
     }
     for (int j = count; j % GROUP; j++)
-        memset(to[j], 0, width * sizeof(float));
+        to->rows[j] = to->rows[j - 1];
 }
 
 /* scores[j] = the dot products of rows[j] with the held rows. */
-static void dot(vec *scores, chunk rows, int count, const held lanes, int dim)
+static void dot(vec *scores, const float *const *rows, int count, const held lanes, int dim)
 {
     for (int j = 0; j < count; j += GROUP) {
         vec sums[GROUP] = {0};
@@ -85,7 +88,7 @@ static void dot(vec *scores, chunk rows, int count, const held lanes, int dim)
 }
 
 /* lanes = lanes * keep + the sum of weights[j] * rows[j]. */
-static void mix(held lanes, int dim, vec keep, chunk rows, const vec *weights, int count)
+static void mix(held lanes, int dim, vec keep, const float *const *rows, const vec *weights, int count)
 {
     for (int d = 0; d < dim; d += GROUP) {
         vec sums[GROUP];
@@ -144,9 +147,9 @@ static struct queries take_queries(struct scratch *s, const struct attention *a,
 static int score_keys(struct scratch *s, struct queries *q, const struct visibility *sees)
 {
     int count = MIN(CHUNK, q->keys_end - q->keys);
-    stream(s->streamed, q->k, q->keys, count);
-    stream(s->values, q->v, q->keys, count);
-    dot(s->scores, s->streamed, count, s->own, q->dim);
+    stream(&s->streamed, q->k, q->keys, count);
+    stream(&s->values, q->v, q->keys, count);
+    dot(s->scores, s->streamed.rows, count, s->own, q->dim);
     for (int j = 0; j < count; j++, q->keys++) {
         ivec visible = (q->slot >= ints(sees->begin)[*q->keys]) & (q->slot < ints(sees->end)[*q->keys]);
         s->scores[j] = choose(visible, s->scores[j], splat(-INFINITY));
@@ -166,7 +169,7 @@ static void attend(struct scratch *s, const struct attention *a, int task)
         total *= keep;
         for (int j = 0; j < count; j++)
             total += s->scores[j] = exponential(s->scores[j] - top);
-        mix(s->sum, q.dim, keep, s->values, s->scores, count);
+        mix(s->sum, q.dim, keep, s->values.rows, s->scores, count);
     }
     put_back(head_of(a->out, q.head, q.dim), q.first, s->sum, 1 / total);
     for (int i = 0; i < LANES && q.first + i < a->q.rows; i++)
@@ -200,10 +203,10 @@ static void query_gradients(struct scratch *s, const struct attention *a, const 
         floats(g->delta, n)[q.head] = delta[i];
     }
     for (int count; (count = score_keys(s, &q, a->sees));) {
-        dot(s->dscores, s->values, count, s->down, q.dim);
+        dot(s->dscores, s->values.rows, count, s->down, q.dim);
         for (int j = 0; j < count; j++)
             s->dscores[j] = exponential(s->scores[j] - lse) * (s->dscores[j] - delta);
-        mix(s->sum, q.dim, splat(1), s->streamed, s->dscores, count);
+        mix(s->sum, q.dim, splat(1), s->streamed.rows, s->dscores, count);
     }
     put_back(head_of(g->dq, q.head, q.dim), q.first, s->sum, splat(q.scale));
 }
@@ -225,17 +228,17 @@ static void key_gradients(struct scratch *s, const struct attention *a, const st
     for (int head = key_head * sharing; head < (key_head + 1) * sharing; head++)
         for (int n = from; n < to; n += CHUNK) {
             int count = MIN(CHUNK, to - n);
-            stream(s->streamed, mat_rows(head_of(a->q, head, dim), n, count), NULL, count);
-            stream(s->values, mat_rows(head_of(g->dout, head, dim), n, count), NULL, count);
-            dot(s->scores, s->streamed, count, s->own, dim);
-            dot(s->dscores, s->values, count, s->down, dim);
+            stream(&s->streamed, mat_rows(head_of(a->q, head, dim), n, count), NULL, count);
+            stream(&s->values, mat_rows(head_of(g->dout, head, dim), n, count), NULL, count);
+            dot(s->scores, s->streamed.rows, count, s->own, dim);
+            dot(s->dscores, s->values.rows, count, s->down, dim);
             for (int i = 0; i < count; i++) {
                 vec share = exponential(s->scores[i] - floats(a->lse, n + i)[head]);
                 s->scores[i] = choose((begin <= n + i) & (end > n + i), share, splat(0));
                 s->dscores[i] = s->scores[i] * (s->dscores[i] - floats(g->delta, n + i)[head]);
             }
-            mix(s->sum, dim, splat(1), s->streamed, s->dscores, count);
-            mix(s->other_sum, dim, splat(1), s->values, s->scores, count);
+            mix(s->sum, dim, splat(1), s->streamed.rows, s->dscores, count);
+            mix(s->other_sum, dim, splat(1), s->values.rows, s->scores, count);
         }
     put_back(head_of(g->dk, key_head, dim), first, s->sum, splat(scale));
     put_back(head_of(g->dv, key_head, dim), first, s->other_sum, splat(1));

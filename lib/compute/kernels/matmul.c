@@ -21,7 +21,7 @@ struct scratch {
 };
 _Static_assert(sizeof(struct scratch) <= CPU_SCRATCH, "a thread's scratch is too small");
 
-INLINE vec *panel_at(struct scratch *s, int word, int col)
+INLINE vec *panel_at(struct scratch *s, size_t word, size_t col)
 {
     return &s->panel[col / TILE_COLS][word][col % TILE_COLS / LANES];
 }
