@@ -91,3 +91,9 @@ by_id() { jq -c '[.position_id, .split]' | sort; }
     holds both '.[1].read > 60000 and .[1].peak_memory_bytes - .[0].peak_memory_bytes < 2e6'
     TMPDIR=$PWD/absent fails_with 1 "absent" divide few
 }
+
+@test "the manifest has the hash of the profile that was applied, though it cannot be read twice" {
+    profile() { printf '\xef\xbb\xbf[split]\r\nseed = 3\r\n'; }
+    "$bin/split" --config <(profile) --manifest m.json </dev/null
+    holds m.json ".[0] | .options.seed == 3 and .config_sha256 == \"$(profile | sha256sum | cut -c-64)\""
+}

@@ -50,20 +50,33 @@ size_t bom_length(const char *text, size_t length)
     return length >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
 }
 
-bool file_read_text(const char *path, struct str *text, struct error *err)
+void drop_bom(struct str *text)
+{
+    size_t mark = bom_length(text->data, text->length);
+    if (mark)
+        memmove(text->data, text->data + mark, (text->length -= mark) + 1);
+}
+
+bool file_read(const char *path, struct str *bytes, struct error *err)
 {
     FILE *file = fopen(path, "re");
     if (!file)
         return fail(err, "%s: %m", path);
-    str_clear(text);
+    str_clear(bytes);
     char block[1 << 16];
-    for (size_t length; text->length <= FILE_MAX_TEXT && (length = fread(block, 1, sizeof block, file));) {
-        size_t skip = text->length ? 0 : bom_length(block, length);
-        str_append(text, block + skip, length - skip);
-    }
+    for (size_t length; bytes->length <= FILE_MAX_TEXT && (length = fread(block, 1, sizeof block, file));)
+        str_append(bytes, block, length);
     bool ok = !ferror(file) || fail(err, "%s: %m", path);
     fclose(file);
-    return ok && (text->length <= FILE_MAX_TEXT || fail(err, "%s: over %d MiB", path, FILE_MAX_TEXT >> 20));
+    return ok && (bytes->length <= FILE_MAX_TEXT || fail(err, "%s: over %d MiB", path, FILE_MAX_TEXT >> 20));
+}
+
+bool file_read_text(const char *path, struct str *text, struct error *err)
+{
+    if (!file_read(path, text, err))
+        return false;
+    drop_bom(text);
+    return true;
 }
 
 bool file_begin(struct new_file *file, const char *path, struct error *err)

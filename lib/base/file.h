@@ -12,9 +12,11 @@ bool folder_exists(const char *path);
 bool folder_create(const char *path, struct error *err); /* with its parents; it may exist already */
 bool folder_remove(const char *path, struct error *err); /* with its contents; it may be absent */
 
-/* Replaces `text` with the file's, less any byte-order mark. */
+/* These replace the string with the file's contents; the second drops any byte-order mark. */
+bool file_read(const char *path, struct str *bytes, struct error *err);
 bool file_read_text(const char *path, struct str *text, struct error *err);
 size_t bom_length(const char *text, size_t length);
+void drop_bom(struct str *text);
 
 /* A file that appears whole or not at all: write to `stream`, then commit, which closes it either way. */
 struct new_file {

@@ -79,9 +79,7 @@ bool filter_read_line(struct filter *filter, struct record *record, struct error
         while (!filter->input || !input_line(filter->input, line, err))
             if (err->failed || !filter_next_input(filter, err))
                 return false;
-        size_t mark = bom_length(line->data, line->length); /* where `cat` has joined two files */
-        if (mark)
-            memmove(line->data, line->data + mark, (line->length -= mark) + 1);
+        drop_bom(line); /* where `cat` has joined two files */
     } while (strspn(line->data, " \t\r") == line->length);
 
     record->file = input_name(filter->input);

@@ -7,7 +7,6 @@
 #include <utf8proc.h>
 #include <zstd.h>
 
-#include "base/digest.h"
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -25,9 +24,6 @@ bool manifest_check_path(const char *path, struct error *err)
 
 bool manifest_write(const char *path, const struct command *command, const char *facts, struct error *err)
 {
-    struct sha256 config;
-    if (command->config && !sha256_of_file(command->config, &config, err))
-        return false;
     struct str out = {0};
     emit_open(&out, NULL, '{');
     emit_long(&out, "manifest_version", MANIFEST_VERSION);
@@ -48,7 +44,7 @@ bool manifest_write(const char *path, const struct command *command, const char 
     for (int i = 0; i < command->files.count; i++)
         emit_string(&out, NULL, command->files.items[i]);
     emit_close(&out, ']');
-    emit_string(&out, "config_sha256", command->config ? config.hex : NULL);
+    emit_string(&out, "config_sha256", command->config ? command->config_sum.hex : NULL);
     emit_long(&out, "peak_memory_bytes", (long)memory_peak());
     str_printf(&out, ",%s\n", facts + 1);
     bool ok = file_write(path, out.data, out.length, err);

@@ -214,12 +214,14 @@ static int apply_setting(void *context, const char *section, const char *key, co
     return option_set(profile->command->options, key, copy, &profile->err);
 }
 
-static void apply_config(const struct command *command)
+static void apply_config(struct command *command)
 {
     struct profile profile = {.command = command};
     struct str text = {0};
-    if (!file_read_text(command->config, &text, &profile.err))
+    if (!file_read(command->config, &text, &profile.err))
         usage_error("%s", profile.err.message);
+    command->config_sum = sha256_of(text.data, text.length);
+    drop_bom(&text);
     ini_allow_multiline = ini_use_stack = false; /* an indented key is a key */
     ini_allow_realloc = ini_stop_on_first_error = true;
     ini_max_line = FILE_MAX_TEXT;

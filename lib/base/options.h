@@ -2,6 +2,7 @@
  * holds its default; parsing, checking, --help and the manifest all come from that table. */
 #pragma once
 
+#include "base/digest.h"
 #include "base/str.h"
 
 enum option_kind { OPTION_FLAG, OPTION_LONG, OPTION_DOUBLE, OPTION_STRING, OPTION_CHOICE, OPTION_LIST };
@@ -53,6 +54,7 @@ struct command {
     /* Filled in by command_parse. */
     struct string_list files; /* the operands */
     const char *config;
+    struct sha256 config_sum; /* of the bytes that were applied */
 };
 
 /* Applies the program's section of --config, then the command line. Answers --help and --version, and ends
