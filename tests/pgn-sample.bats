@@ -176,3 +176,15 @@ PGN
     [[ $(sample --all --strict "$corpus/games/lichess.pgn.zst" | wc -l) == 2133252 ]]
     [[ $(sample --all --strict "$corpus/games/lichess-clocks.pgn.zst" | wc -l) == 458965 ]]
 }
+
+@test "a missing file is named before any is read" {
+    fails_with 1 'typo.pgn: No such file' "$bin/pgn-sample" --all "$fixtures/chess/rated.pgn" typo.pgn
+    [[ -z $output ]]
+}
+
+@test "a manifest never replaces an input" {
+    cp "$fixtures/chess/rated.pgn" games
+    fails_with 1 './games is an input, and --manifest would replace it' "$bin/pgn-sample" --manifest ./games games
+    fails_with 1 './games is an input' "$bin/pgn-sample" --manifest ./games <games
+    cmp games "$fixtures/chess/rated.pgn"
+}

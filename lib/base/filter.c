@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -46,15 +47,48 @@ struct sha256 filter_input_sum(struct filter *filter)
     return filter->input_sum;
 }
 
+static int input_count(const struct filter *filter)
+{
+    return MAX(filter->command->files.count, 1);
+}
+
+static const char *input_path(const struct filter *filter, int index)
+{
+    return filter->command->files.count ? filter->command->files.items[index] : "-";
+}
+
+static bool is_manifest(const struct filter *filter, const struct stat *input)
+{
+    struct stat manifest;
+    return filter->manifest_path && S_ISREG(input->st_mode) && stat(filter->manifest_path, &manifest) == 0 &&
+           manifest.st_dev == input->st_dev && manifest.st_ino == input->st_ino;
+}
+
+/* A slip in the last name must not come to light after hours of work on the first. A file named after stdin
+ * may be missing for now, since stdin's writer may be making it. */
+static bool check_inputs(const struct filter *filter, struct error *err)
+{
+    bool after_stdin = false;
+    for (int i = 0; i < input_count(filter); i++) {
+        const char *path = input_path(filter, i);
+        bool standard = !strcmp(path, "-");
+        after_stdin |= standard;
+        struct stat status;
+        bool found = (standard ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0;
+        if (!found && !after_stdin)
+            return fail(err, "%s: %m", path);
+        if (found && is_manifest(filter, &status))
+            return fail(err, "%s is an input, and --manifest would replace it", filter->manifest_path);
+    }
+    return true;
+}
+
 struct input *filter_next_input(struct filter *filter, struct error *err)
 {
-    const struct string_list *files = &filter->command->files;
     input_close(filter->input);
     filter->input = NULL;
-    if (filter->next_file < MAX(files->count, 1)) {
-        filter->input = input_open(files->count ? files->items[filter->next_file] : "-", err);
-        filter->next_file++;
-    }
+    if (filter->next_file < input_count(filter) && (filter->next_file || check_inputs(filter, err)))
+        filter->input = input_open(input_path(filter, filter->next_file++), err);
     return filter->input;
 }
 
@@ -64,7 +98,7 @@ void filter_saw_input(struct filter *filter, const char *bytes, size_t length)
         digest_add(filter->input_digest, bytes, length);
     double share = input_fraction(filter->input);
     if (share > 0)
-        share = (filter->next_file - 1 + share) / MAX(filter->command->files.count, 1);
+        share = (filter->next_file - 1 + share) / input_count(filter);
     if (filter->limit)
         share = MAX(share, (double)filter->read / (double)filter->limit);
     progress_show(&filter->progress, filter->read, share);
