@@ -12,17 +12,13 @@ struct judge {
 /* What the player chose; the null move if that was not a legal one. */
 static bool read_choice(struct record *record, const struct board *board, struct move *move)
 {
-    struct json value = record_get(record, "move");
-    if (!value.doc)
+    if (!record_get(record, "move").doc)
         return fail(&record->bad, "no move; gen-move adds it");
-    struct str text = {0};
-    bool ok = json_type(value) == JSON_NULL ||
-              (json_string(value, &text) && uci_move_parse(text.data, text.length, move)) ||
-              fail(&record->bad, "move is neither null nor a UCI move such as \"e2e4\"");
-    if (!text.length || (ok && !is_legal(board, *move)))
+    if (!position_read_answer(record, move))
+        return false;
+    if (!is_null_move(*move) && !is_legal(board, *move))
         *move = (struct move){0};
-    str_free(&text);
-    return ok;
+    return true;
 }
 
 /* Leaves the judge's own best moves in position->teacher. A record with no label gains these as its own, so

@@ -90,6 +90,12 @@ void record_render(struct record *record, struct str *out)
     str_putc(out, '\n');
 }
 
+const char *split_name(enum split split)
+{
+    static const char *const names[] = {"train", "validation", "test"};
+    return names[split];
+}
+
 bool record_split(struct record *record, enum split *split)
 {
     struct json value = record_get(record, "split");

@@ -28,6 +28,7 @@ void record_render(struct record *record, struct str *out);
 
 #define SPLIT_WORDS "train|validation|test"
 enum split { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT };
+const char *split_name(enum split split);
 
 /* The `split` field; without one, train. On failure, sets record->bad. */
 bool record_split(struct record *record, enum split *split);

@@ -24,7 +24,8 @@ struct move {
     uint8_t from, to, promotion;
 };
 
-enum { MAX_MOVES = 256 }; /* 218 is the most that a position is known to have */
+enum { MAX_MOVES = 256 };  /* 218 is the most that a position is known to have */
+enum { MATE_CP = 100000 }; /* mate in n scores MATE_CP - n, and being mated in n its negative */
 
 struct move_list {
     int count;

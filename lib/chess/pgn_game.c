@@ -8,8 +8,6 @@
 #include "chess/notation.h"
 #include "chess/pgn_token.h"
 
-enum { MATE_CP = 100000 };
-
 static const char *result_named(const char *text, size_t length)
 {
     static const char *const names[][2] = {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/memory.h"
@@ -47,11 +48,14 @@ static bool read_move(struct json value, const struct board *board, struct move 
     return uci_move_read(board, text, move, err);
 }
 
-bool position_read_move(struct record *record, const struct board *board, const char *field,
-                        struct move *move)
+bool position_read_answer(struct record *record, struct move *move)
 {
-    return read_move(record_get(record, field), board, move, &record->bad) ||
-           fail_in(&record->bad, "%s", field);
+    struct json value = record_get(record, "move");
+    char text[sizeof(struct move_text)];
+    *move = (struct move){0};
+    return !json_present(value) ||
+           (json_chars(value, text, sizeof text) && uci_move_parse(text, strlen(text), move)) ||
+           fail(&record->bad, "move is neither null nor a UCI move such as \"e2e4\"");
 }
 
 static bool read_teacher(struct json list, const struct board *board, struct scored_moves *teacher,

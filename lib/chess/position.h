@@ -27,9 +27,8 @@ bool position_read(struct record *record, struct position *position);
 /* Only `fen`, which may be finished. */
 bool position_read_board(struct record *record, struct board *board);
 
-/* A field that holds one legal UCI move. */
-bool position_read_move(struct record *record, const struct board *board, const char *field,
-                        struct move *move);
+/* A player's `move`, which need not be legal. Without one, the null move. */
+bool position_read_answer(struct record *record, struct move *move);
 
 /* Emits `position_id` into record->added, unless the record has one. */
 void position_add_id(struct record *record, const struct position *position);

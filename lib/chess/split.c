@@ -5,8 +5,6 @@
 #include "base/memory.h"
 #include "chess/position.h"
 
-static const char *const split_names[] = {"train", "validation", "test"};
-
 /* What is spooled before each finished line. */
 struct label {
     uint64_t position;
@@ -42,7 +40,7 @@ static void spool_record(struct splitter *splitter, struct record *record, enum 
                          uint64_t position)
 {
     struct str *line = &splitter->line;
-    emit_string(&record->added, "split", split_names[split]);
+    emit_string(&record->added, "split", split_name(split));
     str_clear(line);
     record_render(record, line);
     struct label label = {position, split, line->length};
@@ -112,7 +110,7 @@ static void check_minimums(struct splitter *splitter, const struct split_plan *p
     for (int split = 0; split < SPLIT_COUNT; split++)
         if (sizes[split] < plan->minimums[split])
             die("%s would have %ld records, and --minimum-%s is %ld; give more positions or change the fractions",
-                split_names[split], sizes[split], split_names[split], plan->minimums[split]);
+                split_name(split), sizes[split], split_name(split), plan->minimums[split]);
 }
 
 static void write_records(struct splitter *splitter, struct filter *filter)
@@ -132,7 +130,7 @@ static void write_records(struct splitter *splitter, struct filter *filter)
          sizes[SPLIT_TRAIN], sizes[SPLIT_VALIDATION], sizes[SPLIT_TEST], dropped);
     emit_open(&filter->facts, "splits", '{');
     for (int split = 0; split < SPLIT_COUNT; split++)
-        emit_long(&filter->facts, split_names[split], sizes[split]);
+        emit_long(&filter->facts, split_name(split), sizes[split]);
     emit_long(&filter->facts, "dropped", dropped);
     emit_close(&filter->facts, '}');
 }

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { MAX_SCORE = INFO_MATE / 2 }; /* of centipawns, and of moves to mate: the two never meet */
+enum { MAX_SCORE = MATE_CP / 2 }; /* of centipawns, and of moves to mate: the two never meet */
 
 struct report {
     long depth, rank, nodes, score_cp;
@@ -32,7 +32,7 @@ static bool next_score(char **rest, bool is_mate, long *score)
     if (!next_number(rest, score) || *score <= -MAX_SCORE || *score >= MAX_SCORE)
         return false;
     if (is_mate)
-        *score = (*score > 0 ? INFO_MATE : -INFO_MATE) - *score;
+        *score = (*score > 0 ? MATE_CP : -MATE_CP) - *score;
     return true;
 }
 

@@ -6,12 +6,9 @@
  * the result does not depend on how fast the machine is. */
 #pragma once
 
-#include <stdbool.h>
+#include "chess/board.h"
 
-enum {
-    INFO_MAX_LINES = 256, /* no position has more moves */
-    INFO_MATE = 100000,   /* mate in n scores INFO_MATE - n, and being mated in n its negative */
-};
+enum { INFO_MAX_LINES = 256 }; /* no position has more moves */
 
 struct info_line {
     char move[6];

@@ -82,7 +82,7 @@ static bool may_follow(const struct scored_moves *moves, struct move move, long 
     for (int i = 0; i < moves->count; i++)
         if (same_move(moves->moves[i].move, move) || moves->moves[i].score_cp < score)
             return false;
-    return score >= -INFO_MATE && score <= INFO_MATE;
+    return score >= -MATE_CP && score <= MATE_CP;
 }
 
 /* A row is moves and scores in turn: "e2e4 31 d2d4 25". */

@@ -55,11 +55,6 @@ long census_count(const struct census *census, struct slice slice)
     return count;
 }
 
-const char *split_name(enum split split)
-{
-    return split == SPLIT_TRAIN ? "train" : split == SPLIT_VALIDATION ? "validation" : "test";
-}
-
 void emit_slices(const struct census *census, void (*emit)(const void *group, struct slice, struct str *out),
                  const void *group, struct str *out)
 {

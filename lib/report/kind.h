@@ -61,5 +61,3 @@ long census_count(const struct census *census, struct slice slice);
  */
 void emit_slices(const struct census *census, void (*emit)(const void *group, struct slice, struct str *out),
                  const void *group, struct str *out);
-
-const char *split_name(enum split split);

@@ -75,11 +75,10 @@ static bool is_exactly(struct json raw_output, struct move move)
 /* Leaves the null move if the answer did not parse. `legal` is not trusted, but it must agree. */
 static bool read_move(struct record *record, const struct board *board, struct move *move, struct outcome *o)
 {
-    struct json value = record_get(record, "move"), legal = record_get(record, "legal");
-    char text[8];
-    o->parsed = json_present(value);
-    if (o->parsed && !(json_chars(value, text, sizeof text) && uci_move_parse(text, strlen(text), move)))
-        return fail(&record->bad, "move is neither null nor a UCI move such as \"e2e4\"");
+    if (!position_read_answer(record, move))
+        return false;
+    struct json legal = record_get(record, "legal");
+    o->parsed = json_present(record_get(record, "move"));
     o->legal = o->parsed && is_legal(board, *move);
     return !json_present(legal) || (json_type(legal) == JSON_BOOL && json_is_true(legal) == o->legal) ||
            fail(&record->bad, "legal should be %s for this move and fen", o->legal ? "true" : "false");
@@ -87,7 +86,7 @@ static bool read_move(struct record *record, const struct board *board, struct m
 
 static bool judge_move(struct record *record, const struct position *position, struct outcome *o)
 {
-    struct move move = {0};
+    struct move move;
     if (!read_move(record, &position->board, &move, o))
         return false;
     struct move_list list;

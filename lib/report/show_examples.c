@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "engine/info.h"
 #include "report/diagram.h"
 #include "report/kind.h"
 
@@ -19,7 +18,7 @@ static const char *describe_score(struct page *page, double score)
 {
     if (isnan(score))
         return "";
-    double moves = INFO_MATE - fabs(score);
+    double moves = MATE_CP - fabs(score);
     if (moves < 0 || moves > 1000)
         return page_format(page, " (%+.2f)", score / 100);
     return page_format(page, " (%s in %.0f)", score > 0 ? "mate" : "mated", moves);
