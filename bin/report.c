@@ -8,10 +8,13 @@ int main(int argc, char **argv)
 {
     struct filter filter = {.growing = true};
     struct string_list manifests = {0};
+    struct report_settings settings = {.target = TARGET_FIRST_PRESENT};
     int format = -1;
     const struct option options[] = {
         OPT_CHOICE("format", &format, FORMAT_WORDS, "text on a terminal, else json, unless you choose"),
         OPT_LIST("manifest", &manifests, "FILE", "read another program's manifest; may be repeated"),
+        OPT_CHOICE("target", &settings.target, TARGET_WORDS,
+                   "the field that was learnt (default: the first present)"),
         OPT_RECORDS(&filter),
         OPT_END,
     };
@@ -26,7 +29,7 @@ int main(int argc, char **argv)
     if (format < 0)
         format = isatty(STDOUT_FILENO) ? FORMAT_TEXT : FORMAT_JSON;
 
-    struct report *report = report_new();
+    struct report *report = report_new(settings);
     for (struct record *record; (record = filter_next(&filter));)
         if (!report_add(report, record))
             filter_reject(&filter, record);

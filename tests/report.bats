@@ -82,6 +82,13 @@ shows() {
     shows shown 'Warning: these figures mix' 'Memorisation' 'target move 100%' 'exact response 50.0%'
 }
 
+@test "--target checks memorisation against the field that was learnt, though a teacher disagrees" {
+    answer 'played: "e2e4"' >in
+    for target in teacher_moves played solution; do "$bin/report" --target "$target" in; done >out
+    holds out 'map([.target_move_accuracy, .exact_response_accuracy, .top1_agreement_rate]) ==
+        [[0, 0, 0], [1, 1, 0], [null, null, 0]]'
+}
+
 @test "it reads what the other programs write" {
     jq -c '{fen, game_id}' "$moves" | sed -n 1,6p | "$bin/sf-label" --nodes 500 --manifest label.json >data
     "$bin/gen-move" --player random --manifest random.json data | "$bin/score-sf" --nodes 500 >scored

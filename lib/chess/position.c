@@ -109,20 +109,25 @@ static bool has_target(const struct record *record, const struct position *posit
                                     : json_present(record_get(record, target_fields[source]));
 }
 
-bool position_has_target(const struct record *record, const struct position *position)
+/* What TARGET_FIRST_PRESENT stands for in this record; it stays so if there is no target. */
+static enum target resolve(const struct record *record, const struct position *position, enum target source)
 {
-    for (int i = 0; i < LENGTH(target_fields); i++)
+    for (int i = 0; source == TARGET_FIRST_PRESENT && i < LENGTH(target_fields); i++)
         if (has_target(record, position, i))
-            return true;
-    return false;
+            source = i;
+    return source;
+}
+
+bool position_has_target(const struct record *record, const struct position *position, enum target source)
+{
+    source = resolve(record, position, source);
+    return source != TARGET_FIRST_PRESENT && has_target(record, position, source);
 }
 
 bool position_target(struct record *record, const struct position *position, enum target source,
                      struct scored_moves *target)
 {
-    for (int i = 0; source == TARGET_FIRST_PRESENT && i < LENGTH(target_fields); i++)
-        if (has_target(record, position, i))
-            source = i;
+    source = resolve(record, position, source);
     if (source == TARGET_FIRST_PRESENT)
         return fail(&record->bad,
                     "no teacher_moves, target_move, solution or played; sf-label adds the first");

@@ -37,7 +37,7 @@ void position_add_id(struct record *record, const struct position *position);
 #define TARGET_WORDS "teacher_moves|target_move|solution|played"
 enum target { TARGET_FIRST_PRESENT = -1, TARGET_TEACHER, TARGET_MOVE, TARGET_SOLUTION, TARGET_PLAYED };
 
-bool position_has_target(const struct record *record, const struct position *position);
+bool position_has_target(const struct record *record, const struct position *position, enum target source);
 
 /* The moves to train on: at least one. A lone move scores 0. A `solution` that is a line gives its first. */
 bool position_target(struct record *record, const struct position *position, enum target source,

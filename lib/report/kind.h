@@ -2,8 +2,8 @@
  * Each turns a group of its records into one JSON summary, and draws pages from such summaries alone. */
 #pragma once
 
-#include "chess/position.h"
 #include "report/page.h"
+#include "report/report.h"
 
 /* Is given the summaries of all the groups of one kind. */
 typedef void show_function(struct page *page, const struct json *summaries, int count);
@@ -15,7 +15,7 @@ struct kind {
 
     /* A group is `size` bytes, zeroed at first. A record that `add` refuses leaves it as it was. */
     size_t size;
-    bool (*add)(void *group, struct record *record);
+    bool (*add)(void *group, struct record *record, const struct report_settings *settings);
     void (*emit)(void *group, struct str *out); /* into an open object */
     void (*release)(void *group);
 

@@ -84,7 +84,8 @@ static bool read_move(struct record *record, const struct board *board, struct m
            fail(&record->bad, "legal should be %s for this move and fen", o->legal ? "true" : "false");
 }
 
-static bool judge_move(struct record *record, const struct position *position, struct outcome *o)
+static bool judge_move(struct record *record, const struct position *position, enum target source,
+                       struct outcome *o)
 {
     struct move move;
     if (!read_move(record, &position->board, &move, o))
@@ -96,11 +97,11 @@ static bool judge_move(struct record *record, const struct position *position, s
     for (int i = 0; i < position->teacher.count; i++)
         if (same_move(move, position->teacher.moves[i].move))
             o->top1 = i == 0, o->topk = true;
-    if (!position_has_target(record, position))
+    if (!position_has_target(record, position, source))
         return true;
 
     struct scored_moves target;
-    if (!position_target(record, position, TARGET_FIRST_PRESENT, &target))
+    if (!position_target(record, position, source, &target))
         return false;
     struct json raw_output = record_get(record, "raw_output");
     o->has_target = true;
@@ -157,13 +158,13 @@ static void offer(struct example *list, double regret, const struct record *reco
     list[place] = (struct example){regret, json};
 }
 
-static bool add(void *state, struct record *record)
+static bool add(void *state, struct record *record, const struct report_settings *settings)
 {
     struct group *group = state;
     struct position position;
     struct outcome o = {0};
     double prompt_tokens, output_tokens;
-    if (!place_read(record, &position, &o.place) || !judge_move(record, &position, &o) ||
+    if (!place_read(record, &position, &o.place) || !judge_move(record, &position, settings->target, &o) ||
         !read_regret(record, &o) || !field_amount(record, "latency_ms", &o.latency_ms) ||
         !field_amount(record, "prompt_tokens", &prompt_tokens) ||
         !field_amount(record, "output_tokens", &output_tokens))

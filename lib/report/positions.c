@@ -33,8 +33,9 @@ static void observe_teacher(struct data_set *data, const struct scored_moves *te
     tally_add(&data->entropy, log(sum) - weighted / sum);
 }
 
-static bool add(void *state, struct record *record)
+static bool add(void *state, struct record *record, const struct report_settings *settings)
 {
+    (void)settings;
     struct data_set *data = state;
     struct position position;
     struct place place;

@@ -19,15 +19,18 @@ struct group {
 };
 
 struct report {
+    struct report_settings settings;
     struct group groups[REPORT_MAX_GROUPS];
     int count;
     struct str identity, text; /* scratch */
     struct provenance provenance;
 };
 
-struct report *report_new(void)
+struct report *report_new(struct report_settings settings)
 {
-    return xcalloc(1, sizeof(struct report));
+    struct report *report = xcalloc(1, sizeof *report);
+    report->settings = settings;
+    return report;
 }
 
 static void group_free(struct group *group)
@@ -74,13 +77,13 @@ static bool add_to_group(struct report *report, const struct kind *kind, struct 
     uint64_t hash = hash_bytes(0, identity->data, identity->length);
     for (struct group *group = report->groups; group < report->groups + report->count; group++)
         if (group->hash == hash && !strcmp(group->summary.data, identity->data))
-            return kind->add(group->state, record);
+            return kind->add(group->state, record, &report->settings);
     if (report->count == REPORT_MAX_GROUPS)
         return fail(&record->bad, "more than %d groups", REPORT_MAX_GROUPS);
 
     struct group group = {.kind = kind, .hash = hash, .state = xcalloc(1, kind->size)};
     str_puts(&group.summary, identity->data);
-    if (!kind->add(group.state, record)) {
+    if (!kind->add(group.state, record, &report->settings)) {
         group_free(&group);
         return false;
     }

@@ -1,14 +1,18 @@
 /* Sorts a stream of records into groups by their fingerprints, and sums each group up. */
 #pragma once
 
-#include "base/record.h"
+#include "chess/position.h"
 
 enum { REPORT_MAX_GROUPS = 1000 };
 
 #define FORMAT_WORDS "json|text|html"
 enum format { FORMAT_JSON, FORMAT_TEXT, FORMAT_HTML };
 
-struct report *report_new(void);
+struct report_settings {
+    int target; /* an enum target: what the memorisation check compares a move with */
+};
+
+struct report *report_new(struct report_settings settings);
 void report_free(struct report *report);
 
 /* False after setting record->bad; the report is then as it was. */

@@ -42,8 +42,9 @@ static bool claims(const struct record *record)
     return record_get(record, "step").doc && record_get(record, "loss").doc;
 }
 
-static bool add(void *state, struct record *record)
+static bool add(void *state, struct record *record, const struct report_settings *settings)
 {
+    (void)settings;
     struct run *run = state;
     struct step step = {.arrival = run->count};
     for (int i = 0; i < FIELDS; i++)
