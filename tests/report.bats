@@ -122,6 +122,19 @@ shows() {
         [.most_supervised_tokens, .peak_memory_bytes] == [44, 3221225472]'
 }
 
+@test "a run's own manifest adds its parameters, teacher and logit bytes" {
+    jq -n '{manifest_version: 1, model: {name: "m", parameters: 134515008}, training: {run_id: "a0a0a0a0a0a0",
+        trainable_parameters: 4884480, candidates_per_position: 2.99012, longest_candidate_tokens: 6,
+        teacher_top1_probability: 0.47813, teacher_entropy: 0.97918, most_supervised_tokens: 122, loss: "chunked",
+        saved_hidden_state_bytes: 230400, dense_logit_bytes: 25165824, chunked_logit_bytes: 2097152,
+        logit_bytes_ratio: 12}}' >m.json
+    jq -c '., .run_id = "other"' "$steps" | "$bin/report" --format text --manifest m.json >shown
+    shows shown 'm; 134,515,008 parameters frozen, 4,884,480 trained' '2.99 a position, of at most 6 tokens' \
+        'top-1 probability 47.8%, entropy 0.979 nats' '122 supervised tokens; 225 KiB of saved hidden states' \
+        '24 MiB dense, 2 MiB chunked, a ratio of 12'
+    [[ $(grep -c 'parameters frozen' shown) == 1 ]]
+}
+
 @test "steps that a resumed run repeats count once, and runs stay apart" {
     { head -3 "$steps" | jq -c 'if .step == 3 then .loss = 99 else . end' && tail -2 "$steps"; } >resumed
     diff <("$bin/report" "$steps") <("$bin/report" resumed)
@@ -244,7 +257,7 @@ shows() {
     {
         cat "$moves" "$steps"
         sleep 0.2
-        manifest gen-move 'player: {id: "222222222222"}, model: {revision: "da87bfb"}'
+        manifest gen-move 'player: {id: "222222222222", name: "p", selection: "greedy"}, model: {revision: "da87bfb"}'
         manifest lora-train 'training: {run_id: "a0a0a0a0a0a0"}'
         manifest sf-label 'engine: {id: "another"}'
         manifest split 'read: 25'
@@ -253,7 +266,7 @@ shows() {
         [["split"], ["gen-move", "split"], ["split"], ["lora-train", "sf-label", "split"]]'
     for format in text html; do
         "$bin/report" --format "$format" --manifest gen-move "$moves" >out
-        shows out 'revision=da87bfb'
+        shows out 'gen-move: p (greedy)' 'revision=da87bfb'
     done
 }
 

@@ -85,6 +85,8 @@ const char *page_number(struct page *page, double value, enum unit unit)
     case UNIT_LOSS:
         return page_format(page, "%.3f", value);
     case UNIT_BYTES:
+        if (value < 0x1p20)
+            return page_format(page, "%.0f KiB", value / 0x1p10);
         return value < 0x1p30 ? page_format(page, "%.0f MiB", value / 0x1p20)
                               : page_format(page, "%.2f GiB", value / 0x1p30);
     default:

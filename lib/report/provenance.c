@@ -47,7 +47,7 @@ static bool goes_with(struct json manifest, struct json summary)
 
 void provenance_emit(const struct provenance *provenance, struct json summary, struct str *out)
 {
-    emit_open(out, "provenance", '[');
+    emit_open(out, NULL, '[');
     for (int i = 0; i < provenance->count; i++)
         if (goes_with(json_root(&provenance->manifests[i]), summary))
             emit_copy(out, NULL, json_root(&provenance->manifests[i]));
@@ -79,8 +79,12 @@ static void spell_out(struct page *page, struct json value, bool nested, struct 
 static void show_manifest(struct page *page, struct json manifest)
 {
     const char *title = page_field(page, manifest, "program");
-    const char *player = page_field(page, json_get(manifest, "player"), "name");
-    page_fold(page, *player ? page_format(page, "%s: %s", title, player) : title);
+    struct json player = json_get(manifest, "player");
+    if (json_present(json_get(player, "name")))
+        title = page_format(page, "%s: %s", title, page_field(page, player, "name"));
+    if (json_present(json_get(player, "selection")))
+        title = page_format(page, "%s (%s)", title, page_field(page, player, "selection"));
+    page_fold(page, title);
     struct table table = {.columns = 2, .prose = true};
     struct str text = {0};
     for (struct json key = json_first(manifest); key.doc; key = json_next(key)) {

@@ -11,7 +11,7 @@ struct provenance { /* zeroed at first */
 bool provenance_read(struct provenance *provenance, const char *path, struct error *err);
 void provenance_free(struct provenance *provenance);
 
-/* Emits `provenance`: the manifests that go with the group that `summary` sums up. */
+/* Emits an array of the manifests that go with the group that `summary` sums up. */
 void provenance_emit(const struct provenance *provenance, struct json summary, struct str *out);
 
 void provenance_show(const struct provenance *provenance, struct page *page);

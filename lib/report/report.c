@@ -106,22 +106,30 @@ bool report_add_manifest(struct report *report, const char *path, struct error *
     return provenance_read(&report->provenance, path, err);
 }
 
-static void sum_up(struct group *group)
+static void close_summary(struct group *group)
 {
     struct error err = {0};
-    group->kind->emit(group->state, &group->summary);
     emit_close(&group->summary, '}');
     if (!json_parse(&group->doc, group->summary.data, group->summary.length, &err))
-        die("internal error: a summary is %s", err.message);
+        die("a summary with its manifests is %s", err.message);
+}
+
+static void sum_up(struct group *group, const struct provenance *provenance)
+{
+    struct str manifests = {0};
+    group->kind->emit(group->state, &group->summary);
+    close_summary(group);
+    provenance_emit(provenance, json_root(&group->doc), &manifests);
+    group->summary.length--; /* open again */
+    emit_raw(&group->summary, "provenance", manifests.data);
+    close_summary(group);
+    str_free(&manifests);
 }
 
 static void write_json(const struct report *report, struct str *out)
 {
-    for (const struct group *group = report->groups; group < report->groups + report->count; group++) {
-        str_append(out, group->summary.data, group->summary.length - 1); /* open again */
-        provenance_emit(&report->provenance, json_root(&group->doc), out);
-        str_puts(out, "}\n");
-    }
+    for (int i = 0; i < report->count; i++)
+        str_printf(out, "%s\n", report->groups[i].summary.data);
 }
 
 static void show_kind(const struct report *report, const struct kind *kind, show_function *show,
@@ -160,7 +168,7 @@ static void write_page(const struct report *report, bool html, struct str *out)
 int report_write(struct report *report, enum format format, struct str *out)
 {
     for (int i = 0; i < report->count; i++)
-        sum_up(&report->groups[i]);
+        sum_up(&report->groups[i], &report->provenance);
     if (format == FORMAT_JSON)
         write_json(report, out);
     else

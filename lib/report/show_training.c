@@ -45,6 +45,34 @@ static const char *describe_validation(struct page *page, struct json run)
                        page_figure(page, run, "best_validation_step", UNIT_COUNT));
 }
 
+/* What only lora-train's manifest knows. */
+static void add_manifest_facts(struct table *table, struct page *page, struct json manifest)
+{
+    struct json model = json_get(manifest, "model"), training = json_get(manifest, "training");
+    table_fact(table, "model",
+               page_format(page, "%s; %s parameters frozen, %s trained", page_field(page, model, "name"),
+                           page_figure(page, model, "parameters", UNIT_COUNT),
+                           page_figure(page, training, "trainable_parameters", UNIT_COUNT)));
+    table_fact(table, "candidates",
+               page_format(page, "%s a position, of at most %s tokens",
+                           page_figure(page, training, "candidates_per_position", UNIT_AMOUNT),
+                           page_figure(page, training, "longest_candidate_tokens", UNIT_COUNT)));
+    table_fact(table, "teacher",
+               page_format(page, "top-1 probability %s, entropy %s nats",
+                           page_figure(page, training, "teacher_top1_probability", UNIT_PERCENT),
+                           page_figure(page, training, "teacher_entropy", UNIT_LOSS)));
+    table_fact(table, "largest batch",
+               page_format(page, "%s supervised tokens; %s of saved hidden states",
+                           page_figure(page, training, "most_supervised_tokens", UNIT_COUNT),
+                           page_figure(page, training, "saved_hidden_state_bytes", UNIT_BYTES)));
+    table_fact(table, "logits",
+               page_format(page, "%s dense, %s chunked, a ratio of %s; this run's were %s",
+                           page_figure(page, training, "dense_logit_bytes", UNIT_BYTES),
+                           page_figure(page, training, "chunked_logit_bytes", UNIT_BYTES),
+                           page_figure(page, training, "logit_bytes_ratio", UNIT_AMOUNT),
+                           page_field(page, training, "loss")));
+}
+
 static void show_run(struct page *page, struct json run)
 {
     page_heading(page, page_format(page, "Training run %s", page_field(page, run, "run_id")));
@@ -75,6 +103,9 @@ static void show_run(struct page *page, struct json run)
                            page_figure(page, run, "positions_per_hour", UNIT_AMOUNT),
                            page_figure(page, run, "tokens_per_second", UNIT_AMOUNT),
                            page_figure(page, run, "supervised_tokens_per_second", UNIT_AMOUNT)));
+    for (struct json made = json_first(json_get(run, "provenance")); made.doc; made = json_next(made))
+        if (json_get(made, "training").doc)
+            add_manifest_facts(&table, page, made);
     table_write(&table, page);
 }
 
