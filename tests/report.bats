@@ -170,6 +170,23 @@ shows() {
     [[ $(tail -1 shown) == '95th percentile'* ]]
 }
 
+@test "a regret over some of the positions says how many" {
+    {
+        answer 'player: ("all", "all", "one"), best_score_cp: 30, move_score_cp: 20, regret_cp: 10'
+        answer 'player: "one", move: null, legal: false'
+    } >in
+    page in >elements
+    holds elements 'map(select(.tag == "p").text | select(startswith("Regret"))) ==
+        ["Regret covers legal moves only: for one, 1 of 2."]'
+    holds elements 'map(select(.attributes.class == "chart rows").text | test("one, on 1 move")) ==
+        [false, false, false, false, true, true]'
+}
+
+@test "a player's speed is on the page" {
+    answer 'latency_ms: 250, prompt_tokens: 70, output_tokens: 5' | "$bin/report" --format text >shown
+    shows shown $'Speed, a second\npositions 4 ' 'prompt tokens 280 ' 'output tokens 20 '
+}
+
 @test "a real random mover takes the place of the expected one" {
     { answer && answer 'player: "random"'; } | "$bin/report" --format text >shown
     shows shown 'p random'

@@ -40,6 +40,12 @@ static const struct metric latencies[] = {
     {"95th percentile", "latency_p95_ms", UNIT_AMOUNT, NULL},
     {0},
 };
+static const struct metric speeds[] = {
+    {"positions", "positions_per_second", UNIT_AMOUNT, NULL},
+    {"prompt tokens", "prompt_tokens_per_second", UNIT_AMOUNT, NULL},
+    {"output tokens", "output_tokens_per_second", UNIT_AMOUNT, NULL},
+    {0},
+};
 static const struct metric scored = {"moves scored", "scored_moves", UNIT_COUNT, NULL};
 
 /* Players that met the same positions, teacher and judge, and the slice of those positions in view. */
@@ -154,17 +160,17 @@ static struct table begin_table(struct view view)
     return table;
 }
 
-static const char *count_of(struct view view, const char *key, const char *noun)
+static const char *count_of(struct view view, int player, const char *key, const char *noun)
 {
-    double count = number_at(figures(view, 0), key);
+    double count = number_at(figures(view, player), key);
     return page_format(view.page, "%s %s%s", page_number(view.page, count, UNIT_COUNT), noun,
                        count == 1 ? "" : "s");
 }
 
 static const char *describe_slice(struct view view, const char *name)
 {
-    return page_format(view.page, "%s: %s from %s", name, count_of(view, "positions", "position"),
-                       count_of(view, "games", "game"));
+    return page_format(view.page, "%s: %s from %s", name, count_of(view, 0, "positions", "position"),
+                       count_of(view, 0, "games", "game"));
 }
 
 /* The agreement in each phase or split, if there are several. */
@@ -191,6 +197,7 @@ static void show_table(struct view view)
     if (!add_section(&table, narrowed(view, -1, SPLIT_TRAIN), "Memorisation of the train split", targets) &&
         !number_at(view.players[0], "labelled_positions"))
         add_section(&table, view, "Agreement with the target", targets);
+    add_section(&table, view, "Speed, a second", speeds);
     add_section(&table, view, "Latency in milliseconds", latencies);
     table_write(&table, view.page);
 }
@@ -205,14 +212,25 @@ static void show_slice(struct view view, const char *name)
     page_end_fold(view.page);
 }
 
+/* A player that seldom moves legally has a regret over few moves, and may seem the best for it. */
+static bool is_partly_scored(struct view view, int player)
+{
+    double count = number_at(figures(view, player), scored.key);
+    return count > 0 && count < number_at(figures(view, player), "positions");
+}
+
 static void show_charts(struct view view, const struct metric *metrics)
 {
     struct bar *bars = xcalloc(view.count, sizeof *bars);
     for (const struct metric *metric = metrics; metric->label; metric++) {
         if (!metric->chart_title || !is_measured(view, metric))
             continue;
-        for (int i = 0; i < view.count; i++)
+        for (int i = 0; i < view.count; i++) {
             bars[i] = bar_of(view, i, metric);
+            if (metrics == regrets && is_partly_scored(view, i))
+                bars[i].name =
+                    page_format(view.page, "%s, on %s", bars[i].name, count_of(view, i, scored.key, "move"));
+        }
         double chance = by_chance(view, metric);
         const char *key = page_format(view.page, "random %s", page_number(view.page, chance, metric->unit));
         chart_intervals(view.page->out, &(struct bars){metric->chart_title, metric->unit == UNIT_PERCENT,
@@ -242,6 +260,12 @@ static void show_heading(struct view view)
     if (any_player_is(view, "constrained"))
         page_note(page,
                   "A constrained player picks among the legal moves, so it has no parse or legal rate.");
+    for (int i = 0; i < view.count; i++)
+        if (is_partly_scored(view, i))
+            page_note(page, page_format(page, "Regret covers legal moves only: for %s, %s of %s.",
+                                        player_title(page, view.players[i]),
+                                        page_figure(page, view.players[i], scored.key, UNIT_COUNT),
+                                        page_figure(page, view.players[i], "positions", UNIT_COUNT)));
     if (any_player_is(view, "mixes_train_and_held_out"))
         page_warning(page, "these figures mix the train split with held-out positions.");
 }
