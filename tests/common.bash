@@ -26,6 +26,15 @@ holds() {
     }
 }
 
+# eventually COMMAND...: it succeeds within half a minute.
+eventually() {
+    for _ in {1..1500}; do
+        "$@" 2>/dev/null && return
+        sleep 0.02
+    done
+    "$@"
+}
+
 # fails_with STATUS TEXT COMMAND...: the command ends with that status, and its stderr has that text.
 # shellcheck disable=SC2154
 fails_with() {

@@ -8,15 +8,6 @@ starts() {
     seq "$1" | jq -c '{fen: "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 \(.)"} + {'"${2:-}"'}'
 }
 
-# eventually COMMAND...: it succeeds within half a minute.
-eventually() {
-    for _ in {1..1500}; do
-        "$@" 2>/dev/null && return
-        sleep 0.02
-    done
-    "$@"
-}
-
 has_lines() {
     (($(grep -c "$2" "$3") >= $1))
 }

@@ -9,14 +9,6 @@ served=served/acme/tiny/$first
 cached=hub/models--acme--tiny
 log=served/requests.jsonl
 
-wait_for() {
-    for _ in {1..1000}; do
-        "$@" && return
-        sleep 0.02
-    done
-    return 1
-}
-
 # Serves acme/tiny, whose weights are not real: model-get does not read them.
 start_hub() {
     model_folder smol "$served"
@@ -26,7 +18,7 @@ start_hub() {
     echo "$first" >served/acme/tiny/refs/main
     python3 "$root/tests/mock_hub.py" served 3>&- &
     hub_pid=$!
-    wait_for test -s served/address
+    eventually test -s served/address
     unset HF_HUB_OFFLINE TRANSFORMERS_OFFLINE HF_TOKEN HUGGING_FACE_HUB_TOKEN HF_TOKEN_PATH HUGGINGFACE_HUB_CACHE
     HF_ENDPOINT=$(cat served/address)/
     export HF_ENDPOINT HF_HOME=$PWD/home HOME=$PWD no_proxy=127.0.0.1
@@ -239,10 +231,10 @@ has_part() {
     fault hold 1
     get acme/tiny >out1 &
     one=$!
-    wait_for grep -q store "$log"
+    eventually grep -q store "$log"
     get acme/tiny >out2 2>err &
     two=$!
-    wait_for grep -q 'waiting while another process' err
+    eventually grep -q 'waiting while another process' err
     touch served/release
     wait "$one"
     wait "$two"
