@@ -126,12 +126,12 @@ shows() {
     jq -n '{manifest_version: 1, model: {name: "m", parameters: 134515008}, training: {run_id: "a0a0a0a0a0a0",
         trainable_parameters: 4884480, candidates_per_position: 2.99012, longest_candidate_tokens: 6,
         teacher_top1_probability: 0.47813, teacher_entropy: 0.97918, most_supervised_tokens: 122, loss: "chunked",
-        saved_hidden_state_bytes: 230400, dense_logit_bytes: 25165824, chunked_logit_bytes: 2097152,
+        saved_hidden_state_bytes: 230400, dense_logit_bytes: 19660800, chunked_logit_bytes: 1638400,
         logit_bytes_ratio: 12}}' >m.json
     jq -c '., .run_id = "other"' "$steps" | "$bin/report" --format text --manifest m.json >shown
     shows shown 'm; 134,515,008 parameters frozen, 4,884,480 trained' '2.99 a position, of at most 6 tokens' \
         'top-1 probability 47.8%, entropy 0.979 nats' '122 supervised tokens; 225 KiB of saved hidden states' \
-        '24 MiB dense, 2 MiB chunked, a ratio of 12'
+        '18.8 MiB dense, 1.56 MiB chunked, a ratio of 12'
     [[ $(grep -c 'parameters frozen' shown) == 1 ]]
 }
 

@@ -87,7 +87,7 @@ const char *page_number(struct page *page, double value, enum unit unit)
     case UNIT_BYTES:
         if (value < 0x1p20)
             return page_format(page, "%.0f KiB", value / 0x1p10);
-        return value < 0x1p30 ? page_format(page, "%.0f MiB", value / 0x1p20)
+        return value < 0x1p30 ? page_format(page, "%s MiB", page_number(page, value / 0x1p20, UNIT_AMOUNT))
                               : page_format(page, "%.2f GiB", value / 0x1p30);
     default:
         return unit == UNIT_AMOUNT && value < 100 ? page_format(page, "%.3g", round(1000 * value) / 1000)
