@@ -9,10 +9,21 @@ with() {
     "$bin/$1" --config "$config" "${@:2}"
 }
 
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
 # begin INPUT...: the stages that follow depend on the profile and on these files, which may be too big to hash.
+# Once something has been trained, they may not change: an adapter must stay beside the split that it learned.
 begin() {
-    mkdir -p -- "$run"
+    [[ $run != -* ]] || run=./$run
+    mkdir -p "$run"
     history=$({ cat -- "$config" && stat -Lc '%s %Y' -- "$@"; } | sha256sum)
+    if [[ -d $run/checkpoints && $(cat "$run/.inputs" 2>/dev/null) != "$history" ]]; then
+        die "$run was trained with another profile, model or games; use another folder, or remove it"
+    fi
+    echo "$history" >"$run/.inputs"
 }
 
 # stage NAME: the output of the function NAME becomes $run/NAME.jsonl, whole or not at all. A stage is skipped
@@ -23,10 +34,10 @@ stage() {
         echo "== $1: done before" >&2
     else
         echo "== $1" >&2
-        rm -f -- "$stamp"
+        rm -f "$stamp"
         "$1" >"$output.part"
-        mv -- "$output.part" "$output"
+        mv "$output.part" "$output"
         echo "$history" >"$stamp"
     fi
-    history=$(cat -- "$stamp" "$output" | sha256sum)
+    history=$(cat "$stamp" "$output" | sha256sum)
 }

@@ -27,9 +27,11 @@ moves() {
 
 scored() { with score-sf --cache "$run/labels.db" "$run/moves.jsonl"; }
 
-begin "$games"
-history+=$(with model-get "$model")
+folder=$(with model-get --model "$model" | jq -r .folder)
+begin "$games" "$folder"/{config.json,tokenizer.json,*.safetensors}
+[[ -d $run/final ]] || rm -f "$run/steps.jsonl"
 stage positions
+grep -q '"split":"test"' "$run/positions.jsonl" || die "no test positions: $config needs a test-fraction in [split]"
 stage labelled
 stage tokens
 stage steps
@@ -38,5 +40,5 @@ stage scored
 
 manifests=("$run"/{labelled,steps,{before,after}-{greedy,legal-rerank}}.json)
 with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,steps}.jsonl >"$run/report.html.part"
-mv -- "$run/report.html.part" "$run/report.html"
+mv "$run/report.html.part" "$run/report.html"
 jq -c 'select(.selection != "legal-rerank")' <"$run/scored.jsonl" | with report --format text "$run/steps.jsonl" -

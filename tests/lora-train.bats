@@ -108,6 +108,7 @@ same_loss() {
     cat roomy.json tight.json >both.json
     holds both.json 'map(.training) | .[0].out_of_memory_retries == 0 and .[1].out_of_memory_retries > 0 and
         .[1].micro_batch < .[0].micro_batch and .[1].activation_bytes < 2 * 1048576'
+    holds both.json '.[0].training.run_id != .[1].training.run_id'
     tensors gradient tight roomy "" 2e-5
     one_step single --micro-batch 1 --manifest single.json
     one_step tighter --memory-limit "$(jq '(.training.planned_bytes - 4096) / 1024 | floor' single.json)K" --manifest tighter.json

@@ -56,20 +56,24 @@ same_run() {
     train run --epochs 3
     cp run.jsonl first.jsonl
     rm -r run/checkpoints
+    echo mine >run/final/README.md
     train run --epochs 3 2>log
     grep -q "nothing to train" log
     cmp first.jsonl run.jsonl
+    grep -q mine run/final/README.md
 }
 
 @test "a resumed run keeps what it chose, and says when the kernels differ" {
     use llama
-    train run --epochs 4 --save-every 2 --micro-batch 3 --recompute --precision fp32
+    train run --epochs 4 --save-every 2 --micro-batch 3 --recompute --precision bf16
     mv run/final whole
     rm -r run/checkpoints/step-000004
     sed -i 's/"kernels":"[a-z0-9]*"/"kernels":"other"/' run/checkpoints/*/state.json
-    train run --epochs 4 --precision fp32 2>log
+    fails_with 1 "the other --precision" train run --epochs 4 --precision fp32
+    train run --epochs 4 2>log
     grep -q "computed with other kernels" log
-    holds run/final/state.json '.[0] | .micro_batch == 3 and .recompute'
+    holds run/final/state.json '.[0] | .micro_batch == 3 and .recompute and .precision == "bf16"'
+    holds run.jsonl 'length == 4 and (map(.run_id) | unique | length) == 1'
     cmp {whole,run/final}/adapter_model.safetensors
 }
 
@@ -91,17 +95,42 @@ same_run() {
         "$bin/lora-train" --adapter "$model/adapter" --out run --epochs 2 tokens.jsonl
 }
 
-@test "--resume-from goes on from any checkpoint, here or in another folder" {
+@test "--resume-from goes on from a checkpoint elsewhere, and a rerun from its own" {
     use llama
     train run --epochs 6 --save-every 2
     train branch --epochs 6 --resume-from run/checkpoints/step-000002
     holds branch.jsonl 'map(.step) == [3, 4, 5, 6]'
     cmp {run,branch}/final/adapter_model.safetensors
-    echo damaged >run/final/state.json
-    fails_with 1 "run/final/state.json" train run --epochs 6
-    train run --epochs 6 --resume-from run/checkpoints/step-000004
+    train branch --epochs 6 --resume-from run/checkpoints/step-000002 2>log
+    grep -q "nothing to train" log
+    rm -r run/checkpoints/step-000002
+    train branch --epochs 6 --resume-from run/checkpoints/step-000002
+    fails_with 1 "step-000002/state.json" train new --epochs 6 --resume-from run/checkpoints/step-000002
+    train other --epochs 2
+    fails_with 1 "made with epochs 2, not 6" train other --epochs 6 --resume-from run/checkpoints/step-000004
+}
+
+@test "a damaged checkpoint is named, and without it the run goes on" {
+    use llama
+    train run --epochs 6 --save-every 2
+    mv run/final whole
+    echo damaged >run/checkpoints/step-000006/state.json
+    fails_with 1 "move run/checkpoints/step-000006 away" train run --epochs 6
+    rm -r run/checkpoints/step-000006
+    train run --epochs 6
     holds run.jsonl 'map(.step) == [1, 2, 3, 4, 5, 6]'
-    cmp {run,branch}/final/adapter_model.safetensors
+    cmp {whole,run/final}/adapter_model.safetensors
+}
+
+@test "a closed pipe ends the run quietly, with its step saved" {
+    use llama
+    python3 - "$bin/lora-train" --adapter "$model/adapter" --out run --epochs 5 tokens.jsonl <<'PYTHON'
+import os, subprocess, sys
+reader, writer = os.pipe()
+os.close(reader)
+subprocess.run(sys.argv[1:], stdout=writer, check=True)
+PYTHON
+    holds run/resume/state.json '.[0].step == 1'
 }
 
 @test "checkpoints are adapters, come every 25 steps or at most 40 times, and --keep thins them" {
@@ -125,6 +154,8 @@ same_run() {
         play --adapter "run$limit/checkpoints/step-000001" --scores >/dev/null
     done
     fails_with 1 "step 3: the loss is not finite; nothing was saved" train unsaved --epochs 9 --learning-rate 1e30
+    train unsaved --epochs 9 --learning-rate 1e-3
+    holds unsaved.jsonl 'length == 9'
 }
 
 @test "a run folder of version 1 resumes, and its adapter plays" {

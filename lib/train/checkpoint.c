@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 
-static bool parse_state(struct checkpoint *c, struct json root, const char *settings, struct error *err)
+static bool parse_state(struct checkpoint *c, struct json root, struct error *err)
 {
     long version, micro_batch;
     char precision[8];
@@ -18,7 +18,8 @@ static bool parse_state(struct checkpoint *c, struct json root, const char *sett
     if (version != CHECKPOINT_VERSION)
         return fail(err, "a checkpoint of version %ld needs a newer chesspipe", version);
     if (!json_long(json_get(root, "step"), &c->step) || !json_long(json_get(root, "steps"), &c->steps) ||
-        c->step < 1 || c->step > c->steps || !json_long(json_get(root, "origin"), &c->origin) ||
+        c->step < 1 || c->step > c->steps ||
+        !json_chars(json_get(root, "run_id"), c->run_id.hex, sizeof c->run_id.hex) ||
         !json_long(json_get(root, "micro_batch"), &micro_batch) || micro_batch < 1 || micro_batch > 1 << 20 ||
         !json_chars(json_get(root, "precision"), precision, sizeof precision) ||
         choice_index(PRECISION_WORDS, precision) < 0 ||
@@ -27,8 +28,7 @@ static bool parse_state(struct checkpoint *c, struct json root, const char *sett
         return fail(err, "a field is missing or damaged");
     c->plan = (struct plan){choice_index(PRECISION_WORDS, precision), (int)micro_batch,
                             json_is_true(json_get(root, "recompute"))};
-    return settings_agree(json_get(root, "settings"), settings, err) ||
-           fail_in(err, "cannot resume (a new run needs its own --out)");
+    return true;
 }
 
 /* Takes `folder`, and puts it in `latest` if it is no earlier than what is there. */
@@ -37,8 +37,12 @@ static bool consider(struct checkpoint *latest, char *folder, const char *settin
     struct checkpoint c = {.folder = folder};
     struct json_doc doc = {0};
     char *path = xformat("%s/state.json", folder);
-    bool ok = json_load(&doc, path, err) &&
-              (parse_state(&c, json_root(&doc), settings, err) || fail_in(err, "%s", path));
+    bool ok =
+        json_load(&doc, path, err) && (parse_state(&c, json_root(&doc), err) || fail_in(err, "%s", path));
+    if (!ok && folder_exists(folder))
+        error_prefix(err, "cannot resume (move %s away to go on from an earlier checkpoint)", folder);
+    ok = ok && (settings_agree(json_get(json_root(&doc), "settings"), settings, err) ||
+                fail_in(err, "%s: cannot resume (a new run needs its own --out)", folder));
     bool later = ok && c.step >= latest->step;
     free(later ? latest->folder : folder);
     if (later)
@@ -69,36 +73,20 @@ static char *numbered_from_last(const char *out, long after)
     return folder;
 }
 
-static bool find_latest(struct checkpoint *latest, const char *out, const char *settings, struct error *err)
-{
-    char *folders[] = {numbered_from_last(out, 0), xformat("%s/resume", out), xformat("%s/final", out)};
-    for (int i = 0; i < LENGTH(folders); i++)
-        if (!err->failed && folders[i] && folder_exists(folders[i]))
-            consider(latest, folders[i], settings, err);
-        else
-            free(folders[i]);
-    return !err->failed;
-}
-
-bool checkpoint_find(struct checkpoint *found, const char *out, const char *asked, const char *settings,
+bool checkpoint_find(struct checkpoint *found, const char *out, const char *other, const char *settings,
                      struct error *err)
 {
     *found = (struct checkpoint){0};
-    if (!asked)
-        return find_latest(found, out, settings, err);
-    if (!consider(found, xstrdup(asked), settings, err))
-        return false;
-    found->origin = found->step;
-
-    /* A damaged latest one may be the very reason for asking. */
-    struct checkpoint latest = {0};
-    if (find_latest(&latest, out, settings, &(struct error){0}) && latest.origin == found->step) {
-        free(found->folder);
-        *found = latest;
-    } else {
-        free(latest.folder);
-    }
-    return true;
+    char *folders[] = {numbered_from_last(out, 0), xformat("%s/resume", out), xformat("%s/final", out)};
+    for (int i = 0; i < LENGTH(folders); i++)
+        if (!err->failed && folders[i] && folder_exists(folders[i]))
+            consider(found, folders[i], settings, err);
+        else
+            free(folders[i]);
+    if (err->failed || !other ||
+        (found->folder && !folder_exists(other))) /* --keep may have removed it since */
+        return !err->failed;
+    return consider(found, xstrdup(other), settings, err);
 }
 
 bool checkpoint_restore(const struct checkpoint *from, struct learner *learner,
@@ -109,6 +97,14 @@ bool checkpoint_restore(const struct checkpoint *from, struct learner *learner,
         return false;
     parameters_publish(set);
     return from->step == from->steps || optimizer_load(optimizer, from->folder, err);
+}
+
+bool checkpoint_has_final(const struct saver *saver)
+{
+    char *final = xformat("%s/final", saver->out);
+    bool exists = folder_exists(final);
+    free(final);
+    return exists;
 }
 
 bool checkpoint_check_space(const struct saver *saver, long numbered_to_come, struct error *err)
@@ -134,7 +130,7 @@ static bool write_state(const struct saver *saver, const char *folder, long step
     emit_long(&state, "checkpoint_version", CHECKPOINT_VERSION);
     emit_long(&state, "step", step);
     emit_long(&state, "steps", saver->steps);
-    emit_long(&state, "origin", saver->origin);
+    emit_string(&state, "run_id", saver->run_id.hex);
     emit_choice(&state, "precision", PRECISION_WORDS, plan->precision);
     emit_long(&state, "micro_batch", plan->micro_batch);
     emit_bool(&state, "recompute", plan->recompute);

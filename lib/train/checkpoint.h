@@ -4,6 +4,7 @@
  *   final                     after the last step, without the moments */
 #pragma once
 
+#include "base/digest.h"
 #include "train/learner.h"
 #include "train/optimizer.h"
 
@@ -14,14 +15,14 @@ enum save_kind { SAVE_NUMBERED, SAVE_RESUME, SAVE_FINAL };
 struct checkpoint {
     char *folder; /* owned; NULL if there is none, and then the rest is zero */
     long step, steps;
-    long origin; /* the step of the --resume-from that led here, or 0 */
+    struct fingerprint run_id;
     struct plan plan;
     char kernels[32];
 };
 
-/* Finds where to go on from: `asked` unless it is NULL or the run has gone on from it, else the latest in
- * `out`. Refuses one made with other `settings`, a JSON object. */
-bool checkpoint_find(struct checkpoint *found, const char *out, const char *asked, const char *settings,
+/* Finds the latest of those in `out` and `other`, which may be NULL. Refuses one that was made with other
+ * `settings`, a JSON object. */
+bool checkpoint_find(struct checkpoint *found, const char *out, const char *other, const char *settings,
                      struct error *err);
 bool checkpoint_restore(const struct checkpoint *from, struct learner *learner,
                         const struct optimizer *optimizer, struct error *err);
@@ -31,9 +32,11 @@ struct saver {
     const char *out, *settings;
     struct learner *learner;
     const struct optimizer *optimizer;
-    long steps, origin;
+    struct fingerprint run_id;
+    long steps;
     long keep; /* of the numbered ones; 0 for all */
 };
 
+bool checkpoint_has_final(const struct saver *saver);
 bool checkpoint_check_space(const struct saver *saver, long numbered_to_come, struct error *err);
 bool checkpoint_save(const struct saver *saver, enum save_kind kind, long step, struct error *err);

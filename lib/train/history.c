@@ -1,6 +1,8 @@
 #include "train/history.h"
 
 #include <math.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 
@@ -24,11 +26,10 @@ bool history_open(struct history *h, const struct saver *run, long done, struct 
                   struct error *err)
 {
     char *path = xformat("%s/journal.jsonl", run->out);
-    *h = (struct history){run->learner, fingerprint_of(run->settings), journal_open(path, run->settings, err),
-                          .filter = filter};
+    *h = (struct history){run->learner, run->run_id, journal_open(path, "{}", err), .filter = filter};
     free(path);
     for (struct json entry; h->journal && (entry = journal_next(h->journal, err)).doc;) {
-        if (number_in(entry, "step") > (double)done)
+        if (number_in(entry, "step") > (double)done || !json_equals(json_get(entry, "run_id"), h->run_id.hex))
             return journal_truncate(h->journal, err);
         count(h, number_in(entry, "positions"), number_in(entry, "tokens"),
               number_in(entry, "supervised_tokens"), number_in(entry, "seconds"));
@@ -76,6 +77,12 @@ void history_show(struct history *h)
     str_putc(&h->record, '\n');
     filter_write_text(h->filter, h->record.data, h->record.length, 1);
     filter_flush();
+}
+
+bool history_reader_left(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) == 1 && output.revents & POLLERR;
 }
 
 void history_emit(const struct history *h, struct str *facts)

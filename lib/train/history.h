@@ -1,5 +1,6 @@
 /* A run's step records. They go to stdout, and to OUT/journal.jsonl, from which a resumed run repeats them.
- * The journal's lock also keeps a second process out of the folder. */
+ * The journal's lock also keeps a second process out of the folder. It has no settings: the checkpoints
+ * hold those, so a run that saved nothing leaves the folder free for another. */
 #pragma once
 
 #include "base/filter.h"
@@ -33,5 +34,6 @@ void history_close(struct history *h);
 bool history_add(struct history *h, const struct step *step, struct error *err); /* to the journal */
 bool history_sync(struct history *h, struct error *err);
 void history_show(struct history *h); /* the record last added, on stdout */
+bool history_reader_left(void);       /* if so, history_show will end the process */
 
 void history_emit(const struct history *h, struct str *facts); /* totals and rates, into an open object */

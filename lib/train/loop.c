@@ -3,6 +3,7 @@
 #include <math.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/memory.h"
@@ -27,7 +28,9 @@ static volatile sig_atomic_t interruption;
 
 static void remember_signal(int number)
 {
+    static const char message[] = "\nfinishing this step, to save it; Ctrl-\\ quits at once\n";
     interruption = number;
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
 }
 
 static int *shuffle(int *order, int count, uint64_t seed)
@@ -60,10 +63,10 @@ static bool stay_finite(const struct training *t, double value, const char *what
     if (!t->saved_step)
         return fail(err, "step %ld: %s is not finite; nothing was saved. Try a lower --learning-rate", step,
                     what);
-    return fail(
-        err,
-        "step %ld: %s is not finite; the last good checkpoint is of step %ld. Try a lower --learning-rate",
-        step, what, t->saved_step);
+    return fail(err,
+                "step %ld: %s is not finite; the last good checkpoint is of step %ld. "
+                "Try a lower --learning-rate, with another --out",
+                step, what, t->saved_step);
 }
 
 /* Leaves `loss` as it is if there is nothing to validate on. */
@@ -120,10 +123,10 @@ static bool take_step(struct training *t, struct step *step, struct error *err)
          !validate(t, number, &step->validation_loss, err)) ||
         !history_add(&t->history, step, err))
         return false;
-    int stop = last ? 0 : interruption;
+    int stop = interruption;
     if (last || number % t->settings.save_every == 0)
         save(t, SAVE_NUMBERED, step, err);
-    else if (stop || clock_seconds() - t->saved_at >= RESUME_SECONDS)
+    else if (stop || history_reader_left() || clock_seconds() - t->saved_at >= RESUME_SECONDS)
         save(t, SAVE_RESUME, step, err);
     if (last && !err->failed)
         checkpoint_save(&t->saver, SAVE_FINAL, number, err);
@@ -168,13 +171,24 @@ static bool resume(struct training *t, const struct checkpoint *start, struct er
     t->saved_step = start->step;
     if (start->step == t->steps) {
         note("%s is after the last step, so there is nothing to train", start->folder);
-        return checkpoint_save(&t->saver, SAVE_FINAL, start->step, err);
+        return checkpoint_has_final(&t->saver) || checkpoint_save(&t->saver, SAVE_FINAL, start->step, err);
     }
     note("resuming from %s, after step %ld of %ld", start->folder, start->step, t->steps);
     if (strcmp(start->kernels, kernels) != 0)
         note("it was computed with %s kernels, and goes on with %s: results will differ by rounding",
              start->kernels, kernels);
     return take_steps(t, start->step, err);
+}
+
+/* Runs that differ only in their plans differ in speed and memory, so a report must keep them apart. */
+static struct fingerprint name_run(const struct loop *loop)
+{
+    const struct plan *plan = &loop->learner->plan;
+    char *description =
+        xformat("%s %d %d %d", loop->identity, plan->precision, plan->micro_batch, plan->recompute);
+    struct fingerprint id = loop->start->folder ? loop->start->run_id : fingerprint_of(description);
+    free(description);
+    return id;
 }
 
 bool loop_run(const struct loop *loop, struct filter *filter, struct str *facts, struct error *err)
@@ -188,7 +202,7 @@ bool loop_run(const struct loop *loop, struct filter *filter, struct str *facts,
     s->save_every = s->save_every ? s->save_every : interval;
     s->eval_every = s->eval_every ? s->eval_every : interval;
     t.saver =
-        (struct saver){s->out, loop->identity, t.learner, t.optimizer, t.steps, loop->start->origin, s->keep};
+        (struct saver){s->out, loop->identity, t.learner, t.optimizer, name_run(loop), t.steps, s->keep};
     t.order = xcalloc(examples[SPLIT_TRAIN], sizeof(int));
     t.validation_order = shuffle(xcalloc(examples[SPLIT_VALIDATION], sizeof(int)), examples[SPLIT_VALIDATION],
                                  hash_mix(s->seed, 0));

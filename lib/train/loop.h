@@ -30,7 +30,7 @@ struct loop_settings {
     OPT_LONG("keep", &(s)->keep, 1, 1e9, "keep only the last N checkpoints"), \
     OPT_LONG("eval-every", &(s)->eval_every, 1, 1e12, "steps between validations (default: as for checkpoints)"), \
     OPT_LONG("eval-limit", &(s)->eval_limit, 0, 1e9, "validate on at most N records"), \
-    OPT_STRING("resume-from", &(s)->resume_from, "DIR", "go on from this checkpoint, not the latest")
+    OPT_STRING("resume-from", &(s)->resume_from, "DIR", "go on from this checkpoint, unless --out has a later one")
 // clang-format on
 
 /* Emits those that shape the weights into an open object. */

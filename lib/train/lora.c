@@ -65,7 +65,6 @@ static void describe(struct lora_run *run)
     emit_double(out, "hard_weight", s->policy.hard_weight);
     emit_choice(out, "packing", PACKING_WORDS, s->policy.packing);
     emit_choice(out, "loss", LOSS_WORDS, s->policy.loss);
-    emit_choice(out, "precision", PRECISION_WORDS, s->precision);
     loop_settings_emit(&s->loop, out);
     emit_close(out, '}');
 }
@@ -91,6 +90,8 @@ static bool prepare(struct lora_run *run, struct error *err)
     if (!checkpoint_find(&run->start, s->loop.out, s->loop.resume_from, run->identity.data, err))
         return false;
     struct plan plan = first_plan(run);
+    if (s->precision >= 0 && s->precision != (int)plan.precision)
+        return fail(err, "%s: cannot resume: it was made with the other --precision", run->start.folder);
     backend_announce(run->be, plan.precision);
     if (s->adapter)
         run->adapter = adapter_load(run->model, s->adapter, &run->card, plan.precision, true, err);

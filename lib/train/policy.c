@@ -26,7 +26,7 @@ struct policy_learner {
     struct mat loss;
     struct arena memory;
 
-    long retries, most_head_rows;
+    long retries;
 };
 
 /* The most examples in a pass. A naive chain is never cut, so its pass may have more than a micro-batch. */
@@ -110,7 +110,6 @@ static void flush(struct policy_learner *self, double kl_weight, bool learn, str
 
     tally->tokens += t->pass.size.rows;
     tally->supervised_tokens += t->pass.size.targets;
-    self->most_head_rows = MAX(self->most_head_rows, t->pass.size.head_rows);
     forest_clear(&self->forest);
     self->examples = self->answers = 0;
     self->chain = NO_NODE;
@@ -237,6 +236,7 @@ void policy_emit(const struct learner *learner, struct str *facts)
 {
     const struct policy_learner *self = (const struct policy_learner *)learner;
     const struct model *model = self->adapter->model;
+    long head_rows = largest_pass(self).head_rows;
     label(learner, facts);
     emit_choice(facts, "loss", LOSS_WORDS, self->settings.loss);
     emit_long(facts, "trainable_parameters", learner->parameters->size);
@@ -246,6 +246,6 @@ void policy_emit(const struct learner *learner, struct str *facts)
     emit_long(facts, "planned_bytes", (long)model->be->allocated);
     emit_long(facts, "activation_bytes", (long)self->transformer->memory.size);
     emit_long(facts, "saved_hidden_state_bytes",
-              self->most_head_rows * model->config.width * (long)dtype_size(learner->plan.precision));
-    emit_logit_bytes(model, self->most_head_rows, facts);
+              head_rows * model->config.width * (long)dtype_size(learner->plan.precision));
+    emit_logit_bytes(model, head_rows, facts);
 }

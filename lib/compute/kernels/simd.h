@@ -162,6 +162,8 @@ struct row {
 
 INLINE struct row row_part(struct mat m, long row, int first, int length)
 {
+    if (!m.data)
+        __builtin_unreachable();
     return (struct row){(char *)m.data + (row * m.stride + first) * dtype_size(m.type), m.type, length};
 }
 

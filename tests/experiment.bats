@@ -1,0 +1,53 @@
+#!/usr/bin/env bats
+# pipelines/experiment.sh, which is `make demo`, on a tiny model.
+# shellcheck disable=SC2154
+load common
+load model
+
+experiment() {
+    "$root/pipelines/experiment.sh" small.ini "my model" "$root/data/demo.pgn" "my run"
+}
+
+# The demo's own profile, with less of everything.
+prepare() {
+    cp -r "$BATS_FILE_TMPDIR/qwen3" "my model"
+    sed -E '/^minimum/d; s/^count.*/count = 30/; s/^nodes.*/nodes = 300/; s/-fraction.*/-fraction = 0.2/' \
+        "$root/configs/demo.ini" >small.ini
+}
+
+@test "games in, a before and after table and a page out; a rerun repeats only what is missing" {
+    prepare
+    experiment >table
+    grep -Eq '^ +before +after +random$' table
+    grep -q '^validation loss' table
+    grep -q '<svg' "my run/report.html"
+    holds "my run/scored.jsonl" 'all(.split == "test" and .judge_id) and
+        (group_by(.player_id) | length == 5 and (map(map(.position_id)) | unique | length) == 1)'
+
+    experiment >again 2>log
+    cmp table again
+    [ "$(grep -c 'done before' log)" = 6 ]
+    mv "my run/final" first
+    experiment >again 2>log
+    cmp first/adapter_model.safetensors "my run/final/adapter_model.safetensors"
+}
+
+@test "a trained run's folder is refused, untouched, to another profile or model" {
+    prepare
+    experiment >table
+    cp -r "my run" before
+    cp small.ini kept.ini
+    sed -i 's/count = 30/count = 31/' small.ini
+    fails_with 1 "use another folder" experiment
+    mv kept.ini small.ini
+    python3 "$root/tests/tiny_model.py" llama "my model"
+    fails_with 1 "use another folder" experiment
+    diff -r before "my run"
+}
+
+@test "a profile that holds nothing out is refused before any labelling" {
+    prepare
+    sed -i '/^test-fraction/d' small.ini
+    fails_with 1 "needs a test-fraction" experiment
+    [ ! -e "my run/labelled.jsonl" ]
+}
