@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 config=${1:?config} model=${2:?model} games=${3:?games} run=${4:?run directory}
 
-positions() { with pgn-sample "$games" | with split; }
+positions() { with pgn-sample --manifest "$run/sample.json" "$games" | with split --manifest "$run/positions.json"; }
 labelled() { with sf-label --cache "$run/labels.db" --manifest "$run/labelled.json" "$run/positions.jsonl"; }
 tokens() { with tokenize-pack --model "$model" "$run/labelled.jsonl"; }
 steps() { with lora-train --model "$model" --out "$run" --manifest "$run/steps.json" "$run/tokens.jsonl"; }
@@ -25,7 +25,7 @@ moves() {
     held_out | with gen-move --player random
 }
 
-scored() { with score-sf --cache "$run/labels.db" "$run/moves.jsonl"; }
+scored() { with score-sf --cache "$run/labels.db" --manifest "$run/scored.json" "$run/moves.jsonl"; }
 
 folder=$(with model-get --model "$model" | jq -r .folder)
 begin "$games" "$folder"/{config.json,tokenizer.json,*.safetensors}
@@ -38,7 +38,7 @@ stage steps
 stage moves
 stage scored
 
-manifests=("$run"/{labelled,steps,{before,after}-{greedy,legal-rerank}}.json)
+manifests=("$run"/{sample,positions,labelled,steps,{before,after}-{greedy,legal-rerank},scored}.json)
 with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,steps}.jsonl >"$run/report.html.part"
 mv "$run/report.html.part" "$run/report.html"
 jq -c 'select(.selection != "legal-rerank")' <"$run/scored.jsonl" | with report --format text "$run/steps.jsonl" -
