@@ -226,7 +226,7 @@ bool tensors_load(const struct tensors *set, const char *name, struct backend *b
         return fail_in(err, "%s: tensor %s", set->files[t->file].path, name);
 
     long row_bytes = t->cols * element_bytes(t);
-    int height = to.transposed ? to.rows : MIN(to.rows, CEIL_DIV(PIECE_BYTES, row_bytes));
+    int height = to.transposed ? to.rows : MIN(to.rows, 1 + PIECE_BYTES / (to.cols * (long)sizeof(float)));
     float *buffers = xrealloc(NULL, 2L * height * to.cols, sizeof(float));
     bool ok = true;
     for (int row = 0; row < to.rows; row += height) {

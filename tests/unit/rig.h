@@ -50,7 +50,7 @@ static inline enum dtype either_type(void)
 static inline double rounded(double x, enum dtype type)
 {
     int exponent;
-    double fraction = frexp((float)x, &exponent);
+    double fraction = frexpf((float)x, &exponent);
     return type == BF16 ? ldexp(rint(fraction * 256), exponent - 8) : (float)x;
 }
 
