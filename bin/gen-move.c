@@ -85,7 +85,7 @@ int main(int argc, char **argv)
         OPT_CHOICE("device", &model->device, "cpu|cuda", "where the model runs"),
         OPT_CHOICE("precision", &model->precision, "fp32|bf16", "of the arithmetic (default: the faster)"),
         OPT_CHOICE("loss", &model->loss, "chunked|dense", "score the vocabulary in blocks, or all at once"),
-        OPT_STRING("memory-limit", &model->memory_limit, "SIZE", "the most memory to plan for, such as 4G"),
+        OPT_SIZE("memory-limit", &model->memory_limit, "the most memory to plan for, such as 4G"),
         OPT_LONG("batch-size", &batch_size, 1, 4096, "positions that the player gets at once"),
         OPT_JOBS(&settings.jobs, "threads for a model, engines for Stockfish"),
         OPT_SEED(&settings.seed),

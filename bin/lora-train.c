@@ -30,7 +30,7 @@ int main(int argc, char **argv)
         OPT_LONG("micro-batch", &s.micro_batch, 1, 65536,
                  "positions a pass; a step accumulates its passes (default: up to 16)"),
         OPT_FLAG("recompute", &s.recompute, "compute activations twice, instead of keeping them"),
-        OPT_STRING("memory-limit", &s.memory_limit, "SIZE", "the most memory to plan for, such as 4G"),
+        OPT_SIZE("memory-limit", &s.memory_limit, "the most memory to plan for, such as 4G"),
         OPT_CHOICE("device", &s.device, DEVICE_WORDS, "where the model runs"),
         OPT_CHOICE("precision", &s.precision, PRECISION_WORDS, "of the arithmetic (default: the faster)"),
         OPT_JOBS(&s.jobs, "threads (default: one a processor)"),

@@ -1,5 +1,6 @@
 #include "base/options.h"
 
+#include <ctype.h>
 #include <ini.h>
 #include <math.h>
 #include <stdarg.h>
@@ -100,6 +101,20 @@ static bool assign_number(const struct option *option, const char *value, struct
     return true;
 }
 
+/* "6G", "512 MiB": the unit is needed, and is a power of 1024. */
+static bool assign_size(const struct option *option, const char *value, struct error *err)
+{
+    char *unit;
+    double number = strtod(value, &unit);
+    unit += *unit == ' ';
+    const char *letters = "KMGT", *letter = *unit ? strchr(letters, toupper((unsigned char)*unit)) : NULL;
+    double bytes = letter ? ldexp(number, 10 * (int)(letter - letters + 1)) : 0;
+    if (!(bytes >= option->min && bytes <= option->max) || (unit[1] && choice_index("B|iB", unit + 1) < 0))
+        return fail(err, "%s takes a size such as 6G or 512M, not '%s'", option->name, value);
+    *option->whole = (long)bytes;
+    return true;
+}
+
 static bool assign(const struct option *option, const char *value, struct error *err)
 {
     int index;
@@ -118,6 +133,8 @@ static bool assign(const struct option *option, const char *value, struct error 
         option->list->items = xrealloc(option->list->items, option->list->count + 1, sizeof(char *));
         option->list->items[option->list->count++] = value;
         return true;
+    case OPTION_SIZE:
+        return assign_size(option, value, err);
     default:
         return assign_number(option, value, err);
     }
@@ -137,6 +154,7 @@ static void emit_option(const struct option *option, const char *key, struct str
         emit_bool(out, key, *option->flag);
         break;
     case OPTION_LONG:
+    case OPTION_SIZE:
         if ((double)*option->whole >= option->min && (double)*option->whole <= option->max)
             emit_long(out, key, *option->whole);
         else

@@ -5,7 +5,15 @@
 #include "base/digest.h"
 #include "base/str.h"
 
-enum option_kind { OPTION_FLAG, OPTION_LONG, OPTION_DOUBLE, OPTION_STRING, OPTION_CHOICE, OPTION_LIST };
+enum option_kind {
+    OPTION_FLAG,
+    OPTION_LONG,
+    OPTION_SIZE,
+    OPTION_DOUBLE,
+    OPTION_STRING,
+    OPTION_CHOICE,
+    OPTION_LIST
+};
 
 struct string_list {
     const char **items;
@@ -31,6 +39,7 @@ struct option {
 // clang-format off
 #define OPT_FLAG(name, p, help)               {name, OPTION_FLAG, .flag = (p), NULL, help, 0, 0}
 #define OPT_LONG(name, p, min, max, help)     {name, OPTION_LONG, .whole = (p), "N", help, min, max}
+#define OPT_SIZE(name, p, help)               {name, OPTION_SIZE, .whole = (p), "SIZE", help, 1, OPTION_HUGE}
 #define OPT_DOUBLE(name, p, min, max, help)   {name, OPTION_DOUBLE, .real = (p), "X", help, min, max}
 #define OPT_STRING(name, p, value_name, help) {name, OPTION_STRING, .string = (p), value_name, help, 0, 0}
 #define OPT_CHOICE(name, p, words, help)      {name, OPTION_CHOICE, .choice = (p), words, help, 0, 0}

@@ -1,9 +1,6 @@
 #include "compute/backend.h"
 
-#include <ctype.h>
-#include <math.h>
 #include <stdint.h>
-#include <string.h>
 
 #include "base/emit.h"
 #include "base/memory.h"
@@ -45,20 +42,9 @@ void backend_release(struct backend *be, struct arena *arena)
     *arena = (struct arena){0};
 }
 
-bool backend_limit(const struct backend *be, const char *text, size_t *bytes, struct error *err)
+size_t backend_limit(const struct backend *be, size_t asked)
 {
-    if (!text) {
-        *bytes = be->allocated + MIN(be->available(), SIZE_MAX / 2);
-        return true;
-    }
-    char *unit;
-    double number = strtod(text, &unit);
-    unit += *unit == ' ';
-    const char *letters = "KMGT", *letter = *unit ? strchr(letters, toupper((unsigned char)*unit)) : NULL;
-    if (!letter || !(number > 0 && number < 1e6) || (unit[1] && choice_index("B|iB", unit + 1) < 0))
-        return fail(err, "--memory-limit takes a size such as 6G or 512M, not '%s'", text);
-    *bytes = (size_t)ldexp(number, 10 * (int)(letter - letters + 1));
-    return true;
+    return asked ? asked : be->allocated + MIN(be->available(), SIZE_MAX / 2);
 }
 
 void backend_announce(const struct backend *be, enum dtype precision)

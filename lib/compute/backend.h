@@ -31,8 +31,8 @@ void backend_close(struct backend *be);
 bool backend_allocate(struct backend *be, struct arena *arena, struct error *err);
 void backend_release(struct backend *be, struct arena *arena);
 
-/* The most that may be allocated in all: `text` ("6G", "512MiB") if not NULL, else what the device has. */
-bool backend_limit(const struct backend *be, const char *text, size_t *bytes, struct error *err);
+/* The most that may be allocated in all: what was asked for, or if that is 0, what the device has. */
+size_t backend_limit(const struct backend *be, size_t asked);
 
 /* A note on stderr, and the manifest's "device". */
 void backend_announce(const struct backend *be, enum dtype precision);

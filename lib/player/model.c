@@ -152,7 +152,6 @@ static bool load(struct model_player *self, struct error *err)
     self->template =
         self->card.template && !s->prompt ? xstrdup(self->card.template) : template_load(s->prompt, err);
     if (!self->template || !(self->be = backend_open(s->device, (int)s->jobs, err)) ||
-        !backend_limit(self->be, s->memory_limit, &self->inference.memory_limit, err) ||
         !(self->model = adapter_base_open(&self->card, s->model, s->revision, err)) ||
         !model_load(self->model, self->be, err))
         return false;
@@ -163,6 +162,7 @@ static bool load(struct model_player *self, struct error *err)
         return false;
     struct pass_mode mode = {precision, .loss = s->loss == LOSS_DENSE ? LOSS_DENSE : LOSS_CHUNKED};
     self->inference.transformer = transformer_create(self->model, self->adapter, mode);
+    self->inference.memory_limit = backend_limit(self->be, s->memory_limit);
     backend_announce(self->be, precision);
     return true;
 }

@@ -10,13 +10,13 @@ enum selection { SELECTION_GREEDY, SELECTION_LEGAL_RERANK };
 struct model_settings {
     const char *model, *revision; /* with no model, the adapter names its own */
     const char *adapter;
-    const char *prompt;       /* a file whose template replaces the saved one */
-    const char *memory_limit; /* as typed: "4G" */
-    int selection;            /* SELECTION_WORDS */
-    int device;               /* cpu|cuda */
-    int precision;            /* fp32|bf16 */
-    int loss;                 /* chunked|dense */
-    bool scores;              /* each reply carries the prompt and every legal move's log-probability */
+    const char *prompt; /* a file whose template replaces the saved one */
+    long memory_limit;  /* bytes, or 0 */
+    int selection;      /* SELECTION_WORDS */
+    int device;         /* cpu|cuda */
+    int precision;      /* fp32|bf16 */
+    int loss;           /* chunked|dense */
+    bool scores;        /* each reply carries the prompt and every legal move's log-probability */
     long max_new_tokens;
     long jobs; /* threads */
 };

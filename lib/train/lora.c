@@ -10,7 +10,6 @@ struct lora_run {
     const struct lora_settings *settings;
     struct adapter_card card; /* zeroed for a new adapter, but for its shape */
     struct backend *be;
-    size_t memory_limit;
     struct model *model;
     struct dataset data;
     struct str identity;
@@ -41,7 +40,6 @@ static bool read_inputs(struct lora_run *run, struct filter *filter, struct erro
     const struct lora_settings *s = run->settings;
     run->data = (struct dataset){s->objective, .teacher_temperature = s->teacher_temperature};
     return choose_shape(run, err) && (run->be = backend_open(s->device, (int)s->jobs, err)) &&
-           backend_limit(run->be, s->memory_limit, &run->memory_limit, err) &&
            (run->model = adapter_base_open(&run->card, s->model, s->revision, err)) &&
            model_load(run->model, run->be, err) && folder_create(s->loop.out, err) &&
            dataset_read(&run->data, filter, run->model, s->loop.out, err) &&
@@ -100,7 +98,7 @@ static bool prepare(struct lora_run *run, struct error *err)
     if (!run->adapter || !optimizer_open(&run->optimizer, s->loop.optimizer, &run->adapter->parameters, err))
         return false;
     run->learner = policy_create(run->adapter, &run->data, s->policy, plan);
-    if (!policy_fit(run->learner, run->memory_limit, err))
+    if (!policy_fit(run->learner, backend_limit(run->be, s->memory_limit), err))
         return false;
 
     if (run->start.folder && run->learner->plan.micro_batch != run->start.plan.micro_batch)

@@ -21,7 +21,7 @@ struct lora_settings {
     int device, precision;
     long jobs, micro_batch;
     bool recompute;
-    const char *memory_limit;
+    long memory_limit;
 };
 
 /* Reads the filter's input, writes the steps' records, and emits the manifest's facts. */
