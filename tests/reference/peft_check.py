@@ -1,7 +1,7 @@
 """usage: peft_check.py ADAPTER POSITIONS
 
-Checks a real model against PEFT, on every legal move of the positions: an adapter that lora-train made, in FP32
-and BF16, and a random one that PEFT makes for the same base. It needs `tools/setup.sh bench`.
+Checks a real model against PEFT, on every legal move of the positions: an adapter that lora-train made, in
+FP32 and BF16, and a random one that PEFT makes for the same base. It needs `tools/setup.sh bench`.
 """
 
 import json
