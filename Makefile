@@ -5,10 +5,14 @@ CFLAGS ?= -O2 -g
 FLAGS := -std=gnu17 -D_GNU_SOURCE -Ilib -Ibuild -Wall -Wextra -Wshadow -fopenmp -ffp-contract=off \
          -fno-math-errno $(if $(WERROR),-Werror)
 LIBS := -Wl,--as-needed -lzstd -linih -lsqlite3 -lpcre2-8 -lutf8proc -lcurl -lcrypto -lm -l:libgomp.a
+# The run path finds the CUDA back end beside a program, and in its old form also any libraries carried there.
+LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--disable-new-dtags,-rpath,'$$ORIGIN' -o $@ $(filter %.o,$^) \
+       build/libchesspipe.a $(LIBS)
 JOBS := -j$(shell nproc) --no-print-directory
 
 PROGRAMS := $(basename $(wildcard bin/*.c))
 UNIT_TESTS := $(patsubst %.c,build/%,$(wildcard tests/unit/*.c))
+OP_CASES := $(patsubst %.c,build/%.o,$(wildcard tests/ops/*.c))
 OBJECTS := $(patsubst %.c,build/%.o,$(wildcard lib/*/*.c))
 
 # The kernels are compiled once for each instruction set; lib/compute/cpu.c picks one at run time.
@@ -19,12 +23,14 @@ ISA_avx512bf16 := $(ISA_avx512) -mavx512bf16
 KERNELS := $(basename $(notdir $(wildcard lib/compute/kernels/*.c)))
 OBJECTS += $(foreach isa,$(ISAS),$(KERNELS:%=build/$(isa)/%.o))
 
-.PHONY: all unit-tests demo bench test lint format clean FORCE
+.PHONY: all unit-tests emulated gpu-kit gpu-check demo bench test lint format clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(PROGRAMS)
-unit-tests: $(UNIT_TESTS)
+unit-tests: $(UNIT_TESTS) build/tests/op-cases
+
+include cuda/cuda.mk tests/emulator/emulator.mk
 
 MODEL := HuggingFaceTB/SmolLM2-135M
 RUN := runs/demo
@@ -43,31 +49,41 @@ bench:
 	@build/bench/matmul
 	@build/venv-bench/bin/python bench/training.py
 
+gpu-kit:
+	@$(MAKE) -s $(JOBS) all build/tests/op-cases
+	@rm -rf build/gpu-kit
+	@tools/gpu-kit.sh build/gpu-kit
+
+gpu-check: gpu-kit
+	@PATH="$$PWD/build/venv-bench/bin:$$PATH" python3 build/gpu-kit/bench/gpu_check.py $(ARGS)
+
 test:
 	@tools/setup.sh build test
-	@$(MAKE) $(JOBS) all unit-tests
+	@$(MAKE) $(JOBS) all unit-tests emulated
 	@tests/run
 
 lint: build/version.h
 	@tools/setup.sh build lint
-	@tools/lint.sh $(FLAGS)
+	@tools/lint.sh '$(FLAGS)' '$(EMULATOR_FLAGS)'
 
 format:
-	git ls-files -co --exclude-standard '*.[ch]' | xargs clang-format -i
+	git ls-files -co --exclude-standard '*.[ch]' '*.cpp' '*.cu' '*.cuh' | xargs clang-format -i
 
 clean:
-	rm -rf build $(PROGRAMS)
+	rm -rf build $(PROGRAMS) bin/$(CARD_LIBRARY)
 
 $(PROGRAMS): bin/%: build/bin/%.o build/libchesspipe.a
-	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	$(LINK)
 
 $(UNIT_TESTS): %: %.o build/libchesspipe.a
-	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	$(LINK)
+
+build/tests/op-cases: $(OP_CASES) build/libchesspipe.a
+	$(LINK)
 
 # OpenBLAS's OpenMP build shares our threads; its other one would compete with them.
 build/bench/matmul: %: %.o build/libchesspipe.a
-	$(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lopenblas \
-	    -Wl,-rpath,/usr/lib/$(shell $(CC) -print-multiarch)/openblas-openmp
+	$(LINK) -lopenblas -Wl,-rpath,/usr/lib/$(shell $(CC) -print-multiarch)/openblas-openmp
 
 build/libchesspipe.a: $(OBJECTS)
 	@rm -f $@

@@ -34,7 +34,7 @@ static void fill(struct backend *be, struct mat wide, struct mat copy)
     struct rng rng = {1};
     for (long i = 0; i < (long)wide.rows * wide.cols; i++)
         ((float *)wide.data)[i] = (float)rng_uniform(&rng) - 0.5f;
-    be->ops->copy(be, copy, wide);
+    be->ops->copy(be, &(struct transfer){copy, wide}, 1);
 }
 
 static double gflops(struct backend *be, const struct operands *o, enum way way, bool forward)
@@ -45,7 +45,7 @@ static double gflops(struct backend *be, const struct operands *o, enum way way,
         for (int i = 0; i < COPIES; i++) {
             struct mat weight = o->weights[i], wide = o->wide[way == BLAS_COPY ? i : 0];
             if (way == BLAS_WIDENING)
-                be->ops->copy(be, wide, weight);
+                be->ops->copy(be, &(struct transfer){wide, weight}, 1);
             if (way == OURS)
                 be->ops->matmul(be, o->y, NO_MAT, 1,
                                 &(struct product){o->x_ours, forward ? mat_t(weight) : weight}, 1);
@@ -84,7 +84,7 @@ int main(void)
 {
     struct error err = {0};
     program_name = "matmul";
-    struct backend *be = backend_open(DEVICE_CPU, 0, &err);
+    struct backend *be = backend_open(DEVICE_CPU, UNUSABLE_CARD_NOTED, 0, &err);
     if (!be)
         die("%s", err.message);
     backend_announce(be, be->faster);

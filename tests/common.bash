@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# Loaded by every bats file. Each test runs in an empty folder of its own, with no network or shared cache.
+# Loaded by every bats file. Each test runs in an empty folder of its own, with no network, shared cache or card.
 bats_require_minimum_version 1.5.0
 
 root=$(cd "$BATS_TEST_DIRNAME/.." && pwd)
@@ -9,6 +9,7 @@ fixtures=$root/tests/fixtures
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
     set -o pipefail
+    export CUDA_VISIBLE_DEVICES=-1
     export HF_HUB_CACHE=$BATS_TEST_TMPDIR/hub HF_HUB_OFFLINE=1 XDG_CACHE_HOME=$BATS_TEST_TMPDIR/cache
 }
 

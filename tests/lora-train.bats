@@ -113,7 +113,7 @@ same_loss() {
     one_step single --micro-batch 1 --manifest single.json
     one_step tighter --memory-limit "$(jq '(.training.planned_bytes - 4096) / 1024 | floor' single.json)K" --manifest tighter.json
     holds tighter.json '.[0].training.recompute'
-    fails_with 1 "even one position at a time needs" train none --memory-limit 100K
+    fails_with 1 "one position at a time is too much: it needs" train none --memory-limit 100K
     for size in lots 4 0G -1G 4Gx nanG; do
         fails_with 2 "takes a size such as" train none --memory-limit "$size"
     done

@@ -107,7 +107,7 @@ PYTHON
     play --adapter "$model/adapter" --precision fp32 --scores --memory-limit 3M --manifest m.json >out.jsonl
     against llama out.jsonl '(errors($want.scores) | max < 1e-3) and map(.output_tokens) == ($want.greedy | map(.output_tokens))'
     holds m.json '.[0].inference | .out_of_memory_retries > 0 and .positions == 9'
-    fails_with 1 "one position needs" play --model "$model" --memory-limit 100K
+    fails_with 1 "one position at a time is too much: it needs" play --model "$model" --memory-limit 100K
 }
 
 @test "a prompt past the model's limit is a bad record, never cut" {

@@ -71,7 +71,7 @@ same_run() {
     sed -i 's/"kernels":"[a-z0-9]*"/"kernels":"other"/' run/checkpoints/*/state.json
     fails_with 1 "the other --precision" train run --epochs 4 --precision fp32
     train run --epochs 4 2>log
-    grep -q "computed with other kernels" log
+    grep -q "computed with other kernels (other)" log
     holds run/final/state.json '.[0] | .micro_batch == 3 and .recompute and .precision == "bf16"'
     holds run.jsonl 'length == 4 and (map(.run_id) | unique | length) == 1'
     cmp {whole,run/final}/adapter_model.safetensors

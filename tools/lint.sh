@@ -1,13 +1,17 @@
 #!/usr/bin/env bash
-# usage: lint.sh COMPILER_FLAG...    Every linter over every file; `make lint` gives the flags.
+# usage: lint.sh C_FLAGS EMULATOR_FLAGS    Every linter over every file; `make lint` gives the flags.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 venv=build/venv-lint/bin
 
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+tidy() { xargs -0 -P "$(nproc)" -I{} clang-tidy --quiet {} -- "$@" 2>&1 | sed '/warnings\? generated/d'; }
+read -ra c_flags <<<"$1"
+read -ra emulator_flags <<<"$2"
 
-files '*.[ch]' | xargs -0 clang-format --dry-run --Werror
-files '*.c' | xargs -0 -P "$(nproc)" -I{} clang-tidy --quiet {} -- "$@" 2>&1 | sed '/warnings\? generated/d'
+files '*.[ch]' '*.cpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+files '*.c' | tidy "${c_flags[@]}"
+files '*.cpp' '*.cu' | tidy -x c++ "${emulator_flags[@]}"
 files '*.sh' '*.bash' '*.bats' tests/run .ci/run | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
 "$venv/ruff" check --quiet
 "$venv/ruff" format --check --quiet

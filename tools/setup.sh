@@ -1,16 +1,18 @@
 #!/usr/bin/env bash
-# usage: setup.sh GROUP...    Installs what the groups (build, test, lint, bench) need and the machine lacks.
+# usage: setup.sh GROUP...    Installs what the groups (build, test, lint, bench, cuda) need and the machine lacks.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A debian=(
     [build]="gcc libc6-dev ca-certificates libjsmn-dev libzstd-dev libinih-dev libsqlite3-dev libpcre2-dev
              libutf8proc-dev libssl-dev libcurl4-openssl-dev stockfish jq"
-    [test]="bats zstd sqlite3 python3"
-    [lint]="git clang-format clang-tidy libomp-dev libopenblas-openmp-dev shellcheck python3-venv"
+    [test]="g++ bats zstd sqlite3 python3"
+    [lint]="git clang-format clang-tidy libomp-dev libclang-rt-dev g++ libopenblas-openmp-dev shellcheck python3-venv"
     [bench]="python3-venv libopenblas-openmp-dev"
+    [cuda]="g++ python3-venv"
 )
-declare -A python=([lint]=tools/lint-requirements.txt [bench]=tools/torch-requirements.txt)
+declare -A python=([lint]=tools/lint-requirements.txt [bench]=tools/torch-requirements.txt
+    [cuda]=tools/cuda-requirements.txt)
 
 install_debian() {
     local package missing=() sudo=()
@@ -39,10 +41,18 @@ install_python() {
     cp "$requirements" "$venv/installed"
 }
 
+# NVIDIA's own wheels hold the compiler and cuBLAS, but not the names under which it looks for libraries.
+link_toolkit() {
+    ln -sfn "$(cd build && echo venv-cuda/lib/python*/site-packages/nvidia/cu13)" build/toolkit
+    ln -sfn lib build/toolkit/lib64
+    ln -sf libcublas.so.13 build/toolkit/lib/libcublas.so
+}
+
 wanted=
 for group; do wanted+=" ${debian[$group]}"; done
 # shellcheck disable=SC2086 # a list of words
 install_debian $wanted
 for group; do
     [[ -z ${python[$group]:-} ]] || install_python "$group"
+    [[ $group != cuda ]] || link_toolkit
 done

@@ -28,7 +28,7 @@ static inline bool failure(void)
 
 /* "program: message" on stderr. Control characters are shown as '?', since messages quote their input. */
 void note(const char *format, ...) PRINTF_LIKE(1);
-_Noreturn void die(const char *format, ...) PRINTF_LIKE(1);
+void die(const char *format, ...) PRINTF_LIKE(1) __attribute__((noreturn));
 
 /* A line that the next message overwrites. It shows on a terminal only. */
 void note_status(const char *format, ...) PRINTF_LIKE(1);

@@ -95,6 +95,20 @@ bool file_begin(struct new_file *file, const char *path, struct error *err)
     return true;
 }
 
+static void file_close(struct new_file *file, bool committed)
+{
+    if (!committed && file->temporary)
+        unlink(file->temporary);
+    fclose(file->stream);
+    free(file->path);
+    free(file->temporary);
+}
+
+void file_abandon(struct new_file *file)
+{
+    file_close(file, false);
+}
+
 bool file_commit(struct new_file *file, struct error *err)
 {
     bool ok = fflush(file->stream) == 0 && !ferror(file->stream);
@@ -102,11 +116,7 @@ bool file_commit(struct new_file *file, struct error *err)
         ok = fsync(fileno(file->stream)) == 0 && rename(file->temporary, file->path) == 0;
     if (!ok)
         error_set(err, "%s: %m", file->path);
-    if (!ok && file->temporary)
-        unlink(file->temporary);
-    fclose(file->stream);
-    free(file->path);
-    free(file->temporary);
+    file_close(file, ok);
     return ok;
 }
 

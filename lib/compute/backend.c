@@ -6,51 +6,105 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/ordered.h"
+#include "compute/card.h"
 #include "compute/cpu.h"
 
-struct backend *backend_open(int device, int threads, struct error *err)
+/* For the program itself, a driver's graphs and libraries, and the desktop. */
+enum { HEADROOM = 512 << 20 };
+
+struct backend *backend_open(int device, enum unusable_card unusable, int threads, struct error *err)
 {
+    struct error why = {0};
+    struct backend *be = device == DEVICE_CPU ? NULL : card_open(&why);
+    if (be)
+        return be;
     if (device == DEVICE_CUDA) {
-        error_set(err, "--device cuda: this build has no CUDA back end");
+        error_set(err, "--device cuda: %s", why.message);
         return NULL;
+    }
+    if (why.failed && card_present()) {
+        if (unusable == UNUSABLE_CARD_FAILS) {
+            error_set(
+                err,
+                "there is an NVIDIA card, but %s. To go without it, give --device cpu, or set CUDA_VISIBLE_DEVICES=-1",
+                why.message);
+            return NULL;
+        }
+        note("there is an NVIDIA card, but %s", why.message);
     }
     return cpu_open(getenv("CHESSPIPE_KERNELS"), threads ? threads : processor_count(), err);
 }
 
 void backend_close(struct backend *be)
 {
-    if (be)
+    if (be && be->device == DEVICE_CUDA)
+        card_close(be);
+    else if (be)
         be->close(be);
+}
+
+enum dtype backend_precision(const struct backend *be, int asked)
+{
+    if (asked == BF16 && be->lacks_bf16) {
+        note("%s has no BF16 arithmetic, so it computes in FP32", be->processor);
+        return F32;
+    }
+    return asked < 0 ? be->faster : (enum dtype)asked;
 }
 
 bool backend_allocate(struct backend *be, struct arena *arena, struct error *err)
 {
     size_t bytes = MAX(arena->used, 1);
-    *arena = (struct arena){be->allocate(bytes), .size = bytes};
+    *arena = (struct arena){.base = be->allocate(be, bytes)};
+    if (!arena->base && be->failure.failed)
+        return backend_too_small(be, err);
     if (!arena->base)
-        return fail(err, "out of memory: cannot have %zu MiB more", CEIL_DIV(bytes, 1 << 20));
-    be->allocated += bytes;
+        return fail(err, "%s has no room for %zu MiB more", be->device == DEVICE_CUDA ? "the card" : "memory",
+                    CEIL_DIV(bytes, 1 << 20));
+    be->allocated += arena->size = bytes;
+    be->most_allocated = MAX(be->most_allocated, be->allocated);
     return true;
 }
 
 void backend_release(struct backend *be, struct arena *arena)
 {
     if (arena->base) {
-        be->release(arena->base, arena->size);
+        be->release(be, arena->base, arena->size);
         be->allocated -= arena->size;
     }
     *arena = (struct arena){0};
 }
 
-size_t backend_limit(const struct backend *be, size_t asked)
+bool backend_too_small(const struct backend *be, struct error *err)
 {
-    return asked ? asked : be->allocated + MIN(be->available(), SIZE_MAX / 2);
+    struct error cause = *err;
+    if (be->failure.failed)
+        *err = be->failure;
+    else if (be->device == DEVICE_CUDA)
+        error_set(err, "%s. That is on the %s: free some of its memory, or give --device cpu", cause.message,
+                  be->processor);
+    return false;
+}
+
+size_t backend_limit(struct backend *be, size_t asked)
+{
+    size_t free = MIN(be->available(be), SIZE_MAX / 2);
+    return asked ? asked : be->allocated + free - MIN(free, HEADROOM);
+}
+
+size_t backend_peak(const struct backend *be)
+{
+    return be->device == DEVICE_CPU ? memory_peak() : be->most_allocated;
 }
 
 void backend_announce(const struct backend *be, enum dtype precision)
 {
-    note("using %s (%s kernels, %d thread%s) in %s", be->processor, be->kernels, be->threads,
-         be->threads == 1 ? "" : "s", precision == BF16 ? "bf16" : "fp32");
+    const char *arithmetic = precision == BF16 ? "bf16" : "fp32";
+    if (be->device == DEVICE_CUDA)
+        note("using %s (CUDA, %s) in %s", be->processor, be->kernels, arithmetic);
+    else
+        note("using %s (%s kernels, %d thread%s) in %s", be->processor, be->kernels, be->threads,
+             be->threads == 1 ? "" : "s", arithmetic);
 }
 
 void backend_emit(const struct backend *be, enum dtype precision, struct str *facts)
@@ -61,6 +115,8 @@ void backend_emit(const struct backend *be, enum dtype precision, struct str *fa
     emit_string(facts, "kernels", be->kernels);
     emit_long(facts, "threads", be->threads);
     emit_choice(facts, "precision", PRECISION_WORDS, precision);
-    emit_long(facts, "peak_memory_bytes", (long)be->peak());
+    emit_long(facts, "peak_memory_bytes", (long)backend_peak(be));
+    if (be->device == DEVICE_CUDA)
+        card_emit(be, facts);
     emit_close(facts, '}');
 }

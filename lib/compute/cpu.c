@@ -47,8 +47,9 @@ const char *cpu_kernels(int index)
     return index < usable_paths(paths) ? paths[index].name : NULL;
 }
 
-static void *allocate(size_t bytes)
+static void *allocate(struct backend *be, size_t bytes)
 {
+    (void)be;
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
@@ -56,14 +57,21 @@ static void *allocate(size_t bytes)
     return memory;
 }
 
-static void release(void *memory, size_t bytes)
+static void release(struct backend *be, void *memory, size_t bytes)
 {
+    (void)be;
     munmap(memory, bytes);
+}
+
+static size_t available(struct backend *be)
+{
+    (void)be;
+    return memory_available();
 }
 
 static void close_cpu(struct backend *be)
 {
-    release(((struct cpu *)be)->scratch, (size_t)be->threads * CPU_SCRATCH);
+    release(be, ((struct cpu *)be)->scratch, (size_t)be->threads * CPU_SCRATCH);
     free(be);
 }
 
@@ -89,7 +97,7 @@ struct backend *cpu_open(const char *kernels, int threads, struct error *err)
         error_set(err, "this processor has no '%s' kernels; its fastest are '%s'", kernels, paths[0].name);
         return NULL;
     }
-    char *scratch = allocate((size_t)threads * CPU_SCRATCH);
+    char *scratch = allocate(NULL, (size_t)threads * CPU_SCRATCH);
     if (!scratch) {
         error_set(err, "out of memory for %d threads", threads);
         return NULL;
@@ -99,15 +107,15 @@ struct backend *cpu_open(const char *kernels, int threads, struct error *err)
     cpu->backend = (struct backend){
         .ops = paths[chosen].ops,
         .device = DEVICE_CPU,
-        .kernels = paths[chosen].name,
         .faster = paths[chosen].faster,
+        .row_gap = 64,
         .threads = threads,
         .allocate = allocate,
         .release = release,
-        .available = memory_available,
-        .peak = memory_peak,
+        .available = available,
         .close = close_cpu,
     };
+    snprintf(cpu->backend.kernels, sizeof cpu->backend.kernels, "%s", paths[chosen].name);
     name_processor(&cpu->backend);
     return &cpu->backend;
 }

@@ -15,7 +15,7 @@ struct mat {
     bool transposed; /* the stored rows are this view's columns; only matmul takes such a view */
 };
 
-#define NO_MAT ((struct mat){0})
+#define NO_MAT ((struct mat){})
 
 static inline size_t dtype_size(enum dtype type)
 {

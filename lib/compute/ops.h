@@ -5,12 +5,27 @@
  * number of threads. A list is a matrix of one row. Operations run in order, and only download waits. */
 #pragma once
 
+#include "base/error.h"
 #include "compute/mat.h"
 
 struct backend;
 
+struct transfer {
+    struct mat to, from;
+};
+
 struct product {
     struct mat a, b; /* (M,K) and (K,N); either may be transposed */
+};
+
+/* Turns elements i and i + D/2 of each head of row n by the angle whose cosine and sine are in the same two
+ * places of turns[position[n]]. With a weight, each head first goes through rmsnorm with its columns of that.
+ */
+struct rotary {
+    struct mat turns;    /* (positions, D) */
+    struct mat position; /* (N) I32 */
+    struct mat weight;   /* (heads * D), or absent */
+    float epsilon;
 };
 
 /* Who sees whom in a pass of N queries over a forest of S slots. All are I32 lists.
@@ -59,36 +74,38 @@ struct policy {
 struct adamw {
     float rate, beta1, beta2, epsilon, decay;
     float correction1, correction2; /* 1 - beta^step */
-    float gradient_scale;           /* from clipping */
+    float max_norm;                 /* of the gradient, which is scaled down to it; may be infinite */
 };
 
 struct ops {
-    /* Of any type, I32 too. The host's side is dense. */
+    /* Of any type, I32 too. The host's side is dense, and free again on return. A device may fail at any
+     * time, so download fails if anything before it has. */
     void (*upload)(struct backend *be, struct mat to, const void *host);
-    void (*download)(struct backend *be, void *host, struct mat from);
+    bool (*download)(struct backend *be, void *host, struct mat from, struct error *err);
     void (*zero)(struct backend *be, struct mat out);
 
-    void (*copy)(struct backend *be, struct mat out, struct mat in);
+    void (*copy)(struct backend *be, const struct transfer *transfers, int count); /* in any order */
     /* out[i] = in[index[i]], and out[index[i]] = in[i] with no index repeated. */
     void (*gather)(struct backend *be, struct mat out, struct mat in, struct mat index);
     void (*scatter)(struct backend *be, struct mat out, struct mat in, struct mat index);
 
     /* out = addend + scale * (the sum of the products). The addend may be absent, or out itself.
-     * Every a has one type; b is converted to it, and sums are FP32. */
+     * Every a has one type, and b is converted to it. Sums are FP32. Only with a in BF16 may out be so too,
+     * and it may then be rounded after each term: the addend first, and the first product last. */
     void (*matmul)(struct backend *be, struct mat out, struct mat addend, float scale,
                    const struct product *products, int count);
 
-    /* out = weight * x / sqrt(mean(x^2) + epsilon), over each group of weight.cols columns; out may be x.
-     * Backward: dx = addend + the gradient. The addend may be absent; dx may be the addend or dout. */
+    /* out = weight * x / sqrt(mean(x^2) + epsilon), over each row; out may be x.
+     * Backward: dx = addend + the gradient, and so is `twin`, in its own type. Those two may be absent; dx
+     * may be the addend or dout. */
     void (*rmsnorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon);
-    void (*rmsnorm_backward)(struct backend *be, struct mat dx, struct mat addend, struct mat dout,
-                             struct mat x, struct mat weight, float epsilon);
+    void (*rmsnorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat addend,
+                             struct mat dout, struct mat x, struct mat weight, float epsilon);
 
-    /* Turns elements i and i + D/2 of each head of x[n] by the angle whose cosine and sine are in the same
-     * two places of turns[position[n]]; out may be x. A direction of -1 turns back, and is the backward pass.
-     */
-    void (*rope)(struct backend *be, struct mat out, struct mat x, struct mat turns, struct mat position,
-                 float direction);
+    /* out may be x, and dx may be dout. */
+    void (*rope)(struct backend *be, struct mat out, struct mat x, const struct rotary *r);
+    void (*rope_backward)(struct backend *be, struct mat dx, struct mat dout, struct mat x,
+                          const struct rotary *r);
 
     /* out = silu(gate) * up, where the two are the halves of gate_up. */
     void (*swiglu)(struct backend *be, struct mat out, struct mat gate_up);
@@ -108,8 +125,15 @@ struct ops {
     void (*policy_loss)(struct backend *be, struct mat loss, struct mat weight, struct mat logprob,
                         const struct policy *p);
 
-    /* On F32 lists. */
+    /* On F32 lists. adamw is given the gradient's sum of squares, and leaves the gradient zero. */
     void (*sum_squares)(struct backend *be, struct mat sum, struct mat x);
     void (*adamw)(struct backend *be, struct mat value, struct mat m, struct mat v, struct mat gradient,
-                  const struct adamw *step);
+                  struct mat squares, const struct adamw *step);
 };
+
+// clang-format off
+#define EACH_OPERATION(X) \
+    X(upload) X(download) X(zero) X(copy) X(gather) X(scatter) X(matmul) X(rmsnorm) X(rmsnorm_backward) \
+    X(rope) X(rope_backward) X(swiglu) X(swiglu_backward) X(attention) X(attention_backward) X(softmax_scan) \
+    X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw)
+// clang-format on

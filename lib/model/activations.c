@@ -7,25 +7,24 @@ struct placer {
     const struct model_config *c;
     struct pass_mode mode;
     struct pass_size size;
-    int rank;
+    int rank, row_gap;
 };
 
-/* Rows that lie a multiple of 1 KiB apart would compete for a few sets of every cache. */
-static struct mat staggered(struct arena *arena, enum dtype type, int rows, int cols)
+static struct mat staggered(const struct placer *p, enum dtype type, int rows, int cols)
 {
-    int size = (int)dtype_size(type), gap = cols && cols * size % 1024 == 0 ? 64 / size : 0;
-    return mat_cols(arena_mat(arena, type, rows, cols + gap), 0, cols);
+    int size = (int)dtype_size(type), gap = cols && cols * size % 1024 == 0 ? p->row_gap / size : 0;
+    return mat_cols(arena_mat(p->arena, type, rows, cols + gap), 0, cols);
 }
 
 /* A row for each token, in the arithmetic's type. */
 static struct mat rows(const struct placer *p, int cols)
 {
-    return staggered(p->arena, p->mode.precision, p->size.rows, cols);
+    return staggered(p, p->mode.precision, p->size.rows, cols);
 }
 
 static struct mat float_rows(const struct placer *p, int cols)
 {
-    return staggered(p->arena, F32, p->size.rows, cols);
+    return staggered(p, F32, p->size.rows, cols);
 }
 
 static void place_block(const struct placer *p, struct block_activations *b, const struct lora *loras,
@@ -54,12 +53,12 @@ static void place_head(const struct placer *p, struct activations *act)
     int head_rows = p->size.head_rows, vocabulary = p->c->vocabulary;
     int block = p->mode.loss == LOSS_DENSE ? vocabulary : MIN(vocabulary, VOCABULARY_BLOCK);
     struct block_activations *last = &act->blocks[p->c->layers - 1];
-    last->middle = staggered(p->arena, F32, head_rows, p->c->width);
-    last[1].input = staggered(p->arena, F32, head_rows, p->c->width);
+    last->middle = staggered(p, F32, head_rows, p->c->width);
+    last[1].input = staggered(p, F32, head_rows, p->c->width);
     last->gate_up.rows = head_rows;
-    act->picked = staggered(p->arena, p->mode.precision, head_rows, last->attended.cols);
-    act->hidden = staggered(p->arena, p->mode.precision, head_rows, p->c->width);
-    act->logits = staggered(p->arena, F32, head_rows, block);
+    act->picked = staggered(p, p->mode.precision, head_rows, last->attended.cols);
+    act->hidden = staggered(p, p->mode.precision, head_rows, p->c->width);
+    act->logits = staggered(p, F32, head_rows, block);
     struct softmax *s = &act->softmax;
     *s = (struct softmax){vocabulary, act->lists.target_token, act->lists.first_target,
                           .list = act->lists.list};
@@ -73,7 +72,7 @@ static void place_gradients(const struct placer *p, struct activations *act)
 {
     const struct model_config *c = p->c;
     act->dx = float_rows(p, c->width);
-    act->dy = rows(p, p->mode.precision == F32 ? 0 : c->width);
+    act->dy = p->mode.precision == F32 ? NO_MAT : rows(p, c->width);
     act->dnormed = rows(p, c->width);
     act->dqkv = rows(p, linear_place(c, QKV).outputs);
     act->dattended = rows(p, linear_place(c, OUT).inputs);
@@ -82,17 +81,17 @@ static void place_gradients(const struct placer *p, struct activations *act)
     act->dgated = rows(p, c->mlp_width);
     act->dlow = rows(p, 3 * p->rank);
     act->dhidden = arena_mat(p->arena, F32, p->size.head_rows, c->width);
-    act->dlogits = staggered(p->arena, p->mode.precision, p->size.head_rows, act->logits.cols);
+    act->dlogits = staggered(p, p->mode.precision, p->size.head_rows, act->logits.cols);
 }
 
 void activations_place(struct activations *act, struct arena *arena, const struct model *model,
                        const struct adapter *adapter, struct pass_mode mode, struct pass_size size)
 {
     const struct model_config *c = &model->config;
-    const struct placer p = {arena, c, mode, size, adapter ? adapter->shape.rank : 0};
+    const struct placer p = {arena, c, mode, size, adapter ? adapter->shape.rank : 0, model->be->row_gap};
     int cached = mode.keep == KEEP_KEYS ? 2 * c->key_heads * c->head_dim : 0;
     for (int layer = 0; layer < c->layers; layer++)
-        act->blocks[layer].cache = cached ? staggered(arena, mode.precision, size.slots, cached) : NO_MAT;
+        act->blocks[layer].cache = cached ? staggered(&p, mode.precision, size.slots, cached) : NO_MAT;
 
     act->lists = pass_lists_place(arena, size);
     for (int layer = 0; layer < c->layers; layer++)

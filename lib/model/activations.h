@@ -42,7 +42,7 @@ struct activations {
     struct mat logits; /* (R, a block of the vocabulary) */
     struct softmax softmax;
 
-    /* Gradients. dy is dx in the arithmetic's type. */
+    /* Gradients. dy is dx in the arithmetic's type, if that is not F32. */
     struct mat dx, dy, dnormed, dqkv, dattended, dlse, dgate_up, dgated, dlow, dlogits;
     struct mat dhidden; /* (R, width): dx as far back as the last block's attention */
 };

@@ -38,13 +38,13 @@ static struct pass_size plant(struct forest *forest, struct batch batch)
     return size;
 }
 
-/* One pass, with its results in logprobs and best. */
+/* One pass, with its results in logprobs. */
 static bool compute(struct inference *in, struct error *err)
 {
     int targets = in->forest.target_count;
     transformer_forward(in->transformer, &in->forest);
-    transformer_logprobs(in->transformer, RESERVE(in->logprobs, in->logprob_capacity, targets));
-    transformer_best_tokens(in->transformer, RESERVE(in->best, in->best_capacity, targets));
+    if (!transformer_logprobs(in->transformer, RESERVE(in->logprobs, in->logprob_capacity, targets), err))
+        return false;
     in->tokens += in->transformer->pass.size.rows;
     in->most_head_rows = MAX(in->most_head_rows, in->transformer->pass.size.head_rows);
     for (int t = 0; t < targets; t++)
@@ -74,7 +74,8 @@ static bool write_greedily(struct inference *in, struct batch batch, struct erro
     for (int i = 0; i < batch.count; i++)
         batch.questions[i].written.count = 0;
     while (in->forest.target_count) {
-        if (!compute(in, err))
+        RESERVE(in->best, in->best_capacity, in->forest.target_count);
+        if (!compute(in, err) || !transformer_best_tokens(in->transformer, in->best, err))
             return false;
         const int *best = in->best;
         for (struct question *q = batch.questions; q < batch.questions + batch.count; q++) {
@@ -97,12 +98,11 @@ static bool run_in_memory(struct inference *in, struct batch batch, struct error
 {
     struct transformer *t = in->transformer;
     t->mode.keep = batch.most_tokens ? KEEP_KEYS : KEEP_NOTHING;
-    struct pass_size size = plant(&in->forest, batch);
-    size_t needed = t->model->be->allocated - t->memory.size + transformer_bytes(t, size);
-    if (needed > in->memory_limit && batch.count == 1)
-        return fail(err, "one position needs %zu MiB with the model, and the limit is %zu MiB",
-                    CEIL_DIV(needed, 1 << 20), in->memory_limit >> 20);
-    if (needed > in->memory_limit) {
+    struct error refusal = {0};
+    if (!transformer_reserve(t, plant(&in->forest, batch), in->memory_limit, &refusal)) {
+        if (batch.count == 1)
+            return fail(err, "even one position at a time is too much: %s", refusal.message) ||
+                   backend_too_small(t->model->be, err);
         int half = CEIL_DIV(batch.count, 2);
         in->retries++;
         return run_in_memory(in, (struct batch){batch.questions, half, batch.most_tokens}, err) &&
@@ -111,8 +111,7 @@ static bool run_in_memory(struct inference *in, struct batch batch, struct error
     }
     in->largest_batch = MAX(in->largest_batch, batch.count);
     in->smallest_batch = in->smallest_batch ? MIN(in->smallest_batch, batch.count) : batch.count;
-    return transformer_reserve(t, size, err) &&
-           (batch.most_tokens ? write_greedily(in, batch, err) : score(in, batch, err));
+    return batch.most_tokens ? write_greedily(in, batch, err) : score(in, batch, err);
 }
 
 static bool run(struct inference *in, struct batch batch, struct error *err)

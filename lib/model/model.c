@@ -46,8 +46,8 @@ static void lay_out(struct model *m, enum dtype type)
         b->attention_norm = weight(m, F32, 1, c->width);
         b->mlp_norm = weight(m, F32, 1, c->width);
         if (c->head_norms) {
-            b->q_norm = weight(m, F32, 1, c->head_dim);
-            b->k_norm = weight(m, F32, 1, c->head_dim);
+            b->head_norms = arena_mat(&m->memory, F32, 1, (c->heads + c->key_heads) * c->head_dim);
+            m->parameter_count += 2 * c->head_dim;
         }
         for (enum linear i = 0; i < LINEARS; i++)
             b->weight[i] = weight(m, type, linear_place(c, i).outputs, linear_place(c, i).inputs);
@@ -73,7 +73,7 @@ static bool load_part(struct model *m, const struct tensors *set, int layer, con
 {
     char name[128];
     snprintf(name, sizeof name, "model.layers.%d.%s.weight", layer, part);
-    return !to.data || tensors_load(set, name, m->be, to, err);
+    return tensors_load(set, name, m->be, to, err);
 }
 
 static bool load_block(struct model *m, const struct tensors *set, int layer, struct error *err)
@@ -84,10 +84,12 @@ static bool load_block(struct model *m, const struct tensors *set, int layer, st
         if (!load_part(m, set, layer, at.name, mat_rows(b->weight[at.linear], at.first, at.outputs), err))
             return false;
     }
+    for (int col = 0, dim = m->config.head_dim; col < b->head_norms.cols; col += dim)
+        if (!load_part(m, set, layer, col < m->config.heads * dim ? "self_attn.q_norm" : "self_attn.k_norm",
+                       mat_cols(b->head_norms, col, dim), err))
+            return false;
     return load_part(m, set, layer, "input_layernorm", b->attention_norm, err) &&
-           load_part(m, set, layer, "post_attention_layernorm", b->mlp_norm, err) &&
-           load_part(m, set, layer, "self_attn.q_norm", b->q_norm, err) &&
-           load_part(m, set, layer, "self_attn.k_norm", b->k_norm, err);
+           load_part(m, set, layer, "post_attention_layernorm", b->mlp_norm, err);
 }
 
 static bool identify(struct model *m, const struct tensors *set, struct error *err)
@@ -112,9 +114,10 @@ static bool load_weights(struct model *m, const struct tensors *set, struct erro
     enum dtype type = strcmp(m->file_type, "BF16") ? F32 : BF16;
     m->blocks = xcalloc(m->config.layers, sizeof *m->blocks);
     lay_out(m, type);
-    if (m->memory.used > m->be->available())
+    if (m->memory.used > m->be->available(m->be))
         return fail(err, "%s: its weights need %zu MiB, and only %zu are free", m->source.name,
-                    m->memory.used >> 20, m->be->available() >> 20);
+                    m->memory.used >> 20, m->be->available(m->be) >> 20) ||
+               backend_too_small(m->be, err);
     if (!backend_allocate(m->be, &m->memory, err))
         return false;
     lay_out(m, type);

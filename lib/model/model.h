@@ -9,8 +9,8 @@
 
 struct block {
     struct mat attention_norm, mlp_norm; /* (1, width) */
-    struct mat q_norm, k_norm;           /* (1, head_dim), where the family has them */
-    struct mat weight[LINEARS];          /* (outputs, inputs) */
+    struct mat head_norms;      /* q_norm for each head of q, then k_norm for each of k; in some families */
+    struct mat weight[LINEARS]; /* (outputs, inputs) */
 };
 
 struct model {

@@ -24,8 +24,11 @@ struct mat parameter_in(struct mat flat, const struct parameter *parameter)
 
 void parameters_publish(const struct parameters *set)
 {
+    struct transfer *transfers = xcalloc(set->count, sizeof *transfers);
     for (int i = 0; i < set->count; i++)
-        set->be->ops->copy(set->be, set->list[i].working, parameter_in(set->value, &set->list[i]));
+        transfers[i] = (struct transfer){set->list[i].working, parameter_in(set->value, &set->list[i])};
+    set->be->ops->copy(set->be, transfers, set->count);
+    free(transfers);
 }
 
 static struct named_mat as_saved(struct mat flat, const struct parameter *parameter)

@@ -15,6 +15,16 @@ struct pass_size {
 /* Enough for any pass over a forest of so many slots, so deep, with so many targets. */
 struct pass_size pass_bound(long slots, int depth, long targets);
 
+/* A device that replays recorded passes needs them to come in few sizes. So a pass can be padded with rows
+ * that see only themselves and with head rows that have no target, which change no result and have no
+ * gradient. */
+enum padding {
+    PAD_NOTHING,
+    PAD_WHOLE, /* for a pass over every slot */
+    PAD_PART,  /* for one of several over a forest, which then all have the same number of slots */
+};
+struct pass_size pass_padded(struct pass_size size, enum padding padding);
+
 struct pass_lists {
     struct mat token, position; /* (rows) */
     struct visibility sees;
@@ -26,9 +36,9 @@ struct pass_lists {
 struct pass_lists pass_lists_place(struct arena *arena, struct pass_size size);
 
 struct pass { /* zeroed at first; building again reuses its memory */
-    struct pass_size size;
-    struct pass_lists host;
-    int *head_row_of; /* each target's */
+    struct pass_size size, padded;
+    struct pass_lists host; /* of the padded size */
+    int *head_row_of;       /* each target's */
 
     /* Private. */
     int *memory, *work;
@@ -36,5 +46,5 @@ struct pass { /* zeroed at first; building again reuses its memory */
 };
 
 /* Takes the forest's due nodes and its targets, and leaves it with none. */
-void pass_build(struct pass *pass, struct forest *forest);
+void pass_build(struct pass *pass, struct forest *forest, enum padding padding);
 void pass_free(struct pass *pass);

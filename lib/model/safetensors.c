@@ -299,14 +299,17 @@ bool tensors_save(const char *path, struct backend *be, const struct named_mat *
     if (!file_begin(&file, path, err))
         return false;
     write_header(file.stream, list, count);
-    for (int i = 0; i < count; i++) {
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++) {
         struct mat m = list[i].mat;
         float *stored = xrealloc(NULL, 2, mat_bytes(m)), *turned = stored + (long)m.rows * m.cols;
-        be->ops->download(be, stored, m.transposed ? mat_t(m) : m);
-        if (m.transposed)
+        ok = be->ops->download(be, stored, m.transposed ? mat_t(m) : m, err);
+        if (ok && m.transposed)
             transpose(turned, stored, m.cols, m.rows);
         fwrite(m.transposed ? turned : stored, 1, mat_bytes(m), file.stream);
         free(stored);
     }
-    return file_commit(&file, err);
+    if (!ok)
+        file_abandon(&file);
+    return ok && file_commit(&file, err);
 }

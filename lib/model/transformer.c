@@ -89,17 +89,18 @@ static struct mat part(const struct layer *l, struct mat qkv, enum projection pr
     return mat_cols(qkv, at.first, at.outputs);
 }
 
+static struct rotary rotary_of(const struct layer *l)
+{
+    return (struct rotary){l->model->turns, l->act->lists.position, l->weights->head_norms, l->epsilon};
+}
+
 /* Norms and turns the queries and keys, and describes the attention between them. */
 static struct attention prepare_attention(const struct layer *l)
 {
-    struct mat qk = l->act->qk, raw = mat_cols(l->own->qkv, 0, qk.cols);
+    struct mat qk = l->act->qk;
     struct mat q = part(l, qk, Q_PROJ), k = part(l, qk, K_PROJ), v = part(l, l->own->qkv, V_PROJ);
-    if (l->model->config.head_norms) {
-        l->op->rmsnorm(l->be, q, part(l, raw, Q_PROJ), l->weights->q_norm, l->epsilon);
-        l->op->rmsnorm(l->be, k, part(l, raw, K_PROJ), l->weights->k_norm, l->epsilon);
-        raw = qk;
-    }
-    l->op->rope(l->be, qk, raw, l->model->turns, l->act->lists.position, 1);
+    struct rotary rotary = rotary_of(l);
+    l->op->rope(l->be, qk, mat_cols(l->own->qkv, 0, qk.cols), &rotary);
 
     const struct visibility *sees = &l->act->lists.sees;
     if (l->own->cache.data) {
@@ -139,13 +140,11 @@ static void block_finish(const struct layer *l)
     linear(l, DOWN, l->own[1].input, l->own->middle, gated);
 }
 
-/* The residual stream's gradient, in the type that a product takes. */
+/* The residual stream's gradient in the type that a product takes: itself, or the twin that is written with
+ * it. */
 static struct mat as_factor(const struct layer *l, struct mat dx)
 {
-    if (l->act->dy.type == dx.type)
-        return dx;
-    l->op->copy(l->be, live(l, l->act->dy), dx);
-    return live(l, l->act->dy);
+    return l->act->dy.data ? live(l, l->act->dy) : dx;
 }
 
 static void mlp_backward(const struct layer *l, struct mat dx)
@@ -159,7 +158,7 @@ static void mlp_backward(const struct layer *l, struct mat dx)
     l->op->swiglu_backward(l->be, dgate_up, dgated, l->own->gate_up);
     l->op->rmsnorm(l->be, normed, middle, norm, l->epsilon);
     linear_backward(l, GATE_UP, dnormed, dgate_up, normed);
-    l->op->rmsnorm_backward(l->be, dx, dx, dnormed, middle, norm, l->epsilon);
+    l->op->rmsnorm_backward(l->be, dx, live(l, act->dy), dx, dnormed, middle, norm, l->epsilon);
 }
 
 /* The backward pass of gathering the rows with targets. */
@@ -177,17 +176,14 @@ static void attention_backward(const struct layer *l, bool first_block)
     struct mat dq = part(l, act->dqkv, Q_PROJ), dk = part(l, act->dqkv, K_PROJ);
     struct mat dqk = mat_cols(act->dqkv, 0, act->qk.cols);
     struct attention attention = prepare_attention(l);
+    struct rotary rotary = rotary_of(l);
     l->op->attention_backward(l->be, dq, dk, part(l, act->dqkv, V_PROJ), act->dlse, act->dattended,
                               &attention);
-    l->op->rope(l->be, dqk, dqk, l->model->turns, act->lists.position, -1);
-    if (l->model->config.head_norms) {
-        l->op->rmsnorm_backward(l->be, dq, NO_MAT, dq, part(l, qkv, Q_PROJ), l->weights->q_norm, l->epsilon);
-        l->op->rmsnorm_backward(l->be, dk, NO_MAT, dk, part(l, qkv, K_PROJ), l->weights->k_norm, l->epsilon);
-    }
+    l->op->rope_backward(l->be, dqk, dqk, mat_cols(qkv, 0, dqk.cols), &rotary);
     l->op->rmsnorm(l->be, act->normed, input, norm, l->epsilon);
     linear_backward(l, QKV, first_block ? NO_MAT : act->dnormed, act->dqkv, act->normed);
     if (!first_block)
-        l->op->rmsnorm_backward(l->be, act->dx, act->dx, act->dnormed, input, norm, l->epsilon);
+        l->op->rmsnorm_backward(l->be, act->dx, act->dy, act->dx, act->dnormed, input, norm, l->epsilon);
 }
 
 static void block_backward(const struct layer *l, bool first_block)
@@ -238,16 +234,21 @@ static void head_backward(const struct transformer *t)
         be->ops->softmax_backward(be, dlogits, &act->softmax, logits, first);
         multiply(be, act->dhidden, first ? act->dhidden : NO_MAT, 1, dlogits, block);
     }
-    be->ops->rmsnorm_backward(be, act->dhidden, NO_MAT, act->dhidden, act->blocks[m->config.layers].input,
-                              m->final_norm, m->config.norm_epsilon);
+    be->ops->rmsnorm_backward(be, act->dhidden, mat_rows(act->dy, 0, act->dhidden.rows), NO_MAT, act->dhidden,
+                              act->blocks[m->config.layers].input, m->final_norm, m->config.norm_epsilon);
+}
+
+static enum padding padding_of(const struct transformer *t)
+{
+    return !t->model->be->replays ? PAD_NOTHING : t->mode.keep == KEEP_KEYS ? PAD_PART : PAD_WHOLE;
 }
 
 void transformer_forward(struct transformer *t, struct forest *forest)
 {
     struct backend *be = t->model->be;
-    pass_build(&t->pass, forest);
+    pass_build(&t->pass, forest, padding_of(t));
     t->memory.used = 0;
-    activations_place(&t->act, &t->memory, t->model, t->adapter, t->mode, t->pass.size);
+    activations_place(&t->act, &t->memory, t->model, t->adapter, t->mode, t->pass.padded);
     assert(t->memory.used <= t->memory.size);
     assert(t->mode.keep == KEEP_KEYS || t->pass.size.rows == t->pass.size.slots);
 
@@ -273,17 +274,21 @@ void transformer_backward(struct transformer *t)
     }
 }
 
-void transformer_logprobs(const struct transformer *t, float *logprobs)
+bool transformer_logprobs(const struct transformer *t, float *logprobs, struct error *err)
 {
-    t->model->be->ops->download(t->model->be, logprobs, t->act.softmax.logprob);
+    struct backend *be = t->model->be;
+    return be->ops->download(be, logprobs, mat_cols(t->act.softmax.logprob, 0, t->pass.size.targets), err);
 }
 
-void transformer_best_tokens(const struct transformer *t, int *tokens)
+bool transformer_best_tokens(const struct transformer *t, int *tokens, struct error *err)
 {
+    struct backend *be = t->model->be;
+    if (!be->ops->download(be, tokens, mat_cols(t->act.softmax.best, 0, t->pass.size.head_rows), err))
+        return false;
     /* No target's head row comes after the target's own index, so they can be spread out in place. */
-    t->model->be->ops->download(t->model->be, tokens, t->act.softmax.best);
     for (int i = t->pass.size.targets - 1; i >= 0; i--)
         tokens[i] = tokens[t->pass.head_row_of[i]];
+    return true;
 }
 
 struct transformer *transformer_create(const struct model *model, const struct adapter *adapter,
@@ -305,21 +310,25 @@ void transformer_free(struct transformer *t)
     free(t);
 }
 
-size_t transformer_bytes(struct transformer *t, struct pass_size size)
+static size_t bytes_for(struct transformer *t, struct pass_size size)
 {
     struct arena count = {0};
-    activations_place(&t->act, &count, t->model, t->adapter, t->mode, size);
+    activations_place(&t->act, &count, t->model, t->adapter, t->mode, pass_padded(size, padding_of(t)));
     return count.used;
 }
 
-bool transformer_reserve(struct transformer *t, struct pass_size size, struct error *err)
+bool transformer_reserve(struct transformer *t, struct pass_size size, size_t limit, struct error *err)
 {
-    size_t bytes = transformer_bytes(t, size);
+    struct backend *be = t->model->be;
+    size_t bytes = bytes_for(t, size), in_all = be->allocated - t->memory.size + bytes;
+    if (in_all > limit)
+        return fail(err, "it needs %zu MiB with the model, and the limit is %zu MiB",
+                    CEIL_DIV(in_all, 1 << 20), limit >> 20);
     if (bytes <= t->memory.size)
         return true;
-    backend_release(t->model->be, &t->memory);
+    backend_release(be, &t->memory);
     t->memory.used = bytes;
-    return backend_allocate(t->model->be, &t->memory, err);
+    return backend_allocate(be, &t->memory, err);
 }
 
 void emit_logit_bytes(const struct model *model, long head_rows, struct str *facts)

@@ -20,17 +20,17 @@ struct transformer *transformer_create(const struct model *model, const struct a
                                        struct pass_mode mode);
 void transformer_free(struct transformer *t);
 
-/* The memory that passes up to that size need. Reserving more than there was drops any kept keys. */
-size_t transformer_bytes(struct transformer *t, struct pass_size size);
-bool transformer_reserve(struct transformer *t, struct pass_size size, struct error *err);
+/* Reserves the memory for passes up to that size. It fails if the back end would then hold more than `limit`,
+ * or cannot have so much. Reserving more than there was drops any kept keys. */
+bool transformer_reserve(struct transformer *t, struct pass_size size, size_t limit, struct error *err);
 
 /* Computes the due nodes of a laid-out forest, and the log-probability of each target. It allocates nothing
  * on the device. Unless keys are kept, every node must be due. */
 void transformer_forward(struct transformer *t, struct forest *forest);
 
 /* Each target's log-probability, or the likeliest token in its place, into an array of the caller's. */
-void transformer_logprobs(const struct transformer *t, float *logprobs);
-void transformer_best_tokens(const struct transformer *t, int *tokens);
+bool transformer_logprobs(const struct transformer *t, float *logprobs, struct error *err);
+bool transformer_best_tokens(const struct transformer *t, int *tokens, struct error *err);
 
 /* Given act.softmax.weight, adds the last pass's gradient to the adapter's. */
 void transformer_backward(struct transformer *t);

@@ -151,12 +151,12 @@ static bool load(struct model_player *self, struct error *err)
         return false;
     self->template =
         self->card.template && !s->prompt ? xstrdup(self->card.template) : template_load(s->prompt, err);
-    if (!self->template || !(self->be = backend_open(s->device, (int)s->jobs, err)) ||
+    if (!self->template || !(self->be = backend_open(s->device, UNUSABLE_CARD_NOTED, (int)s->jobs, err)) ||
         !(self->model = adapter_base_open(&self->card, s->model, s->revision, err)) ||
         !model_load(self->model, self->be, err))
         return false;
 
-    enum dtype precision = s->precision < 0 ? self->be->faster : (enum dtype)s->precision;
+    enum dtype precision = backend_precision(self->be, s->precision);
     if (s->adapter &&
         !(self->adapter = adapter_load(self->model, s->adapter, &self->card, precision, false, err)))
         return false;

@@ -60,7 +60,7 @@ bool history_add(struct history *h, const struct step *step, struct error *err)
     emit_long(out, "tokens", step->tally.tokens);
     emit_long(out, "supervised_tokens", step->tally.supervised_tokens);
     emit_double(out, "seconds", step->seconds);
-    emit_long(out, "memory_bytes", (long)h->learner->parameters->be->peak());
+    emit_long(out, "memory_bytes", (long)backend_peak(h->learner->parameters->be));
     emit_close(out, '}');
     count(h, step->positions, (double)step->tally.tokens, (double)step->tally.supervised_tokens,
           step->seconds);

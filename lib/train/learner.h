@@ -23,6 +23,9 @@ struct plan {
     bool recompute;
 };
 
+/* What a batch leaves on the device, in one list, so that a step waits for the device once. */
+enum { TOTAL_LOSS, TOTAL_SQUARES, TOTALS };
+
 /* Each kind of learner begins its own struct with this one. */
 struct learner {
     struct parameters *parameters;
@@ -30,7 +33,9 @@ struct learner {
     struct plan plan;
     const char *weights_file; /* in which `save` puts the parameters */
 
-    /* With `learn`, adds the loss's gradient to the parameters'. */
+    struct mat totals; /* (TOTALS) F32 */
+
+    /* Puts the loss in `totals`, not yet in the tally. With `learn`, adds its gradient to the parameters'. */
     bool (*run)(struct learner *self, struct batch batch, bool learn, struct tally *tally, struct error *err);
     bool (*save)(struct learner *self, const char *folder, struct error *err);
     void (*label)(const struct learner *self,

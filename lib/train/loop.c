@@ -69,17 +69,30 @@ static bool stay_finite(const struct training *t, double value, const char *what
                 step, what, t->saved_step);
 }
 
+static bool read_totals(const struct training *t, float totals[static TOTALS], struct error *err)
+{
+    struct backend *be = t->learner->parameters->be;
+    return be->ops->download(be, totals, t->learner->totals, err);
+}
+
+static bool evaluate(struct training *t, struct batch batch, double *loss, struct error *err)
+{
+    float totals[TOTALS];
+    if (!t->learner->run(t->learner, batch, false, &(struct tally){0}, err) || !read_totals(t, totals, err))
+        return false;
+    *loss = totals[TOTAL_LOSS];
+    return true;
+}
+
 /* Leaves `loss` as it is if there is nothing to validate on. */
 static bool validate(struct training *t, long step, double *loss, struct error *err)
 {
     int count = (int)MIN(t->learner->examples[SPLIT_VALIDATION], t->settings.eval_limit);
-    struct tally tally;
     if (!count)
         return true;
     note_status("validating on %d records", count);
-    return t->learner->run(t->learner, (struct batch){SPLIT_VALIDATION, t->validation_order, count}, false,
-                           &tally, err) &&
-           stay_finite(t, *loss = tally.loss, "the validation loss", step, err);
+    return evaluate(t, (struct batch){SPLIT_VALIDATION, t->validation_order, count}, loss, err) &&
+           stay_finite(t, *loss, "the validation loss", step, err);
 }
 
 static bool learn(struct training *t, struct step *step, struct error *err)
@@ -90,23 +103,26 @@ static bool learn(struct training *t, struct step *step, struct error *err)
         return false;
     step->positions = batch.count;
     step->rate = optimizer_rate(&t->settings.optimizer, step->number, t->steps);
-    step->gradient_norm = optimizer_gradient_norm(t->optimizer);
-    if (!stay_finite(t, step->tally.loss, "the loss", step->number, err) ||
-        !stay_finite(t, step->gradient_norm, "the gradient", step->number, err))
+    optimizer_step(t->optimizer, step->number, step->rate, mat_cols(t->learner->totals, TOTAL_SQUARES, 1));
+
+    float totals[TOTALS];
+    if (!read_totals(t, totals, err))
         return false;
-    optimizer_step(t->optimizer, step->number, step->rate, step->gradient_norm);
+    step->tally.loss = totals[TOTAL_LOSS];
+    step->gradient_norm = sqrt((double)totals[TOTAL_SQUARES]);
     step->seconds = clock_seconds() - began;
-    return true;
+    return stay_finite(t, step->tally.loss, "the loss", step->number, err) &&
+           stay_finite(t, step->gradient_norm, "the gradient", step->number, err);
 }
 
 /* The update that ruins the weights has a finite loss itself, so they are tried before they are saved. */
 static bool save(struct training *t, enum save_kind kind, const struct step *step, struct error *err)
 {
-    struct tally trial = {.loss = step->validation_loss};
+    double trial = step->validation_loss;
     struct batch batch = batch_of(t, step->number);
     batch.count = 1;
-    if ((isnan(trial.loss) && !t->learner->run(t->learner, batch, false, &trial, err)) ||
-        !stay_finite(t, trial.loss, "the loss after the update", step->number, err) ||
+    if ((isnan(trial) && !evaluate(t, batch, &trial, err)) ||
+        !stay_finite(t, trial, "the loss after the update", step->number, err) ||
         !history_sync(&t->history, err) || !checkpoint_save(&t->saver, kind, step->number, err))
         return false;
     t->saved_step = step->number;
@@ -175,7 +191,7 @@ static bool resume(struct training *t, const struct checkpoint *start, struct er
     }
     note("resuming from %s, after step %ld of %ld", start->folder, start->step, t->steps);
     if (strcmp(start->kernels, kernels) != 0)
-        note("it was computed with %s kernels, and goes on with %s: results will differ by rounding",
+        note("it was computed with other kernels (%s), and goes on with %s: results will differ by rounding",
              start->kernels, kernels);
     return take_steps(t, start->step, err);
 }

@@ -39,7 +39,8 @@ static bool read_inputs(struct lora_run *run, struct filter *filter, struct erro
 {
     const struct lora_settings *s = run->settings;
     run->data = (struct dataset){s->objective, .teacher_temperature = s->teacher_temperature};
-    return choose_shape(run, err) && (run->be = backend_open(s->device, (int)s->jobs, err)) &&
+    return choose_shape(run, err) &&
+           (run->be = backend_open(s->device, UNUSABLE_CARD_FAILS, (int)s->jobs, err)) &&
            (run->model = adapter_base_open(&run->card, s->model, s->revision, err)) &&
            model_load(run->model, run->be, err) && folder_create(s->loop.out, err) &&
            dataset_read(&run->data, filter, run->model, s->loop.out, err) &&
@@ -71,10 +72,11 @@ static void describe(struct lora_run *run)
 static struct plan first_plan(const struct lora_run *run)
 {
     const struct lora_settings *s = run->settings;
-    struct plan plan = {s->precision < 0 ? run->be->faster : (enum dtype)s->precision,
+    int wanted = run->start.folder ? (int)run->start.plan.precision : s->precision;
+    struct plan plan = {backend_precision(run->be, wanted),
                         s->micro_batch ? (int)s->micro_batch : DEFAULT_MICRO_BATCH, false};
     if (run->start.folder)
-        plan = run->start.plan;
+        plan = (struct plan){plan.precision, run->start.plan.micro_batch, run->start.plan.recompute};
     plan.micro_batch = (int)MIN(plan.micro_batch,
                                 MIN(s->loop.batch_size, s->micro_batch ? s->micro_batch : plan.micro_batch));
     plan.recompute |= s->recompute;
@@ -88,7 +90,7 @@ static bool prepare(struct lora_run *run, struct error *err)
     if (!checkpoint_find(&run->start, s->loop.out, s->loop.resume_from, run->identity.data, err))
         return false;
     struct plan plan = first_plan(run);
-    if (s->precision >= 0 && s->precision != (int)plan.precision)
+    if (run->start.folder && s->precision >= 0 && s->precision != (int)plan.precision && !run->be->lacks_bf16)
         return fail(err, "%s: cannot resume: it was made with the other --precision", run->start.folder);
     backend_announce(run->be, plan.precision);
     if (s->adapter)

@@ -10,7 +10,6 @@ static void lay_out(struct optimizer *o)
 {
     o->m = arena_mat(&o->memory, F32, 1, (int)o->parameters->size);
     o->v = arena_mat(&o->memory, F32, 1, (int)o->parameters->size);
-    o->sum = arena_mat(&o->memory, F32, 1, 1);
 }
 
 bool optimizer_open(struct optimizer *o, struct optimizer_settings settings, struct parameters *parameters,
@@ -44,16 +43,7 @@ double optimizer_rate(const struct optimizer_settings *settings, long step, long
     return settings->learning_rate * factors[settings->schedule];
 }
 
-double optimizer_gradient_norm(const struct optimizer *o)
-{
-    struct backend *be = o->parameters->be;
-    float sum;
-    be->ops->sum_squares(be, o->sum, o->parameters->gradient);
-    be->ops->download(be, &sum, o->sum);
-    return sqrt((double)sum);
-}
-
-void optimizer_step(const struct optimizer *o, long step, double rate, double norm)
+void optimizer_step(const struct optimizer *o, long step, double rate, struct mat squares)
 {
     const struct parameters *set = o->parameters;
     double limit = o->settings.max_grad_norm;
@@ -66,10 +56,10 @@ void optimizer_step(const struct optimizer *o, long step, double rate, double no
         /* Of the rounded betas, which are what the moments are made with: 1 - 0.999f is not 0.001. */
         .correction1 = (float)(1 - pow((float)beta1, (double)step)),
         .correction2 = (float)(1 - pow((float)beta2, (double)step)),
-        .gradient_scale = limit > 0 ? (float)fmin(1, limit / (norm + 1e-6)) : 1,
+        .max_norm = limit > 0 ? (float)limit : INFINITY,
     };
-    set->be->ops->adamw(set->be, set->value, o->m, o->v, set->gradient, &update);
-    set->be->ops->zero(set->be, set->gradient);
+    set->be->ops->sum_squares(set->be, squares, set->gradient);
+    set->be->ops->adamw(set->be, set->value, o->m, o->v, set->gradient, squares, &update);
     parameters_publish(set);
 }
 

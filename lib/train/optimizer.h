@@ -15,7 +15,7 @@ struct optimizer_settings {
 struct optimizer { /* zeroed at first */
     struct optimizer_settings settings;
     struct parameters *parameters;
-    struct mat m, v, sum;
+    struct mat m, v;
     struct arena memory;
 };
 
@@ -26,10 +26,9 @@ void optimizer_close(struct optimizer *o);
 /* Steps count from 1. With any warm-up, the first has a rate of 0. */
 double optimizer_rate(const struct optimizer_settings *settings, long step, long steps);
 
-double optimizer_gradient_norm(const struct optimizer *o);
-
-/* Clips the gradient, whose norm that is, updates the parameters, and zeroes the gradient. */
-void optimizer_step(const struct optimizer *o, long step, double rate, double norm);
+/* Writes the gradient's sum of squares, clips it, updates the parameters, and zeroes it; all on the device.
+ */
+void optimizer_step(const struct optimizer *o, long step, double rate, struct mat squares);
 
 /* The moments, as two files in a folder. */
 bool optimizer_save(const struct optimizer *o, const char *folder, struct error *err);

@@ -23,7 +23,6 @@ struct policy_learner {
     int examples, answers;
     int chain; /* under naive packing, the node that the next example hangs from */
     struct policy_lists host, device;
-    struct mat loss;
     struct arena memory;
 
     long retries;
@@ -104,7 +103,8 @@ static void flush(struct policy_learner *self, double kl_weight, bool learn, str
     forest_lay_out(&self->forest);
     be->ops->upload(be, self->device.all, self->host.all.data);
     transformer_forward(t, &self->forest);
-    be->ops->policy_loss(be, self->loss, t->act.softmax.weight, t->act.softmax.logprob, &policy);
+    be->ops->policy_loss(be, mat_cols(self->learner.totals, TOTAL_LOSS, 1), t->act.softmax.weight,
+                         t->act.softmax.logprob, &policy);
     if (learn)
         transformer_backward(t);
 
@@ -133,7 +133,7 @@ static bool run(struct learner *learner, struct batch batch, bool learn, struct 
             return false;
 
     *tally = (struct tally){0};
-    be->ops->zero(be, self->loss);
+    be->ops->zero(be, learner->totals);
     for (int i = 0; i < batch.count; i++) {
         if (!dataset_example(self->data, batch.split, batch.examples[i], &e, err))
             return false;
@@ -142,47 +142,46 @@ static bool run(struct learner *learner, struct batch batch, bool learn, struct 
         pack(self, &e, packing, hard ? 1 / answer_tokens : share / e.answers->length);
     }
     flush(self, kl_weight, learn, tally);
-    float loss;
-    be->ops->download(be, &loss, self->loss);
-    tally->loss = loss;
     return true;
-}
-
-static size_t bytes_needed(struct policy_learner *self)
-{
-    self->transformer->mode.keep = self->learner.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
-    return self->learner.parameters->be->allocated + transformer_bytes(self->transformer, largest_pass(self));
 }
 
 static void lay_out(struct policy_learner *self)
 {
     self->device = place_lists(self, &self->memory);
-    self->loss = arena_mat(&self->memory, F32, 1, 1);
+    self->learner.totals = arena_mat(&self->memory, F32, 1, TOTALS);
+}
+
+static bool reserve_plan(struct policy_learner *self, size_t limit, struct error *err)
+{
+    struct backend *be = self->learner.parameters->be;
+    backend_release(be, &self->memory);
+    lay_out(self);
+    self->transformer->mode.keep = self->learner.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
+    return backend_allocate(be, &self->memory, err) &&
+           transformer_reserve(self->transformer, largest_pass(self), limit, err);
 }
 
 bool policy_fit(struct learner *learner, size_t limit, struct error *err)
 {
     struct policy_learner *self = (struct policy_learner *)learner;
     struct plan *plan = &learner->plan;
-    for (int wanted = plan->micro_batch; bytes_needed(self) > limit; self->retries++) {
+    struct error refusal = {0};
+    for (int wanted = plan->micro_batch; !reserve_plan(self, limit, &refusal); self->retries++) {
         if (plan->micro_batch > 1)
             plan->micro_batch = CEIL_DIV(plan->micro_batch, 2);
         else if (!plan->recompute)
             *plan = (struct plan){plan->precision, wanted, true};
         else
-            return fail(err, "even one position at a time needs %zu MiB, and the limit is %zu MiB",
-                        CEIL_DIV(bytes_needed(self), 1 << 20), limit >> 20);
+            return fail(err, "even one position at a time is too much: %s", refusal.message) ||
+                   backend_too_small(learner->parameters->be, err);
+        refusal.failed = false;
     }
     note("passes of %d position%s%s, in at most %zu MiB", plan->micro_batch,
          plan->micro_batch == 1 ? "" : "s", plan->recompute ? " with recomputation" : "",
-         CEIL_DIV(bytes_needed(self), 1 << 20));
-
+         CEIL_DIV(learner->parameters->be->allocated, 1 << 20));
     lay_out(self);
     self->host = place_lists(self, &(struct arena){.base = xcalloc(self->memory.used, 1)});
-    if (!backend_allocate(learner->parameters->be, &self->memory, err))
-        return false;
-    lay_out(self);
-    return transformer_reserve(self->transformer, largest_pass(self), err);
+    return true;
 }
 
 static bool save(struct learner *learner, const char *folder, struct error *err)
@@ -207,6 +206,7 @@ struct learner *policy_create(struct adapter *adapter, struct dataset *data, str
                     {data->count[SPLIT_TRAIN], data->count[SPLIT_VALIDATION]},
                     plan,
                     ADAPTER_WEIGHTS,
+                    NO_MAT,
                     run,
                     save,
                     label},

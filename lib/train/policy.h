@@ -18,8 +18,9 @@ struct learner *policy_create(struct adapter *adapter, struct dataset *data, str
                               struct plan plan);
 void policy_free(struct learner *learner);
 
-/* Allocates all that the steps need. While that would take the back end past `limit`, the micro-batch is
- * halved; if one example is still too much, activations are recomputed. learner->plan has the outcome. */
+/* Allocates all that the steps need. While that would take the back end past `limit`, or fails, the
+ * micro-batch is halved; if one example is still too much, activations are recomputed. learner->plan has the
+ * outcome. */
 bool policy_fit(struct learner *learner, size_t limit, struct error *err);
 
 void policy_emit(const struct learner *learner, struct str *facts); /* members of an open object */

@@ -9,8 +9,9 @@
 
 #include "base/error.h"
 
-static int checks_failed, tests_failed;
-static const char *skip_reason;
+/* Weak, so that a test program of several files has one of each. */
+__attribute__((weak)) int checks_failed, tests_failed;
+__attribute__((weak)) const char *skip_reason;
 
 #define CHECK_THAT(condition, ...) \
     ((condition) ? true : (printf("# %s:%d: ", __FILE__, __LINE__), printf(__VA_ARGS__), check_failed()))

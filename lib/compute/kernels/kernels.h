@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "compute/cpu.h"
+#include "compute/formulas.h"
 #include "compute/kernels/simd.h"
 
 #ifndef ISA
@@ -15,13 +16,6 @@
 #define JOIN(name, isa) name##_##isa
 #define JOIN_EXPANDED(name, isa) JOIN(name, isa)
 #define KERNEL(name) JOIN_EXPANDED(name, ISA)
-
-// clang-format off
-#define EACH_OPERATION(X) \
-    X(upload) X(download) X(zero) X(copy) X(gather) X(scatter) X(matmul) X(rmsnorm) X(rmsnorm_backward) \
-    X(rope) X(swiglu) X(swiglu_backward) X(attention) X(attention_backward) X(softmax_scan) \
-    X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw)
-// clang-format on
 
 #define DECLARE(name) __typeof__(*(struct ops){0}.name) KERNEL(name);
 EACH_OPERATION(DECLARE)
@@ -45,4 +39,10 @@ static inline int *ints(struct mat m)
 static inline float *floats(struct mat m, long row)
 {
     return (float *)m.data + row * m.stride;
+}
+
+INLINE void copy_row(struct row out, struct row in)
+{
+    for (int i = 0; i < out.length; i += LANES)
+        store(out, i, load(in, i));
 }

@@ -73,37 +73,13 @@ void KERNEL(softmax_backward)(struct backend *be, struct mat dlogits, const stru
     }
 }
 
-static double answer_logprob(const struct policy *p, struct mat logprob, int answer)
-{
-    double sum = 0;
-    for (int t = ints(p->first_target)[answer]; t < ints(p->first_target)[answer + 1]; t++)
-        sum += floats(logprob, 0)[t];
-    return sum;
-}
-
 void KERNEL(policy_loss)(struct backend *be, struct mat loss, struct mat weight, struct mat logprob,
                          const struct policy *p)
 {
     (void)be;
+    const struct policy_terms terms = policy_terms_of(p, weight, logprob);
     double sum = 0;
-    for (int e = 0; e < p->best_weight.cols; e++) {
-        int best = ints(p->first_answer)[e], end = ints(p->first_answer)[e + 1];
-        double top = -INFINITY, total = 0, best_weight = floats(p->best_weight, 0)[e];
-        for (int a = best; a < end; a++)
-            top = fmax(top, answer_logprob(p, logprob, a) / p->temperature);
-        for (int a = best; a < end; a++)
-            total += exp(answer_logprob(p, logprob, a) / p->temperature - top);
-
-        sum -= best_weight * answer_logprob(p, logprob, best);
-        for (int a = best; a < end; a++) {
-            double teacher = floats(p->teacher, 0)[a];
-            double log_student = answer_logprob(p, logprob, a) / p->temperature - top - log(total);
-            if (teacher > 0)
-                sum += p->kl_weight * teacher * (log(teacher) - log_student);
-            double slope = p->kl_weight * (exp(log_student) - teacher) / p->temperature;
-            for (int t = ints(p->first_target)[a]; t < ints(p->first_target)[a + 1]; t++)
-                floats(weight, 0)[t] = (float)(a == best ? slope - best_weight : slope);
-        }
-    }
+    for (int e = 0; e < p->best_weight.cols; e++)
+        sum += example_loss(&terms, e);
     *floats(loss, 0) += (float)sum;
 }

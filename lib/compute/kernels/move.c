@@ -9,12 +9,13 @@ void KERNEL(upload)(struct backend *be, struct mat to, const void *host)
         memcpy(row_of(to, n).data, (const char *)host + n * width, width);
 }
 
-void KERNEL(download)(struct backend *be, void *host, struct mat from)
+bool KERNEL(download)(struct backend *be, void *host, struct mat from, struct error *err)
 {
-    (void)be;
+    (void)be, (void)err;
     size_t width = from.cols * dtype_size(from.type);
     for (int n = 0; n < from.rows && width; n++)
         memcpy((char *)host + n * width, row_of(from, n).data, width);
+    return true;
 }
 
 void KERNEL(zero)(struct backend *be, struct mat out)
@@ -24,17 +25,13 @@ void KERNEL(zero)(struct backend *be, struct mat out)
         memset(row_of(out, n).data, 0, out.cols * dtype_size(out.type));
 }
 
-INLINE void copy_row(struct row out, struct row in)
+void KERNEL(copy)(struct backend *be, const struct transfer *transfers, int count)
 {
-    for (int i = 0; i < out.length; i += LANES)
-        store(out, i, load(in, i));
-}
-
-void KERNEL(copy)(struct backend *be, struct mat out, struct mat in)
-{
-#pragma omp parallel for num_threads(threads_for(be, out))
-    for (int n = 0; n < out.rows; n++)
-        copy_row(row_of(out, n), row_of(in, n));
+    for (const struct transfer *t = transfers; t < transfers + count; t++) {
+#pragma omp parallel for num_threads(threads_for(be, t->to))
+        for (int n = 0; n < t->to.rows; n++)
+            copy_row(row_of(t->to, n), row_of(t->from, n));
+    }
 }
 
 void KERNEL(gather)(struct backend *be, struct mat out, struct mat in, struct mat index)

@@ -22,16 +22,18 @@ void KERNEL(sum_squares)(struct backend *be, struct mat sum, struct mat x)
 }
 
 void KERNEL(adamw)(struct backend *be, struct mat value, struct mat m, struct mat v, struct mat gradient,
-                   const struct adamw *step)
+                   struct mat squares, const struct adamw *step)
 {
     const struct adamw s = *step;
     float keep = 1 - s.rate * s.decay, size = s.rate / s.correction1, unbias = 1 / sqrtf(s.correction2);
+    float clip = clip_factor(*floats(squares, 0), s.max_norm);
 #pragma omp parallel for num_threads(threads_for(be, value))
     for (long i = 0; i < value.cols; i += LANES) {
-        vec g = load(row_of(gradient, 0), i) * s.gradient_scale;
+        vec g = load(row_of(gradient, 0), i) * clip;
         vec mean = s.beta1 * load(row_of(m, 0), i) + (1 - s.beta1) * g;
         vec square = s.beta2 * load(row_of(v, 0), i) + (1 - s.beta2) * g * g;
         vec change = size * mean / (square_root(square) * unbias + s.epsilon);
+        store(row_of(gradient, 0), i, splat(0));
         store(row_of(m, 0), i, mean);
         store(row_of(v, 0), i, square);
         store(row_of(value, 0), i, keep * load(row_of(value, 0), i) - change);

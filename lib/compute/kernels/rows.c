@@ -9,55 +9,94 @@ INLINE float inverse_rms(struct row x, float epsilon)
     return 1 / sqrtf(lane_sum(squares) / x.length + epsilon);
 }
 
-void KERNEL(rmsnorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon)
+INLINE void norm_row(struct row out, struct row x, struct row weight, float epsilon)
 {
-    int width = weight.cols;
-#pragma omp parallel for num_threads(threads_for(be, x))
-    for (int n = 0; n < x.rows; n++)
-        for (int group = 0; group < x.cols; group += width) {
-            struct row in = row_part(x, n, group, width), to = row_part(out, n, group, width);
-            struct row w = row_of(weight, 0);
-            float scale = inverse_rms(in, epsilon);
-            for (int i = 0; i < width; i += LANES)
-                store(to, i, load(in, i) * scale * load(w, i));
-        }
+    float scale = inverse_rms(x, epsilon);
+    for (int i = 0; i < x.length; i += LANES)
+        store(out, i, load(x, i) * scale * load(weight, i));
 }
 
 /* With g = dout * weight and s = 1 / rms:  dx = s * (g - x * s^2 * mean(g * x)). */
-void KERNEL(rmsnorm_backward)(struct backend *be, struct mat dx, struct mat addend, struct mat dout,
-                              struct mat x, struct mat weight, float epsilon)
+INLINE void norm_row_backward(struct row dx, const struct row *addend, struct row dout, struct row x,
+                              struct row weight, float epsilon)
 {
-    int width = weight.cols;
+    vec along = {0};
+    for (int i = 0; i < x.length; i += LANES)
+        along += load(dout, i) * load(weight, i) * load(x, i);
+    float scale = inverse_rms(x, epsilon), radial = lane_sum(along) / x.length * scale * scale;
+    for (int i = 0; i < x.length; i += LANES) {
+        vec gradient = scale * (load(dout, i) * load(weight, i) - load(x, i) * radial);
+        store(dx, i, addend ? gradient + load(*addend, i) : gradient);
+    }
+}
+
+void KERNEL(rmsnorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon)
+{
 #pragma omp parallel for num_threads(threads_for(be, x))
     for (int n = 0; n < x.rows; n++)
-        for (int group = 0; group < x.cols; group += width) {
-            struct row in = row_part(x, n, group, width), d = row_part(dout, n, group, width);
-            struct row w = row_of(weight, 0), to = row_part(dx, n, group, width);
-            vec along = {0};
-            for (int i = 0; i < width; i += LANES)
-                along += load(d, i) * load(w, i) * load(in, i);
-            float scale = inverse_rms(in, epsilon), radial = lane_sum(along) / width * scale * scale;
-            for (int i = 0; i < width; i += LANES) {
-                vec gradient = scale * (load(d, i) * load(w, i) - load(in, i) * radial);
-                store(to, i, addend.data ? gradient + load(row_part(addend, n, group, width), i) : gradient);
-            }
+        norm_row(row_of(out, n), row_of(x, n), row_of(weight, 0), epsilon);
+}
+
+void KERNEL(rmsnorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat addend,
+                              struct mat dout, struct mat x, struct mat weight, float epsilon)
+{
+#pragma omp parallel for num_threads(threads_for(be, x))
+    for (int n = 0; n < x.rows; n++) {
+        struct row before = row_of(addend.data ? addend : dx, n);
+        norm_row_backward(row_of(dx, n), addend.data ? &before : NULL, row_of(dout, n), row_of(x, n),
+                          row_of(weight, 0), epsilon);
+        if (twin.data)
+            copy_row(row_of(twin, n), row_of(dx, n));
+    }
+}
+
+/* Each matrix is the one row of a head. A direction of -1 turns back. */
+INLINE void turn(struct mat out, struct mat x, struct mat turns, float direction)
+{
+    int half = turns.cols / 2;
+    for (int i = 0; i < half; i += LANES) {
+        vec cosine = load(row_part(turns, 0, 0, half), i);
+        vec sine = load(row_part(turns, 0, half, half), i) * direction;
+        vec a = load(row_part(x, 0, 0, half), i), b = load(row_part(x, 0, half, half), i);
+        store(row_part(out, 0, 0, half), i, a * cosine - b * sine);
+        store(row_part(out, 0, half, half), i, b * cosine + a * sine);
+    }
+}
+
+INLINE struct mat head_at(struct mat m, int row, int col, int dim)
+{
+    return mat_over(mat_at(m, row, col), m.type, 1, dim);
+}
+
+void KERNEL(rope)(struct backend *be, struct mat out, struct mat x, const struct rotary *r)
+{
+    int dim = r->turns.cols;
+#pragma omp parallel for num_threads(threads_for(be, x))
+    for (int n = 0; n < x.rows; n++)
+        for (int col = 0; col < x.cols; col += dim) {
+            float values[MAX_HEAD_DIM];
+            struct mat in = head_at(x, n, col, dim), normed = mat_over(values, F32, 1, dim);
+            if (r->weight.data)
+                norm_row(row_of(normed, 0), row_of(in, 0), row_part(r->weight, 0, col, dim), r->epsilon);
+            turn(head_at(out, n, col, dim), r->weight.data ? normed : in,
+                 head_at(r->turns, ints(r->position)[n], 0, dim), 1);
         }
 }
 
-void KERNEL(rope)(struct backend *be, struct mat out, struct mat x, struct mat turns, struct mat position,
-                  float direction)
+void KERNEL(rope_backward)(struct backend *be, struct mat dx, struct mat dout, struct mat x,
+                           const struct rotary *r)
 {
-    int half = turns.cols / 2;
+    int dim = r->turns.cols;
 #pragma omp parallel for num_threads(threads_for(be, x))
     for (int n = 0; n < x.rows; n++)
-        for (int i = 0; i < half; i += LANES) {
-            vec cosine = load(row_part(turns, ints(position)[n], 0, half), i);
-            vec sine = load(row_part(turns, ints(position)[n], half, half), i) * direction;
-            for (int head = 0; head < x.cols; head += 2 * half) {
-                vec a = load(row_part(x, n, head, half), i), b = load(row_part(x, n, head + half, half), i);
-                store(row_part(out, n, head, half), i, a * cosine - b * sine);
-                store(row_part(out, n, head + half, half), i, b * cosine + a * sine);
-            }
+        for (int col = 0; col < x.cols; col += dim) {
+            float values[MAX_HEAD_DIM];
+            struct mat to = head_at(dx, n, col, dim), dnormed = mat_over(values, F32, 1, dim);
+            turn(r->weight.data ? dnormed : to, head_at(dout, n, col, dim),
+                 head_at(r->turns, ints(r->position)[n], 0, dim), -1);
+            if (r->weight.data)
+                norm_row_backward(row_of(to, 0), NULL, row_of(dnormed, 0), row_part(x, n, col, dim),
+                                  row_part(r->weight, 0, col, dim), r->epsilon);
         }
 }
 

@@ -1,0 +1,27 @@
+# The CUDA back end: a library beside the programs. It is built if `tools/setup.sh cuda` has fetched an nvcc, or one of
+# release 12 or later is on PATH.
+NVCC ?= $(firstword $(wildcard build/toolkit/bin/nvcc) \
+                    $(shell nvcc --version 2>/dev/null | grep -Eq 'release (1[2-9]|[2-9][0-9])' && command -v nvcc))
+TOOLKIT = $(realpath $(shell $(NVCC) --dryrun -c -x cu /dev/null 2>&1 | sed -n 's/^.* TOP=//p'))
+CARD_LIBRARY := libchesspipe-cuda.so
+CUDA_SOURCES := $(wildcard cuda/*.cu cuda/*.cpp)
+CUDA_FLAGS := -std=c++17 -Ilib -Ibuild
+CUDA_HOST_FLAGS := -fPIC -fvisibility=hidden -Wall -Wextra $(if $(WERROR),-Werror)
+
+# Code for each generation that the toolkit knows runs on all its cards, and PTX on later ones.
+CUDA_ARCH ?= all-major
+NVCC_FLAGS := -O2 --threads 0 $(CUDA_FLAGS) $(CUDA_HOST_FLAGS:%=-Xcompiler=%) -Wno-deprecated-gpu-targets \
+              -Xptxas=--warn-on-spills,--warn-on-local-memory-usage $(if $(WERROR),-Werror=all-warnings)
+
+ifneq ($(NVCC),)
+all: bin/$(CARD_LIBRARY)
+endif
+
+bin/$(CARD_LIBRARY): $(CUDA_SOURCES:%=build/%.o)
+	$(NVCC) -shared -o $@ $^ -lcublas -Wno-deprecated-gpu-targets -Xlinker=--no-undefined,--exclude-libs,ALL \
+	    -Xcompiler=-static-libstdc++ \
+	    -Xlinker=-rpath,$(TOOLKIT)/lib64:$(TOOLKIT)/lib:/usr/local/cuda/lib64
+
+build/cuda/%.o: cuda/% cuda/cuda.mk | build/version.h
+	@mkdir -p $(@D)
+	$(NVCC) $(NVCC_FLAGS) -arch=$(CUDA_ARCH) -MMD -MP -c -o $@ $<

@@ -1,0 +1,200 @@
+/* Opening a card, its memory, and the copies to and from it. */
+#include <cstdio>
+
+#include "queue.h"
+#include "version.h"
+
+template <class... A> static bool refuse(struct error *err, const char *format, A... arguments)
+{
+    snprintf(err->message, sizeof err->message, format, arguments...);
+    err->failed = true;
+    return false;
+}
+
+bool check(gpu *g, cudaError_t status, const char *doing)
+{
+    if (status != cudaSuccess && !g->failed())
+        refuse(&g->backend.failure, "CUDA failed (%s): %s", doing, cudaGetErrorString(status));
+    return !g->failed();
+}
+
+bool check(gpu *g, cublasStatus_t status, const char *doing)
+{
+    if (status != CUBLAS_STATUS_SUCCESS && !g->failed())
+        refuse(&g->backend.failure, "cuBLAS failed (%s): %s", doing, cublasGetStatusString(status));
+    return !g->failed();
+}
+
+static bool wait(gpu *g)
+{
+    flush(g);
+    g->staged = 0;
+    return check(g, cudaStreamSynchronize(g->stream), "computing");
+}
+
+/* A matrix whose rows touch is one run of bytes, and each row of any other is. */
+template <class Copy> static void each_piece(gpu *g, mat m, Copy copy)
+{
+    size_t run = m.cols * dtype_size(m.type), runs = m.rows;
+    if (m.stride == m.cols)
+        run *= runs, runs = 1;
+    flush(g);
+    for (size_t r = 0; r < runs; r++)
+        for (size_t at = 0; at < run && !g->failed(); at += STAGING_BYTES)
+            copy((char *)mat_at(m, (long)r, 0) + at, r * run + at, MIN(run - at, STAGING_BYTES));
+}
+
+void cuda_upload(backend *be, mat to, const void *host)
+{
+    gpu *g = gpu_of(be);
+    each_piece(g, to, [&](char *device, size_t offset, size_t bytes) {
+        if (g->staged + bytes > STAGING_BYTES && !wait(g))
+            return;
+        void *pinned = memcpy(g->staging + g->staged, (const char *)host + offset, bytes);
+        g->staged += bytes;
+        check(g, cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice, g->stream), "uploading");
+    });
+}
+
+bool cuda_download(backend *be, void *host, mat from, struct error *err)
+{
+    gpu *g = gpu_of(be);
+    each_piece(g, from, [&](char *device, size_t offset, size_t bytes) {
+        check(g, cudaMemcpyAsync((char *)host + offset, device, bytes, cudaMemcpyDeviceToHost, g->stream),
+              "downloading");
+    });
+    if (!wait(g))
+        *err = g->backend.failure;
+    return !g->failed();
+}
+
+static size_t available(backend *be)
+{
+    size_t free = 0, total = 0;
+    return check(gpu_of(be), cudaMemGetInfo(&free, &total), "asking for free memory") ? free : 0;
+}
+
+/* It refuses the last of the card's memory. cuBLAS needs some later, to load its code, and under WSL2 an
+ * allocation past the end succeeds, in the host's memory. */
+static void *allocate(backend *be, size_t bytes)
+{
+    gpu *g = gpu_of(be);
+    void *memory = nullptr;
+    cudaError_t status =
+        bytes + SPARE_BYTES > available(be) ? cudaErrorMemoryAllocation : cudaMalloc(&memory, bytes);
+    if (status == cudaErrorMemoryAllocation)
+        cudaGetLastError();
+    else if (check(g, status, "allocating memory"))
+        check(g, cudaMemsetAsync(memory, 0, bytes, g->stream), "zeroing memory");
+    return status == cudaSuccess ? memory : nullptr;
+}
+
+static void release(backend *be, void *memory, size_t)
+{
+    gpu *g = gpu_of(be);
+    wait(g);
+    forget_recordings(g);
+    check(g, cudaFree(memory), "freeing memory");
+}
+
+static void close_card(backend *be)
+{
+    gpu *g = gpu_of(be);
+    if (g->stream)
+        wait(g);
+    forget_recordings(g);
+    for (cudaEvent_t event : g->events)
+        cudaEventDestroy(event);
+    if (g->blas)
+        cublasDestroy(g->blas);
+    if (g->workspace)
+        cudaFree(g->workspace);
+    if (g->staging)
+        cudaFreeHost(g->staging);
+    if (g->stream)
+        cudaStreamDestroy(g->stream);
+    delete g;
+}
+
+static bool identify(gpu *g)
+{
+    int count = 0;
+    cudaDeviceProp about = {};
+    cudaDriverGetVersion(&g->driver);
+    cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaErrorInsufficientDriver)
+        return refuse(&g->backend.failure,
+                      "the driver is for CUDA %d.%d, and this build needs one for CUDA %d", g->driver / 1000,
+                      g->driver % 1000 / 10, CUDART_VERSION / 1000);
+    if (!check(g, status, "looking for a card") ||
+        !check(g, cudaGetDeviceProperties(&about, 0), "asking about the card") ||
+        !check(g, cudaDeviceGetPCIBusId(g->bus, sizeof g->bus, 0), "asking about the card"))
+        return false;
+
+    backend *be = &g->backend;
+    snprintf(be->processor, sizeof be->processor, "%.63s", about.name);
+    snprintf(be->kernels, sizeof be->kernels, "sm_%d%d, %d SMs", about.major, about.minor,
+             about.multiProcessorCount);
+    be->lacks_bf16 = about.major < 8;
+    be->faster = be->lacks_bf16 ? F32 : BF16;
+    g->runtime = CUDART_VERSION;
+    status = find_kernels();
+    if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction)
+        return refuse(&g->backend.failure, "this build, with CUDA %d, has no code for the %s (%s)",
+                      CUDART_VERSION / 1000, be->processor, be->kernels);
+    return check(g, status, "loading the kernels");
+}
+
+/* Setting cuBLAS's stream drops its workspace, so that comes first. With a workspace of its own it allocates
+ * nothing in a step, and repeats its results. */
+static bool prepare(gpu *g)
+{
+    const char *starting = "starting";
+    g->backend.allocated = g->backend.most_allocated = CUBLAS_BYTES + SCRATCH_BYTES;
+    return check(g, cudaStreamCreateWithFlags(&g->stream, cudaStreamNonBlocking), starting) &&
+           check(g, cudaMalloc((void **)&g->workspace, g->backend.allocated), starting) &&
+           check(g, cudaMemsetAsync(g->workspace, 0, g->backend.allocated, g->stream), starting) &&
+           check(g, cudaMallocHost((void **)&g->staging, STAGING_BYTES), starting) &&
+           check(g, cublasCreate(&g->blas), starting) &&
+           check(g, cublasGetVersion(g->blas, &g->cublas), starting) &&
+           check(g, cublasSetStream(g->blas, g->stream), starting) &&
+           check(g, cublasSetWorkspace(g->blas, g->workspace, CUBLAS_BYTES), starting) &&
+           check(g, cublasSetMathMode(g->blas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), starting);
+}
+
+static ops fill_table()
+{
+    ops table = {};
+#define FILL(name) table.name = cuda_##name;
+    EACH_OPERATION(FILL)
+    return table;
+}
+
+__attribute__((visibility("default"))) card *cuda_open(const char *build, launching how, struct error *err)
+{
+    static const ops table = fill_table();
+    if (strcmp(build, VERSION " " COMMIT) != 0) {
+        refuse(err, CARD_LIBRARY " is of build %s, and this program of %s; run make where there is nvcc",
+               VERSION " " COMMIT, build);
+        return nullptr;
+    }
+    gpu *g = new gpu();
+    g->launching = how;
+    backend *be = &g->backend;
+    be->ops = &table;
+    be->device = DEVICE_CUDA;
+    be->replays = true; /* even if it does not, so that the way of launching changes no bit */
+    be->threads = 1;
+    be->allocate = allocate;
+    be->release = release;
+    be->available = available;
+    be->close = close_card;
+    if (identify(g) && prepare(g)) {
+        size_t length = strlen(be->kernels);
+        snprintf(be->kernels + length, sizeof be->kernels - length, ", cuBLAS %d", g->cublas);
+        return g;
+    }
+    *err = g->backend.failure;
+    close_card(be);
+    return nullptr;
+}

@@ -1,0 +1,98 @@
+/* Matrix products, through cuBLAS. It is column-major, and so reads each of our matrices as its transpose.
+ * Asked for out^T = b^T a^T, it needs nothing turned but what we have transposed ourselves. */
+#include "queue.h"
+
+namespace
+{
+
+struct operand {
+    void *data;
+    int stride;
+    short type, transposed;
+
+    operand() = default;
+    explicit operand(mat m) : data(m.data), stride((int)m.stride), type(m.type), transposed(m.transposed)
+    {
+    }
+
+    cudaDataType cuda_type() const
+    {
+        return type == BF16 ? CUDA_R_16BF : CUDA_R_32F;
+    }
+
+    cublasOperation_t operation() const
+    {
+        return transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+    }
+};
+
+/* out = scale * a b + keep * out */
+struct gemm {
+    operand out, a, b;
+    int rows, cols;
+    long depth;
+    float scale, keep;
+};
+
+static_assert(sizeof(gemm) == 72, "a queued argument has no padding");
+
+void issue_gemm(gpu *g, const word *at)
+{
+    auto p = take<gemm>(at);
+    check(g,
+          cublasGemmEx(g->blas, p.b.operation(), p.a.operation(), p.cols, p.rows, (int)p.depth, &p.scale,
+                       p.b.data, p.b.cuda_type(), p.b.stride, p.a.data, p.a.cuda_type(), p.a.stride, &p.keep,
+                       p.out.data, p.out.cuda_type(), p.out.stride, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+          "a matrix product");
+}
+
+void multiply(gpu *g, mat out, bool adds, float scale, mat a, mat b)
+{
+    bool thin = MIN(MIN(out.rows, out.cols), a.cols) <= 64;
+    enqueue(
+        g, thin ? "cublas, thin" : "cublas", issue_gemm,
+        gemm{operand(out), operand(a), operand(b), out.rows, out.cols, a.cols, scale, adds ? 1.0f : 0.0f});
+}
+
+/* A copy in the scratch memory, with its rows 16 bytes apart as cuBLAS's fast kernels need them. */
+mat converted(gpu *g, mat m, dtype type)
+{
+    mat stored = m.transposed ? mat_t(m) : m;
+    transfer t = {
+        mat_cols(mat_over(g->scratch(), type, stored.rows, CEIL_DIV(stored.cols, 8) * 8), 0, stored.cols),
+        stored};
+    cuda_copy(&g->backend, &t, 1);
+    return m.transposed ? mat_t(t.to) : t.to;
+}
+
+/* cuBLAS takes two factors of one type, so a b of the other is converted, a panel at a time. */
+void multiply_panels(gpu *g, mat out, bool adds, float scale, mat a, mat b)
+{
+    int depth = MIN(CEIL_DIV(b.rows, 8) * 8, 16384);
+    int width = (int)(SCRATCH_BYTES / dtype_size(a.type) / depth / 8 * 8);
+    for (int col = 0; col < b.cols; col += width)
+        for (int row = 0; row < b.rows; row += depth) {
+            int cols = MIN(width, b.cols - col), rows = MIN(depth, b.rows - row);
+            mat panel = converted(g, mat_rows(mat_cols(b, col, cols), row, rows), a.type);
+            multiply(g, mat_cols(out, col, cols), adds || row, scale, mat_cols(a, row, rows), panel);
+        }
+}
+
+} // namespace
+
+/* The first product is the large one. It comes last, so that a BF16 out is rounded early only while it is
+ * small. */
+void cuda_matmul(backend *be, mat out, mat addend, float scale, const product *products, int count)
+{
+    if (!out.rows || !out.cols)
+        return;
+    if (addend.data && addend.data != out.data) {
+        transfer t = {out, addend};
+        cuda_copy(be, &t, 1);
+    }
+    for (int i = count - 1; i >= 0; i--) {
+        const product &p = products[i];
+        (p.a.type == p.b.type ? multiply : multiply_panels)(gpu_of(be), out, addend.data || i < count - 1,
+                                                            scale, p.a, p.b);
+    }
+}

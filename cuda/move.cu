@@ -1,0 +1,68 @@
+/* Moving rows about. */
+#include "kernel.cuh"
+
+namespace chesspipe
+{
+
+/* Row n goes from in[from[n]] to out[to[n]]. A missing list is 0, 1, 2..., and a missing matrix is zeros. */
+__global__ void move_kernel(view out, const int *to, view in, const int *from, int rows)
+{
+    auto [row, col, count] = flat_spot(rows, out.cols);
+    if (count)
+        store(out, to ? to[row] : row, col, count,
+              in.data ? load(in, from ? from[row] : row, col, count) : pack{});
+}
+
+/* An adapter has hundreds of small matrices, so a launch takes as many as fit its arguments. */
+constexpr int BATCH = 64;
+struct transfer_batch {
+    view to[BATCH], from[BATCH];
+};
+
+__global__ void copy_batch_kernel(transfer_batch batch)
+{
+    view to = batch.to[blockIdx.y], from = batch.from[blockIdx.y];
+    auto [row, col, count] = flat_spot(to.rows, to.cols);
+    if (count)
+        store(to, row, col, count, load(from, row, col, count));
+}
+
+} // namespace chesspipe
+
+cudaError_t find_kernels()
+{
+    cudaFuncAttributes attributes;
+    return cudaFuncGetAttributes(&attributes, move_kernel);
+}
+
+void cuda_zero(backend *be, mat out)
+{
+    launch(be, "zero", move_kernel, flat_grid(out), out, nullptr, mat{}, nullptr, out.rows);
+}
+
+void cuda_gather(backend *be, mat out, mat in, mat index)
+{
+    launch(be, "gather", move_kernel, flat_grid(out), out, nullptr, in, ints(index), out.rows);
+}
+
+void cuda_scatter(backend *be, mat out, mat in, mat index)
+{
+    launch(be, "scatter", move_kernel, flat_grid(in), out, ints(index), in, nullptr, in.rows);
+}
+
+void cuda_copy(backend *be, const transfer *transfers, int count)
+{
+    if (count == 1)
+        return launch(be, "copy", move_kernel, flat_grid(transfers->to), transfers->to, nullptr,
+                      transfers->from, nullptr, transfers->to.rows);
+    for (const transfer *t = transfers; t < transfers + count;) {
+        transfer_batch batch = {};
+        grid size = {0, 0, FLAT_THREADS, 0};
+        for (; t < transfers + count && size.layers < BATCH; t++, size.layers++) {
+            batch.to[size.layers] = t->to;
+            batch.from[size.layers] = t->from;
+            size.blocks = MAX(size.blocks, flat_grid(t->to).blocks);
+        }
+        launch(be, "copy, batched", copy_batch_kernel, size, batch);
+    }
+}

@@ -1,0 +1,126 @@
+#include "queue.h"
+
+#include <algorithm>
+
+enum {
+    LEAST_GRAPH = 16,    /* commands; fewer are as cheap to launch singly */
+    MOST_RECORDINGS = 32 /* a step's graph takes a few MiB of the card */
+};
+
+/* For a profile, an event goes before each command and after the last. */
+static void issue_all(gpu *g, bool capturing)
+{
+    bool timed = g->launching == LAUNCH_TIMED;
+    unsigned flags = capturing ? cudaEventRecordExternal : cudaEventRecordDefault;
+    for (size_t i = 0; i <= g->commands.size() && !g->failed(); i++) {
+        if (timed)
+            check(g, cudaEventRecordWithFlags(g->events[i], g->stream, flags), "timing");
+        if (i < g->commands.size())
+            g->commands[i].issue(g, &g->words[g->commands[i].first]);
+    }
+}
+
+static void make_events(gpu *g)
+{
+    cudaEvent_t event = nullptr;
+    while (g->events.size() <= g->commands.size() && check(g, cudaEventCreate(&event), "timing"))
+        g->events.push_back(event);
+}
+
+static void read_events(gpu *g)
+{
+    check(g, cudaStreamSynchronize(g->stream), "computing");
+    for (size_t i = 0; i < g->commands.size() && !g->failed(); i++) {
+        float milliseconds = 0;
+        check(g, cudaEventElapsedTime(&milliseconds, g->events[i], g->events[i + 1]), "timing");
+        const char *name = g->commands[i].name;
+        timer *t = g->timers;
+        while (t < g->timers + MOST_TIMERS - 1 && t->name && strcmp(t->name, name) != 0)
+            t++;
+        *t = {name, t->calls + 1, t->seconds + milliseconds / 1000};
+    }
+}
+
+/* Null if anything goes wrong, which is no failure: nothing has run, and the queue can still be launched
+ * singly. If the card itself has failed, that will show again. */
+static cudaGraphExec_t capture(gpu *g)
+{
+    const char *doing = "making a graph";
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t ready = nullptr;
+    if (check(g, cudaStreamBeginCapture(g->stream, cudaStreamCaptureModeThreadLocal), doing)) {
+        issue_all(g, true);
+        if (check(g, cudaStreamEndCapture(g->stream, &graph), doing) &&
+            check(g, cudaGraphInstantiateWithFlags(&ready, graph, 0), doing))
+            check(g, cudaGraphUpload(ready, g->stream), doing);
+    }
+    if (graph)
+        cudaGraphDestroy(graph);
+    if (!g->failed())
+        return ready;
+    if (ready)
+        cudaGraphExecDestroy(ready);
+    memcpy(g->no_graphs, g->backend.failure.message, sizeof g->no_graphs - 1);
+    g->backend.failure.failed = false;
+    cudaGetLastError();
+    return nullptr;
+}
+
+static void forget_oldest(gpu *g)
+{
+    if (g->recordings.back().graph)
+        cudaGraphExecDestroy(g->recordings.back().graph); /* which lets a running one finish */
+    g->recordings.pop_back();
+}
+
+/* A queue's first coming is launched singly, which also has CUDA and cuBLAS load the code that it needs. */
+static cudaGraphExec_t graph_of_queue(gpu *g)
+{
+    auto &all = g->recordings;
+    auto known =
+        std::find_if(all.begin(), all.end(), [&](const recording &r) { return r.words == g->words; });
+    if (known == all.end()) {
+        if (all.size() == MOST_RECORDINGS)
+            forget_oldest(g);
+        all.push_front({g->words, nullptr});
+        return nullptr;
+    }
+    all.splice(all.begin(), all, known);
+    if (!known->graph && (known->graph = capture(g)))
+        g->graphs++;
+    return known->graph;
+}
+
+/* A profile leaves out the first coming of a long queue, whose times would be those of launching and loading.
+ */
+static void launch_queue(gpu *g)
+{
+    bool worth_a_graph = g->launching != LAUNCH_SINGLY && !*g->no_graphs && g->commands.size() >= LEAST_GRAPH;
+    if (g->launching == LAUNCH_TIMED)
+        make_events(g);
+    cudaGraphExec_t graph = worth_a_graph && !g->failed() ? graph_of_queue(g) : nullptr;
+    if (*g->no_graphs)
+        forget_recordings(g);
+    if (graph) {
+        g->replays += check(g, cudaGraphLaunch(graph, g->stream), "launching a graph");
+    } else {
+        issue_all(g, false);
+        g->launches += (long)g->commands.size();
+    }
+    if (g->launching == LAUNCH_TIMED && (graph || !worth_a_graph))
+        read_events(g);
+}
+
+void flush(gpu *g)
+{
+    if (!g->commands.empty() && !g->failed())
+        launch_queue(g);
+    g->commands.clear();
+    g->words.clear();
+}
+
+void forget_recordings(gpu *g)
+{
+    while (!g->recordings.empty())
+        forget_oldest(g);
+}

@@ -1,0 +1,131 @@
+/* Each head's norm and turn, in one pass. A team takes a head, and a thread the same packs of its two halves.
+ */
+#include "kernel.cuh"
+
+namespace chesspipe
+{
+
+struct halves {
+    pack low, high;
+};
+
+struct head {
+    int row, col, half; /* a team past the end has a half of 0, and only joins in the sums */
+
+    DEVICE head(const view &x, int dim)
+    {
+        unsigned heads = x.cols / dim, team = blockIdx.x * (FLAT_THREADS / TEAM) + threadIdx.x / TEAM;
+        row = (int)(team / heads);
+        col = (int)(team % heads) * dim;
+        half = row < x.rows ? dim / 2 : 0;
+    }
+
+    DEVICE halves read(const view &m, int from_row, int from_col, int at) const
+    {
+        return {load(m, from_row, from_col + at, half - at),
+                load(m, from_row, from_col + half + at, half - at)};
+    }
+
+    DEVICE void write(const view &m, int at, const halves &h) const
+    {
+        store(m, row, col + at, half - at, h.low);
+        store(m, row, col + half + at, half - at, h.high);
+    }
+};
+
+#define EACH_TEAM_PACK(at, h) for (int at = (int)threadIdx.x % TEAM * PACK; at < (h).half; at += TEAM * PACK)
+
+DEVICE float dot(const halves &a, const halves &b)
+{
+    return ::dot(a.low, b.low) + ::dot(a.high, b.high);
+}
+
+DEVICE halves times(halves a, const halves &b, float scale)
+{
+    EACH (i)
+        a.low[i] = a.low[i] * scale * b.low[i], a.high[i] = a.high[i] * scale * b.high[i];
+    return a;
+}
+
+/* `by` has the cosines and the sines. A direction of -1 turns back. */
+DEVICE halves turned(const halves &x, const halves &by, float direction)
+{
+    halves out;
+    EACH (i) {
+        float cosine = by.low[i], sine = direction * by.high[i];
+        out.low[i] = x.low[i] * cosine - x.high[i] * sine;
+        out.high[i] = x.high[i] * cosine + x.low[i] * sine;
+    }
+    return out;
+}
+
+DEVICE float inverse_rms(const head &h, const view &x, int dim, float epsilon)
+{
+    float squares = 0;
+    EACH_TEAM_PACK (at, h) {
+        halves in = h.read(x, h.row, h.col, at);
+        squares += dot(in, in);
+    }
+    return rsqrtf(team_sum(squares) / dim + epsilon);
+}
+
+__global__ void __launch_bounds__(FLAT_THREADS)
+    rope_kernel(view out, view x, view turns, const int *position, view weight, float epsilon)
+{
+    head h(x, turns.cols);
+    float scale = weight.data ? inverse_rms(h, x, turns.cols, epsilon) : 1;
+    EACH_TEAM_PACK (at, h) {
+        halves in = h.read(x, h.row, h.col, at);
+        if (weight.data)
+            in = times(in, h.read(weight, 0, h.col, at), scale);
+        h.write(out, at, turned(in, h.read(turns, position[h.row], 0, at), 1));
+    }
+}
+
+/* The norm's gradient is as in rows.cu. */
+__global__ void __launch_bounds__(FLAT_THREADS)
+    rope_backward_kernel(view dx, view dout, view x, view turns, const int *position, view weight,
+                         float epsilon)
+{
+    head h(x, turns.cols);
+    auto gradient = [&](int at) {
+        halves g = turned(h.read(dout, h.row, h.col, at), h.read(turns, position[h.row], 0, at), -1);
+        return weight.data ? times(g, h.read(weight, 0, h.col, at), 1) : g;
+    };
+    if (!weight.data) {
+        EACH_TEAM_PACK (at, h)
+            h.write(dx, at, gradient(at));
+        return;
+    }
+    float scale = inverse_rms(h, x, turns.cols, epsilon), along = 0;
+    EACH_TEAM_PACK (at, h)
+        along += dot(gradient(at), h.read(x, h.row, h.col, at));
+    float radial = team_sum(along) / turns.cols * scale * scale;
+    EACH_TEAM_PACK (at, h) {
+        halves g = gradient(at), in = h.read(x, h.row, h.col, at);
+        EACH (i) {
+            g.low[i] = scale * (g.low[i] - in.low[i] * radial);
+            g.high[i] = scale * (g.high[i] - in.high[i] * radial);
+        }
+        h.write(dx, at, g);
+    }
+}
+
+grid team_grid(mat x, const rotary *r)
+{
+    return {(int)CEIL_DIV((long)x.rows * (x.cols / r->turns.cols), FLAT_THREADS / TEAM), 1, FLAT_THREADS, 0};
+}
+
+} // namespace chesspipe
+
+void cuda_rope(backend *be, mat out, mat x, const rotary *r)
+{
+    launch(be, "rope", rope_kernel, team_grid(x, r), out, x, r->turns, ints(r->position), r->weight,
+           r->epsilon);
+}
+
+void cuda_rope_backward(backend *be, mat dx, mat dout, mat x, const rotary *r)
+{
+    launch(be, "rope backward", rope_backward_kernel, team_grid(x, r), dx, dout, x, r->turns,
+           ints(r->position), r->weight, r->epsilon);
+}

@@ -1,0 +1,70 @@
+/* The scalar mathematics that every back end runs as it stands. */
+#pragma once
+
+#include <math.h>
+
+#include "compute/ops.h"
+
+#ifdef __CUDACC__
+#define FORMULA static inline __device__
+#else
+#define FORMULA static inline
+#endif
+
+/* As PyTorch's clip_grad_norm_ has it. */
+FORMULA float clip_factor(float squares, float max_norm)
+{
+    return fminf(1, max_norm / (sqrtf(squares) + 1e-6f));
+}
+
+/* The lists of a policy_loss. */
+struct policy_terms {
+    const int *first_answer, *first_target;
+    const float *teacher, *best_weight, *logprob;
+    float *weight;
+    float kl_weight, temperature;
+};
+
+static inline struct policy_terms policy_terms_of(const struct policy *p, struct mat weight,
+                                                  struct mat logprob)
+{
+    return (struct policy_terms){(int *)p->first_answer.data,
+                                 (int *)p->first_target.data,
+                                 (float *)p->teacher.data,
+                                 (float *)p->best_weight.data,
+                                 (float *)logprob.data,
+                                 (float *)weight.data,
+                                 p->kl_weight,
+                                 p->temperature};
+}
+
+FORMULA double answer_logprob(const struct policy_terms *p, int answer)
+{
+    double sum = 0;
+    for (int t = p->first_target[answer]; t < p->first_target[answer + 1]; t++)
+        sum += p->logprob[t];
+    return sum;
+}
+
+/* One example's loss. Writes the weights of its targets. */
+FORMULA double example_loss(const struct policy_terms *p, int example)
+{
+    int best = p->first_answer[example], end = p->first_answer[example + 1];
+    double top = -INFINITY, total = 0, best_weight = p->best_weight[example];
+    for (int a = best; a < end; a++)
+        top = fmax(top, answer_logprob(p, a) / p->temperature);
+    for (int a = best; a < end; a++)
+        total += exp(answer_logprob(p, a) / p->temperature - top);
+
+    double loss = -best_weight * answer_logprob(p, best);
+    for (int a = best; a < end; a++) {
+        double teacher = p->teacher[a],
+               log_student = answer_logprob(p, a) / p->temperature - top - log(total);
+        if (teacher > 0)
+            loss += p->kl_weight * teacher * (log(teacher) - log_student);
+        double slope = p->kl_weight * (exp(log_student) - teacher) / p->temperature;
+        for (int t = p->first_target[a]; t < p->first_target[a + 1]; t++)
+            p->weight[t] = (float)(a == best ? slope - best_weight : slope);
+    }
+    return loss;
+}

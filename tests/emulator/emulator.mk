@@ -1,0 +1,36 @@
+# build/emulated/ is a folder of programs like bin/, whose card is the emulator. They are the product's own objects,
+# linked with the sanitizers' run time. The emulator itself checks its addresses, so only cuda/ is instrumented.
+EMULATED := build/emulated
+EMULATED_PROGRAMS := $(addprefix $(EMULATED)/,lora-train gen-move tokenize-pack pgn-sample op-cases)
+EMULATED_DRIVER := $(EMULATED)/libcuda.so.1 $(EMULATED)/libnvidia-ml.so.1
+EMULATOR_FLAGS := $(CUDA_FLAGS) $(CUDA_HOST_FLAGS) -Itests/emulator/include -Wno-unknown-pragmas -fcf-protection=none
+SANITIZERS := -fsanitize=address,alignment -fno-sanitize-recover=all
+EMULATOR := $(patsubst %,build/%.o,$(wildcard tests/emulator/*.cpp))
+
+# The tests that plant faults name a copy of cuda/ here, and a folder for what comes of it.
+KERNEL_SOURCE := cuda
+KERNEL_BUILD := $(EMULATED)
+KERNEL_OPTIMISATION := -O1
+
+emulated: $(EMULATED_PROGRAMS) $(EMULATED_DRIVER) $(EMULATED)/$(CARD_LIBRARY)
+
+$(KERNEL_BUILD)/$(CARD_LIBRARY): $(CUDA_SOURCES:cuda/%=$(KERNEL_BUILD)/%.o) $(EMULATOR)
+	$(CXX) -shared $(SANITIZERS) -Wl,--no-undefined -o $@ $^
+
+$(KERNEL_BUILD)/%.o: $(KERNEL_SOURCE)/% tests/emulator/emulator.mk | build/version.h
+	@mkdir -p $(@D)
+	$(CXX) $(EMULATOR_FLAGS) $(KERNEL_OPTIMISATION) -g1 $(SANITIZERS) -MMD -MP -c -o $@ -x c++ $<
+
+$(EMULATOR): build/%.o: % tests/emulator/emulator.mk
+	@mkdir -p $(@D)
+	$(CXX) $(EMULATOR_FLAGS) -O2 -g1 -MMD -MP -c -o $@ $<
+
+$(EMULATED_DRIVER): tests/emulator/driver.c
+	@mkdir -p $(@D)
+	$(CC) $(FLAGS) $(CFLAGS) -shared -fPIC -o $@ $<
+
+$(filter-out %/op-cases,$(EMULATED_PROGRAMS)): $(EMULATED)/%: build/bin/%.o
+$(EMULATED)/op-cases: $(OP_CASES)
+$(EMULATED_PROGRAMS): build/libchesspipe.a
+	@mkdir -p $(@D)
+	$(LINK) $(SANITIZERS)

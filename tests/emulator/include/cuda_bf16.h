@@ -1,0 +1,15 @@
+/* Stands in for CUDA's header. */
+#pragma once
+
+#include <cstdint>
+
+struct __nv_bfloat16_raw {
+    uint16_t x;
+};
+
+/* To the nearest, and a tie to the even. */
+inline __nv_bfloat16_raw __float2bfloat16_rn(float x)
+{
+    auto bits = __builtin_bit_cast(uint32_t, x);
+    return {(uint16_t)(__builtin_isnan(x) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+}

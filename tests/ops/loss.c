@@ -1,0 +1,161 @@
+/* From logits to a loss, and from a gradient to an update. */
+#include "rig.h"
+
+void softmax_in_blocks_is_the_whole_softmax(void)
+{
+    int rows = sized(100, HEAD_ROWS / 8), vocabulary = sized(rows > 40 ? 700 : 9000, 151936), targets = 0;
+    int block = rig.real ? 4096 : vocabulary / 8 + 1 + below(vocabulary);
+    int *first = scratch(rows + 1, sizeof(int)), *best = scratch(rows, sizeof(int));
+    int *token = scratch(3 * rows, sizeof(int)), *list = scratch(3 * rows, sizeof(int));
+    for (int r = 0; r < rows; r++)
+        first[r + 1] = targets += 1 + below(3);
+    for (int i = 0; i < targets; i++)
+        list[i] = targets - 1 - i, token[i] = below(vocabulary);
+    struct twin logits = random_twin(F32, rows, vocabulary, below(2) ? 3 : 200);
+    for (int v = 0; v < vocabulary; v++)
+        AT(logits, 0, v) = round(AT(logits, 0, v)); /* so that there are ties */
+    twin_upload(logits);
+    struct twin dlogits = random_twin(either_type(), rows, vocabulary, 0);
+    struct twin logprob = random_twin(F32, 1, targets, 1), weight = random_twin(F32, 1, targets, 1);
+    const struct softmax s = {vocabulary,
+                              list_of(I32, token, targets),
+                              list_of(I32, first, rows + 1),
+                              list_of(I32, list, targets),
+                              random_twin(F32, rows, 2, 1).mat,
+                              list_of(I32, best, rows),
+                              logprob.mat,
+                              weight.mat};
+    for (int v = 0; v < vocabulary; v += block)
+        OP(softmax_scan, &s, mat_cols(logits.mat, v, MIN(block, vocabulary - v)), v);
+    for (int v = 0; v < vocabulary; v += block) {
+        int count = MIN(block, vocabulary - v);
+        OP(softmax_backward, mat_cols(dlogits.mat, v, count), &s, mat_cols(logits.mat, v, count), v);
+    }
+    fetch(best, s.best);
+
+    for (int r = 0; r < rows; r++) {
+        double total = 0;
+        for (int v = 0; v < vocabulary; v++) {
+            total += exp(AT(logits, r, v));
+            CHECK(AT(logits, r, v) < AT(logits, r, best[r]) ||
+                  (v >= best[r] && AT(logits, r, v) == AT(logits, r, best[r])));
+        }
+        for (const int *t = list + first[r]; t < list + first[r + 1]; t++) {
+            logprob.values[*t] = AT(logits, r, token[*t]) - log(total);
+            for (int v = 0; v < vocabulary; v++)
+                AT(dlogits, r, v) += weight.values[*t] * ((v == token[*t]) - exp(AT(logits, r, v)) / total);
+        }
+    }
+    AGREES(logprob, TIGHT), AGREES(dlogits, 2 * TIGHT);
+}
+
+void a_nan_among_the_logits_is_not_lost(void)
+{
+    int vocabulary = 1 + sized(1000, 4095);
+    struct twin logits = random_twin(F32, 1, vocabulary, 1), logprob = random_twin(F32, 1, 1, 1);
+    logits.values[1 + below(vocabulary - 1)] = NAN;
+    twin_upload(logits);
+    const int zero_one[] = {0, 1};
+    OP(softmax_scan,
+       &(struct softmax){vocabulary, list_of(I32, zero_one, 1), list_of(I32, zero_one, 2),
+                         list_of(I32, zero_one, 1), random_twin(F32, 1, 2, 1).mat, list_of(I32, zero_one, 1),
+                         logprob.mat, NO_MAT},
+       logits.mat, 0);
+    float got;
+    fetch(&got, logprob.mat);
+    CHECK(isnan(got));
+}
+
+enum { MOST_ANSWERS = 4, MOST_TOKENS = 5 };
+static const float kl_weight = 0.25f, temperature = 2;
+
+struct example {
+    int answers;
+    const int *first_target;
+    const float *teacher;
+    float best_weight;
+};
+
+static double plain_policy(struct example e, const double *logprob)
+{
+    double s[MOST_ANSWERS] = {0}, total = 0;
+    for (int a = 0; a < e.answers; a++) {
+        for (int t = e.first_target[a]; t < e.first_target[a + 1]; t++)
+            s[a] += logprob[t];
+        total += exp(s[a] / temperature);
+    }
+    double loss = -e.best_weight * s[0];
+    for (int a = 0; a < e.answers; a++)
+        if (e.teacher[a] > 0)
+            loss += (double)kl_weight * e.teacher[a] * log(e.teacher[a] / (exp(s[a] / temperature) / total));
+    return loss;
+}
+
+void policy_loss_and_its_gradient(void)
+{
+    static const float teachers[MOST_ANSWERS][MOST_ANSWERS] = {
+        {1}, {0.5f, 0.5f}, {0.75f, 0.25f, 0}, {0.125f, 0.5f, 0.25f, 0.125f}};
+    int examples = sized(700, 8), answers = 0, targets = 0;
+    int *first_answer = scratch(examples + 1, sizeof(int)),
+        *first_target = scratch(examples * MOST_ANSWERS + 1, sizeof(int));
+    float *teacher = scratch(examples * MOST_ANSWERS, sizeof(float)),
+          *best_weight = scratch(examples, sizeof(float));
+    for (int e = 0; e < examples; first_answer[++e] = answers) {
+        best_weight[e] = (float)rng_uniform(&rig.rng);
+        for (int a = 0, count = 1 + below(MOST_ANSWERS); a < count; a++) {
+            teacher[answers] = teachers[count - 1][a];
+            first_target[++answers] = targets += 1 + below(MOST_TOKENS);
+        }
+    }
+    struct twin logprob = random_twin(F32, 1, targets, 9), weight = random_twin(F32, 1, targets, 1);
+    struct twin loss = random_twin(F32, 1, 1, 1);
+    OP(policy_loss, loss.mat, weight.mat, logprob.mat,
+       &(struct policy){list_of(I32, first_answer, examples + 1), list_of(I32, first_target, answers + 1),
+                        list_of(F32, teacher, answers), list_of(F32, best_weight, examples), kl_weight,
+                        temperature});
+
+    for (int i = 0; i < examples; i++) {
+        int first = first_answer[i];
+        struct example e = {first_answer[i + 1] - first, first_target + first, teacher + first,
+                            best_weight[i]};
+        loss.values[0] += plain_policy(e, logprob.values);
+        for (int t = e.first_target[0]; t < e.first_target[e.answers]; t++) {
+            double kept = logprob.values[t], nudge = 1e-5;
+            logprob.values[t] = kept + nudge;
+            double above = plain_policy(e, logprob.values);
+            logprob.values[t] = kept - nudge;
+            weight.values[t] = (above - plain_policy(e, logprob.values)) / (2 * nudge);
+            logprob.values[t] = kept;
+        }
+    }
+    AGREES(loss, TIGHT), AGREES(weight, TIGHT);
+}
+
+void adamw_clips_by_the_sum_of_squares(void)
+{
+    int count = sized(
+        200000, 2500000); /* of the adapter's ten million, enough to give every thread more than one pack */
+    struct twin value = random_twin(F32, 1, count, 1), gradient = random_twin(F32, 1, count, 1);
+    struct twin m = random_twin(F32, 1, count, 0.1), v = random_twin(F32, 1, count, 1),
+                sum = random_twin(F32, 1, 1, 1);
+    sum.values[0] = 0;
+    for (int i = 0; i < count; i++) {
+        v.values[i] = fabs(v.values[i]);
+        sum.values[0] += gradient.values[i] * gradient.values[i];
+    }
+    twin_upload(v);
+    float norm = sqrtf((float)sum.values[0]), max_norm = (float[]){norm / 2, 2 * norm, INFINITY}[below(3)];
+    const struct adamw s = {0.1f, 0.9f, 0.99f, 0.01f, 0.3f, 0.19f, 0.02f, max_norm};
+    for (int i = 0; i < count; i++) {
+        double g = gradient.values[i] * (max_norm < norm ? max_norm / (norm + 1e-6) : 1);
+        m.values[i] = s.beta1 * m.values[i] + (1 - s.beta1) * g;
+        v.values[i] = s.beta2 * v.values[i] + (1 - s.beta2) * g * g;
+        value.values[i] *= 1 - s.rate * s.decay;
+        value.values[i] -=
+            s.rate * m.values[i] / s.correction1 / (sqrt(v.values[i] / s.correction2) + s.epsilon);
+        gradient.values[i] = 0;
+    }
+    OP(sum_squares, sum.mat, gradient.mat);
+    OP(adamw, value.mat, m.mat, v.mat, gradient.mat, sum.mat, &s);
+    AGREES(sum, TIGHT), AGREES(value, TIGHT), AGREES(m, TIGHT), AGREES(v, TIGHT), AGREES(gradient, 0);
+}

@@ -1,0 +1,85 @@
+/* Matrix products. */
+#include "rig.h"
+
+struct shape {
+    int rows, cols, depth[2]; /* a second depth of 0 for one product */
+    enum dtype out, a, b;
+    bool a_transposed, b_transposed;
+};
+
+static struct shape draw_shape(void)
+{
+    static const struct shape real[] = {
+        {ROWS, 4 * WIDTH, {WIDTH, 3 * RANK}, BF16, BF16, BF16, false, true}, /* q, k and v */
+        {ROWS / 4, MLP, {WIDTH, RANK}, BF16, BF16, BF16, false, false},      /* down, going backward */
+        {3 * RANK, WIDTH, {ROWS}, F32, BF16, BF16, true, false},             /* an adapter's gradient */
+        {8, 2 * MLP, {WIDTH}, F32, F32, BF16, false, true},                  /* decoding in FP32 */
+        {8, WIDTH, {MLP}, BF16, BF16, F32, false, true},                     /* a model stored in FP32 */
+        {5, 64, {49152}, F32, F32, BF16, false, false}, /* a dense head, going backward */
+    };
+    if (rig.real)
+        return real[rig.real - 1];
+    struct shape s = {.rows = sized(900, 0)};
+    s.cols = sized(s.rows > 200 ? 60 : 300, 0);
+    for (int i = 0, count = 1 + below(2); i < count; i++)
+        s.depth[i] = sized(s.rows * s.cols > 5000 ? 300 : 2200, 0);
+    s.out = either_type(), s.a = either_type(), s.b = either_type();
+    s.a_transposed = below(2), s.b_transposed = below(2);
+    return s;
+}
+
+/* Returns the operand's values as the product sees them, row by row. */
+static double *operand(struct mat *m, enum dtype type, enum dtype arithmetic, int rows, int cols,
+                       bool transposed)
+{
+    struct twin t = random_twin(type, transposed ? cols : rows, transposed ? rows : cols, 1);
+    *m = transposed ? mat_t(t.mat) : t.mat;
+    double *values = scratch((size_t)rows * cols, sizeof *values);
+    for (long i = 0; i < rows; i++)
+        for (long j = 0; j < cols; j++) {
+            double x = transposed ? AT(t, j, i) : AT(t, i, j);
+            values[i * cols + j] = type == arithmetic ? x : rounded(x, arithmetic);
+        }
+    return values;
+}
+
+/* A few rows of b at a time, only so that real sizes do not take long. */
+static void add_product(struct twin out, double scale, const double *a, const double *b, long depth)
+{
+    for (long first = 0; first < depth; first += 16)
+        for (long i = 0; i < out.rows; i++)
+            for (long k = first; k < MIN(first + 16, depth); k++) {
+                double factor = scale * a[i * depth + k];
+#pragma omp simd
+                for (long j = 0; j < out.cols; j++)
+                    AT(out, i, j) += factor * b[k * out.cols + j];
+            }
+}
+
+void matmul_sums_products_of_any_layout(void)
+{
+    struct shape s = draw_shape();
+    s.a = rig.lacks_bf16 ? F32 : s.a;
+    struct twin out = random_twin(s.a == F32 ? F32 : s.out, s.rows, s.cols, 1);
+    struct twin other = random_twin(either_type(), s.rows, s.cols, 1);
+    const struct twin *addend = (const struct twin *[]){NULL, &out, &other}[below(3)];
+    long size = (long)s.rows * s.cols;
+    for (long i = 0; i < size; i++)
+        out.values[i] = addend ? addend->values[i] : 0;
+
+    struct product products[2];
+    int count = s.depth[1] ? 2 : 1;
+    out.slack = scratch(size, sizeof *out.slack);
+    for (int p = count - 1; p >= 0; p--) {
+        for (long i = 0; i < size && out.mat.type == BF16; i++)
+            out.slack[i] += fabs(out.values[i]) / 250;
+        const double *a = operand(&products[p].a, s.a, s.a, s.rows, s.depth[p], s.a_transposed);
+        const double *b =
+            operand(&products[p].b, p ? s.a : s.b, s.a, s.depth[p], s.cols, s.b_transposed && !p);
+        add_product(out, 0.75, a, b, s.depth[p]);
+    }
+    OP(matmul, out.mat, addend ? addend->mat : NO_MAT, 0.75f, products, count);
+    AGREES(out, s.a == BF16 && rig.be->device == DEVICE_CUDA
+                    ? 10 * TIGHT
+                    : 2 * TIGHT); /* tensor cores truncate their sums */
+}
