@@ -30,6 +30,11 @@ tensors() {
     python3 "$root/tests/tensor_files.py" "$@"
 }
 
+# parity BIN DEVICE CHECK...
+parity() {
+    python3 "$root/tests/parity.py" "$1" "$2" "$BATS_FILE_TMPDIR" "${@:3}"
+}
+
 # The names of the kernels that this processor can run.
 kernel_paths() {
     echo portable

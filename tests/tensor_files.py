@@ -43,12 +43,14 @@ def load(path, prefix=""):
     }
 
 
-def compare(got, want, tolerance):
+def errors(got, want):
     """The relative L2 error of every tensor."""
     assert want and got.keys() == want.keys(), got.keys() ^ want.keys()
-    errors = {name: math.dist(got[name], want[name]) / math.hypot(*want[name]) for name in want}
-    print(f"the worst of {len(errors)} tensors is off by {max(errors.values()):.2g}")
-    wrong = {name: error for name, error in errors.items() if not error <= float(tolerance)}
+    return {name: math.dist(got[name], want[name]) / math.hypot(*want[name]) for name in want}
+
+
+def compare(got, want, tolerance):
+    wrong = {name: error for name, error in errors(got, want).items() if not error <= float(tolerance)}
     if wrong:
         sys.exit(f"over {tolerance}: {wrong}")
 
@@ -65,11 +67,14 @@ def gradient(run, expected, prefix, tolerance):
     compare(first_gradient(run), want, tolerance)
 
 
-def change(before, after, expected, prefix, tolerance):
+def moves(before, after):
     """How an adapter's weights moved."""
     old, new = load(f"{before}/{WEIGHTS}"), load(f"{after}/{WEIGHTS}")
-    moved = {name: [b - a for a, b in zip(old[name], new[name], strict=True)] for name in old}
-    compare(moved, load(expected, prefix), tolerance)
+    return {name: [b - a for a, b in zip(old[name], new[name], strict=True)] for name in old}
+
+
+def change(before, after, expected, prefix, tolerance):
+    compare(moves(before, after), load(expected, prefix), tolerance)
 
 
 def weights(adapter, other, tolerance):
