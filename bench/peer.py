@@ -1,22 +1,27 @@
-"""PyTorch's side of bench/training.py, at its best settings.
+"""PyTorch's side of the benchmarks, at its best eager settings.
 
-usage: peer.py create MODEL ADAPTER | train MODEL ADAPTER RECORDS
+usage: peer.py probe DEVICE | create SHAPE MODEL ADAPTER | train|rerank DEVICE MODEL ADAPTER RECORDS
 
-Training takes a step for each line of stdin, and writes a record for it.
+The last two do their job for each line of stdin, and write a record for it. For rerank the line is
+the most moves a batch.
 """
 
 import json
+import math
+import resource
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import peft
+import tokenizers
 import torch
 import transformers
 
 # From the config.json of Qwen/Qwen3-0.6B-Base.
-SHAPE = {
+QWEN = {
     "vocab_size": 151936,
     "hidden_size": 1024,
     "intermediate_size": 3072,
@@ -27,15 +32,26 @@ SHAPE = {
     "tie_word_embeddings": True,
     "rope_parameters": {"rope_type": "default", "rope_theta": 1e6},
 }
+SMALL = {"vocab_size": 4200, "hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2}
+SMALL |= {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 64}
+SHAPES = {"qwen3-0.6b": QWEN, "small": QWEN | SMALL}
 
 
-def create(model_folder: str, adapter_folder: str) -> None:
+def probe(device: str) -> None:
+    torch.ones(1, device=device).item()
+
+
+def create(shape: str, model_folder: str, adapter_folder: str) -> None:
     torch.manual_seed(2026)
-    config = transformers.Qwen3Config(**SHAPE, eos_token_id=0)
+    config = transformers.Qwen3Config(**SHAPES[shape], eos_token_id=0)
     model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
     model.save_pretrained(model_folder)
     lora = peft.LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", task_type="CAUSAL_LM")
-    peft.get_peft_model(model, lora).save_pretrained(adapter_folder)
+    adapted = peft.get_peft_model(model, lora)
+    for name, parameter in adapted.named_parameters():
+        if "lora_B" in name:  # or A would have no gradient to compare
+            torch.nn.init.normal_(parameter, std=0.005)
+    adapted.save_pretrained(adapter_folder)
 
 
 def product_seconds(dtype: Any) -> float:
@@ -49,41 +65,95 @@ def product_seconds(dtype: Any) -> float:
     return min(times)
 
 
-def multipv_loss(model: Any, records: list[Any]) -> Any:
-    """Logits are computed at the supervised places only, and the last token is never fed in."""
-    ids = torch.tensor([r["prompt_ids"] + a["ids"] for r in records for a in r["answers"]])
-    length = len(records[0]["answers"][0]["ids"])
-    hidden = model.model(ids[:, :-1], use_cache=False).last_hidden_state[:, -length:].flatten(0, 1)
-    losses = torch.nn.functional.cross_entropy(
-        model.lm_head(hidden).float(), ids[:, -length:].flatten(), reduction="none"
-    )
-    sums = -losses.view(len(records), -1, length).sum(-1)
-    teacher = torch.tensor([[a["score_cp"] / 100 for a in r["answers"]] for r in records]).softmax(-1)
-    divergence = torch.nn.functional.kl_div(sums.log_softmax(-1), teacher, reduction="batchmean")
-    return 0.5 * -sums[:, 0].mean() / length + 0.5 * divergence
+def load(device: str, model_folder: str, adapter_folder: str, trainable: bool) -> Any:
+    """On a card the adapter is in the base's type too, which spares PEFT its casts."""
+    if device == "cuda":
+        dtype = torch.bfloat16 if torch.cuda.get_device_capability() >= (8, 0) else torch.float32
+    else:
+        dtype = min((torch.float32, torch.bfloat16), key=product_seconds)
+    base = transformers.AutoModelForCausalLM.from_pretrained(model_folder, dtype=dtype).to(device)
+    options = {"is_trainable": trainable, "autocast_adapter_dtype": device == "cpu"}
+    return peft.PeftModel.from_pretrained(base, adapter_folder, **options)
 
 
-def train(model_folder: str, adapter_folder: str, records_file: str) -> None:
-    dtype = min((torch.float32, torch.bfloat16), key=product_seconds)
+def serve(model: Any, job: Callable[[str], dict[str, Any]]) -> None:
+    card = model.device.type == "cuda"
     versions = ", ".join(f"{m.__name__} {m.__version__}" for m in (torch, transformers, peft))
-    print(f"{versions}; {dtype}, {torch.get_num_threads()} threads", file=sys.stderr)
-    base = transformers.AutoModelForCausalLM.from_pretrained(model_folder, dtype=dtype)
-    model = peft.PeftModel.from_pretrained(base, adapter_folder, is_trainable=True)
-    records = [json.loads(line) for line in Path(records_file).read_text().splitlines()]
+    where = torch.cuda.get_device_name() if card else f"{torch.get_num_threads()} threads"
+    for line in sys.stdin:
+        began = time.perf_counter()
+        record = job(line)  # whose last act is to wait for its result
+        record["seconds"] = time.perf_counter() - began
+        resident = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        record["memory_bytes"] = torch.cuda.max_memory_allocated() if card else resident
+        print(json.dumps(record | {"software": f"{versions}; {model.dtype}, {where}"}), flush=True)
+
+
+def read(path: str) -> list[Any]:
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def token_losses(model: Any, ids: Any, length: int) -> Any:
+    """Of each row's last tokens. Only they get logits, and the very last is never fed in."""
+    hidden = model.model(ids[:, :-1], use_cache=False).last_hidden_state[:, -length:].flatten(0, 1)
+    logits = model.lm_head(hidden).float()
+    return torch.nn.functional.cross_entropy(logits, ids[:, -length:].flatten(), reduction="none").view(
+        -1, length
+    )
+
+
+def train(device: str, model_folder: str, adapter_folder: str, records_file: str) -> None:
+    model, records = load(device, model_folder, adapter_folder, True).get_base_model(), read(records_file)
     parameters = [p for p in model.parameters() if p.requires_grad]
     optimizer = torch.optim.AdamW(parameters, lr=2e-4, weight_decay=0, fused=True)
-    for _ in sys.stdin:
-        began = time.perf_counter()
-        loss = multipv_loss(base, records)
+    length = len(records[0]["answers"][0]["ids"])
+
+    def step(_: str) -> dict[str, Any]:
+        ids = torch.tensor([r["prompt_ids"] + a["ids"] for r in records for a in r["answers"]], device=device)
+        teacher = torch.tensor([[a["score_cp"] / 100 for a in r["answers"]] for r in records], device=device)
+        sums = -token_losses(model, ids, length).sum(-1).view(len(records), -1)
+        divergence = torch.nn.functional.kl_div(
+            sums.log_softmax(-1), teacher.softmax(-1), reduction="batchmean"
+        )
+        loss = 0.5 * -sums[:, 0].mean() / length + 0.5 * divergence
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(parameters, 1)
+        norm = torch.nn.utils.clip_grad_norm_(parameters, 1)
         optimizer.step()
         optimizer.zero_grad()
-        print(json.dumps({"loss": loss.item(), "seconds": time.perf_counter() - began}), flush=True)
+        return {"loss": loss.item(), "grad_norm": norm.item()}
+
+    serve(model, step)
 
 
+def rerank(device: str, model_folder: str, adapter_folder: str, records_file: str) -> None:
+    """The adapter is merged, for speed. The records are gen-move's, for their prompts and moves."""
+    model, records = load(device, model_folder, adapter_folder, False).merge_and_unload(), read(records_file)
+    tokenizer = tokenizers.Tokenizer.from_file(f"{model_folder}/tokenizer.json")
+
+    def ids_of(text: str) -> list[int]:
+        return list(tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def score(prompt: list[int], answers: list[list[int]]) -> Any:
+        length = max(map(len, answers))
+        ids = torch.tensor([prompt + a + [0] * (length - len(a)) for a in answers], device=device)
+        real = torch.tensor([[i < len(a) for i in range(length)] for a in answers], device=device)
+        return -(token_losses(model, ids, length) * real).sum(-1)
+
+    def score_all(line: str) -> dict[str, Any]:
+        scores, batch = [], int(line)
+        lengths: list[int] = []
+        with torch.inference_mode():
+            for record in records:
+                prompt = ids_of(record["prompt"])
+                answers = [[*ids_of(f" {s['move']}"), model.config.eos_token_id] for s in record["scores"]]
+                scores += [score(prompt, answers[i : i + batch]) for i in range(0, len(answers), batch)]
+                lengths += map(len, answers)
+            per_token = -math.log(model.config.vocab_size)
+            return {"scores": torch.cat(scores).tolist(), "chance": [n * per_token for n in lengths]}
+
+    serve(model, score_all)
+
+
+JOBS: dict[str, Callable[..., None]] = {"probe": probe, "create": create, "train": train, "rerank": rerank}
 transformers.logging.disable_progress_bar()
-if sys.argv[1] == "create":
-    create(*sys.argv[2:])
-else:
-    train(*sys.argv[2:])
+JOBS[sys.argv[1]](*sys.argv[2:])

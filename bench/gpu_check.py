@@ -1,0 +1,128 @@
+"""All that a card must show, in one file: op cases, compute-sanitizer, parity, speed and a profile.
+
+It needs no network and no Stockfish. The status is 0 if every step passed, 1 if one failed, and otherwise 3:
+a step that cannot run is skipped, which is not a pass. A missed target fails nothing.
+"""
+
+import argparse
+import json
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gpu_steps
+import training
+from race import ROOT, Bench
+
+STATUSES = {"passed": 0, "failed": 1, "incomplete": 3}
+
+
+def attempt(name: str, step: Callable[[Bench], Any], bench: Bench, seconds: int) -> dict[str, Any]:
+    def give_up(*_: object) -> None:
+        raise TimeoutError(f"it took more than {seconds} seconds")
+
+    began = time.monotonic()
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        outcome = {"status": "passed", "figures": step(bench)}
+    except gpu_steps.Skip as skip:
+        outcome = {"status": "skipped", "reason": str(skip)}
+    except Exception as failure:  # whatever goes wrong, the other steps and the file must still come
+        outcome = {"status": "failed", "reason": f"{type(failure).__name__}: {failure}"}
+    signal.alarm(0)
+    print(f"{name:14}{outcome['status']:9}{outcome.get('reason', '')}", flush=True)
+    return outcome | {"seconds": round(time.monotonic() - began, 1)}
+
+
+def targets(bench: Bench, steps: dict[str, Any]) -> list[dict[str, Any]]:
+    """They are for a card at full size, beside PyTorch on the same card."""
+    trained, ranked = (steps.get(name, {}).get("figures") for name in ("training", "rerank"))
+    lean = trained and trained[training.RECOMPUTING]
+    used = lean and (lean["device"].get("nvml") or {}).get("peak_used_bytes")
+    rows = [
+        {
+            "what": "training, times PyTorch",
+            "at_least": 10,
+            "figure": trained and trained[training.OURS]["ratio"],
+        },
+        {"what": "GiB allocated with recomputation", "at_most": 1.63, "figure": lean and lean["peak_gib"]},
+        {"what": "legal rerank, times PyTorch", "at_least": 20, "figure": ranked and ranked["ratio"]},
+    ]
+    rows[1]["nvml_gib"] = used and used / 2**30
+    judged = bench.device == bench.peer_device == "cuda" and bench.shape != "small"
+    for row in rows:
+        met = row["figure"] and row.get("at_least", 0) <= row["figure"] <= row.get("at_most", row["figure"])
+        row["status"] = "not judged" if not judged or row["figure"] is None else "met" if met else "missed"
+    return rows
+
+
+def write(out: Path, bench: Bench, steps: dict[str, Any]) -> str:
+    statuses = {step["status"] for step in steps.values()}
+    status = "failed" if "failed" in statuses else "incomplete" if "skipped" in statuses else "passed"
+    result = {
+        "gpu_check_version": 1,
+        "status": status,
+        "shape": bench.shape,
+        "targets": targets(bench, steps),
+    }
+    out.write_text(json.dumps(result | {"steps": steps}, indent=1) + "\n")
+    return status
+
+
+def earlier_steps(out: Path, bench: Bench, device: dict[str, Any]) -> Any:
+    """What the file has already, if it is of this build on this device."""
+
+    def identity(step: Any) -> list[Any]:
+        return [step.get("figures", {}).get(key) for key in ("commit", "processor", "kernels")]
+
+    old = json.loads(out.read_text()) if out.exists() else {}
+    same = old.get("shape") == bench.shape and identity(old["steps"]["device"]) == identity(device)
+    return old["steps"] if same else {}
+
+
+def check(bench: Bench, only: list[str], out: Path, seconds: int) -> str:
+    device = attempt("device", gpu_steps.device, bench, seconds)
+    steps = {name: {"status": "skipped", "reason": "not run"} for name in ["device", *gpu_steps.STEPS]}
+    steps |= (earlier_steps(out, bench, device) if only else {}) | {"device": device}
+    for name, step in gpu_steps.STEPS.items():
+        if device["status"] == "passed" and (not only or name in only):
+            steps[name] = {"status": "failed", "reason": "the check was cut off here"}
+            write(out, bench, steps)
+            steps[name] = attempt(name, step, bench, seconds)
+    for row in targets(bench, steps):
+        print(f"{row['what']}: {row['status']}" + (f", {row['figure']:.3g}" if row["figure"] else ""))
+    return write(out, bench, steps)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "steps", nargs="*", help=f"run only these, and keep the file's others: {', '.join(gpu_steps.STEPS)}"
+    )
+    parser.add_argument("--step-seconds", type=int, default=600, help="after which a step fails")
+    parser.add_argument("--out", type=Path, default=Path("gpu-check.json"), help="the result file")
+    parser.add_argument("--programs", type=Path, default=ROOT / "bin", help="the folder of programs")
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--peer-device", choices=["cuda", "cpu"], help="PyTorch's (default: the same)")
+    parser.add_argument(
+        "--shape", choices=["qwen3-0.6b", "small"], default="qwen3-0.6b", help="small only tries the steps"
+    )
+    given = parser.parse_args()
+    if unknown := set(given.steps) - gpu_steps.STEPS.keys():
+        parser.error(f"there is no step {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory() as work:
+        bench = Bench(
+            given.programs.resolve(), Path(work), given.device, given.peer_device or given.device, given.shape
+        )
+        status = check(bench, given.steps, given.out, given.step_seconds)
+    print(f"{status}: {given.out.resolve()}")
+    sys.exit(STATUSES[status])
+
+
+if __name__ == "__main__":
+    main()

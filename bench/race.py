@@ -1,0 +1,99 @@
+"""What the benchmarks share: a model with random weights, our programs, and PyTorch as a process."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+PEER = [sys.executable, str(ROOT / "bench/peer.py")]
+# Without these, glibc hands memory back between steps and PyTorch pays to fault it in again.
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
+
+
+class Failure(Exception):
+    def __init__(self, cause: str, output: str = "") -> None:
+        shown = output if len(output) < 4000 else f"{output[:2000]}\n...\n{output[-2000:]}"
+        super().__init__(f"{cause}\n{shown}".strip())
+        self.output, self.last_line = output, str(self).splitlines()[-1]
+
+
+def output_of(*command: object, **environment: str) -> str:
+    """If it is interrupted, the command and all that it started are ended."""
+    pipe, words = subprocess.PIPE, list(map(str, command))
+    with subprocess.Popen(
+        words, stdout=pipe, stderr=pipe, text=True, env=os.environ | environment, start_new_session=True
+    ) as process:
+        try:
+            output, errors = process.communicate()
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+    if process.returncode:
+        raise Failure(f"{command[0]} ended with status {process.returncode}", output + errors)
+    return output
+
+
+@dataclass
+class Bench:
+    programs: Path
+    work: Path
+    device: str = "cpu"
+    peer_device: str = "cpu"
+    shape: str = "qwen3-0.6b"
+
+    @property
+    def model(self) -> Path:
+        return self.work / self.shape
+
+    @property
+    def adapter(self) -> Path:
+        return self.model / "adapter"
+
+    @property
+    def has_model(self) -> bool:
+        return (self.model / "tokenizer.json").exists()
+
+    def create_model(self) -> None:
+        if not self.has_model:
+            output_of(*PEER, "create", self.shape, self.model, self.adapter)
+            shutil.copy(ROOT / "tests/fixtures/tokenizers/qwen/tokenizer.json", self.model)
+
+    def run(self, program: str, *arguments: object, **environment: str) -> tuple[list[Any], Any]:
+        """One of ours, on the model and the device. Returns its records and its manifest."""
+        with tempfile.NamedTemporaryFile() as manifest:
+            options = ["--model", self.model, "--adapter", self.adapter, "--device", self.device]
+            output = output_of(
+                self.programs / program, *options, "--manifest", manifest.name, *arguments, **environment
+            )
+            return [json.loads(line) for line in output.splitlines()], json.loads(
+                Path(manifest.name).read_text()
+            )
+
+
+class Peer:
+    """bench/peer.py, which does its job once each time that it is asked."""
+
+    def __init__(self, bench: Bench, job: str, records: Path) -> None:
+        command = [*PEER, job, bench.peer_device, *map(str, (bench.model, bench.adapter, records))]
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(
+            command, bufsize=0, stdin=pipe, stdout=pipe, env=os.environ | KEEP_MEMORY
+        )
+
+    def ask(self, question: object = "") -> Any:
+        assert self.process.stdin and self.process.stdout
+        self.process.stdin.write(f"{question}\n".encode())
+        if not (line := self.process.stdout.readline()):
+            raise Failure("PyTorch failed. To train, it needs about 17 GiB in FP32")
+        return json.loads(line)
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()

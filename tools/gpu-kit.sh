@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# usage: gpu-kit.sh FOLDER    Gathers gpu-check and its programs, which must be built, to be carried to another machine.
+set -euo pipefail
+kit=$(realpath -m "${1:?folder}")
+cd "$(dirname "$0")/.."
+shopt -s nullglob
+
+[[ -e bin/libchesspipe-cuda.so ]] || echo "gpu-kit: the CUDA back end is not built; run tools/setup.sh cuda" >&2
+mkdir -p "$kit/bin"
+programs=(bin/{gen-move,lora-train,pgn-sample,tokenize-pack} build/tests/op-cases)
+install -s "${programs[@]}" bin/libchesspipe-cuda.s[o] "$kit/bin"
+# Their libraries go beside them, but for the C library, which must be that machine's own, and cuBLAS, which is huge.
+ldd "${programs[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|resolv|dl|rt|pthread)\.so/ { print $3 }' | sort -u |
+    xargs cp -t "$kit/bin"
+cp -r --parents bench/*.py data/demo.pgn tests/{parity,tensor_files,tiny_model}.py tests/fixtures/{pytorch,tokenizers} "$kit"
+# shellcheck disable=SC2016 # for make to expand
+printf 'gpu-check:\n\tpython3 bench/gpu_check.py $(ARGS)\n' >"$kit/Makefile"
