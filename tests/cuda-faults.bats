@@ -13,7 +13,7 @@ plant() {
     sed -i "$2" "cuda/$1"
     run ! cmp -s "cuda/$1" "$root/cuda/$1"
     rm "out/${3:-$1}.o"
-    MAKEFLAGS='' make -sC "$root" KERNEL_SOURCE="$PWD/cuda" KERNEL_BUILD="$PWD/out" KERNEL_OPTIMISATION=-O0 \
+    MAKEFLAGS='' make -sC "$root" KERNEL_SOURCE="$PWD/cuda" KERNEL_BUILD="$PWD/out" KERNEL_OPTIMISATION=-O0 WERROR= \
         "$PWD/out/libchesspipe-cuda.so"
 }
 
