@@ -37,7 +37,7 @@ static double variance_of_mean(const struct tally *t)
     return t->clusters > 1 ? t->clusters / (t->clusters - 1) * squares / (t->count * t->count) : NAN;
 }
 
-static struct estimate wilson(double rate, double count)
+struct estimate wilson(double rate, double count)
 {
     double pull = Z * Z / count;
     double centre = rate + pull / 2, reach = sqrt(pull * (rate * (1 - rate) + pull / 4));
