@@ -89,6 +89,8 @@ build/libchesspipe.a: $(OBJECTS)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
+build/lib/report/replay.o: lib/report/replay.js
+
 build/%.o: %.c Makefile | build/version.h
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<

@@ -21,7 +21,7 @@ int main(int argc, char **argv)
     struct command command = {
         .name = "report",
         .operands = "[FILE...]",
-        .summary = "Sum up moves, training steps and positions, with each player and run apart.",
+        .summary = "Sum up games, moves, training steps and positions, with each player and run apart.",
         .example = "report --format html steps.jsonl before.jsonl after.jsonl > report.html",
         .options = options,
     };
@@ -29,6 +29,7 @@ int main(int argc, char **argv)
     if (format < 0)
         format = isatty(STDOUT_FILENO) ? FORMAT_TEXT : FORMAT_JSON;
 
+    settings.keep_games = format == FORMAT_HTML;
     struct report *report = report_new(settings);
     for (struct record *record; (record = filter_next(&filter));)
         if (!report_add(report, record))

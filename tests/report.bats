@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # jq's variables, and common.bash's
 load common
+load report
 load text
 
 moves=$fixtures/report/moves.jsonl
@@ -13,28 +14,9 @@ answer() {
         teacher_moves: [{move: "d2d4", score_cp: 30}, {move: "e2e4", score_cp: 20}]} + {'"${1:-}"'}'
 }
 
-# page ARGUMENT...: the elements of the HTML report.
-page() { "$bin/report" --format html "$@" | python3 "$root/tests/report_page.py"; }
-
-# shows FILE TEXT...: the file has each text, however wide its gaps.
-shows() {
-    local text
-    for text in "${@:2}"; do
-        [[ $(tr -s ' ' <"$1") == *"$text"* ]] || {
-            echo "no '$text' in:" && cat "$1"
-            return 1
-        }
-    done
-}
-
 @test "every figure of every player and phase equals Python's" {
     "$bin/report" "$moves" >out
-    jq -s --slurpfile want "$fixtures/report/expected.jsonl" '. as $got | $want | paths(type != "object" and
-        type != "array") as $path | {$path, want: getpath($path), got: ($got | getpath($path))}' out >pairs
-    holds pairs 'length > 400'
-    jq 'select(.want != .got) | select([.want, .got | numbers] | length < 2 or
-        (.[0] - .[1] | fabs) > 1e-7 * (1 + (.[0] | fabs)))' pairs >wrong
-    holds wrong '. == []'
+    agrees out "$fixtures/report/expected.jsonl" 400
 }
 
 @test "the order of the records changes no figure" {
@@ -315,7 +297,7 @@ split: "dev"|split is not
 player: {}|player is not a string
 END
     fails_with 1 'stdin:1: step is not a whole number' "$bin/report" <<<'{"step": 1.5, "loss": 1}'
-    fails_with 1 'stdin:1: not a position, a move or a training step' "$bin/report" <<<'{"hello": 1}'
+    fails_with 1 'stdin:1: not a position, a move, a game or a training step' "$bin/report" <<<'{"hello": 1}'
     fails_with 2 'format' "$bin/report" --format pdf
 }
 

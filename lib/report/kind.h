@@ -4,6 +4,7 @@
 
 #include "report/page.h"
 #include "report/report.h"
+#include "report/stats.h"
 
 /* Is given the summaries of all the groups of one kind. */
 typedef void show_function(struct page *page, const struct json *summaries, int count);
@@ -23,14 +24,21 @@ struct kind {
     show_function *show_appendix; /* or NULL: what a web page adds, after every kind's results */
 };
 
-extern const struct kind moves_kind, training_kind, positions_kind;
+extern const struct kind games_kind, moves_kind, training_kind, positions_kind;
 
-show_function show_moves, show_examples, show_training, show_positions;
+show_function show_games, show_moves, show_examples, show_training, show_positions;
 const char *player_title(struct page *page, struct json summary);
+const char *game_player_title(struct page *page, struct json who); /* of a game's record, or a summary */
 
 /* A field that is a number, or NAN if it is null or absent. False after setting record->bad. */
 bool field_number(struct record *record, const char *field, double *value);
 bool field_amount(struct record *record, const char *field, double *value); /* also, not negative */
+bool member_amount(struct json object, const char *key, double *value, struct error *err);
+
+/* Emits a string in one spelling, however its writer escaped it, and any other value as it is. */
+void emit_respelled(struct str *out, const char *key, struct json value);
+
+void emit_interval(struct str *out, const char *key, struct estimate estimate); /* {lower, upper}, or null */
 
 /* Where a position counts. */
 struct place {

@@ -266,18 +266,6 @@ static void emit_quantiles(const struct group *group, struct slice slice, struct
     free(values);
 }
 
-static void emit_interval(struct str *out, const char *key, struct estimate estimate)
-{
-    if (isnan(estimate.value) || isnan(estimate.lower)) {
-        emit_null(out, key);
-        return;
-    }
-    emit_open(out, key, '{');
-    emit_double(out, "lower", fmax(0, estimate.lower));
-    emit_double(out, "upper", estimate.upper);
-    emit_close(out, '}');
-}
-
 static void emit_slice(const void *group, struct slice slice, struct str *out)
 {
     struct figures f = figures_of(group, slice);

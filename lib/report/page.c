@@ -1,6 +1,8 @@
 #include "report/page.h"
 
 #include <math.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -93,6 +95,15 @@ const char *page_number(struct page *page, double value, enum unit unit)
         return unit == UNIT_AMOUNT && value < 100 ? page_format(page, "%.3g", round(1000 * value) / 1000)
                                                   : with_commas(page, value);
     }
+}
+
+const char *page_range(struct page *page, double lower, double upper, enum unit unit)
+{
+    if (isnan(lower))
+        return NULL;
+    const char *from = page_number(page, lower, unit), *to = page_number(page, upper, unit);
+    return page_format(page, "%.*s%s%.*s", (int)strcspn(from, "%"), from, page->html ? "\u2013" : "-",
+                       (int)strcspn(to, "%"), to);
 }
 
 const char *page_field(struct page *page, struct json object, const char *key)
@@ -221,6 +232,13 @@ void page_end_box(struct page *page)
         str_puts(page->out, "</div>\n");
 }
 
+static void allow_script(struct str *out, const char *script)
+{
+    unsigned char sum[SHA256_DIGEST_LENGTH], base64[2 * sizeof sum];
+    EVP_EncodeBlock(base64, SHA256((const unsigned char *)script, strlen(script), sum), sizeof sum);
+    str_printf(out, "; script-src 'sha256-%s'", base64);
+}
+
 void page_begin(struct page *page, const char *title)
 {
     if (!page->html)
@@ -228,7 +246,10 @@ void page_begin(struct page *page, const char *title)
     str_puts(page->out, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
                         "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
                         "<meta http-equiv=\"Content-Security-Policy\" "
-                        "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n");
+                        "content=\"default-src 'none'; style-src 'unsafe-inline'");
+    if (page->script)
+        allow_script(page->out, page->script);
+    str_puts(page->out, "\">\n");
     block(page, "title", "", title);
     str_printf(page->out, "<style>\n%s</style>\n</head>\n<body>\n%s", page_style, page_drawings);
     block(page, "h1", "", title);
@@ -238,6 +259,8 @@ void page_end(struct page *page)
 {
     if (page->html) {
         block(page, "footer", "", "Made by chesspipe " VERSION ", commit " COMMIT ".");
+        if (page->script)
+            str_printf(page->out, "<script>%s</script>\n", page->script);
         str_puts(page->out, "</body>\n</html>\n");
     }
     for (size_t i = 0; i < page->kept_count; i++)

@@ -9,6 +9,7 @@ enum { PAGE_COLUMNS = 100 };
 struct page {
     struct str *out;
     bool html;
+    const char *script; /* or NULL: ends an HTML page, and is the only one that a browser will run in it */
 
     /* Private: the strings that live until page_end. */
     char **kept;
@@ -40,6 +41,8 @@ const char *page_value(struct page *page, struct json value);
 
 enum unit { UNIT_COUNT, UNIT_PERCENT, UNIT_LOSS, UNIT_AMOUNT, UNIT_BYTES };
 const char *page_number(struct page *page, double value, enum unit unit); /* "-" for a NAN */
+
+const char *page_range(struct page *page, double lower, double upper, enum unit unit); /* NULL for a NAN */
 
 /* page_value and page_number of an object's member. */
 const char *page_field(struct page *page, struct json object, const char *key);

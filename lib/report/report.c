@@ -6,9 +6,10 @@
 #include "base/memory.h"
 #include "report/kind.h"
 #include "report/provenance.h"
+#include "report/replay.h"
 
 /* A record is of the first kind that claims it. */
-static const struct kind *const kinds[] = {&moves_kind, &training_kind, &positions_kind};
+static const struct kind *const kinds[] = {&games_kind, &moves_kind, &training_kind, &positions_kind};
 
 struct group {
     const struct kind *kind;
@@ -22,14 +23,16 @@ struct report {
     struct report_settings settings;
     struct group groups[REPORT_MAX_GROUPS];
     int count;
-    struct str identity, text; /* scratch */
+    struct str identity; /* scratch */
     struct provenance provenance;
+    struct replays replays;
 };
 
 struct report *report_new(struct report_settings settings)
 {
     struct report *report = xcalloc(1, sizeof *report);
     report->settings = settings;
+    report->settings.replays = settings.keep_games ? &report->replays : NULL;
     return report;
 }
 
@@ -47,26 +50,22 @@ void report_free(struct report *report)
         group_free(&report->groups[i]);
     provenance_free(&report->provenance);
     str_free(&report->identity);
-    str_free(&report->text);
+    replays_free(&report->replays);
     free(report);
 }
 
 /* Spells the identity one way, however the record's writer escaped it. */
 static bool identify(struct report *report, const struct kind *kind, struct record *record)
 {
-    struct str *out = &report->identity, *text = &report->text;
+    struct str *out = &report->identity;
     str_clear(out);
     emit_open(out, NULL, '{');
     emit_string(out, "kind", kind->name);
     for (const char *const *field = kind->identity; *field; field++) {
         struct json value = record_get(record, *field);
-        str_clear(text);
-        if (json_string(value, text))
-            emit_bytes(out, *field, text->data, text->length);
-        else if (json_type(value) < JSON_ARRAY)
-            emit_copy(out, *field, value);
-        else
+        if (json_type(value) >= JSON_ARRAY)
             return fail(&record->bad, "%s is not a string", *field);
+        emit_respelled(out, *field, value);
     }
     return true;
 }
@@ -98,7 +97,7 @@ bool report_add(struct report *report, struct record *record)
             return identify(report, kinds[i], record) && add_to_group(report, kinds[i], record);
     return fail(&record->bad, record_get(record, "manifest_version").doc
                                   ? "this is a manifest; name it with --manifest"
-                                  : "not a position, a move or a training step");
+                                  : "not a position, a move, a game or a training step");
 }
 
 bool report_add_manifest(struct report *report, const char *path, struct error *err)
@@ -147,13 +146,14 @@ static void show_kind(const struct report *report, const struct kind *kind, show
 /* The results come where the eye starts: at the top of a web page, and at the foot of a terminal. */
 static void write_page(const struct report *report, bool html, struct str *out)
 {
-    struct page page = {.out = out, .html = html};
+    struct page page = {.out = out, .html = html, .script = report->replays.count ? replay_script : NULL};
     page_begin(&page, "chesspipe report");
     if (!report->count)
         page_note(&page, "There are no records.");
     if (html) {
         for (int i = 0; i < LENGTH(kinds); i++)
             show_kind(report, kinds[i], kinds[i]->show, &page);
+        replays_show(&report->replays, &page);
         for (int i = 0; i < LENGTH(kinds); i++)
             show_kind(report, kinds[i], kinds[i]->show_appendix, &page);
         provenance_show(&report->provenance, &page);

@@ -9,7 +9,10 @@ enum { REPORT_MAX_GROUPS = 1000 };
 enum format { FORMAT_JSON, FORMAT_TEXT, FORMAT_HTML };
 
 struct report_settings {
-    int target; /* an enum target: what the memorisation check compares a move with */
+    int target;      /* an enum target: what the memorisation check compares a move with */
+    bool keep_games; /* for a web page to step through */
+
+    struct replays *replays; /* set by report_new: where they are kept, or NULL */
 };
 
 struct report *report_new(struct report_settings settings);

@@ -110,15 +110,6 @@ static double by_chance(struct view view, const struct metric *metric)
     return number_at(json_get(figures(view, 0), "random_mover"), metric->key);
 }
 
-static const char *describe_interval(struct page *page, struct bar bar, enum unit unit)
-{
-    if (isnan(bar.lower))
-        return NULL;
-    const char *lower = page_number(page, bar.lower, unit), *upper = page_number(page, bar.upper, unit);
-    return page_format(page, "%.*s%s%.*s", (int)strcspn(lower, "%"), lower, page->html ? "\u2013" : "-",
-                       (int)strcspn(upper, "%"), upper);
-}
-
 static void add_row(struct table *table, struct view view, const char *label, const struct metric *metric)
 {
     if (!is_measured(view, metric))
@@ -126,7 +117,7 @@ static void add_row(struct table *table, struct view view, const char *label, co
     table_add(table, label, NULL);
     for (int i = 0; i < view.count; i++) {
         struct bar bar = bar_of(view, i, metric);
-        table_add(table, bar.figure, describe_interval(view.page, bar, metric->unit));
+        table_add(table, bar.figure, page_range(view.page, bar.lower, bar.upper, metric->unit));
     }
     if (view.random_column)
         table_add(table, page_number(view.page, by_chance(view, metric), metric->unit), NULL);

@@ -59,6 +59,22 @@ const char page_style[] =
     ".white{fill:#fff;stroke:#222;color:#222}.black{fill:#2b2b2b;stroke:#111;color:#ddd}\n"
     "use{stroke-width:1.4;stroke-linejoin:round;stroke-linecap:round}\n"
     ".played{fill:#d92b1f;color:var(--bad)}.best{fill:#0f8a4d;color:var(--good)}.arrow{opacity:.85}\n"
+
+    /* Stepping through games. */
+    "#replay:not([hidden]){display:grid;grid-template-columns:minmax(0,460px) minmax(0,1fr);gap:12px 28px}\n"
+    ".choice{grid-column:1/-1;display:flex;flex-wrap:wrap;gap:8px}.choice select{flex:1 1 280px;min-width:0}\n"
+    "select,button{padding:6px 10px;border:1px solid var(--rule);border-radius:5px;background:var(--panel);"
+    "color:inherit;font:inherit}\n"
+    ".buttons{display:flex;gap:6px;padding-left:4.8%;white-space:nowrap}button{flex:auto;cursor:pointer}\n"
+    "button:disabled{opacity:.45;cursor:default}.changed{fill:#e6c619;opacity:.45}#about{margin-top:0}\n"
+    "#answers{height:9.5em;margin:8px 0;padding:6px 0;border:solid var(--rule);border-width:1px 0;"
+    "overflow-y:auto}\n"
+    "#moves{position:relative;max-height:17em;overflow-y:auto;font-size:14px}\n"
+    "#moves span{display:inline-block;padding:1px 4px;border-radius:3px;cursor:pointer}\n"
+    "#moves .played{text-decoration:underline dotted}.book{color:var(--soft)}\n"
+    "#moves .current{background:var(--ink);color:var(--paper)}\n"
+
+    "@media(max-width:760px){#replay:not([hidden]){grid-template-columns:minmax(0,460px)}}\n"
     "@media(max-width:760px){body{padding:20px 14px}h2{font-size:21px}th,td{padding-right:12px}"
     "td small{display:block}.prose th{width:40%}.boards{grid-template-columns:1fr 1fr;gap:16px 8px}}\n"
     "@media print{figure,tr{break-inside:avoid}}\n";

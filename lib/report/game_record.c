@@ -1,0 +1,173 @@
+#include "report/game_record.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/options.h"
+#include "report/kind.h"
+
+/* Positions often carry the result and the names of their game. */
+bool is_game_record(const struct record *record)
+{
+    return record_get(record, "game_version").doc ||
+           (record_get(record, "result").doc && record_get(record, "white").doc &&
+            !record_get(record, "move").doc && !record_get(record, "legal").doc &&
+            (record_get(record, "player").doc || !record_get(record, "fen").doc));
+}
+
+static bool check_version(struct record *record)
+{
+    struct json value = record_get(record, "game_version");
+    long version = 1;
+    if (json_present(value) && (!json_long(value, &version) || version < 1))
+        return fail(&record->bad, "game_version is not a version");
+    return version <= GAME_RECORD_VERSION ||
+           fail(&record->bad, "a game of version %ld needs a newer chesspipe", version);
+}
+
+static bool check_strings(struct record *record)
+{
+    static const char *const fields[] = {"player",   "white",       "black",
+                                         "opponent", "opponent_id", "termination"};
+    enum { REQUIRED = 3 };
+    for (int i = 0; i < LENGTH(fields); i++) {
+        struct json value = record_get(record, fields[i]);
+        if (json_type(value) != JSON_STRING && (i < REQUIRED || json_present(value)))
+            return fail(&record->bad, json_present(value) ? "%s is not a string" : "a game needs %s",
+                        fields[i]);
+    }
+    return true;
+}
+
+/* The place of a field's value among `words`, or -1. */
+static int read_word(const struct record *record, const char *field, const char *words)
+{
+    char word[16];
+    return json_chars(record_get(record, field), word, sizeof word) ? choice_index(words, word) : -1;
+}
+
+static bool read_color(struct record *record, enum color *color)
+{
+    struct str name = {0};
+    str_clear(&name);
+    json_string(record_get(record, "player"), &name);
+    bool white = json_equals(record_get(record, "white"), name.data);
+    bool black = json_equals(record_get(record, "black"), name.data);
+    str_free(&name);
+    *color = white ? WHITE : BLACK;
+    if (!json_present(record_get(record, "color")))
+        return white != black || fail(&record->bad, white ? "player is both white and black; add color"
+                                                          : "player is neither white nor black");
+    int index = read_word(record, "color", "white|black");
+    if (index < 0)
+        return fail(&record->bad, "color is not white or black");
+    if (white != black && index != (int)*color)
+        return fail(&record->bad, "color disagrees with player, white and black");
+    *color = index;
+    return true;
+}
+
+static bool read_outcome(struct record *record, struct game_record *game)
+{
+    int halves = read_word(record, "result", "0-1|1/2-1/2|1-0");
+    if (halves < 0)
+        return fail(&record->bad, "result is not 1-0, 0-1 or 1/2-1/2");
+    bool white = game->color == WHITE;
+    game->points = (white ? halves : 2 - halves) / 2.0;
+    game->opponent = record_get(record, "opponent");
+    if (!json_present(game->opponent))
+        game->opponent = record_get(record, white ? "black" : "white");
+    struct json extrapolated = record_get(record, "extrapolated");
+    game->extrapolated = json_is_true(extrapolated);
+    if (json_present(extrapolated) && json_type(extrapolated) != JSON_BOOL)
+        return fail(&record->bad, "extrapolated is not true or false");
+    return field_number(record, white ? "black_rating" : "white_rating", &game->opponent_rating);
+}
+
+static bool read_moves(struct record *record, struct game_record *game)
+{
+    struct board start = start_board();
+    if (json_present(record_get(record, "fen")) && !position_read_board(record, &start))
+        return false;
+    game_begin(&game->game, &start);
+    struct json moves = record_get(record, "moves"), opening = record_get(record, "opening_plies");
+    game->has_moves = json_present(moves);
+    if (game->has_moves && json_type(moves) != JSON_ARRAY)
+        return fail(&record->bad, "moves is not an array");
+    for (struct json item = json_first(moves); item.doc; item = json_next(item)) {
+        char text[16];
+        struct move move;
+        if (!json_chars(item, text, sizeof text))
+            return fail(&record->bad, "moves[%d] is not a UCI move", game->game.length);
+        if (!uci_move_read(&game->game.board, text, &move, &record->bad))
+            return fail_in(&record->bad, "moves[%d]", game->game.length);
+        game_play(&game->game, move);
+    }
+    long plies = 0;
+    if (game->has_moves && json_present(opening) &&
+        (!json_long(opening, &plies) || plies < 0 || plies > game->game.length))
+        return fail(&record->bad, "opening_plies is not from 0 to the number of moves");
+    game->opening_plies = plies;
+    return true;
+}
+
+/* A record may have lost its moves to jq, and then its attempts are taken on trust. */
+static bool check_against_moves(const struct game_record *game, const struct game_attempt *attempt,
+                                struct error *err)
+{
+    int ply = attempt->ply, length = game->game.length;
+    if (!game->has_moves)
+        return true;
+    if (ply < game->opening_plies || ply > length || (game->game.start.turn + ply) % 2 != (int)game->color)
+        return fail(err, "ply %d is not a turn of the player", ply);
+    struct json move = json_get(attempt->json, "move");
+    return !attempt->legal ||
+           (ply < length && (!move.doc || json_equals(move, uci_of(game->game.plies[ply].move).text))) ||
+           fail(err, "it is legal, but is not the move played at ply %d", ply);
+}
+
+static bool read_attempt(struct game_record *game, struct json json, struct error *err)
+{
+    long ply;
+    struct json legal = json_get(json, "legal");
+    if (!json_long(json_get(json, "ply"), &ply) || ply < 0 || ply > 1 << 30)
+        return fail(err, "ply is not an index of moves");
+    if (json_type(legal) != JSON_BOOL)
+        return fail(err, "legal is not true or false");
+    RESERVE(game->attempts, game->attempt_capacity, game->attempt_count + 1);
+    struct game_attempt *attempt = &game->attempts[game->attempt_count];
+    *attempt = (struct game_attempt){.json = json, .ply = ply, .legal = json_is_true(legal)};
+    attempt->first = !game->attempt_count || attempt[-1].ply < ply;
+    if (!attempt->first && (attempt[-1].ply > ply || attempt[-1].legal))
+        return fail(err, "it is out of order");
+    return check_against_moves(game, attempt, err) &&
+           member_amount(json, "latency_ms", &attempt->latency_ms, err) &&
+           member_amount(json, "prompt_tokens", &attempt->prompt_tokens, err) &&
+           member_amount(json, "output_tokens", &attempt->output_tokens, err);
+}
+
+static bool read_attempts(struct record *record, struct game_record *game)
+{
+    struct json attempts = record_get(record, "attempts");
+    if (json_present(attempts) && json_type(attempts) != JSON_ARRAY)
+        return fail(&record->bad, "attempts is not an array");
+    game->attempt_count = 0;
+    for (struct json item = json_first(attempts); item.doc; item = json_next(item), game->attempt_count++)
+        if (!read_attempt(game, item, &record->bad))
+            return fail_in(&record->bad, "attempts[%zu]", game->attempt_count);
+    return true;
+}
+
+bool game_record_read(struct record *record, struct game_record *game)
+{
+    return check_version(record) && check_strings(record) && read_color(record, &game->color) &&
+           read_outcome(record, game) && read_moves(record, game) && read_attempts(record, game);
+}
+
+void game_record_free(struct game_record *game)
+{
+    game_free(&game->game);
+    free(game->attempts);
+    *game = (struct game_record){0};
+}

@@ -1,0 +1,370 @@
+/* The records of elo-play: how a player fares in whole games. */
+#include <inttypes.h>
+#include <math.h>
+#include <search.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "player/extract.h"
+#include "report/game_record.h"
+#include "report/kind.h"
+#include "report/rating.h"
+#include "report/replay.h"
+#include "report/stats.h"
+
+enum { LOSS, DRAW, WIN, OUTCOMES };
+
+/* The games against one opponent, or with one ending. */
+struct part {
+    double rating; /* NAN for none */
+    bool extrapolated;
+    long outcomes[OUTCOMES];
+    char json[]; /* what names it, in one spelling: an opponent's open object, or an ending's string */
+};
+
+/* Parts, in a tree of <search.h>. */
+struct parts {
+    void *tree;
+    size_t count;
+};
+
+struct sighting {
+    uint64_t game_id;
+    const char *file;
+    long line;
+};
+
+enum rate { COMPLETED, FIRST_LEGAL, EVENTUALLY_LEGAL, SELECTED_LEGAL, CORRECTED, RATES };
+static const char *const rate_names[] = {"game_completion_rate", "first_attempt_legal_rate",
+                                         "eventual_legal_rate", "selected_move_legal_rate",
+                                         "correction_success_rate"};
+
+struct cost {
+    struct tally prompt_tokens, output_tokens, seconds;
+};
+
+struct group {
+    void *sightings;        /* a tree */
+    uint64_t schedule_hash; /* a sum, so that order does not count */
+    bool constrained;
+    long by_color[2][OUTCOMES];
+    struct parts opponents, endings;
+    struct tally rates[RATES], forfeits[2]; /* the player's, then its opponents' */
+    struct tally plies, attempts, latency_ms;
+    struct cost all, assistance;
+    long errors[MOVE_ILLEGAL + 1];
+};
+
+static int by_game_id(const void *left, const void *right)
+{
+    const struct sighting *a = left, *b = right;
+    return (a->game_id > b->game_id) - (a->game_id < b->game_id);
+}
+
+/* Unrated opponents come first, then the rest from weak to strong. */
+static int by_rating_and_name(const void *left, const void *right)
+{
+    const struct part *a = left, *b = right;
+    double x = fmax(a->rating, -INFINITY), y = fmax(b->rating, -INFINITY);
+    return x != y ? (x > y) - (x < y) : strcmp(a->json, b->json);
+}
+
+/* Returns the tree's item that equals `item`, which it becomes if there was none. */
+static void *find_or_insert(void **tree, void *item, int (*compare)(const void *, const void *))
+{
+    void **node = tsearch(item, tree, compare);
+    if (!node)
+        die("out of memory");
+    return *node;
+}
+
+static bool is_new(struct group *group, struct record *record, const struct game_record *game)
+{
+    struct sighting now = {.file = record->file, .line = record->line_number};
+    if (!json_present(record_get(record, "game_id")))
+        return true;
+    if (!position_group(record, &game->game.start, &now.game_id))
+        return false;
+    struct sighting **before = tfind(&now, &group->sightings, by_game_id);
+    if (before)
+        return fail(&record->bad, "this player's game_id is also at %s:%ld; --skip-bad counts it once",
+                    (*before)->file, (*before)->line);
+    find_or_insert(&group->sightings, memcpy(xcalloc(1, sizeof now), &now, sizeof now), by_game_id);
+    return true;
+}
+
+static void add_to_part(struct parts *parts, const struct str *json, double rating, bool extrapolated,
+                        int outcome)
+{
+    struct part *fresh = xcalloc(1, sizeof *fresh + json->length + 1);
+    fresh->rating = rating;
+    fresh->extrapolated = extrapolated;
+    memcpy(fresh->json, json->data, json->length);
+    struct part *part = find_or_insert(&parts->tree, fresh, by_rating_and_name);
+    part->outcomes[outcome]++;
+    if (part == fresh)
+        parts->count++;
+    else
+        free(fresh);
+}
+
+static void add_opponent(struct group *group, const struct record *record, const struct game_record *game,
+                         int outcome)
+{
+    struct str json = {0};
+    emit_open(&json, NULL, '{');
+    emit_respelled(&json, "opponent", game->opponent);
+    emit_respelled(&json, "opponent_id", record_get(record, "opponent_id"));
+    emit_double(&json, "rating", game->opponent_rating);
+    emit_bool(&json, "extrapolated", game->extrapolated);
+    add_to_part(&group->opponents, &json, game->opponent_rating, game->extrapolated, outcome);
+    emit_respelled(&json, "fixture_id", record_get(record, "fixture_id"));
+    group->schedule_hash += hash_bytes(game->color, json.data, json.length);
+    str_free(&json);
+}
+
+static void add_ending(struct group *group, struct json termination, int outcome)
+{
+    if (!json_present(termination))
+        return;
+    struct str json = {0};
+    emit_respelled(&json, NULL, termination);
+    add_to_part(&group->endings, &json, NAN, false, outcome);
+    str_free(&json);
+    bool forfeit = json_equals(termination, "illegal_move");
+    tally_add(&group->rates[COMPLETED], !forfeit);
+    tally_add(&group->forfeits[0], forfeit && outcome == LOSS);
+    tally_add(&group->forfeits[1], forfeit && outcome == WIN);
+}
+
+/* With a weight of 0, it notes only which amounts are known. */
+static void add_cost(struct cost *cost, const struct game_attempt *attempt, double weight)
+{
+    tally_add(&cost->prompt_tokens, weight * attempt->prompt_tokens);
+    tally_add(&cost->output_tokens, weight * attempt->output_tokens);
+    tally_add(&cost->seconds, weight * attempt->latency_ms / 1000);
+}
+
+/* A turn is the `count` attempts at one ply. */
+static void add_turn(struct group *group, const struct game_attempt *attempts, int count)
+{
+    bool moved = attempts[count - 1].legal;
+    double latency_ms = 0;
+    for (int i = 0; i < count; i++) {
+        latency_ms += attempts[i].latency_ms;
+        add_cost(&group->all, &attempts[i], 1);
+    }
+    tally_add(&group->latency_ms, latency_ms);
+    tally_add(&group->rates[SELECTED_LEGAL], moved);
+    if (group->constrained)
+        return;
+    tally_add(&group->attempts, count);
+    tally_add(&group->rates[FIRST_LEGAL], attempts[0].legal);
+    tally_add(&group->rates[EVENTUALLY_LEGAL], moved);
+    if (count > 1)
+        tally_add(&group->rates[CORRECTED], moved);
+    for (int i = 0; i < count; i++) {
+        add_cost(&group->assistance, &attempts[i], i > 0);
+        for (int error = MOVE_EMPTY_OUTPUT; !attempts[i].legal && error < LENGTH(group->errors); error++)
+            group->errors[error] += json_equals(json_get(attempts[i].json, "error"), move_error_name(error));
+    }
+}
+
+static void add_game(struct group *group, const struct record *record, const struct game_record *game)
+{
+    int outcome = (int)(2 * game->points);
+    group->constrained = json_equals(record_get(record, "selection"), "legal-rerank");
+    group->by_color[game->color][outcome]++;
+    add_opponent(group, record, game, outcome);
+    add_ending(group, record_get(record, "termination"), outcome);
+    if (game->has_moves)
+        tally_add(&group->plies, game->game.length);
+    for (size_t first = 0, end = 1; end <= game->attempt_count; end++)
+        if (end == game->attempt_count || game->attempts[end].first) {
+            add_turn(group, game->attempts + first, end - first);
+            first = end;
+        }
+    for (int rate = 0; rate < RATES; rate++)
+        tally_end_cluster(&group->rates[rate]);
+}
+
+static bool add(void *group, struct record *record, const struct report_settings *settings)
+{
+    struct game_record game = {0};
+    bool ok = game_record_read(record, &game) && is_new(group, record, &game);
+    if (ok)
+        add_game(group, record, &game);
+    if (ok && settings->replays)
+        replays_add(settings->replays, record, &game);
+    game_record_free(&game);
+    return ok;
+}
+
+static long games_in(const long *outcomes)
+{
+    return outcomes[WIN] + outcomes[DRAW] + outcomes[LOSS];
+}
+
+static double points_in(const long *outcomes)
+{
+    return (double)outcomes[WIN] + (double)outcomes[DRAW] / 2;
+}
+
+/* Leaves `intervals` open, with the score's in it. */
+static void emit_results(const long *outcomes, struct str *out)
+{
+    double games = (double)games_in(outcomes);
+    emit_long(out, "games", games_in(outcomes));
+    emit_long(out, "wins", outcomes[WIN]);
+    emit_long(out, "draws", outcomes[DRAW]);
+    emit_long(out, "losses", outcomes[LOSS]);
+    emit_double(out, "points", points_in(outcomes));
+    emit_double(out, "score", points_in(outcomes) / games);
+    emit_open(out, "intervals", '{');
+    emit_interval(out, "score", wilson(points_in(outcomes) / games, games));
+}
+
+static void finish_part(const long *outcomes, struct str *out)
+{
+    emit_results(outcomes, out);
+    emit_close(out, '}');
+    emit_close(out, '}');
+}
+
+static void collect(const void *node, VISIT visit, void *cursor)
+{
+    const struct part ***next = cursor;
+    if (visit == postorder || visit == leaf)
+        *(*next)++ = *(const struct part *const *)node;
+}
+
+/* The caller frees the array, which a NULL ends. */
+static const struct part **in_order(const struct parts *parts)
+{
+    const struct part **list = xcalloc(parts->count + 1, sizeof *list), **next = list;
+    twalk_r(parts->tree, collect, &next);
+    return list;
+}
+
+static void emit_opponents(const struct parts *opponents, struct str *out)
+{
+    const struct part **list = in_order(opponents);
+    struct rated_games *rated = xcalloc(opponents->count, sizeof *rated);
+    size_t count = 0;
+    long games = 0;
+    for (const struct part **next = list, *p; (p = *next); next++)
+        if (!isnan(p->rating)) {
+            rated[count++] = (struct rated_games){p->rating, (double)games_in(p->outcomes),
+                                                  points_in(p->outcomes), p->extrapolated};
+            games += games_in(p->outcomes);
+        }
+    rating_emit(out, "rating", rating_of(rated, count));
+    emit_long(out, "rated_games", games);
+    emit_open(out, "by_opponent", '[');
+    for (const struct part **part = list; *part; part++) {
+        emit_raw(out, NULL, (*part)->json);
+        finish_part((*part)->outcomes, out);
+    }
+    emit_close(out, ']');
+    free(rated);
+    free(list);
+}
+
+static void emit_total(struct str *out, const char *key, const struct tally *tally)
+{
+    if (tally->count > 0 && tally->sum == floor(tally->sum) && tally->sum < 0x1p53)
+        emit_long(out, key, (long)tally->sum);
+    else
+        emit_double(out, key, tally->count > 0 ? tally->sum : NAN);
+}
+
+static void emit_endings(const struct group *group, struct str *out)
+{
+    const struct part **list = in_order(&group->endings);
+    emit_open(out, "endings", '{');
+    for (const struct part **part = list; *part; part++) {
+        emit_raw(out, NULL, (*part)->json);
+        str_printf(out, ":%ld", games_in((*part)->outcomes));
+    }
+    emit_close(out, '}');
+    free(list);
+    emit_total(out, "forfeits", &group->forfeits[0]);
+    emit_total(out, "opponent_forfeits", &group->forfeits[1]);
+    emit_double(out, "mean_plies", tally_average(&group->plies));
+}
+
+static void emit_turns(const struct group *group, struct str *out)
+{
+    double turns = group->rates[SELECTED_LEGAL].count;
+    bool generated = group->attempts.count > 0;
+    emit_double(out, "turns", turns > 0 ? turns : NAN);
+    emit_double(out, "retried_turns", generated ? group->rates[CORRECTED].count : NAN);
+    emit_double(out, "attempts_per_move", tally_average(&group->attempts));
+    emit_double(out, "latency_mean_ms", tally_average(&group->latency_ms));
+    emit_total(out, "prompt_tokens", &group->all.prompt_tokens);
+    emit_total(out, "output_tokens", &group->all.output_tokens);
+    emit_total(out, "answer_seconds", &group->all.seconds);
+    emit_total(out, "assistance_prompt_tokens", &group->assistance.prompt_tokens);
+    emit_total(out, "assistance_output_tokens", &group->assistance.output_tokens);
+    emit_total(out, "assistance_seconds", &group->assistance.seconds);
+    if (!generated) {
+        emit_null(out, "errors");
+        return;
+    }
+    emit_open(out, "errors", '{');
+    for (int i = MOVE_EMPTY_OUTPUT; i < LENGTH(group->errors); i++)
+        emit_long(out, move_error_name(i), group->errors[i]);
+    emit_close(out, '}');
+}
+
+static void emit(void *state, struct str *out)
+{
+    const struct group *group = state;
+    char schedule_id[16];
+    snprintf(schedule_id, sizeof schedule_id, "%012" PRIx64, group->schedule_hash >> 16);
+    emit_string(out, "schedule_id", schedule_id);
+    emit_bool(out, "constrained", group->constrained);
+
+    long outcomes[OUTCOMES];
+    for (int i = 0; i < OUTCOMES; i++)
+        outcomes[i] = group->by_color[WHITE][i] + group->by_color[BLACK][i];
+    emit_results(outcomes, out);
+    for (int rate = 0; rate < RATES; rate++)
+        emit_interval(out, rate_names[rate], tally_rate(&group->rates[rate]));
+    emit_close(out, '}');
+    emit_opponents(&group->opponents, out);
+    emit_open(out, "by_color", '{');
+    for (int color = WHITE; color <= BLACK; color++) {
+        emit_open(out, color == WHITE ? "white" : "black", '{');
+        finish_part(group->by_color[color], out);
+    }
+    emit_close(out, '}');
+
+    emit_endings(group, out);
+    for (int rate = 0; rate < RATES; rate++)
+        emit_double(out, rate_names[rate], tally_average(&group->rates[rate]));
+    emit_turns(group, out);
+}
+
+static void release(void *state)
+{
+    struct group *group = state;
+    tdestroy(group->sightings, free);
+    tdestroy(group->opponents.tree, free);
+    tdestroy(group->endings.tree, free);
+}
+
+static const char *const identity[] = {"player", "player_id", "prompt_id", "selection", "context", NULL};
+
+const struct kind games_kind = {
+    .name = "games",
+    .identity = identity,
+    .claims = is_game_record,
+    .size = sizeof(struct group),
+    .add = add,
+    .emit = emit,
+    .release = release,
+    .show = show_games,
+};

@@ -1,0 +1,176 @@
+#include "report/replay.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "report/kind.h"
+
+__asm__(".pushsection .rodata\n.globl replay_script\nreplay_script:\n"
+        ".incbin \"lib/report/replay.js\"\n.byte 0\n.popsection");
+
+enum { LARGEST_GAME = REPLAY_MAX_BYTES / 16 };
+
+struct replay {
+    uint64_t lot;
+    char *json; /* as replay.js describes it, and safe inside a <script> */
+};
+
+static char letter_on(const struct board *board, int square)
+{
+    char letter = PIECE_LETTERS[board->squares[square]];
+    return letter == ' ' ? '.' : board->colors[BLACK] & BIT(square) ? (char)tolower(letter) : letter;
+}
+
+/* The script is told which squares change, so that it need know no rules. */
+static void put_changes(struct str *out, const struct board *before, const struct board *after)
+{
+    for (int square = 0; square < 64; square++)
+        if (letter_on(before, square) != letter_on(after, square)) {
+            char change[3];
+            *square_write(change, square) = letter_on(after, square);
+            str_append(out, change, sizeof change);
+        }
+}
+
+static void emit_steps(const struct game *game, struct str *out)
+{
+    struct str steps = {0};
+    struct board board = game->start;
+    str_putc(&steps, ',');
+    put_changes(&steps, &(struct board){0}, &board);
+    for (int ply = 0; ply < game->length; ply++) {
+        struct board before = board;
+        make_move(&board, game->plies[ply].move);
+        str_printf(&steps, " %s,", san_of(&before, game->plies[ply].move).text);
+        put_changes(&steps, &before, &board);
+    }
+    emit_string(out, "steps", steps.data);
+    str_free(&steps);
+}
+
+static void emit_attempts(struct page *texts, const struct game_record *game, struct str *out)
+{
+    emit_open(out, "attempts", '[');
+    for (size_t i = 0; i < game->attempt_count; i++) {
+        const struct game_attempt *attempt = &game->attempts[i];
+        const char *error = page_field(texts, attempt->json, "error");
+        emit_open(out, NULL, '[');
+        emit_long(out, NULL, attempt->ply);
+        emit_string(out, NULL, page_field(texts, attempt->json, "raw_output"));
+        emit_string(out, NULL, page_field(texts, attempt->json, "move"));
+        emit_string(out, NULL, attempt->legal ? "" : *error ? error : "refused");
+        emit_double(out, NULL, round(attempt->latency_ms));
+        emit_close(out, ']');
+    }
+    emit_close(out, ']');
+}
+
+static char *encode(const struct record *record, const struct game_record *game)
+{
+    struct page texts = {0};
+    struct str json = {0}, safe = {0};
+    struct json root = json_root(&record->doc);
+    emit_open(&json, NULL, '{');
+    emit_string(&json, "player", game_player_title(&texts, root));
+    emit_string(&json, "opponent", page_value(&texts, game->opponent));
+    static const char *const shown[] = {"player_id", "game_id", "result", "termination"};
+    for (int i = 0; i < LENGTH(shown); i++)
+        emit_string(&json, shown[i], page_field(&texts, root, shown[i]));
+    emit_bool(&json, "black", game->color == BLACK);
+    emit_double(&json, "points", game->points);
+    emit_long(&json, "first_ply", board_ply(&game->game.start));
+    emit_long(&json, "opening_plies", game->opening_plies);
+    emit_steps(&game->game, &json);
+    emit_attempts(&texts, game, &json);
+    emit_close(&json, '}');
+    page_end(&texts);
+
+    for (const char *rest = json.data; *rest;) {
+        size_t length = strcspn(rest, "<");
+        str_append(&safe, rest, length);
+        rest += length;
+        if (*rest) {
+            str_puts(&safe, "\\u003c");
+            rest++;
+        }
+    }
+    str_free(&json);
+    return xrealloc(safe.data, safe.length + 1, 1);
+}
+
+/* Drops about one game in fifty. */
+static void thin_out(struct replays *replays)
+{
+    size_t count = 0;
+    replays->cut += (UINT64_MAX - replays->cut) / 50;
+    for (size_t i = 0; i < replays->count; i++) {
+        struct replay replay = replays->kept[i];
+        if (replay.lot >= replays->cut) {
+            replays->kept[count++] = replay;
+        } else {
+            replays->bytes -= strlen(replay.json);
+            free(replay.json);
+        }
+    }
+    replays->count = count;
+}
+
+void replays_add(struct replays *replays, const struct record *record, const struct game_record *game)
+{
+    uint64_t lot = hash_mix(0, ++replays->offered);
+    if (!game->has_moves || lot < replays->cut)
+        return;
+    char *json = encode(record, game);
+    if (strlen(json) > LARGEST_GAME) {
+        free(json);
+        return;
+    }
+    RESERVE(replays->kept, replays->capacity, replays->count + 1);
+    replays->kept[replays->count++] = (struct replay){lot, json};
+    replays->bytes += strlen(json);
+    while (replays->count > REPLAY_MAX_GAMES || replays->bytes > REPLAY_MAX_BYTES)
+        thin_out(replays);
+}
+
+void replays_free(struct replays *replays)
+{
+    for (size_t i = 0; i < replays->count; i++)
+        free(replays->kept[i].json);
+    free(replays->kept);
+}
+
+static const char controls[] =
+    "<noscript><p class=\"note\">Stepping through the games needs JavaScript.</p></noscript>\n"
+    "<div id=\"replay\" hidden>\n"
+    "<div class=\"choice\"><select id=\"player\" aria-label=\"Player\"></select>"
+    "<select id=\"game\" aria-label=\"Game\"></select></div>\n"
+    "<div><svg id=\"board\" class=\"board\" viewBox=\"-16 0 336 338\" role=\"img\" aria-label=\"The board\">"
+    "</svg>\n<div class=\"buttons\"><button id=\"start\">Start</button>"
+    "<button id=\"back\" aria-label=\"Back\">&larr;</button>"
+    "<button id=\"forward\" aria-label=\"Forward\">&rarr;</button><button id=\"end\">End</button>"
+    "<button id=\"refusal\">Next refusal</button></div></div>\n"
+    "<div><div id=\"about\" class=\"note\"></div><div id=\"answers\" aria-live=\"polite\"></div>"
+    "<div id=\"moves\"></div></div>\n</div>\n";
+
+void replays_show(const struct replays *replays, struct page *page)
+{
+    if (!replays->count)
+        return;
+    page_heading(page, "Move by move");
+    page_note(page, "The left and right arrow keys step through a game. Answers are shown in the position "
+                    "that they were given in.");
+    if ((long)replays->count < replays->offered)
+        page_note(page, page_format(page,
+                                    "The page holds a sample of %s of the %s games; the figures cover all. "
+                                    "To see others, select them with jq.",
+                                    page_number(page, (double)replays->count, UNIT_COUNT),
+                                    page_number(page, (double)replays->offered, UNIT_COUNT)));
+    str_puts(page->out, controls);
+    str_puts(page->out, "<script type=\"application/json\" id=\"games\">[");
+    for (size_t i = 0; i < replays->count; i++)
+        str_printf(page->out, "%s\n%s", i ? "," : "", replays->kept[i].json);
+    str_puts(page->out, "]</script>\n");
+}

@@ -1,0 +1,24 @@
+/* The games that a web page lets its reader step through. When there are too many, a uniform sample of them
+ * is kept, so that neither the page nor the memory grows with the input. */
+#pragma once
+
+#include <stdint.h>
+
+#include "report/game_record.h"
+#include "report/page.h"
+
+enum { REPLAY_MAX_GAMES = 5000, REPLAY_MAX_BYTES = 16 << 20 };
+
+struct replays {         /* zeroed at first */
+    struct replay *kept; /* in input order */
+    size_t count, capacity, bytes;
+    long offered;
+    uint64_t cut; /* a game is kept if its lot is at least this */
+};
+
+void replays_add(struct replays *replays, const struct record *record, const struct game_record *game);
+void replays_free(struct replays *replays);
+
+/* HTML only, and the page's script must be replay_script. */
+void replays_show(const struct replays *replays, struct page *page);
+extern const char replay_script[];

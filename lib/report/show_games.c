@@ -1,0 +1,272 @@
+/* The section of a page about whole games: the players side by side, and each against its opponents. */
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "report/chart.h"
+#include "report/kind.h"
+#include "report/table.h"
+
+struct row {
+    const char *label, *key; /* a NULL label ends a list */
+    enum unit unit;
+    const char *chart_title; /* if it has a chart */
+};
+
+static const struct row results[] = {
+    {"games", "games", UNIT_COUNT, NULL},      {"wins", "wins", UNIT_COUNT, NULL},
+    {"draws", "draws", UNIT_COUNT, NULL},      {"losses", "losses", UNIT_COUNT, NULL},
+    {"score", "score", UNIT_PERCENT, "Score"}, {0},
+};
+static const struct row courses[] = {
+    {"completed", "game_completion_rate", UNIT_PERCENT, "Games with no forfeit"},
+    {"forfeits", "forfeits", UNIT_COUNT, NULL},
+    {"opponents' forfeits", "opponent_forfeits", UNIT_COUNT, NULL},
+    {"mean length in plies", "mean_plies", UNIT_AMOUNT, NULL},
+    {0},
+};
+static const struct row legalities[] = {
+    {"turns", "turns", UNIT_COUNT, NULL},
+    {"first attempt", "first_attempt_legal_rate", UNIT_PERCENT, "Legal at the first attempt"},
+    {"eventually", "eventual_legal_rate", UNIT_PERCENT, NULL},
+    {"selected move", "selected_move_legal_rate", UNIT_PERCENT, NULL},
+    {"turns retried", "retried_turns", UNIT_COUNT, NULL},
+    {"of those, corrected", "correction_success_rate", UNIT_PERCENT, NULL},
+    {"attempts a move", "attempts_per_move", UNIT_AMOUNT, NULL},
+    {0},
+};
+static const struct row costs[] = {
+    {"milliseconds a move", "latency_mean_ms", UNIT_AMOUNT, NULL},
+    {"seconds", "answer_seconds", UNIT_AMOUNT, NULL},
+    {"prompt tokens", "prompt_tokens", UNIT_COUNT, NULL},
+    {"output tokens", "output_tokens", UNIT_COUNT, NULL},
+    {0},
+};
+static const struct row assistance[] = {
+    {"seconds", "assistance_seconds", UNIT_AMOUNT, NULL},
+    {"prompt tokens", "assistance_prompt_tokens", UNIT_COUNT, NULL},
+    {"output tokens", "assistance_output_tokens", UNIT_COUNT, NULL},
+    {0},
+};
+
+struct view {
+    struct page *page;
+    const struct json *players;
+    int count;
+};
+
+const char *game_player_title(struct page *page, struct json who)
+{
+    const char *name = page_field(page, who, "player"), *context = page_field(page, who, "context");
+    const char *selection = page_field(page, who, "selection");
+    if (!*selection)
+        return name;
+    return page_format(page, "%s (%s%s%s%s)", name, selection, *context ? ", " : "", context,
+                       strcmp(selection, "legal-rerank") ? "" : ", constrained");
+}
+
+static struct bar bar_of(struct page *page, struct json figures, const struct row *row)
+{
+    struct json interval = json_get(json_get(figures, "intervals"), row->key);
+    double value = number_at(figures, row->key);
+    return (struct bar){game_player_title(page, figures), page_number(page, value, row->unit), value,
+                        number_at(interval, "lower"), number_at(interval, "upper")};
+}
+
+static void add_figure(struct table *table, struct page *page, struct json figures, const struct row *row)
+{
+    struct bar bar = bar_of(page, figures, row);
+    table_add(table, bar.figure, page_range(page, bar.lower, bar.upper, row->unit));
+}
+
+static bool is_measured(struct view view, const char *key)
+{
+    for (int i = 0; i < view.count; i++)
+        if (json_present(json_get(view.players[i], key)))
+            return true;
+    return false;
+}
+
+static void add_section(struct table *table, struct view view, const char *title, const struct row *rows)
+{
+    for (const struct row *row = rows; row->label; row++) {
+        if (!is_measured(view, row->key))
+            continue;
+        if (title)
+            table_section(table, title);
+        title = NULL;
+        table_add(table, row->label, NULL);
+        for (int i = 0; i < view.count; i++)
+            add_figure(table, view.page, view.players[i], row);
+    }
+}
+
+static const char *describe_elo(struct page *page, double elo)
+{
+    return isnan(elo) ? "-" : page_format(page, "%ld", lround(elo));
+}
+
+static void add_rating(struct table *table, struct page *page, struct json rating)
+{
+    double elo = number_at(rating, "elo"), lower = number_at(rating, "lower");
+    double upper = number_at(rating, "upper");
+    const char *from = describe_elo(page, lower), *to = describe_elo(page, upper);
+    if (!isnan(elo))
+        table_add(table, describe_elo(page, elo), page_format(page, "%s to %s", from, to));
+    else if (!isnan(upper))
+        table_add(table, page_format(page, "below %s", to), NULL);
+    else
+        table_add(table, isnan(lower) ? "unrated" : page_format(page, "above %s", from), NULL);
+}
+
+static bool is_extrapolated(struct json summary)
+{
+    return json_is_true(json_get(json_get(summary, "rating"), "extrapolated"));
+}
+
+static bool is_constrained(struct json summary)
+{
+    return json_is_true(json_get(summary, "constrained"));
+}
+
+static bool is_off_ladder(struct json summary)
+{
+    return number_at(summary, "rated_games") > 0 && isnan(number_at(json_get(summary, "rating"), "elo"));
+}
+
+static bool was_retried(struct json summary)
+{
+    return number_at(summary, "retried_turns") > 0;
+}
+
+static bool any_player(struct view view, bool (*is)(struct json summary))
+{
+    for (int i = 0; i < view.count; i++)
+        if (is(view.players[i]))
+            return true;
+    return false;
+}
+
+static void add_ratings(struct table *table, struct view view)
+{
+    static const struct row rated[] = {{"rated games", "rated_games", UNIT_COUNT, NULL}, {0}};
+    table_add(table, "rating", NULL);
+    for (int i = 0; i < view.count; i++)
+        add_rating(table, view.page, json_get(view.players[i], "rating"));
+    if (any_player(view, is_extrapolated)) {
+        table_add(table, "extrapolated", NULL);
+        for (int i = 0; i < view.count; i++)
+            table_add(table, is_extrapolated(view.players[i]) ? "yes" : "no", NULL);
+    }
+    add_section(table, view, NULL, rated);
+}
+
+static void show_notes(struct view view)
+{
+    struct page *page = view.page;
+    page_note(page,
+              "Ranges are 95% intervals. A rating is on the scale of the rated opponents, and no other.");
+    if (any_player(view, is_off_ladder))
+        page_note(page, "A zero or perfect score against the rated opponents gives a bound, and no rating.");
+    if (any_player(view, is_extrapolated))
+        page_note(page, "An extrapolated rating rests on rungs below the engine's own range.");
+    if (any_player(view, is_constrained))
+        page_note(page, "A constrained player picks among the legal moves, so it has no attempts to count.");
+    for (int i = 1; i < view.count; i++)
+        if (strcmp(page_field(page, view.players[0], "schedule_id"),
+                   page_field(page, view.players[i], "schedule_id"))) {
+            page_warning(page, "these players met different opponents or openings, so their scores are not "
+                               "comparable.");
+            break;
+        }
+}
+
+static void show_charts(struct view view, const struct row *rows)
+{
+    struct bar *bars = xcalloc(view.count, sizeof *bars);
+    for (const struct row *row = rows; row->label; row++) {
+        if (!row->chart_title || !is_measured(view, row->key))
+            continue;
+        for (int i = 0; i < view.count; i++)
+            bars[i] = bar_of(view.page, view.players[i], row);
+        chart_intervals(
+            view.page->out,
+            &(struct bars){.title = row->chart_title, .percent = true, .bars = bars, .count = view.count});
+    }
+    free(bars);
+}
+
+static void show_side_by_side(struct view view)
+{
+    struct page *page = view.page;
+    page_heading(page, "Games");
+    show_notes(view);
+    if (page->html && view.count > 1) {
+        page_box(page, "charts");
+        show_charts(view, results);
+        show_charts(view, courses);
+        show_charts(view, legalities);
+        page_end_box(page);
+    }
+    struct table table = {.columns = 1 + view.count};
+    table_add(&table, "", NULL);
+    for (int i = 0; i < view.count; i++)
+        table_add(&table, game_player_title(page, view.players[i]),
+                  page_field(page, view.players[i], "player_id"));
+    add_ratings(&table, view);
+    add_section(&table, view, NULL, results);
+    add_section(&table, view, "Course of the games", courses);
+    add_section(&table, view, "Legality", legalities);
+    add_section(&table, view, "Cost", costs);
+    if (any_player(view, was_retried))
+        add_section(&table, view, "Of that cost, retries", assistance);
+    table_write(&table, page);
+}
+
+static void add_part(struct table *table, struct page *page, const char *name, struct json part)
+{
+    const char *rating = describe_elo(page, number_at(part, "rating"));
+    table_add(table, name, NULL);
+    table_add(table, rating, json_is_true(json_get(part, "extrapolated")) ? "extrapolated" : NULL);
+    for (const struct row *row = results; row->label; row++)
+        add_figure(table, page, part, row);
+}
+
+static void show_endings(struct page *page, struct json endings)
+{
+    struct str text = {0};
+    for (struct json key = json_first(endings); key.doc; key = json_next(key))
+        str_printf(&text, "%s%s %s", text.length ? ", " : "", page_value(page, key),
+                   page_value(page, json_value_of(key)));
+    if (text.length)
+        page_note(page, page_format(page, "Endings: %s.", text.data));
+    str_free(&text);
+}
+
+static void show_opponents(struct page *page, struct json summary)
+{
+    page_subheading(page, game_player_title(page, summary));
+    struct table table = {.columns = 1 + LENGTH(results)};
+    table_add(&table, "against", NULL);
+    table_add(&table, "rating", NULL);
+    for (const struct row *row = results; row->label; row++)
+        table_add(&table, row->label, NULL);
+    for (struct json part = json_first(json_get(summary, "by_opponent")); part.doc; part = json_next(part))
+        add_part(&table, page, page_field(page, part, "opponent"), part);
+    add_part(&table, page, "all, as White", json_get(json_get(summary, "by_color"), "white"));
+    add_part(&table, page, "all, as Black", json_get(json_get(summary, "by_color"), "black"));
+    table_write(&table, page);
+    show_endings(page, json_get(summary, "endings"));
+}
+
+void show_games(struct page *page, const struct json *summaries, int count)
+{
+    struct view view = {page, summaries, count};
+    if (page->html)
+        show_side_by_side(view);
+    page_heading(page, "Games by opponent and colour");
+    for (int i = 0; i < count; i++)
+        show_opponents(page, summaries[i]);
+    if (!page->html)
+        show_side_by_side(view);
+}
