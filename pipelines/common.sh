@@ -4,9 +4,17 @@ set -euo pipefail
 shopt -s inherit_errexit
 bin=$(cd "$(dirname "${BASH_SOURCE[0]}")/../bin" && pwd)
 
-# with PROGRAM ARGUMENT...: runs it under the profile.
+# with PROGRAM ARGUMENT...: runs it under the profile, and on $DEVICE if it runs a model.
 with() {
-    "$bin/$1" --config "$config" "${@:2}"
+    local device=()
+    [[ -z ${DEVICE:-} || $1 != @(lora-train|gen-move|elo-play) ]] || device=(--device "$DEVICE")
+    "$bin/$1" --config "$config" "${device[@]}" "${@:2}"
+}
+
+# whole FILE COMMAND...: its output becomes the file, whole or not at all.
+whole() {
+    "${@:2}" >"$1.part"
+    mv "$1.part" "$1"
 }
 
 die() {
@@ -35,8 +43,7 @@ stage() {
     else
         echo "== $1" >&2
         rm -f "$stamp"
-        "$1" >"$output.part"
-        mv "$output.part" "$output"
+        whole "$output" "$1"
         echo "$history" >"$stamp"
     fi
     history=$(cat "$stamp" "$output" | sha256sum)

@@ -39,6 +39,5 @@ stage moves
 stage scored
 
 manifests=("$run"/{sample,positions,labelled,steps,{before,after}-{greedy,legal-rerank},scored}.json)
-with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,steps}.jsonl >"$run/report.html.part"
-mv "$run/report.html.part" "$run/report.html"
+whole "$run/report.html" with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,steps}.jsonl
 jq -c 'select(.selection != "legal-rerank")' <"$run/scored.jsonl" | with report --format text "$run/steps.jsonl" -
