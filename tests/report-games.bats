@@ -66,7 +66,7 @@ browse() {
     holds out 'map([.rated_games, (.rating | .status, .elo, .extrapolated)]) ==
         [[0, "unrated", null, false], [1, "estimated", 900, false], [2, "estimated", 400, true]]'
     "$bin/report" --format text in >shown
-    shows shown 'extrapolated yes' 'q -100 (extrapolated) 1 0 1 0'
+    shows shown 'extrapolated yes' 'q 50.0% (5.5-94.5) +0 =1 -0 -100 (extrapolated)'
 }
 
 @test "a hand-made record gives null for what it cannot tell" {
@@ -80,10 +80,12 @@ browse() {
 }
 
 @test "a difference in any fingerprint makes a group, or another opponent" {
-    for field in player_id prompt_id selection context; do game "$field: \"x\""; done >in
-    game 'game_id: 1, opponent_id: "x"' >>in
-    game 'game_id: 2, black_rating: 1321' >>in
-    game 'game_id: (3, 4)' | sed '2s/"q"/"\\u0071"/' >>in
+    {
+        for field in player_id prompt_id selection context; do game "$field: \"x\""; done
+        game 'game_id: 1, opponent_id: "x"'
+        game 'game_id: 2, black_rating: 1321'
+        game 'game_id: (3, 4)' | sed '2s/"q"/"\\u0071"/'
+    } >in
     "$bin/report" in >out
     holds out 'map([.by_opponent[].games] | sort) == [[1], [1], [1], [1], [1, 1, 2]]'
 }
@@ -103,7 +105,8 @@ browse() {
 
 @test "text sets the players side by side, and warns when their schedules differ" {
     "$bin/report" --format text "$games" >shown
-    shows shown 'model (legal-rerank, fen, constrained)' 'Of that cost, retries' 'all, as Black - 6' \
+    shows shown 'model (legal-rerank, fen, constrained)' 'Of that cost, retries' \
+        'all, as Black 16.7% (3.0-56.4) +1 =0 -5' 'Endings: illegal_move 9, max_plies 2, resignation 1.' \
         "$(jq -rs '"\nlosses \(map(.losses) | join(" "))\n"' "$fixtures/report/games-expected.jsonl")"
     (($(wc -L <shown) <= 100))
     run -1 grep Warning shown
@@ -200,7 +203,8 @@ END
         'document.getElementById("end").click()' key:ArrowRight "$said" key:ArrowLeft "$said" \
         'const who = document.getElementById("player"); who.selectedIndex = 1; void who.dispatchEvent(new Event("change"))' \
         "${said}[1]" 'document.scripts.length + document.images.length' >out
-    holds out '.[:6] == [["1. p to move", "\" f2f3\" f3"], ["1... q to move"],
-        ["2. p to move", "\" e2e5\" illegal move 80 ms", "\"g2g4\\n\" g4"], 2, ["0-1: lost, checkmate"], ["2... q to move"]]'
-    holds out ".[6:] == [\"\\\"$odd_shown\\\" $odd_shown\", 2]"
+    holds out '["1. \" f2f3\" f3"] as $first | ["2. \" e2e5\" illegal move 80 ms", "2. \"g2g4\\n\" g4"] as $second |
+        .[:6] == [["1. p to move"] + $first, ["1... q to move"] + $first, ["2. p to move"] + $second, 2,
+            ["0-1: lost, checkmate"], ["2... q to move"] + $second]'
+    holds out ".[6:] == [\"1. \\\"$odd_shown\\\" $odd_shown\", 2]"
 }

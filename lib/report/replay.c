@@ -160,8 +160,7 @@ void replays_show(const struct replays *replays, struct page *page)
     if (!replays->count)
         return;
     page_heading(page, "Move by move");
-    page_note(page, "The left and right arrow keys step through a game. Answers are shown in the position "
-                    "that they were given in.");
+    page_note(page, "The left and right arrow keys step through a game. Refused answers are red.");
     if ((long)replays->count < replays->offered)
         page_note(page, page_format(page,
                                     "The page holds a sample of %s of the %s games; the figures cover all. "

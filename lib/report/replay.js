@@ -58,21 +58,23 @@ const words = name => name.replaceAll("_", " ");
 const isBlacks = at => (game.first_ply + at) % 2 === 1;
 const numberOf = at => `${Math.floor((game.first_ply + at) / 2) + 1}${isBlacks(at) ? "..." : "."}`;
 const endingOf = g => ["lost", "drawn", "won"][2 * g.points] + (g.termination && `, ${words(g.termination)}`);
+const attemptsAt = target => game.attempts.filter(([at]) => at === target);
 const nextRefusal = () => game.attempts.find(([at, , , refusal]) => refusal && at > ply)?.[0];
 
 function showAnswers(attempts) {
     const over = ply === steps.length - 1, mover = isBlacks(ply) === game.black ? game.player : game.opponent;
     const heading = over ? `${game.result}: ${endingOf(game)}`
         : `${numberOf(ply)} ${ply < game.opening_plies ? "from the opening" : `${mover} to move`}`;
-    $("answers").replaceChildren(element("b", "", heading), ...attempts.map(([, raw, , refusal, ms]) =>
-        element("div", "", element("code", "", `"${raw}"`), " ",
-            element("span", refusal ? "played" : "best", refusal ? words(refusal) : steps[ply + 1].san), " ",
+    const shown = attempts.length ? attempts : attemptsAt(ply - 1);
+    $("answers").replaceChildren(element("b", "", heading), ...shown.map(([at, raw, , refusal, ms]) =>
+        element("div", "", element("small", "", numberOf(at)), " ", element("code", "", `"${raw}"`), " ",
+            element("span", refusal ? "played" : "best", refusal ? words(refusal) : steps[at + 1].san), " ",
             element("small", "", ms === null ? "" : `${ms} ms`))));
 }
 
 function goTo(target) {
     ply = Math.max(0, Math.min(target, steps.length - 1));
-    const attempts = game.attempts.filter(([at]) => at === ply);
+    const attempts = attemptsAt(ply);
     drawBoard(attempts);
     showAnswers(attempts);
     [...$("moves").children].forEach((node, at) => node.classList.toggle("current", at + 1 === ply));

@@ -174,7 +174,7 @@ static void show_notes(struct view view)
         page_note(page, "A constrained player picks among the legal moves, so it has no attempts to count.");
     for (int i = 1; i < view.count; i++)
         if (strcmp(page_field(page, view.players[0], "schedule_id"),
-                   page_field(page, view.players[i], "schedule_id"))) {
+                   page_field(page, view.players[i], "schedule_id")) != 0) {
             page_warning(page, "these players met different opponents or openings, so their scores are not "
                                "comparable.");
             break;
@@ -227,9 +227,12 @@ static void add_part(struct table *table, struct page *page, const char *name, s
 {
     const char *rating = describe_elo(page, number_at(part, "rating"));
     table_add(table, name, NULL);
+    add_figure(table, page, part, &(struct row){.key = "score", .unit = UNIT_PERCENT});
+    table_add(table,
+              page_format(page, "+%s =%s -%s", page_field(page, part, "wins"),
+                          page_field(page, part, "draws"), page_field(page, part, "losses")),
+              NULL);
     table_add(table, rating, json_is_true(json_get(part, "extrapolated")) ? "extrapolated" : NULL);
-    for (const struct row *row = results; row->label; row++)
-        add_figure(table, page, part, row);
 }
 
 static void show_endings(struct page *page, struct json endings)
@@ -245,12 +248,10 @@ static void show_endings(struct page *page, struct json endings)
 
 static void show_opponents(struct page *page, struct json summary)
 {
-    page_subheading(page, game_player_title(page, summary));
-    struct table table = {.columns = 1 + LENGTH(results)};
-    table_add(&table, "against", NULL);
-    table_add(&table, "rating", NULL);
-    for (const struct row *row = results; row->label; row++)
-        table_add(&table, row->label, NULL);
+    static const char *const headers[] = {"against", "score", "won, drawn, lost", "its rating"};
+    struct table table = {.columns = LENGTH(headers)};
+    for (int i = 0; i < LENGTH(headers); i++)
+        table_add(&table, headers[i], NULL);
     for (struct json part = json_first(json_get(summary, "by_opponent")); part.doc; part = json_next(part))
         add_part(&table, page, page_field(page, part, "opponent"), part);
     add_part(&table, page, "all, as White", json_get(json_get(summary, "by_color"), "white"));
@@ -262,11 +263,18 @@ static void show_opponents(struct page *page, struct json summary)
 void show_games(struct page *page, const struct json *summaries, int count)
 {
     struct view view = {page, summaries, count};
+    bool fold = count > 2;
     if (page->html)
         show_side_by_side(view);
     page_heading(page, "Games by opponent and colour");
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
+        const char *title = game_player_title(page, summaries[i]);
+        const char *id = page_field(page, summaries[i], "player_id");
+        (fold ? page_fold : page_subheading)(page, *id ? page_format(page, "%s, %s", title, id) : title);
         show_opponents(page, summaries[i]);
+        if (fold)
+            page_end_fold(page);
+    }
     if (!page->html)
         show_side_by_side(view);
 }
