@@ -23,7 +23,7 @@ ISA_avx512bf16 := $(ISA_avx512) -mavx512bf16
 KERNELS := $(basename $(notdir $(wildcard lib/compute/kernels/*.c)))
 OBJECTS += $(foreach isa,$(ISAS),$(KERNELS:%=build/$(isa)/%.o))
 
-.PHONY: all unit-tests emulated gpu-kit gpu-check demo bench test lint format clean FORCE
+.PHONY: all unit-tests emulated ladder gpu-kit gpu-check demo bench test lint format clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -48,6 +48,13 @@ bench:
 	@$(MAKE) -s $(JOBS) all build/bench/matmul
 	@build/bench/matmul
 	@build/venv-bench/bin/python bench/training.py
+
+ladder:
+	@tools/setup.sh build
+	@$(MAKE) -s $(JOBS) all
+	@tools/ladder.sh $(GAMES) >build/ladder.jsonl
+	@mv build/ladder.jsonl data/ladder.jsonl
+	@$(MAKE) -s $(JOBS) all
 
 gpu-kit:
 	@$(MAKE) -s $(JOBS) all build/tests/op-cases
@@ -94,6 +101,10 @@ build/lib/report/replay.o: lib/report/replay.js
 build/%.o: %.c Makefile | build/version.h
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# These hold files of data/.
+build/lib/play/opening.o: data/openings.jsonl
+build/lib/player/rung.o: data/ladder.jsonl
 
 define kernel_rule
 build/$(1)/%.o: lib/compute/kernels/%.c Makefile

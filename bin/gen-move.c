@@ -2,10 +2,8 @@
 #include "base/ordered.h"
 #include "base/stage.h"
 #include "chess/position.h"
-#include "model/source.h"
 #include "player/attempt.h"
 #include "player/spec.h"
-#include "text/prompt.h"
 
 struct table {
     struct player *player;
@@ -28,24 +26,14 @@ static bool play(void *context, int worker, struct record **records, int count, 
         struct record *record = records[request - table->requests];
         if (request->reply.status == REPLY_FAILED)
             return fail(err, "%s", request->reply.error.message);
-        if (request->reply.status == REPLY_REFUSED)
+        if (request->reply.status == REPLY_REFUSED) {
             error_set(&record->bad, "%s", request->reply.error.message);
-        else
-            attempt_emit(table->player, request, &record->added);
+        } else {
+            answerer_emit(table->player, &record->added);
+            attempt_emit(request, &record->added);
+        }
     }
     return true;
-}
-
-static void choose_player(const char *spec, struct player_settings *settings)
-{
-    bool names_model = settings->model.model || settings->model.adapter;
-    if (!spec && !names_model)
-        usage_error("who is to move? Give --model, --adapter or --player");
-    struct error err = {0};
-    if (!player_spec_read(spec ? spec : "model", settings, &err))
-        usage_error("%s", err.message);
-    if (settings->kind != PLAYER_MODEL && (names_model || settings->model.scores))
-        usage_error("--model, --adapter and --scores are for models, and the player is '%s'", spec);
 }
 
 static void run(struct filter *filter, struct player *player, int batch_size, bool scores)
@@ -73,19 +61,12 @@ int main(int argc, char **argv)
     long batch_size = 8;
     const struct option options[] = {
         OPT_STRING("player", &spec, "SPEC",
-                   "random, material, stockfish[:elo=N] or model:NAME[,adapter=DIR]"),
-        OPT_MODEL(&model->model),
-        OPT_STRING("adapter", &model->adapter, "DIR", "a LoRA adapter; alone, it names its own base model"),
-        OPT_REVISION(&model->revision),
-        OPT_CHOICE("selection", &model->selection, SELECTION_WORDS,
+                   "random, material, stockfish[:elo=N], uci:PATH or model:NAME[,adapter=DIR]"),
+        OPT_MODEL_PLAYER(model),
+        OPT_CHOICE("selection", &model->selection, "greedy|legal-rerank",
                    "let the model write (the default), or take its likeliest legal move"),
         OPT_FLAG("scores", &model->scores, "add the prompt and the log-probability of every legal move"),
-        OPT_LONG("max-new-tokens", &model->max_new_tokens, 1, 4096, "the most that the model may write"),
-        OPT_PROMPT(&model->prompt),
-        OPT_CHOICE("device", &model->device, "cpu|cuda", "where the model runs"),
-        OPT_CHOICE("precision", &model->precision, "fp32|bf16", "of the arithmetic (default: the faster)"),
         OPT_CHOICE("loss", &model->loss, "chunked|dense", "score the vocabulary in blocks, or all at once"),
-        OPT_SIZE("memory-limit", &model->memory_limit, "the most memory to plan for, such as 4G"),
         OPT_LONG("batch-size", &batch_size, 1, 4096, "positions that the player gets at once"),
         OPT_JOBS(&settings.jobs, "threads for a model, engines for Stockfish"),
         OPT_SEED(&settings.seed),
@@ -102,15 +83,18 @@ int main(int argc, char **argv)
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);
-    choose_player(spec, &settings);
-
     struct error err = {0};
+    if (!player_choose(spec, &settings, &err))
+        usage_error("%s", err.message);
+    if (settings.kind == PLAYER_HUMAN || model->selection > SELECTION_LEGAL_RERANK || model->context > 0)
+        usage_error("a human, retries and a context are for whole games: see elo-play");
+
     struct player *player = player_open(&settings, &err);
     if (!player)
         die("%s", err.message);
     run(&filter, player, MAX(batch_size, player->parallel), model->scores);
     player_emit_facts(player, &filter.facts);
     player_close(player);
-    free(settings.words);
+    player_settings_free(&settings);
     return filter_end(&filter);
 }

@@ -123,7 +123,13 @@ static size_t zstd_block(struct input *in, const char **bytes, struct error *err
 
 size_t input_block(struct input *in, const char **bytes, struct error *err)
 {
-    size_t length = in->zstd ? zstd_block(in, bytes, err) : plain_block(in, bytes, err);
+    size_t length = in->rest_length;
+    if (length) {
+        *bytes = in->rest;
+        in->rest_length = 0;
+        return length;
+    }
+    length = in->zstd ? zstd_block(in, bytes, err) : plain_block(in, bytes, err);
     if (in->started || !length)
         return length;
     in->started = true;
@@ -132,6 +138,13 @@ size_t input_block(struct input *in, const char **bytes, struct error *err)
     size_t skip = bom_length(*bytes, length);
     *bytes += skip;
     return length > skip ? length - skip : input_block(in, bytes, err);
+}
+
+size_t input_peek(struct input *in, const char **bytes, struct error *err)
+{
+    in->rest_length = input_block(in, &in->rest, err);
+    *bytes = in->rest;
+    return in->rest_length;
 }
 
 bool input_line(struct input *in, struct str *line, struct error *err)

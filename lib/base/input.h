@@ -14,6 +14,9 @@ void input_close(struct input *in);
 /* The next bytes, borrowed until the next call. Returns their count: 0 at the end, or if err is set. */
 size_t input_block(struct input *in, const char **bytes, struct error *err);
 
+/* The same, but they are left to be read. */
+size_t input_peek(struct input *in, const char **bytes, struct error *err);
+
 /* Replaces `line` with the next line, less its LF or CRLF. False at the end, or if err is set.
  * The unfinished last line of a cut-off archive is not returned. */
 bool input_line(struct input *in, struct str *line, struct error *err);

@@ -1,6 +1,7 @@
 #include "chess/game.h"
 
 #include "base/memory.h"
+#include "chess/notation.h"
 
 void game_begin(struct game *game, const struct board *start)
 {
@@ -34,4 +35,17 @@ enum ending game_ending(const struct game *game)
 {
     enum ending ending = board_ending(&game->board);
     return ending == NOT_ENDED && game_repetitions(game) >= 5 ? FIVEFOLD : ending;
+}
+
+void game_write_san(const struct game *game, int first, struct str *out)
+{
+    struct board board = game->start;
+    for (int ply = 0; ply < game->length; make_move(&board, game->plies[ply++].move)) {
+        if (ply < first)
+            continue;
+        str_puts(out, ply > first ? " " : "");
+        if (board.turn == WHITE || ply == first)
+            str_printf(out, board.turn == WHITE ? "%d. " : "%d... ", board.move_number);
+        str_puts(out, san_of(&board, game->plies[ply].move).text);
+    }
 }

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "base/str.h"
 #include "chess/board.h"
 
 struct game_ply {
@@ -23,3 +24,6 @@ void game_free(struct game *game);
 
 int game_repetitions(const struct game *game); /* how often the present position has stood, now included */
 enum ending game_ending(const struct game *game);
+
+/* Appends the moves from ply `first` on as PGN has them: "3... a6 4. Ba4". */
+void game_write_san(const struct game *game, int first, struct str *out);

@@ -60,6 +60,11 @@ void pool_close(struct pool *pool)
     free(pool);
 }
 
+const char *pool_name(const struct pool *pool)
+{
+    return pool->name;
+}
+
 const struct uci_option *pool_option(const struct pool *pool, const char *name)
 {
     return uci_option(pool->engines[0], name);
@@ -69,6 +74,13 @@ bool pool_set(struct pool *pool, const char *name, const char *value, struct err
 {
     if (!uci_set(pool->engines[0], name, value, err))
         return fail_in(err, "%s (%s)", pool->path, pool->name);
+    name = pool_option(pool, name)->name;
+    for (struct setting *s = pool->settings; s < pool->settings + pool->setting_count; s++)
+        if (!strcmp(s->name, name)) {
+            free(s->value);
+            s->value = xstrdup(value);
+            return true;
+        }
     pool->settings = xrealloc(pool->settings, pool->setting_count + 1, sizeof *pool->settings);
     pool->settings[pool->setting_count++] = (struct setting){xstrdup(name), xstrdup(value)};
     return true;
@@ -117,7 +129,7 @@ enum search_status pool_search(struct pool *pool, int worker, const struct searc
         }
         struct search probe = *search;
         probe.fen = START_FEN;
-        probe.only_move = NULL;
+        probe.only_move = probe.moves = NULL;
         bool works = attempt(pool, worker, &probe, result, &(struct error){0});
         error_set(err, "%s, %d times in a row%s", cause.message, tries, works ? " on this position" : "");
         return works ? SEARCH_BAD_POSITION : SEARCH_BAD_ENGINE;
@@ -137,6 +149,10 @@ void pool_emit_identity(const struct pool *pool, const struct search *limits, st
         emit_long(out, "depth", limits->depth);
     if (limits->movetime_ms)
         emit_long(out, "movetime_ms", limits->movetime_ms);
+    if (limits->clock_ms[WHITE]) {
+        emit_long(out, "clock_ms", limits->clock_ms[WHITE]);
+        emit_long(out, "increment_ms", limits->increment_ms);
+    }
 }
 
 struct fingerprint pool_fingerprint(const struct pool *pool, const struct search *limits, const char *reading)

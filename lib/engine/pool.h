@@ -18,6 +18,8 @@ struct pool;
 struct pool *pool_open(const char *path, int workers, double timeout, struct error *err);
 void pool_close(struct pool *pool);
 
+const char *pool_name(const struct pool *pool); /* the engine's `id name` */
+
 /* These three are for before the first search. */
 const struct uci_option *pool_option(const struct pool *pool, const char *name);
 bool pool_set(struct pool *pool, const char *name, const char *value, struct error *err);

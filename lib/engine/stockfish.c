@@ -19,7 +19,9 @@ static char *find(const char *name, struct error *err)
             free(file), file = NULL;
     }
     free(folders);
-    if (!file)
+    if (!file && strcmp(name, "stockfish") != 0)
+        error_set(err, "found no %s on PATH or in /usr/games; a file here is ./%s", name, name);
+    else if (!file)
         error_set(err,
                   "found no %s on PATH or in /usr/games; install it (apt install stockfish) "
                   "or give --stockfish ./FILE",

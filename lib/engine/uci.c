@@ -151,7 +151,13 @@ static enum io_status go(struct uci *uci, const struct search *search, struct er
 {
     struct str *command = &uci->command;
     str_clear(command);
-    str_printf(command, "position fen %s\ngo", search->fen);
+    str_printf(command, "position fen %s", search->fen);
+    if (search->moves && *search->moves)
+        str_printf(command, " moves%s", search->moves);
+    str_puts(command, "\ngo");
+    if (search->clock_ms[WHITE])
+        str_printf(command, " wtime %ld btime %ld winc %ld binc %ld", search->clock_ms[WHITE],
+                   search->clock_ms[BLACK], search->increment_ms, search->increment_ms);
     if (search->nodes)
         str_printf(command, " nodes %ld", search->nodes);
     if (search->depth)
@@ -161,7 +167,9 @@ static enum io_status go(struct uci *uci, const struct search *search, struct er
     if (search->only_move) /* last, since it swallows the rest of the line */
         str_printf(command, " searchmoves %s", search->only_move);
     str_putc(command, '\n');
-    return tell(uci, command->data, err);
+    enum io_status status = tell(uci, command->data, err);
+    uci->deadline += (double)MAX(search->clock_ms[WHITE], search->clock_ms[BLACK]) / 1000;
+    return status;
 }
 
 enum io_status uci_search(struct uci *uci, const struct search *search, struct search_result *result,

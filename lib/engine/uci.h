@@ -14,6 +14,8 @@ struct search {
     const char *fen;                /* of a valid, unfinished position: engines do not check */
     long nodes, depth, movetime_ms; /* limits; 0 for none */
     const char *only_move;          /* a legal move, or NULL for all */
+    const char *moves;              /* legal ones to play from `fen` first, a space before each; or NULL */
+    long clock_ms[2], increment_ms; /* White's and Black's time left; 0 for no clock */
 };
 
 struct search_result {
@@ -24,7 +26,8 @@ struct search_result {
 
 struct uci;
 
-/* `timeout` is the seconds allowed for any one exchange, a search included. See process_start on threads. */
+/* `timeout` is the seconds allowed for any one exchange, a search included, and any clock's time besides. See
+ * process_start on threads. */
 struct uci *uci_start(const char *path, double timeout, struct error *err);
 void uci_end(struct uci *uci);
 

@@ -27,15 +27,19 @@ static void emit_scores(const struct reply *reply, struct str *out)
     emit_close(out, ']');
 }
 
-void attempt_emit(const struct player *player, const struct request *request, struct str *out)
+void answerer_emit(const struct player *player, struct str *out)
 {
-    const struct reply *reply = &request->reply;
-    struct move move;
-    enum move_error error = extract_move(&request->board, reply->text.data, reply->text.length, &move);
     emit_string(out, "player", player->name);
     emit_string(out, "player_id", player->id.hex);
     emit_string(out, "selection", player->selection);
     emit_string(out, "prompt_id", player->prompt_id);
+}
+
+void attempt_emit(const struct request *request, struct str *out)
+{
+    const struct reply *reply = &request->reply;
+    struct move move;
+    enum move_error error = extract_move(&request->board, reply->text.data, reply->text.length, &move);
     emit_bytes(out, "raw_output", reply->text.data, reply->text.length);
     emit_string(out, "move", error == MOVE_OK || error == MOVE_ILLEGAL ? uci_of(move).text : NULL);
     emit_bool(out, "legal", error == MOVE_OK);
@@ -43,6 +47,6 @@ void attempt_emit(const struct player *player, const struct request *request, st
     emit_double(out, "latency_ms", round(1000 * reply->latency_ms) / 1000);
     emit_count(out, "prompt_tokens", reply->prompt_tokens);
     emit_count(out, "output_tokens", reply->output_tokens);
-    if (reply->score_count)
+    if (reply->score_count && !request->game)
         emit_scores(reply, out);
 }

@@ -3,5 +3,7 @@
 
 #include "player/player.h"
 
-/* Emits who answered, what was said and the move found in it, into an open object. The status is REPLY_OK. */
-void attempt_emit(const struct player *player, const struct request *request, struct str *out);
+/* Both emit into an open object: who answers; what was said, and the move found in it. The status is
+ * REPLY_OK. */
+void answerer_emit(const struct player *player, struct str *out);
+void attempt_emit(const struct request *request, struct str *out);

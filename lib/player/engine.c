@@ -1,14 +1,16 @@
 #include "player/engine.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "base/emit.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "chess/notation.h"
 #include "player/queue.h"
 
-enum { WEAKENED_MOVETIME_MS = 100 };
+enum { USUAL_MOVETIME_MS = 100 };
 
 struct worker {
     struct engine_player *owner;
@@ -20,6 +22,8 @@ struct engine_player {
     struct player player;
     struct pool *pool;
     struct search limits;
+    double random_share;
+    uint64_t seed;
     struct worker *workers;
     int worker_count;
 
@@ -29,20 +33,37 @@ struct engine_player {
     bool closing;
 };
 
+/* The whole game goes to the engine, which could not see a repetition in a FEN. It is told that both clocks
+ * are as its own is. */
+static struct search search_for(const struct engine_player *self, const struct request *request,
+                                struct fen *fen, struct str *moves)
+{
+    const struct game *game = request->game;
+    struct search search = self->limits;
+    *fen = fen_of(game ? &game->start : &request->board);
+    for (int i = 0; game && i < game->length; i++)
+        str_printf(moves, " %s", uci_of(game->plies[i].move).text);
+    search.fen = fen->text, search.moves = moves->data;
+    if (request->clock_ms)
+        search.clock_ms[WHITE] = search.clock_ms[BLACK] = request->clock_ms;
+    return search;
+}
+
 /* Called with the lock held. It is let go during the search, when the request may be taken back. */
 static void think(struct worker *worker)
 {
     static const enum reply_status statuses[] = {
         [SEARCH_OK] = REPLY_OK, [SEARCH_BAD_POSITION] = REPLY_REFUSED, [SEARCH_BAD_ENGINE] = REPLY_FAILED};
     struct engine_player *self = worker->owner;
-    struct fen fen = fen_of(&worker->request->board);
-    struct search search = self->limits;
-    search.fen = fen.text;
+    struct fen fen;
+    struct str moves = {0};
+    struct search search = search_for(self, worker->request, &fen, &moves);
     struct search_result result;
     struct error err = {0};
 
     pthread_mutex_unlock(&self->lock);
     enum search_status status = pool_search(self->pool, worker - self->workers, &search, &result, &err);
+    str_free(&moves);
     pthread_mutex_lock(&self->lock);
 
     if (!worker->request)
@@ -73,11 +94,23 @@ static void *serve(void *argument)
     return NULL;
 }
 
+static bool moves_at_random(const struct engine_player *self, struct request *request)
+{
+    struct rng rng = {hash_string(self->seed, fen_of(&request->board).text)};
+    if (rng_uniform(&rng) >= self->random_share)
+        return false;
+    struct move_list legal;
+    legal_moves(&request->board, &legal);
+    str_puts(&request->reply.text, uci_of(legal.moves[rng_below(&rng, legal.count)]).text);
+    return true;
+}
+
 static void submit(struct player *player, struct request *request)
 {
     struct engine_player *self = (struct engine_player *)player;
+    struct queue *queue = moves_at_random(self, request) ? &self->finished : &self->waiting;
     pthread_mutex_lock(&self->lock);
-    queue_push(&self->waiting, request);
+    queue_push(queue, request);
     pthread_cond_signal(&self->submitted);
     pthread_mutex_unlock(&self->lock);
 }
@@ -145,19 +178,47 @@ static bool weaken(struct pool *pool, long *elo, struct error *err)
     return pool_set_number(pool, "UCI_Elo", *elo, err) && pool_set(pool, "UCI_LimitStrength", "true", err);
 }
 
-/* The spec that would make this player again. */
-static char *name_of(struct engine_strength strength)
+static bool configure(struct pool *pool, struct engine_settings *s, struct error *err)
+{
+    for (int i = 0; i < s->options.count; i += 2)
+        if (!pool_set(pool, s->options.items[i], s->options.items[i + 1], err))
+            return false;
+    return !s->elo || weaken(pool, &s->elo, err);
+}
+
+/* Stockfish's is the spec that would make it again, and another engine's begins with its own name. */
+static char *name_of(const struct pool *pool, const struct engine_settings *s)
 {
     struct str items = {0};
-    if (strength.elo)
-        str_printf(&items, ",elo=%ld", strength.elo);
-    if (strength.nodes)
-        str_printf(&items, ",nodes=%ld", strength.nodes);
-    if (strength.movetime_ms)
-        str_printf(&items, ",movetime=%ld", strength.movetime_ms);
-    char *name = items.length ? xformat("stockfish:%s", items.data + 1) : xstrdup("stockfish");
+    if (s->elo)
+        str_printf(&items, ",elo=%ld", s->elo);
+    if (s->nodes)
+        str_printf(&items, ",nodes=%ld", s->nodes);
+    if (s->depth)
+        str_printf(&items, ",depth=%ld", s->depth);
+    if (s->movetime_ms)
+        str_printf(&items, ",movetime=%ld", s->movetime_ms);
+    if (s->clock)
+        str_printf(&items, ",clock=%g,increment=%g", s->clock, s->increment);
+    for (int i = 0; i < s->options.count; i += 2)
+        str_printf(&items, ",option.%s=%s", s->options.items[i], s->options.items[i + 1]);
+    const char *engine = s->path ? pool_name(pool) : "stockfish";
+    char *name = items.length ? xformat("%s:%s", engine, items.data + 1) : xstrdup(engine);
     str_free(&items);
     return name;
+}
+
+static struct search limits_of(const struct engine_settings *s)
+{
+    long clock = lround(1000 * s->clock);
+    if (s->nodes || s->depth || s->movetime_ms || clock)
+        return (struct search){.nodes = s->nodes,
+                               s->depth,
+                               s->movetime_ms,
+                               .clock_ms = {clock, clock},
+                               lround(1000 * s->increment)};
+    return s->elo || s->path ? (struct search){.movetime_ms = USUAL_MOVETIME_MS}
+                             : (struct search){.nodes = STOCKFISH_NODES};
 }
 
 static bool start_workers(struct engine_player *self, int jobs, struct error *err)
@@ -173,26 +234,36 @@ static bool start_workers(struct engine_player *self, int jobs, struct error *er
     return true;
 }
 
-struct player *engine_player_open(const struct stockfish_settings *stockfish, struct engine_strength strength,
-                                  int jobs, struct error *err)
+struct player *engine_player_open(const struct stockfish_settings *stockfish, struct engine_settings s,
+                                  long seed, int jobs, struct error *err)
 {
     static const struct player_ops ops = {submit, collect, cancel, emit_facts, close_player};
     struct engine_player *self = xcalloc(1, sizeof *self);
-    *self = (struct engine_player){.player = {&ops, .parallel = jobs},
-                                   .limits = {.nodes = strength.nodes, .movetime_ms = strength.movetime_ms},
+    *self = (struct engine_player){.player = {&ops, .parallel = jobs, .threaded = true},
+                                   .limits = limits_of(&s),
+                                   .random_share = s.random_share,
+                                   .seed = hash_string(seed, "engine"),
                                    .lock = PTHREAD_MUTEX_INITIALIZER,
                                    .submitted = PTHREAD_COND_INITIALIZER,
                                    .answered = PTHREAD_COND_INITIALIZER};
-    if (!strength.nodes && !strength.movetime_ms)
-        self->limits = strength.elo ? (struct search){.movetime_ms = WEAKENED_MOVETIME_MS}
-                                    : (struct search){.nodes = STOCKFISH_NODES};
-    self->pool = stockfish_open(stockfish, jobs, &self->limits, err);
-    if (!self->pool || (strength.elo && !weaken(self->pool, &strength.elo, err)) ||
-        !start_workers(self, jobs, err)) {
+    const struct stockfish_settings engine = {s.path ? s.path : stockfish->path, stockfish->timeout};
+    self->pool = stockfish_open(&engine, jobs, &self->limits, err);
+    if (!self->pool || !configure(self->pool, &s, err) || !start_workers(self, jobs, err)) {
         close_player(&self->player);
         return NULL;
     }
-    self->player.name = name_of(strength);
-    self->player.id = pool_fingerprint(self->pool, &self->limits, "bestmove");
-    return &self->player;
+    struct player *player = &self->player;
+    char *reading = s.random_share ? xformat("bestmove, or %g at random by seed %ld", s.random_share, seed)
+                                   : xstrdup("bestmove");
+    player->name = name_of(self->pool, &s);
+    player->id = pool_fingerprint(self->pool, &self->limits, reading);
+    player->clock_ms = self->limits.clock_ms[WHITE], player->increment_ms = self->limits.increment_ms;
+    player->anchor = (struct anchor){.rated = s.elo && !s.random_share, .rating = (double)s.elo};
+    free(reading);
+    return player;
+}
+
+const char *engine_player_name(const struct player *player)
+{
+    return pool_name(((const struct engine_player *)player)->pool);
 }

@@ -1,4 +1,4 @@
-/* Stockfish as a player. Its engines think on threads of their own, from the moment of submission. */
+/* A UCI engine as a player. Its processes think on threads of their own, from the moment of submission. */
 #pragma once
 
 #include "engine/stockfish.h"
@@ -6,11 +6,19 @@
 
 enum { ELO_FULL_STRENGTH = 0, ELO_MIN = -1 };
 
-/* With neither limit: STOCKFISH_NODES at full strength, which repeats exactly, and 100 ms at an Elo. */
-struct engine_strength {
-    long elo, nodes, movetime_ms;
+/* With no limit: STOCKFISH_NODES for Stockfish at full strength, which repeats exactly, and otherwise 100 ms.
+ */
+struct engine_settings {
+    const char *path; /* of another engine than Stockfish */
+    long elo, nodes, depth, movetime_ms;
+    double clock, increment;    /* seconds */
+    struct string_list options; /* a name, its value, a name... */
+    double random_share;        /* of its moves, chosen by a hash of the seed and the FEN */
 };
 
-/* The calling thread must outlive the player. */
-struct player *engine_player_open(const struct stockfish_settings *stockfish, struct engine_strength strength,
-                                  int jobs, struct error *err);
+/* One at a UCI_Elo is an anchor, unless it moves at random too. The calling thread must outlive the player.
+ */
+struct player *engine_player_open(const struct stockfish_settings *stockfish, struct engine_settings settings,
+                                  long seed, int jobs, struct error *err);
+
+const char *engine_player_name(const struct player *player); /* its `id name` */

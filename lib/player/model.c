@@ -7,6 +7,7 @@
 #include "chess/notation.h"
 #include "model/inference.h"
 #include "model/peft.h"
+#include "player/preface.h"
 #include "player/queue.h"
 #include "text/prompt.h"
 
@@ -28,31 +29,51 @@ struct model_player {
     long positions;
 };
 
-/* The prompt, and where they are needed the answers of all legal moves, which the reply lists. */
-static bool pose(const struct model_player *self, struct request *request, struct question *q)
+/* The answers of all legal moves, which the reply lists. Returns the most tokens that one may take, or 0. */
+static long pose_answers(const struct model_player *self, const struct prompter *prompter,
+                         struct request *request, struct question *q)
 {
-    const struct model *model = self->model;
-    const struct prompter prompter = {model->tokenizer, self->template, model->source.end_ids[0]};
-    struct reply *reply = &request->reply;
-    q->prompt.count = q->answers.count = q->ends.count = 0;
-    if (!prompt_encode(&prompter, &request->board, &q->prompt, &reply->error))
-        return false;
-
     struct move_list legal = {0};
-    long longest = self->reranks ? 0 : self->settings->max_new_tokens;
+    long longest = self->reranks ? 1 : self->settings->max_new_tokens;
+    q->answers.count = q->ends.count = 0;
     if (self->scores)
         legal_moves(&request->board, &legal);
     for (int i = 0; i < legal.count; i++) {
         int first = q->answers.count;
-        if (!answer_encode(&prompter, uci_of(legal.moves[i]).text, &q->answers, &reply->error))
-            return false;
+        if (!answer_encode(prompter, uci_of(legal.moves[i]).text, &q->answers, &request->reply.error))
+            return 0;
         token_ids_add(&q->ends, q->answers.count);
-        reply->scores[i].move = legal.moves[i];
+        request->reply.scores[i].move = legal.moves[i];
         longest = MAX(longest, q->answers.count - first);
     }
-    return q->prompt.count + longest <= model->config.max_path ||
-           fail(&reply->error, "a prompt of %d tokens and an answer of %ld are over the model's limit of %d",
-                q->prompt.count, longest, model->config.max_path);
+    return longest;
+}
+
+/* If the game's moves make the prompt too long, the older half of them goes, as often as need be. */
+static bool pose(const struct model_player *self, struct request *request, struct question *q)
+{
+    const struct model *model = self->model;
+    const struct model_settings *s = self->settings;
+    const struct prompter prompter = {model->tokenizer, self->template, model->source.end_ids[0]};
+    struct reply *reply = &request->reply;
+    long longest = pose_answers(self, &prompter, request, q);
+    int plies =
+        s->context == CONTEXT_FEN_PGN && request->game ? request->game->length - request->opening_plies : 0;
+    for (; longest; plies /= 2) {
+        str_clear(&reply->prompt);
+        preface_write(request, plies, s->selection == SELECTION_RETRY_WITH_LIST, &reply->prompt);
+        template_render(self->template, &request->board, &reply->prompt);
+        q->prompt.count = 0;
+        if (!text_encode(&prompter, &reply->prompt, &q->prompt, &reply->error))
+            return false;
+        if (q->prompt.count + longest <= model->config.max_path)
+            return true;
+        if (!plies)
+            return fail(&reply->error,
+                        "a prompt of %d tokens and an answer of %ld are over the model's limit of %d",
+                        q->prompt.count, longest, model->config.max_path);
+    }
+    return false;
 }
 
 static void reply_with_likeliest(const struct question *q, struct reply *reply)
@@ -81,11 +102,8 @@ static void fill_reply(const struct model_player *self, const struct question *q
         reply_with_likeliest(q, reply);
     else
         reply_with_written(self->model, q, reply);
-    if (self->settings->scores) {
-        template_render(self->template, &request->board, &reply->prompt);
-        for (reply->score_count = 0; reply->score_count < q->ends.count; reply->score_count++)
-            reply->scores[reply->score_count].logprob = q->logprobs[reply->score_count];
-    }
+    for (; self->settings->scores && reply->score_count < q->ends.count; reply->score_count++)
+        reply->scores[reply->score_count].logprob = q->logprobs[reply->score_count];
 }
 
 static void answer(struct batch_player *batch, struct request **requests, int count)
@@ -170,19 +188,24 @@ static bool load(struct model_player *self, struct error *err)
 /* A precision counts only if it was asked for, so that a player left to choose is the same on any machine. */
 static void identify(struct model_player *self)
 {
+    static const char *const selections[] = {"greedy", "legal-rerank", "retry", "retry-with-legal-list"};
     const struct model_settings *s = self->settings;
     struct player *player = &self->batch.player;
     self->prompt_id = fingerprint_of(self->template);
     player->name = xstrdup(s->adapter ? s->adapter : self->model->source.name);
     player->prompt_id = self->prompt_id.hex;
-    player->selection = self->reranks ? "legal-rerank" : "greedy";
-    char *description =
-        xformat("model %s %s adapter %s %.9g prompt %s %s %ld precision %d", self->model->id.hex,
-                tokenizer_hash(self->model->tokenizer), self->card.sha256.hex,
-                self->adapter ? self->adapter->scale : 0, player->prompt_id, player->selection,
-                self->reranks ? 0 : s->max_new_tokens, s->precision);
-    player->id = fingerprint_of(description);
-    free(description);
+    player->selection = selections[MAX(s->selection, 0)];
+    player->context = s->context == CONTEXT_FEN_PGN ? "fen-pgn" : "fen";
+    player->attempts = s->selection >= SELECTION_RETRY ? (int)s->max_attempts : 1;
+    struct str description = {0};
+    str_printf(&description, "model %s %s adapter %s %.9g prompt %s %s %ld precision %d", self->model->id.hex,
+               tokenizer_hash(self->model->tokenizer), self->card.sha256.hex,
+               self->adapter ? self->adapter->scale : 0, player->prompt_id, player->selection,
+               self->reranks ? 0 : s->max_new_tokens, s->precision);
+    if (player->attempts > 1 || s->context == CONTEXT_FEN_PGN)
+        str_printf(&description, " context %s attempts %d", player->context, player->attempts);
+    player->id = fingerprint_of(description.data);
+    str_free(&description);
 }
 
 struct player *model_player_open(const struct model_settings *settings, struct error *err)

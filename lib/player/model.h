@@ -1,10 +1,16 @@
 /* A language model as a player. */
 #pragma once
 
+#include "compute/backend.h"
+#include "model/source.h"
 #include "player/player.h"
+#include "text/prompt.h"
 
-#define SELECTION_WORDS "greedy|legal-rerank"
-enum selection { SELECTION_GREEDY, SELECTION_LEGAL_RERANK };
+#define SELECTION_WORDS "greedy|legal-rerank|retry|retry-with-legal-list"
+enum selection { SELECTION_GREEDY, SELECTION_LEGAL_RERANK, SELECTION_RETRY, SELECTION_RETRY_WITH_LIST };
+
+#define CONTEXT_WORDS "fen|fen-pgn"
+enum context { CONTEXT_FEN, CONTEXT_FEN_PGN };
 
 /* A string that was not given is NULL. A choice is the index of its word, or -1. */
 struct model_settings {
@@ -13,15 +19,30 @@ struct model_settings {
     const char *prompt; /* a file whose template replaces the saved one */
     long memory_limit;  /* bytes, or 0 */
     int selection;      /* SELECTION_WORDS */
+    int context;        /* CONTEXT_WORDS */
     int device;         /* cpu|cuda */
     int precision;      /* fp32|bf16 */
     int loss;           /* chunked|dense */
     bool scores;        /* each reply carries the prompt and every legal move's log-probability */
     long max_new_tokens;
-    long jobs; /* threads */
+    long max_attempts; /* of the selections that retry */
+    long jobs;         /* threads */
 };
 
-#define MODEL_DEFAULTS .selection = -1, .device = -1, .precision = -1, .loss = -1, .max_new_tokens = 8
+#define MODEL_DEFAULTS \
+    .selection = -1, .device = -1, .precision = -1, .loss = -1, .max_new_tokens = 8, .max_attempts = 3
+
+// clang-format off
+#define OPT_MODEL_PLAYER(s) \
+    OPT_MODEL(&(s)->model), \
+    OPT_STRING("adapter", &(s)->adapter, "DIR", "a LoRA adapter; alone, it names its own base model"), \
+    OPT_REVISION(&(s)->revision), \
+    OPT_PROMPT(&(s)->prompt), \
+    OPT_LONG("max-new-tokens", &(s)->max_new_tokens, 1, 4096, "the most that the model may write"), \
+    OPT_CHOICE("device", &(s)->device, DEVICE_WORDS, "where the model runs"), \
+    OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster)"), \
+    OPT_SIZE("memory-limit", &(s)->memory_limit, "the most memory to plan for, such as 4G")
+// clang-format on
 
 /* The settings and their strings outlive the player. */
 struct player *model_player_open(const struct model_settings *settings, struct error *err);

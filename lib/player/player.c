@@ -38,6 +38,7 @@ void player_emit_facts(struct player *player, struct str *facts)
     emit_string(facts, "name", player->name);
     emit_string(facts, "id", player->id.hex);
     emit_string(facts, "selection", player->selection);
+    emit_string(facts, "context", player->context);
     emit_string(facts, "prompt_id", player->prompt_id);
     emit_close(facts, '}');
     if (player->ops->emit_facts)

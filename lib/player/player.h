@@ -5,12 +5,14 @@
 
 #include "base/digest.h"
 #include "base/str.h"
-#include "chess/board.h"
+#include "chess/game.h"
+#include "player/extract.h"
 
 enum reply_status {
     REPLY_OK,      /* the player answered, well or badly */
     REPLY_REFUSED, /* it cannot take this request (a prompt too long), but can take others */
     REPLY_FAILED,  /* its engine or device failed; that says nothing of its chess */
+    REPLY_RESIGNED,
 };
 
 struct move_score {
@@ -31,9 +33,23 @@ struct reply {
     int score_count;
 };
 
+/* An answer of this turn that was not a legal move. */
+struct refusal {
+    enum move_error error;
+    struct move move; /* if it was a move at all */
+};
+
 /* The caller's, zeroed at first, and reusable. It is the player's from submit until collect or cancel. */
 struct request {
     struct board board; /* with a legal move */
+
+    /* In a game; else zeros. */
+    const struct game *game; /* which has reached `board` */
+    int opening_plies;
+    int refusals;
+    struct refusal last_refusal;
+    long clock_ms; /* left, of the player's own clock if it has one */
+
     struct reply reply;
     struct request *next; /* private */
 };
@@ -47,6 +63,16 @@ struct player {
     struct fingerprint id;             /* of all that shapes its answers */
     const char *prompt_id, *selection; /* a model's; else NULL */
     int parallel; /* how many requests it needs in order to keep busy; 0 if few will do */
+
+    /* For games. */
+    const char *context; /* a model's; else NULL */
+    int attempts;        /* illegal answers that forfeit a game; 0 if any is a failure, as an engine's is */
+    bool threaded;       /* it thinks from submit on, not only within collect */
+    long clock_ms, increment_ms; /* 0 for no clock */
+    struct anchor {
+        bool rated, extrapolated;
+        double rating;
+    } anchor;
 };
 
 struct player_ops {
@@ -63,7 +89,7 @@ void player_submit(struct player *player, struct request *request);
 /* Waits for a request to finish, in any order. NULL if none is outstanding. */
 struct request *player_collect(struct player *player);
 
-/* Takes an outstanding request back. It will not be collected, and its reply means nothing. */
+/* Takes a request back, if it is outstanding. It will not be collected, and its reply means nothing. */
 void player_cancel(struct player *player, struct request *request);
 
 /* For the manifest: emits `player`, then the kind's own objects (`engine`, `model`...), into an open object.

@@ -136,13 +136,19 @@ void template_render(const char *template, const struct board *board, struct str
     str_puts(out, p);
 }
 
+bool text_encode(const struct prompter *prompter, const struct str *text, struct token_ids *out,
+                 struct error *err)
+{
+    int before = out->count;
+    return tokenizer_encode(prompter->tokenizer, text->data, text->length, out, err) &&
+           (out->count > before || fail(err, "the tokenizer has no tokens for '%s'", text->data));
+}
+
 /* Frees the text. */
 static bool encode_some(const struct prompter *prompter, struct str *text, struct token_ids *out,
                         struct error *err)
 {
-    int before = out->count;
-    bool ok = tokenizer_encode(prompter->tokenizer, text->data, text->length, out, err) &&
-              (out->count > before || fail(err, "the tokenizer has no tokens for '%s'", text->data));
+    bool ok = text_encode(prompter, text, out, err);
     str_free(text);
     return ok;
 }

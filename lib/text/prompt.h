@@ -31,7 +31,9 @@ struct prompter {
     int end_id; /* the token that ends an answer */
 };
 
-/* Both append. A prompt has at least one id. An answer is a space, the move in UCI, and end_id. */
+/* All append at least one id. An answer is a space, the move in UCI, and end_id. */
+bool text_encode(const struct prompter *prompter, const struct str *text, struct token_ids *out,
+                 struct error *err);
 bool prompt_encode(const struct prompter *prompter, const struct board *board, struct token_ids *out,
                    struct error *err);
 bool answer_encode(const struct prompter *prompter, const char *move, struct token_ids *out,

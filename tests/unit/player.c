@@ -42,7 +42,7 @@ static void specs_are_read(void)
     CHECK_TEXT(s.model.adapter, "a:b=c");
     CHECK_TEXT(s.model.revision, "v2");
     CHECK_TEXT(s.name, "My net");
-    free(s.words);
+    player_settings_free(&s);
 
     const char *const cases[][2] = {
         {"random:name=r"},
@@ -65,7 +65,7 @@ static void specs_are_read(void)
         bool ok = player_spec_read(cases[i][0], &s, &err);
         CHECK_THAT(cases[i][1] ? !ok && strstr(err.message, cases[i][1]) : ok, "%s: %s", cases[i][0],
                    err.message);
-        free(s.words);
+        player_settings_free(&s);
     }
 }
 
@@ -105,7 +105,7 @@ static void exercise(const char *spec, int steps)
     for (int i = 0; i < 5; i++)
         request_free(&requests[i]);
     free(requests);
-    free(settings.words);
+    player_settings_free(&settings);
 }
 
 static void each_request_is_collected_once_unless_cancelled(void)
@@ -124,7 +124,8 @@ static void a_models_reply_becomes_fields(void)
     str_puts(&request.reply.prompt, "Move:");
     request.reply.scores[0] = (struct move_score){{SQUARE(4, 1), SQUARE(4, 3), NO_PIECE}, -2.25};
     struct str out = {0};
-    attempt_emit(&player, &request, &out);
+    answerer_emit(&player, &out);
+    attempt_emit(&request, &out);
     CHECK_TEXT(out.data,
                "\"player\":\"m\",\"player_id\":\"abc\",\"selection\":\"greedy\",\"prompt_id\":\"def\","
                "\"raw_output\":\" E2E5 \\\"\\ufffd\",\"move\":\"e2e5\",\"legal\":false,"

@@ -1,0 +1,59 @@
+#include "base/ordered.h"
+#include "play/gauntlet.h"
+
+int main(int argc, char **argv)
+{
+    struct filter filter = {.unit = "openings"};
+    struct gauntlet_settings s = {
+        .player = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}},
+        .ladder = LADDER_NONE,
+        .max_plies = 240,
+        .batch_size = 8,
+    };
+    struct model_settings *model = &s.player.model;
+    const struct option options[] = {
+        OPT_STRING("player", &s.player_spec, "SPEC", "who is tested: any opponent's SPEC"),
+        OPT_MODEL_PLAYER(model),
+        OPT_CHOICE("selection", &model->selection, SELECTION_WORDS,
+                   "how a model's move is got (default: greedy)"),
+        OPT_CHOICE("context", &model->context, CONTEXT_WORDS,
+                   "whether a model is also shown the game's moves"),
+        OPT_LONG("max-attempts", &model->max_attempts, 1, 100, "for a move, under the selections that retry"),
+        OPT_LIST(
+            "opponent", &s.opponent_specs, "SPEC",
+            "random, material, stockfish:elo=N, rung:PERCENT, uci:PATH, model:NAME or human; repeat for more"),
+        OPT_CHOICE("ladder", &s.ladder, LADDER_WORDS,
+                   "also play the two rungs nearest the player, or every rung"),
+        OPT_LONG("games", &s.games, 1, 1e6, "against each opponent (default: 20; with a human, 1)"),
+        OPT_STRING("openings", &s.openings, "FILE",
+                   "JSONL, EPD or PGN; - for stdin (default: a built-in set)"),
+        OPT_LONG("max-plies", &s.max_plies, 1, 10000, "after which a game is drawn"),
+        OPT_STRING("pgn", &s.pgn, "FILE", "write the games here too"),
+        OPT_LONG("batch-size", &s.batch_size, 1, 1024, "positions that a player gets at once"),
+        OPT_JOBS(&s.player.jobs, "threads for a model, and processes for each engine"),
+        OPT_SEED(&s.player.seed),
+        OPT_STOCKFISH(&s.player.stockfish),
+        OPT_JOURNAL(&filter),
+        OPT_MANIFEST(&filter),
+        OPT_END,
+    };
+    struct command command = {
+        .name = "elo-play",
+        .operands = "",
+        .summary = "Play whole games against opponents, and write a record a game.",
+        .example =
+            "elo-play --adapter run/final --selection legal-rerank --opponent random --ladder auto | report",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+    struct error err = {0};
+    if (command.files.count)
+        usage_error("'%s' is not an option; openings go after --openings", command.files.items[0]);
+    if (!gauntlet_read_specs(&s, &err))
+        usage_error("%s", err.message);
+    if (!gauntlet_run(&s, &filter, &err))
+        die("%s", err.message);
+    int status = filter_end(&filter);
+    gauntlet_settings_free(&s);
+    return status;
+}

@@ -1,0 +1,319 @@
+#include "play/gauntlet.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "play/ledger.h"
+#include "play/scoresheet.h"
+#include "player/human.h"
+#include "player/rung.h"
+
+enum { USUAL_GAMES = 20, PROBE_GAMES = 4 };
+
+struct opponent {
+    struct player *player; /* NULL for a rung that is not needed yet */
+    bool human;
+    long wanted, arranged; /* games */
+    double points;         /* the player's */
+};
+
+struct entry {
+    struct fixture fixture;
+    struct opponent *opponent;
+};
+
+struct gauntlet {
+    struct gauntlet_settings *settings;
+    struct player *player;
+    struct opponent *opponents;
+    struct book book;
+    struct ledger ledger;
+    struct entry *entries; /* by place in the schedule */
+    size_t capacity;
+    struct progress progress;
+    struct error *err;
+};
+
+static bool add_opponent(struct gauntlet_settings *s, const char *spec, struct error *err)
+{
+    const struct player_settings *p = &s->player;
+    struct player_settings *added = &s->opponents[s->opponent_count++];
+    *added = (struct player_settings){p->seed, p->jobs, p->stockfish, .model = {MODEL_DEFAULTS}};
+    added->model.device = p->model.device, added->model.precision = p->model.precision;
+    added->model.max_attempts = p->model.max_attempts, added->model.max_new_tokens = p->model.max_new_tokens;
+    bool ok = player_spec_read(spec, added, err);
+    s->human |= added->kind == PLAYER_HUMAN;
+    return ok;
+}
+
+bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
+{
+    int percents[MOST_RUNGS], rungs = s->ladder == LADDER_NONE ? 0 : ladder_rungs(percents);
+    if (!player_choose(s->player_spec, &s->player, err))
+        return false;
+    if (!s->opponent_specs.count && !rungs)
+        return fail(err, "against whom? Give --opponent or --ladder");
+    s->human = s->player.kind == PLAYER_HUMAN;
+    s->opponents = xcalloc(s->opponent_specs.count + rungs, sizeof *s->opponents);
+    for (int i = 0; i < s->opponent_specs.count; i++)
+        if (!add_opponent(s, s->opponent_specs.items[i], err))
+            return false;
+    for (int i = 0; i < rungs; i++) {
+        char spec[32];
+        snprintf(spec, sizeof spec, "rung:%d", percents[i]);
+        add_opponent(s, spec, err);
+    }
+    s->games = s->games ? s->games : s->human ? 1 : USUAL_GAMES;
+    s->player.model.scores = s->human;
+    for (int i = 0; i < s->opponent_count; i++)
+        s->opponents[i].model.scores = s->human;
+    return !s->human || !s->openings || strcmp(s->openings, "-") != 0 ||
+           fail(err, "a human's moves come from stdin, so the openings cannot");
+}
+
+void gauntlet_settings_free(struct gauntlet_settings *s)
+{
+    for (int i = 0; i < s->opponent_count; i++)
+        player_settings_free(&s->opponents[i]);
+    player_settings_free(&s->player);
+    free(s->opponents);
+    free(s->opponent_specs.items);
+}
+
+/* Pairs go to the opponents in turn, so that their engines all have work. */
+static struct opponent *next_opponent(const struct gauntlet *g)
+{
+    struct opponent *next = NULL;
+    for (struct opponent *o = g->opponents; o < g->opponents + g->settings->opponent_count; o++)
+        if (o->arranged < o->wanted && (!next || o->arranged / 2 < next->arranged / 2))
+            next = o;
+    return next;
+}
+
+/* Every opponent gets the same openings, each twice. The player has White first, but a person is offered it.
+ */
+static struct fixture next_fixture(const struct gauntlet *g, struct opponent *o)
+{
+    long game = o->arranged++;
+    const struct opening *opening = &g->book.openings[game / 2 % g->book.count];
+    return (struct fixture){
+        g->player, o->player, opening, (game + o->human) % 2, game / 2, (int)g->settings->max_plies};
+}
+
+static bool arrange(void *context, struct bout *bout)
+{
+    struct gauntlet *g = context;
+    for (struct opponent *o; !g->err->failed && (o = next_opponent(g));) {
+        struct fixture fixture = next_fixture(g, o);
+        long place = ledger_place(&g->ledger);
+        double points;
+        RESERVE(g->entries, g->capacity, place + 1);
+        g->entries[place] = (struct entry){fixture, o};
+        if (ledger_recall(&g->ledger, place, fixture_game_id(&fixture).hex, &points, g->err)) {
+            o->points += points;
+            continue;
+        }
+        bout->players[fixture.color] = g->player;
+        bout->players[!fixture.color] = o->player;
+        bout->opening = fixture.opening;
+        bout->number = place;
+        return !g->err->failed;
+    }
+    return false;
+}
+
+/* The colour of the person in this game, or -1. */
+static int human_color(const struct gauntlet *g, const struct entry *entry)
+{
+    enum color own = entry->fixture.color;
+    return g->settings->player.kind == PLAYER_HUMAN ? (int)own : entry->opponent->human ? !own : -1;
+}
+
+static void answered(void *context, struct bout *bout, const struct request *request)
+{
+    const struct gauntlet *g = context;
+    const struct entry *entry = &g->entries[bout->number];
+    enum color mover = request->board.turn;
+    if (mover == entry->fixture.color)
+        scoresheet_note(bout, request);
+    if (human_color(g, entry) == !mover)
+        human_show_answer(bout->players[mover], request);
+}
+
+static bool finished(void *context, struct bout *bout, struct error *err)
+{
+    struct gauntlet *g = context;
+    const struct entry *entry = &g->entries[bout->number];
+    if (human_color(g, entry) >= 0)
+        human_show_end(&bout->game.board, human_color(g, entry), bout->result, bout->termination);
+    struct str record = {0};
+    double points = 0, wanted = 0;
+    scoresheet_write(&entry->fixture, bout, &record);
+    bool ok = ledger_add(&g->ledger, bout->number, record.data, &points, err);
+    entry->opponent->points += points;
+    str_free(&record);
+
+    for (int i = 0; i < g->settings->opponent_count; i++)
+        wanted += (double)g->opponents[i].wanted;
+    if (!g->settings->human)
+        progress_show(&g->progress, g->ledger.played,
+                      (double)g->ledger.played / (wanted - (double)g->ledger.recalled));
+    return ok;
+}
+
+static bool open_opponent(struct gauntlet *g, int index, struct error *err)
+{
+    struct opponent *o = &g->opponents[index];
+    if (o->player)
+        return true;
+    o->human = g->settings->opponents[index].kind == PLAYER_HUMAN;
+    if (!(o->player = player_open(&g->settings->opponents[index], err)))
+        return false;
+    for (const struct opponent *other = g->opponents; other < g->opponents + g->settings->opponent_count;
+         other++)
+        if (other != o && other->player && !strcmp(other->player->id.hex, o->player->id.hex))
+            return fail(err, "%s is an opponent twice; for more games, raise --games", o->player->name);
+    return true;
+}
+
+static bool want(struct gauntlet *g, int index, long games, struct error *err)
+{
+    g->opponents[index].wanted = games;
+    return open_opponent(g, index, err);
+}
+
+/* Half of the games wait for the opponents while the others wait for the player. */
+static bool play_wanted(struct gauntlet *g, struct error *err)
+{
+    const struct gauntlet_settings *s = g->settings;
+    int boards = s->human ? 1 : 2 * (int)MAX(s->batch_size, s->player.jobs);
+    return hall_run(
+        &(struct hall){boards, (int)s->batch_size, (int)s->max_plies, g, arrange, answered, finished}, err);
+}
+
+/* A few games against the middle rung halve the ladder, until two are left. They count like any others. */
+static bool climb(struct gauntlet *g, int low, int high, struct error *err)
+{
+    long games = g->settings->games, probe = MIN(games, PROBE_GAMES);
+    while (high - low > 1) {
+        int middle = (low + high) / 2;
+        if (!want(g, middle, probe, err) || !play_wanted(g, err))
+            return false;
+        *(2 * g->opponents[middle].points > (double)probe ? &low : &high) = middle;
+    }
+    return want(g, low, games, err) && want(g, high, games, err) && play_wanted(g, err);
+}
+
+static void emit_anchor(struct anchor anchor, struct str *out)
+{
+    emit_double(out, "rating", anchor.rated ? anchor.rating : NAN);
+    emit_bool(out, "extrapolated", anchor.extrapolated);
+}
+
+/* All that a journal's games depend on. A rung that is open stands for its engine and its calibration. */
+static void describe(const struct gauntlet *g, struct str *out)
+{
+    const struct gauntlet_settings *s = g->settings;
+    emit_open(out, NULL, '{');
+    emit_string(out, "player", g->player->name);
+    emit_string(out, "player_id", g->player->id.hex);
+    emit_long(out, "seed", s->player.seed);
+    emit_open(out, "opponents", '[');
+    for (const struct opponent *o = g->opponents; o < g->opponents + s->opponent_count; o++)
+        if (o->player) {
+            emit_open(out, NULL, '{');
+            emit_string(out, "name", o->player->name);
+            emit_string(out, "id", o->player->id.hex);
+            emit_anchor(o->player->anchor, out);
+            emit_close(out, '}');
+        }
+    emit_close(out, ']');
+    emit_choice(out, "ladder", LADDER_WORDS, s->ladder);
+    emit_string(out, "openings", book_fingerprint(&g->book).hex);
+    emit_long(out, "games", s->games);
+    emit_long(out, "max_plies", s->max_plies);
+    emit_close(out, '}');
+}
+
+static bool read_book(struct gauntlet *g, struct error *err)
+{
+    const struct gauntlet_settings *s = g->settings;
+    if (s->human && !s->openings)
+        book_add_start(&g->book);
+    else if (!book_read(&g->book, s->openings, err))
+        return false;
+    book_shuffle(&g->book, hash_string(s->player.seed, "openings"));
+    g->ledger.filter->read = g->book.count;
+    if (!s->human && s->games > 2L * g->book.count)
+        note(
+            "%ld games go through the %d openings more than once, and players that never vary will repeat games",
+            s->games, g->book.count);
+    return true;
+}
+
+/* The opponents come before the player, whose model may take long to load. */
+static bool prepare(struct gauntlet *g, struct error *err)
+{
+    struct gauntlet_settings *s = g->settings;
+    int named = s->opponent_specs.count;
+    bool ok = read_book(g, err);
+    for (int i = 0; ok && i < s->opponent_count; i++)
+        if (i < named || s->ladder == LADDER_ALL)
+            ok = want(g, i, s->games, err);
+        else if (i == (named + s->opponent_count - 1) / 2)
+            ok = open_opponent(g, i, err);
+    if (!ok || !(g->player = player_open(&s->player, err)))
+        return false;
+    struct str settings = {0};
+    describe(g, &settings);
+    ok = ledger_open(&g->ledger, settings.data, err);
+    str_free(&settings);
+    return ok;
+}
+
+static void emit_facts(const struct gauntlet *g, struct str *facts)
+{
+    player_emit_facts(g->player, facts);
+    emit_open(facts, "opponents", '[');
+    for (const struct opponent *o = g->opponents; o < g->opponents + g->settings->opponent_count; o++)
+        if (o->arranged) {
+            emit_open(facts, NULL, '{');
+            player_emit_facts(o->player, facts);
+            emit_anchor(o->player->anchor, facts);
+            emit_long(facts, "games", o->arranged);
+            emit_close(facts, '}');
+        }
+    emit_close(facts, ']');
+    emit_string(facts, "openings_id", book_fingerprint(&g->book).hex);
+    emit_long(facts, "games_played", g->ledger.played);
+    emit_long(facts, "games_from_journal", g->ledger.recalled);
+}
+
+bool gauntlet_run(struct gauntlet_settings *s, struct filter *filter, struct error *err)
+{
+    struct gauntlet g = {s, .opponents = xcalloc(s->opponent_count, sizeof *g.opponents),
+                         .ledger = {filter, s->pgn}, .err = err};
+    bool ok = prepare(&g, err);
+    g.progress = progress_begin("games");
+    ok = ok && play_wanted(&g, err) &&
+         (s->ladder != LADDER_AUTO || climb(&g, s->opponent_specs.count, s->opponent_count - 1, err)) &&
+         ledger_write_pgn(&g.ledger, err);
+    if (ok && g.ledger.recalled)
+        note(g.ledger.played ? "%ld games came from the journal"
+                             : "the journal had all %ld games, so nothing was played",
+             g.ledger.recalled);
+    if (ok)
+        emit_facts(&g, &filter->facts);
+
+    for (int i = 0; i < s->opponent_count; i++)
+        player_close(g.opponents[i].player);
+    player_close(g.player);
+    ledger_close(&g.ledger);
+    book_free(&g.book);
+    free(g.entries);
+    free(g.opponents);
+    return ok;
+}

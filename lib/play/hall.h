@@ -1,0 +1,39 @@
+/* The one game loop. Many games advance in rounds: each round puts every game's question to the side to move,
+ * and then collects the answers. So a model's batch depends on the order of the games and never on timing,
+ * and engines think while it computes. */
+#pragma once
+
+#include "play/opening.h"
+#include "player/player.h"
+
+/* One game. Whoever arranges it fills in the first three. */
+struct bout {
+    struct player *players[2]; /* by colour */
+    const struct opening *opening;
+    long number;
+
+    struct game game;
+    const char *result, *termination; /* NULL while it goes on */
+    double seconds;
+    struct str notes; /* the arranger's; empty at the start */
+
+    /* Private. */
+    struct request request;
+    long clock_ms[2];
+    bool live, asked;
+};
+
+struct hall {
+    int boards;     /* games at once */
+    int batch_size; /* the most questions that a player gets in a round, unless it needs more to keep busy */
+    int max_plies;  /* a draw, counting the opening's */
+
+    void *context;
+    bool (*arrange)(void *context, struct bout *bout); /* false if there is no other game */
+    void (*answered)(void *context, struct bout *bout,
+                     const struct request *request); /* before the answer counts */
+    bool (*finished)(void *context, struct bout *bout, struct error *err);
+};
+
+/* Plays until no game is left. If a player fails, so does this: that is nobody's loss. */
+bool hall_run(const struct hall *hall, struct error *err);

@@ -1,0 +1,100 @@
+#include "play/ledger.h"
+
+#include <search.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/manifest.h"
+#include "base/memory.h"
+#include "play/scoresheet.h"
+
+/* An old game is its id, a NUL and its record, so that it sorts as its id does. */
+static int by_id(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static bool remember(struct ledger *l, struct json entry, struct error *err)
+{
+    struct fingerprint id;
+    long version;
+    if (!json_chars(json_get(entry, "game_id"), id.hex, sizeof id.hex) ||
+        !json_long(json_get(entry, "game_version"), &version))
+        return fail(err, "not a game");
+    if (version > GAME_VERSION)
+        return fail(err, "a game of version %ld needs a newer chesspipe", version);
+    int length;
+    const char *source = json_source(entry, &length);
+    char *game = xformat("%s%c%.*s", id.hex, '\0', length, source),
+         **kept = tsearch(game, &l->old_games, by_id);
+    if (!kept || *kept != game)
+        free(game);
+    return kept || fail(err, "out of memory");
+}
+
+bool ledger_open(struct ledger *l, const char *settings, struct error *err)
+{
+    const char *path = l->filter->journal_path;
+    if ((l->pgn_path && !manifest_check_path(l->pgn_path, err)) ||
+        (path && !(l->journal = journal_open(path, settings, err))))
+        return false;
+    struct json entry;
+    for (long line = 2; l->journal && (entry = journal_next(l->journal, err)).doc; line++)
+        if (!remember(l, entry, err))
+            return fail_in(err, "%s:%ld", path, line);
+    return !err->failed;
+}
+
+long ledger_place(struct ledger *l)
+{
+    RESERVE(l->waiting, l->capacity, l->places + 1);
+    l->waiting[l->places] = NULL;
+    return l->places++;
+}
+
+static bool fill(struct ledger *l, long place, const char *record, double *points, struct error *err)
+{
+    if (!json_parse(&l->doc, record, strlen(record), err))
+        return false;
+    *points = scoresheet_points(json_root(&l->doc));
+    l->waiting[place] = xformat("%s\n", record);
+    for (char *next; l->written < l->places && (next = l->waiting[l->written]); l->written++) {
+        if (l->pgn_path && !(json_parse(&l->doc, next, strlen(next), err) &&
+                             scoresheet_to_pgn(json_root(&l->doc), l->written + 1, &l->pgn, err)))
+            return fail_in(err, "game %ld", l->written + 1);
+        filter_write_text(l->filter, next, strlen(next), 1);
+        free(next);
+    }
+    filter_flush();
+    return true;
+}
+
+bool ledger_recall(struct ledger *l, long place, const char *game_id, double *points, struct error *err)
+{
+    char **game = tfind(game_id, &l->old_games, by_id);
+    l->recalled += game != NULL;
+    return game && fill(l, place, *game + strlen(*game) + 1, points, err);
+}
+
+bool ledger_add(struct ledger *l, long place, const char *record, double *points, struct error *err)
+{
+    l->played++;
+    return (!l->journal || (journal_append(l->journal, record, err) && journal_sync(l->journal, err))) &&
+           fill(l, place, record, points, err);
+}
+
+bool ledger_write_pgn(const struct ledger *l, struct error *err)
+{
+    return !l->pgn_path || file_write(l->pgn_path, l->pgn.data, l->pgn.length, err);
+}
+
+void ledger_close(struct ledger *l)
+{
+    journal_close(l->journal);
+    tdestroy(l->old_games, free);
+    for (long i = l->written; i < l->places; i++)
+        free(l->waiting[i]);
+    free(l->waiting);
+    json_free(&l->doc);
+    str_free(&l->pgn);
+}

@@ -1,0 +1,35 @@
+/* Where finished games go: to the journal as they end, and to stdout and the PGN in the order of the
+ * schedule. */
+#pragma once
+
+#include "base/filter.h"
+#include "base/journal.h"
+
+struct ledger { /* zeroed at first, but for the first two */
+    struct filter *filter;
+    const char *pgn_path; /* or NULL */
+    long played, recalled;
+
+    /* Private. */
+    struct journal *journal;
+    void *old_games; /* a tree, by game_id */
+    char **waiting;  /* by place in the schedule, until all before are written */
+    size_t capacity;
+    long places, written;
+    struct json_doc doc;
+    struct str pgn;
+};
+
+/* Reads the filter's journal, if it has one, which must have been made with these settings. */
+bool ledger_open(struct ledger *ledger, const char *settings, struct error *err);
+
+/* Makes a place for the next game of the schedule, and returns its number. */
+long ledger_place(struct ledger *ledger);
+
+/* Each fills a place and gives the player's points: from the journal if it has that game, or with a new
+ * record. */
+bool ledger_recall(struct ledger *ledger, long place, const char *game_id, double *points, struct error *err);
+bool ledger_add(struct ledger *ledger, long place, const char *record, double *points, struct error *err);
+
+bool ledger_write_pgn(const struct ledger *ledger, struct error *err);
+void ledger_close(struct ledger *ledger);
