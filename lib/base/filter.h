@@ -50,6 +50,12 @@ int filter_end(struct filter *filter);
 /* The next record, borrowed until the next call; NULL at the end. Blank lines are passed over. */
 struct record *filter_next(struct filter *filter);
 
+/* Which of the files named that record came from, counting from 0. */
+static inline int filter_file_index(const struct filter *filter)
+{
+    return filter->next_file - 1;
+}
+
 /* Reports record->bad with its file and line. Returns only under --skip-bad. */
 void filter_reject(struct filter *filter, const struct record *record);
 

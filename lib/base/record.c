@@ -12,7 +12,7 @@
 static const char *const derived[][16] = {
     {"teacher_moves", "teacher_id", "target_move", SCORE_FIELDS, TOKEN_FIELDS},
     {"move", "raw_output", "prompt", "prompt_id", "scores", "prompt_tokens", "output_tokens", "selection",
-     SCORE_FIELDS},
+     "checkpoint_run_id", "checkpoint_step", SCORE_FIELDS},
 };
 
 bool record_parse(struct record *record)

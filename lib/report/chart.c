@@ -2,9 +2,10 @@
 
 #include <math.h>
 
+#include "base/memory.h"
 #include "report/page.h"
 
-enum { COLOURS = 6, CURVES_HEIGHT = 260, ROW_HEIGHT = 40, MOST_STEPS = 6 };
+enum { COLOURS = 6, CURVES_HEIGHT = 260, BAND_HEIGHT = 190, ROW_HEIGHT = 40, MOST_STEPS = 6 };
 enum { BAR_AT = 62 }; /* percent of the way down its row */
 
 /* Positions are written as percentages of the plot, which is what lets it stretch. */
@@ -75,6 +76,13 @@ static bool is_known(const struct point *point)
     return !isnan(point->x) && !isnan(point->y);
 }
 
+static void end_plot(struct str *out, const char *x_label)
+{
+    str_puts(out, "</svg></div>");
+    html_element(out, "div", "class=\"axis\"", x_label);
+    str_puts(out, "</figure>\n");
+}
+
 static void draw_curve(struct str *out, const struct curve *curve, struct axis x, struct axis y)
 {
     const struct point *end = curve->points + curve->count;
@@ -112,9 +120,57 @@ void chart_curves(struct str *out, const char *title, const char *x_label, const
         draw_curve(out, &curves[i], x, y);
         str_puts(out, "</g>\n");
     }
-    str_puts(out, "</svg></div>");
-    html_element(out, "div", "class=\"axis\"", x_label);
-    str_puts(out, "</figure>\n");
+    end_plot(out, x_label);
+}
+
+/* Along the upper bounds, and back along the lower ones. */
+static void draw_band(struct str *out, const struct band *chart, struct axis x, struct axis y)
+{
+    str_puts(out, "<svg viewBox=\"0 0 100 100\" preserveAspectRatio=\"none\">"
+                  "<polygon class=\"band\" points=\"");
+    for (int i = 0; i < 2 * chart->count; i++) {
+        bool upper = i < chart->count;
+        const struct band_point *p = &chart->points[upper ? i : 2 * chart->count - 1 - i];
+        if (!isnan(p->y.lower))
+            str_printf(out, "%.2f,%.2f ", along(x, p->x), 100 - along(y, upper ? p->y.upper : p->y.lower));
+    }
+    str_puts(out, "\"/></svg>");
+}
+
+void chart_band(struct str *out, const struct band *chart)
+{
+    struct point *line = xcalloc(chart->count, sizeof *line);
+    double low = chart->reference_name ? chart->reference : NAN, high = low, last = 0;
+    for (int i = 0; i < chart->count; i++) {
+        struct band_point p = chart->points[i];
+        line[i] = (struct point){p.x, p.y.value};
+        low = fmin(low, fmin(p.y.value, p.y.lower));
+        high = fmax(high, fmax(p.y.value, p.y.upper));
+        last = fmax(last, p.x);
+    }
+    struct axis x = axis_over(0, last, last < 1 ? 0.001 : fmax(1, last / 4));
+    struct axis y = axis_over(low, high, chart->percent ? 0.001 : 1);
+    y.percent = chart->percent;
+
+    begin_figure(out, "curves", chart->title);
+    if (chart->reference_name)
+        html_element(out, "span", "class=\"key dashed\"", chart->reference_name);
+    begin_plot(out, chart->title, BAND_HEIGHT);
+    draw_axis(out, x, true);
+    draw_axis(out, y, false);
+    double level = 100 - along(y, chart->reference);
+    if (chart->reference_name)
+        draw_line(out, "reference", 0, level, 100, level);
+    str_puts(out, "<g class=\"c0\">");
+    draw_band(out, chart, x, y);
+    draw_curve(out, &(struct curve){chart->title, true, line, chart->count}, x, y);
+    for (int i = 0; i < chart->count; i++)
+        if (chart->points[i].ringed && is_known(&line[i]))
+            str_printf(out, "<circle class=\"ring\" cx=\"%.2f%%\" cy=\"%.2f%%\" r=\"7\"/>",
+                       along(x, line[i].x), 100 - along(y, line[i].y));
+    str_puts(out, "</g>\n");
+    end_plot(out, chart->x_label);
+    free(line);
 }
 
 static void draw_bar(struct str *out, const struct bar *bar, struct axis axis, int row)

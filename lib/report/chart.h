@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/str.h"
+#include "report/stats.h"
 
 struct point {
     double x, y; /* a point with a NAN is left out */
@@ -34,3 +35,21 @@ struct bars {
 
 /* A row for each value and its interval, along an axis from 0. */
 void chart_intervals(struct str *out, const struct bars *chart);
+
+struct band_point {
+    double x;
+    struct estimate y; /* a point with a NAN for its value is left out */
+    bool ringed;
+};
+
+struct band {
+    const char *title, *x_label;
+    bool percent;
+    const char *reference_name; /* or NULL: a dashed line across the plot */
+    double reference;
+    const struct band_point *points;
+    int count;
+};
+
+/* A curve from x = 0, with a band through its points' intervals. */
+void chart_band(struct str *out, const struct band *chart);

@@ -1,4 +1,6 @@
 /* The records of elo-play: how a player fares in whole games. */
+#include "report/games.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <search.h>
@@ -8,7 +10,6 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "player/extract.h"
-#include "report/game_record.h"
 #include "report/kind.h"
 #include "report/rating.h"
 #include "report/replay.h"
@@ -36,10 +37,24 @@ struct sighting {
     long line;
 };
 
-enum rate { COMPLETED, FIRST_LEGAL, EVENTUALLY_LEGAL, SELECTED_LEGAL, CORRECTED, RATES };
-static const char *const rate_names[] = {"game_completion_rate", "first_attempt_legal_rate",
-                                         "eventual_legal_rate", "selected_move_legal_rate",
-                                         "correction_success_rate"};
+const struct measure game_measures[GAME_METRICS] = {
+    [COMPLETED] = {"game_completion_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [FIRST_LEGAL] = {"first_attempt_legal_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [EVENTUALLY_LEGAL] = {"eventual_legal_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [SELECTED_LEGAL] = {"selected_move_legal_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [CORRECTED] = {"correction_success_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [SCORE] = {"score", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [RATING] = {"rating", UNIT_COUNT, RATE, HIGHER_IS_BETTER},
+    [PLIES] = {"mean_plies", UNIT_AMOUNT, MEAN, NEITHER_IS_BETTER},
+    [ATTEMPTS] = {"attempts_per_move", UNIT_AMOUNT, MEAN, NEITHER_IS_BETTER},
+    [TURN_LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, NEITHER_IS_BETTER},
+    [COSTS] = {"prompt_tokens", UNIT_COUNT, TOTAL, NEITHER_IS_BETTER},
+    {"output_tokens", UNIT_COUNT, TOTAL, NEITHER_IS_BETTER},
+    {"answer_seconds", UNIT_AMOUNT, TOTAL, NEITHER_IS_BETTER},
+    {"assistance_prompt_tokens", UNIT_COUNT, TOTAL, NEITHER_IS_BETTER},
+    {"assistance_output_tokens", UNIT_COUNT, TOTAL, NEITHER_IS_BETTER},
+    {"assistance_seconds", UNIT_AMOUNT, TOTAL, NEITHER_IS_BETTER},
+};
 
 struct cost {
     struct tally prompt_tokens, output_tokens, seconds;
@@ -332,7 +347,7 @@ static void emit(void *state, struct str *out)
         outcomes[i] = group->by_color[WHITE][i] + group->by_color[BLACK][i];
     emit_results(outcomes, out);
     for (int rate = 0; rate < RATES; rate++)
-        emit_interval(out, rate_names[rate], tally_rate(&group->rates[rate]));
+        emit_interval(out, game_measures[rate].name, tally_rate(&group->rates[rate]));
     emit_close(out, '}');
     emit_opponents(&group->opponents, out);
     emit_open(out, "by_color", '{');
@@ -344,7 +359,7 @@ static void emit(void *state, struct str *out)
 
     emit_endings(group, out);
     for (int rate = 0; rate < RATES; rate++)
-        emit_double(out, rate_names[rate], tally_average(&group->rates[rate]));
+        emit_double(out, game_measures[rate].name, tally_average(&group->rates[rate]));
     emit_turns(group, out);
 }
 
@@ -354,6 +369,32 @@ static void release(void *state)
     tdestroy(group->sightings, free);
     tdestroy(group->opponents.tree, free);
     tdestroy(group->endings.tree, free);
+}
+
+static struct share share_of(const struct tally *tally)
+{
+    return (struct share){tally->sum, tally->count};
+}
+
+void game_shares(const struct record *record, const struct game_record *game, struct share *shares)
+{
+    struct group alone = {0};
+    add_game(&alone, record, game);
+    for (int rate = 0; rate < RATES; rate++)
+        shares[rate] = share_of(&alone.rates[rate]);
+    shares[SCORE] = (struct share){game->points, 1};
+    shares[RATING] = isnan(game->opponent_rating) ? (struct share){0} : shares[SCORE];
+    shares[PLIES] = share_of(&alone.plies);
+    shares[ATTEMPTS] = share_of(&alone.attempts);
+    shares[TURN_LATENCY] = share_of(&alone.latency_ms);
+    struct share *next = shares + COSTS;
+    for (int assistance = 0; assistance < 2; assistance++) {
+        const struct cost *cost = assistance ? &alone.assistance : &alone.all;
+        *next++ = share_of(&cost->prompt_tokens);
+        *next++ = share_of(&cost->output_tokens);
+        *next++ = share_of(&cost->seconds);
+    }
+    release(&alone);
 }
 
 static const char *const identity[] = {"player", "player_id", "prompt_id", "selection", "context", NULL};

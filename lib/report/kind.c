@@ -103,3 +103,10 @@ void emit_slices(const struct census *census, void (*emit)(const void *group, st
         emit_close(out, '}');
     }
 }
+
+struct estimate estimate_at(struct json figures, const char *key)
+{
+    struct json interval = json_get(json_get(figures, "intervals"), key);
+    return (struct estimate){number_at(figures, key), number_at(interval, "lower"),
+                             number_at(interval, "upper")};
+}

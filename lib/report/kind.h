@@ -9,6 +9,12 @@
 /* Is given the summaries of all the groups of one kind. */
 typedef void show_function(struct page *page, const struct json *summaries, int count);
 
+/* Another group of the same report. */
+struct neighbour {
+    struct json summary;
+    bool covered; /* some group's section has its figures, so a page gives it none of its own */
+};
+
 struct kind {
     const char *name;
     const char *const *identity; /* the fields that tell groups apart; NULL ends them */
@@ -20,6 +26,10 @@ struct kind {
     void (*emit)(void *group, struct str *out); /* into an open object */
     void (*release)(void *group);
 
+    /* Or NULL. Once every group is summed up, emits the value of one more member of this one's summary. */
+    void (*relate)(const void *group, struct json summary, struct neighbour *all, int count, struct str *out);
+    const char *relation; /* its key */
+
     show_function *show;
     show_function *show_appendix; /* or NULL: what a web page adds, after every kind's results */
 };
@@ -29,6 +39,12 @@ extern const struct kind games_kind, moves_kind, training_kind, positions_kind;
 show_function show_games, show_moves, show_examples, show_training, show_positions;
 const char *player_title(struct page *page, struct json summary);
 const char *game_player_title(struct page *page, struct json who); /* of a game's record, or a summary */
+
+const struct kind *report_kind_of(const struct record *record); /* NULL if none claims it */
+
+/* Replaces `out` with an open object of the kind and the record's identity, spelled one way however the
+ * record's writer escaped it. False after setting record->bad. */
+bool report_identify(const struct kind *kind, struct record *record, struct str *out);
 
 /* A field that is a number, or NAN if it is null or absent. False after setting record->bad. */
 bool field_number(struct record *record, const char *field, double *value);
@@ -69,3 +85,5 @@ long census_count(const struct census *census, struct slice slice);
  */
 void emit_slices(const struct census *census, void (*emit)(const void *group, struct slice, struct str *out),
                  const void *group, struct str *out);
+
+struct estimate estimate_at(struct json figures, const char *key); /* a figure, with its interval */

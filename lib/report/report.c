@@ -17,6 +17,7 @@ struct group {
     uint64_t hash;      /* of that beginning */
     void *state;
     struct json_doc doc;
+    bool covered; /* see struct neighbour */
 };
 
 struct report {
@@ -54,10 +55,16 @@ void report_free(struct report *report)
     free(report);
 }
 
-/* Spells the identity one way, however the record's writer escaped it. */
-static bool identify(struct report *report, const struct kind *kind, struct record *record)
+const struct kind *report_kind_of(const struct record *record)
 {
-    struct str *out = &report->identity;
+    for (int i = 0; i < LENGTH(kinds); i++)
+        if (kinds[i]->claims(record))
+            return kinds[i];
+    return NULL;
+}
+
+bool report_identify(const struct kind *kind, struct record *record, struct str *out)
+{
     str_clear(out);
     emit_open(out, NULL, '{');
     emit_string(out, "kind", kind->name);
@@ -92,9 +99,9 @@ static bool add_to_group(struct report *report, const struct kind *kind, struct 
 
 bool report_add(struct report *report, struct record *record)
 {
-    for (int i = 0; i < LENGTH(kinds); i++)
-        if (kinds[i]->claims(record))
-            return identify(report, kinds[i], record) && add_to_group(report, kinds[i], record);
+    const struct kind *kind = report_kind_of(record);
+    if (kind)
+        return report_identify(kind, record, &report->identity) && add_to_group(report, kind, record);
     return fail(&record->bad, record_get(record, "manifest_version").doc
                                   ? "this is a manifest; name it with --manifest"
                                   : "not a position, a move, a game or a training step");
@@ -113,16 +120,33 @@ static void close_summary(struct group *group)
         die("a summary with its manifests is %s", err.message);
 }
 
+static void extend_summary(struct group *group, const char *key, struct str *value)
+{
+    group->summary.length--; /* open again */
+    emit_raw(&group->summary, key, value->data);
+    close_summary(group);
+    str_free(value);
+}
+
 static void sum_up(struct group *group, const struct provenance *provenance)
 {
     struct str manifests = {0};
     group->kind->emit(group->state, &group->summary);
     close_summary(group);
     provenance_emit(provenance, json_root(&group->doc), &manifests);
-    group->summary.length--; /* open again */
-    emit_raw(&group->summary, "provenance", manifests.data);
-    close_summary(group);
-    str_free(&manifests);
+    extend_summary(group, "provenance", &manifests);
+}
+
+static void relate(struct report *report, struct group *group)
+{
+    struct neighbour all[REPORT_MAX_GROUPS];
+    struct str value = {0};
+    for (int i = 0; i < report->count; i++)
+        all[i] = (struct neighbour){json_root(&report->groups[i].doc), report->groups[i].covered};
+    group->kind->relate(group->state, json_root(&group->doc), all, report->count, &value);
+    for (int i = 0; i < report->count; i++)
+        report->groups[i].covered = all[i].covered;
+    extend_summary(group, group->kind->relation, &value);
 }
 
 static void write_json(const struct report *report, struct str *out)
@@ -137,7 +161,7 @@ static void show_kind(const struct report *report, const struct kind *kind, show
     struct json summaries[REPORT_MAX_GROUPS];
     int count = 0;
     for (int i = 0; i < report->count; i++)
-        if (report->groups[i].kind == kind)
+        if (report->groups[i].kind == kind && !report->groups[i].covered)
             summaries[count++] = json_root(&report->groups[i].doc);
     if (count && show)
         show(page, summaries, count);
@@ -169,6 +193,9 @@ int report_write(struct report *report, enum format format, struct str *out)
 {
     for (int i = 0; i < report->count; i++)
         sum_up(&report->groups[i], &report->provenance);
+    for (int i = 0; i < report->count; i++)
+        if (report->groups[i].kind->relate)
+            relate(report, &report->groups[i]);
     if (format == FORMAT_JSON)
         write_json(report, out);
     else

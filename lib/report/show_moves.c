@@ -29,6 +29,10 @@ static const struct metric regrets[] = {
     {"500 or more", "blunder_500_rate", UNIT_PERCENT, NULL},
     {0},
 };
+static const struct metric overall[] = {
+    {"overall", "overall_centipawn_regret", UNIT_COUNT, NULL},
+    {0},
+};
 static const struct metric targets[] = {
     {"target move", "target_move_accuracy", UNIT_PERCENT, NULL},
     {"exact response", "exact_response_accuracy", UNIT_PERCENT, NULL},
@@ -98,11 +102,9 @@ const char *player_title(struct page *page, struct json summary)
 
 static struct bar bar_of(struct view view, int player, const struct metric *metric)
 {
-    struct json own = figures(view, player), interval = json_get(json_get(own, "intervals"), metric->key);
-    double value = number_at(own, metric->key);
+    struct estimate e = estimate_at(figures(view, player), metric->key);
     return (struct bar){player_title(view.page, view.players[player]),
-                        page_number(view.page, value, metric->unit), value, number_at(interval, "lower"),
-                        number_at(interval, "upper")};
+                        page_number(view.page, e.value, metric->unit), e.value, e.lower, e.upper};
 }
 
 static double by_chance(struct view view, const struct metric *metric)
@@ -148,6 +150,7 @@ static struct table begin_table(struct view view)
     add_section(&table, view, NULL, answers);
     if (add_section(&table, view, "Regret of the legal moves, in centipawns", regrets))
         add_row(&table, view, scored.label, &scored);
+    add_section(&table, view, "Regret when a move that is not legal loses the game", overall);
     return table;
 }
 

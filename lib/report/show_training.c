@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "report/chart.h"
-#include "report/kind.h"
+#include "report/curve.h"
 #include "report/table.h"
 
 static struct point *points_of(struct json curve)
@@ -107,6 +107,8 @@ static void show_run(struct page *page, struct json run)
         if (json_get(made, "training").doc)
             add_manifest_facts(&table, page, made);
     table_write(&table, page);
+    for (struct json curve = json_first(json_get(run, "chess_curves")); curve.doc; curve = json_next(curve))
+        show_curve(page, curve);
 }
 
 void show_training(struct page *page, const struct json *summaries, int count)

@@ -44,6 +44,7 @@ const char page_style[] =
     ".reference{stroke:var(--soft);stroke-width:1.5;stroke-dasharray:4 3}\n"
     ".interval{stroke:currentColor;stroke-width:6;opacity:.35}.dot{fill:currentColor}\n"
     "polyline{fill:none;stroke:currentColor;stroke-linejoin:round;vector-effect:non-scaling-stroke}\n"
+    ".band{fill:currentColor;opacity:.16}.ring{fill:none;stroke:var(--c1);stroke-width:2.5}\n"
     ".thin{stroke-width:1.3;opacity:.75}.bold{stroke-width:2.2}\n"
     ".row{display:flex;padding-left:4px;font-size:12px;color:var(--ink);white-space:nowrap}\n"
     ".row>*{padding:0 3px;background:var(--paper)}.row span{overflow:hidden;text-overflow:ellipsis}\n"

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "report/kind.h"
+#include "report/curve.h"
 
 enum { CURVE_POINTS = 200 };
 
@@ -178,6 +178,23 @@ static void emit(void *state, struct str *out)
     emit_loss_curve(run, out);
 }
 
+/* The steps are in order, each once. */
+static struct training_cost cost_of(const void *state, double step)
+{
+    struct run part = *(const struct run *)state;
+    while (part.count && part.steps->of[STEP] == 0)
+        part.steps++, part.count--;
+    if (step > (double)part.count || (step > 0 && part.steps[(size_t)ceil(step) - 1].of[STEP] != step))
+        return (struct training_cost){NAN, NAN};
+    part.count = (size_t)step;
+    return (struct training_cost){total(&part, POSITIONS), total(&part, SECONDS)};
+}
+
+static void relate(const void *run, struct json summary, struct neighbour *all, int count, struct str *out)
+{
+    curves_emit(json_get(summary, "run_id"), run, cost_of, all, count, out);
+}
+
 static void release(void *state)
 {
     free(((struct run *)state)->steps);
@@ -193,5 +210,7 @@ const struct kind training_kind = {
     .add = add,
     .emit = emit,
     .release = release,
+    .relate = relate,
+    .relation = "chess_curves",
     .show = show_training,
 };

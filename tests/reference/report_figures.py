@@ -83,8 +83,10 @@ def observations(r):
         own["parse_rate"] = r["move"] is not None
         own["legal_move_rate"] = r["legal"]
         own["exact_response_accuracy"] = r["raw_output"] == " " + teacher[0]
+    scores = r["best_score_cp"], r["move_score_cp"] if r["legal"] else -1000
+    best, played = (max(-1000, min(1000, score)) for score in scores)
+    own["overall_centipawn_regret"] = best - played
     if r["legal"]:
-        best, played = (max(-1000, min(1000, r[key])) for key in ("best_score_cp", "move_score_cp"))
         own["average_centipawn_regret"] = r["regret_cp"]
         own["clipped_centipawn_regret"] = best - played
         own |= {f"blunder_{n}_rate": r["regret_cp"] >= n for n in (100, 300, 500)}
@@ -98,7 +100,7 @@ def interval(key, games):
     if len(games) > 1:
         squares = sum(sum(value - mean for value in game) ** 2 for game in games)
         variance = len(games) / (len(games) - 1) * squares / n**2
-    if key == "clipped_centipawn_regret":
+    if key.endswith("_regret"):
         if variance is None:
             return None
         return {"lower": max(0, mean - Z * variance**0.5), "upper": mean + Z * variance**0.5}

@@ -1,0 +1,53 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "base/filter.h"
+#include "report/compare.h"
+
+static const char *name_of(const char *path)
+{
+    return strcmp(path, "-") ? path : "stdin";
+}
+
+int main(int argc, char **argv)
+{
+    struct filter filter = {0};
+    struct report_settings settings = {.target = TARGET_FIRST_PRESENT};
+    int format = -1;
+    long comparisons = 1;
+    const struct option options[] = {
+        OPT_CHOICE("format", &format, "json|text", "text on a terminal, else json, unless you choose"),
+        OPT_LONG("comparisons", &comparisons, 1, 1e6, "widen the intervals, for a run that is the best of N"),
+        OPT_CHOICE("target", &settings.target, TARGET_WORDS,
+                   "the field that was learnt (default: the first present)"),
+        OPT_FLAG("skip-bad", &filter.skip_bad, "count a bad record and go on, instead of stopping"),
+        OPT_END,
+    };
+    struct command command = {
+        .name = "compare",
+        .operands = "A B",
+        .summary =
+            "Say how run B differs from run A, on the same positions or games, and whether that is noise.",
+        .example = "compare before.jsonl after.jsonl",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+    const char **files = command.files.items;
+    if (command.files.count != 2 || (!strcmp(files[0], "-") && !strcmp(files[1], "-")))
+        usage_error("name two files, of which one may be - for stdin");
+    if (format < 0)
+        format = isatty(STDOUT_FILENO) ? FORMAT_TEXT : FORMAT_JSON;
+
+    struct error err = {0};
+    struct comparison *comparison = compare_new(name_of(files[0]), name_of(files[1]), settings, comparisons);
+    for (struct record *record; !err.failed && (record = filter_next(&filter));)
+        if (!compare_add(comparison, filter_file_index(&filter), record, &err) && !err.failed)
+            filter_reject(&filter, record);
+    struct str out = {0};
+    if (err.failed || !compare_write(comparison, format, &out, &err))
+        die("%s", err.message);
+    filter_write_text(&filter, out.data, out.length, 1);
+    str_free(&out);
+    compare_free(comparison);
+    return filter_end(&filter);
+}

@@ -1,0 +1,139 @@
+#include "report/outcome.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { CLIP_CP = 1000 };
+
+const struct measure move_measures[MOVE_METRICS] = {
+    [PARSED] = {"parse_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [LEGAL] = {"legal_move_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [TOP1] = {"top1_agreement_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [TOPK] = {"topk_agreement_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [TARGET] = {"target_move_accuracy", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [EXACT] = {"exact_response_accuracy", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
+    [BLUNDER_100] = {"blunder_100_rate", UNIT_PERCENT, RATE, LOWER_IS_BETTER},
+    [BLUNDER_300] = {"blunder_300_rate", UNIT_PERCENT, RATE, LOWER_IS_BETTER},
+    [BLUNDER_500] = {"blunder_500_rate", UNIT_PERCENT, RATE, LOWER_IS_BETTER},
+    [OVERALL_REGRET] = {"overall_centipawn_regret", UNIT_COUNT, MEAN, LOWER_IS_BETTER},
+    [CLIPPED_REGRET] = {"clipped_centipawn_regret", UNIT_COUNT, MEAN, LOWER_IS_BETTER},
+    [REGRET] = {"average_centipawn_regret", UNIT_COUNT, MEAN, LOWER_IS_BETTER},
+    [LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, NEITHER_IS_BETTER},
+    [MEDIAN_REGRET] = {"median_centipawn_regret", UNIT_COUNT, MEDIAN, LOWER_IS_BETTER},
+    [LATENCY_P50] = {"latency_p50_ms", UNIT_AMOUNT, MEDIAN, NEITHER_IS_BETTER},
+    [LATENCY_P95] = {"latency_p95_ms", UNIT_AMOUNT, P95, NEITHER_IS_BETTER},
+};
+
+/* The answer as trained: the move, at most a space before it, and then the end of the text. */
+static bool is_exactly(struct json raw_output, struct move move)
+{
+    char answer[sizeof(struct move_text) + 1];
+    snprintf(answer, sizeof answer, " %s", uci_of(move).text);
+    return json_equals(raw_output, answer) || json_equals(raw_output, answer + 1);
+}
+
+/* Leaves the null move if the answer did not parse. `legal` is not trusted, but it must agree. */
+static bool read_move(struct record *record, const struct board *board, struct move *move, struct outcome *o)
+{
+    if (!position_read_answer(record, move))
+        return false;
+    struct json legal = record_get(record, "legal");
+    o->parsed = json_present(record_get(record, "move"));
+    o->legal = o->parsed && is_legal(board, *move);
+    return !json_present(legal) || (json_type(legal) == JSON_BOOL && json_is_true(legal) == o->legal) ||
+           fail(&record->bad, "legal should be %s for this move and fen", o->legal ? "true" : "false");
+}
+
+static bool judge_move(struct record *record, const struct position *position, enum target source,
+                       struct outcome *o)
+{
+    struct move move;
+    if (!read_move(record, &position->board, &move, o))
+        return false;
+    struct move_list list;
+    legal_moves(&position->board, &list);
+    o->legal_moves = list.count;
+    o->teacher_moves = position->teacher.count;
+    for (int i = 0; i < position->teacher.count; i++)
+        if (same_move(move, position->teacher.moves[i].move))
+            o->top1 = i == 0, o->topk = true;
+    if (!position_has_target(record, position, source))
+        return true;
+
+    struct scored_moves target;
+    if (!position_target(record, position, source, &target))
+        return false;
+    struct json raw_output = record_get(record, "raw_output");
+    o->has_target = true;
+    o->on_target = same_move(move, target.moves[0].move);
+    o->generated = json_present(raw_output);
+    o->exact = is_exactly(raw_output, target.moves[0].move);
+    return true;
+}
+
+static double clip(double score)
+{
+    return score > CLIP_CP ? CLIP_CP : score < -CLIP_CP ? -CLIP_CP : score;
+}
+
+static float loss_or_zero(double loss)
+{
+    return loss < 0 ? 0 : (float)loss; /* a NAN stays one */
+}
+
+static bool read_regret(struct record *record, struct outcome *o)
+{
+    double regret, best, played;
+    if (!field_number(record, "regret_cp", &regret) || !field_number(record, "best_score_cp", &best) ||
+        !field_number(record, "move_score_cp", &played))
+        return false;
+    o->regret = o->legal ? loss_or_zero(regret) : NAN;
+    o->clipped_regret = isnan(o->regret) ? NAN : loss_or_zero(clip(best) - clip(played));
+    o->overall_regret = o->legal ? o->clipped_regret : (float)(clip(best) + CLIP_CP); /* as a forfeit */
+    return true;
+}
+
+bool outcome_read(struct record *record, enum target source, struct position *position, struct outcome *o)
+{
+    *o = (struct outcome){.constrained = json_equals(record_get(record, "selection"), "legal-rerank")};
+    return place_read(record, position, &o->place) && judge_move(record, position, source, o) &&
+           read_regret(record, o) && field_amount(record, "latency_ms", &o->latency_ms);
+}
+
+static double only_if(bool counts, double value)
+{
+    return counts ? value : NAN;
+}
+
+double outcome_value(const struct outcome *o, enum move_metric metric)
+{
+    switch (metric) {
+    case PARSED:
+        return only_if(!o->constrained, o->parsed);
+    case LEGAL:
+        return only_if(!o->constrained, o->legal);
+    case TOP1:
+        return only_if(o->teacher_moves, o->top1);
+    case TOPK:
+        return only_if(o->teacher_moves, o->topk);
+    case TARGET:
+        return only_if(o->has_target, o->on_target);
+    case EXACT:
+        return only_if(o->generated && !o->constrained, o->exact);
+    case BLUNDER_100:
+        return only_if(!isnan(o->regret), o->regret >= 100);
+    case BLUNDER_300:
+        return only_if(!isnan(o->regret), o->regret >= 300);
+    case BLUNDER_500:
+        return only_if(!isnan(o->regret), o->regret >= 500);
+    case OVERALL_REGRET:
+        return o->overall_regret;
+    case CLIPPED_REGRET:
+        return o->clipped_regret;
+    case REGRET:
+    case MEDIAN_REGRET:
+        return o->regret;
+    default:
+        return o->latency_ms;
+    }
+}

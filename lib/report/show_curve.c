@@ -1,0 +1,126 @@
+/* The charts and the table of chess against cost. */
+#include <math.h>
+
+#include "base/memory.h"
+#include "report/chart.h"
+#include "report/curve.h"
+#include "report/outcome.h"
+#include "report/table.h"
+
+static const struct column {
+    enum move_metric metric;
+    const char *header, *title;
+} columns[] = {
+    {OVERALL_REGRET, "overall regret", "Overall regret, cp (lower is better)"},
+    {TOP1, "top-1 agreement", "Top-1 agreement"},
+    {LEGAL, "legal", "Legal moves"},
+};
+
+static const struct cost_axis {
+    const char *key, *header, *label;
+} axes[] = {
+    {"training_seconds", "seconds", "training seconds"},
+    {"training_positions", "positions", "training positions"},
+    {"step", "step", "steps"},
+};
+
+static bool any_point_has(struct json curve, const char *key)
+{
+    for (struct json point = json_first(json_get(curve, "points")); point.doc; point = json_next(point))
+        if (json_present(json_get(point, key)))
+            return true;
+    return false;
+}
+
+static bool every_point_has(struct json curve, const char *key)
+{
+    for (struct json point = json_first(json_get(curve, "points")); point.doc; point = json_next(point))
+        if (!json_present(json_get(point, key)))
+            return false;
+    return true;
+}
+
+static double best_step(struct json curve)
+{
+    double step = NAN;
+    for (struct json item = json_first(json_get(curve, "ranking")); item.doc; item = json_next(item))
+        if (json_double(item, &step) && step > 0)
+            return step;
+    return NAN;
+}
+
+static void draw(struct page *page, struct json curve, const struct column *column,
+                 const struct cost_axis *axis)
+{
+    const struct measure *measure = &move_measures[column->metric];
+    struct json points = json_get(curve, "points");
+    struct band_point *band = xcalloc(json_count(points), sizeof *band), *next = band;
+    for (struct json point = json_first(points); point.doc; point = json_next(point))
+        *next++ = (struct band_point){number_at(point, axis->key), estimate_at(point, measure->name),
+                                      number_at(point, "step") == best_step(curve)};
+    double chance = column->metric == TOP1 ? number_at(json_get(curve, "random_mover"), measure->name) : NAN;
+    const char *key = page_format(page, "random %s", page_number(page, chance, measure->unit));
+    chart_band(page->out, &(struct band){column->title, axis->label, measure->unit == UNIT_PERCENT,
+                                         isnan(chance) ? NULL : key, chance, band, json_count(points)});
+    free(band);
+}
+
+static void show_charts(struct page *page, struct json curve)
+{
+    for (int i = 0, drawn = 0; i < LENGTH(axes); i++) {
+        if (!every_point_has(curve, axes[i].key))
+            continue;
+        if (drawn)
+            page_fold(page, page_format(page, "Against %s", axes[i].label));
+        page_box(page, "charts");
+        for (const struct column *column = columns; column < columns + LENGTH(columns); column++)
+            if (any_point_has(curve, move_measures[column->metric].name))
+                draw(page, curve, column, &axes[i]);
+        page_end_box(page);
+        if (drawn++)
+            page_end_fold(page);
+    }
+}
+
+static void show_table(struct page *page, struct json curve)
+{
+    const struct measure *shown[LENGTH(columns)];
+    int count = 0;
+    struct table table = {0};
+    for (int i = LENGTH(axes) - 1; i >= 0; i--)
+        table_add(&table, axes[i].header, NULL);
+    for (int i = 0; i < LENGTH(columns); i++)
+        if (any_point_has(curve, move_measures[columns[i].metric].name)) {
+            shown[count++] = &move_measures[columns[i].metric];
+            table_add(&table, columns[i].header, NULL);
+        }
+    table.columns = LENGTH(axes) + count;
+    for (struct json point = json_first(json_get(curve, "points")); point.doc; point = json_next(point)) {
+        double step = number_at(point, "step");
+        table_add(&table, page_number(page, step, UNIT_COUNT),
+                  step == 0                  ? "base"
+                  : step == best_step(curve) ? "best"
+                                             : NULL);
+        table_add(&table, page_figure(page, point, "training_positions", UNIT_COUNT), NULL);
+        table_add(&table, page_figure(page, point, "training_seconds", UNIT_AMOUNT), NULL);
+        for (int i = 0; i < count; i++) {
+            struct estimate e = estimate_at(point, shown[i]->name);
+            table_add(&table, page_number(page, e.value, shown[i]->unit),
+                      page_range(page, e.lower, e.upper, shown[i]->unit));
+        }
+    }
+    table_write(&table, page);
+}
+
+void show_curve(struct page *page, struct json curve)
+{
+    page_subheading(page, page_format(page, "Chess against cost: %s on %s positions",
+                                      page_field(page, curve, "selection"),
+                                      page_figure(page, curve, "positions", UNIT_COUNT)));
+    page_note(page,
+              "Ranges are 95% intervals. Overall regret counts an answer that is not legal as a lost game. "
+              "The best checkpoint was chosen by it, so its figure here flatters it.");
+    if (page->html)
+        show_charts(page, curve);
+    show_table(page, curve);
+}
