@@ -5,7 +5,7 @@
  * every sum a fixed order. */
 #include "kernel.cuh"
 
-namespace chesspipe
+inline namespace chesspipe
 {
 
 /* N queries of H heads, S slots of G key heads, and D elements a head. */

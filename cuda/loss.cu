@@ -4,7 +4,7 @@
 #include "compute/formulas.h"
 #include "kernel.cuh"
 
-namespace chesspipe
+inline namespace chesspipe
 {
 
 struct targets {

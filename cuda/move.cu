@@ -1,7 +1,7 @@
 /* Moving rows about. */
 #include "kernel.cuh"
 
-namespace chesspipe
+inline namespace chesspipe
 {
 
 /* Row n goes from in[from[n]] to out[to[n]]. A missing list is 0, 1, 2..., and a missing matrix is zeros. */

@@ -2,7 +2,7 @@
 #include "compute/formulas.h"
 #include "kernel.cuh"
 
-namespace chesspipe
+inline namespace chesspipe
 {
 
 /* A fixed number of shares, summed in a second launch, needs no atomics. */

@@ -2,7 +2,7 @@
  */
 #include "kernel.cuh"
 
-namespace chesspipe
+inline namespace chesspipe
 {
 
 struct halves {

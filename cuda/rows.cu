@@ -1,7 +1,7 @@
 /* Operations that take each token's row by itself. A second look at a row finds it in the cache. */
 #include "kernel.cuh"
 
-namespace chesspipe
+inline namespace chesspipe
 {
 
 __global__ void __launch_bounds__(ROW_THREADS) rmsnorm_kernel(view out, view x, view weight, float epsilon)
