@@ -98,6 +98,15 @@ browse() {
     [[ $(kept --skip-bad first second | wc -l) == 36 ]]
 }
 
+@test "it reads what elo-play writes, a player against itself too" {
+    "$bin/elo-play" --player material --opponent random --opponent material --games 4 --manifest m.json >in
+    "$bin/report" --manifest m.json in | cat - in >both
+    holds both '.[0] as $r | .[1:] | $r.games == 8 and $r.rating.status == "unrated" and $r.wins > 0 and
+        $r.wins == (map(select(.result == {white: "1-0", black: "0-1"}[.color])) | length) and
+        $r.turns == (map(.attempts[]) | length) and $r.prompt_tokens == null and
+        ($r.by_opponent | map(.opponent)) == ["material", "random"] and $r.provenance[0].program == "elo-play"'
+}
+
 @test "a position that names its game's result is still a position" {
     jq -c '{fen, white, black, result}' "$games" | "$bin/report" - "$games" "$fixtures/report/steps.jsonl" >out
     holds out 'map(.kind) == ["positions", "games", "games", "games", "training"]'

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/options.h"
+#include "play/scoresheet.h"
 #include "report/kind.h"
 
 /* Positions often carry the result and the names of their game. */
@@ -22,7 +23,7 @@ static bool check_version(struct record *record)
     long version = 1;
     if (json_present(value) && (!json_long(value, &version) || version < 1))
         return fail(&record->bad, "game_version is not a version");
-    return version <= GAME_RECORD_VERSION ||
+    return version <= GAME_VERSION ||
            fail(&record->bad, "a game of version %ld needs a newer chesspipe", version);
 }
 

@@ -4,8 +4,6 @@
 #include "base/record.h"
 #include "chess/game.h"
 
-enum { GAME_RECORD_VERSION = 1 };
-
 /* An answer of the player under test. A number is NAN where the record lacks it. */
 struct game_attempt {
     struct json json;
