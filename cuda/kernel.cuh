@@ -1,4 +1,5 @@
-/* What the kernels share: matrices read and written eight elements at a time, and sums across threads. */
+/* What the kernels share: matrices read and written eight elements at a time, and sums across threads.
+ * Kernels go in the namespace chesspipe, by which a profiler or a sanitizer can tell them from cuBLAS's. */
 #pragma once
 
 #include <cuda_bf16.h>
@@ -12,12 +13,6 @@ constexpr int WARP = 32;
 constexpr int PACK = 8; /* elements: one 16-byte load of BF16, or two of F32 */
 constexpr int TEAM = 8; /* threads that share a head */
 constexpr int FLAT_THREADS = 256;
-
-/* Each file's kernels are in this namespace, by which a profiler or a sanitizer can tell them from cuBLAS's.
- */
-inline namespace chesspipe
-{
-}
 
 /* All of it is sized at the launch. */
 extern __shared__ float4 shared_memory[];

@@ -107,6 +107,7 @@ tiny() {
     refused ":3: " "$start\n\n8/8/8 w - -\n"
     refused ":1: the game is over already: checkmate" '1. f3 e5 2. g4 Qh4# 0-1\n'
     refused ":1: 'Atomic' is not standard chess" '[Variant "Atomic"]\n\n1. e4 *\n'
+    refused ":1: a line ends with a lone CR" "# mine\r$start\r$start\r"
     refused ": no openings" '\n'
 }
 

@@ -240,6 +240,8 @@ static void apply_config(struct command *command)
         usage_error("%s", profile.err.message);
     command->config_sum = sha256_of(text.data, text.length);
     drop_bom(&text);
+    for (char *cr = text.data; (cr = strchr(cr, '\r')); cr++) /* inih knows no lone CR as a line's end */
+        *cr = cr[1] == '\n' ? ' ' : '\n';
     ini_allow_multiline = ini_use_stack = false; /* an indented key is a key */
     ini_allow_realloc = ini_stop_on_first_error = true;
     ini_max_line = FILE_MAX_TEXT;

@@ -116,7 +116,10 @@ static bool read_lines(struct reader *r, struct input *in, bool json, struct err
     while (!err->failed && input_line(in, &line, err)) {
         drop_bom(&line);
         size_t blank = strspn(line.data, " \t");
-        if (blank == line.length || (!json && line.data[blank] == '#'))
+        if (memchr(line.data, '\r', line.length))
+            error_set(err, "%s:%ld: a line ends with a lone CR; save the file with LF or CRLF",
+                      input_name(in), input_line_number(in));
+        if (err->failed || blank == line.length || (!json && line.data[blank] == '#'))
             continue;
         if (!(json ? read_json(r, line.data, line.length, err) : read_epd(r, line.data + blank, err)))
             error_prefix(err, "%s:%ld", input_name(in), input_line_number(in));
