@@ -99,9 +99,9 @@ int main(int argc, char **argv)
         usage_error("--model is needed");
 
     struct error err = {0};
-    char *template = template_load(prompt, &err);
-    struct model *model = template ? model_open(name, revision, &err) : NULL;
-    if (!model)
+    struct model *model = model_open(name, revision, &err);
+    char *template = model ? model_source_template(&model->source, prompt, NULL, &err) : NULL;
+    if (!template)
         die("%s", err.message);
     p.prompter = (struct prompter){model->tokenizer, template, model->source.end_ids[0]};
 

@@ -79,12 +79,12 @@ static bool read_ref(struct hub_repo *repo, const char *ref)
     return ok;
 }
 
-static bool resolve(struct hub_repo *repo, const char *revision, struct error *err)
+static bool resolve(struct hub_repo *repo, const char *revision, const char *first_file, struct error *err)
 {
     if (strlen(revision) > 200 || !is_inner_path(revision))
         return fail(err, "'%s' is not a branch, tag or commit", revision);
     char *ref = xformat("%s/refs/%s", repo->root, revision);
-    struct hub_file file = {.repo = repo->name, .revision = revision, .name = "config.json"};
+    struct hub_file file = {.repo = repo->name, .revision = revision, .name = first_file};
     bool ok = set_commit(repo, revision) || read_ref(repo, ref);
     if (!ok && describe(repo, &file, err) != HUB_FOUND)
         error_prefix(err, "%s at %s", file.name, revision);
@@ -95,7 +95,7 @@ static bool resolve(struct hub_repo *repo, const char *revision, struct error *e
     return ok;
 }
 
-struct hub_repo *hub_open(const char *name, const char *revision, struct error *err)
+struct hub_repo *hub_open(const char *name, const char *revision, const char *first_file, struct error *err)
 {
     const char *slash = strchrnul(name, '/');
     char *cache = hub_path("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "hub");
@@ -107,7 +107,7 @@ struct hub_repo *hub_open(const char *name, const char *revision, struct error *
     repo->locks = xformat("%s/.locks/%s", cache, entry);
     free(cache);
     free(entry);
-    if (resolve(repo, revision, err))
+    if (resolve(repo, revision, first_file, err))
         return repo;
     hub_close(repo);
     return NULL;

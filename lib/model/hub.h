@@ -15,8 +15,8 @@ struct hub_repo;
 
 bool is_hub_name(const char *name); /* of the form OWNER/NAME, or NAME */
 
-/* `name` is a hub name, and is borrowed. */
-struct hub_repo *hub_open(const char *name, const char *revision, struct error *err);
+/* `name` is a hub name, and is borrowed. The revision is resolved by asking for `first_file`. */
+struct hub_repo *hub_open(const char *name, const char *revision, const char *first_file, struct error *err);
 void hub_close(struct hub_repo *repo); /* NULL is fine */
 
 const char *hub_commit(const struct hub_repo *repo);

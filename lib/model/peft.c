@@ -5,12 +5,13 @@
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "model/hub.h"
 #include "model/safetensors.h"
 #include "text/prompt.h"
 
-#define CONFIG_FILE "%s/adapter_config.json"
+#define CONFIG_FILE "adapter_config.json"
 #define WEIGHTS_FILE "%s/" ADAPTER_WEIGHTS
-#define OWN_FILE "%s/chesspipe.json"
+#define OWN_FILE "chesspipe.json"
 
 static char *copy_string(struct json value)
 {
@@ -71,29 +72,80 @@ static bool read_own(struct adapter_card *card, struct json root, struct error *
     return card->template ? template_check(card->template, err) : fail(err, "template is missing");
 }
 
-bool adapter_card_read(struct adapter_card *card, const char *folder, struct error *err)
+static bool read_json(struct adapter_card *card, const char *file,
+                      bool (*read)(struct adapter_card *, struct json, struct error *), struct error *err)
+{
+    char *path = xformat("%s/%s", card->folder, file);
+    struct json_doc doc = {0};
+    bool ok = json_load(&doc, path, err) && (read(card, json_root(&doc), err) || fail_in(err, "%s", path));
+    json_free(&doc);
+    free(path);
+    return ok;
+}
+
+static bool read_folder(struct adapter_card *card, const char *folder, struct error *err)
+{
+    char *config = xformat("%s/" CONFIG_FILE, folder), *final = xformat("%s/final", folder);
+    bool is_run = !file_exists(config) && folder_exists(final);
+    free(config);
+    free(final);
+    card->folder = xstrdup(folder);
+    return is_run ? fail(err, "%s is a run, not an adapter; did you mean %s/final?", folder, folder)
+                  : read_json(card, CONFIG_FILE, read_config, err);
+}
+
+/* The weights come last, so that an adapter which is refused costs no large download. */
+static bool fetch(struct adapter_card *card, const char *name, const char *revision, struct error *err)
+{
+    struct hub_repo *repo = hub_open(name, revision, CONFIG_FILE, err);
+    if (!repo)
+        return fail_in(err, "%s is not a folder, and could not be fetched", name);
+    card->commit = xstrdup(hub_commit(repo));
+    bool ok = hub_fetch(repo, CONFIG_FILE, err) == HUB_FOUND && read_folder(card, hub_folder(repo), err) &&
+              hub_fetch_optional(repo, OWN_FILE, err) && hub_fetch_optional(repo, ADAPTER_STATE, err) &&
+              hub_fetch(repo, ADAPTER_WEIGHTS, err) == HUB_FOUND;
+    hub_close(repo);
+    return ok || fail_in(err, "%s", name);
+}
+
+/* run/final has the form of a hub name. While there is a folder `run` it is a slip, or an unfinished run, and
+ * must not bring in whatever a user called `run` has published. */
+static bool locate(struct adapter_card *card, const char *name, struct error *err)
+{
+    if (folder_exists(name))
+        return read_folder(card, name, err);
+    if (file_exists(name))
+        return fail(err, "%s is a file; an adapter is the folder that holds " CONFIG_FILE, name);
+    char *revision = xstrdup(name), *repo = strsep(&revision, "@");
+    char *owner = xformat("%.*s", (int)strcspn(repo, "/"), repo);
+    if (!is_hub_name(repo) || !strchr(repo, '/'))
+        error_set(err, "%s: no such folder, and not a hub name of the form OWNER/NAME", name);
+    else if (!revision && folder_exists(owner))
+        error_set(err, "%s: no such folder (for the hub's adapter of that name, write %s@main)", name, name);
+    else
+        fetch(card, repo, revision ? revision : "main", err);
+    free(repo);
+    free(owner);
+    return !err->failed;
+}
+
+bool adapter_card_read(struct adapter_card *card, const char *name, struct error *err)
 {
     *card = (struct adapter_card){0};
-    struct json_doc doc = {0};
-    char *config = xformat(CONFIG_FILE, folder), *own = xformat(OWN_FILE, folder);
-    char *weights = xformat(WEIGHTS_FILE, folder), *final = xformat("%s/final", folder);
-    bool ok = file_exists(config) || !folder_exists(final) ||
-              fail(err, "%s is a run, not an adapter; did you mean %s?", folder, final);
-    ok = ok && json_load(&doc, config, err) &&
-         (read_config(card, json_root(&doc), err) || fail_in(err, "%s", config));
-    if (ok && file_exists(own))
-        ok = json_load(&doc, own, err) && (read_own(card, json_root(&doc), err) || fail_in(err, "%s", own));
-    ok = ok && sha256_of_file(weights, &card->sha256, err);
-    json_free(&doc);
-    free(config);
+    if (!locate(card, name, err))
+        return false;
+    char *own = xformat("%s/" OWN_FILE, card->folder), *weights = xformat(WEIGHTS_FILE, card->folder);
+    bool ok = (!file_exists(own) || read_json(card, OWN_FILE, read_own, err)) &&
+              sha256_of_file(weights, &card->sha256, err);
     free(own);
     free(weights);
-    free(final);
     return ok;
 }
 
 void adapter_card_free(struct adapter_card *card)
 {
+    free(card->folder);
+    free(card->commit);
     free(card->base);
     free(card->revision);
     free(card->model_id);
@@ -102,10 +154,12 @@ void adapter_card_free(struct adapter_card *card)
     *card = (struct adapter_card){0};
 }
 
-void adapter_card_emit(const struct adapter_card *card, const char *folder, struct str *facts)
+void adapter_card_emit(const struct adapter_card *card, const char *name, struct str *facts)
 {
     emit_open(facts, "adapter", '{');
-    emit_string(facts, "folder", folder);
+    emit_string(facts, "name", name);
+    emit_string(facts, "commit", card->commit);
+    emit_string(facts, "folder", card->folder);
     emit_string(facts, "sha256", card->sha256.hex);
     emit_long(facts, "rank", card->shape.rank);
     emit_double(facts, "alpha", card->shape.alpha);
@@ -117,6 +171,13 @@ struct model *adapter_base_open(const struct adapter_card *card, const char *nam
 {
     if (!name && !card->base) {
         error_set(err, "the adapter does not name its base model; give --model");
+        return NULL;
+    }
+    if (!name && card->commit && (!is_hub_name(card->base) || file_exists(card->base))) {
+        error_set(err,
+                  "an adapter from the hub may not choose a local path as its base, and this one names %s; "
+                  "give --model",
+                  card->base);
         return NULL;
     }
     bool own_base = !name || (card->base && !strcmp(name, card->base));
@@ -149,20 +210,20 @@ static bool find_adapted(bool *adapted, const struct model_config *c, const char
     return ok;
 }
 
-struct adapter *adapter_load(const struct model *model, const char *folder, const struct adapter_card *card,
+struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_card *card,
                              enum dtype precision, bool trainable, struct error *err)
 {
-    char *path = xformat(WEIGHTS_FILE, folder);
+    char *path = xformat(WEIGHTS_FILE, card->folder);
     bool *adapted = xcalloc(model->config.layers * PROJECTIONS, sizeof *adapted);
     struct adapter *adapter = NULL;
     if (find_adapted(adapted, &model->config, path, err))
         adapter = adapter_create(model, card->shape, adapted, precision, trainable, err);
-    if (adapter &&
-        parameters_load(&adapter->parameters, adapter->parameters.value, folder, ADAPTER_WEIGHTS, err)) {
+    if (adapter && parameters_load(&adapter->parameters, adapter->parameters.value, card->folder,
+                                   ADAPTER_WEIGHTS, err)) {
         parameters_publish(&adapter->parameters);
         if ((card->model_id && strcmp(card->model_id, model->id.hex) != 0) ||
             (card->tokenizer && strcmp(card->tokenizer, tokenizer_hash(model->tokenizer)) != 0))
-            note("warning: %s was trained with other weights or another tokenizer than %s has", folder,
+            note("warning: %s was trained with other weights or another tokenizer than %s has", name,
                  model->source.name);
     } else {
         adapter_free(adapter);
@@ -233,6 +294,6 @@ bool adapter_save(const struct adapter *adapter, const char *template, const cha
     emit_string(&own, "template", template);
 
     parameters_save(&adapter->parameters, adapter->parameters.value, folder, ADAPTER_WEIGHTS, err);
-    write_object(xformat(CONFIG_FILE, folder), &config, err);
-    return write_object(xformat(OWN_FILE, folder), &own, err);
+    write_object(xformat("%s/" CONFIG_FILE, folder), &config, err);
+    return write_object(xformat("%s/" OWN_FILE, folder), &own, err);
 }

@@ -5,26 +5,29 @@
 
 enum { ADAPTER_VERSION = 1 };
 #define ADAPTER_WEIGHTS "adapter_model.safetensors"
+#define ADAPTER_STATE "state.json" /* lora-train's, which train/checkpoint.h describes */
 
 /* What a folder says of itself. Strings are owned, and NULL where it does not say. */
 struct adapter_card {
+    char *folder, *commit; /* where its files are; the commit, if they came from the hub */
     struct lora_shape shape;
     char *base, *revision; /* the model that it was trained on */
     char *model_id, *tokenizer, *template;
     struct sha256 sha256; /* of its weights */
 };
 
-/* Refuses by name what PEFT can do and we cannot. Free the card whether or not it succeeds. */
-bool adapter_card_read(struct adapter_card *card, const char *folder, struct error *err);
+/* `name`, here and below, is a folder, or OWNER/NAME[@REVISION] on the hub, which this fetches. Refuses by
+ * name what PEFT can do and we cannot. Free the card whether or not it succeeds. */
+bool adapter_card_read(struct adapter_card *card, const char *name, struct error *err);
 void adapter_card_free(struct adapter_card *card);
-void adapter_card_emit(const struct adapter_card *card, const char *folder, struct str *facts);
+void adapter_card_emit(const struct adapter_card *card, const char *name, struct str *facts);
 
-/* As model_open; with no `name`, it is the model that the card names. A card may be zeroed, for no adapter.
- */
+/* As model_open; with no `name`, it is the model that the card names, which for a card from the hub must be
+ * on the hub too. A card may be zeroed, for no adapter. */
 struct model *adapter_base_open(const struct adapter_card *card, const char *name, const char *revision,
                                 struct error *err);
 
-struct adapter *adapter_load(const struct model *model, const char *folder, const struct adapter_card *card,
+struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_card *card,
                              enum dtype precision, bool trainable, struct error *err);
 
 /* Into a folder that exists. */

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "model/config.h"
 #include "model/hub.h"
+#include "text/prompt.h"
 
 #define WEIGHTS "model.safetensors"
 #define SHARD_INDEX "model.safetensors.index.json"
@@ -33,6 +34,11 @@ static enum hub_outcome get_file(struct model_source *source, const char *name, 
 static bool need_file(struct model_source *source, const char *name, struct error *err)
 {
     return get_file(source, name, err) == HUB_FOUND || fail_in(err, "%s", source->name);
+}
+
+bool model_source_get_optional(struct model_source *source, const char *name, struct error *err)
+{
+    return !source->repo || hub_fetch_optional(source->repo, name, err) || fail_in(err, "%s", source->name);
 }
 
 /* Reads one of the model's JSON files with `read`, and puts its path before any error. */
@@ -84,11 +90,35 @@ static bool read_end_ids(struct model_source *source, struct json config, struct
 static bool find_end_ids(struct model_source *source, struct error *err)
 {
     const char *generation = "generation_config.json";
-    if (source->repo && !hub_fetch_optional(source->repo, generation, err))
-        return fail_in(err, "%s", source->name);
-    return read_json(source, "config.json", read_end_ids, err) &&
+    return model_source_get_optional(source, generation, err) &&
+           read_json(source, "config.json", read_end_ids, err) &&
            (!has_file(source, generation) || read_json(source, generation, read_end_ids, err)) &&
            (source->end_count || fail(err, "%s/config.json has no eos_token_id", source->folder));
+}
+
+/* ---- The prompt ---- */
+
+static bool read_template(struct model_source *source, struct json config, struct error *err)
+{
+    struct json own = json_get(config, MERGED_KEY);
+    long version;
+    if (!json_present(own))
+        return true;
+    if (!json_long(json_get(own, "merged_version"), &version))
+        return fail(err, MERGED_KEY ".merged_version is missing");
+    if (version != MERGED_VERSION)
+        return fail(err, "a merged model of version %ld needs a newer chesspipe", version);
+    source->template = xcalloc(TEMPLATE_MAX_BYTES + 1, 1);
+    return json_chars(json_get(own, "template"), source->template, TEMPLATE_MAX_BYTES + 1)
+               ? template_check(source->template, err)
+               : fail(err, MERGED_KEY ".template is missing, or not a template");
+}
+
+char *model_source_template(const struct model_source *source, const char *path, const char *adapters,
+                            struct error *err)
+{
+    const char *saved = adapters ? adapters : source->template;
+    return saved && !path ? xstrdup(saved) : template_load(path, err);
 }
 
 /* ---- Step one ---- */
@@ -105,7 +135,7 @@ static bool locate(struct model_source *source, const char *revision, struct err
     if (!is_hub_name(name))
         return fail(err, "%s: no such folder, and not a hub name of the form OWNER/NAME", name);
     source->revision = xstrdup(revision ? revision : "main");
-    if (!(source->repo = hub_open(name, source->revision, err)))
+    if (!(source->repo = hub_open(name, source->revision, "config.json", err)))
         return fail_in(err, "%s is not a folder, and could not be fetched", name);
     source->commit = xstrdup(hub_commit(source->repo));
     source->folder = xstrdup(hub_folder(source->repo));
@@ -119,7 +149,7 @@ bool model_source_open(struct model_source *source, const char *name, const char
     struct model_config config;
     if (locate(source, revision, err) && need_file(source, "config.json", err) &&
         model_config_load(&config, source->folder, err) && need_file(source, "tokenizer.json", err) &&
-        find_end_ids(source, err))
+        find_end_ids(source, err) && read_json(source, "config.json", read_template, err))
         return true;
     model_source_close(source);
     return false;
@@ -132,6 +162,7 @@ void model_source_close(struct model_source *source)
     free(source->revision);
     free(source->commit);
     free(source->folder);
+    free(source->template);
     *source = (struct model_source){0};
 }
 

@@ -6,13 +6,15 @@
 
 #include "base/str.h"
 
-enum { MAX_END_IDS = 16 };
+enum { MAX_END_IDS = 16, MERGED_VERSION = 1 };
+#define MERGED_KEY "chesspipe" /* what model-merge adds to config.json */
 
 struct model_source {
     char *name;     /* as given */
     char *revision; /* as given, else "main"; NULL for a folder */
     char *commit;   /* what the revision resolved to; NULL for a folder */
     char *folder;
+    char *template; /* a merged model's prompt; else NULL */
 
     /* The first ends an answer (config.json's first eos_token_id). Generation stops on any of them
      * (those of config.json and of generation_config.json). */
@@ -33,6 +35,13 @@ bool model_source_open(struct model_source *source, const char *name, const char
 
 /* Step two: `folder` has model.safetensors, or else model.safetensors.index.json and the shards it names. */
 bool model_source_get_weights(struct model_source *source, struct error *err);
+
+/* Fetches one more file into `folder`, if the model has it. */
+bool model_source_get_optional(struct model_source *source, const char *name, struct error *err);
+
+/* As template_load; with no `path` it is the adapter's template if that is not NULL, else the model's own. */
+char *model_source_template(const struct model_source *source, const char *path, const char *adapters,
+                            struct error *err);
 
 void model_source_close(struct model_source *source); /* a zeroed one is fine */
 

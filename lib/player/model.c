@@ -167,10 +167,10 @@ static bool load(struct model_player *self, struct error *err)
     const struct model_settings *s = self->settings;
     if (s->adapter && !adapter_card_read(&self->card, s->adapter, err))
         return false;
-    self->template =
-        self->card.template && !s->prompt ? xstrdup(self->card.template) : template_load(s->prompt, err);
-    if (!self->template || !(self->be = backend_open(s->device, UNUSABLE_CARD_NOTED, (int)s->jobs, err)) ||
+    if (!(self->be = backend_open(s->device, UNUSABLE_CARD_NOTED, (int)s->jobs, err)) ||
         !(self->model = adapter_base_open(&self->card, s->model, s->revision, err)) ||
+        !(self->template =
+              model_source_template(&self->model->source, s->prompt, self->card.template, err)) ||
         !model_load(self->model, self->be, err))
         return false;
 
