@@ -34,7 +34,8 @@ versus() { with compare --format json --comparisons "$2" "$pick/$1/scored.jsonl"
 
 summary() { jq -c 'select(.step)' <"$journal" | with report "$@" "${records[@]}" -; }
 
-checkpoints=("$trained"/checkpoints/step-*)
+shopt -s extglob
+checkpoints=("$trained"/checkpoints/step-+([0-9]))
 last=${checkpoints[-1]}
 [[ -f $last/state.json ]] || die "$trained has no checkpoints; name the folder that was lora-train's --out"
 [[ -f $journal ]] || die "$trained has no journal.jsonl, which holds the cost of its steps"

@@ -89,7 +89,7 @@ series() {
 @test "--skip-bad passes over a bad record, but not over a second player" {
     players moves
     { echo '{"move": 1}' && cat 2; } | "$bin/compare" --skip-bad 1 - >out
-    holds out ".[0].positions == $(wc -l <1)"
+    holds out '.[0].positions == 25'
     cat 2 3 >both
     fails_with 1 'several players' "$bin/compare" --skip-bad 1 both
 }

@@ -42,17 +42,27 @@ checkpoint() {
     [ "$(readlink "my run/best")" = "$(jq -r .best "my run/pick/pick.json")" ]
     [ "$(grep -Ec '^Its lead over the (base|runner-up).*(within|beyond) noise' said)" = 2 ]
     grep -q 'Chess against cost' "my run/pick/report.html"
+    cat "$fixtures/report/pick-v1.json" "my run/pick/pick.json" >both
+    holds both 'map([del(.curve.points[].intervals) | paths | map(strings)] | unique) | .[0] - .[1] == []'
 
     rm "my run/pick/step-000004/scored.jsonl"
     pick >again 2>log
     cmp said again
     [ "$(grep -c 'scored: done before' log)" = 3 ]
 
-    # With one checkpoint there is no runner-up, and with other positions everything is scored again.
+    # A lone checkpoint has no runner-up, and is linked even if the base does better.
     rm -r "my run"/checkpoints/step-00000[24]
+    jq -c '.move_score_cp = .best_score_cp' "my run/pick/base/scored.jsonl" >perfect
+    mv perfect "my run/pick/base/scored.jsonl"
+    pick >said
+    holds "my run/pick/pick.json" '.[0] | .over_runner_up == null and .base_wins and .over_base.upper < 0 and
+        (.over_base.within_noise | not)'
+    shows said 'the base model did better than every checkpoint'
+    [ "$(readlink "my run/best")" = checkpoints/step-000006 ]
+
     head -n 9 data.jsonl >few.jsonl
     pick few.jsonl >said
-    holds "my run/pick/pick.json" '.[0] | .step == 6 and .over_runner_up == null and .curve.positions == 3'
+    holds "my run/pick/pick.json" '.[0].curve.positions == 3'
     shows said 'too few games'
 }
 
@@ -67,25 +77,14 @@ checkpoint() {
     fails_with 1 'a duplicate' pick twice.jsonl
     [ ! -e "my run/pick/step-000006" ]
     head -n 3 data.jsonl >one.jsonl
-    pick one.jsonl
+    ln -s checkpoints/step-000006 "my run/best"
+    echo '{}' >"my run/pick/pick.json"
     : >"my run/checkpoints/step-000006/adapter_model.safetensors"
     fails_with 1 adapter_model.safetensors pick one.jsonl
     [ ! -L "my run/best" ]
     [ ! -e "my run/pick/pick.json" ]
     mkdir "my run/best"
     fails_with 1 'is not a link' pick
-}
-
-@test "if the base does best, pick says so and still links a checkpoint" {
-    prepare
-    rm -r "my run"/checkpoints/step-00000[24]
-    pick >/dev/null
-    jq -c '.move_score_cp = .best_score_cp' "my run/pick/base/scored.jsonl" >perfect
-    mv perfect "my run/pick/base/scored.jsonl"
-    pick >said
-    holds "my run/pick/pick.json" '.[0] | .base_wins and .over_base.upper < 0 and (.over_base.within_noise | not)'
-    shows said 'the base model did better than every checkpoint'
-    [ -f "my run/best/adapter_config.json" ]
 }
 
 @test "the curve gives each checkpoint its figures, and the cost of the steps up to it" {

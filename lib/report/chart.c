@@ -148,7 +148,7 @@ void chart_band(struct str *out, const struct band *chart)
         high = fmax(high, fmax(p.y.value, p.y.upper));
         last = fmax(last, p.x);
     }
-    struct axis x = axis_over(0, last, last < 1 ? 0.001 : fmax(1, last / 4));
+    struct axis x = axis_over(0, last, last < 1 ? 0.001 : fmax(1, last / 5));
     struct axis y = axis_over(low, high, chart->percent ? 0.001 : 1);
     y.percent = chart->percent;
 

@@ -60,8 +60,8 @@ static void name_run(struct page *page, const char *letter, struct json run)
 void show_contrasts(struct page *page, const struct trial *trial, struct json comparison)
 {
     page_heading(page,
-                 page_format(page, "Two runs on the same %s: %s, in %s %s", trial->things,
-                             page_figure(page, comparison, trial->things, UNIT_COUNT),
+                 page_format(page, "Two runs on the same %s %s, in %s %s",
+                             page_figure(page, comparison, trial->things, UNIT_COUNT), trial->things,
                              page_figure(page, comparison, trial->clusters, UNIT_COUNT), trial->clusters));
     name_run(page, "A", json_get(comparison, "a"));
     name_run(page, "B", json_get(comparison, "b"));

@@ -97,10 +97,8 @@ static void show_table(struct page *page, struct json curve)
     table.columns = LENGTH(axes) + count;
     for (struct json point = json_first(json_get(curve, "points")); point.doc; point = json_next(point)) {
         double step = number_at(point, "step");
-        table_add(&table, page_number(page, step, UNIT_COUNT),
-                  step == 0                  ? "base"
-                  : step == best_step(curve) ? "best"
-                                             : NULL);
+        const char *mark = step == 0 ? " (base)" : step == best_step(curve) ? " (best)" : "";
+        table_add(&table, page_format(page, "%s%s", page_number(page, step, UNIT_COUNT), mark), NULL);
         table_add(&table, page_figure(page, point, "training_positions", UNIT_COUNT), NULL);
         table_add(&table, page_figure(page, point, "training_seconds", UNIT_AMOUNT), NULL);
         for (int i = 0; i < count; i++) {
@@ -119,7 +117,7 @@ void show_curve(struct page *page, struct json curve)
                                       page_figure(page, curve, "positions", UNIT_COUNT)));
     page_note(page,
               "Ranges are 95% intervals. Overall regret counts an answer that is not legal as a lost game. "
-              "The best checkpoint was chosen by it, so its figure here flatters it.");
+              "The best checkpoint is the one with the least, so its figure owes something to luck.");
     if (page->html)
         show_charts(page, curve);
     show_table(page, curve);

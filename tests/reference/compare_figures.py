@@ -1,7 +1,7 @@
-"""Rewrites tests/fixtures/report/compare-expected.jsonl: how the players of moves.jsonl and games.jsonl differ.
+"""Rewrites tests/fixtures/report/compare-expected.jsonl: how the players of the fixtures differ.
 
-Needs python-chess, SciPy and statsmodels. A difference is the slope of a regression on which run an observation
-is from, with statsmodels' cluster-robust covariance.
+Needs python-chess, SciPy and statsmodels. A difference is the slope of a regression on which run an
+observation is from, with statsmodels' cluster-robust covariance.
 """
 
 import json

@@ -1,6 +1,7 @@
 #include "base/hash.h"
 #include "check.h"
-#include "report/paired.h"
+#include "report/games.h"
+#include "report/trial.h"
 
 enum { MOST = 1000 };
 
@@ -105,6 +106,17 @@ static int legality(struct rng *rng, struct couple *out)
     return 2;
 }
 
+/* Against an anchor of 1500, A's score of 0.3 and B's of 0.5 are 400 * log10(7 / 3) apart. */
+static struct contrast contrast_ratings(const struct couple *couples, size_t count, double miss)
+{
+    static struct sample samples[MOST];
+    for (size_t i = 0; i < count; i++)
+        samples[i].opponent_rating = 1500;
+    struct contrast all[GAME_METRICS] = {[RATING] = contrast_rates(couples, count, miss)};
+    games_trial.rescale(all, samples, count);
+    return all[RATING];
+}
+
 static struct contrast contrast_medians(const struct couple *couples, size_t count, double miss)
 {
     return contrast_quantiles(couples, count, 0.5, miss);
@@ -139,8 +151,23 @@ static void intervals_cover_the_truth_95_times_in_100(void)
     }
     for (int pairs = 10; pairs <= 100; pairs *= 10) {
         CHECK_NEAR(coverage("score", contrast_rates, game_pair, pairs, 0.2, 4000), 0.96, 0.02);
+        CHECK_NEAR(coverage("rating", contrast_ratings, game_pair, pairs, 147.19, 4000), 0.96, 0.02);
         CHECK_NEAR(coverage("legality", contrast_rates, legality, pairs, 0.2, 4000), 0.96, 0.02);
     }
+}
+
+static int equal_regrets(struct rng *rng, struct couple *out)
+{
+    int size = regrets(rng, out);
+    for (int i = 0; i < size; i++)
+        out[i].of[1].sum /= 2;
+    return size;
+}
+
+static void the_fewest_clusters_raise_no_more_false_alarms(void)
+{
+    CHECK(coverage("equal means", contrast_means, equal_regrets, FEWEST_CLUSTERS, 0, 4000) > 0.94);
+    CHECK(coverage("equal medians", contrast_medians, equal_regrets, FEWEST_CLUSTERS, 0, 400) > 0.93);
 }
 
 int main(void)
@@ -149,5 +176,6 @@ int main(void)
     RUN(a_handful_of_wins_proves_nothing);
     RUN(five_clusters_get_no_interval);
     RUN(intervals_cover_the_truth_95_times_in_100);
+    RUN(the_fewest_clusters_raise_no_more_false_alarms);
     return tests_status();
 }
