@@ -2,8 +2,8 @@
 # shellcheck disable=SC2154,SC2016,SC2030,SC2031
 load common
 load text
+load hub
 
-first=1111111111111111111111111111111111111111
 second=2222222222222222222222222222222222222222
 served=served/acme/tiny/$first
 cached=hub/models--acme--tiny
@@ -16,16 +16,7 @@ start_hub() {
     sum=$(sha256sum <"$served/model.safetensors" | cut -c-64)
     mkdir -p served/acme/tiny/refs
     echo "$first" >served/acme/tiny/refs/main
-    python3 "$root/tests/mock_hub.py" served 3>&- &
-    hub_pid=$!
-    eventually test -s served/address
-    unset HF_HUB_OFFLINE TRANSFORMERS_OFFLINE HF_TOKEN HUGGING_FACE_HUB_TOKEN HF_TOKEN_PATH HUGGINGFACE_HUB_CACHE
-    HF_ENDPOINT=$(cat served/address)/
-    export HF_ENDPOINT HF_HOME=$PWD/home HOME=$PWD no_proxy=127.0.0.1
-}
-
-teardown() {
-    [[ -z ${hub_pid:-} ]] || kill "$hub_pid"
+    serve_hub
 }
 
 get() { "$bin/model-get" "$@"; }
@@ -143,6 +134,7 @@ has_part() {
     get acme/tiny
     rm -r "$cached/.no_exist"
     HF_ENDPOINT=$(cat served/deaf-address)
+    export HF_ENDPOINT
     get acme/tiny
     fails_with 1 "acme/other is not a folder, and could not be fetched" get acme/other
 }

@@ -1,6 +1,6 @@
 """safetensors files with the standard library alone, and the comparisons that the bats tests make of them.
 
-usage: tensor_files.py gradient|change|weights ...    (see the functions of those names)
+usage: tensor_files.py gradient|change|weights|rounded ...    (see the functions of those names)
 """
 
 import json
@@ -81,5 +81,21 @@ def weights(adapter, other, tolerance):
     compare(load(f"{adapter}/{WEIGHTS}"), load(f"{other}/{WEIGHTS}"), tolerance)
 
 
+def rounded(narrow, wide):
+    """Every element of a BF16 file is its F32 twin's to eight significant bits, ties going to even."""
+    data = Path(narrow).read_bytes()
+    start = 8 + struct.unpack_from("<Q", data)[0]
+    header, tensors = json.loads(data[8:start]), load(wide)
+    assert tensors and tensors.keys() == header.keys() - {"__metadata__"}
+    for name, values in tensors.items():
+        want = [math.ldexp(round(256 * fraction), power - 8) for fraction, power in map(math.frexp, values)]
+        begin, end = header[name]["data_offsets"]
+        assert header[name]["dtype"] == "BF16" and data[start + begin : start + end] == encode(
+            want, "BF16"
+        ), name
+
+
 if __name__ == "__main__":
-    {"gradient": gradient, "change": change, "weights": weights}[sys.argv[1]](*sys.argv[2:])
+    {"gradient": gradient, "change": change, "weights": weights, "rounded": rounded}[sys.argv[1]](
+        *sys.argv[2:]
+    )

@@ -6,6 +6,11 @@
 #include "base/hash.h"
 #include "base/memory.h"
 
+float lora_scale(struct lora_shape shape)
+{
+    return (float)(shape.alpha / (shape.rank_stabilised ? sqrt(shape.rank) : shape.rank));
+}
+
 char *lora_tensor_name(const struct model_config *config, int layer, enum projection projection, char half)
 {
     return xformat("base_model.model.model.layers.%d.%s.lora_%c.weight", layer,
@@ -78,7 +83,7 @@ struct adapter *adapter_create(const struct model *model, struct lora_shape shap
     *a = (struct adapter){
         .model = model,
         .shape = shape,
-        .scale = (float)(shape.alpha / (shape.rank_stabilised ? sqrt(shape.rank) : shape.rank)),
+        .scale = lora_scale(shape),
         .adapted = xcalloc(layers * PROJECTIONS, sizeof(bool)),
         .loras = xcalloc(layers, sizeof *a->loras),
         .parameters.be = model->be,

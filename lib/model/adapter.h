@@ -14,6 +14,8 @@ struct lora_shape {
     bool rank_stabilised; /* scale is alpha / sqrt(rank), not alpha / rank */
 };
 
+float lora_scale(struct lora_shape shape);
+
 /* One linear's adapters, stacked as its projections are; R is the sum of their ranks, and may be 0. */
 struct lora {
     struct mat a, da; /* (R, inputs): the working copy, and the gradient */

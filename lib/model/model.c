@@ -6,9 +6,6 @@
 
 #include "base/emit.h"
 #include "base/memory.h"
-#include "model/safetensors.h"
-
-#define EMBEDDING "model.embed_tokens.weight"
 
 struct model *model_open(const char *name, const char *revision, struct error *err)
 {
@@ -128,15 +125,20 @@ static bool load_weights(struct model *m, const struct tensors *set, struct erro
             return false;
     return tensors_load(set, EMBEDDING, m->be, m->embedding, err) &&
            (m->config.tied || tensors_load(set, "lm_head.weight", m->be, m->head, err)) &&
-           tensors_load(set, "model.norm.weight", m->be, m->final_norm, err) && identify(m, set, err);
+           tensors_load(set, "model.norm.weight", m->be, m->final_norm, err);
+}
+
+bool model_open_weights(struct model *model, struct tensors *set, struct error *err)
+{
+    return model_source_get_weights(&model->source, err) &&
+           tensors_add_model(set, model->source.folder, err) && identify(model, set, err);
 }
 
 bool model_load(struct model *model, struct backend *be, struct error *err)
 {
     struct tensors set = {0};
     model->be = be;
-    bool ok = model_source_get_weights(&model->source, err) &&
-              tensors_add_model(&set, model->source.folder, err) && load_weights(model, &set, err);
+    bool ok = model_open_weights(model, &set, err) && load_weights(model, &set, err);
     tensors_close(&set);
     return ok;
 }

@@ -4,8 +4,11 @@
 #include "base/digest.h"
 #include "compute/backend.h"
 #include "model/config.h"
+#include "model/safetensors.h"
 #include "model/source.h"
 #include "text/tokenizer.h"
+
+#define EMBEDDING "model.embed_tokens.weight"
 
 struct block {
     struct mat attention_norm, mlp_norm; /* (1, width) */
@@ -34,5 +37,8 @@ struct model {
 struct model *model_open(const char *name, const char *revision, struct error *err);
 bool model_load(struct model *model, struct backend *be, struct error *err); /* `be` is borrowed */
 void model_close(struct model *model);
+
+/* Instead of model_load: sets `id`, and adds the weights' files to an empty set, which the caller closes. */
+bool model_open_weights(struct model *model, struct tensors *set, struct error *err);
 
 void model_emit(const struct model *model, struct str *facts); /* the manifest's "model" */

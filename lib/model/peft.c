@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "model/hub.h"
-#include "model/safetensors.h"
 #include "text/prompt.h"
 
 #define CONFIG_FILE "adapter_config.json"
@@ -189,48 +188,54 @@ struct model *adapter_base_open(const struct adapter_card *card, const char *nam
     return model;
 }
 
-/* The tensors say which projections are adapted, whichever way target_modules spells it. */
-static bool find_adapted(bool *adapted, const struct model_config *c, const char *path, struct error *err)
+void adapter_card_warn(const struct adapter_card *card, const char *name, const struct model *model)
 {
-    struct tensors file = {0};
-    bool ok = tensors_add_file(&file, path, err) && (file.count || fail(err, "%s: no tensors", path));
-    bool *known = xcalloc(file.count, sizeof *known);
+    if ((card->model_id && strcmp(card->model_id, model->id.hex) != 0) ||
+        (card->tokenizer && strcmp(card->tokenizer, tokenizer_hash(model->tokenizer)) != 0))
+        note("warning: %s was trained with other weights or another tokenizer than %s has", name,
+             model->source.name);
+}
+
+/* The tensors say which projections are adapted, whichever way target_modules spells it. */
+bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adapter_card *card,
+                          const struct model_config *c, struct error *err)
+{
+    char *path = xformat(WEIGHTS_FILE, card->folder);
+    bool ok = tensors_add_file(file, path, err) && (file->count || fail(err, "%s: no tensors", path));
+    bool *known = xcalloc(file->count, sizeof *known);
     for (int i = 0; ok && i < 2 * c->layers * PROJECTIONS; i++) {
         char *name = lora_tensor_name(c, i / 2 / PROJECTIONS, i / 2 % PROJECTIONS, "AB"[i % 2]);
-        const struct tensor *tensor = tensors_find(&file, name);
+        const struct tensor *tensor = tensors_find(file, name);
         if (tensor)
-            adapted[i / 2] = known[tensor - file.list] = true;
+            adapted[i / 2] = known[tensor - file->list] = true;
         free(name);
     }
-    for (int i = 0; ok && i < file.count; i++)
+    for (int i = 0; ok && i < file->count; i++)
         ok = known[i] || fail(err, "%s: tensor %s is not LoRA on a linear layer of this model's blocks", path,
-                              file.list[i].name);
+                              file->list[i].name);
     free(known);
-    tensors_close(&file);
+    free(path);
     return ok;
 }
 
 struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_card *card,
                              enum dtype precision, bool trainable, struct error *err)
 {
-    char *path = xformat(WEIGHTS_FILE, card->folder);
+    struct tensors file = {0};
     bool *adapted = xcalloc(model->config.layers * PROJECTIONS, sizeof *adapted);
     struct adapter *adapter = NULL;
-    if (find_adapted(adapted, &model->config, path, err))
+    if (adapter_tensors_open(&file, adapted, card, &model->config, err))
         adapter = adapter_create(model, card->shape, adapted, precision, trainable, err);
     if (adapter && parameters_load(&adapter->parameters, adapter->parameters.value, card->folder,
                                    ADAPTER_WEIGHTS, err)) {
         parameters_publish(&adapter->parameters);
-        if ((card->model_id && strcmp(card->model_id, model->id.hex) != 0) ||
-            (card->tokenizer && strcmp(card->tokenizer, tokenizer_hash(model->tokenizer)) != 0))
-            note("warning: %s was trained with other weights or another tokenizer than %s has", name,
-                 model->source.name);
+        adapter_card_warn(card, name, model);
     } else {
         adapter_free(adapter);
         adapter = NULL;
     }
     free(adapted);
-    free(path);
+    tensors_close(&file);
     return adapter;
 }
 

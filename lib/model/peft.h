@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/adapter.h"
+#include "model/safetensors.h"
 
 enum { ADAPTER_VERSION = 1 };
 #define ADAPTER_WEIGHTS "adapter_model.safetensors"
@@ -26,6 +27,14 @@ void adapter_card_emit(const struct adapter_card *card, const char *name, struct
  * on the hub too. A card may be zeroed, for no adapter. */
 struct model *adapter_base_open(const struct adapter_card *card, const char *name, const char *revision,
                                 struct error *err);
+
+/* Says so if the adapter was trained on another model, as adapter_load does. */
+void adapter_card_warn(const struct adapter_card *card, const char *name, const struct model *model);
+
+/* Adds the card's weights to an empty set, which the caller closes either way, and marks the projections that
+ * they adapt as struct adapter does. */
+bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adapter_card *card,
+                          const struct model_config *config, struct error *err);
 
 struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_card *card,
                              enum dtype precision, bool trainable, struct error *err);

@@ -216,14 +216,38 @@ static bool check_tensor(const struct tensor *t, struct mat to, struct error *er
     return true;
 }
 
-bool tensors_load(const struct tensors *set, const char *name, struct backend *be, struct mat to,
-                  struct error *err)
+const struct tensor *tensors_need(const struct tensors *set, const char *name, struct mat like,
+                                  struct error *err)
 {
     const struct tensor *t = tensors_find(set, name);
     if (!t)
-        return fail(err, "%s: no tensor %s", set->files[0].path, name);
-    if (!check_tensor(t, to, err))
-        return fail_in(err, "%s: tensor %s", set->files[t->file].path, name);
+        error_set(err, "%s: no tensor %s", set->files[0].path, name);
+    else if (!check_tensor(t, like, err))
+        error_prefix(err, "%s: tensor %s", set->files[t->file].path, name);
+    else
+        return t;
+    return NULL;
+}
+
+bool tensors_read_rows(const struct tensors *set, const struct tensor *t, long first, long count, float *to,
+                       struct error *err)
+{
+    long row_bytes = t->cols * element_bytes(t);
+    uint16_t *narrow = element_bytes(t) == 2 ? xrealloc(NULL, count, row_bytes) : NULL;
+    bool ok = read_at(&set->files[t->file], narrow ? (void *)narrow : to, count * row_bytes,
+                      t->begin + first * row_bytes, err);
+    if (ok && narrow)
+        widen(to, narrow, count * t->cols, t->dtype[0] == 'B');
+    free(narrow);
+    return ok;
+}
+
+bool tensors_load(const struct tensors *set, const char *name, struct backend *be, struct mat to,
+                  struct error *err)
+{
+    const struct tensor *t = tensors_need(set, name, to, err);
+    if (!t)
+        return false;
 
     long row_bytes = t->cols * element_bytes(t);
     int height = to.transposed ? to.rows : MIN(to.rows, 1 + PIECE_BYTES / (to.cols * (long)sizeof(float)));
@@ -232,13 +256,11 @@ bool tensors_load(const struct tensors *set, const char *name, struct backend *b
     for (int row = 0; row < to.rows; row += height) {
         struct mat piece = mat_rows(to, row, MIN(height, to.rows - row));
         float *now = buffers, *spare = buffers + (long)height * to.cols;
-        if (!(ok = read_at(&set->files[t->file], now, piece.rows * row_bytes, t->begin + row * row_bytes,
-                           err)))
+        ok = to.type == F32 ? tensors_read_rows(set, t, row, piece.rows, now, err)
+                            : read_at(&set->files[t->file], now, piece.rows * row_bytes,
+                                      t->begin + row * row_bytes, err);
+        if (!ok)
             break;
-        if (to.type == F32 && element_bytes(t) == 2) {
-            widen(spare, (uint16_t *)now, (long)piece.rows * piece.cols, t->dtype[0] == 'B');
-            now = spare, spare = buffers;
-        }
         if (to.transposed) {
             transpose(spare, now, piece.rows, piece.cols);
             now = spare, piece = mat_t(piece);
@@ -263,25 +285,27 @@ bool tensors_sample(const struct tensors *set, struct digest *digest, struct err
     return true;
 }
 
-static void emit_pair(struct str *out, const char *key, long first, long second)
-{
-    emit_open(out, key, '[');
-    emit_long(out, NULL, first);
-    emit_long(out, NULL, second);
-    emit_close(out, ']');
-}
-
-static void write_header(FILE *stream, const struct named_mat *list, int count)
+void tensors_write_header(FILE *stream, const struct tensor *list, int count, enum dtype type)
 {
     struct str header = {0};
     emit_open(&header, NULL, '{');
     emit_raw(&header, "__metadata__", "{\"format\":\"pt\"}");
-    for (long i = 0, offset = 0; i < count; offset += (long)mat_bytes(list[i++].mat)) {
-        emit_open(&header, list[i].name, '{');
-        emit_string(&header, "dtype", "F32");
-        emit_pair(&header, "shape", list[i].mat.rows, list[i].mat.cols);
-        emit_pair(&header, "data_offsets", offset, offset + (long)mat_bytes(list[i].mat));
+    long offset = 0;
+    for (const struct tensor *t = list; t < list + count; t++) {
+        long end = offset + t->rows * t->cols * (long)dtype_size(type);
+        emit_open(&header, t->name, '{');
+        emit_string(&header, "dtype", type == BF16 ? "BF16" : "F32");
+        emit_open(&header, "shape", '[');
+        if (t->dimensions == 2)
+            emit_long(&header, NULL, t->rows);
+        emit_long(&header, NULL, t->cols);
+        emit_close(&header, ']');
+        emit_open(&header, "data_offsets", '[');
+        emit_long(&header, NULL, offset);
+        emit_long(&header, NULL, end);
+        emit_close(&header, ']');
         emit_close(&header, '}');
+        offset = end;
     }
     emit_close(&header, '}');
     while (header.length % 8)
@@ -298,7 +322,12 @@ bool tensors_save(const char *path, struct backend *be, const struct named_mat *
     struct new_file file;
     if (!file_begin(&file, path, err))
         return false;
-    write_header(file.stream, list, count);
+    struct tensor *shapes = xcalloc(count, sizeof *shapes);
+    for (int i = 0; i < count; i++)
+        shapes[i] =
+            (struct tensor){(char *)list[i].name, .dimensions = 2, list[i].mat.rows, list[i].mat.cols};
+    tensors_write_header(file.stream, shapes, count, F32);
+    free(shapes);
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
         struct mat m = list[i].mat;

@@ -1,6 +1,8 @@
 /* Tensors in safetensors files. Those of one or two dimensions, in F32, BF16 or F16, can be loaded. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/digest.h"
 #include "compute/backend.h"
 
@@ -35,12 +37,23 @@ void tensors_close(struct tensors *set);
 
 const struct tensor *tensors_find(const struct tensors *set, const char *name); /* or NULL */
 
+/* As tensors_find, for a tensor that must be there, and loadable into a matrix of this type and shape. */
+const struct tensor *tensors_need(const struct tensors *set, const char *name, struct mat like,
+                                  struct error *err);
+
+/* Some rows of a tensor from tensors_need, as F32 in the host's memory. */
+bool tensors_read_rows(const struct tensors *set, const struct tensor *tensor, long first, long count,
+                       float *to, struct error *err);
+
 /* The tensor must have the shape of `to`, which may be transposed if it is F32. Only BF16 loads as BF16. */
 bool tensors_load(const struct tensors *set, const char *name, struct backend *be, struct mat to,
                   struct error *err);
 
 /* Adds every tensor's name, size and first bytes: enough to tell two models apart without reading them. */
 bool tensors_sample(const struct tensors *set, struct digest *digest, struct error *err);
+
+/* Begins a file of tensors with these names and shapes, all F32 or all BF16. Their elements are to follow. */
+void tensors_write_header(FILE *stream, const struct tensor *list, int count, enum dtype type);
 
 struct named_mat {
     const char *name;

@@ -1,0 +1,47 @@
+#include "base/ordered.h"
+#include "compute/backend.h"
+#include "merge/merge.h"
+#include "model/source.h"
+#include "text/prompt.h"
+
+int main(int argc, char **argv)
+{
+    struct filter filter = {.unit = "positions"};
+    struct merge_settings s = {.model = {MODEL_DEFAULTS, .jobs = processor_count()}, .dtype = -1};
+    const struct option options[] = {
+        OPT_STRING("adapter", &s.model.adapter, "NAME", "a LoRA adapter's folder, or its name on the hub"),
+        OPT_MODEL(&s.model.model),
+        OPT_REVISION(&s.model.revision),
+        OPT_STRING("out", &s.out, "DIR", "the folder to make"),
+        OPT_CHOICE("dtype", &s.dtype, PRECISION_WORDS, "of the weights (default: bf16 if the base's are)"),
+        OPT_PROMPT(&s.model.prompt),
+        OPT_LIST("report", &s.reports, "FILE", "report's JSON, for the model card's figures"),
+        OPT_STRING("positions", &s.positions, "FILE",
+                   "measure the rounding on these (default: a few built in)"),
+        OPT_FLAG("skip-check", &s.skip_check, "do not measure it, and so never hold the model in memory"),
+        OPT_CHOICE("device", &s.model.device, DEVICE_WORDS, "where it is measured"),
+        OPT_SIZE("memory-limit", &s.model.memory_limit, "the most memory to plan for, such as 4G"),
+        OPT_JOBS(&s.model.jobs, "threads"),
+        OPT_FILTER(&filter),
+        OPT_END,
+    };
+    struct command command = {
+        .name = "model-merge",
+        .operands = "",
+        .summary = "Write a base model and its adapter as one Hugging Face folder, with a model card.",
+        .example = "model-merge --adapter run/final --out my-model",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+    if (!s.model.adapter || !s.out || !*s.out || command.files.count)
+        usage_error("give --adapter and --out, and no operand");
+    if (s.positions && s.skip_check)
+        usage_error("--positions is for the check that --skip-check leaves out");
+    if (s.positions)
+        command.files = (struct string_list){&s.positions, 1};
+
+    struct error err = {0};
+    if (!model_merge(&s, &filter, &err))
+        die("%s", err.message);
+    return filter_end(&filter);
+}

@@ -1,0 +1,128 @@
+#include "merge/folder.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/memory.h"
+
+bool draft_begin(struct draft *draft, const char *place, struct error *err)
+{
+    draft->place = xstrdup(place);
+    for (size_t length = strlen(place); length > 1 && place[length - 1] == '/';)
+        draft->place[--length] = '\0';
+    if (lstat(draft->place, &(struct stat){0}) == 0)
+        return fail(err, "%s exists already; remove it, or give another --out", place);
+    const char *slash = strrchr(draft->place, '/'), *name = slash ? slash + 1 : draft->place;
+    draft->hidden = xformat("%.*s.%s.merging", (int)(name - draft->place), draft->place, name);
+    if (!folder_create(draft->hidden, err))
+        return false;
+    if ((draft->lock = open(draft->hidden, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0)
+        return fail(err, "%s: %m", draft->hidden);
+    if (flock(draft->lock, LOCK_EX | LOCK_NB) != 0) {
+        error_set(err, "%s: cannot lock it, so another merge may be writing it: %m", place);
+        close(draft->lock);
+        return false;
+    }
+    draft->folder = xformat("%s/model", draft->hidden);
+    return folder_remove(draft->folder, err) && folder_create(draft->folder, err);
+}
+
+bool draft_commit(struct draft *draft, struct error *err)
+{
+    return rename(draft->folder, draft->place) == 0 || fail(err, "%s: %m", draft->place);
+}
+
+void draft_end(struct draft *draft)
+{
+    if (draft->folder) {
+        folder_remove(draft->folder, &(struct error){0});
+        rmdir(draft->hidden);
+        close(draft->lock);
+    }
+    free(draft->folder);
+    free(draft->place);
+    free(draft->hidden);
+}
+
+bool draft_write(const struct draft *draft, const char *name, const struct str *bytes, struct error *err)
+{
+    char *path = xformat("%s/%s", draft->folder, name);
+    bool ok = file_write(path, bytes->data, bytes->length, err);
+    free(path);
+    return ok;
+}
+
+bool draft_copy_files(const struct draft *draft, struct model_source *base, struct error *err)
+{
+    /* With no class named, transformers would guess one from the architecture, and get other ids. */
+    static const struct {
+        const char *name, *otherwise;
+    } files[] = {
+        {"tokenizer.json", NULL},
+        {"tokenizer_config.json", "{\"tokenizer_class\": \"PreTrainedTokenizerFast\"}\n"},
+        {"special_tokens_map.json", NULL},
+        {"vocab.json", NULL},
+        {"merges.txt", NULL},
+        {"generation_config.json", NULL},
+        {"LICENSE", NULL},
+        {"NOTICE", NULL},
+    };
+    struct str bytes = {0};
+    for (int i = 0; i < LENGTH(files) && !err->failed && model_source_get_optional(base, files[i].name, err);
+         i++) {
+        char *path = xformat("%s/%s", base->folder, files[i].name);
+        str_clear(&bytes);
+        if (file_exists(path))
+            file_read(path, &bytes, err);
+        else if (files[i].otherwise)
+            str_puts(&bytes, files[i].otherwise);
+        if (bytes.length && !err->failed)
+            draft_write(draft, files[i].name, &bytes, err);
+        free(path);
+    }
+    str_free(&bytes);
+    return !err->failed;
+}
+
+/* Those that we write anew; a path on somebody's machine; and code that the folder will not have. */
+static bool is_dropped(struct json key)
+{
+    static const char *const dropped[] = {"architectures", "dtype",         "torch_dtype",
+                                          MERGED_KEY,      "_name_or_path", "auto_map"};
+    for (int i = 0; i < LENGTH(dropped); i++)
+        if (json_equals(key, dropped[i]))
+            return true;
+    return false;
+}
+
+bool draft_write_config(const struct draft *draft, const struct model *base, enum dtype type,
+                        const char *origin, struct error *err)
+{
+    char *path = xformat("%s/config.json", base->source.folder);
+    struct json_doc doc = {0};
+    bool ok = json_load(&doc, path, err);
+    struct str text = {0};
+    str_printf(&text, "{\n  \"architectures\": [\"%sForCausalLM\"],\n",
+               strcmp(base->config.family, "qwen3") ? "Llama" : "Qwen3");
+    for (struct json key = ok ? json_first(json_root(&doc)) : (struct json){0}; key.doc;
+         key = json_next(key)) {
+        int key_length, value_length;
+        const char *name = json_source(key, &key_length),
+                   *value = json_source(json_value_of(key), &value_length);
+        if (!is_dropped(key))
+            str_printf(&text, "  %.*s: %.*s,\n", key_length, name, value_length, value);
+    }
+    const char *dtype = type == BF16 ? "bfloat16" : "float32"; /* transformers has renamed its key */
+    str_printf(&text, "  \"dtype\": \"%s\",\n  \"torch_dtype\": \"%s\",\n  \"" MERGED_KEY "\": %s\n}\n",
+               dtype, dtype, origin);
+    ok = ok && draft_write(draft, "config.json", &text, err);
+    str_free(&text);
+    json_free(&doc);
+    free(path);
+    return ok;
+}

@@ -1,0 +1,57 @@
+#include "merge/markdown.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static bool is_inert(const char *p, const char *begin)
+{
+    unsigned char c = *p;
+    if (c == '_')
+        return p > begin && isalnum((unsigned char)p[-1]) && isalnum((unsigned char)p[1]);
+    return !ispunct(c) || strchr("-+./=,;()'\"%?", c) || (c == ':' && p[1] != '/');
+}
+
+void markdown_value(struct str *out, struct json value)
+{
+    long whole;
+    double real;
+    struct str text = {0};
+    if (json_long(value, &whole)) {
+        str_printf(&text, "%ld", whole);
+    } else if (json_double(value, &real)) {
+        str_printf(&text, "%.6g", real);
+    } else if (json_present(value) && !json_string(value, &text)) {
+        int length;
+        const char *source = json_source(value, &length);
+        str_append(&text, source, length);
+    }
+    for (size_t i = 0; i < text.length; i++)
+        if (iscntrl((unsigned char)text.data[i]))
+            str_putc(out, ' ');
+        else if (is_inert(text.data + i, text.data))
+            str_putc(out, text.data[i]);
+        else
+            str_printf(out, "&#%d;", text.data[i]);
+    str_free(&text);
+}
+
+void markdown_row(struct str *out, const char *name, struct json value)
+{
+    if (!json_present(value))
+        return;
+    str_printf(out, "| %s | ", name);
+    markdown_value(out, value);
+    str_puts(out, " |\n");
+}
+
+void markdown_block(struct str *out, struct json string)
+{
+    struct str text = {0}, fence = {0};
+    str_clear(&text);
+    json_string(string, &text);
+    for (str_puts(&fence, "```"); strstr(text.data, fence.data);)
+        str_putc(&fence, '`');
+    str_printf(out, "%stext\n%s\n%s\n\n", fence.data, text.data, fence.data);
+    str_free(&text);
+    str_free(&fence);
+}

@@ -1,0 +1,164 @@
+#include "merge/merge.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "merge/card.h"
+#include "merge/folder.h"
+#include "merge/results.h"
+#include "merge/rounding.h"
+#include "merge/weights.h"
+
+struct merge {
+    const struct merge_settings *settings;
+    struct str results;
+    struct rounding rounding;
+    struct adapter_card card;
+    struct json_doc state; /* lora-train's, if has_state */
+    bool has_state;
+    struct model *base; /* never loaded */
+    struct tensors weights;
+    char *template;
+    enum dtype type;
+    struct draft draft;
+    struct sha256 sum; /* of the new weights; empty until they are written */
+    struct str origin;
+};
+
+static bool read_reports(struct merge *m, struct error *err)
+{
+    for (int i = 0; i < m->settings->reports.count; i++)
+        if (!results_read(m->settings->reports.items[i], &m->results, err))
+            return false;
+    return true;
+}
+
+static bool open_adapter(struct merge *m, struct error *err)
+{
+    if (!adapter_card_read(&m->card, m->settings->model.adapter, err))
+        return false;
+    char *path = xformat("%s/" ADAPTER_STATE, m->card.folder);
+    bool ok = !file_exists(path) || json_load(&m->state, path, err);
+    m->has_state =
+        ok && file_exists(path) && json_present(json_get(json_root(&m->state), "checkpoint_version"));
+    free(path);
+    return ok;
+}
+
+static bool open_base(struct merge *m, struct error *err)
+{
+    const struct model_settings *s = &m->settings->model;
+    if (!(m->base = adapter_base_open(&m->card, s->model, s->revision, err)) ||
+        !(m->template = model_source_template(&m->base->source, s->prompt, m->card.template, err)) ||
+        !model_open_weights(m->base, &m->weights, err))
+        return false;
+    m->type = m->settings->dtype < 0 ? weights_type(&m->weights) : (enum dtype)m->settings->dtype;
+    if (m->settings->skip_check) /* else loading the adapter does this */
+        adapter_card_warn(&m->card, s->adapter, m->base);
+    return true;
+}
+
+/* This is published, so it names no folder. */
+static void emit_origin(const struct merge *m, struct str *out)
+{
+    const struct model_source *source = &m->base->source;
+    emit_long(out, "merged_version", MERGED_VERSION);
+    emit_string(out, "template", m->template);
+    emit_long(out, "end_token_id", source->end_ids[0]);
+    emit_choice(out, "dtype", PRECISION_WORDS, m->type);
+    emit_string(out, "sha256", m->sum.hex);
+    emit_open(out, "base", '{');
+    emit_string(out, "name", source->commit ? source->name : NULL);
+    emit_string(out, "commit", source->commit);
+    emit_string(out, "id", m->base->id.hex);
+    emit_string(out, "tokenizer", tokenizer_hash(m->base->tokenizer));
+    emit_close(out, '}');
+    emit_open(out, "adapter", '{');
+    emit_string(out, "name", m->card.commit ? m->settings->model.adapter : NULL);
+    emit_string(out, "commit", m->card.commit);
+    emit_string(out, "sha256", m->card.sha256.hex);
+    emit_long(out, "rank", m->card.shape.rank);
+    emit_double(out, "alpha", m->card.shape.alpha);
+    emit_close(out, '}');
+    emit_copy(out, "training", m->has_state ? json_root(&m->state) : (struct json){0});
+    rounding_emit(&m->rounding, out);
+}
+
+static bool write_config(struct merge *m, struct error *err)
+{
+    str_clear(&m->origin);
+    emit_open(&m->origin, NULL, '{');
+    emit_origin(m, &m->origin);
+    emit_close(&m->origin, '}');
+    return draft_write_config(&m->draft, m->base, m->type, m->origin.data, err);
+}
+
+static bool write_model(struct merge *m, struct error *err)
+{
+    char *path = xformat("%s/model.safetensors", m->draft.folder);
+    bool ok = draft_copy_files(&m->draft, &m->base->source, err) &&
+              weights_merge(path, &m->weights, &m->base->config, &m->card, m->type, err) &&
+              sha256_of_file(path, &m->sum, err) && write_config(m, err);
+    free(path);
+    return ok;
+}
+
+/* The folder is opened as a user's would be, so its prompt and tokenizer are checked with its weights. */
+static bool check(struct merge *m, struct error *err)
+{
+    struct model_settings merged = m->settings->model;
+    merged.model = m->draft.folder;
+    merged.adapter = merged.revision = merged.prompt = NULL;
+    return (rounding_score(&m->rounding, m->settings->model, err) &&
+            rounding_compare(&m->rounding, merged, err)) ||
+           fail_in(err, "checking the merged model (--skip-check does without)");
+}
+
+static bool write_card(const struct merge *m, struct error *err)
+{
+    struct json_doc origin = {0};
+    struct str text = {0};
+    bool ok = json_parse(&origin, m->origin.data, m->origin.length, err);
+    if (ok)
+        model_card_write(json_root(&origin), m->results.data, &text);
+    ok = ok && draft_write(&m->draft, "README.md", &text, err);
+    str_free(&text);
+    json_free(&origin);
+    return ok;
+}
+
+static void announce(const struct merge *m, struct filter *filter)
+{
+    note("the model is in %s%s", m->settings->out,
+         m->type == BF16 ? ", rounded to BF16; --dtype fp32 avoids that" : "");
+    struct str line = {0};
+    emit_open(&line, NULL, '{');
+    emit_string(&line, "folder", m->settings->out);
+    emit_origin(m, &line);
+    emit_close(&line, '}');
+    emit_raw(&filter->facts, "merged", line.data);
+    str_putc(&line, '\n');
+    filter_write_text(filter, line.data, line.length, 1);
+    str_free(&line);
+}
+
+bool model_merge(const struct merge_settings *s, struct filter *filter, struct error *err)
+{
+    struct merge m = {.settings = s};
+    bool ok = read_reports(&m, err) &&
+              (s->skip_check || rounding_read(&m.rounding, filter, s->positions, err)) &&
+              draft_begin(&m.draft, s->out, err) && open_adapter(&m, err) && open_base(&m, err) &&
+              write_model(&m, err) && (s->skip_check || (check(&m, err) && write_config(&m, err))) &&
+              write_card(&m, err) && draft_commit(&m.draft, err);
+    draft_end(&m.draft);
+    if (ok)
+        announce(&m, filter);
+    str_free(&m.origin);
+    free(m.template);
+    tensors_close(&m.weights);
+    model_close(m.base);
+    json_free(&m.state);
+    adapter_card_free(&m.card);
+    rounding_free(&m.rounding);
+    str_free(&m.results);
+    return ok;
+}
