@@ -32,12 +32,21 @@ unit-tests: $(UNIT_TESTS) build/tests/op-cases
 
 include cuda/cuda.mk tests/emulator/emulator.mk
 
-MODEL := HuggingFaceTB/SmolLM2-135M
-RUN := runs/demo
+PHASES := $(basename $(notdir $(wildcard pipelines/phase?.sh)))
+.PHONY: ready phases $(PHASES)
 
-demo:
+ready:
 	@tools/setup.sh build
 	@$(MAKE) -s $(JOBS) all
+
+# The scripts find PGN=, MODEL= and the like in their environment, where make puts them.
+phases: $(sort $(PHASES))
+$(PHASES): ready
+	@pipelines/$@.sh
+
+demo: MODEL := HuggingFaceTB/SmolLM2-135M
+demo: RUN := runs/demo
+demo: ready
 	@pipelines/experiment.sh configs/demo.ini '$(MODEL)' data/demo.pgn '$(RUN)'
 	@echo
 	@echo 'So short a run moves validation loss and parse rate, and chess hardly at all: mind the intervals.'

@@ -1,4 +1,4 @@
-"""usage: tiny_model.py llama|qwen3 FOLDER [BF16|F16|F32 [SHARDS]]
+"""usage: tiny_model.py llama|qwen3|smoke FOLDER [BF16|F16|F32 [SHARDS]]
 
 Writes a small model with seeded random weights and awkward sizes, and in FOLDER/adapter a PEFT adapter whose
 B is not zero. The values in fixtures/pytorch were computed from exactly these numbers.
@@ -40,6 +40,8 @@ CONFIGS = {
         "eos_token_id": [4098, *range(300, 315)],
     },
 }
+# For the phases: a dense loss has memory to waste on it, and it can learn to write its end token.
+SMOKE = {"vocab_size": 16384, "eos_token_id": 300}
 TOKENIZERS = {"llama": "smol", "qwen3": "qwen"}
 WITH_TEXT = 560  # the tokenizers have about so many ids
 
@@ -110,7 +112,8 @@ def write_adapter(rng, folder, config):
 
 def write(family, folder, dtype="BF16", shards=1):
     folder, rng = Path(folder), random.Random(2026)
-    config = {"model_type": family} | COMMON | CONFIGS[family]
+    family, changes = ("llama", SMOKE) if family == "smoke" else (family, {})
+    config = {"model_type": family} | COMMON | CONFIGS[family] | changes
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").write_text(json.dumps(config, indent=1))
     shutil.copy(Path(__file__).parent / "fixtures/tokenizers" / TOKENIZERS[family] / "tokenizer.json", folder)

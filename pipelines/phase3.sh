@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Phase 3: memorise a few positions, unpacked.
+source "$(dirname "$0")/phases/run.sh"
+
+profile phase3
+step examples label "$here/positions.jsonl" train
+memorise unpacked
+accept unpacked{,-answers}

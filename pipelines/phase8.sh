@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Phase 8: the chosen checkpoint plays whole games.
+source "$(dirname "$0")/phases/run.sh"
+
+best_checkpoint
+profile phase8
+games best greedy fen
+games best legal-rerank fen
+accept best-{greedy,legal-rerank}-fen
