@@ -14,7 +14,7 @@ int main(int argc, char **argv)
     const struct option options[] = {
         OPT_MODEL(&s.model),
         OPT_REVISION(&s.revision),
-        OPT_STRING("adapter", &s.adapter, "DIR", "begin a new run from this adapter's weights"),
+        OPT_STRING("adapter", &s.adapter, "NAME", "begin a new run from this adapter, local or on the hub"),
         OPT_LONG("rank", &s.rank, 1, MAX_RANK, "of a new adapter (default: 16)"),
         OPT_DOUBLE("alpha", &s.alpha, 1e-6, 1e6, "a new adapter is scaled by alpha / rank (default: 32)"),
         OPT_LOOP(&s.loop),

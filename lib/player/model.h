@@ -35,7 +35,7 @@ struct model_settings {
 // clang-format off
 #define OPT_MODEL_PLAYER(s) \
     OPT_MODEL(&(s)->model), \
-    OPT_STRING("adapter", &(s)->adapter, "DIR", "a LoRA adapter; alone, it names its own base model"), \
+    OPT_STRING("adapter", &(s)->adapter, "NAME", "a LoRA adapter, local or on the hub; it names its base"), \
     OPT_REVISION(&(s)->revision), \
     OPT_PROMPT(&(s)->prompt), \
     OPT_LONG("max-new-tokens", &(s)->max_new_tokens, 1, 4096, "the most that the model may write"), \
