@@ -1,3 +1,4 @@
+#include "base/memory.h"
 #include "base/ordered.h"
 #include "compute/backend.h"
 #include "merge/merge.h"
@@ -43,5 +44,7 @@ int main(int argc, char **argv)
     struct error err = {0};
     if (!model_merge(&s, &filter, &err))
         die("%s", err.message);
-    return filter_end(&filter);
+    int status = filter_end(&filter);
+    free(s.reports.items);
+    return status;
 }
