@@ -19,12 +19,10 @@ static char *find(const char *name, struct error *err)
             free(file), file = NULL;
     }
     free(folders);
-    if (!file && strcmp(name, "stockfish") != 0)
-        error_set(err, "found no %s on PATH or in /usr/games; a file here is ./%s", name, name);
-    else if (!file)
+    if (!file)
         error_set(err,
-                  "found no %s on PATH or in /usr/games; install it (apt install stockfish) "
-                  "or give --stockfish ./FILE",
+                  "found no %s on PATH or in /usr/games; install it (apt install stockfish), "
+                  "or name a file, as in --stockfish ./FILE or uci:./FILE",
                   name);
     return file;
 }

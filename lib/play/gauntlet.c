@@ -295,7 +295,7 @@ static void emit_facts(const struct gauntlet *g, struct str *facts)
 bool gauntlet_run(struct gauntlet_settings *s, struct filter *filter, struct error *err)
 {
     struct gauntlet g = {s, .opponents = xcalloc(s->opponent_count, sizeof *g.opponents),
-                         .ledger = {filter, s->pgn}, .err = err};
+                         .ledger = {filter, .pgn_path = s->pgn}, .err = err};
     bool ok = prepare(&g, err);
     g.progress = progress_begin("games");
     ok = ok && play_wanted(&g, err) &&
