@@ -114,6 +114,21 @@ t.save(path, {n: ([3, 30] if "lora_A" in n else [10, 3], v) for n, v in t.load(p
     [[ ! -e .merged.merging && ! -e merged/stale && -s merged/README.md ]]
 }
 
+@test "a link in the base's folder cannot bring in a file from outside, and a snapshot's links are followed" {
+    adapter=$BATS_FILE_TMPDIR/llama/adapter
+    mkdir blobs base base-not
+    find "$BATS_FILE_TMPDIR/llama" -maxdepth 1 -type f -exec cp -t blobs {} +
+    echo Terms >blobs/LICENSE
+    ln -sr blobs/* base
+    echo private >base-not/diary
+    ln -s ../base-not/diary base/NOTICE
+    fails_with 1 "base/NOTICE is a link out of the model's folder" merge --adapter "$adapter" --model base --out merged
+    left_nothing
+    rm base/NOTICE
+    merge --adapter "$adapter" --model base --out merged --skip-check
+    grep -qx Terms merged/LICENSE
+}
+
 @test "the card has the run's data and settings and the report's figures, and others' text stays text" {
     adapter=$fixtures/run-v1/run/checkpoints/step-000002
     jq -nc '{player: "<b>a|b\n# [c](http://d)", white: "<b>a|b\n# [c](http://d)", black: "sf", result: "0-1", black_rating: 1320} as $game |
@@ -136,6 +151,11 @@ t.save(path, {n: ([3, 30] if "lora_A" in n else [10, 3], v) for n, v in t.load(p
 | legal_move_rate | $(jq -s '.[0] | .legal_move_rate, .intervals.legal_move_rate[]' moves.json | xargs printf '%.6g | %.6g to %.6g') |
 CARD
     [[ $(grep -A3 -x '````text' merged/README.md) == $'````text\n```\n{fen}\n````' ]]
+
+    cp -r "$adapter" odd
+    jq '.settings = [1]' "$adapter/state.json" >odd/state.json
+    merge --adapter odd --model "$BATS_FILE_TMPDIR/llama" --out odd-merged --skip-check
+    run -1 grep '^## Training' odd-merged/README.md
 }
 
 @test "a merged model of version 1 keeps its prompt, and a later version is refused" {

@@ -73,9 +73,9 @@ static void write_origin(struct json origin, struct str *out)
 
 static void write_training(struct json state, struct str *out)
 {
-    if (!json_present(state))
-        return;
     struct json settings = json_get(state, "settings");
+    if (json_type(settings) != JSON_OBJECT)
+        return;
     str_puts(out, "## Training\n\n| Setting | Value |\n|---|---|\n");
     markdown_row(out, "Data SHA-256 (token records)", json_get(settings, "input_sha256"));
     markdown_row(out, "Run", json_get(state, "run_id"));
