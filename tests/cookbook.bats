@@ -98,6 +98,12 @@ for move in sorted(odds, key=odds.get, reverse=True)[:3]:
         holds "sweep/$rate/final/state.json" ".[0].settings.learning_rate == $rate"
         holds "sweep/$rate/journal.jsonl" "last.validation_loss == $loss"
     done <out
+
+    # A trainer that stops short of its last step, as one that diverges does.
+    rm bin && mkdir bin && ln -s "$bin/tokenize-pack" bin
+    printf '#!/bin/sh\nhead -n 3 steps.jsonl\n' >bin/lora-train && chmod +x bin/lora-train
+    bash -e recipe >out
+    [ ! -s out ]
 }
 
 @test "Collect the training positions that a model gets wrong" {
