@@ -165,6 +165,12 @@ rejected() {
     holds run/phase8/best-greedy-fen.jsonl 'length == 8'
 }
 
+@test "a slash after SIZE's folder does not begin another run, with a look of its own" {
+    copy
+    mkdir runs && mv run runs/size
+    RUN='' SIZE=size/ makes 1 ""
+}
+
 @test "a bad setting is named, and DEVICE reaches the programs" {
     copy
     SIZE=huge fails_with 1 "SIZE is full" phase 1

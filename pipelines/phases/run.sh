@@ -12,7 +12,7 @@ phase=$(basename "$0" .sh)
 size=${SIZE:-full}
 pgn=${PGN:-$root/data/demo.pgn}
 model=${MODEL:-Qwen/Qwen3-0.6B-Base}
-run=$(realpath -m -- "${RUN:-runs/${size##*/}}")
+run=$(realpath -m -- "${RUN:-runs/$(basename -- "$size")}")
 here=$run/$phase
 looks=$run/looks.txt
 declare -A model_ids
