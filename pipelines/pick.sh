@@ -64,6 +64,7 @@ for checkpoint in "${checkpoints[@]}"; do
 done
 
 curve=$(summary --format json | jq -ce '.chess_curves[]?') || die "$trained/journal.jsonl is of another run"
+[[ $curve != *$'\n'* ]] || die "the engine has changed since some checkpoints were scored; remove $pick"
 ranked=$(jq -r '.ranking[] as $step | .points[] | select(.step == $step and .step > 0) | .player' <<<"$curve")
 { read -r best && { read -r runner_up || true; }; } <<<"$ranked"
 

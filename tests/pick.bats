@@ -50,6 +50,9 @@ checkpoint() {
     cmp said again
     [ "$(grep -c 'scored: done before' log)" = 3 ]
 
+    sed -i 's/"judge_id":"/&old/' "my run/pick/step-000004/scored.jsonl"
+    fails_with 1 'the engine has changed' pick
+
     # A lone checkpoint has no runner-up, and is linked even if the base does better.
     rm -r "my run"/checkpoints/step-00000[24]
     jq -c '.move_score_cp = .best_score_cp' "my run/pick/base/scored.jsonl" >perfect
