@@ -14,6 +14,7 @@ with() {
 # whole FILE COMMAND...: its output becomes the file, whole or not at all.
 whole() {
     "${@:2}" >"$1.part"
+    sync "$1.part"
     mv "$1.part" "$1"
 }
 
