@@ -4,12 +4,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/embed.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "report/kind.h"
 
-__asm__(".pushsection .rodata\n.globl replay_script\nreplay_script:\n"
-        ".incbin \"lib/report/replay.js\"\n.byte 0\n.popsection");
+EMBED(replay_script, "lib/report/replay.js");
 
 enum { LARGEST_GAME = REPLAY_MAX_BYTES / 16 };
 
@@ -154,6 +154,11 @@ static const char controls[] =
     "<button id=\"refusal\">Next refusal</button></div></div>\n"
     "<div><div id=\"about\" class=\"note\"></div><div id=\"answers\" aria-live=\"polite\"></div>"
     "<div id=\"moves\"></div></div>\n</div>\n";
+
+const char *replays_script(const struct replays *replays)
+{
+    return replays->count ? replay_script : NULL;
+}
 
 void replays_show(const struct replays *replays, struct page *page)
 {

@@ -19,6 +19,6 @@ struct replays {         /* zeroed at first */
 void replays_add(struct replays *replays, const struct record *record, const struct game_record *game);
 void replays_free(struct replays *replays);
 
-/* HTML only, and the page's script must be replay_script. */
+/* HTML only, and the page's script must be replays_script's, which is NULL if there are no games. */
 void replays_show(const struct replays *replays, struct page *page);
-extern const char replay_script[];
+const char *replays_script(const struct replays *replays);

@@ -170,7 +170,7 @@ static void show_kind(const struct report *report, const struct kind *kind, show
 /* The results come where the eye starts: at the top of a web page, and at the foot of a terminal. */
 static void write_page(const struct report *report, bool html, struct str *out)
 {
-    struct page page = {.out = out, .html = html, .script = report->replays.count ? replay_script : NULL};
+    struct page page = {.out = out, .html = html, .script = replays_script(&report->replays)};
     page_begin(&page, "chesspipe report");
     if (!report->count)
         page_note(&page, "There are no records.");
