@@ -109,6 +109,8 @@ tiny() {
     refused ":1: 'Atomic' is not standard chess" '[Variant "Atomic"]\n\n1. e4 *\n'
     refused ":1: a line ends with a lone CR" "# mine\r$start\r$start\r"
     refused ": no openings" '\n'
+    echo '1. e4 e5' >book
+    fails_with 1 "book:1: an opening of 2 plies leaves no move" games --player random --opponent random --openings book --max-plies 2
 }
 
 @test "the built-in openings are over 200 different positions" {
@@ -196,7 +198,7 @@ tiny() {
     "$bin/gen-move" --player rung:30 --stockfish "$mock" in >out
     holds out 'map(select(.move != "e2e4")) | length | . > 85 and . < 143'
     rung=$(jq -s '.[1].rung' "$root/data/ladder.jsonl")
-    one() { games --player random --opponent "rung:$1" --games 1 --max-plies 1 --stockfish "$mock"; }
+    one() { games --player random --opponent "rung:$1" --games 1 --max-plies 9 --stockfish "$mock"; }
     MOCK_NAME=$(jq -rs '.[0].engine' "$root/data/ladder.jsonl") one "$rung" >out
     holds out ".[0] | .extrapolated and .black_rating == $(jq -s '.[1].rating' "$root/data/ladder.jsonl")"
     fails_with 0 "make ladder" one "$rung"

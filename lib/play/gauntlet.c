@@ -243,7 +243,7 @@ static bool read_book(struct gauntlet *g, struct error *err)
     const struct gauntlet_settings *s = g->settings;
     if (s->human && !s->openings)
         book_add_start(&g->book);
-    else if (!book_read(&g->book, s->openings, err))
+    else if (!book_read(&g->book, s->openings, (int)s->max_plies, err))
         return false;
     book_shuffle(&g->book, hash_string(s->player.seed, "openings"));
     g->ledger.filter->read = g->book.count;

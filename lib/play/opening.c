@@ -14,6 +14,7 @@ EMBED(own_openings, "data/openings.jsonl");
 
 struct reader {
     struct book *book;
+    int max_plies;
     struct game game; /* the opening being read */
     struct json_doc doc;
     struct str id;
@@ -25,6 +26,9 @@ static bool add(struct reader *r, struct error *err)
     const struct game *game = &r->game;
     if (game_ending(game))
         return fail(err, "the game is over already: %s", ending_name(game_ending(game)));
+    if (game->length >= r->max_plies)
+        return fail(err, "an opening of %d plies leaves no move to play within --max-plies %d", game->length,
+                    r->max_plies);
     struct opening opening = {NULL, game->start, xcalloc(game->length, sizeof(struct move)), game->length};
     for (int i = 0; i < game->length; i++)
         opening.moves[i] = game->plies[i].move;
@@ -39,8 +43,6 @@ static bool play(struct game *game, struct move move, struct error *err)
 {
     if (is_null_move(move))
         return fail(err, "an opening cannot have a null move");
-    if (game->length == OPENING_MAX_PLIES)
-        return fail(err, "an opening may have at most %d plies", OPENING_MAX_PLIES);
     game_play(game, move);
     return true;
 }
@@ -166,9 +168,9 @@ static void reader_free(struct reader *r)
     str_free(&r->id);
 }
 
-bool book_read(struct book *book, const char *path, struct error *err)
+bool book_read(struct book *book, const char *path, int max_plies, struct error *err)
 {
-    struct reader r = {.book = book};
+    struct reader r = {.book = book, .max_plies = max_plies};
     struct input *in = path ? input_open(path, err) : NULL;
     bool ok = !path || (in && read_file(&r, in, err));
     for (const char *line = own_openings, *end; !path && ok && (end = strchr(line, '\n')); line = end + 1)
@@ -180,7 +182,7 @@ bool book_read(struct book *book, const char *path, struct error *err)
 
 void book_add_start(struct book *book)
 {
-    struct reader r = {.book = book};
+    struct reader r = {.book = book, .max_plies = 1};
     struct board start = start_board();
     game_begin(&r.game, &start);
     str_puts(&r.id, "start");

@@ -4,8 +4,6 @@
 #include "base/digest.h"
 #include "chess/game.h"
 
-enum { OPENING_MAX_PLIES = 1000 };
-
 struct opening {
     char *id;
     struct board start;
@@ -19,8 +17,9 @@ struct book { /* zeroed at first */
     size_t capacity;
 };
 
-/* Adds a file of JSONL, EPD or PGN, told apart by its first line; with no path, data/openings.jsonl. */
-bool book_read(struct book *book, const char *path, struct error *err);
+/* Adds a file of JSONL, EPD or PGN, told apart by its first line; with no path, data/openings.jsonl. Each
+ * opening must leave a move to play within `max_plies`. */
+bool book_read(struct book *book, const char *path, int max_plies, struct error *err);
 void book_add_start(struct book *book); /* the usual first position */
 void book_shuffle(struct book *book, uint64_t seed);
 void book_free(struct book *book);
