@@ -91,7 +91,8 @@ tiny() {
     for file in b c; do cmp <(first a) <(first "$file"); done
     printf '[Event "x"]\n\n1. e4 {best} c5 (1... e5) *\n' >d
     echo '1.e4 c5' >e
-    for file in d e; do cmp <(first a | jq '.[0]') <(first "$file" | jq '.[0]'); done
+    printf '1. e4\nc5 *\n' >f
+    for file in d e f; do cmp <(first a | jq '.[0]') <(first "$file" | jq '.[0]'); done
     echo "$fen id \"four fields\";" | first - | grep -q "four fields"
 }
 
@@ -108,6 +109,7 @@ tiny() {
     refused ":1: the game is over already: checkmate" '1. f3 e5 2. g4 Qh4# 0-1\n'
     refused ":1: 'Atomic' is not standard chess" '[Variant "Atomic"]\n\n1. e4 *\n'
     refused ":1: a line ends with a lone CR" "# mine\r$start\r$start\r"
+    refused ":1: is this one opening or several" '1. e4 e5\n1. d4 d5\n'
     refused ": no openings" '\n'
     echo '1. e4 e5' >book
     fails_with 1 "book:1: an opening of 2 plies leaves no move" games --player random --opponent random --openings book --max-plies 2

@@ -130,13 +130,24 @@ static bool read_lines(struct reader *r, struct input *in, bool json, struct err
     return !err->failed;
 }
 
+/* With neither tags nor results to part them, the lines of a list would be played as one game. */
+static bool may_be_list(const struct pgn_game *game)
+{
+    const struct pgn_text *text = game->text;
+    int length = text->length;
+    while (length && isspace((unsigned char)text->bytes[length - 1]))
+        length--;
+    return !text->movetext && !game->result && memchr(text->bytes, '\n', length) &&
+           text->bytes[length - 1] != '*';
+}
+
 static bool read_pgn(struct reader *r, struct input *in, struct error *err)
 {
     struct pgn_reader reader = {.input = in};
     struct pgn_game game = {0};
     for (struct pgn_text text;
          !err->failed && pgn_next(&reader, &text, err) && pgn_play(&text, &game, err);) {
-        bool ok = true;
+        bool ok = !may_be_list(&game) || fail(err, "is this one opening or several? End each with *");
         game_begin(&r->game, game.length ? &game.plies->board : &game.board);
         for (int i = 0; ok && i < game.length; i++)
             ok = play(&r->game, game.plies[i].move, err);
