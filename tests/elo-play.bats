@@ -96,6 +96,13 @@ tiny() {
     echo "$fen id \"four fields\";" | first - | grep -q "four fields"
 }
 
+@test "openings that end in the same position are played once" {
+    printf '%s *\n' '1. Nf3 Nf6 2. Nc3 Nc6' '1. Nc3 Nc6 2. Nf3 Nf6' '1. e4 e5' '1. e4 e5' >book
+    fails_with 0 "left out 2 of the openings" games --player material --opponent random --openings book --games 6 --max-plies 6
+    [[ $stderr == *"6 games go through the 2 openings more than once"* ]]
+    holds <(echo "$output") '.[:4] | map(.moves[0]) | sort == ["e2e4", "e2e4", "g1f3", "g1f3"]'
+}
+
 @test "a bad opening is named with its line" {
     refused() {
         printf '%b' "$2" >book

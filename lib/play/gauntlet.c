@@ -246,7 +246,9 @@ static bool read_book(struct gauntlet *g, struct error *err)
     else if (!book_read(&g->book, s->openings, (int)s->max_plies, err))
         return false;
     book_shuffle(&g->book, hash_string(s->player.seed, "openings"));
-    g->ledger.filter->read = g->book.count;
+    g->ledger.filter->read = g->book.count + g->book.repeats;
+    if (g->book.repeats)
+        note("left out %ld of the openings, for ending in the position of an earlier one", g->book.repeats);
     if (!s->human && s->games > 2L * g->book.count)
         note(
             "%ld games go through the %d openings more than once, and players that never vary will repeat games",

@@ -1,6 +1,7 @@
 #include "play/opening.h"
 
 #include <ctype.h>
+#include <search.h>
 #include <string.h>
 
 #include "base/embed.h"
@@ -18,7 +19,25 @@ struct reader {
     struct game game; /* the opening being read */
     struct json_doc doc;
     struct str id;
+    void *reached; /* a tree of the keys of the openings' last positions */
 };
+
+static int by_key(const void *left, const void *right)
+{
+    const uint64_t *a = left, *b = right;
+    return (*a > *b) - (*a < *b);
+}
+
+static bool is_new(struct reader *r)
+{
+    uint64_t *key = xcalloc(1, sizeof *key);
+    *key = board_key(&r->game.board);
+    uint64_t **kept = tsearch(key, &r->reached, by_key);
+    if (kept && *kept == key)
+        return true;
+    free(key);
+    return !kept;
+}
 
 /* One with no id of its own gets its fingerprint. */
 static bool add(struct reader *r, struct error *err)
@@ -29,6 +48,11 @@ static bool add(struct reader *r, struct error *err)
     if (game->length >= r->max_plies)
         return fail(err, "an opening of %d plies leaves no move to play within --max-plies %d", game->length,
                     r->max_plies);
+    if (!is_new(r)) {
+        r->book->repeats++;
+        str_clear(&r->id);
+        return true;
+    }
     struct opening opening = {NULL, game->start, xcalloc(game->length, sizeof(struct move)), game->length};
     for (int i = 0; i < game->length; i++)
         opening.moves[i] = game->plies[i].move;
@@ -177,6 +201,7 @@ static void reader_free(struct reader *r)
     game_free(&r->game);
     json_free(&r->doc);
     str_free(&r->id);
+    tdestroy(r->reached, free);
 }
 
 bool book_read(struct book *book, const char *path, int max_plies, struct error *err)

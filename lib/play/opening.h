@@ -15,6 +15,7 @@ struct book { /* zeroed at first */
     struct opening *openings;
     int count;
     size_t capacity;
+    long repeats; /* left out, since they end in the position of an earlier one */
 };
 
 /* Adds a file of JSONL, EPD or PGN, told apart by its first line; with no path, data/openings.jsonl. Each
