@@ -285,5 +285,7 @@ tiny() {
     fails_with 2 "an increment needs a clock" games --player random --opponent stockfish:increment=1
     fails_with 2 "go after --openings" games --player random --opponent random book.pgn
     fails_with 2 "the openings cannot" games --player random --opponent human --openings -
+    fails_with 2 "rung:80 is on the ladder" games --player random --opponent rung:80 --ladder auto
+    fails_with 2 "an opponent takes selection=" games --player human --opponent model:m --selection legal-rerank
     fails_with 1 "x is an opponent twice" games --player random --opponent random --opponent random:name=x
 }

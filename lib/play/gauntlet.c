@@ -44,9 +44,13 @@ static bool add_opponent(struct gauntlet_settings *s, const char *spec, struct e
     *added = (struct player_settings){p->seed, p->jobs, p->stockfish, .model = {MODEL_DEFAULTS}};
     added->model.device = p->model.device, added->model.precision = p->model.precision;
     added->model.max_attempts = p->model.max_attempts, added->model.max_new_tokens = p->model.max_new_tokens;
-    bool ok = player_spec_read(spec, added, err);
+    if (!player_spec_read(spec, added, err))
+        return false;
     s->human |= added->kind == PLAYER_HUMAN;
-    return ok;
+    bool astray = p->kind != PLAYER_MODEL && added->kind == PLAYER_MODEL &&
+                  (p->model.selection >= 0 || p->model.context != CONTEXT_FEN || p->model.prompt);
+    return !astray || fail(err, "--selection, --context and --prompt are the player's, which is no model; "
+                                "an opponent takes selection= and context= in its spec");
 }
 
 bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
@@ -62,6 +66,9 @@ bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
         if (!add_opponent(s, s->opponent_specs.items[i], err))
             return false;
     for (int i = 0; i < rungs; i++) {
+        for (int j = 0; j < s->opponent_specs.count; j++)
+            if (s->opponents[j].rung == percents[i])
+                return fail(err, "rung:%d is on the ladder; give it or --ladder", percents[i]);
         char spec[32];
         snprintf(spec, sizeof spec, "rung:%d", percents[i]);
         add_opponent(s, spec, err);
