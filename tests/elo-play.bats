@@ -76,6 +76,10 @@ tiny() {
     grep -qxF '[BlackElo "123"]' games.pgn
     grep -q '^41\.\.\. ' games.pgn
     run ! grep -E '^[^[].{79}' games.pgn
+    for clash in "--openings games.pgn --pgn ./games.pgn" "--openings games.pgn --manifest games.pgn" "--journal j --pgn j"; do
+        # shellcheck disable=SC2086
+        fails_with 1 "is an input, and would be replaced" games --player random --opponent random $clash
+    done
     fails_with 1 "missing/games.pgn" games --player random --opponent random --pgn missing/games.pgn
     [[ -z $output ]]
 }

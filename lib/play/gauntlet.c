@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/hash.h"
 #include "base/memory.h"
@@ -263,12 +264,22 @@ static bool read_book(struct gauntlet *g, struct error *err)
     return true;
 }
 
+static bool spares(const char *output, const char *input, struct error *err)
+{
+    struct stat out, in;
+    bool same = output && input && stat(output, &out) == 0 && stat(input, &in) == 0 && S_ISREG(in.st_mode) &&
+                out.st_dev == in.st_dev && out.st_ino == in.st_ino;
+    return !same || fail(err, "%s is an input, and would be replaced", output);
+}
+
 /* The opponents come before the player, whose model may take long to load. */
 static bool prepare(struct gauntlet *g, struct error *err)
 {
     struct gauntlet_settings *s = g->settings;
     int named = s->opponent_specs.count;
-    bool ok = read_book(g, err);
+    const struct filter *filter = g->ledger.filter;
+    bool ok = spares(s->pgn, s->openings, err) && spares(filter->manifest_path, s->openings, err) &&
+              read_book(g, err);
     for (int i = 0; ok && i < s->opponent_count; i++)
         if (i < named || s->ladder == LADDER_ALL)
             ok = want(g, i, s->games, err);
@@ -278,7 +289,7 @@ static bool prepare(struct gauntlet *g, struct error *err)
         return false;
     struct str settings = {0};
     describe(g, &settings);
-    ok = ledger_open(&g->ledger, settings.data, err);
+    ok = ledger_open(&g->ledger, settings.data, err) && spares(s->pgn, filter->journal_path, err);
     str_free(&settings);
     return ok;
 }
