@@ -206,6 +206,13 @@ tiny() {
     fails_with 1 "cannot hold a line break" play $'option.SyzygyPath=a\nquit'
 }
 
+@test "an engine with little hash gets what it allows" {
+    printf '#!/bin/sh\n"%s" | sed -u "/name Hash/s/1024/32/"\n' "$mock" >engine
+    chmod +x engine
+    starts 1 | "$bin/gen-move" --player uci:./engine >out
+    grep -qx "setoption name Hash value 32" mock.log
+}
+
 @test "a rung moves at random in its share of positions, and is rated only with the engine that it was calibrated on" {
     starts 400 >in
     "$bin/gen-move" --player rung:30 --stockfish "$mock" in >out

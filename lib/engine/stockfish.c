@@ -27,9 +27,13 @@ static char *find(const char *name, struct error *err)
     return file;
 }
 
-static bool set_if_offered(struct pool *pool, const char *name, const char *value, struct error *err)
+/* As near to the value as the engine's range allows. */
+static bool set_if_offered(struct pool *pool, const char *name, long value, struct error *err)
 {
-    return !pool_option(pool, name) || pool_set(pool, name, value, err);
+    const struct uci_option *option = pool_option(pool, name);
+    if (option && !strcmp(option->type, "spin"))
+        value = MAX(option->min, MIN(value, option->max));
+    return !option || pool_set_number(pool, name, value, err);
 }
 
 struct pool *stockfish_open(const struct stockfish_settings *settings, int jobs, const struct search *limits,
@@ -41,7 +45,7 @@ struct pool *stockfish_open(const struct stockfish_settings *settings, int jobs,
     char *path = find(settings->path ? settings->path : "stockfish", err);
     struct pool *pool = path ? pool_open(path, jobs, timeout, err) : NULL;
     free(path);
-    if (pool && set_if_offered(pool, "Threads", "1", err) && set_if_offered(pool, "Hash", "64", err))
+    if (pool && set_if_offered(pool, "Threads", 1, err) && set_if_offered(pool, "Hash", 64, err))
         return pool;
     pool_close(pool);
     return NULL;

@@ -18,6 +18,6 @@ struct stockfish_settings {
                "restart an engine after X seconds (default: 30, plus 1 per 10,000 nodes)")
 // clang-format on
 
-/* Each engine has one thread and 64 MB of hash. `limits` are those of the searches to come. */
+/* Each engine has one thread and 64 MB of hash, if it can. `limits` are those of the searches to come. */
 struct pool *stockfish_open(const struct stockfish_settings *settings, int jobs, const struct search *limits,
                             struct error *err);
