@@ -17,7 +17,8 @@ untimed() {
 
 # engine SCRIPT: ./engine runs that first, and is then Stockfish, with all that it is told in ./told.
 engine() {
-    printf '#!/bin/sh\n%s\ntee -a told | "%s"\n' "${1:-}" "$stockfish" >engine
+    local log='while read -r line; do echo "$line" >>told; echo "$line"; done' # tee would log it after passing it on
+    printf '#!/bin/sh\n%s\n%s | "%s"\n' "${1:-}" "$log" "$stockfish" >engine
     chmod +x engine
 }
 
@@ -196,9 +197,9 @@ tiny() {
     grep -qx "go nodes 500 depth 2" told
     grep -qxF "position fen $start moves $(jq -r '.moves[:5] | join(" ")' out)" told
     holds out '.[0] | (.opponent | startswith("Stockfish")) and .black_rating == null'
-    play clock=1,increment=0.25 >/dev/null
+    play clock=1,increment=2.5,depth=9 >/dev/null
     grep ^go told | jq -R 'split(" ") | [.[2, 4, 6] | tonumber]' >out
-    holds out '.[0] == [1000, 1000, 250] and .[1][0] <= 1250 and .[1][0] > 250 and .[1][0] != 1000'
+    holds out '.[0] == [1000, 1000, 2500] and .[1][0] > 2500 and .[1][0] < 3500'
     play elo=2000,movetime=1 >out
     holds out '.[0].black_rating == 2000'
     fails_with 1 "UCI_Elo is from 13" play elo=800
