@@ -91,7 +91,7 @@ tiny() {
         games --player random --opponent random --games 1 --max-plies 6 --openings "$1" | jq -c '[.moves[.opening_plies:][:2], .opening_id]'
     }
     echo "{\"fen\":\"$fen 0 2\",\"opening_id\":\"B20\"}" >a
-    printf '\xef\xbb\xbf\r\n# mine\r\n%s 0 2 bm Nf3; id "B20";' "$fen" >b
+    printf '\xef\xbb\xbf\r\n# mine\r\n%s 0 2 bm Nf3; c0 "is valid "; id "B20";' "$fen" >b
     echo '{"opening_id":"B20","moves_uci":["e2e4","c7c5"]}' | zstd -q >c
     for file in b c; do cmp <(first a) <(first "$file"); done
     printf '[Event "x"]\n\n1. e4 {best} c5 (1... e5) *\n' >d
@@ -122,6 +122,9 @@ tiny() {
     refused ":1: 'Atomic' is not standard chess" '[Variant "Atomic"]\n\n1. e4 *\n'
     refused ":1: a line ends with a lone CR" "# mine\r$start\r$start\r"
     refused ":1: is this one opening or several" '1. e4 e5\n1. d4 d5\n'
+    refused ": a JSON array" '[{"moves_uci":["e2e4"]}]\n'
+    refused ":1: an opening's moves go in moves_uci" "{\"fen\":\"$start\",\"moves\":[\"e2e4\"]}"
+    refused ":1: EPD has no moves" "$start moves e2e4"
     refused ": no openings" '\n'
     echo '1. e4 e5' >book
     fails_with 1 "book:1: an opening of 2 plies leaves no move" games --player random --opponent random --openings book --max-plies 2

@@ -103,6 +103,8 @@ static bool read_json(struct reader *r, const char *line, size_t length, struct 
     char text[256];
     if (!json_present(fen) && !json_present(moves))
         return fail(err, "no moves_uci and no fen");
+    if (!json_present(moves) && json_present(json_get(root, "moves")))
+        return fail(err, "an opening's moves go in moves_uci, not in moves");
     if (json_present(fen) &&
         !((json_chars(fen, text, sizeof text) || fail(err, "not a FEN")) && fen_read(text, &start, err)))
         return fail_in(err, "fen");
@@ -125,9 +127,11 @@ static bool read_epd(struct reader *r, char *line, struct error *err)
             break;
         end = next + strcspn(next, " \t;");
     }
-    const char *id = strstr(end, "id \"");
-    if (id)
-        str_append(&r->id, id + 4, strcspn(id + 4, "\""));
+    for (const char *op = end; *(op += strspn(op, " \t;")); op += strcspn(op, ";"))
+        if (!strncmp(op, "moves ", strlen("moves ")))
+            return fail(err, "EPD has no moves; give them in JSONL or PGN");
+        else if (!strncmp(op, "id \"", 4) && !r->id.length)
+            str_append(&r->id, op + 4, strcspn(op + 4, "\""));
     *end = '\0';
     struct board start;
     if (!fen_read(line, &start, err))
@@ -191,6 +195,8 @@ static bool read_file(struct reader *r, struct input *in, struct error *err)
     bool json = *first == '{' && first[1 + strspn(first + 1, " \t")] == '"';
     bool epd = *first == '#' ||
                (isalnum((unsigned char)*first) && first[strspn(first, "12345678pnbrqkPNBRQK")] == '/');
+    if (*first == '[' && first[1 + strspn(first + 1, " \t\r\n")] == '{')
+        error_set(err, "%s: a JSON array; give one object a line, as `jq -c '.[]'` does", input_name(in));
     free(head);
     return !err->failed && (json || epd ? read_lines(r, in, json, err) : read_pgn(r, in, err)) &&
            (r->book->count || fail(err, "%s: no openings", input_name(in)));
