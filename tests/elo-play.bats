@@ -280,6 +280,17 @@ tiny() {
     holds m.json '.[0].inference | .smallest_batch == 4 and .largest_batch == 4 and .positions == 24'
 }
 
+@test "a model's batches do not depend on the jobs" {
+    tiny
+    printf '1. %s *\n' e4 'e4 e5 Nf3 Nc6 Bb5' 'd4 d5' >book
+    for jobs in 1 6; do
+        games --model model --prompt prompt.txt --selection legal-rerank --opponent random --opponent material --games 6 \
+            --openings book --max-plies 6 --batch-size 2 --jobs "$jobs" --journal "j$jobs" --manifest "m$jobs" >/dev/null
+    done
+    holds <(cat m1 m6) 'map(.inference.tokens) | .[0] > 0 and .[0] == .[1]' # which counts shared tokens once a batch
+    cmp <(jq .game_id j1) <(jq .game_id j6)
+}
+
 @test "a human sees the board and the model's top three, may slip, and may resign" {
     tiny
     printf '%s\n' e5 '' '  e4 ' $'g1f3\r' Resign |

@@ -193,13 +193,22 @@ static bool want(struct gauntlet *g, int index, long games, struct error *err)
     return open_opponent(g, index, err);
 }
 
+/* Enough to keep every engine busy, unless a model plays: its scores vary in their last digits with what else
+ * is in the batch, and --jobs must change nothing. */
+static int round_size(const struct gauntlet_settings *s)
+{
+    bool model = s->player.kind == PLAYER_MODEL;
+    for (int i = 0; i < s->opponent_count; i++)
+        model |= s->opponents[i].kind == PLAYER_MODEL;
+    return (int)(model ? s->batch_size : MAX(s->batch_size, s->player.jobs));
+}
+
 /* Half of the games wait for the opponents while the others wait for the player. */
 static bool play_wanted(struct gauntlet *g, struct error *err)
 {
     const struct gauntlet_settings *s = g->settings;
-    int boards = s->human ? 1 : 2 * (int)MAX(s->batch_size, s->player.jobs);
-    return hall_run(
-        &(struct hall){boards, (int)s->batch_size, (int)s->max_plies, g, arrange, answered, finished}, err);
+    int size = round_size(s), boards = s->human ? 1 : 2 * size;
+    return hall_run(&(struct hall){boards, size, (int)s->max_plies, g, arrange, answered, finished}, err);
 }
 
 /* A few games against the middle rung halve the ladder, until two are left. They count like any others. */

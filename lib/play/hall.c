@@ -114,7 +114,7 @@ static void ask(const struct hall *hall, struct bout **order)
         int before = 0;
         for (int j = 0; bout->live && j < i; j++)
             before += order[j]->asked && mover(order[j]) == mover(bout);
-        if ((bout->asked = bout->live && before < MAX(hall->batch_size, mover(bout)->parallel)))
+        if ((bout->asked = bout->live && before < hall->batch_size))
             player_submit(mover(bout), &bout->request);
     }
 }

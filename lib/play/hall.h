@@ -25,7 +25,7 @@ struct bout {
 
 struct hall {
     int boards;     /* games at once */
-    int batch_size; /* the most questions that a player gets in a round, unless it needs more to keep busy */
+    int batch_size; /* the most questions that a player gets in a round */
     int max_plies;  /* a draw, counting the opening's */
 
     void *context;
