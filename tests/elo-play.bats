@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Whole games. tests/reference/replay_games.py checks many more of them against python-chess.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC1003,SC2016,SC2054,SC2154
 load common
 load engine
 
