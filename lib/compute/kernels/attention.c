@@ -63,6 +63,7 @@ static void stream(struct chunk *to, struct mat m, const int *index, int count)
     bool in_place = m.type == F32 && m.cols % GROUP == 0;
     for (int j = 0; j < count; j++) {
         struct row row = row_of(m, index ? index[j] : j);
+        fetch(row);
         to->rows[j] = in_place ? (const float *)row.data : (const float *)to->widened[j];
         for (int d = 0; !in_place && d < CEIL_DIV(m.cols, GROUP) * GROUP; d += LANES)
             to->widened[j][d / LANES] = load(row, d);
