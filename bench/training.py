@@ -36,11 +36,12 @@ def write_records(bench: Bench) -> Path:
     def ids(count: int) -> list[int]:
         return [rng.randrange(1, vocabulary) for _ in range(count)]
 
+    own = 4 if bench.shape == "small" else 52
     instruction, path = ids(25), bench.work / "tokens.jsonl"
     with path.open("w") as file:
         for _ in range(POSITIONS):
             answers = [{"move": f"a{i}b{i}", "ids": [*ids(4), 0], "score_cp": -30 * i} for i in (1, 2, 3)]
-            print(json.dumps(common | {"prompt_ids": instruction + ids(52), "answers": answers}), file=file)
+            print(json.dumps(common | {"prompt_ids": instruction + ids(own), "answers": answers}), file=file)
     return path
 
 
