@@ -79,6 +79,13 @@ bool file_read_text(const char *path, struct str *text, struct error *err)
     return true;
 }
 
+bool file_would_replace(const char *output, const struct stat *input)
+{
+    struct stat status;
+    return output && S_ISREG(input->st_mode) && stat(output, &status) == 0 &&
+           status.st_dev == input->st_dev && status.st_ino == input->st_ino;
+}
+
 bool file_begin(struct new_file *file, const char *path, struct error *err)
 {
     /* A device, a pipe or a link is written through: renaming would put a plain file in its place. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/str.h"
 
@@ -11,6 +12,9 @@ bool file_exists(const char *path);
 bool folder_exists(const char *path);
 bool folder_create(const char *path, struct error *err); /* with its parents; it may exist already */
 bool folder_remove(const char *path, struct error *err); /* with its contents; it may be absent */
+
+/* Is `output`, which may be NULL, the plain file that `input` describes, by any name? */
+bool file_would_replace(const char *output, const struct stat *input);
 
 /* These replace the string with the file's contents; the second drops any byte-order mark. */
 bool file_read(const char *path, struct str *bytes, struct error *err);

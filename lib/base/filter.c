@@ -57,13 +57,6 @@ static const char *input_path(const struct filter *filter, int index)
     return filter->command->files.count ? filter->command->files.items[index] : "-";
 }
 
-static bool is_manifest(const struct filter *filter, const struct stat *input)
-{
-    struct stat manifest;
-    return filter->manifest_path && S_ISREG(input->st_mode) && stat(filter->manifest_path, &manifest) == 0 &&
-           manifest.st_dev == input->st_dev && manifest.st_ino == input->st_ino;
-}
-
 /* A slip in the last name must not come to light after hours of work on the first. A file named after stdin
  * may be missing for now, since stdin's writer may be making it. */
 static bool check_inputs(const struct filter *filter, struct error *err)
@@ -77,7 +70,7 @@ static bool check_inputs(const struct filter *filter, struct error *err)
         bool found = (standard ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0;
         if (!found && !after_stdin)
             return fail(err, "%s: %m", path);
-        if (found && is_manifest(filter, &status))
+        if (found && file_would_replace(filter->manifest_path, &status))
             return fail(err, "%s is an input, and --manifest would replace it", filter->manifest_path);
     }
     return true;

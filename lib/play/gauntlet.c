@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "play/ledger.h"
@@ -275,9 +275,8 @@ static bool read_book(struct gauntlet *g, struct error *err)
 
 static bool spares(const char *output, const char *input, struct error *err)
 {
-    struct stat out, in;
-    bool same = output && input && stat(output, &out) == 0 && stat(input, &in) == 0 && S_ISREG(in.st_mode) &&
-                out.st_dev == in.st_dev && out.st_ino == in.st_ino;
+    struct stat status;
+    bool same = input && stat(input, &status) == 0 && file_would_replace(output, &status);
     return !same || fail(err, "%s is an input, and would be replaced", output);
 }
 
