@@ -16,6 +16,20 @@ void game_play(struct game *game, struct move move)
     make_move(&game->board, move);
 }
 
+bool game_play_moves(struct game *game, struct json moves, struct error *err)
+{
+    for (struct json item = json_first(moves); item.doc; item = json_next(item)) {
+        char text[16];
+        struct move move;
+        if (!json_chars(item, text, sizeof text))
+            return fail(err, "moves[%d] is not a UCI move", game->length);
+        if (!uci_move_read(&game->board, text, &move, err))
+            return fail_in(err, "moves[%d]", game->length);
+        game_play(game, move);
+    }
+    return true;
+}
+
 void game_free(struct game *game)
 {
     free(game->plies);

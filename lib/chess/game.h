@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "base/str.h"
+#include "base/json.h"
 #include "chess/board.h"
 
 struct game_ply {
@@ -20,6 +20,8 @@ struct game { /* zeroed at first; beginning again reuses its memory */
 
 void game_begin(struct game *game, const struct board *start);
 void game_play(struct game *game, struct move move); /* as make_move */
+/* Plays a record's `moves`, an array of UCI. An error names the one that is not legal. */
+bool game_play_moves(struct game *game, struct json moves, struct error *err);
 void game_free(struct game *game);
 
 int game_repetitions(const struct game *game); /* how often the present position has stood, now included */

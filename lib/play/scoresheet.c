@@ -156,18 +156,11 @@ static bool replay(struct json record, struct game *game, struct error *err)
 {
     char text[sizeof(struct fen)];
     struct board start;
-    struct move move;
     if (!(json_chars(json_get(record, "fen"), text, sizeof text) || fail(err, "no fen")) ||
         !fen_read(text, &start, err))
         return false;
     game_begin(game, &start);
-    for (struct json item = json_first(json_get(record, "moves")); item.doc; item = json_next(item)) {
-        if (!(json_chars(item, text, sizeof text) || fail(err, "a move is no string")) ||
-            !uci_move_read(&game->board, text, &move, err))
-            return false;
-        game_play(game, move);
-    }
-    return true;
+    return game_play_moves(game, json_get(record, "moves"), err);
 }
 
 bool scoresheet_to_pgn(struct json record, long round, struct str *pgn, struct error *err)

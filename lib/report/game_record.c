@@ -96,15 +96,8 @@ static bool read_moves(struct record *record, struct game_record *game)
     game->has_moves = json_present(moves);
     if (game->has_moves && json_type(moves) != JSON_ARRAY)
         return fail(&record->bad, "moves is not an array");
-    for (struct json item = json_first(moves); item.doc; item = json_next(item)) {
-        char text[16];
-        struct move move;
-        if (!json_chars(item, text, sizeof text))
-            return fail(&record->bad, "moves[%d] is not a UCI move", game->game.length);
-        if (!uci_move_read(&game->game.board, text, &move, &record->bad))
-            return fail_in(&record->bad, "moves[%d]", game->game.length);
-        game_play(&game->game, move);
-    }
+    if (!game_play_moves(&game->game, moves, &record->bad))
+        return false;
     long plies = 0;
     if (game->has_moves && json_present(opening) &&
         (!json_long(opening, &plies) || plies < 0 || plies > game->game.length))
