@@ -12,13 +12,13 @@
 #include "player/human.h"
 #include "player/rung.h"
 
-enum { USUAL_GAMES = 20, PROBE_GAMES = 4 };
+enum { USUAL_GAMES = 20, PROBE_GAMES = 4, MOST_SHARDS = 1000000000 };
 
 struct opponent {
     struct player *player; /* NULL for a rung that is not needed yet */
     bool human;
-    long wanted, arranged; /* games */
-    double points;         /* the player's */
+    long first, arranged, wanted; /* of its games, this run has those from first to before wanted */
+    double points;                /* the player's */
 };
 
 struct entry {
@@ -54,10 +54,23 @@ static bool add_opponent(struct gauntlet_settings *s, const char *spec, struct e
                                 "an opponent takes selection= and context= in its spec");
 }
 
+static bool read_shard(struct gauntlet_settings *s, struct error *err)
+{
+    char *end;
+    s->shard = strtol(s->shard_spec ? s->shard_spec : "1/1", &end, 10);
+    s->shards = *end == '/' ? strtol(end + 1, &end, 10) : 0;
+    if (*end || s->shard < 1 || s->shard > s->shards || s->shards > MOST_SHARDS)
+        return fail(err, "--shard takes K/N, with K from 1 to N and N at most %d, not '%s'", MOST_SHARDS,
+                    s->shard_spec);
+    return s->shards == 1 || s->ladder != LADDER_AUTO ||
+           fail(err, "--ladder auto picks its rungs by results, so it has no schedule to shard; "
+                     "name the rungs, or give --ladder all");
+}
+
 bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
 {
     int percents[MOST_RUNGS], rungs = s->ladder == LADDER_NONE ? 0 : ladder_rungs(percents);
-    if (!player_choose(s->player_spec, &s->player, err))
+    if (!read_shard(s, err) || !player_choose(s->player_spec, &s->player, err))
         return false;
     if (!s->opponent_specs.count && !rungs)
         return fail(err, "against whom? Give --opponent or --ladder");
@@ -165,7 +178,7 @@ static bool finished(void *context, struct bout *bout, struct error *err)
     str_free(&record);
 
     for (int i = 0; i < g->settings->opponent_count; i++)
-        wanted += (double)g->opponents[i].wanted;
+        wanted += (double)(g->opponents[i].wanted - g->opponents[i].first);
     if (!g->settings->human)
         progress_show(&g->progress, g->ledger.played,
                       (double)g->ledger.played / (wanted - (double)g->ledger.recalled));
@@ -191,6 +204,24 @@ static bool want(struct gauntlet *g, int index, long games, struct error *err)
 {
     g->opponents[index].wanted = games;
     return open_opponent(g, index, err);
+}
+
+/* How many of an opponent's games the first `shards` shards have. A shard is a run of whole pairs, in the
+ * order of next_opponent, so the shards' outputs joined are the whole schedule's. */
+static long games_in_shards(const struct gauntlet_settings *s, int index, long shards)
+{
+    long count = s->opponent_count, all = (s->games + 1) / 2 * count;
+    long pairs = all / s->shards * shards + all % s->shards * shards / s->shards;
+    return MIN(2 * ((pairs + count - 1 - index) / count), s->games);
+}
+
+static bool want_shard(struct gauntlet *g, int index, struct error *err)
+{
+    const struct gauntlet_settings *s = g->settings;
+    struct opponent *o = &g->opponents[index];
+    o->first = o->arranged = games_in_shards(s, index, s->shard - 1);
+    g->ledger.games_before += o->first;
+    return want(g, index, games_in_shards(s, index, s->shard), err);
 }
 
 /* Enough to keep every engine busy, unless a model plays: its scores vary in their last digits with what else
@@ -230,7 +261,8 @@ static void emit_anchor(struct anchor anchor, struct str *out)
     emit_bool(out, "extrapolated", anchor.extrapolated);
 }
 
-/* All that a journal's games depend on. A rung that is open stands for its engine and its calibration. */
+/* All that a journal's games depend on. A rung that is open stands for its engine and its calibration. The
+ * shard is left out, since a game is the same in any. */
 static void describe(const struct gauntlet *g, struct str *out)
 {
     const struct gauntlet_settings *s = g->settings;
@@ -290,7 +322,7 @@ static bool prepare(struct gauntlet *g, struct error *err)
               read_book(g, err);
     for (int i = 0; ok && i < s->opponent_count; i++)
         if (i < named || s->ladder == LADDER_ALL)
-            ok = want(g, i, s->games, err);
+            ok = want_shard(g, i, err);
         else if (i == (named + s->opponent_count - 1) / 2)
             ok = open_opponent(g, i, err);
     if (!ok || !(g->player = player_open(&s->player, err)))
@@ -307,11 +339,11 @@ static void emit_facts(const struct gauntlet *g, struct str *facts)
     player_emit_facts(g->player, facts);
     emit_open(facts, "opponents", '[');
     for (const struct opponent *o = g->opponents; o < g->opponents + g->settings->opponent_count; o++)
-        if (o->arranged) {
+        if (o->player) {
             emit_open(facts, NULL, '{');
             player_emit_facts(o->player, facts);
             emit_anchor(o->player->anchor, facts);
-            emit_long(facts, "games", o->arranged);
+            emit_long(facts, "games", o->arranged - o->first);
             emit_close(facts, '}');
         }
     emit_close(facts, ']');

@@ -14,12 +14,13 @@ struct gauntlet_settings {
     int ladder;
     long games; /* an opponent; 0 for the usual number */
     long max_plies, batch_size;
-    const char *openings, *pgn;
+    const char *openings, *pgn, *shard_spec;
 
     /* From gauntlet_read_specs. */
     struct player_settings *opponents;
     int opponent_count; /* those named, and then the ladder's */
     bool human;
+    long shard, shards; /* from 1 */
 };
 
 /* A failure is a mistake in the options. */

@@ -59,8 +59,9 @@ static bool fill(struct ledger *l, long place, const char *record, double *point
     *points = scoresheet_points(json_root(&l->doc));
     l->waiting[place] = xformat("%s\n", record);
     for (char *next; l->written < l->places && (next = l->waiting[l->written]); l->written++) {
-        if (l->pgn_path && !(json_parse(&l->doc, next, strlen(next), err) &&
-                             scoresheet_to_pgn(json_root(&l->doc), l->written + 1, &l->pgn, err)))
+        if (l->pgn_path &&
+            !(json_parse(&l->doc, next, strlen(next), err) &&
+              scoresheet_to_pgn(json_root(&l->doc), l->games_before + l->written + 1, &l->pgn, err)))
             return fail_in(err, "game %ld", l->written + 1);
         filter_write_text(l->filter, next, strlen(next), 1);
         free(next);

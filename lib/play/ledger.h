@@ -8,6 +8,7 @@
 struct ledger { /* zeroed at first, but for the first two */
     struct filter *filter;
     const char *pgn_path; /* or NULL */
+    long games_before;    /* those of earlier shards, which the PGN's rounds count too */
     long played, recalled;
 
     /* Private. */
