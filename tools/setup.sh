@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 declare -A debian=(
     [build]="gcc libc6-dev ca-certificates libjsmn-dev libzstd-dev libinih-dev libsqlite3-dev libpcre2-dev
              libutf8proc-dev libssl-dev libcurl4-openssl-dev stockfish jq"
-    [test]="g++ bats zstd sqlite3 python3 parallel"
+    [test]="g++ bats zstd sqlite3 python3 parallel openssh-client openssh-server"
     [lint]="git clang-format clang-tidy libomp-dev libclang-rt-dev g++ libopenblas-openmp-dev shellcheck python3-venv"
     [bench]="python3-venv libopenblas-openmp-dev"
     [cuda]="g++ python3-venv"
@@ -27,6 +27,10 @@ install_debian() {
     ((${#missing[@]})) || return 0
     ((EUID == 0)) || sudo=(sudo)
     echo "setup: installing ${missing[*]}${sudo:+ (with sudo)}" >&2
+    if [[ " ${missing[*]} " == *" openssh-server "* ]]; then
+        echo "setup: the tests start their own sshd; /etc/ssh/sshd_not_to_be_run keeps the system's off" >&2
+        "${sudo[@]}" install -Dm 644 /dev/null /etc/ssh/sshd_not_to_be_run
+    fi
     "${sudo[@]}" apt-get update -qq
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
 }
