@@ -86,4 +86,11 @@ long census_count(const struct census *census, struct slice slice);
 void emit_slices(const struct census *census, void (*emit)(const void *group, struct slice, struct str *out),
                  const void *group, struct str *out);
 
+/* A figure of a summary, as a table's row shows it. */
+struct metric {
+    const char *label, *key; /* a NULL label ends a list */
+    enum unit unit;
+    const char *chart_title; /* if it has a chart */
+};
+
 struct estimate estimate_at(struct json figures, const char *key); /* a figure, with its interval */

@@ -7,25 +7,19 @@
 #include "report/kind.h"
 #include "report/table.h"
 
-struct row {
-    const char *label, *key; /* a NULL label ends a list */
-    enum unit unit;
-    const char *chart_title; /* if it has a chart */
-};
-
-static const struct row results[] = {
+static const struct metric results[] = {
     {"games", "games", UNIT_COUNT, NULL},      {"wins", "wins", UNIT_COUNT, NULL},
     {"draws", "draws", UNIT_COUNT, NULL},      {"losses", "losses", UNIT_COUNT, NULL},
     {"score", "score", UNIT_PERCENT, "Score"}, {0},
 };
-static const struct row courses[] = {
+static const struct metric courses[] = {
     {"completed", "game_completion_rate", UNIT_PERCENT, "Games with no forfeit"},
     {"forfeits", "forfeits", UNIT_COUNT, NULL},
     {"opponents' forfeits", "opponent_forfeits", UNIT_COUNT, NULL},
     {"mean length in plies", "mean_plies", UNIT_AMOUNT, NULL},
     {0},
 };
-static const struct row legalities[] = {
+static const struct metric legalities[] = {
     {"turns", "turns", UNIT_COUNT, NULL},
     {"first attempt", "first_attempt_legal_rate", UNIT_PERCENT, "Legal at the first attempt"},
     {"eventually", "eventual_legal_rate", UNIT_PERCENT, NULL},
@@ -35,14 +29,14 @@ static const struct row legalities[] = {
     {"attempts a move", "attempts_per_move", UNIT_AMOUNT, NULL},
     {0},
 };
-static const struct row costs[] = {
+static const struct metric costs[] = {
     {"milliseconds a move", "latency_mean_ms", UNIT_AMOUNT, NULL},
     {"seconds", "answer_seconds", UNIT_AMOUNT, NULL},
     {"prompt tokens", "prompt_tokens", UNIT_COUNT, NULL},
     {"output tokens", "output_tokens", UNIT_COUNT, NULL},
     {0},
 };
-static const struct row assistance[] = {
+static const struct metric assistance[] = {
     {"seconds", "assistance_seconds", UNIT_AMOUNT, NULL},
     {"prompt tokens", "assistance_prompt_tokens", UNIT_COUNT, NULL},
     {"output tokens", "assistance_output_tokens", UNIT_COUNT, NULL},
@@ -65,18 +59,18 @@ const char *game_player_title(struct page *page, struct json who)
                        strcmp(selection, "legal-rerank") ? "" : ", constrained");
 }
 
-static struct bar bar_of(struct page *page, struct json figures, const struct row *row)
+static struct bar bar_of(struct page *page, struct json figures, const struct metric *metric)
 {
-    struct json interval = json_get(json_get(figures, "intervals"), row->key);
-    double value = number_at(figures, row->key);
-    return (struct bar){game_player_title(page, figures), page_number(page, value, row->unit), value,
-                        number_at(interval, "lower"), number_at(interval, "upper")};
+    struct estimate e = estimate_at(figures, metric->key);
+    return (struct bar){game_player_title(page, figures), page_number(page, e.value, metric->unit), e.value,
+                        e.lower, e.upper};
 }
 
-static void add_figure(struct table *table, struct page *page, struct json figures, const struct row *row)
+static void add_figure(struct table *table, struct page *page, struct json figures,
+                       const struct metric *metric)
 {
-    struct bar bar = bar_of(page, figures, row);
-    table_add(table, bar.figure, page_range(page, bar.lower, bar.upper, row->unit));
+    struct bar bar = bar_of(page, figures, metric);
+    table_add(table, bar.figure, page_range(page, bar.lower, bar.upper, metric->unit));
 }
 
 static bool is_measured(struct view view, const char *key)
@@ -87,17 +81,18 @@ static bool is_measured(struct view view, const char *key)
     return false;
 }
 
-static void add_section(struct table *table, struct view view, const char *title, const struct row *rows)
+static void add_section(struct table *table, struct view view, const char *title,
+                        const struct metric *metrics)
 {
-    for (const struct row *row = rows; row->label; row++) {
-        if (!is_measured(view, row->key))
+    for (const struct metric *metric = metrics; metric->label; metric++) {
+        if (!is_measured(view, metric->key))
             continue;
         if (title)
             table_section(table, title);
         title = NULL;
-        table_add(table, row->label, NULL);
+        table_add(table, metric->label, NULL);
         for (int i = 0; i < view.count; i++)
-            add_figure(table, view.page, view.players[i], row);
+            add_figure(table, view.page, view.players[i], metric);
     }
 }
 
@@ -149,7 +144,7 @@ static bool any_player(struct view view, bool (*is)(struct json summary))
 
 static void add_ratings(struct table *table, struct view view)
 {
-    static const struct row rated[] = {{"rated games", "rated_games", UNIT_COUNT, NULL}, {0}};
+    static const struct metric rated[] = {{"rated games", "rated_games", UNIT_COUNT, NULL}, {0}};
     table_add(table, "rating", NULL);
     for (int i = 0; i < view.count; i++)
         add_rating(table, view.page, json_get(view.players[i], "rating"));
@@ -181,17 +176,17 @@ static void show_notes(struct view view)
         }
 }
 
-static void show_charts(struct view view, const struct row *rows)
+static void show_charts(struct view view, const struct metric *metrics)
 {
     struct bar *bars = xcalloc(view.count, sizeof *bars);
-    for (const struct row *row = rows; row->label; row++) {
-        if (!row->chart_title || !is_measured(view, row->key))
+    for (const struct metric *metric = metrics; metric->label; metric++) {
+        if (!metric->chart_title || !is_measured(view, metric->key))
             continue;
         for (int i = 0; i < view.count; i++)
-            bars[i] = bar_of(view.page, view.players[i], row);
+            bars[i] = bar_of(view.page, view.players[i], metric);
         chart_intervals(
             view.page->out,
-            &(struct bars){.title = row->chart_title, .percent = true, .bars = bars, .count = view.count});
+            &(struct bars){.title = metric->chart_title, .percent = true, .bars = bars, .count = view.count});
     }
     free(bars);
 }
@@ -227,7 +222,7 @@ static void add_part(struct table *table, struct page *page, const char *name, s
 {
     const char *rating = describe_elo(page, number_at(part, "rating"));
     table_add(table, name, NULL);
-    add_figure(table, page, part, &(struct row){.key = "score", .unit = UNIT_PERCENT});
+    add_figure(table, page, part, &(struct metric){.key = "score", .unit = UNIT_PERCENT});
     table_add(table,
               page_format(page, "+%s =%s -%s", page_field(page, part, "wins"),
                           page_field(page, part, "draws"), page_field(page, part, "losses")),

@@ -7,12 +7,6 @@
 #include "report/kind.h"
 #include "report/table.h"
 
-struct metric {
-    const char *label, *key; /* a NULL label ends a list */
-    enum unit unit;
-    const char *chart_title; /* if it has a chart */
-};
-
 static const struct metric answers[] = {
     {"parsed", "parse_rate", UNIT_PERCENT, "Answers that parse"},
     {"legal", "legal_move_rate", UNIT_PERCENT, "Legal moves"},
