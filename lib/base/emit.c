@@ -1,8 +1,14 @@
 #include "base/emit.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
+
+static bool is_plain(unsigned char c)
+{
+    return c >= ' ' && c < 0x80 && c != '"' && c != '\\';
+}
 
 static void quote(struct str *out, const char *text, size_t length)
 {
@@ -10,9 +16,13 @@ static void quote(struct str *out, const char *text, size_t length)
     size_t copied = 0;
     str_putc(out, '"');
     for (size_t at = 0; at < length;) {
-        utf8proc_int32_t code = bytes[at];
-        long width = code < 0x80 ? 1 : utf8proc_iterate(bytes + at, (long)(length - at), &code);
-        if (width > 0 && code >= ' ' && code != '"' && code != '\\') {
+        if (is_plain(bytes[at])) {
+            at++;
+            continue;
+        }
+        utf8proc_int32_t code;
+        long width = utf8proc_iterate(bytes + at, (long)(length - at), &code);
+        if (width > 1) {
             at += width;
             continue;
         }
@@ -69,8 +79,13 @@ void emit_bool(struct str *out, const char *key, bool value)
 
 void emit_long(struct str *out, const char *key, long value)
 {
+    char text[24], *end = text + sizeof text, *at = end;
+    for (long rest = value; rest || at == end; rest /= 10) /* printf takes several times as long */
+        *--at = (char)('0' + labs(rest % 10));
+    if (value < 0)
+        *--at = '-';
     begin_value(out, key);
-    str_printf(out, "%ld", value);
+    str_append(out, at, end - at);
 }
 
 void emit_double(struct str *out, const char *key, double value)

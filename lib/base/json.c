@@ -27,6 +27,7 @@ struct walk {
     jsmntok_t *tokens;
     int count, index; /* the next token */
     int at;           /* the next byte */
+    bool printable;   /* the text is all printable ASCII, so no string needs a look */
     const char *fault;
 };
 
@@ -43,7 +44,8 @@ static void skip_space(struct walk *w)
 
 static bool take(struct walk *w, char c)
 {
-    skip_space(w);
+    if (w->text[w->at] != c)
+        skip_space(w);
     return w->text[w->at] == c && ++w->at;
 }
 
@@ -74,11 +76,20 @@ static bool is_primitive(const char *p, int length)
     return p == end;
 }
 
+static bool is_printable(const char *text, size_t length)
+{
+    unsigned char others = 0;
+#pragma omp simd reduction(| : others)
+    for (size_t i = 0; i < length; i++)
+        others |= (signed char)text[i] < ' ';
+    return !others;
+}
+
 static bool walk_string(struct walk *w, int end)
 {
     const unsigned char *text = (const unsigned char *)w->text;
     int at = w->at + 1;
-    while (at < end) {
+    while (!w->printable && at < end) {
         utf8proc_int32_t code = text[at];
         int width = code < 0x80 ? 1 : (int)utf8proc_iterate(text + at, end - at, &code);
         if (width < 0 || code < ' ') {
@@ -141,6 +152,35 @@ static bool far_too_deep(const struct json_doc *doc, const jsmn_parser *parser)
     return links > 2 * JSON_MAX_DEPTH;
 }
 
+/* The slot of doc->keys that holds this key, else the empty one where it belongs. */
+static size_t key_slot(const struct json_doc *doc, const char *key, int length)
+{
+    size_t slot = length ? 37U * length + 11U * (unsigned char)key[0] + (unsigned char)key[length - 1] : 0;
+    for (;; slot++) {
+        int index = doc->keys[slot %= JSON_KEY_SLOTS];
+        const jsmntok_t *held = &doc->tokens[index].jsmn;
+        if (!index || (held->end - held->start == length && !memcmp(doc->text + held->start, key, length)))
+            return slot;
+    }
+}
+
+/* A record is asked for dozens of fields. False if there are too many keys, or one has an escape. */
+static bool index_keys(struct json_doc *doc)
+{
+    const jsmntok_t *tokens = &doc->tokens->jsmn;
+    if (tokens->type != JSMN_OBJECT || !tokens->size || tokens->size > JSON_KEY_SLOTS / 2)
+        return false;
+    memset(doc->keys, 0, sizeof doc->keys);
+    for (int i = 1; i; i = tokens[i].next_sibling) {
+        const char *key = doc->text + tokens[i].start;
+        int length = tokens[i].end - tokens[i].start;
+        if (doc->escapes && memchr(key, '\\', length))
+            return false;
+        doc->keys[key_slot(doc, key, length)] = i;
+    }
+    return true;
+}
+
 /* Returns NULL, or what is wrong at byte *offset. */
 static const char *parse(struct json_doc *doc, const char *text, size_t length, int *offset)
 {
@@ -149,6 +189,8 @@ static const char *parse(struct json_doc *doc, const char *text, size_t length, 
     if (length >= INT_MAX)
         return "2 GiB or more of text";
     doc->text = text;
+    doc->escapes = memchr(text, '\\', length);
+    doc->indexed = false;
     jsmn_parser parser;
     jsmn_init(&parser);
     int count = JSMN_ERROR_NOMEM;
@@ -167,11 +209,13 @@ static const char *parse(struct json_doc *doc, const char *text, size_t length, 
     if (count <= 0)
         return count == JSMN_ERROR_INVAL ? "an unexpected character" : "an unexpected end";
 
-    struct walk w = {text, &doc->tokens->jsmn, count, .fault = "an unexpected character"};
+    struct walk w = {text, &doc->tokens->jsmn, count, .printable = is_printable(text, length),
+                     .fault = "an unexpected character"};
     bool ok = walk_value(&w, 0);
     while (ok && (size_t)w.at < length && text[w.at] && strchr(" \t\r\n", text[w.at]))
         w.at++;
     *offset = w.at;
+    doc->indexed = ok && index_keys(doc);
     return ok && (size_t)w.at == length ? NULL : w.fault;
 }
 
@@ -250,6 +294,10 @@ struct json json_value_of(struct json key)
 struct json json_get(struct json object, const char *key)
 {
     struct json found = {0};
+    if (object.doc && object.index == 0 && object.doc->indexed) {
+        int index = object.doc->keys[key_slot(object.doc, key, (int)strlen(key))];
+        return index ? (struct json){object.doc, index + 1} : found;
+    }
     if (json_type(object) == JSON_OBJECT)
         for (struct json member = json_first(object); member.doc; member = json_next(member))
             if (json_equals(member, key))
@@ -268,11 +316,30 @@ const char *json_source(struct json value, int *length)
     return value.doc->text + token->start - quote;
 }
 
+/* strtod, but quick with up to 15 digits and no exponent. Such a number is the quotient of two exact
+ * doubles, so one division rounds it correctly. */
+static double read_number(const char *text, const char *end)
+{
+    const char *p = text + (*text == '-');
+    if (end - p > 15)
+        return strtod(text, NULL);
+    long digits = 0, scale = 0; /* which is 0 before the point */
+    for (; p < end; p++) {
+        if (*p == 'e' || *p == 'E')
+            return strtod(text, NULL);
+        scale = *p == '.' ? 1 : 10 * scale;
+        digits = *p == '.' ? digits : 10 * digits + (*p - '0');
+    }
+    double size = (double)digits / (double)MAX(scale, 1);
+    return *text == '-' ? -size : size;
+}
+
 bool json_double(struct json value, double *out)
 {
     if (json_type(value) != JSON_NUMBER)
         return false;
-    double number = strtod(value.doc->text + token_of(value)->start, NULL);
+    const char *text = value.doc->text;
+    double number = read_number(text + token_of(value)->start, text + token_of(value)->end);
     if (isfinite(number))
         *out = number;
     return isfinite(number);
@@ -337,8 +404,23 @@ bool json_string(struct json value, struct str *out)
     return true;
 }
 
+const char *json_verbatim(struct json value, size_t *length)
+{
+    if (json_type(value) != JSON_STRING)
+        return NULL;
+    const char *text = value.doc->text + token_of(value)->start;
+    *length = token_of(value)->end - token_of(value)->start;
+    return value.doc->escapes && memchr(text, '\\', *length) ? NULL : text;
+}
+
 bool json_chars(struct json value, char *out, size_t size)
 {
+    size_t length;
+    const char *verbatim = json_verbatim(value, &length);
+    if (verbatim && length < size) {
+        *(char *)mempcpy(out, verbatim, length) = '\0';
+        return true;
+    }
     struct str text = {0};
     bool fits = json_string(value, &text) && text.length < size && strlen(text.data) == text.length;
     if (fits)

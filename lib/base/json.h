@@ -4,7 +4,7 @@
 
 #include "base/str.h"
 
-enum { JSON_MAX_DEPTH = 200 };
+enum { JSON_MAX_DEPTH = 200, JSON_KEY_SLOTS = 128 };
 
 enum json_type { JSON_ABSENT, JSON_NULL, JSON_BOOL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT };
 
@@ -13,6 +13,10 @@ struct json_doc { /* zeroed at first; parsing again reuses its memory */
     struct json_token *tokens;
     size_t capacity;
     struct str file; /* the text, when json_load read it */
+
+    bool escapes; /* some string has a backslash */
+    bool indexed; /* `keys` is a hash table of the outermost object's keys: their tokens, or 0 */
+    int keys[JSON_KEY_SLOTS];
 };
 
 struct json {
@@ -45,6 +49,9 @@ bool json_string(struct json value, struct str *out);       /* appends, with esc
 bool json_chars(struct json value, char *out, size_t size); /* the same into an array; refuses a NUL */
 bool json_is_true(struct json value);
 bool json_equals(struct json value, const char *text);
+
+/* A string's own bytes in the text, if it has no escape; else NULL. */
+const char *json_verbatim(struct json value, size_t *length);
 
 /* The value as it was written, quotes included. */
 const char *json_source(struct json value, int *length);

@@ -39,21 +39,29 @@ struct json record_get(const struct record *record, const char *field)
     return json_get(json_root(&record->doc), field);
 }
 
-static bool same_key(struct json a, struct json b)
+struct name {
+    char text[64];
+};
+
+static struct name name_of(struct json added_key) /* which is ours, and short */
 {
-    char name[64]; /* the added one, which is ours and short */
-    int length;
-    const char *source = json_source(a, &length);
-    length = MIN(length - 2, (int)sizeof name - 1);
-    memcpy(name, source + 1, length);
-    name[length] = '\0';
-    return json_equals(b, name);
+    struct name name = {0};
+    json_chars(added_key, name.text, sizeof name.text);
+    return name;
+}
+
+static bool replaces_any(const struct record *record, struct json added)
+{
+    for (struct json own = json_first(added); own.doc; own = json_next(own))
+        if (record_get(record, name_of(own).text).doc)
+            return true;
+    return false;
 }
 
 static bool is_stale(struct json key, struct json added, const bool *replaced)
 {
     for (struct json own = json_first(added); own.doc; own = json_next(own))
-        if (same_key(own, key))
+        if (json_equals(key, name_of(own).text))
             return true;
     for (int row = 0; row < LENGTH(derived); row++)
         for (int i = 1; replaced[row] && derived[row][i]; i++)
@@ -69,14 +77,15 @@ void record_render(struct record *record, struct str *out)
     if (!json_parse(&record->added_doc, record->added.data, record->added.length, &err))
         die("internal error: added fields are %s", err.message);
     struct json added = json_root(&record->added_doc);
-    bool replaced[LENGTH(derived)];
+    bool replaces = replaces_any(record, added), replaced[LENGTH(derived)];
     for (int row = 0; row < LENGTH(derived); row++)
-        replaced[row] = json_get(added, derived[row][0]).doc && record_get(record, derived[row][0]).doc;
+        replaced[row] =
+            replaces && json_get(added, derived[row][0]).doc && record_get(record, derived[row][0]).doc;
 
     str_putc(out, '{');
     size_t empty = out->length;
     for (struct json key = json_first(json_root(&record->doc)); key.doc; key = json_next(key)) {
-        if (is_stale(key, added, replaced))
+        if (replaces && is_stale(key, added, replaced))
             continue;
         int length;
         const char *begin = json_source(key, &length), *value = json_source(json_value_of(key), &length);

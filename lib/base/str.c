@@ -40,11 +40,6 @@ void str_puts(struct str *s, const char *text)
     str_append(s, text, strlen(text));
 }
 
-void str_putc(struct str *s, char c)
-{
-    *extend(s, 1) = c;
-}
-
 void str_printf(struct str *s, const char *format, ...)
 {
     char small[256];

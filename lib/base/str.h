@@ -14,5 +14,15 @@ void str_clear(struct str *s);
 void str_free(struct str *s);
 void str_append(struct str *s, const void *bytes, size_t length);
 void str_puts(struct str *s, const char *text);
-void str_putc(struct str *s, char c);
 void str_printf(struct str *s, const char *format, ...) PRINTF_LIKE(2);
+
+static inline void str_putc(struct str *s, char c)
+{
+    if (s->length + 1 >= s->capacity) {
+        str_append(s, &c, 1);
+        return;
+    }
+    char *end = s->data + s->length++;
+    end[0] = c;
+    end[1] = '\0';
+}

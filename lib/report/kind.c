@@ -31,7 +31,11 @@ bool field_amount(struct record *record, const char *field, double *value)
 void emit_respelled(struct str *out, const char *key, struct json value)
 {
     struct str text = {0};
-    if (json_string(value, &text))
+    size_t length;
+    const char *verbatim = json_verbatim(value, &length);
+    if (verbatim)
+        emit_bytes(out, key, verbatim, length);
+    else if (json_string(value, &text))
         emit_bytes(out, key, text.data, text.length);
     else
         emit_copy(out, key, value);

@@ -1,7 +1,7 @@
 #include "report/outcome.h"
 
 #include <math.h>
-#include <stdio.h>
+#include <string.h>
 
 enum { CLIP_CP = 1000 };
 
@@ -27,8 +27,8 @@ const struct measure move_measures[MOVE_METRICS] = {
 /* The answer as trained: the move, at most a space before it, and then the end of the text. */
 static bool is_exactly(struct json raw_output, struct move move)
 {
-    char answer[sizeof(struct move_text) + 1];
-    snprintf(answer, sizeof answer, " %s", uci_of(move).text);
+    char answer[sizeof(struct move_text) + 1] = " ";
+    memcpy(answer + 1, uci_of(move).text, sizeof answer - 1);
     return json_equals(raw_output, answer) || json_equals(raw_output, answer + 1);
 }
 

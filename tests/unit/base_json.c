@@ -1,4 +1,6 @@
 /* JSON in and out, and records between the two. */
+#include <limits.h>
+
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/record.h"
@@ -132,6 +134,41 @@ static void numbers_convert_when_they_fit(void)
     CHECK(json_double(parsed("-2.5e-1"), &real) && real == -0.25);
 }
 
+static void numbers_are_the_doubles_that_strtod_gives(void)
+{
+    struct rng rng = {1};
+    for (int round = 0; round < 20000; round++) {
+        double real, size = rng_uniform(&rng) * pow(10, (double)rng_below(&rng, 18));
+        str_clear(&out);
+        str_printf(&out, "%.*f", (int)rng_below(&rng, 18), round % 2 ? size : -size);
+        double expected = strtod(out.data, NULL);
+        CHECK_THAT(json_double(parsed(out.data), &real) && real == expected &&
+                       !signbit(real) == !signbit(expected),
+                   "%s", out.data);
+    }
+}
+
+/* The keys differ only in the middle, which makes them collide in the index while there is one. */
+static void every_key_is_found_however_many_there_are(void)
+{
+    for (int count = 1; count <= JSON_KEY_SLOTS + 1; count++) {
+        char key[16];
+        str_clear(&out);
+        for (int i = 0; i < count; i++)
+            str_printf(&out, "%c\"k%03dk\":%d", i ? ',' : '{', i, i);
+        str_putc(&out, '}');
+        struct json root = parsed(out.data);
+        for (int i = 0; i <= count; i++) {
+            long value = -1;
+            snprintf(key, sizeof key, "k%03dk", i);
+            json_long(json_get(root, key), &value);
+            CHECK(value == (i < count ? i : -1));
+        }
+    }
+    CHECK(json_is_true(json_get(parsed("{\"\":true}"), "")) && !json_get(parsed("{}"), "").doc);
+    CHECK(!json_get(parsed("[\"a\",1]"), "a").doc && !json_get(parsed("{\"\\n\":1}"), "\\n").doc);
+}
+
 static void lookups_chain_and_the_last_key_wins(void)
 {
     struct json root = parsed("{\"a\":1,\"b\":{\"a\":[2,[3,4],true]},\"a\":null}");
@@ -157,6 +194,11 @@ static void emits_compact_json(void)
     emit_close(&out, '}');
     CHECK_TEXT(out.data,
                "{\"a\\\"\":\"[\\\\\\n\\u0001é\\ufffd{\",\"b\":[-7,0.1,null,true,[1,2.50]],\"c\":null}");
+    str_clear(&out);
+    emit_long(&out, NULL, LONG_MIN);
+    emit_long(&out, NULL, 0);
+    emit_long(&out, NULL, LONG_MAX);
+    CHECK_TEXT(out.data, "-9223372036854775808,0,9223372036854775807");
 }
 
 static void any_bytes_emit_as_json_and_ascii_comes_back(void)
@@ -220,6 +262,8 @@ int main(void)
     RUN(nesting_has_a_limit);
     RUN(strings_are_decoded);
     RUN(numbers_convert_when_they_fit);
+    RUN(numbers_are_the_doubles_that_strtod_gives);
+    RUN(every_key_is_found_however_many_there_are);
     RUN(lookups_chain_and_the_last_key_wins);
     RUN(emits_compact_json);
     RUN(any_bytes_emit_as_json_and_ascii_comes_back);
