@@ -130,9 +130,8 @@ static void emit_quantiles(const struct group *group, struct slice slice, struct
     for (int m = MOVE_MEANS; m < MOVE_METRICS; m++) {
         size_t count = 0;
         for (const struct outcome *o = group->outcomes; o < group->outcomes + group->count; o++)
-            if (in_slice(o->place, slice) && !isnan(outcome_value(o, m)))
-                values[count++] = outcome_value(o, m);
-        sort_doubles(values, count);
+            if (in_slice(o->place, slice) && !isnan(values[count] = outcome_value(o, m)))
+                count++;
         emit_double(out, move_measures[m].name, quantile(values, count, quantile_share(&move_measures[m])));
     }
     free(values);

@@ -162,7 +162,6 @@ static void resample(struct contrast *c, struct member *const sorted[2], const i
         differences[i] = quantile_of_copies(sorted[1], copies, total, at) -
                          quantile_of_copies(sorted[0], copies, total, at);
     }
-    sort_doubles(differences, RESAMPLES);
     c->difference.lower = quantile(differences, RESAMPLES, miss / 2);
     c->difference.upper = quantile(differences, RESAMPLES, 1 - miss / 2);
 }

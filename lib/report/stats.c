@@ -1,7 +1,9 @@
 #include "report/stats.h"
 
 #include <math.h>
-#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
 
 static const double Z = 1.96;
 
@@ -61,22 +63,39 @@ struct estimate tally_mean(const struct tally *tally)
     return (struct estimate){mean, mean - reach, mean + reach};
 }
 
-static int by_value(const void *left, const void *right)
+/* Hoare's selection: puts in place `wanted` what a sort would, with nothing greater before it and nothing
+ * less after it. */
+static double select_value(double *values, long count, long wanted)
 {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    struct rng rng = {0};
+    for (long low = 0, high = count - 1; low < high;) {
+        double pivot = values[low + rng_below(&rng, high - low + 1)];
+        long left = low, right = high;
+        while (left <= right) {
+            while (values[left] < pivot)
+                left++;
+            while (values[right] > pivot)
+                right--;
+            if (left <= right) {
+                double held = values[left];
+                values[left++] = values[right];
+                values[right--] = held;
+            }
+        }
+        low = wanted > right ? left : low;
+        high = wanted < left ? right : high;
+    }
+    return values[wanted];
 }
 
-void sort_doubles(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, by_value);
-}
-
-double quantile(const double *sorted, size_t count, double share)
+double quantile(double *values, size_t count, double share)
 {
     if (!count)
         return NAN;
     double place = share * (double)(count - 1);
-    double below = sorted[(size_t)floor(place)], above = sorted[(size_t)ceil(place)];
+    size_t index = (size_t)floor(place);
+    double below = select_value(values, (long)count, (long)index), above = values[(size_t)ceil(place)];
+    for (size_t i = index + 1; i < count; i++)
+        above = MIN(above, values[i]);
     return below + (place - floor(place)) * (above - below);
 }

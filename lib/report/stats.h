@@ -26,5 +26,5 @@ struct estimate tally_rate(const struct tally *tally);
 /* The normal interval from the cluster-robust standard error. */
 struct estimate tally_mean(const struct tally *tally);
 
-void sort_doubles(double *values, size_t count);
-double quantile(const double *sorted, size_t count, double share); /* linear between neighbours */
+/* Linear between neighbours; NAN if there are none. The values, of which none is a NAN, are reordered. */
+double quantile(double *values, size_t count, double share);

@@ -59,10 +59,30 @@ static void intervals_cover_the_truth_95_times_in_100(void)
     CHECK_NEAR(means / TRIALS, 0.95, 0.015);
 }
 
+/* Each value is its rank, divided by `ties` and rounded down, so the quantiles are known without a sort. */
+static void quantiles_need_no_order(void)
+{
+    struct rng rng = {1};
+    for (int round = 0; round < 5000; round++) {
+        double values[60], share = (double)rng_below(&rng, 21) / 20;
+        int count = 1 + (int)rng_below(&rng, 60), ties = 1 + (int)rng_below(&rng, 8);
+        for (int i = 0; i < count; i++) {
+            int other = (int)rng_below(&rng, i + 1);
+            values[i] = other < i ? values[other] : 0;
+            values[other] = floor((double)i / ties);
+        }
+        double place = share * (count - 1);
+        double below = floor(floor(place) / ties), above = floor(ceil(place) / ties);
+        CHECK_NEAR(quantile(values, count, share), below + (place - floor(place)) * (above - below), 1e-12);
+    }
+    CHECK(isnan(quantile(NULL, 0, 0.5)));
+}
+
 int main(void)
 {
     RUN(lone_observations_give_wilsons_interval);
     RUN(copies_within_a_cluster_add_no_certainty);
     RUN(intervals_cover_the_truth_95_times_in_100);
+    RUN(quantiles_need_no_order);
     return tests_status();
 }
