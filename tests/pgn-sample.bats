@@ -138,6 +138,13 @@ PGN
     holds out 'length == 7'
 }
 
+@test "pgn-sample counts a repeated position once against --max-per-game" {
+    # Four positions, each in the opening and again in the middlegame, and then two more.
+    echo "$(printf 'Nf3 Nf6 Ng1 Ng8 %.0s' 1 2 3 4 5 6 7) e4 e5 d4 *" >game.pgn
+    sample --minimum-ply 0 --max-per-game 6 game.pgn >out
+    holds out 'map(.ply) | sort == [0, 1, 2, 3, 29, 30]'
+}
+
 @test "pgn-sample's output depends on the seed, and not on the jobs" {
     for mode in --count=50 --count=1000 --all; do
         sample "$mode" --jobs 1 "$demo" >one

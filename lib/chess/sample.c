@@ -16,6 +16,17 @@ struct source {
     struct pgn_value time_control;
 };
 
+/* All that a position's record is made of. It outlives its game, so that only a winner's need be written. */
+struct moment {
+    struct board board;
+    struct move played;
+    char game_id[17];
+    bool has_eval;
+    int eval, ratings[2];
+    const char *result;
+    char time_control[];
+};
+
 static struct source source_of(const struct pgn_game *game)
 {
     const struct pgn_text *text = game->text;
@@ -23,6 +34,20 @@ static struct source source_of(const struct pgn_game *game)
         game, "", {pgn_rating(text, WHITE), pgn_rating(text, BLACK)}, pgn_tag(text, TAG_TIME_CONTROL)};
     snprintf(source.id, sizeof source.id, "%016" PRIx64, pgn_game_id(game));
     return source;
+}
+
+/* The caller frees it. */
+static struct moment *moment_of(const struct source *source, int index)
+{
+    const struct pgn_game *game = source->game;
+    size_t text_size = strlen(source->time_control.text) + 1;
+    struct moment *moment = xrealloc(NULL, 1, sizeof *moment + text_size);
+    *moment = (struct moment){game->plies[index].board, game->plies[index].move, .result = game->result};
+    memcpy(moment->game_id, source->id, sizeof source->id);
+    memcpy(moment->ratings, source->ratings, sizeof source->ratings);
+    memcpy(moment->time_control, source->time_control.text, text_size);
+    moment->has_eval = index > 0 && pgn_white_eval(game, index - 1, &moment->eval);
+    return moment;
 }
 
 static void emit_rating(struct str *out, const char *key, int rating)
@@ -33,25 +58,24 @@ static void emit_rating(struct str *out, const char *key, int rating)
         emit_null(out, key);
 }
 
-static void emit_position(struct str *out, const struct source *source, int index)
+static void emit_position(struct str *out, const struct moment *moment)
 {
-    const struct pgn_ply *ply = &source->game->plies[index];
+    const struct board *board = &moment->board;
     char id[32];
-    snprintf(id, sizeof id, "%s-%d", source->id, board_ply(&ply->board));
+    snprintf(id, sizeof id, "%s-%d", moment->game_id, board_ply(board));
     emit_open(out, NULL, '{');
     emit_string(out, "position_id", id);
-    emit_string(out, "fen", fen_of(&ply->board).text);
-    emit_string(out, "game_id", source->id);
-    emit_long(out, "ply", board_ply(&ply->board));
-    emit_string(out, "phase", phase_name(board_phase(&ply->board)));
-    emit_string(out, "played", uci_of(ply->move).text);
-    emit_rating(out, "white_rating", source->ratings[WHITE]);
-    emit_rating(out, "black_rating", source->ratings[BLACK]);
-    emit_string(out, "time_control", *source->time_control.text ? source->time_control.text : NULL);
-    emit_string(out, "result", source->game->result);
-    int eval;
-    if (index > 0 && pgn_white_eval(source->game, index - 1, &eval))
-        emit_long(out, "white_eval_cp", eval);
+    emit_string(out, "fen", fen_of(board).text);
+    emit_string(out, "game_id", moment->game_id);
+    emit_long(out, "ply", board_ply(board));
+    emit_string(out, "phase", phase_name(board_phase(board)));
+    emit_string(out, "played", uci_of(moment->played).text);
+    emit_rating(out, "white_rating", moment->ratings[WHITE]);
+    emit_rating(out, "black_rating", moment->ratings[BLACK]);
+    emit_string(out, "time_control", *moment->time_control ? moment->time_control : NULL);
+    emit_string(out, "result", moment->result);
+    if (moment->has_eval)
+        emit_long(out, "white_eval_cp", moment->eval);
     emit_close(out, '}');
     str_putc(out, '\n');
 }
@@ -63,7 +87,9 @@ static long emit_all(void *filter, const struct pgn_game *game, struct str *out)
     long count = 0;
     for (int i = 0; i < game->length; i++)
         if (!is_null_move(game->plies[i].move)) {
-            emit_position(out, &source, i);
+            struct moment *moment = moment_of(&source, i);
+            emit_position(out, moment);
+            free(moment);
             count++;
         }
     return count;
@@ -86,7 +112,7 @@ struct entry {
     uint64_t ticket;
     long order; /* the ply in its game, then the place in the input: of equal tickets, the first stays */
     enum phase phase;
-    char *record;
+    struct moment *moment;
 };
 
 struct pool {
@@ -122,7 +148,7 @@ static size_t sort_distinct(struct entry *entries, size_t count)
         qsort(entries, count, sizeof *entries, by_ticket);
     for (size_t i = 0; i < count; i++)
         if (kept && entries[i].ticket == entries[kept - 1].ticket)
-            free(entries[i].record);
+            free(entries[i].moment);
         else
             entries[kept++] = entries[i];
     return kept;
@@ -160,28 +186,56 @@ static size_t list_entries(const struct pool *pool, const struct pgn_game *game,
     return hopeful ? count : 0;
 }
 
+static bool has_ticket(const struct entry *entries, size_t count, uint64_t ticket)
+{
+    while (count > 0 && entries[count - 1].ticket != ticket)
+        count--;
+    return count > 0;
+}
+
+/* Keeps the first entry of each position. A ticket's low bits show at once that nearly all are new. */
+static size_t drop_repeats(struct entry *entries, size_t count)
+{
+    bool seen[2048] = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool *mark = &seen[entries[i].ticket % LENGTH(seen)];
+        if (!*mark || !has_ticket(entries, kept, entries[i].ticket))
+            entries[kept++] = entries[i];
+        *mark = true;
+    }
+    return kept;
+}
+
+/* Sorts the few entries that can still win, and returns how many they are. */
+static size_t sort_hopeful(const struct pool *pool, struct entry *entries, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (can_win(pool, &entries[i]))
+            entries[kept++] = entries[i];
+    return sort_distinct(entries, kept);
+}
+
 /* Appends the game's winners to `out`, as an array of entries. */
 static long offer_entries(void *context, const struct pgn_game *game, struct str *out)
 {
     const struct pool *pool = context;
     struct entry *entries = xrealloc(NULL, game->length + 1, sizeof *entries);
-    size_t count = sort_distinct(entries, list_entries(pool, game, entries));
+    size_t count = drop_repeats(entries, list_entries(pool, game, entries));
     long offered = 0, quotas[PHASE_COUNT];
     if (count) {
         struct source source = source_of(game);
-        struct str record = {0};
         deal(entries, count, pool->plan->max_per_game, hash_string(pool->seed, source.id) % PHASE_COUNT,
              quotas);
+        count = sort_hopeful(pool, entries, count);
         for (struct entry *entry = entries; entry < entries + count; entry++) {
             if (quotas[entry->phase]-- <= 0 || !can_win(pool, entry))
                 continue;
-            str_clear(&record);
-            emit_position(&record, &source, entry->order);
-            entry->record = xstrdup(record.data);
+            entry->moment = moment_of(&source, entry->order);
             str_append(out, entry, sizeof *entry);
             offered++;
         }
-        str_free(&record);
     }
     free(entries);
     return offered;
@@ -201,7 +255,7 @@ static void drop_losers(struct pool *pool)
         }
         if (can_win(pool, &entry))
             pool->cutoffs[entry.phase] = entry.ticket;
-        free(entry.record);
+        free(entry.moment);
     }
 }
 
@@ -212,7 +266,7 @@ static void enter_offers(void *context, const struct str *offers, long count)
         struct entry entry;
         memcpy(&entry, offers->data + i * sizeof entry, sizeof entry);
         if (!can_win(pool, &entry)) {
-            free(entry.record);
+            free(entry.moment);
             continue;
         }
         entry.order = pool->entered++;
@@ -240,9 +294,13 @@ void write_sample(struct filter *filter, struct pgn_scan scan, const struct samp
     for (size_t i = 0; i < pool.count; i++)
         pool.entries[i].ticket = hash_mix(pool.seed, pool.entries[i].ticket);
     pool.count = sort_distinct(pool.entries, pool.count);
+    struct str line = {0};
     for (size_t i = 0; i < pool.count; i++) {
-        filter_write_text(filter, pool.entries[i].record, strlen(pool.entries[i].record), 1);
-        free(pool.entries[i].record);
+        str_clear(&line);
+        emit_position(&line, pool.entries[i].moment);
+        filter_write_text(filter, line.data, line.length, 1);
+        free(pool.entries[i].moment);
     }
+    str_free(&line);
     free(pool.entries);
 }
