@@ -28,7 +28,7 @@ static bitboard leaps(int square, int a, int b)
 
 __attribute__((constructor)) static void fill_attacks(void)
 {
-    for (int s = 0; s < 64; s++)
+    for (int s = 0; s < 64; s++) {
         attacks_from[s] = (struct attacks){
             .pawn = {step(s, -1, 1) | step(s, 1, 1), step(s, -1, -1) | step(s, 1, -1)},
             .knight = leaps(s, 1, 2),
@@ -36,4 +36,7 @@ __attribute__((constructor)) static void fill_attacks(void)
             .straight = {line_through(s, 1, 0), line_through(s, 0, 1)},
             .diagonal = {line_through(s, 1, 1), line_through(s, -1, 1)},
         };
+        attacks_from[s].bishop = bishop_attacks(s, 0);
+        attacks_from[s].rook = rook_attacks(s, 0);
+    }
 }

@@ -27,6 +27,7 @@ struct line {
 /* One for each square, filled in before main. */
 extern struct attacks {
     bitboard pawn[2], knight, king;
+    bitboard bishop, rook; /* on an empty board */
     struct line straight[2], diagonal[2];
 } attacks_from[64];
 

@@ -7,13 +7,6 @@
 
 const int piece_value[KING + 1] = {[PAWN] = 100, [KNIGHT] = 320, [BISHOP] = 330, [ROOK] = 500, [QUEEN] = 900};
 
-void put_piece(struct board *board, int square, enum color color, enum piece piece)
-{
-    board->colors[color] |= BIT(square);
-    board->pieces[piece] |= BIT(square);
-    board->squares[square] = piece;
-}
-
 static void clear_square(struct board *board, int square)
 {
     board->colors[WHITE] &= ~BIT(square);
@@ -65,7 +58,8 @@ static void move_pieces(struct board *board, struct move move)
         put_piece(board, (move.from + move.to) / 2, board->turn, ROOK);
     }
     clear_square(board, move.from);
-    clear_square(board, move.to);
+    if (board->squares[move.to])
+        clear_square(board, move.to);
     put_piece(board, move.to, board->turn, move.promotion ? move.promotion : piece);
     board->castling &= ~(rights_lost[move.from] | rights_lost[move.to]);
 }
@@ -124,6 +118,7 @@ uint64_t board_key(const struct board *board)
 {
     uint64_t key = key_part(0, board->turn | board->castling << 1 | board->en_passant << 5) +
                    key_part(KING + 1, board->colors[WHITE]);
+#pragma GCC unroll 6
     for (int piece = PAWN; piece <= KING; piece++)
         key += key_part(piece, board->pieces[piece]);
     return key;

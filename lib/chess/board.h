@@ -52,8 +52,15 @@ static inline bitboard occupied_squares(const struct board *board)
     return board->colors[WHITE] | board->colors[BLACK];
 }
 
+/* The square must be empty. */
+static inline void put_piece(struct board *board, int square, enum color color, enum piece piece)
+{
+    board->colors[color] |= BIT(square);
+    board->pieces[piece] |= BIT(square);
+    board->squares[square] = piece;
+}
+
 struct board start_board(void);
-void put_piece(struct board *board, int square, enum color color, enum piece piece); /* on an empty square */
 
 /* Ordered by origin, then destination, then promotion from knight to queen. Seeded choices rely on that. */
 void legal_moves(const struct board *board, struct move_list *list);

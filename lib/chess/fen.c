@@ -10,29 +10,30 @@ enum { LONGEST_FEN = 200, MAX_COUNTER = 999999 };
 static const char castling_letters[] = "KQkq";
 static const char *const color_names[] = {"White", "Black"};
 
-static bool read_rank(const char *text, int rank, struct board *board, struct error *err)
+/* Moves *text on past the rank and the slash after it. */
+static bool read_rank(const char **text, int rank, struct board *board, struct error *err)
 {
     int file = 0;
-    for (; *text; text++) {
-        enum piece piece = piece_of_letter(*text);
-        if (!piece && !is_rank_digit(*text))
+    for (char c; (c = *(*text)++) && c != '/';) {
+        enum piece piece = piece_of_letter(c);
+        if (!piece && !is_rank_digit(c))
             return fail(err, "rank %d has a character that is neither a piece nor 1 to 8", rank + 1);
         if (piece && file < 8)
-            put_piece(board, SQUARE(file, rank), *text < 'a' ? WHITE : BLACK, piece);
-        file += piece ? 1 : *text - '0';
+            put_piece(board, SQUARE(file, rank), c < 'a' ? WHITE : BLACK, piece);
+        file += piece ? 1 : c - '0';
     }
     return file == 8 || fail(err, "rank %d has %d squares", rank + 1, file);
 }
 
-static bool read_placement(char *text, struct board *board, struct error *err)
+static bool read_placement(const char *text, struct board *board, struct error *err)
 {
     int ranks = 1;
     for (const char *c = text; *c; c++)
         ranks += *c == '/';
     if (ranks != 8)
         return fail(err, "the board needs 8 ranks, and has %d", ranks);
-    for (int rank = 7; text; rank--)
-        if (!read_rank(strsep(&text, "/"), rank, board, err))
+    for (int rank = 7; rank >= 0; rank--)
+        if (!read_rank(&text, rank, board, err))
             return false;
     return true;
 }
@@ -108,16 +109,33 @@ static bool read_counter(const char *text, const char *name, int *counter, struc
     return true;
 }
 
+static bool is_space(char c)
+{
+    return c <= ' ' && (c == ' ' || c == '\t' || c == '\r' || c == '\n');
+}
+
+/* Ends each field with a NUL, notes the first six, and counts them all. */
+static int cut_fields(char *text, const char *fields[6])
+{
+    for (int count = 0;; count++) {
+        while (is_space(*text))
+            *text++ = '\0';
+        if (!*text)
+            return count;
+        if (count < 6)
+            fields[count] = text;
+        while (*text && !is_space(*text))
+            text++;
+    }
+}
+
 bool fen_read(const char *text, struct board *board, struct error *err)
 {
-    char copy[LONGEST_FEN + 1], *fields[6] = {0}, *rest = copy;
+    char copy[LONGEST_FEN + 1];
+    const char *fields[6] = {0};
     if (strlen(text) > LONGEST_FEN)
         return fail(err, "longer than %d characters", LONGEST_FEN);
-    memcpy(copy, text, strlen(text) + 1);
-    int count = 0;
-    for (char *field; (field = strtok_r(rest, " \t\r\n", &rest)); count++)
-        if (count < 6)
-            fields[count] = field;
+    int count = cut_fields(memcpy(copy, text, strlen(text) + 1), fields);
     if (count < 4 || count > 6)
         return fail(err, "needs 4 to 6 fields, and has %d", count);
 

@@ -7,10 +7,15 @@ static inline bitboard attackers(const struct board *board, int square, enum col
 {
     const struct attacks *from = &attacks_from[square];
     const bitboard *pieces = board->pieces;
-    return board->colors[by] &
-           ((from->pawn[!by] & pieces[PAWN]) | (from->knight & pieces[KNIGHT]) | (from->king & pieces[KING]) |
-            (bishop_attacks(square, occupied) & (pieces[BISHOP] | pieces[QUEEN])) |
-            (rook_attacks(square, occupied) & (pieces[ROOK] | pieces[QUEEN])));
+    bitboard found =
+        (from->pawn[!by] & pieces[PAWN]) | (from->knight & pieces[KNIGHT]) | (from->king & pieces[KING]);
+    bitboard diagonal = board->colors[by] & from->bishop & (pieces[BISHOP] | pieces[QUEEN]);
+    bitboard straight = board->colors[by] & from->rook & (pieces[ROOK] | pieces[QUEEN]);
+    if (diagonal)
+        found |= diagonal & bishop_attacks(square, occupied);
+    if (straight)
+        found |= straight & rook_attacks(square, occupied);
+    return found & board->colors[by];
 }
 
 static int king_square(const struct board *board, enum color color)
@@ -59,7 +64,7 @@ static bitboard castling_reach(const struct board *board, int king)
 }
 
 /* Where the mover's piece could go, were it allowed to leave its king in check. */
-static bitboard reach(const struct board *board, int from)
+static inline bitboard reach(const struct board *board, int from)
 {
     bitboard occupied = occupied_squares(board), open = ~board->colors[board->turn];
     switch (board->squares[from]) {
@@ -78,7 +83,7 @@ static bitboard reach(const struct board *board, int from)
     }
 }
 
-static bool leaves_king_safe(const struct board *board, int from, int to)
+static inline bool leaves_king_safe(const struct board *board, int from, int to)
 {
     bitboard taken = BIT(to);
     if (board->squares[from] == PAWN && taken & en_passant_target(board))
@@ -140,8 +145,11 @@ bool has_legal_move(const struct board *board)
 
 bitboard legal_origins(const struct board *board, enum piece piece, bitboard among, int to)
 {
+    /* By piece: where it could stand, with nothing in its way. This rules out one of most pairs. */
+    const struct attacks *back = &attacks_from[to];
+    const bitboard in_line[KING + 1] = {0, ~0ULL, back->knight, back->bishop, back->rook, ~0ULL, ~0ULL};
     bitboard origins = 0;
-    for (among &= pieces_of(board, board->turn, piece); among;) {
+    for (among &= pieces_of(board, board->turn, piece) & in_line[piece]; among;) {
         int from = pop_square(&among);
         if (reach(board, from) & BIT(to) && leaves_king_safe(board, from, to))
             origins |= BIT(from);

@@ -7,15 +7,6 @@
 
 enum { LONGEST_QUOTE = 20 };
 
-enum piece piece_of_letter(char letter)
-{
-    static const uint8_t pieces[256] = {
-        ['P'] = PAWN, ['N'] = KNIGHT, ['B'] = BISHOP, ['R'] = ROOK, ['Q'] = QUEEN, ['K'] = KING,
-        ['p'] = PAWN, ['n'] = KNIGHT, ['b'] = BISHOP, ['r'] = ROOK, ['q'] = QUEEN, ['k'] = KING,
-    };
-    return pieces[(uint8_t)letter];
-}
-
 int square_read(const char *text)
 {
     return is_file_letter(text[0]) && is_rank_digit(text[1]) ? SQUARE(text[0] - 'a', text[1] - '1')

@@ -51,6 +51,14 @@ static inline bool is_rank_digit(char c)
     return c >= '1' && c <= '8';
 }
 
-enum piece piece_of_letter(char letter);   /* in either case; NO_PIECE for any other character */
+static inline enum piece piece_of_letter(char letter) /* in either case; NO_PIECE for any other character */
+{
+    static const uint8_t pieces[256] = {
+        ['P'] = PAWN, ['N'] = KNIGHT, ['B'] = BISHOP, ['R'] = ROOK, ['Q'] = QUEEN, ['K'] = KING,
+        ['p'] = PAWN, ['n'] = KNIGHT, ['b'] = BISHOP, ['r'] = ROOK, ['q'] = QUEEN, ['k'] = KING,
+    };
+    return pieces[(uint8_t)letter];
+}
+
 int square_read(const char *text);         /* from its first two characters; NO_SQUARE if they name none */
 char *square_write(char *out, int square); /* returns the end, with no NUL there */

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 enum { SPACE = 1, ENDS_WORD = 2, STOPS_SKIP = 4, MARK = ENDS_WORD | STOPS_SKIP };
 
 // clang-format off
@@ -22,6 +24,11 @@ static bool is(char c, int class)
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
+}
+
+static bool is_letter(char c)
+{
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
 }
 
 static bool is_line_end(char c)
@@ -67,23 +74,33 @@ static enum pgn_token_kind tag(struct pgn_lexer *lexer)
     return close ? PGN_TAG : PGN_BAD_TAG;
 }
 
-/* Is there a blank line and an Event tag here? Not even a comment runs on past those. */
-static bool begins_game(const char *bracket, const char *end)
+/* Does a line with an Event tag begin here, after a blank one? Not even a comment runs on past those. */
+static bool begins_game(const char *line, const char *end)
 {
-    const char *before = bracket - 1;
-    if (*before-- != '\n')
-        return false;
+    const char *before = line - 2;
     while (*before == '\r' || *before == ' ' || *before == '\t')
         before--;
-    return *before == '\n' && take(&(struct pgn_lexer){bracket, end, NULL}, "[Event \"");
+    return *before == '\n' && take(&(struct pgn_lexer){line, end, NULL}, "[Event \"");
+}
+
+/* Searches a stretch at a time, since neither a brace nor a line end need be near. */
+static const char *comment_end(const char *at, const char *end)
+{
+    enum { STRETCH = 256 };
+    while (at < end && *at != '}') {
+        const char *limit = at + MIN(end - at, STRETCH), *brace = memchr(at, '}', limit - at);
+        limit = brace ? brace : limit;
+        const char *newline = memchr(at, '\n', limit - at);
+        at = newline ? newline + 1 : limit;
+        if (newline && begins_game(at, end))
+            break;
+    }
+    return at;
 }
 
 static enum pgn_token_kind comment(struct pgn_lexer *lexer)
 {
-    const char *at = lexer->at;
-    for (; at < lexer->end && *at != '}'; at++)
-        if (*at == '[' && begins_game(at, lexer->end))
-            break;
+    const char *at = comment_end(lexer->at, lexer->end);
     bool closed = at < lexer->end && *at == '}';
     lexer->at = at + closed;
     return closed ? PGN_COMMENT : PGN_UNCLOSED_COMMENT;
@@ -109,7 +126,9 @@ static bool take_number(struct pgn_lexer *lexer)
 /* Such as $14, !?, +/-, ± or e.p. */
 static bool is_symbol(const char *word, const char *end)
 {
-    if (*word == '$' || (end - word == 4 && !memcmp(word, "e.p.", 4)))
+    if (is_letter(*word))
+        return end - word == 4 && !memcmp(word, "e.p.", 4);
+    if (*word == '$')
         return true;
     if (end - word == 2 && !memcmp(word, "--", 2))
         return false;
@@ -118,7 +137,7 @@ static bool is_symbol(const char *word, const char *end)
     return word == end;
 }
 
-static bool take_move(struct pgn_lexer *lexer)
+static inline bool take_move(struct pgn_lexer *lexer)
 {
     const char *at = lexer->at + 1;
     while (at < lexer->end && !is(*at, ENDS_WORD))
@@ -142,6 +161,11 @@ enum pgn_token_kind pgn_token(struct pgn_lexer *lexer)
         lexer->token = lexer->at = at;
         if (at == lexer->end)
             return PGN_END;
+        if (is_letter(*at)) { /* as most are */
+            if (take_move(lexer))
+                return PGN_MOVE;
+            continue;
+        }
         switch (*at) {
         case '[':
             return tag(lexer);

@@ -18,6 +18,7 @@ struct key_set {
 
 struct splitter {
     FILE *spool;
+    char buffer[1 << 16];
     struct key_set held_out[SPLIT_COUNT]; /* the positions of each split but train */
     struct label label;                   /* with `line`, the record being spooled or read back */
     struct str line;
@@ -44,8 +45,8 @@ static void spool_record(struct splitter *splitter, struct record *record, enum 
     str_clear(line);
     record_render(record, line);
     struct label label = {position, split, line->length};
-    if (!fwrite(&label, sizeof label, 1, splitter->spool) ||
-        !fwrite(line->data, line->length, 1, splitter->spool))
+    if (!fwrite_unlocked(&label, sizeof label, 1, splitter->spool) ||
+        !fwrite_unlocked(line->data, line->length, 1, splitter->spool))
         spool_failed();
     if (split != SPLIT_TRAIN) {
         struct key_set *set = &splitter->held_out[split];
@@ -84,8 +85,9 @@ static void rewind_spool(struct splitter *splitter)
 static bool read_back(struct splitter *splitter)
 {
     struct label *label = &splitter->label;
-    bool found = fread(label, sizeof *label, 1, splitter->spool);
-    if (ferror(splitter->spool) || (found && !fread(splitter->line.data, label->length, 1, splitter->spool)))
+    bool found = fread_unlocked(label, sizeof *label, 1, splitter->spool);
+    if (ferror_unlocked(splitter->spool) ||
+        (found && !fread_unlocked(splitter->line.data, label->length, 1, splitter->spool)))
         spool_failed(); /* `line` has room, since it has held every record */
     return found;
 }
@@ -141,6 +143,7 @@ void write_split(struct filter *filter, const struct split_plan *plan)
     struct splitter splitter = {.spool = file_spool(NULL, &err)};
     if (!splitter.spool)
         die("%s", err.message);
+    setvbuf(splitter.spool, splitter.buffer, _IOFBF, sizeof splitter.buffer);
     spool_input(&splitter, filter, plan);
     if (plan->minimums[SPLIT_TRAIN] || plan->minimums[SPLIT_VALIDATION] || plan->minimums[SPLIT_TEST])
         check_minimums(&splitter, plan);

@@ -125,6 +125,17 @@ static void a_broken_game_names_its_line_and_spares_the_next(void)
     }
 }
 
+static void a_comment_of_any_length_ends_at_its_brace_or_the_next_game(void)
+{
+    for (int length = 0; length < 600; length++) {
+        char *text =
+            xformat("1. e4 {%*s\n[Event \"a\"]} e5 {%*s} *\n1. c4 {%*s\n\n[Event \"b\"]\n1. d4 {} 0-1\n",
+                    length, "", length, "", length, "");
+        CHECK_TEXT(read_text(text, moves), "e4 e5 *|:3: a comment has no closing }|d4 0-1|");
+        free(text);
+    }
+}
+
 static void repeat(struct str *text, const char *piece, int times)
 {
     while (times--)
@@ -296,5 +307,6 @@ int main(void)
     RUN(corpus_files_from_other_programs);
     RUN(corpus_pitfalls);
     str_free(&seen);
+    RUN(a_comment_of_any_length_ends_at_its_brace_or_the_next_game);
     return tests_status();
 }
