@@ -1,0 +1,84 @@
+"""Each filter's time and peak memory on a usual input, and on ten times as much."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from race import Bench, Failure
+from workload import Workload, timed
+
+
+@dataclass
+class Case:
+    command: list[str]  # the program and its options
+    amount: int
+    unit: str
+    operands: Callable[[int], list[object]]  # makes the input of that size
+    shown: str  # the operands, as a user would type them
+    counted: str = r"read (\d+)"  # where the closing count has the amount,
+    files: int = 1  # times this
+
+
+def cases(load: Workload, model: str) -> list[Case]:
+    def made_by(command: list[str], source: Path) -> Path:
+        path = load.folder / f"{command[0]}.jsonl"
+        timed(load.bench.programs / command[0], *command[1:], source, out=path)
+        return path
+
+    def training(amount: int) -> list[object]:
+        tokens = made_by(tokenize, made_by(label, load.sample(amount)))
+        return ["--out", load.folder / f"run-{amount}", tokens]
+
+    def answered(amount: int) -> list[object]:
+        return [made_by(["gen-move", "--player", "random"], load.sample(amount))]
+
+    def pair(amount: int) -> list[object]:
+        return [load.scored(amount, player) for player in (0, 1)]
+
+    def one(make: Callable[[int], Path]) -> Callable[[int], list[object]]:
+        return lambda amount: [make(amount)]
+
+    label = ["sf-label", "--nodes", "1000"]
+    tokenize = ["tokenize-pack", "--model", model, "--objective", "multipv"]
+    train = ["lora-train", "--model", model, "--device", "cpu", "--epochs", "1"]
+    rerank = ["gen-move", "--model", model, "--device", "cpu", "--selection", "legal-rerank"]
+    play = ["elo-play", "--player", "material", "--opponent", "random"]
+    return [
+        Case(["pgn-sample", "--count", "1000"], 10_000, "games", one(load.games), "games.pgn"),
+        Case(["split"], 100_000, "positions", one(load.positions), "positions.jsonl"),
+        Case(label, 100, "positions", one(load.sample), "positions.jsonl"),
+        Case(["score-sf", "--nodes", "1000"], 100, "moves", answered, "moves.jsonl"),
+        Case(tokenize, 10_000, "positions", one(load.scored), "scored.jsonl"),
+        Case(train, 16, "positions", training, "--out run tokens.jsonl"),
+        Case(rerank, 16, "positions", one(load.sample), "positions.jsonl"),
+        Case(play, 500, "games", lambda amount: ["--games", amount], "--games N", r"wrote (\d+)"),
+        Case(["report"], 100_000, "scored moves", one(load.scored), "scored.jsonl"),
+        Case(["compare"], 10_000, "pairs of moves", pair, "a.jsonl b.jsonl", files=2),
+    ]
+
+
+def figures(bench: Bench, case: Case) -> dict[str, Any]:
+    amounts, runs = [case.amount, 10 * case.amount], []
+    for amount in amounts:
+        run = timed(bench.programs / case.command[0], *case.command[1:], *case.operands(amount))
+        if run.count(case.counted) != case.files * amount:
+            raise Failure(f"{case.command[0]} was to work on {amount} {case.unit}", run.errors)
+        runs.append(run)
+    return {
+        "command": " ".join([*case.command, case.shown]),
+        "unit": case.unit,
+        "amount": amounts,
+        "seconds": [run.seconds for run in runs],
+        "peak_mib": [run.peak_mib for run in runs],
+    }
+
+
+def measure(bench: Bench, pgn: Path, model: str) -> list[dict[str, Any]]:
+    """Times run from a program's start to its end. The peak is its largest process's, an engine's perhaps."""
+    bench.work.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+        load = Workload(bench, pgn, Path(folder))
+        load.program("model-get", "--model", model)  # a download must not be timed
+        return [figures(bench, case) for case in cases(load, model)]

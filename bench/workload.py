@@ -1,0 +1,153 @@
+"""Inputs of any size for the filters, made from one PGN, and a stopwatch for the programs that read them."""
+
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+from race import Bench, Failure, output_of
+
+MOST_PGN_BYTES = 64 << 20  # that are read from the user's file, which may be a month of Lichess
+MOST_ANSWERS = 50_000  # distinct positions to label and score, which is done in Python
+
+
+def debian_game(name: str) -> str:
+    """Debian puts Stockfish and pgn-extract in a folder that is often not on PATH."""
+    if path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/games"):
+        return path
+    raise Failure(f"found no {name}; tools/setup.sh build bench installs it")
+
+
+@dataclass
+class Run:
+    seconds: float
+    peak_mib: float  # of the largest process, which may be an engine
+    errors: str
+
+    def count(self, pattern: str) -> int:
+        """The number that the pattern's group last matches on stderr."""
+        if found := re.findall(pattern, self.errors):
+            return int(found[-1])
+        raise Failure(f"expected a count, as in '{pattern}'", self.errors)
+
+
+def timed(*command: object, out: Path = Path(os.devnull)) -> Run:
+    """GNU time reads the peak, since a child of ours would inherit Python's."""
+    with tempfile.NamedTemporaryFile("r") as peak, out.open("wb") as file:
+        words = ["time", "--format=%M", f"--output={peak.name}", *map(str, command)]
+        began = time.perf_counter()
+        done = subprocess.run(words, stdout=file, stderr=subprocess.PIPE, errors="replace")
+        seconds = time.perf_counter() - began
+        if done.returncode:
+            raise Failure(f"{command[0]} ended with status {done.returncode}", done.stderr)
+        return Run(seconds, int(peak.read()) / 1024, done.stderr)
+
+
+def parsed(text: str) -> list[Any]:
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def laps(lines: list[bytes], fields: list[bytes]) -> Iterator[bytes]:
+    """The records, over and over. After the first lap, the lap's number goes before these fields' values."""
+    yield from lines
+    for lap in count(1):
+        for line in lines:
+            for field in fields:
+                line = line.replace(b'"%s":"' % field, b'"%s":"%d-' % (field, lap), 1)
+            yield line
+
+
+@dataclass
+class Workload:
+    bench: Bench
+    pgn: Path
+    folder: Path
+
+    def program(self, name: str, *arguments: object) -> str:
+        return output_of(self.bench.programs / name, *arguments)
+
+    def write(self, name: str, pieces: Iterator[bytes], amount: int) -> Path:
+        path = self.folder / name
+        with path.open("wb") as file:
+            file.writelines(islice(pieces, amount))
+            file.flush()
+            os.fsync(file.fileno())  # or the kernel would write it out while something is being timed
+        return path
+
+    @cached_property
+    def distinct_games(self) -> list[bytes]:
+        with subprocess.Popen(["zstd", "-dcfq", "--long=31", self.pgn], stdout=subprocess.PIPE) as unpack:
+            assert unpack.stdout
+            text = unpack.stdout.read(MOST_PGN_BYTES)
+            unpack.kill()
+        games = [b"[Event " + game + b"\n" for game in text.split(b"[Event ")[1:]]
+        if len(text) == MOST_PGN_BYTES:
+            del games[-1:]
+        if not games:
+            raise Failure(f"{self.pgn}: found no game with an Event tag")
+        return games
+
+    def games(self, amount: int) -> Path:
+        return self.write("games.pgn", laps(self.distinct_games, []), amount)
+
+    def distinct_positions(self, most: int) -> list[bytes]:
+        """Every position of the first games, as pgn-sample writes them."""
+        command: list[Path | str] = [self.bench.programs / "pgn-sample", "--all", self.pgn]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as sampler:
+            assert sampler.stdout
+            lines = list(islice(sampler.stdout, most))
+        if not lines:
+            raise Failure(f"{self.pgn}: found no positions")
+        return lines
+
+    def positions(self, amount: int) -> Path:
+        """A repeat keeps its game_id. With another, split would drop it as a copy, and have less to write."""
+        return self.write("positions.jsonl", laps(self.distinct_positions(amount), [b"position_id"]), amount)
+
+    def sample(self, amount: int) -> Path:
+        """Positions of all phases, for an engine or a model."""
+        games = self.games(min(amount, len(self.distinct_games)))
+        text = self.program("pgn-sample", "--count", amount, "--max-per-game", amount, games)
+        return self.write("sample.jsonl", laps(text.encode().splitlines(True), [b"position_id"]), amount)
+
+    @cached_property
+    def answers(self) -> list[list[Any]]:
+        """Two random movers' records of each position, but for those that gen-move finds finished."""
+        path = self.write("distinct.jsonl", iter(self.distinct_positions(MOST_ANSWERS)), MOST_ANSWERS)
+        options = ["--player", "random", "--skip-bad", path]
+        return [parsed(self.program("gen-move", "--seed", seed, *options)) for seed in (1, 2)]
+
+    def distinct_scored(self, player: int, most: int) -> list[bytes]:
+        """Records as sf-label, gen-move and score-sf leave them. So many searches would take hours, so the
+        teacher's moves are the one played and the random movers', and the scores are drawn."""
+        first = self.write("first.jsonl", iter([json.dumps(self.answers[player][0]).encode()]), 1)
+        (real,) = parsed(self.program("score-sf", "--nodes", 1000, "--jobs", 1, first))
+        teacher_rng, player_rng, lines = random.Random(0), random.Random(player + 1), []
+        for both in islice(zip(*self.answers, strict=True), most):
+            moves = dict.fromkeys([both[0]["played"], both[0]["move"], both[1]["move"]])
+            scores = sorted((round(teacher_rng.gauss(0, 300)) for _ in moves), reverse=True)
+            regret = round(player_rng.expovariate(1 / 200))
+            record = both[player] | {
+                "split": "validation",
+                "latency_ms": round(player_rng.uniform(100, 200), 3),
+                "teacher_moves": [{"move": m, "score_cp": cp} for m, cp in zip(moves, scores, strict=True)],
+                "best_score_cp": scores[0],
+                "move_score_cp": scores[0] - regret,
+                "regret_cp": regret,
+            }
+            lines.append(json.dumps(real | record, separators=(",", ":")).encode() + b"\n")
+        return lines
+
+    def scored(self, amount: int, player: int = 0) -> Path:
+        lines = self.distinct_scored(player, amount)
+        return self.write(f"scored-{player}.jsonl", laps(lines, [b"position_id", b"game_id"]), amount)
