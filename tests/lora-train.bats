@@ -49,6 +49,12 @@ same_loss() {
     fails_with 1 "for the hard objective only" train refused --packing naive
 }
 
+@test "naive packing has the same chains in every epoch" {
+    use llama hard
+    train naive --packing naive --epochs 3 --batch-size 4 --learning-rate 0
+    holds naive.jsonl 'map(.loss) | length == 6 and .[2:] == .[:4] and .[0] != .[1]'
+}
+
 @test "--objective hard takes the best answer of multipv records" {
     use llama hard
     one_step hard

@@ -30,6 +30,7 @@ enum { TOTAL_LOSS, TOTAL_SQUARES, TOTALS };
 struct learner {
     struct parameters *parameters;
     int examples[SPLIT_TEST]; /* for training and for validation */
+    bool one_order;           /* every epoch has the first one's batches */
     struct plan plan;
     const char *weights_file; /* in which `save` puts the parameters */
 
