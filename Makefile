@@ -16,9 +16,10 @@ OP_CASES := $(patsubst %.c,build/%.o,$(wildcard tests/ops/*.c))
 OBJECTS := $(patsubst %.c,build/%.o,$(wildcard lib/*/*.c))
 
 # The kernels are compiled once for each instruction set; lib/compute/cpu.c picks one at run time.
-ISAS := portable $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),avx2 avx512 avx512bf16)
+ISAS := portable $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),avx2 avx512 avx512vnni avx512bf16)
 ISA_avx2 := -mavx2 -mfma
 ISA_avx512 := $(ISA_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
+ISA_avx512vnni := $(ISA_avx512) -mavx512vnni
 ISA_avx512bf16 := $(ISA_avx512) -mavx512bf16
 KERNELS := $(basename $(notdir $(wildcard lib/compute/kernels/*.c)))
 OBJECTS += $(foreach isa,$(ISAS),$(KERNELS:%=build/$(isa)/%.o))
@@ -54,9 +55,8 @@ demo: ready
 
 bench:
 	@tools/setup.sh build bench
-	@$(MAKE) -s $(JOBS) all build/bench/matmul
-	@build/bench/matmul
-	@build/venv-bench/bin/python bench/training.py
+	@$(MAKE) -s $(JOBS) all build/bench/machine
+	@build/venv-bench/bin/python bench/main.py $(ARGS)
 
 ladder:
 	@tools/setup.sh build
@@ -98,7 +98,8 @@ build/tests/op-cases: $(OP_CASES) build/libchesspipe.a
 	$(LINK)
 
 # OpenBLAS's OpenMP build shares our threads; its other one would compete with them.
-build/bench/matmul: %: %.o build/libchesspipe.a
+build/bench/machine.o: private FLAGS += -march=native -ffp-contract=fast
+build/bench/machine: %: %.o build/libchesspipe.a
 	$(LINK) -lopenblas -Wl,-rpath,/usr/lib/$(shell $(CC) -print-multiarch)/openblas-openmp
 
 build/libchesspipe.a: $(OBJECTS)
@@ -129,4 +130,4 @@ build/version.h: FORCE
 	    COMMIT "$$(git describe --always --dirty 2>/dev/null || echo unknown)" >$@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
--include $(shell find build -name '*.d' 2>/dev/null)
+-include $(shell find build -name 'venv-*' -prune -o -name llama -prune -o -name '*.d' -print 2>/dev/null)

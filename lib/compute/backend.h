@@ -1,4 +1,5 @@
-/* A back end: a device's memory, and the operations on it. One thread uses it at a time. */
+/* A back end: a device's memory, and the operations on it. One thread uses it at a time, except that up to
+ * `threads` may upload at once. */
 #pragma once
 
 #include "base/str.h"

@@ -6,13 +6,15 @@
 
 #include "base/memory.h"
 
+enum { PATHS = 5 };
+
 struct path {
     const char *name;
     const struct ops *ops;
     enum dtype faster;
 };
 
-extern const struct ops ops_portable, ops_avx2, ops_avx512, ops_avx512bf16;
+extern const struct ops ops_portable, ops_avx2, ops_avx512, ops_avx512vnni, ops_avx512bf16;
 
 /* An idle OpenMP thread spins for milliseconds, which is ruinous once another program of the pipeline wants a
  * core. libgomp takes this setting from the environment as it starts, so it is linked statically, to start
@@ -23,7 +25,7 @@ __attribute__((constructor(101))) static void spin_briefly(void)
         setenv("GOMP_SPINCOUNT", "3000", false);
 }
 
-static int usable_paths(struct path paths[static 4])
+static int usable_paths(struct path paths[static PATHS])
 {
     int count = 0;
 #ifdef __x86_64__
@@ -32,10 +34,12 @@ static int usable_paths(struct path paths[static 4])
                   __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
     if (avx512 && __builtin_cpu_supports("avx512bf16"))
         paths[count++] = (struct path){"avx512bf16", &ops_avx512bf16, BF16};
+    if (avx512 && __builtin_cpu_supports("avx512vnni"))
+        paths[count++] = (struct path){"avx512vnni", &ops_avx512vnni, BF16};
     if (avx512)
         paths[count++] = (struct path){"avx512", &ops_avx512, F32};
     if (avx2)
-        paths[count++] = (struct path){"avx2", &ops_avx2, F32};
+        paths[count++] = (struct path){"avx2", &ops_avx2, BF16};
 #endif
     paths[count++] = (struct path){"portable", &ops_portable, F32};
     return count;
@@ -43,7 +47,7 @@ static int usable_paths(struct path paths[static 4])
 
 const char *cpu_kernels(int index)
 {
-    struct path paths[4];
+    struct path paths[PATHS];
     return index < usable_paths(paths) ? paths[index].name : NULL;
 }
 
@@ -69,9 +73,14 @@ static size_t available(struct backend *be)
     return memory_available();
 }
 
+static size_t scratch_bytes(int threads)
+{
+    return SHARED_SCRATCH + (size_t)threads * THREAD_SCRATCH;
+}
+
 static void close_cpu(struct backend *be)
 {
-    release(be, ((struct cpu *)be)->scratch, (size_t)be->threads * CPU_SCRATCH);
+    release(be, ((struct cpu *)be)->scratch, scratch_bytes(be->threads));
     free(be);
 }
 
@@ -89,7 +98,7 @@ static void name_processor(struct backend *be)
 
 struct backend *cpu_open(const char *kernels, int threads, struct error *err)
 {
-    struct path paths[4];
+    struct path paths[PATHS];
     int count = usable_paths(paths), chosen = 0;
     while (chosen < count && kernels && *kernels && strcmp(kernels, paths[chosen].name) != 0)
         chosen++;
@@ -97,7 +106,7 @@ struct backend *cpu_open(const char *kernels, int threads, struct error *err)
         error_set(err, "this processor has no '%s' kernels; its fastest are '%s'", kernels, paths[0].name);
         return NULL;
     }
-    char *scratch = allocate(NULL, (size_t)threads * CPU_SCRATCH);
+    char *scratch = allocate(NULL, scratch_bytes(threads));
     if (!scratch) {
         error_set(err, "out of memory for %d threads", threads);
         return NULL;

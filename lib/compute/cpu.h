@@ -3,11 +3,12 @@
 
 #include "compute/backend.h"
 
-enum { CPU_SCRATCH = 2 << 20 }; /* bytes a thread */
+/* In bytes. Only the pages that are used become resident. */
+enum { THREAD_SCRATCH = 2 << 20, SHARED_SCRATCH = 64 << 20 };
 
 struct cpu {
     struct backend backend;
-    char *scratch;
+    char *scratch; /* the shared, then each thread's */
 };
 
 /* The kernels that this processor can run, the fastest first; NULL past the last. */

@@ -33,7 +33,7 @@ static void run_cases(struct backend *be, struct backend *again, struct backend 
             rig.be = again;
             rig_run(current->run, i, &repeated, NULL);
             CHECK(got.count == repeated.count &&
-                  (!got.count || !memcmp(got.values, repeated.values, got.count * sizeof(float))));
+                  (!got.count || !memcmp(got.values, repeated.values, got.count * sizeof *got.values)));
         }
         CHECK_THAT(!checks_failed, "that was case %d", i);
     }

@@ -56,6 +56,29 @@ static void add_product(struct twin out, double scale, const double *a, const do
             }
 }
 
+/* Adds that share of the lengths of its row and column to each element's slack. */
+static void allow(struct twin out, double share, const double *a, const double *b, long depth)
+{
+    double *rows = scratch(out.rows, sizeof *rows), *cols = scratch(out.cols, sizeof *cols);
+    for (long k = 0; k < depth; k++) {
+        for (long i = 0; i < out.rows; i++)
+            rows[i] += a[i * depth + k] * a[i * depth + k];
+        for (long j = 0; j < out.cols; j++)
+            cols[j] += b[k * out.cols + j] * b[k * out.cols + j];
+    }
+    for (long i = 0; i < out.rows; i++)
+        for (long j = 0; j < out.cols; j++)
+            out.slack[i * out.cols + j] += share * sqrt(rows[i] * cols[j]);
+}
+
+/* Six standard deviations of their rounding. */
+static double share_of_integers(enum dtype type)
+{
+    bool integers =
+        type == BF16 && rig.be->device == DEVICE_CPU && strcmp(rig.be->kernels, "avx512bf16") != 0;
+    return integers ? 6 * sqrt(2.0 / 12) / 32700 : 0;
+}
+
 void matmul_sums_products_of_any_layout(void)
 {
     struct shape s = draw_shape();
@@ -77,9 +100,42 @@ void matmul_sums_products_of_any_layout(void)
         const double *b =
             operand(&products[p].b, p ? s.a : s.b, s.a, s.depth[p], s.cols, s.b_transposed && !p);
         add_product(out, 0.75, a, b, s.depth[p]);
+        allow(out, 0.75 * share_of_integers(s.a), a, b, s.depth[p]);
     }
     OP(matmul, out.mat, addend ? addend->mat : NO_MAT, 0.75f, products, count);
     AGREES(out, s.a == BF16 && rig.be->device == DEVICE_CUDA
                     ? 10 * TIGHT
                     : 2 * TIGHT); /* tensor cores truncate their sums */
+}
+
+/* Each row of a is also a column of b, which gives the greatest sum that their lengths allow. A NaN must
+ * reach its own row and column, and no other. */
+void matmul_is_as_exact_for_any_size_of_row(void)
+{
+    enum dtype type = rig.lacks_bf16 ? F32 : either_type();
+    int count = 4 + below(20), depth = sized(2200, 0);
+    struct twin a = random_twin(type, count, depth, 1), out = random_twin(F32, count, count, 0);
+    struct twin b = random_twin(type, depth, count, 0);
+    for (int i = 0; i < count; i++) {
+        double size = i ? ldexp(1, below(50) - 25) : 0;
+        for (int k = 0; k < depth; k++)
+            AT(b, k, i) = AT(a, i, k) = size * (i == 1 && k == depth / 2 ? 1e4 : AT(a, i, k));
+    }
+    twin_upload(a), twin_upload(b);
+    add_product(out, 1, a.values, b.values, depth);
+    out.slack = scratch((size_t)count * count, sizeof *out.slack);
+    for (int i = 0; i < count * count; i++)
+        out.slack[i] = 1e-30;
+    allow(out, 10 * TIGHT + 4 * share_of_integers(type), a.values, b.values, depth);
+    struct product product = {a.mat, below(2) ? b.mat : mat_t(a.mat)};
+    OP(matmul, out.mat, NO_MAT, 1, &product, 1);
+    AGREES(out, 0);
+
+    AT(a, 2, below(depth)) = NAN;
+    twin_upload(a);
+    OP(matmul, out.mat, NO_MAT, 1, &(struct product){a.mat, mat_t(a.mat)}, 1);
+    float *got = scratch((size_t)count * count, sizeof *got);
+    fetch(got, out.mat);
+    for (int i = 0; i < count * count; i++)
+        CHECK(!isnan(got[i]) == (i / count != 2 && i % count != 2));
 }

@@ -129,13 +129,14 @@ bool agrees(struct twin t, double tolerance, const char *name, const char *file,
             if (inside)
                 slack = tolerance * largest + (size == 2 ? fabs(want) / 256 : 0) +
                         (t.slack ? t.slack[(long)row * t.cols + col] : 0);
-            double peer =
-                now.peer && now.got->count < now.peer->count ? now.peer->values[now.got->count] : NAN;
-            now.got->values[now.got->count++] = got;
+            struct result peer = {now.peer ? NAN : got, 0};
+            if (now.peer && now.got->count < now.peer->count)
+                peer = now.peer->values[now.got->count];
+            now.got->values[now.got->count++] = (struct result){got, (float)slack};
             if (!CHECK_THAT(
-                    fabs(got - want) <= slack && (!now.peer || fabs(got - peer) <= 2 * slack),
+                    fabs(got - want) <= slack && fabsf(got - peer.value) <= slack + peer.slack,
                     "%s:%d, %s: %s[%d,%d] of %d x %d is %.9g; plain loops give %.9g, and the CPU %.9g", file,
-                    line, rig.be->kernels, name, row, col, t.rows, t.cols, got, want, now.peer ? peer : got))
+                    line, rig.be->kernels, name, row, col, t.rows, t.cols, got, want, peer.value))
                 return false;
         }
     return true;

@@ -29,7 +29,9 @@ extern struct rig {
 
 /* The results of a case on one back end. */
 struct results {
-    float *values;
+    struct result {
+        float value, slack;
+    } * values;
     size_t count, capacity;
 };
 
@@ -69,6 +71,7 @@ bool agrees(struct twin t, double tolerance, const char *name, const char *file,
 /* Each with its number of awkward cases and of real ones. */
 #define EACH_CASE(X)                                        \
     X(matmul_sums_products_of_any_layout, 150, 6)           \
+    X(matmul_is_as_exact_for_any_size_of_row, 20, 0)        \
     X(rows_are_copied_gathered_scattered_and_zeroed, 30, 1) \
     X(many_matrices_are_copied_at_once, 6, 1)               \
     X(rmsnorm_and_its_gradient, 24, 1)                      \

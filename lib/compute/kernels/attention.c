@@ -23,7 +23,7 @@ struct scratch {
     struct chunk streamed, values;
     vec scores[CHUNK], dscores[CHUNK];
 };
-_Static_assert(sizeof(struct scratch) <= CPU_SCRATCH, "a thread's scratch is too small");
+_Static_assert(sizeof(struct scratch) <= THREAD_SCRATCH, "a thread's scratch is too small");
 
 /* One head of a matrix. */
 static struct mat head_of(struct mat m, int head, int dim)
@@ -158,23 +158,26 @@ static int score_keys(struct scratch *s, struct queries *q, const struct visibil
     return count;
 }
 
+/* The running sums are kept in range by powers of two, which round nothing. So it changes no bit of a query's
+ * result where the chunks are cut, or what else is in the batch. */
 static void attend(struct scratch *s, const struct attention *a, int task)
 {
     struct queries q = take_queries(s, a, task);
-    vec top = splat(-1e30f), total = {0};
+    vec halvings = splat(-1e30f), total = {0};
     for (int count; (count = score_keys(s, &q, a->sees));) {
-        vec old_top = top;
+        vec top = splat(-INFINITY), before = halvings;
         for (int j = 0; j < count; j++)
             top = larger(top, s->scores[j]);
-        vec keep = exponential(old_top - top);
+        halvings = larger(halvings, doublings(top));
+        vec keep = two_to(before - halvings);
         total *= keep;
         for (int j = 0; j < count; j++)
-            total += s->scores[j] = exponential(s->scores[j] - top);
+            total += s->scores[j] = halved_exponential(s->scores[j], halvings);
         mix(s->sum, q.dim, keep, s->values.rows, s->scores, count);
     }
     put_back(head_of(a->out, q.head, q.dim), q.first, s->sum, 1 / total);
     for (int i = 0; i < LANES && q.first + i < a->q.rows; i++)
-        floats(a->lse, q.first + i)[q.head] = top[i] + logf(total[i]);
+        floats(a->lse, q.first + i)[q.head] = halvings[i] * (float)M_LN2 + logf(total[i]);
 }
 
 void KERNEL(attention)(struct backend *be, const struct attention *a)

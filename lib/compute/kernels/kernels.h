@@ -28,7 +28,12 @@ static inline int threads_for(const struct backend *be, struct mat m)
 
 static inline void *thread_scratch(struct backend *be)
 {
-    return ((struct cpu *)be)->scratch + (size_t)omp_get_thread_num() * CPU_SCRATCH;
+    return ((struct cpu *)be)->scratch + SHARED_SCRATCH + (size_t)omp_get_thread_num() * THREAD_SCRATCH;
+}
+
+static inline void *shared_scratch(struct backend *be)
+{
+    return ((struct cpu *)be)->scratch;
 }
 
 static inline int *ints(struct mat m)

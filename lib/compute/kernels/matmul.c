@@ -1,8 +1,16 @@
 /* The matrix product. Weights exist once, as their file stores them, and serve both directions.
  *
- * A task owns a block of the result. It packs a panel of b, small enough for the second-level cache, and runs
- * its rows of a past it, in place, a tile at a time. The unit of depth is a 32-bit word: one float, or two
- * BF16 numbers. Every element is summed in order of depth, so the cut into tasks changes no bit. */
+ * The depth is cut into pieces. First all threads lay the rows of a out as lines, one for each piece. Then a
+ * task owns a block of the result: for each piece it packs a panel of b, small enough for the second-level
+ * cache, and runs its lines past it, a tile at a time. The unit of depth is a 32-bit word: one float, or two
+ * BF16 numbers. Every element is summed in order of depth, so neither the cut into tasks nor the other rows
+ * change a bit of it.
+ *
+ * With INTEGER_PAIRS, each line and each column of a panel is scaled to a length of almost 2^15 and rounded.
+ * No sum can then overflow, by Cauchy and Schwarz. A typical element keeps about 11 bits, of which BF16
+ * had 8. */
+#include <assert.h>
+
 #include "compute/kernels/kernels.h"
 
 enum {
@@ -11,20 +19,28 @@ enum {
     TILE_COLS = TILE_VECS * LANES,
     BLOCK_ROWS = 128 * TILE_ROWS,
     BLOCK_COLS = 128,
-    DEPTH = LANES == 16 ? 512 : 256, /* words */
+    FEW_ROWS = 2 * TILE_ROWS,
+    DEPTH = LANES == 16 ? 512 : 256, /* words in a piece */
+};
+
+struct line {
+    vec words[DEPTH / LANES];
+    float unit; /* what an integer 1 stands for; it also staggers the lines over a cache's sets */
+};
+
+struct panel { /* of one tile's columns */
+    vec words[DEPTH][TILE_VECS];
+    vec units[TILE_VECS];
 };
 
 struct scratch {
-    vec panel[BLOCK_COLS / TILE_COLS][DEPTH + 1][TILE_VECS]; /* the extra word staggers cache sets */
+    struct panel panels[BLOCK_COLS / TILE_COLS];
+    struct line columns[LANES]; /* on their way into a panel */
     vec sums[BLOCK_ROWS][BLOCK_COLS / LANES];
-    float tile[TILE_ROWS][DEPTH]; /* rows of a, when they cannot be read in place */
 };
-_Static_assert(sizeof(struct scratch) <= CPU_SCRATCH, "a thread's scratch is too small");
+_Static_assert(sizeof(struct scratch) <= THREAD_SCRATCH, "a thread's scratch is too small");
 
-INLINE vec *panel_at(struct scratch *s, size_t word, size_t col)
-{
-    return &s->panel[col / TILE_COLS][word][col % TILE_COLS / LANES];
-}
+/* ---- Packing ---- */
 
 INLINE vec load_pairs(struct row row, int at)
 {
@@ -35,44 +51,128 @@ INLINE vec load_pairs(struct row row, int at)
     return memcpy(&words, halves, sizeof words), words;
 }
 
-/* Packs a b whose stored rows run along the depth, as a weight's do going forward. */
-INLINE void pack_transposed(struct scratch *s, struct mat b, bool pairs)
-{
-    int step = pairs ? 2 * LANES : LANES;
-    for (int col = 0; col < b.cols; col += LANES)
-        for (int k = 0, word = 0; k < b.rows; k += step, word += LANES) {
-            vec block[LANES];
-            UNROLLED
-            for (int i = 0; i < LANES; i++) {
-                struct row row = row_part(b, MIN(col + i, b.cols - 1), 0, b.rows);
-                __builtin_prefetch(row.data + (LANES * b.stride + k) * dtype_size(b.type), 0, 2);
-                block[i] = pairs ? load_pairs(row, k) : load(row, k);
-            }
-            transpose(block);
-            UNROLLED
-            for (int i = 0; i < LANES; i++)
-                *panel_at(s, word + i, col) = block[i];
-        }
-}
-
 INLINE uvec load_rounded(struct row row, int at)
 {
     return (uvec)(row.type == BF16 ? load(row, at) : widen(narrow(load(row, at))));
 }
 
-INLINE void pack_plain(struct scratch *s, struct mat b, bool pairs)
+/* A pair read as a float is its high half, or a little more, which is as good for a length. The constant
+ * outweighs any square that underflows. */
+INLINE vec add_squares(vec sum, vec pairs)
 {
-    for (int k = 0, word = 0; k < b.rows; k += 1 + pairs, word++) {
-        struct row low = row_of(b, k), high = row_part(b, k + 1, 0, k + 1 < b.rows ? b.cols : 0);
-        for (int ahead = 16; ahead <= 16 + pairs; ahead++)
-            fetch(row_of(b, k + ahead));
-        for (int col = 0; col < b.cols; col += LANES)
-            *panel_at(s, word, col) =
-                pairs ? (vec)(load_rounded(low, col) >> 16 | load_rounded(high, col)) : load(low, col);
+    return sum + (pairs * pairs + (low_half(pairs) * low_half(pairs) + 1e-30f));
+}
+
+#define UNITS_A_LENGTH 32700 /* which leaves room for rounding up */
+
+/* An element that is not finite makes the unit so, and with it every result that the line has a part in. */
+INLINE void scale_line(struct line *line, const char *pairs, int vecs, const char *ahead)
+{
+    vec squares = {0}, x;
+    UNROLLED_4
+    for (long i = 0; i < vecs; i++) {
+        __builtin_prefetch(ahead + i * sizeof x, 0, 2);
+        memcpy(&x, pairs + i * sizeof x, sizeof x);
+        squares = add_squares(squares, line->words[i] = x);
+    }
+    line->unit = sqrtf(lane_sum(squares)) * (1.f / UNITS_A_LENGTH);
+    vec scale = splat(1 / line->unit);
+    UNROLLED_4
+    for (long i = 0; i < vecs; i++)
+        line->words[i] = to_integer_pairs(line->words[i], scale);
+}
+
+/* Meanwhile it fetches as much from `ahead`. */
+static void pack_line(struct line *line, struct row row, const char *ahead, bool pairs)
+{
+    int step = pairs ? 2 * LANES : LANES, vecs = CEIL_DIV(row.length, step);
+    bool integers = pairs && INTEGER_PAIRS, in_place = integers && row.type == BF16 && row.length % step == 0;
+    for (long i = 0; !in_place && i < vecs; i++) {
+        __builtin_prefetch(ahead + i * step * dtype_size(row.type), 0, 2);
+        line->words[i] = pairs ? load_pairs(row, i * step) : load(row, i * step);
+    }
+    if (integers)
+        scale_line(line, in_place ? row.data : (char *)line, vecs, ahead);
+}
+
+/* `a` is one row, at most a piece deep. */
+static void pack_row(struct line *line, struct mat a)
+{
+    struct row row = row_of(a, 0);
+    bool pairs = a.type == BF16;
+    if (a.transposed) {
+        const char *from = a.data;
+        row.data = (char *)line;
+        for (long k = 0; k < a.cols; k++)
+            pairs ? memcpy(row.data + 2 * k, from + 2 * k * a.stride, 2)
+                  : memcpy(row.data + 4 * k, from + 4 * k * a.stride, 4);
+    }
+    pack_line(line, row, mat_at(a, 2, 0), pairs);
+}
+
+INLINE vec *panel_at(struct scratch *s, size_t word, size_t col)
+{
+    return &s->panels[col / TILE_COLS].words[word][col % TILE_COLS / LANES];
+}
+
+INLINE vec *units_at(struct scratch *s, size_t col)
+{
+    return &s->panels[col / TILE_COLS].units[col % TILE_COLS / LANES];
+}
+
+/* Up to LANES columns of a transposed b. Returns their units. */
+static vec pack_columns(struct scratch *s, struct mat b, int first, bool pairs)
+{
+    vec units = {0};
+    for (int i = 0; i < LANES && first + i < b.cols; i++) {
+        pack_line(&s->columns[i], row_part(b, first + i, 0, b.rows), mat_at(b, 0, first + i + 4), pairs);
+        units[i] = s->columns[i].unit;
+    }
+    return units;
+}
+
+/* Packs a b whose stored rows run along the depth, as a weight's do going forward. */
+INLINE void pack_transposed(struct scratch *s, struct mat b, bool pairs)
+{
+    for (int col = 0; col < b.cols; col += LANES) {
+        *units_at(s, col) = pack_columns(s, b, col, pairs);
+        for (int word = 0; word < CEIL_DIV(b.rows, 1 + pairs); word += LANES) {
+            vec block[LANES];
+            UNROLLED
+            for (int i = 0; i < LANES; i++)
+                block[i] = s->columns[i].words[word / LANES];
+            transpose(block);
+            UNROLLED
+            for (int i = 0; i < LANES; i++)
+                *panel_at(s, word + i, col) = block[i];
+        }
     }
 }
 
-static void pack_panel(struct scratch *s, struct mat b, bool pairs)
+INLINE void pack_plain(struct scratch *s, struct mat b, bool pairs)
+{
+    int words = CEIL_DIV(b.rows, 1 + pairs), vecs = CEIL_DIV(b.cols, LANES);
+    vec squares[BLOCK_COLS / LANES] = {0}, scales[BLOCK_COLS / LANES];
+    for (int word = 0, k = 0; word < words; word++, k += 1 + pairs) {
+        struct row low = row_of(b, k), high = row_part(b, k + 1, 0, k + 1 < b.rows ? b.cols : 0);
+        for (int ahead = 16; ahead <= 16 + pairs; ahead++)
+            fetch(row_of(b, k + ahead));
+        for (int j = 0, col = 0; j < vecs; j++, col += LANES) {
+            vec x = pairs ? (vec)(load_rounded(low, col) >> 16 | load_rounded(high, col)) : load(low, col);
+            *panel_at(s, word, col) = x;
+            squares[j] = add_squares(squares[j], x);
+        }
+    }
+    if (!pairs || !INTEGER_PAIRS)
+        return;
+    for (int j = 0; j < vecs; j++)
+        scales[j] = 1 / (*units_at(s, j * LANES) = square_root(squares[j]) * (1.f / UNITS_A_LENGTH));
+    for (int word = 0; word < words; word++)
+        for (int j = 0; j < vecs; j++)
+            *panel_at(s, word, j * LANES) = to_integer_pairs(*panel_at(s, word, j * LANES), scales[j]);
+}
+
+__attribute__((noinline)) static void pack_panels(struct scratch *s, struct mat b, bool pairs)
 {
     if (b.transposed)
         pairs ? pack_transposed(s, b, true) : pack_transposed(s, b, false);
@@ -80,51 +180,31 @@ static void pack_panel(struct scratch *s, struct mat b, bool pairs)
         pairs ? pack_plain(s, b, true) : pack_plain(s, b, false);
 }
 
-/* Points at whole words of a tile's rows. Rows past the last repeat it, and their sums are never used. */
-static void find_rows(const char *rows[TILE_ROWS], struct scratch *s, struct mat a)
-{
-    bool ragged = a.type == BF16 && a.cols % 2;
-    if (a.transposed || ragged) {
-        long step = a.transposed ? a.stride : 1;
-        for (int i = 0; i < a.rows; i++) {
-            const char *from = mat_at(a, i, 0);
-            char *to = (char *)s->tile[i];
-            for (int k = 0; k < a.cols; k++)
-                a.type == BF16 ? memcpy(to + 2 * k, from + 2 * k * step, 2)
-                               : memcpy(to + 4 * k, from + 4 * k * step, 4);
-            if (ragged)
-                memset(to + 2 * a.cols, 0, 2);
-        }
-        a.data = s->tile;
-        a.stride = sizeof s->tile[0] / dtype_size(a.type);
-    }
-    for (int i = 0; i < TILE_ROWS; i++)
-        rows[i] = row_of(a, MIN(i, a.rows - 1)).data;
-}
+/* ---- Multiplying ---- */
 
 struct tile {
-    const char *rows[TILE_ROWS];
-    const vec *panel;
+    const struct line *lines; /* those past the last row hold anything, and their sums are never used */
+    const struct panel *panel;
     vec *sums;
     int words;
-    bool fresh; /* the sums start from zero */
 };
 
 INLINE void multiply(const struct tile *t, int vecs, bool pairs)
 {
-    vec sums[TILE_ROWS][TILE_VECS];
+    bool integers = pairs && INTEGER_PAIRS;
+    vec sums[TILE_ROWS][TILE_VECS], *kept = t->sums;
     UNROLLED
     for (int i = 0; i < TILE_ROWS; i++)
         UNROLLED
     for (int j = 0; j < vecs; j++)
-        sums[i][j] = t->fresh ? splat(0) : t->sums[i * (BLOCK_COLS / LANES) + j];
+        sums[i][j] = integers ? splat(0) : kept[i * (BLOCK_COLS / LANES) + j];
 
-    const vec *b = t->panel;
-    for (long k = 0; k < t->words; k++, b += TILE_VECS) {
+    for (long k = 0; k < t->words; k++) {
+        const vec *b = t->panel->words[k];
         UNROLLED
         for (int i = 0; i < TILE_ROWS; i++) {
             uint32_t word;
-            memcpy(&word, t->rows[i] + 4 * k, sizeof word);
+            memcpy(&word, (const char *)&t->lines[i] + 4 * k, sizeof word);
             vec a = (vec)((uvec){0} + word);
             UNROLLED
             for (int j = 0; j < vecs; j++)
@@ -135,8 +215,13 @@ INLINE void multiply(const struct tile *t, int vecs, bool pairs)
     UNROLLED
     for (int i = 0; i < TILE_ROWS; i++)
         UNROLLED
-    for (int j = 0; j < vecs; j++)
-        t->sums[i * (BLOCK_COLS / LANES) + j] = sums[i][j];
+    for (int j = 0; j < vecs; j++) {
+        vec *to = &kept[i * (BLOCK_COLS / LANES) + j];
+        if (integers)
+            *to += __builtin_convertvector((ivec)sums[i][j], vec) * t->panel->units[j] * t->lines[i].unit;
+        else
+            *to = sums[i][j];
+    }
 }
 
 /* Constant arguments give each case a loop of its own, with every sum in a register. */
@@ -152,8 +237,52 @@ __attribute__((noinline)) static void multiply_tile(const struct tile *t, int ve
         pairs ? multiply(t, TILE_VECS - 1, true) : multiply(t, TILE_VECS - 1, false);
 }
 
+/* ---- Cutting up the work ---- */
+
+struct piece {
+    struct mat a, b;
+    struct line *lines; /* one for each row of a */
+    bool first, last;
+
+    const struct product *product; /* which it is cut from, */
+    int k;                         /* and where */
+};
+
+/* At most BLOCK_ROWS rows of the result. */
+struct band {
+    struct backend *be;
+    struct mat out, addend;
+    float scale;
+    const struct product *products;
+    int count, first_row;
+};
+
+static int piece_depth(struct mat a)
+{
+    return a.type == BF16 ? 2 * DEPTH : DEPTH;
+}
+
+/* Moves on to the band's next piece, or from a zeroed one to its first. */
+static bool next_piece(const struct band *band, struct piece *p)
+{
+    if (p->last)
+        return false;
+    p->first = !p->product;
+    p->lines = p->first ? shared_scratch(band->be) : p->lines + band->out.rows;
+    p->k += p->a.cols;
+    if (p->first || p->k == p->product->a.cols)
+        p->product = p->first ? band->products : p->product + 1, p->k = 0;
+    struct mat a = p->product->a;
+    int length = MIN(piece_depth(a), a.cols - p->k);
+    p->a = mat_cols(mat_rows(a, band->first_row, band->out.rows), p->k, length);
+    p->b = mat_rows(p->product->b, p->k, length);
+    p->last = p->product == band->products + band->count - 1 && p->k + length == a.cols;
+    return true;
+}
+
 struct task {
     struct scratch *scratch;
+    int row, col;
     struct mat out, addend; /* this task's block of each */
     float scale;
 };
@@ -170,28 +299,97 @@ static void write_rows(const struct task *task, int first, int count)
     }
 }
 
-/* Adds a b, of at most DEPTH words, to the task's sums; the last such piece writes them out. */
-static void add_piece(const struct task *task, struct mat a, struct mat b, bool first, bool last)
+/* Adds the piece's product to the task's sums; the last piece writes them out. */
+static void add_piece(const struct task *task, const struct piece *p)
 {
     struct scratch *s = task->scratch;
-    bool pairs = a.type == BF16;
-    struct tile tile = {.words = pairs ? CEIL_DIV(a.cols, 2) : a.cols, .fresh = first};
-    pack_panel(s, b, pairs);
-    for (int n = 0; n < a.rows; n += TILE_ROWS) {
-        int count = MIN(TILE_ROWS, a.rows - n);
-        find_rows(tile.rows, s, mat_rows(a, n, count));
-        for (int i = n; last && i < n + count; i++) {
+    bool pairs = p->a.type == BF16;
+    struct tile tile = {.words = pairs ? CEIL_DIV(p->a.cols, 2) : p->a.cols};
+    pack_panels(s, mat_cols(p->b, task->col, task->out.cols), pairs);
+    for (int n = 0; n < task->out.rows; n += TILE_ROWS) {
+        int count = MIN(TILE_ROWS, task->out.rows - n);
+        for (int i = n; p->last && i < n + count; i++) {
             fetch(row_of(task->out, i));
             if (task->addend.data)
                 fetch(row_of(task->addend, i));
         }
-        for (int col = 0; col < b.cols; col += TILE_COLS) {
-            tile.panel = panel_at(s, 0, col);
+        if (p->first)
+            memset(s->sums[n], 0, TILE_ROWS * sizeof s->sums[n]);
+        tile.lines = p->lines + task->row + n;
+        for (int col = 0; col < task->out.cols; col += TILE_COLS) {
+            tile.panel = &s->panels[col / TILE_COLS];
             tile.sums = &s->sums[n][col / LANES];
-            multiply_tile(&tile, CEIL_DIV(b.cols - col, LANES), pairs);
+            multiply_tile(&tile, CEIL_DIV(task->out.cols - col, LANES), pairs);
         }
-        if (last)
+        if (p->last)
             write_rows(task, n, count);
+    }
+}
+
+/* The same, for so few rows that the time goes in reading b. Integer sums are exact in any order, so its
+ * columns need not be turned into a panel to give the same bits. */
+static void add_piece_to_few(const struct task *task, const struct piece *p)
+{
+    struct scratch *s = task->scratch;
+    struct mat b = mat_cols(p->b, task->col, task->out.cols);
+    if (p->first)
+        memset(s->sums, 0, task->out.rows * sizeof s->sums[0]);
+    for (int col = 0; col < b.cols; col += LANES) {
+        vec units = pack_columns(s, b, col, true);
+        for (int n = 0; n < task->out.rows; n++) {
+            const struct line *line = &p->lines[task->row + n];
+            vec sums[LANES] = {0};
+            for (int k = 0; k < CEIL_DIV(b.rows, 2 * LANES); k++) {
+                UNROLLED
+                for (int i = 0; i < LANES; i++)
+                    sums[i] = add_pair_products(sums[i], line->words[k], s->columns[i].words[k]);
+            }
+            transpose(sums);
+            ivec total = {0};
+            UNROLLED
+            for (int i = 0; i < LANES; i++)
+                total += (ivec)sums[i];
+            s->sums[n][col / LANES] += __builtin_convertvector(total, vec) * units * line->unit;
+        }
+    }
+    if (p->last)
+        write_rows(task, 0, task->out.rows);
+}
+
+/* Columns are cut evenly, into a multiple of the threads where they allow it. Rows are cut only as far as
+ * idle threads demand: each such cut packs b once more. */
+static void multiply_band(const struct band *band)
+{
+    struct mat out = band->out;
+    int threads = band->be->threads;
+    long tiles = CEIL_DIV(out.cols, TILE_COLS);
+    int across = MIN(tiles, CEIL_DIV(out.cols, BLOCK_COLS * threads) * threads);
+    int height = CEIL_DIV(out.rows, CEIL_DIV(threads, across) * TILE_ROWS) * TILE_ROWS;
+    int tasks = across * CEIL_DIV(out.rows, height);
+
+#pragma omp parallel num_threads(threads) if (tasks > 1)
+    {
+#pragma omp for
+        for (int n = 0; n < out.rows; n++)
+            for (struct piece p = {0}; next_piece(band, &p);)
+                pack_row(&p.lines[n], mat_rows(p.a, n, 1));
+#pragma omp for schedule(dynamic) nowait
+        for (int t = 0; t < tasks; t++) {
+            int row = t / across * height, rows = MIN(height, out.rows - row);
+            int col = t % across * tiles / across * TILE_COLS;
+            int cols = MIN((t % across + 1) * tiles / across * TILE_COLS, out.cols) - col;
+            struct task task = {thread_scratch(band->be),
+                                row,
+                                col,
+                                mat_cols(mat_rows(out, row, rows), col, cols),
+                                mat_cols(mat_rows(band->addend, row, rows), col, cols),
+                                band->scale};
+            for (struct piece p = {0}; next_piece(band, &p);)
+                if (INTEGER_PAIRS && p.a.type == BF16 && p.b.transposed && rows <= FEW_ROWS)
+                    add_piece_to_few(&task, &p);
+                else
+                    add_piece(&task, &p);
+        }
     }
 }
 
@@ -200,29 +398,14 @@ void KERNEL(matmul)(struct backend *be, struct mat out, struct mat addend, float
 {
     if (!out.rows)
         return;
-    /* Columns are cut evenly, into a multiple of the threads where they allow it. Rows are cut only as far as
-     * the scratch or idle threads demand: each such cut packs b once more. */
-    long tiles = CEIL_DIV(out.cols, TILE_COLS);
-    int across = MIN(tiles, CEIL_DIV(out.cols, BLOCK_COLS * be->threads) * be->threads);
-    int down = MAX(CEIL_DIV(out.rows, BLOCK_ROWS), CEIL_DIV(be->threads, across));
-    int height = CEIL_DIV(out.rows, down * TILE_ROWS) * TILE_ROWS;
-    int tasks = across * CEIL_DIV(out.rows, height);
-    int depth = products[0].a.type == BF16 ? 2 * DEPTH : DEPTH;
-
-#pragma omp parallel for schedule(dynamic) num_threads(be->threads) if (tasks > 1)
-    for (int t = 0; t < tasks; t++) {
-        int row = t / across * height, rows = MIN(height, out.rows - row);
-        int col = t % across * tiles / across * TILE_COLS;
-        int cols = MIN((t % across + 1) * tiles / across * TILE_COLS, out.cols) - col;
-        struct task task = {thread_scratch(be), mat_cols(mat_rows(out, row, rows), col, cols),
-                            mat_cols(mat_rows(addend, row, rows), col, cols), scale};
-        for (int p = 0; p < count; p++) {
-            struct mat a = mat_rows(products[p].a, row, rows), b = mat_cols(products[p].b, col, cols);
-            for (int k = 0; k < a.cols; k += depth) {
-                int length = MIN(depth, a.cols - k);
-                add_piece(&task, mat_cols(a, k, length), mat_rows(b, k, length), p == 0 && k == 0,
-                          p == count - 1 && k + length == a.cols);
-            }
-        }
+    long pieces = 0, lines = SHARED_SCRATCH / sizeof(struct line) - TILE_ROWS;
+    for (int i = 0; i < count; i++)
+        pieces += CEIL_DIV(products[i].a.cols, piece_depth(products[i].a));
+    assert(pieces && pieces <= lines); /* a depth of 15 million, which is past any vocabulary or pass */
+    int height = CEIL_DIV(out.rows, CEIL_DIV(out.rows, MIN(BLOCK_ROWS, lines / pieces)));
+    for (int row = 0; row < out.rows; row += height) {
+        int rows = MIN(height, out.rows - row);
+        multiply_band(&(struct band){be, mat_rows(out, row, rows), mat_rows(addend, row, rows), scale,
+                                     products, count, row});
     }
 }

@@ -41,6 +41,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED_4 _Pragma("GCC unroll 4")
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES))); /* also what a comparison gives */
@@ -107,16 +108,33 @@ INLINE void transpose(vec rows[LANES])
     }
 }
 
-/* e^x = 2^n e^r with |r| <= ln(2)/2, and Taylor's series for e^r. Zero below -87; a NaN stays one. */
-INLINE vec exponential(vec x)
+#define WHOLE 0x1.8p23f /* adding it rounds to an integer, and leaves that in the low bits */
+
+/* The whole n for which e^x is nearest to 2^n. */
+INLINE vec doublings(vec x)
 {
-    const float whole = 0x1.8p23f; /* adding it rounds to an integer, and leaves that in the low bits */
-    vec shifted = x * 1.44269504f + whole, n = shifted - whole;
-    vec r = x - n * 0.693359375f + n * 2.12194440e-4f;
+    return x * 1.44269504f + WHOLE - WHOLE;
+}
+
+/* For a whole n up to 127. Zero below -125. */
+INLINE vec two_to(vec n)
+{
+    return choose(n < -125.f, splat(0), (vec)(((uvec)(n + WHOLE) + 127) << 23));
+}
+
+/* e^x / 2^halvings, in which a whole `halvings` changes only the exponent's bits. A NaN stays one.
+ * e^x = 2^n e^r with |r| <= ln(2)/2, and Taylor's series gives e^r. */
+INLINE vec halved_exponential(vec x, vec halvings)
+{
+    vec n = doublings(x), r = x - n * 0.693359375f + n * 2.12194440e-4f;
     vec series = 1.f / 720 + r * (1.f / 5040);
     series = 1 + r * (1 + r * (1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * series)))));
-    vec result = series * (vec)(((uvec)shifted + 127) << 23);
-    return choose(x < -87.f, splat(0), choose(x > 88.f, splat(__builtin_inff()), result));
+    return choose(n - halvings < -125.f, splat(0), series * two_to(n - halvings));
+}
+
+INLINE vec exponential(vec x)
+{
+    return choose(x > 88.f, splat(__builtin_inff()), halved_exponential(x, splat(0)));
 }
 
 INLINE vec widen(hvec h)
@@ -142,15 +160,48 @@ INLINE hvec narrow(vec x)
 #endif
 }
 
-/* Each lane of a and b is two BF16 numbers: sum + a.low * b.low + a.high * b.high. */
+/* The two BF16 numbers in each lane. */
+INLINE vec low_half(vec pairs)
+{
+    return (vec)((uvec)pairs << 16);
+}
+
+INLINE vec high_half(vec pairs)
+{
+    return (vec)((uvec)pairs & 0xffff0000);
+}
+
+/* sum + a.low * b.low + a.high * b.high, in each lane. The halves are BF16 and the sum a float where the
+ * processor can do that. Elsewhere all are integers, which it also multiplies two to a lane. */
+#ifdef __AVX512BF16__
+#define INTEGER_PAIRS false
+#else
+#define INTEGER_PAIRS true
+#endif
+
+/* Given intrinsics for the integers, GCC 12 reorders a tile's loop until its sums spill. */
 INLINE vec add_pair_products(vec sum, vec a, vec b)
 {
-#ifdef __AVX512BF16__
+#if defined(__AVX512BF16__)
     return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b);
+#elif defined(__AVX512VNNI__)
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#elif defined(__AVX2__)
+    vec products;
+    __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(products) : "v"(a), "v"(b));
+    return sum;
 #else
-    sum += (vec)((uvec)a & 0xffff0000) * (vec)((uvec)b & 0xffff0000);
-    return sum + (vec)((uvec)a << 16) * (vec)((uvec)b << 16);
+    ivec lows = ((ivec)low_half(a) >> 16) * ((ivec)low_half(b) >> 16);
+    return (vec)((ivec)sum + lows + ((ivec)a >> 16) * ((ivec)b >> 16));
 #endif
+}
+
+/* A pair of BF16 times `scale`, as the nearest 16-bit integers. */
+INLINE vec to_integer_pairs(vec pairs, vec scale)
+{
+    uvec low = (uvec)(low_half(pairs) * scale + WHOLE), high = (uvec)(high_half(pairs) * scale + WHOLE);
+    return (vec)((low & 0xffff) | high << 16);
 }
 
 /* A stretch of one stored row of a matrix. Loads past its end give zeros, and stores there are dropped. */
