@@ -128,3 +128,26 @@ PYTHON
     } >out.jsonl
     holds out.jsonl 'map(.player_id) | .[0] == .[9] and (unique | length) == 4'
 }
+
+@test "on the CPU no bit of a score depends on the batch, and the search finds the best of them" {
+    for path in $(kernel_paths); do
+        for precision in fp32 bf16; do
+            export CHESSPIPE_KERNELS=$path
+            ask=(play --adapter "$BATS_FILE_TMPDIR/qwen3/adapter" --precision "$precision")
+            "${ask[@]}" --selection legal-rerank --scores --batch-size 9 >scored
+            "${ask[@]}" --scores --batch-size 1 >alone
+            cmp <(jq -c .scores scored) <(jq -c .scores alone)
+            for size in 1 9; do
+                "${ask[@]}" --selection legal-rerank --batch-size $size | jq .move | cmp - <(jq .move scored)
+                "${ask[@]}" --batch-size $size | jq .raw_output | cmp - <(jq .raw_output alone)
+            done
+        done
+    done
+}
+
+@test "what a batch's first prompt shares with the last one's is not computed again" {
+    for _ in 1 2 3; do head -n 1 "$positions"; done >same
+    "$bin/gen-move" --model "$BATS_FILE_TMPDIR/llama" --batch-size 1 --max-new-tokens 1 --manifest m.json same >out
+    holds out 'map(.raw_output) | length == 3 and (unique | length) == 1'
+    holds m.json ".[0].inference.tokens == $(jq -s '.[0].prompt_tokens + 2' out)"
+}

@@ -74,11 +74,9 @@ def scores(m):
         )
         yield f"log-probabilities, {loss}", worst(score_errors(played, m.want["scores"])), 1e-3
     best = [max(table, key=table.get) for table in m.want["scores"]]
-    yield (
-        "reranked moves that differ",
-        sum(r["move"] != move for r, move in zip(played, best, strict=True)),
-        0,
-    )
+    searched = m.play("fp32", "--selection", "legal-rerank", "--adapter", m.adapter, "--batch-size", 4)
+    pairs = zip(played + searched, 2 * best, strict=True)
+    yield "reranked moves that differ", sum(r["move"] != move for r, move in pairs), 0
 
 
 def greedy(m):

@@ -90,8 +90,9 @@ void activations_place(struct activations *act, struct arena *arena, const struc
     const struct model_config *c = &model->config;
     const struct placer p = {arena, c, mode, size, adapter ? adapter->shape.rank : 0, model->be->row_gap};
     int cached = mode.keep == KEEP_KEYS ? 2 * c->key_heads * c->head_dim : 0;
+    struct mat caches = staggered(&p, mode.precision, size.slots, c->layers * cached);
     for (int layer = 0; layer < c->layers; layer++)
-        act->blocks[layer].cache = cached ? staggered(&p, mode.precision, size.slots, cached) : NO_MAT;
+        act->blocks[layer].cache = cached ? mat_cols(caches, layer * cached, cached) : NO_MAT;
 
     act->lists = pass_lists_place(arena, size);
     for (int layer = 0; layer < c->layers; layer++)

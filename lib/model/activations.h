@@ -47,7 +47,8 @@ struct activations {
     struct mat dhidden; /* (R, width): dx as far back as the last block's attention */
 };
 
-/* Cuts them all from `arena`, into act->blocks too. The caches come first, so that they stay where they are
- * from one pass over a forest to the next. `adapter` may be NULL. */
+/* Cuts them all from `arena`, into act->blocks too. The caches come first, slot by slot, so that a slot's
+ * keys stay where they are from one pass to the next, and from one forest to the next. `adapter` may be NULL.
+ */
 void activations_place(struct activations *act, struct arena *arena, const struct model *model,
                        const struct adapter *adapter, struct pass_mode mode, struct pass_size size);

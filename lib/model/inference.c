@@ -7,10 +7,13 @@
 #include "base/options.h"
 #include "base/progress.h"
 
+enum job { SCORE, CHOOSE, WRITE };
+
 struct batch {
+    enum job job;
     struct question *questions;
     int count;
-    int most_tokens; /* to write; 0 when scoring */
+    int most_tokens; /* to write */
 };
 
 /* The prompts, and under each its answers or a chain of empty slots for what it will write. */
@@ -21,7 +24,7 @@ static struct pass_size plant(struct forest *forest, struct batch batch)
     for (struct question *q = batch.questions; q < batch.questions + batch.count; q++) {
         q->node = forest_grow(forest, NO_NODE, q->prompt.ids, q->prompt.count, true);
         int before = forest->count;
-        if (batch.most_tokens) {
+        if (batch.job == WRITE) {
             forest_ask(forest, q->node, NO_TOKEN);
             for (int i = 1, node = q->node; i < batch.most_tokens; i++)
                 node = forest_grow(forest, node, &(int){NO_TOKEN}, 1, false);
@@ -38,6 +41,21 @@ static struct pass_size plant(struct forest *forest, struct batch batch)
     return size;
 }
 
+/* The first prompt has the first nodes and slots. As far as the last batch's began alike, their keys and
+ * values are still there. A prompt's last token is always computed, since a target needs more than keys. */
+static void skip_kept_tokens(struct inference *in, struct batch batch)
+{
+    const struct token_ids *first = &batch.questions[0].prompt;
+    int most = in->kept.count;
+    for (int i = 0; i < batch.count; i++)
+        most = MIN(most, batch.questions[i].prompt.count - 1);
+    for (int i = 0; i < most && first->ids[i] == in->kept.ids[i]; i++)
+        in->forest.nodes[i].due = false;
+    in->kept.count = 0;
+    for (int i = 0; i < first->count; i++)
+        token_ids_add(&in->kept, first->ids[i]);
+}
+
 /* One pass, with its results in logprobs. */
 static bool compute(struct inference *in, struct error *err)
 {
@@ -45,6 +63,7 @@ static bool compute(struct inference *in, struct error *err)
     transformer_forward(in->transformer, &in->forest);
     if (!transformer_logprobs(in->transformer, RESERVE(in->logprobs, in->logprob_capacity, targets), err))
         return false;
+    in->passes++;
     in->tokens += in->transformer->pass.size.rows;
     in->most_head_rows = MAX(in->most_head_rows, in->transformer->pass.size.head_rows);
     for (int t = 0; t < targets; t++)
@@ -60,9 +79,25 @@ static bool score(struct inference *in, struct batch batch, struct error *err)
     const float *logprob = in->logprobs;
     for (struct question *q = batch.questions; q < batch.questions + batch.count; q++) {
         RESERVE(q->logprobs, q->capacity, q->ends.count);
-        for (int a = 0, t = 0; a < q->ends.count; a++)
+        q->best = 0;
+        for (int a = 0, t = 0; a < q->ends.count; a++) {
             for (q->logprobs[a] = 0; t < q->ends.ids[a]; t++)
                 q->logprobs[a] += *logprob++;
+            if (q->logprobs[a] > q->logprobs[q->best])
+                q->best = a;
+        }
+    }
+    return true;
+}
+
+static bool choose(struct inference *in, struct batch batch, struct error *err)
+{
+    search_begin(&in->search, &in->forest, batch.questions, batch.count);
+    skip_kept_tokens(in, batch);
+    while (search_ask(&in->search)) {
+        if (!compute(in, err))
+            return false;
+        search_hear(&in->search, in->logprobs);
     }
     return true;
 }
@@ -73,6 +108,7 @@ static bool write_greedily(struct inference *in, struct batch batch, struct erro
     const struct model_source *source = &in->transformer->model->source;
     for (int i = 0; i < batch.count; i++)
         batch.questions[i].written.count = 0;
+    skip_kept_tokens(in, batch);
     while (in->forest.target_count) {
         RESERVE(in->best, in->best_capacity, in->forest.target_count);
         if (!compute(in, err) || !transformer_best_tokens(in->transformer, in->best, err))
@@ -97,21 +133,25 @@ static bool write_greedily(struct inference *in, struct batch batch, struct erro
 static bool run_in_memory(struct inference *in, struct batch batch, struct error *err)
 {
     struct transformer *t = in->transformer;
-    t->mode.keep = batch.most_tokens ? KEEP_KEYS : KEEP_NOTHING;
+    t->mode.keep = batch.job == SCORE ? KEEP_NOTHING : KEEP_KEYS;
     struct error refusal = {0};
-    if (!transformer_reserve(t, plant(&in->forest, batch), in->memory_limit, &refusal)) {
+    size_t had = t->memory.size;
+    bool fits = transformer_reserve(t, plant(&in->forest, batch), in->memory_limit, &refusal);
+    if (t->memory.size != had || batch.job == SCORE)
+        in->kept.count = 0;
+    if (!fits) {
         if (batch.count == 1)
             return fail(err, "even one position at a time is too much: %s", refusal.message) ||
                    backend_too_small(t->model->be, err);
-        int half = CEIL_DIV(batch.count, 2);
+        struct batch front = batch, back = batch;
+        front.count = CEIL_DIV(batch.count, 2);
+        back.questions += front.count, back.count -= front.count;
         in->retries++;
-        return run_in_memory(in, (struct batch){batch.questions, half, batch.most_tokens}, err) &&
-               run_in_memory(
-                   in, (struct batch){batch.questions + half, batch.count - half, batch.most_tokens}, err);
+        return run_in_memory(in, front, err) && run_in_memory(in, back, err);
     }
     in->largest_batch = MAX(in->largest_batch, batch.count);
     in->smallest_batch = in->smallest_batch ? MIN(in->smallest_batch, batch.count) : batch.count;
-    return batch.most_tokens ? write_greedily(in, batch, err) : score(in, batch, err);
+    return (batch.job == SCORE ? score : batch.job == CHOOSE ? choose : write_greedily)(in, batch, err);
 }
 
 static bool run(struct inference *in, struct batch batch, struct error *err)
@@ -124,13 +164,18 @@ static bool run(struct inference *in, struct batch batch, struct error *err)
 
 bool inference_score(struct inference *in, struct question *questions, int count, struct error *err)
 {
-    return run(in, (struct batch){questions, count, 0}, err);
+    return run(in, (struct batch){SCORE, questions, count, 0}, err);
+}
+
+bool inference_choose(struct inference *in, struct question *questions, int count, struct error *err)
+{
+    return run(in, (struct batch){CHOOSE, questions, count, 0}, err);
 }
 
 bool inference_write(struct inference *in, struct question *questions, int count, int most_tokens,
                      struct error *err)
 {
-    return run(in, (struct batch){questions, count, most_tokens}, err);
+    return run(in, (struct batch){WRITE, questions, count, most_tokens}, err);
 }
 
 void inference_emit(const struct inference *in, long positions, struct str *facts)
@@ -138,6 +183,7 @@ void inference_emit(const struct inference *in, long positions, struct str *fact
     emit_open(facts, "inference", '{');
     emit_long(facts, "positions", positions);
     emit_long(facts, "tokens", in->tokens);
+    emit_long(facts, "passes", in->passes);
     emit_double(facts, "seconds", in->seconds);
     emit_double(facts, "positions_per_second", (double)positions / in->seconds);
     emit_double(facts, "tokens_per_second", (double)in->tokens / in->seconds);
@@ -155,13 +201,6 @@ void inference_free(struct inference *in)
     forest_free(&in->forest);
     free(in->logprobs);
     free(in->best);
-}
-
-void question_free(struct question *question)
-{
-    free(question->prompt.ids);
-    free(question->answers.ids);
-    free(question->ends.ids);
-    free(question->written.ids);
-    free(question->logprobs);
+    free(in->kept.ids);
+    search_free(&in->search);
 }

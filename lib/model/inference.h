@@ -1,23 +1,8 @@
 /* Asking a model about batches of prompts: what it would write, and how likely it finds given answers. */
 #pragma once
 
+#include "model/search.h"
 #include "model/transformer.h"
-
-struct question { /* zeroed at first, and reusable */
-    struct token_ids prompt;
-
-    /* For scoring: the answers end to end, and where each ends. */
-    struct token_ids answers, ends;
-    double *logprobs; /* the result, a sum for each answer */
-
-    struct token_ids written; /* the result of writing, with the token that ended it */
-
-    /* Private. */
-    int node;
-    size_t capacity;
-};
-
-void question_free(struct question *question);
 
 struct inference { /* zeroed at first, but for the first two */
     struct transformer *transformer;
@@ -25,16 +10,20 @@ struct inference { /* zeroed at first, but for the first two */
 
     /* Private. */
     struct forest forest;
+    struct search search;
+    struct token_ids kept; /* the tokens whose keys the first slots hold */
     float *logprobs;
     int *best;
     size_t logprob_capacity, best_capacity;
-    long tokens, retries, smallest_batch, largest_batch, most_head_rows;
+    long tokens, passes, retries, smallest_batch, largest_batch, most_head_rows;
     double seconds;
 };
 
-/* No path may be longer than the model's max_path. Both fail if one question alone does not fit in memory, or
- * if the model's output is not finite. */
+/* No path may be longer than the model's max_path. All fail if one question alone does not fit in memory, or
+ * if the model's output is not finite. Scoring gives `logprobs` and `best`; choosing, the same `best` sooner.
+ */
 bool inference_score(struct inference *in, struct question *questions, int count, struct error *err);
+bool inference_choose(struct inference *in, struct question *questions, int count, struct error *err);
 bool inference_write(struct inference *in, struct question *questions, int count, int most_tokens,
                      struct error *err);
 

@@ -65,12 +65,39 @@ static void fill_turns(struct model *m)
     }
 }
 
+struct name {
+    char text[128];
+};
+
+static struct name part_name(int layer, const char *part)
+{
+    struct name name;
+    snprintf(name.text, sizeof name.text, "model.layers.%d.%s.weight", layer, part);
+    return name;
+}
+
 static bool load_part(struct model *m, const struct tensors *set, int layer, const char *part, struct mat to,
                       struct error *err)
 {
-    char name[128];
-    snprintf(name, sizeof name, "model.layers.%d.%s.weight", layer, part);
-    return tensors_load(set, name, m->be, to, err);
+    return tensors_load(set, part_name(layer, part).text, m->be, to, err);
+}
+
+/* A linear can stay in its file if its projections lie there one after another. */
+static bool map_linear(struct model *m, const struct tensors *set, int layer, enum linear linear)
+{
+    struct mat there = m->blocks[layer].weight[linear];
+    for (enum projection p = 0; p < PROJECTIONS; p++) {
+        struct place at = projection_place(&m->config, p);
+        if (at.linear != linear)
+            continue;
+        char *part = tensors_mapped(set, part_name(layer, at.name).text, mat_rows(there, 0, at.outputs));
+        if (!at.first)
+            there.data = part;
+        if (!part || part != mat_at(there, at.first, 0))
+            return false;
+    }
+    m->blocks[layer].weight[linear] = there;
+    return true;
 }
 
 static bool load_block(struct model *m, const struct tensors *set, int layer, struct error *err)
@@ -78,7 +105,8 @@ static bool load_block(struct model *m, const struct tensors *set, int layer, st
     const struct block *b = &m->blocks[layer];
     for (enum projection p = 0; p < PROJECTIONS; p++) {
         struct place at = projection_place(&m->config, p);
-        if (!load_part(m, set, layer, at.name, mat_rows(b->weight[at.linear], at.first, at.outputs), err))
+        if (!map_linear(m, set, layer, at.linear) &&
+            !load_part(m, set, layer, at.name, mat_rows(b->weight[at.linear], at.first, at.outputs), err))
             return false;
     }
     for (int col = 0, dim = m->config.head_dim; col < b->head_norms.cols; col += dim)
@@ -87,6 +115,39 @@ static bool load_block(struct model *m, const struct tensors *set, int layer, st
             return false;
     return load_part(m, set, layer, "input_layernorm", b->attention_norm, err) &&
            load_part(m, set, layer, "post_attention_layernorm", b->mlp_norm, err);
+}
+
+static bool map_or_load(struct model *m, const struct tensors *set, const char *name, struct mat *to,
+                        struct error *err)
+{
+    char *there = tensors_mapped(set, name, *to);
+    if (there)
+        to->data = there;
+    return there || tensors_load(set, name, m->be, *to, err);
+}
+
+static bool load_ends(struct model *m, const struct tensors *set, struct error *err)
+{
+    if (!map_or_load(m, set, EMBEDDING, &m->embedding, err))
+        return false;
+    if (m->config.tied)
+        m->head = m->embedding;
+    return (m->config.tied || map_or_load(m, set, "lm_head.weight", &m->head, err)) &&
+           tensors_load(set, "model.norm.weight", m->be, m->final_norm, err);
+}
+
+/* The ends are the longest job, so they start first. Of several errors, the first block's is told. */
+static bool load_tensors(struct model *m, const struct tensors *set, struct error *err)
+{
+    int layers = m->config.layers;
+    struct error *errors = xcalloc(layers + 1, sizeof *errors);
+#pragma omp parallel for schedule(dynamic) num_threads(m->be->threads)
+    for (int layer = -1; layer < layers; layer++)
+        layer < 0 ? load_ends(m, set, &errors[layers]) : load_block(m, set, layer, &errors[layer]);
+    for (int i = 0; i <= layers && !err->failed; i++)
+        *err = errors[i];
+    free(errors);
+    return !err->failed;
 }
 
 static bool identify(struct model *m, const struct tensors *set, struct error *err)
@@ -119,13 +180,7 @@ static bool load_weights(struct model *m, const struct tensors *set, struct erro
         return false;
     lay_out(m, type);
     fill_turns(m);
-
-    for (int layer = 0; layer < m->config.layers; layer++)
-        if (!load_block(m, set, layer, err))
-            return false;
-    return tensors_load(set, EMBEDDING, m->be, m->embedding, err) &&
-           (m->config.tied || tensors_load(set, "lm_head.weight", m->be, m->head, err)) &&
-           tensors_load(set, "model.norm.weight", m->be, m->final_norm, err);
+    return load_tensors(m, set, err);
 }
 
 bool model_open_weights(struct model *model, struct tensors *set, struct error *err)
@@ -134,13 +189,14 @@ bool model_open_weights(struct model *model, struct tensors *set, struct error *
            tensors_add_model(set, model->source.folder, err) && identify(model, set, err);
 }
 
-bool model_load(struct model *model, struct backend *be, struct error *err)
+bool model_load(struct model *model, struct backend *be, enum residence residence, struct error *err)
 {
-    struct tensors set = {0};
     model->be = be;
-    bool ok = model_open_weights(model, &set, err) && load_weights(model, &set, err);
-    tensors_close(&set);
-    return ok;
+    if (!model_open_weights(model, &model->files, err))
+        return false;
+    if (residence == WEIGHTS_MAPPED && be->device == DEVICE_CPU)
+        tensors_map(&model->files);
+    return load_weights(model, &model->files, err);
 }
 
 void model_close(struct model *model)
@@ -148,6 +204,7 @@ void model_close(struct model *model)
     if (!model)
         return;
     backend_release(model->be, &model->memory);
+    tensors_close(&model->files);
     tokenizer_close(model->tokenizer);
     model_source_close(&model->source);
     free(model->blocks);

@@ -30,12 +30,17 @@ struct model {
     struct mat final_norm;
     struct mat turns; /* (max_path, head_dim): RoPE's cosines, then its sines */
     struct block *blocks;
-    struct arena memory;
+    struct arena memory; /* with room, never touched, for the weights that are mapped */
+    struct tensors files;
 };
 
 /* All but the weights, which are not even fetched. `name` and `revision` are as for model_source_open. */
 struct model *model_open(const char *name, const char *revision, struct error *err);
-bool model_load(struct model *model, struct backend *be, struct error *err); /* `be` is borrowed */
+
+/* `be` is borrowed. Mapped, the CPU uses what weights it can where they lie in their files: that starts
+ * sooner, and processes share them, but the files must not be written to meanwhile. */
+enum residence { WEIGHTS_COPIED, WEIGHTS_MAPPED };
+bool model_load(struct model *model, struct backend *be, enum residence residence, struct error *err);
 void model_close(struct model *model);
 
 /* Instead of model_load: sets `id`, and adds the weights' files to an empty set, which the caller closes. */

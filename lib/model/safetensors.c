@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -99,11 +100,12 @@ bool tensors_add_file(struct tensors *set, const char *path, struct error *err)
     if (set->file_count == MAX_SHARDS)
         return fail(err, "%s: more than %d shards", path, MAX_SHARDS);
     struct tensor_file *file = &set->files[set->file_count++];
-    *file = (struct tensor_file){xstrdup(path), open(path, O_RDONLY | O_CLOEXEC)};
+    *file = (struct tensor_file){.path = xstrdup(path), .fd = open(path, O_RDONLY | O_CLOEXEC)};
     struct stat status;
     uint64_t length;
     if (file->fd < 0 || fstat(file->fd, &status) != 0)
         return fail(err, "%s: %m", path);
+    file->size = status.st_size;
     if (!read_at(file, &length, 8, 0, err))
         return false;
     if (!memcmp(&length, "version ", 8))
@@ -167,6 +169,8 @@ void tensors_close(struct tensors *set)
     for (int i = 0; i < set->file_count; i++) {
         if (set->files[i].fd >= 0)
             close(set->files[i].fd);
+        if (set->files[i].mapped)
+            munmap(set->files[i].mapped, set->files[i].size);
         free(set->files[i].path);
     }
     free(set->list);
@@ -269,6 +273,21 @@ bool tensors_load(const struct tensors *set, const char *name, struct backend *b
     }
     free(buffers);
     return ok;
+}
+
+void tensors_map(struct tensors *set)
+{
+    for (struct tensor_file *file = set->files; file < set->files + set->file_count; file++) {
+        void *mapped = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, file->fd, 0);
+        file->mapped = mapped == MAP_FAILED ? NULL : mapped;
+    }
+}
+
+char *tensors_mapped(const struct tensors *set, const char *name, struct mat like)
+{
+    const struct tensor *t = tensors_need(set, name, like, &(struct error){0});
+    return t && like.type == BF16 && set->files[t->file].mapped ? set->files[t->file].mapped + t->begin
+                                                                : NULL;
 }
 
 bool tensors_sample(const struct tensors *set, struct digest *digest, struct error *err)

@@ -26,6 +26,8 @@ struct tensors {         /* zeroed at first */
     struct tensor_file {
         char *path;
         int fd;
+        size_t size;
+        char *mapped; /* or NULL */
     } files[MAX_SHARDS];
     int file_count;
 };
@@ -48,6 +50,12 @@ bool tensors_read_rows(const struct tensors *set, const struct tensor *tensor, l
 /* The tensor must have the shape of `to`, which may be transposed if it is F32. Only BF16 loads as BF16. */
 bool tensors_load(const struct tensors *set, const char *name, struct backend *be, struct mat to,
                   struct error *err);
+
+/* Maps the files, if they can be, for reading until the set is closed. */
+void tensors_map(struct tensors *set);
+
+/* Where a tensor lies in such a mapping, if it and `like` are BF16 and of one shape; else NULL. */
+char *tensors_mapped(const struct tensors *set, const char *name, struct mat like);
 
 /* Adds every tensor's name, size and first bytes: enough to tell two models apart without reading them. */
 bool tensors_sample(const struct tensors *set, struct digest *digest, struct error *err);

@@ -14,7 +14,7 @@
 struct model_player {
     struct batch_player batch;
     const struct model_settings *settings;
-    bool reranks, scores;
+    bool reranks;
 
     struct backend *be;
     struct model *model;
@@ -36,7 +36,7 @@ static long pose_answers(const struct model_player *self, const struct prompter 
     struct move_list legal = {0};
     long longest = self->reranks ? 1 : self->settings->max_new_tokens;
     q->answers.count = q->ends.count = 0;
-    if (self->scores)
+    if (self->reranks || self->settings->scores)
         legal_moves(&request->board, &legal);
     for (int i = 0; i < legal.count; i++) {
         int first = q->answers.count;
@@ -78,10 +78,7 @@ static bool pose(const struct model_player *self, struct request *request, struc
 
 static void reply_with_likeliest(const struct question *q, struct reply *reply)
 {
-    int best = 0;
-    for (int i = 1; i < q->ends.count; i++)
-        if (q->logprobs[i] > q->logprobs[best])
-            best = i;
+    int best = q->best;
     str_puts(&reply->text, uci_of(reply->scores[best].move).text);
     reply->output_tokens = q->ends.ids[best] - (best ? q->ends.ids[best - 1] : 0);
 }
@@ -106,6 +103,17 @@ static void fill_reply(const struct model_player *self, const struct question *q
         reply->scores[reply->score_count].logprob = q->logprobs[reply->score_count];
 }
 
+static bool infer(struct model_player *self, int count, struct error *err)
+{
+    struct inference *in = &self->inference;
+    const struct model_settings *s = self->settings;
+    if (s->scores && !inference_score(in, self->questions, count, err))
+        return false;
+    if (self->reranks)
+        return s->scores || inference_choose(in, self->questions, count, err);
+    return inference_write(in, self->questions, count, (int)s->max_new_tokens, err);
+}
+
 static void answer(struct batch_player *batch, struct request **requests, int count)
 {
     struct model_player *self = (struct model_player *)batch;
@@ -122,9 +130,7 @@ static void answer(struct batch_player *batch, struct request **requests, int co
             requests[i]->reply.status = REPLY_REFUSED;
 
     struct error err = {0};
-    bool ok = (!self->scores || inference_score(&self->inference, self->questions, posed, &err)) &&
-              (self->reranks || inference_write(&self->inference, self->questions, posed,
-                                                (int)self->settings->max_new_tokens, &err));
+    bool ok = infer(self, posed, &err);
     double share = 1000 * (clock_seconds() - began) / MAX(posed, 1);
     for (int i = 0; i < posed; i++) {
         struct reply *reply = &requests[i]->reply;
@@ -171,7 +177,7 @@ static bool load(struct model_player *self, struct error *err)
         !(self->model = adapter_base_open(&self->card, s->model, s->revision, err)) ||
         !(self->template =
               model_source_template(&self->model->source, s->prompt, self->card.template, err)) ||
-        !model_load(self->model, self->be, err))
+        !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
         return false;
 
     enum dtype precision = backend_precision(self->be, s->precision);
@@ -216,7 +222,6 @@ struct player *model_player_open(const struct model_settings *settings, struct e
     self->batch = (struct batch_player){.player.ops = &ops, .answer = answer};
     self->settings = settings;
     self->reranks = settings->selection == SELECTION_LEGAL_RERANK;
-    self->scores = self->reranks || settings->scores;
     if (!load(self, err)) {
         close_player(&self->batch.player);
         return NULL;

@@ -42,7 +42,7 @@ static bool read_inputs(struct lora_run *run, struct filter *filter, struct erro
     return choose_shape(run, err) &&
            (run->be = backend_open(s->device, UNUSABLE_CARD_FAILS, (int)s->jobs, err)) &&
            (run->model = adapter_base_open(&run->card, s->model, s->revision, err)) &&
-           model_load(run->model, run->be, err) && folder_create(s->loop.out, err) &&
+           model_load(run->model, run->be, WEIGHTS_COPIED, err) && folder_create(s->loop.out, err) &&
            dataset_read(&run->data, filter, run->model, s->loop.out, err) &&
            (s->policy.packing != PACKING_NAIVE || run->data.objective == OBJECTIVE_HARD ||
             fail(err, "--packing naive is for the hard objective only"));
