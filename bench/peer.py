@@ -1,21 +1,23 @@
 """PyTorch's side of the benchmarks, at its best eager settings.
 
-usage: peer.py probe DEVICE | create SHAPE MODEL ADAPTER | train|rerank DEVICE MODEL ADAPTER RECORDS
+usage: peer.py probe DEVICE | create SHAPE MODEL ADAPTER
+       peer.py train|rerank DEVICE MODEL ADAPTER RECORDS | greedy DTYPE MODEL PROMPTS | multiply
 
-The last two do their job for each line of stdin, and write a record for it. For rerank the line is
-the most moves a batch.
+Those of the second line do their job for each line of stdin, and write a line of JSON for it.
+PEFT is imported only where it is used, so that it does not slow a start.
 """
 
+import functools
 import json
 import math
 import resource
 import sys
 import time
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import peft
 import tokenizers
 import torch
 import transformers
@@ -38,10 +40,14 @@ SHAPES = {"qwen3-0.6b": QWEN, "small": QWEN | SMALL}
 
 
 def probe(device: str) -> None:
+    import peft  # noqa: F401
+
     torch.ones(1, device=device).item()
 
 
 def create(shape: str, model_folder: str, adapter_folder: str) -> None:
+    import peft
+
     torch.manual_seed(2026)
     config = transformers.Qwen3Config(**SHAPES[shape], eos_token_id=0)
     model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
@@ -65,12 +71,19 @@ def product_seconds(dtype: Any) -> float:
     return min(times)
 
 
+@functools.cache
+def faster_dtype() -> Any:
+    return min((torch.float32, torch.bfloat16), key=product_seconds)
+
+
 def load(device: str, model_folder: str, adapter_folder: str, trainable: bool) -> Any:
     """On a card the adapter is in the base's type too, which spares PEFT its casts."""
+    import peft
+
     if device == "cuda":
         dtype = torch.bfloat16 if torch.cuda.get_device_capability() >= (8, 0) else torch.float32
     else:
-        dtype = min((torch.float32, torch.bfloat16), key=product_seconds)
+        dtype = faster_dtype()
     base = transformers.AutoModelForCausalLM.from_pretrained(model_folder, dtype=dtype).to(device)
     options = {"is_trainable": trainable, "autocast_adapter_dtype": device == "cpu"}
     return peft.PeftModel.from_pretrained(base, adapter_folder, **options)
@@ -78,7 +91,7 @@ def load(device: str, model_folder: str, adapter_folder: str, trainable: bool) -
 
 def serve(model: Any, job: Callable[[str], dict[str, Any]]) -> None:
     card = model.device.type == "cuda"
-    versions = ", ".join(f"{m.__name__} {m.__version__}" for m in (torch, transformers, peft))
+    versions = ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers", "peft"))
     where = torch.cuda.get_device_name() if card else f"{torch.get_num_threads()} threads"
     for line in sys.stdin:
         began = time.perf_counter()
@@ -115,7 +128,8 @@ def train(device: str, model_folder: str, adapter_folder: str, records_file: str
         divergence = torch.nn.functional.kl_div(
             sums.log_softmax(-1), teacher.softmax(-1), reduction="batchmean"
         )
-        loss = 0.5 * -sums[:, 0].mean() / length + 0.5 * divergence
+        imitation = -sums[:, 0].mean() / length
+        loss = imitation if records[0]["objective"] == "hard" else 0.5 * imitation + 0.5 * divergence
         loss.backward()
         norm = torch.nn.utils.clip_grad_norm_(parameters, 1)
         optimizer.step()
@@ -126,7 +140,10 @@ def train(device: str, model_folder: str, adapter_folder: str, records_file: str
 
 
 def rerank(device: str, model_folder: str, adapter_folder: str, records_file: str) -> None:
-    """The adapter is merged, for speed. The records are gen-move's, for their prompts and moves."""
+    """The adapter is merged, for speed. The records are gen-move's, for their prompts and moves.
+
+    A line has the most moves a batch, and may then have the first record to score and the one to stop at.
+    """
     model, records = load(device, model_folder, adapter_folder, False).merge_and_unload(), read(records_file)
     tokenizer = tokenizers.Tokenizer.from_file(f"{model_folder}/tokenizer.json")
 
@@ -140,10 +157,10 @@ def rerank(device: str, model_folder: str, adapter_folder: str, records_file: st
         return -(token_losses(model, ids, length) * real).sum(-1)
 
     def score_all(line: str) -> dict[str, Any]:
-        scores, batch = [], int(line)
+        scores, (batch, *span) = [], map(int, line.split())
         lengths: list[int] = []
         with torch.inference_mode():
-            for record in records:
+            for record in records[slice(*span or [None])]:
                 prompt = ids_of(record["prompt"])
                 answers = [[*ids_of(f" {s['move']}"), model.config.eos_token_id] for s in record["scores"]]
                 scores += [score(prompt, answers[i : i + batch]) for i in range(0, len(answers), batch)]
@@ -154,6 +171,51 @@ def rerank(device: str, model_folder: str, adapter_folder: str, records_file: st
     serve(model, score_all)
 
 
-JOBS: dict[str, Callable[..., None]] = {"probe": probe, "create": create, "train": train, "rerank": rerank}
+def greedy(dtype: str, model_folder: str, prompts_file: str) -> None:
+    """A line has the size of a batch, and may then have how many of the prompts to answer."""
+    asked = json.loads(Path(prompts_file).read_text())
+    chosen = faster_dtype() if dtype == "faster" else getattr(torch, dtype)
+    model = transformers.AutoModelForCausalLM.from_pretrained(model_folder, dtype=chosen)
+    tokenizer = tokenizers.Tokenizer.from_file(f"{model_folder}/tokenizer.json")
+    tokenizer.enable_padding(direction="left")
+
+    def write(prompts: list[str]) -> list[str]:
+        encoded = tokenizer.encode_batch(prompts, add_special_tokens=False)
+        ids, mask = torch.tensor([e.ids for e in encoded]), torch.tensor([e.attention_mask for e in encoded])
+        settings = {"max_new_tokens": asked["new_tokens"], "do_sample": False, "pad_token_id": 0}
+        with torch.inference_mode():
+            written = model.generate(ids, attention_mask=mask, **settings)
+        return list(tokenizer.decode_batch(written[:, ids.shape[1] :].tolist()))
+
+    def write_all(line: str) -> dict[str, Any]:
+        batch, *count = map(int, line.split())
+        prompts = asked["prompts"][: count[0] if count else None]
+        return {
+            "texts": [text for i in range(0, len(prompts), batch) for text in write(prompts[i : i + batch])]
+        }
+
+    serve(model, write_all)
+
+
+def multiply() -> None:
+    """As bench/machine.c does. A line has the precision, which BF16 may ignore, and the weight's shape."""
+
+    @functools.lru_cache(1)
+    def operands(precision: str, outputs: int, inputs: int, forward: int) -> tuple[Any, list[Any], Any]:
+        dtype = torch.float32 if precision == "fp32" else faster_dtype()
+        weight = torch.rand(outputs, inputs).to(dtype)
+        weights = [weight.clone().T if forward else weight.clone() for _ in range(12)]
+        depth, width = weights[0].shape
+        return torch.rand(512, depth).to(dtype), weights, torch.zeros(512, width, dtype=dtype)
+
+    for precision, *shape in map(str.split, sys.stdin):
+        x, weights, y = operands(precision, *map(int, shape))
+        began = time.perf_counter()
+        for weight in weights:
+            torch.mm(x, weight, out=y)
+        print((time.perf_counter() - began) / len(weights), flush=True)
+
+
+JOBS: dict[str, Any] = {job.__name__: job for job in (probe, create, train, rerank, greedy, multiply)}
 transformers.logging.disable_progress_bar()
 JOBS[sys.argv[1]](*sys.argv[2:])

@@ -1,8 +1,8 @@
 """What the benchmarks share: a model with random weights, our programs, and PyTorch as a process."""
 
+import itertools
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -40,6 +40,23 @@ def output_of(*command: object, **environment: str) -> str:
     return output
 
 
+def grown_tokenizer(size: int) -> Any:
+    """The tests' small one, with words that no prompt has, so that it takes as long to load as a real one."""
+    tokenizer = json.loads((ROOT / "tests/fixtures/tokenizers/qwen/tokenizer.json").read_text())
+    vocabulary = tokenizer["model"]["vocab"]
+    tokenizer["added_tokens"] = [
+        token for token in tokenizer["added_tokens"] if token["content"] in vocabulary
+    ]
+    words = (
+        "".join(letters) for n in itertools.count(2) for letters in itertools.product("#$%&@^~", repeat=n)
+    )
+    while len(vocabulary) < size:
+        if (word := next(words)) not in vocabulary:
+            vocabulary[word] = len(vocabulary)
+            tokenizer["model"]["merges"].append([word[:-1], word[-1]])
+    return tokenizer
+
+
 @dataclass
 class Bench:
     programs: Path
@@ -60,15 +77,19 @@ class Bench:
     def has_model(self) -> bool:
         return (self.model / "tokenizer.json").exists()
 
-    def create_model(self) -> None:
+    def create_model(self) -> "Bench":
         if not self.has_model:
             output_of(*PEER, "create", self.shape, self.model, self.adapter)
-            shutil.copy(ROOT / "tests/fixtures/tokenizers/qwen/tokenizer.json", self.model)
+            size = json.loads((self.model / "config.json").read_text())["vocab_size"]
+            (self.model / "tokenizer.json").write_text(json.dumps(grown_tokenizer(size), indent=2))
+        return self
 
-    def run(self, program: str, *arguments: object, **environment: str) -> tuple[list[Any], Any]:
+    def run(
+        self, program: str, *arguments: object, adapted: bool = True, **environment: str
+    ) -> tuple[list[Any], Any]:
         """One of ours, on the model and the device. Returns its records and its manifest."""
         with tempfile.NamedTemporaryFile() as manifest:
-            options = ["--model", self.model, "--adapter", self.adapter, "--device", self.device]
+            options = ["--model", self.model, "--device", self.device, *adapted * ["--adapter", self.adapter]]
             output = output_of(
                 self.programs / program, *options, "--manifest", manifest.name, *arguments, **environment
             )
@@ -77,23 +98,33 @@ class Bench:
             )
 
 
-class Peer:
-    """bench/peer.py, which does its job once each time that it is asked."""
+class Server:
+    """A process that answers each line with a line of JSON."""
 
-    def __init__(self, bench: Bench, job: str, records: Path) -> None:
-        command = [*PEER, job, bench.peer_device, *map(str, (bench.model, bench.adapter, records))]
-        pipe = subprocess.PIPE
+    def __init__(self, command: list[Any], environment: dict[str, str] | None = None) -> None:
+        self.words, pipe = list(map(str, command)), subprocess.PIPE
         self.process = subprocess.Popen(
-            command, bufsize=0, stdin=pipe, stdout=pipe, env=os.environ | KEEP_MEMORY
+            self.words, bufsize=0, stdin=pipe, stdout=pipe, env=os.environ | (environment or {})
         )
 
-    def ask(self, question: object = "") -> Any:
-        assert self.process.stdin and self.process.stdout
-        self.process.stdin.write(f"{question}\n".encode())
+    def read(self) -> Any:
+        assert self.process.stdout
         if not (line := self.process.stdout.readline()):
-            raise Failure("PyTorch failed. To train, it needs about 17 GiB in FP32")
+            raise Failure(f"{' '.join(self.words)} failed. To train, PyTorch needs about 17 GiB in FP32")
         return json.loads(line)
+
+    def ask(self, question: object = "") -> Any:
+        assert self.process.stdin
+        self.process.stdin.write(f"{question}\n".encode())
+        return self.read()
 
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
+
+
+class Peer(Server):
+    """bench/peer.py, on the model and its adapter."""
+
+    def __init__(self, bench: Bench, job: str, records: Path) -> None:
+        super().__init__([*PEER, job, bench.peer_device, bench.model, bench.adapter, records], KEEP_MEMORY)

@@ -1,51 +1,139 @@
-"""Scores for every legal move: gen-move beside transformers in batches of 8."""
+"""Scores for every legal move: gen-move beside transformers in batches of 8; and the best move alone."""
 
 import json
 import math
 import random
 import statistics
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
+from machine import Machine, Weights
 from race import ROOT, Bench, Failure, Peer, output_of
+from row import Row, take_turns
 
 # With the tests' small tokenizer, this makes prompts as long as the usual one is with Qwen's.
 TEMPLATE = "You are playing chess.\nFEN: {fen}\nMove:"
 
 
-def measure(bench: Bench) -> dict[str, Any]:
-    """We warm up on other positions than the timed ones, since a user's do not repeat either."""
-    count = 64 if bench.device == "cuda" and bench.shape != "small" else 8
-    bench.create_model()
-    positions, prompt, scored = (
-        bench.work / name for name in ("positions.jsonl", "prompt.txt", "scored.jsonl")
-    )
-    sample = output_of(
-        bench.programs / "pgn-sample", "--count", 4 * count, ROOT / "data/demo.pgn"
-    ).splitlines(True)
-    random.Random(2026).shuffle(sample)
-    positions.write_text("".join(sample))
-    prompt.write_text(TEMPLATE)
-    played = bench.run("gen-move", "--selection", "legal-rerank", "--scores", "--prompt", prompt, positions)[
-        0
-    ][-count:]
-    scored.write_text("".join(json.dumps(record) + "\n" for record in played))
-    with closing(Peer(bench, "rerank", scored)) as peer:
-        _, theirs, _, whole = (peer.ask(moves) for moves in (8, 8, 256, 256))
+def write_prompt(bench: Bench) -> Path:
+    (path := bench.work / "prompt.txt").write_text(TEMPLATE)
+    return path
 
+
+def write_positions(bench: Bench, count: int, pgn: Path = ROOT / "data/demo.pgn") -> Path:
+    sample = output_of(bench.programs / "pgn-sample", "--count", count, pgn).splitlines(True)
+    random.Random(2026).shuffle(sample)
+    (path := bench.work / "positions.jsonl").write_text("".join(sample))
+    return path
+
+
+def score(bench: Bench, positions: Path, count: int) -> list[Any]:
+    """The last `count`, which it also leaves for the peer. The rest warm us up, since a user's positions do
+    not repeat either."""
+    options = ["--selection", "legal-rerank", "--scores", "--prompt", write_prompt(bench)]
+    played = bench.run("gen-move", *options, positions)[0][-count:]
+    (bench.work / "scored.jsonl").write_text("".join(json.dumps(record) + "\n" for record in played))
+    return played
+
+
+def checked_difference(played: list[Any], theirs: Any) -> float:
+    """Random weights score near chance, so it is the distance from chance that must agree."""
     scores = [score["logprob"] for record in played for score in record["scores"]]
-    # Random weights score near chance, so it is the distance from chance that must agree.
     difference = math.dist(scores, theirs["scores"]) / math.dist(theirs["chance"], theirs["scores"])
     if not difference < 0.2:
         raise Failure(f"the scores differ by {difference:.2g}, so these did not do the same work")
-    ours = statistics.mean(record["latency_ms"] for record in played) / 1000
+    return difference
+
+
+def moves_in(played: list[Any]) -> int:
+    return sum(len(record["scores"]) for record in played)
+
+
+def seconds_of(played: list[Any]) -> float:
+    return float(sum(record["latency_ms"] for record in played) / 1000)
+
+
+def measure(bench: Bench) -> dict[str, Any]:
+    """For gpu-check."""
+    count = 64 if bench.device == "cuda" and bench.shape != "small" else 8
+    played = score(bench, write_positions(bench.create_model(), 4 * count), count)
+    with closing(Peer(bench, "rerank", bench.work / "scored.jsonl")) as peer:
+        _, theirs, _, whole = (peer.ask(moves) for moves in (8, 8, 256, 256))
+
+    ours = seconds_of(played) / count
     return {
         "positions": count,
-        "moves_a_position": len(scores) / count,
+        "moves_a_position": moves_in(played) / count,
         "tokens_a_prompt": statistics.mean(record["prompt_tokens"] for record in played),
-        "relative_difference": difference,
+        "relative_difference": checked_difference(played, theirs),
         "seconds_a_position": ours,
         "peer_seconds_a_position": theirs["seconds"] / count,
         "ratio": theirs["seconds"] / count / ours,
         "ratio_with_a_position_a_batch": whole["seconds"] / count / ours,
     }
+
+
+def rows(bench: Bench, machine: Machine) -> list[Row]:
+    """Each round we score 8 positions. The peer, whose time goes by the move, scores two of them."""
+    positions = write_positions(bench.create_model(), 16)
+    played = score(bench, positions, 8)
+    asked = [
+        "--scores",
+        "--selection",
+        "legal-rerank",
+        "--prompt",
+        write_prompt(bench),
+        bench.work / "scored.jsonl",
+    ]
+    done = bench.run("gen-move", *asked)[1]["inference"]
+    flops = Weights(bench).flops(done["tokens"], done["dense_logit_bytes"] / 4 / Weights(bench).vocabulary)
+    firsts = iter(range(0, 8, 2))
+    with closing(Peer(bench, "rerank", bench.work / "scored.jsonl")) as peer:
+
+        def theirs() -> float:
+            some = played[(first := next(firsts)) : first + 2]
+            checked_difference(some, answer := peer.ask(f"8 {first} {first + 2}"))
+            return float(answer["seconds"] * moves_in(played) / moves_in(some))
+
+        peer.ask("8 0 1")
+        sides = take_turns(
+            4, lambda: seconds_of(score(bench, positions, 8)), theirs, lambda: machine.least_seconds(flops)
+        )
+    row = Row(
+        "Scores for all legal moves",
+        "gen-move --selection legal-rerank --scores",
+        "transformers",
+        25,
+        8,
+        "positions",
+        *sides[:2],
+        least_seconds=sides[2],
+    )
+    row.facts = {
+        "moves": moves_in(played),
+        "prompt_tokens": sum(record["prompt_tokens"] for record in played),
+    }
+    return [row]
+
+
+def best_move_rows(bench: Bench, adapter: Path, pgn: Path) -> list[Row]:
+    """Random weights prune nothing, so this takes a trained adapter, with its own base and prompt."""
+    count, chosen = 64, set()
+    command = [bench.programs / "gen-move", "--device", bench.device, "--adapter", adapter]
+    command += ["--selection", "legal-rerank", write_positions(bench, count, pgn)]
+
+    def seconds(*options: str) -> float:
+        played = [json.loads(line) for line in output_of(*command, *options).splitlines()]
+        chosen.add(tuple(record["move"] for record in played))
+        return seconds_of(played)
+
+    best, every = take_turns(3, seconds, lambda: seconds("--scores"))
+    if len(chosen) > 1:
+        raise Failure("the search chose another move than the scores do")
+    work, asked = "Best legal move", "gen-move --selection legal-rerank"
+    return [
+        Row(
+            work, asked, "our --scores", 1.5, count, "positions", best, every, facts={"adapter": str(adapter)}
+        )
+    ]

@@ -16,8 +16,9 @@ class Row:
     unit: str  # and what it counts
     seconds: list[float]  # in each round
     peer_seconds: list[float]
-    flops: float | None = None  # that a round needs, where arithmetic is the limit,
-    bytes_read: float | None = None  # or where memory is
+    least_seconds: list[float] | None = None  # that the machine's measured peak allows, in each round
+    least_share: float | None = None  # the target for that
+    most_seconds: float | None = None
     peak_gib: float | None = None
     most_gib: float | None = None  # the target for that
     facts: dict[str, Any] = field(default_factory=dict)
@@ -29,6 +30,26 @@ class Row:
     @property
     def ratio(self) -> float:
         return statistics.median(self.ratios)
+
+    @property
+    def share(self) -> float | None:
+        if not self.least_seconds:
+            return None
+        return statistics.median(
+            least / own for least, own in zip(self.least_seconds, self.seconds, strict=True)
+        )
+
+    @property
+    def misses(self) -> list[str]:
+        """Written so that a NaN misses."""
+        targets = [(f"{self.target:g}x", self.ratio >= self.target)]
+        if self.least_share and self.share is not None:
+            targets.append((f"{self.least_share:.0%}", self.share >= self.least_share))
+        if self.most_seconds:
+            targets.append((f"{self.most_seconds:g} s", statistics.median(self.seconds) < self.most_seconds))
+        if self.most_gib and self.peak_gib is not None:
+            targets.append((f"{self.most_gib:g} GiB", self.peak_gib <= self.most_gib))
+        return [name for name, met in targets if not met]
 
 
 def take_turns(rounds: int, *sides: Callable[[], float]) -> list[list[float]]:

@@ -1,7 +1,8 @@
-"""Multi-PV LoRA on Qwen3-0.6B's shape: lora-train beside PyTorch with PEFT. Run alone, it measures the CPU.
+"""LoRA on Qwen3-0.6B's shape: lora-train beside PyTorch with PEFT.
 
 Both get the same random weights, adapter and records: 8 positions a step, each a shared instruction of 25
-tokens, 52 tokens of its own and 3 answers of 5. Their first losses and gradient norms must agree.
+tokens, 52 tokens of its own and 3 answers of 5, or for hard labels one. Their first losses and gradient norms
+must agree.
 """
 
 import hashlib
@@ -15,20 +16,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from race import ROOT, Bench, Failure, Peer
+from machine import Machine, Weights
+from race import Bench, Failure, Peer
+from row import Row
 
-POSITIONS = 8
+POSITIONS, INSTRUCTION, OWN = 8, 25, 52
+PROMPT_ROWS = INSTRUCTION + POSITIONS * OWN
 PEER, OURS, RECOMPUTING, NO_GRAPHS = (
     "PyTorch with PEFT",
     "lora-train",
     "lora-train --recompute",
     "without graphs",
 )
-CPU_RATIO, CPU_GIB = 4, 3
 
 
-def write_records(bench: Bench) -> Path:
-    common = {"token_version": 1, "objective": "multipv", "template": "{fen}"}
+def write_records(bench: Bench, objective: str) -> Path:
+    common = {"token_version": 1, "objective": objective, "template": "{fen}"}
     common["tokenizer"] = hashlib.sha256((bench.model / "tokenizer.json").read_bytes()).hexdigest()
     vocabulary = json.loads((bench.model / "config.json").read_text())["vocab_size"]
     rng = random.Random(2026)
@@ -36,27 +39,36 @@ def write_records(bench: Bench) -> Path:
     def ids(count: int) -> list[int]:
         return [rng.randrange(1, vocabulary) for _ in range(count)]
 
-    own = 4 if bench.shape == "small" else 52
-    instruction, path = ids(25), bench.work / "tokens.jsonl"
+    own = 4 if bench.shape == "small" else OWN
+    instruction, path = ids(INSTRUCTION), bench.work / "tokens.jsonl"
     with path.open("w") as file:
         for _ in range(POSITIONS):
             answers = [{"move": f"a{i}b{i}", "ids": [*ids(4), 0], "score_cp": -30 * i} for i in (1, 2, 3)]
+            answers = answers[:1] if objective == "hard" else answers
             print(json.dumps(common | {"prompt_ids": instruction + ids(own), "answers": answers}), file=file)
     return path
 
 
 def train(
-    bench: Bench, steps: int, *options: str, launching: str = "graphs", out: Path | None = None
+    bench: Bench,
+    steps: int,
+    *options: str,
+    objective: str = "multipv",
+    launching: str = "graphs",
+    out: Path | None = None,
 ) -> tuple[list[Any], Any]:
     with tempfile.TemporaryDirectory(dir=bench.work) as scratch:
         run = ["--out", out or scratch, "--max-steps", steps, "--save-every", steps]
-        return bench.run("lora-train", *run, *options, write_records(bench), CHESSPIPE_CUDA=launching)
+        return bench.run(
+            "lora-train", *run, *options, write_records(bench, objective), CHESSPIPE_CUDA=launching
+        )
 
 
 @dataclass
 class Side:
     warm_steps: int
     seconds: list[float] = field(default_factory=list)  # a step's, in each round
+    seconds_a_flop: list[float] = field(default_factory=list)  # at the machine's peak, just after
     facts: dict[str, Any] = field(default_factory=dict)
 
     def add_round(self, steps: list[Any], warm: bool) -> None:
@@ -78,19 +90,17 @@ class Side:
         )
 
 
-def measure(bench: Bench) -> dict[str, Any]:
+def race(
+    bench: Bench, objective: str, ours: dict[str, tuple[list[str], str]], machine: Machine | None = None
+) -> dict[str, Side]:
     """On the CPU the sides take turns, so that both meet the same changes in the machine's speed. A small
     card cannot hold both, so there PyTorch goes first."""
     card = bench.device == "cuda"
-    rounds, warm, timed = (3, 3, 20) if card else (5, 1, 2)
+    rounds, warm, timed = (3, 3, 20) if card else (3, 1, 2)
     if bench.shape == "small":
         rounds, timed = 2, 1
-    bench.create_model()
-    ours = {OURS: ([], "graphs"), RECOMPUTING: (["--recompute"], "graphs")}
-    if card:
-        ours[NO_GRAPHS] = ([], "launches")
     sides = {name: Side(warm) for name in [PEER, *ours]}
-    with closing(Peer(bench, "train", write_records(bench))) as peer:
+    with closing(Peer(bench, "train", write_records(bench, objective))) as peer:
         for number in range(rounds):
             print(f"round {number + 1} of {rounds}", file=sys.stderr)
             while len(sides[PEER].seconds) < (rounds if card else number + 1):
@@ -101,33 +111,51 @@ def measure(bench: Bench) -> dict[str, Any]:
             if card:
                 peer.close()
             for name, (options, launching) in ours.items():
-                steps, manifest = train(bench, warm + timed, *options, launching=launching)
+                steps, manifest = train(
+                    bench, warm + timed, *options, objective=objective, launching=launching
+                )
                 sides[name].add_round(steps, False)
                 sides[name].facts["device"] = manifest["device"]
+                sides[name].facts["tokens"] = steps[0]["tokens"]
+                if machine:
+                    sides[name].seconds_a_flop.append(
+                        machine.least_seconds(1, manifest["device"]["precision"])
+                    )
 
-    figures = {name: side.figures(sides[PEER]) for name, side in sides.items()}
     for key, tolerance in (("first_loss", 0.01), ("first_grad_norm", 0.05)):
-        values = [side[key] for side in figures.values()]
+        values = [side.facts[key] for side in sides.values()]
         if not all(abs(value / values[0] - 1) < tolerance for value in values):
             raise Failure(f"these did not do the same work, since each {key} differs: {values}")
-    return figures
+    return sides
 
 
-def main() -> None:
-    figures = measure(Bench(ROOT / "bin", ROOT / "build/bench"))
-    print(f"\n{figures[PEER]['software']}")
-    print(f"{'':24}{'s/step':>8}{'positions/h':>13}{'peak GiB':>10}{'first loss':>12}   ratio (range)")
-    for name, f in figures.items():
-        row = (
-            f"{f['seconds']:8.2f}{f['positions_per_hour']:13.0f}{f['peak_gib']:10.2f}{f['first_loss']:12.4f}"
-        )
-        print(f"{name:24}{row}   {f['ratio']:.2f} ({f['ratio_range'][0]:.2f}-{f['ratio_range'][1]:.2f})")
-    met = figures[OURS]["ratio"] >= CPU_RATIO and figures[OURS]["peak_gib"] <= CPU_GIB
-    print(f"The target, {CPU_RATIO}x within {CPU_GIB} GiB, is {'met' if met else 'MISSED'}.")
+def measure(bench: Bench) -> dict[str, Any]:
+    """For gpu-check."""
+    ours = {OURS: ([], "graphs"), RECOMPUTING: (["--recompute"], "graphs")}
+    if bench.device == "cuda":
+        ours[NO_GRAPHS] = ([], "launches")
+    sides = race(bench.create_model(), "multipv", ours)
+    return {name: side.figures(sides[PEER]) for name, side in sides.items()}
 
 
-if __name__ == "__main__":
-    try:
-        main()
-    except Failure as failure:
-        sys.exit(str(failure))
+def rows(bench: Bench, machine: Machine) -> list[Row]:
+    """Each row has our options, and its targets for the ratio and the memory."""
+    weights, found = Weights(bench.create_model()), []
+    wanted: dict[str, list[tuple[str, str, float, float | None]]] = {
+        "multipv": [("Multi-PV LoRA", "", 6, 2.5), ("Multi-PV LoRA, recomputing", "--recompute", 1, 1.6)],
+        "hard": [("Hard LoRA", "", 2.5, None)],
+    }
+    if machine.precision != "fp32":
+        wanted["multipv"].append(("Multi-PV LoRA, fp32", "--precision fp32", 1, None))
+    for objective, entries in wanted.items():
+        ours = {work: (options.split(), "graphs") for work, options, _, _ in entries}
+        sides = race(bench, objective, ours, machine)
+        for work, options, target, most_gib in entries:
+            side, peer = sides[work], sides[PEER]
+            flops = 2 * weights.flops(side.facts["tokens"], side.facts["tokens"] - PROMPT_ROWS + POSITIONS)
+            command = f"lora-train {options}".strip()
+            row = Row(work, command, PEER, target, POSITIONS, "positions", side.seconds, peer.seconds)
+            row.least_seconds = [flops * seconds for seconds in side.seconds_a_flop]
+            row.peak_gib, row.most_gib, row.facts = side.facts["peak_gib"], most_gib, {"peer": peer.facts}
+            found.append(row)
+    return found

@@ -1,0 +1,34 @@
+"""The machine's limits, as bench/machine.c measures them, and how near a model's work comes to them."""
+
+import json
+from typing import Any
+
+from race import ROOT, Bench, Server
+
+
+class Machine(Server):
+    def __init__(self) -> None:
+        super().__init__([ROOT / "build/bench/machine"])
+        self.facts: dict[str, Any] = self.read()
+        self.precision: str = self.facts["precision"]  # the faster, and so the default
+
+    def least_seconds(self, flops: float, precision: str | None = None, bytes_read: float = 0) -> float:
+        """Measured anew for each call, since a shared machine's speed wanders."""
+        arithmetic = flops * min(self.ask(f"peak {precision or self.precision}") for _ in range(3))
+        return float(arithmetic + (bytes_read and bytes_read * self.ask("read"))) / 1e9
+
+
+class Weights:
+    """How many there are in the blocks' matrices and in the head. A row costs two operations for each."""
+
+    def __init__(self, bench: Bench) -> None:
+        c = json.loads((bench.model / "config.json").read_text())
+        attention = 2 * c["head_dim"] * (c["num_attention_heads"] + c["num_key_value_heads"])
+        self.blocks: int = (
+            c["num_hidden_layers"] * c["hidden_size"] * (attention + 3 * c["intermediate_size"])
+        )
+        self.vocabulary: int = c["vocab_size"]
+        self.head: int = self.vocabulary * c["hidden_size"]
+
+    def flops(self, rows: float, head_rows: float) -> float:
+        return 2 * (rows * self.blocks + head_rows * self.head)

@@ -1,0 +1,92 @@
+"""make bench: measures each row beside its peer, prints a table, and writes it as JSON."""
+
+import argparse
+import dataclasses
+import json
+import statistics
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import filters
+import greedy
+import products
+import rerank
+import scaling
+import training
+from machine import Machine
+from race import ROOT, Bench, Failure, output_of
+from row import Row
+
+REAL_MODEL = "HuggingFaceTB/SmolLM2-135M"
+
+
+def trained_adapter(bench: Bench) -> Path:
+    """The demo's."""
+    run = bench.work / "demo"
+    output_of(
+        ROOT / "pipelines/experiment.sh", ROOT / "configs/demo.ini", REAL_MODEL, ROOT / "data/demo.pgn", run
+    )
+    return run / "final"
+
+
+def show(row: Row) -> None:
+    ours, theirs = (row.amount / statistics.median(seconds) for seconds in (row.seconds, row.peer_seconds))
+    rates = f"{ours:>10.4g}{theirs:>10.4g} {row.unit + '/s':<12}{row.peer:<20}"
+    ratio = f"{row.ratio:6.2f} ({min(row.ratios):.2f}-{max(row.ratios):.2f})"
+    share = "" if row.share is None else f"{row.share:.0%} of peak"
+    memory = "" if row.peak_gib is None else f"{row.peak_gib:.2f} GiB"
+    verdict = f"MISSED {', '.join(row.misses)}" if row.misses else "met"
+    print(f"{row.work:<42}{rates}{ratio:<22}{share:>12}{memory:>10}  {verdict}", flush=True)
+
+
+def show_growth(entry: dict[str, Any]) -> None:
+    sizes = zip(entry["amount"], entry["seconds"], entry["peak_mib"], strict=True)
+    cells = "".join(f"{amount:>10}{seconds:>8.2f} s{mib:>7.0f} MiB" for amount, seconds, mib in sizes)
+    print(f"{entry['unit']:<10}{cells}  {entry['command']}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    bench = Bench(ROOT / "bin", ROOT / "build/bench")
+    groups: dict[str, Callable[[], list[Row]]] = {
+        "products": lambda: products.rows(machine),
+        "training": lambda: training.rows(bench, machine),
+        "scores": lambda: rerank.rows(bench, machine),
+        "best-move": lambda: rerank.best_move_rows(bench, args.adapter or trained_adapter(bench), args.pgn),
+        "greedy": lambda: greedy.rows(bench, machine),
+        "filters": lambda: filters.measure(bench, args.pgn),
+    }
+    names = [*groups, "scaling"]
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(names)} (default: all)")
+    parser.add_argument("--pgn", type=Path, default=ROOT / "data/demo.pgn", help="games, plain or zstd")
+    parser.add_argument("--adapter", type=Path, help="a trained one, for best-move (default: the demo's)")
+    parser.add_argument("--out", type=Path, default=bench.work / "results.json", help="where the JSON goes")
+    args = parser.parse_args()
+    if unknown := set(args.groups) - set(names):
+        parser.error(f"no group is called {unknown.pop()}; there are {', '.join(names)}")
+
+    with closing(Machine()) as machine:
+        peaks = {f"{p}_gflops": 1 / machine.least_seconds(1e9, p) for p in ("fp32", "bf16")}
+        facts = machine.facts | peaks | {"read_gb_per_second": 1 / machine.ask("read")}
+        results: dict[str, Any] = {"bench_version": 1, "machine": facts, "rows": [], "scaling": []}
+        print(json.dumps(facts), f"{'':42}{'ours':>10}{'peer':>10}{'':33}ratio (range)", sep="\n", flush=True)
+        for name in args.groups or names:
+            if name == "scaling":
+                results["scaling"] = scaling.measure(bench, args.pgn, REAL_MODEL)
+                for entry in results["scaling"]:
+                    show_growth(entry)
+            for row in groups.get(name, list)():
+                show(row)
+                figures = {"group": name, "ratio": row.ratio, "share": row.share, "misses": row.misses}
+                results["rows"].append(dataclasses.asdict(row) | figures)
+            args.out.write_text(json.dumps(results, indent=1) + "\n")
+    print(f"The figures are in {args.out}")
+
+
+try:
+    main()
+except Failure as failure:
+    sys.exit(str(failure))
