@@ -19,7 +19,7 @@ from machine import Machine, Weights
 from race import KEEP_MEMORY, PEER, ROOT, Bench, Failure, Server, output_of
 from row import Row, take_turns
 
-POSITIONS, NEW_TOKENS, ROUNDS = 8, 5, 5
+POSITIONS, NEW_TOKENS, ROUNDS = 8, 5, 3
 
 
 class Llama:
@@ -31,7 +31,7 @@ class Llama:
     def __init__(self, bench: Bench, threads: int, batch: int, tokens: int) -> None:
         self.command = [self.PROGRAM, "-t", threads, "-c", 2048, "--output-format", "jsonl", "-npp", tokens]
         self.command += ["-ntg", NEW_TOKENS - 1, "-npl", ",".join([str(batch)] * (1 + POSITIONS // batch))]
-        choices = []
+        choices: list[list[object]] = []
         for kind in ("f16", "bf16"):
             if not (file := bench.work / f"{bench.shape}-{kind}.gguf").exists():
                 output_of(sys.executable, ROOT / "bench/gguf_file.py", bench.model, kind, file)

@@ -64,7 +64,11 @@ def main() -> None:
     parser.add_argument("--pgn", type=Path, default=ROOT / "data/demo.pgn", help="games, plain or zstd")
     parser.add_argument("--adapter", type=Path, help="a trained one, for best-move (default: the demo's)")
     parser.add_argument("--out", type=Path, default=bench.work / "results.json", help="where the JSON goes")
+    parser.add_argument(
+        "--shape", choices=[bench.shape, "small"], default=bench.shape, help="small tries the tools"
+    )
     args = parser.parse_args()
+    bench.shape = args.shape
     if unknown := set(args.groups) - set(names):
         parser.error(f"no group is called {unknown.pop()}; there are {', '.join(names)}")
 

@@ -160,7 +160,7 @@ def rerank(device: str, model_folder: str, adapter_folder: str, records_file: st
         scores, (batch, *span) = [], map(int, line.split())
         lengths: list[int] = []
         with torch.inference_mode():
-            for record in records[slice(*span or [None])]:
+            for record in records[slice(*span)] if span else records:
                 prompt = ids_of(record["prompt"])
                 answers = [[*ids_of(f" {s['move']}"), model.config.eos_token_id] for s in record["scores"]]
                 scores += [score(prompt, answers[i : i + batch]) for i in range(0, len(answers), batch)]

@@ -28,11 +28,14 @@ def write_positions(bench: Bench, count: int, pgn: Path = ROOT / "data/demo.pgn"
     return path
 
 
+def scoring(bench: Bench) -> list[object]:
+    return ["--selection", "legal-rerank", "--scores", "--prompt", write_prompt(bench)]
+
+
 def score(bench: Bench, positions: Path, count: int) -> list[Any]:
     """The last `count`, which it also leaves for the peer. The rest warm us up, since a user's positions do
     not repeat either."""
-    options = ["--selection", "legal-rerank", "--scores", "--prompt", write_prompt(bench)]
-    played = bench.run("gen-move", *options, positions)[0][-count:]
+    played = bench.run("gen-move", *scoring(bench), positions)[0][-count:]
     (bench.work / "scored.jsonl").write_text("".join(json.dumps(record) + "\n" for record in played))
     return played
 
@@ -78,15 +81,7 @@ def rows(bench: Bench, machine: Machine) -> list[Row]:
     """Each round we score 8 positions. The peer, whose time goes by the move, scores two of them."""
     positions = write_positions(bench.create_model(), 16)
     played = score(bench, positions, 8)
-    asked = [
-        "--scores",
-        "--selection",
-        "legal-rerank",
-        "--prompt",
-        write_prompt(bench),
-        bench.work / "scored.jsonl",
-    ]
-    done = bench.run("gen-move", *asked)[1]["inference"]
+    done = bench.run("gen-move", *scoring(bench), bench.work / "scored.jsonl")[1]["inference"]
     flops = Weights(bench).flops(done["tokens"], done["dense_logit_bytes"] / 4 / Weights(bench).vocabulary)
     firsts = iter(range(0, 8, 2))
     with closing(Peer(bench, "rerank", bench.work / "scored.jsonl")) as peer:
@@ -97,19 +92,11 @@ def rows(bench: Bench, machine: Machine) -> list[Row]:
             return float(answer["seconds"] * moves_in(played) / moves_in(some))
 
         peer.ask("8 0 1")
-        sides = take_turns(
+        ours, peers, least = take_turns(
             4, lambda: seconds_of(score(bench, positions, 8)), theirs, lambda: machine.least_seconds(flops)
         )
-    row = Row(
-        "Scores for all legal moves",
-        "gen-move --selection legal-rerank --scores",
-        "transformers",
-        25,
-        8,
-        "positions",
-        *sides[:2],
-        least_seconds=sides[2],
-    )
+    work, command = "Scores for all legal moves", "gen-move --selection legal-rerank --scores"
+    row = Row(work, command, "transformers", 25, 8, "positions", ours, peers, least)
     row.facts = {
         "moves": moves_in(played),
         "prompt_tokens": sum(record["prompt_tokens"] for record in played),
@@ -117,23 +104,22 @@ def rows(bench: Bench, machine: Machine) -> list[Row]:
     return [row]
 
 
-def best_move_rows(bench: Bench, adapter: Path, pgn: Path) -> list[Row]:
-    """Random weights prune nothing, so this takes a trained adapter, with its own base and prompt."""
-    count, chosen = 64, set()
-    command = [bench.programs / "gen-move", "--device", bench.device, "--adapter", adapter]
-    command += ["--selection", "legal-rerank", write_positions(bench, count, pgn)]
+def best_move_row(bench: Bench, adapter: Path, positions: Path, batch: int) -> Row:
+    asked, chosen = f"--selection legal-rerank --batch-size {batch}", set()
+    command = [bench.programs / "gen-move", "--device", bench.device, "--adapter", adapter, *asked.split()]
 
     def seconds(*options: str) -> float:
-        played = [json.loads(line) for line in output_of(*command, *options).splitlines()]
+        played = [json.loads(line) for line in output_of(*command, *options, positions).splitlines()]
         chosen.add(tuple(record["move"] for record in played))
         return seconds_of(played)
 
     best, every = take_turns(3, seconds, lambda: seconds("--scores"))
     if len(chosen) > 1:
         raise Failure("the search chose another move than the scores do")
-    work, asked = "Best legal move", "gen-move --selection legal-rerank"
-    return [
-        Row(
-            work, asked, "our --scores", 1.5, count, "positions", best, every, facts={"adapter": str(adapter)}
-        )
-    ]
+    work, count = f"Best legal move, batch {batch}", len(chosen.pop())
+    return Row(work, f"gen-move {asked}", "our --scores", 1.5, count, "positions", best, every)
+
+
+def best_move_rows(bench: Bench, adapter: Path, pgn: Path) -> list[Row]:
+    """Random weights prune nothing, so this takes a trained adapter, with its own base and prompt."""
+    return [best_move_row(bench, adapter, write_positions(bench, 32, pgn), batch) for batch in (8, 32)]

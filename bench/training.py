@@ -20,8 +20,7 @@ from machine import Machine, Weights
 from race import Bench, Failure, Peer
 from row import Row
 
-POSITIONS, INSTRUCTION, OWN = 8, 25, 52
-PROMPT_ROWS = INSTRUCTION + POSITIONS * OWN
+POSITIONS, INSTRUCTION, OWN = 8, 25, {"qwen3-0.6b": 52, "small": 4}
 PEER, OURS, RECOMPUTING, NO_GRAPHS = (
     "PyTorch with PEFT",
     "lora-train",
@@ -39,7 +38,7 @@ def write_records(bench: Bench, objective: str) -> Path:
     def ids(count: int) -> list[int]:
         return [rng.randrange(1, vocabulary) for _ in range(count)]
 
-    own = 4 if bench.shape == "small" else OWN
+    own = OWN[bench.shape]
     instruction, path = ids(INSTRUCTION), bench.work / "tokens.jsonl"
     with path.open("w") as file:
         for _ in range(POSITIONS):
@@ -141,6 +140,7 @@ def measure(bench: Bench) -> dict[str, Any]:
 def rows(bench: Bench, machine: Machine) -> list[Row]:
     """Each row has our options, and its targets for the ratio and the memory."""
     weights, found = Weights(bench.create_model()), []
+    without_targets = INSTRUCTION + POSITIONS * (OWN[bench.shape] - 1)
     wanted: dict[str, list[tuple[str, str, float, float | None]]] = {
         "multipv": [("Multi-PV LoRA", "", 6, 2.5), ("Multi-PV LoRA, recomputing", "--recompute", 1, 1.6)],
         "hard": [("Hard LoRA", "", 2.5, None)],
@@ -152,7 +152,7 @@ def rows(bench: Bench, machine: Machine) -> list[Row]:
         sides = race(bench, objective, ours, machine)
         for work, options, target, most_gib in entries:
             side, peer = sides[work], sides[PEER]
-            flops = 2 * weights.flops(side.facts["tokens"], side.facts["tokens"] - PROMPT_ROWS + POSITIONS)
+            flops = 2 * weights.flops(side.facts["tokens"], side.facts["tokens"] - without_targets)
             command = f"lora-train {options}".strip()
             row = Row(work, command, PEER, target, POSITIONS, "positions", side.seconds, peer.seconds)
             row.least_seconds = [flops * seconds for seconds in side.seconds_a_flop]
