@@ -19,16 +19,18 @@ class Machine(Server):
 
 
 class Weights:
-    """How many there are in the blocks' matrices and in the head. A row costs two operations for each."""
+    """How many the model's matrices have. A row costs two operations for each that it meets."""
 
     def __init__(self, bench: Bench) -> None:
         c = json.loads((bench.model / "config.json").read_text())
-        attention = 2 * c["head_dim"] * (c["num_attention_heads"] + c["num_key_value_heads"])
-        self.blocks: int = (
-            c["num_hidden_layers"] * c["hidden_size"] * (attention + 3 * c["intermediate_size"])
-        )
+        qkv = c["hidden_size"] * c["head_dim"] * (c["num_attention_heads"] + 2 * c["num_key_value_heads"])
+        rest = c["hidden_size"] * (c["head_dim"] * c["num_attention_heads"] + 3 * c["intermediate_size"])
         self.vocabulary: int = c["vocab_size"]
-        self.head: int = self.vocabulary * c["hidden_size"]
+        self.for_all: int = c["num_hidden_layers"] * (qkv + rest) - rest
+        self.for_targets: int = (
+            rest + self.vocabulary * c["hidden_size"]
+        )  # all that follows the last attention
 
     def flops(self, rows: float, head_rows: float) -> float:
-        return 2 * (rows * self.blocks + head_rows * self.head)
+        """Attention and adapters are not counted."""
+        return 2 * (rows * self.for_all + head_rows * self.for_targets)

@@ -23,13 +23,11 @@ from row import Row
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M"
 
 
-def trained_adapter(bench: Bench) -> Path:
-    """The demo's."""
-    run = bench.work / "demo"
-    output_of(
-        ROOT / "pipelines/experiment.sh", ROOT / "configs/demo.ini", REAL_MODEL, ROOT / "data/demo.pgn", run
-    )
-    return run / "final"
+def trained(bench: Bench) -> tuple[Path, Path]:
+    """The demo's adapter and positions."""
+    run, games = bench.work / "demo", ROOT / "data/demo.pgn"
+    output_of(ROOT / "pipelines/experiment.sh", ROOT / "configs/demo.ini", REAL_MODEL, games, run)
+    return run / "final", run / "positions.jsonl"
 
 
 def show(row: Row) -> None:
@@ -55,14 +53,20 @@ def main() -> None:
         "products": lambda: products.rows(machine),
         "training": lambda: training.rows(bench, machine),
         "scores": lambda: rerank.rows(bench, machine),
-        "best-move": lambda: rerank.best_move_rows(bench, args.adapter or trained_adapter(bench), args.pgn),
+        "best-move": lambda: rerank.best_move_rows(bench, *args.trained or trained(bench)),
         "greedy": lambda: greedy.rows(bench, machine),
         "filters": lambda: filters.measure(bench, args.pgn),
     }
     names = [*groups, "scaling"]
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(names)} (default: all)")
     parser.add_argument("--pgn", type=Path, default=ROOT / "data/demo.pgn", help="games, plain or zstd")
-    parser.add_argument("--adapter", type=Path, help="a trained one, for best-move (default: the demo's)")
+    parser.add_argument(
+        "--trained",
+        type=Path,
+        nargs=2,
+        metavar=("ADAPTER", "POSITIONS"),
+        help="for best-move; else the demo's",
+    )
     parser.add_argument("--out", type=Path, default=bench.work / "results.json", help="where the JSON goes")
     parser.add_argument(
         "--shape", choices=[bench.shape, "small"], default=bench.shape, help="small tries the tools"

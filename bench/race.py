@@ -80,8 +80,8 @@ class Bench:
     def create_model(self) -> "Bench":
         if not self.has_model:
             output_of(*PEER, "create", self.shape, self.model, self.adapter)
-            size = json.loads((self.model / "config.json").read_text())["vocab_size"]
-            (self.model / "tokenizer.json").write_text(json.dumps(grown_tokenizer(size), indent=2))
+        size = json.loads((self.model / "config.json").read_text())["vocab_size"]
+        (self.model / "tokenizer.json").write_text(json.dumps(grown_tokenizer(size), indent=2))
         return self
 
     def run(

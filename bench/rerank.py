@@ -21,8 +21,10 @@ def write_prompt(bench: Bench) -> Path:
     return path
 
 
-def write_positions(bench: Bench, count: int, pgn: Path = ROOT / "data/demo.pgn") -> Path:
-    sample = output_of(bench.programs / "pgn-sample", "--count", count, pgn).splitlines(True)
+def write_positions(bench: Bench, count: int) -> Path:
+    sample = output_of(bench.programs / "pgn-sample", "--count", count, ROOT / "data/demo.pgn").splitlines(
+        True
+    )
     random.Random(2026).shuffle(sample)
     (path := bench.work / "positions.jsonl").write_text("".join(sample))
     return path
@@ -120,6 +122,12 @@ def best_move_row(bench: Bench, adapter: Path, positions: Path, batch: int) -> R
     return Row(work, f"gen-move {asked}", "our --scores", 1.5, count, "positions", best, every)
 
 
-def best_move_rows(bench: Bench, adapter: Path, pgn: Path) -> list[Row]:
-    """Random weights prune nothing, so this takes a trained adapter, with its own base and prompt."""
-    return [best_move_row(bench, adapter, write_positions(bench, 32, pgn), batch) for batch in (8, 32)]
+def best_move_rows(bench: Bench, adapter: Path, records: Path) -> list[Row]:
+    """Random weights prune nothing, so this takes a trained adapter, with its own base and prompt. It would
+    be too sure of positions that it was trained on."""
+    lines = records.read_text().splitlines(True)
+    held_out = [line for line in lines if line.strip() and json.loads(line).get("split", "train") != "train"]
+    if len(held_out) < 32:
+        raise Failure(f"{records} has {len(held_out)} positions outside the train split, and 32 are needed")
+    (positions := bench.work / "positions.jsonl").write_text("".join(held_out[:32]))
+    return [best_move_row(bench, adapter, positions, batch) for batch in (8, 32)]

@@ -151,3 +151,15 @@ PYTHON
     holds out 'map(.raw_output) | length == 3 and (unique | length) == 1'
     holds m.json ".[0].inference.tokens == $(jq -s '.[0].prompt_tokens + 2' out)"
 }
+
+@test "rerank fits wherever the scores do" {
+    ask=(play --model "$BATS_FILE_TMPDIR/qwen3" --selection legal-rerank --limit 1)
+    run -1 "${ask[@]}" --scores --memory-limit 1K
+    low=1 high=4096
+    while ((high - low > 1)); do
+        middle=$(((low + high) / 2))
+        if "${ask[@]}" --scores --memory-limit ${middle}K >/dev/null; then high=$middle; else low=$middle; fi
+    done
+    "${ask[@]}" --memory-limit ${high}K | jq .move >tight
+    "${ask[@]}" --scores | jq -e .move | cmp - tight
+}

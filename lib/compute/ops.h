@@ -90,9 +90,9 @@ struct ops {
     void (*scatter)(struct backend *be, struct mat out, struct mat in, struct mat index);
 
     /* out = addend + scale * (the sum of the products). The addend may be absent, or out itself.
-     * Every a has one type, and b is converted to it. Sums are FP32. Only with a in BF16 may out be so too,
-     * and it may then be rounded after each term: the addend first, and the first product last.
-     * A product of BF16 may also be off by about 2^-16 of the lengths of its row and column. */
+     * Every a has one type, and b is converted to it. Sums are FP32 or exact. Only with a in BF16 may out be
+     * so too, and it may then be rounded after each term: the addend first, and the first product last. A
+     * product of BF16 may also be off by about 2^-16 of the lengths of its row and column. */
     void (*matmul)(struct backend *be, struct mat out, struct mat addend, float scale,
                    const struct product *products, int count);
 

@@ -140,6 +140,8 @@ static bool run_in_memory(struct inference *in, struct batch batch, struct error
     if (t->memory.size != had || batch.job == SCORE)
         in->kept.count = 0;
     if (!fits) {
+        if (batch.count == 1 && batch.job == CHOOSE) /* scoring keeps no keys */
+            return run_in_memory(in, (struct batch){SCORE, batch.questions, 1, 0}, err);
         if (batch.count == 1)
             return fail(err, "even one position at a time is too much: %s", refusal.message) ||
                    backend_too_small(t->model->be, err);

@@ -173,8 +173,11 @@ static bool load(struct model_player *self, struct error *err)
     const struct model_settings *s = self->settings;
     if (s->adapter && !adapter_card_read(&self->card, s->adapter, err))
         return false;
-    if (!(self->be = backend_open(s->device, UNUSABLE_CARD_NOTED, (int)s->jobs, err)) ||
-        !(self->model = adapter_base_open(&self->card, s->model, s->revision, err)) ||
+    if (!(self->be = backend_open(s->device, UNUSABLE_CARD_NOTED, (int)s->jobs, err)))
+        return false;
+    /* Before the weights are loaded, since mapped ones would still seem to be free memory. */
+    self->inference.memory_limit = backend_limit(self->be, s->memory_limit);
+    if (!(self->model = adapter_base_open(&self->card, s->model, s->revision, err)) ||
         !(self->template =
               model_source_template(&self->model->source, s->prompt, self->card.template, err)) ||
         !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
@@ -186,7 +189,6 @@ static bool load(struct model_player *self, struct error *err)
         return false;
     struct pass_mode mode = {precision, .loss = s->loss == LOSS_DENSE ? LOSS_DENSE : LOSS_CHUNKED};
     self->inference.transformer = transformer_create(self->model, self->adapter, mode);
-    self->inference.memory_limit = backend_limit(self->be, s->memory_limit);
     backend_announce(self->be, precision);
     return true;
 }

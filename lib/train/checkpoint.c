@@ -26,8 +26,9 @@ static bool parse_state(struct checkpoint *c, struct json root, struct error *er
         !json_chars(json_get(root, "kernels"), c->kernels, sizeof c->kernels) ||
         json_type(json_get(root, "settings")) != JSON_OBJECT)
         return fail(err, "a field is missing or damaged");
-    c->plan = (struct plan){choice_index(PRECISION_WORDS, precision), (int)micro_batch,
-                            json_is_true(json_get(root, "recompute"))};
+    c->plan =
+        (struct plan){choice_index(PRECISION_WORDS, precision), (int)micro_batch,
+                      json_is_true(json_get(root, "recompute")), json_is_true(json_get(root, "one_order"))};
     return true;
 }
 
@@ -134,6 +135,7 @@ static bool write_state(const struct saver *saver, const char *folder, long step
     emit_choice(&state, "precision", PRECISION_WORDS, plan->precision);
     emit_long(&state, "micro_batch", plan->micro_batch);
     emit_bool(&state, "recompute", plan->recompute);
+    emit_bool(&state, "one_order", plan->one_order);
     emit_string(&state, "kernels", saver->learner->parameters->be->kernels);
     emit_raw(&state, "settings", saver->settings);
     str_puts(&state, "}\n");

@@ -16,11 +16,12 @@ struct tally {
     long tokens, supervised_tokens;
 };
 
-/* What a run chose to suit its machine. These change results by rounding, so a resumed run keeps them. */
+/* What a run chose, mostly to suit its machine. These change results, so a resumed run keeps them. */
 struct plan {
     enum dtype precision;
     int micro_batch; /* examples a pass */
     bool recompute;
+    bool one_order; /* every epoch has the first one's batches */
 };
 
 /* What a batch leaves on the device, in one list, so that a step waits for the device once. */
@@ -30,7 +31,6 @@ enum { TOTAL_LOSS, TOTAL_SQUARES, TOTALS };
 struct learner {
     struct parameters *parameters;
     int examples[SPLIT_TEST]; /* for training and for validation */
-    bool one_order;           /* every epoch has the first one's batches */
     struct plan plan;
     const char *weights_file; /* in which `save` puts the parameters */
 

@@ -50,7 +50,7 @@ static struct batch batch_of(struct training *t, long step)
     long epoch = CEIL_DIV(step, t->steps_an_epoch),
          first = (step - 1) % t->steps_an_epoch * t->settings.batch_size;
     int count = t->learner->examples[SPLIT_TRAIN];
-    if (t->learner->one_order)
+    if (t->learner->plan.one_order)
         epoch = 1;
     if (t->shuffled_for != epoch)
         shuffle(t->order, count, hash_mix(t->settings.seed, t->shuffled_for = epoch));

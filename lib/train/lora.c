@@ -72,11 +72,13 @@ static void describe(struct lora_run *run)
 static struct plan first_plan(const struct lora_run *run)
 {
     const struct lora_settings *s = run->settings;
-    int wanted = run->start.folder ? (int)run->start.plan.precision : s->precision;
+    const struct plan *was = &run->start.plan;
+    int wanted = run->start.folder ? (int)was->precision : s->precision;
+    bool naive = s->policy.packing == PACKING_NAIVE; /* new chains would teach it to ignore its neighbours */
     struct plan plan = {backend_precision(run->be, wanted),
-                        s->micro_batch ? (int)s->micro_batch : DEFAULT_MICRO_BATCH, false};
+                        s->micro_batch ? (int)s->micro_batch : DEFAULT_MICRO_BATCH, false, naive};
     if (run->start.folder)
-        plan = (struct plan){plan.precision, run->start.plan.micro_batch, run->start.plan.recompute};
+        plan = (struct plan){plan.precision, was->micro_batch, was->recompute, was->one_order};
     plan.micro_batch = (int)MIN(plan.micro_batch,
                                 MIN(s->loop.batch_size, s->micro_batch ? s->micro_batch : plan.micro_batch));
     plan.recompute |= s->recompute;

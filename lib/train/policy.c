@@ -204,8 +204,6 @@ struct learner *policy_create(struct adapter *adapter, struct dataset *data, str
     *self = (struct policy_learner){
         .learner = {&adapter->parameters,
                     {data->count[SPLIT_TRAIN], data->count[SPLIT_VALIDATION]},
-                    settings.packing ==
-                        PACKING_NAIVE, /* new chains would teach it to ignore its neighbours */
                     plan,
                     ADAPTER_WEIGHTS,
                     NO_MAT,
