@@ -51,15 +51,16 @@ same_loss() {
 
 @test "naive packing has the same chains in every epoch" {
     use llama hard
+    # jq 1.6 finds any two slices of one array equal, if they are of one length.
     train naive --packing naive --epochs 3 --batch-size 4 --learning-rate 0
-    holds naive.jsonl 'map(.loss) | length == 6 and .[2:] == .[:4] and .[0] != .[1]'
+    holds naive.jsonl 'map(.loss) | length == 6 and (.[2:] | tojson) == (.[:4] | tojson) and .[0] != .[1]'
 
     # A checkpoint with no one_order is of a run that shuffled each epoch, and goes on doing so.
     train older --packing naive --epochs 3 --batch-size 4 --learning-rate 0 --save-every 2
     rm -r older/final older/checkpoints/step-00000[46]
     sed -i 's/"one_order":true,//' older/checkpoints/*/state.json
     train older --packing naive --epochs 3 --batch-size 4 --learning-rate 0 --save-every 2
-    holds older.jsonl 'map(.loss) | length == 6 and .[2:4] != .[:2]'
+    holds older.jsonl 'map(.loss) | length == 6 and (.[2:4] | tojson) != (.[:2] | tojson)'
 }
 
 @test "--objective hard takes the best answer of multipv records" {

@@ -170,7 +170,7 @@ bool policy_fit(struct learner *learner, size_t limit, struct error *err)
         if (plan->micro_batch > 1)
             plan->micro_batch = CEIL_DIV(plan->micro_batch, 2);
         else if (!plan->recompute)
-            *plan = (struct plan){plan->precision, wanted, true};
+            plan->micro_batch = wanted, plan->recompute = true;
         else
             return fail(err, "even one position at a time is too much: %s", refusal.message) ||
                    backend_too_small(learner->parameters->be, err);
