@@ -12,7 +12,7 @@ setup_file() {
 # check STATUS ARGUMENT...
 check() {
     mkdir -p tools
-    echo 'raise ImportError("no peft here")' >tools/peft.py
+    echo 'raise ImportError("no tokenizers here")' >tools/tokenizers.py
     run "-$1" env PYTHONPATH=tools PATH="$PWD/tools:$PATH" python3 "$BATS_FILE_TMPDIR/${kit:-a kit}/bench/gpu_check.py" \
         --shape small "${@:2}"
 }
@@ -40,7 +40,7 @@ sanitizer() {
     holds gpu-check.json '.[0] | .status == "incomplete" and
         (.steps | with_entries(select(.value.status == "passed")) | keys) == ["bf16-parity", "device", "op-cases", "parity"] and
         (.steps.parity.figures | length >= 30 and all(.figure <= .limit)) and
-        (.steps.training | .status == "skipped" and (.reason | test("no peft here"))) and
+        (.steps.training | .status == "skipped" and (.reason | test("no tokenizers here"))) and
         (.steps.memcheck | .status == "skipped" and (.reason | test("card")))'
 }
 
