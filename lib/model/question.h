@@ -7,13 +7,12 @@
 
 struct question { /* zeroed at first, and reusable */
     struct token_ids prompt;
+    struct token_ids written; /* the result of writing, with the token that ended it */
 
     /* For scoring and choosing: the answers end to end, and where each ends. */
     struct token_ids answers, ends;
     double *logprobs; /* a sum for each answer */
     int best;         /* the first of the likeliest */
-
-    struct token_ids written; /* the result of writing, with the token that ended it */
 
     /* Private. */
     int node;
