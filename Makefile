@@ -130,4 +130,4 @@ build/version.h: FORCE
 	    COMMIT "$$(git describe --always --dirty 2>/dev/null || echo unknown)" >$@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
--include $(shell find build -name 'venv-*' -prune -o -name llama -prune -o -name '*.d' -print 2>/dev/null)
+-include $(shell find build -name 'venv-*' -prune -o -name '*.d' -print 2>/dev/null)

@@ -4,7 +4,6 @@ No side has an adapter, as if it had been merged.
 """
 
 import json
-import os
 import shutil
 import statistics
 import sys
@@ -24,9 +23,10 @@ POSITIONS, NEW_TOKENS, ROUNDS = 8, 5, 3
 
 class Llama:
     """llama.cpp's own benchmark, at the fastest of its 16-bit types and ways of attending. Its prompts are
-    only as long as the part of ours that is not shared."""
+    only as long as the part of ours that is not shared. It must be built for this processor: conda-forge's
+    build 9222 wrote 3 tokens a second where memory allows over 20, and is no fair peer."""
 
-    PROGRAM = shutil.which("llama-batched-bench", path=f"{ROOT}/build/llama/bin:{os.environ['PATH']}")
+    PROGRAM = shutil.which("llama-batched-bench")
 
     def __init__(self, bench: Bench, threads: int, batch: int, tokens: int) -> None:
         self.command = [self.PROGRAM, "-t", threads, "-c", 2048, "--output-format", "jsonl", "-npp", tokens]

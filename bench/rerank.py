@@ -13,7 +13,7 @@ from race import ROOT, Bench, Failure, Peer, output_of
 from row import Row, take_turns
 
 # With the tests' small tokenizer, this makes prompts as long as the usual one is with Qwen's.
-TEMPLATE = "You are playing chess.\nFEN: {fen}\nMove:"
+TEMPLATE = "You are playing chess. Give the strongest legal move.\nFEN: {fen}\nMove:"
 
 
 def write_prompt(bench: Bench) -> Path:

@@ -52,13 +52,6 @@ link_toolkit() {
     ln -sf libcublas.so.13 build/toolkit/lib/libcublas.so
 }
 
-# Debian 12 has no llama.cpp. Without it, or micromamba to fetch it, the benchmarks leave its rows out.
-install_llama() {
-    [[ ! -d build/llama && -z $(type -p llama-batched-bench) && -n $(type -p micromamba) ]] || return 0
-    echo "setup: installing conda-forge's llama.cpp into build/llama" >&2
-    micromamba create -qy -p "$PWD/build/llama" -c conda-forge 'llama.cpp=*=cpu*'
-}
-
 wanted=
 for group; do wanted+=" ${debian[$group]}"; done
 # shellcheck disable=SC2086 # a list of words
@@ -66,5 +59,4 @@ install_debian $wanted
 for group; do
     [[ -z ${python[$group]:-} ]] || install_python "$group"
     [[ $group != cuda ]] || link_toolkit
-    [[ $group != bench ]] || install_llama
 done
