@@ -187,6 +187,7 @@ struct tile {
     const struct panel *panel;
     vec *sums;
     int words;
+    const char *ahead; /* fetched meanwhile */
 };
 
 INLINE void multiply(const struct tile *t, int vecs, bool pairs)
@@ -201,6 +202,7 @@ INLINE void multiply(const struct tile *t, int vecs, bool pairs)
 
     for (long k = 0; k < t->words; k++) {
         const vec *b = t->panel->words[k];
+        __builtin_prefetch(t->ahead + k * TILE_ROWS * 4 / 2, 0, 2);
         UNROLLED
         for (int i = 0; i < TILE_ROWS; i++) {
             uint32_t word;
@@ -319,6 +321,7 @@ static void add_piece(const struct task *task, const struct piece *p)
         for (int col = 0; col < task->out.cols; col += TILE_COLS) {
             tile.panel = &s->panels[col / TILE_COLS];
             tile.sums = &s->sums[n][col / LANES];
+            tile.ahead = (const char *)(tile.lines + TILE_ROWS + col / TILE_COLS % 2 * TILE_ROWS / 2);
             multiply_tile(&tile, CEIL_DIV(task->out.cols - col, LANES), pairs);
         }
         if (p->last)
