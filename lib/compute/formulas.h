@@ -2,6 +2,7 @@
 #pragma once
 
 #include <math.h>
+#include <stdint.h>
 
 #include "compute/ops.h"
 
@@ -15,6 +16,26 @@
 FORMULA float clip_factor(float squares, float max_norm)
 {
     return fminf(1, max_norm / (sqrtf(squares) + 1e-6f));
+}
+
+/* Scrambles a 32-bit variable, or a vector of them, in place: Wellons's lowbias32. */
+#define SCRAMBLE(x) \
+    ((x) ^= (x) >> 16, (x) *= 0x7feb352du, (x) ^= (x) >> 15, (x) *= 0x846ca68bu, (x) ^= (x) >> 16)
+
+FORMULA uint32_t scrambled(uint32_t x)
+{
+    return SCRAMBLE(x);
+}
+
+/* Dropout keeps an element if scrambled(dropout_row(...) + its column) >= dropout_threshold(rate). */
+FORMULA uint32_t dropout_row(uint32_t seed, uint32_t site, uint32_t row)
+{
+    return scrambled(scrambled(scrambled(seed) + site) + row);
+}
+
+FORMULA uint32_t dropout_threshold(float rate)
+{
+    return (uint32_t)(rate * 0x1p32f);
 }
 
 /* The lists of a policy_loss. */

@@ -38,8 +38,17 @@ struct visibility {
     struct mat first_key, keys;
 };
 
-/* out = softmax(q k^T / sqrt(D)) v over the visible keys, for H heads of D elements that share G key heads.
- */
+/* Zeroes a share `rate` of some elements, and divides the others by 1 - rate. Which ones is a function of the
+ * seed, the site and the element (formulas.h), so a backward pass finds them again. */
+struct dropout {
+    struct mat seed; /* (1) I32; on the device, so that a pass is the same work under any seed */
+    int site;
+    float rate; /* 0 for none */
+};
+
+/* out = dropout(softmax(q k^T / sqrt(D) + bias)) v over the visible keys, for H heads of D elements that
+ * share G key heads. To dropout, a pair's row is H * (the query's slot) + its head, and its column the key's
+ * slot. */
 enum { MAX_HEAD_DIM = 256 };
 struct attention {
     const struct visibility *sees;
@@ -47,6 +56,13 @@ struct attention {
     struct mat q, out; /* (N, H*D) */
     struct mat k, v;   /* (S, G*D), by slot */
     struct mat lse;    /* (N,H) F32: the log of each softmax's sum, which the backward pass needs */
+    struct dropout dropout;
+
+    /* (H, P*P) F32, or absent. Key j and query i get element (j % P) * P + i % P of their head's row. It
+     * needs a pass over every slot, and a P that is a multiple of QUERY_BLOCK. The backward pass adds to
+     * dbias. */
+    struct mat bias, dbias;
+    int period; /* P */
 };
 
 /* A softmax over a vocabulary that arrives in blocks, for R rows with T targets between them. */
@@ -88,6 +104,9 @@ struct ops {
     /* out[i] = in[index[i]], and out[index[i]] = in[i] with no index repeated. */
     void (*gather)(struct backend *be, struct mat out, struct mat in, struct mat index);
     void (*scatter)(struct backend *be, struct mat out, struct mat in, struct mat index);
+    /* The same with +=, into F32, and an index may repeat. Each is the other's backward pass. */
+    void (*gather_add)(struct backend *be, struct mat out, struct mat in, struct mat index);
+    void (*scatter_add)(struct backend *be, struct mat out, struct mat in, struct mat index);
 
     /* out = addend + scale * (the sum of the products). The addend may be absent, or out itself.
      * Every a has one type, and b is converted to it. Sums are FP32 or exact. Only with a in BF16 may out be
@@ -96,12 +115,29 @@ struct ops {
     void (*matmul)(struct backend *be, struct mat out, struct mat addend, float scale,
                    const struct product *products, int count);
 
+    /* x and y (B*P, D) are B groups of P rows, and out is (B, P*P): out[b][i*P + j] = scale * x[b*P + i] .
+     * y[b*P + j]. P is a multiple of QUERY_BLOCK, and D at most MAX_HEAD_DIM. */
+    void (*pair_scores)(struct backend *be, struct mat out, struct mat x, struct mat y, float scale);
+    void (*pair_scores_backward)(struct backend *be, struct mat dx, struct mat dy, struct mat dout,
+                                 struct mat x, struct mat y, float scale);
+
     /* out = weight * x / sqrt(mean(x^2) + epsilon), over each row; out may be x.
      * Backward: dx = addend + the gradient, and so is `twin`, in its own type. Those two may be absent; dx
      * may be the addend or dout. */
     void (*rmsnorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon);
     void (*rmsnorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat addend,
                              struct mat dout, struct mat x, struct mat weight, float epsilon);
+
+    /* The same of x less its row's mean. The backward pass also adds to dweight, which is F32. */
+    void (*layernorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon);
+    void (*layernorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat dweight,
+                               struct mat addend, struct mat dout, struct mat x, struct mat weight,
+                               float epsilon);
+
+    /* out = addend + dropout(x), which is its own backward pass. The addend may be absent; out may be either.
+     */
+    void (*dropout)(struct backend *be, struct mat out, struct mat addend, struct mat x,
+                    const struct dropout *d);
 
     /* out may be x, and dx may be dout. */
     void (*rope)(struct backend *be, struct mat out, struct mat x, const struct rotary *r);
@@ -111,6 +147,10 @@ struct ops {
     /* out = silu(gate) * up, where the two are the halves of gate_up. */
     void (*swiglu)(struct backend *be, struct mat out, struct mat gate_up);
     void (*swiglu_backward)(struct backend *be, struct mat dgate_up, struct mat dout, struct mat gate_up);
+
+    /* out = x * Phi(x), with the normal distribution's own Phi. dx may be dout. */
+    void (*gelu)(struct backend *be, struct mat out, struct mat x);
+    void (*gelu_backward)(struct backend *be, struct mat dx, struct mat dout, struct mat x);
 
     /* Forward writes out and lse. Backward needs a pass over every slot; scratch is shaped like lse. */
     void (*attention)(struct backend *be, const struct attention *a);
@@ -134,7 +174,8 @@ struct ops {
 
 // clang-format off
 #define EACH_OPERATION(X) \
-    X(upload) X(download) X(zero) X(copy) X(gather) X(scatter) X(matmul) X(rmsnorm) X(rmsnorm_backward) \
-    X(rope) X(rope_backward) X(swiglu) X(swiglu_backward) X(attention) X(attention_backward) X(softmax_scan) \
-    X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw)
+    X(upload) X(download) X(zero) X(copy) X(gather) X(scatter) X(gather_add) X(scatter_add) X(matmul) \
+    X(pair_scores) X(pair_scores_backward) X(rmsnorm) X(rmsnorm_backward) X(layernorm) X(layernorm_backward) \
+    X(dropout) X(rope) X(rope_backward) X(swiglu) X(swiglu_backward) X(gelu) X(gelu_backward) X(attention) \
+    X(attention_backward) X(softmax_scan) X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw)
 // clang-format on
