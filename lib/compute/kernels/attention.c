@@ -4,23 +4,11 @@
  * softmax is never summed across a vector. Gradients of keys and values mirror that: a task holds LANES keys
  * and streams the queries of their intervals. Every output has one writer. Tasks go head by head, so that
  * neighbours find their keys in the cache. */
-#include "compute/kernels/kernels.h"
-
-enum { CHUNK = 64, GROUP = 8 }; /* rows streamed at a time; sums kept in registers */
-_Static_assert(QUERY_BLOCK % LANES == 0 && CHUNK % GROUP == 0, "blocks must nest");
-
-enum { PITCH = MAX_HEAD_DIM + LANES };
-
-struct chunk {
-    const float *rows[CHUNK];
-    vec widened[CHUNK][PITCH / LANES]; /* those that cannot be read in place */
-};
-
-typedef vec held[MAX_HEAD_DIM]; /* element d of LANES rows */
+#include "compute/kernels/lanes.h"
 
 struct scratch {
     held own, down, sum, other_sum;
-    struct chunk streamed, values;
+    chunk streamed, values;
     vec scores[CHUNK], dscores[CHUNK];
 };
 _Static_assert(sizeof(struct scratch) <= THREAD_SCRATCH, "a thread's scratch is too small");
@@ -29,82 +17,6 @@ _Static_assert(sizeof(struct scratch) <= THREAD_SCRATCH, "a thread's scratch is 
 static struct mat head_of(struct mat m, int head, int dim)
 {
     return mat_cols(m, head * dim, dim);
-}
-
-static void hold(held lanes, struct mat m, int first, float scale)
-{
-    for (int d = 0; d < m.cols; d += LANES) {
-        for (int i = 0; i < LANES; i++)
-            lanes[d + i] = load(row_of(m, MIN(first + i, m.rows - 1)), d) * scale;
-        transpose(lanes + d);
-    }
-}
-
-static void put_back(struct mat m, int first, held lanes, vec scale)
-{
-    for (int d = 0; d < m.cols; d += LANES) {
-        for (int i = 0; i < LANES; i++)
-            lanes[d + i] *= scale;
-        transpose(lanes + d);
-        for (int i = 0; i < LANES && first + i < m.rows; i++)
-            store(row_of(m, first + i), d, lanes[d + i]);
-    }
-}
-
-static void clear(held lanes, int dim)
-{
-    memset(lanes, 0, CEIL_DIV(dim, 16) * 16 * sizeof(vec));
-}
-
-/* Finds, as whole groups of floats, the rows that `index` lists, or with no index the first ones. The last is
- * repeated to fill a group of rows. */
-static void stream(struct chunk *to, struct mat m, const int *index, int count)
-{
-    bool in_place = m.type == F32 && m.cols % GROUP == 0;
-    for (int j = 0; j < count; j++) {
-        struct row row = row_of(m, index ? index[j] : j);
-        fetch(row);
-        to->rows[j] = in_place ? (const float *)row.data : (const float *)to->widened[j];
-        for (int d = 0; !in_place && d < CEIL_DIV(m.cols, GROUP) * GROUP; d += LANES)
-            to->widened[j][d / LANES] = load(row, d);
-    }
-    for (int j = count; j % GROUP; j++)
-        to->rows[j] = to->rows[j - 1];
-}
-
-/* scores[j] = the dot products of rows[j] with the held rows. */
-static void dot(vec *scores, const float *const *rows, int count, const held lanes, int dim)
-{
-    for (int j = 0; j < count; j += GROUP) {
-        vec sums[GROUP] = {0};
-        for (int d = 0; d < dim; d++) {
-            UNROLLED
-            for (int g = 0; g < GROUP; g++)
-                sums[g] += rows[j + g][d] * lanes[d];
-        }
-        UNROLLED
-        for (int g = 0; g < GROUP; g++)
-            scores[j + g] = sums[g];
-    }
-}
-
-/* lanes = lanes * keep + the sum of weights[j] * rows[j]. */
-static void mix(held lanes, int dim, vec keep, const float *const *rows, const vec *weights, int count)
-{
-    for (int d = 0; d < dim; d += GROUP) {
-        vec sums[GROUP];
-        UNROLLED
-        for (int g = 0; g < GROUP; g++)
-            sums[g] = lanes[d + g] * keep;
-        for (int j = 0; j < count; j++) {
-            UNROLLED
-            for (int g = 0; g < GROUP; g++)
-                sums[g] += rows[j][d + g] * weights[j];
-        }
-        UNROLLED
-        for (int g = 0; g < GROUP; g++)
-            lanes[d + g] = sums[g];
-    }
 }
 
 static ivec hold_ints(struct mat list, int first)
@@ -147,10 +59,10 @@ static struct queries take_queries(struct scratch *s, const struct attention *a,
 /* Streams the next chunk of keys and values, and scores it. Returns its length. */
 static int score_keys(struct scratch *s, struct queries *q, const struct visibility *sees)
 {
-    int count = MIN(CHUNK, q->keys_end - q->keys);
-    stream(&s->streamed, q->k, q->keys, count);
-    stream(&s->values, q->v, q->keys, count);
-    dot(s->scores, s->streamed.rows, count, s->own, q->dim);
+    int left = (int)(q->keys_end - q->keys), count = MIN(CHUNK, left);
+    stream(s->streamed, q->k, q->keys, left);
+    stream(s->values, q->v, q->keys, left);
+    dot(s->scores, s->streamed, count, s->own, q->dim);
     for (int j = 0; j < count; j++, q->keys++) {
         ivec visible = (q->slot >= ints(sees->begin)[*q->keys]) & (q->slot < ints(sees->end)[*q->keys]);
         s->scores[j] = choose(visible, s->scores[j], splat(-INFINITY));
@@ -169,11 +81,11 @@ static void attend(struct scratch *s, const struct attention *a, int task)
         for (int j = 0; j < count; j++)
             top = larger(top, s->scores[j]);
         halvings = larger(halvings, doublings(top));
-        vec keep = two_to(before - halvings);
+        vec keep = choose(before - halvings < -125.f, splat(0), power_of_two(before - halvings));
         total *= keep;
         for (int j = 0; j < count; j++)
             total += s->scores[j] = halved_exponential(s->scores[j], halvings);
-        mix(s->sum, q.dim, keep, s->values.rows, s->scores, count);
+        mix(s->sum, q.dim, keep, s->values, s->scores, count);
     }
     put_back(head_of(a->out, q.head, q.dim), q.first, s->sum, 1 / total);
     for (int i = 0; i < LANES && q.first + i < a->q.rows; i++)
@@ -207,10 +119,10 @@ static void query_gradients(struct scratch *s, const struct attention *a, const 
         floats(g->delta, n)[q.head] = delta[i];
     }
     for (int count; (count = score_keys(s, &q, a->sees));) {
-        dot(s->dscores, s->values.rows, count, s->down, q.dim);
+        dot(s->dscores, s->values, count, s->down, q.dim);
         for (int j = 0; j < count; j++)
             s->dscores[j] = exponential(s->scores[j] - lse) * (s->dscores[j] - delta);
-        mix(s->sum, q.dim, splat(1), s->streamed.rows, s->dscores, count);
+        mix(s->sum, q.dim, splat(1), s->streamed, s->dscores, count);
     }
     put_back(head_of(g->dq, q.head, q.dim), q.first, s->sum, splat(q.scale));
 }
@@ -232,17 +144,17 @@ static void key_gradients(struct scratch *s, const struct attention *a, const st
     for (int head = key_head * sharing; head < (key_head + 1) * sharing; head++)
         for (int n = from; n < to; n += CHUNK) {
             int count = MIN(CHUNK, to - n);
-            stream(&s->streamed, mat_rows(head_of(a->q, head, dim), n, count), NULL, count);
-            stream(&s->values, mat_rows(head_of(g->dout, head, dim), n, count), NULL, count);
-            dot(s->scores, s->streamed.rows, count, s->own, dim);
-            dot(s->dscores, s->values.rows, count, s->down, dim);
+            stream(s->streamed, mat_rows(head_of(a->q, head, dim), n, to - n), NULL, to - n);
+            stream(s->values, mat_rows(head_of(g->dout, head, dim), n, to - n), NULL, to - n);
+            dot(s->scores, s->streamed, count, s->own, dim);
+            dot(s->dscores, s->values, count, s->down, dim);
             for (int i = 0; i < count; i++) {
                 vec share = exponential(s->scores[i] - floats(a->lse, n + i)[head]);
                 s->scores[i] = choose((begin <= n + i) & (end > n + i), share, splat(0));
                 s->dscores[i] = s->scores[i] * (s->dscores[i] - floats(g->delta, n + i)[head]);
             }
-            mix(s->sum, dim, splat(1), s->streamed.rows, s->dscores, count);
-            mix(s->other_sum, dim, splat(1), s->values.rows, s->scores, count);
+            mix(s->sum, dim, splat(1), s->streamed, s->dscores, count);
+            mix(s->other_sum, dim, splat(1), s->values, s->scores, count);
         }
     put_back(head_of(g->dk, key_head, dim), first, s->sum, splat(scale));
     put_back(head_of(g->dv, key_head, dim), first, s->other_sum, splat(1));

@@ -1,184 +1,12 @@
 /* The matrix product. Weights exist once, as their file stores them, and serve both directions.
  *
- * The depth is cut into pieces. First all threads lay the rows of a out as lines, one for each piece. Then a
- * task owns a block of the result: for each piece it packs a panel of b, small enough for the second-level
- * cache, and runs its lines past it, a tile at a time. The unit of depth is a 32-bit word: one float, or two
- * BF16 numbers. Every element is summed in order of depth, so neither the cut into tasks nor the other rows
- * change a bit of it.
- *
- * With INTEGER_PAIRS, each line and each column of a panel is scaled to a length of almost 2^15 and rounded.
- * No sum can then overflow, by Cauchy and Schwarz. A typical element keeps about 11 bits, of which BF16
- * had 8. */
+ * The depth is cut into pieces. First the rows of a are laid out as lines, one for each piece. Then a task
+ * owns a block of the result: for each piece it packs a panel of b, small enough for the second-level cache,
+ * and runs its lines past it, a tile at a time. Every element is summed in order of depth, so neither the cut
+ * into tasks nor the other rows change a bit of it. */
 #include <assert.h>
 
-#include "compute/kernels/kernels.h"
-
-enum {
-    TILE_ROWS = 6,
-    TILE_VECS = REGISTERS / 8, /* 24 of 32 registers hold sums, or 12 of 16 */
-    TILE_COLS = TILE_VECS * LANES,
-    BLOCK_ROWS = 128 * TILE_ROWS,
-    BLOCK_COLS = 128,
-    FEW_ROWS = 2 * TILE_ROWS,
-    DEPTH = LANES == 16 ? 512 : 256, /* words in a piece */
-};
-
-struct line {
-    vec words[DEPTH / LANES];
-    float unit; /* what an integer 1 stands for; it also staggers the lines over a cache's sets */
-};
-
-struct panel { /* of one tile's columns */
-    vec words[DEPTH][TILE_VECS];
-    vec units[TILE_VECS];
-};
-
-struct scratch {
-    struct panel panels[BLOCK_COLS / TILE_COLS];
-    struct line columns[LANES]; /* on their way into a panel */
-    vec sums[BLOCK_ROWS][BLOCK_COLS / LANES];
-};
-_Static_assert(sizeof(struct scratch) <= THREAD_SCRATCH, "a thread's scratch is too small");
-
-/* ---- Packing ---- */
-
-INLINE vec load_pairs(struct row row, int at)
-{
-    vec words;
-    if (row.type == BF16 && at + 2 * LANES <= row.length)
-        return memcpy(&words, row.data + 2 * at, sizeof words), words;
-    hvec halves[2] = {narrow(load(row, at)), narrow(load(row, at + LANES))};
-    return memcpy(&words, halves, sizeof words), words;
-}
-
-INLINE uvec load_rounded(struct row row, int at)
-{
-    return (uvec)(row.type == BF16 ? load(row, at) : widen(narrow(load(row, at))));
-}
-
-/* A pair read as a float is its high half, or a little more, which is as good for a length. The constant
- * outweighs any square that underflows. */
-INLINE vec add_squares(vec sum, vec pairs)
-{
-    return sum + (pairs * pairs + (low_half(pairs) * low_half(pairs) + 1e-30f));
-}
-
-#define UNITS_A_LENGTH 32700 /* which leaves room for rounding up */
-
-/* An element that is not finite makes the unit so, and with it every result that the line has a part in. */
-INLINE void scale_line(struct line *line, const char *pairs, int vecs, const char *ahead)
-{
-    vec squares = {0}, x;
-    UNROLLED_4
-    for (long i = 0; i < vecs; i++) {
-        __builtin_prefetch(ahead + i * sizeof x, 0, 2);
-        memcpy(&x, pairs + i * sizeof x, sizeof x);
-        squares = add_squares(squares, line->words[i] = x);
-    }
-    line->unit = sqrtf(lane_sum(squares)) * (1.f / UNITS_A_LENGTH);
-    vec scale = splat(1 / line->unit);
-    UNROLLED_4
-    for (long i = 0; i < vecs; i++)
-        line->words[i] = to_integer_pairs(line->words[i], scale);
-}
-
-/* Meanwhile it fetches as much from `ahead`. */
-static void pack_line(struct line *line, struct row row, const char *ahead, bool pairs)
-{
-    int step = pairs ? 2 * LANES : LANES, vecs = CEIL_DIV(row.length, step);
-    bool integers = pairs && INTEGER_PAIRS, in_place = integers && row.type == BF16 && row.length % step == 0;
-    for (long i = 0; !in_place && i < vecs; i++) {
-        __builtin_prefetch(ahead + i * step * dtype_size(row.type), 0, 2);
-        line->words[i] = pairs ? load_pairs(row, i * step) : load(row, i * step);
-    }
-    if (integers)
-        scale_line(line, in_place ? row.data : (char *)line, vecs, ahead);
-}
-
-/* `a` is one row, at most a piece deep. */
-static void pack_row(struct line *line, struct mat a)
-{
-    struct row row = row_of(a, 0);
-    bool pairs = a.type == BF16;
-    if (a.transposed) {
-        const char *from = a.data;
-        row.data = (char *)line;
-        for (long k = 0; k < a.cols; k++)
-            pairs ? memcpy(row.data + 2 * k, from + 2 * k * a.stride, 2)
-                  : memcpy(row.data + 4 * k, from + 4 * k * a.stride, 4);
-    }
-    pack_line(line, row, mat_at(a, 2, 0), pairs);
-}
-
-INLINE vec *panel_at(struct scratch *s, size_t word, size_t col)
-{
-    return &s->panels[col / TILE_COLS].words[word][col % TILE_COLS / LANES];
-}
-
-INLINE vec *units_at(struct scratch *s, size_t col)
-{
-    return &s->panels[col / TILE_COLS].units[col % TILE_COLS / LANES];
-}
-
-/* Up to LANES columns of a transposed b. Returns their units. */
-static vec pack_columns(struct scratch *s, struct mat b, int first, bool pairs)
-{
-    vec units = {0};
-    for (int i = 0; i < LANES && first + i < b.cols; i++) {
-        pack_line(&s->columns[i], row_part(b, first + i, 0, b.rows), mat_at(b, 0, first + i + 4), pairs);
-        units[i] = s->columns[i].unit;
-    }
-    return units;
-}
-
-/* Packs a b whose stored rows run along the depth, as a weight's do going forward. */
-INLINE void pack_transposed(struct scratch *s, struct mat b, bool pairs)
-{
-    for (int col = 0; col < b.cols; col += LANES) {
-        *units_at(s, col) = pack_columns(s, b, col, pairs);
-        for (int word = 0; word < CEIL_DIV(b.rows, 1 + pairs); word += LANES) {
-            vec block[LANES];
-            UNROLLED
-            for (int i = 0; i < LANES; i++)
-                block[i] = s->columns[i].words[word / LANES];
-            transpose(block);
-            UNROLLED
-            for (int i = 0; i < LANES; i++)
-                *panel_at(s, word + i, col) = block[i];
-        }
-    }
-}
-
-INLINE void pack_plain(struct scratch *s, struct mat b, bool pairs)
-{
-    int words = CEIL_DIV(b.rows, 1 + pairs), vecs = CEIL_DIV(b.cols, LANES);
-    vec squares[BLOCK_COLS / LANES] = {0}, scales[BLOCK_COLS / LANES];
-    for (int word = 0, k = 0; word < words; word++, k += 1 + pairs) {
-        struct row low = row_of(b, k), high = row_part(b, k + 1, 0, k + 1 < b.rows ? b.cols : 0);
-        for (int ahead = 16; ahead <= 16 + pairs; ahead++)
-            fetch(row_of(b, k + ahead));
-        for (int j = 0, col = 0; j < vecs; j++, col += LANES) {
-            vec x = pairs ? (vec)(load_rounded(low, col) >> 16 | load_rounded(high, col)) : load(low, col);
-            *panel_at(s, word, col) = x;
-            squares[j] = add_squares(squares[j], x);
-        }
-    }
-    if (!pairs || !INTEGER_PAIRS)
-        return;
-    for (int j = 0; j < vecs; j++)
-        scales[j] = 1 / (*units_at(s, j * LANES) = square_root(squares[j]) * (1.f / UNITS_A_LENGTH));
-    for (int word = 0; word < words; word++)
-        for (int j = 0; j < vecs; j++)
-            *panel_at(s, word, j * LANES) = to_integer_pairs(*panel_at(s, word, j * LANES), scales[j]);
-}
-
-__attribute__((noinline)) static void pack_panels(struct scratch *s, struct mat b, bool pairs)
-{
-    if (b.transposed)
-        pairs ? pack_transposed(s, b, true) : pack_transposed(s, b, false);
-    else
-        pairs ? pack_plain(s, b, true) : pack_plain(s, b, false);
-}
+#include "compute/kernels/packing.h"
 
 /* ---- Multiplying ---- */
 
@@ -187,7 +15,7 @@ struct tile {
     const struct panel *panel;
     vec *sums;
     int words;
-    const char *ahead; /* fetched meanwhile */
+    const char *ahead; /* half as many lines, fetched meanwhile */
 };
 
 INLINE void multiply(const struct tile *t, int vecs, bool pairs)
@@ -202,7 +30,7 @@ INLINE void multiply(const struct tile *t, int vecs, bool pairs)
 
     for (long k = 0; k < t->words; k++) {
         const vec *b = t->panel->words[k];
-        __builtin_prefetch(t->ahead + k * TILE_ROWS * 4 / 2, 0, 2);
+        __builtin_prefetch(t->ahead + k * TILE_ROWS * 2, 0, 2);
         UNROLLED
         for (int i = 0; i < TILE_ROWS; i++) {
             uint32_t word;
@@ -253,6 +81,7 @@ struct piece {
 /* At most BLOCK_ROWS rows of the result. */
 struct band {
     struct backend *be;
+    struct line *lines;
     struct mat out, addend;
     float scale;
     const struct product *products;
@@ -270,7 +99,7 @@ static bool next_piece(const struct band *band, struct piece *p)
     if (p->last)
         return false;
     p->first = !p->product;
-    p->lines = p->first ? shared_scratch(band->be) : p->lines + band->out.rows;
+    p->lines = p->first ? band->lines : p->lines + band->out.rows;
     p->k += p->a.cols;
     if (p->first || p->k == p->product->a.cols)
         p->product = p->first ? band->products : p->product + 1, p->k = 0;
@@ -359,56 +188,89 @@ static void add_piece_to_few(const struct task *task, const struct piece *p)
         write_rows(task, 0, task->out.rows);
 }
 
-/* Columns are cut evenly, into a multiple of the threads where they allow it. Rows are cut only as far as
- * idle threads demand: each such cut packs b once more. */
-static void multiply_band(const struct band *band)
+static void pack_band_rows(const struct band *band, int first)
 {
-    struct mat out = band->out;
-    int threads = band->be->threads;
-    long tiles = CEIL_DIV(out.cols, TILE_COLS);
-    int across = MIN(tiles, CEIL_DIV(out.cols, BLOCK_COLS * threads) * threads);
-    int height = CEIL_DIV(out.rows, CEIL_DIV(threads, across) * TILE_ROWS) * TILE_ROWS;
-    int tasks = across * CEIL_DIV(out.rows, height);
+    for (struct piece p = {0}; next_piece(band, &p);)
+        pack_lines(&p.lines[first], mat_rows(p.a, first, MIN(LANES, p.a.rows - first)));
+}
 
+/* Computes some rows of one of `across` even blocks of columns. */
+static void run_task(const struct band *band, int row, int rows, long block, int across)
+{
+    long tiles = CEIL_DIV(band->out.cols, TILE_COLS);
+    int col = block * tiles / across * TILE_COLS;
+    int cols = MIN((block + 1) * tiles / across * TILE_COLS, band->out.cols) - col;
+    struct task task = {thread_scratch(band->be),
+                        row,
+                        col,
+                        mat_cols(mat_rows(band->out, row, rows), col, cols),
+                        mat_cols(mat_rows(band->addend, row, rows), col, cols),
+                        band->scale};
+    for (struct piece p = {0}; next_piece(band, &p);)
+        if (INTEGER_PAIRS && p.a.type == BF16 && p.b.transposed && rows <= FEW_ROWS)
+            add_piece_to_few(&task, &p);
+        else
+            add_piece(&task, &p);
+}
+
+static void multiply_alone(const struct band *band)
+{
+    for (int n = 0; n < band->out.rows; n += LANES)
+        pack_band_rows(band, n);
+    for (int block = 0, across = CEIL_DIV(band->out.cols, BLOCK_COLS); block < across; block++)
+        run_task(band, 0, band->out.rows, block, across);
+}
+
+/* Columns are cut into a multiple of the threads where they allow it. Rows are cut only as far as idle
+ * threads demand: each such cut packs b once more. */
+static void multiply_together(const struct band *band)
+{
+    int rows = band->out.rows, cols = band->out.cols, threads = band->be->threads;
+    int across = MIN(CEIL_DIV(cols, TILE_COLS), CEIL_DIV(cols, BLOCK_COLS * threads) * threads);
+    int height = CEIL_DIV(rows, CEIL_DIV(threads, across) * TILE_ROWS) * TILE_ROWS;
+    int tasks = across * CEIL_DIV(rows, height);
 #pragma omp parallel num_threads(threads) if (tasks > 1)
     {
 #pragma omp for
-        for (int n = 0; n < out.rows; n++)
-            for (struct piece p = {0}; next_piece(band, &p);)
-                pack_row(&p.lines[n], mat_rows(p.a, n, 1));
+        for (int n = 0; n < rows; n += LANES)
+            pack_band_rows(band, n);
 #pragma omp for schedule(dynamic) nowait
-        for (int t = 0; t < tasks; t++) {
-            int row = t / across * height, rows = MIN(height, out.rows - row);
-            int col = t % across * tiles / across * TILE_COLS;
-            int cols = MIN((t % across + 1) * tiles / across * TILE_COLS, out.cols) - col;
-            struct task task = {thread_scratch(band->be),
-                                row,
-                                col,
-                                mat_cols(mat_rows(out, row, rows), col, cols),
-                                mat_cols(mat_rows(band->addend, row, rows), col, cols),
-                                band->scale};
-            for (struct piece p = {0}; next_piece(band, &p);)
-                if (INTEGER_PAIRS && p.a.type == BF16 && p.b.transposed && rows <= FEW_ROWS)
-                    add_piece_to_few(&task, &p);
-                else
-                    add_piece(&task, &p);
-        }
+        for (int t = 0; t < tasks; t++)
+            run_task(band, t / across * height, MIN(height, rows - t / across * height), t % across, across);
     }
 }
 
+/* Rows [first, end) of the whole product, in even bands of at most `tallest`. */
+static void in_bands(struct band whole, int first, int end, int tallest, void (*run)(const struct band *))
+{
+    int height = CEIL_DIV(end - first, CEIL_DIV(end - first, MIN(BLOCK_ROWS, tallest)));
+    for (struct band band = whole; first < end; first += height) {
+        band.first_row = first;
+        band.out = mat_rows(whole.out, first, MIN(height, end - first));
+        band.addend = mat_rows(whole.addend, first, band.out.rows);
+        run(&band);
+    }
+}
+
+/* If b is narrow, it is cheaper for each thread to pack all of it than to read the others' lines. A thread
+ * then keeps to its own rows, which are also those that it had in the operation before. */
 void KERNEL(matmul)(struct backend *be, struct mat out, struct mat addend, float scale,
                     const struct product *products, int count)
 {
     if (!out.rows)
         return;
-    long pieces = 0, lines = SHARED_SCRATCH / sizeof(struct line) - TILE_ROWS;
+    long pieces = 0, lines = SHARED_SCRATCH / sizeof(struct line), threads = be->threads;
     for (int i = 0; i < count; i++)
         pieces += CEIL_DIV(products[i].a.cols, piece_depth(products[i].a));
-    assert(pieces && pieces <= lines); /* a depth of 15 million, which is past any vocabulary or pass */
-    int height = CEIL_DIV(out.rows, CEIL_DIV(out.rows, MIN(BLOCK_ROWS, lines / pieces)));
-    for (int row = 0; row < out.rows; row += height) {
-        int rows = MIN(height, out.rows - row);
-        multiply_band(&(struct band){be, mat_rows(out, row, rows), mat_rows(addend, row, rows), scale,
-                                     products, count, row});
+    assert(pieces && pieces + TILE_ROWS <= lines); /* a depth of 15 million: past any vocabulary or pass */
+    struct band whole = {be, shared_scratch(be), out, addend, scale, products, count, 0};
+    int tallest_alone = (lines / threads - TILE_ROWS) / pieces;
+    if (out.rows < MAX(out.cols, LANES * threads) || tallest_alone < LANES)
+        return in_bands(whole, 0, out.rows, (lines - TILE_ROWS) / pieces, multiply_together);
+#pragma omp parallel for firstprivate(whole) num_threads(threads)
+    for (long share = 0; share < threads; share++) {
+        whole.lines = (struct line *)shared_scratch(be) + lines / threads * share;
+        in_bands(whole, out.rows * share / threads, out.rows * (share + 1) / threads, tallest_alone,
+                 multiply_alone);
     }
 }

@@ -116,10 +116,10 @@ INLINE vec doublings(vec x)
     return x * 1.44269504f + WHOLE - WHOLE;
 }
 
-/* For a whole n up to 127. Zero below -125. */
-INLINE vec two_to(vec n)
+/* For a whole n from -126 to 127. */
+INLINE vec power_of_two(vec n)
 {
-    return choose(n < -125.f, splat(0), (vec)(((uvec)(n + WHOLE) + 127) << 23));
+    return (vec)(((uvec)(n + WHOLE) + 127) << 23);
 }
 
 /* e^x / 2^halvings, in which a whole `halvings` changes only the exponent's bits. A NaN stays one.
@@ -129,7 +129,7 @@ INLINE vec halved_exponential(vec x, vec halvings)
     vec n = doublings(x), r = x - n * 0.693359375f + n * 2.12194440e-4f;
     vec series = 1.f / 720 + r * (1.f / 5040);
     series = 1 + r * (1 + r * (1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * series)))));
-    return choose(n - halvings < -125.f, splat(0), series * two_to(n - halvings));
+    return choose(n - halvings < -125.f, splat(0), series * power_of_two(n - halvings));
 }
 
 INLINE vec exponential(vec x)
@@ -137,15 +137,20 @@ INLINE vec exponential(vec x)
     return choose(x > 88.f, splat(__builtin_inff()), halved_exponential(x, splat(0)));
 }
 
-INLINE vec widen(hvec h)
+INLINE uvec extend(hvec h)
 {
 #if defined(__AVX512F__)
-    return (vec)((uvec)_mm512_cvtepu16_epi32((__m256i)h) << 16);
+    return (uvec)_mm512_cvtepu16_epi32((__m256i)h);
 #elif defined(__AVX2__)
-    return (vec)((uvec)_mm256_cvtepu16_epi32((__m128i)h) << 16);
+    return (uvec)_mm256_cvtepu16_epi32((__m128i)h);
 #else
-    return (vec)(__builtin_convertvector(h, uvec) << 16);
+    return __builtin_convertvector(h, uvec);
 #endif
+}
+
+INLINE vec widen(hvec h)
+{
+    return (vec)(extend(h) << 16);
 }
 
 /* To the nearest BF16, ties to even. */
@@ -245,22 +250,31 @@ __attribute__((noinline, unused)) static void store_bytes(char *to, long bytes, 
         memcpy(to, &x, bytes);
 }
 
-INLINE vec load(struct row row, long at)
+/* Where the row has LANES elements from `at` on. */
+INLINE vec load_whole(struct row row, long at)
 {
-    union {
-        vec floats;
-        hvec halves;
-    } x;
-    long left = row.length - at;
-    if (__builtin_expect(left < LANES, 0)) {
-        x.floats = load_bytes(row.data + at * dtype_size(row.type), left * (long)dtype_size(row.type));
-        return row.type == BF16 ? widen(x.halves) : x.floats;
-    }
     vec floats;
     hvec halves;
     if (row.type == BF16)
         return memcpy(&halves, row.data + 2 * at, sizeof halves), widen(halves);
     return memcpy(&floats, row.data + 4 * at, sizeof floats), floats;
+}
+
+/* A BF16 element of each row in every lane, where both have LANES from `at` on. */
+INLINE vec load_interleaved(struct row low, struct row high, long at)
+{
+    hvec lows, highs;
+    memcpy(&lows, low.data + 2 * at, sizeof lows), memcpy(&highs, high.data + 2 * at, sizeof highs);
+    return (vec)(extend(lows) | extend(highs) << 16);
+}
+
+INLINE vec load(struct row row, long at)
+{
+    long left = row.length - at;
+    if (__builtin_expect(left >= LANES, 1))
+        return load_whole(row, at);
+    vec bytes = load_bytes(row.data + at * dtype_size(row.type), left * (long)dtype_size(row.type));
+    return load_whole((struct row){(char *)&bytes, row.type, LANES}, 0);
 }
 
 INLINE void store(struct row row, long at, vec floats)
