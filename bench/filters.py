@@ -11,7 +11,7 @@ from race import Bench, Failure, output_of
 from row import Row, take_turns
 from workload import MOST_ANSWERS, Run, Workload, debian_game, parsed, timed
 
-GAMES, LABELS, RECORDS = 20_000, 150, 1_000_000
+GAMES, LABELS, RECORDS = 20_000, 300, 1_000_000
 PGN_ROUNDS, LABEL_ROUNDS, RECORD_ROUNDS = 3, 3, 1
 NODES, MULTIPV, HASH_MB, ENGINES = 50_000, 3, 64, 2  # sf-label's defaults, on two cores
 

@@ -76,15 +76,17 @@ INLINE void scale_line(struct line *line, const char *pairs, int vecs, const cha
     vec squares = {0}, x;
     UNROLLED_4
     for (long i = 0; i < vecs; i++) {
-        __builtin_prefetch(ahead + i * sizeof x, 0, 2);
+        __builtin_prefetch(ahead + i * sizeof x / 2, 0, 2);
         memcpy(&x, pairs + i * sizeof x, sizeof x);
         squares = add_squares(squares, line->words[i] = x);
     }
     line->unit = sqrtf(lane_sum(squares)) * (1.f / UNITS_A_LENGTH);
     vec scale = splat(1 / line->unit);
     UNROLLED_4
-    for (long i = 0; i < vecs; i++)
+    for (long i = 0; i < vecs; i++) {
+        __builtin_prefetch(ahead + (vecs + i) * sizeof x / 2, 0, 2);
         line->words[i] = to_integer_pairs(line->words[i], scale);
+    }
 }
 
 /* Meanwhile it fetches as much from `ahead`. */
