@@ -59,8 +59,8 @@ struct attention {
     struct dropout dropout;
 
     /* (H, P*P) F32, or absent. Key j and query i get element (j % P) * P + i % P of their head's row. It
-     * needs a pass over every slot, and a P that is a multiple of QUERY_BLOCK. The backward pass adds to
-     * dbias. */
+     * needs a pass over every slot, and a P that is a multiple of QUERY_BLOCK, with P at most MAX_HEAD_DIM
+     * and H*P*P at most 2^20. The backward pass adds to dbias. */
     struct mat bias, dbias;
     int period; /* P */
 };

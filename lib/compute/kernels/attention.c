@@ -1,17 +1,44 @@
 /* Attention over a forest.
  *
- * A task holds LANES queries across the lanes of its vectors and streams their keys past in chunks, so a
- * softmax is never summed across a vector. Gradients of keys and values mirror that: a task holds LANES keys
- * and streams the queries of their intervals. Every output has one writer. Tasks go head by head, so that
- * neighbours find their keys in the cache. */
+ * LANES queries are held across the lanes of vectors while their keys stream past. Gradients of keys and
+ * values mirror that: LANES keys are held, and the queries of their intervals stream. Every output has one
+ * writer. */
+#include <assert.h>
+
 #include "compute/kernels/lanes.h"
 
 struct scratch {
-    held own, down, sum, other_sum;
+    held own, down, sum, other_sum, bias;
     chunk streamed, values;
     vec scores[CHUNK], dscores[CHUNK];
+    vec kept[CHUNK];      /* what dropout multiplies each pair by */
+    int bias_rows[CHUNK]; /* where each key's bias for the held queries is, in a head's row */
 };
 _Static_assert(sizeof(struct scratch) <= THREAD_SCRATCH, "a thread's scratch is too small");
+
+/* A task is one head of one share of the rows. The shares do not depend on the threads, since each sums its
+ * own part of the bias's gradient. */
+enum { SHARES = 16, LEAST_SHARE = 4 * QUERY_BLOCK };
+
+struct task {
+    int share, head, first, end;
+};
+
+static int share_rows(const struct attention *a)
+{
+    return CEIL_DIV(a->q.rows, SHARES * LEAST_SHARE) * LEAST_SHARE;
+}
+
+static int share_count(const struct attention *a)
+{
+    return CEIL_DIV(a->q.rows, MAX(1, share_rows(a)));
+}
+
+static struct task task_at(const struct attention *a, int index, int heads)
+{
+    int share = index / heads, rows = share_rows(a);
+    return (struct task){share, index % heads, share * rows, MIN((share + 1) * rows, a->q.rows)};
+}
 
 /* One head of a matrix. */
 static struct mat head_of(struct mat m, int head, int dim)
@@ -27,90 +54,124 @@ static ivec hold_ints(struct mat list, int first)
     return lanes;
 }
 
+static uint32_t dropout_row_of(const struct attention *a, int slot, int head)
+{
+    return dropout_row(*ints(a->dropout.seed), a->dropout.site, slot * a->lse.cols + head);
+}
+
 /* One head of LANES queries, and the keys that they may see. */
 struct queries {
     int first, head, dim;
     float scale;
     ivec slot;
+    uvec dropout_rows;
     struct mat k, v;
     const int *keys, *keys_end;
 };
 
-static struct queries take_queries(struct scratch *s, const struct attention *a, int task)
+static struct queries take_queries(struct scratch *s, const struct attention *a, int first, int head)
 {
-    int dim = a->head_dim, blocks = CEIL_DIV(a->q.rows, LANES), first = task % blocks * LANES,
-        head = task / blocks;
-    int key_head = head / (a->q.cols / a->k.cols);
+    int dim = a->head_dim, key_head = head / (a->q.cols / a->k.cols);
     const int *bounds = ints(a->sees->first_key) + first / QUERY_BLOCK, *keys = ints(a->sees->keys);
     struct queries q = {first,
                         head,
                         dim,
                         1 / sqrtf(dim),
                         hold_ints(a->sees->slot, first),
-                        head_of(a->k, key_head, dim),
-                        head_of(a->v, key_head, dim),
-                        keys + bounds[0],
-                        keys + bounds[1]};
+                        .k = head_of(a->k, key_head, dim),
+                        .v = head_of(a->v, key_head, dim),
+                        .keys = keys + bounds[0],
+                        .keys_end = keys + bounds[1]};
+    for (int i = 0; a->dropout.rate && i < LANES; i++)
+        q.dropout_rows[i] = dropout_row_of(a, q.slot[i], head);
     hold(s->own, head_of(a->q, head, dim), first, q.scale);
     clear(s->sum, dim);
     return q;
 }
 
+static void add_bias(struct scratch *s, const struct queries *q, const struct attention *a, int count)
+{
+    struct row bias = row_part(a->bias, q->head, 0, a->bias.cols);
+    int period = a->period, column = q->first % period, start = 0;
+    for (int j = 0; j < count; j++) {
+        if ((unsigned)(q->keys[j] - start) >= (unsigned)period)
+            start = q->keys[j] / period * period;
+        s->bias_rows[j] = (q->keys[j] - start) * period + column;
+        s->scores[j] += load_whole(bias, s->bias_rows[j]);
+    }
+}
+
 /* Streams the next chunk of keys and values, and scores it. Returns its length. */
-static int score_keys(struct scratch *s, struct queries *q, const struct visibility *sees)
+static int score_keys(struct scratch *s, struct queries *q, const struct attention *a)
 {
     int left = (int)(q->keys_end - q->keys), count = MIN(CHUNK, left);
-    stream(s->streamed, q->k, q->keys, left);
-    stream(s->values, q->v, q->keys, left);
+    const int *keys = q->keys, *begin = ints(a->sees->begin), *end = ints(a->sees->end);
+    stream(s->streamed, q->k, keys, left);
+    stream(s->values, q->v, keys, left);
     dot(s->scores, s->streamed, count, s->own, q->dim);
-    for (int j = 0; j < count; j++, q->keys++) {
-        ivec visible = (q->slot >= ints(sees->begin)[*q->keys]) & (q->slot < ints(sees->end)[*q->keys]);
-        s->scores[j] = choose(visible, s->scores[j], splat(-INFINITY));
-    }
+    if (a->bias.data)
+        add_bias(s, q, a, count);
+    ivec slot = q->slot;
+    for (int j = 0; j < count; j++)
+        s->scores[j] =
+            choose((slot >= begin[keys[j]]) & (slot < end[keys[j]]), s->scores[j], splat(-INFINITY));
+    for (int j = 0; a->dropout.rate && j < count; j++)
+        s->kept[j] = dropout_factors(q->dropout_rows + keys[j], a->dropout.rate);
+    q->keys += count;
     return count;
+}
+
+static void drop(const struct scratch *s, const struct attention *a, vec *pairs, int count)
+{
+    for (int j = 0; a->dropout.rate && j < count; j++)
+        pairs[j] *= s->kept[j];
 }
 
 /* The running sums are kept in range by powers of two, which round nothing. So it changes no bit of a query's
  * result where the chunks are cut, or what else is in the batch. */
-static void attend(struct scratch *s, const struct attention *a, int task)
+static void attend(struct scratch *s, const struct attention *a, int first, int head)
 {
-    struct queries q = take_queries(s, a, task);
+    struct queries q = take_queries(s, a, first, head);
     vec halvings = splat(-1e30f), total = {0};
-    for (int count; (count = score_keys(s, &q, a->sees));) {
+    for (int count; (count = score_keys(s, &q, a));) {
         vec top = splat(-INFINITY), before = halvings;
         for (int j = 0; j < count; j++)
             top = larger(top, s->scores[j]);
         halvings = larger(halvings, doublings(top));
-        vec keep = choose(before - halvings < -125.f, splat(0), power_of_two(before - halvings));
+        vec keep = halved_exponential(splat(0), halvings - before);
         total *= keep;
         for (int j = 0; j < count; j++)
             total += s->scores[j] = halved_exponential(s->scores[j], halvings);
+        drop(s, a, s->scores, count);
         mix(s->sum, q.dim, keep, s->values, s->scores, count);
     }
-    put_back(head_of(a->out, q.head, q.dim), q.first, s->sum, 1 / total);
-    for (int i = 0; i < LANES && q.first + i < a->q.rows; i++)
-        floats(a->lse, q.first + i)[q.head] = halvings[i] * (float)M_LN2 + logf(total[i]);
+    put_back(head_of(a->out, head, q.dim), first, s->sum, 1 / total);
+    for (int i = 0; i < LANES && first + i < a->q.rows; i++)
+        floats(a->lse, first + i)[head] = halvings[i] * (float)M_LN2 + logf(total[i]);
 }
 
 void KERNEL(attention)(struct backend *be, const struct attention *a)
 {
-    int tasks = CEIL_DIV(a->q.rows, LANES) * (a->q.cols / a->head_dim);
+    int heads = a->q.cols / a->head_dim;
 #pragma omp parallel for schedule(dynamic) num_threads(be->threads)
-    for (int task = 0; task < tasks; task++)
-        attend(thread_scratch(be), a, task);
+    for (int i = 0; i < share_count(a) * heads; i++)
+        for (struct task t = task_at(a, i, heads); t.first < t.end; t.first += LANES)
+            attend(thread_scratch(be), a, t.first, t.head);
 }
 
 struct gradients {
     struct mat dq, dk, dv, dout;
     struct mat delta; /* (N,H): dout . out, which is also the mean of dout . v under the softmax */
+    struct mat dbias; /* a row for each head of each share */
 };
 
-static void query_gradients(struct scratch *s, const struct attention *a, const struct gradients *g, int task)
+static void query_gradients(struct scratch *s, const struct attention *a, const struct gradients *g,
+                            struct task t)
 {
-    struct queries q = take_queries(s, a, task);
+    struct queries q = take_queries(s, a, t.first, t.head);
     hold(s->down, head_of(g->dout, q.head, q.dim), q.first, 1);
     hold(s->other_sum, head_of(a->out, q.head, q.dim), q.first, 1);
-    vec delta = {0}, lse = {0};
+    vec delta = {0}, lse = {0}, real = choose(first_lanes(t.end - t.first), splat(1), splat(0));
     for (int d = 0; d < q.dim; d++)
         delta += s->down[d] * s->other_sum[d];
     for (int i = 0; i < LANES; i++) {
@@ -118,60 +179,100 @@ static void query_gradients(struct scratch *s, const struct attention *a, const 
         lse[i] = floats(a->lse, n)[q.head];
         floats(g->delta, n)[q.head] = delta[i];
     }
-    for (int count; (count = score_keys(s, &q, a->sees));) {
+    float *dbias = mat_at(g->dbias, t.share * a->lse.cols + t.head, 0);
+    for (int count; (count = score_keys(s, &q, a));) {
         dot(s->dscores, s->values, count, s->down, q.dim);
+        drop(s, a, s->dscores, count);
         for (int j = 0; j < count; j++)
             s->dscores[j] = exponential(s->scores[j] - lse) * (s->dscores[j] - delta);
+        for (int j = 0; dbias && j < count; j++)
+            *(vec *)(dbias + s->bias_rows[j]) += real * s->dscores[j];
         mix(s->sum, q.dim, splat(1), s->streamed, s->dscores, count);
     }
     put_back(head_of(g->dq, q.head, q.dim), q.first, s->sum, splat(q.scale));
 }
 
-static void key_gradients(struct scratch *s, const struct attention *a, const struct gradients *g, int task)
+/* The LANES keys that are held. */
+struct keys {
+    int first;
+    ivec begin, end;
+};
+
+/* Adds to the keys' gradients what comes of one head of the queries [n, end), or of a chunk of them. */
+static void stream_queries(struct scratch *s, const struct attention *a, const struct gradients *g,
+                           struct keys k, int head, int n, int end)
 {
-    int dim = a->head_dim, blocks = CEIL_DIV(a->k.rows, LANES), sharing = a->q.cols / a->k.cols;
-    int first = task % blocks * LANES, key_head = task / blocks;
+    int dim = a->head_dim, count = MIN(CHUNK, end - n);
+    stream(s->streamed, mat_rows(head_of(a->q, head, dim), n, end - n), NULL, end - n);
+    stream(s->values, mat_rows(head_of(g->dout, head, dim), n, end - n), NULL, end - n);
+    dot(s->scores, s->streamed, count, s->own, dim);
+    dot(s->dscores, s->values, count, s->down, dim);
+    for (int i = 0, at = n % MAX(1, a->period); a->bias.data && i < count;
+         i++, at = at + 1 < a->period ? at + 1 : 0)
+        s->scores[i] += s->bias[at];
+    for (int i = 0; a->dropout.rate && i < count; i++)
+        s->kept[i] =
+            dropout_factors(dropout_row_of(a, n + i, head) + k.first + (uvec){LANE_NUMBERS}, a->dropout.rate);
+    drop(s, a, s->dscores, count);
+    const float *lse = floats(a->lse, n) + head, *delta = floats(g->delta, n) + head;
+    long lse_stride = a->lse.stride, delta_stride = g->delta.stride;
+    for (int i = 0; i < count; i++) {
+        vec share = exponential(s->scores[i] - lse[i * lse_stride]);
+        s->scores[i] = choose((k.begin <= n + i) & (k.end > n + i), share, splat(0));
+        s->dscores[i] = s->scores[i] * (s->dscores[i] - delta[i * delta_stride]);
+    }
+    drop(s, a, s->scores, count);
+    mix(s->sum, dim, splat(1), s->streamed, s->dscores, count);
+    mix(s->other_sum, dim, splat(1), s->values, s->scores, count);
+}
+
+static void key_gradients(struct scratch *s, const struct attention *a, const struct gradients *g,
+                          struct task t)
+{
+    int dim = a->head_dim, sharing = a->q.cols / a->k.cols, period = a->period;
     float scale = 1 / sqrtf(dim);
-    ivec begin = hold_ints(a->sees->begin, first), end = hold_ints(a->sees->end, first);
-    int from = begin[0], to = end[0];
+    struct keys k = {t.first, hold_ints(a->sees->begin, t.first), hold_ints(a->sees->end, t.first)};
+    int from = k.begin[0], to = k.end[0];
     for (int i = 1; i < LANES; i++)
-        from = MIN(from, begin[i]), to = MAX(to, end[i]);
-    hold(s->own, head_of(a->k, key_head, dim), first, scale);
-    hold(s->down, head_of(a->v, key_head, dim), first, 1);
+        from = MIN(from, k.begin[i]), to = MAX(to, k.end[i]);
+    hold(s->own, head_of(a->k, t.head, dim), t.first, scale);
+    hold(s->down, head_of(a->v, t.head, dim), t.first, 1);
     clear(s->sum, dim);
     clear(s->other_sum, dim);
-
-    for (int head = key_head * sharing; head < (key_head + 1) * sharing; head++)
-        for (int n = from; n < to; n += CHUNK) {
-            int count = MIN(CHUNK, to - n);
-            stream(s->streamed, mat_rows(head_of(a->q, head, dim), n, to - n), NULL, to - n);
-            stream(s->values, mat_rows(head_of(g->dout, head, dim), n, to - n), NULL, to - n);
-            dot(s->scores, s->streamed, count, s->own, dim);
-            dot(s->dscores, s->values, count, s->down, dim);
-            for (int i = 0; i < count; i++) {
-                vec share = exponential(s->scores[i] - floats(a->lse, n + i)[head]);
-                s->scores[i] = choose((begin <= n + i) & (end > n + i), share, splat(0));
-                s->dscores[i] = s->scores[i] * (s->dscores[i] - floats(g->delta, n + i)[head]);
-            }
-            mix(s->sum, dim, splat(1), s->streamed, s->dscores, count);
-            mix(s->other_sum, dim, splat(1), s->values, s->scores, count);
-        }
-    put_back(head_of(g->dk, key_head, dim), first, s->sum, splat(scale));
-    put_back(head_of(g->dv, key_head, dim), first, s->other_sum, splat(1));
+    for (int head = t.head * sharing; head < (t.head + 1) * sharing; head++) {
+        if (a->bias.data)
+            hold(s->bias, mat_over(floats(a->bias, head), F32, period, period), t.first % period, 1);
+        for (int n = from; n < to; n += CHUNK)
+            stream_queries(s, a, g, k, head, n, to);
+    }
+    put_back(head_of(g->dk, t.head, dim), t.first, s->sum, splat(scale));
+    put_back(head_of(g->dv, t.head, dim), t.first, s->other_sum, splat(1));
 }
 
 void KERNEL(attention_backward)(struct backend *be, struct mat dq, struct mat dk, struct mat dv,
                                 struct mat scratch, struct mat dout, const struct attention *a)
 {
-    struct gradients g = {dq, dk, dv, dout, scratch};
-    int blocks = CEIL_DIV(a->q.rows, LANES);
+    int heads = a->q.cols / a->head_dim, key_heads = a->k.cols / a->head_dim, shares = share_count(a);
+    struct gradients g = {dq, dk, dv, dout, scratch, NO_MAT};
+    if (a->dbias.data)
+        g.dbias = mat_over(shared_scratch(be), F32, shares * heads, a->dbias.cols);
+    assert(mat_bytes(g.dbias) <= SHARED_SCRATCH);
 #pragma omp parallel num_threads(be->threads)
     {
 #pragma omp for schedule(dynamic)
-        for (int task = 0; task < blocks * (a->q.cols / a->head_dim); task++)
-            query_gradients(thread_scratch(be), a, &g, task);
+        for (int i = 0; i < shares * heads; i++) {
+            if (g.dbias.data)
+                memset(floats(g.dbias, i), 0, g.dbias.cols * sizeof(float));
+            for (struct task t = task_at(a, i, heads); t.first < t.end; t.first += LANES)
+                query_gradients(thread_scratch(be), a, &g, t);
+        }
+#pragma omp for nowait
+        for (int head = 0; head < a->dbias.rows; head++)
+            for (int share = 0; share < shares; share++)
+                add_row(row_of(a->dbias, head), row_of(g.dbias, share * heads + head));
 #pragma omp for schedule(dynamic)
-        for (int task = 0; task < blocks * (a->k.cols / a->head_dim); task++)
-            key_gradients(thread_scratch(be), a, &g, task);
+        for (int i = 0; i < shares * key_heads; i++)
+            for (struct task t = task_at(a, i, key_heads); t.first < t.end; t.first += LANES)
+                key_gradients(thread_scratch(be), a, &g, t);
     }
 }

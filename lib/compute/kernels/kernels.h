@@ -51,3 +51,16 @@ INLINE void copy_row(struct row out, struct row in)
     for (int i = 0; i < out.length; i += LANES)
         store(out, i, load(in, i));
 }
+
+INLINE void add_row(struct row out, struct row in)
+{
+    for (int i = 0; i < out.length; i += LANES)
+        store(out, i, load(out, i) + load(in, i));
+}
+
+/* What dropout multiplies elements by, given the dropout_row of each plus its column. */
+INLINE vec dropout_factors(uvec places, float rate)
+{
+    SCRAMBLE(places);
+    return choose(places >= dropout_threshold(rate), splat(1 / (1 - rate)), splat(0));
+}

@@ -20,11 +20,11 @@ static inline void clear(held lanes, int dim)
 }
 
 /* The rows from `first` on; the last is repeated if they run out. */
-static inline void hold(held lanes, struct mat m, int first, float scale)
+static inline void hold(vec *lanes, struct mat m, int first, float scale)
 {
     for (int d = 0; d < m.cols; d += LANES) {
         vec block[LANES];
-        if (first + LANES <= m.rows && d + LANES <= m.cols && m.type == BF16) {
+        if (first + LANES <= m.rows && d + LANES <= m.cols) {
             UNROLLED
             for (int i = 0; i < LANES; i++)
                 block[i] = load_whole(row_of(m, first + i), d);

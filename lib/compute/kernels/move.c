@@ -47,3 +47,19 @@ void KERNEL(scatter)(struct backend *be, struct mat out, struct mat in, struct m
     for (int n = 0; n < in.rows; n++)
         copy_row(row_of(out, ints(index)[n]), row_of(in, n));
 }
+
+void KERNEL(gather_add)(struct backend *be, struct mat out, struct mat in, struct mat index)
+{
+#pragma omp parallel for num_threads(threads_for(be, out))
+    for (int n = 0; n < out.rows; n++)
+        add_row(row_of(out, n), row_of(in, ints(index)[n]));
+}
+
+/* Each thread has its own rows of out. */
+void KERNEL(scatter_add)(struct backend *be, struct mat out, struct mat in, struct mat index)
+{
+#pragma omp parallel num_threads(threads_for(be, in))
+    for (int n = 0, threads = omp_get_num_threads(), own = omp_get_thread_num(); n < in.rows; n++)
+        if (ints(index)[n] % threads == own)
+            add_row(row_of(out, ints(index)[n]), row_of(in, n));
+}

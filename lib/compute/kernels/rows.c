@@ -50,6 +50,78 @@ void KERNEL(rmsnorm_backward)(struct backend *be, struct mat dx, struct mat twin
     }
 }
 
+/* Writes x less its mean, padded with zeros to whole vectors. Returns 1 / its deviation. */
+INLINE float centre(vec *centred, struct row x, float epsilon)
+{
+    vec sum = {0}, squares = {0};
+    int vecs = CEIL_DIV(x.length, LANES);
+    for (int i = 0; i < vecs; i++)
+        sum += centred[i] = load(x, i * LANES);
+    float mean = lane_sum(sum) / x.length;
+    for (int i = 0; i < vecs; i++) {
+        centred[i] = choose(first_lanes(x.length - i * LANES), centred[i] - mean, splat(0));
+        squares += centred[i] * centred[i];
+    }
+    return 1 / sqrtf(lane_sum(squares) / x.length + epsilon);
+}
+
+void KERNEL(layernorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon)
+{
+#pragma omp parallel num_threads(threads_for(be, x))
+    {
+        vec *centred = thread_scratch(be);
+#pragma omp for nowait
+        for (int n = 0; n < x.rows; n++) {
+            struct row to = row_of(out, n), weights = row_of(weight, 0);
+            float scale = centre(centred, row_of(x, n), epsilon);
+            for (int i = 0; i < to.length; i += LANES)
+                store(to, i, centred[i / LANES] * scale * load(weights, i));
+        }
+    }
+}
+
+/* As norm_row_backward of the centred row, with g less its mean too. `work` is two rows long. */
+INLINE void layernorm_row_backward(struct row dx, vec *dweight, const struct row *addend, struct row dout,
+                                   struct row x, struct row weight, float epsilon, vec *work)
+{
+    int vecs = CEIL_DIV(x.length, LANES);
+    vec *normed = work, *g = work + vecs, sum = {0}, along = {0};
+    float scale = centre(normed, x, epsilon);
+    for (int i = 0; i < vecs; i++) {
+        vec d = load(dout, i * LANES);
+        dweight[i] += d * (normed[i] *= scale);
+        sum += g[i] = d * load(weight, i * LANES);
+        along += g[i] * normed[i];
+    }
+    float mean = lane_sum(sum) / x.length, radial = lane_sum(along) / x.length;
+    for (int i = 0; i < vecs; i++) {
+        vec gradient = scale * (g[i] - mean - normed[i] * radial);
+        store(dx, i * LANES, addend ? gradient + load(*addend, i * LANES) : gradient);
+    }
+}
+
+/* A fixed number of shares of the rows, summed in order, keeps the thread count out of dweight. */
+void KERNEL(layernorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat dweight,
+                                struct mat addend, struct mat dout, struct mat x, struct mat weight,
+                                float epsilon)
+{
+    enum { SHARES = 32 };
+    struct mat shares = mat_over(shared_scratch(be), F32, SHARES, CEIL_DIV(x.cols, 32) * 32);
+#pragma omp parallel for num_threads(threads_for(be, x))
+    for (long share = 0; share < SHARES; share++) {
+        vec *sums = memset(floats(shares, share), 0, shares.cols * sizeof(float)), *work = thread_scratch(be);
+        for (long n = x.rows * share / SHARES; n < x.rows * (share + 1) / SHARES; n++) {
+            struct row before = row_of(addend.data ? addend : dx, n);
+            layernorm_row_backward(row_of(dx, n), sums, addend.data ? &before : NULL, row_of(dout, n),
+                                   row_of(x, n), row_of(weight, 0), epsilon, work);
+            if (twin.data)
+                copy_row(row_of(twin, n), row_of(dx, n));
+        }
+    }
+    for (int share = 0; share < SHARES; share++)
+        add_row(row_of(dweight, 0), row_of(shares, share));
+}
+
 /* Each matrix is the one row of a head. A direction of -1 turns back. */
 INLINE void turn(struct mat out, struct mat x, struct mat turns, float direction)
 {
@@ -98,39 +170,4 @@ void KERNEL(rope_backward)(struct backend *be, struct mat dx, struct mat dout, s
                 norm_row_backward(row_of(to, 0), NULL, row_of(dnormed, 0), row_part(x, n, col, dim),
                                   row_part(r->weight, 0, col, dim), r->epsilon);
         }
-}
-
-INLINE vec sigmoid(vec x)
-{
-    return 1 / (1 + exponential(-x));
-}
-
-void KERNEL(swiglu)(struct backend *be, struct mat out, struct mat gate_up)
-{
-    int width = out.cols;
-#pragma omp parallel for num_threads(threads_for(be, out))
-    for (int n = 0; n < out.rows; n++) {
-        struct row gates = row_part(gate_up, n, 0, width), ups = row_part(gate_up, n, width, width);
-        struct row to = row_of(out, n);
-        for (int i = 0; i < width; i += LANES) {
-            vec gate = load(gates, i);
-            store(to, i, gate * sigmoid(gate) * load(ups, i));
-        }
-    }
-}
-
-void KERNEL(swiglu_backward)(struct backend *be, struct mat dgate_up, struct mat dout, struct mat gate_up)
-{
-    int width = dout.cols;
-#pragma omp parallel for num_threads(threads_for(be, dout))
-    for (int n = 0; n < dout.rows; n++) {
-        struct row gates = row_part(gate_up, n, 0, width), ups = row_part(gate_up, n, width, width);
-        struct row dgates = row_part(dgate_up, n, 0, width), dups = row_part(dgate_up, n, width, width);
-        struct row from = row_of(dout, n);
-        for (int i = 0; i < width; i += LANES) {
-            vec gate = load(gates, i), open = sigmoid(gate), d = load(from, i);
-            store(dgates, i, d * load(ups, i) * open * (1 + gate * (1 - open)));
-            store(dups, i, d * gate * open);
-        }
-    }
 }
