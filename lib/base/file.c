@@ -164,3 +164,11 @@ FILE *file_spool(const char *folder, struct error *err)
     free(path);
     return spool;
 }
+
+bool file_write_in(const char *folder, const char *name, const struct str *text, struct error *err)
+{
+    char *path = xformat("%s/%s", folder, name);
+    bool ok = file_write(path, text->data, text->length, err);
+    free(path);
+    return ok;
+}

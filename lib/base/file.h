@@ -31,6 +31,7 @@ bool file_begin(struct new_file *file, const char *path, struct error *err);
 bool file_commit(struct new_file *file, struct error *err);
 void file_abandon(struct new_file *file); /* instead of committing */
 bool file_write(const char *path, const void *bytes, size_t length, struct error *err);
+bool file_write_in(const char *folder, const char *name, const struct str *text, struct error *err);
 
 /* Puts the finished folder `temporary` in the place of `path`, and removes what was there. */
 bool folder_commit(const char *temporary, const char *path, struct error *err);

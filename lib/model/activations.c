@@ -1,6 +1,7 @@
 #include "model/activations.h"
 
 #include "base/memory.h"
+#include "text/squares.h"
 
 struct placer {
     struct arena *arena;
@@ -38,7 +39,7 @@ static void place_block(const struct placer *p, struct block_activations *b, con
         b->qkv = rows(p, linear_place(c, QKV).outputs);
         b->attended = rows(p, linear_place(c, OUT).inputs);
         b->lse = float_rows(p, c->heads);
-        b->gate_up = rows(p, 2 * c->mlp_width);
+        b->gate_up = rows(p, linear_place(c, GATE_UP).outputs);
     } else {
         *b = b[-1];
     }
@@ -48,16 +49,26 @@ static void place_block(const struct placer *p, struct block_activations *b, con
         b->low[i] = rows(p, loras[i].parts * p->rank);
 }
 
+static struct mat square_rows(const struct placer *p)
+{
+    int cols = p->c->board ? 2 * p->c->width + UNDERPROMOTIONS : 0;
+    return mat_cols(rows(p, CEIL_DIV(cols, 32) * 32), 0, cols);
+}
+
 static void place_head(const struct placer *p, struct activations *act)
 {
     int head_rows = p->size.head_rows, vocabulary = p->c->vocabulary;
-    int block = p->mode.loss == LOSS_DENSE ? vocabulary : MIN(vocabulary, VOCABULARY_BLOCK);
+    int block = p->mode.loss == LOSS_DENSE || p->c->board ? vocabulary : MIN(vocabulary, VOCABULARY_BLOCK);
+    int live = p->c->board ? p->size.rows : head_rows;
     struct block_activations *last = &act->blocks[p->c->layers - 1];
-    last->middle = staggered(p, F32, head_rows, p->c->width);
-    last[1].input = staggered(p, F32, head_rows, p->c->width);
-    last->gate_up.rows = head_rows;
-    act->picked = staggered(p, p->mode.precision, head_rows, last->attended.cols);
-    act->hidden = staggered(p, p->mode.precision, head_rows, p->c->width);
+    if (!p->c->board) {
+        last->middle = staggered(p, F32, live, p->c->width);
+        last->gate_up.rows = live;
+        act->picked = staggered(p, p->mode.precision, live, last->attended.cols);
+    }
+    last[1].input = staggered(p, F32, live, p->c->width);
+    act->hidden = staggered(p, p->mode.precision, live, p->c->width);
+    act->squares = square_rows(p);
     act->logits = staggered(p, F32, head_rows, block);
     struct softmax *s = &act->softmax;
     *s = (struct softmax){vocabulary, act->lists.target_token, act->lists.first_target,
@@ -72,15 +83,16 @@ static void place_gradients(const struct placer *p, struct activations *act)
 {
     const struct model_config *c = p->c;
     act->dx = float_rows(p, c->width);
-    act->dy = p->mode.precision == F32 ? NO_MAT : rows(p, c->width);
+    act->dy = p->mode.precision == F32 && !c->dropout ? NO_MAT : rows(p, c->width);
     act->dnormed = rows(p, c->width);
     act->dqkv = rows(p, linear_place(c, QKV).outputs);
     act->dattended = rows(p, linear_place(c, OUT).inputs);
     act->dlse = float_rows(p, c->heads);
-    act->dgate_up = rows(p, 2 * c->mlp_width);
+    act->dgate_up = rows(p, linear_place(c, GATE_UP).outputs);
     act->dgated = rows(p, c->mlp_width);
     act->dlow = rows(p, 3 * p->rank);
-    act->dhidden = arena_mat(p->arena, F32, p->size.head_rows, c->width);
+    act->dhidden = c->board ? act->dx : arena_mat(p->arena, F32, p->size.head_rows, c->width);
+    act->dsquares = square_rows(p);
     act->dlogits = staggered(p, p->mode.precision, p->size.head_rows, act->logits.cols);
 }
 
@@ -98,7 +110,7 @@ void activations_place(struct activations *act, struct arena *arena, const struc
     for (int layer = 0; layer < c->layers; layer++)
         place_block(&p, &act->blocks[layer], adapter ? adapter->loras[layer] : NULL, layer == 0);
     act->normed = rows(&p, c->width);
-    act->qk = rows(&p, (c->heads + c->key_heads) * c->head_dim);
+    act->qk = rows(&p, c->native ? 0 : (c->heads + c->key_heads) * c->head_dim);
     act->gated = rows(&p, c->mlp_width);
     place_head(&p, act);
     if (mode.keep >= KEEP_INPUTS)

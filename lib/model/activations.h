@@ -42,7 +42,10 @@ struct activations {
     struct mat logits; /* (R, a block of the vocabulary) */
     struct softmax softmax;
 
-    /* Gradients. dy is dx in the arithmetic's type, if that is not F32. */
+    /* A board model's head reads every row, so there `hidden` and `dhidden` have N, and R counts boards. */
+    struct mat squares, dsquares; /* (N, the head's rows) */
+
+    /* Gradients. dy is dx in the arithmetic's type or after dropout, if that is not dx itself. */
     struct mat dx, dy, dnormed, dqkv, dattended, dlse, dgate_up, dgated, dlow, dlogits;
     struct mat dhidden; /* (R, width): dx as far back as the last block's attention */
 };

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "compute/ops.h"
+#include "model/native_config.h"
 
 static bool refuse(const char *key, struct json value, struct error *err)
 {
@@ -68,13 +69,15 @@ static bool read_size(int *size, struct json root, const char *key, long otherwi
 
 static bool read_config(struct model_config *c, struct json root, struct error *err)
 {
+    if (json_present(json_get(root, MODEL_VERSION_KEY)))
+        return native_config_read(c, root, err);
     struct json type = json_get(root, "model_type");
     if (!json_present(type))
         return fail(err, "model_type is missing");
     bool qwen = json_equals(type, "qwen3");
     if (!qwen && !json_equals(type, "llama")) {
         refuse("model_type", type, err);
-        return fail_in(err, "only llama and qwen3 models can be read");
+        return fail_in(err, "only llama and qwen3 models can be read, and those of model-init");
     }
     *c = (struct model_config){.family = qwen ? "qwen3" : "llama", .head_norms = qwen};
     c->tied = json_is_true(json_get(root, "tie_word_embeddings"));
@@ -112,14 +115,14 @@ bool model_config_load(struct model_config *config, const char *folder, struct e
 
 struct place projection_place(const struct model_config *c, enum projection projection)
 {
-    int q = c->heads * c->head_dim, kv = c->key_heads * c->head_dim;
+    int q = c->heads * c->head_dim, kv = c->key_heads * c->head_dim, gate = c->native ? 0 : c->mlp_width;
     const struct place places[PROJECTIONS] = {
         [Q_PROJ] = {"self_attn.q_proj", QKV, 0, q, c->width},
         [K_PROJ] = {"self_attn.k_proj", QKV, q, kv, c->width},
         [V_PROJ] = {"self_attn.v_proj", QKV, q + kv, kv, c->width},
         [O_PROJ] = {"self_attn.o_proj", OUT, 0, c->width, q},
-        [GATE_PROJ] = {"mlp.gate_proj", GATE_UP, 0, c->mlp_width, c->width},
-        [UP_PROJ] = {"mlp.up_proj", GATE_UP, c->mlp_width, c->mlp_width, c->width},
+        [GATE_PROJ] = {"mlp.gate_proj", GATE_UP, 0, gate, c->width},
+        [UP_PROJ] = {"mlp.up_proj", GATE_UP, gate, c->mlp_width, c->width},
         [DOWN_PROJ] = {"mlp.down_proj", DOWN, 0, c->width, c->mlp_width},
     };
     return places[projection];

@@ -6,19 +6,23 @@
 enum { MAX_PATH_TOKENS = 4096 }; /* a prompt with its answer, whatever the model allows */
 
 struct model_config {
-    const char *family; /* "llama" or "qwen3" */
+    const char *family; /* "llama", "qwen3", "char" or "board" */
     int vocabulary, width, mlp_width, layers;
     int heads, key_heads, head_dim;
     int max_path;
-    float norm_epsilon, rope_theta;
+    float norm_epsilon, rope_theta, dropout;
     bool head_norms; /* an RMSNorm over each head of q and k */
     bool tied;       /* the output head is the embedding */
+
+    bool native; /* LayerNorm, GELU and learned positions, in place of RMSNorm, SwiGLU and RoPE */
+    bool board;  /* native too; its tokens all see each other, and its "vocabulary" is of moves */
 };
 
 /* Reads FOLDER/config.json, and refuses by name whatever in it is not supported. */
 bool model_config_load(struct model_config *config, const char *folder, struct error *err);
 
-/* A block has seven projections. Those that share an input are stacked, which leaves four products. */
+/* A block has seven projections. Those that share an input are stacked, which leaves four products.
+ * A native model's gate has no rows. */
 enum projection { Q_PROJ, K_PROJ, V_PROJ, O_PROJ, GATE_PROJ, UP_PROJ, DOWN_PROJ, PROJECTIONS };
 enum linear { QKV, OUT, GATE_UP, DOWN, LINEARS };
 

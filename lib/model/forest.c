@@ -34,7 +34,7 @@ static int child(struct forest *f, int parent, int token, bool share)
 int forest_grow(struct forest *forest, int parent, const int *tokens, int count, bool share)
 {
     for (int i = 0; i < count; i++)
-        parent = child(forest, parent, tokens[i], share);
+        parent = child(forest, parent, tokens[i], share && !forest->two_way);
     return parent;
 }
 

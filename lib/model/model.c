@@ -6,23 +6,36 @@
 
 #include "base/emit.h"
 #include "base/memory.h"
+#include "model/native.h"
+
+static bool open_tokenizer(struct model *model, struct error *err)
+{
+    if (!(model->tokenizer = tokenizer_open(model->source.folder, err)))
+        return false;
+    int ids = tokenizer_size(model->tokenizer);
+    for (int i = 0; i < model->source.end_count; i++)
+        ids = MAX(ids, model->source.end_ids[i] + 1);
+    return ids <= model->config.vocabulary ||
+           fail(err, "%s: its tokenizer or eos_token_id needs %d ids, but vocab_size is %d",
+                model->source.folder, ids, model->config.vocabulary);
+}
 
 struct model *model_open(const char *name, const char *revision, struct error *err)
 {
     struct model *model = xcalloc(1, sizeof *model);
     if (model_source_open(&model->source, name, revision, err) &&
         model_config_load(&model->config, model->source.folder, err) &&
-        (model->tokenizer = tokenizer_open(model->source.folder, err))) {
-        int ids = tokenizer_size(model->tokenizer);
-        for (int i = 0; i < model->source.end_count; i++)
-            ids = MAX(ids, model->source.end_ids[i] + 1);
-        if (ids <= model->config.vocabulary)
-            return model;
-        error_set(err, "%s: its tokenizer or eos_token_id needs %d ids, but vocab_size is %d",
-                  model->source.folder, ids, model->config.vocabulary);
-    }
+        (model->config.board || open_tokenizer(model, err)))
+        return model;
     model_close(model);
     return NULL;
+}
+
+bool model_check_pretrained(const struct model *model, struct error *err)
+{
+    return !model->config.native ||
+           fail(err, "%s is a %s model, which takes no adapter: model-train trains it, on positions",
+                model->source.name, model->config.family);
 }
 
 static struct mat weight(struct model *m, enum dtype type, int rows, int cols)
@@ -36,10 +49,10 @@ static void lay_out(struct model *m, enum dtype type)
     const struct model_config *c = &m->config;
     m->parameter_count = 0;
     m->turns = arena_mat(&m->memory, F32, c->max_path, c->head_dim);
-    m->embedding = weight(m, type, c->vocabulary, c->width);
-    m->head = c->tied ? m->embedding : weight(m, type, c->vocabulary, c->width);
-    m->final_norm = weight(m, F32, 1, c->width);
-    for (struct block *b = m->blocks; b < m->blocks + c->layers; b++) {
+    m->weights.embedding = weight(m, type, c->vocabulary, c->width);
+    m->weights.head = c->tied ? m->weights.embedding : weight(m, type, c->vocabulary, c->width);
+    m->weights.final_norm = weight(m, F32, 1, c->width);
+    for (struct block *b = m->weights.blocks; b < m->weights.blocks + c->layers; b++) {
         b->attention_norm = weight(m, F32, 1, c->width);
         b->mlp_norm = weight(m, F32, 1, c->width);
         if (c->head_norms) {
@@ -85,7 +98,7 @@ static bool load_part(struct model *m, const struct tensors *set, int layer, con
 /* A linear can stay in its file if its projections lie there one after another. */
 static bool map_linear(struct model *m, const struct tensors *set, int layer, enum linear linear)
 {
-    struct mat there = m->blocks[layer].weight[linear];
+    struct mat there = m->weights.blocks[layer].weight[linear];
     for (enum projection p = 0; p < PROJECTIONS; p++) {
         struct place at = projection_place(&m->config, p);
         if (at.linear != linear)
@@ -96,16 +109,19 @@ static bool map_linear(struct model *m, const struct tensors *set, int layer, en
         if (!part || part != mat_at(there, at.first, 0))
             return false;
     }
-    m->blocks[layer].weight[linear] = there;
+    m->weights.blocks[layer].weight[linear] = there;
     return true;
 }
 
 static bool load_block(struct model *m, const struct tensors *set, int layer, struct error *err)
 {
-    const struct block *b = &m->blocks[layer];
+    const struct block *b = &m->weights.blocks[layer];
+    bool mapped[LINEARS];
+    for (enum linear i = 0; i < LINEARS; i++)
+        mapped[i] = map_linear(m, set, layer, i);
     for (enum projection p = 0; p < PROJECTIONS; p++) {
         struct place at = projection_place(&m->config, p);
-        if (!map_linear(m, set, layer, at.linear) &&
+        if (!mapped[at.linear] &&
             !load_part(m, set, layer, at.name, mat_rows(b->weight[at.linear], at.first, at.outputs), err))
             return false;
     }
@@ -128,12 +144,12 @@ static bool map_or_load(struct model *m, const struct tensors *set, const char *
 
 static bool load_ends(struct model *m, const struct tensors *set, struct error *err)
 {
-    if (!map_or_load(m, set, EMBEDDING, &m->embedding, err))
+    if (!map_or_load(m, set, EMBEDDING, &m->weights.embedding, err))
         return false;
     if (m->config.tied)
-        m->head = m->embedding;
-    return (m->config.tied || map_or_load(m, set, "lm_head.weight", &m->head, err)) &&
-           tensors_load(set, "model.norm.weight", m->be, m->final_norm, err);
+        m->weights.head = m->weights.embedding;
+    return (m->config.tied || map_or_load(m, set, "lm_head.weight", &m->weights.head, err)) &&
+           tensors_load(set, "model.norm.weight", m->be, m->weights.final_norm, err);
 }
 
 /* The ends are the longest job, so they start first. Of several errors, the first block's is told. */
@@ -170,7 +186,7 @@ static bool load_weights(struct model *m, const struct tensors *set, struct erro
         return fail(err, "%s: no tensor " EMBEDDING, m->source.folder);
     memcpy(m->file_type, embedding->dtype, sizeof m->file_type);
     enum dtype type = strcmp(m->file_type, "BF16") ? F32 : BF16;
-    m->blocks = xcalloc(m->config.layers, sizeof *m->blocks);
+    m->weights.blocks = xcalloc(m->config.layers, sizeof *m->weights.blocks);
     lay_out(m, type);
     if (m->memory.used > m->be->available(m->be))
         return fail(err, "%s: its weights need %zu MiB, and only %zu are free", m->source.name,
@@ -194,6 +210,8 @@ bool model_load(struct model *model, struct backend *be, enum residence residenc
     model->be = be;
     if (!model_open_weights(model, &model->files, err))
         return false;
+    if (model->config.native)
+        return native_load(model, residence == WEIGHTS_TRAINED, err);
     if (residence == WEIGHTS_MAPPED && be->device == DEVICE_CPU)
         tensors_map(&model->files);
     return load_weights(model, &model->files, err);
@@ -207,7 +225,9 @@ void model_close(struct model *model)
     tensors_close(&model->files);
     tokenizer_close(model->tokenizer);
     model_source_close(&model->source);
-    free(model->blocks);
+    parameters_free(&model->parameters);
+    free(model->weights.blocks);
+    free(model->gradient.blocks);
     free(model);
 }
 
@@ -220,6 +240,6 @@ void model_emit(const struct model *model, struct str *facts)
     emit_long(facts, "parameters", model->parameter_count);
     emit_long(facts, "vocabulary", model->config.vocabulary);
     emit_string(facts, "dtype", model->file_type);
-    emit_string(facts, "tokenizer", tokenizer_hash(model->tokenizer));
+    emit_string(facts, "tokenizer", model->tokenizer ? tokenizer_hash(model->tokenizer) : NULL);
     emit_close(facts, '}');
 }

@@ -1,10 +1,10 @@
-/* A pretrained model: its tokenizer, and its frozen weights in one resident copy. */
+/* A model: its tokenizer, and its weights in one resident copy. */
 #pragma once
 
 #include "base/digest.h"
 #include "compute/backend.h"
 #include "model/config.h"
-#include "model/safetensors.h"
+#include "model/parameters.h"
 #include "model/source.h"
 #include "text/tokenizer.h"
 
@@ -16,30 +16,45 @@ struct block {
     struct mat weight[LINEARS]; /* (outputs, inputs) */
 };
 
+struct weights {
+    struct mat embedding, head; /* (vocabulary, width); one matrix, if tied */
+    struct mat final_norm;
+    struct block *blocks;
+
+    struct mat positions; /* (max_path, width), in a native model */
+    struct mat offsets;   /* (layers * heads, SQUARE_OFFSETS), in a board model, */
+    struct mat biases;    /* and (layers * heads, SQUARE_PAIRS), which is made from that */
+};
+
 struct model {
     struct model_source source;
     struct model_config config;
-    struct tokenizer *tokenizer;
+    struct tokenizer *tokenizer; /* NULL in a board model */
 
     /* From model_load. */
     struct backend *be;
     struct fingerprint id; /* of the architecture and a sample of every tensor */
     char file_type[16];    /* "BF16" weights stay so; any other become F32 */
     long parameter_count;
-    struct mat embedding, head; /* (vocabulary, width); one matrix, if tied */
-    struct mat final_norm;
-    struct mat turns; /* (max_path, head_dim): RoPE's cosines, then its sines */
-    struct block *blocks;
-    struct arena memory; /* with room, never touched, for the weights that are mapped */
+    struct weights weights;
+    struct weights gradient;      /* zeroed, unless they are trained */
+    struct parameters parameters; /* a native model's, of which both are views */
+    struct mat turns;             /* (max_path, head_dim): RoPE's cosines, then its sines */
+    struct mat pair_offsets;      /* (SQUARE_OFFSETS, SQUARE_PAIRS): 1 where a pair has that offset */
+    struct arena memory;          /* with room, never touched, for the weights that are mapped */
     struct tensors files;
 };
 
 /* All but the weights, which are not even fetched. `name` and `revision` are as for model_source_open. */
 struct model *model_open(const char *name, const char *revision, struct error *err);
 
+/* For what has a meaning only with a pretrained model: adapters, and their token records. */
+bool model_check_pretrained(const struct model *model, struct error *err);
+
 /* `be` is borrowed. Mapped, the CPU uses what weights it can where they lie in their files: that starts
- * sooner, and processes share them, but the files must not be written to meanwhile. */
-enum residence { WEIGHTS_COPIED, WEIGHTS_MAPPED };
+ * sooner, and processes share them, but the files must not be written to meanwhile. Only a native model's can be
+ * trained. */
+enum residence { WEIGHTS_COPIED, WEIGHTS_MAPPED, WEIGHTS_TRAINED };
 bool model_load(struct model *model, struct backend *be, enum residence residence, struct error *err);
 void model_close(struct model *model);
 

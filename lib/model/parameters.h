@@ -2,13 +2,14 @@
  * moments, so that an update is one operation. Products read working copies, in the arithmetic's type. */
 #pragma once
 
-#include "compute/backend.h"
+#include "model/safetensors.h"
 
 struct parameter {
     char *name;
     int offset, rows, cols;
     bool saved_transposed;
-    struct mat working;
+    bool vector;        /* saved with one dimension, and spared weight decay; these come last */
+    struct mat working; /* absent if products read `value` itself */
 };
 
 struct parameters { /* zeroed at first; the owner places `value`, `gradient` and each working copy */
@@ -30,8 +31,12 @@ struct mat parameter_in(struct mat flat, const struct parameter *parameter);
 /* Brings the working copies up to date with `value`. */
 void parameters_publish(const struct parameters *set);
 
+struct named_mat parameter_as_saved(struct mat flat, const struct parameter *parameter);
+
 /* Such a list as a safetensors file, a tensor a parameter. */
 bool parameters_save(const struct parameters *set, struct mat flat, const char *folder, const char *file,
                      struct error *err);
 bool parameters_load(const struct parameters *set, struct mat flat, const char *folder, const char *file,
                      struct error *err);
+bool parameters_take(const struct parameters *set, struct mat flat, const struct tensors *from,
+                     struct error *err); /* from files that are open */

@@ -66,6 +66,7 @@ struct pass_lists pass_lists_place(struct arena *arena, struct pass_size size)
     lists.target_token = arena_mat(arena, I32, 1, size.targets);
     lists.first_target = arena_mat(arena, I32, 1, size.head_rows + 1);
     lists.list = arena_mat(arena, I32, 1, size.targets);
+    lists.seed = arena_mat(arena, I32, 1, 1);
     lists.all = mat_over(lists.token.data, I32, 1, (int)((arena->used - start) / sizeof(int)));
     return lists;
 }
@@ -85,10 +86,15 @@ static const struct node *node_in(const struct layout *l, int slot)
     return slot < l->forest->count ? &l->forest->nodes[l->node_at[slot]] : &padding;
 }
 
+static int first_to_see(const struct layout *l, int slot)
+{
+    return l->forest->two_way ? slot - node_in(l, slot)->depth : slot;
+}
+
 /* The blocks of queries [*first, *end) hold all that can see the slot. */
 static void blocks_that_see(const struct layout *l, int slot, int *first, int *end)
 {
-    int from = l->rows_before[slot], to = l->rows_before[slot + node_in(l, slot)->size];
+    int from = l->rows_before[first_to_see(l, slot)], to = l->rows_before[slot + node_in(l, slot)->size];
     *first = from / QUERY_BLOCK;
     *end = from < to ? CEIL_DIV(to, QUERY_BLOCK) : *first;
 }
@@ -127,7 +133,7 @@ static void list_rows(const struct layout *l, const struct pass_lists *lists)
     for (int slot = 0; slot < l->slots; slot++) {
         const struct node *node = node_in(l, slot);
         int row = l->rows_before[slot];
-        begin[slot] = slot;
+        begin[slot] = first_to_see(l, slot);
         end[slot] = slot + node->size;
         if (node->due)
             token[row] = node->token, position[row] = node->depth, slots[row] = slot;

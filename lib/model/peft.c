@@ -185,6 +185,10 @@ struct model *adapter_base_open(const struct adapter_card *card, const char *nam
     struct model *model = model_open(name ? name : card->base, revision, err);
     if (!model && !name)
         error_prefix(err, "the adapter's base model (--model gives another)");
+    if (model && card->folder && !model_check_pretrained(model, err)) {
+        model_close(model);
+        return NULL;
+    }
     return model;
 }
 

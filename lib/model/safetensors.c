@@ -344,14 +344,14 @@ bool tensors_save(const char *path, struct backend *be, const struct named_mat *
     struct tensor *shapes = xcalloc(count, sizeof *shapes);
     for (int i = 0; i < count; i++)
         shapes[i] =
-            (struct tensor){(char *)list[i].name, .dimensions = 2, list[i].mat.rows, list[i].mat.cols};
+            (struct tensor){(char *)list[i].name, .dimensions = list[i].vector ? 1 : 2, list[i].mat.rows, list[i].mat.cols};
     tensors_write_header(file.stream, shapes, count, F32);
     free(shapes);
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
         struct mat m = list[i].mat;
-        float *stored = xrealloc(NULL, 2, mat_bytes(m)), *turned = stored + (long)m.rows * m.cols;
-        ok = be->ops->download(be, stored, m.transposed ? mat_t(m) : m, err);
+        float *stored = xcalloc(2, mat_bytes(m)), *turned = stored + (long)m.rows * m.cols;
+        ok = !m.data || be->ops->download(be, stored, m.transposed ? mat_t(m) : m, err);
         if (ok && m.transposed)
             transpose(turned, stored, m.cols, m.rows);
         fwrite(m.transposed ? turned : stored, 1, mat_bytes(m), file.stream);

@@ -65,7 +65,8 @@ void tensors_write_header(FILE *stream, const struct tensor *list, int count, en
 
 struct named_mat {
     const char *name;
-    struct mat mat; /* F32; may be transposed */
+    struct mat mat; /* F32; may be transposed; zeros if it has no data */
+    bool vector;    /* one row, saved with one dimension */
 };
 
 bool tensors_save(const char *path, struct backend *be, const struct named_mat *list, int count,

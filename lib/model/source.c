@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "model/config.h"
 #include "model/hub.h"
+#include "text/characters.h"
 #include "text/prompt.h"
 
 #define WEIGHTS "model.safetensors"
@@ -142,14 +143,22 @@ static bool locate(struct model_source *source, const char *revision, struct err
     return true;
 }
 
+/* A board model reads and writes no text. */
+static bool open_text(struct model_source *source, const struct model_config *config, struct error *err)
+{
+    if (config->native)
+        source->template = xstrdup(config->board ? "{fen}" : CHARACTER_TEMPLATE);
+    return config->board || (need_file(source, "tokenizer.json", err) && find_end_ids(source, err) &&
+                             (config->native || read_json(source, "config.json", read_template, err)));
+}
+
 bool model_source_open(struct model_source *source, const char *name, const char *revision, struct error *err)
 {
     *source = (struct model_source){.name = xstrdup(name)};
     /* The config is checked first, so that another architecture is named, not some file that it lacks. */
     struct model_config config;
     if (locate(source, revision, err) && need_file(source, "config.json", err) &&
-        model_config_load(&config, source->folder, err) && need_file(source, "tokenizer.json", err) &&
-        find_end_ids(source, err) && read_json(source, "config.json", read_template, err))
+        model_config_load(&config, source->folder, err) && open_text(source, &config, err))
         return true;
     model_source_close(source);
     return false;

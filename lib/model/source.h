@@ -14,7 +14,7 @@ struct model_source {
     char *revision; /* as given, else "main"; NULL for a folder */
     char *commit;   /* what the revision resolved to; NULL for a folder */
     char *folder;
-    char *template; /* a merged model's prompt; else NULL */
+    char *template; /* a merged or native model's prompt; else NULL */
 
     /* The first ends an answer (config.json's first eos_token_id). Generation stops on any of them
      * (those of config.json and of generation_config.json). */
@@ -28,7 +28,7 @@ struct model_source {
 #define OPT_REVISION(p) OPT_STRING("revision", p, "REV", "a hub model's branch, tag or commit (default: main)")
 // clang-format on
 
-/* Step one: `folder` has a supported config.json, and tokenizer.json. `revision` may be NULL, and must be
+/* Step one: `folder` has a supported config.json, and any tokenizer.json. `revision` may be NULL, and must be
  * for a folder. A folder that exists wins over a hub name. On failure there is nothing to close. */
 bool model_source_open(struct model_source *source, const char *name, const char *revision,
                        struct error *err);

@@ -7,6 +7,7 @@ struct transformer {
     const struct model *model;
     const struct adapter *adapter; /* or NULL */
     struct pass_mode mode;         /* may change between forests */
+    uint32_t seed; /* of the next pass's dropout */
 
     /* Of the last pass. act.softmax has its results, on the device. */
     struct pass pass;
@@ -32,7 +33,7 @@ void transformer_forward(struct transformer *t, struct forest *forest);
 bool transformer_logprobs(const struct transformer *t, float *logprobs, struct error *err);
 bool transformer_best_tokens(const struct transformer *t, int *tokens, struct error *err);
 
-/* Given act.softmax.weight, adds the last pass's gradient to the adapter's. */
+/* Given act.softmax.weight, adds the last pass's gradient to the adapter's, or to the model's own. */
 void transformer_backward(struct transformer *t);
 
 /* The most that logits took, and would have taken on each path; for the manifest. */

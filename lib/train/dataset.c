@@ -6,33 +6,13 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/memory.h"
 
 /* In the spool, an example is this, its answers, the prompt's ids and the answers' ids. */
 struct heading {
     int bytes_after, prompt_length, answer_count;
 };
-
-/* The first record sets the template and the objective, and the others must agree. */
-static bool belongs(struct dataset *data, const struct token_record *tokens, const struct model *model,
-                    struct error *bad)
-{
-    if (token_record_longest_path(tokens) > model->config.max_path)
-        return fail(bad, "%d tokens are over the model's limit of %d", token_record_longest_path(tokens),
-                    model->config.max_path);
-    if (!data->template) {
-        data->template = xstrdup(tokens->template.data);
-        data->records_decide = data->objective < 0;
-        if (data->records_decide)
-            data->objective = tokens->objective;
-        for (int i = 0; i < tokens->prompt.count; i++)
-            token_ids_add(&data->shared_prefix, tokens->prompt.ids[i]);
-    }
-    if (strcmp(data->template, tokens->template.data) != 0)
-        return fail(bad, "its template is not that of the records before it; a run takes one");
-    return !data->records_decide || (int)tokens->objective == data->objective ||
-           fail(bad, "its objective is not that of the records before it; --objective picks one for all");
-}
 
 static void weigh_answers(const struct dataset *data, const struct token_record *tokens,
                           struct example_answer *answers)
@@ -47,6 +27,8 @@ static void weigh_answers(const struct dataset *data, const struct token_record 
 static void measure(struct dataset *data, const struct token_record *tokens)
 {
     struct extent *most = &data->most;
+    for (int i = 0; !most->prompt && i < tokens->prompt.count; i++)
+        token_ids_add(&data->shared_prefix, tokens->prompt.ids[i]);
     most->prompt = MAX(most->prompt, tokens->prompt.count);
     most->path = MAX(most->path, token_record_longest_path(tokens));
     most->answers = MAX(most->answers, tokens->answer_count);
@@ -58,7 +40,7 @@ static void measure(struct dataset *data, const struct token_record *tokens)
     data->shared_prefix.count = same;
 }
 
-static void add(struct dataset *data, enum split split, struct token_record *tokens)
+void dataset_add(struct dataset *data, enum split split, struct token_record *tokens)
 {
     if (data->objective == OBJECTIVE_HARD)
         tokens->answer_count = 1, tokens->answer_ids.count = tokens->answers[0].length;
@@ -74,66 +56,84 @@ static void add(struct dataset *data, enum split split, struct token_record *tok
     size_t ids = tokens->prompt.count + tokens->answer_ids.count;
     struct heading heading = {(int)(tokens->answer_count * sizeof *answers + ids * sizeof(int)),
                               tokens->prompt.count, tokens->answer_count};
-    fwrite(&heading, sizeof heading, 1, data->spool);
-    fwrite(answers, sizeof *answers, tokens->answer_count, data->spool);
-    fwrite(tokens->prompt.ids, sizeof(int), tokens->prompt.count, data->spool);
-    fwrite(tokens->answer_ids.ids, sizeof(int), tokens->answer_ids.count, data->spool);
+    fwrite(&heading, sizeof heading, 1, data->spools[split]);
+    fwrite(answers, sizeof *answers, tokens->answer_count, data->spools[split]);
+    fwrite(tokens->prompt.ids, sizeof(int), tokens->prompt.count, data->spools[split]);
+    fwrite(tokens->answer_ids.ids, sizeof(int), tokens->answer_ids.count, data->spools[split]);
     RESERVE(data->offsets[split], data->capacity[split], data->count[split] + 1);
-    data->offsets[split][data->count[split]] = data->size;
-    data->size += (long)sizeof heading + heading.bytes_after;
+    data->offsets[split][data->count[split]++] = data->sizes[split];
+    data->sizes[split] += (long)sizeof heading + heading.bytes_after;
 }
 
-static bool take(struct dataset *data, struct record *record, struct token_record *tokens,
-                 const struct model *model)
+/* A window may begin anywhere in its own stretch of the text, so it may reach to the end of the next. */
+void dataset_add_text(struct dataset *data, enum split split, const struct str *tokens)
 {
-    enum split split;
-    if (!record_split(record, &split))
+    int window = data->window;
+    data->sizes[split] += (long)fwrite(tokens->data, 1, tokens->length, data->spools[split]);
+    data->count[split] = (int)MIN(MAX(0, data->sizes[split] / window - 1), INT_MAX);
+    data->most = (struct extent){1, window + 1, 1, window, window};
+}
+
+static bool spooling(const struct dataset *data)
+{
+    return !ferror(data->spools[SPLIT_TRAIN]) && !ferror(data->spools[SPLIT_VALIDATION]);
+}
+
+bool dataset_read(struct dataset *data, struct filter *filter, const char *folder, take_example *take,
+                  void *context, struct error *err)
+{
+    if (!folder_create(folder, err) || !(data->spools[SPLIT_TRAIN] = file_spool(folder, err)) ||
+        !(data->spools[SPLIT_VALIDATION] = file_spool(folder, err)))
         return false;
-    if (data->count[split] == INT_MAX / 2)
-        return fail(&record->bad, "a split may have at most %d records", INT_MAX / 2);
-    if (split != SPLIT_TEST) {
-        struct json tokenizer = record_get(record, "tokenizer"); /* first, as it explains ids out of range */
-        if (json_present(tokenizer) && !json_equals(tokenizer, tokenizer_hash(model->tokenizer)))
-            return fail(&record->bad,
-                        "made with another tokenizer than %s has; run tokenize-pack with this model",
-                        model->source.name);
-        if (!token_record_read(tokens, record, model->config.vocabulary) ||
-            !belongs(data, tokens, model, &record->bad))
-            return false;
-        add(data, split, tokens);
+    filter_hash_input(filter);
+    for (struct record *record; spooling(data) && (record = filter_next(filter));) {
+        enum split split;
+        if (record_split(record, &split) &&
+            (data->records[split] < INT_MAX / 2 || fail(&record->bad, "a split may have at most %d records", INT_MAX / 2)) &&
+            (split == SPLIT_TEST || take(data, split, record, context)))
+            data->records[split]++;
+        else
+            filter_reject(filter, record);
     }
-    data->count[split]++;
+    if (!spooling(data) || fflush(data->spools[SPLIT_TRAIN]) || fflush(data->spools[SPLIT_VALIDATION]))
+        return fail(err, "spooling to %s: %m", folder);
+    data->sha256 = filter_input_sum(filter);
+    if (!data->records[SPLIT_TRAIN])
+        return fail(err, "nothing to train on: the input has no records of the train split");
+    return data->count[SPLIT_TRAIN] || fail(err, "too little to train on: it takes %d characters", 2 * data->window);
+}
+
+static bool read_spool(const struct dataset *data, enum split split, void *to, long size, long offset, struct error *err)
+{
+    return pread(fileno(data->spools[split]), to, size, offset) == size || fail(err, "reading the spooled records: %m");
+}
+
+/* Its first token is the prompt, and all the rest one answer. */
+static bool read_window(struct dataset *data, enum split split, long offset, struct example *example, struct error *err)
+{
+    int length = data->window + 1;
+    int *ids = (int *)RESERVE(data->bytes.data, data->bytes.capacity, length * sizeof(int));
+    if (!read_spool(data, split, ids, length, offset, err))
+        return false;
+    for (int i = length - 1; i >= 0; i--)
+        ids[i] = (unsigned char)data->bytes.data[i];
+    data->whole_window = (struct example_answer){data->window, 1};
+    *example = (struct example){ids, 1, 1, &data->whole_window, ids + 1};
     return true;
 }
 
-bool dataset_read(struct dataset *data, struct filter *filter, const struct model *model, const char *folder,
-                  struct error *err)
-{
-    if (!(data->spool = file_spool(folder, err)))
-        return false;
-    struct token_record tokens = {0};
-    filter_hash_input(filter);
-    for (struct record *record; !ferror(data->spool) && (record = filter_next(filter));)
-        if (!take(data, record, &tokens, model))
-            filter_reject(filter, record);
-    bool ok = (!ferror(data->spool) && fflush(data->spool) == 0) || fail(err, "spooling to %s: %m", folder);
-    token_record_free(&tokens);
-    data->sha256 = filter_input_sum(filter);
-    return ok && (data->count[SPLIT_TRAIN] ||
-                  fail(err, "nothing to train on: the input has no records of the train split"));
-}
-
-bool dataset_example(struct dataset *data, enum split split, int index, struct example *example,
+bool dataset_example(struct dataset *data, enum split split, int index, uint64_t seed, struct example *example,
                      struct error *err)
 {
+    if (data->window)
+        return read_window(data, split, (long)index * data->window + (long)(hash_mix(seed, index) % data->window), example, err);
     struct heading heading;
     long offset = data->offsets[split][index];
-    if (pread(fileno(data->spool), &heading, sizeof heading, offset) != sizeof heading)
-        return fail(err, "reading the spooled records: %m");
+    if (!read_spool(data, split, &heading, sizeof heading, offset, err))
+        return false;
     char *bytes = RESERVE(data->bytes.data, data->bytes.capacity, heading.bytes_after);
-    if (pread(fileno(data->spool), bytes, heading.bytes_after, offset + (long)sizeof heading) !=
-        heading.bytes_after)
-        return fail(err, "reading the spooled records: %m");
+    if (!read_spool(data, split, bytes, heading.bytes_after, offset + (long)sizeof heading, err))
+        return false;
     const struct example_answer *answers = (const struct example_answer *)bytes;
     const int *ids = (const int *)(answers + heading.answer_count);
     *example = (struct example){ids, heading.prompt_length, heading.answer_count, answers,
@@ -144,10 +144,12 @@ bool dataset_example(struct dataset *data, enum split split, int index, struct e
 void dataset_emit(const struct dataset *data, struct str *facts)
 {
     int examples = data->count[SPLIT_TRAIN];
-    emit_long(facts, "train_records", examples);
-    emit_long(facts, "validation_records", data->count[SPLIT_VALIDATION]);
-    emit_long(facts, "unread_test_records", data->count[SPLIT_TEST]);
+    emit_long(facts, "train_records", data->records[SPLIT_TRAIN]);
+    emit_long(facts, "validation_records", data->records[SPLIT_VALIDATION]);
+    emit_long(facts, "unread_test_records", data->records[SPLIT_TEST]);
     emit_string(facts, "prompt_id", fingerprint_of(data->template).hex);
+    if (data->window)
+        return emit_long(facts, "train_windows", examples);
     emit_double(facts, "candidates_per_position", data->answers / examples);
     emit_double(facts, "teacher_top1_probability", data->top_probability / examples);
     emit_double(facts, "teacher_entropy", data->entropy / examples);
@@ -157,10 +159,11 @@ void dataset_emit(const struct dataset *data, struct str *facts)
 
 void dataset_free(struct dataset *data)
 {
-    if (data->spool)
-        fclose(data->spool);
-    free(data->offsets[SPLIT_TRAIN]);
-    free(data->offsets[SPLIT_VALIDATION]);
+    for (enum split split = 0; split < SPLIT_TEST; split++) {
+        if (data->spools[split])
+            fclose(data->spools[split]);
+        free(data->offsets[split]);
+    }
     free(data->shared_prefix.ids);
     free(data->template);
     str_free(&data->bytes);

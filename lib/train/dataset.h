@@ -1,10 +1,9 @@
-/* Token records, spooled to disk. Memory holds eight bytes a record. */
+/* Examples, spooled to disk. Memory holds eight bytes for each. */
 #pragma once
 
 #include <stdio.h>
 
 #include "base/filter.h"
-#include "model/model.h"
 #include "text/tokens.h"
 
 struct example { /* borrowed from the dataset until the next is read */
@@ -27,28 +26,37 @@ struct dataset {
     int objective; /* negative to take the records' own */
     double teacher_temperature;
 
-    /* From dataset_read. */
+    /* The reader's to set. */
     char *template;
+    int window; /* if not 0, each split is one text, and an example any so many tokens of it */
+
+    /* From dataset_read. */
     struct sha256 sha256; /* of the whole input */
-    int count[SPLIT_COUNT];
+    int records[SPLIT_COUNT], count[SPLIT_TEST]; /* and of examples */
     struct extent most;
     struct token_ids shared_prefix; /* of every prompt */
 
     /* Private. */
-    bool records_decide;
-    FILE *spool;
-    long *offsets[SPLIT_TEST], size;
+    FILE *spools[SPLIT_TEST];
+    long *offsets[SPLIT_TEST], sizes[SPLIT_TEST];
     size_t capacity[SPLIT_TEST];
     struct str bytes;
+    struct example_answer whole_window;
     double answers, top_probability, entropy; /* sums over the training examples */
 };
 
-/* Reads the filter's input to its end, into a nameless file in `folder`. Test records are only counted. */
-bool dataset_read(struct dataset *data, struct filter *filter, const struct model *model, const char *folder,
-                  struct error *err);
+/* Adds what the record holds with one of the next two, or sets record->bad. */
+typedef bool take_example(struct dataset *data, enum split split, struct record *record, void *context);
+void dataset_add(struct dataset *data, enum split split, struct token_record *tokens);
+void dataset_add_text(struct dataset *data, enum split split, const struct str *tokens); /* a byte each */
+
+/* Reads the filter's input to its end, into nameless files in `folder`. Test records are only counted. */
+bool dataset_read(struct dataset *data, struct filter *filter, const char *folder, take_example *take,
+                  void *context, struct error *err);
 void dataset_free(struct dataset *data);
 
-bool dataset_example(struct dataset *data, enum split split, int index, struct example *example,
+/* The seed decides where a window begins. */
+bool dataset_example(struct dataset *data, enum split split, int index, uint64_t seed, struct example *example,
                      struct error *err);
 
 void dataset_emit(const struct dataset *data, struct str *facts); /* members of an open object */

@@ -9,6 +9,7 @@ struct batch {
     enum split split;
     const int *examples; /* their indices in that split */
     int count;
+    uint64_t seed; /* of whatever else is drawn for it */
 };
 
 struct tally {

@@ -54,7 +54,7 @@ static struct batch batch_of(struct training *t, long step)
         epoch = 1;
     if (t->shuffled_for != epoch)
         shuffle(t->order, count, hash_mix(t->settings.seed, t->shuffled_for = epoch));
-    return (struct batch){SPLIT_TRAIN, t->order + first, (int)MIN(t->settings.batch_size, count - first)};
+    return (struct batch){SPLIT_TRAIN, t->order + first, (int)MIN(t->settings.batch_size, count - first), hash_mix(t->settings.seed, -step)};
 }
 
 static bool stay_finite(const struct training *t, double value, const char *what, long step,
@@ -93,7 +93,7 @@ static bool validate(struct training *t, long step, double *loss, struct error *
     if (!count)
         return true;
     note_status("validating on %d records", count);
-    return evaluate(t, (struct batch){SPLIT_VALIDATION, t->validation_order, count}, loss, err) &&
+    return evaluate(t, (struct batch){SPLIT_VALIDATION, t->validation_order, count, 0}, loss, err) &&
            stay_finite(t, *loss, "the validation loss", step, err);
 }
 

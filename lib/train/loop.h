@@ -13,7 +13,7 @@ struct loop_settings {
 
 // clang-format off
 #define LOOP_DEFAULTS .epochs = 1, .batch_size = 8, .seed = DEFAULT_SEED, .eval_limit = 1000, \
-    .optimizer = {.learning_rate = 2e-4, .warmup_ratio = 0.05, .max_grad_norm = 1}
+    .optimizer = {.learning_rate = 2e-4, .warmup_ratio = 0.05, .max_grad_norm = 1, .beta1 = 0.9, .beta2 = 0.999}
 
 #define OPT_LOOP(s) \
     OPT_STRING("out", &(s)->out, "DIR", "the run's folder; a rerun resumes from it"), \

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-static const double beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8;
+static const double epsilon = 1e-8;
 
 static void lay_out(struct optimizer *o)
 {
@@ -31,23 +31,32 @@ void optimizer_close(struct optimizer *o)
 
 double optimizer_rate(const struct optimizer_settings *settings, long step, long steps)
 {
-    double done = (double)step - 1, warmup = ceil(settings->warmup_ratio * (double)steps);
+    double done = (double)step - 1, warmup = fmax(ceil(settings->warmup_ratio * (double)steps), (double)settings->warmup_steps);
     if (done < warmup)
         return settings->learning_rate * done / warmup;
-    double progress = (done - warmup) / fmax(1, (double)steps - warmup);
+    double held = fmax(warmup, settings->hold_ratio * (double)steps);
+    double progress = fmax(0, done - held) / fmax(1, (double)steps - held);
     const double factors[] = {
         [SCHEDULE_LINEAR] = 1 - progress,
         [SCHEDULE_COSINE] = (1 + cos(M_PI * progress)) / 2,
         [SCHEDULE_CONSTANT] = 1,
     };
-    return settings->learning_rate * factors[settings->schedule];
+    return settings->learning_rate * (settings->final_ratio + (1 - settings->final_ratio) * factors[settings->schedule]);
+}
+
+static void update_part(const struct optimizer *o, int first, int count, struct mat squares, const struct adamw *update)
+{
+    const struct parameters *set = o->parameters;
+    if (count)
+        set->be->ops->adamw(set->be, mat_cols(set->value, first, count), mat_cols(o->m, first, count),
+                            mat_cols(o->v, first, count), mat_cols(set->gradient, first, count), squares, update);
 }
 
 void optimizer_step(const struct optimizer *o, long step, double rate, struct mat squares)
 {
     const struct parameters *set = o->parameters;
-    double limit = o->settings.max_grad_norm;
-    const struct adamw update = {
+    double limit = o->settings.max_grad_norm, beta1 = o->settings.beta1, beta2 = o->settings.beta2;
+    struct adamw update = {
         .rate = (float)rate,
         .beta1 = (float)beta1,
         .beta2 = (float)beta2,
@@ -59,7 +68,12 @@ void optimizer_step(const struct optimizer *o, long step, double rate, struct ma
         .max_norm = limit > 0 ? (float)limit : INFINITY,
     };
     set->be->ops->sum_squares(set->be, squares, set->gradient);
-    set->be->ops->adamw(set->be, set->value, o->m, o->v, set->gradient, squares, &update);
+    int matrices = (int)set->size;
+    for (int i = set->count - 1; i >= 0 && set->list[i].vector; i--)
+        matrices = set->list[i].offset;
+    update_part(o, 0, matrices, squares, &update);
+    update.decay = 0;
+    update_part(o, matrices, (int)set->size - matrices, squares, &update);
     parameters_publish(set);
 }
 

@@ -10,6 +10,10 @@ struct optimizer_settings {
     double learning_rate, warmup_ratio, weight_decay;
     double max_grad_norm; /* 0 for no clipping */
     int schedule;
+    double beta1, beta2;
+    long warmup_steps;  /* at the least */
+    double hold_ratio;  /* the share of the steps before which the rate does not fall */
+    double final_ratio; /* of the highest rate, to which it falls */
 };
 
 struct optimizer { /* zeroed at first */

@@ -1,6 +1,7 @@
 #include "train/policy.h"
 
 #include "base/memory.h"
+#include "model/native.h"
 #include "model/peft.h"
 
 enum { NAIVE_CHAIN = 256 }; /* tokens that naive packing strings together */
@@ -14,6 +15,7 @@ struct policy_lists {
 struct policy_learner {
     struct learner learner;
     struct policy_settings settings;
+    const struct model *model;
     const struct adapter *adapter;
     struct dataset *data;
     struct transformer *transformer;
@@ -39,6 +41,11 @@ static struct pass_size largest_pass(const struct policy_learner *self)
     const struct extent *most = &self->data->most;
     long count = self->learner.plan.micro_batch, targets = count * most->answer_tokens;
     long shared = self->data->shared_prefix.count;
+    if (self->forest.two_way) {
+        struct pass_size size = pass_bound(count * most->prompt, most->prompt, targets);
+        size.head_rows = (int)count;
+        return size;
+    }
     switch (self->settings.packing) {
     case PACKING_NONE:
         return pass_bound(count * most->answers * most->prompt + targets, most->path, targets);
@@ -66,7 +73,7 @@ static bool fits_chain(const struct policy_learner *self, const struct example *
 {
     return self->chain != NO_NODE &&
            self->forest.nodes[self->chain].depth + 1 + e->prompt_length + e->answers->length <=
-               MIN(NAIVE_CHAIN, self->adapter->model->config.max_path);
+               MIN(NAIVE_CHAIN, self->model->config.max_path);
 }
 
 /* `best_weight` is the share of the batch's loss that each token of the best answer carries. */
@@ -78,8 +85,10 @@ static void pack(struct policy_learner *self, const struct example *e, enum pack
     bool share = packing == PACKING_ISOLATED;
     int root = fits_chain(self, e) ? self->chain : NO_NODE;
     const int *ids = e->answer_ids;
+    int prompt = NO_NODE;
     for (const struct example_answer *a = e->answers; a < e->answers + e->answer_count; ids += a++->length) {
-        int prompt = forest_grow(forest, root, e->prompt, e->prompt_length, share);
+        if (prompt == NO_NODE || !share)
+            prompt = forest_grow(forest, root, e->prompt, e->prompt_length, share);
         int end = forest_answer(forest, prompt, ids, a->length, share);
         if (packing == PACKING_NAIVE)
             self->chain = forest_grow(forest, end, ids + a->length - 1, 1, false);
@@ -111,6 +120,7 @@ static void flush(struct policy_learner *self, double kl_weight, bool learn, str
     tally->tokens += t->pass.size.rows;
     tally->supervised_tokens += t->pass.size.targets;
     forest_clear(&self->forest);
+    t->seed++;
     self->examples = self->answers = 0;
     self->chain = NO_NODE;
 }
@@ -129,19 +139,23 @@ static bool run(struct learner *learner, struct batch batch, bool learn, struct 
     double answer_tokens = 0;
     struct example e;
     for (int i = 0; hard && i < batch.count; i++, answer_tokens += e.answers->length)
-        if (!dataset_example(self->data, batch.split, batch.examples[i], &e, err))
+        if (!dataset_example(self->data, batch.split, batch.examples[i], batch.seed, &e, err))
             return false;
 
     *tally = (struct tally){0};
+    self->transformer->seed = (uint32_t)batch.seed;
     be->ops->zero(be, learner->totals);
+    native_spread_biases(self->model);
     for (int i = 0; i < batch.count; i++) {
-        if (!dataset_example(self->data, batch.split, batch.examples[i], &e, err))
+        if (!dataset_example(self->data, batch.split, batch.examples[i], batch.seed, &e, err))
             return false;
         if (self->examples >= learner->plan.micro_batch && !fits_chain(self, &e))
             flush(self, kl_weight, learn, tally);
         pack(self, &e, packing, hard ? 1 / answer_tokens : share / e.answers->length);
     }
     flush(self, kl_weight, learn, tally);
+    if (learn)
+        native_collect_biases(self->model);
     return true;
 }
 
@@ -187,7 +201,7 @@ bool policy_fit(struct learner *learner, size_t limit, struct error *err)
 static bool save(struct learner *learner, const char *folder, struct error *err)
 {
     struct policy_learner *self = (struct policy_learner *)learner;
-    return adapter_save(self->adapter, self->data->template, folder, err);
+    return self->adapter ? adapter_save(self->adapter, self->data->template, folder, err) : native_save(self->model, folder, err);
 }
 
 static void label(const struct learner *learner, struct str *record)
@@ -197,24 +211,26 @@ static void label(const struct learner *learner, struct str *record)
     emit_choice(record, "packing", PACKING_WORDS, self->settings.packing);
 }
 
-struct learner *policy_create(struct adapter *adapter, struct dataset *data, struct policy_settings settings,
+struct learner *policy_create(struct model *model, struct adapter *adapter, struct dataset *data, struct policy_settings settings,
                               struct plan plan)
 {
     struct policy_learner *self = xcalloc(1, sizeof *self);
     *self = (struct policy_learner){
-        .learner = {&adapter->parameters,
+        .learner = {adapter ? &adapter->parameters : &model->parameters,
                     {data->count[SPLIT_TRAIN], data->count[SPLIT_VALIDATION]},
                     plan,
-                    ADAPTER_WEIGHTS,
+                    adapter ? ADAPTER_WEIGHTS : NATIVE_WEIGHTS,
                     NO_MAT,
                     run,
                     save,
                     label},
         .settings = settings,
+        .model = model,
         .adapter = adapter,
         .data = data,
-        .transformer = transformer_create(adapter->model, adapter,
+        .transformer = transformer_create(model, adapter,
                                           (struct pass_mode){plan.precision, .loss = settings.loss}),
+        .forest.two_way = model->config.board,
         .chain = NO_NODE,
     };
     return &self->learner;
@@ -235,7 +251,7 @@ void policy_free(struct learner *learner)
 void policy_emit(const struct learner *learner, struct str *facts)
 {
     const struct policy_learner *self = (const struct policy_learner *)learner;
-    const struct model *model = self->adapter->model;
+    const struct model *model = self->model;
     long head_rows = largest_pass(self).head_rows;
     label(learner, facts);
     emit_choice(facts, "loss", LOSS_WORDS, self->settings.loss);

@@ -1,4 +1,4 @@
-/* A language model as a learner: examples are packed into forests, and their answers carry the loss. */
+/* A transformer as a learner: examples are packed into forests, and their answers carry the loss. */
 #pragma once
 
 #include "model/transformer.h"
@@ -13,8 +13,8 @@ struct policy_settings {
     double hard_weight, student_temperature; /* of the multi-PV objective */
 };
 
-/* The adapter, which must be trainable, and the data are borrowed. */
-struct learner *policy_create(struct adapter *adapter, struct dataset *data, struct policy_settings settings,
+/* It trains the adapter, or with none the model itself. Those two and the data are borrowed. */
+struct learner *policy_create(struct model *model, struct adapter *adapter, struct dataset *data, struct policy_settings settings,
                               struct plan plan);
 void policy_free(struct learner *learner);
 

@@ -1,0 +1,51 @@
+#include "base/filter.h"
+#include "model/native.h"
+#include "model/native_config.h"
+
+int main(int argc, char **argv)
+{
+    struct filter filter = {0};
+    struct native_shape shape = {-1, -1, -1, -1, -1, -1, -1};
+    const char *out = NULL;
+    long seed = DEFAULT_SEED;
+    const struct option options[] = {
+        OPT_CHOICE("family", &shape.family, FAMILY_WORDS, "one that reads a FEN's characters, or the 64 squares"),
+        OPT_STRING("out", &out, "DIR", "the model's folder, which must be new or empty"),
+        OPT_LONG("width", &shape.width, 1, 1 << 14, "of a token's vector (default: 512, or for board 96)"),
+        OPT_LONG("layers", &shape.layers, 1, 1024, "blocks (default: 8, or 6)"),
+        OPT_LONG("heads", &shape.heads, 1, 256, "of attention (default: 8, or 6)"),
+        OPT_LONG("mlp-width", &shape.mlp_width, 1, 1 << 16, "(default: 4 times the width, or twice)"),
+        OPT_LONG("context", &shape.context, 16, MAX_PATH_TOKENS, "characters that char sees (default: 128)"),
+        OPT_DOUBLE("dropout", &shape.dropout, 0, 0.99, "in training (default: 0.05, or 0)"),
+        OPT_SEED(&seed),
+        OPT_MANIFEST(&filter),
+        OPT_END,
+    };
+    struct command command = {
+        .name = "model-init",
+        .summary = "Make a model with random weights, for model-train, and write a record that describes it.",
+        .example = "model-init --family board --out new",
+        .operands = "",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+    struct error err = {0};
+    struct model_config config;
+    if (command.files.count || shape.family < 0 || !out)
+        usage_error("give --family and --out, and no files");
+    if (!native_config_make(&config, shape, &err))
+        usage_error("%s", err.message);
+
+    long parameters = native_create(&config, seed, out, &err);
+    if (err.failed)
+        die("%s", err.message);
+    struct str record = {0};
+    emit_open(&record, NULL, '{');
+    emit_string(&record, "folder", out);
+    emit_string(&record, "architecture", config.family);
+    emit_long(&record, "parameters", parameters);
+    str_puts(&record, "}\n");
+    filter_write_text(&filter, record.data, record.length, 1);
+    str_free(&record);
+    return filter_end(&filter);
+}

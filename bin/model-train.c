@@ -1,0 +1,43 @@
+#include "train/whole.h"
+
+int main(int argc, char **argv)
+{
+    struct filter filter = {0};
+    struct whole_settings s = {{RUN_DEFAULTS, .loop = {RECIPE_DEFAULTS}}, TARGET_FIRST_PRESENT};
+    struct optimizer_settings *o = &s.run.loop.optimizer;
+    s.run.objective = OBJECTIVE_HARD;
+    const struct option options[] = {
+        OPT_MODEL(&s.run.model),
+        OPT_REVISION(&s.run.revision),
+        OPT_CHOICE("target", &s.target, TARGET_WORDS, "the field to learn (default: the first present)"),
+        OPT_LOOP(&s.run.loop),
+        OPT_LONG("warmup-steps", &o->warmup_steps, 0, 1e12, "the least steps over which the rate rises"),
+        OPT_DOUBLE("hold-ratio", &o->hold_ratio, 0, 1, "the share of steps after which it begins to fall"),
+        OPT_DOUBLE("final-ratio", &o->final_ratio, 0, 1, "the share of itself to which it falls"),
+        OPT_DOUBLE("beta1", &o->beta1, 0, 0.99999, "as in AdamW"),
+        OPT_DOUBLE("beta2", &o->beta2, 0, 0.99999, "as in AdamW"),
+        OPT_CHOICE("objective", &s.run.objective, OBJECTIVE_WORDS, "what a board model learns"),
+        OPT_MULTIPV(&s.run),
+        OPT_MACHINE(&s.run),
+        OPT_FILTER(&filter),
+        OPT_END,
+    };
+    struct command command = {
+        .name = "model-train",
+        .operands = "[FILE...]",
+        .summary = "Train all the weights of a char or board model on positions, and write a record a step.\n"
+                   "The batch size and the optimiser follow the family's recipe, unless they are given.",
+        .example = "model-train --model new --out run positions.jsonl > steps.jsonl",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+    if (!s.run.model)
+        usage_error("which model? Give --model, which model-init makes");
+    if (!s.run.loop.out)
+        usage_error("where should the trained model go? Give --out");
+
+    struct error err = {0};
+    if (!whole_train(&s, &filter, &err))
+        die("%s", err.message);
+    return filter_end(&filter);
+}

@@ -1,0 +1,82 @@
+#include "train/run.h"
+
+#include "base/memory.h"
+
+static void describe(struct run *run)
+{
+    const struct run_settings *s = run->settings;
+    struct str *out = &run->identity;
+    emit_choice(out, "objective", OBJECTIVE_WORDS, run->data.objective);
+    emit_double(out, "teacher_temperature", s->teacher_temperature);
+    emit_double(out, "student_temperature", s->policy.student_temperature);
+    emit_double(out, "hard_weight", s->policy.hard_weight);
+    emit_choice(out, "packing", PACKING_WORDS, s->policy.packing);
+    emit_choice(out, "loss", LOSS_WORDS, s->policy.loss);
+    loop_settings_emit(&s->loop, out);
+    emit_close(out, '}');
+}
+
+/* A resumed run keeps its plan, unless told to make do with less. */
+static struct plan first_plan(const struct run *run, int usual_micro_batch)
+{
+    const struct run_settings *s = run->settings;
+    const struct plan *was = &run->start.plan;
+    int wanted = run->start.folder ? (int)was->precision : s->precision;
+    bool naive = s->policy.packing == PACKING_NAIVE; /* new chains would teach it to ignore its neighbours */
+    struct plan plan = {backend_precision(run->be, wanted),
+                        s->micro_batch ? (int)s->micro_batch : usual_micro_batch, false, naive};
+    if (run->start.folder)
+        plan = (struct plan){plan.precision, was->micro_batch, was->recompute, was->one_order};
+    plan.micro_batch = (int)MIN(plan.micro_batch,
+                                MIN(s->loop.batch_size, s->micro_batch ? s->micro_batch : plan.micro_batch));
+    plan.recompute |= s->recompute;
+    return plan;
+}
+
+bool run_plan(struct run *run, int usual_micro_batch, struct error *err)
+{
+    const struct run_settings *s = run->settings;
+    describe(run);
+    if (!checkpoint_find(&run->start, s->loop.out, s->loop.resume_from, run->identity.data, err))
+        return false;
+    run->plan = first_plan(run, usual_micro_batch);
+    if (run->start.folder && s->precision >= 0 && s->precision != (int)run->plan.precision && !run->be->lacks_bf16)
+        return fail(err, "%s: cannot resume: it was made with the other --precision", run->start.folder);
+    backend_announce(run->be, run->plan.precision);
+    return true;
+}
+
+bool run_train(struct run *run, struct filter *filter, struct error *err)
+{
+    const struct run_settings *s = run->settings;
+    run->learner = policy_create(run->model, run->adapter, &run->data, s->policy, run->plan);
+    if (!optimizer_open(&run->optimizer, s->loop.optimizer, run->learner->parameters, err) ||
+        !policy_fit(run->learner, backend_limit(run->be, s->memory_limit), err))
+        return false;
+    if (run->start.folder && run->learner->plan.micro_batch != run->start.plan.micro_batch)
+        note("the run had passes of %d: results will differ by rounding", run->start.plan.micro_batch);
+
+    struct str *facts = &filter->facts;
+    const struct loop loop = {&s->loop, run->identity.data, run->learner, &run->optimizer, &run->start};
+    emit_open(facts, "training", '{');
+    if (!loop_run(&loop, filter, facts, err))
+        return false;
+    policy_emit(run->learner, facts);
+    dataset_emit(&run->data, facts);
+    emit_close(facts, '}');
+    model_emit(run->model, facts);
+    backend_emit(run->be, run->plan.precision, facts);
+    return true;
+}
+
+void run_close(struct run *run)
+{
+    policy_free(run->learner);
+    optimizer_close(&run->optimizer);
+    adapter_free(run->adapter);
+    free(run->start.folder);
+    str_free(&run->identity);
+    dataset_free(&run->data);
+    model_close(run->model);
+    backend_close(run->be);
+}

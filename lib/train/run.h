@@ -1,0 +1,62 @@
+/* What a run of lora-train and one of model-train have in common, from their options to the last step. */
+#pragma once
+
+#include "train/loop.h"
+#include "train/policy.h"
+
+/* What was not given is NULL, 0, or for a choice -1. */
+struct run_settings {
+    const char *model, *revision;
+    int objective;
+    double teacher_temperature;
+    struct policy_settings policy;
+    struct loop_settings loop;
+
+    int device, precision;
+    long jobs, micro_batch;
+    bool recompute;
+    long memory_limit;
+};
+
+// clang-format off
+#define RUN_DEFAULTS .objective = -1, .teacher_temperature = 100, .device = -1, .precision = -1, \
+    .policy = {PACKING_ISOLATED, LOSS_CHUNKED, .hard_weight = 0.5, .student_temperature = 1}
+
+#define OPT_MULTIPV(s) \
+    OPT_DOUBLE("teacher-temperature", &(s)->teacher_temperature, 1e-3, 1e9, "multipv: divides the scores, in centipawns"), \
+    OPT_DOUBLE("student-temperature", &(s)->policy.student_temperature, 1e-3, 1e3, "multipv: divides the answers' log-probabilities"), \
+    OPT_DOUBLE("hard-weight", &(s)->policy.hard_weight, 0, 1, "multipv: the best move's share of the loss")
+
+#define OPT_MACHINE(s) \
+    OPT_LONG("micro-batch", &(s)->micro_batch, 1, 65536, "positions a pass; a step accumulates its passes (default: what suits)"), \
+    OPT_FLAG("recompute", &(s)->recompute, "compute activations twice, instead of keeping them"), \
+    OPT_SIZE("memory-limit", &(s)->memory_limit, "the most memory to plan for, such as 4G"), \
+    OPT_CHOICE("device", &(s)->device, DEVICE_WORDS, "where the model runs"), \
+    OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster)"), \
+    OPT_JOBS(&(s)->jobs, "threads (default: one a processor)")
+// clang-format on
+
+struct run { /* zeroed at first, but for the settings; it owns the rest */
+    const struct run_settings *settings;
+    struct backend *be;
+    struct model *model;
+    struct dataset data;
+    struct str identity; /* the caller's own members of that object; run_plan adds the rest */
+    struct adapter *adapter;
+
+    /* From run_plan. */
+    struct checkpoint start;
+    struct plan plan;
+
+    /* Private. */
+    struct optimizer optimizer;
+    struct learner *learner;
+};
+
+/* Given the back end, the loaded model and the data, finds where to resume and how to compute. */
+bool run_plan(struct run *run, int usual_micro_batch, struct error *err);
+
+/* Trains the adapter, or with none the model. Writes the steps' records, and emits the manifest's facts. */
+bool run_train(struct run *run, struct filter *filter, struct error *err);
+
+void run_close(struct run *run);

@@ -1,0 +1,54 @@
+#include "train/token_examples.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+struct reader {
+    const struct model *model;
+    struct token_record tokens;
+    bool records_decide; /* the objective */
+};
+
+/* The first record sets the template and the objective, and the others must agree. */
+static bool belongs(struct dataset *data, struct reader *r,
+                    struct error *bad)
+{
+    const struct token_record *tokens = &r->tokens;
+    const struct model *model = r->model;
+    if (token_record_longest_path(tokens) > model->config.max_path)
+        return fail(bad, "%d tokens are over the model's limit of %d", token_record_longest_path(tokens),
+                    model->config.max_path);
+    if (!data->template) {
+        data->template = xstrdup(tokens->template.data);
+        r->records_decide = data->objective < 0;
+        if (r->records_decide)
+            data->objective = tokens->objective;
+    }
+    if (strcmp(data->template, tokens->template.data) != 0)
+        return fail(bad, "its template is not that of the records before it; a run takes one");
+    return !r->records_decide || (int)tokens->objective == data->objective ||
+           fail(bad, "its objective is not that of the records before it; --objective picks one for all");
+}
+
+static bool take(struct dataset *data, enum split split, struct record *record, void *context)
+{
+    struct reader *r = context;
+    struct json tokenizer = record_get(record, "tokenizer"); /* first, as it explains ids out of range */
+    if (json_present(tokenizer) && !json_equals(tokenizer, tokenizer_hash(r->model->tokenizer)))
+        return fail(&record->bad, "made with another tokenizer than %s has; run tokenize-pack with this model",
+                    r->model->source.name);
+    if (!token_record_read(&r->tokens, record, r->model->config.vocabulary) || !belongs(data, r, &record->bad))
+        return false;
+    dataset_add(data, split, &r->tokens);
+    return true;
+}
+
+bool token_examples_read(struct dataset *data, struct filter *filter, const struct model *model,
+                         const char *folder, struct error *err)
+{
+    struct reader reader = {.model = model};
+    bool ok = dataset_read(data, filter, folder, take, &reader, err);
+    token_record_free(&reader.tokens);
+    return ok;
+}

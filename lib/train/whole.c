@@ -1,0 +1,77 @@
+#include "train/whole.h"
+
+#include "base/memory.h"
+#include "train/position_examples.h"
+
+/* A CPU is fastest with a pass that fits its caches, and a card with one that fills it. */
+enum { CPU_PASS_TOKENS = 2048, CARD_PASS_TOKENS = 32768 };
+
+static void fill_in(double *setting, double usual)
+{
+    if (*setting < 0)
+        *setting = usual;
+}
+
+/* That of char is KinGPT's, but for its batch of 4,096 and its warm-up of 2,000 steps. */
+static void follow_recipe(struct loop_settings *loop, bool board)
+{
+    struct optimizer_settings *o = &loop->optimizer;
+    if (loop->batch_size < 0)
+        loop->batch_size = board ? 256 : 32;
+    if (o->warmup_steps < 0)
+        o->warmup_steps = o->warmup_ratio < 0 ? 100 : 0;
+    if (o->schedule < 0)
+        o->schedule = board ? SCHEDULE_LINEAR : SCHEDULE_COSINE;
+    fill_in(&o->warmup_ratio, 0);
+    fill_in(&o->learning_rate, board ? 3e-3 : 6e-4);
+    fill_in(&o->weight_decay, board ? 0.01 : 0.1);
+    fill_in(&o->beta2, board ? 0.98 : 0.95);
+    fill_in(&o->hold_ratio, board ? 0.6 : 0);
+    fill_in(&o->final_ratio, board ? 0 : 0.1);
+}
+
+static bool open_model(struct run *run, struct run_settings *s, struct error *err)
+{
+    if (!(run->be = backend_open(s->device, UNUSABLE_CARD_FAILS, (int)s->jobs, err)) ||
+        !(run->model = model_open(s->model, s->revision, err)))
+        return false;
+    const struct model_config *c = &run->model->config;
+    if (!c->native)
+        return fail(err, "%s is a pretrained %s model, for lora-train; model-init makes ours", s->model, c->family);
+    if (!c->board && s->objective != OBJECTIVE_HARD)
+        return fail(err, "a char model learns one move a position, so its objective is hard");
+    follow_recipe(&s->loop, c->board);
+    s->policy.packing = c->board ? PACKING_ISOLATED : PACKING_NONE;
+    return model_load(run->model, run->be, WEIGHTS_TRAINED, err);
+}
+
+static bool plan(struct run *run, const struct whole_settings *s, struct error *err)
+{
+    const struct optimizer_settings *o = &s->run.loop.optimizer;
+    struct str *out = &run->identity;
+    emit_open(out, NULL, '{');
+    emit_string(out, "input_sha256", run->data.sha256.hex);
+    emit_string(out, "model_id", run->model->id.hex);
+    emit_string(out, "family", run->model->config.family);
+    emit_double(out, "dropout", run->model->config.dropout);
+    emit_long(out, "target", s->target);
+    emit_double(out, "beta1", o->beta1);
+    emit_double(out, "beta2", o->beta2);
+    emit_long(out, "warmup_steps", o->warmup_steps);
+    emit_double(out, "hold_ratio", o->hold_ratio);
+    emit_double(out, "final_ratio", o->final_ratio);
+    int tokens = run->be->device == DEVICE_CPU ? CPU_PASS_TOKENS : CARD_PASS_TOKENS;
+    return run_plan(run, MAX(1, tokens / run->model->config.max_path), err);
+}
+
+bool whole_train(struct whole_settings *s, struct filter *filter, struct error *err)
+{
+    struct run run = {&s->run, .data = {s->run.objective, .teacher_temperature = s->run.teacher_temperature}};
+    bool ok = open_model(&run, &s->run, err) &&
+              position_examples_read(&run.data, filter, run.model, s->target, s->run.loop.out, err) &&
+              plan(&run, s, err) && run_train(&run, filter, err);
+    if (ok)
+        note("the model is in %s/final", s->run.loop.out);
+    run_close(&run);
+    return ok;
+}
