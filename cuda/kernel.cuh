@@ -147,6 +147,19 @@ DEVICE float dot(const pack &a, const pack &b)
     return sum;
 }
 
+DEVICE void add(pack &sum, float times, const pack &p)
+{
+    EACH (i)
+        sum[i] += times * p[i];
+}
+
+/* No other thread may touch those elements. */
+DEVICE void add_to(const view &m, int row, int col, int count, pack p)
+{
+    add(p, 1, load(m, row, col, count));
+    store(m, row, col, count, p);
+}
+
 /* A flat kernel has a thread for each pack of a matrix. */
 inline grid flat_grid(mat m)
 {
@@ -174,9 +187,9 @@ template <int WIDTH, class T, class Combine> DEVICE T across(T value, Combine co
     return value;
 }
 
-DEVICE float team_sum(float value)
+template <int WIDTH = TEAM> DEVICE float team_sum(float value)
 {
-    return across<TEAM>(value, [](float a, float b) { return a + b; });
+    return across<WIDTH>(value, [](float a, float b) { return a + b; });
 }
 
 /* The same across a block, which must be launched with a row_grid. */

@@ -1,5 +1,6 @@
 /* Moving rows about. */
 #include "kernel.cuh"
+#include "shares.h"
 
 inline namespace chesspipe
 {
@@ -11,6 +12,22 @@ __global__ void move_kernel(view out, const int *to, view in, const int *from, i
     if (count)
         store(out, to ? to[row] : row, col, count,
               in.data ? load(in, from ? from[row] : row, col, count) : pack{});
+}
+
+__global__ void gather_add_kernel(view out, view in, const int *from)
+{
+    auto [row, col, count] = flat_spot(out.rows, out.cols);
+    if (count)
+        add_to(out, row, col, count, load(in, from[row], col, count));
+}
+
+/* A thread walks one share's run of rows. Each layer of the grid takes those for some of the table's rows. */
+__global__ void scatter_add_kernel(view copies, int table_rows, const int *to, view in, int run)
+{
+    auto [share, col, count] = flat_spot(copies.rows / table_rows, in.cols);
+    for (int row = share * run; count && row < min((share + 1) * run, in.rows); row++)
+        if (to[row] % gridDim.y == blockIdx.y)
+            add_to(copies, share * table_rows + to[row], col, count, load(in, row, col, count));
 }
 
 /* An adapter has hundreds of small matrices, so a launch takes as many as fit its arguments. */
@@ -48,6 +65,23 @@ void cuda_gather(backend *be, mat out, mat in, mat index)
 void cuda_scatter(backend *be, mat out, mat in, mat index)
 {
     launch(be, "scatter", move_kernel, flat_grid(in), out, ints(index), in, nullptr, in.rows);
+}
+
+void cuda_gather_add(backend *be, mat out, mat in, mat index)
+{
+    launch(be, "gather and add", gather_add_kernel, flat_grid(out), out, in, ints(index));
+}
+
+/* A large table has room for few shares, and makes up for them with layers. */
+void cuda_scatter_add(backend *be, mat out, mat in, mat index)
+{
+    int wanted = MIN(CEIL_DIV(in.rows, 32), 2048);
+    shares s = open_shares(be, out, wanted);
+    grid size = flat_grid(mat_rows(in, 0, s.count));
+    size.layers = MIN(wanted / s.count, out.rows);
+    launch(be, "scatter and add", scatter_add_kernel, size, s.copies, out.rows, ints(index), in,
+           CEIL_DIV(in.rows, s.count));
+    close_shares(be, s);
 }
 
 void cuda_copy(backend *be, const transfer *transfers, int count)

@@ -1,52 +1,106 @@
 /* Operations that take each token's row by itself. A second look at a row finds it in the cache. */
-#include "kernel.cuh"
+#include "dropout.cuh"
+#include "shares.h"
 
 inline namespace chesspipe
 {
 
-__global__ void __launch_bounds__(ROW_THREADS) rmsnorm_kernel(view out, view x, view weight, float epsilon)
+/* A block's row of x, which with CENTRED has its mean taken off. */
+template <bool CENTRED> struct norm_input {
+    view x;
+    int row;
+    float mean = 0;
+
+    DEVICE norm_input(const view &of, int at) : x(of), row(at)
+    {
+        if (!CENTRED)
+            return;
+        float sum = 0;
+        EACH_PACK (col, x.cols) {
+            pack in = load(x, row, col, x.cols - col);
+            EACH (i)
+                sum += in[i];
+        }
+        mean = block_sum(sum) / x.cols;
+    }
+
+    DEVICE pack from(int col) const
+    {
+        pack in = load(x, row, col, x.cols - col);
+        EACH (i)
+            in[i] -= CENTRED && col + i < x.cols ? mean : 0;
+        return in;
+    }
+};
+
+template <bool CENTRED>
+__global__ void __launch_bounds__(ROW_THREADS) norm_kernel(view out, view x, view weight, float epsilon)
 {
     int row = (int)blockIdx.x;
+    norm_input<CENTRED> input(x, row);
     float squares = 0;
     EACH_PACK (col, x.cols) {
-        pack in = load(x, row, col, x.cols - col);
+        pack in = input.from(col);
         squares += dot(in, in);
     }
     float scale = rsqrtf(block_sum(squares) / x.cols + epsilon);
     EACH_PACK (col, x.cols) {
         int count = x.cols - col;
-        pack in = load(x, row, col, count), w = load(weight, 0, col, count);
+        pack in = input.from(col), w = load(weight, 0, col, count);
         EACH (i)
             in[i] = in[i] * scale * w[i];
         store(out, row, col, count, in);
     }
 }
 
-/* With g = dout * weight and s = 1 / rms:  dx = s * (g - x * s^2 * mean(g * x)). */
+/* With g = dout * weight and s = 1 / rms:  dx = s * (g - x * s^2 * mean(g * x)). CENTRED also takes mean(g)
+ * off g, and a block is then a share of the weight's gradient, with several rows. */
+template <bool CENTRED>
 __global__ void __launch_bounds__(ROW_THREADS)
-    rmsnorm_backward_kernel(view dx, view twin, view addend, view dout, view x, view weight, float epsilon)
+    norm_backward_kernel(view dx, view twin, view dweights, view addend, view dout, view x, view weight,
+                         float epsilon)
 {
     int row = (int)blockIdx.x;
-    float squares = 0, along = 0;
-    EACH_PACK (col, x.cols) {
-        int count = x.cols - col;
-        pack in = load(x, row, col, count), d = load(dout, row, col, count), w = load(weight, 0, col, count);
-        EACH (i)
-            along += d[i] * w[i] * in[i];
-        squares += dot(in, in);
-    }
-    float scale = rsqrtf(block_sum(squares) / x.cols + epsilon);
-    float radial = block_sum(along) / x.cols * scale * scale;
-    EACH_PACK (col, x.cols) {
-        int count = x.cols - col;
-        pack in = load(x, row, col, count), d = load(dout, row, col, count), w = load(weight, 0, col, count);
-        pack sum = addend.data ? load(addend, row, col, count) : pack{};
-        EACH (i)
-            sum[i] += scale * (d[i] * w[i] - in[i] * radial);
-        store(dx, row, col, count, sum);
-        if (twin.data)
-            store(twin, row, col, count, sum);
-    }
+    do {
+        norm_input<CENTRED> input(x, row);
+        float squares = 0, along = 0, total = 0;
+        EACH_PACK (col, x.cols) {
+            int count = x.cols - col;
+            pack in = input.from(col), d = load(dout, row, col, count), w = load(weight, 0, col, count);
+            EACH (i)
+                along += d[i] * w[i] * in[i];
+            squares += dot(in, in), total += dot(d, w);
+        }
+        float scale = rsqrtf(block_sum(squares) / x.cols + epsilon);
+        float radial = block_sum(along) / x.cols * scale * scale;
+        float level = CENTRED ? block_sum(total) / x.cols : 0;
+        EACH_PACK (col, x.cols) {
+            int count = x.cols - col;
+            pack in = input.from(col), d = load(dout, row, col, count), w = load(weight, 0, col, count);
+            pack sum = addend.data ? load(addend, row, col, count) : pack{};
+            EACH (i) {
+                sum[i] += scale * (d[i] * w[i] - in[i] * radial - level);
+                d[i] *= in[i] * scale;
+            }
+            store(dx, row, col, count, sum);
+            if (twin.data)
+                store(twin, row, col, count, sum);
+            if (CENTRED)
+                add_to(dweights, (int)blockIdx.x, col, count, d);
+        }
+    } while (CENTRED && (row += (int)gridDim.x) < x.rows);
+}
+
+__global__ void dropout_kernel(view out, view addend, view x, dropping d)
+{
+    auto [row, col, count] = flat_spot(x.rows, x.cols);
+    if (!count)
+        return;
+    mask kept(d);
+    pack in = load(x, row, col, count), sum = addend.data ? load(addend, row, col, count) : pack{};
+    EACH (i)
+        sum[i] += kept.at(row, col + i) * in[i];
+    store(out, row, col, count, sum);
 }
 
 DEVICE float sigmoid(float x)
@@ -81,18 +135,69 @@ __global__ void swiglu_backward_kernel(view dgate_up, view dout, view gate_up)
     store(dgate_up, row, dout.cols + col, count, dups);
 }
 
+DEVICE float normal_below(float x)
+{
+    return erfcf(-x * (float)M_SQRT1_2) / 2;
+}
+
+DEVICE float normal_density(float x)
+{
+    return expf(-x * x / 2) * (float)(M_2_SQRTPI * M_SQRT1_2 / 2);
+}
+
+__global__ void gelu_kernel(view out, view x)
+{
+    auto [row, col, count] = flat_spot(x.rows, x.cols);
+    if (!count)
+        return;
+    pack in = load(x, row, col, count);
+    EACH (i)
+        in[i] *= normal_below(in[i]);
+    store(out, row, col, count, in);
+}
+
+__global__ void gelu_backward_kernel(view dx, view dout, view x)
+{
+    auto [row, col, count] = flat_spot(x.rows, x.cols);
+    if (!count)
+        return;
+    pack in = load(x, row, col, count), d = load(dout, row, col, count);
+    EACH (i)
+        d[i] *= normal_below(in[i]) + in[i] * normal_density(in[i]);
+    store(dx, row, col, count, d);
+}
+
 } // namespace chesspipe
 
 void cuda_rmsnorm(backend *be, mat out, mat x, mat weight, float epsilon)
 {
-    launch(be, "rmsnorm", rmsnorm_kernel, row_grid(x.rows, x.cols), out, x, weight, epsilon);
+    launch(be, "rmsnorm", norm_kernel<false>, row_grid(x.rows, x.cols), out, x, weight, epsilon);
 }
 
 void cuda_rmsnorm_backward(backend *be, mat dx, mat twin, mat addend, mat dout, mat x, mat weight,
                            float epsilon)
 {
-    launch(be, "rmsnorm backward", rmsnorm_backward_kernel, row_grid(x.rows, x.cols), dx, twin, addend, dout,
-           x, weight, epsilon);
+    launch(be, "rmsnorm backward", norm_backward_kernel<false>, row_grid(x.rows, x.cols), dx, twin, mat{},
+           addend, dout, x, weight, epsilon);
+}
+
+void cuda_layernorm(backend *be, mat out, mat x, mat weight, float epsilon)
+{
+    launch(be, "layernorm", norm_kernel<true>, row_grid(x.rows, x.cols), out, x, weight, epsilon);
+}
+
+void cuda_layernorm_backward(backend *be, mat dx, mat twin, mat dweight, mat addend, mat dout, mat x,
+                             mat weight, float epsilon)
+{
+    shares s = open_shares(be, dweight, MIN(CEIL_DIV(x.rows, 2), 4096));
+    launch(be, "layernorm backward", norm_backward_kernel<true>, row_grid(MIN(s.count, x.rows), x.cols), dx,
+           twin, s.copies, addend, dout, x, weight, epsilon);
+    close_shares(be, s);
+}
+
+void cuda_dropout(backend *be, mat out, mat addend, mat x, const struct dropout *d)
+{
+    launch(be, "dropout", dropout_kernel, flat_grid(x), out, addend, x, d);
 }
 
 void cuda_swiglu(backend *be, mat out, mat gate_up)
@@ -103,4 +208,14 @@ void cuda_swiglu(backend *be, mat out, mat gate_up)
 void cuda_swiglu_backward(backend *be, mat dgate_up, mat dout, mat gate_up)
 {
     launch(be, "swiglu backward", swiglu_backward_kernel, flat_grid(dout), dgate_up, dout, gate_up);
+}
+
+void cuda_gelu(backend *be, mat out, mat x)
+{
+    launch(be, "gelu", gelu_kernel, flat_grid(x), out, x);
+}
+
+void cuda_gelu_backward(backend *be, mat dx, mat dout, mat x)
+{
+    launch(be, "gelu backward", gelu_backward_kernel, flat_grid(x), dx, dout, x);
 }

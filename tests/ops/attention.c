@@ -1,4 +1,5 @@
-/* Attention over random forests, against walks up the tree. */
+/* Attention over random forests, against walks up the tree, and over groups whose members all see each other.
+ */
 #include "model/pass.h"
 #include "rig.h"
 
@@ -41,9 +42,33 @@ static struct visibility upload_pass(struct forest *forest)
 }
 
 struct heads {
-    int dim, sharing;
-    struct twin q, k, v, out, lse, dout, dq, dk, dv;
+    int dim, sharing, key_heads;
+    int period; /* 0 for no bias */
+    struct random_dropout dropout;
+    struct twin q, k, v, out, lse, dout, dq, dk, dv, bias, dbias;
 };
+
+static void draw_values(struct heads *h, enum dtype type, int rows, int slots)
+{
+    int heads = h->key_heads * h->sharing;
+    struct twin *of_queries[] = {&h->q, &h->dout, &h->out, &h->dq},
+                *of_keys[] = {&h->k, &h->v, &h->dk, &h->dv};
+    for (int i = 0; i < 4; i++) {
+        *of_queries[i] = random_twin(type, rows, heads * h->dim, i < 2 ? 3 : 0);
+        *of_keys[i] = random_twin(type, slots, h->key_heads * h->dim, i < 2 ? 3 : 0);
+    }
+    h->lse = random_twin(F32, rows, heads, 0);
+    if (h->period) {
+        h->bias = random_twin(F32, heads, h->period * h->period, 3);
+        h->dbias = random_twin(F32, heads, h->period * h->period, 1);
+    }
+}
+
+/* The sizes that have kernels of their own come often. */
+static int draw_dim(void)
+{
+    return below(2) ? sized(MAX_HEAD_DIM, 0) : below(2) ? 16 : 64 << below(3);
+}
 
 static double dot(const double *a, const double *b, int count)
 {
@@ -53,35 +78,70 @@ static double dot(const double *a, const double *b, int count)
     return sum;
 }
 
-/* One head of one query, both ways. It sees its node and that node's ancestors. */
-static void plain_attention(const struct heads *h, const struct node *nodes, int node, int row, int head)
+struct query {
+    int row, slot;
+    int *keys, count; /* the slots that it sees */
+};
+
+/* One head of one query, both ways. */
+static void plain_head(const struct heads *h, const struct query *query, int head)
 {
-    int dim = h->dim, at = head * dim, key_at = head / h->sharing * dim;
+    int dim = h->dim, row = query->row, at = head * dim, key_at = head / h->sharing * dim, period = h->period;
     const double *q = &AT(h->q, row, at), *dout = &AT(h->dout, row, at);
-    double total = 0, scale = 1 / sqrt(dim), *out = &AT(h->out, row, at);
-    for (int j = node; j != NO_NODE; j = nodes[j].parent)
-        total += exp(scale * dot(q, &AT(h->k, nodes[j].slot, key_at), dim));
+    double total = 0, scale = 1 / sqrt(dim), *out = &AT(h->out, row, at), weights[query->count];
+    int pairs[query->count];
+    for (int j = 0; j < query->count; j++) {
+        pairs[j] = period ? query->keys[j] % period * period + query->slot % period : 0;
+        double bias = period ? AT(h->bias, head, pairs[j]) : 0;
+        total += weights[j] = exp(scale * dot(q, &AT(h->k, query->keys[j], key_at), dim) + bias);
+    }
     AT(h->lse, row, head) = log(total);
     for (int backward = 0; backward < 2; backward++) {
         double delta = 0;
         for (int d = 0; d < dim; d++)
             delta += dout[d] * rounded(out[d], h->out.mat.type);
-        for (int j = node; j != NO_NODE; j = nodes[j].parent) {
-            const double *k = &AT(h->k, nodes[j].slot, key_at), *v = &AT(h->v, nodes[j].slot, key_at);
-            double share = exp(scale * dot(q, k, dim)) / total;
-            double dscore = scale * share * (dot(dout, v, dim) - delta);
+        for (int j = 0; j < query->count; j++) {
+            int key = query->keys[j];
+            const double *k = &AT(h->k, key, key_at), *v = &AT(h->v, key, key_at);
+            double share = weights[j] / total;
+            double gain = dropout_gain(&h->dropout, h->lse.cols * query->slot + head, key);
+            double dscore = share * (gain * dot(dout, v, dim) - delta);
             for (int d = 0; d < dim && !backward; d++)
-                out[d] += share * v[d];
+                out[d] += gain * share * v[d];
             for (int d = 0; d < dim && backward; d++) {
-                AT(h->dq, row, at + d) += dscore * k[d];
-                AT(h->dk, nodes[j].slot, key_at + d) += dscore * q[d];
-                AT(h->dv, nodes[j].slot, key_at + d) += share * dout[d];
+                AT(h->dq, row, at + d) += scale * dscore * k[d];
+                AT(h->dk, key, key_at + d) += scale * dscore * q[d];
+                AT(h->dv, key, key_at + d) += gain * share * dout[d];
             }
+            if (period && backward)
+                AT(h->dbias, head, pairs[j]) += dscore;
         }
     }
 }
 
-static void check_attention(bool whole)
+static void plain_attention(const struct heads *h, const struct query *query)
+{
+    for (int head = 0; head < h->lse.cols; head++)
+        plain_head(h, query, head);
+}
+
+static void compare(const struct heads *h, struct visibility sees, bool whole)
+{
+    const struct attention a = {&sees,      h->dim,        h->q.mat,    h->out.mat,   h->k.mat, h->v.mat,
+                                h->lse.mat, h->dropout.op, h->bias.mat, h->dbias.mat, h->period};
+    OP(attention, &a);
+    AGREES(h->out, 1e-5), AGREES(h->lse, 1e-5);
+    if (!whole)
+        return;
+    twin_upload(h->out); /* the backward pass reads it, so both must have rounded it alike */
+    OP(attention_backward, h->dq.mat, h->dk.mat, h->dv.mat, random_twin(F32, h->lse.rows, h->lse.cols, 1).mat,
+       h->dout.mat, &a);
+    AGREES(h->dq, 1e-4), AGREES(h->dk, 1e-4), AGREES(h->dv, 1e-4);
+    if (h->period)
+        AGREES(h->dbias, 1e-4);
+}
+
+static void check_tree(bool whole, int period, float dropout)
 {
     struct forest forest = {0};
     rig.real ? grow_a_step(&forest) : grow_at_random(&forest);
@@ -91,42 +151,82 @@ static void check_attention(bool whole)
             if (forest.nodes[i].slot == slot && (forest.nodes[i].due = whole || !slot || !below(5)))
                 node_of_row[rows++] = i;
 
-    enum dtype type = either_type();
-    struct heads h = {.dim = below(4) ? sized(MAX_HEAD_DIM, HEAD_DIM) : 64 << below(3)};
+    struct heads h = {.dim = draw_dim(), .period = period};
     h.sharing = sized(3, HEADS / KEY_HEADS);
-    int key_heads = sized(2, KEY_HEADS);
+    h.key_heads = sized(2, KEY_HEADS);
     if (rig.real) /* the second is SmolLM2's, with one of its three key heads */
-        h.dim = HEAD_DIM / rig.real, h.sharing += rig.real - 1, key_heads = rig.real == 1 ? key_heads : 1;
-    int heads = key_heads * h.sharing;
-    struct twin *of_queries[] = {&h.q, &h.dout, &h.out, &h.dq}, *of_keys[] = {&h.k, &h.v, &h.dk, &h.dv};
-    for (int i = 0; i < 4; i++) {
-        *of_queries[i] = random_twin(type, rows, heads * h.dim, i < 2 ? 3 : 0);
-        *of_keys[i] = random_twin(type, slots, key_heads * h.dim, i < 2 ? 3 : 0);
+        h.dim = HEAD_DIM / rig.real, h.sharing += rig.real - 1, h.key_heads = rig.real == 1 ? h.key_heads : 1;
+    h.dropout = random_dropout(dropout);
+    draw_values(&h, either_type(), rows, slots);
+    int *keys = scratch(slots, sizeof *keys);
+    for (int row = 0; row < rows; row++) {
+        struct query query = {row, forest.nodes[node_of_row[row]].slot, keys, 0};
+        for (int j = node_of_row[row]; j != NO_NODE; j = forest.nodes[j].parent)
+            keys[query.count++] = forest.nodes[j].slot;
+        plain_attention(&h, &query);
     }
-    h.lse = random_twin(F32, rows, heads, 0);
-    for (int row = 0; row < rows; row++)
-        for (int head = 0; head < heads; head++)
-            plain_attention(&h, forest.nodes, node_of_row[row], row, head);
-
-    struct visibility sees = upload_pass(&forest);
-    const struct attention a = {&sees, h.dim, h.q.mat, h.out.mat, h.k.mat, h.v.mat, h.lse.mat};
-    OP(attention, &a);
-    AGREES(h.out, 1e-5), AGREES(h.lse, 1e-5);
-    if (whole) {
-        twin_upload(h.out); /* the backward pass reads it, so both must have rounded it alike */
-        OP(attention_backward, h.dq.mat, h.dk.mat, h.dv.mat, random_twin(F32, rows, heads, 1).mat, h.dout.mat,
-           &a);
-        AGREES(h.dq, 1e-4), AGREES(h.dk, 1e-4), AGREES(h.dv, 1e-4);
-    }
+    compare(&h, upload_pass(&forest), whole);
     forest_free(&forest);
 }
 
 void attention_and_its_gradient_follow_the_tree(void)
 {
-    check_attention(true);
+    check_tree(true, 0, 0);
 }
 
 void a_pass_over_some_slots_sees_their_ancestors(void)
 {
-    check_attention(false);
+    check_tree(false, 0, 0);
+}
+
+void attention_in_a_tree_takes_a_bias_and_dropout(void)
+{
+    bool whole = below(4);
+    int period = whole ? QUERY_BLOCK * below(3) : 0;
+    check_tree(whole, period, period && below(2) ? 0 : 0.3f);
+}
+
+/* A pass over every slot, where slot j is in the group [begin[j], end[j]). */
+static struct visibility upload_groups(const int *begin, const int *end, int slots)
+{
+    int blocks = CEIL_DIV(slots, QUERY_BLOCK), count = 0, *slot = scratch(slots, sizeof(int));
+    int *first_key = scratch(blocks + 1, sizeof(int)), *keys = scratch((size_t)blocks * slots, sizeof(int));
+    for (int i = 0; i < slots; i++)
+        slot[i] = i;
+    for (int b = 0; b < blocks; first_key[++b] = count)
+        for (int j = begin[(long)b * QUERY_BLOCK]; j < end[MIN((b + 1) * QUERY_BLOCK, slots) - 1]; j++)
+            keys[count++] = j;
+    return (struct visibility){list_of(I32, slot, slots), list_of(I32, begin, slots),
+                               list_of(I32, end, slots), list_of(I32, first_key, blocks + 1),
+                               list_of(I32, keys, count)};
+}
+
+/* The groups are whole periods, as boards are, or of any size; some lone slots follow, as padding does. The
+ * real ones are the board model's heads, and enough small groups for CUDA to sum dbias in two rounds. */
+void attention_in_groups_looks_both_ways(void)
+{
+    int period = QUERY_BLOCK * sized(4, rig.real == 1 ? SQUARES / QUERY_BLOCK : 1);
+    int grouped = period * sized(4, rig.real == 1 ? 3 : BOARDS), slots = grouped + (below(2) ? below(33) : 0);
+    int *begin = scratch(slots, sizeof(int)), *end = scratch(slots, sizeof(int));
+    bool regular = below(2) || rig.real;
+    for (int first = 0, size; first < slots; first += size) {
+        size = first >= grouped ? 1 : regular ? period : 1 + below(MIN(grouped - first, 70));
+        for (int j = first; j < first + size; j++)
+            begin[j] = first, end[j] = first + size;
+    }
+
+    struct heads h = {.dim = rig.real ? BOARD_WIDTH / BOARD_HEADS : draw_dim()};
+    h.period = below(4) || rig.real ? period : 0;
+    h.sharing = sized(2, 1);
+    h.key_heads = sized(2, rig.real == 1 ? BOARD_HEADS : 2);
+    h.dropout = random_dropout(below(3) || rig.real ? 0 : 0.3f);
+    draw_values(&h, either_type(), slots, slots);
+    int *keys = scratch(slots, sizeof *keys);
+    for (int row = 0; row < slots; row++) {
+        struct query query = {row, row, keys, 0};
+        for (int j = begin[row]; j < end[row]; j++)
+            keys[query.count++] = j;
+        plain_attention(&h, &query);
+    }
+    compare(&h, upload_groups(begin, end, slots), true);
 }

@@ -79,9 +79,8 @@ static double share_of_integers(enum dtype type)
     return integers ? 6 * sqrt(2.0 / 12) / 32700 : 0;
 }
 
-void matmul_sums_products_of_any_layout(void)
+static void check_matmul(struct shape s)
 {
-    struct shape s = draw_shape();
     s.a = rig.lacks_bf16 ? F32 : s.a;
     struct twin out = random_twin(s.a == F32 ? F32 : s.out, s.rows, s.cols, 1);
     struct twin other = random_twin(either_type(), s.rows, s.cols, 1);
@@ -106,6 +105,21 @@ void matmul_sums_products_of_any_layout(void)
     AGREES(out, s.a == BF16 && rig.be->device == DEVICE_CUDA
                     ? 10 * TIGHT
                     : 2 * TIGHT); /* tensor cores truncate their sums */
+}
+
+void matmul_sums_products_of_any_layout(void)
+{
+    check_matmul(draw_shape());
+}
+
+/* The depth is a pass's rows, and may be past that of a panel which CUDA converts. */
+void matmul_sums_a_weights_gradient_over_many_rows(void)
+{
+    struct shape s = {.rows = sized(24, BOARD_WIDTH), .out = F32, .a = BF16, .a_transposed = true};
+    s.cols = sized(24, 2 * BOARD_WIDTH + 9);
+    s.depth[0] = rig.real ? BOARDS * SQUARES : 3000 + below(below(2) ? 3000 : 20000);
+    s.b = either_type();
+    check_matmul(s);
 }
 
 /* Each row of a is also a column of b, which gives the greatest sum that their lengths allow. A NaN must

@@ -1,5 +1,7 @@
 #include "rig.h"
 
+#include "compute/formulas.h"
+
 static const double untouched = 1024;
 
 struct rig rig;
@@ -108,6 +110,18 @@ void fetch(void *host, struct mat from)
 {
     struct error err = {0};
     REQUIRE(OP(download, host, from, &err), err);
+}
+
+struct random_dropout random_dropout(float rate)
+{
+    uint32_t seed = (uint32_t)rng_below(&rig.rng, 1L << 32);
+    return (struct random_dropout){{rate > 0 ? list_of(I32, &seed, 1) : NO_MAT, below(30), rate}, seed};
+}
+
+double dropout_gain(const struct random_dropout *d, int row, int col)
+{
+    bool kept = scrambled(dropout_row(d->seed, d->op.site, row) + col) >= d->op.rate * 0x1p32;
+    return kept / (1.0 - d->op.rate);
 }
 
 bool agrees(struct twin t, double tolerance, const char *name, const char *file, int line)

@@ -20,6 +20,9 @@ enum {
     RANK = 16
 };
 
+/* The board model, and a few dozen boards. */
+enum { BOARDS = 70, SQUARES = 64, BOARD_WIDTH = 96, BOARD_HEADS = 6 };
+
 extern struct rig {
     struct backend *be;
     struct rng rng;
@@ -64,6 +67,15 @@ void twin_upload(struct twin t);
 struct mat list_of(enum dtype type, const void *values, int count);
 void fetch(void *host, struct mat from);
 
+struct random_dropout {
+    struct dropout op;
+    uint32_t seed;
+};
+
+struct random_dropout random_dropout(float rate);
+double dropout_gain(const struct random_dropout *d, int row,
+                    int col); /* what that element is multiplied by */
+
 /* Does the device hold the twin's values, to `tolerance` of the largest and its own type's rounding? */
 #define AGREES(twin, tolerance) agrees(twin, tolerance, #twin, __FILE__, __LINE__)
 bool agrees(struct twin t, double tolerance, const char *name, const char *file, int line);
@@ -71,14 +83,22 @@ bool agrees(struct twin t, double tolerance, const char *name, const char *file,
 /* Each with its number of awkward cases and of real ones. */
 #define EACH_CASE(X)                                        \
     X(matmul_sums_products_of_any_layout, 150, 6)           \
+    X(matmul_sums_a_weights_gradient_over_many_rows, 8, 1)  \
     X(matmul_is_as_exact_for_any_size_of_row, 20, 0)        \
     X(rows_are_copied_gathered_scattered_and_zeroed, 30, 1) \
+    X(rows_are_added_by_an_index_that_repeats, 16, 2)       \
     X(many_matrices_are_copied_at_once, 6, 1)               \
     X(rmsnorm_and_its_gradient, 24, 1)                      \
+    X(layernorm_and_its_gradients, 16, 1)                   \
+    X(dropout_keeps_its_share_and_the_mean, 12, 1)          \
+    X(gelu_and_its_gradient, 12, 1)                         \
+    X(pair_scores_and_their_gradients, 10, 1)               \
     X(rope_and_its_gradient, 30, 1)                         \
     X(swiglu_and_its_gradient, 16, 1)                       \
     X(attention_and_its_gradient_follow_the_tree, 40, 2)    \
     X(a_pass_over_some_slots_sees_their_ancestors, 30, 1)   \
+    X(attention_in_a_tree_takes_a_bias_and_dropout, 12, 0)  \
+    X(attention_in_groups_looks_both_ways, 16, 2)           \
     X(softmax_in_blocks_is_the_whole_softmax, 30, 1)        \
     X(a_nan_among_the_logits_is_not_lost, 20, 1)            \
     X(policy_loss_and_its_gradient, 12, 1)                  \

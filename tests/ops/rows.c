@@ -27,6 +27,28 @@ void rows_are_copied_gathered_scattered_and_zeroed(void)
     AGREES(picked, 0), AGREES(spread, 0), AGREES(copy, 0), AGREES(table, 0);
 }
 
+/* The real tables are a board's pieces, and one too large for CUDA's scratch to hold twice. */
+void rows_are_added_by_an_index_that_repeats(void)
+{
+    int rows = sized(3000, rig.real == 1 ? BOARDS * SQUARES : 100),
+        entries = sized(70, rig.real == 1 ? 16 : 2100);
+    int cols = sized(100, rig.real == 1 ? BOARD_WIDTH : WIDTH), *index = scratch(rows, sizeof *index);
+    struct twin table = random_twin(either_type(), entries, cols, 1),
+                picked = random_twin(F32, rows, cols, 1);
+    struct twin in = random_twin(either_type(), rows, cols, 1), sums = random_twin(F32, entries, cols, 1);
+    for (int n = 0; n < rows; n++) {
+        index[n] = below(2) ? entries - 1 : below(entries);
+        for (int i = 0; i < cols; i++) {
+            AT(picked, n, i) += AT(table, index[n], i);
+            AT(sums, index[n], i) += AT(in, n, i);
+        }
+    }
+    struct mat list = list_of(I32, index, rows);
+    OP(gather_add, picked.mat, table.mat, list);
+    OP(scatter_add, sums.mat, in.mat, list);
+    AGREES(picked, TIGHT), AGREES(sums, TIGHT);
+}
+
 /* The first, which has gaps between its rows, goes to the host and back before. */
 void many_matrices_are_copied_at_once(void)
 {
@@ -68,28 +90,93 @@ static void plain_norm(double *out, double *dx, const double *dout, const double
     }
 }
 
-void rmsnorm_and_its_gradient(void)
+static void centre(double *x, int count)
 {
-    int rows = sized(100, ROWS), cols = 1 + sized(rows > 40 ? 600 : 5000, WIDTH - 1);
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += x[i];
+    for (int i = 0; i < count; i++)
+        x[i] -= sum / count;
+}
+
+/* Makes an output the same memory as an input. */
+static void in_place(struct twin *out, struct twin in)
+{
+    out->mat = in.mat, out->whole = in.whole;
+}
+
+/* Centring is linear and symmetric, so it is its own backward pass. Its rows are far from 0, where a variance
+ * taken as a difference of squares would show. */
+static void check_norm(bool centred, int rows, int cols)
+{
     struct twin x = random_twin(either_type(), rows, cols, 2),
                 weight = random_twin(either_type(), 1, cols, 2);
     struct twin out = random_twin(either_type(), rows, cols, 1),
                 dout = random_twin(either_type(), rows, cols, 1);
     struct twin dx = random_twin(either_type(), rows, cols, 1), twin = random_twin(BF16, rows, cols, 1);
-    struct twin addend = random_twin(F32, rows, cols, 1);
+    struct twin addend = random_twin(F32, rows, cols, 1), dweight = random_twin(F32, 1, cols, 1);
     bool adds = below(2), has_twin = below(2);
+    for (long i = 0; centred && i < (long)rows * cols; i++)
+        x.values[i] += 10;
+    twin_upload(x);
     for (int n = 0; n < rows; n++) {
+        if (centred)
+            centre(&AT(x, n, 0), cols);
         plain_norm(&AT(out, n, 0), &AT(dx, n, 0), &AT(dout, n, 0), &AT(x, n, 0), weight.values, cols);
-        for (int i = 0; adds && i < cols; i++)
-            AT(dx, n, i) += AT(addend, n, i);
+        if (centred)
+            centre(&AT(dx, n, 0), cols);
+        for (int i = 0; i < cols; i++) {
+            AT(dx, n, i) += adds ? AT(addend, n, i) : 0;
+            dweight.values[i] += AT(dout, n, i) * AT(out, n, i) / weight.values[i];
+        }
     }
-    dx.mat = adds && below(2) ? addend.mat : dx.mat;
-    dx.whole = dx.mat.data == addend.mat.data ? addend.whole : dx.whole;
+    if (below(2))
+        in_place(&dx, adds ? addend : dout);
     twin.values = has_twin ? dx.values : twin.values;
-    OP(rmsnorm, out.mat, x.mat, weight.mat, epsilon);
-    OP(rmsnorm_backward, dx.mat, has_twin ? twin.mat : NO_MAT, adds ? addend.mat : NO_MAT, dout.mat, x.mat,
-       weight.mat, epsilon);
+    struct mat twin_mat = has_twin ? twin.mat : NO_MAT, addend_mat = adds ? addend.mat : NO_MAT;
+    if (centred) {
+        OP(layernorm, out.mat, x.mat, weight.mat, epsilon);
+        OP(layernorm_backward, dx.mat, twin_mat, dweight.mat, addend_mat, dout.mat, x.mat, weight.mat,
+           epsilon);
+        AGREES(dweight, TIGHT);
+    } else {
+        OP(rmsnorm, out.mat, x.mat, weight.mat, epsilon);
+        OP(rmsnorm_backward, dx.mat, twin_mat, addend_mat, dout.mat, x.mat, weight.mat, epsilon);
+    }
     AGREES(out, TIGHT), AGREES(dx, TIGHT), AGREES(twin, TIGHT);
+}
+
+void rmsnorm_and_its_gradient(void)
+{
+    int rows = sized(100, ROWS);
+    check_norm(false, rows, 1 + sized(rows > 40 ? 600 : 5000, WIDTH - 1));
+}
+
+void layernorm_and_its_gradients(void)
+{
+    int rows = sized(300, BOARDS * SQUARES);
+    check_norm(true, rows, 1 + sized(rows > 40 ? 300 : 5000, BOARD_WIDTH - 1));
+}
+
+void dropout_keeps_its_share_and_the_mean(void)
+{
+    int rows = sized(300, ROWS), cols = sized(300, WIDTH / 2), place = below(3);
+    struct random_dropout d = random_dropout(below(6) || rig.real ? 0.1f * (float)(1 + below(6)) : 0);
+    struct twin x = random_twin(either_type(), rows, cols, 1),
+                addend = random_twin(either_type(), rows, cols, 1);
+    struct twin out = random_twin(either_type(), rows, cols, 1);
+    bool adds = below(2);
+    double gains = 0, count = (double)rows * cols;
+    for (int n = 0; n < rows; n++)
+        for (int i = 0; i < cols; i++) {
+            gains += dropout_gain(&d, n, i);
+            AT(out, n, i) = (adds ? AT(addend, n, i) : 0) + dropout_gain(&d, n, i) * AT(x, n, i);
+        }
+    CHECK(fabs(gains - count) <= 4 * sqrt(count * d.op.rate / (1 - d.op.rate)));
+    if (place)
+        in_place(&out, place == 1 ? x : addend);
+    OP(dropout, out.mat, adds ? addend.mat : NO_MAT, x.mat, &d.op);
+    AGREES(out, TIGHT);
 }
 
 static void plain_turn(double *head, const double *turns, int half, int direction)
@@ -153,5 +240,29 @@ void swiglu_and_its_gradient(void)
         }
     OP(swiglu, out.mat, x.mat);
     OP(swiglu_backward, dx.mat, dout.mat, x.mat);
+    AGREES(out, TIGHT), AGREES(dx, TIGHT);
+}
+
+static double gelu(double x)
+{
+    return x * (1 + erf(x / sqrt(2))) / 2;
+}
+
+void gelu_and_its_gradient(void)
+{
+    int rows = sized(500, ROWS), cols = sized(200, 2 * BOARD_WIDTH);
+    double scale = below(3) ? 4 : 150;
+    struct twin x = random_twin(either_type(), rows, cols, scale),
+                dx = random_twin(either_type(), rows, cols, 1);
+    struct twin out = random_twin(either_type(), rows, cols, 1),
+                dout = random_twin(either_type(), rows, cols, 1);
+    for (long i = 0; i < (long)rows * cols; i++) {
+        out.values[i] = gelu(x.values[i]);
+        dx.values[i] = dout.values[i] * (gelu(x.values[i] + nudge) - gelu(x.values[i] - nudge)) / (2 * nudge);
+    }
+    if (below(2))
+        in_place(&dx, dout);
+    OP(gelu, out.mat, x.mat);
+    OP(gelu_backward, dx.mat, dout.mat, x.mat);
     AGREES(out, TIGHT), AGREES(dx, TIGHT);
 }
