@@ -2,7 +2,7 @@
  *
  * A team of eight threads holds one head of one token in its registers, and the other side streams past: a
  * dot product is a few multiplications in each thread and three shuffles. Every output has one writer, and
- * every sum a fixed order. A narrow head has a team of two. */
+ * every sum a fixed order. Some sizes of head have a smaller or a larger team. */
 #include "dropout.cuh"
 #include "shares.h"
 
@@ -27,6 +27,7 @@ static_assert(sizeof(problem) == 72 + 12 * sizeof(view), "a queued argument has 
  * dropout. */
 template <int THREADS, int PARTS, bool USUAL, bool IS_PLAIN> struct share {
     static constexpr bool PLAIN = IS_PLAIN;
+    static constexpr int LEAST_BLOCKS = !PLAIN; /* left to itself, ptxas spills to fit another block in */
     static constexpr int TEAM = THREADS, TEAMS = WARP / TEAM; /* in a warp */
     static constexpr int TILE_ROW = 2 * PARTS * TEAM; /* float4s that a team's head takes in shared memory */
     pack part[PARTS];
@@ -196,7 +197,8 @@ DEVICE void walk_keys(const problem &a, const query<Share> &q, Visit visit)
     }
 }
 
-template <class Share> __global__ void __launch_bounds__(QUERY_BLOCK *Share::TEAM) attention_kernel(problem a)
+template <class Share>
+__global__ void __launch_bounds__(QUERY_BLOCK *Share::TEAM, Share::LEAST_BLOCKS) attention_kernel(problem a)
 {
     query<Share> q(a, (int)blockIdx.x);
     Share own = Share::read(a.q, q.row, q.head, a.dim), out = {};
@@ -226,7 +228,8 @@ template <class Share> __global__ void __launch_bounds__(QUERY_BLOCK *Share::TEA
  * With a bias, the grid spans a few periods, each a share of dbias, and strides over the rest. A team thus
  * keeps its place in the period, and is alone in adding to that place's elements. */
 template <class Share>
-__global__ void __launch_bounds__(QUERY_BLOCK *Share::TEAM) attention_dq_kernel(problem a)
+__global__ void __launch_bounds__(QUERY_BLOCK *Share::TEAM, Share::LEAST_BLOCKS)
+    attention_dq_kernel(problem a)
 {
     int block = (int)blockIdx.x, first_of_share = a.period ? block * QUERY_BLOCK / a.period * a.heads : 0;
     do {
@@ -268,7 +271,8 @@ template <class Share> DEVICE Share sum_over_warps(const Share &own)
     return sum; /* in the first warp */
 }
 
-template <class Share> __global__ void __launch_bounds__(KEY_WARPS *WARP) attention_dkv_kernel(problem a)
+template <class Share>
+__global__ void __launch_bounds__(KEY_WARPS *WARP, Share::LEAST_BLOCKS) attention_dkv_kernel(problem a)
 {
     int wanted = (int)(blockIdx.x * Share::TEAMS + threadIdx.x % WARP / Share::TEAM),
         key_head = (int)blockIdx.y;
@@ -335,7 +339,8 @@ void launch_attention(backend *be, const problem &a)
     else if (plain && a.dim <= 128)
         launch_with<share<TEAM, 2, false, true>>(be, a);
     else
-        (plain ? launch_with<share<TEAM, 4, false, true>> : launch_with<share<TEAM, 4, false, false>>)(be, a);
+        (plain ? launch_with<share<TEAM, 4, false, true>> : launch_with<share<2 * TEAM, 2, false, false>>)(be,
+                                                                                                           a);
 }
 
 problem problem_of(const struct attention *a)

@@ -110,7 +110,7 @@ static struct attention prepare_attention(const struct layer *l)
         l->op->scatter(l->be, values, v, sees->slot);
         k = keys, v = values;
     }
-    return (struct attention){sees, l->model->config.head_dim, q, l->own->attended, k, v, l->own->lse};
+    return (struct attention){sees, l->model->config.head_dim, q, l->own->attended, k, v, .lse = l->own->lse};
 }
 
 /* The block as far as its backward pass needs it. */

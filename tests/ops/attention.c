@@ -151,7 +151,7 @@ static void check_tree(bool whole, int period, float dropout)
             if (forest.nodes[i].slot == slot && (forest.nodes[i].due = whole || !slot || !below(5)))
                 node_of_row[rows++] = i;
 
-    struct heads h = {.dim = draw_dim(), .period = period};
+    struct heads h = {.dim = period || dropout > 0 ? sized(24, 0) : draw_dim(), .period = period};
     h.sharing = sized(3, HEADS / KEY_HEADS);
     h.key_heads = sized(2, KEY_HEADS);
     if (rig.real) /* the second is SmolLM2's, with one of its three key heads */
@@ -201,12 +201,34 @@ static struct visibility upload_groups(const int *begin, const int *end, int slo
                                list_of(I32, keys, count)};
 }
 
-/* The groups are whole periods, as boards are, or of any size; some lone slots follow, as padding does. The
- * real ones are the board model's heads, and enough small groups for CUDA to sum dbias in two rounds. */
+struct groups {
+    int count, period, heads, dim;
+    float dropout;
+};
+
+static struct groups draw_groups(void)
+{
+    static const struct groups real[] = {
+        {3, SQUARES, BOARD_HEADS, BOARD_WIDTH / BOARD_HEADS, 0},
+        {BOARDS, QUERY_BLOCK, 1, 16, 0}, /* so many that CUDA sums dbias in two rounds */
+        {1, SQUARES, 2, 64, 0.05f},      /* KinGPT's heads */
+        {3, QUERY_BLOCK, 1, MAX_HEAD_DIM, 0.05f},
+    };
+    if (rig.real)
+        return real[rig.real - 1];
+    struct groups g = {.dim = below(3) ? sized(16, 0) : draw_dim()};
+    g.period = QUERY_BLOCK * sized(g.dim > 16 ? 2 : 4, 0);
+    g.count = sized(g.period > 32 ? 2 : 4, 0);
+    g.heads = sized(2, 0);
+    g.dropout = below(3) ? 0 : 0.3f;
+    return g;
+}
+
+/* The groups are whole periods, as boards are, or of any size; some lone slots follow, as padding does. */
 void attention_in_groups_looks_both_ways(void)
 {
-    int period = QUERY_BLOCK * sized(4, rig.real == 1 ? SQUARES / QUERY_BLOCK : 1);
-    int grouped = period * sized(4, rig.real == 1 ? 3 : BOARDS), slots = grouped + (below(2) ? below(33) : 0);
+    struct groups g = draw_groups();
+    int period = g.period, grouped = period * g.count, slots = grouped + (below(2) ? below(33) : 0);
     int *begin = scratch(slots, sizeof(int)), *end = scratch(slots, sizeof(int));
     bool regular = below(2) || rig.real;
     for (int first = 0, size; first < slots; first += size) {
@@ -215,11 +237,9 @@ void attention_in_groups_looks_both_ways(void)
             begin[j] = first, end[j] = first + size;
     }
 
-    struct heads h = {.dim = rig.real ? BOARD_WIDTH / BOARD_HEADS : draw_dim()};
-    h.period = below(4) || rig.real ? period : 0;
+    struct heads h = {.dim = g.dim, .key_heads = g.heads, .period = below(4) || rig.real ? period : 0};
     h.sharing = sized(2, 1);
-    h.key_heads = sized(2, rig.real == 1 ? BOARD_HEADS : 2);
-    h.dropout = random_dropout(below(3) || rig.real ? 0 : 0.3f);
+    h.dropout = random_dropout(g.dropout);
     draw_values(&h, either_type(), slots, slots);
     int *keys = scratch(slots, sizeof *keys);
     for (int row = 0; row < slots; row++) {

@@ -82,7 +82,7 @@ void KERNEL(dropout)(struct backend *be, struct mat out, struct mat addend, stru
 #pragma omp parallel for num_threads(threads_for(be, out))
     for (int n = 0; n < out.rows; n++) {
         struct row from = row_of(x, n), before = row_of(addend.data ? addend : x, n), to = row_of(out, n);
-        uvec places = dropout_row(*ints(d->seed), d->site, n) + (uvec){LANE_NUMBERS};
+        uvec places = dropout_row(d->rate > 0 ? *ints(d->seed) : 0, d->site, n) + (uvec){LANE_NUMBERS};
         for (int i = 0; i < to.length; i += LANES) {
             vec kept = load(from, i) * dropout_factors(places + i, d->rate);
             store(to, i, addend.data ? load(before, i) + kept : kept);
