@@ -13,8 +13,9 @@ plant() {
     sed -i "$2" "cuda/$1"
     run ! cmp -s "cuda/$1" "$root/cuda/$1"
     rm "out/${3:-$1}.o"
-    MAKEFLAGS='' make -sC "$root" KERNEL_SOURCE="$PWD/cuda" KERNEL_BUILD="$PWD/out" KERNEL_OPTIMISATION=-O0 WERROR= \
-        "$PWD/out/libchesspipe-cuda.so"
+    # With weak symbols, the linker could take a changed inline function from an object that has the old one.
+    MAKEFLAGS='' make -sC "$root" KERNEL_SOURCE="$PWD/cuda" KERNEL_BUILD="$PWD/out" \
+        KERNEL_OPTIMISATION='-O0 -fno-weak' WERROR= "$PWD/out/libchesspipe-cuda.so"
 }
 
 # caught CASE PATTERN: those op cases fail, and say so.

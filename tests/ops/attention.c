@@ -88,8 +88,9 @@ static void plain_head(const struct heads *h, const struct query *query, int hea
 {
     int dim = h->dim, row = query->row, at = head * dim, key_at = head / h->sharing * dim, period = h->period;
     const double *q = &AT(h->q, row, at), *dout = &AT(h->dout, row, at);
-    double total = 0, scale = 1 / sqrt(dim), *out = &AT(h->out, row, at), weights[query->count];
-    int pairs[query->count];
+    double total = 0, scale = 1 / sqrt(dim), *out = &AT(h->out, row, at);
+    double *weights = xcalloc(query->count, sizeof *weights);
+    int *pairs = xcalloc(query->count, sizeof *pairs);
     for (int j = 0; j < query->count; j++) {
         pairs[j] = period ? query->keys[j] % period * period + query->slot % period : 0;
         double bias = period ? AT(h->bias, head, pairs[j]) : 0;
@@ -117,6 +118,8 @@ static void plain_head(const struct heads *h, const struct query *query, int hea
                 AT(h->dbias, head, pairs[j]) += dscore;
         }
     }
+    free(weights);
+    free(pairs);
 }
 
 static void plain_attention(const struct heads *h, const struct query *query)
