@@ -65,6 +65,7 @@ int main(int argc, char **argv)
         OPT_MODEL_PLAYER(model),
         OPT_CHOICE("selection", &model->selection, "greedy|legal-rerank",
                    "let the model write (the default), or take its likeliest legal move"),
+        OPT_SAMPLING(model),
         OPT_FLAG("scores", &model->scores, "add the prompt and the log-probability of every legal move"),
         OPT_CHOICE("loss", &model->loss, "chunked|dense", "score the vocabulary in blocks, or all at once"),
         OPT_LONG("batch-size", &batch_size, 1, 4096, "positions that the player gets at once"),

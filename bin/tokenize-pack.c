@@ -1,6 +1,6 @@
 #include "base/filter.h"
 #include "base/memory.h"
-#include "model/model.h"
+#include "model/chat_file.h"
 #include "text/tokens.h"
 
 struct packer {
@@ -74,6 +74,7 @@ int main(int argc, char **argv)
     struct filter filter = {0};
     struct packer p = {.target = TARGET_FIRST_PRESENT, .multipv = 3, .max_tokens = 256};
     const char *name = NULL, *revision = NULL, *prompt = NULL;
+    bool chat = false;
     const struct option options[] = {
         OPT_MODEL(&name),
         OPT_REVISION(&revision),
@@ -82,6 +83,7 @@ int main(int argc, char **argv)
         OPT_LONG("multipv", &p.multipv, 1, MAX_ANSWERS, "the most moves in a multipv record"),
         OPT_CHOICE("target", &p.target, TARGET_WORDS, "the field to learn (default: the first present)"),
         OPT_PROMPT(&prompt),
+        OPT_CHAT(&chat),
         OPT_LONG("max-tokens", &p.max_tokens, 1, MAX_PATH_TOKENS, "refuse a longer prompt with its answer"),
         OPT_FLAG("show", &p.show, "print the tokens as text, with those that carry loss in brackets"),
         OPT_FILTER(&filter),
@@ -101,7 +103,7 @@ int main(int argc, char **argv)
     struct error err = {0};
     struct model *model = model_open(name, revision, &err);
     char *template = model ? model_source_template(&model->source, prompt, NULL, &err) : NULL;
-    if (!template)
+    if (!template || (chat && !model_frame_template(model, &template, &err)))
         die("%s", err.message);
     p.prompter = (struct prompter){model->tokenizer, template, model->source.end_ids[0]};
 

@@ -34,6 +34,7 @@ struct option {
     const char *value_name; /* for a choice, the words: "hard|multipv" */
     const char *help;
     double min, max; /* a default outside them means "not given", and --help does not show it */
+    bool sparse; /* manifests have it only if it is not null, false or 0, so that adding it changes none */
 };
 
 // clang-format off

@@ -1,6 +1,7 @@
 #include "merge/card.h"
 
 #include "merge/markdown.h"
+#include "text/chat.h"
 
 static const char snippet[] =
     "```python\n"
@@ -16,7 +17,9 @@ static const char snippet[] =
     "@torch.no_grad()\n"
     "def logprob(board, move):\n"
     "    prompt = tokenizer.encode(model.config.chesspipe[\"template\"].format(fen=board.fen()))\n"
-    "    answer = tokenizer.encode(\" \" + move.uci()) + [model.config.chesspipe[\"end_token_id\"]]\n"
+    "    answer = tokenizer.encode(";
+static const char snippet_end[] =
+    "move.uci()) + [model.config.chesspipe[\"end_token_id\"]]\n"
     "    logits = model(torch.tensor([prompt + answer])).logits[0, len(prompt) - 1 : -1]\n"
     "    return logits.log_softmax(-1)[range(len(answer)), answer].sum().item()\n"
     "\n"
@@ -41,15 +44,18 @@ static void write_metadata(struct json origin, struct str *out)
 
 static void write_use(struct json origin, struct str *out)
 {
-    str_puts(
-        out,
-        "## Use\n\nThe model continues this prompt with a space, a move in UCI and its end-of-text token. "
-        "It was not trained to chat.\n\n");
+    struct str template = {0};
+    bool chat = json_string(json_get(origin, "template"), &template) && chat_of(template.data);
+    str_free(&template);
+    str_printf(out,
+               "## Use\n\nThe model continues this prompt with %sa move in UCI and its end-of-text token. "
+               "It was not trained to chat.\n\n",
+               chat ? "" : "a space, ");
     markdown_block(out, json_get(origin, "template"));
     str_puts(
         out,
         "What it writes freely may not be a legal move. This prints the legal move that it finds likeliest:\n\n");
-    str_puts(out, snippet);
+    str_printf(out, "%s%s%s", snippet, chat ? "" : "\" \" + ", snippet_end);
     str_puts(out, "chesspipe does the same with `gen-move --model NAME --selection legal-rerank`.\n\n");
 }
 

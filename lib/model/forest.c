@@ -14,16 +14,24 @@ void forest_free(struct forest *forest)
     *forest = (struct forest){0};
 }
 
+int forest_find(const struct forest *f, int parent, int token)
+{
+    int i = !f->count ? NO_NODE : parent == NO_NODE ? f->last_root : f->nodes[parent].last_child;
+    while (i != NO_NODE && f->nodes[i].token != token)
+        i = f->nodes[i].sibling;
+    return i;
+}
+
 static int child(struct forest *f, int parent, int token, bool share)
 {
+    int found = share && token != NO_TOKEN ? forest_find(f, parent, token) : NO_NODE;
+    if (found != NO_NODE)
+        return found;
+
     RESERVE(f->nodes, f->node_capacity, f->count + 1);
     if (!f->count)
         f->last_root = NO_NODE;
     int *last = parent == NO_NODE ? &f->last_root : &f->nodes[parent].last_child;
-    for (int i = *last; share && token != NO_TOKEN && i != NO_NODE; i = f->nodes[i].sibling)
-        if (f->nodes[i].token == token)
-            return i;
-
     int depth = parent == NO_NODE ? 0 : f->nodes[parent].depth + 1;
     f->nodes[f->count] =
         (struct node){token, depth, parent, NO_NODE, *last, .size = 1, .due = token != NO_TOKEN};

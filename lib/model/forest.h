@@ -41,6 +41,9 @@ void forest_free(struct forest *forest);
  * chain follows equal tokens that are there already. A NO_TOKEN reserves a slot for forest_fill. */
 int forest_grow(struct forest *forest, int parent, const int *tokens, int count, bool share);
 
+/* The child of `parent` (NO_NODE for a root) that holds the token, or NO_NODE. */
+int forest_find(const struct forest *forest, int parent, int token);
+
 /* Makes each of an answer's tokens a target, in order, and hangs all but the last under `prompt`, since no
  * token is predicted from the last. Returns the deepest node. */
 int forest_answer(struct forest *forest, int prompt, const int *tokens, int count, bool share);

@@ -13,8 +13,15 @@ struct batch {
     enum job job;
     struct question *questions;
     int count;
-    int most_tokens; /* to write */
 };
+
+static bool draws(struct batch batch)
+{
+    for (int i = 0; i < batch.count; i++)
+        if (batch.questions[i].sampling.temperature > 0)
+            return true;
+    return false;
+}
 
 /* The prompts, and under each its answers or a chain of empty slots for what it will write. */
 static struct pass_size plant(struct forest *forest, struct batch batch)
@@ -26,7 +33,7 @@ static struct pass_size plant(struct forest *forest, struct batch batch)
         int before = forest->count;
         if (batch.job == WRITE) {
             forest_ask(forest, q->node, NO_TOKEN);
-            for (int i = 1, node = q->node; i < batch.most_tokens; i++)
+            for (int i = 1, node = q->node; i < q->most_tokens; i++)
                 node = forest_grow(forest, node, &(int){NO_TOKEN}, 1, false);
             q->node = before;
         } else {
@@ -37,23 +44,8 @@ static struct pass_size plant(struct forest *forest, struct batch batch)
     }
     forest_lay_out(forest);
     struct pass_size size = pass_bound(forest->count, forest->depth, forest->target_count);
-    size.head_rows = MIN(size.head_rows, head_rows);
+    size.head_rows = MIN(size.head_rows, batch.job == WRITE && draws(batch) ? batch.count : head_rows);
     return size;
-}
-
-/* The first prompt has the first nodes and slots. As far as the last batch's began alike, their keys and
- * values are still there. A prompt's last token is always computed, since a target needs more than keys. */
-static void skip_kept_tokens(struct inference *in, struct batch batch)
-{
-    const struct token_ids *first = &batch.questions[0].prompt;
-    int most = in->kept.count;
-    for (int i = 0; i < batch.count; i++)
-        most = MIN(most, batch.questions[i].prompt.count - 1);
-    for (int i = 0; i < most && first->ids[i] == in->kept.ids[i]; i++)
-        in->forest.nodes[i].due = false;
-    in->kept.count = 0;
-    for (int i = 0; i < first->count; i++)
-        token_ids_add(&in->kept, first->ids[i]);
 }
 
 /* One pass, with its results in logprobs. */
@@ -72,6 +64,14 @@ static bool compute(struct inference *in, struct error *err)
     return true;
 }
 
+static void draw_answer(struct inference *in, struct question *q)
+{
+    RESERVE(in->scores, in->score_capacity, q->ends.count);
+    for (int a = 0; a < q->ends.count; a++)
+        in->scores[a] = (float)q->logprobs[a];
+    q->best = draw_by_scores(in->scores, q->ends.count, q->sampling, 0);
+}
+
 static bool score(struct inference *in, struct batch batch, struct error *err)
 {
     if (!compute(in, err))
@@ -86,6 +86,8 @@ static bool score(struct inference *in, struct batch batch, struct error *err)
             if (q->logprobs[a] > q->logprobs[q->best])
                 q->best = a;
         }
+        if (q->sampling.temperature > 0)
+            draw_answer(in, q);
     }
     return true;
 }
@@ -93,7 +95,7 @@ static bool score(struct inference *in, struct batch batch, struct error *err)
 static bool choose(struct inference *in, struct batch batch, struct error *err)
 {
     search_begin(&in->search, &in->forest, batch.questions, batch.count);
-    skip_kept_tokens(in, batch);
+    kept_reuse(&in->kept, in->transformer, &in->forest, batch.questions, batch.count);
     while (search_ask(&in->search)) {
         if (!compute(in, err))
             return false;
@@ -102,24 +104,38 @@ static bool choose(struct inference *in, struct batch batch, struct error *err)
     return true;
 }
 
+/* Replaces the target's likeliest token with one that is drawn. */
+static bool draw_token(struct inference *in, const struct question *q, int target, struct error *err)
+{
+    const struct transformer *t = in->transformer;
+    struct backend *be = t->model->be;
+    struct mat logits = mat_rows(t->act.logits, t->pass.head_row_of[target], 1);
+    if (!be->ops->download(be, RESERVE(in->scores, in->score_capacity, logits.cols), logits, err))
+        return false;
+    in->best[target] = draw_by_scores(in->scores, logits.cols, q->sampling, q->written.count);
+    return true;
+}
+
 /* A question's `node` is its next empty slot, or NO_NODE once it has ended. */
-static bool write_greedily(struct inference *in, struct batch batch, struct error *err)
+static bool write_tokens(struct inference *in, struct batch batch, struct error *err)
 {
     const struct model_source *source = &in->transformer->model->source;
     for (int i = 0; i < batch.count; i++)
         batch.questions[i].written.count = 0;
-    skip_kept_tokens(in, batch);
+    kept_reuse(&in->kept, in->transformer, &in->forest, batch.questions, batch.count);
     while (in->forest.target_count) {
         RESERVE(in->best, in->best_capacity, in->forest.target_count);
         if (!compute(in, err) || !transformer_best_tokens(in->transformer, in->best, err))
             return false;
-        const int *best = in->best;
+        int target = 0;
         for (struct question *q = batch.questions; q < batch.questions + batch.count; q++) {
             if (q->node == NO_NODE)
                 continue;
-            int token = *best++;
+            if (q->sampling.temperature > 0 && !draw_token(in, q, target, err))
+                return false;
+            int token = in->best[target++];
             token_ids_add(&q->written, token);
-            if (model_source_is_end(source, token) || q->written.count == batch.most_tokens) {
+            if (model_source_is_end(source, token) || q->written.count == q->most_tokens) {
                 q->node = NO_NODE;
             } else {
                 forest_fill(&in->forest, q->node, token);
@@ -134,14 +150,16 @@ static bool run_in_memory(struct inference *in, struct batch batch, struct error
 {
     struct transformer *t = in->transformer;
     t->mode.keep = batch.job == SCORE ? KEEP_NOTHING : KEEP_KEYS;
+    if (batch.job == WRITE && draws(batch))
+        t->mode.loss = LOSS_DENSE;
     struct error refusal = {0};
     size_t had = t->memory.size;
     bool fits = transformer_reserve(t, plant(&in->forest, batch), in->memory_limit, &refusal);
     if (t->memory.size != had || batch.job == SCORE)
-        in->kept.count = 0;
+        kept_forget(&in->kept);
     if (!fits) {
         if (batch.count == 1 && batch.job == CHOOSE) /* scoring keeps no keys */
-            return run_in_memory(in, (struct batch){SCORE, batch.questions, 1, 0}, err);
+            return run_in_memory(in, (struct batch){SCORE, batch.questions, 1}, err);
         if (batch.count == 1)
             return fail(err, "even one position at a time is too much: %s", refusal.message) ||
                    backend_too_small(t->model->be, err);
@@ -153,7 +171,7 @@ static bool run_in_memory(struct inference *in, struct batch batch, struct error
     }
     in->largest_batch = MAX(in->largest_batch, batch.count);
     in->smallest_batch = in->smallest_batch ? MIN(in->smallest_batch, batch.count) : batch.count;
-    return (batch.job == SCORE ? score : batch.job == CHOOSE ? choose : write_greedily)(in, batch, err);
+    return (batch.job == SCORE ? score : batch.job == CHOOSE ? choose : write_tokens)(in, batch, err);
 }
 
 static bool run(struct inference *in, struct batch batch, struct error *err)
@@ -166,18 +184,20 @@ static bool run(struct inference *in, struct batch batch, struct error *err)
 
 bool inference_score(struct inference *in, struct question *questions, int count, struct error *err)
 {
-    return run(in, (struct batch){SCORE, questions, count, 0}, err);
+    return run(in, (struct batch){SCORE, questions, count}, err);
 }
 
 bool inference_choose(struct inference *in, struct question *questions, int count, struct error *err)
 {
-    return run(in, (struct batch){CHOOSE, questions, count, 0}, err);
+    struct batch batch = {CHOOSE, questions, count};
+    if (draws(batch)) /* which takes every answer's score */
+        batch.job = SCORE;
+    return run(in, batch, err);
 }
 
-bool inference_write(struct inference *in, struct question *questions, int count, int most_tokens,
-                     struct error *err)
+bool inference_write(struct inference *in, struct question *questions, int count, struct error *err)
 {
-    return run(in, (struct batch){WRITE, questions, count, most_tokens}, err);
+    return run(in, (struct batch){WRITE, questions, count}, err);
 }
 
 void inference_emit(const struct inference *in, long positions, struct str *facts)
@@ -203,6 +223,7 @@ void inference_free(struct inference *in)
     forest_free(&in->forest);
     free(in->logprobs);
     free(in->best);
-    free(in->kept.ids);
+    free(in->scores);
+    kept_free(&in->kept);
     search_free(&in->search);
 }

@@ -3,16 +3,22 @@
 
 #include <stdlib.h>
 
+#include "model/draw.h"
 #include "text/tokenizer.h"
 
 struct question { /* zeroed at first, and reusable */
     struct token_ids prompt;
-    struct token_ids written; /* the result of writing, with the token that ended it */
+    bool recurs;              /* the next batch may well have this prompt again, or a longer one */
+    struct sampling sampling; /* of each token written, or of `best` */
+
+    /* For writing. */
+    int most_tokens;
+    struct token_ids written; /* with the token that ended it */
 
     /* For scoring and choosing: the answers end to end, and where each ends. */
     struct token_ids answers, ends;
     double *logprobs; /* a sum for each answer */
-    int best;         /* the first of the likeliest */
+    int best;         /* the first of the likeliest, or the one drawn */
 
     /* Private. */
     int node;

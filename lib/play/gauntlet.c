@@ -129,11 +129,12 @@ static bool arrange(void *context, struct bout *bout)
     struct gauntlet *g = context;
     for (struct opponent *o; !g->err->failed && (o = next_opponent(g));) {
         struct fixture fixture = next_fixture(g, o);
+        struct fingerprint id = fixture_game_id(&fixture);
         long place = ledger_place(&g->ledger);
         double points;
         RESERVE(g->entries, g->capacity, place + 1);
         g->entries[place] = (struct entry){fixture, o};
-        if (ledger_recall(&g->ledger, place, fixture_game_id(&fixture).hex, &points, g->err)) {
+        if (ledger_recall(&g->ledger, place, id.hex, &points, g->err)) {
             o->points += points;
             continue;
         }
@@ -141,6 +142,7 @@ static bool arrange(void *context, struct bout *bout)
         bout->players[!fixture.color] = o->player;
         bout->opening = fixture.opening;
         bout->number = place;
+        bout->key = hash_string(0, id.hex);
         return !g->err->failed;
     }
     return false;

@@ -40,6 +40,7 @@ static void begin(struct bout *bout, int max_plies)
     bout->seconds = -clock_seconds();
     str_clear(&bout->notes);
     bout->request.game = &bout->game;
+    bout->request.game_key = bout->key;
     bout->request.opening_plies = bout->game.length;
     for (enum color color = WHITE; color <= BLACK; color++)
         bout->clock_ms[color] = bout->players[color]->clock_ms;

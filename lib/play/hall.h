@@ -6,11 +6,12 @@
 #include "play/opening.h"
 #include "player/player.h"
 
-/* One game. Whoever arranges it fills in the first three. */
+/* One game. Whoever arranges it fills in the first four. */
 struct bout {
     struct player *players[2]; /* by colour */
     const struct opening *opening;
     long number;
+    uint64_t key; /* the same in any run that has this game, and no other game's: for the players' draws */
 
     struct game game;
     const char *result, *termination; /* NULL while it goes on */

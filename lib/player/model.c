@@ -1,6 +1,7 @@
 #include "player/model.h"
 
 #include "base/emit.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/progress.h"
@@ -22,6 +23,7 @@ struct model_player {
     struct adapter *adapter;
     char *template;
     struct fingerprint prompt_id;
+    struct str preface;
     struct inference inference;
 
     struct question *questions;
@@ -34,7 +36,7 @@ static long pose_answers(const struct model_player *self, const struct prompter 
                          struct request *request, struct question *q)
 {
     struct move_list legal = {0};
-    long longest = self->reranks ? 1 : self->settings->max_new_tokens;
+    long longest = self->reranks ? 1 : q->most_tokens;
     q->answers.count = q->ends.count = 0;
     if (self->reranks || self->settings->scores)
         legal_moves(&request->board, &legal);
@@ -49,22 +51,45 @@ static long pose_answers(const struct model_player *self, const struct prompter 
     return longest;
 }
 
+static struct sampling sampling_for(const struct model_settings *s, const struct request *request)
+{
+    struct sampling sampling = request->sampling.temperature > 0
+                                   ? request->sampling
+                                   : (struct sampling){s->temperature, s->top_k, s->seed};
+    uint64_t seed = hash_string(sampling.seed, fen_of(&request->board).text);
+    seed = hash_string(seed, request->prompt ? request->prompt : "");
+    sampling.seed = hash_mix(hash_mix(seed, request->game_key), request->refusals);
+    return sampling;
+}
+
+static bool pose_prompt(struct model_player *self, const struct prompter *prompter, struct request *request,
+                        int plies, struct question *q)
+{
+    struct reply *reply = &request->reply;
+    q->prompt.count = 0;
+    if (request->prompt)
+        return ready_prompt_encode(prompter, request->prompt, &reply->prompt, &q->prompt, &reply->error);
+    str_clear(&self->preface);
+    preface_write(request, plies, self->settings->selection == SELECTION_RETRY_WITH_LIST, &self->preface);
+    return prefaced_prompt_encode(prompter, self->preface.data, &request->board, &reply->prompt, &q->prompt,
+                                  &reply->error);
+}
+
 /* If the game's moves make the prompt too long, the older half of them goes, as often as need be. */
-static bool pose(const struct model_player *self, struct request *request, struct question *q)
+static bool pose(struct model_player *self, struct request *request, struct question *q)
 {
     const struct model *model = self->model;
     const struct model_settings *s = self->settings;
     const struct prompter prompter = {model->tokenizer, self->template, model->source.end_ids[0]};
     struct reply *reply = &request->reply;
+    q->most_tokens = (int)(request->max_new_tokens ? request->max_new_tokens : s->max_new_tokens);
+    q->sampling = sampling_for(s, request);
+    q->recurs = request->prompt || request->sampling.temperature > 0;
     long longest = pose_answers(self, &prompter, request, q);
     int plies =
         s->context == CONTEXT_FEN_PGN && request->game ? request->game->length - request->opening_plies : 0;
     for (; longest; plies /= 2) {
-        str_clear(&reply->prompt);
-        preface_write(request, plies, s->selection == SELECTION_RETRY_WITH_LIST, &reply->prompt);
-        template_render(self->template, &request->board, &reply->prompt);
-        q->prompt.count = 0;
-        if (!text_encode(&prompter, &reply->prompt, &q->prompt, &reply->error))
+        if (!pose_prompt(self, &prompter, request, plies, q))
             return false;
         if (q->prompt.count + longest <= model->config.max_path)
             return true;
@@ -111,7 +136,7 @@ static bool infer(struct model_player *self, int count, struct error *err)
         return false;
     if (self->reranks)
         return s->scores || inference_choose(in, self->questions, count, err);
-    return inference_write(in, self->questions, count, (int)s->max_new_tokens, err);
+    return inference_write(in, self->questions, count, err);
 }
 
 static void answer(struct batch_player *batch, struct request **requests, int count)
@@ -160,6 +185,7 @@ static void close_player(struct player *player)
         question_free(&self->questions[i]);
     free(self->questions);
     free(self->template);
+    str_free(&self->preface);
     inference_free(&self->inference);
     adapter_free(self->adapter);
     adapter_card_free(&self->card);
@@ -180,6 +206,7 @@ static bool load(struct model_player *self, struct error *err)
     if (!(self->model = adapter_base_open(&self->card, s->model, s->revision, err)) ||
         !(self->template =
               model_source_template(&self->model->source, s->prompt, self->card.template, err)) ||
+        (s->chat && !model_frame_template(self->model, &self->template, err)) ||
         !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
         return false;
 
@@ -193,6 +220,19 @@ static bool load(struct model_player *self, struct error *err)
     return true;
 }
 
+/* Reports show the name, so it says that the player samples. */
+static char *name_of(const struct model_player *self)
+{
+    const struct model_settings *s = self->settings;
+    struct str name = {0};
+    str_puts(&name, s->adapter ? s->adapter : self->model->source.name);
+    if (s->temperature)
+        str_printf(&name, ",temperature=%g", s->temperature);
+    if (s->top_k)
+        str_printf(&name, ",top-k=%ld", s->top_k);
+    return name.data;
+}
+
 /* A precision counts only if it was asked for, so that a player left to choose is the same on any machine. */
 static void identify(struct model_player *self)
 {
@@ -200,7 +240,8 @@ static void identify(struct model_player *self)
     const struct model_settings *s = self->settings;
     struct player *player = &self->batch.player;
     self->prompt_id = fingerprint_of(self->template);
-    player->name = xstrdup(s->adapter ? s->adapter : self->model->source.name);
+    player->name = name_of(self);
+    player->reads_prompts = !s->prompt && !self->card.template && !self->model->source.template;
     player->prompt_id = self->prompt_id.hex;
     player->selection = selections[MAX(s->selection, 0)];
     player->context = s->context == CONTEXT_FEN_PGN ? "fen-pgn" : "fen";
@@ -212,6 +253,8 @@ static void identify(struct model_player *self)
                self->reranks ? 0 : s->max_new_tokens, s->precision);
     if (player->attempts > 1 || s->context == CONTEXT_FEN_PGN)
         str_printf(&description, " context %s attempts %d", player->context, player->attempts);
+    if (s->temperature)
+        str_printf(&description, " temperature %.17g top-k %ld seed %ld", s->temperature, s->top_k, s->seed);
     player->id = fingerprint_of(description.data);
     str_free(&description);
 }

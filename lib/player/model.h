@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compute/backend.h"
-#include "model/source.h"
+#include "model/chat_file.h"
 #include "player/player.h"
 #include "text/prompt.h"
 
@@ -24,13 +24,17 @@ struct model_settings {
     int precision;      /* fp32|bf16 */
     int loss;           /* chunked|dense */
     bool scores;        /* each reply carries the prompt and every legal move's log-probability */
+    bool chat;          /* the prompt goes in the model's chat template */
+    double temperature; /* with the next two, as struct sampling has them */
+    long top_k, seed;
     long max_new_tokens;
     long max_attempts; /* of the selections that retry */
     long jobs;         /* threads */
 };
 
-#define MODEL_DEFAULTS \
-    .selection = -1, .device = -1, .precision = -1, .loss = -1, .max_new_tokens = 8, .max_attempts = 3
+#define MODEL_DEFAULTS                                                                           \
+    .selection = -1, .device = -1, .precision = -1, .loss = -1, .seed = -1, .max_new_tokens = 8, \
+    .max_attempts = 3
 
 // clang-format off
 #define OPT_MODEL_PLAYER(s) \
@@ -38,10 +42,16 @@ struct model_settings {
     OPT_STRING("adapter", &(s)->adapter, "NAME", "a LoRA adapter, local or on the hub; it names its base"), \
     OPT_REVISION(&(s)->revision), \
     OPT_PROMPT(&(s)->prompt), \
+    OPT_CHAT(&(s)->chat), \
     OPT_LONG("max-new-tokens", &(s)->max_new_tokens, 1, 4096, "the most that the model may write"), \
     OPT_CHOICE("device", &(s)->device, DEVICE_WORDS, "where the model runs"), \
     OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster)"), \
     OPT_SIZE("memory-limit", &(s)->memory_limit, "the most memory to plan for, such as 4G")
+#define OPT_SAMPLING(s) \
+    {"temperature", OPTION_DOUBLE, .real = &(s)->temperature, "X", \
+     "above 0, a model draws each token, or under legal-rerank its move", 0, 1000, .sparse = true}, \
+    {"top-k", OPTION_LONG, .whole = &(s)->top_k, "N", "draw among the N likeliest only; 0 for all", 0, 1e9, \
+     .sparse = true}
 // clang-format on
 
 /* The settings and their strings outlive the player. */

@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/str.h"
 #include "chess/game.h"
+#include "model/draw.h"
 #include "player/extract.h"
 
 enum reply_status {
@@ -39,14 +40,6 @@ struct refusal {
     struct move move; /* if it was a move at all */
 };
 
-/* How a model draws its answer. A draw depends on the seed and on the request (its position, prompt, game and
- * refusals), and on nothing else: to ask the same question for another sample, change the seed. */
-struct sampling {
-    double temperature; /* 0: no draw, but the likeliest */
-    long top_k;         /* 0: no cut */
-    uint64_t seed;
-};
-
 /* The caller's, zeroed at first, and reusable. It is the player's from submit until collect or cancel. */
 struct request {
     struct board board; /* with a legal move */
@@ -56,10 +49,13 @@ struct request {
     int opening_plies;
     int refusals;
     struct refusal last_refusal;
-    long clock_ms; /* left, of the player's own clock if it has one */
+    long clock_ms;     /* left, of the player's own clock if it has one */
+    uint64_t game_key; /* tells it from other games that began alike */
 
-    /* Zeros leave each of these to the player. Only models heed them. */
-    const char *prompt; /* a ready one, in place of the player's own, if it `reads_prompts` */
+    /* Zeros leave each of these to the player. Only models heed them. A draw depends on the seed, the
+     * position, the ready prompt, the game and the refusals, and on nothing else: for another sample, change
+     * the seed. */
+    const char *prompt; /* a ready one, in place of the player's own; see `reads_prompts` */
     long max_new_tokens;
     struct sampling sampling; /* in place of the player's own, if the temperature is above 0 */
 
@@ -76,7 +72,7 @@ struct player {
     struct fingerprint id;             /* of all that shapes its answers */
     const char *prompt_id, *selection; /* a model's; else NULL */
     int parallel;       /* how many requests it needs in order to keep busy; 0 if few will do */
-    bool reads_prompts; /* false for engines, simple players, and a trained model that keeps its saved prompt
+    bool reads_prompts; /* false for engines, simple players, and a model with a saved or a given template
                          */
 
     /* For games. */

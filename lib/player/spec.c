@@ -55,10 +55,13 @@ static bool set(struct player_settings *s, const char *key, const char *value, s
                                   OPT_CHOICE("selection", &s->model.selection, SELECTION_WORDS, ""),
                                   OPT_CHOICE("context", &s->model.context, CONTEXT_WORDS, ""),
                                   OPT_STRING("revision", &s->model.revision, "", ""),
+                                  OPT_CHAT(&s->model.chat),
+                                  OPT_SAMPLING(&s->model),
+                                  OPT_SEED(&s->model.seed),
                                   OPT_STRING("name", &s->name, "", ""),
                                   OPT_DOUBLE("rating", &s->anchor.rating, -10000, 10000, ""),
                                   OPT_END};
-    const struct option *common = keys + 4;
+    const struct option *common = keys + LENGTH(keys) - 3;
     s->anchor.rated |= !strcmp(key, "rating");
     if ((s->kind == PLAYER_STOCKFISH || s->kind == PLAYER_UCI) && choice_index("name|rating", key) < 0)
         return set_for_engine(&s->engine, key, value, err);
@@ -96,6 +99,10 @@ static bool is_complete(const struct player_settings *s, struct error *err)
 {
     if (s->kind == PLAYER_MODEL && !s->model.model && !s->model.adapter)
         return fail(err, "needs a model's name or adapter=DIR");
+    if (s->kind != PLAYER_MODEL && (s->model.chat || s->model.temperature || s->model.top_k))
+        return fail(err, "--chat, --temperature and --top-k are for models");
+    if (s->model.top_k && !s->model.temperature)
+        return fail(err, "top-k needs a temperature above 0");
     if (s->kind == PLAYER_UCI && !s->engine.path)
         return fail(err, "needs the engine's path");
     if (s->kind == PLAYER_RUNG && s->rung < 0)
@@ -145,6 +152,7 @@ static struct player *open_kind(struct player_settings *s, struct error *err)
         return human_player_open();
     default:
         s->model.jobs = s->jobs;
+        s->model.seed = s->model.seed < 0 ? s->seed : s->model.seed;
         return model_player_open(&s->model, err);
     }
 }

@@ -3,7 +3,7 @@
  *   random   material   human   rung:PERCENT
  *   stockfish[:ITEMS]   uci:PATH[,ITEMS]
  *       elo=N|min, nodes=N, depth=N, movetime=MS, clock=SECONDS, increment=SECONDS, option.NAME=VALUE
- *   model:NAME[,adapter=DIR,selection=S,context=C,revision=R]
+ *   model:NAME[,adapter=DIR,selection=S,context=C,revision=R,chat=true,temperature=X,top-k=N,seed=N]
  *
  * Each also takes name=TEXT and rating=N. */
 #pragma once

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "chess/notation.h"
+#include "text/chat.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -123,9 +124,12 @@ char *template_load(const char *path, struct error *err)
     return NULL;
 }
 
-void template_render(const char *template, const struct board *board, struct str *out)
+void template_render(const char *template, const char *preface, const struct board *board, struct str *out)
 {
-    const char *p = template;
+    const struct chat *chat = chat_of(template);
+    const char *p = template + (chat ? strlen(chat->before) : 0);
+    str_append(out, template, p - template);
+    str_puts(out, preface);
     for (const char *brace; (brace = strpbrk(p, "{}"));) {
         const struct placeholder *placeholder = placeholder_at(brace);
         str_append(out, p, brace - p + !placeholder);
@@ -136,38 +140,67 @@ void template_render(const char *template, const struct board *board, struct str
     str_puts(out, p);
 }
 
-bool text_encode(const struct prompter *prompter, const struct str *text, struct token_ids *out,
-                 struct error *err)
+static bool grew(const struct token_ids *out, int before, const struct str *text, struct error *err)
 {
-    int before = out->count;
-    return tokenizer_encode(prompter->tokenizer, text->data, text->length, out, err) &&
-           (out->count > before || fail(err, "the tokenizer has no tokens for '%s'", text->data));
+    return out->count > before || fail(err, "the tokenizer has no tokens for '%s'", text->data);
 }
 
-/* Frees the text. */
-static bool encode_some(const struct prompter *prompter, struct str *text, struct token_ids *out,
-                        struct error *err)
+static bool encode_prompt(const struct prompter *prompter, const struct str *text, bool plain,
+                          struct token_ids *out, struct error *err)
 {
-    bool ok = text_encode(prompter, text, out, err);
-    str_free(text);
-    return ok;
+    const struct chat *chat = chat_of(prompter->template);
+    int before = out->count;
+    bool ok = chat    ? chat_encode(chat, prompter->tokenizer, text, out, err)
+              : plain ? tokenizer_encode_plain(prompter->tokenizer, text->data, text->length, out, err)
+                      : tokenizer_encode(prompter->tokenizer, text->data, text->length, out, err);
+    return ok && grew(out, before, text, err);
+}
+
+bool prefaced_prompt_encode(const struct prompter *prompter, const char *preface, const struct board *board,
+                            struct str *text, struct token_ids *out, struct error *err)
+{
+    str_clear(text);
+    template_render(prompter->template, preface, board, text);
+    return encode_prompt(prompter, text, false, out, err);
+}
+
+bool ready_prompt_encode(const struct prompter *prompter, const char *ready, struct str *text,
+                         struct token_ids *out, struct error *err)
+{
+    const struct chat *chat = chat_of(prompter->template);
+    str_clear(text);
+    str_puts(text, chat ? chat->before : "");
+    for (long width; *ready; ready += MAX(width, 1)) {
+        utf8proc_int32_t code;
+        width = utf8proc_iterate((const utf8proc_uint8_t *)ready, (long)strnlen(ready, 4), &code);
+        if (width > 0)
+            str_append(text, ready, width);
+        else
+            str_puts(text, "\xef\xbf\xbd");
+    }
+    str_puts(text, chat ? chat->after : "");
+    return encode_prompt(prompter, text, true, out, err);
 }
 
 bool prompt_encode(const struct prompter *prompter, const struct board *board, struct token_ids *out,
                    struct error *err)
 {
     struct str text = {0};
-    template_render(prompter->template, board, &text);
-    return encode_some(prompter, &text, out, err);
+    bool ok = prefaced_prompt_encode(prompter, "", board, &text, out, err);
+    str_free(&text);
+    return ok;
 }
 
 bool answer_encode(const struct prompter *prompter, const char *move, struct token_ids *out,
                    struct error *err)
 {
     struct str text = {0};
-    str_printf(&text, " %s", move);
-    if (!encode_some(prompter, &text, out, err))
-        return false;
-    token_ids_add(out, prompter->end_id);
-    return true;
+    int before = out->count;
+    str_printf(&text, "%s%s", chat_of(prompter->template) ? "" : " ", move);
+    bool ok = tokenizer_encode(prompter->tokenizer, text.data, text.length, out, err) &&
+              grew(out, before, &text, err);
+    if (ok)
+        token_ids_add(out, prompter->end_id);
+    str_free(&text);
+    return ok;
 }

@@ -21,8 +21,9 @@ char *template_load(const char *path, struct error *err);
 /* For a template that was stored, in a token record or with an adapter. */
 bool template_check(const char *template, struct error *err);
 
-/* Appends the prompt's text. `template` has been checked. */
-void template_render(const char *template, const struct board *board, struct str *out);
+/* Appends the prompt's text. `template` has been checked. The preface goes first, in a chat inside the user's
+ * turn. */
+void template_render(const char *template, const char *preface, const struct board *board, struct str *out);
 
 /* All borrowed and read only, so threads may share one. */
 struct prompter {
@@ -31,9 +32,13 @@ struct prompter {
     int end_id; /* the token that ends an answer */
 };
 
-/* All append at least one id. An answer is a space, the move in UCI, and end_id. */
-bool text_encode(const struct prompter *prompter, const struct str *text, struct token_ids *out,
-                 struct error *err);
+/* All append at least one id. An answer is a space (but none in a chat), the move in UCI, and end_id.
+ * The first two also replace `text` with the prompt's. A ready prompt takes the template's place, in its chat
+ * frame if it has one. It may quote a model, so it stays text, and bytes that are not UTF-8 become U+FFFD. */
+bool prefaced_prompt_encode(const struct prompter *prompter, const char *preface, const struct board *board,
+                            struct str *text, struct token_ids *out, struct error *err);
+bool ready_prompt_encode(const struct prompter *prompter, const char *ready, struct str *text,
+                         struct token_ids *out, struct error *err);
 bool prompt_encode(const struct prompter *prompter, const struct board *board, struct token_ids *out,
                    struct error *err);
 bool answer_encode(const struct prompter *prompter, const char *move, struct token_ids *out,

@@ -188,6 +188,7 @@ const char *tokenizer_hash(const struct tokenizer *tokenizer)
 struct encoding {
     const struct tokenizer *tokenizer;
     struct token_ids *out;
+    bool plain;
     struct str normal;
 };
 
@@ -219,7 +220,7 @@ static void encode_piece(void *context, const char *piece, int length)
 static bool encode(struct encoding *e, bool normalized, const char *text, size_t length, struct error *err)
 {
     for (const char *end = text + length; text < end;) {
-        const char *at = text;
+        const char *at = e->plain ? end : text;
         const struct added_token *token = find_added(e->tokenizer, normalized, &at, end);
         bool ok = normalized ? cutter_run(e->tokenizer->cutter, text, at - text, encode_piece, e, err)
                              : normalize(e->tokenizer, text, at - text, &e->normal, err) &&
@@ -232,15 +233,25 @@ static bool encode(struct encoding *e, bool normalized, const char *text, size_t
     return true;
 }
 
-bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t length,
-                      struct token_ids *out, struct error *err)
+static bool encode_all(struct encoding encoding, const char *text, size_t length, struct error *err)
 {
     if (length > MAX_TEXT)
         return fail(err, "over %d MiB of text to tokenize", MAX_TEXT >> 20);
-    struct encoding encoding = {tokenizer, out, {0}};
     bool ok = encode(&encoding, false, text, length, err);
     str_free(&encoding.normal);
     return ok;
+}
+
+bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t length,
+                      struct token_ids *out, struct error *err)
+{
+    return encode_all((struct encoding){tokenizer, out, .plain = false}, text, length, err);
+}
+
+bool tokenizer_encode_plain(const struct tokenizer *tokenizer, const char *text, size_t length,
+                            struct token_ids *out, struct error *err)
+{
+    return encode_all((struct encoding){tokenizer, out, .plain = true}, text, length, err);
 }
 
 void tokenizer_decode(const struct tokenizer *tokenizer, int id, struct str *out)

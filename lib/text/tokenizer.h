@@ -23,6 +23,11 @@ void tokenizer_close(struct tokenizer *tokenizer); /* NULL is fine */
 bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t length,
                       struct token_ids *out, struct error *err);
 
+/* The same for text that must stay text: what spells an added token, such as <|im_end|>, does not become it.
+ */
+bool tokenizer_encode_plain(const struct tokenizer *tokenizer, const char *text, size_t length,
+                            struct token_ids *out, struct error *err);
+
 /* Appends the id's bytes, which may be part of a character. A special token gives its name, and an id with no
  * text, such as a spare row of the embedding, gives nothing. */
 void tokenizer_decode(const struct tokenizer *tokenizer, int id, struct str *out);

@@ -1,0 +1,73 @@
+#include "model/chat_file.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/memory.h"
+#include "text/chat.h"
+#include "text/prompt.h"
+
+#define JINJA_FILE "chat_template.jinja"
+#define CONFIG_FILE "tokenizer_config.json"
+
+/* Leaves `jinja` empty if the model has none. */
+static bool read_jinja(struct model_source *source, struct str *jinja, struct error *err)
+{
+    if (!model_source_get_optional(source, JINJA_FILE, err) ||
+        !model_source_get_optional(source, CONFIG_FILE, err))
+        return false;
+    char *own = xformat("%s/" JINJA_FILE, source->folder),
+         *config = xformat("%s/" CONFIG_FILE, source->folder);
+    struct json_doc doc = {0};
+    if (file_exists(own)) {
+        file_read_text(own, jinja, err);
+    } else if (file_exists(config) && json_load(&doc, config, err)) {
+        struct json value = json_get(json_root(&doc), "chat_template");
+        if (json_present(value) && !json_string(value, jinja))
+            error_set(err, "%s: a chat_template that is not one text is not supported", config);
+    }
+    json_free(&doc);
+    free(own);
+    free(config);
+    return !err->failed;
+}
+
+static bool ends_turns(const struct model *model)
+{
+    struct str end = {0};
+    tokenizer_decode(model->tokenizer, model->source.end_ids[0], &end);
+    bool ends = !strcmp(end.data, CHAT_END);
+    str_free(&end);
+    return ends;
+}
+
+static const struct chat *find_chat(struct model *model, struct error *err)
+{
+    struct str jinja = {0};
+    const struct chat *chat = NULL;
+    if (read_jinja(&model->source, &jinja, err)) {
+        if (!jinja.length)
+            error_set(err, "it has no chat template, in " JINJA_FILE " or " CONFIG_FILE);
+        else if (!(chat = chat_recognise(jinja.data)))
+            error_set(err, "its chat template is not supported, only SmolLM2-Instruct's and Qwen3's; "
+                           "write it out in a file for --prompt");
+        else if (!ends_turns(model))
+            error_set(err, "its eos_token_id is not " CHAT_END ", so it is no instruct model");
+    }
+    str_free(&jinja);
+    return err->failed ? NULL : chat;
+}
+
+bool model_frame_template(struct model *model, char **template, struct error *err)
+{
+    if (chat_of(*template))
+        return true;
+    const struct chat *chat = find_chat(model, err);
+    if (!chat)
+        return fail_in(err, "--chat: %s", model->source.name);
+    char *framed = xformat("%s%s%s", chat->before, *template, chat->after);
+    free(*template);
+    *template = framed;
+    return template_check(framed, err);
+}

@@ -1,0 +1,13 @@
+/* A model's own chat template, from chat_template.jinja or else tokenizer_config.json. */
+#pragma once
+
+#include "model/model.h"
+
+// clang-format off
+#define OPT_CHAT(p) \
+    {"chat", OPTION_FLAG, .flag = (p), .help = "put the prompt in the model's chat template", .sparse = true}
+// clang-format on
+
+/* Replaces *template, which the caller frees, with itself in the frame of text/chat.h, unless it is in that
+ * frame already. Fails, naming the model, if its template is not one that we support. */
+bool model_frame_template(struct model *model, char **template, struct error *err);

@@ -1,0 +1,36 @@
+"""usage: chat_ids.py FOLDER JINJA
+
+Prints what transformers' apply_chat_template gives, with FOLDER/tokenizer.json and thinking off, for the prompt
+and best move of each position in tests/fixtures/pytorch. The committed fixtures/chat/*.jsonl are the first two
+lines, for the small tokenizers and the whole templates of SmolLM2-135M-Instruct and Qwen3-0.6B.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from transformers import PreTrainedTokenizerFast
+
+FIXTURES = Path(__file__).resolve().parent.parent / "fixtures/pytorch"
+
+
+def main(folder, jinja):
+    tokenizer = PreTrainedTokenizerFast(tokenizer_file=f"{folder}/tokenizer.json")
+    tokenizer.chat_template = Path(jinja).read_text()
+    template = (FIXTURES / "prompt.txt").read_text().rstrip()
+
+    def apply(turns, **options):
+        return tokenizer.apply_chat_template(turns, enable_thinking=False, return_dict=False, **options)
+
+    for position in map(json.loads, (FIXTURES / "positions.jsonl").read_text().splitlines()):
+        question = {"role": "user", "content": template.format(fen=position["fen"])}
+        answer = {"role": "assistant", "content": position["teacher_moves"][0]["move"]}
+        values = {
+            "prompt": apply([question], add_generation_prompt=True, tokenize=False),
+            "prompt_ids": apply([question], add_generation_prompt=True),
+            "answered_ids": apply([question, answer])[:-1],  # less the line break after the turn's end
+        }
+        print(json.dumps(values, separators=(",", ":")))
+
+
+main(*sys.argv[1:])
