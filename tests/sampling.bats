@@ -38,11 +38,12 @@ drawn_as() {
 }
 
 @test "a sample depends on the seed, and not on batches, order, threads or memory" {
-    for selection in greedy legal-rerank; do
-        sample() { tiny gen-move --selection $selection --temperature 2 "$@" | untimed; }
+    for pair in greedy:900K legal-rerank:3M; do
+        selection=${pair%:*}
+        sample() { tiny gen-move --selection "$selection" --temperature 2 "$@" | untimed; }
         sample "$positions" >want
         tac "$positions" | sample --batch-size 3 --jobs 2 | tac | cmp - want
-        sample --memory-limit 1.25M --manifest m.json "$positions" | cmp - want
+        sample --memory-limit "${pair#*:}" --manifest m.json "$positions" | cmp - want
         holds m.json '.[0] | .inference.out_of_memory_retries > 0 and .options.temperature == 2'
         sample --scores "$positions" | jq -c 'del(.prompt, .scores)' | cmp - want
         sample --seed 1 "$positions" >other

@@ -331,7 +331,7 @@ static bool prepare(struct gauntlet *g, struct error *err)
         return false;
     struct str settings = {0};
     describe(g, &settings);
-    ok = ledger_open(&g->ledger, settings.data, err) && spares(s->pgn, filter->journal_path, err);
+    ok = ledger_open(&g->ledger, settings.data, err);
     str_free(&settings);
     return ok;
 }
@@ -350,8 +350,7 @@ static void emit_facts(const struct gauntlet *g, struct str *facts)
         }
     emit_close(facts, ']');
     emit_string(facts, "openings_id", book_fingerprint(&g->book).hex);
-    emit_long(facts, "games_played", g->ledger.played);
-    emit_long(facts, "games_from_journal", g->ledger.recalled);
+    ledger_report(&g->ledger);
 }
 
 bool gauntlet_run(struct gauntlet_settings *s, struct filter *filter, struct error *err)
@@ -363,10 +362,6 @@ bool gauntlet_run(struct gauntlet_settings *s, struct filter *filter, struct err
     ok = ok && play_wanted(&g, err) &&
          (s->ladder != LADDER_AUTO || climb(&g, s->opponent_specs.count, s->opponent_count - 1, err)) &&
          ledger_write_pgn(&g.ledger, err);
-    if (ok && g.ledger.recalled)
-        note(g.ledger.played ? "%ld games came from the journal"
-                             : "the journal had all %ld games, so nothing was played",
-             g.ledger.recalled);
     if (ok)
         emit_facts(&g, &filter->facts);
 

@@ -38,6 +38,9 @@ bool ledger_open(struct ledger *l, const char *settings, struct error *err)
     if ((l->pgn_path && !manifest_check_path(l->pgn_path, err)) ||
         (path && !(l->journal = journal_open(path, settings, err))))
         return false;
+    struct stat status;
+    if (path && stat(path, &status) == 0 && file_would_replace(l->pgn_path, &status))
+        return fail(err, "%s is an input, and would be replaced", l->pgn_path);
     struct json entry;
     for (long line = 2; l->journal && (entry = journal_next(l->journal, err)).doc; line++)
         if (!remember(l, entry, err))
@@ -52,6 +55,18 @@ long ledger_place(struct ledger *l)
     return l->places++;
 }
 
+static bool pass_on(struct ledger *l, const char *line, struct error *err)
+{
+    if (!json_parse(&l->doc, line, strlen(line), err) ||
+        (l->pgn_path &&
+         !scoresheet_to_pgn(json_root(&l->doc), l->games_before + l->written + 1, &l->pgn, err)))
+        return false;
+    if (l->write)
+        return l->write(l->context, json_root(&l->doc), err);
+    filter_write_text(l->filter, line, strlen(line), 1);
+    return true;
+}
+
 static bool fill(struct ledger *l, long place, const char *record, double *points, struct error *err)
 {
     if (!json_parse(&l->doc, record, strlen(record), err))
@@ -59,11 +74,8 @@ static bool fill(struct ledger *l, long place, const char *record, double *point
     *points = scoresheet_points(json_root(&l->doc));
     l->waiting[place] = xformat("%s\n", record);
     for (char *next; l->written < l->places && (next = l->waiting[l->written]); l->written++) {
-        if (l->pgn_path &&
-            !(json_parse(&l->doc, next, strlen(next), err) &&
-              scoresheet_to_pgn(json_root(&l->doc), l->games_before + l->written + 1, &l->pgn, err)))
+        if (!pass_on(l, next, err))
             return fail_in(err, "game %ld", l->written + 1);
-        filter_write_text(l->filter, next, strlen(next), 1);
         free(next);
     }
     filter_flush();
@@ -82,6 +94,16 @@ bool ledger_add(struct ledger *l, long place, const char *record, double *points
     l->played++;
     return (!l->journal || (journal_append(l->journal, record, err) && journal_sync(l->journal, err))) &&
            fill(l, place, record, points, err);
+}
+
+void ledger_report(const struct ledger *l)
+{
+    if (l->recalled)
+        note(l->played ? "%ld games came from the journal"
+                       : "the journal had all %ld games, so nothing was played",
+             l->recalled);
+    emit_long(&l->filter->facts, "games_played", l->played);
+    emit_long(&l->filter->facts, "games_from_journal", l->recalled);
 }
 
 bool ledger_write_pgn(const struct ledger *l, struct error *err)

@@ -11,6 +11,10 @@ struct ledger { /* zeroed at first, but for the first two */
     long games_before;    /* those of earlier shards, which the PGN's rounds count too */
     long played, recalled;
 
+    /* If set, it writes to stdout what a game's record gives, in place of the record. */
+    bool (*write)(void *context, struct json record, struct error *err);
+    void *context;
+
     /* Private. */
     struct journal *journal;
     void *old_games; /* a tree, by game_id */
@@ -31,6 +35,9 @@ long ledger_place(struct ledger *ledger);
  * record. */
 bool ledger_recall(struct ledger *ledger, long place, const char *game_id, double *points, struct error *err);
 bool ledger_add(struct ledger *ledger, long place, const char *record, double *points, struct error *err);
+
+/* Says how many games came from the journal, on stderr and in the filter's facts. */
+void ledger_report(const struct ledger *ledger);
 
 bool ledger_write_pgn(const struct ledger *ledger, struct error *err);
 void ledger_close(struct ledger *ledger);

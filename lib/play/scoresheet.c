@@ -152,7 +152,7 @@ static void break_lines(char *text)
         *space = '\n';
 }
 
-static bool replay(struct json record, struct game *game, struct error *err)
+bool scoresheet_replay(struct json record, struct game *game, struct error *err)
 {
     char text[sizeof(struct fen)];
     struct board start;
@@ -166,7 +166,7 @@ static bool replay(struct json record, struct game *game, struct error *err)
 bool scoresheet_to_pgn(struct json record, long round, struct str *pgn, struct error *err)
 {
     struct game game = {0};
-    bool ok = replay(record, &game, err);
+    bool ok = scoresheet_replay(record, &game, err);
     if (ok) {
         write_tags(record, round, &game, pgn);
         str_putc(pgn, '\n');

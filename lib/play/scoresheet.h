@@ -23,5 +23,7 @@ void scoresheet_write(const struct fixture *fixture, const struct bout *bout, st
 
 double scoresheet_points(struct json record); /* the player's */
 
-/* Appends the game. It fails if the record is not one that scoresheet_write made. */
+/* These give the game, and append it as PGN. They fail if the record is not one that scoresheet_write made.
+ */
+bool scoresheet_replay(struct json record, struct game *game, struct error *err);
 bool scoresheet_to_pgn(struct json record, long round, struct str *pgn, struct error *err);

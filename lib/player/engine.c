@@ -74,6 +74,8 @@ static void think(struct worker *worker)
     if (status == SEARCH_OK) {
         str_puts(&reply->text, result.bestmove);
         reply->latency_ms = 1000 * result.seconds;
+        if ((reply->evaluated = result.found.count > 0))
+            reply->eval_cp = result.found.lines[0].score_cp;
     }
     queue_push(&self->finished, worker->request);
     worker->request = NULL;

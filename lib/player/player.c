@@ -18,6 +18,7 @@ void player_submit(struct player *player, struct request *request)
     str_clear(&reply->prompt);
     reply->latency_ms = 0;
     reply->prompt_tokens = reply->output_tokens = -1;
+    reply->evaluated = false;
     reply->score_count = 0;
     player->ops->submit(player, request);
 }

@@ -27,6 +27,8 @@ struct reply {
     struct str text;
     double latency_ms;
     long prompt_tokens, output_tokens; /* negative where the player counts none */
+    bool evaluated;                    /* by an engine, which gave its best line this score: */
+    int eval_cp;                       /* the mover's */
 
     /* From a model that was asked for scores: its prompt, and every legal move. Else score_count is 0. */
     struct str prompt;

@@ -1,0 +1,37 @@
+#include "base/ordered.h"
+#include "play/selfplay.h"
+
+int main(int argc, char **argv)
+{
+    struct filter filter = {.unit = "games"};
+    struct selfplay_settings s = {.games = 50, .depth = 15, .hash_mb = 16, .jobs = processor_count()};
+    const char *levels = "0-20";
+    const struct option options[] = {
+        OPT_STRING("levels", &levels, "LIST", "the Skill Levels that level 20 plays, such as 0-5,10"),
+        OPT_LONG("games", &s.games, 1, 1e6, "against each level, with colours alternating"),
+        OPT_LONG("depth", &s.depth, 1, 250, "of both sides' searches"),
+        OPT_LONG("hash", &s.hash_mb, 1, 1 << 20, "each engine's MB of hash, which is cleared for every move"),
+        OPT_STRING("pgn", &s.pgn, "FILE", "write the games here too"),
+        OPT_JOBS(&s.jobs, "engines for each side"),
+        OPT_STOCKFISH(&s.stockfish),
+        OPT_JOURNAL(&filter),
+        OPT_MANIFEST(&filter),
+        OPT_END,
+    };
+    struct command command = {
+        .name = "self-play",
+        .operands = "",
+        .summary = "Let Stockfish play itself at each Skill Level, and write the winners' moves to train on.",
+        .example = "self-play --journal games.journal --pgn games.pgn > positions.jsonl",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+    struct error err = {0};
+    if (command.files.count)
+        usage_error("'%s' is not an option, and self-play reads nothing", command.files.items[0]);
+    if (!selfplay_read_levels(&s, levels, &err))
+        usage_error("%s", err.message);
+    if (!selfplay_run(&s, &filter, &err))
+        die("%s", err.message);
+    return filter_end(&filter);
+}
