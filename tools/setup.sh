@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 declare -A debian=(
     [build]="gcc libc6-dev ca-certificates libjsmn-dev libzstd-dev libinih-dev libsqlite3-dev libpcre2-dev
-             libutf8proc-dev libssl-dev libcurl4-openssl-dev stockfish jq"
+             libutf8proc-dev libcsv-dev libssl-dev libcurl4-openssl-dev stockfish jq"
     [test]="g++ bats zstd sqlite3 python3 parallel openssh-client openssh-server pgn-extract time"
     [lint]="git clang-format clang-tidy libomp-dev libclang-rt-dev g++ libopenblas-openmp-dev shellcheck python3-venv"
     [bench]="pgn-extract time zstd python3-venv libopenblas-openmp-dev"

@@ -29,11 +29,27 @@ bool uci_move_parse(const char *text, size_t length, struct move *move)
     return move->from != NO_SQUARE && move->to != NO_SQUARE;
 }
 
+static bool read_uci(const char *text, size_t length, struct move *move, struct error *err)
+{
+    return uci_move_parse(text, length, move) ||
+           fail(err, "'%.*s' is not a UCI move such as e2e4", (int)MIN(length, LONGEST_QUOTE), text);
+}
+
 bool uci_move_read(const struct board *board, const char *text, struct move *move, struct error *err)
 {
-    if (!uci_move_parse(text, strlen(text), move))
-        return fail(err, "'%.*s' is not a UCI move such as e2e4", LONGEST_QUOTE, text);
-    return is_legal(board, *move) || fail(err, "'%s' is illegal", text);
+    return read_uci(text, strlen(text), move, err) &&
+           (is_legal(board, *move) || fail(err, "'%s' is illegal", text));
+}
+
+bool lichess_move_read(const struct board *board, const char *text, size_t length, struct move *move,
+                       struct error *err)
+{
+    if (!read_uci(text, length, move, err))
+        return false;
+    int home = board->turn == WHITE ? E1 : E8;
+    if (move->from == home && board->squares[home] == KING && (move->to == home + 3 || move->to == home - 4))
+        move->to = move->to > home ? home + 2 : home - 2;
+    return is_legal(board, *move) || fail(err, "'%.*s' is illegal", (int)length, text);
 }
 
 struct move_text uci_of(struct move move)

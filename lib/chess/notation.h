@@ -30,6 +30,10 @@ bool uci_move_parse(const char *text, size_t length, struct move *move);
 /* The same, for a move that must be legal on the board. */
 bool uci_move_read(const struct board *board, const char *text, struct move *move, struct error *err);
 
+/* The same, but castling may also be written as the king taking its own rook, as Lichess does. */
+bool lichess_move_read(const struct board *board, const char *text, size_t length, struct move *move,
+                       struct error *err);
+
 struct move_text uci_of(struct move move);
 
 /* Reads a legal move as people write it: SAN with or without x, =, + or #, with !? or ep after it, or with

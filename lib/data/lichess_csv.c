@@ -1,0 +1,193 @@
+#include "data/lichess_csv.h"
+
+#include <csv.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+enum column { ID, FEN, MOVES, RATING, THEMES, COLUMN_COUNT };
+enum { NO_COLUMN = -1, MAX_RATING = 100000, MAX_THEMES_TEXT = 4096 };
+
+static const char *const column_names[] = {"PuzzleId", "FEN", "Moves", "Rating", "Themes"};
+static const int lichess_places[] = {0, 1, 2, 3, 7};
+
+struct lichess_csv {
+    struct csv_parser parser;
+    int places[COLUMN_COUNT];
+    bool has_header;
+
+    struct str cells; /* the row's, each with its NUL */
+    size_t *starts, capacity;
+    int count;
+};
+
+static void start_parser(struct csv_parser *parser, unsigned char separator)
+{
+    csv_init(parser, CSV_STRICT | CSV_STRICT_FINI);
+    csv_set_delim(parser, separator);
+}
+
+struct lichess_csv *lichess_csv_open(const char *first_line)
+{
+    struct lichess_csv *csv = xcalloc(1, sizeof *csv);
+    const char *separator = strpbrk(first_line, ",;\t");
+    start_parser(&csv->parser, separator ? *separator : ',');
+    memcpy(csv->places, lichess_places, sizeof csv->places);
+    return csv;
+}
+
+void lichess_csv_close(struct lichess_csv *csv)
+{
+    if (!csv)
+        return;
+    csv_free(&csv->parser);
+    str_free(&csv->cells);
+    free(csv->starts);
+    free(csv);
+}
+
+static void take_cell(void *text, size_t length, void *context)
+{
+    struct lichess_csv *csv = context;
+    RESERVE(csv->starts, csv->capacity, (size_t)csv->count + 1);
+    csv->starts[csv->count++] = csv->cells.length;
+    str_append(&csv->cells, text, length);
+    str_putc(&csv->cells, '\0');
+}
+
+static bool cut_row(struct lichess_csv *csv, const struct str *line, struct error *err)
+{
+    str_clear(&csv->cells);
+    csv->count = 0;
+    if (csv_parse(&csv->parser, line->data, line->length, take_cell, NULL, csv) == line->length &&
+        csv_fini(&csv->parser, take_cell, NULL, csv) == 0)
+        return true;
+    unsigned char separator = csv_get_delim(&csv->parser); /* libcsv has no other way to forget an error */
+    csv_free(&csv->parser);
+    start_parser(&csv->parser, separator);
+    return fail(err, "a quotation mark is out of place, or not closed on its line");
+}
+
+static const char *cell_at(const struct lichess_csv *csv, int place)
+{
+    return place == NO_COLUMN ? "" : csv->cells.data + csv->starts[place];
+}
+
+static const char *cell(const struct lichess_csv *csv, enum column column)
+{
+    return cell_at(csv, csv->places[column]);
+}
+
+/* Headings match whatever their case, spaces and underscores: puzzle_id is PuzzleId. */
+static bool is_heading(const char *text, const char *name)
+{
+    for (; *text; text++)
+        if (*text != '_' && *text != ' ' && (!*name || (*text | 0x20) != (*name++ | 0x20)))
+            return false;
+    return !*name;
+}
+
+static int place_of(const struct lichess_csv *csv, enum column column)
+{
+    for (int place = 0; place < csv->count; place++)
+        if (is_heading(cell_at(csv, place), column_names[column]))
+            return place;
+    return NO_COLUMN;
+}
+
+static void read_header(struct lichess_csv *csv)
+{
+    csv->has_header = true;
+    for (int column = 0; column < COLUMN_COUNT; column++)
+        csv->places[column] = place_of(csv, column);
+}
+
+static bool has_columns(const struct lichess_csv *csv, struct error *err)
+{
+    if (!csv->has_header && csv->count <= csv->places[THEMES])
+        return fail(err, "neither a header with FEN and Moves, nor a row of Lichess's nine or ten columns");
+    for (int column = 0; column < COLUMN_COUNT; column++)
+        if (csv->places[column] >= csv->count)
+            return fail(err, "the row ends before its %s", column_names[column]);
+    return csv->places[MOVES] != NO_COLUMN || fail(err, "the header has no column Moves");
+}
+
+/* The next word of *text, which moves past it; 0 long at the end. */
+static const char *next_word(const char **text, size_t *length)
+{
+    const char *word = *text + strspn(*text, " ");
+    *length = strcspn(word, " ");
+    *text = word + *length;
+    return word;
+}
+
+/* The FEN is one ply early: the first move is the opponent's. */
+static bool read_line_of_play(const char *fen, const char *moves, struct puzzle_entry *entry,
+                              struct error *err)
+{
+    struct board board;
+    if (!fen_read(fen, &board, err))
+        return fail_in(err, "bad FEN");
+    for (int ply = 0;; ply++) {
+        size_t length;
+        const char *word = next_word(&moves, &length);
+        struct move move;
+        if (!length)
+            return true;
+        if (!lichess_move_read(&board, word, length, &move, err) ||
+            (ply % 2 && !entry_add_step(entry, &board, move, err)))
+            return fail_in(err, "move %d of Moves", ply + 1);
+        make_move(&board, move);
+    }
+}
+
+static bool read_id(const struct lichess_csv *csv, struct puzzle_entry *entry, struct error *err)
+{
+    const char *id = cell(csv, ID);
+    if (strlen(id) > ENTRY_MAX_ID)
+        return fail(err, "PuzzleId is longer than %d bytes", ENTRY_MAX_ID);
+    entry_set_id(entry, *id ? id : NULL);
+    return true;
+}
+
+static bool read_rating(const char *text, struct puzzle_entry *entry, struct error *err)
+{
+    char *end;
+    if (!*text)
+        return true;
+    entry->head.rating = strtod(text, &end);
+    return (!*end && fabs(entry->head.rating) <= MAX_RATING) ||
+           fail(err, "Rating is '%.40s', not a number such as 1500", text);
+}
+
+static bool read_themes(const char *text, struct puzzle_entry *entry, struct error *err)
+{
+    if (strpbrk(text, ",;|[]"))
+        return fail(err, "Themes is '%.60s', not words with spaces between them", text);
+    if (strlen(text) > MAX_THEMES_TEXT)
+        return fail(err, "Themes is longer than %d bytes", MAX_THEMES_TEXT);
+    size_t length;
+    for (const char *word; word = next_word(&text, &length), length;)
+        entry_add_theme(entry, word, length);
+    return true;
+}
+
+enum line_outcome lichess_csv_read(struct lichess_csv *csv, const struct str *line,
+                                   struct puzzle_entry *entry, struct error *err)
+{
+    if (!cut_row(csv, line, err))
+        return LINE_BAD;
+    if (csv->cells.length == (size_t)csv->count) /* a spreadsheet's empty row */
+        return LINE_NOTHING;
+    if (place_of(csv, FEN) != NO_COLUMN) { /* on any line, since `cat` may have joined two files */
+        read_header(csv);
+        return LINE_NOTHING;
+    }
+    entry_clear(entry);
+    return has_columns(csv, err) && read_line_of_play(cell(csv, FEN), cell(csv, MOVES), entry, err) &&
+                   read_id(csv, entry, err) && read_rating(cell(csv, RATING), entry, err) &&
+                   read_themes(cell(csv, THEMES), entry, err)
+               ? LINE_PUZZLE
+               : LINE_BAD;
+}

@@ -1,0 +1,234 @@
+#include "data/puzzle_sets.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/spool.h"
+#include "data/draw.h"
+#include "data/entry_source.h"
+
+#define MAIN_THEMES "mateIn1,mateIn2,mateIn3"
+#define TWENTY_THEMES                                                                                   \
+    "advancedPawn,attraction,backRankMate,capturingDefender,defensiveMove,deflection,discoveredAttack," \
+    "doubleCheck,fork,hangingPiece,mateIn1,mateIn2,pin,promotion,queensideAttack,sacrifice,skewer,"     \
+    "trappedPiece,xRayAttack,zugzwang"
+
+struct names {
+    struct name {
+        char *text;
+        bool seen;
+    } * items;
+    size_t count, capacity;
+};
+
+struct writer {
+    struct filter *filter;
+    const struct puzzle_plan *plan;
+    struct names wanted, tested;
+    struct spool *spool;
+    struct draw validation, test;
+    struct puzzle_entry entry; /* as read back */
+    struct str fields, records;
+    long left_out, puzzles[SPLIT_COUNT], positions[SPLIT_COUNT];
+};
+
+static struct name *find_name(const struct names *names, const char *text)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (!strcmp(names->items[i].text, text))
+            return &names->items[i];
+    return NULL;
+}
+
+static void add_names(struct names *names, const char *list)
+{
+    char *copy = xstrdup(list), *rest = copy;
+    for (char *word; (word = strtok_r(rest, ", ", &rest));)
+        if (!find_name(names, word)) {
+            RESERVE(names->items, names->capacity, names->count + 1);
+            names->items[names->count++] = (struct name){xstrdup(word), false};
+        }
+    free(copy);
+}
+
+static void add_option(struct names *names, const char *option, struct string_list list)
+{
+    for (int i = 0; i < list.count; i++) {
+        if (!list.items[i][strspn(list.items[i], ", ")])
+            usage_error("--%s names no theme", option);
+        add_names(names, list.items[i]);
+    }
+}
+
+static void free_names(struct names *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        free(names->items[i].text);
+    free(names->items);
+}
+
+static bool is_wanted(struct names *wanted, const struct puzzle_entry *entry)
+{
+    bool found = !wanted->count;
+    for (size_t i = 0; i < wanted->count; i++)
+        if (entry_has_theme(entry, wanted->items[i].text))
+            found = wanted->items[i].seen = true;
+    return found;
+}
+
+static void write_entry(struct writer *writer, const struct puzzle_entry *entry)
+{
+    str_clear(&writer->records);
+    entry_render(entry, &writer->fields, &writer->records);
+    filter_write_text(writer->filter, writer->records.data, writer->records.length, entry->head.length);
+}
+
+static void pass_on(void *context, const struct puzzle_entry *entry)
+{
+    struct writer *writer = context;
+    if (!is_wanted(&writer->wanted, entry)) {
+        writer->left_out++;
+        return;
+    }
+    entry_begin_fields(entry, &writer->fields);
+    write_entry(writer, entry);
+}
+
+static void hold(void *context, const struct puzzle_entry *entry)
+{
+    struct writer *writer = context;
+    spool_put(writer->spool, &entry->head, &entry->text);
+    for (const char *theme = NULL; (theme = entry_next_theme(entry, theme));)
+        draw_offer(&writer->validation, theme, entry_id(entry));
+}
+
+static bool read_back(struct writer *writer)
+{
+    return spool_next(writer->spool, &writer->entry.head, &writer->entry.text);
+}
+
+static bool is_held_out(struct writer *writer)
+{
+    for (const char *theme = NULL; (theme = entry_next_theme(&writer->entry, theme));)
+        if (draw_has(&writer->validation, theme, entry_id(&writer->entry)))
+            return true;
+    return false;
+}
+
+/* A held-out puzzle stands in the test draw of each of its themes, whichever of them it was held out for. */
+static void draw_tests(struct writer *writer)
+{
+    const struct names *tested = &writer->tested;
+    for (spool_rewind(writer->spool); tested->count && read_back(writer);) {
+        if (!is_held_out(writer))
+            continue;
+        for (size_t i = 0; i < tested->count; i++)
+            if (entry_has_theme(&writer->entry, tested->items[i].text))
+                draw_offer(&writer->test, tested->items[i].text, entry_id(&writer->entry));
+    }
+    for (size_t i = 0; i < tested->count; i++) {
+        size_t count = draw_count(&writer->test, tested->items[i].text);
+        if (!count)
+            die("no puzzle has the theme %s, which the test set needs", tested->items[i].text);
+        if (count < writer->test.size)
+            note("the test set has only %zu puzzles for %s", count, tested->items[i].text);
+    }
+}
+
+/* Adds `test_themes`, if the held-out puzzle was drawn for any. */
+static bool emit_test_themes(struct writer *writer)
+{
+    bool drawn = false;
+    for (const char *theme = NULL; (theme = entry_next_theme(&writer->entry, theme));) {
+        if (!find_name(&writer->tested, theme) || !draw_has(&writer->test, theme, entry_id(&writer->entry)))
+            continue;
+        if (!drawn)
+            emit_open(&writer->fields, "test_themes", '[');
+        emit_string(&writer->fields, NULL, theme);
+        drawn = true;
+    }
+    if (drawn)
+        emit_close(&writer->fields, ']');
+    return drawn;
+}
+
+static void write_divided(struct writer *writer)
+{
+    const struct puzzle_entry *entry = &writer->entry;
+    int only = writer->plan->only_split;
+    for (spool_rewind(writer->spool); read_back(writer);) {
+        entry_begin_fields(entry, &writer->fields);
+        enum split split = SPLIT_TRAIN;
+        if (is_held_out(writer))
+            split = emit_test_themes(writer) ? SPLIT_TEST : SPLIT_VALIDATION;
+        if (!is_wanted(&writer->wanted, entry) || (only >= 0 && (int)split != only)) {
+            writer->left_out++;
+            continue;
+        }
+        emit_string(&writer->fields, "split", split_name(split));
+        write_entry(writer, entry);
+        writer->puzzles[split]++;
+        writer->positions[split] += entry->head.length;
+    }
+}
+
+static void tell_sizes(const struct writer *writer)
+{
+    const long *puzzles = writer->puzzles;
+    struct str *facts = &writer->filter->facts;
+    note("puzzles: train %ld, validation %ld, test %ld", puzzles[SPLIT_TRAIN], puzzles[SPLIT_VALIDATION],
+         puzzles[SPLIT_TEST]);
+    emit_open(facts, "splits", '{');
+    for (int split = 0; split < SPLIT_COUNT; split++) {
+        emit_open(facts, split_name(split), '{');
+        emit_long(facts, "puzzles", puzzles[split]);
+        emit_long(facts, "positions", writer->positions[split]);
+        emit_close(facts, '}');
+    }
+    emit_close(facts, '}');
+}
+
+static void divide(struct writer *writer)
+{
+    const struct puzzle_plan *plan = writer->plan;
+    writer->validation =
+        (struct draw){hash_mix(plan->seed, SPLIT_VALIDATION), plan->validation_per_theme, NULL};
+    writer->test = (struct draw){hash_mix(plan->seed, SPLIT_TEST), plan->test_per_theme, NULL};
+    writer->spool = spool_open(sizeof(struct entry_head));
+    read_entries(writer->filter, hold, writer);
+    draw_tests(writer);
+    write_divided(writer);
+    filter_flush();
+    tell_sizes(writer);
+    spool_close(writer->spool);
+    draw_free(&writer->validation);
+    draw_free(&writer->test);
+}
+
+void write_puzzles(struct filter *filter, const struct puzzle_plan *plan)
+{
+    struct writer writer = {filter, .plan = plan};
+    add_option(&writer.wanted, "theme", plan->themes);
+    add_option(&writer.tested, "test-theme", plan->test_themes);
+    if (plan->test_set == MAIN_SET || plan->test_set == BOTH_SETS)
+        add_names(&writer.tested, MAIN_THEMES);
+    if (plan->test_set == THEME_SET || plan->test_set == BOTH_SETS)
+        add_names(&writer.tested, TWENTY_THEMES);
+
+    if (plan->validation_per_theme)
+        divide(&writer);
+    else
+        read_entries(filter, pass_on, &writer);
+
+    for (size_t i = 0; i < writer.wanted.count; i++)
+        if (!writer.wanted.items[i].seen)
+            note("no puzzle has the theme %s", writer.wanted.items[i].text);
+    emit_long(&filter->facts, "left_out", writer.left_out);
+    filter->skipped += writer.left_out;
+    free_names(&writer.wanted);
+    free_names(&writer.tested);
+    str_free(&writer.entry.text);
+    str_free(&writer.fields);
+    str_free(&writer.records);
+}
