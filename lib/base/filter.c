@@ -33,6 +33,14 @@ void filter_begin(struct filter *filter, struct command *command, int argc, char
     }
 }
 
+struct filter filter_aside(const struct filter *filter, const struct command *command)
+{
+    return (struct filter){.manifest_path = filter->manifest_path,
+                           .command = command,
+                           .aside = true,
+                           .progress = progress_begin("records")};
+}
+
 void filter_hash_input(struct filter *filter)
 {
     if (!filter->input_digest)
@@ -78,6 +86,8 @@ static bool check_inputs(const struct filter *filter, struct error *err)
 
 struct input *filter_next_input(struct filter *filter, struct error *err)
 {
+    if (filter->aside && filter->input && input_was_cut(filter->input))
+        die("%s: all of this file is needed", input_name(filter->input));
     input_close(filter->input);
     filter->input = NULL;
     if (filter->next_file < input_count(filter) && (filter->next_file || check_inputs(filter, err)))
@@ -194,6 +204,15 @@ static void write_manifest(struct filter *filter)
         die("%s", err.message);
 }
 
+void filter_free(struct filter *filter)
+{
+    filter_input_sum(filter);
+    input_close(filter->input);
+    record_free(&filter->current);
+    str_free(&filter->rendered);
+    str_free(&filter->facts);
+}
+
 int filter_end(struct filter *filter)
 {
     filter_flush();
@@ -202,10 +221,6 @@ int filter_end(struct filter *filter)
     note("read %ld %s, wrote %ld, skipped %ld", filter->read, filter->unit, filter->written, filter->skipped);
     if (fclose(stdout) != 0)
         output_failed();
-    filter_input_sum(filter);
-    input_close(filter->input);
-    record_free(&filter->current);
-    str_free(&filter->rendered);
-    str_free(&filter->facts);
+    filter_free(filter);
     return 0;
 }

@@ -23,6 +23,7 @@ struct filter { /* zeroed at first */
     const struct command *command;
     struct input *input;
     int next_file;
+    bool aside;
     struct digest *input_digest, *output_digest;
     struct sha256 input_sum;
     struct record current;
@@ -46,6 +47,11 @@ void filter_begin(struct filter *filter, struct command *command, int argc, char
 
 /* Writes the manifest, closes stdout and gives the closing count. Returns main's status. */
 int filter_end(struct filter *filter);
+
+/* A second reader, for filter_next on files that an option names. They must be whole: a bad record or a
+ * cut-off archive ends the program. Only `files` of the command is used. */
+struct filter filter_aside(const struct filter *filter, const struct command *command);
+void filter_free(struct filter *filter); /* for such a reader; filter_end frees the main one */
 
 /* The next record, borrowed until the next call; NULL at the end. Blank lines are passed over. */
 struct record *filter_next(struct filter *filter);

@@ -1,0 +1,22 @@
+#include "chess/symmetry.h"
+
+#include <assert.h>
+
+struct board twin_board(const struct board *board, enum symmetry symmetry)
+{
+    assert(has_twin(board, symmetry));
+    bool flips = symmetry & FLIPPED;
+    struct board twin = {
+        .turn = board->turn ^ flips,
+        .castling = flips ? (board->castling >> 2 | board->castling << 2) & 15 : board->castling,
+        .en_passant = board->en_passant == NO_SQUARE ? NO_SQUARE : board->en_passant ^ symmetry,
+        .halfmove_clock = board->halfmove_clock,
+        .move_number = board->move_number,
+    };
+    for (int color = WHITE; color <= BLACK; color++)
+        for (bitboard men = board->colors[color]; men;) {
+            int square = pop_square(&men);
+            put_piece(&twin, square ^ (int)symmetry, color ^ flips, board->squares[square]);
+        }
+    return twin;
+}

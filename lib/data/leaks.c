@@ -1,0 +1,141 @@
+#include "data/leaks.h"
+
+#include "base/key_set.h"
+#include "base/memory.h"
+#include "chess/position.h"
+#include "chess/symmetry.h"
+
+enum likeness { SAME, COLOUR_FLIPPED, MIRROR_IMAGE, UNLIKE };
+
+struct guard {
+    const struct leak_plan *plan;
+    struct key_set held_out[SPLIT_COUNT];
+    long dropped[UNLIKE];
+};
+
+/* A file of test positions need not say that it is one. */
+static bool read_held_split(const struct leak_plan *plan, struct record *record, enum split *split)
+{
+    *split = SPLIT_TEST;
+    return plan->ignore_splits || !json_present(record_get(record, "split")) || record_split(record, split);
+}
+
+static void hold_file(struct guard *guard, struct filter *filter, const char *path)
+{
+    struct command command = {.files = {&path, 1}};
+    struct filter aside = filter_aside(filter, &command);
+    if (filter->manifest_path)
+        filter_hash_input(&aside);
+    long held = 0;
+    for (struct record *record; (record = filter_next(&aside));) {
+        struct board board;
+        enum split split;
+        if (!read_held_split(guard->plan, record, &split) ||
+            (split != SPLIT_TRAIN && !position_read_board(record, &board))) {
+            filter_reject(&aside, record);
+        } else if (split != SPLIT_TRAIN) {
+            key_set_add(&guard->held_out[split], board_key(&board));
+            held++;
+        }
+    }
+    if (!aside.read)
+        die("%s has no records", path);
+    if (!held)
+        die("%s holds nothing out: every record's split is train; --ignore-splits takes them all", path);
+    emit_open(&filter->facts, NULL, '{');
+    emit_string(&filter->facts, "file", path);
+    emit_string(&filter->facts, "sha256", filter_input_sum(&aside).hex);
+    emit_long(&filter->facts, "held_out", held);
+    emit_close(&filter->facts, '}');
+    filter_free(&aside);
+}
+
+/* Test outranks validation, which outranks train. */
+static bool is_outranked(const struct guard *guard, const struct board *board, enum split own)
+{
+    uint64_t key = board_key(board);
+    for (int split = (int)own + 1; split < SPLIT_COUNT; split++)
+        if (key_set_has(&guard->held_out[split], key))
+            return true;
+    return false;
+}
+
+static bool twin_is_outranked(const struct guard *guard, const struct board *board, enum symmetry symmetry,
+                              enum split own)
+{
+    if (!has_twin(board, symmetry))
+        return false;
+    struct board twin = twin_board(board, symmetry);
+    return is_outranked(guard, &twin, own);
+}
+
+static enum likeness likeness_of(const struct guard *guard, const struct board *board, enum split own)
+{
+    if (is_outranked(guard, board, own))
+        return SAME;
+    if (twin_is_outranked(guard, board, FLIPPED, own))
+        return COLOUR_FLIPPED;
+    if (guard->plan->mirrored && (twin_is_outranked(guard, board, MIRRORED, own) ||
+                                  twin_is_outranked(guard, board, FLIPPED_AND_MIRRORED, own)))
+        return MIRROR_IMAGE;
+    return UNLIKE;
+}
+
+static void sift(struct guard *guard, struct filter *filter)
+{
+    for (struct record *record; (record = filter_next(filter));) {
+        struct board board;
+        enum split split = SPLIT_TRAIN;
+        if (!position_read_board(record, &board) ||
+            (!guard->plan->ignore_splits && !record_split(record, &split))) {
+            filter_reject(filter, record);
+            continue;
+        }
+        enum likeness likeness = likeness_of(guard, &board, split);
+        if (likeness != UNLIKE) {
+            guard->dropped[likeness]++;
+            continue;
+        }
+        str_putc(&record->line, '\n');
+        filter_write_text(filter, record->line.data, record->line.length, 1);
+    }
+    filter_flush();
+}
+
+static void tell_dropped(const struct guard *guard, struct filter *filter)
+{
+    const long *dropped = guard->dropped;
+    long total = dropped[SAME] + dropped[COLOUR_FLIPPED] + dropped[MIRROR_IMAGE];
+    filter->skipped += total;
+    struct str text = {0};
+    str_printf(&text, "dropped %ld: %ld the same as a held-out position, %ld colour-flipped", total,
+               dropped[SAME], dropped[COLOUR_FLIPPED]);
+    if (guard->plan->mirrored)
+        str_printf(&text, ", %ld mirrored", dropped[MIRROR_IMAGE]);
+    note("%s", text.data);
+    str_free(&text);
+    emit_open(&filter->facts, "leaks", '{');
+    emit_long(&filter->facts, "dropped", total);
+    emit_long(&filter->facts, "same", dropped[SAME]);
+    emit_long(&filter->facts, "flipped", dropped[COLOUR_FLIPPED]);
+    if (guard->plan->mirrored)
+        emit_long(&filter->facts, "mirrored", dropped[MIRROR_IMAGE]);
+    else
+        emit_null(&filter->facts, "mirrored");
+    emit_close(&filter->facts, '}');
+}
+
+void write_without_leaks(struct filter *filter, const struct leak_plan *plan)
+{
+    struct guard guard = {.plan = plan};
+    emit_open(&filter->facts, "against", '[');
+    for (int i = 0; i < plan->against.count; i++)
+        hold_file(&guard, filter, plan->against.items[i]);
+    emit_close(&filter->facts, ']');
+    for (int split = 0; split < SPLIT_COUNT; split++)
+        key_set_seal(&guard.held_out[split]);
+    sift(&guard, filter);
+    tell_dropped(&guard, filter);
+    for (int split = 0; split < SPLIT_COUNT; split++)
+        free(guard.held_out[split].keys);
+}
