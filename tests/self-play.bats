@@ -72,7 +72,7 @@ scripted() {
 }
 
 @test "a bad list of levels is a usage error" {
-    for levels in 21 5-3 0-21 -1 1, 1- 1..3 x; do
+    for levels in 21 5-3 0-21 -1 '1,' 1- 1..3 x; do
         fails_with 2 "--levels takes levels from 0 to 20" "$bin/self-play" --levels "$levels"
     done
 }

@@ -23,6 +23,7 @@ struct string_list {
 struct option {
     const char *name; /* without the dashes; NULL ends a table */
     enum option_kind kind;
+    bool sparse; /* manifests have it only if it is not null, false or 0, so that adding it changes none */
     union {
         bool *flag;
         long *whole;
@@ -34,7 +35,6 @@ struct option {
     const char *value_name; /* for a choice, the words: "hard|multipv" */
     const char *help;
     double min, max; /* a default outside them means "not given", and --help does not show it */
-    bool sparse; /* manifests have it only if it is not null, false or 0, so that adding it changes none */
 };
 
 // clang-format off

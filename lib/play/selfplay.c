@@ -234,7 +234,7 @@ static bool play_levels(struct selfplay *self, struct error *err)
 
 bool selfplay_run(const struct selfplay_settings *s, struct filter *filter, struct error *err)
 {
-    struct selfplay self = {s, .harvest = {filter}, .progress = progress_begin("games"), .err = err,
+    struct selfplay self = {s, .harvest.filter = filter, .progress = progress_begin("games"), .err = err,
                             .evals = xcalloc(s->games, sizeof *self.evals)};
     self.ledger = (struct ledger){filter, s->pgn, .write = harvest_game, .context = &self.harvest};
     book_add_start(&self.book);

@@ -1,8 +1,8 @@
 """usage: chat_ids.py FOLDER JINJA
 
-Prints what transformers' apply_chat_template gives, with FOLDER/tokenizer.json and thinking off, for the prompt
-and best move of each position in tests/fixtures/pytorch. The committed fixtures/chat/*.jsonl are the first two
-lines, for the small tokenizers and the whole templates of SmolLM2-135M-Instruct and Qwen3-0.6B.
+Prints what transformers' apply_chat_template gives, with FOLDER/tokenizer.json and thinking off, for the
+prompt and best move of each position in tests/fixtures/pytorch. The committed fixtures/chat/*.jsonl are the
+first two lines, for the small tokenizers and the whole templates of SmolLM2-135M-Instruct and Qwen3-0.6B.
 """
 
 import json

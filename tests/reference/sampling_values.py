@@ -1,5 +1,5 @@
-"""Computes tests/fixtures/pytorch/sampling.json: with what probability the tiny llama and its adapter write each
-text in the first position, under transformers' own temperature and top-k.
+"""Computes tests/fixtures/pytorch/sampling.json: with what probability the tiny llama and its adapter
+write each text in the first position, under transformers' own temperature and top-k.
 
 tools/setup.sh bench && build/venv-bench/bin/python tests/reference/sampling_values.py
 """
