@@ -23,6 +23,7 @@ struct string_list {
 struct option {
     const char *name; /* without the dashes; NULL ends a table */
     enum option_kind kind;
+    bool sparse; /* manifests have it only if it is not null, false or 0, so that adding it changes none */
     union {
         bool *flag;
         long *whole;

@@ -1,12 +1,14 @@
 #include "player/model.h"
 
 #include "base/emit.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/progress.h"
 #include "chess/notation.h"
 #include "model/inference.h"
 #include "model/peft.h"
+#include "player/native.h"
 #include "player/preface.h"
 #include "player/queue.h"
 #include "text/prompt.h"
@@ -22,6 +24,7 @@ struct model_player {
     struct adapter *adapter;
     char *template;
     struct fingerprint prompt_id;
+    struct str preface;
     struct inference inference;
 
     struct question *questions;
@@ -29,43 +32,79 @@ struct model_player {
     long positions;
 };
 
-/* The answers of all legal moves, which the reply lists. Returns the most tokens that one may take, or 0. */
+/* Lists the legal moves in the reply, if they are to be scored. Returns their count. */
+static int list_moves(const struct model_player *self, struct request *request)
+{
+    struct move_list legal = {0};
+    if (self->reranks || self->settings->scores)
+        legal_moves(&request->board, &legal);
+    for (int i = 0; i < legal.count; i++)
+        request->reply.scores[i].move = legal.moves[i];
+    return legal.count;
+}
+
+/* Returns the most tokens that an answer may take, or 0. */
 static long pose_answers(const struct model_player *self, const struct prompter *prompter,
                          struct request *request, struct question *q)
 {
-    struct move_list legal = {0};
-    long longest = self->reranks ? 1 : self->settings->max_new_tokens;
+    long longest = self->reranks ? 1 : q->most_tokens;
     q->answers.count = q->ends.count = 0;
-    if (self->reranks || self->settings->scores)
-        legal_moves(&request->board, &legal);
-    for (int i = 0; i < legal.count; i++) {
+    for (int i = 0, count = list_moves(self, request); i < count; i++) {
         int first = q->answers.count;
-        if (!answer_encode(prompter, uci_of(legal.moves[i]).text, &q->answers, &request->reply.error))
+        if (!answer_encode(prompter, uci_of(request->reply.scores[i].move).text, &q->answers,
+                           &request->reply.error))
             return 0;
         token_ids_add(&q->ends, q->answers.count);
-        request->reply.scores[i].move = legal.moves[i];
         longest = MAX(longest, q->answers.count - first);
     }
     return longest;
 }
 
+static struct sampling sampling_for(const struct model_settings *s, const struct request *request)
+{
+    struct sampling sampling = request->sampling.temperature > 0
+                                   ? request->sampling
+                                   : (struct sampling){s->temperature, s->top_k, s->seed};
+    uint64_t seed = hash_string(sampling.seed, fen_of(&request->board).text);
+    seed = hash_string(seed, request->prompt ? request->prompt : "");
+    sampling.seed = hash_mix(hash_mix(seed, request->game_key), request->refusals);
+    return sampling;
+}
+
+static bool pose_prompt(struct model_player *self, const struct prompter *prompter, struct request *request,
+                        int plies, struct question *q)
+{
+    struct reply *reply = &request->reply;
+    q->prompt.count = 0;
+    if (request->prompt)
+        return ready_prompt_encode(prompter, request->prompt, &reply->prompt, &q->prompt, &reply->error);
+    str_clear(&self->preface);
+    if (!self->model->config.native)
+        preface_write(request, plies, self->settings->selection == SELECTION_RETRY_WITH_LIST, &self->preface);
+    return prefaced_prompt_encode(prompter, self->preface.data, &request->board, &reply->prompt, &q->prompt,
+                                  &reply->error);
+}
+
 /* If the game's moves make the prompt too long, the older half of them goes, as often as need be. */
-static bool pose(const struct model_player *self, struct request *request, struct question *q)
+static bool pose(struct model_player *self, struct request *request, struct question *q)
 {
     const struct model *model = self->model;
     const struct model_settings *s = self->settings;
     const struct prompter prompter = {model->tokenizer, self->template, model->source.end_ids[0]};
     struct reply *reply = &request->reply;
+    q->most_tokens = (int)(request->max_new_tokens ? request->max_new_tokens : s->max_new_tokens);
+    q->sampling = sampling_for(s, request);
+    q->recurs = request->prompt || request->sampling.temperature > 0;
+    if (model->config.board)
+        return board_pose(request, list_moves(self, request), q), true;
     long longest = pose_answers(self, &prompter, request, q);
     int plies =
         s->context == CONTEXT_FEN_PGN && request->game ? request->game->length - request->opening_plies : 0;
     for (; longest; plies /= 2) {
-        str_clear(&reply->prompt);
-        preface_write(request, plies, s->selection == SELECTION_RETRY_WITH_LIST, &reply->prompt);
-        template_render(self->template, &request->board, &reply->prompt);
-        q->prompt.count = 0;
-        if (!text_encode(&prompter, &reply->prompt, &q->prompt, &reply->error))
+        if (!pose_prompt(self, &prompter, request, plies, q))
             return false;
+        if (model->config.native)
+            return fit_window(model, q), true;
         if (q->prompt.count + longest <= model->config.max_path)
             return true;
         if (!plies)
@@ -97,6 +136,8 @@ static void fill_reply(const struct model_player *self, const struct question *q
     reply->prompt_tokens = q->prompt.count;
     if (self->reranks)
         reply_with_likeliest(q, reply);
+    else if (self->model->config.board)
+        board_reply(q, request);
     else
         reply_with_written(self->model, q, reply);
     for (; self->settings->scores && reply->score_count < q->ends.count; reply->score_count++)
@@ -111,7 +152,7 @@ static bool infer(struct model_player *self, int count, struct error *err)
         return false;
     if (self->reranks)
         return s->scores || inference_choose(in, self->questions, count, err);
-    return inference_write(in, self->questions, count, (int)s->max_new_tokens, err);
+    return inference_write(in, self->questions, count, err);
 }
 
 static void answer(struct batch_player *batch, struct request **requests, int count)
@@ -160,6 +201,7 @@ static void close_player(struct player *player)
         question_free(&self->questions[i]);
     free(self->questions);
     free(self->template);
+    str_free(&self->preface);
     inference_free(&self->inference);
     adapter_free(self->adapter);
     adapter_card_free(&self->card);
@@ -178,8 +220,10 @@ static bool load(struct model_player *self, struct error *err)
     /* Before the weights are loaded, since mapped ones would still seem to be free memory. */
     self->inference.memory_limit = backend_limit(self->be, s->memory_limit);
     if (!(self->model = adapter_base_open(&self->card, s->model, s->revision, err)) ||
+        !native_settings_check(self->model, s, err) ||
         !(self->template =
               model_source_template(&self->model->source, s->prompt, self->card.template, err)) ||
+        (s->chat && !model_frame_template(self->model, &self->template, err)) ||
         !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
         return false;
 
@@ -189,8 +233,22 @@ static bool load(struct model_player *self, struct error *err)
         return false;
     struct pass_mode mode = {precision, .loss = s->loss == LOSS_DENSE ? LOSS_DENSE : LOSS_CHUNKED};
     self->inference.transformer = transformer_create(self->model, self->adapter, mode);
+    self->inference.forest.two_way = self->model->config.board;
     backend_announce(self->be, precision);
     return true;
+}
+
+/* Reports show the name, so it says that the player samples. */
+static char *name_of(const struct model_player *self)
+{
+    const struct model_settings *s = self->settings;
+    struct str name = {0};
+    str_puts(&name, s->adapter ? s->adapter : self->model->source.name);
+    if (s->temperature)
+        str_printf(&name, ",temperature=%g", s->temperature);
+    if (s->top_k)
+        str_printf(&name, ",top-k=%ld", s->top_k);
+    return name.data;
 }
 
 /* A precision counts only if it was asked for, so that a player left to choose is the same on any machine. */
@@ -200,18 +258,21 @@ static void identify(struct model_player *self)
     const struct model_settings *s = self->settings;
     struct player *player = &self->batch.player;
     self->prompt_id = fingerprint_of(self->template);
-    player->name = xstrdup(s->adapter ? s->adapter : self->model->source.name);
+    player->name = name_of(self);
+    player->reads_prompts = !s->prompt && !self->card.template && !self->model->source.template;
     player->prompt_id = self->prompt_id.hex;
     player->selection = selections[MAX(s->selection, 0)];
     player->context = s->context == CONTEXT_FEN_PGN ? "fen-pgn" : "fen";
     player->attempts = s->selection >= SELECTION_RETRY ? (int)s->max_attempts : 1;
     struct str description = {0};
     str_printf(&description, "model %s %s adapter %s %.9g prompt %s %s %ld precision %d", self->model->id.hex,
-               tokenizer_hash(self->model->tokenizer), self->card.sha256.hex,
+               self->model->tokenizer ? tokenizer_hash(self->model->tokenizer) : "", self->card.sha256.hex,
                self->adapter ? self->adapter->scale : 0, player->prompt_id, player->selection,
                self->reranks ? 0 : s->max_new_tokens, s->precision);
     if (player->attempts > 1 || s->context == CONTEXT_FEN_PGN)
         str_printf(&description, " context %s attempts %d", player->context, player->attempts);
+    if (s->temperature)
+        str_printf(&description, " temperature %.17g top-k %ld seed %ld", s->temperature, s->top_k, s->seed);
     player->id = fingerprint_of(description.data);
     str_free(&description);
 }
