@@ -10,7 +10,7 @@
 
 /* Each row is a field, then those that go stale when it is replaced. */
 static const char *const derived[][16] = {
-    {"teacher_moves", "teacher_id", "target_move", SCORE_FIELDS, TOKEN_FIELDS},
+    {"teacher_moves", "teacher_id", "teacher_depth", "target_move", SCORE_FIELDS, TOKEN_FIELDS},
     {"move", "raw_output", "prompt", "prompt_id", "scores", "prompt_tokens", "output_tokens", "selection",
      "checkpoint_run_id", "checkpoint_step", SCORE_FIELDS},
 };
@@ -20,6 +20,8 @@ bool record_parse(struct record *record)
     record->bad.failed = false;
     str_clear(&record->added);
     emit_open(&record->added, NULL, '{');
+    record->unwritten = record->added.length;
+    record->left_out = false;
     struct error cause = {0};
     if (!json_parse(&record->doc, record->line.data, record->line.length, &cause))
         return fail(&record->bad, "%s; each line must be one object, as `jq -c` writes them", cause.message);
@@ -93,10 +95,31 @@ void record_render(struct record *record, struct str *out)
             str_putc(out, ',');
         str_append(out, begin, value + length - begin);
     }
-    if (out->length > empty && json_count(added))
+    size_t begin = record->unwritten + (record->added.data[record->unwritten] == ',');
+    if (out->length > empty && record->added.data[begin] != '}')
         str_putc(out, ',');
-    str_append(out, record->added.data + 1, record->added.length - 1);
+    str_append(out, record->added.data + begin, record->added.length - begin);
     str_putc(out, '\n');
+}
+
+void record_drop(struct record *record, const char *field)
+{
+    if (!record_get(record, field).doc)
+        return;
+    emit_null(&record->added, field);
+    record->unwritten = record->added.length;
+}
+
+void record_drop_results(struct record *record)
+{
+    static const char *const answer[] = {"move", "legal", "error", "latency_ms", "player", "player_id"};
+    static const char *const scores[] = {SCORE_FIELDS}, *const tokens[] = {TOKEN_FIELDS};
+    for (int i = 0; i < LENGTH(answer) && record_get(record, "move").doc; i++)
+        record_drop(record, answer[i]);
+    for (int i = 0; i < LENGTH(scores); i++)
+        record_drop(record, scores[i]);
+    for (int i = 0; i < LENGTH(tokens) && record_get(record, "token_version").doc; i++)
+        record_drop(record, tokens[i]);
 }
 
 const char *split_name(enum split split)

@@ -12,7 +12,9 @@ struct record {
     /* An open object for the filter's own fields: emit_long(&record->added, "regret_cp", 35). */
     struct str added;
     struct json_doc added_doc;
+    size_t unwritten; /* the start of `added`, where record_drop names its fields */
 
+    bool left_out;    /* a stage is to count the record as skipped, and write nothing */
     struct error bad; /* set by whoever finds the record unusable */
 };
 
@@ -25,6 +27,12 @@ struct json record_get(const struct record *record, const char *field);
 /* Appends the finished line to `out`: the fields as they were written, then the added ones. An added field
  * removes its older self, and with it the fields that were derived from that. Call it once. */
 void record_render(struct record *record, struct str *out);
+
+/* Removes a field as replacing it would, but writes nothing in its place. These go before any field is added.
+ */
+void record_drop(struct record *record, const char *field);
+void record_drop_results(
+    struct record *record); /* what a player, a judge or a tokenizer made of the position */
 
 #define SPLIT_WORDS "train|validation|test"
 enum split { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT };

@@ -52,7 +52,7 @@ static void work_batch(void *context, int slot, int worker)
     }
     for (int i = 0; i < batch->count; i++) {
         str_clear(&batch->lines[i]);
-        if (!batch->records[i].bad.failed)
+        if (!batch->records[i].bad.failed && !batch->records[i].left_out)
             record_render(&batch->records[i], &batch->lines[i]);
     }
 }
@@ -61,6 +61,8 @@ static void write_outcome(struct filter *filter, const struct record *record, co
 {
     if (record->bad.failed)
         filter_reject(filter, record);
+    else if (!line->length)
+        filter->skipped++;
     else
         filter_write_text(filter, line->data, line->length, 1);
 }

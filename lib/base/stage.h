@@ -9,8 +9,8 @@ struct stage {
     const char *settings; /* for --journal: a JSON object of all that shapes the results */
     void *context;
 
-    /* Emits into each record's `added`, or sets its `bad`. Returns false only if the program cannot go on.
-     * Runs on several threads at once; `worker` < jobs names this one. */
+    /* Emits into each record's `added`, or sets its `bad` or `left_out`. Returns false only if the program
+     * cannot go on. Runs on several threads at once; `worker` < jobs names this one. */
     bool (*work)(void *context, int worker, struct record **records, int count, struct error *err);
 };
 

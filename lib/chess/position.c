@@ -103,6 +103,18 @@ void position_add_id(struct record *record, const struct position *position)
         emit_string(&record->added, "position_id", position->id);
 }
 
+void position_emit_teacher(const struct scored_moves *moves, struct str *out)
+{
+    emit_open(out, "teacher_moves", '[');
+    for (int i = 0; i < moves->count; i++) {
+        emit_open(out, NULL, '{');
+        emit_string(out, "move", uci_of(moves->moves[i].move).text);
+        emit_long(out, "score_cp", moves->moves[i].score_cp);
+        emit_close(out, '}');
+    }
+    emit_close(out, ']');
+}
+
 static bool has_target(const struct record *record, const struct position *position, enum target source)
 {
     return source == TARGET_TEACHER ? position->teacher.count > 0

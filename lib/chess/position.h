@@ -33,6 +33,9 @@ bool position_read_answer(struct record *record, struct move *move);
 /* Emits `position_id` into record->added, unless the record has one. */
 void position_add_id(struct record *record, const struct position *position);
 
+/* Emits `teacher_moves` into an open object. */
+void position_emit_teacher(const struct scored_moves *moves, struct str *out);
+
 /* For OPT_CHOICE("target", ...), whose variable starts as TARGET_FIRST_PRESENT. */
 #define TARGET_WORDS "teacher_moves|target_move|solution|played"
 enum target { TARGET_FIRST_PRESENT = -1, TARGET_TEACHER, TARGET_MOVE, TARGET_SOLUTION, TARGET_PLAYED };

@@ -182,14 +182,7 @@ enum search_status teacher_search(struct teacher *teacher, int worker, const str
 
 void teacher_emit_label(const struct teacher *teacher, const struct scored_moves *moves, struct str *out)
 {
-    emit_open(out, "teacher_moves", '[');
-    for (int i = 0; i < moves->count; i++) {
-        emit_open(out, NULL, '{');
-        emit_string(out, "move", uci_of(moves->moves[i].move).text);
-        emit_long(out, "score_cp", moves->moves[i].score_cp);
-        emit_close(out, '}');
-    }
-    emit_close(out, ']');
+    position_emit_teacher(moves, out);
     emit_string(out, "teacher_id", teacher->id.hex);
 }
 

@@ -1,0 +1,27 @@
+#include "base/ordered.h"
+#include "chess/board.h"
+#include "data/evals.h"
+
+int main(int argc, char **argv)
+{
+    struct filter filter = {.unit = "positions"};
+    struct eval_plan plan = {.multipv = 3, .jobs = processor_count()};
+    const struct option options[] = {
+        OPT_LONG("multipv", &plan.multipv, 1, MAX_MOVES,
+                 "keep at most N moves, from the deepest search that has N"),
+        OPT_LONG("minimum-depth", &plan.minimum_depth, 0, 1000, "use no shallower search"),
+        OPT_JOBS(&plan.jobs, "threads; they do not change the output"),
+        OPT_FILTER(&filter),
+        OPT_END,
+    };
+    struct command command = {
+        .name = "eval-read",
+        .operands = "[FILE...]",
+        .summary = "Read Lichess's evaluation dump, and write each position with its teacher_moves.",
+        .example = "eval-read --limit 1000000 lichess_db_eval.jsonl.zst | split > data.jsonl",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+    write_evals(&filter, &plan);
+    return filter_end(&filter);
+}

@@ -1,0 +1,12 @@
+/* Lichess's evaluation dump as labelled positions. */
+#pragma once
+
+#include "base/filter.h"
+
+struct eval_plan {
+    long multipv, minimum_depth, jobs;
+};
+
+/* A line of another shape is a bad record. A position that is impossible or finished, or has no evaluation to
+ * use, is counted and left out: the dump has such. */
+void write_evals(struct filter *filter, const struct eval_plan *plan);

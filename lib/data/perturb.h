@@ -1,0 +1,13 @@
+/* The same problem in another form: a position changed so that no good player's answer should suffer. */
+#pragma once
+
+#include "base/filter.h"
+
+struct perturb_plan {
+    bool flip, mirror, counters;
+    bool originals; /* choose the same records, but leave their positions alone */
+    long seed;
+};
+
+/* To mirror, it reads all the input first, since a puzzle is written whole or not at all. */
+void write_perturbed(struct filter *filter, const struct perturb_plan *plan);
