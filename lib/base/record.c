@@ -8,11 +8,12 @@
 #define SCORE_FIELDS "judge_id", "best_score_cp", "move_score_cp", "regret_cp"
 #define TOKEN_FIELDS "token_version", "objective", "prompt_ids", "answers", "template", "tokenizer"
 
-/* Each row is a field, then those that go stale when it is replaced. */
+/* Each row is a field, then those that go stale when it is replaced, or is stale by an earlier row. */
 static const char *const derived[][16] = {
     {"teacher_moves", "teacher_id", "target_move", SCORE_FIELDS, TOKEN_FIELDS},
     {"move", "raw_output", "prompt", "prompt_id", "scores", "prompt_tokens", "output_tokens", "selection",
-     "checkpoint_run_id", "checkpoint_step", SCORE_FIELDS},
+     "checkpoint_run_id", "checkpoint_step", "mode_id", SCORE_FIELDS},
+    {"mode_id", "mode", "max_attempts", "temperature", "prompted", "judge_engine", "right_moves", "correct", "replies"},
 };
 
 bool record_parse(struct record *record)
@@ -58,16 +59,22 @@ static bool replaces_any(const struct record *record, struct json added)
     return false;
 }
 
+static bool follows_any(const char *field, const bool *replaced)
+{
+    for (int row = 0; row < LENGTH(derived); row++)
+        for (int i = 1; replaced[row] && derived[row][i]; i++)
+            if (!strcmp(field, derived[row][i]))
+                return true;
+    return false;
+}
+
 static bool is_stale(struct json key, struct json added, const bool *replaced)
 {
     for (struct json own = json_first(added); own.doc; own = json_next(own))
         if (json_equals(key, name_of(own).text))
             return true;
-    for (int row = 0; row < LENGTH(derived); row++)
-        for (int i = 1; replaced[row] && derived[row][i]; i++)
-            if (json_equals(key, derived[row][i]))
-                return true;
-    return false;
+    struct name name;
+    return json_chars(key, name.text, sizeof name.text) && follows_any(name.text, replaced);
 }
 
 void record_render(struct record *record, struct str *out)
@@ -77,10 +84,10 @@ void record_render(struct record *record, struct str *out)
     if (!json_parse(&record->added_doc, record->added.data, record->added.length, &err))
         die("internal error: added fields are %s", err.message);
     struct json added = json_root(&record->added_doc);
-    bool replaces = replaces_any(record, added), replaced[LENGTH(derived)];
-    for (int row = 0; row < LENGTH(derived); row++)
-        replaced[row] =
-            replaces && json_get(added, derived[row][0]).doc && record_get(record, derived[row][0]).doc;
+    bool replaces = replaces_any(record, added), replaced[LENGTH(derived)] = {0};
+    for (int row = 0; replaces && row < LENGTH(derived); row++)
+        replaced[row] = record_get(record, derived[row][0]).doc &&
+                        (json_get(added, derived[row][0]).doc || follows_any(derived[row][0], replaced));
 
     str_putc(out, '{');
     size_t empty = out->length;

@@ -5,8 +5,7 @@
 
 #include "chess/notation.h"
 
-/* The width in bytes of the white space that `text` begins with, or 0. Models do write no-break spaces. */
-static size_t space_width(const char *text, const char *end)
+size_t space_width(const char *text, const char *end)
 {
     utf8proc_int32_t code;
     long width = utf8proc_iterate((const utf8proc_uint8_t *)text, end - text, &code);

@@ -46,6 +46,10 @@ struct refusal {
 struct request {
     struct board board; /* with a legal move */
 
+    /* For a position that is asked again; else zeros. The simple players heed them. */
+    int attempt;          /* the earlier answers, so that a random choice is made afresh */
+    struct move rejected; /* a legal move that is not to be chosen, if there is another */
+
     /* In a game; else zeros. */
     const struct game *game; /* which has reached `board` */
     int opening_plies;

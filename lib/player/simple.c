@@ -32,11 +32,14 @@ static int greed(const struct board *board, struct move move)
 }
 
 /* One of the moves of highest value, each as likely as the others. */
-static struct move choose(const struct simple_player *self, const struct board *board)
+static struct move choose(const struct simple_player *self, const struct request *request)
 {
+    const struct board *board = &request->board;
     struct move_list legal, best = {0};
     legal_moves(board, &legal);
     for (int i = 0, highest = INT_MIN; i < legal.count; i++) {
+        if (legal.count > 1 && same_move(legal.moves[i], request->rejected))
+            continue;
         int value = self->value(board, legal.moves[i]);
         if (value > highest)
             highest = value, best.count = 0;
@@ -44,6 +47,8 @@ static struct move choose(const struct simple_player *self, const struct board *
             best.moves[best.count++] = legal.moves[i];
     }
     struct rng rng = {hash_string(self->seed, fen_of(board).text)};
+    if (request->attempt)
+        rng.state = hash_mix(rng.state, request->attempt);
     return best.moves[rng_below(&rng, best.count)];
 }
 
@@ -52,7 +57,7 @@ static void answer(struct batch_player *self, struct request **requests, int cou
     for (int i = 0; i < count; i++) {
         double began = clock_seconds();
         struct reply *reply = &requests[i]->reply;
-        str_puts(&reply->text, uci_of(choose((struct simple_player *)self, &requests[i]->board)).text);
+        str_puts(&reply->text, uci_of(choose((struct simple_player *)self, requests[i])).text);
         reply->latency_ms = 1000 * (clock_seconds() - began);
     }
 }

@@ -42,6 +42,8 @@ static bool set_for_engine(struct engine_settings *e, const char *key, const cha
     if (!strncasecmp(key, "option.", strlen("option.")))
         return option_set(keys, "option.NAME", key + strlen("option."), err) &&
                option_set(keys, "option.NAME", value, err);
+    if (!strcmp(key, "skill"))
+        return set_for_engine(e, "option.Skill Level", value, err);
     if (!strcmp(key, "elo") && !strcasecmp(value, "min")) {
         e->elo = ELO_MIN;
         return true;

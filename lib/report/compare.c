@@ -9,7 +9,7 @@
 
 #define MISS 0.05
 
-static const struct trial *const trials[] = {&games_trial, &moves_trial};
+static const struct trial *const trials[] = {&games_trial, &puzzles_trial, &moves_trial};
 
 struct run {
     const char *file;
@@ -86,7 +86,7 @@ bool compare_add(struct comparison *c, int index, struct record *record, struct 
         if (trials[i]->kind == kind)
             trial = trials[i];
     if (!trial)
-        return fail(&record->bad, "not a move or a game; gen-move and elo-play write those");
+        return fail(&record->bad, "not a move or a game; gen-move, puzzle-solve and elo-play write those");
     if (c->trial && c->trial != trial)
         return fail(err, "%s:%ld: mixed kinds: %s, then %s", record->file, record->line_number,
                     c->trial->kind->name, kind->name);
@@ -167,6 +167,8 @@ static bool pair_up(struct comparison *c, struct error *err)
         if (x->setting != y->setting || (x->form == y->form && x->label != y->label))
             return fail(err, "%s:%ld and %s:%ld: %s %s", a->file, x->line, b->file, y->line, x->key,
                         x->setting != y->setting ? c->trial->other_setting : c->trial->other_label);
+    for (struct run *run = a; c->trial->gather && run <= b; run++)
+        c->trial->gather(run->samples, run->count);
     return true;
 }
 

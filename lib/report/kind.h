@@ -2,6 +2,7 @@
  * Each turns a group of its records into one JSON summary, and draws pages from such summaries alone. */
 #pragma once
 
+#include "report/chart.h"
 #include "report/page.h"
 #include "report/report.h"
 #include "report/stats.h"
@@ -34,9 +35,9 @@ struct kind {
     show_function *show_appendix; /* or NULL: what a web page adds, after every kind's results */
 };
 
-extern const struct kind games_kind, moves_kind, training_kind, positions_kind;
+extern const struct kind games_kind, puzzles_kind, moves_kind, training_kind, positions_kind;
 
-show_function show_games, show_moves, show_examples, show_training, show_positions;
+show_function show_games, show_puzzles, show_moves, show_examples, show_training, show_positions;
 const char *player_title(struct page *page, struct json summary);
 const char *game_player_title(struct page *page, struct json who); /* of a game's record, or a summary */
 
@@ -94,3 +95,11 @@ struct metric {
 };
 
 struct estimate estimate_at(struct json figures, const char *key); /* a figure, with its interval */
+
+struct bar bar_for(struct page *page, const char *name, struct estimate estimate, enum unit unit);
+void chart_against_chance(struct page *page, const struct metric *metric, double chance, const struct bar *bars,
+                          int count);
+
+/* Shows together the summaries that agree in all of `keys`, which NULL ends. Returns the number of sets. */
+int show_alike(struct page *page, const struct json *summaries, int count, const char *const *keys,
+               show_function *show);

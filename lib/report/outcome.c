@@ -32,24 +32,29 @@ static bool is_exactly(struct json raw_output, struct move move)
     return json_equals(raw_output, answer) || json_equals(raw_output, answer + 1);
 }
 
-/* Leaves the null move if the answer did not parse. `legal` is not trusted, but it must agree. */
-static bool read_move(struct record *record, const struct board *board, struct move *move, struct outcome *o)
+bool answer_read(struct record *record, const struct board *board, struct move *move, bool *legal)
 {
     if (!position_read_answer(record, move))
         return false;
-    struct json legal = record_get(record, "legal");
-    o->parsed = json_present(record_get(record, "move"));
-    o->legal = o->parsed && is_legal(board, *move);
-    return !json_present(legal) || (json_type(legal) == JSON_BOOL && json_is_true(legal) == o->legal) ||
-           fail(&record->bad, "legal should be %s for this move and fen", o->legal ? "true" : "false");
+    struct json claim = record_get(record, "legal");
+    *legal = json_present(record_get(record, "move")) && is_legal(board, *move);
+    return !json_present(claim) || (json_type(claim) == JSON_BOOL && json_is_true(claim) == *legal) ||
+           fail(&record->bad, "legal should be %s for this move and fen", *legal ? "true" : "false");
+}
+
+bool is_constrained(const struct record *record)
+{
+    return json_equals(record_get(record, "selection"), "legal-rerank");
 }
 
 static bool judge_move(struct record *record, const struct position *position, enum target source,
                        struct outcome *o)
 {
     struct move move;
-    if (!read_move(record, &position->board, &move, o))
+    bool legal;
+    if (!answer_read(record, &position->board, &move, &legal))
         return false;
+    o->parsed = json_present(record_get(record, "move")), o->legal = legal;
     struct move_list list;
     legal_moves(&position->board, &list);
     o->legal_moves = list.count;
@@ -95,7 +100,7 @@ static bool read_regret(struct record *record, struct outcome *o)
 
 bool outcome_read(struct record *record, enum target source, struct position *position, struct outcome *o)
 {
-    *o = (struct outcome){.constrained = json_equals(record_get(record, "selection"), "legal-rerank")};
+    *o = (struct outcome){.constrained = is_constrained(record)};
     return place_read(record, position, &o->place) && judge_move(record, position, source, o) &&
            read_regret(record, o) && field_amount(record, "latency_ms", &o->latency_ms);
 }

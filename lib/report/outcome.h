@@ -41,3 +41,8 @@ struct outcome {
 bool outcome_read(struct record *record, enum target source, struct position *position, struct outcome *o);
 
 double outcome_value(const struct outcome *o, enum move_metric metric); /* NAN if it does not count there */
+
+/* `move`, or the null move. The record's `legal` is not trusted, but it must agree. False after setting
+ * record->bad. */
+bool answer_read(struct record *record, const struct board *board, struct move *move, bool *legal);
+bool is_constrained(const struct record *record); /* its player picks among the legal moves */

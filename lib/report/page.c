@@ -97,6 +97,11 @@ const char *page_number(struct page *page, double value, enum unit unit)
     }
 }
 
+const char *page_count(struct page *page, double count, const char *noun)
+{
+    return page_format(page, "%s %s%s", page_number(page, count, UNIT_COUNT), noun, count == 1 ? "" : "s");
+}
+
 const char *page_range(struct page *page, double lower, double upper, enum unit unit)
 {
     if (isnan(lower))

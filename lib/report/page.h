@@ -42,6 +42,7 @@ const char *page_value(struct page *page, struct json value);
 enum unit { UNIT_COUNT, UNIT_PERCENT, UNIT_LOSS, UNIT_AMOUNT, UNIT_BYTES };
 const char *page_number(struct page *page, double value, enum unit unit); /* "-" for a NAN */
 
+const char *page_count(struct page *page, double count, const char *noun); /* "1 game", "2 games" */
 const char *page_range(struct page *page, double lower, double upper, enum unit unit); /* NULL for a NAN */
 
 /* page_value and page_number of an object's member. */

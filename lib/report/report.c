@@ -9,7 +9,7 @@
 #include "report/replay.h"
 
 /* A record is of the first kind that claims it. */
-static const struct kind *const kinds[] = {&games_kind, &moves_kind, &training_kind, &positions_kind};
+static const struct kind *const kinds[] = {&games_kind, &puzzles_kind, &moves_kind, &training_kind, &positions_kind};
 
 struct group {
     const struct kind *kind;
@@ -70,7 +70,7 @@ bool report_identify(const struct kind *kind, struct record *record, struct str 
     emit_string(out, "kind", kind->name);
     for (const char *const *field = kind->identity; *field; field++) {
         struct json value = record_get(record, *field);
-        if (json_type(value) >= JSON_ARRAY)
+        if (json_type(value) >= JSON_ARRAY && strcmp(*field, "perturbations") != 0)
             return fail(&record->bad, "%s is not a string", *field);
         emit_respelled(out, *field, value);
     }

@@ -49,7 +49,7 @@ static void add_row(struct table *table, struct page *page, const struct measure
 
 static void name_run(struct page *page, const char *letter, struct json run)
 {
-    static const char *const details[] = {"selection", "context", "player_id", NULL};
+    static const char *const details[] = {"selection", "context", "mode", "player_id", NULL};
     const char *text = page_format(page, "%s: %s", letter, player_title(page, run));
     for (const char *const *key = details; *key; key++)
         if (json_present(json_get(run, *key)))
@@ -68,9 +68,8 @@ void show_contrasts(struct page *page, const struct trial *trial, struct json co
     page_note(page,
               page_format(page, "Ranges are paired %.5g%% intervals; rates differ by percentage points.",
                           100 * number_at(comparison, "confidence")));
-    if (trial->needs_both)
-        page_note(page,
-                  "A row covers the positions where both have a value: for most regrets, a legal move.");
+    if (trial->note)
+        page_note(page, trial->note);
     if (number_at(comparison, "altered_positions") > 0)
         page_note(page, page_format(page, "Positions that B has mirrored or otherwise altered: %s.",
                                     page_figure(page, comparison, "altered_positions", UNIT_COUNT)));

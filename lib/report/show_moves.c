@@ -1,7 +1,4 @@
 /* The section of a page that sets players side by side. */
-#include <math.h>
-#include <string.h>
-
 #include "base/memory.h"
 #include "report/chart.h"
 #include "report/kind.h"
@@ -97,8 +94,7 @@ const char *player_title(struct page *page, struct json summary)
 static struct bar bar_of(struct view view, int player, const struct metric *metric)
 {
     struct estimate e = estimate_at(figures(view, player), metric->key);
-    return (struct bar){player_title(view.page, view.players[player]),
-                        page_number(view.page, e.value, metric->unit), e.value, e.lower, e.upper};
+    return bar_for(view.page, player_title(view.page, view.players[player]), e, metric->unit);
 }
 
 static double by_chance(struct view view, const struct metric *metric)
@@ -150,9 +146,7 @@ static struct table begin_table(struct view view)
 
 static const char *count_of(struct view view, int player, const char *key, const char *noun)
 {
-    double count = number_at(figures(view, player), key);
-    return page_format(view.page, "%s %s%s", page_number(view.page, count, UNIT_COUNT), noun,
-                       count == 1 ? "" : "s");
+    return page_count(view.page, number_at(figures(view, player), key), noun);
 }
 
 static const char *describe_slice(struct view view, const char *name)
@@ -219,10 +213,7 @@ static void show_charts(struct view view, const struct metric *metrics)
                 bars[i].name =
                     page_format(view.page, "%s, on %s", bars[i].name, count_of(view, i, scored.key, "move"));
         }
-        double chance = by_chance(view, metric);
-        const char *key = page_format(view.page, "random %s", page_number(view.page, chance, metric->unit));
-        chart_intervals(view.page->out, &(struct bars){metric->chart_title, metric->unit == UNIT_PERCENT,
-                                                       isnan(chance) ? NULL : key, chance, bars, view.count});
+        chart_against_chance(view.page, metric, by_chance(view, metric), bars, view.count);
     }
     free(bars);
 }
@@ -258,9 +249,11 @@ static void show_heading(struct view view)
         page_warning(page, "these figures mix the train split with held-out positions.");
 }
 
-static void show_comparison(struct view view)
+static void show_comparison(struct page *page, const struct json *players, int count)
 {
-    struct page *page = view.page;
+    struct view view = {page, players, count, true, {-1, -1}};
+    for (int i = 0; i < count; i++)
+        view.random_column &= !json_equals(json_get(players[i], "player"), "random");
     show_heading(view);
     if (!page->html) {
         show_table(view);
@@ -279,29 +272,7 @@ static void show_comparison(struct view view)
 
 void show_moves(struct page *page, const struct json *summaries, int count)
 {
-    const char **trials = xcalloc(count, sizeof *trials); /* what each player met; NULL once it is shown */
-    for (int i = 0; i < count; i++)
-        trials[i] = page_format(page, "%s\n%s\n%s", page_field(page, summaries[i], "positions_id"),
-                                page_field(page, summaries[i], "teacher_id"),
-                                page_field(page, summaries[i], "judge_id"));
-    struct json *players = xcalloc(count, sizeof *players);
-    int tables = 0;
-    for (int first = 0; first < count; first++) {
-        const char *trial = trials[first];
-        struct view view = {page, players, 0, true, {-1, -1}};
-        for (int i = first; trial && i < count; i++)
-            if (trials[i] && !strcmp(trials[i], trial)) {
-                players[view.count++] = summaries[i];
-                view.random_column &= !json_equals(json_get(summaries[i], "player"), "random");
-                trials[i] = NULL;
-            }
-        if (view.count) {
-            show_comparison(view);
-            tables++;
-        }
-    }
-    if (tables > 1)
+    static const char *const shared[] = {"positions_id", "teacher_id", "judge_id", NULL};
+    if (show_alike(page, summaries, count, shared, show_comparison) > 1)
         page_warning(page, "these tables differ in positions, teacher or judge. Compare within one only.");
-    free(players);
-    free(trials);
 }

@@ -17,6 +17,7 @@ struct sample {
     uint64_t form;    /* may differ: the position may be mirrored */
     uint64_t label;   /* must be equal in the two, if their forms are */
     double opponent_rating;
+    long cluster_size; /* of a puzzle: the positions that make it whole */
     struct share shares[MOST_MEASURES];
     long line;
 };
@@ -30,15 +31,22 @@ struct trial {
     const struct measure *measures;
     int measure_count;
     bool needs_both; /* a pair counts towards a measure only if both runs have a value */
+    const char *note; /* or NULL: tells a reader what each row covers */
 
     /* Fills in a zeroed sample. False after setting record->bad. */
     bool (*read)(struct record *record, const struct report_settings *settings, struct sample *sample);
+
+    /* Or NULL: settles the shares that depend on a whole cluster, given one run's samples by key. */
+    void (*gather)(struct sample *samples, size_t count);
 
     /* Or NULL: turns some contrasts into figures of another scale, given one run's samples. */
     void (*rescale)(struct contrast *contrasts, const struct sample *samples, size_t count);
 };
 
-extern const struct trial games_trial, moves_trial;
+extern const struct trial games_trial, puzzles_trial, moves_trial;
+
+/* A hash of the pieces as the mover sees them, which swapping the colours or the wings leaves as it is. */
+uint64_t shape_of(const struct board *board);
 
 /* Draws the JSON that compare_write makes. */
 void show_contrasts(struct page *page, const struct trial *trial, struct json comparison);

@@ -8,8 +8,7 @@
 
 _Static_assert((int)MOVE_METRICS <= (int)MOST_MEASURES, "a sample has no room for every metric");
 
-/* A hash of the pieces as the mover sees them, which swapping the colours or the wings leaves as it is. */
-static uint64_t shape_of(const struct board *board)
+uint64_t shape_of(const struct board *board)
 {
     uint64_t hashes[2] = {0};
     for (int mirror = 0; mirror < 2; mirror++)
@@ -59,5 +58,6 @@ const struct trial moves_trial = {
     .measures = move_measures,
     .measure_count = MOVE_METRICS,
     .needs_both = true,
+    .note = "A row covers the positions where both have a value: for most regrets, a legal move.",
     .read = read_sample,
 };

@@ -1,0 +1,141 @@
+#include "puzzle/judge.h"
+
+#include "base/memory.h"
+#include "puzzle/mate.h"
+
+static struct board played(const struct task *task, struct move move)
+{
+    struct board after = task->position.board;
+    make_move(&after, move);
+    return after;
+}
+
+void hearing_open(struct hearing *hearing, const struct task *task, bool blind)
+{
+    int moves = mates_in(&task->position.board, PROVEN_MOVES);
+    bool proven = moves != NO_MATE;
+    *hearing = (struct hearing){task, blind, .before = {proven ? SOLVER_MATES : NOBODY_MATES, moves}};
+    struct move_list legal, *solutions = &hearing->solutions;
+    legal_moves(&task->position.board, &legal);
+    for (const struct move *move = legal.moves; move < legal.moves + legal.count; move++) {
+        struct board after = played(task, *move);
+        if ((same_move(*move, task->solution) && !(blind && proven)) ||
+            (proven && mated_in(&after, moves - 1) != NO_MATE))
+            solutions->moves[solutions->count++] = *move;
+    }
+}
+
+static struct search limits_of(const struct judge *judge)
+{
+    return (struct search){.depth = judge->settings.depth, .movetime_ms = judge->settings.movetime_ms};
+}
+
+static enum search_status consult(struct judge *judge, const struct board *board, bool solver_moves,
+                                  struct outlook *outlook, struct error *err)
+{
+    *outlook = (struct outlook){.searched = true};
+    if (board_ending(board) != NOT_ENDED)
+        return SEARCH_OK;
+    struct fen fen = fen_of(board);
+    struct search search = limits_of(judge);
+    search.fen = fen.text;
+    if (!judge->pool && !(judge->pool = stockfish_open(judge->stockfish, 1, &search, err)))
+        return SEARCH_BAD_ENGINE;
+    judge->searches++;
+    struct search_result result;
+    enum search_status status = pool_search(judge->pool, 0, &search, &result, err);
+    if (status != SEARCH_OK)
+        return status;
+    if (!result.found.count) {
+        error_set(err, "%s gave no score for %s", pool_name(judge->pool), fen.text);
+        return SEARCH_BAD_POSITION;
+    }
+    int score = result.found.lines[0].score_cp;
+    if (abs(score) > MATE_CP / 2)
+        *outlook = (struct outlook){(score > 0) == solver_moves ? SOLVER_MATES : OPPONENT_MATES,
+                                    MATE_CP - abs(score), true};
+    return SEARCH_OK;
+}
+
+static struct outlook prove(const struct board *after)
+{
+    int moves = mated_in(after, PROVEN_MOVES);
+    if (moves != NO_MATE)
+        return (struct outlook){SOLVER_MATES, moves, false};
+    moves = mates_in(after, PROVEN_MOVES);
+    return (struct outlook){moves == NO_MATE ? NOBODY_MATES : OPPONENT_MATES, moves, false};
+}
+
+static bool is_listed(const struct move_list *list, struct move move)
+{
+    for (int i = 0; i < list->count; i++)
+        if (same_move(list->moves[i], move))
+            return true;
+    return false;
+}
+
+static enum search_status judge_by_engine(struct judge *judge, struct hearing *hearing, struct move move,
+                                          struct verdict *verdict, struct error *err)
+{
+    struct outlook *before = &hearing->before, *after = &verdict->after;
+    struct board board = played(hearing->task, move);
+    enum search_status status =
+        before->searched ? SEARCH_OK : consult(judge, &hearing->task->position.board, true, before, err);
+    *after = prove(&board);
+    if (status != SEARCH_OK || before->who != SOLVER_MATES)
+        return status;
+    if (after->who == NOBODY_MATES)
+        status = consult(judge, &board, false, after, err);
+    verdict->correct = after->who == SOLVER_MATES && after->moves < before->moves;
+    return status;
+}
+
+enum search_status judge_move(struct judge *judge, struct hearing *hearing, struct move move,
+                              struct verdict *verdict, struct error *err)
+{
+    *verdict = (struct verdict){.correct = is_listed(&hearing->solutions, move)};
+    bool settled = hearing->before.who == SOLVER_MATES && !hearing->before.searched;
+    if (!settled && !hearing->task->mateless && (hearing->blind || !verdict->correct)) {
+        enum search_status status = judge_by_engine(judge, hearing, move, verdict, err);
+        if (status != SEARCH_OK)
+            error_prefix(err, "the judge");
+        return status;
+    }
+    if (hearing->blind && !verdict->correct) {
+        struct board board = played(hearing->task, move);
+        verdict->after = prove(&board);
+    }
+    return SEARCH_OK;
+}
+
+struct fingerprint judge_id(const struct judge *judge)
+{
+    char *description = xformat("puzzle judge proves %d depth %ld movetime %ld", PROVEN_MOVES,
+                                judge->settings.depth, judge->settings.movetime_ms);
+    struct fingerprint id = fingerprint_of(description);
+    free(description);
+    return id;
+}
+
+const char *judge_engine(const struct judge *judge)
+{
+    return judge->pool ? pool_name(judge->pool) : NULL;
+}
+
+void judge_emit_facts(const struct judge *judge, struct str *facts)
+{
+    emit_open(facts, "judge", '{');
+    emit_string(facts, "id", judge_id(judge).hex);
+    emit_long(facts, "searches", judge->searches);
+    if (judge->pool) {
+        struct search limits = limits_of(judge);
+        pool_emit_identity(judge->pool, &limits, facts);
+        pool_emit_usage(judge->pool, facts);
+    }
+    emit_close(facts, '}');
+}
+
+void judge_free(struct judge *judge)
+{
+    pool_close(judge->pool);
+}

@@ -1,0 +1,51 @@
+/* Whether a move solves a puzzle's position. docs/puzzles.md gives the rules. One thread uses a judge. */
+#pragma once
+
+#include "engine/stockfish.h"
+#include "puzzle/task.h"
+
+struct judge_settings {
+    long depth, movetime_ms; /* of Stockfish's searches */
+};
+
+#define JUDGE_DEFAULTS .depth = 20, .movetime_ms = 10000
+
+struct judge { /* zeroed at first, but for the first two */
+    struct judge_settings settings;
+    const struct stockfish_settings *stockfish;
+
+    /* Private. */
+    struct pool *pool; /* NULL until the first search */
+    long searches;
+};
+
+/* Who forces mate, and in how many moves of their own. */
+struct outlook {
+    enum { NOBODY_MATES, SOLVER_MATES, OPPONENT_MATES } who;
+    int moves;
+    bool searched; /* by Stockfish; else NOBODY_MATES only means not within PROVEN_MOVES */
+};
+
+/* What the judge knows of one position. */
+struct hearing {
+    const struct task *task;
+    bool blind; /* as modulo's critic: where there is a mate, the recorded move must prove itself too */
+    struct outlook before;
+    struct move_list solutions; /* the moves that are right with no word from Stockfish */
+};
+
+struct verdict {
+    bool correct;
+    struct outlook after; /* of a wrong move in a blind hearing */
+};
+
+void hearing_open(struct hearing *hearing, const struct task *task, bool blind);
+
+/* The move is legal. A status other than SEARCH_OK sets err. */
+enum search_status judge_move(struct judge *judge, struct hearing *hearing, struct move move,
+                              struct verdict *verdict, struct error *err);
+
+struct fingerprint judge_id(const struct judge *judge); /* of the rules and the settings, not the engine */
+const char *judge_engine(const struct judge *judge);    /* its `id name`; NULL if it was never needed */
+void judge_emit_facts(const struct judge *judge, struct str *facts); /* the manifest's `judge` */
+void judge_free(struct judge *judge);

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# usage: MODEL=NAME|ADAPTER=DIR|PLAYER=SPEC PUZZLES=FILES [CONFIG=FILE] [RUN=DIR] puzzles.sh
+# Solve the puzzles in all four modes, and print one table beside the published rows. A rerun resumes.
+source "$(dirname "$0")/common.sh"
+root=${bin%/bin}
+config=${CONFIG:-$root/configs/puzzles.ini} run=${RUN:-runs/puzzles}
+published=$root/data/published-puzzles.json
+modes=(normal cheating pass modulo)
+
+player=(${PLAYER:+--player "$PLAYER"} ${MODEL:+--model "$MODEL"} ${ADAPTER:+--adapter "$ADAPTER"})
+((${#player[@]})) || die "who is to solve them? Give MODEL=NAME, ADAPTER=DIR or PLAYER=SPEC"
+[[ -n ${PUZZLES:-} ]] || die "give PUZZLES=FILES; none come with chesspipe.
+The published set: $(jq -r .puzzles "$published")
+Millions more: lichess_db_puzzle.csv.zst, from https://database.lichess.org/#puzzles"
+
+files=("$PUZZLES")
+# shellcheck disable=SC2206 # a list of names and patterns
+[[ -e $PUZZLES ]] || files=($PUZZLES)
+for file in "${files[@]}"; do
+    [[ -f $file ]] || die "PUZZLES: $file is not a file"
+done
+
+puzzles() {
+    if [[ ${files[0]} == *.jsonl ]]; then jq -c . -- "${files[@]}"; else with puzzle-read -- "${files[@]}"; fi
+}
+
+# A journal is named by all that it depends on, so another player in the same folder loses nothing.
+solve() {
+    with puzzle-solve --mode "$1" "${player[@]}" --journal "$run/journals/$1-$key.jsonl" \
+        --manifest "$run/$1.json" "$run/puzzles.jsonl"
+}
+normal() { solve normal; }
+cheating() { solve cheating; }
+pass() { solve pass; }
+modulo() { solve modulo; }
+
+begin "${files[@]}"
+history+=$(realpath -- "${files[@]}" | sha256sum)
+stage puzzles
+[[ -s $run/puzzles.jsonl ]] || die "PUZZLES: there are no puzzles in $PUZZLES"
+
+said=$(with puzzle-solve "${player[@]}" --manifest "$run/player.json" 2>&1 </dev/null) || die "$said"
+key=$(jq -c .player "$run/player.json" | cat -- - "$config" "$run/puzzles.jsonl" | sha256sum | cut -c -12)
+history=$key
+mkdir -p "$run/journals"
+rm -f "$run"/{report.html,report.jsonl,table.txt}
+records=() manifests=()
+for mode in "${modes[@]}"; do
+    stage "$mode"
+    records+=("$run/$mode.jsonl") manifests+=(--manifest "$run/$mode.json")
+done
+
+whole "$run/report.html" with report --format html "${manifests[@]}" "${records[@]}"
+whole "$run/report.jsonl" with report --format json "${records[@]}"
+whole "$run/table.txt" jq -rs --slurpfile published "$published" -f "$root/pipelines/puzzles.jq" "$run/report.jsonl"
+cat "$run/table.txt"
+echo "Intervals, themes and ratings: $(realpath "$run/report.html")"
