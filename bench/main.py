@@ -15,6 +15,7 @@ import greedy
 import products
 import rerank
 import scaling
+import scratch
 import training
 from machine import Machine
 from race import ROOT, Bench, Failure, output_of
@@ -52,6 +53,7 @@ def main() -> None:
     groups: dict[str, Callable[[], list[Row]]] = {
         "products": lambda: products.rows(machine),
         "training": lambda: training.rows(bench, machine),
+        "scratch": lambda: scratch.rows(bench, machine),
         "scores": lambda: rerank.rows(bench, machine),
         "best-move": lambda: rerank.best_move_rows(bench, *args.trained or trained(bench)),
         "greedy": lambda: greedy.rows(bench, machine),

@@ -2,17 +2,20 @@
 
 usage: peer.py probe DEVICE | create SHAPE MODEL ADAPTER
        peer.py train|rerank DEVICE MODEL ADAPTER RECORDS | greedy DTYPE MODEL PROMPTS | multiply
+       peer.py board MODEL RECORDS
 
-Those of the second line do their job for each line of stdin, and write a line of JSON for it.
-PEFT is imported only where it is used, so that it does not slow a start.
+Those of the last two lines do their job for each line of stdin, and write a line of JSON for it.
+PEFT and python-chess are imported only where they are used, so that they do not slow a start.
 """
 
 import functools
+import itertools
 import json
 import math
 import resource
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -139,6 +142,48 @@ def train(device: str, model_folder: str, adapter_folder: str, records_file: str
     serve(model, step)
 
 
+def board(model_folder: str, records_file: str) -> None:
+    """Tries both types and both kinds of attention on a few boards, then each micro-batch on all of them."""
+    import board_model
+
+    model = board_model.BoardModel(Path(model_folder))
+    tokens, moves = board_model.encode(read(records_file))
+    parameters = list(model.weights.values())
+    optimizer = torch.optim.AdamW(parameters, lr=3e-3, betas=(0.9, 0.98), weight_decay=0, fused=True)
+
+    def learn(count: int, micro_batch: int) -> float:
+        optimizer.zero_grad()
+        total = 0.0
+        for boards, answers in zip(
+            tokens[:count].split(micro_batch), moves[:count].split(micro_batch), strict=True
+        ):
+            loss = model.loss(boards, answers) * (len(boards) / count)
+            loss.backward()
+            total += loss.item()
+        return total
+
+    def seconds(count: int, micro_batch: int) -> float:
+        return min(timeit.repeat(lambda: learn(count, micro_batch), number=1, repeat=3))
+
+    def seconds_with(arithmetic: tuple[Any, bool]) -> float:
+        model.dtype, model.fused_attention = arithmetic
+        return seconds(32, 32)
+
+    choices = itertools.product((torch.float32, torch.bfloat16), (False, True))
+    model.dtype, model.fused_attention = min(choices, key=seconds_with)
+    sizes = [len(moves) >> halvings for halvings in range(6) if len(moves) >> halvings]
+    micro_batch = min(sizes, key=lambda size: seconds(len(moves), size))
+    chosen = {"attention": "fused" if model.fused_attention else "explicit", "micro_batch": micro_batch}
+
+    def step(_: str) -> dict[str, Any]:
+        loss = learn(len(moves), micro_batch)
+        norm = torch.nn.utils.clip_grad_norm_(parameters, 1)
+        optimizer.step()
+        return {"loss": loss, "grad_norm": norm.item()} | chosen
+
+    serve(model, step)
+
+
 def rerank(device: str, model_folder: str, adapter_folder: str, records_file: str) -> None:
     """The adapter is merged, for speed. The records are gen-move's, for their prompts and moves.
 
@@ -216,6 +261,6 @@ def multiply() -> None:
         print((time.perf_counter() - began) / len(weights), flush=True)
 
 
-JOBS: dict[str, Any] = {job.__name__: job for job in (probe, create, train, rerank, greedy, multiply)}
+JOBS: dict[str, Any] = {job.__name__: job for job in (probe, create, train, board, rerank, greedy, multiply)}
 transformers.logging.disable_progress_bar()
 JOBS[sys.argv[1]](*sys.argv[2:])

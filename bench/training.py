@@ -89,6 +89,13 @@ class Side:
         )
 
 
+def require_same_work(sides: list[Side]) -> None:
+    for key, tolerance in (("first_loss", 0.01), ("first_grad_norm", 0.05)):
+        values = [side.facts[key] for side in sides]
+        if not all(abs(value / values[0] - 1) < tolerance for value in values):
+            raise Failure(f"these did not do the same work, since each {key} differs: {values}")
+
+
 def race(
     bench: Bench, objective: str, ours: dict[str, tuple[list[str], str]], machine: Machine | None = None
 ) -> dict[str, Side]:
@@ -120,11 +127,7 @@ def race(
                     sides[name].seconds_a_flop.append(
                         machine.least_seconds(1, manifest["device"]["precision"])
                     )
-
-    for key, tolerance in (("first_loss", 0.01), ("first_grad_norm", 0.05)):
-        values = [side.facts[key] for side in sides.values()]
-        if not all(abs(value / values[0] - 1) < tolerance for value in values):
-            raise Failure(f"these did not do the same work, since each {key} differs: {values}")
+    require_same_work(list(sides.values()))
     return sides
 
 

@@ -153,16 +153,20 @@ struct tile_notes {
 template <class Share> struct query {
     extras<Share::PLAIN> with;
     int block, row, head;
-    bool real;  /* a team past the end repeats the last query, and writes nothing */
-    bool leads; /* this thread writes what its team has one of */
+    bool real; /* a team past the end repeats the last query, and writes nothing */
     token own;
 
     DEVICE query(const problem &a, int in_block) : with(a), block(in_block)
     {
         int wanted = block * QUERY_BLOCK + (int)threadIdx.x / Share::TEAM;
         row = min(wanted, a.q.rows - 1), head = (int)blockIdx.y, real = row == wanted;
-        leads = real && threadIdx.x % Share::TEAM == 0;
         own = with.token_in(a.slot[row]);
+    }
+
+    /* Does this thread write what its team has one of? */
+    DEVICE bool leads() const
+    {
+        return real && threadIdx.x % Share::TEAM == 0;
     }
 };
 
@@ -220,7 +224,7 @@ __global__ void __launch_bounds__(QUERY_BLOCK *Share::TEAM, Share::LEAST_BLOCKS)
     out.scale(1 / total);
     if (q.real)
         out.write(a.out, q.row, q.head, a.dim);
-    if (q.leads)
+    if (q.leads())
         a.lse.f32(q.row, q.head) = top + logf(total);
 }
 
@@ -245,13 +249,13 @@ __global__ void __launch_bounds__(QUERY_BLOCK *Share::TEAM, Share::LEAST_BLOCKS)
                 return;
             float weight = expf(score - lse);
             dq.add(scale * weight * (pull - delta), key);
-            if (q.with.biased() && q.leads)
+            if (q.with.biased() && q.leads())
                 a.dbiases.f32(first_of_share + q.head, other.place * a.period + q.own.place) +=
                     weight * (pull - delta);
         });
         if (q.real)
             dq.write(a.dq, q.row, q.head, a.dim);
-        if (q.leads)
+        if (q.leads())
             a.delta.f32(q.row, q.head) = delta;
     } while (!Share::PLAIN && (block += (int)gridDim.x) * QUERY_BLOCK < a.q.rows);
 }

@@ -1,0 +1,90 @@
+"""The board model in PyTorch and python-chess, for the benchmark and for the tests' reference values."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import chess
+import torch
+from safetensors.torch import load_file
+from torch.nn import functional
+
+OWN_CASTLING_ROOK, THEIR_CASTLING_ROOK, EN_PASSANT_SQUARE = 13, 14, 15
+BIAS_SCALE = 10
+
+
+def square_tokens(board: chess.Board) -> list[int]:
+    seen = board if board.turn == chess.WHITE else board.mirror()
+    tokens = [0] * 64
+    for square, piece in seen.piece_map().items():
+        tokens[square] = piece.piece_type + (0 if piece.color == chess.WHITE else 6)
+    for square in chess.SquareSet(seen.clean_castling_rights()):
+        tokens[square] = OWN_CASTLING_ROOK if square < 8 else THEIR_CASTLING_ROOK
+    if seen.has_legal_en_passant():
+        tokens[seen.ep_square] = EN_PASSANT_SQUARE
+    return tokens
+
+
+def move_token(board: chess.Board, move: chess.Move) -> int:
+    start, end = (
+        square if board.turn == chess.WHITE else chess.square_mirror(square)
+        for square in (move.from_square, move.to_square)
+    )
+    if move.promotion in (None, chess.QUEEN):
+        return int(64 * start + end)
+    return int(4096 + 9 * (start % 8) + 3 * (end % 8 - start % 8 + 1) + move.promotion - chess.KNIGHT)
+
+
+def encode(records: list[Any]) -> tuple[torch.Tensor, torch.Tensor]:
+    """The boards (B, 64), and their solutions (B)."""
+    pairs = [(chess.Board(r["fen"]), chess.Move.from_uci(r["solution"])) for r in records]
+    return torch.tensor([square_tokens(b) for b, _ in pairs]), torch.tensor([move_token(*p) for p in pairs])
+
+
+class BoardModel:
+    """The weights stay in FP32, whatever the type of the arithmetic."""
+
+    def __init__(self, folder: Path) -> None:
+        self.config = json.loads((folder / "config.json").read_text())
+        self.weights = {
+            name: w.requires_grad_() for name, w in load_file(folder / "model.safetensors").items()
+        }
+        self.device, self.dtype, self.fused_attention = torch.device("cpu"), torch.float32, False
+        ranks, files = torch.arange(64) // 8, torch.arange(64) % 8
+        self.offsets = 15 * (ranks - ranks[:, None] + 7) + files - files[:, None] + 7  # by query, then key
+
+    def weight(self, name: str) -> torch.Tensor:
+        return self.weights[f"{name}.weight"].to(self.dtype)
+
+    def norm(self, x: torch.Tensor, name: str) -> torch.Tensor:
+        return functional.layer_norm(x, x.shape[-1:], self.weight(name), eps=1e-5)
+
+    def attend(self, qkv: torch.Tensor, layer: int) -> torch.Tensor:
+        heads = self.config["n_head"]
+        q, k, v = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in qkv.chunk(3, -1))
+        table = BIAS_SCALE * self.weight("offset_bias")[layer * heads : (layer + 1) * heads]
+        bias = table.index_select(1, self.offsets.flatten()).view(1, heads, 64, 64)
+        if self.fused_attention:
+            out = functional.scaled_dot_product_attention(q, k, v, bias)
+        else:
+            out = ((q / math.sqrt(q.shape[-1])) @ k.mT).add_(bias).softmax(-1) @ v
+        return out.transpose(1, 2).flatten(2)
+
+    def logits(self, tokens: torch.Tensor) -> torch.Tensor:
+        """(B, 4168), in FP32."""
+        x = functional.embedding(tokens, self.weight("transformer.wte")) + self.weight("transformer.wpe")
+        for layer in range(self.config["n_layer"]):
+            block = f"transformer.h.{layer}"
+            qkv = self.norm(x, f"{block}.ln_1") @ self.weight(f"{block}.attn.c_attn")
+            x = x + self.attend(qkv, layer) @ self.weight(f"{block}.attn.c_proj")
+            inner = self.norm(x, f"{block}.ln_2") @ self.weight(f"{block}.mlp.c_fc")
+            x = x + functional.gelu(inner) @ self.weight(f"{block}.mlp.c_proj")
+        width = x.shape[-1]
+        head = functional.linear(self.norm(x, "transformer.ln_f"), self.weight("policy"))
+        starts, ends, underpromotions = head.split([width, width, 9], -1)
+        pairs = starts @ ends.mT / math.sqrt(width)
+        return torch.cat([pairs.flatten(1), underpromotions[:, 48:56].flatten(1)], 1).float()
+
+    def loss(self, tokens: torch.Tensor, moves: torch.Tensor) -> torch.Tensor:
+        return functional.cross_entropy(self.logits(tokens), moves)
