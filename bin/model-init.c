@@ -9,7 +9,8 @@ int main(int argc, char **argv)
     const char *out = NULL;
     long seed = DEFAULT_SEED;
     const struct option options[] = {
-        OPT_CHOICE("family", &shape.family, FAMILY_WORDS, "one that reads a FEN's characters, or the 64 squares"),
+        OPT_CHOICE("family", &shape.family, FAMILY_WORDS,
+                   "one that reads a FEN's characters, or the 64 squares"),
         OPT_STRING("out", &out, "DIR", "the model's folder, which must be new or empty"),
         OPT_LONG("width", &shape.width, 1, 1 << 14, "of a token's vector (default: 512, or for board 96)"),
         OPT_LONG("layers", &shape.layers, 1, 1024, "blocks (default: 8, or 6)"),

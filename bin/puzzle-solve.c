@@ -51,8 +51,10 @@ int main(int argc, char **argv)
     long batch_size = 16, own_tokens = model->max_new_tokens;
     model->max_new_tokens = 0;
     const struct option options[] = {
-        OPT_CHOICE("mode", &how.mode, MODE_WORDS, "ask once, once with a hint, until right, or with feedback"),
-        OPT_LONG("max-attempts", &how.max_attempts, 1, MOST_ATTEMPTS, "replies a position, in pass and modulo"),
+        OPT_CHOICE("mode", &how.mode, MODE_WORDS,
+                   "ask once, once with a hint, until right, or with feedback"),
+        OPT_LONG("max-attempts", &how.max_attempts, 1, MOST_ATTEMPTS,
+                 "replies a position, in pass and modulo"),
         OPT_STRING("player", &spec, "SPEC",
                    "random, material, stockfish[:skill=N,depth=N], uci:PATH or model:NAME[,adapter=DIR]"),
         OPT_MODEL_PLAYER(model),
@@ -77,7 +79,8 @@ int main(int argc, char **argv)
         .name = "puzzle-solve",
         .operands = "[FILE...]",
         .summary = "Ask a player for the move in each position of a puzzle, and judge its replies.",
-        .example = "puzzle-read puzzles.csv | puzzle-solve --mode modulo --model HuggingFaceTB/SmolLM2-135M | report",
+        .example =
+            "puzzle-read puzzles.csv | puzzle-solve --mode modulo --model HuggingFaceTB/SmolLM2-135M | report",
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);

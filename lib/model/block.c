@@ -42,7 +42,8 @@ static struct layer layer_at(const struct transformer *t, int index)
 void normalise(const struct transformer *t, struct mat out, struct mat x, struct mat weight)
 {
     const struct model *m = t->model;
-    (m->config.native ? m->be->ops->layernorm : m->be->ops->rmsnorm)(m->be, out, x, weight, m->config.norm_epsilon);
+    (m->config.native ? m->be->ops->layernorm : m->be->ops->rmsnorm)(m->be, out, x, weight,
+                                                                     m->config.norm_epsilon);
 }
 
 void normalise_backward(const struct transformer *t, struct mat dx, struct mat dweight, struct mat addend,
@@ -51,7 +52,8 @@ void normalise_backward(const struct transformer *t, struct mat dx, struct mat d
     const struct model *m = t->model;
     struct mat twin = mat_rows(t->act.dy, 0, dx.rows);
     if (m->config.native)
-        m->be->ops->layernorm_backward(m->be, dx, twin, dweight, addend, dout, x, weight, m->config.norm_epsilon);
+        m->be->ops->layernorm_backward(m->be, dx, twin, dweight, addend, dout, x, weight,
+                                       m->config.norm_epsilon);
     else
         m->be->ops->rmsnorm_backward(m->be, dx, twin, addend, dout, x, weight, m->config.norm_epsilon);
 }
@@ -79,7 +81,8 @@ static void linear(const struct layer *l, enum linear which, struct mat y, struc
     l->op->matmul(l->be, y, residual, 1, products, lora->parts ? 2 : 1);
 }
 
-/* Adds to the gradients of whichever of W, A and B are trained, then writes dx unless it is absent; it may be x. */
+/* Adds to the gradients of whichever of W, A and B are trained, then writes dx unless it is absent; it may be
+ * x. */
 static void linear_backward(const struct layer *l, enum linear which, struct mat dx, struct mat dy,
                             struct mat x)
 {
@@ -102,7 +105,8 @@ static void linear_backward(const struct layer *l, enum linear which, struct mat
 }
 
 /* y = residual + dropout(linear(x)). */
-static void add_branch(const struct layer *l, enum linear which, struct mat y, struct mat residual, struct mat x)
+static void add_branch(const struct layer *l, enum linear which, struct mat y, struct mat residual,
+                       struct mat x)
 {
     struct dropout dropout = dropout_after(l, which);
     if (!dropout.rate)
@@ -113,7 +117,8 @@ static void add_branch(const struct layer *l, enum linear which, struct mat y, s
 }
 
 /* A product takes the residual stream's gradient `dy` itself, or the twin that was written with it. */
-static void branch_backward(const struct layer *l, enum linear which, struct mat dx, struct mat dy, struct mat x)
+static void branch_backward(const struct layer *l, enum linear which, struct mat dx, struct mat dy,
+                            struct mat x)
 {
     struct dropout dropout = dropout_after(l, which);
     struct mat twin = live(l, l->act->dy);
@@ -153,7 +158,8 @@ static struct attention prepare_attention(const struct layer *l)
         l->op->scatter(l->be, values, v, sees->slot);
         k = keys, v = values;
     }
-    struct attention a = {sees, m->config.head_dim, q, l->own->attended, k, v, l->own->lse, .dropout = dropout_after(l, QKV)};
+    struct attention a = {
+        sees, m->config.head_dim, q, l->own->attended, k, v, l->own->lse, .dropout = dropout_after(l, QKV)};
     if (m->config.board) {
         a.bias = mat_rows(m->weights.biases, l->index * m->config.heads, m->config.heads);
         a.dbias = mat_rows(m->gradient.biases, l->index * m->config.heads, m->config.heads);
@@ -202,7 +208,8 @@ static void mlp_backward(const struct layer *l, struct mat dx)
     struct mat dgated = live(l, act->dgated), dgate_up = live(l, act->dgate_up);
     struct mat normed = live(l, act->normed), dnormed = live(l, act->dnormed);
     branch_backward(l, DOWN, dgated, dx, activate(l));
-    (l->model->config.native ? l->op->gelu_backward : l->op->swiglu_backward)(l->be, dgate_up, dgated, l->own->gate_up);
+    (l->model->config.native ? l->op->gelu_backward : l->op->swiglu_backward)(l->be, dgate_up, dgated,
+                                                                              l->own->gate_up);
     normalise(l->t, normed, middle, norm);
     linear_backward(l, GATE_UP, dnormed, dgate_up, normed);
     normalise_backward(l->t, dx, l->gradient->mlp_norm, dx, dnormed, middle, norm);

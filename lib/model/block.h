@@ -29,8 +29,10 @@ void normalise(const struct transformer *t, struct mat out, struct mat x, struct
 void normalise_backward(const struct transformer *t, struct mat dx, struct mat dweight, struct mat addend,
                         struct mat dout, struct mat x, struct mat weight);
 
-/* Site 0 is the embedding, and each block has the next three. Only a pass that is learned from drops anything. */
+/* Site 0 is the embedding, and each block has the next three. Only a pass that is learned from drops
+ * anything. */
 static inline struct dropout dropout_at(const struct transformer *t, int site)
 {
-    return (struct dropout){t->act.lists.seed, site, t->mode.keep >= KEEP_INPUTS ? t->model->config.dropout : 0};
+    return (struct dropout){t->act.lists.seed, site,
+                            t->mode.keep >= KEEP_INPUTS ? t->model->config.dropout : 0};
 }

@@ -28,7 +28,8 @@ struct forest { /* zeroed at first */
     int depth; /* tokens on the longest path */
     struct next_token *targets;
     int target_count;
-    bool two_way; /* the owner's to set: the trees are chains that share nothing, and a token sees all of its own */
+    bool two_way; /* the owner's to set: the trees are chains that share nothing, and a token sees all of its
+                     own */
 
     /* Private. */
     int last_root;

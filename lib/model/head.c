@@ -18,7 +18,8 @@ static void tokens_forward(const struct transformer *t)
     const struct model *m = t->model;
     const struct activations *act = &t->act;
     for (int first = 0; first < m->config.vocabulary; first += act->logits.cols) {
-        struct mat block = head_block(t, m->weights.head, first), logits = mat_cols(act->logits, 0, block.rows);
+        struct mat block = head_block(t, m->weights.head, first),
+                   logits = mat_cols(act->logits, 0, block.rows);
         multiply(m->be, logits, NO_MAT, 1, act->hidden, mat_t(block));
         m->be->ops->softmax_scan(m->be, &act->softmax, logits, first);
     }
@@ -30,7 +31,8 @@ static void tokens_backward(const struct transformer *t)
     const struct activations *act = &t->act;
     struct backend *be = m->be;
     for (int first = 0; first < m->config.vocabulary; first += act->logits.cols) {
-        struct mat block = head_block(t, m->weights.head, first), logits = mat_cols(act->logits, 0, block.rows);
+        struct mat block = head_block(t, m->weights.head, first),
+                   logits = mat_cols(act->logits, 0, block.rows);
         struct mat dlogits = mat_cols(act->dlogits, 0, block.rows);
         if (block.rows < m->config.vocabulary) /* else the forward pass's logits are still there */
             multiply(be, logits, NO_MAT, 1, act->hidden, mat_t(block));
@@ -54,9 +56,12 @@ static struct policy_parts policy_parts(const struct transformer *t, struct mat 
     int width = t->model->config.width, boards = MIN(logits.rows, squares.rows / SQUARES);
     squares = mat_rows(squares, 0, boards * SQUARES);
     logits = mat_rows(logits, 0, boards);
-    struct policy_parts p = {mat_cols(squares, 0, width), mat_cols(squares, width, width),
-                             mat_cols(squares, 2 * width, UNDERPROMOTIONS), logits,
-                             mat_cols(logits, 0, SQUARE_PAIRS), .scale = 1 / sqrtf((float)width)};
+    struct policy_parts p = {mat_cols(squares, 0, width),
+                             mat_cols(squares, width, width),
+                             mat_cols(squares, 2 * width, UNDERPROMOTIONS),
+                             logits,
+                             mat_cols(logits, 0, SQUARE_PAIRS),
+                             .scale = 1 / sqrtf((float)width)};
     for (int file = 0; file < 8; file++) {
         struct mat on_each_board = mat_rows(p.rest, SEVENTH_RANK + file, boards);
         on_each_board.stride *= SQUARES;

@@ -52,8 +52,8 @@ struct model *model_open(const char *name, const char *revision, struct error *e
 bool model_check_pretrained(const struct model *model, struct error *err);
 
 /* `be` is borrowed. Mapped, the CPU uses what weights it can where they lie in their files: that starts
- * sooner, and processes share them, but the files must not be written to meanwhile. Only a native model's can be
- * trained. */
+ * sooner, and processes share them, but the files must not be written to meanwhile. Only a native model's can
+ * be trained. */
 enum residence { WEIGHTS_COPIED, WEIGHTS_MAPPED, WEIGHTS_TRAINED };
 bool model_load(struct model *model, struct backend *be, enum residence residence, struct error *err);
 void model_close(struct model *model);

@@ -11,7 +11,8 @@
 #include "text/characters.h"
 #include "text/squares.h"
 
-/* AdamW moves a parameter by about the learning rate a step, and a bias has much farther to go than a weight. */
+/* AdamW moves a parameter by about the learning rate a step, and a bias has much farther to go than a weight.
+ */
 static const float BIAS_SCALE = 10;
 
 static const char *const linear_names[LINEARS] = {"attn.c_attn", "attn.c_proj", "mlp.c_fc", "mlp.c_proj"};
@@ -54,7 +55,8 @@ static void view(struct weights *w, struct parameters *set, struct mat flat, con
                           linear_place(c, i).outputs, linear_place(c, i).inputs, true);
     if (c->board) {
         w->head = parameter(&walk, xstrdup("policy.weight"), 2 * width + UNDERPROMOTIONS, width, false);
-        w->offsets = parameter(&walk, xstrdup("offset_bias.weight"), c->layers * c->heads, SQUARE_OFFSETS, false);
+        w->offsets =
+            parameter(&walk, xstrdup("offset_bias.weight"), c->layers * c->heads, SQUARE_OFFSETS, false);
     }
     for (int layer = 0; layer < c->layers; layer++) {
         w->blocks[layer].attention_norm = norm(&walk, xformat("transformer.h.%d.ln_1.weight", layer), width);
@@ -83,7 +85,7 @@ static void lay_out(struct model *m, bool trainable)
 
 static void mark_pair_offsets(struct model *m)
 {
-    float (*ones)[SQUARE_PAIRS] = xcalloc(SQUARE_OFFSETS, sizeof *ones);
+    float(*ones)[SQUARE_PAIRS] = xcalloc(SQUARE_OFFSETS, sizeof *ones);
     for (int key = 0; key < SQUARES; key++)
         for (int query = 0; query < SQUARES; query++)
             ones[square_offset(query, key)][key * SQUARES + query] = 1;
@@ -119,8 +121,8 @@ static bool check_biases(const struct tensors *set, struct error *err)
         bool ok = tensors_need(set, t->name, mat_over(NULL, F32, 1, (int)t->cols), err) &&
                   tensors_read_rows(set, t, 0, 1, bias, err);
         for (long i = 0; ok && i < t->cols; i++)
-            ok = bias[i] == 0 ||
-                 fail(err, "%s: %s is not zero, and biases are not supported", set->files[t->file].path, t->name);
+            ok = bias[i] == 0 || fail(err, "%s: %s is not zero, and biases are not supported",
+                                      set->files[t->file].path, t->name);
         free(bias);
     }
     return !err->failed;
@@ -193,8 +195,9 @@ static bool save_weights(const struct model *model, const char *folder, struct e
         const struct parameter *p = &set->list[i];
         list[i] = parameter_as_saved(set->value, p);
         if (!model->config.board && (p->vector || p->saved_transposed))
-            list[count++] = (struct named_mat){xformat("%.*sbias", (int)(strlen(p->name) - strlen("weight")), p->name),
-                                               mat_over(NULL, F32, 1, list[i].mat.cols), true};
+            list[count++] =
+                (struct named_mat){xformat("%.*sbias", (int)(strlen(p->name) - strlen("weight")), p->name),
+                                   mat_over(NULL, F32, 1, list[i].mat.cols), true};
     }
     char *path = xformat("%s/" NATIVE_WEIGHTS, folder);
     bool ok = tensors_save(path, model->be, list, count, err);
@@ -208,7 +211,8 @@ static bool save_weights(const struct model *model, const char *folder, struct e
 bool native_save(const struct model *model, const char *folder, struct error *err)
 {
     return native_config_save(&model->config, folder, err) &&
-           (model->config.board || characters_save_tokenizer(folder, err)) && save_weights(model, folder, err);
+           (model->config.board || characters_save_tokenizer(folder, err)) &&
+           save_weights(model, folder, err);
 }
 
 /* rename() takes the place of an empty folder, and of nothing else. */

@@ -1,5 +1,5 @@
-/* The families that chesspipe makes from nothing and trains whole: char and board. Their weights are a list of
- * parameters, and their files have GPT-2's names and layout. */
+/* The families that chesspipe makes from nothing and trains whole: char and board. Their weights are a list
+ * of parameters, and their files have GPT-2's names and layout. */
 #pragma once
 
 #include <stdint.h>

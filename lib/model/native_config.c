@@ -15,15 +15,20 @@ enum { LEAST_CONTEXT = 16, MOST_HEADS = 256, MOST_LAYERS = 1024, MOST_PARAMETERS
 static bool check(struct native_shape s, struct error *err)
 {
     bool board = s.family == FAMILY_BOARD;
-    if (s.width < 1 || s.mlp_width < 1 || s.layers < 1 || s.layers > MOST_LAYERS || s.heads < 1 || s.heads > MOST_HEADS)
-        return fail(err, "a model has 1 to %d layers, 1 to %d heads, and widths above 0", MOST_LAYERS, MOST_HEADS);
+    if (s.width < 1 || s.mlp_width < 1 || s.layers < 1 || s.layers > MOST_LAYERS || s.heads < 1 ||
+        s.heads > MOST_HEADS)
+        return fail(err, "a model has 1 to %d layers, 1 to %d heads, and widths above 0", MOST_LAYERS,
+                    MOST_HEADS);
     if (s.width % s.heads || s.width / s.heads > MAX_HEAD_DIM)
-        return fail(err, "a width of %ld does not divide into %ld heads of at most %d", s.width, s.heads, MAX_HEAD_DIM);
+        return fail(err, "a width of %ld does not divide into %ld heads of at most %d", s.width, s.heads,
+                    MAX_HEAD_DIM);
     if (board && (s.width > MAX_HEAD_DIM || s.context != SQUARES))
-        return fail(err, "a board model is at most %d wide, and its context is the %d squares", MAX_HEAD_DIM, SQUARES);
+        return fail(err, "a board model is at most %d wide, and its context is the %d squares", MAX_HEAD_DIM,
+                    SQUARES);
     if (s.context < LEAST_CONTEXT || s.context > MAX_PATH_TOKENS)
         return fail(err, "the context is not from %d to %d", LEAST_CONTEXT, MAX_PATH_TOKENS);
-    if ((double)s.layers * (double)s.width * (4.0 * (double)s.width + 2.0 * (double)s.mlp_width) > MOST_PARAMETERS)
+    if ((double)s.layers * (double)s.width * (4.0 * (double)s.width + 2.0 * (double)s.mlp_width) >
+        MOST_PARAMETERS)
         return fail(err, "the layers may have at most %d parameters", MOST_PARAMETERS);
     return (s.dropout >= 0 && s.dropout < 1) || fail(err, "the dropout is not from 0 to below 1");
 }
@@ -72,8 +77,11 @@ bool native_config_read(struct model_config *config, struct json root, struct er
     const struct {
         const char *key;
         long *value;
-    } sizes[] = {{"n_embd", &s.width},      {"n_layer", &s.layers},     {"n_head", &s.heads},
-                 {"n_inner", &s.mlp_width}, {"n_positions", &s.context}};
+    } sizes[] = {{"n_embd", &s.width},
+                 {"n_layer", &s.layers},
+                 {"n_head", &s.heads},
+                 {"n_inner", &s.mlp_width},
+                 {"n_positions", &s.context}};
     for (int i = 0; i < LENGTH(sizes); i++)
         if (!json_long(json_get(root, sizes[i].key), sizes[i].value) || *sizes[i].value < 1)
             return fail(err, "%s is missing, or not a whole number above 0", sizes[i].key);

@@ -5,7 +5,8 @@
 void parameters_add(struct parameters *set, char *name, int rows, int cols, bool saved_transposed)
 {
     RESERVE(set->list, set->capacity, set->count + 1);
-    set->list[set->count++] = (struct parameter){name, (int)set->size, rows, cols, .saved_transposed = saved_transposed};
+    set->list[set->count++] =
+        (struct parameter){name, (int)set->size, rows, cols, .saved_transposed = saved_transposed};
     set->size += (long)rows * cols;
 }
 
@@ -51,7 +52,8 @@ bool parameters_save(const struct parameters *set, struct mat flat, const char *
     return ok;
 }
 
-bool parameters_take(const struct parameters *set, struct mat flat, const struct tensors *from, struct error *err)
+bool parameters_take(const struct parameters *set, struct mat flat, const struct tensors *from,
+                     struct error *err)
 {
     for (const struct parameter *p = set->list; p < set->list + set->count; p++)
         if (!tensors_load(from, p->name, set->be, parameter_as_saved(flat, p).mat, err))

@@ -30,7 +30,7 @@ struct pass_lists {
     struct visibility sees;
     struct mat head_row;                         /* (head_rows): which rows they are */
     struct mat target_token, first_target, list; /* as struct softmax has them */
-    struct mat seed; /* (1), of dropout; left zero */
+    struct mat seed;                             /* (1), of dropout; left zero */
     struct mat all;                              /* one list that spans the others */
 };
 

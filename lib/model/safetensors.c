@@ -343,8 +343,8 @@ bool tensors_save(const char *path, struct backend *be, const struct named_mat *
         return false;
     struct tensor *shapes = xcalloc(count, sizeof *shapes);
     for (int i = 0; i < count; i++)
-        shapes[i] =
-            (struct tensor){(char *)list[i].name, .dimensions = list[i].vector ? 1 : 2, list[i].mat.rows, list[i].mat.cols};
+        shapes[i] = (struct tensor){(char *)list[i].name, .dimensions = list[i].vector ? 1 : 2,
+                                    list[i].mat.rows, list[i].mat.cols};
     tensors_write_header(file.stream, shapes, count, F32);
     free(shapes);
     bool ok = true;

@@ -7,7 +7,7 @@ struct transformer {
     const struct model *model;
     const struct adapter *adapter; /* or NULL */
     struct pass_mode mode;         /* may change between forests */
-    uint32_t seed; /* of the next pass's dropout */
+    uint32_t seed;                 /* of the next pass's dropout */
 
     /* Of the last pass. act.softmax has its results, on the device. */
     struct pass pass;

@@ -6,7 +6,7 @@
 /* Part of prompt_id: raise it when a word of dialogue.c changes. */
 enum { WORDING_VERSION = 1 };
 
-struct dialogue { /* zeroed at first, and reusable */
+struct dialogue {         /* zeroed at first, and reusable */
     struct move rejected; /* what the last list of moves left out; else the null move */
     int turns;            /* of feedback in the prompt */
 

@@ -38,7 +38,8 @@ static bool may_check(const struct board *board, struct move move)
 {
     const struct attacks *king = &attacks_from[first_square(pieces_of(board, !board->turn, KING))];
     const bitboard lines = king->bishop | king->rook;
-    const bitboard posts[KING + 1] = {0, king->pawn[!board->turn], king->knight, king->bishop, king->rook, lines};
+    const bitboard posts[KING + 1] = {0,    king->pawn[!board->turn], king->knight, king->bishop, king->rook,
+                                      lines};
     return posts[board->squares[move.from]] & BIT(move.to) || lines & BIT(move.from) || move.promotion ||
            move.to == board->en_passant || is_castling(board, move);
 }

@@ -7,7 +7,9 @@
 #include "puzzle/answer.h"
 #include "puzzle/dialogue.h"
 
-enum { WIDEST_ROUND = 16 }; /* more samples at once would save little, and waste much after an early success */
+enum {
+    WIDEST_ROUND = 16
+}; /* more samples at once would save little, and waste much after an early success */
 
 /* One position of the batch. */
 struct desk {
@@ -234,7 +236,9 @@ struct solver *solver_new(struct solver_settings settings, struct player *player
     if (!mode_retries(settings.mode))
         settings.max_attempts = 1;
     *solver = (struct solver){settings, player, judge, .desk_count = batch_size};
-    solver->width = settings.mode == MODE_PASS && settings.shares_prefixes ? MIN((int)settings.max_attempts, WIDEST_ROUND) : 1;
+    solver->width = settings.mode == MODE_PASS && settings.shares_prefixes
+                        ? MIN((int)settings.max_attempts, WIDEST_ROUND)
+                        : 1;
     solver->desks = xcalloc(batch_size, sizeof *solver->desks);
     for (int i = 0; i < batch_size; i++)
         solver->desks[i].requests = xcalloc(solver->width, sizeof(struct request));

@@ -10,7 +10,7 @@ struct solver_settings {
     long max_attempts;        /* heeded by the modes that retry */
     struct sampling sampling; /* each attempt's seed is derived from this one */
     long max_new_tokens;      /* 0 for the player's own */
-    bool prompts; /* put our prompts to the player; else it gets the position alone */
+    bool prompts;             /* put our prompts to the player; else it gets the position alone */
     bool keep_prompts;
     bool shares_prefixes; /* equal prompts in a batch cost the player little more than one */
 };

@@ -122,8 +122,8 @@ struct bar bar_for(struct page *page, const char *name, struct estimate e, enum 
     return (struct bar){name, page_number(page, e.value, unit), e.value, e.lower, e.upper};
 }
 
-void chart_against_chance(struct page *page, const struct metric *metric, double chance, const struct bar *bars,
-                          int count)
+void chart_against_chance(struct page *page, const struct metric *metric, double chance,
+                          const struct bar *bars, int count)
 {
     const char *key = page_format(page, "random %s", page_number(page, chance, metric->unit));
     chart_intervals(page->out, &(struct bars){metric->chart_title, metric->unit == UNIT_PERCENT,

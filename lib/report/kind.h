@@ -97,8 +97,8 @@ struct metric {
 struct estimate estimate_at(struct json figures, const char *key); /* a figure, with its interval */
 
 struct bar bar_for(struct page *page, const char *name, struct estimate estimate, enum unit unit);
-void chart_against_chance(struct page *page, const struct metric *metric, double chance, const struct bar *bars,
-                          int count);
+void chart_against_chance(struct page *page, const struct metric *metric, double chance,
+                          const struct bar *bars, int count);
 
 /* Shows together the summaries that agree in all of `keys`, which NULL ends. Returns the number of sets. */
 int show_alike(struct page *page, const struct json *summaries, int count, const char *const *keys,

@@ -54,7 +54,8 @@ static bool add(void *state, struct record *record, const struct report_settings
     struct group *group = state;
     struct task task;
     struct entry entry = {0};
-    if (!solving_read(record, &task, &entry.solving) || !mark_themes(group, task.themes, &entry, &record->bad))
+    if (!solving_read(record, &task, &entry.solving) ||
+        !mark_themes(group, task.themes, &entry, &record->bad))
         return false;
     RESERVE(group->entries, group->capacity, group->count + 1);
     group->entries[group->count++] = entry;
@@ -136,7 +137,8 @@ static void emit_figures(const struct figures *f, struct str *out)
     emit_open(out, "intervals", '{');
     for (int m = 0; m < PUZZLE_METRICS; m++)
         emit_interval(out, puzzle_measures[m].name,
-                      puzzle_measures[m].summary == RATE ? tally_rate(&f->player[m]) : tally_mean(&f->player[m]));
+                      puzzle_measures[m].summary == RATE ? tally_rate(&f->player[m])
+                                                         : tally_mean(&f->player[m]));
     emit_close(out, '}');
     emit_open(out, "random_mover", '{');
     for (int m = 0; m < PUZZLE_METRICS; m++)
@@ -172,7 +174,8 @@ static void emit_parts(struct group *group, struct str *out)
     emit_close(out, '}');
     emit_open(out, "by_rating", '{');
     for (int band = 0, least = 0; band < BANDS; band++, least += BAND_WIDTH) {
-        char *name = band < BANDS - 1 ? xformat("%d-%d", least, least + BAND_WIDTH - 1) : xformat("%d+", least);
+        char *name =
+            band < BANDS - 1 ? xformat("%d-%d", least, least + BAND_WIDTH - 1) : xformat("%d+", least);
         emit_part(group, name, (struct part){ANY, band}, out);
         free(name);
     }
@@ -203,9 +206,9 @@ static void release(void *state)
     free(((struct group *)state)->entries);
 }
 
-static const char *const identity[] = {"player", "player_id",    "prompt_id",   "selection", "prompted",
-                                       "mode",   "max_attempts", "temperature", "mode_id",   "judge_id",
-                                       "perturbations", NULL};
+static const char *const identity[] = {"player",   "player_id", "prompt_id",     "selection",
+                                       "prompted", "mode",      "max_attempts",  "temperature",
+                                       "mode_id",  "judge_id",  "perturbations", NULL};
 
 const struct kind puzzles_kind = {
     .name = "puzzles",

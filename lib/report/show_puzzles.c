@@ -98,8 +98,8 @@ static void show_chart(struct field field, const struct metric *metric)
         struct estimate e = estimate_at(field.players[i], metric->key);
         bars[i] = bar_for(page, player_title(page, field.players[i]), e, metric->unit);
     }
-    chart_against_chance(page, metric, number_at(json_get(field.players[0], "random_mover"), metric->key), bars,
-                         field.count);
+    chart_against_chance(page, metric, number_at(json_get(field.players[0], "random_mover"), metric->key),
+                         bars, field.count);
     free(bars);
 }
 
@@ -107,23 +107,27 @@ static void show_notes(struct field field)
 {
     struct page *page = field.page;
     struct json first = field.players[0];
-    bool tells = json_equals(json_get(first, "mode"), "cheating") || json_equals(json_get(first, "mode"), "modulo");
+    bool tells =
+        json_equals(json_get(first, "mode"), "cheating") || json_equals(json_get(first, "mode"), "modulo");
     page_note(page, page_format(page, "Ranges are 95%% intervals. Puzzles: %s. Judge: %s.",
                                 page_field(page, first, "puzzles_id"), page_field(page, first, "judge_id")));
     for (const struct json *player = field.players; player < field.players + field.count; player++) {
         if (tells && !json_is_true(json_get(*player, "prompted")))
-            page_note(page, page_format(page, "%s reads no prompt of this mode, so it had no hint or feedback text.",
-                                        player_title(page, *player)));
+            page_note(page, page_format(
+                                page, "%s reads no prompt of this mode, so it had no hint or feedback text.",
+                                player_title(page, *player)));
         if (json_is_true(json_get(*player, "constrained")))
             page_note(page, page_format(page, "%s picks among the legal moves, so it has no sanity.",
                                         player_title(page, *player)));
     }
     if (number_at(first, "partial_puzzles") > 0)
-        page_warning(page, page_format(page, "puzzles that lack a position, and count only by their positions: %s.",
-                                       page_figure(page, first, "partial_puzzles", UNIT_COUNT)));
+        page_warning(page,
+                     page_format(page, "puzzles that lack a position, and count only by their positions: %s.",
+                                 page_figure(page, first, "partial_puzzles", UNIT_COUNT)));
     if (number_at(first, "repeated_positions") > 0)
-        page_warning(page, page_format(page, "positions that repeat an earlier one's puzzle_id and index: %s.",
-                                       page_figure(page, first, "repeated_positions", UNIT_COUNT)));
+        page_warning(page,
+                     page_format(page, "positions that repeat an earlier one's puzzle_id and index: %s.",
+                                 page_figure(page, first, "repeated_positions", UNIT_COUNT)));
 }
 
 static void show_heading(struct field field)
@@ -135,7 +139,8 @@ static void show_heading(struct field field)
         title = page_format(page, "%s, up to %s replies", title, page_field(page, first, "max_attempts"));
     if (json_present(json_get(first, "perturbations")))
         title = page_format(page, "%s, perturbed %s", title, page_field(page, first, "perturbations"));
-    page_heading(page, page_format(page, "%s: %s, %s", title, page_count(page, number_at(first, "positions"), "position"),
+    page_heading(page, page_format(page, "%s: %s, %s", title,
+                                   page_count(page, number_at(first, "positions"), "position"),
                                    page_count(page, number_at(first, "puzzles"), "whole puzzle")));
     show_notes(field);
 }
@@ -144,7 +149,8 @@ static void show_heading(struct field field)
 static void show_field(struct page *page, const struct json *players, int count)
 {
     struct field field = {page, players, count};
-    bool has_parts = json_count(json_get(*players, "by_theme")) || json_count(json_get(*players, "by_rating"));
+    bool has_parts =
+        json_count(json_get(*players, "by_theme")) || json_count(json_get(*players, "by_rating"));
     show_heading(field);
     struct table table = begin_table(field);
     if (page->html) {

@@ -36,8 +36,8 @@ static bool read_chance(struct record *record, const struct task *task, struct o
     if (mode < 0)
         return fail(&record->bad, "mode is not normal, cheating, pass or modulo");
     long attempts = 1;
-    if (mode_retries(mode) &&
-        !(json_long(record_get(record, "max_attempts"), &attempts) && attempts > 0 && attempts <= MOST_ATTEMPTS))
+    if (mode_retries(mode) && !(json_long(record_get(record, "max_attempts"), &attempts) && attempts > 0 &&
+                                attempts <= MOST_ATTEMPTS))
         return fail(&record->bad, "max_attempts is not a whole number from 1 to %d", MOST_ATTEMPTS);
     struct move_list legal;
     legal_moves(&task->position.board, &legal);

@@ -30,7 +30,7 @@ struct trial {
 
     const struct measure *measures;
     int measure_count;
-    bool needs_both; /* a pair counts towards a measure only if both runs have a value */
+    bool needs_both;  /* a pair counts towards a measure only if both runs have a value */
     const char *note; /* or NULL: tells a reader what each row covers */
 
     /* Fills in a zeroed sample. False after setting record->bad. */

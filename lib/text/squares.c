@@ -34,7 +34,8 @@ int move_token(const struct board *board, struct move move)
     int from = as_seen(board, move.from), to = as_seen(board, move.to);
     if (!move.promotion || move.promotion == QUEEN)
         return SQUARES * from + to;
-    return SQUARE_PAIRS + UNDERPROMOTIONS * (from % 8) + 3 * (to % 8 - from % 8 + 1) + move.promotion - KNIGHT;
+    return SQUARE_PAIRS + UNDERPROMOTIONS * (from % 8) + 3 * (to % 8 - from % 8 + 1) + move.promotion -
+           KNIGHT;
 }
 
 struct move token_move(const struct board *board, int token)

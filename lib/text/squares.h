@@ -1,5 +1,6 @@
 /* What a board model reads and writes: a token a square, and one token for a move. Both are as the mover sees
- * them, so for Black the ranks are flipped and the colours swapped. Trained models depend on these numbers. */
+ * them, so for Black the ranks are flipped and the colours swapped. Trained models depend on these numbers.
+ */
 #pragma once
 
 #include "chess/board.h"

@@ -89,7 +89,8 @@ bool dataset_read(struct dataset *data, struct filter *filter, const char *folde
     for (struct record *record; spooling(data) && (record = filter_next(filter));) {
         enum split split;
         if (record_split(record, &split) &&
-            (data->records[split] < INT_MAX / 2 || fail(&record->bad, "a split may have at most %d records", INT_MAX / 2)) &&
+            (data->records[split] < INT_MAX / 2 ||
+             fail(&record->bad, "a split may have at most %d records", INT_MAX / 2)) &&
             (split == SPLIT_TEST || take(data, split, record, context)))
             data->records[split]++;
         else
@@ -100,16 +101,20 @@ bool dataset_read(struct dataset *data, struct filter *filter, const char *folde
     data->sha256 = filter_input_sum(filter);
     if (!data->records[SPLIT_TRAIN])
         return fail(err, "nothing to train on: the input has no records of the train split");
-    return data->count[SPLIT_TRAIN] || fail(err, "too little to train on: it takes %d characters", 2 * data->window);
+    return data->count[SPLIT_TRAIN] ||
+           fail(err, "too little to train on: it takes %d characters", 2 * data->window);
 }
 
-static bool read_spool(const struct dataset *data, enum split split, void *to, long size, long offset, struct error *err)
+static bool read_spool(const struct dataset *data, enum split split, void *to, long size, long offset,
+                       struct error *err)
 {
-    return pread(fileno(data->spools[split]), to, size, offset) == size || fail(err, "reading the spooled records: %m");
+    return pread(fileno(data->spools[split]), to, size, offset) == size ||
+           fail(err, "reading the spooled records: %m");
 }
 
 /* Its first token is the prompt, and all the rest one answer. */
-static bool read_window(struct dataset *data, enum split split, long offset, struct example *example, struct error *err)
+static bool read_window(struct dataset *data, enum split split, long offset, struct example *example,
+                        struct error *err)
 {
     int length = data->window + 1;
     int *ids = (int *)RESERVE(data->bytes.data, data->bytes.capacity, length * sizeof(int));
@@ -122,11 +127,13 @@ static bool read_window(struct dataset *data, enum split split, long offset, str
     return true;
 }
 
-bool dataset_example(struct dataset *data, enum split split, int index, uint64_t seed, struct example *example,
-                     struct error *err)
+bool dataset_example(struct dataset *data, enum split split, int index, uint64_t seed,
+                     struct example *example, struct error *err)
 {
     if (data->window)
-        return read_window(data, split, (long)index * data->window + (long)(hash_mix(seed, index) % data->window), example, err);
+        return read_window(data, split,
+                           (long)index * data->window + (long)(hash_mix(seed, index) % data->window), example,
+                           err);
     struct heading heading;
     long offset = data->offsets[split][index];
     if (!read_spool(data, split, &heading, sizeof heading, offset, err))

@@ -31,7 +31,7 @@ struct dataset {
     int window; /* if not 0, each split is one text, and an example any so many tokens of it */
 
     /* From dataset_read. */
-    struct sha256 sha256; /* of the whole input */
+    struct sha256 sha256;                        /* of the whole input */
     int records[SPLIT_COUNT], count[SPLIT_TEST]; /* and of examples */
     struct extent most;
     struct token_ids shared_prefix; /* of every prompt */
@@ -56,7 +56,7 @@ bool dataset_read(struct dataset *data, struct filter *filter, const char *folde
 void dataset_free(struct dataset *data);
 
 /* The seed decides where a window begins. */
-bool dataset_example(struct dataset *data, enum split split, int index, uint64_t seed, struct example *example,
-                     struct error *err);
+bool dataset_example(struct dataset *data, enum split split, int index, uint64_t seed,
+                     struct example *example, struct error *err);
 
 void dataset_emit(const struct dataset *data, struct str *facts); /* members of an open object */

@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/record.h"
 #include "model/parameters.h"
 

@@ -54,7 +54,8 @@ static struct batch batch_of(struct training *t, long step)
         epoch = 1;
     if (t->shuffled_for != epoch)
         shuffle(t->order, count, hash_mix(t->settings.seed, t->shuffled_for = epoch));
-    return (struct batch){SPLIT_TRAIN, t->order + first, (int)MIN(t->settings.batch_size, count - first), hash_mix(t->settings.seed, -step)};
+    return (struct batch){SPLIT_TRAIN, t->order + first, (int)MIN(t->settings.batch_size, count - first),
+                          hash_mix(t->settings.seed, -step)};
 }
 
 static bool stay_finite(const struct training *t, double value, const char *what, long step,

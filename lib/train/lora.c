@@ -22,7 +22,8 @@ static bool choose_shape(const struct lora_settings *s, struct adapter_card *car
 }
 
 /* The model comes before the input, which may take hours to arrive. */
-static bool read_inputs(struct run *run, const struct adapter_card *card, struct filter *filter, struct error *err)
+static bool read_inputs(struct run *run, const struct adapter_card *card, struct filter *filter,
+                        struct error *err)
 {
     const struct run_settings *s = run->settings;
     run->data = (struct dataset){s->objective, .teacher_temperature = s->teacher_temperature};

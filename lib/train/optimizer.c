@@ -31,7 +31,8 @@ void optimizer_close(struct optimizer *o)
 
 double optimizer_rate(const struct optimizer_settings *settings, long step, long steps)
 {
-    double done = (double)step - 1, warmup = fmax(ceil(settings->warmup_ratio * (double)steps), (double)settings->warmup_steps);
+    double done = (double)step - 1,
+           warmup = fmax(ceil(settings->warmup_ratio * (double)steps), (double)settings->warmup_steps);
     if (done < warmup)
         return settings->learning_rate * done / warmup;
     double held = fmax(warmup, settings->hold_ratio * (double)steps);
@@ -41,15 +42,18 @@ double optimizer_rate(const struct optimizer_settings *settings, long step, long
         [SCHEDULE_COSINE] = (1 + cos(M_PI * progress)) / 2,
         [SCHEDULE_CONSTANT] = 1,
     };
-    return settings->learning_rate * (settings->final_ratio + (1 - settings->final_ratio) * factors[settings->schedule]);
+    return settings->learning_rate *
+           (settings->final_ratio + (1 - settings->final_ratio) * factors[settings->schedule]);
 }
 
-static void update_part(const struct optimizer *o, int first, int count, struct mat squares, const struct adamw *update)
+static void update_part(const struct optimizer *o, int first, int count, struct mat squares,
+                        const struct adamw *update)
 {
     const struct parameters *set = o->parameters;
     if (count)
         set->be->ops->adamw(set->be, mat_cols(set->value, first, count), mat_cols(o->m, first, count),
-                            mat_cols(o->v, first, count), mat_cols(set->gradient, first, count), squares, update);
+                            mat_cols(o->v, first, count), mat_cols(set->gradient, first, count), squares,
+                            update);
 }
 
 void optimizer_step(const struct optimizer *o, long step, double rate, struct mat squares)

@@ -201,7 +201,8 @@ bool policy_fit(struct learner *learner, size_t limit, struct error *err)
 static bool save(struct learner *learner, const char *folder, struct error *err)
 {
     struct policy_learner *self = (struct policy_learner *)learner;
-    return self->adapter ? adapter_save(self->adapter, self->data->template, folder, err) : native_save(self->model, folder, err);
+    return self->adapter ? adapter_save(self->adapter, self->data->template, folder, err)
+                         : native_save(self->model, folder, err);
 }
 
 static void label(const struct learner *learner, struct str *record)
@@ -211,8 +212,8 @@ static void label(const struct learner *learner, struct str *record)
     emit_choice(record, "packing", PACKING_WORDS, self->settings.packing);
 }
 
-struct learner *policy_create(struct model *model, struct adapter *adapter, struct dataset *data, struct policy_settings settings,
-                              struct plan plan)
+struct learner *policy_create(struct model *model, struct adapter *adapter, struct dataset *data,
+                              struct policy_settings settings, struct plan plan)
 {
     struct policy_learner *self = xcalloc(1, sizeof *self);
     *self = (struct policy_learner){
@@ -228,8 +229,8 @@ struct learner *policy_create(struct model *model, struct adapter *adapter, stru
         .model = model,
         .adapter = adapter,
         .data = data,
-        .transformer = transformer_create(model, adapter,
-                                          (struct pass_mode){plan.precision, .loss = settings.loss}),
+        .transformer =
+            transformer_create(model, adapter, (struct pass_mode){plan.precision, .loss = settings.loss}),
         .forest.two_way = model->config.board,
         .chain = NO_NODE,
     };

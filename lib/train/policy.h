@@ -14,8 +14,8 @@ struct policy_settings {
 };
 
 /* It trains the adapter, or with none the model itself. Those two and the data are borrowed. */
-struct learner *policy_create(struct model *model, struct adapter *adapter, struct dataset *data, struct policy_settings settings,
-                              struct plan plan);
+struct learner *policy_create(struct model *model, struct adapter *adapter, struct dataset *data,
+                              struct policy_settings settings, struct plan plan);
 void policy_free(struct learner *learner);
 
 /* Allocates all that the steps need. While that would take the back end past `limit`, or fails, the

@@ -10,7 +10,8 @@ struct reader {
     struct str text;
 };
 
-static void encode_board(struct token_record *tokens, const struct board *board, const struct scored_moves *moves)
+static void encode_board(struct token_record *tokens, const struct board *board,
+                         const struct scored_moves *moves)
 {
     tokens->prompt.count = tokens->answer_ids.count = 0;
     tokens->answer_count = moves->count;

@@ -40,7 +40,8 @@ bool run_plan(struct run *run, int usual_micro_batch, struct error *err)
     if (!checkpoint_find(&run->start, s->loop.out, s->loop.resume_from, run->identity.data, err))
         return false;
     run->plan = first_plan(run, usual_micro_batch);
-    if (run->start.folder && s->precision >= 0 && s->precision != (int)run->plan.precision && !run->be->lacks_bf16)
+    if (run->start.folder && s->precision >= 0 && s->precision != (int)run->plan.precision &&
+        !run->be->lacks_bf16)
         return fail(err, "%s: cannot resume: it was made with the other --precision", run->start.folder);
     backend_announce(run->be, run->plan.precision);
     return true;

@@ -11,8 +11,7 @@ struct reader {
 };
 
 /* The first record sets the template and the objective, and the others must agree. */
-static bool belongs(struct dataset *data, struct reader *r,
-                    struct error *bad)
+static bool belongs(struct dataset *data, struct reader *r, struct error *bad)
 {
     const struct token_record *tokens = &r->tokens;
     const struct model *model = r->model;
@@ -36,9 +35,11 @@ static bool take(struct dataset *data, enum split split, struct record *record, 
     struct reader *r = context;
     struct json tokenizer = record_get(record, "tokenizer"); /* first, as it explains ids out of range */
     if (json_present(tokenizer) && !json_equals(tokenizer, tokenizer_hash(r->model->tokenizer)))
-        return fail(&record->bad, "made with another tokenizer than %s has; run tokenize-pack with this model",
+        return fail(&record->bad,
+                    "made with another tokenizer than %s has; run tokenize-pack with this model",
                     r->model->source.name);
-    if (!token_record_read(&r->tokens, record, r->model->config.vocabulary) || !belongs(data, r, &record->bad))
+    if (!token_record_read(&r->tokens, record, r->model->config.vocabulary) ||
+        !belongs(data, r, &record->bad))
         return false;
     dataset_add(data, split, &r->tokens);
     return true;

@@ -37,7 +37,8 @@ static bool open_model(struct run *run, struct run_settings *s, struct error *er
         return false;
     const struct model_config *c = &run->model->config;
     if (!c->native)
-        return fail(err, "%s is a pretrained %s model, for lora-train; model-init makes ours", s->model, c->family);
+        return fail(err, "%s is a pretrained %s model, for lora-train; model-init makes ours", s->model,
+                    c->family);
     if (!c->board && s->objective != OBJECTIVE_HARD)
         return fail(err, "a char model learns one move a position, so its objective is hard");
     follow_recipe(&s->loop, c->board);

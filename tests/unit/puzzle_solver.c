@@ -14,7 +14,7 @@
 #define ROOK_MOVES " h2a2 h2b2 h2c2 h2d2 h2e2 h2f2 h2g2 h2h3 h2h4 h2h5 h2h6 h2h7 h2h8"
 #define LIST(first) " Choose from:" first ROOK_MOVES " b6a5 b6b5 b6c5 b6a6 b6c6 b6c7\nMove:"
 #define INVALID(reply) " " reply "\nCritic: \"" reply "\" is not a legal move." LIST(" h2h1")
-#define SLOWER(reply)                                                                     \
+#define SLOWER(reply)                                                                  \
     " " reply "\nCritic: \"" reply "\" plays h2h1, which is legal but no improvement." \
     " Before it: you mate in 1. After it: you mate in 2." LIST("")
 
@@ -79,11 +79,21 @@ static void check_prompts(struct json result, const char *const *prompts, int co
 static void a_move_is_the_first_legal_uci_word_else_the_first_legal_san(void)
 {
     const char *const cases[][2] = {
-        {"I play E1E2 or e1d1", "e1e2"}, {"Kd1 e1e3 e1e2", "e1e2"}, {"Kd3 Kd1\u00a0Kf1", "e1d1"},
-        {"a8=N", "a7a8n"},               {"O-O", "e1g1"},           {"Rh8+", "h1h8"},
-        {"Nbd2", "b1d2"},                {"Nd2", "none"},           {"kd1", "none"},
-        {"e1e2.", "none"},               {"1.Kd1", "none"},         {"Kd1!", "none"},
-        {"a7a8", "none"},                {" \n", "none"},           {"x\ne1e2", "e1e2"},
+        {"I play E1E2 or e1d1", "e1e2"},
+        {"Kd1 e1e3 e1e2", "e1e2"},
+        {"Kd3 Kd1\u00a0Kf1", "e1d1"},
+        {"a8=N", "a7a8n"},
+        {"O-O", "e1g1"},
+        {"Rh8+", "h1h8"},
+        {"Nbd2", "b1d2"},
+        {"Nd2", "none"},
+        {"kd1", "none"},
+        {"e1e2.", "none"},
+        {"1.Kd1", "none"},
+        {"Kd1!", "none"},
+        {"a7a8", "none"},
+        {" \n", "none"},
+        {"x\ne1e2", "e1e2"},
     };
     struct board board;
     struct error err = {0};
@@ -147,7 +157,8 @@ static void pass_asks_in_one_batch_and_stops_at_the_first_right_reply(void)
     struct json result = perform(MODE_PASS, SIZE_MAX, lines, LENGTH(lines));
     check_prompts(result, (const char *[]){QUESTION, QUESTION, QUESTION}, 3);
     CHECK(scene.batches == 1 && json_is_true(json_get(result, "correct")));
-    CHECK(json_equals(json_get(result, "move"), "h2h8") && json_equals(json_get(result, "raw_output"), "Rh8#"));
+    CHECK(json_equals(json_get(result, "move"), "h2h8") &&
+          json_equals(json_get(result, "raw_output"), "Rh8#"));
 
     result = perform(MODE_PASS, SIZE_MAX, (const char *[]){"no", "h2h1", "h2h3", "no"}, 4);
     CHECK(json_equals(json_get(result, "move"), "h2h1") && json_is_true(json_get(result, "legal")));
