@@ -4,7 +4,7 @@
 #include "train/position_examples.h"
 
 /* A CPU is fastest with a pass that fits its caches, and a card with one that fills it. */
-enum { CPU_PASS_TOKENS = 2048, CARD_PASS_TOKENS = 32768 };
+enum { CPU_PASS_TOKENS = 1024, CARD_PASS_TOKENS = 32768 };
 
 static void fill_in(double *setting, double usual)
 {

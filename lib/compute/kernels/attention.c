@@ -5,7 +5,7 @@
  * writer. */
 #include <assert.h>
 
-#include "compute/kernels/lanes.h"
+#include "compute/kernels/groups.h"
 
 struct scratch {
     held own, down, sum, other_sum, bias;
@@ -38,12 +38,6 @@ static struct task task_at(const struct attention *a, int index, int heads)
 {
     int share = index / heads, rows = share_rows(a);
     return (struct task){share, index % heads, share * rows, MIN((share + 1) * rows, a->q.rows)};
-}
-
-/* One head of a matrix. */
-static struct mat head_of(struct mat m, int head, int dim)
-{
-    return mat_cols(m, head * dim, dim);
 }
 
 static ivec hold_ints(struct mat list, int first)
@@ -153,17 +147,13 @@ static void attend(struct scratch *s, const struct attention *a, int first, int 
 void KERNEL(attention)(struct backend *be, const struct attention *a)
 {
     int heads = a->q.cols / a->head_dim;
+    if (is_in_groups(a))
+        return attend_in_groups(be, a);
 #pragma omp parallel for schedule(dynamic) num_threads(be->threads)
     for (int i = 0; i < share_count(a) * heads; i++)
         for (struct task t = task_at(a, i, heads); t.first < t.end; t.first += LANES)
             attend(thread_scratch(be), a, t.first, t.head);
 }
-
-struct gradients {
-    struct mat dq, dk, dv, dout;
-    struct mat delta; /* (N,H): dout . out, which is also the mean of dout . v under the softmax */
-    struct mat dbias; /* a row for each head of each share */
-};
 
 static void query_gradients(struct scratch *s, const struct attention *a, const struct gradients *g,
                             struct task t)
@@ -254,6 +244,8 @@ void KERNEL(attention_backward)(struct backend *be, struct mat dq, struct mat dk
 {
     int heads = a->q.cols / a->head_dim, key_heads = a->k.cols / a->head_dim, shares = share_count(a);
     struct gradients g = {dq, dk, dv, dout, scratch, NO_MAT};
+    if (is_in_groups(a))
+        return gradients_in_groups(be, a, &g);
     if (a->dbias.data)
         g.dbias = mat_over(shared_scratch(be), F32, shares * heads, a->dbias.cols);
     assert(mat_bytes(g.dbias) <= SHARED_SCRATCH);

@@ -36,30 +36,40 @@ void KERNEL(swiglu_backward)(struct backend *be, struct mat dgate_up, struct mat
     }
 }
 
+/* The normal distribution's density at x is bell / sqrt(2 pi), and its tail beyond |x| is bell * ratio. */
 struct normal {
-    vec density, below;
+    vec size, bell, ratio;
 };
 
 /* By Abramowitz and Stegun's 26.2.17, which is within 1e-7. */
 INLINE struct normal normal_at(vec x)
 {
-    vec t = 1 / (1 + 0.2316419f * larger(x, -x));
-    vec density = 0.39894228f * halved_exponential(-0.5f * x * x, splat(0));
-    vec tail =
-        density * t *
-        (0.31938153f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f))));
-    return (struct normal){density, choose(x < 0, tail, 1 - tail)};
+    const float c = 0.39894228f;
+    vec size = (vec)((uvec)x & 0x7fffffff), t = 1 / (1 + 0.2316419f * size), square = t * t;
+    vec rest = c * 1.781477937f + t * (c * -1.821255978f) + square * (c * 1.330274429f);
+    return (struct normal){size, decay(x * x * (float)(-M_LOG2E / 2)),
+                           t * (c * 0.31938153f + t * (c * -0.356563782f) + square * rest)};
+}
+
+INLINE vec gelu_of(vec x)
+{
+    struct normal n = normal_at(x);
+    return larger(x, splat(0)) - n.size * n.ratio * n.bell;
+}
+
+INLINE vec gelu_slope(vec x)
+{
+    struct normal n = normal_at(x);
+    vec at_left = (n.ratio - n.size * 0.39894228f) * n.bell;
+    return choose(x < 0, at_left, 1 - at_left);
 }
 
 void KERNEL(gelu)(struct backend *be, struct mat out, struct mat x)
 {
 #pragma omp parallel for num_threads(threads_for(be, out))
     for (int n = 0; n < out.rows; n++) {
-        struct row from = row_of(x, n), to = row_of(out, n);
-        for (int i = 0; i < to.length; i += LANES) {
-            vec in = load(from, i);
-            store(to, i, in * normal_at(in).below);
-        }
+        struct row from = row_part(x, n, 0, out.cols), to = row_of(out, n);
+        EACH_VECTOR(i, to, store(to, i, gelu_of(load(from, i))));
     }
 }
 
@@ -67,12 +77,9 @@ void KERNEL(gelu_backward)(struct backend *be, struct mat dx, struct mat dout, s
 {
 #pragma omp parallel for num_threads(threads_for(be, dx))
     for (int n = 0; n < dx.rows; n++) {
-        struct row from = row_of(x, n), down = row_of(dout, n), to = row_of(dx, n);
-        for (int i = 0; i < to.length; i += LANES) {
-            vec in = load(from, i);
-            struct normal normal = normal_at(in);
-            store(to, i, load(down, i) * (normal.below + in * normal.density));
-        }
+        struct row from = row_part(x, n, 0, dx.cols), down = row_part(dout, n, 0, dx.cols),
+                   to = row_of(dx, n);
+        EACH_VECTOR(i, to, store(to, i, load(down, i) * gelu_slope(load(from, i))));
     }
 }
 

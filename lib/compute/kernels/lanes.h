@@ -14,6 +14,12 @@ _Static_assert(QUERY_BLOCK % LANES == 0 && CHUNK % GROUP == 0 && GROUP % LANES =
 typedef vec held[MAX_HEAD_DIM]; /* element d of LANES rows */
 typedef float chunk[CHUNK][PITCH];
 
+/* One head of a matrix. */
+static inline struct mat head_of(struct mat m, int head, int dim)
+{
+    return mat_cols(m, head * dim, dim);
+}
+
 static inline void clear(held lanes, int dim)
 {
     memset(lanes, 0, CEIL_DIV(dim, GROUP) * GROUP * sizeof(vec));

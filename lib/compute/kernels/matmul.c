@@ -11,9 +11,11 @@
 /* ---- Multiplying ---- */
 
 struct tile {
-    const struct line *lines; /* those past the last row hold anything, and their sums are never used */
+    const char *rows[TILE_ROWS]; /* of a; the sums of those past its last are never used */
+    const struct line *lines;    /* the same, where they have units */
     const struct panel *panel;
     vec *sums;
+    bool fresh; /* the sums begin at zero */
     int words;
     const char *ahead; /* half as many lines, fetched meanwhile */
 };
@@ -26,7 +28,7 @@ INLINE void multiply(const struct tile *t, int vecs, bool pairs)
     for (int i = 0; i < TILE_ROWS; i++)
         UNROLLED
     for (int j = 0; j < vecs; j++)
-        sums[i][j] = integers ? splat(0) : kept[i * (BLOCK_COLS / LANES) + j];
+        sums[i][j] = integers || t->fresh ? splat(0) : kept[i * (BLOCK_COLS / LANES) + j];
 
     for (long k = 0; k < t->words; k++) {
         const vec *b = t->panel->words[k];
@@ -34,7 +36,7 @@ INLINE void multiply(const struct tile *t, int vecs, bool pairs)
         UNROLLED
         for (int i = 0; i < TILE_ROWS; i++) {
             uint32_t word;
-            memcpy(&word, (const char *)&t->lines[i] + 4 * k, sizeof word);
+            memcpy(&word, t->rows[i] + 4 * k, sizeof word);
             vec a = (vec)((uvec){0} + word);
             UNROLLED
             for (int j = 0; j < vecs; j++)
@@ -48,7 +50,8 @@ INLINE void multiply(const struct tile *t, int vecs, bool pairs)
     for (int j = 0; j < vecs; j++) {
         vec *to = &kept[i * (BLOCK_COLS / LANES) + j];
         if (integers)
-            *to += __builtin_convertvector((ivec)sums[i][j], vec) * t->panel->units[j] * t->lines[i].unit;
+            *to = (t->fresh ? splat(0) : *to) +
+                  __builtin_convertvector((ivec)sums[i][j], vec) * t->panel->units[j] * t->lines[i].unit;
         else
             *to = sums[i][j];
     }
@@ -93,6 +96,13 @@ static int piece_depth(struct mat a)
     return a.type == BF16 ? 2 * DEPTH : DEPTH;
 }
 
+/* A shallow a is read where it lies, if its rows are words already. */
+static bool needs_lines(const struct piece *p)
+{
+    return !p->first || !p->last || p->a.transposed ||
+           (p->a.type == BF16 && (INTEGER_PAIRS || p->a.cols % 2));
+}
+
 /* Moves on to the band's next piece, or from a zeroed one to its first. */
 static bool next_piece(const struct band *band, struct piece *p)
 {
@@ -118,15 +128,17 @@ struct task {
     float scale;
 };
 
-static void write_rows(const struct task *task, int first, int count)
+static void write_rows(const struct task *task, int first, int count, const vec *sums)
 {
+    struct mat out = task->out, addend = task->addend;
     float scale = task->scale;
-    for (int n = first; n < first + count; n++) {
-        struct row to = row_of(task->out, n);
-        struct row addend = task->addend.data ? row_of(task->addend, n) : (struct row){0};
-        const vec *sums = task->scratch->sums[n];
-        for (int i = 0; i < to.length; i += LANES, sums++)
-            store(to, i, addend.data ? load(addend, i) + scale * *sums : scale * *sums);
+    for (int n = first; n < first + count; n++, sums += BLOCK_COLS / LANES) {
+        struct row to = row_of(out, n);
+        if (addend.data)
+            EACH_VECTOR(i, to,
+                        store(to, i, load(row_part(addend, n, 0, to.length), i) + scale * sums[i / LANES]));
+        else
+            EACH_VECTOR(i, to, store(to, i, scale * sums[i / LANES]));
     }
 }
 
@@ -135,7 +147,8 @@ static void add_piece(const struct task *task, const struct piece *p)
 {
     struct scratch *s = task->scratch;
     bool pairs = p->a.type == BF16;
-    struct tile tile = {.words = pairs ? CEIL_DIV(p->a.cols, 2) : p->a.cols};
+    bool packed = needs_lines(p);
+    struct tile tile = {.fresh = p->first, .words = pairs ? CEIL_DIV(p->a.cols, 2) : p->a.cols};
     pack_panels(s, mat_cols(p->b, task->col, task->out.cols), pairs);
     for (int n = 0; n < task->out.rows; n += TILE_ROWS) {
         int count = MIN(TILE_ROWS, task->out.rows - n);
@@ -144,17 +157,20 @@ static void add_piece(const struct task *task, const struct piece *p)
             if (task->addend.data)
                 fetch(row_of(task->addend, i));
         }
-        if (p->first)
-            memset(s->sums[n], 0, TILE_ROWS * sizeof s->sums[n]);
+        vec *sums = s->sums[p->first && p->last ? 0 : n];
         tile.lines = p->lines + task->row + n;
+        for (int i = 0; i < TILE_ROWS; i++)
+            tile.rows[i] =
+                packed ? (void *)&tile.lines[i] : mat_at(p->a, task->row + n + MIN(i, count - 1), 0);
+        long pitch = packed ? (long)sizeof(struct line) : p->a.stride * (long)dtype_size(p->a.type);
         for (int col = 0; col < task->out.cols; col += TILE_COLS) {
             tile.panel = &s->panels[col / TILE_COLS];
-            tile.sums = &s->sums[n][col / LANES];
-            tile.ahead = (const char *)(tile.lines + TILE_ROWS + col / TILE_COLS % 2 * TILE_ROWS / 2);
+            tile.sums = &sums[col / LANES];
+            tile.ahead = tile.rows[0] + (TILE_ROWS + col / TILE_COLS % 2 * TILE_ROWS / 2) * pitch;
             multiply_tile(&tile, CEIL_DIV(task->out.cols - col, LANES), pairs);
         }
         if (p->last)
-            write_rows(task, n, count);
+            write_rows(task, n, count, sums);
     }
 }
 
@@ -185,13 +201,14 @@ static void add_piece_to_few(const struct task *task, const struct piece *p)
         }
     }
     if (p->last)
-        write_rows(task, 0, task->out.rows);
+        write_rows(task, 0, task->out.rows, s->sums[0]);
 }
 
 static void pack_band_rows(const struct band *band, int first)
 {
     for (struct piece p = {0}; next_piece(band, &p);)
-        pack_lines(&p.lines[first], mat_rows(p.a, first, MIN(LANES, p.a.rows - first)));
+        if (needs_lines(&p))
+            pack_lines(&p.lines[first], mat_rows(p.a, first, MIN(LANES, p.a.rows - first)));
 }
 
 /* Computes some rows of one of `across` even blocks of columns. */

@@ -108,11 +108,19 @@ static inline void pack_lines_across(struct line *lines, struct mat m, bool pair
     int words = CEIL_DIV(m.rows, 1 + pairs);
     for (int word = 0; word < words; word += LANES) {
         vec block[LANES];
-        for (int i = 0; i < LANES; i++)
-            block[i] = word + i < words ? load_across(m, word + i, 0, pairs) : splat(0);
+        if (m.type == BF16 && m.cols == LANES && 2 * (word + LANES) <= m.rows) {
+            UNROLLED
+            for (int i = 0; i < LANES; i++)
+                block[i] = load_interleaved(row_of(m, 2 * (word + i)), row_of(m, 2 * (word + i) + 1), 0);
+        } else {
+            for (int i = 0; i < LANES; i++)
+                block[i] = word + i < words ? load_across(m, word + i, 0, pairs) : splat(0);
+        }
         transpose(block);
-        for (int i = 0; i < m.cols; i++)
-            lines[i].words[word / LANES] = block[i];
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            if (i < m.cols)
+                lines[i].words[word / LANES] = block[i];
     }
     for (int i = 0; pairs && INTEGER_PAIRS && i < m.cols; i++)
         scale_line(&lines[i], (char *)&lines[i], CEIL_DIV(words, LANES), (char *)&lines[i + 1]);

@@ -65,14 +65,24 @@ INLINE vec choose(ivec condition, vec yes, vec no)
 
 INLINE vec larger(vec a, vec b)
 {
+#if defined(__AVX512F__)
+    return _mm512_max_ps(b, a);
+#elif defined(__AVX2__)
+    return _mm256_max_ps(b, a);
+#else
     return choose(b > a, b, a);
+#endif
 }
 
 INLINE vec square_root(vec x)
 {
+#if defined(__AVX512F__)
+    return _mm512_sqrt_ps(x);
+#else
     for (int i = 0; i < LANES; i++)
         x[i] = __builtin_sqrtf(x[i]);
     return x;
+#endif
 }
 
 INLINE float lane_sum(vec x)
@@ -135,6 +145,16 @@ INLINE vec halved_exponential(vec x, vec halvings)
 INLINE vec exponential(vec x)
 {
     return choose(x > 88.f, splat(__builtin_inff()), halved_exponential(x, splat(0)));
+}
+
+/* 2^x to within 2e-7, for an x that is not above zero; but never so small that a product with it is denormal.
+ * The polynomial is grouped for a short chain of operations. */
+INLINE vec decay(vec x)
+{
+    x = larger(x, splat(-86));
+    vec shifted = x + (WHOLE + 127), r = x - (shifted - (WHOLE + 127)), square = r * r;
+    vec rest = 0.240222421f + r * 0.0555073374f + square * (0.00967151281f + r * 0.00132647272f);
+    return (1 + r * 0.693146978f + square * rest) * (vec)((uvec)shifted << 23);
 }
 
 INLINE uvec extend(hvec h)
@@ -295,3 +315,18 @@ INLINE void store(struct row row, long at, vec floats)
         memcpy(row.data + 4 * at, &floats, sizeof floats);
     }
 }
+
+/* Runs a statement with `at` at each vector of a row. It is compiled once for each type of row and once for
+ * the ragged end, so that loading and storing this row, or one of its length, tests nothing. */
+#define EACH_VECTOR(at, row, ...)                           \
+    do {                                                    \
+        long at = 0;                                        \
+        if ((row).type == BF16)                             \
+            for (; (row).length - at >= LANES; at += LANES) \
+                __VA_ARGS__;                                \
+        else                                                \
+            for (; (row).length - at >= LANES; at += LANES) \
+                __VA_ARGS__;                                \
+        if (at < (row).length)                              \
+            __VA_ARGS__;                                    \
+    } while (0)

@@ -1,0 +1,126 @@
+/* LayerNorm. Its models are narrow, so LANES rows go together, and one vector holds a figure for each of
+ * them. */
+#include "compute/kernels/kernels.h"
+
+/* Lane n is the sum of the lanes of parts[n]. */
+INLINE vec sum_each(vec parts[LANES])
+{
+    UNROLLED
+    for (int n = LANES / 2; n; n /= 2)
+        UNROLLED
+    for (int i = 0; i < n; i++)
+        parts[i] = SHUFFLE(parts[i], parts[i + n], ZIP_LOW) + SHUFFLE(parts[i], parts[i + n], ZIP_HIGH);
+    return parts[0];
+}
+
+static void read_weight(vec *to, struct mat weight)
+{
+    for (int i = 0; i < weight.cols; i += LANES)
+        to[i / LANES] = load(row_of(weight, 0), i);
+}
+
+/* Writes up to LANES rows less their means, padded with zeros to whole vectors. Returns 1 / their deviations.
+ */
+INLINE vec centre(vec *centred, struct mat x, float epsilon)
+{
+    long vecs = CEIL_DIV(x.cols, LANES);
+    vec parts[LANES] = {0};
+    for (int n = 0; n < x.rows; n++) {
+        struct row from = row_of(x, n);
+        vec sum = {0}, *to = centred + n * vecs;
+        fetch(row_of(x, n + LANES));
+        EACH_VECTOR(i, from, sum += *to++ = load(from, i));
+        parts[n] = sum;
+    }
+    vec means = sum_each(parts) / (float)x.cols;
+    ivec in_last = first_lanes(x.cols - (vecs - 1) * LANES);
+    for (int n = 0; n < x.rows; n++) {
+        vec *row = centred + n * vecs, mean = splat(means[n]);
+        vec last = row[vecs - 1] = choose(in_last, row[vecs - 1] - mean, splat(0)), squares = last * last;
+        for (long i = 0; i < vecs - 1; i++)
+            row[i] -= mean, squares += row[i] * row[i];
+        parts[n] = squares;
+    }
+    return 1 / square_root(sum_each(parts) / (float)x.cols + epsilon);
+}
+
+void KERNEL(layernorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon)
+{
+    long vecs = CEIL_DIV(x.cols, LANES);
+#pragma omp parallel num_threads(threads_for(be, x)) firstprivate(out, x)
+    {
+        vec *weights = thread_scratch(be), *centred = weights + vecs;
+        read_weight(weights, weight);
+#pragma omp for nowait
+        for (int first = 0; first < x.rows; first += LANES) {
+            int count = MIN(LANES, x.rows - first);
+            vec scales = centre(centred, mat_rows(x, first, count), epsilon);
+            for (int n = 0; n < count; n++) {
+                struct row to = row_of(out, first + n);
+                const vec *from = centred + n * vecs, *w = weights, scale = splat(scales[n]);
+                EACH_VECTOR(i, to, store(to, i, *from++ * scale * *w++));
+            }
+        }
+    }
+}
+
+struct backward {
+    struct mat dx, twin, addend, dout, x;
+    float epsilon;
+};
+
+/* With y the normed row, s its scale and g = dout * weight:  dx = s * (g - mean(g) - y * mean(g * y)).
+ * `work` begins with the weight. */
+static void rows_backward(struct backward b, int first, int count, vec *dweight, vec *work)
+{
+    long vecs = CEIL_DIV(b.x.cols, LANES);
+    vec *normed = work + vecs, *gradients = normed + LANES * vecs, sums[LANES] = {0}, alongs[LANES] = {0};
+    vec scales = centre(normed, mat_rows(b.x, first, count), b.epsilon);
+    for (int n = 0; n < count; n++) {
+        struct row down = row_of(b.dout, first + n);
+        vec *y = normed + n * vecs, *g = gradients + n * vecs, *to = g, sum = {0}, along = {0},
+            scale = splat(scales[n]);
+        fetch(row_of(b.dx, first + n));
+        EACH_VECTOR(i, down, *to++ = load(down, i));
+        for (long i = 0; i < vecs; i++) {
+            dweight[i] += g[i] * (y[i] *= scale);
+            sum += g[i] *= work[i];
+            along += g[i] * y[i];
+        }
+        sums[n] = sum, alongs[n] = along;
+    }
+    vec means = sum_each(sums) / (float)b.x.cols, radials = sum_each(alongs) / (float)b.x.cols;
+    for (int n = 0; n < count; n++) {
+        struct row dx = row_of(b.dx, first + n), addend = row_of(b.addend.data ? b.addend : b.dx, first + n);
+        struct row twin = row_of(b.twin.data ? b.twin : b.dx, first + n);
+        vec *y = normed + n * vecs, *g = gradients + n * vecs, *at = g;
+        float scale = scales[n], mean = means[n], radial = radials[n];
+        for (long i = 0; i < vecs; i++)
+            g[i] = scale * (g[i] - mean - y[i] * radial);
+        if (b.addend.data)
+            EACH_VECTOR(i, addend, *at++ += load(addend, i));
+        at = g;
+        EACH_VECTOR(i, dx, store(dx, i, *at++));
+        if (b.twin.data)
+            EACH_VECTOR(i, twin, store(twin, i, *g++));
+    }
+}
+
+/* A fixed number of shares of the rows, summed in order, keeps the thread count out of dweight. */
+void KERNEL(layernorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat dweight,
+                                struct mat addend, struct mat dout, struct mat x, struct mat weight,
+                                float epsilon)
+{
+    enum { SHARES = 32 };
+    const struct backward b = {dx, twin, addend, dout, x, epsilon};
+    struct mat shares = mat_over(shared_scratch(be), F32, SHARES, CEIL_DIV(x.cols, 32) * 32);
+#pragma omp parallel for num_threads(threads_for(be, x))
+    for (long share = 0; share < SHARES; share++) {
+        vec *sums = memset(floats(shares, share), 0, shares.cols * sizeof(float));
+        read_weight(thread_scratch(be), weight);
+        for (long n = x.rows * share / SHARES, end = x.rows * (share + 1) / SHARES; n < end; n += LANES)
+            rows_backward(b, n, MIN(LANES, end - n), sums, thread_scratch(be));
+    }
+    for (int share = 0; share < SHARES; share++)
+        add_row(row_of(dweight, 0), row_of(shares, share));
+}
