@@ -17,15 +17,18 @@ import tensor_files
 import tiny_model
 
 FIXTURES = Path(__file__).resolve().parent / "fixtures/pytorch"
-INPUT = ["--prompt", FIXTURES / "prompt.txt", FIXTURES / "positions.jsonl"]
-OBJECTIVES = ("hard", "multipv")
 
 
 class Model:
+    fixtures, weights_file = FIXTURES, tensor_files.WEIGHTS
+    input = ["--prompt", FIXTURES / "prompt.txt", FIXTURES / "positions.jsonl"]
+    objectives, recipe = ("hard", "multipv"), ["--learning-rate", 1e-2, "--weight-decay", 0.1]
+
     def __init__(self, programs, device, folder, scratch):
         self.programs, self.device, self.folder, self.scratch = programs, device, folder, scratch
-        self.adapter = folder / "adapter"
-        self.want = json.loads((FIXTURES / f"{folder.name}.json").read_text())
+        self.start = folder / "adapter"
+        self.player = ["--adapter", self.start]
+        self.want = json.loads((self.fixtures / f"{folder.name}.json").read_text())
 
     def run(self, program, *arguments, given=None):
         done = subprocess.run(
@@ -40,17 +43,17 @@ class Model:
         return [json.loads(line) for line in output.splitlines()]
 
     def play(self, precision, *options):
-        return self.records("gen-move", "--precision", precision, *options, *INPUT)
+        return self.records("gen-move", "--precision", precision, *options, *self.input)
 
     def train(self, precision, objective, *options):
         """From the adapter whose B is not zero. Returns the run's folder and its steps."""
-        tokens = self.run("tokenize-pack", "--model", self.folder, "--objective", objective, *INPUT)
+        tokens = self.run("tokenize-pack", "--model", self.folder, "--objective", objective, *self.input)
         run = tempfile.mkdtemp(dir=self.scratch)
-        options = ["--adapter", self.adapter, "--out", run, "--precision", precision, *options]
+        options = [*self.player, "--out", run, "--precision", precision, *options]
         return run, self.records("lora-train", *options, given=tokens)
 
     def tensors(self, prefix):
-        return tensor_files.load(FIXTURES / f"{self.folder.name}.safetensors", prefix)
+        return tensor_files.load(self.fixtures / f"{self.folder.name}.safetensors", prefix)
 
 
 def worst(errors):
@@ -66,15 +69,16 @@ def score_errors(played, tables):
 
 
 def scores(m):
-    played = m.play("fp32", "--scores", "--model", m.folder)
-    yield "the base's log-probabilities", worst(score_errors(played, m.want["base_scores"])), 1e-3
+    if "base_scores" in m.want:
+        played = m.play("fp32", "--scores", "--model", m.folder)
+        yield "the base's log-probabilities", worst(score_errors(played, m.want["base_scores"])), 1e-3
     for loss in ("chunked", "dense"):
         played = m.play(
-            "fp32", "--scores", "--selection", "legal-rerank", "--adapter", m.adapter, "--loss", loss
+            "fp32", "--scores", "--selection", "legal-rerank", *m.player, "--loss", loss
         )
         yield f"log-probabilities, {loss}", worst(score_errors(played, m.want["scores"])), 1e-3
     best = [max(table, key=table.get) for table in m.want["scores"]]
-    searched = m.play("fp32", "--selection", "legal-rerank", "--adapter", m.adapter, "--batch-size", 4)
+    searched = m.play("fp32", "--selection", "legal-rerank", *m.player, "--batch-size", 4)
     pairs = zip(played + searched, 2 * best, strict=True)
     yield "reranked moves that differ", sum(r["move"] != move for r, move in pairs), 0
 
@@ -85,7 +89,7 @@ def greedy(m):
 
     for size in (1, 4, 9):
         pairs = zip(
-            m.play("fp32", "--adapter", m.adapter, "--batch-size", size), m.want["greedy"], strict=True
+            m.play("fp32", *m.player, "--batch-size", size), m.want["greedy"], strict=True
         )
         yield (
             f"written answers that differ, in batches of {size}",
@@ -103,28 +107,17 @@ def gradient_error(m, precision, objective, *options):
 
 
 def gradients(m):
-    for objective, options in zip(OBJECTIVES, (["--recompute", "--micro-batch", 3], []), strict=True):
+    for objective, options in zip(m.objectives, (["--recompute", "--micro-batch", 3], []), strict=True):
         loss, gradient = gradient_error(m, "fp32", objective, *options)
         yield f"{objective} loss", loss, 1e-4
         yield f"{objective} gradient", gradient, 1e-4
 
 
 def five_steps(m):
-    options = [
-        "--epochs",
-        5,
-        "--learning-rate",
-        1e-2,
-        "--weight-decay",
-        0.1,
-        "--max-grad-norm",
-        0.5,
-        "--eval-every",
-        1,
-    ]
-    for objective in OBJECTIVES:
+    options = ["--epochs", 5, *m.recipe, "--max-grad-norm", 0.5, "--eval-every", 1]
+    for objective in m.objectives:
         run, steps = m.train("fp32", objective, *options)
-        moved = tensor_files.moves(m.adapter, f"{run}/final")
+        moved = tensor_files.moves(m.start, f"{run}/final", m.weights_file)
         errors = tensor_files.errors(moved, m.tensors(f"{objective}.change."))
         yield f"{objective} change in the weights", worst(errors.values()), 1e-3
         pairs = [(got[k], want[k]) for got, want in zip(steps, m.want[objective], strict=True) for k in want]
@@ -132,14 +125,28 @@ def five_steps(m):
 
 
 def bf16(m):
-    errors = score_errors(m.play("bf16", "--scores", "--adapter", m.adapter), m.want["scores"])
+    errors = score_errors(m.play("bf16", "--scores", *m.player), m.want["scores"])
     ratio = math.hypot(*errors) / math.sqrt(len(errors)) / m.want["bf16_rms_error"]
     yield "BF16's error over PyTorch's own", ratio, 2
     yield "the inverse, which is huge if this was FP32", 1 / ratio, 50
-    yield "BF16 gradient", gradient_error(m, "bf16", "multipv")[1], 0.1
+    limit = 2 * m.want.get("bf16_gradient_error", 0.05)
+    yield "BF16 gradient", gradient_error(m, "bf16", m.objectives[-1])[1], limit
 
 
 CHECKS = {check.__name__: check for check in (scores, greedy, gradients, five_steps, bf16)}
+
+
+def passes(kind, programs, device, folder, checks):
+    passed = True
+    with tempfile.TemporaryDirectory() as scratch:
+        model = kind(Path(programs), device, folder, scratch)
+        for check in checks:
+            for what, figure, limit in check(model):
+                passed &= figure <= limit
+                shown = figure if math.isfinite(figure) else None
+                record = {"family": folder.name, "what": what, "figure": shown, "limit": limit}
+                print(json.dumps(record), flush=True)
+    return passed
 
 
 def main(programs, device, models, *names):
@@ -148,17 +155,9 @@ def main(programs, device, models, *names):
         folder = Path(models, family).resolve()
         if not folder.exists():
             tiny_model.write(family, folder)
-        with tempfile.TemporaryDirectory() as scratch:
-            model = Model(Path(programs), device, folder, scratch)
-            for name in names or CHECKS:
-                for what, figure, limit in CHECKS[name](model):
-                    passed &= figure <= limit
-                    shown = figure if math.isfinite(figure) else None
-                    print(
-                        json.dumps({"family": family, "what": what, "figure": shown, "limit": limit}),
-                        flush=True,
-                    )
+        passed &= passes(Model, programs, device, folder, [CHECKS[name] for name in names or CHECKS])
     sys.exit(not passed)
 
 
-main(*sys.argv[1:])
+if __name__ == "__main__":
+    main(*sys.argv[1:])

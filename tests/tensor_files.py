@@ -30,17 +30,31 @@ def save(path, tensors, dtype):
     Path(path).write_bytes(struct.pack("<Q", len(text)) + text + data)
 
 
-def load(path, prefix=""):
-    """The F32 tensors whose names begin with the prefix, less that, as flat tuples."""
+def parts(path):
+    """The header's tensors, and the bytes after it."""
     data = Path(path).read_bytes()
     start = 8 + struct.unpack_from("<Q", data)[0]
+    return {name: t for name, t in json.loads(data[8:start]).items() if name != "__metadata__"}, data[start:]
+
+
+def load(path, prefix=""):
+    """The F32 tensors whose names begin with the prefix, less that, as flat tuples."""
+    header, data = parts(path)
     return {
         name.removeprefix(prefix): struct.unpack_from(
-            f"<{math.prod(t['shape'])}f", data, start + t["data_offsets"][0]
+            f"<{math.prod(t['shape'])}f", data, t["data_offsets"][0]
         )
-        for name, t in json.loads(data[8:start]).items()
-        if name.startswith(prefix) and name != "__metadata__"
+        for name, t in header.items()
+        if name.startswith(prefix)
     }
+
+
+def add(path, changes):
+    """Adds those values to some of an F32 file's tensors."""
+    header, tensors = parts(path)[0], load(path)
+    for name, values in changes.items():
+        tensors[name] = [a + b for a, b in zip(tensors[name], values, strict=True)]
+    save(path, {name: (header[name]["shape"], values) for name, values in tensors.items()}, "F32")
 
 
 def errors(got, want):
@@ -67,14 +81,19 @@ def gradient(run, expected, prefix, tolerance):
     compare(first_gradient(run), want, tolerance)
 
 
-def moves(before, after):
-    """How an adapter's weights moved."""
-    old, new = load(f"{before}/{WEIGHTS}"), load(f"{after}/{WEIGHTS}")
+def trained(path):
+    """All but a char model's biases, which are there for transformers."""
+    return {name: values for name, values in load(path).items() if not name.endswith(".bias")}
+
+
+def moves(before, after, file=WEIGHTS):
+    """How the weights moved."""
+    old, new = trained(f"{before}/{file}"), trained(f"{after}/{file}")
     return {name: [b - a for a, b in zip(old[name], new[name], strict=True)] for name in old}
 
 
-def change(before, after, expected, prefix, tolerance):
-    compare(moves(before, after), load(expected, prefix), tolerance)
+def change(before, after, expected, prefix, tolerance, file=WEIGHTS):
+    compare(moves(before, after, file), load(expected, prefix), tolerance)
 
 
 def weights(adapter, other, tolerance):
@@ -83,14 +102,12 @@ def weights(adapter, other, tolerance):
 
 def rounded(narrow, wide):
     """Every element of a BF16 file is its F32 twin's to eight significant bits, ties going to even."""
-    data = Path(narrow).read_bytes()
-    start = 8 + struct.unpack_from("<Q", data)[0]
-    header, tensors = json.loads(data[8:start]), load(wide)
-    assert tensors and tensors.keys() == header.keys() - {"__metadata__"}
+    (header, data), tensors = parts(narrow), load(wide)
+    assert tensors and tensors.keys() == header.keys()
     for name, values in tensors.items():
         want = [math.ldexp(round(256 * fraction), power - 8) for fraction, power in map(math.frexp, values)]
         begin, end = header[name]["data_offsets"]
-        assert header[name]["dtype"] == "BF16" and data[start + begin : start + end] == encode(
+        assert header[name]["dtype"] == "BF16" and data[begin:end] == encode(
             want, "BF16"
         ), name
 

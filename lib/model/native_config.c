@@ -9,8 +9,11 @@
 #include "text/characters.h"
 #include "text/squares.h"
 
+#define CHAR_TYPE "gpt2"
 #define BOARD_TYPE "chesspipe_board"
 enum { LEAST_CONTEXT = 16, MOST_HEADS = 256, MOST_LAYERS = 1024, MOST_PARAMETERS = 1 << 30 };
+static const float NORM_EPSILON = 1e-5f;
+static const char *const dropout_keys[] = {"embd_pdrop", "attn_pdrop", "resid_pdrop"};
 
 static bool check(struct native_shape s, struct error *err)
 {
@@ -59,7 +62,7 @@ bool native_config_make(struct model_config *config, struct native_shape s, stru
         .key_heads = (int)s.heads,
         .head_dim = (int)(s.width / s.heads),
         .max_path = (int)s.context,
-        .norm_epsilon = 1e-5f,
+        .norm_epsilon = NORM_EPSILON,
         .dropout = (float)s.dropout,
         .tied = !board,
         .native = true,
@@ -68,12 +71,50 @@ bool native_config_make(struct model_config *config, struct native_shape s, stru
     return true;
 }
 
+/* transformers would obey these. Each may be absent, or have the one value that we compute with. */
+static bool check_features(struct json root, struct error *err)
+{
+    static const struct {
+        const char *key;
+        bool value;
+    } switches[] = {{"tie_word_embeddings", true},
+                    {"scale_attn_weights", true},
+                    {"scale_attn_by_inverse_layer_idx", false}};
+    for (int i = 0; i < LENGTH(switches); i++) {
+        struct json value = json_get(root, switches[i].key);
+        if (json_present(value) && json_is_true(value) != switches[i].value)
+            return fail(err, "%s must be %s", switches[i].key, switches[i].value ? "true" : "false");
+    }
+    double epsilon;
+    if (json_double(json_get(root, "layer_norm_epsilon"), &epsilon) && (float)epsilon != NORM_EPSILON)
+        return fail(err, "a layer_norm_epsilon other than %g is not supported", NORM_EPSILON);
+    return json_equals(json_get(root, "activation_function"), "gelu") ||
+           fail(err, "an activation_function other than gelu is not supported");
+}
+
+static bool read_dropout(double *dropout, struct json root, struct error *err)
+{
+    for (int i = 0; i < LENGTH(dropout_keys); i++) {
+        double rate;
+        if (!json_double(json_get(root, dropout_keys[i]), &rate) || rate < 0)
+            return fail(err, "%s is missing, or not a rate", dropout_keys[i]);
+        if (i > 0 && rate != *dropout)
+            return fail(err, "%s is not %s, and a model has one rate of dropout", dropout_keys[i],
+                        *dropout_keys);
+        *dropout = rate;
+    }
+    return true;
+}
+
 bool native_config_read(struct model_config *config, struct json root, struct error *err)
 {
     long version;
     if (!json_long(json_get(root, MODEL_VERSION_KEY), &version) || version != MODEL_VERSION)
         return fail(err, MODEL_VERSION_KEY " is not %d; it may need a newer chesspipe", MODEL_VERSION);
-    struct native_shape s = {.family = json_equals(json_get(root, "model_type"), BOARD_TYPE)};
+    struct json type = json_get(root, "model_type");
+    if (!json_equals(type, CHAR_TYPE) && !json_equals(type, BOARD_TYPE))
+        return fail(err, "model_type is neither " CHAR_TYPE " nor " BOARD_TYPE);
+    struct native_shape s = {.family = json_equals(type, BOARD_TYPE) ? FAMILY_BOARD : FAMILY_CHAR};
     const struct {
         const char *key;
         long *value;
@@ -85,11 +126,8 @@ bool native_config_read(struct model_config *config, struct json root, struct er
     for (int i = 0; i < LENGTH(sizes); i++)
         if (!json_long(json_get(root, sizes[i].key), sizes[i].value) || *sizes[i].value < 1)
             return fail(err, "%s is missing, or not a whole number above 0", sizes[i].key);
-    if (!json_double(json_get(root, "resid_pdrop"), &s.dropout) || s.dropout < 0)
-        return fail(err, "resid_pdrop is missing, or not a rate");
-    if (!json_equals(json_get(root, "activation_function"), "gelu"))
-        return fail(err, "an activation_function other than gelu is not supported");
-    return native_config_make(config, s, err);
+    return read_dropout(&s.dropout, root, err) && check_features(root, err) &&
+           native_config_make(config, s, err);
 }
 
 bool native_config_save(const struct model_config *c, const char *folder, struct error *err)
@@ -97,7 +135,7 @@ bool native_config_save(const struct model_config *c, const char *folder, struct
     struct str out = {0};
     emit_open(&out, NULL, '{');
     emit_long(&out, MODEL_VERSION_KEY, MODEL_VERSION);
-    emit_string(&out, "model_type", c->board ? BOARD_TYPE : "gpt2");
+    emit_string(&out, "model_type", c->board ? BOARD_TYPE : CHAR_TYPE);
     if (!c->board) {
         emit_raw(&out, "architectures", "[\"GPT2LMHeadModel\"]");
         emit_long(&out, "bos_token_id", 0);
@@ -111,9 +149,8 @@ bool native_config_save(const struct model_config *c, const char *folder, struct
     emit_long(&out, "n_positions", c->max_path);
     emit_string(&out, "activation_function", "gelu");
     emit_raw(&out, "layer_norm_epsilon", "1e-05");
-    static const char *const rates[] = {"embd_pdrop", "attn_pdrop", "resid_pdrop"};
-    for (int i = 0; i < LENGTH(rates); i++)
-        emit_double(&out, rates[i], round(c->dropout * 1e6) / 1e6);
+    for (int i = 0; i < LENGTH(dropout_keys); i++)
+        emit_double(&out, dropout_keys[i], round(c->dropout * 1e6) / 1e6);
     str_puts(&out, "}\n");
     bool ok = file_write_in(folder, "config.json", &out, err);
     str_free(&out);

@@ -1,0 +1,80 @@
+"""usage: scratch_parity.py BIN DEVICE MODELS [CHECK...]
+
+As parity.py, for the char and board models in MODELS, against the values of reference/scratch_values.py.
+"""
+
+import json
+import math
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import parity
+import tensor_files
+
+FIXTURES = parity.FIXTURES.with_name("scratch")
+POSITIONS = FIXTURES / "positions.jsonl"
+DROPOUT = 0.25
+
+
+class Model(parity.Model):
+    fixtures, weights_file, input = FIXTURES, "model.safetensors", [POSITIONS]
+    objectives, recipe = ("hard",), ["--warmup-steps", 1]
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.start, self.player = self.folder, ["--model", self.folder]
+
+    def train(self, precision, objective, *options):
+        """An option may name another model. The objective "dropout" is the hard one, with that."""
+        model = self.with_dropout() if objective == "dropout" else self.folder
+        run = tempfile.mkdtemp(dir=self.scratch)
+        usual = ["--model", model, "--out", run, "--objective", objective.replace("dropout", "hard")]
+        return run, self.records("model-train", *usual, "--precision", precision, *options, POSITIONS)
+
+    def with_dropout(self):
+        copy = Path(shutil.copytree(self.folder, tempfile.mkdtemp(dir=self.scratch), dirs_exist_ok=True))
+        config = json.loads((copy / "config.json").read_text())
+        config |= dict.fromkeys(["embd_pdrop", "attn_pdrop", "resid_pdrop"], DROPOUT)
+        (copy / "config.json").write_text(json.dumps(config))
+        return copy
+
+
+def gradients(m):
+    """With the positions twice, a pass has 17 boards, which a card pads."""
+    other = ("multipv", POSITIONS, "--micro-batch", 17) if "multipv" in m.want else ("dropout", "--recompute")
+    for objective, *options in (("hard", "--recompute", "--micro-batch", 4), other):
+        loss, gradient = parity.gradient_error(m, "fp32", objective, *options)
+        yield f"{objective} loss", loss, 1e-4
+        yield f"{objective} gradient", gradient, 1e-4
+
+
+def slope(m):
+    """Under dropout, the loss changes along the gradient as fast as the gradient says."""
+    options = ["--max-steps", 1, "--max-grad-norm", 0, "--eval-limit", 0, "--micro-batch", 5]
+    run, steps = m.train("fp32", "dropout", *options)
+    gradient = tensor_files.first_gradient(run)
+    norms = {name: math.hypot(*values) for name, values in gradient.items()}
+
+    def loss_at(distance):
+        model = m.with_dropout()
+        change = {name: [distance * g / norms[name] for g in values] for name, values in gradient.items()}
+        tensor_files.add(model / m.weights_file, change)
+        return m.train("fp32", "hard", "--model", model, *options)[1][0]["loss"]
+
+    measured = (loss_at(1e-3) - loss_at(-1e-3)) / 2e-3
+    yield "the slope under dropout", abs(measured / sum(norms.values()) - 1), 1e-3
+    yield "the loss without dropout, over that with it", m.want["hard"][0]["loss"] / steps[0]["loss"], 0.99
+
+
+CHECKS = parity.CHECKS | {"gradients": gradients, "slope": slope}
+
+
+def main(programs, device, models, *names):
+    checks = [CHECKS[name] for name in names or CHECKS]
+    folders = [Path(models, family) for family in ("char", "board")]
+    sys.exit(not all([parity.passes(Model, programs, device, folder, checks) for folder in folders]))
+
+
+main(*sys.argv[1:])
