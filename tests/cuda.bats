@@ -32,6 +32,11 @@ weights() {
     parity "$bin" cuda
 }
 
+@test "char and board models' scores, and the gradients of all their weights, are PyTorch's" {
+    plug_in
+    scratch_parity "$bin" cuda "$fixtures/model-v1" scores gradients
+}
+
 @test "five steps and a decode are the CPU's" {
     plug_in
     brief

@@ -22,6 +22,26 @@ train() {
     "$bin/lora-train" --adapter "$model/adapter" --out "$1" "${@:2}" tokens.jsonl >"$1.jsonl"
 }
 
+# signal_after SIGNAL STEP COMMAND...: starts a run, and signals it once that step's record is out.
+# The pipe is made as small as it can be, so the run cannot get far ahead.
+signal_after() {
+    python3 - "$@" <<'PYTHON'
+import signal, subprocess, sys
+number = signal.Signals[sys.argv[1]]
+run = subprocess.Popen(sys.argv[3:], stdout=subprocess.PIPE, bufsize=0, pipesize=4096)
+for _ in range(int(sys.argv[2])):
+    run.stdout.readline()
+run.send_signal(number)
+run.communicate()
+assert run.returncode == -number, run.returncode
+PYTHON
+}
+
+same_run() {
+    cmp {"$1","$2"}/final/*model.safetensors
+    diff <(jq -c 'del(.seconds, .memory_bytes)' "$1.jsonl") <(jq -c 'del(.seconds, .memory_bytes)' "$2.jsonl")
+}
+
 play() {
     "$bin/gen-move" --prompt "$expected/prompt.txt" "$@" "$positions"
 }
@@ -33,6 +53,11 @@ tensors() {
 # parity BIN DEVICE CHECK...
 parity() {
     python3 "$root/tests/parity.py" "$1" "$2" "$BATS_FILE_TMPDIR" "${@:3}"
+}
+
+# scratch_parity BIN DEVICE MODELS CHECK...
+scratch_parity() {
+    python3 "$root/tests/scratch_parity.py" "$@"
 }
 
 # The names of the kernels that this processor can run.

@@ -73,9 +73,7 @@ def scores(m):
         played = m.play("fp32", "--scores", "--model", m.folder)
         yield "the base's log-probabilities", worst(score_errors(played, m.want["base_scores"])), 1e-3
     for loss in ("chunked", "dense"):
-        played = m.play(
-            "fp32", "--scores", "--selection", "legal-rerank", *m.player, "--loss", loss
-        )
+        played = m.play("fp32", "--scores", "--selection", "legal-rerank", *m.player, "--loss", loss)
         yield f"log-probabilities, {loss}", worst(score_errors(played, m.want["scores"])), 1e-3
     best = [max(table, key=table.get) for table in m.want["scores"]]
     searched = m.play("fp32", "--selection", "legal-rerank", *m.player, "--batch-size", 4)
@@ -88,9 +86,7 @@ def greedy(m):
         return re.sub("\ufffd+", "?", record["raw_output"]), record["output_tokens"]
 
     for size in (1, 4, 9):
-        pairs = zip(
-            m.play("fp32", *m.player, "--batch-size", size), m.want["greedy"], strict=True
-        )
+        pairs = zip(m.play("fp32", *m.player, "--batch-size", size), m.want["greedy"], strict=True)
         yield (
             f"written answers that differ, in batches of {size}",
             sum(gist(a) != gist(b) for a, b in pairs),

@@ -30,6 +30,27 @@ on_every_path() {
     on_every_path bf16
 }
 
+@test "char and board models play and learn as PyTorch's do, with dropout too" {
+    for path in $(kernel_paths); do
+        CHESSPIPE_KERNELS=$path scratch_parity "$bin" cpu "$fixtures/model-v1"
+    done
+}
+
+@test "their checks fail on one slightly different weight, and on a NaN" {
+    cp -r "$fixtures/model-v1" models
+    tensors nudge models/board/model.safetensors transformer.h.0.ln_1.weight 0.01
+    for check in scores gradients five_steps; do
+        run -1 scratch_parity "$bin" cpu models "$check"
+        holds <(echo "$output") 'map(select(.figure > .limit).family) | unique == ["board"]'
+    done
+    mkdir -p tests/fixtures
+    cp "$root"/tests/*.py tests
+    cp -r "$fixtures/scratch" tests/fixtures
+    tensors nudge tests/fixtures/scratch/char.safetensors hard.gradient.transformer.ln_f.weight nan
+    root=$PWD run -1 scratch_parity "$bin" cpu "$fixtures/model-v1" gradients
+    holds <(echo "$output") 'map(select(.figure == null) | [.family, .what]) == [["char", "hard gradient"]]'
+}
+
 @test "the checks fail on other weights" {
     mkdir models
     cp -r "$BATS_FILE_TMPDIR"/{llama,qwen3} models

@@ -6,24 +6,9 @@ load model
 
 long=(--max-steps 300 --batch-size 2 --learning-rate 3e-3 --jobs 1)
 
-# stop_after SIGNAL STEP RUN OPTION...: starts the run, and signals it once that step's record is out.
-# The pipe is made as small as it can be, so the run cannot get far ahead.
+# stop_after SIGNAL STEP RUN OPTION...
 stop_after() {
-    python3 - "$1" "$2" "$bin/lora-train" --adapter "$model/adapter" --out "${@:3}" tokens.jsonl <<'PYTHON'
-import signal, subprocess, sys
-number = signal.Signals[sys.argv[1]]
-run = subprocess.Popen(sys.argv[3:], stdout=subprocess.PIPE, bufsize=0, pipesize=4096)
-for _ in range(int(sys.argv[2])):
-    run.stdout.readline()
-run.send_signal(number)
-run.communicate()
-assert run.returncode == -number, run.returncode
-PYTHON
-}
-
-same_run() {
-    cmp {"$1","$2"}/final/adapter_model.safetensors
-    diff <(jq -c 'del(.seconds, .memory_bytes)' "$1.jsonl") <(jq -c 'del(.seconds, .memory_bytes)' "$2.jsonl")
+    signal_after "$1" "$2" "$bin/lora-train" --adapter "$model/adapter" --out "${@:3}" tokens.jsonl
 }
 
 @test "a run killed again and again ends with the same adapter and the same records" {

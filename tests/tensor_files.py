@@ -1,6 +1,6 @@
 """safetensors files with the standard library alone, and the comparisons that the bats tests make of them.
 
-usage: tensor_files.py gradient|change|weights|rounded ...    (see the functions of those names)
+usage: tensor_files.py gradient|change|weights|rounded|nudge ...    (see the functions of those names)
 """
 
 import json
@@ -57,6 +57,11 @@ def add(path, changes):
     save(path, {name: (header[name]["shape"], values) for name, values in tensors.items()}, "F32")
 
 
+def nudge(path, name, amount):
+    """Adds to a tensor's first element."""
+    add(path, {name: [float(amount)] + [0] * (len(load(path)[name]) - 1)})
+
+
 def errors(got, want):
     """The relative L2 error of every tensor."""
     assert want and got.keys() == want.keys(), got.keys() ^ want.keys()
@@ -107,12 +112,8 @@ def rounded(narrow, wide):
     for name, values in tensors.items():
         want = [math.ldexp(round(256 * fraction), power - 8) for fraction, power in map(math.frexp, values)]
         begin, end = header[name]["data_offsets"]
-        assert header[name]["dtype"] == "BF16" and data[begin:end] == encode(
-            want, "BF16"
-        ), name
+        assert header[name]["dtype"] == "BF16" and data[begin:end] == encode(want, "BF16"), name
 
 
 if __name__ == "__main__":
-    {"gradient": gradient, "change": change, "weights": weights, "rounded": rounded}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    {f.__name__: f for f in (gradient, change, weights, rounded, nudge)}[sys.argv[1]](*sys.argv[2:])

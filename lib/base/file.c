@@ -14,6 +14,14 @@ bool file_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+bool file_exists_in(const char *folder, const char *name)
+{
+    char *path = xformat("%s/%s", folder, name);
+    bool found = file_exists(path);
+    free(path);
+    return found;
+}
+
 bool folder_exists(const char *path)
 {
     struct stat status;

@@ -9,6 +9,7 @@
 enum { FILE_MAX_TEXT = 256 << 20 };
 
 bool file_exists(const char *path);
+bool file_exists_in(const char *folder, const char *name);
 bool folder_exists(const char *path);
 bool folder_create(const char *path, struct error *err); /* with its parents; it may exist already */
 bool folder_remove(const char *path, struct error *err); /* with its contents; it may be absent */

@@ -128,9 +128,18 @@ static bool check_biases(const struct tensors *set, struct error *err)
     return !err->failed;
 }
 
+static bool check_depth(const struct model *model, struct error *err)
+{
+    char *beyond = xformat("transformer.h.%d.ln_1.weight", model->config.layers);
+    if (tensors_find(&model->files, beyond))
+        error_set(err, "%s: it has %s, and so more layers than n_layer", model->source.folder, beyond);
+    free(beyond);
+    return !err->failed;
+}
+
 bool native_load(struct model *model, bool trainable, struct error *err)
 {
-    if (!check_biases(&model->files, err) || !allocate(model, trainable, err) ||
+    if (!check_biases(&model->files, err) || !check_depth(model, err) || !allocate(model, trainable, err) ||
         !parameters_take(&model->parameters, model->parameters.value, &model->files, err))
         return false;
     native_spread_biases(model);

@@ -111,6 +111,8 @@ static bool fetch(struct adapter_card *card, const char *name, const char *revis
  * must not bring in whatever a user called `run` has published. */
 static bool locate(struct adapter_card *card, const char *name, struct error *err)
 {
+    if (file_exists_in(name, "config.json") && !file_exists_in(name, CONFIG_FILE))
+        return fail(err, "%s has no " CONFIG_FILE ": it is a whole model, not an adapter", name);
     if (folder_exists(name))
         return read_folder(card, name, err);
     if (file_exists(name))
@@ -133,10 +135,9 @@ bool adapter_card_read(struct adapter_card *card, const char *name, struct error
     *card = (struct adapter_card){0};
     if (!locate(card, name, err))
         return false;
-    char *own = xformat("%s/" OWN_FILE, card->folder), *weights = xformat(WEIGHTS_FILE, card->folder);
-    bool ok = (!file_exists(own) || read_json(card, OWN_FILE, read_own, err)) &&
+    char *weights = xformat(WEIGHTS_FILE, card->folder);
+    bool ok = (!file_exists_in(card->folder, OWN_FILE) || read_json(card, OWN_FILE, read_own, err)) &&
               sha256_of_file(weights, &card->sha256, err);
-    free(own);
     free(weights);
     return ok;
 }

@@ -14,19 +14,11 @@
 #define WEIGHTS "model.safetensors"
 #define SHARD_INDEX "model.safetensors.index.json"
 
-static bool has_file(const struct model_source *source, const char *name)
-{
-    char *path = xformat("%s/%s", source->folder, name);
-    bool found = file_exists(path);
-    free(path);
-    return found;
-}
-
 static enum hub_outcome get_file(struct model_source *source, const char *name, struct error *err)
 {
     if (source->repo)
         return hub_fetch(source->repo, name, err);
-    if (has_file(source, name))
+    if (file_exists_in(source->folder, name))
         return HUB_FOUND;
     error_set(err, "the folder has no %s", name);
     return HUB_ABSENT;
@@ -93,7 +85,8 @@ static bool find_end_ids(struct model_source *source, struct error *err)
     const char *generation = "generation_config.json";
     return model_source_get_optional(source, generation, err) &&
            read_json(source, "config.json", read_end_ids, err) &&
-           (!has_file(source, generation) || read_json(source, generation, read_end_ids, err)) &&
+           (!file_exists_in(source->folder, generation) ||
+            read_json(source, generation, read_end_ids, err)) &&
            (source->end_count || fail(err, "%s/config.json has no eos_token_id", source->folder));
 }
 
@@ -211,7 +204,7 @@ static bool get_shards(struct model_source *source, struct json index, struct er
 bool model_source_get_weights(struct model_source *source, struct error *err)
 {
     struct error cause = {0}, index_cause = {0};
-    bool sharded = has_file(source, SHARD_INDEX) && !has_file(source, WEIGHTS);
+    bool sharded = file_exists_in(source->folder, SHARD_INDEX) && !file_exists_in(source->folder, WEIGHTS);
     enum hub_outcome whole = sharded ? HUB_ABSENT : get_file(source, WEIGHTS, &cause);
     if (whole != HUB_ABSENT)
         return whole == HUB_FOUND || fail(err, "%s: %s", source->name, cause.message);

@@ -95,6 +95,8 @@ static bool pose(struct model_player *self, struct request *request, struct ques
     q->most_tokens = (int)(request->max_new_tokens ? request->max_new_tokens : s->max_new_tokens);
     q->sampling = sampling_for(s, request);
     q->recurs = request->prompt || request->sampling.temperature > 0;
+    if (request->prompt && !check_reads(model, "a puzzle's prompts", &reply->error))
+        return false;
     if (model->config.board)
         return board_pose(request, list_moves(self, request), q), true;
     long longest = pose_answers(self, &prompter, request, q);

@@ -6,16 +6,20 @@
 #include "chess/notation.h"
 #include "text/squares.h"
 
+bool check_reads(const struct model *model, const char *what, struct error *err)
+{
+    return !model->config.native || fail(err, "%s is a %s model, which cannot read %s", model->source.name,
+                                         model->config.family, what);
+}
+
 bool native_settings_check(const struct model *model, const struct model_settings *s, struct error *err)
 {
     const char *refused = s->chat                                     ? "--chat"
                           : s->context == CONTEXT_FEN_PGN             ? "the context fen-pgn"
                           : s->selection == SELECTION_RETRY_WITH_LIST ? "a list of moves"
-                          : s->prompt && model->config.board          ? "--prompt"
+                          : s->prompt                                 ? "--prompt"
                                                                       : NULL;
-    return !model->config.native || !refused ||
-           fail(err, "%s is a %s model, which cannot read %s", model->source.name, model->config.family,
-                refused);
+    return !refused || check_reads(model, refused, err);
 }
 
 void board_pose(struct request *request, int moves, struct question *q)

@@ -6,6 +6,8 @@
 #include "model/question.h"
 #include "player/model.h"
 
+/* Both fail only for those families, over something more that it would be shown. */
+bool check_reads(const struct model *model, const char *what, struct error *err);
 bool native_settings_check(const struct model *model, const struct model_settings *settings,
                            struct error *err);
 

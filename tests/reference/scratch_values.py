@@ -113,7 +113,10 @@ class Char:
         mask = torch.ones_like(prompt)
         ids = self.model.generate(prompt, attention_mask=mask, max_new_tokens=7, do_sample=False)[0]
         written = ids[prompt.shape[1] :]
-        return {"raw_output": self.tokenizer.decode(written).removesuffix("\n"), "output_tokens": len(written)}
+        return {
+            "raw_output": self.tokenizer.decode(written).removesuffix("\n"),
+            "output_tokens": len(written),
+        }
 
     def record(self, fen, move):
         san = chess.Board(fen).san(chess.Move.from_uci(move))
@@ -147,7 +150,9 @@ class Board:
         self.model.dtype, self.weights = dtype, self.model.weights
 
     def logprobs(self, fen):
-        return self.model.logits(torch.tensor([board_model.square_tokens(chess.Board(fen))]))[0].log_softmax(0)
+        return self.model.logits(torch.tensor([board_model.square_tokens(chess.Board(fen))]))[0].log_softmax(
+            0
+        )
 
     def logprob(self, fen, move):
         return self.logprobs(fen)[board_model.move_token(chess.Board(fen), move)].item()
