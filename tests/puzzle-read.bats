@@ -53,6 +53,7 @@ many() {
     refuses "x,${line/6k1/8},1,a" "bad FEN: Black has no king"
     refuses "x,4k3/8/8/8/8/8/3r4/4K3 w - - 0 1,e1d2 e8e7,1,a" "move 2 of Moves: the game is over before 'e8e7'"
     refuses "x,$line,high,a" "Rating is 'high'"
+    refuses "x,$line,-1,a" "Rating is '-1'"
     refuses "x,$line,1,[a]" "Themes is '[a]'"
     refuses "x,$line,1" "the row ends before its Themes"
     refuses "x,\"$line,1,a" "a quotation mark"

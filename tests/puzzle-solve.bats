@@ -38,8 +38,13 @@ tiny() { python3 -B "$root/tests/tiny_model.py" llama model; }
 }
 
 @test "Stockfish judges a longer mate, and only when a verdict needs it" {
-    # The rooks walk the king up the board. Rg2 is as quick, by a proof of the rest.
-    @@LONG
+    # The rooks walk the king up the board. Rg5+ is the quickest mate in five, then in four, and then too slow.
+    jq -nc '{fen: (("8/8/8/2k5/7R/6R1/8/K7", "8/8/8/1k6/7R/6R1/8/7K", "8/8/3k4/7R/8/6R1/8/K7") + " w - - 0 1"),
+        solution: "g3g6"}' >long
+    head -n 1 long | jq -c '.solution = "g3g5", .themes = ["endgame"]' | cat long - >in
+    answer g3g5 --judge-depth 16 --manifest m.json in >out
+    holds out 'map([.correct, .judge_engine != null]) == [[true, true], [true, true], [false, true], [true, false], [false, false]]'
+    holds m.json '.[0].judge.searches == 5'
 }
 
 @test "a judge that is broken or missing stops the run, and is never a wrong answer" {
@@ -77,7 +82,7 @@ tiny() { python3 -B "$root/tests/tiny_model.py" llama model; }
         holds both '.[0].mode_id != .[3].mode_id and .[0].replies != .[3].replies'
     done
     # The model takes 300 tokens, which is not enough for all the feedback.
-    holds want 'all(.replies[]; .prompt_tokens <= 280) and all(.replies[2].feedback_turns < 2)'
+    holds want 'all(.[].replies[]; .prompt_tokens <= 280) and all(.replies | map(.feedback_turns) == [0, 1, 1, 0])'
 }
 
 @test "a model with a prompt of its own keeps it, unless told otherwise" {
@@ -87,7 +92,7 @@ tiny() { python3 -B "$root/tests/tiny_model.py" llama model; }
     "$bin/gen-move" --model model --prompt prompt --jobs 1 in >want
     for option in '' --temperature=1; do solve --model model --prompt prompt --mode cheating --jobs 1 $option in; done >out
     cat want out >all
-    holds all 'map(.raw_output) as $said | $said[:2] == $said[2:4] and $said[:2] != $said[4:]
+    holds all 'map(.raw_output) as $said | all(0, 1; $said[.] == $said[. + 2] and $said[.] != $said[. + 4])
         and (map(.prompt_id) | unique | length) == 1 and (.[2:] | map(.prompted) | any | not)'
     "$bin/tokenize-pack" --model model --prompt prompt in | "$bin/lora-train" --model model --out run --jobs 1 >steps
     for option in '' --puzzle-prompts; do solve --adapter run/final --mode cheating --keep-prompts --jobs 1 $option in; done >out
@@ -153,7 +158,7 @@ marked() {
     "$bin/report" --format text in >text
     shows text 'Puzzles in normal mode: 32 positions, 19 whole puzzles' 'puzzles solved 52.6% (31.7' 'mateIn3 (12) 50.0%'
     jq -c '.themes += ["<b>"]' in | "$bin/report" --format html >html
-    shows html '<th>&lt;b&gt; (19)</th><td>52.6%' '<svg'
+    shows html '<th>&#60;b&#62; (19)</th><td>52.6%' '<svg'
 }
 
 @test "a puzzle is as sure as one position if its positions agree" {
@@ -187,7 +192,7 @@ marked() {
     "$bin/perturb" --flip a >flipped
     holds flipped 'all(.correct == null and .replies == null)'
     solve --player material flipped | "$bin/compare" --format text a - >text
-    shows text 'otherwise altered: 32' 'puzzle_accuracy 19 100.0%'
+    shows text 'otherwise altered: 32' 'puzzle_accuracy 19 100%'
 }
 
 @test "make puzzles runs four modes, warns of other puzzles, and resumes" {

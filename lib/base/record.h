@@ -28,11 +28,11 @@ struct json record_get(const struct record *record, const char *field);
  * removes its older self, and with it the fields that were derived from that. Call it once. */
 void record_render(struct record *record, struct str *out);
 
-/* Removes a field as replacing it would, but writes nothing in its place. These go before any field is added.
- */
+/* Removes a field as replacing it would, but writes nothing in its place. Call it before adding any field. */
 void record_drop(struct record *record, const char *field);
-void record_drop_results(
-    struct record *record); /* what a player, a judge or a tokenizer made of the position */
+
+/* The same, for what a player, a judge or a tokenizer made of the position. */
+void record_drop_results(struct record *record);
 
 #define SPLIT_WORDS "train|validation|test"
 enum split { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT };

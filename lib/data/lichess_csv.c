@@ -1,7 +1,6 @@
 #include "data/lichess_csv.h"
 
 #include <csv.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -157,7 +156,7 @@ static bool read_rating(const char *text, struct puzzle_entry *entry, struct err
     if (!*text)
         return true;
     entry->head.rating = strtod(text, &end);
-    return (!*end && fabs(entry->head.rating) <= MAX_RATING) ||
+    return (!*end && entry->head.rating >= 0 && entry->head.rating <= MAX_RATING) ||
            fail(err, "Rating is '%.40s', not a number such as 1500", text);
 }
 

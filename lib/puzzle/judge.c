@@ -78,14 +78,15 @@ static enum search_status judge_by_engine(struct judge *judge, struct hearing *h
                                           struct verdict *verdict, struct error *err)
 {
     struct outlook *before = &hearing->before, *after = &verdict->after;
-    struct board board = played(hearing->task, move);
     enum search_status status =
         before->searched ? SEARCH_OK : consult(judge, &hearing->task->position.board, true, before, err);
-    *after = prove(&board);
     if (status != SEARCH_OK || before->who != SOLVER_MATES)
         return status;
+    struct board board = played(hearing->task, move);
+    *after = prove(&board);
     if (after->who == NOBODY_MATES)
         status = consult(judge, &board, false, after, err);
+    verdict->looked_ahead = true;
     verdict->correct = after->who == SOLVER_MATES && after->moves < before->moves;
     return status;
 }
@@ -95,17 +96,18 @@ enum search_status judge_move(struct judge *judge, struct hearing *hearing, stru
 {
     *verdict = (struct verdict){.correct = is_listed(&hearing->solutions, move)};
     bool settled = hearing->before.who == SOLVER_MATES && !hearing->before.searched;
-    if (!settled && !hearing->task->mateless && (hearing->blind || !verdict->correct)) {
-        enum search_status status = judge_by_engine(judge, hearing, move, verdict, err);
-        if (status != SEARCH_OK)
-            error_prefix(err, "the judge");
-        return status;
-    }
-    if (hearing->blind && !verdict->correct) {
-        struct board board = played(hearing->task, move);
-        verdict->after = prove(&board);
-    }
-    return SEARCH_OK;
+    if (settled || hearing->task->mateless || (verdict->correct && !hearing->blind))
+        return SEARCH_OK;
+    enum search_status status = judge_by_engine(judge, hearing, move, verdict, err);
+    if (status != SEARCH_OK)
+        error_prefix(err, "the judge");
+    return status;
+}
+
+struct outlook outlook_after(const struct hearing *hearing, struct move move, const struct verdict *verdict)
+{
+    struct board board = played(hearing->task, move);
+    return verdict->looked_ahead ? verdict->after : prove(&board);
 }
 
 struct fingerprint judge_id(const struct judge *judge)

@@ -36,7 +36,10 @@ struct hearing {
 
 struct verdict {
     bool correct;
-    struct outlook after; /* of a wrong move in a blind hearing */
+
+    /* Private. */
+    bool looked_ahead;
+    struct outlook after;
 };
 
 void hearing_open(struct hearing *hearing, const struct task *task, bool blind);
@@ -44,6 +47,9 @@ void hearing_open(struct hearing *hearing, const struct task *task, bool blind);
 /* The move is legal. A status other than SEARCH_OK sets err. */
 enum search_status judge_move(struct judge *judge, struct hearing *hearing, struct move move,
                               struct verdict *verdict, struct error *err);
+
+/* What a judged move leaves, for a critic to tell. It costs a proof, unless the verdict took one. */
+struct outlook outlook_after(const struct hearing *hearing, struct move move, const struct verdict *verdict);
 
 struct fingerprint judge_id(const struct judge *judge); /* of the rules and the settings, not the engine */
 const char *judge_engine(const struct judge *judge);    /* its `id name`; NULL if it was never needed */

@@ -7,9 +7,8 @@
 #include "puzzle/answer.h"
 #include "puzzle/dialogue.h"
 
-enum {
-    WIDEST_ROUND = 16
-}; /* more samples at once would save little, and waste much after an early success */
+/* More samples at once would save little, and waste much after an early success. */
+enum { WIDEST_ROUND = 16 };
 
 /* One position of the batch. */
 struct desk {
@@ -136,7 +135,9 @@ static bool hear(struct solver *solver, struct desk *desk, const struct request 
     if (modulo && is_null_move(move))
         dialogue_refuse(&desk->dialogue, &desk->hearing, text->data);
     else if (modulo && !verdict.correct)
-        dialogue_reject(&desk->dialogue, &desk->hearing, text->data, move, verdict.after);
+        dialogue_reject(&desk->dialogue, &desk->hearing, text->data, move,
+                        request->prompt ? outlook_after(&desk->hearing, move, &verdict)
+                                        : (struct outlook){0});
     return true;
 }
 

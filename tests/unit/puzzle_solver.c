@@ -16,7 +16,7 @@
 #define INVALID(reply) " " reply "\nCritic: \"" reply "\" is not a legal move." LIST(" h2h1")
 #define SLOWER(reply)                                                                  \
     " " reply "\nCritic: \"" reply "\" plays h2h1, which is legal but no improvement." \
-    " Before it: you mate in 1. After it: you mate in 2." LIST("")
+    " Before it: you mate in 1. After it: you mate in 1." LIST("")
 
 struct actor {
     struct batch_player batch;
@@ -43,7 +43,8 @@ static struct scene {
     int batches;
 } scene;
 
-static struct json perform(enum mode mode, size_t longest_prompt, const char *const *lines, int count)
+static struct json perform_on(const char *puzzle, enum mode mode, size_t longest_prompt,
+                              const char *const *lines, int count)
 {
     static const struct player_ops ops = {batch_submit, batch_collect, batch_cancel, NULL, NULL};
     struct actor actor = {{.player.ops = &ops, .answer = act}, lines, longest_prompt, 0};
@@ -54,7 +55,7 @@ static struct json perform(enum mode mode, size_t longest_prompt, const char *co
     struct record *record = &scene.record;
     struct error err = {0};
     str_clear(&record->line);
-    str_puts(&record->line, RECORD);
+    str_puts(&record->line, puzzle);
     REQUIRE(record_parse(record) && solver_work(solver, 0, &record, 1, &err), err);
     solver_free(solver);
     str_clear(&scene.output);
@@ -62,6 +63,11 @@ static struct json perform(enum mode mode, size_t longest_prompt, const char *co
     REQUIRE(json_parse(&scene.doc, scene.output.data, scene.output.length, &err), err);
     scene.batches = actor.batches;
     return json_root(&scene.doc);
+}
+
+static struct json perform(enum mode mode, size_t longest_prompt, const char *const *lines, int count)
+{
+    return perform_on(RECORD, mode, longest_prompt, lines, count);
 }
 
 static void check_prompts(struct json result, const char *const *prompts, int count)
@@ -181,6 +187,15 @@ static void modulo_feeds_back_and_starts_over_after_three_invalid_replies(void)
     CHECK(json_is_true(json_get(result, "correct")));
 }
 
+static void the_critic_tells_who_mates_after_a_wrong_move(void)
+{
+    const char *const lines[] = {"Kh1", "Rf1", "Rxd8#"};
+    perform_on("{\"fen\":\"3r2k1/5ppp/8/8/8/8/5PPP/3R2K1 w - - 0 1\",\"solution\":\"d1d8\"}", MODE_MODULO,
+               SIZE_MAX, lines, LENGTH(lines));
+    CHECK(strstr(scene.output.data, "Before it: you mate in 1. After it: your opponent mates in 1."));
+    CHECK(strstr(scene.output.data, "Before it: you mate in 1. After it: no forced mate within 3 moves."));
+}
+
 static void a_prompt_too_long_loses_its_oldest_feedback(void)
 {
     const char *const lines[] = {"a", "Rh1", "b", "c"};
@@ -199,6 +214,7 @@ int main(void)
     RUN(normal_and_cheating_ask_once);
     RUN(pass_asks_in_one_batch_and_stops_at_the_first_right_reply);
     RUN(modulo_feeds_back_and_starts_over_after_three_invalid_replies);
+    RUN(the_critic_tells_who_mates_after_a_wrong_move);
     RUN(a_prompt_too_long_loses_its_oldest_feedback);
     return tests_status();
 }
