@@ -54,11 +54,14 @@ many() {
     refuses "x,4k3/8/8/8/8/8/3r4/4K3 w - - 0 1,e1d2 e8e7,1,a" "move 2 of Moves: the game is over before 'e8e7'"
     refuses "x,$line,high,a" "Rating is 'high'"
     refuses "x,$line,-1,a" "Rating is '-1'"
+    refuses "x,$line,1.500,a" "Rating is '1.500'"
     refuses "x,$line,1,[a]" "Themes is '[a]'"
     refuses "x,$line,1" "the row ends before its Themes"
     refuses "x,\"$line,1,a" "a quotation mark"
     refuses "$(printf %0201d 0),$line,1,a" "PuzzleId is longer than 200"
     fails_with 1 "stdin:1: neither a header" puzzles <<<"x,$line,1,a"
+    fails_with 1 "stdin:1: neither a header" puzzles <<<"My puzzles,,,,,,,,,"
+    fails_with 1 "stdin:1: not text in UTF-8" puzzles < <(printf 'FEN,Moves\0\n')
     fails_with 1 "stdin:1: not text with LF" puzzles < <(tr '\n' '\r' <"$data/puzzles.csv")
     printf '%s\n' FEN,Moves "${line% *}" | puzzles 2>&1 | grep "read 1 puzzles, wrote 0, skipped 1"
 }

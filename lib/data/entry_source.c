@@ -37,9 +37,11 @@ static bool next_line(struct source *source)
             line->length--;
         line->data[line->length] = '\0';
         source->record.line_number = input_line_number(source->input);
-        if (strcspn(line->data, "\r") < line->length)
-            die("%s:%ld: not text with LF or CRLF at the ends of its lines", source->record.file,
-                source->record.line_number);
+        size_t stop = strcspn(line->data, "\r");
+        if (stop < line->length)
+            die("%s:%ld: not text %s", source->record.file, source->record.line_number,
+                line->data[stop] ? "with LF or CRLF at the ends of its lines"
+                                 : "in UTF-8: it has a NUL byte");
         if (line->length)
             return true;
     }

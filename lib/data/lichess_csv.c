@@ -104,7 +104,7 @@ static void read_header(struct lichess_csv *csv)
 
 static bool has_columns(const struct lichess_csv *csv, struct error *err)
 {
-    if (!csv->has_header && csv->count <= csv->places[THEMES])
+    if (!csv->has_header && (csv->count <= csv->places[THEMES] || !*cell(csv, FEN)))
         return fail(err, "neither a header with FEN and Moves, nor a row of Lichess's nine or ten columns");
     for (int column = 0; column < COLUMN_COUNT; column++)
         if (csv->places[column] >= csv->count)
@@ -156,7 +156,8 @@ static bool read_rating(const char *text, struct puzzle_entry *entry, struct err
     if (!*text)
         return true;
     entry->head.rating = strtod(text, &end);
-    return (!*end && entry->head.rating >= 0 && entry->head.rating <= MAX_RATING) ||
+    bool has_thousands = text[1] == '.'; /* 1.500, from a spreadsheet */
+    return (!*end && !has_thousands && entry->head.rating >= 0 && entry->head.rating <= MAX_RATING) ||
            fail(err, "Rating is '%.40s', not a number such as 1500", text);
 }
 
