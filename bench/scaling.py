@@ -37,6 +37,20 @@ def cases(load: Workload, model: str) -> list[Case]:
     def pair(amount: int) -> list[object]:
         return [load.scored(amount, player) for player in (0, 1)]
 
+    def puzzles(amount: int) -> Path:
+        return made_by(["puzzle-read"], load.puzzles(amount))
+
+    def leaking(amount: int) -> list[object]:
+        return ["--against", load.sample(1000), load.positions(amount)]
+
+    def boards(amount: int) -> list[object]:
+        new = load.folder / f"board-{amount}"
+        load.program("model-init", "--family", "board", "--out", new)
+        return ["--model", new, "--out", new / "run", puzzles(amount)]
+
+    def games(amount: int) -> list[object]:
+        return ["--games", amount]
+
     def one(make: Callable[[int], Path]) -> Callable[[int], list[object]]:
         return lambda amount: [make(amount)]
 
@@ -45,6 +59,9 @@ def cases(load: Workload, model: str) -> list[Case]:
     train = ["lora-train", "--model", model, "--device", "cpu", "--epochs", "1"]
     rerank = ["gen-move", "--model", model, "--device", "cpu", "--selection", "legal-rerank"]
     play = ["elo-play", "--player", "material", "--opponent", "random"]
+    self_play = ["self-play", "--levels", "0", "--depth", "2", "--hash", "1"]
+    solve = ["puzzle-solve", "--player", "random", "--mode", "modulo"]
+    whole = ["model-train", "--device", "cpu"]
     return [
         Case(["pgn-sample", "--count", "1000"], 10_000, "games", one(load.games), "games.pgn"),
         Case(["split"], 100_000, "positions", one(load.positions), "positions.jsonl"),
@@ -53,9 +70,16 @@ def cases(load: Workload, model: str) -> list[Case]:
         Case(tokenize, 10_000, "positions", one(load.scored), "scored.jsonl"),
         Case(train, 16, "positions", training, "--out run tokens.jsonl"),
         Case(rerank, 16, "positions", one(load.sample), "positions.jsonl"),
-        Case(play, 500, "games", lambda amount: ["--games", amount], "--games N", r"wrote (\d+)"),
+        Case(play, 500, "games", games, "--games N", r"wrote (\d+)"),
         Case(["report"], 100_000, "scored moves", one(load.scored), "scored.jsonl"),
         Case(["compare"], 10_000, "pairs of moves", pair, "a.jsonl b.jsonl", files=2),
+        Case(["puzzle-read"], 100_000, "puzzles", one(load.puzzles), "puzzles.csv"),
+        Case(["eval-read"], 100_000, "positions", one(load.evaluations), "evaluations.jsonl"),
+        Case(["leak-filter"], 100_000, "positions", leaking, "--against test.jsonl positions.jsonl"),
+        Case(["perturb", "--flip"], 100_000, "positions", one(load.positions), "positions.jsonl"),
+        Case(solve, 100, "positions", one(puzzles), "puzzles.jsonl"),
+        Case(self_play, 10, "games", games, "--games N"),
+        Case(whole, 1000, "positions", boards, "--model board --out run puzzles.jsonl"),
     ]
 
 

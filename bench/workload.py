@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, islice
+from itertools import count, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +119,29 @@ class Workload:
         games = self.games(min(amount, len(self.distinct_games)))
         text = self.program("pgn-sample", "--count", amount, "--max-per-game", amount, games)
         return self.write("sample.jsonl", laps(text.encode().splitlines(True), [b"position_id"]), amount)
+
+    @cached_property
+    def early_positions(self) -> list[Any]:
+        """None of them is finished."""
+        return [r for r in map(json.loads, self.distinct_positions(MOST_ANSWERS)) if r["ply"] < 60]
+
+    def puzzles(self, amount: int) -> Path:
+        """Rows of Lichess's CSV, each of two moves that were played in turn."""
+        rows = [
+            f",{a['fen']},{a['played']} {b['played']},1500,80,90,1000,short,,\n".encode()
+            for a, b in pairwise(self.early_positions)
+            if a["game_id"] == b["game_id"]
+        ]
+        return self.write("puzzles.csv", (b"p%d%s" % row for row in enumerate(laps(rows, []))), amount)
+
+    def evaluations(self, amount: int) -> Path:
+        """Lines of Lichess's dump, each with one search that found the move played."""
+        lines = []
+        for record in self.early_positions:
+            search = {"pvs": [{"cp": 20, "line": record["played"]}], "knodes": 1000, "depth": 30}
+            entry = {"fen": record["fen"].rsplit(" ", 2)[0], "evals": [search]}
+            lines.append(json.dumps(entry).encode() + b"\n")
+        return self.write("evaluations.jsonl", laps(lines, []), amount)
 
     @cached_property
     def answers(self) -> list[list[Any]]:

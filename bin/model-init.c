@@ -12,7 +12,7 @@ int main(int argc, char **argv)
         OPT_CHOICE("family", &shape.family, FAMILY_WORDS,
                    "one that reads a FEN's characters, or the 64 squares"),
         OPT_STRING("out", &out, "DIR", "the model's folder, which must be new or empty"),
-        OPT_LONG("width", &shape.width, 1, 1 << 14, "of a token's vector (default: 512, or for board 96)"),
+        OPT_LONG("width", &shape.width, 1, MAX_LAYERNORM_WIDTH, "of a token's vector (default: 512, or for board 96)"),
         OPT_LONG("layers", &shape.layers, 1, 1024, "blocks (default: 8, or 6)"),
         OPT_LONG("heads", &shape.heads, 1, 256, "of attention (default: 8, or 6)"),
         OPT_LONG("mlp-width", &shape.mlp_width, 1, 1 << 16, "(default: 4 times the width, or twice)"),

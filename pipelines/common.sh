@@ -7,7 +7,7 @@ bin=$(cd "$(dirname "${BASH_SOURCE[0]}")/../bin" && pwd)
 # with PROGRAM ARGUMENT...: runs it under the profile, and on $DEVICE if it runs a model.
 with() {
     local device=()
-    [[ -z ${DEVICE:-} || $1 != @(lora-train|gen-move|elo-play|puzzle-solve) ]] || device=(--device "$DEVICE")
+    [[ -z ${DEVICE:-} || $1 != @(lora-train|model-train|gen-move|elo-play|puzzle-solve) ]] || device=(--device "$DEVICE")
     "$bin/$1" --config "$config" "${device[@]}" "${@:2}"
 }
 
@@ -21,6 +21,22 @@ whole() {
 die() {
     echo "${0##*/}: $*" >&2
     exit 1
+}
+
+# find_files ARRAY VARIABLE: the one file that the variable names, else those of its names and patterns.
+find_files() {
+    local -n found=$1
+    found=("${!2}")
+    # shellcheck disable=SC2206 # a list of names and patterns
+    [[ -e ${!2} ]] || found=(${!2})
+    for file in "${found[@]}"; do
+        [[ -f $file ]] || die "$2: $file is not a file"
+    done
+}
+
+# read_puzzles FILE...: what puzzle-read takes, or its records.
+read_puzzles() {
+    if [[ $1 == *.jsonl ]]; then jq -c . -- "$@"; else with puzzle-read -- "$@"; fi
 }
 
 # begin INPUT...: the stages that follow depend on the profile and on these files, which may be too big to hash.

@@ -13,16 +13,10 @@ player=(${PLAYER:+--player "$PLAYER"} ${MODEL:+--model "$MODEL"} ${ADAPTER:+--ad
 The published set: $(jq -r .puzzles "$published")
 Millions more: lichess_db_puzzle.csv.zst, from https://database.lichess.org/#puzzles"
 
-files=("$PUZZLES")
-# shellcheck disable=SC2206 # a list of names and patterns
-[[ -e $PUZZLES ]] || files=($PUZZLES)
-for file in "${files[@]}"; do
-    [[ -f $file ]] || die "PUZZLES: $file is not a file"
-done
+declare -a files
+find_files files PUZZLES
 
-puzzles() {
-    if [[ ${files[0]} == *.jsonl ]]; then jq -c . -- "${files[@]}"; else with puzzle-read -- "${files[@]}"; fi
-}
+puzzles() { read_puzzles "${files[@]}"; }
 
 # A journal is named by all that it depends on, so another player in the same folder loses nothing.
 solve() {

@@ -34,5 +34,5 @@ filters.labelling(workload.Workload(bench, pgn, pathlib.Path()))'
 load = workload.Workload(bench, pgn, pathlib.Path())
 for case in scaling.cases(load, "model"):
     print(json.dumps(scaling.figures(bench, dataclasses.replace(case, amount=1))))' >rows
-    holds rows 'length == 10 and all(.amount == [1, 10] and (.seconds + .peak_mib | length == 4 and min > 0))'
+    holds rows 'length == 17 and all(.amount == [1, 10] and (.seconds + .peak_mib | length == 4 and min > 0))'
 }

@@ -44,7 +44,7 @@ PYTHON
     fails_with 2 "a width of 25 does not divide into 2 heads" init char --width 25
     fails_with 2 "at most 256 wide" init board --width 258
     fails_with 2 "its context is the 64 squares" init board --context 128
-    fails_with 2 "may have at most" init char --width 16384 --heads 64 --layers 2
+    fails_with 2 "may have at most" init char --width 8192 --heads 64 --layers 2
     mkdir -p in/board
     init board --out in/board --width 256
     cp -r in before
@@ -168,6 +168,7 @@ PYTHON
 del(.chesspipe_model_version)|model_type "gpt2" is not supported
 .model_type = "bert"|model_type is neither
 del(.n_layer)|n_layer is missing
+.n_embd = 8193|at most 8192 wide
 .n_head = 4|does not divide into 4 heads
 .n_layer = 3|transformer.h.2.
 .n_layer = 1|transformer.h.1.

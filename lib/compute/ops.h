@@ -49,7 +49,7 @@ struct dropout {
 /* out = dropout(softmax(q k^T / sqrt(D) + bias)) v over the visible keys, for H heads of D elements that
  * share G key heads. To dropout, a pair's row is H * (the query's slot) + its head, and its column the key's
  * slot. */
-enum { MAX_HEAD_DIM = 256 };
+enum { MAX_HEAD_DIM = 256, MAX_LAYERNORM_WIDTH = 8192 };
 struct attention {
     const struct visibility *sees;
     int head_dim;
@@ -128,7 +128,8 @@ struct ops {
     void (*rmsnorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat addend,
                              struct mat dout, struct mat x, struct mat weight, float epsilon);
 
-    /* The same of x less its row's mean. The backward pass also adds to dweight, which is F32. */
+    /* The same of x less its row's mean, for at most MAX_LAYERNORM_WIDTH columns. The backward pass also adds
+     * to dweight, which is F32. */
     void (*layernorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon);
     void (*layernorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat dweight,
                                struct mat addend, struct mat dout, struct mat x, struct mat weight,

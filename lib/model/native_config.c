@@ -22,6 +22,8 @@ static bool check(struct native_shape s, struct error *err)
         s.heads > MOST_HEADS)
         return fail(err, "a model has 1 to %d layers, 1 to %d heads, and widths above 0", MOST_LAYERS,
                     MOST_HEADS);
+    if (s.width > MAX_LAYERNORM_WIDTH)
+        return fail(err, "a model is at most %d wide", MAX_LAYERNORM_WIDTH);
     if (s.width % s.heads || s.width / s.heads > MAX_HEAD_DIM)
         return fail(err, "a width of %ld does not divide into %ld heads of at most %d", s.width, s.heads,
                     MAX_HEAD_DIM);

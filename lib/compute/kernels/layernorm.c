@@ -2,6 +2,9 @@
  * them. */
 #include "compute/kernels/kernels.h"
 
+_Static_assert(sizeof(float) * MAX_LAYERNORM_WIDTH * (2 * LANES + 1) <= THREAD_SCRATCH,
+               "a thread's scratch is too small");
+
 /* Lane n is the sum of the lanes of parts[n]. */
 INLINE vec sum_each(vec parts[LANES])
 {

@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# usage: TEST=FILES [PUZZLES=FILES] [CONFIG=FILE] [RUN=DIR] [JOURNAL=FILE] scratch.sh
+# Train a new model on the profile's data, less the test's positions, and then test it. A rerun resumes.
+source "$(dirname "$0")/common.sh"
+config=${CONFIG:-${bin%/bin}/configs/board.ini}
+run=${RUN:-runs/$(basename "$config" .ini)}
+
+uses() { grep -q "^[^;#=]*\[$1\]" -- "$config"; }
+
+[[ -f $config ]] || die "CONFIG: $config is not a file"
+uses puzzle-read || uses self-play || die "$config names no data: it needs [puzzle-read], [self-play] or both"
+[[ -n ${TEST:-} ]] || die "give TEST=FILES: the puzzles to test on, which are kept out of the training data"
+test_files=() puzzle_files=()
+find_files test_files TEST
+if uses puzzle-read; then
+    [[ -n ${PUZZLES:-} ]] || die "$config trains on puzzles: give PUZZLES=FILES, from https://database.lichess.org/#puzzles"
+    find_files puzzle_files PUZZLES
+fi
+
+# The profile's [puzzle-read] is for the training data alone.
+held_out() { config=/dev/null read_puzzles "${test_files[@]}"; }
+
+positions() {
+    {
+        ! uses puzzle-read || read_puzzles "${puzzle_files[@]}"
+        ! uses self-play || with self-play --journal "${JOURNAL:-$run/self-play.journal}"
+    } | with leak-filter --against "$run/held_out.jsonl" --ignore-splits | with split --manifest "$run/positions.json"
+}
+
+new() { rm -rf "$run/new" && with model-init --out "$run/new"; }
+steps() { with model-train --model "$run/new" --out "$run" --manifest "$run/steps.json" "$run/positions.jsonl"; }
+solved() { with puzzle-solve --model "$run/final" --manifest "$run/solved.json" "$run/held_out.jsonl"; }
+
+begin "${test_files[@]}" "${puzzle_files[@]}"
+[[ -d $run/final ]] || rm -f "$run/steps.jsonl"
+stage held_out
+stage positions
+stage new
+stage steps
+stage solved
+
+manifests=("$run"/{positions,steps,solved}.json)
+whole "$run/report.html" with report --format html "${manifests[@]/#/--manifest=}" "$run"/{solved,steps}.jsonl
+with report --format text "$run"/{steps,solved}.jsonl
