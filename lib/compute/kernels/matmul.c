@@ -2,8 +2,8 @@
  *
  * The depth is cut into pieces. First the rows of a are laid out as lines, one for each piece. Then a task
  * owns a block of the result: for each piece it packs a panel of b, small enough for the second-level cache,
- * and runs its lines past it, a tile at a time. Every element is summed in order of depth, so neither the cut
- * into tasks nor the other rows change a bit of it. */
+ * and runs its lines past it, a tile at a time. Every element is summed in an order that the shapes decide, so
+ * the threads change no bit of it; nor, but in a weight's gradient, do the other rows. */
 #include <assert.h>
 
 #include "compute/kernels/packing.h"
@@ -257,6 +257,14 @@ static void multiply_together(const struct band *band)
     }
 }
 
+/* The shared scratch has room for one small result, and then for lines. */
+enum { SMALL_RESULT = 1 << 16, LINES = (SHARED_SCRATCH - SMALL_RESULT * sizeof(float)) / sizeof(struct line) };
+
+static struct line *own_lines(struct backend *be)
+{
+    return (struct line *)((float *)shared_scratch(be) + SMALL_RESULT) + (long)LINES / be->threads * omp_get_thread_num();
+}
+
 /* Rows [first, end) of the whole product, in even bands of at most `tallest`. */
 static void in_bands(struct band whole, int first, int end, int tallest, void (*run)(const struct band *))
 {
@@ -269,6 +277,39 @@ static void in_bands(struct band whole, int first, int end, int tallest, void (*
     }
 }
 
+/* A narrow weight's gradient is a small sum over many tokens, and its time goes in packing. So each half of the
+ * threads takes a half of the tokens, which are those that it had in the operation before. */
+static bool is_deep(struct mat out, const struct product *products, int count)
+{
+    return count == 1 && products->a.transposed && out.type == F32 && out.rows * (long)out.cols <= SMALL_RESULT &&
+           products->a.cols >= 2 * MAX(out.rows, out.cols);
+}
+
+static void multiply_in_halves(struct band whole, int tallest)
+{
+    const struct product *p = whole.products;
+    int cut = CEIL_DIV(p->a.cols, 2), rest = p->a.cols - cut, rows = whole.out.rows;
+    const struct product halves[] = {{mat_cols(p->a, 0, cut), mat_rows(p->b, 0, cut)},
+                                     {mat_cols(p->a, cut, rest), mat_rows(p->b, cut, rest)}};
+    struct mat later = mat_over(shared_scratch(whole.be), F32, rows, whole.out.cols);
+    long shares = MIN(rows, CEIL_DIV(whole.be->threads, 2));
+#pragma omp parallel num_threads(whole.be->threads)
+    {
+#pragma omp for collapse(2)
+        for (int half = 0; half < 2; half++)
+            for (long share = 0; share < shares; share++) {
+                struct band band = whole;
+                band.lines = own_lines(whole.be), band.products = &halves[half];
+                if (half)
+                    band.out = later, band.addend = NO_MAT;
+                in_bands(band, rows * share / shares, rows * (share + 1) / shares, tallest, multiply_alone);
+            }
+#pragma omp for nowait
+        for (int n = 0; n < rows; n++)
+            add_row(row_of(whole.out, n), row_of(later, n));
+    }
+}
+
 /* If b is narrow, it is cheaper for each thread to pack all of it than to read the others' lines. A thread
  * then keeps to its own rows, which are also those that it had in the operation before. */
 void KERNEL(matmul)(struct backend *be, struct mat out, struct mat addend, float scale,
@@ -276,17 +317,19 @@ void KERNEL(matmul)(struct backend *be, struct mat out, struct mat addend, float
 {
     if (!out.rows)
         return;
-    long pieces = 0, lines = SHARED_SCRATCH / sizeof(struct line), threads = be->threads;
+    long pieces = 0, threads = be->threads;
     for (int i = 0; i < count; i++)
         pieces += CEIL_DIV(products[i].a.cols, piece_depth(products[i].a));
-    assert(pieces && pieces + TILE_ROWS <= lines); /* a depth of 15 million: past any vocabulary or pass */
+    assert(pieces && pieces + TILE_ROWS <= LINES); /* a depth of 15 million: past any vocabulary or pass */
     struct band whole = {be, shared_scratch(be), out, addend, scale, products, count, 0};
-    int tallest_alone = (lines / threads - TILE_ROWS) / pieces;
+    int tallest_alone = (LINES / threads - TILE_ROWS) / pieces;
+    if (is_deep(out, products, count) && tallest_alone > 0)
+        return multiply_in_halves(whole, tallest_alone);
     if (out.rows < MAX(out.cols, LANES * threads) || tallest_alone < LANES)
-        return in_bands(whole, 0, out.rows, (lines - TILE_ROWS) / pieces, multiply_together);
+        return in_bands(whole, 0, out.rows, (LINES - TILE_ROWS) / pieces, multiply_together);
 #pragma omp parallel for firstprivate(whole) num_threads(threads)
     for (long share = 0; share < threads; share++) {
-        whole.lines = (struct line *)shared_scratch(be) + lines / threads * share;
+        whole.lines = own_lines(be);
         in_bands(whole, out.rows * share / threads, out.rows * (share + 1) / threads, tallest_alone,
                  multiply_alone);
     }

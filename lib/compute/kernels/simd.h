@@ -178,6 +178,13 @@ INLINE hvec narrow(vec x)
 {
 #ifdef __AVX512BF16__
     return (hvec)_mm512_cvtneps_pbh(x);
+#elif defined(__AVX512F__)
+    __mmask16 odd = _mm512_test_epi32_mask((__m512i)x, _mm512_set1_epi32(1 << 16));
+    __m512i half = _mm512_mask_blend_epi32(odd, _mm512_set1_epi32(0x7fff), _mm512_set1_epi32(0x8000));
+    __m512i rounded = _mm512_mask_add_epi32((__m512i)splat(__builtin_nanf("")), _mm512_cmpord_ps_mask(x, x),
+                                            (__m512i)x, half);
+    const hvec high_halves = (hvec){LANE_NUMBERS} * 2 + 1;
+    return (hvec)_mm512_castsi512_si256(_mm512_permutexvar_epi16(_mm512_castsi256_si512((__m256i)high_halves), rounded));
 #else
     uvec bits = (uvec)x, rounded = bits + 0x7fff + (bits >> 16 & 1);
     ivec is_nan = (ivec)(bits & 0x7fffffff) > 0x7f800000;
