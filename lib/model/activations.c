@@ -44,6 +44,10 @@ static void place_block(const struct placer *p, struct block_activations *b, con
         *b = b[-1];
     }
     b->cache = cache;
+    bool keeps = c->native && p->mode.keep == KEEP_ALL;
+    b->normed_input = keeps ? rows(p, c->width) : NO_MAT;
+    b->normed_middle = keeps ? rows(p, c->width) : NO_MAT;
+    b->gated = keeps ? rows(p, c->mlp_width) : NO_MAT;
     b->input = backward ? float_rows(p, c->width) : b->middle;
     for (enum linear i = 0; loras && i < LINEARS; i++)
         b->low[i] = rows(p, loras[i].parts * p->rank);

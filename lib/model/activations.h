@@ -30,6 +30,9 @@ struct block_activations {
     struct mat qkv, attended, lse, gate_up;
     struct mat low[LINEARS]; /* (N, ranks): scale * x A^T */
     struct mat cache;        /* (S, k and v), under KEEP_KEYS */
+
+    /* What the products took, where that is kept; else absent, and computed again going backward. */
+    struct mat normed_input, normed_middle, gated;
 };
 
 struct activations {

@@ -16,6 +16,7 @@ struct layer {
     const struct block_activations *own;
     int index;
     bool narrows; /* after its attention, to the rows with targets */
+    bool backward;
 };
 
 static struct layer layer_at(const struct transformer *t, int index)
@@ -168,19 +169,28 @@ static struct attention prepare_attention(const struct layer *l)
     return a;
 }
 
-static struct mat activate(const struct layer *l)
+/* These two give a product its input, which going backward may still be there. */
+static struct mat normed(const struct layer *l, struct mat kept, struct mat x, struct mat weight)
 {
-    struct mat gated = live(l, l->act->gated);
-    (l->model->config.native ? l->op->gelu : l->op->swiglu)(l->be, gated, l->own->gate_up);
-    return gated;
+    struct mat out = mat_rows(kept.data ? kept : l->act->normed, 0, x.rows);
+    if (!kept.data || !l->backward)
+        normalise(l->t, out, x, weight);
+    return out;
+}
+
+static struct mat activated(const struct layer *l)
+{
+    struct mat kept = l->own->gated, out = live(l, kept.data ? kept : l->act->gated);
+    if (!kept.data || !l->backward)
+        (l->model->config.native ? l->op->gelu : l->op->swiglu)(l->be, out, l->own->gate_up);
+    return out;
 }
 
 void block_begin(const struct transformer *t, int index)
 {
     const struct layer layer = layer_at(t, index), *l = &layer;
     const struct block_activations *own = l->own;
-    normalise(t, l->act->normed, own->input, l->weights->attention_norm);
-    linear(l, QKV, own->qkv, NO_MAT, l->act->normed);
+    linear(l, QKV, own->qkv, NO_MAT, normed(l, own->normed_input, own->input, l->weights->attention_norm));
     struct attention attention = prepare_attention(l);
     l->op->attention(l->be, &attention);
     if (l->narrows) {
@@ -190,15 +200,14 @@ void block_begin(const struct transformer *t, int index)
     } else {
         add_branch(l, OUT, own->middle, own->input, own->attended);
     }
-    struct mat normed = live(l, l->act->normed);
-    normalise(t, normed, own->middle, l->weights->mlp_norm);
-    linear(l, GATE_UP, own->gate_up, NO_MAT, normed);
+    linear(l, GATE_UP, own->gate_up, NO_MAT,
+           normed(l, own->normed_middle, own->middle, l->weights->mlp_norm));
 }
 
 void block_finish(const struct transformer *t, int index)
 {
     const struct layer l = layer_at(t, index);
-    add_branch(&l, DOWN, l.own[1].input, l.own->middle, activate(&l));
+    add_branch(&l, DOWN, l.own[1].input, l.own->middle, activated(&l));
 }
 
 static void mlp_backward(const struct layer *l, struct mat dx)
@@ -206,12 +215,11 @@ static void mlp_backward(const struct layer *l, struct mat dx)
     const struct activations *act = l->act;
     struct mat middle = l->own->middle, norm = l->weights->mlp_norm;
     struct mat dgated = live(l, act->dgated), dgate_up = live(l, act->dgate_up);
-    struct mat normed = live(l, act->normed), dnormed = live(l, act->dnormed);
-    branch_backward(l, DOWN, dgated, dx, activate(l));
+    struct mat dnormed = live(l, act->dnormed);
+    branch_backward(l, DOWN, dgated, dx, activated(l));
     (l->model->config.native ? l->op->gelu_backward : l->op->swiglu_backward)(l->be, dgate_up, dgated,
                                                                               l->own->gate_up);
-    normalise(l->t, normed, middle, norm);
-    linear_backward(l, GATE_UP, dnormed, dgate_up, normed);
+    linear_backward(l, GATE_UP, dnormed, dgate_up, normed(l, l->own->normed_middle, middle, norm));
     normalise_backward(l->t, dx, l->gradient->mlp_norm, dx, dnormed, middle, norm);
 }
 
@@ -236,16 +244,17 @@ static void attention_backward(const struct layer *l)
                               &attention);
     if (l->model->turns.data)
         l->op->rope_backward(l->be, dqk, dqk, mat_cols(qkv, 0, dqk.cols), &rotary);
-    normalise(l->t, act->normed, input, norm);
-    linear_backward(l, QKV, goes_on ? act->dnormed : NO_MAT, act->dqkv, act->normed);
+    linear_backward(l, QKV, goes_on ? act->dnormed : NO_MAT, act->dqkv,
+                    normed(l, l->own->normed_input, input, norm));
     if (goes_on)
         normalise_backward(l->t, act->dx, l->gradient->attention_norm, act->dx, act->dnormed, input, norm);
 }
 
 void block_backward(const struct transformer *t, int index)
 {
-    const struct layer layer = layer_at(t, index), *l = &layer;
+    struct layer layer = layer_at(t, index), *l = &layer;
     const struct activations *act = l->act;
+    layer.backward = true;
     if (l->narrows) {
         mlp_backward(l, act->dhidden);
         branch_backward(l, OUT, act->picked, act->dhidden, act->picked);

@@ -2,8 +2,8 @@
  *
  * The depth is cut into pieces. First the rows of a are laid out as lines, one for each piece. Then a task
  * owns a block of the result: for each piece it packs a panel of b, small enough for the second-level cache,
- * and runs its lines past it, a tile at a time. Every element is summed in an order that the shapes decide, so
- * the threads change no bit of it; nor, but in a weight's gradient, do the other rows. */
+ * and runs its lines past it, a tile at a time. Every element is summed in an order that the shapes decide,
+ * so the threads change no bit of it; nor, but in a weight's gradient, do the other rows. */
 #include <assert.h>
 
 #include "compute/kernels/packing.h"
@@ -258,11 +258,15 @@ static void multiply_together(const struct band *band)
 }
 
 /* The shared scratch has room for one small result, and then for lines. */
-enum { SMALL_RESULT = 1 << 16, LINES = (SHARED_SCRATCH - SMALL_RESULT * sizeof(float)) / sizeof(struct line) };
+enum {
+    SMALL_RESULT = 1 << 16,
+    LINES = (SHARED_SCRATCH - SMALL_RESULT * sizeof(float)) / sizeof(struct line)
+};
 
 static struct line *own_lines(struct backend *be)
 {
-    return (struct line *)((float *)shared_scratch(be) + SMALL_RESULT) + (long)LINES / be->threads * omp_get_thread_num();
+    return (struct line *)((float *)shared_scratch(be) + SMALL_RESULT) +
+           (long)LINES / be->threads * omp_get_thread_num();
 }
 
 /* Rows [first, end) of the whole product, in even bands of at most `tallest`. */
@@ -277,12 +281,12 @@ static void in_bands(struct band whole, int first, int end, int tallest, void (*
     }
 }
 
-/* A narrow weight's gradient is a small sum over many tokens, and its time goes in packing. So each half of the
- * threads takes a half of the tokens, which are those that it had in the operation before. */
+/* A narrow weight's gradient is a small sum over many tokens, and its time goes in packing. So each half of
+ * the threads takes a half of the tokens, which are those that it had in the operation before. */
 static bool is_deep(struct mat out, const struct product *products, int count)
 {
-    return count == 1 && products->a.transposed && out.type == F32 && out.rows * (long)out.cols <= SMALL_RESULT &&
-           products->a.cols >= 2 * MAX(out.rows, out.cols);
+    return count == 1 && products->a.transposed && out.type == F32 &&
+           out.rows * (long)out.cols <= SMALL_RESULT && products->a.cols >= 2 * MAX(out.rows, out.cols);
 }
 
 static void multiply_in_halves(struct band whole, int tallest)

@@ -184,7 +184,8 @@ INLINE hvec narrow(vec x)
     __m512i rounded = _mm512_mask_add_epi32((__m512i)splat(__builtin_nanf("")), _mm512_cmpord_ps_mask(x, x),
                                             (__m512i)x, half);
     const hvec high_halves = (hvec){LANE_NUMBERS} * 2 + 1;
-    return (hvec)_mm512_castsi512_si256(_mm512_permutexvar_epi16(_mm512_castsi256_si512((__m256i)high_halves), rounded));
+    return (hvec)_mm512_castsi512_si256(
+        _mm512_permutexvar_epi16(_mm512_castsi256_si512((__m256i)high_halves), rounded));
 #else
     uvec bits = (uvec)x, rounded = bits + 0x7fff + (bits >> 16 & 1);
     ivec is_nan = (ivec)(bits & 0x7fffffff) > 0x7f800000;
