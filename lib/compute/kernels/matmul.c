@@ -50,8 +50,8 @@ INLINE void multiply(const struct tile *t, int vecs, bool pairs)
     for (int j = 0; j < vecs; j++) {
         vec *to = &kept[i * (BLOCK_COLS / LANES) + j];
         if (integers)
-            *to = (t->fresh ? splat(0) : *to) +
-                  __builtin_convertvector((ivec)sums[i][j], vec) * t->panel->units[j] * t->lines[i].unit;
+            *to = multiply_add(__builtin_convertvector((ivec)sums[i][j], vec) * t->panel->units[j],
+                               splat(t->lines[i].unit), t->fresh ? splat(0) : *to);
         else
             *to = sums[i][j];
     }
@@ -131,12 +131,12 @@ struct task {
 static void write_rows(const struct task *task, int first, int count, const vec *sums)
 {
     struct mat out = task->out, addend = task->addend;
-    float scale = task->scale;
+    vec scale = splat(task->scale);
     for (int n = first; n < first + count; n++, sums += BLOCK_COLS / LANES) {
         struct row to = row_of(out, n);
+        struct row before = row_part(addend.data ? addend : out, n, 0, to.length);
         if (addend.data)
-            EACH_VECTOR(i, to,
-                        store(to, i, load(row_part(addend, n, 0, to.length), i) + scale * sums[i / LANES]));
+            EACH_VECTOR(i, to, store(to, i, multiply_add(scale, sums[i / LANES], load(before, i))));
         else
             EACH_VECTOR(i, to, store(to, i, scale * sums[i / LANES]));
     }
@@ -197,7 +197,8 @@ static void add_piece_to_few(const struct task *task, const struct piece *p)
             UNROLLED
             for (int i = 0; i < LANES; i++)
                 total += (ivec)sums[i];
-            s->sums[n][col / LANES] += __builtin_convertvector(total, vec) * units * line->unit;
+            vec *to = &s->sums[n][col / LANES];
+            *to = multiply_add(__builtin_convertvector(total, vec) * units, splat(line->unit), *to);
         }
     }
     if (p->last)

@@ -74,6 +74,23 @@ INLINE vec larger(vec a, vec b)
 #endif
 }
 
+/* a * b + c, rounded alike wherever it is inlined. Left to itself, the compiler fuses some copies and not
+ * others. */
+INLINE vec multiply_add(vec a, vec b, vec c)
+{
+#if defined(__AVX512F__)
+    return _mm512_fmadd_ps(a, b, c);
+#elif defined(__AVX2__)
+    return _mm256_fmadd_ps(a, b, c);
+#elif defined(__FP_FAST_FMAF)
+    for (int i = 0; i < LANES; i++)
+        c[i] = __builtin_fmaf(a[i], b[i], c[i]);
+    return c;
+#else
+    return a * b + c;
+#endif
+}
+
 INLINE vec square_root(vec x)
 {
 #if defined(__AVX512F__)
