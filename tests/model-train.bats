@@ -119,7 +119,7 @@ PYTHON
         against $family out 'map(.raw_output) == ($want.greedy | map(.raw_output)) and any(.correct) and all(.prompted | not)'
         "$bin/puzzle-solve" "${model[@]}" --mode pass puzzles >out
         holds out 'any(.replies | map(.raw_output) | unique | length > 3)'
-        "$bin/elo-play" "${model[@]}" --selection legal-rerank --opponent random --games 2 --max-plies 12 >out
+        "$bin/elo-play" "${model[@]}" --selection legal-rerank --opponent random --games 2 --max-plies 20 >out
         holds out '[.[].attempts[]] | length == 12 and all(.legal)'
     done
 }
