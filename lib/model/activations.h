@@ -38,7 +38,7 @@ struct block_activations {
 struct activations {
     struct pass_lists lists;
     struct block_activations *blocks; /* one more than the model's, whose input is the last block's output */
-    struct mat normed, qk, gated;     /* cheap, so computed again going backward */
+    struct mat normed, qk, gated;     /* cheap, so one for all the blocks that keep none */
 
     struct mat picked; /* R rows of the last block's `attended`, and later of their gradient */
     struct mat hidden; /* (R, width): the head's input */
