@@ -21,7 +21,7 @@ profile() {
     jq -se --slurpfile test test.jsonl 'any(.played) and any(.solution) and all(.fen | IN($test[].fen) | not)' \
         runs/tiny/positions.jsonl
     holds runs/tiny/solved.jsonl 'length == 4'
-    grep -q position_accuracy table
+    grep -q '^positions correct' table
     fails_with 0 'solved: done before' scratch
     echo >>test.jsonl
     fails_with 1 'was trained with another' scratch
