@@ -62,6 +62,15 @@ PYTHON
     holds figures '.[0] | .kind == "training" and .finished and .positions == 60 * 9 and .tokens == 64 * .positions'
 }
 
+@test "a short run still reaches its rate, or says that it does not" {
+    init board
+    train board one
+    holds one.jsonl 'map(.learning_rate) == [0.003]'
+    train board twenty --max-steps 20
+    holds twenty.jsonl 'map(.learning_rate)[:4] == [0, 0.0015, 0.003, 0.003]'
+    fails_with 0 "ends during its warm-up, at a rate of 0.0015" train board two --max-steps 2 --warmup-steps 2
+}
+
 @test "a char model learns to write a solution, and test records stay unread" {
     init char --context 32
     jq -c '{fen, solution: .teacher_moves[0].move}' "$positions" | sed -n '5{p;p;p;p}' >in

@@ -210,13 +210,21 @@ static struct fingerprint name_run(const struct loop *loop)
     return id;
 }
 
+long loop_steps(const struct loop_settings *s, int training_examples)
+{
+    return s->max_steps ? s->max_steps : s->epochs * CEIL_DIV(training_examples, s->batch_size);
+}
+
 bool loop_run(const struct loop *loop, struct filter *filter, struct str *facts, struct error *err)
 {
     struct training t = {*loop->settings, loop->learner, .optimizer = loop->optimizer};
     struct loop_settings *s = &t.settings;
     const int *examples = t.learner->examples;
     t.steps_an_epoch = CEIL_DIV(examples[SPLIT_TRAIN], s->batch_size);
-    t.steps = s->max_steps ? s->max_steps : s->epochs * t.steps_an_epoch;
+    t.steps = loop_steps(s, examples[SPLIT_TRAIN]);
+    if (optimizer_warmup(&s->optimizer, t.steps) >= t.steps)
+        note("the run ends during its warm-up, at a rate of %g: give it more steps, or less warm-up",
+             optimizer_rate(&s->optimizer, t.steps, t.steps));
     long interval = USUAL_INTERVAL * CEIL_DIV(t.steps, USUAL_INTERVAL * MOST_SAVES);
     s->save_every = s->save_every ? s->save_every : interval;
     s->eval_every = s->eval_every ? s->eval_every : interval;

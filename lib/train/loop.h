@@ -33,6 +33,8 @@ struct loop_settings {
     OPT_STRING("resume-from", &(s)->resume_from, "DIR", "go on from this checkpoint, unless --out has a later one")
 // clang-format on
 
+long loop_steps(const struct loop_settings *settings, int training_examples);
+
 /* Emits those that shape the weights into an open object. */
 void loop_settings_emit(const struct loop_settings *settings, struct str *out);
 

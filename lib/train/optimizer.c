@@ -29,10 +29,14 @@ void optimizer_close(struct optimizer *o)
         backend_release(o->parameters->be, &o->memory);
 }
 
+long optimizer_warmup(const struct optimizer_settings *settings, long steps)
+{
+    return MAX((long)ceil(settings->warmup_ratio * (double)steps), settings->warmup_steps);
+}
+
 double optimizer_rate(const struct optimizer_settings *settings, long step, long steps)
 {
-    double done = (double)step - 1,
-           warmup = fmax(ceil(settings->warmup_ratio * (double)steps), (double)settings->warmup_steps);
+    double done = (double)step - 1, warmup = (double)optimizer_warmup(settings, steps);
     if (done < warmup)
         return settings->learning_rate * done / warmup;
     double held = fmax(warmup, settings->hold_ratio * (double)steps);

@@ -27,6 +27,8 @@ bool optimizer_open(struct optimizer *o, struct optimizer_settings settings, str
                     struct error *err);
 void optimizer_close(struct optimizer *o);
 
+long optimizer_warmup(const struct optimizer_settings *settings, long steps);
+
 /* Steps count from 1. With any warm-up, the first has a rate of 0. */
 double optimizer_rate(const struct optimizer_settings *settings, long step, long steps);
 

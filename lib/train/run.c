@@ -55,7 +55,8 @@ bool run_train(struct run *run, struct filter *filter, struct error *err)
         !policy_fit(run->learner, backend_limit(run->be, s->memory_limit), err))
         return false;
     if (run->start.folder && run->learner->plan.micro_batch != run->start.plan.micro_batch)
-        note("the run had passes of %d: results will differ by rounding", run->start.plan.micro_batch);
+        note("the run had passes of %d: results will differ by rounding%s", run->start.plan.micro_batch,
+             run->model->config.dropout ? ", and by what dropout draws" : "");
 
     struct str *facts = &filter->facts;
     const struct loop loop = {&s->loop, run->identity.data, run->learner, &run->optimizer, &run->start};

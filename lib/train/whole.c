@@ -13,13 +13,13 @@ static void fill_in(double *setting, double usual)
 }
 
 /* That of char is KinGPT's, but for its batch of 4,096 and its warm-up of 2,000 steps. */
-static void follow_recipe(struct loop_settings *loop, bool board)
+static void follow_recipe(struct loop_settings *loop, bool board, int examples)
 {
     struct optimizer_settings *o = &loop->optimizer;
     if (loop->batch_size < 0)
         loop->batch_size = board ? 256 : 32;
     if (o->warmup_steps < 0)
-        o->warmup_steps = o->warmup_ratio < 0 ? 100 : 0;
+        o->warmup_steps = o->warmup_ratio < 0 ? MIN(100, loop_steps(loop, examples) / 10) : 0;
     if (o->schedule < 0)
         o->schedule = board ? SCHEDULE_LINEAR : SCHEDULE_COSINE;
     fill_in(&o->warmup_ratio, 0);
@@ -41,13 +41,13 @@ static bool open_model(struct run *run, struct run_settings *s, struct error *er
                     c->family);
     if (!c->board && s->objective != OBJECTIVE_HARD)
         return fail(err, "a char model learns one move a position, so its objective is hard");
-    follow_recipe(&s->loop, c->board);
     s->policy.packing = c->board ? PACKING_ISOLATED : PACKING_NONE;
     return model_load(run->model, run->be, WEIGHTS_TRAINED, err);
 }
 
-static bool plan(struct run *run, const struct whole_settings *s, struct error *err)
+static bool plan(struct run *run, struct whole_settings *s, struct error *err)
 {
+    follow_recipe(&s->run.loop, run->model->config.board, run->data.count[SPLIT_TRAIN]);
     const struct optimizer_settings *o = &s->run.loop.optimizer;
     struct str *out = &run->identity;
     emit_open(out, NULL, '{');
