@@ -31,7 +31,8 @@ forms() { jq -c "$1 | select(.) | {fen: (.fen? // .[0])}" "$fixtures/puzzle-data
     jq -c 'select(.split)' in >held
     sift --against held in >out
     holds out 'map(.split) == ["test", "test", "validation", "validation", "train", "train"]'
-    [[ -z $(sift --ignore-splits --against in in) ]]
+    sift --ignore-splits --against in in >out
+    [[ ! -s out ]]
 }
 
 @test "leak-filter never goes on with part of a test set" {

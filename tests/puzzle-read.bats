@@ -27,7 +27,8 @@ many() {
     cut -d, -f1-4,8 in | cat in - | puzzles | cmp - <(cat want want)
     puzzles --limit 2 in in | cmp - <(head -4 want)
     cut -d, -f2,3 in | puzzles >out
-    holds out 'all(.rating == null and .themes == []) and (map(.puzzle_id) | unique | length == 15)'
+    holds out 'all(.rating == null) and (map(.puzzle_id) | unique | length == 15)'
+    jq -c .themes out | cmp - <(puzzles "$data/puzzles.txt" | jq -c .themes)
 }
 
 @test "puzzle-read reads KinGPT's test and training text" {
@@ -56,11 +57,16 @@ many() {
     refuses "x,$line,-1,a" "Rating is '-1'"
     refuses "x,$line,1.500,a" "Rating is '1.500'"
     refuses "x,$line,1,[a]" "Themes is '[a]'"
+    refuses "x,$line,1,784,a" "the row has 6 fields, and the header 5"
+    refuses "x,$line,1,784," "Themes is '784'"
     refuses "x,$line,1" "the row ends before its Themes"
     refuses "x,\"$line,1,a" "a quotation mark"
     refuses "$(printf %0201d 0),$line,1,a" "PuzzleId is longer than 200"
     fails_with 1 "stdin:1: neither a header" puzzles <<<"x,$line,1,a"
     fails_with 1 "stdin:1: neither a header" puzzles <<<"My puzzles,,,,,,,,,"
+    fails_with 1 "stdin:1: neither a header" puzzles <<<"x,$line,600,80,90,100,backRa"
+    fails_with 1 "stdin:2: the row ends in its Themes" puzzles <<<"FEN,Moves,Themes,GameUrl"$'\n'"$line,backRa"
+    fails_with 1 "stdin:1: this is JSON" puzzles <<<'{"fen":"x"}'
     fails_with 1 "stdin:1: not text in UTF-8" puzzles < <(printf 'FEN,Moves\0\n')
     fails_with 1 "stdin:1: not text with LF" puzzles < <(tr '\n' '\r' <"$data/puzzles.csv")
     printf '%s\n' FEN,Moves "${line% *}" | puzzles 2>&1 | grep "read 1 puzzles, wrote 0, skipped 1"

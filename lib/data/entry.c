@@ -48,6 +48,13 @@ void entry_set_id(struct puzzle_entry *entry, const char *id)
     add_string(entry, id, strlen(id));
 }
 
+void entry_guess_theme(struct puzzle_entry *entry, const struct board *solved)
+{
+    char theme[32];
+    if (in_check(solved) && !has_legal_move(solved))
+        entry_add_theme(entry, theme, snprintf(theme, sizeof theme, "mateIn%ld", entry->head.length));
+}
+
 const char *entry_next_theme(const struct puzzle_entry *entry, const char *theme)
 {
     theme = after(theme ? theme : entry_id(entry));

@@ -25,6 +25,9 @@ bool entry_add_step(struct puzzle_entry *entry, const struct board *board, struc
 void entry_set_id(struct puzzle_entry *entry, const char *id);
 void entry_add_theme(struct puzzle_entry *entry, const char *name, size_t length); /* a repeat is ignored */
 
+/* For a source with no themes: adds mateInN if the last step leaves this board in checkmate. */
+void entry_guess_theme(struct puzzle_entry *entry, const struct board *solved);
+
 static inline const char *entry_id(const struct puzzle_entry *entry)
 {
     return entry->text.data + entry->head.id_at;

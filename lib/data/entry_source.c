@@ -93,8 +93,12 @@ void read_entries(struct filter *filter, void (*take)(void *context, const struc
     struct error err = {0};
     while (!is_full(filter) && (source.input = filter_next_input(filter, &err))) {
         source.record.file = input_name(source.input);
-        if (next_line(&source))
-            (is_kingpt_text(source.record.line.data) ? read_text : read_csv)(&source);
+        if (!next_line(&source))
+            continue;
+        if (*source.record.line.data == '{')
+            die("%s:%ld: this is JSON, not Lichess's CSV or KinGPT's text; records need no puzzle-read",
+                source.record.file, source.record.line_number);
+        (is_kingpt_text(source.record.line.data) ? read_text : read_csv)(&source);
     }
     if (err.failed)
         die("%s", err.message);

@@ -1,6 +1,5 @@
 #include "data/kingpt_text.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #define PUZZLE_START "<|puzzle-start|>"
@@ -64,7 +63,6 @@ static bool end_position(struct kingpt_text *text, struct puzzle_entry *entry, s
     if (!entry_add_step(entry, &text->board, text->move, err))
         return false;
     make_move(&text->board, text->move);
-    text->mates = in_check(&text->board) && !has_legal_move(&text->board);
     text->in_position = text->has_board = text->has_move = false;
     return true;
 }
@@ -82,14 +80,6 @@ static bool read_within(struct kingpt_text *text, const char *line, struct puzzl
            fail(err, "expected " POSITION_START " or " PUZZLE_END ", not '%.60s'", line);
 }
 
-static void name_puzzle(const struct kingpt_text *text, struct puzzle_entry *entry)
-{
-    char theme[32];
-    entry_set_id(entry, NULL);
-    if (text->mates)
-        entry_add_theme(entry, theme, snprintf(theme, sizeof theme, "mateIn%ld", entry->head.length));
-}
-
 enum line_outcome kingpt_text_read(struct kingpt_text *text, const char *line, struct puzzle_entry *entry,
                                    struct error *err)
 {
@@ -105,7 +95,9 @@ enum line_outcome kingpt_text_read(struct kingpt_text *text, const char *line, s
     if (strcmp(line, text->in_puzzle ? PUZZLE_END : POSITION_END) != 0)
         return outcome;
     if (!text->broken) {
-        name_puzzle(text, entry);
+        entry_set_id(entry, NULL);
+        if (entry->head.length)
+            entry_guess_theme(entry, &text->board);
         outcome = LINE_PUZZLE;
     }
     *text = (struct kingpt_text){0};

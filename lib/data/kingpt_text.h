@@ -6,7 +6,6 @@
 
 struct kingpt_text { /* zeroed at the start of a file */
     bool in_puzzle, in_position, has_board, has_move;
-    bool mates;  /* the latest step does */
     bool broken; /* this puzzle has had its LINE_BAD, and the rest of it is passed over */
     struct board board;
     struct move move;

@@ -14,7 +14,7 @@ static const int lichess_places[] = {0, 1, 2, 3, 7};
 struct lichess_csv {
     struct csv_parser parser;
     int places[COLUMN_COUNT];
-    bool has_header;
+    int headings; /* 0 with no header */
 
     struct str cells; /* the row's, each with its NUL */
     size_t *starts, capacity;
@@ -97,18 +97,24 @@ static int place_of(const struct lichess_csv *csv, enum column column)
 
 static void read_header(struct lichess_csv *csv)
 {
-    csv->has_header = true;
+    csv->headings = csv->count;
     for (int column = 0; column < COLUMN_COUNT; column++)
         csv->places[column] = place_of(csv, column);
 }
 
 static bool has_columns(const struct lichess_csv *csv, struct error *err)
 {
-    if (!csv->has_header && (csv->count <= csv->places[THEMES] || !*cell(csv, FEN)))
+    if (!csv->headings && (csv->count <= csv->places[THEMES] + 1 || !*cell(csv, FEN)))
         return fail(err, "neither a header with FEN and Moves, nor a row of Lichess's nine or ten columns");
     for (int column = 0; column < COLUMN_COUNT; column++)
         if (csv->places[column] >= csv->count)
             return fail(err, "the row ends before its %s", column_names[column]);
+    for (int column = 0; column < COLUMN_COUNT && csv->count < csv->headings; column++)
+        if (csv->places[column] == csv->count - 1)
+            return fail(err, "the row ends in its %s, which may be cut short", column_names[column]);
+    for (int place = csv->headings; csv->headings && place < csv->count; place++)
+        if (*cell_at(csv, place))
+            return fail(err, "the row has %d fields, and the header %d", csv->count, csv->headings);
     return csv->places[MOVES] != NO_COLUMN || fail(err, "the header has no column Moves");
 }
 
@@ -123,7 +129,7 @@ static const char *next_word(const char **text, size_t *length)
 
 /* The FEN is one ply early: the first move is the opponent's. */
 static bool read_line_of_play(const char *fen, const char *moves, struct puzzle_entry *entry,
-                              struct error *err)
+                              struct board *solved, struct error *err)
 {
     struct board board;
     if (!fen_read(fen, &board, err))
@@ -138,6 +144,8 @@ static bool read_line_of_play(const char *fen, const char *moves, struct puzzle_
             (ply % 2 && !entry_add_step(entry, &board, move, err)))
             return fail_in(err, "move %d of Moves", ply + 1);
         make_move(&board, move);
+        if (ply % 2)
+            *solved = board;
     }
 }
 
@@ -161,9 +169,13 @@ static bool read_rating(const char *text, struct puzzle_entry *entry, struct err
            fail(err, "Rating is '%.40s', not a number such as 1500", text);
 }
 
-static bool read_themes(const char *text, struct puzzle_entry *entry, struct error *err)
+static bool read_themes(const struct lichess_csv *csv, const struct board *solved, struct puzzle_entry *entry,
+                        struct error *err)
 {
-    if (strpbrk(text, ",;|[]"))
+    const char *text = cell(csv, THEMES);
+    if (csv->places[THEMES] == NO_COLUMN && entry->head.length)
+        entry_guess_theme(entry, solved);
+    if (strpbrk(text, ",;|[]") || (*text && !text[strspn(text, "0123456789")]))
         return fail(err, "Themes is '%.60s', not words with spaces between them", text);
     if (strlen(text) > MAX_THEMES_TEXT)
         return fail(err, "Themes is longer than %d bytes", MAX_THEMES_TEXT);
@@ -184,10 +196,12 @@ enum line_outcome lichess_csv_read(struct lichess_csv *csv, const struct str *li
         read_header(csv);
         return LINE_NOTHING;
     }
+    struct board solved;
     entry_clear(entry);
-    return has_columns(csv, err) && read_line_of_play(cell(csv, FEN), cell(csv, MOVES), entry, err) &&
+    return has_columns(csv, err) &&
+                   read_line_of_play(cell(csv, FEN), cell(csv, MOVES), entry, &solved, err) &&
                    read_id(csv, entry, err) && read_rating(cell(csv, RATING), entry, err) &&
-                   read_themes(cell(csv, THEMES), entry, err)
+                   read_themes(csv, &solved, entry, err)
                ? LINE_PUZZLE
                : LINE_BAD;
 }
