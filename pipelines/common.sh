@@ -34,19 +34,24 @@ find_files() {
     done
 }
 
-# read_puzzles FILE...: what puzzle-read takes, or its records.
+# read_puzzles FILE...: what puzzle-read takes, or its records, which perturb checks and leaves as they are.
 read_puzzles() {
-    if [[ $1 == *.jsonl ]]; then jq -c . -- "$@"; else with puzzle-read -- "$@"; fi
+    local records=() sources=() file
+    for file; do
+        if [[ ${file,,} == *.jsonl?(.zst) ]]; then records+=("$file"); else sources+=("$file"); fi
+    done
+    ((!${#sources[@]})) || with puzzle-read -- "${sources[@]}"
+    ((!${#records[@]})) || "$bin/perturb" --flip --originals -- "${records[@]}"
 }
 
-# begin INPUT...: the stages that follow depend on the profile and on these files, which may be too big to hash.
+# begin INPUT...: the stages that follow depend on the profile, on any $roles, and on these files, which may be too big to hash.
 # Once something has been trained, they may not change: an adapter must stay beside the split that it learned.
 begin() {
     [[ $run != -* ]] || run=./$run
     mkdir -p "$run"
-    history=$({ cat -- "$config" && stat -Lc '%s %Y' -- "$@"; } | sha256sum)
+    history=$({ cat -- "$config" && printf %s "${roles:-}" && stat -Lc '%s %Y' -- "$@"; } | sha256sum)
     if [[ -d $run/checkpoints && $(cat "$run/.inputs" 2>/dev/null) != "$history" ]]; then
-        die "$run was trained with another profile, model or games; use another folder, or remove it"
+        die "$run was trained with another profile, model or data; use another folder, or remove it"
     fi
     echo "$history" >"$run/.inputs"
 }

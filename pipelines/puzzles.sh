@@ -32,6 +32,8 @@ begin "${files[@]}"
 history+=$(realpath -- "${files[@]}" | sha256sum)
 stage puzzles
 [[ -s $run/puzzles.jsonl ]] || die "PUZZLES: there are no puzzles in $PUZZLES"
+jq -en '[inputs | .perturbations // []] | unique | length == 1' "$run/puzzles.jsonl" >/dev/null ||
+    die "PUZZLES: they are not all perturbed alike, and the table has one row; run each kind on its own"
 
 said=$(with puzzle-solve "${player[@]}" --manifest "$run/player.json" 2>&1 </dev/null) || die "$said"
 key=$(jq -c .player "$run/player.json" | cat -- - "$config" "$run/puzzles.jsonl" | sha256sum | cut -c -12)

@@ -20,9 +20,12 @@ fi
 # The profile's [puzzle-read] is for the training data alone.
 held_out() { config=/dev/null read_puzzles "${test_files[@]}"; }
 
+# What a draw has held out must not get another split.
+puzzles() { read_puzzles "${puzzle_files[@]}" | sed -E '/"split"\s*:\s*"(validation|test)"/d'; }
+
 positions() {
     {
-        ! uses puzzle-read || read_puzzles "${puzzle_files[@]}"
+        ! uses puzzle-read || puzzles
         ! uses self-play || with self-play --journal "${JOURNAL:-$run/self-play.journal}"
     } | with leak-filter --against "$run/held_out.jsonl" --ignore-splits | with split --manifest "$run/positions.json"
 }
@@ -31,7 +34,7 @@ new() { rm -rf "$run/new" && with model-init --out "$run/new"; }
 steps() { with model-train --model "$run/new" --out "$run" --manifest "$run/steps.json" "$run/positions.jsonl"; }
 solved() { with puzzle-solve --model "$run/final" --manifest "$run/solved.json" "$run/held_out.jsonl"; }
 
-begin "${test_files[@]}" "${puzzle_files[@]}"
+roles="${#test_files[@]} to test on" begin "${test_files[@]}" "${puzzle_files[@]}"
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
 stage held_out
 stage positions

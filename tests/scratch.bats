@@ -27,6 +27,17 @@ profile() {
     fails_with 1 'was trained with another' scratch
 }
 
+@test "make scratch learns nothing that a draw held out, and minds which files are the test" {
+    profile '[puzzle-read]'
+    sed -n 1p "$mates" >a.jsonl
+    sed -n 2p "$mates" >b.jsonl
+    tail -n +3 "$mates" | jq -c '.split = ["train", "validation", "test"][.index]' >drawn.jsonl
+    export CONFIG=tiny.ini
+    TEST=a.jsonl PUZZLES='b.jsonl drawn.jsonl' scratch
+    holds runs/tiny/positions.jsonl 'length > 9 and all(.index == 0)'
+    TEST='a.jsonl b.jsonl' PUZZLES=drawn.jsonl fails_with 1 'was trained with another' scratch
+}
+
 @test "make scratch says what it lacks, and trains on nothing when a source fails" {
     profile '; [puzzle-read]'
     export CONFIG=tiny.ini
