@@ -179,6 +179,17 @@ marked() {
     fails_with 1 'in:1: correct is true, but the move is not legal' "$bin/report" in
 }
 
+@test "report counts a drawn puzzle under the themes that it was drawn for" {
+    marked true | jq -c '.test_themes = [if .puzzle_length == 3 then "long" else "short" end]' | "$bin/report" >got
+    holds got '.[0].by_theme | map_values(.positions) == {long: 12, short: 20}'
+}
+
+@test "score-sf leaves two judges of puzzles apart" {
+    for depth in 5 6; do solve --player material --judge-depth $depth --limit 1 "$mates"; done |
+        "$bin/score-sf" --nodes 100 | "$bin/report" >got
+    holds got 'map([.kind, .positions]) == [["puzzles", 1], ["puzzles", 1]]'
+}
+
 @test "compare pairs two puzzle runs, also across perturb" {
     marked true >a
     marked '.index != 1' | tac >b
@@ -207,6 +218,18 @@ marked() {
     "$root/pipelines/puzzles.sh" | cmp - table
     cmp first run/modulo.jsonl
     fails_with 0 'modulo: done before' "$root/pipelines/puzzles.sh"
+}
+
+@test "make puzzles takes files of any kind together, but one kind of perturbation" {
+    export PLAYER=material RUN=run
+    head -n 2 "$mates" | zstd >two.jsonl.zst
+    printf '%s\n' FEN,Moves '6k1/p4ppp/8/8/8/8/5PPP/2R1R1K1 b - - 0 30,a7a5 c1c8' >one.csv
+    PUZZLES='one.csv two.jsonl.zst' "$root/pipelines/puzzles.sh"
+    holds run/normal.jsonl 'length == 3'
+    echo '{}' >bad.jsonl
+    PUZZLES='two.jsonl.zst bad.jsonl' fails_with 1 'bad.jsonl:1: ' "$root/pipelines/puzzles.sh"
+    "$bin/perturb" --flip two.jsonl.zst >flipped.jsonl
+    PUZZLES='two.jsonl.zst flipped.jsonl' fails_with 1 'not all perturbed alike' "$root/pipelines/puzzles.sh"
 }
 
 @test "make puzzles knows the published set, whose recorded moves are all quickest mates" {

@@ -13,8 +13,8 @@ static const char *const derived[][16] = {
     {"teacher_moves", "teacher_id", "teacher_depth", "target_move", SCORE_FIELDS, TOKEN_FIELDS},
     {"move", "raw_output", "prompt", "prompt_id", "scores", "prompt_tokens", "output_tokens", "selection",
      "checkpoint_run_id", "checkpoint_step", "mode_id", SCORE_FIELDS},
-    {"mode_id", "mode", "max_attempts", "temperature", "prompted", "judge_engine", "right_moves", "correct",
-     "replies"},
+    {"mode_id", "mode", "max_attempts", "temperature", "prompted", "puzzle_judge_id", "judge_engine",
+     "right_moves", "correct", "replies"},
 };
 
 bool record_parse(struct record *record)

@@ -154,7 +154,7 @@ static void emit_identity(const struct solver *solver, struct str *out)
     emit_long(out, "max_attempts", s->max_attempts);
     emit_double(out, "temperature", player->selection ? s->sampling.temperature : NAN);
     emit_string(out, "mode_id", solver->mode_id.hex);
-    emit_string(out, "judge_id", solver->judge_id.hex);
+    emit_string(out, "puzzle_judge_id", solver->judge_id.hex);
 }
 
 static void write_up(const struct solver *solver, struct desk *desk)

@@ -54,8 +54,10 @@ static bool add(void *state, struct record *record, const struct report_settings
     struct group *group = state;
     struct task task;
     struct entry entry = {0};
+    struct json drawn_for = record_get(record, "test_themes");
     if (!solving_read(record, &task, &entry.solving) ||
-        !mark_themes(group, task.themes, &entry, &record->bad))
+        !mark_themes(group, json_type(drawn_for) == JSON_ARRAY ? drawn_for : task.themes, &entry,
+                     &record->bad))
         return false;
     RESERVE(group->entries, group->capacity, group->count + 1);
     group->entries[group->count++] = entry;
@@ -206,9 +208,9 @@ static void release(void *state)
     free(((struct group *)state)->entries);
 }
 
-static const char *const identity[] = {"player",   "player_id", "prompt_id",     "selection",
-                                       "prompted", "mode",      "max_attempts",  "temperature",
-                                       "mode_id",  "judge_id",  "perturbations", NULL};
+static const char *const identity[] = {
+    "player",       "player_id",   "prompt_id", "selection",       "prompted",      "mode",
+    "max_attempts", "temperature", "mode_id",   "puzzle_judge_id", "perturbations", NULL};
 
 const struct kind puzzles_kind = {
     .name = "puzzles",

@@ -109,8 +109,9 @@ static void show_notes(struct field field)
     struct json first = field.players[0];
     bool tells =
         json_equals(json_get(first, "mode"), "cheating") || json_equals(json_get(first, "mode"), "modulo");
-    page_note(page, page_format(page, "Ranges are 95%% intervals. Puzzles: %s. Judge: %s.",
-                                page_field(page, first, "puzzles_id"), page_field(page, first, "judge_id")));
+    page_note(page,
+              page_format(page, "Ranges are 95%% intervals. Puzzles: %s. Judge: %s.",
+                          page_field(page, first, "puzzles_id"), page_field(page, first, "puzzle_judge_id")));
     for (const struct json *player = field.players; player < field.players + field.count; player++) {
         if (tells && !json_is_true(json_get(*player, "prompted")))
             page_note(page, page_format(
@@ -177,6 +178,6 @@ static void show_field(struct page *page, const struct json *players, int count)
 
 void show_puzzles(struct page *page, const struct json *summaries, int count)
 {
-    static const char *const shared[] = {"puzzles_id", "judge_id", "mode", "max_attempts", NULL};
+    static const char *const shared[] = {"puzzles_id", "puzzle_judge_id", "mode", "max_attempts", NULL};
     show_alike(page, summaries, count, shared, show_field);
 }

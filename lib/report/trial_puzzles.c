@@ -43,7 +43,7 @@ static void gather(struct sample *samples, size_t count)
     }
 }
 
-static const char *const fixed[] = {"judge_id", NULL};
+static const char *const fixed[] = {"puzzle_judge_id", NULL};
 
 const struct trial puzzles_trial = {
     .kind = &puzzles_kind,
