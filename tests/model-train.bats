@@ -121,14 +121,14 @@ PYTHON
 @test "both families sample, solve puzzles and play games" {
     jq -c '{fen, solution: .teacher_moves[0].move, themes: ["quiet"]}' "$positions" >puzzles
     for family in char board; do
-        model=(--model "$stored/$family" --precision fp32 --jobs 1)
+        player=(--model "$stored/$family" --precision fp32 --jobs 1)
         play "$stored/$family" --temperature 5 --top-k 1 >out
         against $family out 'map(.raw_output) == ($want.greedy | map(.raw_output))'
-        "$bin/puzzle-solve" "${model[@]}" puzzles >out
+        "$bin/puzzle-solve" "${player[@]}" puzzles >out
         against $family out 'map(.raw_output) == ($want.greedy | map(.raw_output)) and any(.correct) and all(.prompted | not)'
-        "$bin/puzzle-solve" "${model[@]}" --mode pass puzzles >out
+        "$bin/puzzle-solve" "${player[@]}" --mode pass puzzles >out
         holds out 'any(.replies | map(.raw_output) | unique | length > 3)'
-        "$bin/elo-play" "${model[@]}" --selection legal-rerank --opponent random --games 2 --max-plies 20 >out
+        "$bin/elo-play" "${player[@]}" --selection legal-rerank --opponent random --games 2 --max-plies 20 >out
         holds out '[.[].attempts[]] | length == 12 and all(.legal)'
     done
 }

@@ -128,7 +128,7 @@ many() {
     holds out 'group_by(.themes) | map([.[0].themes[], length]) == [["mateIn1", 100], ["mateIn2", 200], ["mateIn3", 300]]'
     puzzles --test-set both --only-split test "$corpus/puzzles/lichess-puzzles.csv.zst" >out
     holds out 'map(select(.index == 0) | .test_themes[]) | group_by(.) | map(length) == [range(21) | 100]'
-    puzzles --test-set main --only-split test "$corpus/puzzles/lichess-puzzles.csv.zst" >main
-    holds main 'length == 600'
-    jq .position_id main | cmp - <(jq 'select(any(.test_themes[]; startswith("mateIn"))) | .position_id' out)
+    puzzles --test-set main --only-split test "$corpus/puzzles/lichess-puzzles.csv.zst" >mates
+    holds mates 'length == 600'
+    jq .position_id mates | cmp - <(jq 'select(any(.test_themes[]; startswith("mateIn"))) | .position_id' out)
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031
 load common
 load engine
 load report
@@ -155,10 +155,10 @@ marked() {
         by_rating: {"0-399": {puzzles: 1}, "400-799": {puzzles: 2}, "800-1199": {puzzle_accuracy: 0.5},
             "1600-1999": {positions: 6, correct_positions: 2}}}' in >want
     agrees got want 20
-    "$bin/report" --format text in >text
-    shows text 'Puzzles in normal mode: 32 positions, 19 whole puzzles' 'puzzles solved 52.6% (31.7' 'mateIn3 (12) 50.0%'
-    jq -c '.themes += ["<b>"]' in | "$bin/report" --format html >html
-    shows html '<th>&#60;b&#62; (19)</th><td>52.6%' '<svg'
+    "$bin/report" --format text in >table
+    shows table 'Puzzles in normal mode: 32 positions, 19 whole puzzles' 'puzzles solved 52.6% (31.7' 'mateIn3 (12) 50.0%'
+    jq -c '.themes += ["<b>"]' in | "$bin/report" --format html >page
+    shows page '<th>&#60;b&#62; (19)</th><td>52.6%' '<svg'
 }
 
 @test "a puzzle is as sure as one position if its positions agree" {
@@ -171,8 +171,8 @@ marked() {
     "$bin/report" in >got
     holds got '.[0] | [.positions, .puzzles, .solved_puzzles, .partial_puzzles] == [27, 14, 14, 5]
         and .by_theme.mateIn3.puzzle_accuracy == null'
-    "$bin/report" --format text in in >text
-    shows text 'count only by their positions: 5' 'puzzle_id and index: 27'
+    "$bin/report" --format text in in >table
+    shows table 'count only by their positions: 5' 'puzzle_id and index: 27'
     { solve --player random --mode cheating "$mates" && jq -c '.perturbations = ["flip"]' in; } | "$bin/report" in - >got
     holds got 'map([.mode, .positions]) == [["normal", 27], ["cheating", 32], ["normal", 27]]'
     marked true | jq -c '.move = null | .legal = false' >in
@@ -202,8 +202,8 @@ marked() {
     fails_with 1 'such as puzzle "s0" at index 0' "$bin/compare" a <(head -n 31 b)
     "$bin/perturb" --flip a >flipped
     holds flipped 'all(.correct == null and .replies == null)'
-    solve --player material flipped | "$bin/compare" --format text a - >text
-    shows text 'otherwise altered: 32' 'puzzle_accuracy 19 100%'
+    solve --player material flipped | "$bin/compare" --format text a - >table
+    shows table 'otherwise altered: 32' 'puzzle_accuracy 19 100%'
 }
 
 @test "make puzzles runs four modes, warns of other puzzles, and resumes" {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # make scratch, and its profiles.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031
 load common
 
 mates=$fixtures/puzzles/mates.jsonl

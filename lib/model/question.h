@@ -8,8 +8,8 @@
 
 struct question { /* zeroed at first, and reusable */
     struct token_ids prompt;
-    bool recurs;              /* the next batch may well have this prompt again, or a longer one */
     struct sampling sampling; /* of each token written, or of `best` */
+    bool recurs;              /* the next batch may well have this prompt again, or a longer one */
 
     /* For writing. */
     int most_tokens;

@@ -14,7 +14,7 @@ void hearing_open(struct hearing *hearing, const struct task *task, bool blind)
 {
     int moves = mates_in(&task->position.board, PROVEN_MOVES);
     bool proven = moves != NO_MATE;
-    *hearing = (struct hearing){task, blind, .before = {proven ? SOLVER_MATES : NOBODY_MATES, moves}};
+    *hearing = (struct hearing){task, blind, .before = {proven ? SOLVER_MATES : NOBODY_MATES, moves, false}};
     struct move_list legal, *solutions = &hearing->solutions;
     legal_moves(&task->position.board, &legal);
     for (const struct move *move = legal.moves; move < legal.moves + legal.count; move++) {

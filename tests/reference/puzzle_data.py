@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/puzzle-data/: made-up puzzles as CSV and as KinGPT's text, and python-chess's view of them."""
+"""Writes tests/fixtures/puzzle-data/: made-up puzzles in both formats, and python-chess's view of them."""
 
 import json
 import random
@@ -57,7 +57,9 @@ for number, (fen, moves) in enumerate([*SPECIAL, *(random_puzzle(rng) for _ in r
             record |= {"fen": board.fen(), "solution": move.uci(), "themes": themes, "rating": rating}
             record["puzzle_length"] = len(line) // 2
             twins = {"flip": (1, 0), "mirror": (0, 1), "both": (1, 1)}
-            expected.append({"record": record} | {name: twin(board, move, *how) for name, how in twins.items()})
+            expected.append(
+                {"record": record} | {name: twin(board, move, *how) for name, how in twins.items()}
+            )
             text += ["<|position-start|>", f"FEN: {board.fen()}", f"Best move (UCI): {move}"]
             text += [f"Best move (SAN): {board.san(move)}", "<|position-end|>"]
         board.push(move)

@@ -1,7 +1,7 @@
-"""Prints tests/fixtures/puzzles/mates.jsonl: made-up puzzles, with every quickest mate that python-chess finds.
+"""Prints tests/fixtures/puzzles/mates.jsonl: made-up puzzles, with python-chess's quickest mates.
 
-Boards of a few random pieces, and special ones where the mate is a castling, an en passant capture or a promotion.
-Each line is played out against the longest defence.
+Boards of a few random pieces, and special ones where the mate is a castling, an en passant capture or a
+promotion. Each line is played out against the longest defence.
 """
 
 import json

@@ -75,7 +75,7 @@ static void check_prompts(struct json result, const char *const *prompts, int co
     struct json replies = json_get(result, "replies");
     if (!CHECK(json_count(replies) == count))
         return;
-    for (struct json reply = json_first(replies); reply.doc; reply = json_next(reply)) {
+    for (struct json reply = json_first(replies); count--; reply = json_next(reply)) {
         char prompt[2000] = "";
         json_chars(json_get(reply, "prompt"), prompt, sizeof prompt);
         CHECK_TEXT(prompt, *prompts++);

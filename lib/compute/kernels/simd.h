@@ -343,15 +343,15 @@ INLINE void store(struct row row, long at, vec floats)
 
 /* Runs a statement with `at` at each vector of a row. It is compiled once for each type of row and once for
  * the ragged end, so that loading and storing this row, or one of its length, tests nothing. */
-#define EACH_VECTOR(at, row, ...)                           \
-    do {                                                    \
-        long at = 0;                                        \
-        if ((row).type == BF16)                             \
-            for (; (row).length - at >= LANES; at += LANES) \
-                __VA_ARGS__;                                \
-        else                                                \
-            for (; (row).length - at >= LANES; at += LANES) \
-                __VA_ARGS__;                                \
-        if (at < (row).length)                              \
-            __VA_ARGS__;                                    \
+#define EACH_VECTOR(at, row, ...)                            \
+    do {                                                     \
+        long at = 0;                                         \
+        if ((row).type == BF16) /* NOLINT(*-branch-clone) */ \
+            for (; (row).length - at >= LANES; at += LANES)  \
+                __VA_ARGS__;                                 \
+        else                                                 \
+            for (; (row).length - at >= LANES; at += LANES)  \
+                __VA_ARGS__;                                 \
+        if (at < (row).length)                               \
+            __VA_ARGS__;                                     \
     } while (0)
