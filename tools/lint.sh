@@ -5,7 +5,9 @@ cd "$(dirname "$0")/.."
 venv=build/venv-lint/bin
 
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
-tidy() { xargs -0 -P "$(nproc)" -I{} clang-tidy --quiet {} -- "$@" 2>&1 | sed '/warnings\? generated/d'; }
+# At its usual budget of 225,000 states a function, the analyzer alone takes five minutes on two cores.
+budget=(-Xclang -analyzer-config -Xclang max-nodes=40000)
+tidy() { xargs -0 -P "$(nproc)" -I{} clang-tidy --quiet {} -- "$@" "${budget[@]}" 2>&1 | sed '/warnings\? generated/d'; }
 read -ra c_flags <<<"$1"
 read -ra emulator_flags <<<"$2"
 
