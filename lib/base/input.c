@@ -28,11 +28,11 @@ struct input {
     char raw_bytes[BLOCK], unpacked[BLOCK];
 };
 
-/* Replaces the raw bytes with at least `least` new ones, unless the file ends first. */
+/* Replaces the raw bytes with at least `least` new ones, unless the file or a line ends first. */
 static bool refill(struct input *in, size_t least, struct error *err)
 {
     in->raw = (ZSTD_inBuffer){in->raw_bytes, 0, 0};
-    while (in->raw.size < least && !in->ended) {
+    while (in->raw.size < least && !in->ended && !memchr(in->raw_bytes, '\n', in->raw.size)) {
         ssize_t count = read(in->fd, in->raw_bytes + in->raw.size, BLOCK - in->raw.size);
         if (count < 0 && errno == EINTR)
             continue;
