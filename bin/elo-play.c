@@ -17,9 +17,7 @@ int main(int argc, char **argv)
         OPT_CHOICE("selection", &model->selection, SELECTION_WORDS,
                    "how a model's move is got (default: greedy)"),
         OPT_SAMPLING(model),
-        OPT_CHOICE("context", &model->context, CONTEXT_WORDS,
-                   "whether a model is also shown the game's moves"),
-        OPT_LONG("max-attempts", &model->max_attempts, 1, 100, "for a move, under the selections that retry"),
+        OPT_MODEL_IN_GAMES(model),
         OPT_LIST(
             "opponent", &s.opponent_specs, "SPEC",
             "random, material, stockfish:elo=N, rung:PERCENT, uci:PATH, model:NAME or human; repeat for more"),

@@ -9,6 +9,14 @@ void game_begin(struct game *game, const struct board *start)
     game->length = 0;
 }
 
+void game_copy(struct game *to, const struct game *from)
+{
+    RESERVE(to->plies, to->capacity, from->length);
+    for (int i = 0; i < from->length; i++)
+        to->plies[i] = from->plies[i];
+    to->start = from->start, to->board = from->board, to->length = from->length;
+}
+
 void game_play(struct game *game, struct move move)
 {
     RESERVE(game->plies, game->capacity, game->length + 1);

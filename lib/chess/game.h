@@ -19,6 +19,7 @@ struct game { /* zeroed at first; beginning again reuses its memory */
 };
 
 void game_begin(struct game *game, const struct board *start);
+void game_copy(struct game *to, const struct game *from);
 void game_play(struct game *game, struct move move); /* as make_move */
 /* Plays a record's `moves`, an array of UCI. An error names the one that is not legal. */
 bool game_play_moves(struct game *game, struct json moves, struct error *err);

@@ -51,7 +51,7 @@ void entry_set_id(struct puzzle_entry *entry, const char *id)
 void entry_guess_theme(struct puzzle_entry *entry, const struct board *solved)
 {
     char theme[32];
-    if (in_check(solved) && !has_legal_move(solved))
+    if (entry->head.length && board_ending(solved) == CHECKMATE)
         entry_add_theme(entry, theme, snprintf(theme, sizeof theme, "mateIn%ld", entry->head.length));
 }
 

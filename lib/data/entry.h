@@ -25,7 +25,8 @@ bool entry_add_step(struct puzzle_entry *entry, const struct board *board, struc
 void entry_set_id(struct puzzle_entry *entry, const char *id);
 void entry_add_theme(struct puzzle_entry *entry, const char *name, size_t length); /* a repeat is ignored */
 
-/* For a source with no themes: adds mateInN if the last step leaves this board in checkmate. */
+/* For a source with no themes: adds mateInN if there is a last step, and it leaves this board in checkmate.
+ */
 void entry_guess_theme(struct puzzle_entry *entry, const struct board *solved);
 
 static inline const char *entry_id(const struct puzzle_entry *entry)

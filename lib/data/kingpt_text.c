@@ -96,8 +96,7 @@ enum line_outcome kingpt_text_read(struct kingpt_text *text, const char *line, s
         return outcome;
     if (!text->broken) {
         entry_set_id(entry, NULL);
-        if (entry->head.length)
-            entry_guess_theme(entry, &text->board);
+        entry_guess_theme(entry, &text->board);
         outcome = LINE_PUZZLE;
     }
     *text = (struct kingpt_text){0};

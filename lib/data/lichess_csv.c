@@ -173,7 +173,7 @@ static bool read_themes(const struct lichess_csv *csv, const struct board *solve
                         struct error *err)
 {
     const char *text = cell(csv, THEMES);
-    if (csv->places[THEMES] == NO_COLUMN && entry->head.length)
+    if (csv->places[THEMES] == NO_COLUMN)
         entry_guess_theme(entry, solved);
     if (strpbrk(text, ",;|[]") || (*text && !text[strspn(text, "0123456789")]))
         return fail(err, "Themes is '%.60s', not words with spaces between them", text);

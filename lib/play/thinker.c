@@ -25,13 +25,6 @@ struct thinker {
     bool busy, ending;
 };
 
-static void copy_game(struct game *to, const struct game *from)
-{
-    game_begin(to, &from->start);
-    for (int i = 0; i < from->length; i++)
-        game_play(to, from->plies[i].move);
-}
-
 static bool is_allowed(const struct turn *turn, struct move move)
 {
     for (int i = 0; i < turn->allowed.count; i++)
@@ -97,7 +90,7 @@ static void *think(void *argument)
         }
         long number = t->begun;
         struct turn turn = t->turn;
-        copy_game(&game, &t->game);
+        game_copy(&game, &t->game);
         t->busy = true;
         pthread_mutex_unlock(&t->lock);
         struct outcome outcome = consult(t->player, &game, &turn);
@@ -155,7 +148,7 @@ void thinker_begin(struct thinker *t, const struct game *game, const struct turn
 {
     thinker_finish(t);
     pthread_mutex_lock(&t->lock);
-    copy_game(&t->game, game);
+    game_copy(&t->game, game);
     t->turn = *turn;
     t->deadline = clock_seconds() + turn->seconds;
     t->outcome = (struct outcome){0};

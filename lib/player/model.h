@@ -47,6 +47,9 @@ struct model_settings {
     OPT_CHOICE("device", &(s)->device, DEVICE_WORDS, "where the model runs"), \
     OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster)"), \
     OPT_SIZE("memory-limit", &(s)->memory_limit, "the most memory to plan for, such as 4G")
+#define OPT_MODEL_IN_GAMES(s) \
+    OPT_CHOICE("context", &(s)->context, CONTEXT_WORDS, "whether a model is also shown the game's moves"), \
+    OPT_LONG("max-attempts", &(s)->max_attempts, 1, 100, "for a move, under the selections that retry")
 #define OPT_SAMPLING(s) \
     {"temperature", OPTION_DOUBLE, .real = &(s)->temperature, "X", \
      "above 0, a model draws each token, or under legal-rerank its move", 0, 1000, .sparse = true}, \
