@@ -50,6 +50,18 @@ __global__ void adamw_kernel(view value, view m, view v, view gradient, const fl
     store(gradient, row, col, count, pack{});
 }
 
+__global__ void blend_kernel(view out, view x, const float *squares, struct blend b)
+{
+    auto [row, col, count] = flat_spot(1, out.cols);
+    if (!count)
+        return;
+    float scale = b.scale * (squares ? clip_factor(*squares, b.max_norm) : 1);
+    pack sum = load(out, row, col, count), term = load(x, row, col, count);
+    EACH (i)
+        sum[i] = b.keep * sum[i] + scale * term[i];
+    store(out, row, col, count, sum);
+}
+
 } // namespace chesspipe
 
 void cuda_sum_squares(backend *be, mat sum, mat x)
@@ -67,4 +79,9 @@ void cuda_adamw(backend *be, mat value, mat m, mat v, mat gradient, mat squares,
     flush(gpu_of(be));
     launch(be, "adamw", adamw_kernel, flat_grid(value), value, m, v, gradient, (float *)squares.data, *step);
     flush(gpu_of(be));
+}
+
+void cuda_blend(backend *be, mat out, mat x, mat squares, const struct blend *b)
+{
+    launch(be, "blend", blend_kernel, flat_grid(out), out, x, (float *)squares.data, *b);
 }

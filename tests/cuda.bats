@@ -34,7 +34,7 @@ weights() {
 
 @test "char and board models' scores, and the gradients of all their weights, are PyTorch's" {
     plug_in
-    scratch_parity "$bin" cuda "$fixtures/model-v1" scores gradients
+    scratch_parity "$bin" cuda "$fixtures/model-v1" scores gradients muon
 }
 
 @test "five steps and a decode are the CPU's" {

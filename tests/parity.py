@@ -109,9 +109,9 @@ def gradients(m):
         yield f"{objective} gradient", gradient, 1e-4
 
 
-def five_steps(m):
+def five_steps(m, objectives=None):
     options = ["--epochs", 5, *m.recipe, "--max-grad-norm", 0.5, "--eval-every", 1]
-    for objective in m.objectives:
+    for objective in objectives or m.objectives:
         run, steps = m.train("fp32", objective, *options)
         moved = tensor_files.moves(m.start, f"{run}/final", m.weights_file)
         errors = tensor_files.errors(moved, m.tensors(f"{objective}.change."))

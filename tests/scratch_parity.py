@@ -16,6 +16,12 @@ import tensor_files
 FIXTURES = parity.FIXTURES.with_name("scratch")
 POSITIONS = FIXTURES / "positions.jsonl"
 DROPOUT = 0.25
+VARIANTS = {
+    "hard": [],
+    "dropout": [],
+    "muon": ["--optimizer", "muon"],
+    "multipv": ["--objective", "multipv", "--mass-weight", 0.75],
+}
 
 
 class Model(parity.Model):
@@ -27,10 +33,10 @@ class Model(parity.Model):
         self.start, self.player = self.folder, ["--model", self.folder]
 
     def train(self, precision, objective, *options):
-        """An option may name another model. The objective "dropout" is the hard one, with that."""
+        """An option may name another model. The objectives "dropout" and "muon" are the hard one, with that."""
         model = self.with_dropout() if objective == "dropout" else self.folder
         run = tempfile.mkdtemp(dir=self.scratch)
-        usual = ["--model", model, "--out", run, "--objective", objective.replace("dropout", "hard")]
+        usual = ["--model", model, "--out", run, *VARIANTS[objective]]
         return run, self.records("model-train", *usual, "--precision", precision, *options, POSITIONS)
 
     def with_dropout(self):
@@ -68,7 +74,12 @@ def slope(m):
     yield "the loss without dropout, over that with it", m.want["hard"][0]["loss"] / steps[0]["loss"], 0.99
 
 
-CHECKS = parity.CHECKS | {"gradients": gradients, "slope": slope}
+def muon(m):
+    if "muon" in m.want:
+        yield from parity.five_steps(m, ["muon"])
+
+
+CHECKS = parity.CHECKS | {"gradients": gradients, "slope": slope, "muon": muon}
 
 
 def main(programs, device, models, *names):

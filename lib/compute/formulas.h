@@ -43,7 +43,7 @@ struct policy_terms {
     const int *first_answer, *first_target;
     const float *teacher, *best_weight, *logprob;
     float *weight;
-    float kl_weight, temperature;
+    float kl_weight, temperature, mass_weight;
 };
 
 static inline struct policy_terms policy_terms_of(const struct policy *p, struct mat weight,
@@ -56,7 +56,8 @@ static inline struct policy_terms policy_terms_of(const struct policy *p, struct
                                  (float *)logprob.data,
                                  (float *)weight.data,
                                  p->kl_weight,
-                                 p->temperature};
+                                 p->temperature,
+                                 p->mass_weight};
 }
 
 FORMULA double answer_logprob(const struct policy_terms *p, int answer)
@@ -67,23 +68,30 @@ FORMULA double answer_logprob(const struct policy_terms *p, int answer)
     return sum;
 }
 
+/* The log of the sum of exp(s / temperature) over some answers. */
+FORMULA double log_mass(const struct policy_terms *p, int first, int end, double temperature)
+{
+    double top = -INFINITY, total = 0;
+    for (int a = first; a < end; a++)
+        top = fmax(top, answer_logprob(p, a) / temperature);
+    for (int a = first; a < end; a++)
+        total += exp(answer_logprob(p, a) / temperature - top);
+    return top + log(total);
+}
+
 /* One example's loss. Writes the weights of its targets. */
 FORMULA double example_loss(const struct policy_terms *p, int example)
 {
     int best = p->first_answer[example], end = p->first_answer[example + 1];
-    double top = -INFINITY, total = 0, best_weight = p->best_weight[example];
-    for (int a = best; a < end; a++)
-        top = fmax(top, answer_logprob(p, a) / p->temperature);
-    for (int a = best; a < end; a++)
-        total += exp(answer_logprob(p, a) / p->temperature - top);
-
-    double loss = -best_weight * answer_logprob(p, best);
+    double best_weight = p->best_weight[example];
+    double tempered = log_mass(p, best, end, p->temperature), mass = log_mass(p, best, end, 1);
+    double loss = -best_weight * answer_logprob(p, best) - p->mass_weight * mass;
     for (int a = best; a < end; a++) {
-        double teacher = p->teacher[a],
-               log_student = answer_logprob(p, a) / p->temperature - top - log(total);
+        double teacher = p->teacher[a], s = answer_logprob(p, a), log_student = s / p->temperature - tempered;
         if (teacher > 0)
             loss += p->kl_weight * teacher * (log(teacher) - log_student);
-        double slope = p->kl_weight * (exp(log_student) - teacher) / p->temperature;
+        double slope =
+            p->kl_weight * (exp(log_student) - teacher) / p->temperature - p->mass_weight * exp(s - mass);
         for (int t = p->first_target[a]; t < p->first_target[a + 1]; t++)
             p->weight[t] = (float)(a == best ? slope - best_weight : slope);
     }

@@ -78,19 +78,24 @@ struct softmax {
 
 /* E examples with A answers between them, best first; s is the sum of an answer's log-probabilities.
  * loss = sum over examples of  -best_weight * s[best] + kl_weight * KL(teacher || softmax(s / temperature))
- */
+ *                           - mass_weight * log(the sum of exp(s)) */
 struct policy {
     struct mat first_answer; /* (E+1) I32 */
     struct mat first_target; /* (A+1) I32 */
     struct mat teacher;      /* (A) F32 */
     struct mat best_weight;  /* (E) F32 */
-    float kl_weight, temperature;
+    float kl_weight, temperature, mass_weight;
 };
 
 struct adamw {
     float rate, beta1, beta2, epsilon, decay;
     float correction1, correction2; /* 1 - beta^step */
     float max_norm;                 /* of the gradient, which is scaled down to it; may be infinite */
+};
+
+struct blend {
+    float keep, scale;
+    float max_norm; /* of x, as in adamw, if its sum of squares is given */
 };
 
 struct ops {
@@ -171,6 +176,9 @@ struct ops {
     void (*sum_squares)(struct backend *be, struct mat sum, struct mat x);
     void (*adamw)(struct backend *be, struct mat value, struct mat m, struct mat v, struct mat gradient,
                   struct mat squares, const struct adamw *step);
+    /* out = keep * out + scale * x, on F32 lists too. x may be out, and squares absent. */
+    void (*blend)(struct backend *be, struct mat out, struct mat x, struct mat squares,
+                  const struct blend *b);
 };
 
 // clang-format off
@@ -178,5 +186,6 @@ struct ops {
     X(upload) X(download) X(zero) X(copy) X(gather) X(scatter) X(gather_add) X(scatter_add) X(matmul) \
     X(pair_scores) X(pair_scores_backward) X(rmsnorm) X(rmsnorm_backward) X(layernorm) X(layernorm_backward) \
     X(dropout) X(rope) X(rope_backward) X(swiglu) X(swiglu_backward) X(gelu) X(gelu_backward) X(attention) \
-    X(attention_backward) X(softmax_scan) X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw)
+    X(attention_backward) X(softmax_scan) X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw) \
+    X(blend)
 // clang-format on

@@ -34,10 +34,12 @@ static void list_parameters(struct adapter *a, int layer, enum linear linear)
     int count = adapted_parts(a, layer, linear, parts);
     for (int i = 0; i < count; i++)
         parameters_add(&a->parameters, lora_tensor_name(c, layer, parts[i], 'A'), a->shape.rank,
-                       projection_place(c, parts[i]).inputs, false);
+                       projection_place(c, parts[i]).inputs, false)
+            ->hidden = true;
     for (int i = 0; i < count; i++)
         parameters_add(&a->parameters, lora_tensor_name(c, layer, parts[i], 'B'), a->shape.rank,
-                       projection_place(c, parts[i]).outputs, true);
+                       projection_place(c, parts[i]).outputs, true)
+            ->hidden = true;
 }
 
 /* `as` is the linear's first parameter. Returns the next linear's. */

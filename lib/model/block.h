@@ -1,6 +1,7 @@
 /* Private to the transformer: the forward and backward passes of its parts. */
 #pragma once
 
+#include "compute/multiply.h"
 #include "model/transformer.h"
 
 /* As far as the block's backward pass needs it, and then the rest. */
@@ -10,12 +11,6 @@ void block_backward(const struct transformer *t, int index);
 
 void head_forward(const struct transformer *t);
 void head_backward(const struct transformer *t);
-
-static inline void multiply(struct backend *be, struct mat out, struct mat addend, float scale, struct mat a,
-                            struct mat b)
-{
-    be->ops->matmul(be, out, addend, scale, &(struct product){a, b}, 1);
-}
 
 /* Of y = x W^T, unless W is frozen. */
 static inline void add_weight_gradient(struct backend *be, struct mat dweight, struct mat dy, struct mat x)

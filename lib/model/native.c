@@ -24,11 +24,11 @@ struct walk {
     int next;
 };
 
-/* Takes `name`. */
-static struct mat parameter(struct walk *walk, char *name, int rows, int cols, bool saved_transposed)
+/* Takes `name`. GPT-2's files have the hidden matrices transposed. */
+static struct mat parameter(struct walk *walk, char *name, int rows, int cols, bool hidden)
 {
     if (walk->next == walk->set->count)
-        parameters_add(walk->set, name, rows, cols, saved_transposed);
+        parameters_add(walk->set, name, rows, cols, hidden)->hidden = hidden;
     else
         free(name);
     return parameter_in(walk->flat, &walk->set->list[walk->next++]);

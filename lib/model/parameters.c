@@ -2,12 +2,14 @@
 
 #include "base/memory.h"
 
-void parameters_add(struct parameters *set, char *name, int rows, int cols, bool saved_transposed)
+struct parameter *parameters_add(struct parameters *set, char *name, int rows, int cols,
+                                 bool saved_transposed)
 {
     RESERVE(set->list, set->capacity, set->count + 1);
-    set->list[set->count++] =
+    set->list[set->count] =
         (struct parameter){name, (int)set->size, rows, cols, .saved_transposed = saved_transposed};
     set->size += (long)rows * cols;
+    return &set->list[set->count++];
 }
 
 void parameters_free(struct parameters *set)

@@ -9,6 +9,7 @@ struct parameter {
     int offset, rows, cols;
     bool saved_transposed;
     bool vector;        /* saved with one dimension, and spared weight decay; these come last */
+    bool hidden;        /* a matrix inside a block, or a factor of one; these lie together */
     struct mat working; /* absent if products read `value` itself */
 };
 
@@ -21,8 +22,9 @@ struct parameters { /* zeroed at first; the owner places `value`, `gradient` and
     size_t capacity;
 };
 
-void parameters_add(struct parameters *set, char *name, int rows, int cols,
-                    bool saved_transposed); /* takes name */
+/* Takes `name`. What it returns lasts until the next is added. */
+struct parameter *parameters_add(struct parameters *set, char *name, int rows, int cols,
+                                 bool saved_transposed);
 void parameters_free(struct parameters *set);
 
 /* A parameter's part of `value`, of `gradient`, or of another list as long. */

@@ -253,6 +253,7 @@ void loop_settings_emit(const struct loop_settings *settings, struct str *out)
     emit_long(out, "max_steps", settings->max_steps);
     emit_long(out, "batch_size", settings->batch_size);
     emit_long(out, "seed", settings->seed);
+    emit_choice(out, "optimizer", METHOD_WORDS, settings->optimizer.method);
     emit_double(out, "learning_rate", settings->optimizer.learning_rate);
     emit_double(out, "warmup_ratio", settings->optimizer.warmup_ratio);
     emit_choice(out, "schedule", SCHEDULE_WORDS, settings->optimizer.schedule);

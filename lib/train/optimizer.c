@@ -10,6 +10,8 @@ static void lay_out(struct optimizer *o)
 {
     o->m = arena_mat(&o->memory, F32, 1, (int)o->parameters->size);
     o->v = arena_mat(&o->memory, F32, 1, (int)o->parameters->size);
+    if (o->settings.method == METHOD_MUON)
+        o->muon = muon_place(o->parameters, &o->memory);
 }
 
 bool optimizer_open(struct optimizer *o, struct optimizer_settings settings, struct parameters *parameters,
@@ -60,6 +62,16 @@ static void update_part(const struct optimizer *o, int first, int count, struct 
                             update);
 }
 
+static void update_hidden(const struct optimizer *o, struct mat squares, const struct adamw *update)
+{
+    const struct parameters *set = o->parameters;
+    struct mat direction = mat_cols(set->gradient, o->muon.first, o->muon.count);
+    muon_direct(&o->muon, o->m, squares, update->max_norm);
+    set->be->ops->blend(set->be, mat_cols(set->value, o->muon.first, o->muon.count), direction, NO_MAT,
+                        &(struct blend){1 - update->rate * update->decay, -update->rate, 0});
+    set->be->ops->zero(set->be, direction);
+}
+
 void optimizer_step(const struct optimizer *o, long step, double rate, struct mat squares)
 {
     const struct parameters *set = o->parameters;
@@ -79,7 +91,11 @@ void optimizer_step(const struct optimizer *o, long step, double rate, struct ma
     int matrices = (int)set->size;
     for (int i = set->count - 1; i >= 0 && set->list[i].vector; i--)
         matrices = set->list[i].offset;
-    update_part(o, 0, matrices, squares, &update);
+    const struct muon *muon = &o->muon;
+    if (muon->count)
+        update_hidden(o, squares, &update);
+    update_part(o, 0, muon->first, squares, &update);
+    update_part(o, muon->first + muon->count, matrices - muon->first - muon->count, squares, &update);
     update.decay = 0;
     update_part(o, matrices, (int)set->size - matrices, squares, &update);
     parameters_publish(set);

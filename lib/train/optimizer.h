@@ -1,7 +1,10 @@
-/* AdamW with clipping and a schedule, by the conventions of PyTorch and the transformers Trainer. */
+/* AdamW or Muon, with clipping and a schedule, by the conventions of PyTorch and the transformers Trainer. */
 #pragma once
 
-#include "model/parameters.h"
+#include "train/muon.h"
+
+#define METHOD_WORDS "adamw|muon"
+enum method { METHOD_ADAMW, METHOD_MUON /* for the hidden matrices, and AdamW for the rest */ };
 
 #define SCHEDULE_WORDS "linear|cosine|constant"
 enum schedule { SCHEDULE_LINEAR, SCHEDULE_COSINE, SCHEDULE_CONSTANT };
@@ -14,12 +17,14 @@ struct optimizer_settings {
     long warmup_steps;  /* at the least */
     double hold_ratio;  /* the share of the steps before which the rate does not fall */
     double final_ratio; /* of the highest rate, to which it falls */
+    int method;
 };
 
 struct optimizer { /* zeroed at first */
     struct optimizer_settings settings;
     struct parameters *parameters;
-    struct mat m, v;
+    struct mat m, v; /* under Muon a hidden matrix has its momentum in m, and v stays zero */
+    struct muon muon;
     struct arena memory;
 };
 

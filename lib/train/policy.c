@@ -100,13 +100,12 @@ static void pack(struct policy_learner *self, const struct example *e, enum pack
 }
 
 /* Computes what is packed, and begins the next micro-batch. */
-static void flush(struct policy_learner *self, double kl_weight, bool learn, struct tally *tally)
+static void flush(struct policy_learner *self, bool learn, struct tally *tally)
 {
     struct transformer *t = self->transformer;
     struct backend *be = t->model->be;
     struct policy policy = self->device.policy;
     policy.best_weight.cols = self->examples;
-    policy.kl_weight = (float)kl_weight;
     t->mode.keep = !learn ? KEEP_NOTHING : self->learner.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
 
     forest_lay_out(&self->forest);
@@ -135,7 +134,9 @@ static bool run(struct learner *learner, struct batch batch, bool learn, struct 
     bool hard = self->data->objective == OBJECTIVE_HARD;
     enum packing packing =
         !learn && self->settings.packing == PACKING_NAIVE ? PACKING_ISOLATED : self->settings.packing;
-    double share = self->settings.hard_weight / batch.count, kl_weight = hard ? 0 : 1.0 / batch.count - share;
+    double share = self->settings.hard_weight / batch.count;
+    self->device.policy.kl_weight = hard ? 0 : (float)(1.0 / batch.count - share);
+    self->device.policy.mass_weight = hard ? 0 : (float)(self->settings.mass_weight / batch.count);
     double answer_tokens = 0;
     struct example e;
     for (int i = 0; hard && i < batch.count; i++, answer_tokens += e.answers->length)
@@ -150,10 +151,10 @@ static bool run(struct learner *learner, struct batch batch, bool learn, struct 
         if (!dataset_example(self->data, batch.split, batch.examples[i], batch.seed, &e, err))
             return false;
         if (self->examples >= learner->plan.micro_batch && !fits_chain(self, &e))
-            flush(self, kl_weight, learn, tally);
+            flush(self, learn, tally);
         pack(self, &e, packing, hard ? 1 / answer_tokens : share / e.answers->length);
     }
-    flush(self, kl_weight, learn, tally);
+    flush(self, learn, tally);
     if (learn)
         native_collect_biases(self->model);
     return true;

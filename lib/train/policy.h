@@ -10,7 +10,7 @@ enum packing { PACKING_NONE, PACKING_ISOLATED, PACKING_NAIVE };
 
 struct policy_settings {
     int packing, loss;
-    double hard_weight, student_temperature; /* of the multi-PV objective */
+    double hard_weight, student_temperature, mass_weight; /* of the multi-PV objective */
 };
 
 /* It trains the adapter, or with none the model itself. Those two and the data are borrowed. */

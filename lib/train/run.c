@@ -10,6 +10,7 @@ static void describe(struct run *run)
     emit_double(out, "teacher_temperature", s->teacher_temperature);
     emit_double(out, "student_temperature", s->policy.student_temperature);
     emit_double(out, "hard_weight", s->policy.hard_weight);
+    emit_double(out, "mass_weight", s->policy.mass_weight);
     emit_choice(out, "packing", PACKING_WORDS, s->policy.packing);
     emit_choice(out, "loss", LOSS_WORDS, s->policy.loss);
     loop_settings_emit(&s->loop, out);

@@ -25,7 +25,8 @@ struct run_settings {
 #define OPT_MULTIPV(s) \
     OPT_DOUBLE("teacher-temperature", &(s)->teacher_temperature, 1e-3, 1e9, "multipv: divides the scores, in centipawns"), \
     OPT_DOUBLE("student-temperature", &(s)->policy.student_temperature, 1e-3, 1e3, "multipv: divides the answers' log-probabilities"), \
-    OPT_DOUBLE("hard-weight", &(s)->policy.hard_weight, 0, 1, "multipv: the best move's share of the loss")
+    OPT_DOUBLE("hard-weight", &(s)->policy.hard_weight, 0, 1, "multipv: the best move's share of the loss"), \
+    OPT_DOUBLE("mass-weight", &(s)->policy.mass_weight, 0, 1e3, "multipv: of a term for writing any of the teacher's moves")
 
 #define OPT_MACHINE(s) \
     OPT_LONG("micro-batch", &(s)->micro_batch, 1, 65536, "positions a pass; a step accumulates its passes (default: what suits)"), \

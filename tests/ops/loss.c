@@ -67,7 +67,7 @@ void a_nan_among_the_logits_is_not_lost(void)
 }
 
 enum { MOST_ANSWERS = 4, MOST_TOKENS = 5 };
-static const float kl_weight = 0.25f, temperature = 2;
+static const float kl_weight = 0.25f, mass_weight = 0.4f, temperature = 2;
 
 struct example {
     int answers;
@@ -78,13 +78,14 @@ struct example {
 
 static double plain_policy(struct example e, const double *logprob)
 {
-    double s[MOST_ANSWERS] = {0}, total = 0;
+    double s[MOST_ANSWERS] = {0}, total = 0, mass = 0;
     for (int a = 0; a < e.answers; a++) {
         for (int t = e.first_target[a]; t < e.first_target[a + 1]; t++)
             s[a] += logprob[t];
         total += exp(s[a] / temperature);
+        mass += exp(s[a]);
     }
-    double loss = -e.best_weight * s[0];
+    double loss = -e.best_weight * s[0] - mass_weight * log(mass);
     for (int a = 0; a < e.answers; a++)
         if (e.teacher[a] > 0)
             loss += (double)kl_weight * e.teacher[a] * log(e.teacher[a] / (exp(s[a] / temperature) / total));
@@ -112,7 +113,7 @@ void policy_loss_and_its_gradient(void)
     OP(policy_loss, loss.mat, weight.mat, logprob.mat,
        &(struct policy){list_of(I32, first_answer, examples + 1), list_of(I32, first_target, answers + 1),
                         list_of(F32, teacher, answers), list_of(F32, best_weight, examples), kl_weight,
-                        temperature});
+                        temperature, mass_weight});
 
     for (int i = 0; i < examples; i++) {
         int first = first_answer[i];
@@ -158,4 +159,17 @@ void adamw_clips_by_the_sum_of_squares(void)
     OP(sum_squares, sum.mat, gradient.mat);
     OP(adamw, value.mat, m.mat, v.mat, gradient.mat, sum.mat, &s);
     AGREES(sum, TIGHT), AGREES(value, TIGHT), AGREES(m, TIGHT), AGREES(v, TIGHT), AGREES(gradient, 0);
+}
+
+void blend_scales_and_clips(void)
+{
+    int count = sized(200000, 2500000);
+    bool clips = below(2), in_place = below(2);
+    struct twin out = random_twin(F32, 1, count, 1), x = in_place ? out : random_twin(F32, 1, count, 1);
+    const float squares = 16;
+    const struct blend b = {0.75f, -3, below(2) ? 2 : 8};
+    for (int i = 0; i < count; i++)
+        out.values[i] = 0.75 * out.values[i] - 3 * x.values[i] * (clips && b.max_norm == 2 ? 0.5 : 1);
+    OP(blend, out.mat, x.mat, clips ? list_of(F32, &squares, 1) : NO_MAT, &b);
+    AGREES(out, TIGHT);
 }

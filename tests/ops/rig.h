@@ -102,7 +102,8 @@ bool agrees(struct twin t, double tolerance, const char *name, const char *file,
     X(softmax_in_blocks_is_the_whole_softmax, 30, 1)        \
     X(a_nan_among_the_logits_is_not_lost, 20, 1)            \
     X(policy_loss_and_its_gradient, 12, 1)                  \
-    X(adamw_clips_by_the_sum_of_squares, 12, 1)
+    X(adamw_clips_by_the_sum_of_squares, 12, 1)             \
+    X(blend_scales_and_clips, 12, 1)
 
 #define DECLARE_CASE(name, awkward, real) void name(void);
 EACH_CASE(DECLARE_CASE)

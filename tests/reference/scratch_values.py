@@ -22,7 +22,7 @@ sys.path.append(str(ROOT / "bench"))
 import board_model  # noqa: E402
 
 POSITIONS = [json.loads(line) for line in (FIXTURES / "positions.jsonl").read_text().splitlines()]
-SEED, STEPS, CLIP, DROPOUT = 2026, 5, 0.5, 0.25
+SEED, STEPS, CLIP, DROPOUT, MASS_WEIGHT = 2026, 5, 0.5, 0.25, 0.75
 
 
 # ---- What a run draws: its windows, their order and the dropout's masks are part of a checkpoint's format
@@ -177,7 +177,8 @@ class Board:
         tokens = [board_model.move_token(board, chess.Move.from_uci(m["move"])) for m in moves]
         student = self.logprobs(position["fen"])[tokens]
         teacher = torch.tensor([m["score_cp"] / 100 for m in moves]).softmax(0)
-        return 0.5 * -student[0] + 0.5 * functional.kl_div(student.log_softmax(0), teacher, reduction="sum")
+        kl = functional.kl_div(student.log_softmax(0), teacher, reduction="sum")
+        return 0.5 * -student[0] + 0.5 * kl - MASS_WEIGHT * student.logsumexp(0)
 
     @classmethod
     def variant(cls):
@@ -198,13 +199,29 @@ def gradient(reference, loss, name, tensors):
     return loss.item()
 
 
-def train(reference, tensors):
+def with_muon(reference):
+    """Muon's gradients are hidden from AdamW, whose schedule it follows. It would compute in BF16."""
+    hidden = [w for name, w in reference.weights.items() if ".h." in name and w.dim() > 1]
+    muon = torch.optim.Muon(hidden, weight_decay=reference.DECAY, adjust_lr_fn="match_rms_adamw")
+
+    def step(adamw, *_):
+        muon.param_groups[0]["lr"] = adamw.param_groups[0]["lr"]
+        with mock.patch.object(torch, "bfloat16", torch.float32):
+            muon.step()
+        muon.zero_grad()
+
+    return step
+
+
+def train(reference, tensors, name="hard"):
     """Every step takes all the examples."""
     weights = reference.weights
     before = {name: w.detach().clone() for name, w in weights.items()}
     groups = [{"params": [w], "weight_decay": reference.DECAY * (w.dim() > 1)} for w in weights.values()]
     optimizer = torch.optim.AdamW(groups, reference.RATE, reference.BETAS)
     schedule = reference.schedule(optimizer)
+    if name == "muon":
+        optimizer.register_step_pre_hook(with_muon(reference))
     for step in range(1, STEPS + 1):
         loss = gradient(reference, reference.loss("train", step), "hard", tensors if step == 1 else {})
         norm = torch.nn.utils.clip_grad_norm_(weights.values(), CLIP).item()
@@ -215,7 +232,7 @@ def train(reference, tensors):
         optimizer.zero_grad()
         validation = reference.loss("validation", 0).item()
         yield {"loss": loss, "grad_norm": norm, "learning_rate": rate, "validation_loss": validation}
-    tensors |= {f"hard.change.{name}": w.detach() - before[name] for name, w in weights.items()}
+    tensors |= {f"{name}.change.{n}": w.detach() - before[n] for n, w in weights.items()}
 
 
 @torch.no_grad()
@@ -246,6 +263,8 @@ def main():
             "bf16_gradient_error": bf16_gradient_error(family, tensors),
             family.VARIANT: [{"loss": gradient(*family.variant(), family.VARIANT, tensors)}],
         }
+        if family is Board:
+            values["muon"] = list(train(family(), tensors, "muon"))
         (FIXTURES / f"{family.__name__.lower()}.json").write_text(json.dumps(values) + "\n")
         save_file(tensors, FIXTURES / f"{family.__name__.lower()}.safetensors")
 

@@ -39,3 +39,13 @@ void KERNEL(adamw)(struct backend *be, struct mat value, struct mat m, struct ma
         store(row_of(value, 0), i, keep * load(row_of(value, 0), i) - change);
     }
 }
+
+void KERNEL(blend)(struct backend *be, struct mat out, struct mat x, struct mat squares,
+                   const struct blend *b)
+{
+    float keep = b->keep,
+          scale = b->scale * (squares.data ? clip_factor(*floats(squares, 0), b->max_norm) : 1);
+#pragma omp parallel for num_threads(threads_for(be, out))
+    for (long i = 0; i < out.cols; i += LANES)
+        store(row_of(out, 0), i, keep * load(row_of(out, 0), i) + scale * load(row_of(x, 0), i));
+}

@@ -1,0 +1,10 @@
+/* The op table's matmul, for a single product. */
+#pragma once
+
+#include "compute/backend.h"
+
+static inline void multiply(struct backend *be, struct mat out, struct mat addend, float scale, struct mat a,
+                            struct mat b)
+{
+    be->ops->matmul(be, out, addend, scale, &(struct product){a, b}, 1);
+}
