@@ -20,6 +20,7 @@ static bool play(void *context, int worker, struct record **records, int count, 
             continue;
         position_add_id(records[i], &position);
         table->requests[i].board = position.board;
+        table->requests[i].recent = recent_read(record_get(records[i], "history"));
         player_submit(table->player, &table->requests[i]);
     }
     for (struct request *request; (request = player_collect(table->player));) {

@@ -13,6 +13,7 @@ int main(int argc, char **argv)
         OPT_LONG("max-per-game", &plan.max_per_game, 1, OPTION_HUGE, "draw at most N positions from a game"),
         OPT_SEED(&plan.seed),
         OPT_FLAG("all", &all, "instead of drawing, write every position in which a move was played"),
+        OPT_FLAG("history", &plan.history, "add the last eight plies, for a prompt with {history}"),
         OPT_PGN_CHOICE(&scan.choice),
         OPT_FLAG("strict", &scan.strict, "stop at a broken game, instead of counting it and going on"),
         OPT_JOBS(&scan.jobs, "threads; they do not change the output"),
@@ -32,7 +33,7 @@ int main(int argc, char **argv)
         usage_error("%s", err.message);
 
     if (all)
-        write_all_positions(&filter, scan);
+        write_all_positions(&filter, scan, plan.history);
     else
         write_sample(&filter, scan, &plan);
     return filter_end(&filter);

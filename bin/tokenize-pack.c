@@ -21,7 +21,8 @@ static bool tokenize(struct packer *p, struct record *record, struct position *p
         position->teacher.count && (p->target == TARGET_FIRST_PRESENT || p->target == TARGET_TEACHER);
     moves.count = MIN(moves.count, (int)p->multipv);
     p->tokens.objective = p->objective;
-    if (!token_record_make(&p->tokens, &p->prompter, &position->board, &moves, scored, &record->bad))
+    const struct scene scene = {position->board, recent_read(record_get(record, "history"))};
+    if (!token_record_make(&p->tokens, &p->prompter, &scene, &moves, scored, &record->bad))
         return false;
     int path = token_record_longest_path(&p->tokens);
     if (path > p->max_tokens)

@@ -7,10 +7,12 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "chess/notation.h"
+#include "chess/recent.h"
 
 /* What the records of one game share. */
 struct source {
     const struct pgn_game *game;
+    bool history;
     char id[17];
     int ratings[2];
     struct pgn_value time_control;
@@ -20,6 +22,7 @@ struct source {
 struct moment {
     struct board board;
     struct move played;
+    struct recent recent; /* unknown unless it was asked for */
     char game_id[17];
     bool has_eval;
     int eval, ratings[2];
@@ -27,11 +30,14 @@ struct moment {
     char time_control[];
 };
 
-static struct source source_of(const struct pgn_game *game)
+static struct source source_of(const struct pgn_game *game, bool history)
 {
     const struct pgn_text *text = game->text;
-    struct source source = {
-        game, "", {pgn_rating(text, WHITE), pgn_rating(text, BLACK)}, pgn_tag(text, TAG_TIME_CONTROL)};
+    struct source source = {game,
+                            history,
+                            "",
+                            {pgn_rating(text, WHITE), pgn_rating(text, BLACK)},
+                            pgn_tag(text, TAG_TIME_CONTROL)};
     snprintf(source.id, sizeof source.id, "%016" PRIx64, pgn_game_id(game));
     return source;
 }
@@ -46,6 +52,9 @@ static struct moment *moment_of(const struct source *source, int index)
     memcpy(moment->game_id, source->id, sizeof source->id);
     memcpy(moment->ratings, source->ratings, sizeof source->ratings);
     memcpy(moment->time_control, source->time_control.text, text_size);
+    moment->recent.unknown = !source->history;
+    for (int ply = MAX(0, index - RECENT_PLIES); source->history && ply < index; ply++)
+        recent_add(&moment->recent, game->plies[ply].move);
     moment->has_eval = index > 0 && pgn_white_eval(game, index - 1, &moment->eval);
     return moment;
 }
@@ -76,14 +85,21 @@ static void emit_position(struct str *out, const struct moment *moment)
     emit_string(out, "result", moment->result);
     if (moment->has_eval)
         emit_long(out, "white_eval_cp", moment->eval);
+    if (!moment->recent.unknown)
+        recent_emit(&moment->recent, out);
     emit_close(out, '}');
     str_putc(out, '\n');
 }
 
-static long emit_all(void *filter, const struct pgn_game *game, struct str *out)
+struct listing {
+    struct filter *filter;
+    bool history;
+};
+
+static long emit_all(void *context, const struct pgn_game *game, struct str *out)
 {
-    (void)filter;
-    struct source source = source_of(game);
+    const struct listing *listing = context;
+    struct source source = source_of(game, listing->history);
     long count = 0;
     for (int i = 0; i < game->length; i++)
         if (!is_null_move(game->plies[i].move)) {
@@ -95,14 +111,15 @@ static long emit_all(void *filter, const struct pgn_game *game, struct str *out)
     return count;
 }
 
-static void write_made(void *filter, const struct str *made, long count)
+static void write_made(void *context, const struct str *made, long count)
 {
-    filter_write_text(filter, made->data, made->length, count);
+    const struct listing *listing = context;
+    filter_write_text(listing->filter, made->data, made->length, count);
 }
 
-void write_all_positions(struct filter *filter, struct pgn_scan scan)
+void write_all_positions(struct filter *filter, struct pgn_scan scan, bool history)
 {
-    scan.context = filter;
+    scan.context = &(struct listing){filter, history};
     scan.visit = emit_all;
     scan.collect = write_made;
     pgn_scan_run(filter, &scan);
@@ -225,7 +242,7 @@ static long offer_entries(void *context, const struct pgn_game *game, struct str
     size_t count = drop_repeats(entries, list_entries(pool, game, entries));
     long offered = 0, quotas[PHASE_COUNT];
     if (count) {
-        struct source source = source_of(game);
+        struct source source = source_of(game, pool->plan->history);
         deal(entries, count, pool->plan->max_per_game, hash_string(pool->seed, source.id) % PHASE_COUNT,
              quotas);
         count = sort_hopeful(pool, entries, count);

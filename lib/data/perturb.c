@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/spool.h"
 #include "chess/position.h"
+#include "chess/recent.h"
 #include "chess/symmetry.h"
 
 enum {
@@ -64,6 +65,17 @@ static bool map_answer(struct record *record, const struct position *position, e
             return fail(&record->bad, "%s: not a list of UCI moves", field);
     emit_close(&record->added, ']');
     return true;
+}
+
+static void map_history(struct record *record, enum symmetry symmetry)
+{
+    struct json list = record_get(record, "history");
+    if (recent_read(list).unknown)
+        return;
+    emit_open(&record->added, "history", '[');
+    for (struct json item = json_first(list); item.doc; item = json_next(item))
+        emit_twin_move(item, symmetry, NULL, &record->added);
+    emit_close(&record->added, ']');
 }
 
 static void copy_field(struct record *record, const char *to, const char *from)
@@ -135,6 +147,7 @@ static bool change(struct record *record, const struct position *position, const
     position_add_id(record, position);
     emit_board(record, &board);
     map_teacher(record, position->teacher, symmetry);
+    map_history(record, symmetry);
     if (plan->flip)
         swap_sides(record);
     emit_changes(record, plan);

@@ -51,7 +51,7 @@ static long pose_answers(const struct model_player *self, const struct prompter 
     q->answers.count = q->ends.count = 0;
     for (int i = 0, count = list_moves(self, request); i < count; i++) {
         int first = q->answers.count;
-        if (!answer_encode(prompter, uci_of(request->reply.scores[i].move).text, &q->answers,
+        if (!answer_encode(prompter, &request->board, request->reply.scores[i].move, &q->answers,
                            &request->reply.error))
             return 0;
         token_ids_add(&q->ends, q->answers.count);
@@ -81,7 +81,9 @@ static bool pose_prompt(struct model_player *self, const struct prompter *prompt
     str_clear(&self->preface);
     if (!self->model->config.native)
         preface_write(request, plies, self->settings->selection == SELECTION_RETRY_WITH_LIST, &self->preface);
-    return prefaced_prompt_encode(prompter, self->preface.data, &request->board, &reply->prompt, &q->prompt,
+    const struct scene scene = {request->board,
+                                request->game ? recent_of_game(request->game) : request->recent};
+    return prefaced_prompt_encode(prompter, self->preface.data, &scene, &reply->prompt, &q->prompt,
                                   &reply->error);
 }
 
@@ -124,11 +126,16 @@ static void reply_with_likeliest(const struct question *q, struct reply *reply)
     reply->output_tokens = q->ends.ids[best] - (best ? q->ends.ids[best - 1] : 0);
 }
 
-static void reply_with_written(const struct model *model, const struct question *q, struct reply *reply)
+static void reply_with_written(const struct model_player *self, const struct question *q,
+                               struct request *request)
 {
+    const struct model *model = self->model;
+    struct reply *reply = &request->reply;
     for (int i = 0; i < q->written.count; i++)
         if (!model_source_is_end(&model->source, q->written.ids[i]))
             tokenizer_decode(model->tokenizer, q->written.ids[i], &reply->text);
+    if (template_flips(self->template, &request->board))
+        flip_ranks(reply->text.data, reply->text.length);
     reply->output_tokens = q->written.count;
 }
 
@@ -141,7 +148,7 @@ static void fill_reply(const struct model_player *self, const struct question *q
     else if (self->model->config.board)
         board_reply(q, request);
     else
-        reply_with_written(self->model, q, reply);
+        reply_with_written(self, q, request);
     for (; self->settings->scores && reply->score_count < q->ends.count; reply->score_count++)
         reply->scores[reply->score_count].logprob = q->logprobs[reply->score_count];
 }
@@ -262,6 +269,7 @@ static void identify(struct model_player *self)
     self->prompt_id = fingerprint_of(self->template);
     player->name = name_of(self);
     player->reads_prompts = !s->prompt && !self->card.template && !self->model->source.template;
+    player->assisted = template_has(self->template, PUT_LEGAL);
     player->prompt_id = self->prompt_id.hex;
     player->selection = selections[MAX(s->selection, 0)];
     player->context = s->context == CONTEXT_FEN_PGN ? "fen-pgn" : "fen";

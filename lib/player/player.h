@@ -5,7 +5,7 @@
 
 #include "base/digest.h"
 #include "base/str.h"
-#include "chess/game.h"
+#include "chess/recent.h"
 #include "model/draw.h"
 #include "player/extract.h"
 
@@ -44,7 +44,8 @@ struct refusal {
 
 /* The caller's, zeroed at first, and reusable. It is the player's from submit until collect or cancel. */
 struct request {
-    struct board board; /* with a legal move */
+    struct board board;   /* with a legal move */
+    struct recent recent; /* where there is no `game` */
 
     /* For a position that is asked again; else zeros. The simple players heed them. */
     int attempt;          /* the earlier answers, so that a random choice is made afresh */
@@ -80,6 +81,8 @@ struct player {
     int parallel;       /* how many requests it needs in order to keep busy; 0 if few will do */
     bool reads_prompts; /* false for engines, simple players, and a model with a saved or a given template
                          */
+
+    bool assisted; /* its prompt lists the legal moves */
 
     /* For games. */
     const char *context; /* a model's; else NULL */

@@ -162,11 +162,14 @@ static struct player *open_kind(struct player_settings *s, struct error *err)
 struct player *player_open(struct player_settings *settings, struct error *err)
 {
     struct player *player = open_kind(settings, err);
-    if (player && settings->name) {
-        free(player->name);
-        player->name = xstrdup(settings->name);
-    }
-    if (player && settings->anchor.rated)
+    if (!player)
+        return NULL;
+    /* In the name, the label goes wherever a result does. */
+    char *name = xformat("%s%s", settings->name ? settings->name : player->name,
+                         player->assisted ? " (assisted)" : "");
+    free(player->name);
+    player->name = name;
+    if (settings->anchor.rated)
         player->anchor = settings->anchor;
     return player;
 }

@@ -11,7 +11,7 @@ void characters_encode(const struct board *board, struct move move, struct str *
 {
     static const char alphabet[] = ALPHABET;
     str_clear(tokens);
-    template_render(CHARACTER_TEMPLATE, "", board, tokens);
+    template_render(CHARACTER_TEMPLATE, "", &(struct scene){.board = *board}, tokens);
     str_printf(tokens, " %s\nBest move (SAN): %s\n<|position-end|>\n\n", uci_of(move).text,
                san_of(board, move).text);
     for (char *c = tokens->data; c < tokens->data + tokens->length; c++)

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "chess/notation.h"
+#include "chess/symmetry.h"
 #include "text/chat.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -14,24 +15,6 @@ const char default_template[] =
     "Give the strongest legal move for the side to play in this chess position, in UCI notation.\n"
     "FEN: {fen}\n"
     "Move:";
-
-static void put_fen(const struct board *board, struct str *out)
-{
-    str_puts(out, fen_of(board).text);
-}
-
-static const struct placeholder {
-    const char *name;
-    void (*put)(const struct board *board, struct str *out);
-} placeholders[] = {{"{fen}", put_fen}};
-
-static const struct placeholder *placeholder_at(const char *text)
-{
-    for (int i = 0; i < LENGTH(placeholders); i++)
-        if (!strncmp(text, placeholders[i].name, strlen(placeholders[i].name)))
-            return &placeholders[i];
-    return NULL;
-}
 
 static bool is_brace(char c)
 {
@@ -42,7 +25,9 @@ static bool refuse_brace(const char *brace, struct error *err)
 {
     size_t length = 1 + strcspn(brace + 1, "{}\n");
     if (*brace == '{' && brace[length] == '}' && length < 40)
-        return fail(err, "unknown placeholder %.*s}; {fen} is the position, and {{ and }} are braces",
+        return fail(err,
+                    "unknown placeholder %.*s}; there are {fen}, {board}, {pieces}, {legal}, {history} and "
+                    "{as_white}, and {{ and }} are braces",
                     (int)length, brace);
     return fail(err, "a lone %c; write %c%c for a brace", *brace, *brace, *brace);
 }
@@ -53,22 +38,24 @@ static bool check(const char *template, size_t length, int *line, struct error *
     *line = 0;
     if (length > TEMPLATE_MAX_BYTES)
         return fail(err, "a template may have at most %d KiB", TEMPLATE_MAX_BYTES >> 10);
-    bool has_position = false;
+    int found = 0;
     *line = 1;
     for (const char *p = template, *end = p + length; p < end;) {
         utf8proc_int32_t code;
         long width = utf8proc_iterate((const utf8proc_uint8_t *)p, end - p, &code);
         if (width < 0 || !code)
             return fail(err, "not UTF-8 text%s; save it as UTF-8", width < 0 ? "" : " (a NUL byte)");
-        const struct placeholder *placeholder = placeholder_at(p);
-        if (is_brace(*p) && !placeholder && p[1] != *p)
+        int name_length;
+        enum placeholder which = placeholder_at(p, &name_length);
+        if (is_brace(*p) && which == PLACEHOLDERS && p[1] != *p)
             return refuse_brace(p, err);
-        has_position |= placeholder != NULL;
+        found |= 1 << which;
         *line += *p == '\n';
-        p += placeholder ? (long)strlen(placeholder->name) : is_brace(*p) ? 2 : width;
+        p += which != PLACEHOLDERS ? name_length : is_brace(*p) ? 2 : width;
     }
     *line = 0;
-    return has_position || fail(err, "no {fen}, so the model would never see the position");
+    return found & WHOLE_POSITION ||
+           fail(err, "no {fen}, {board} or {pieces}, so the model would never see the position");
 }
 
 bool template_check(const char *template, struct error *err)
@@ -124,18 +111,41 @@ char *template_load(const char *path, struct error *err)
     return NULL;
 }
 
-void template_render(const char *template, const char *preface, const struct board *board, struct str *out)
+bool template_has(const char *template, enum placeholder which)
+{
+    int length;
+    for (const char *p = template; (p = strpbrk(p, "{}"));) {
+        enum placeholder found = placeholder_at(p, &length);
+        if (found == which)
+            return true;
+        p += found == PLACEHOLDERS ? 2 : length;
+    }
+    return false;
+}
+
+bool template_flips(const char *template, const struct board *board)
+{
+    return board->turn == BLACK && template_has(template, AS_WHITE);
+}
+
+void template_render(const char *template, const char *preface, const struct scene *scene, struct str *out)
 {
     const struct chat *chat = chat_of(template);
     const char *p = template + (chat ? strlen(chat->before) : 0);
+    bool flips = template_flips(template, &scene->board);
+    const struct scene seen = flips ? scene_flipped(scene) : *scene;
     str_append(out, template, p - template);
     str_puts(out, preface);
+    if (flips)
+        flip_ranks(out->data + out->length - strlen(preface), strlen(preface));
     for (const char *brace; (brace = strpbrk(p, "{}"));) {
-        const struct placeholder *placeholder = placeholder_at(brace);
-        str_append(out, p, brace - p + !placeholder);
-        if (placeholder)
-            placeholder->put(board, out);
-        p = brace + (placeholder ? strlen(placeholder->name) : 2);
+        int length;
+        enum placeholder which = placeholder_at(brace, &length);
+        bool doubled = which == PLACEHOLDERS;
+        str_append(out, p, brace - p + doubled);
+        if (!doubled)
+            placeholder_put(which, &seen, out);
+        p = brace + (doubled ? 2 : length);
     }
     str_puts(out, p);
 }
@@ -156,11 +166,15 @@ static bool encode_prompt(const struct prompter *prompter, const struct str *tex
     return ok && grew(out, before, text, err);
 }
 
-bool prefaced_prompt_encode(const struct prompter *prompter, const char *preface, const struct board *board,
+bool prefaced_prompt_encode(const struct prompter *prompter, const char *preface, const struct scene *scene,
                             struct str *text, struct token_ids *out, struct error *err)
 {
+    if (scene->recent.unknown && template_has(prompter->template, PUT_HISTORY))
+        return fail(err,
+                    "the prompt has {history}, and the record has no history that is a list of UCI moves; "
+                    "pgn-sample --history adds it");
     str_clear(text);
-    template_render(prompter->template, preface, board, text);
+    template_render(prompter->template, preface, scene, text);
     return encode_prompt(prompter, text, false, out, err);
 }
 
@@ -182,21 +196,22 @@ bool ready_prompt_encode(const struct prompter *prompter, const char *ready, str
     return encode_prompt(prompter, text, true, out, err);
 }
 
-bool prompt_encode(const struct prompter *prompter, const struct board *board, struct token_ids *out,
+bool prompt_encode(const struct prompter *prompter, const struct scene *scene, struct token_ids *out,
                    struct error *err)
 {
     struct str text = {0};
-    bool ok = prefaced_prompt_encode(prompter, "", board, &text, out, err);
+    bool ok = prefaced_prompt_encode(prompter, "", scene, &text, out, err);
     str_free(&text);
     return ok;
 }
 
-bool answer_encode(const struct prompter *prompter, const char *move, struct token_ids *out,
-                   struct error *err)
+bool answer_encode(const struct prompter *prompter, const struct board *board, struct move move,
+                   struct token_ids *out, struct error *err)
 {
     struct str text = {0};
     int before = out->count;
-    str_printf(&text, "%s%s", chat_of(prompter->template) ? "" : " ", move);
+    move = twin_move(move, template_flips(prompter->template, board) ? FLIPPED : AS_IT_IS);
+    str_printf(&text, "%s%s", chat_of(prompter->template) ? "" : " ", uci_of(move).text);
     bool ok = tokenizer_encode(prompter->tokenizer, text.data, text.length, out, err) &&
               grew(out, before, &text, err);
     if (ok)

@@ -23,7 +23,7 @@ int token_record_longest_path(const struct token_record *tokens)
 }
 
 bool token_record_make(struct token_record *tokens, const struct prompter *prompter,
-                       const struct board *board, const struct scored_moves *moves, bool scored,
+                       const struct scene *scene, const struct scored_moves *moves, bool scored,
                        struct error *err)
 {
     str_clear(&tokens->template);
@@ -35,11 +35,11 @@ bool token_record_make(struct token_record *tokens, const struct prompter *promp
         struct answer *answer = &tokens->answers[i];
         *answer = (struct answer){"", scored, moves->moves[i].score_cp, tokens->answer_ids.count, 0};
         memcpy(answer->move, uci_of(moves->moves[i].move).text, sizeof answer->move - 1);
-        if (!answer_encode(prompter, answer->move, &tokens->answer_ids, err))
+        if (!answer_encode(prompter, &scene->board, moves->moves[i].move, &tokens->answer_ids, err))
             return false;
         answer->length = tokens->answer_ids.count - answer->first;
     }
-    return prompt_encode(prompter, board, &tokens->prompt, err);
+    return prompt_encode(prompter, scene, &tokens->prompt, err);
 }
 
 /* ---- Writing ---- */

@@ -1,0 +1,125 @@
+#include "text/placeholders.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "chess/notation.h"
+#include "chess/symmetry.h"
+
+static void put_fen(const struct scene *scene, struct str *out)
+{
+    str_puts(out, fen_of(&scene->board).text);
+}
+
+/* Seventy words of one character, and so of one token: the squares from a8 to h1, the four rights to castle,
+ * the en passant file and the side to move. */
+static void put_board(const struct scene *scene, struct str *out)
+{
+    const struct board *board = &scene->board;
+    static const int rights[] = {WHITE_SHORT, WHITE_LONG, BLACK_SHORT, BLACK_LONG};
+    for (int i = 0; i < 64; i++) {
+        int square = i ^ 56, letter = board->squares[square] ? PIECE_LETTERS[board->squares[square]] : '.';
+        str_printf(out, "%c ", board->colors[BLACK] & BIT(square) ? tolower(letter) : letter);
+    }
+    for (int i = 0; i < 4; i++)
+        str_printf(out, "%c ", board->castling & rights[i] ? "KQkq"[i] : '-');
+    str_printf(out, "%c %c", board->en_passant == NO_SQUARE ? '-' : 'a' + board->en_passant % 8,
+               board->turn == WHITE ? 'w' : 'b');
+}
+
+static void put_square(int square, struct str *out)
+{
+    str_printf(out, " %c%c", 'a' + square % 8, '1' + square / 8);
+}
+
+static void put_side(const struct board *board, enum color color, struct str *out)
+{
+    static const char *const names[] = {"", "pawn", "knight", "bishop", "rook", "queen", "king"};
+    str_puts(out, color == WHITE ? "white" : "black");
+    for (enum piece piece = KING; piece >= PAWN; piece--) {
+        bitboard men = board->pieces[piece] & board->colors[color];
+        if (men)
+            str_printf(out, " %s", names[piece]);
+        while (men)
+            put_square(pop_square(&men), out);
+    }
+    if (board->castling & (color == WHITE ? WHITE_SHORT : BLACK_SHORT))
+        str_puts(out, " short");
+    if (board->castling & (color == WHITE ? WHITE_LONG : BLACK_LONG))
+        str_puts(out, " long");
+}
+
+/* The mover's come last, since a token sees only what is before it. */
+static void put_pieces(const struct scene *scene, struct str *out)
+{
+    const struct board *board = &scene->board;
+    put_side(board, !board->turn, out);
+    if (board->en_passant != NO_SQUARE) {
+        str_puts(out, " passed");
+        put_square(board->en_passant, out);
+    }
+    str_putc(out, ' ');
+    put_side(board, board->turn, out);
+}
+
+static void put_moves(const struct move *moves, int count, struct str *out)
+{
+    for (int i = 0; i < count; i++)
+        str_printf(out, "%s%s", i ? " " : "", uci_of(moves[i]).text);
+    str_puts(out, count ? "" : "-");
+}
+
+static void put_legal(const struct scene *scene, struct str *out)
+{
+    struct move_list legal;
+    legal_moves(&scene->board, &legal);
+    put_moves(legal.moves, legal.count, out);
+}
+
+static void put_history(const struct scene *scene, struct str *out)
+{
+    put_moves(scene->recent.moves, scene->recent.count, out);
+}
+
+static const struct {
+    const char *name;
+    void (*put)(const struct scene *scene, struct str *out);
+} placeholders[PLACEHOLDERS] = {
+    [PUT_FEN] = {"{fen}", put_fen},
+    [PUT_BOARD] = {"{board}", put_board},
+    [PUT_PIECES] = {"{pieces}", put_pieces},
+    [PUT_LEGAL] = {"{legal}", put_legal},
+    [PUT_HISTORY] = {"{history}", put_history},
+    [AS_WHITE] = {"{as_white}", NULL},
+};
+
+enum placeholder placeholder_at(const char *text, int *length)
+{
+    for (enum placeholder which = 0; which < PLACEHOLDERS; which++) {
+        *length = (int)strlen(placeholders[which].name);
+        if (!strncmp(text, placeholders[which].name, *length))
+            return which;
+    }
+    return PLACEHOLDERS;
+}
+
+void placeholder_put(enum placeholder which, const struct scene *scene, struct str *out)
+{
+    if (placeholders[which].put)
+        placeholders[which].put(scene, out);
+}
+
+struct scene scene_flipped(const struct scene *scene)
+{
+    struct scene flipped = {twin_board(&scene->board, FLIPPED), scene->recent};
+    for (int i = 0; i < flipped.recent.count; i++)
+        flipped.recent.moves[i] = twin_move(flipped.recent.moves[i], FLIPPED);
+    return flipped;
+}
+
+void flip_ranks(char *text, size_t length)
+{
+    for (size_t i = 1; i < length; i++)
+        if (is_rank_digit(text[i]) && isalpha((unsigned char)text[i - 1]))
+            text[i] = (char)('1' + '8' - text[i]);
+}

@@ -1,0 +1,23 @@
+/* The ways in which a prompt can show a position. Trained adapters depend on every character of them. */
+#pragma once
+
+#include "chess/recent.h"
+
+/* What there is to show. */
+struct scene {
+    struct board board;
+    struct recent recent;
+};
+
+enum placeholder { PUT_FEN, PUT_BOARD, PUT_PIECES, PUT_LEGAL, PUT_HISTORY, AS_WHITE, PLACEHOLDERS };
+enum { WHOLE_POSITION = 1 << PUT_FEN | 1 << PUT_BOARD | 1 << PUT_PIECES };
+
+/* The one that `text` begins with, and its length there; else PLACEHOLDERS. */
+enum placeholder placeholder_at(const char *text, int *length);
+void placeholder_put(enum placeholder which, const struct scene *scene, struct str *out);
+
+/* With the colours swapped and the ranks flipped. */
+struct scene scene_flipped(const struct scene *scene);
+
+/* Flips the ranks in the moves of some text, in UCI or SAN. */
+void flip_ranks(char *text, size_t length);
