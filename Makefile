@@ -34,7 +34,7 @@ unit-tests: $(UNIT_TESTS) build/tests/op-cases
 include cuda/cuda.mk tests/emulator/emulator.mk
 
 PHASES := $(basename $(notdir $(wildcard pipelines/phase?.sh)))
-.PHONY: ready puzzles scratch phases $(PHASES)
+.PHONY: ready puzzles scratch ascend builtin phases $(PHASES)
 
 ready:
 	@tools/setup.sh build
@@ -42,7 +42,7 @@ ready:
 
 # The scripts find PGN=, MODEL= and the like in their environment, where make puts them.
 phases: $(sort $(PHASES))
-puzzles scratch $(PHASES): ready
+puzzles scratch ascend builtin $(PHASES): ready
 	@pipelines/$@.sh
 
 demo: MODEL := HuggingFaceTB/SmolLM2-135M

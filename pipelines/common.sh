@@ -44,6 +44,9 @@ read_puzzles() {
     ((!${#records[@]})) || "$bin/perturb" --flip --originals -- "${records[@]}"
 }
 
+# What a draw has held out must not be trained on, or get another split.
+not_held_out() { sed -E '/"split"\s*:\s*"(validation|test)"/d'; }
+
 # begin INPUT...: the stages that follow depend on the profile, on any $roles, and on these files, which may be too big to hash.
 # Once something has been trained, they may not change: an adapter must stay beside the split that it learned.
 begin() {
@@ -69,4 +72,24 @@ stage() {
         echo "$history" >"$stamp"
     fi
     history=$(cat "$stamp" "$output" | sha256sum)
+}
+
+# The recipes agree on which games are held out, so that their models can be set side by side.
+by_game() { "$bin/split" --validation-fraction 0.05 --test-fraction 0.05; }
+
+# frozen_positions PGN...: at most 1,000 for validation and 1,000 for the test, whatever is trained.
+frozen_positions() {
+    "$bin/pgn-sample" --history --count 24000 -- "$@" | by_game |
+        jq -sc 'limit(1000; .[] | select(.split == "validation")), limit(1000; .[] | select(.split == "test"))'
+}
+
+# only SPLIT [FILE...]: of records that chesspipe wrote.
+only() { grep -h -- "\"split\":\"$1\"" "${@:2}" || (($? == 1)); }
+
+# both_selections FILE NAME OPTION...: a model's own answers, then its likeliest legal moves.
+both_selections() {
+    for selection in greedy legal-rerank; do
+        only test "$1" | with gen-move --player "model,name=$2" --selection "$selection" \
+            --manifest "$run/$2-$selection.json" "${@:3}"
+    done
 }

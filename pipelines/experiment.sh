@@ -9,20 +9,10 @@ labelled() { with sf-label --cache "$run/labels.db" --manifest "$run/labelled.js
 tokens() { with tokenize-pack --model "$model" "$run/labelled.jsonl"; }
 steps() { with lora-train --model "$model" --out "$run" --manifest "$run/steps.json" "$run/tokens.jsonl"; }
 
-held_out() { jq -c 'select(.split == "test")' <"$run/labelled.jsonl"; }
-
-# measure NAME OPTION...: the model's own answers, then its likeliest legal moves.
-measure() {
-    for selection in greedy legal-rerank; do
-        held_out | with gen-move --player "model,name=$1" --model "$model" --selection "$selection" \
-            --manifest "$run/$1-$selection.json" "${@:2}"
-    done
-}
-
 moves() {
-    measure before
-    measure after --adapter "$run/final"
-    held_out | with gen-move --player random
+    both_selections "$run/labelled.jsonl" before --model "$model"
+    both_selections "$run/labelled.jsonl" after --model "$model" --adapter "$run/final"
+    only test "$run/labelled.jsonl" | with gen-move --player random
 }
 
 scored() { with score-sf --cache "$run/labels.db" --manifest "$run/scored.json" "$run/moves.jsonl"; }

@@ -65,7 +65,8 @@ done
 
 curve=$(summary --format json | jq -ce '.chess_curves[]?') || die "$trained/journal.jsonl is of another run"
 [[ $curve != *$'\n'* ]] || die "the engine has changed since some checkpoints were scored; remove $pick"
-ranked=$(jq -r '.ranking[] as $step | .points[] | select(.step == $step and .step > 0) | .player' <<<"$curve")
+ranked=$(jq -r '.ranking[] as $step | .points[] | select(.step == $step and .step > 0) |
+    .player | rtrimstr(" (assisted)")' <<<"$curve")
 { read -r best && { read -r runner_up || true; }; } <<<"$ranked"
 
 choice() {

@@ -20,8 +20,7 @@ fi
 # The profile's [puzzle-read] is for the training data alone.
 held_out() { config=/dev/null read_puzzles "${test_files[@]}"; }
 
-# What a draw has held out must not get another split.
-puzzles() { read_puzzles "${puzzle_files[@]}" | sed -E '/"split"\s*:\s*"(validation|test)"/d'; }
+puzzles() { read_puzzles "${puzzle_files[@]}" | not_held_out; }
 
 positions() {
     {

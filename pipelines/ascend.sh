@@ -1,0 +1,100 @@
+#!/usr/bin/env bash
+# usage: [PGN=FILES] [MODEL=NAME] [BUDGET=1h] [TEST=FILES] [PROMPT=FILE] [CONFIG=FILE] [RUN=DIR] ascend.sh
+# The recipe for a language model: plan, sample, label, train for the budget, pick, test and rate. A rerun resumes.
+source "$(dirname "$0")/common.sh"
+root=${bin%/bin}
+config=${CONFIG:-$root/configs/ascend.ini} run=${RUN:-runs/ascend} prompt=${PROMPT:-$root/configs/ascend.txt}
+model=${MODEL:-HuggingFaceTB/SmolLM2-135M} budget=${BUDGET:-1h}
+: "${PGN:=$root/data/demo.pgn}"
+
+[[ $budget == *[1-9]* && ${budget,,} =~ ^([0-9]*\.?[0-9]+)\ *(s|m|min|h)$ ]] ||
+    die "BUDGET: '$budget' is not a time such as 30m or 8h"
+declare -A unit=([s]=1 [m]=60 [min]=60 [h]=3600)
+budget=$(jq -n --arg n "0${BASH_REMATCH[1]}" "(\$n | tonumber) * ${unit[${BASH_REMATCH[2]}]}")
+[[ -f $prompt ]] || die "PROMPT: $prompt is not a file"
+declare -a game_files test_files=()
+find_files game_files PGN
+[[ -z ${TEST:-} ]] || find_files test_files TEST
+
+sample() { with pgn-sample --history "$@" -- "${game_files[@]}"; }
+tokenize() { with tokenize-pack --model "$model" --prompt "$prompt" "$@"; }
+train() { with lora-train --model "$model" "$@"; }
+planned() { jq -r ".$1" "$run/plan.jsonl"; }
+
+# probe BATCH: times a few steps, on positions of the first games, and throws away what they learned.
+probe() {
+    local at=$run/probe count=$((8 * $1))
+    rm -rf "$at" && mkdir "$at"
+    sample --max-games $count --count $count >"$at/positions.jsonl"
+    with sf-label --manifest "$at/labelled.json" "$at/positions.jsonl" | tokenize >"$at/tokens.jsonl"
+    train --out "$at/run" --batch-size "$1" --max-steps 8 "$at/tokens.jsonl" >"$at/steps.jsonl"
+    with gen-move --adapter "$at/run/final" --selection legal-rerank --limit 8 "$at/positions.jsonl" >"$at/moves.jsonl"
+    jq -sc --argjson budget "$budget" --argjson probe "$(wc -l <"$at/tokens.jsonl")" \
+        --argjson labelling "$(jq .seconds "$at/labelled.json")" \
+        --argjson reranking "$(jq -s 'map(.latency_ms) | add / 1000' "$at/moves.jsonl")" \
+        --argjson bytes "$(wc -c <"$at/tokens.jsonl")" --argjson saved "$(du -sb "$at/run" | cut -f 1)" \
+        -f "$root/pipelines/ascend.jq" "$at/steps.jsonl"
+    rm -r "$at"
+}
+
+# A long run takes larger batches, which also keep a card busy.
+plan() {
+    local batch found
+    for batch in 8 32 128; do
+        found=$(probe $batch)
+        (($(jq .steps <<<"$found") > 20000)) || break
+    done
+    echo "$found"
+}
+
+frozen() { frozen_positions "${game_files[@]}"; }
+held_out() { cat "$run/frozen.jsonl" && config=/dev/null read_puzzles "${test_files[@]}"; }
+
+# A tenth of the games are held out.
+positions() {
+    sample --count $(($(planned positions) * 10 / 9 + 1)) --manifest "$run/sample.json" | by_game | only train |
+        "$bin/leak-filter" --ignore-splits --against "$run/held_out.jsonl"
+    only validation "$run/frozen.jsonl"
+}
+
+labelled() { with sf-label --cache "$run/labels.db" --manifest "$run/labelled.json" "$run/positions.jsonl"; }
+tokens() { tokenize "$run/labelled.jsonl"; }
+
+steps() {
+    local every=$((($(planned steps) + 3) / 4))
+    train --out "$run" --manifest "$run/steps.json" --batch-size "$(planned batch_size)" \
+        --max-steps "$(planned steps)" --save-every $every --eval-every $every "$run/tokens.jsonl"
+}
+
+picked() { "$root/pipelines/pick.sh" "$config" "$run" "$run/frozen.jsonl" >&2 && cat "$run/pick/pick.json"; }
+
+scored() {
+    {
+        both_selections "$run/frozen.jsonl" ascend --adapter "$run/best"
+        only test "$run/frozen.jsonl" | with gen-move --player random
+    } | with score-sf --cache "$run/labels.db" --manifest "$run/scored.json"
+}
+
+games() {
+    with elo-play --player model,name=ascend --adapter "$run/best" --manifest "$run/games.json" \
+        --journal "$run/games-${history::12}.journal"
+}
+
+folder=$(with model-get --model "$model" | jq -r .folder)
+roles="$budget ${#game_files[@]} $(<"$prompt")" \
+    begin "${game_files[@]}" "${test_files[@]}" "$folder"/{config.json,tokenizer.json,*.safetensors}
+[[ -d $run/final ]] || rm -f "$run/steps.jsonl"
+stage plan
+planned summary
+stage frozen
+for split in validation test; do
+    [[ -n $(only $split "$run/frozen.jsonl") ]] || die "PGN: too few games to hold any out for $split"
+done
+for name in held_out positions labelled tokens steps picked scored games; do
+    stage "$name"
+done
+
+manifests=("$run"/{sample,labelled,steps,ascend-{greedy,legal-rerank},scored,games}.json)
+whole "$run/report.html" with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,games,steps}.jsonl
+with report --format text "$run"/{scored,games}.jsonl
+echo "The adapter: $run/best. The report: $(realpath "$run/report.html")"
