@@ -22,8 +22,8 @@ pack() { "$bin/tokenize-pack" --model "$BATS_FILE_TMPDIR/llama" --prompt templat
 . . P p . . . . . . . . . . . . . . . . . . . . . N . . K . . R K - - q c b" ]]
     [[ $(shown '{pieces}' "$black") == "white king e1 rook h1 knight b1 pawn c4 short passed c3 \
 black king e8 rook a8 knight g8 pawn d4 h7 long" ]]
-    [[ $(shown '{history}|{{{fen}}}' "$black") == 'h6h7 c2c4|{r3k1n1/7p/8/8/2Pp4/8/8/1N2K2R b Kq c3 0 9}' ]]
-    [[ $(shown '{fen}\n{legal} {history}' '{"fen":"7k/8/8/8/8/8/8/K5R1 b - - 0 1","history":[]}') == *$'\nh8h7 -' ]]
+    [[ $(shown '{history}|{last_move}|{{{fen}}}' "$black") == 'h6h7 c2c4|c2c4|{r3k1n1/7p/8/8/2Pp4/8/8/1N2K2R b Kq c3 0 9}' ]]
+    [[ $(shown '{fen}\n{legal} {history} {last_move}' '{"fen":"7k/8/8/8/8/8/8/K5R1 b - - 0 1","history":[]}') == *$'\nh8h7 - -' ]]
 }
 
 @test "under {as_white} Black's position is White's flipped, in training and in play" {
@@ -61,7 +61,7 @@ black king e8 rook a8 knight g8 pawn d4 h7 long" ]]
 @test "a record with no history is refused only by a prompt that shows it" {
     for history in null '"1. e4"' '["e4"]'; do
         jq -c ".history = $history" <<<"$white" >in
-        fails_with 1 'in:1: the prompt has {history}' ask '{history} {fen}' in
+        fails_with 1 'in:1: the prompt shows earlier moves' ask '{history} {fen}' in
         fails_with 1 'pgn-sample --history adds it' pack in
         ask '{{history}} {fen}' in >out
         holds out 'length == 1'

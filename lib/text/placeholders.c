@@ -81,6 +81,12 @@ static void put_history(const struct scene *scene, struct str *out)
     put_moves(scene->recent.moves, scene->recent.count, out);
 }
 
+static void put_last_move(const struct scene *scene, struct str *out)
+{
+    int count = scene->recent.count > 0;
+    put_moves(scene->recent.moves + scene->recent.count - count, count, out);
+}
+
 static const struct {
     const char *name;
     void (*put)(const struct scene *scene, struct str *out);
@@ -90,6 +96,7 @@ static const struct {
     [PUT_PIECES] = {"{pieces}", put_pieces},
     [PUT_LEGAL] = {"{legal}", put_legal},
     [PUT_HISTORY] = {"{history}", put_history},
+    [PUT_LAST_MOVE] = {"{last_move}", put_last_move},
     [AS_WHITE] = {"{as_white}", NULL},
 };
 

@@ -9,7 +9,16 @@ struct scene {
     struct recent recent;
 };
 
-enum placeholder { PUT_FEN, PUT_BOARD, PUT_PIECES, PUT_LEGAL, PUT_HISTORY, AS_WHITE, PLACEHOLDERS };
+enum placeholder {
+    PUT_FEN,
+    PUT_BOARD,
+    PUT_PIECES,
+    PUT_LEGAL,
+    PUT_HISTORY,
+    PUT_LAST_MOVE,
+    AS_WHITE,
+    PLACEHOLDERS
+};
 enum { WHOLE_POSITION = 1 << PUT_FEN | 1 << PUT_BOARD | 1 << PUT_PIECES };
 
 /* The one that `text` begins with, and its length there; else PLACEHOLDERS. */

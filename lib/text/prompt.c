@@ -26,8 +26,8 @@ static bool refuse_brace(const char *brace, struct error *err)
     size_t length = 1 + strcspn(brace + 1, "{}\n");
     if (*brace == '{' && brace[length] == '}' && length < 40)
         return fail(err,
-                    "unknown placeholder %.*s}; there are {fen}, {board}, {pieces}, {legal}, {history} and "
-                    "{as_white}, and {{ and }} are braces",
+                    "unknown placeholder %.*s}; there are {fen}, {board}, {pieces}, {legal}, {history}, "
+                    "{last_move} and {as_white}, and {{ and }} are braces",
                     (int)length, brace);
     return fail(err, "a lone %c; write %c%c for a brace", *brace, *brace, *brace);
 }
@@ -169,10 +169,11 @@ static bool encode_prompt(const struct prompter *prompter, const struct str *tex
 bool prefaced_prompt_encode(const struct prompter *prompter, const char *preface, const struct scene *scene,
                             struct str *text, struct token_ids *out, struct error *err)
 {
-    if (scene->recent.unknown && template_has(prompter->template, PUT_HISTORY))
-        return fail(err,
-                    "the prompt has {history}, and the record has no history that is a list of UCI moves; "
-                    "pgn-sample --history adds it");
+    if (scene->recent.unknown &&
+        (template_has(prompter->template, PUT_HISTORY) || template_has(prompter->template, PUT_LAST_MOVE)))
+        return fail(
+            err, "the prompt shows earlier moves, and the record has no history that is a list of UCI moves; "
+                 "pgn-sample --history adds it");
     str_clear(text);
     template_render(prompter->template, preface, scene, text);
     return encode_prompt(prompter, text, false, out, err);
