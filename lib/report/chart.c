@@ -148,6 +148,9 @@ void chart_band(struct str *out, const struct band *chart)
         high = fmax(high, fmax(p.y.value, p.y.upper));
         last = fmax(last, p.x);
     }
+    bool landmark = chart->landmark_name && chart->landmark.x <= last;
+    if (landmark)
+        low = fmin(low, chart->landmark.y), high = fmax(high, chart->landmark.y);
     struct axis x = axis_over(0, last, last < 1 ? 0.001 : fmax(1, last / 5));
     struct axis y = axis_over(low, high, chart->percent ? 0.001 : 1);
     y.percent = chart->percent;
@@ -155,6 +158,8 @@ void chart_band(struct str *out, const struct band *chart)
     begin_figure(out, "curves", chart->title);
     if (chart->reference_name)
         html_element(out, "span", "class=\"key dashed\"", chart->reference_name);
+    if (landmark)
+        html_element(out, "span", "class=\"key dots c2\"", chart->landmark_name);
     begin_plot(out, chart->title, BAND_HEIGHT);
     draw_axis(out, x, true);
     draw_axis(out, y, false);
@@ -169,6 +174,11 @@ void chart_band(struct str *out, const struct band *chart)
             str_printf(out, "<circle class=\"ring\" cx=\"%.2f%%\" cy=\"%.2f%%\" r=\"7\"/>",
                        along(x, line[i].x), 100 - along(y, line[i].y));
     str_puts(out, "</g>\n");
+    if (landmark) {
+        str_puts(out, "<g class=\"c2\">");
+        draw_dot(out, along(x, chart->landmark.x), 100 - along(y, chart->landmark.y));
+        str_puts(out, "</g>\n");
+    }
     end_plot(out, chart->x_label);
     free(line);
 }

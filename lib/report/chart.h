@@ -49,6 +49,8 @@ struct band {
     double reference;
     const struct band_point *points;
     int count;
+    const char *landmark_name; /* or NULL: someone else's point, drawn if the curve gets that far */
+    struct point landmark;
 };
 
 /* A curve from x = 0, with a band through its points' intervals. */

@@ -16,12 +16,16 @@ static const struct column {
     {LEGAL, "legal", "Legal moves"},
 };
 
+/* Published by Chessmaxx: the share of its adapter's answers that were legal in games, and what it cost. */
+#define CHESSMAXX_LEGAL 0.0476
+
 static const struct cost_axis {
     const char *key, *header, *label;
+    double chessmaxx;
 } axes[] = {
-    {"training_seconds", "seconds", "training seconds"},
-    {"training_positions", "positions", "training positions"},
-    {"step", "step", "steps"},
+    {"training_seconds", "seconds", "training seconds", 589},
+    {"training_positions", "positions", "training positions", 4500},
+    {"step", "step", "steps", 565},
 };
 
 static bool any_point_has(struct json curve, const char *key)
@@ -60,8 +64,10 @@ static void draw(struct page *page, struct json curve, const struct column *colu
                                       number_at(point, "step") == best_step(curve)};
     double chance = column->metric == TOP1 ? number_at(json_get(curve, "random_mover"), measure->name) : NAN;
     const char *key = page_format(page, "random %s", page_number(page, chance, measure->unit));
+    const char *published = column->metric == LEGAL ? "Chessmaxx, on a GPU" : NULL;
     chart_band(page->out, &(struct band){column->title, axis->label, measure->unit == UNIT_PERCENT,
-                                         isnan(chance) ? NULL : key, chance, band, json_count(points)});
+                                         isnan(chance) ? NULL : key, chance, band, json_count(points),
+                                         published, .landmark = {axis->chessmaxx, CHESSMAXX_LEGAL}});
     free(band);
 }
 
