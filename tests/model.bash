@@ -63,7 +63,7 @@ scratch_parity() {
 # The names of the kernels that this processor can run.
 kernel_paths() {
     echo portable
-    for path in avx2:avx2 avx512:avx512vl avx512vnni:avx512_vnni avx512bf16:avx512_bf16; do
+    for path in avx2:avx2 avx512:avx512vl avx512vnni:avx512_vnni avx512bf16:avx512_bf16 amx:amx_bf16; do
         if grep -qw "${path#*:}" /proc/cpuinfo; then echo "${path%:*}"; fi
     done
 }

@@ -3,10 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 
-enum { PATHS = 5 };
+enum { PATHS = 6 };
 
 struct path {
     const char *name;
@@ -14,7 +16,7 @@ struct path {
     enum dtype faster;
 };
 
-extern const struct ops ops_portable, ops_avx2, ops_avx512, ops_avx512vnni, ops_avx512bf16;
+extern const struct ops ops_portable, ops_avx2, ops_avx512, ops_avx512vnni, ops_avx512bf16, ops_amx;
 
 /* An idle OpenMP thread spins for milliseconds, which is ruinous once another program of the pipeline wants a
  * core. libgomp takes this setting from the environment as it starts, so it is linked statically, to start
@@ -25,6 +27,15 @@ __attribute__((constructor(101))) static void spin_briefly(void)
         setenv("GOMP_SPINCOUNT", "3000", false);
 }
 
+#ifdef __x86_64__
+/* Linux lends the matrix unit's registers only to a process that asks, and only if the processor has them. */
+static bool amx_granted(void)
+{
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    return syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+}
+#endif
+
 static int usable_paths(struct path paths[static PATHS])
 {
     int count = 0;
@@ -32,7 +43,10 @@ static int usable_paths(struct path paths[static PATHS])
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                   __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-    if (avx512 && __builtin_cpu_supports("avx512bf16"))
+    bool bf16 = avx512 && __builtin_cpu_supports("avx512bf16");
+    if (bf16 && amx_granted())
+        paths[count++] = (struct path){"amx", &ops_amx, BF16};
+    if (bf16)
         paths[count++] = (struct path){"avx512bf16", &ops_avx512bf16, BF16};
     if (avx512 && __builtin_cpu_supports("avx512vnni"))
         paths[count++] = (struct path){"avx512vnni", &ops_avx512vnni, BF16};

@@ -74,8 +74,8 @@ static void allow(struct twin out, double share, const double *a, const double *
 /* Six standard deviations of their rounding. */
 static double share_of_integers(enum dtype type)
 {
-    bool integers =
-        type == BF16 && rig.be->device == DEVICE_CPU && strcmp(rig.be->kernels, "avx512bf16") != 0;
+    bool native = strcmp(rig.be->kernels, "avx512bf16") == 0 || strcmp(rig.be->kernels, "amx") == 0;
+    bool integers = type == BF16 && rig.be->device == DEVICE_CPU && !native;
     return integers ? 6 * sqrt(2.0 / 12) / 32700 : 0;
 }
 
@@ -110,6 +110,15 @@ static void check_matmul(struct shape s)
 void matmul_sums_products_of_any_layout(void)
 {
     check_matmul(draw_shape());
+}
+
+/* AMX reads such a factor where it lies. */
+void matmul_sums_products_of_whole_squares(void)
+{
+    struct shape s = {.rows = 32 * (1 + below(6)), .a = BF16};
+    s.cols = 1 + below(150), s.depth[0] = 32 * (1 + below(4));
+    s.out = either_type(), s.b = either_type(), s.b_transposed = below(2);
+    check_matmul(s);
 }
 
 /* The depth is a pass's rows, and may be past that of a panel which CUDA converts. */

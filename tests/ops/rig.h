@@ -83,6 +83,7 @@ bool agrees(struct twin t, double tolerance, const char *name, const char *file,
 /* Each with its number of awkward cases and of real ones. */
 #define EACH_CASE(X)                                        \
     X(matmul_sums_products_of_any_layout, 150, 6)           \
+    X(matmul_sums_products_of_whole_squares, 12, 0)         \
     X(matmul_sums_a_weights_gradient_over_many_rows, 8, 1)  \
     X(matmul_is_as_exact_for_any_size_of_row, 20, 0)        \
     X(rows_are_copied_gathered_scattered_and_zeroed, 30, 1) \

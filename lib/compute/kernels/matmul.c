@@ -6,7 +6,7 @@
  * so the threads change no bit of it; nor, but in a weight's gradient, do the other rows. */
 #include <assert.h>
 
-#include "compute/kernels/packing.h"
+#include "compute/kernels/amx.h"
 
 /* ---- Multiplying ---- */
 
@@ -72,6 +72,8 @@ __attribute__((noinline)) static void multiply_tile(const struct tile *t, int ve
 
 /* ---- Cutting up the work ---- */
 
+enum { STRIP = HAS_AMX ? AMX_SIDE : TILE_ROWS }; /* the most rows that are read at once */
+
 struct piece {
     struct mat a, b;
     struct line *lines; /* one for each row of a */
@@ -96,9 +98,11 @@ static int piece_depth(struct mat a)
     return a.type == BF16 ? 2 * DEPTH : DEPTH;
 }
 
-/* A shallow a is read where it lies, if its rows are words already. */
+/* A shallow a is read where it lies, if its rows are words already, and for AMX whole squares. */
 static bool needs_lines(const struct piece *p)
 {
+    if (HAS_AMX && p->a.type == BF16 && (p->a.rows % AMX_SIDE || p->a.cols % AMX_SIDE))
+        return true;
     return !p->first || !p->last || p->a.transposed ||
            (p->a.type == BF16 && (INTEGER_PAIRS || p->a.cols % 2));
 }
@@ -146,12 +150,15 @@ static void write_rows(const struct task *task, int first, int count, const vec 
 static void add_piece(const struct task *task, const struct piece *p)
 {
     struct scratch *s = task->scratch;
-    bool pairs = p->a.type == BF16;
-    bool packed = needs_lines(p);
+    bool pairs = p->a.type == BF16, amx = HAS_AMX && pairs, packed = needs_lines(p);
+    long pitch = packed ? (long)sizeof(struct line) : p->a.stride * (long)dtype_size(p->a.type);
+    int height = amx ? AMX_SIDE : TILE_ROWS, cols = task->out.cols;
     struct tile tile = {.fresh = p->first, .words = pairs ? CEIL_DIV(p->a.cols, 2) : p->a.cols};
-    pack_panels(s, mat_cols(p->b, task->col, task->out.cols), pairs);
-    for (int n = 0; n < task->out.rows; n += TILE_ROWS) {
-        int count = MIN(TILE_ROWS, task->out.rows - n);
+    pack_panels(s, mat_cols(p->b, task->col, cols), pairs);
+    if (amx)
+        amx_begin();
+    for (int n = 0; n < task->out.rows; n += height) {
+        int count = MIN(height, task->out.rows - n);
         for (int i = n; p->last && i < n + count; i++) {
             fetch(row_of(task->out, i));
             if (task->addend.data)
@@ -162,12 +169,13 @@ static void add_piece(const struct task *task, const struct piece *p)
         for (int i = 0; i < TILE_ROWS; i++)
             tile.rows[i] =
                 packed ? (void *)&tile.lines[i] : mat_at(p->a, task->row + n + MIN(i, count - 1), 0);
-        long pitch = packed ? (long)sizeof(struct line) : p->a.stride * (long)dtype_size(p->a.type);
-        for (int col = 0; col < task->out.cols; col += TILE_COLS) {
+        for (int col = 0; amx && col < cols; col += AMX_SIDE)
+            amx_multiply(&sums[col / LANES], p->first, tile.rows[0], pitch, panel_at(s, 0, col), tile.words);
+        for (int col = 0; !amx && col < cols; col += TILE_COLS) {
             tile.panel = &s->panels[col / TILE_COLS];
             tile.sums = &sums[col / LANES];
             tile.ahead = tile.rows[0] + (TILE_ROWS + col / TILE_COLS % 2 * TILE_ROWS / 2) * pitch;
-            multiply_tile(&tile, CEIL_DIV(task->out.cols - col, LANES), pairs);
+            multiply_tile(&tile, CEIL_DIV(cols - col, LANES), pairs);
         }
         if (p->last)
             write_rows(task, n, count, sums);
@@ -245,7 +253,7 @@ static void multiply_together(const struct band *band)
 {
     int rows = band->out.rows, cols = band->out.cols, threads = band->be->threads;
     int across = MIN(CEIL_DIV(cols, TILE_COLS), CEIL_DIV(cols, BLOCK_COLS * threads) * threads);
-    int height = CEIL_DIV(rows, CEIL_DIV(threads, across) * TILE_ROWS) * TILE_ROWS;
+    int height = CEIL_DIV(rows, CEIL_DIV(threads, across) * STRIP) * STRIP;
     int tasks = across * CEIL_DIV(rows, height);
 #pragma omp parallel num_threads(threads) if (tasks > 1)
     {
@@ -325,13 +333,13 @@ void KERNEL(matmul)(struct backend *be, struct mat out, struct mat addend, float
     long pieces = 0, threads = be->threads;
     for (int i = 0; i < count; i++)
         pieces += CEIL_DIV(products[i].a.cols, piece_depth(products[i].a));
-    assert(pieces && pieces + TILE_ROWS <= LINES); /* a depth of 15 million: past any vocabulary or pass */
+    assert(pieces && pieces + STRIP <= LINES); /* a depth of 15 million: past any vocabulary or pass */
     struct band whole = {be, shared_scratch(be), out, addend, scale, products, count, 0};
-    int tallest_alone = (LINES / threads - TILE_ROWS) / pieces;
+    int tallest_alone = (LINES / threads - STRIP) / pieces;
     if (is_deep(out, products, count) && tallest_alone > 0)
         return multiply_in_halves(whole, tallest_alone);
     if (out.rows < MAX(out.cols, LANES * threads) || tallest_alone < LANES)
-        return in_bands(whole, 0, out.rows, (LINES - TILE_ROWS) / pieces, multiply_together);
+        return in_bands(whole, 0, out.rows, (LINES - STRIP) / pieces, multiply_together);
 #pragma omp parallel for firstprivate(whole) num_threads(threads)
     for (long share = 0; share < threads; share++) {
         whole.lines = own_lines(be);

@@ -187,6 +187,9 @@ INLINE void pack_plain(struct scratch *s, struct mat b, bool pairs)
             squares[j] = add_squares(squares[j], x);
         }
     }
+    for (int word = words; word % LANES; word++) /* AMX reads whole vectors of depth */
+        for (int j = 0; j < vecs; j++)
+            *panel_at(s, word, j * LANES) = splat(0);
     if (!pairs || !INTEGER_PAIRS)
         return;
     for (int j = 0; j < vecs; j++)
