@@ -25,13 +25,16 @@ int main(int argc, char **argv)
     struct command command = {
         .name = "uci-bot",
         .operands = "",
-        .summary = "Be a UCI engine, for chess programs and lichess-bot, with any player's moves.",
+        .summary = "Be a UCI engine, for chess programs and lichess-bot, with any player's moves.\n"
+                   "With no player named, it is the built-in model.",
         .example = "uci-bot --adapter run/final",
         .options = options,
     };
     command_parse(&command, argc, argv);
     if (command.files.count)
         usage_error("it reads commands from stdin, and no file such as '%s'", command.files.items[0]);
+    if (!spec && !model->model && !model->adapter)
+        model->model = BUILTIN;
     struct error err = {0};
     if (!player_choose(spec, &settings, &err))
         usage_error("%s", err.message);

@@ -50,15 +50,15 @@ __global__ void adamw_kernel(view value, view m, view v, view gradient, const fl
     store(gradient, row, col, count, pack{});
 }
 
-__global__ void blend_kernel(view out, view x, const float *squares, struct blend b)
+__global__ void blend_kernel(view out, view x, const float *squares, float keep, float factor, float max_norm)
 {
     auto [row, col, count] = flat_spot(1, out.cols);
     if (!count)
         return;
-    float scale = b.scale * (squares ? clip_factor(*squares, b.max_norm) : 1);
+    float scale = factor * (squares ? clip_factor(*squares, max_norm) : 1);
     pack sum = load(out, row, col, count), term = load(x, row, col, count);
     EACH (i)
-        sum[i] = b.keep * sum[i] + scale * term[i];
+        sum[i] = keep * sum[i] + scale * term[i];
     store(out, row, col, count, sum);
 }
 
@@ -83,5 +83,10 @@ void cuda_adamw(backend *be, mat value, mat m, mat v, mat gradient, mat squares,
 
 void cuda_blend(backend *be, mat out, mat x, mat squares, const struct blend *b)
 {
-    launch(be, "blend", blend_kernel, flat_grid(out), out, x, (float *)squares.data, *b);
+    if (b->varies)
+        flush(gpu_of(be));
+    launch(be, "blend", blend_kernel, flat_grid(out), out, x, (float *)squares.data, b->keep, b->scale,
+           b->max_norm);
+    if (b->varies)
+        flush(gpu_of(be));
 }

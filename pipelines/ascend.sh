@@ -26,6 +26,7 @@ probe() {
     local at=$run/probe count=$((8 * $1))
     rm -rf "$at" && mkdir "$at"
     sample --max-games $count --count $count >"$at/positions.jsonl"
+    [[ -s $at/positions.jsonl ]] || die "PGN: no positions to learn from"
     with sf-label --manifest "$at/labelled.json" "$at/positions.jsonl" | tokenize >"$at/tokens.jsonl"
     train --out "$at/run" --batch-size "$1" --max-steps 8 "$at/tokens.jsonl" >"$at/steps.jsonl"
     with gen-move --adapter "$at/run/final" --selection legal-rerank --limit 8 "$at/positions.jsonl" >"$at/moves.jsonl"
@@ -44,7 +45,7 @@ plan() {
         found=$(probe $batch)
         (($(jq .steps <<<"$found") > 20000)) || break
     done
-    echo "$found"
+    jq -c --arg device "${DEVICE:-}" '. + {$device}' <<<"$found"
 }
 
 frozen() { frozen_positions "${game_files[@]}"; }
@@ -84,11 +85,14 @@ folder=$(with model-get --model "$model" | jq -r .folder)
 roles="$budget ${#game_files[@]} $(<"$prompt")" \
     begin "${game_files[@]}" "${test_files[@]}" "$folder"/{config.json,tokenizer.json,*.safetensors}
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
+[[ -d $run/checkpoints || ! -f $run/plan.jsonl || $(planned device) == "${DEVICE:-}" ]] || rm "$run/plan.jsonl"
 stage plan
 planned summary
 stage frozen
 for split in validation test; do
-    [[ -n $(only $split "$run/frozen.jsonl") ]] || die "PGN: too few games to hold any out for $split"
+    count=$(only $split "$run/frozen.jsonl" | wc -l)
+    ((count)) || die "PGN: too few games to hold any out for $split"
+    ((count == 1000)) || echo "These games give $count positions for $split, not 1,000: its figures will be rough." >&2
 done
 for name in held_out positions labelled tokens steps picked scored games; do
     stage "$name"

@@ -19,7 +19,7 @@ def sentence($role): select(.) | "Its lead over \($role) is \(.lead | cp) cp" +
 . as [$curve, $base, $runner_up] | {
     pick_version: 1,
     $run_id,
-    best: "checkpoints/\($base.b.player)",
+    best: "checkpoints/\($base.b.player | rtrimstr(" (assisted)"))",
     step: $base.b.checkpoint_step,
     metric: "overall_centipawn_regret",
     value: $base.overall_centipawn_regret.b,

@@ -77,6 +77,13 @@ weights() {
     [[ $(more launch),$(more allocate),$(more instantiate) == 9,0,0 ]]
 }
 
+@test "Muon's many products are replayed too, though the rate changes" {
+    plug_in
+    brief llama
+    train run --optimizer muon --max-steps 6 --eval-limit 0 --manifest m.json
+    holds m.json '.[0].device | .graphs <= 2 and .graph_replays >= 4'
+}
+
 @test "batches of many sizes share a few graphs, in training and in decoding" {
     plug_in
     use llama

@@ -156,6 +156,12 @@ CARD
     jq '.settings = [1]' "$adapter/state.json" >odd/state.json
     merge --adapter odd --model "$BATS_FILE_TMPDIR/llama" --out odd-merged --skip-check
     run -1 grep '^## Training' odd-merged/README.md
+
+    echo '{as_white}{pieces} after {last_move}' >template
+    merge --adapter "$adapter" --prompt template --out pieces --skip-check
+    grep -x 'black king e8 .* white king e1 .* after -' pieces/README.md
+    grep -q '^It always plays White' pieces/README.md
+    run -1 grep -F '```python' pieces/README.md
 }
 
 @test "a merged model of version 1 keeps its prompt, and a later version is refused" {

@@ -58,6 +58,20 @@ black king e8 rook a8 knight g8 pawn d4 h7 long" ]]
     jq -se '.[0].attempts[0] as $played | .[1] | .raw_output == $played.raw_output and .prompt_tokens == $played.prompt_tokens' game asked
 }
 
+@test "puzzle-solve shows a record's history, and flips nothing under its own prompts" {
+    jq -c '.solution = .played | ., del(.history)' <<<"$black" >in
+    solve() {
+        echo "$1" >template
+        "$bin/puzzle-solve" --model "$BATS_FILE_TMPDIR/llama" --prompt template --keep-prompts "${@:2}" in
+    }
+    solve '{last_move} {fen}' >out
+    holds out 'map(.replies[0].prompt | split(" ")[0]) == ["c2c4", "-"]'
+    for template in '{fen}' '{as_white}{fen}'; do solve "$template" --puzzle-prompts --selection legal-rerank; done >out
+    holds out '.[0].move != null and .[0].move == .[2].move and .[0].replies[0].prompt == .[2].replies[0].prompt'
+    fails_with 1 'fen-pgn cannot be shown under {as_white}' "$bin/elo-play" --model "$BATS_FILE_TMPDIR/llama" \
+        --prompt template --context fen-pgn --opponent random
+}
+
 @test "a record with no history is refused only by a prompt that shows it" {
     for history in null '"1. e4"' '["e4"]'; do
         jq -c ".history = $history" <<<"$white" >in

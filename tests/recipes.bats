@@ -29,9 +29,12 @@ apart() {
     export MODEL=$BATS_FILE_TMPDIR/llama BUDGET=.5s
     "$bin/pgn-sample" --count 20 --max-per-game 60 "$PGN" | jq -c 'del(.game_id) | .solution = .played' >puzzles.jsonl
     export TEST=puzzles.jsonl
-    ascend >out
+    ascend >out 2>log
+    grep 'positions for test, not 1,000' log
     head -n 1 out | grep -E '^Expect about .* to label [0-9]+ positions, .* steps of 8, .* MB of memory and .* of disk\.$'
     holds "$RUN/steps.jsonl" "length == $(jq .steps "$RUN/plan.jsonl")"
+    cat "$fixtures/report/plan-v1.json" "$RUN/plan.jsonl" >both
+    holds both 'map(map_values(type)) | .[1] + .[0] == .[1]'
     holds "$RUN/held_out.jsonl" 'any(.solution) and any(.split == "test")'
     apart "$RUN/tokens.jsonl" "$RUN/held_out.jsonl"
     holds "$RUN/best/chesspipe.json" '.[0].template | startswith("{as_white}")'
@@ -49,6 +52,8 @@ apart() {
     export MODEL=$BATS_FILE_TMPDIR/llama
     for budget in 8 eight -1h 1h30m 0h; do BUDGET=$budget fails_with 1 "BUDGET: '$budget' is not a time" ascend; done
     PGN=none.pgn fails_with 1 'none.pgn is not a file' ascend
+    echo '1. e4 *' >short.pgn
+    PGN=short.pgn fails_with 1 'PGN: no positions' ascend
     echo '{position}' >prompt.txt
     PROMPT=prompt.txt fails_with 1 'prompt.txt:1: unknown placeholder' ascend
     [[ ! -e $RUN/checkpoints ]]

@@ -131,5 +131,4 @@ client() {
     "$bin/uci-bot" --player $'random:name=a\nbestmove e2e4' <<<uci >out
     grep -x 'id name chesspipe a?bestmove e2e4' out
     fails_with 2 'a human cannot' "$bin/uci-bot" --player human
-    fails_with 2 'who is to move' "$bin/uci-bot"
 }

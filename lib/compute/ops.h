@@ -96,6 +96,7 @@ struct adamw {
 struct blend {
     float keep, scale;
     float max_norm; /* of x, as in adamw, if its sum of squares is given */
+    bool varies;    /* from step to step, so a device should not record it */
 };
 
 struct ops {

@@ -1,7 +1,9 @@
 #include "merge/card.h"
 
+#include "chess/notation.h"
 #include "merge/markdown.h"
 #include "text/chat.h"
+#include "text/prompt.h"
 
 static const char snippet[] =
     "```python\n"
@@ -42,21 +44,48 @@ static void write_metadata(struct json origin, struct str *out)
     str_puts(out, "---\n\n");
 }
 
+static bool shows_fen_alone(const char *template)
+{
+    for (enum placeholder which = 0; which < PLACEHOLDERS; which++)
+        if (which != PUT_FEN && template_has(template, which))
+            return false;
+    return true;
+}
+
+/* Only chesspipe knows the other placeholders, so the card shows what it makes of them. */
+static void write_example(const char *template, struct str *out)
+{
+    struct scene start = {0};
+    struct str prompt = {0};
+    fen_read(START_FEN, &start.board, &(struct error){0});
+    template_render(template, "", &start, &prompt);
+    str_puts(out, "For the starting position that is:\n\n");
+    markdown_block(out, prompt.data);
+    str_free(&prompt);
+    if (template_has(template, AS_WHITE))
+        str_puts(out, "It always plays White. With Black to move, swap the colours and flip the ranks, "
+                      "and flip its move back.\n\n");
+}
+
 static void write_use(struct json origin, struct str *out)
 {
     struct str template = {0};
-    bool chat = json_string(json_get(origin, "template"), &template) && chat_of(template.data);
-    str_free(&template);
+    str_clear(&template);
+    json_string(json_get(origin, "template"), &template);
+    bool chat = chat_of(template.data);
     str_printf(out,
                "## Use\n\nThe model continues this prompt with %sa move in UCI and its end-of-text token. "
                "It was not trained to chat.\n\n",
                chat ? "" : "a space, ");
-    markdown_block(out, json_get(origin, "template"));
-    str_puts(
-        out,
-        "What it writes freely may not be a legal move. This prints the legal move that it finds likeliest:\n\n");
-    str_printf(out, "%s%s%s", snippet, chat ? "" : "\" \" + ", snippet_end);
-    str_puts(out, "chesspipe does the same with `gen-move --model NAME --selection legal-rerank`.\n\n");
+    markdown_block(out, template.data);
+    if (shows_fen_alone(template.data))
+        str_printf(out, "This prints the legal move that it finds likeliest:\n\n%s%s%s", snippet,
+                   chat ? "" : "\" \" + ", snippet_end);
+    else
+        write_example(template.data, out);
+    str_puts(out, "What it writes freely may not be a legal move. In chesspipe, "
+                  "`gen-move --model NAME --selection legal-rerank` takes the likeliest legal one.\n\n");
+    str_free(&template);
 }
 
 static void write_origin(struct json origin, struct str *out)

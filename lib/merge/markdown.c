@@ -44,14 +44,11 @@ void markdown_row(struct str *out, const char *name, struct json value)
     str_puts(out, " |\n");
 }
 
-void markdown_block(struct str *out, struct json string)
+void markdown_block(struct str *out, const char *text)
 {
-    struct str text = {0}, fence = {0};
-    str_clear(&text);
-    json_string(string, &text);
-    for (str_puts(&fence, "```"); strstr(text.data, fence.data);)
+    struct str fence = {0};
+    for (str_puts(&fence, "```"); strstr(text, fence.data);)
         str_putc(&fence, '`');
-    str_printf(out, "%stext\n%s\n%s\n\n", fence.data, text.data, fence.data);
-    str_free(&text);
+    str_printf(out, "%stext\n%s\n%s\n\n", fence.data, text, fence.data);
     str_free(&fence);
 }

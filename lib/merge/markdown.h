@@ -9,5 +9,5 @@ void markdown_value(struct str *out, struct json value);
 /* A row of a table of names and values; nothing if the value is null. `name` is Markdown already. */
 void markdown_row(struct str *out, const char *name, struct json value);
 
-/* A string as a block of code, with a blank line after it. */
-void markdown_block(struct str *out, struct json string);
+/* Text as a block of code, with a blank line after it. */
+void markdown_block(struct str *out, const char *text);

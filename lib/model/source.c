@@ -1,5 +1,6 @@
 #include "model/source.h"
 
+#include <libgen.h>
 #include <limits.h>
 #include <string.h>
 
@@ -117,9 +118,25 @@ char *model_source_template(const struct model_source *source, const char *path,
 
 /* ---- Step one ---- */
 
+/* The same step leads there from a checkout's bin and from an installed one. */
+static bool locate_builtin(struct model_source *source, const char *revision, struct error *err)
+{
+    char *program = realpath("/proc/self/exe", NULL);
+    if (!program)
+        return fail(err, "/proc/self/exe: %m");
+    source->folder = xformat("%s/share/chesspipe/" BUILTIN, dirname(dirname(program)));
+    free(program);
+    if (revision)
+        return fail(err, "--revision is for a model on the hub, not for " BUILTIN);
+    return folder_exists(source->folder) ||
+           fail(err, "the built-in model is not in %s; was this program moved without it?", source->folder);
+}
+
 static bool locate(struct model_source *source, const char *revision, struct error *err)
 {
     const char *name = source->name;
+    if (!strcmp(name, BUILTIN) && !file_exists_in(name, "config.json"))
+        return locate_builtin(source, revision, err);
     if (folder_exists(name)) {
         source->folder = xstrdup(name);
         return !revision || fail(err, "%s is a folder, and --revision is for a model on the hub", name);

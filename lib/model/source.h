@@ -1,4 +1,5 @@
-/* Where a model's files are: --model, a folder or a name on the Hugging Face hub, made into a local folder.
+/* Where a model's files are: --model, a folder, a name on the Hugging Face hub or `builtin`, made into a
+ * local folder.
  *
  * It takes two steps, so that a model can be refused on its config.json before its weights are downloaded.
  * What the cache holds is used without a request, and any number of processes may fetch one model at once. */
@@ -7,6 +8,7 @@
 #include "base/str.h"
 
 enum { MAX_END_IDS = 16, MERGED_VERSION = 1 };
+#define BUILTIN "builtin"      /* the board model that comes with chesspipe */
 #define MERGED_KEY "chesspipe" /* what model-merge adds to config.json */
 
 struct model_source {
@@ -24,7 +26,7 @@ struct model_source {
 };
 
 // clang-format off
-#define OPT_MODEL(p)    OPT_STRING("model", p, "NAME", "a model's folder, or its name on the Hugging Face hub")
+#define OPT_MODEL(p)    OPT_STRING("model", p, "NAME", "a model's folder, its name on the Hugging Face hub, or builtin")
 #define OPT_REVISION(p) OPT_STRING("revision", p, "REV", "a hub model's branch, tag or commit (default: main)")
 // clang-format on
 

@@ -43,6 +43,12 @@ static int list_moves(const struct model_player *self, struct request *request)
     return legal.count;
 }
 
+/* A ready prompt shows the board as it is. */
+static bool sees_flipped(const struct model_player *self, const struct request *request)
+{
+    return !request->prompt && template_flips(self->template, &request->board);
+}
+
 /* Returns the most tokens that an answer may take, or 0. */
 static long pose_answers(const struct model_player *self, const struct prompter *prompter,
                          struct request *request, struct question *q)
@@ -51,7 +57,7 @@ static long pose_answers(const struct model_player *self, const struct prompter 
     q->answers.count = q->ends.count = 0;
     for (int i = 0, count = list_moves(self, request); i < count; i++) {
         int first = q->answers.count;
-        if (!answer_encode(prompter, &request->board, request->reply.scores[i].move, &q->answers,
+        if (!answer_encode(prompter, request->reply.scores[i].move, sees_flipped(self, request), &q->answers,
                            &request->reply.error))
             return 0;
         token_ids_add(&q->ends, q->answers.count);
@@ -134,7 +140,7 @@ static void reply_with_written(const struct model_player *self, const struct que
     for (int i = 0; i < q->written.count; i++)
         if (!model_source_is_end(&model->source, q->written.ids[i]))
             tokenizer_decode(model->tokenizer, q->written.ids[i], &reply->text);
-    if (template_flips(self->template, &request->board))
+    if (sees_flipped(self, request))
         flip_ranks(reply->text.data, reply->text.length);
     reply->output_tokens = q->written.count;
 }
@@ -232,8 +238,11 @@ static bool load(struct model_player *self, struct error *err)
         !native_settings_check(self->model, s, err) ||
         !(self->template =
               model_source_template(&self->model->source, s->prompt, self->card.template, err)) ||
-        (s->chat && !model_frame_template(self->model, &self->template, err)) ||
-        !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
+        (s->chat && !model_frame_template(self->model, &self->template, err)))
+        return false;
+    if (s->context == CONTEXT_FEN_PGN && template_has(self->template, AS_WHITE))
+        return fail(err, "the context fen-pgn cannot be shown under {as_white}; put {history} in the prompt");
+    if (!model_load(self->model, self->be, WEIGHTS_MAPPED, err))
         return false;
 
     enum dtype precision = backend_precision(self->be, s->precision);

@@ -62,9 +62,12 @@ static void ask(const struct solver *solver, struct desk *desk)
 {
     const struct solver_settings *s = &solver->settings;
     const char *prompt = s->prompts ? dialogue_prompt(&desk->dialogue) : NULL;
+    struct recent recent = recent_read(record_get(desk->record, "history"));
+    recent.unknown = false; /* few puzzles have one */
     for (int i = 0; i < solver->width && desk->so_far.used + i < s->max_attempts; i++) {
         struct request *request = &desk->requests[i];
         request->board = desk->task.position.board;
+        request->recent = recent;
         request->attempt = desk->so_far.used + i;
         request->rejected = desk->dialogue.rejected;
         request->prompt = prompt;

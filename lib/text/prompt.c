@@ -173,7 +173,7 @@ bool prefaced_prompt_encode(const struct prompter *prompter, const char *preface
         (template_has(prompter->template, PUT_HISTORY) || template_has(prompter->template, PUT_LAST_MOVE)))
         return fail(
             err, "the prompt shows earlier moves, and the record has no history that is a list of UCI moves; "
-                 "pgn-sample --history adds it");
+                 "pgn-sample --history adds it, and [] will do");
     str_clear(text);
     template_render(prompter->template, preface, scene, text);
     return encode_prompt(prompter, text, false, out, err);
@@ -206,12 +206,12 @@ bool prompt_encode(const struct prompter *prompter, const struct scene *scene, s
     return ok;
 }
 
-bool answer_encode(const struct prompter *prompter, const struct board *board, struct move move,
-                   struct token_ids *out, struct error *err)
+bool answer_encode(const struct prompter *prompter, struct move move, bool flipped, struct token_ids *out,
+                   struct error *err)
 {
     struct str text = {0};
     int before = out->count;
-    move = twin_move(move, template_flips(prompter->template, board) ? FLIPPED : AS_IT_IS);
+    move = twin_move(move, flipped ? FLIPPED : AS_IT_IS);
     str_printf(&text, "%s%s", chat_of(prompter->template) ? "" : " ", uci_of(move).text);
     bool ok = tokenizer_encode(prompter->tokenizer, text.data, text.length, out, err) &&
               grew(out, before, &text, err);

@@ -45,5 +45,5 @@ bool ready_prompt_encode(const struct prompter *prompter, const char *ready, str
                          struct token_ids *out, struct error *err);
 bool prompt_encode(const struct prompter *prompter, const struct scene *scene, struct token_ids *out,
                    struct error *err);
-bool answer_encode(const struct prompter *prompter, const struct board *board, struct move move,
-                   struct token_ids *out, struct error *err);
+bool answer_encode(const struct prompter *prompter, struct move move, bool flipped, struct token_ids *out,
+                   struct error *err);

@@ -31,11 +31,12 @@ bool token_record_make(struct token_record *tokens, const struct prompter *promp
     memcpy(tokens->tokenizer.hex, tokenizer_hash(prompter->tokenizer), sizeof tokens->tokenizer.hex);
     tokens->prompt.count = tokens->answer_ids.count = 0;
     tokens->answer_count = tokens->objective == OBJECTIVE_HARD ? 1 : moves->count;
+    bool flipped = template_flips(prompter->template, &scene->board);
     for (int i = 0; i < tokens->answer_count; i++) {
         struct answer *answer = &tokens->answers[i];
         *answer = (struct answer){"", scored, moves->moves[i].score_cp, tokens->answer_ids.count, 0};
         memcpy(answer->move, uci_of(moves->moves[i].move).text, sizeof answer->move - 1);
-        if (!answer_encode(prompter, &scene->board, moves->moves[i].move, &tokens->answer_ids, err))
+        if (!answer_encode(prompter, moves->moves[i].move, flipped, &tokens->answer_ids, err))
             return false;
         answer->length = tokens->answer_ids.count - answer->first;
     }

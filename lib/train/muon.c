@@ -36,7 +36,7 @@ static struct mat flat(struct mat m)
 
 static void add(struct backend *be, struct mat out, float keep, struct mat x, float scale)
 {
-    be->ops->blend(be, flat(out), flat(x), NO_MAT, &(struct blend){keep, scale, 0});
+    be->ops->blend(be, flat(out), flat(x), NO_MAT, &(struct blend){keep, scale, 0, false});
 }
 
 /* The polynomial of each of x's singular values, by way of the smaller of x x^T and x^T x. */
@@ -59,7 +59,7 @@ static void orthogonalise(const struct muon *muon, struct mat m)
     struct backend *be = muon->set->be;
     struct mat sides[2] = {mat_over(muon->spare.data, F32, m.rows, m.cols), m};
     be->ops->sum_squares(be, muon->squares, flat(m));
-    be->ops->blend(be, flat(sides[0]), flat(m), muon->squares, &(struct blend){0, 1 / tiny, tiny});
+    be->ops->blend(be, flat(sides[0]), flat(m), muon->squares, &(struct blend){0, 1 / tiny, tiny, false});
     for (int round = 0; round < ROUNDS; round++)
         iterate(muon, sides[(round + 1) % 2], sides[round % 2]);
     add(be, m, 0, sides[ROUNDS % 2], 0.2f * sqrtf((float)MAX(m.rows, m.cols)));
@@ -70,7 +70,8 @@ void muon_direct(const struct muon *muon, struct mat momentum, struct mat square
     const struct parameters *set = muon->set;
     struct mat gradient = mat_cols(set->gradient, muon->first, muon->count);
     momentum = mat_cols(momentum, muon->first, muon->count);
-    set->be->ops->blend(set->be, gradient, gradient, squares, &(struct blend){0, 1 - MOMENTUM, max_norm});
+    set->be->ops->blend(set->be, gradient, gradient, squares,
+                        &(struct blend){0, 1 - MOMENTUM, max_norm, false});
     add(set->be, momentum, MOMENTUM, gradient, 1);
     add(set->be, gradient, 1, momentum, MOMENTUM); /* Nesterov's look ahead */
     for (const struct parameter *p = set->list; p < set->list + set->count; p++)

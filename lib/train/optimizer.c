@@ -68,7 +68,7 @@ static void update_hidden(const struct optimizer *o, struct mat squares, const s
     struct mat direction = mat_cols(set->gradient, o->muon.first, o->muon.count);
     muon_direct(&o->muon, o->m, squares, update->max_norm);
     set->be->ops->blend(set->be, mat_cols(set->value, o->muon.first, o->muon.count), direction, NO_MAT,
-                        &(struct blend){1 - update->rate * update->decay, -update->rate, 0});
+                        &(struct blend){1 - update->rate * update->decay, -update->rate, .varies = true});
     set->be->ops->zero(set->be, direction);
 }
 

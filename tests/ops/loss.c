@@ -167,7 +167,7 @@ void blend_scales_and_clips(void)
     bool clips = below(2), in_place = below(2);
     struct twin out = random_twin(F32, 1, count, 1), x = in_place ? out : random_twin(F32, 1, count, 1);
     const float squares = 16;
-    const struct blend b = {0.75f, -3, below(2) ? 2 : 8};
+    const struct blend b = {0.75f, -3, below(2) ? 2 : 8, false};
     for (int i = 0; i < count; i++)
         out.values[i] = 0.75 * out.values[i] - 3 * x.values[i] * (clips && b.max_norm == 2 ? 0.5 : 1);
     OP(blend, out.mat, x.mat, clips ? list_of(F32, &squares, 1) : NO_MAT, &b);
