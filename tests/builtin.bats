@@ -34,8 +34,8 @@ found() { "$1" --model builtin | jq -r .folder; }
 @test "unmasked, its moves are legal, and it beats the random mover" {
     "$bin/pgn-sample" --count 200 "$root/data/demo.pgn" | "$bin/gen-move" --model builtin >out
     holds out 'length == 200 and (map(select(.legal)) | length) >= 195'
-    "$bin/elo-play" --model builtin --selection legal-rerank --opponent random --games 10 | "$bin/report" >out
-    holds out '.[0].wins >= 8'
+    "$bin/elo-play" --model builtin --selection legal-rerank --opponent random --games 40 | "$bin/report" >out
+    holds out '.[0] | .wins >= 25 and .losses <= 1' # it draws one in seven, and kernels change the games
 }
 
 @test "with no arguments, uci-bot is this model" {

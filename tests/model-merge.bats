@@ -158,7 +158,7 @@ CARD
     run -1 grep '^## Training' odd-merged/README.md
 
     echo '{as_white}{pieces} after {last_move}' >template
-    merge --adapter "$adapter" --prompt template --out pieces --skip-check
+    merge --adapter "$adapter" --model "$BATS_FILE_TMPDIR/llama" --prompt template --out pieces --skip-check
     grep -x 'black king e8 .* white king e1 .* after -' pieces/README.md
     grep -q '^It always plays White' pieces/README.md
     run -1 grep -F '```python' pieces/README.md
@@ -170,7 +170,7 @@ CARD
     like_peft llama --model merged
     jq '.chesspipe.merged_version = 2' "$fixtures/merged-v1/config.json" >merged/config.json
     fails_with 1 "version 2 needs a newer chesspipe" scores --model merged
-    jq '.chesspipe.template = "{board}"' "$fixtures/merged-v1/config.json" >merged/config.json
+    jq '.chesspipe.template = "{diagram}"' "$fixtures/merged-v1/config.json" >merged/config.json
     fails_with 1 "config.json: template: unknown placeholder" scores --model merged
 }
 

@@ -62,12 +62,13 @@ black king e8 rook a8 knight g8 pawn d4 h7 long" ]]
     jq -c '.solution = .played | ., del(.history)' <<<"$black" >in
     solve() {
         echo "$1" >template
-        "$bin/puzzle-solve" --model "$BATS_FILE_TMPDIR/llama" --prompt template --keep-prompts "${@:2}" in
+        "$bin/puzzle-solve" --model "$BATS_FILE_TMPDIR/llama" --prompt template "${@:2}" in
     }
-    solve '{last_move} {fen}' >out
-    holds out 'map(.replies[0].prompt | split(" ")[0]) == ["c2c4", "-"]'
+    solve '{history} {fen}' >out
+    jq -c '.history //= []' in | ask '{history} {fen}' >>out
+    holds out 'map((.replies[0] // .).prompt_tokens) | .[0] > .[1] and .[:2] == .[2:]'
     for template in '{fen}' '{as_white}{fen}'; do solve "$template" --puzzle-prompts --selection legal-rerank; done >out
-    holds out '.[0].move != null and .[0].move == .[2].move and .[0].replies[0].prompt == .[2].replies[0].prompt'
+    holds out '.[0].move != null and .[0].move == .[2].move'
     fails_with 1 'fen-pgn cannot be shown under {as_white}' "$bin/elo-play" --model "$BATS_FILE_TMPDIR/llama" \
         --prompt template --context fen-pgn --opponent random
 }

@@ -33,7 +33,7 @@ class Model(parity.Model):
         self.start, self.player = self.folder, ["--model", self.folder]
 
     def train(self, precision, objective, *options):
-        """An option may name another model. The objectives "dropout" and "muon" are the hard one, with that."""
+        """An option may name another model. "dropout" and "muon" are the hard objective, with that."""
         model = self.with_dropout() if objective == "dropout" else self.folder
         run = tempfile.mkdtemp(dir=self.scratch)
         usual = ["--model", model, "--out", run, *VARIANTS[objective]]
