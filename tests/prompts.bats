@@ -42,6 +42,18 @@ black king e8 rook a8 knight g8 pawn d4 h7 long" ]]
         "$bin/gen-move" --adapter run/final --selection $selection both >out
         holds out 'map(.move) == ["d4c3", "d5c6"] and all(.legal)'
     done
+
+    # The puzzles' own prompts show the real board, so nothing is flipped.
+    cp -r run/final plain
+    sed -i 's/{as_white}//' plain/chesspipe.json
+    jq -c '.solution = .played' <<<"$black" >puzzle
+    for adapter in run/final plain; do
+        for selection in greedy legal-rerank; do
+            "$bin/puzzle-solve" --adapter $adapter --selection $selection --puzzle-prompts puzzle
+        done
+    done >out
+    holds out 'map(.raw_output) | length == 4 and .[:2] == .[2:]'
+    fails_with 1 'fen-pgn cannot be shown under {as_white}' "$bin/elo-play" --adapter run/final --context fen-pgn --opponent random
 }
 
 @test "in a game, {history} is its last eight plies, as pgn-sample gives them" {
@@ -58,19 +70,11 @@ black king e8 rook a8 knight g8 pawn d4 h7 long" ]]
     jq -se '.[0].attempts[0] as $played | .[1] | .raw_output == $played.raw_output and .prompt_tokens == $played.prompt_tokens' game asked
 }
 
-@test "puzzle-solve shows a record's history, and flips nothing under its own prompts" {
+@test "puzzle-solve shows a record's history, or none" {
     jq -c '.solution = .played | ., del(.history)' <<<"$black" >in
-    solve() {
-        echo "$1" >template
-        "$bin/puzzle-solve" --model "$BATS_FILE_TMPDIR/llama" --prompt template "${@:2}" in
-    }
-    solve '{history} {fen}' >out
-    jq -c '.history //= []' in | ask '{history} {fen}' >>out
+    jq -c '.history //= []' in | ask '{history} {fen}' >out
+    "$bin/puzzle-solve" --model "$BATS_FILE_TMPDIR/llama" --prompt template in >>out
     holds out 'map((.replies[0] // .).prompt_tokens) | .[0] > .[1] and .[:2] == .[2:]'
-    for template in '{fen}' '{as_white}{fen}'; do solve "$template" --puzzle-prompts --selection legal-rerank; done >out
-    holds out '.[0].move != null and .[0].move == .[2].move'
-    fails_with 1 'fen-pgn cannot be shown under {as_white}' "$bin/elo-play" --model "$BATS_FILE_TMPDIR/llama" \
-        --prompt template --context fen-pgn --opponent random
 }
 
 @test "a record with no history is refused only by a prompt that shows it" {
