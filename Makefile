@@ -35,7 +35,7 @@ unit-tests: $(UNIT_TESTS) build/tests/op-cases
 include cuda/cuda.mk tests/emulator/emulator.mk
 
 PHASES := $(basename $(notdir $(wildcard pipelines/phase?.sh)))
-.PHONY: ready puzzles scratch ascend builtin phases $(PHASES)
+.PHONY: ready puzzles scratch ascend builtin arena phases $(PHASES)
 
 ready:
 	@tools/setup.sh build
@@ -43,7 +43,7 @@ ready:
 
 # The scripts find PGN=, MODEL= and the like in their environment, where make puts them.
 phases: $(sort $(PHASES))
-puzzles scratch ascend builtin $(PHASES): ready
+puzzles scratch ascend builtin arena $(PHASES): ready
 	@pipelines/$@.sh
 
 demo: MODEL := HuggingFaceTB/SmolLM2-135M
@@ -108,6 +108,7 @@ build/libchesspipe.a: $(OBJECTS)
 	@$(AR) qcs $@ $^
 
 build/lib/report/replay.o: lib/report/replay.js
+build/lib/site/site.o: lib/site/site.js
 
 build/%.o: %.c Makefile | build/version.h
 	@mkdir -p $(@D)

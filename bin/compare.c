@@ -3,6 +3,7 @@
 
 #include "base/filter.h"
 #include "report/compare.h"
+#include "report/game_record.h"
 
 static const char *name_of(const char *path)
 {
@@ -40,7 +41,7 @@ int main(int argc, char **argv)
 
     struct error err = {0};
     struct comparison *comparison = compare_new(name_of(files[0]), name_of(files[1]), settings, comparisons);
-    for (struct record *record; !err.failed && (record = filter_next(&filter));)
+    for (struct record *record; !err.failed && (record = next_with_result(&filter));)
         if (!compare_add(comparison, filter_file_index(&filter), record, &err) && !err.failed)
             filter_reject(&filter, record);
     struct str out = {0};

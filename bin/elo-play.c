@@ -7,10 +7,11 @@ int main(int argc, char **argv)
     struct gauntlet_settings s = {
         .player = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}},
         .ladder = LADDER_NONE,
-        .max_plies = 240,
+        .rules = RULES_PLAIN,
         .batch_size = 8,
     };
     struct model_settings *model = &s.player.model;
+    model->context = -1;
     const struct option options[] = {
         OPT_STRING("player", &s.player_spec, "SPEC", "who is tested: any opponent's SPEC"),
         OPT_MODEL_PLAYER(model),
@@ -18,15 +19,19 @@ int main(int argc, char **argv)
                    "how a model's move is got (default: greedy)"),
         OPT_SAMPLING(model),
         OPT_MODEL_IN_GAMES(model),
+        {"rules", OPTION_CHOICE, .choice = &s.rules, RULES_WORDS,
+         "the arena's prompt, lenient extraction, 2 strikes and 200 plies", 0, 0, .sparse = true},
+        OPT_EXTRACTION(model),
+        OPT_STRIKES(model),
         OPT_LIST(
             "opponent", &s.opponent_specs, "SPEC",
-            "random, material, stockfish:elo=N, rung:PERCENT, uci:PATH, model:NAME or human; repeat for more"),
+            "random, material, stockfish:elo=N, rung:PERCENT, uci:PATH, model:NAME, api:MODEL or human; repeat for more"),
         OPT_CHOICE("ladder", &s.ladder, LADDER_WORDS,
                    "also play the two rungs nearest the player, or every rung"),
         OPT_LONG("games", &s.games, 1, 1e6, "against each opponent (default: 20; with a human, 1)"),
         OPT_STRING("openings", &s.openings, "FILE",
                    "JSONL, EPD or PGN; - for stdin (default: a built-in set)"),
-        OPT_LONG("max-plies", &s.max_plies, 1, 10000, "after which a game is drawn"),
+        OPT_LONG("max-plies", &s.max_plies, 1, 10000, "after which a game is drawn (default: 240)"),
         OPT_STRING("shard", &s.shard_spec, "K/N", "play only the Kth of N parts of the schedule"),
         OPT_STRING("pgn", &s.pgn, "FILE", "write the games here too"),
         OPT_LONG("batch-size", &s.batch_size, 1, 1024, "positions that a player gets at once"),

@@ -62,11 +62,12 @@ int main(int argc, char **argv)
     long batch_size = 8;
     const struct option options[] = {
         OPT_STRING("player", &spec, "SPEC",
-                   "random, material, stockfish[:elo=N], uci:PATH or model:NAME[,adapter=DIR]"),
+                   "random, material, stockfish[:elo=N], uci:PATH, model:NAME[,adapter=DIR] or api:MODEL"),
         OPT_MODEL_PLAYER(model),
         OPT_CHOICE("selection", &model->selection, "greedy|legal-rerank",
                    "let the model write (the default), or take its likeliest legal move"),
         OPT_SAMPLING(model),
+        OPT_EXTRACTION(model),
         OPT_FLAG("scores", &model->scores, "add the prompt and the log-probability of every legal move"),
         OPT_CHOICE("loss", &model->loss, "chunked|dense", "score the vocabulary in blocks, or all at once"),
         OPT_LONG("batch-size", &batch_size, 1, 4096, "positions that the player gets at once"),

@@ -12,7 +12,7 @@ static void settle_sampling(struct solver_settings *s, const struct player_setti
 {
     struct sampling *sampling = &s->sampling;
     const struct model_settings *model = &player->model;
-    if (player->kind != PLAYER_MODEL && (sampling->temperature > 0 || sampling->top_k || s->prompts))
+    if (!is_model(player->kind) && (sampling->temperature > 0 || sampling->top_k || s->prompts))
         usage_error("--temperature, --top-k and --puzzle-prompts are for models");
     if (s->prompts && model->prompt)
         usage_error("give --prompt or --puzzle-prompts, not both");
@@ -55,8 +55,9 @@ int main(int argc, char **argv)
                    "ask once, once with a hint, until right, or with feedback"),
         OPT_LONG("max-attempts", &how.max_attempts, 1, MOST_ATTEMPTS,
                  "replies a position, in pass and modulo"),
-        OPT_STRING("player", &spec, "SPEC",
-                   "random, material, stockfish[:skill=N,depth=N], uci:PATH or model:NAME[,adapter=DIR]"),
+        OPT_STRING(
+            "player", &spec, "SPEC",
+            "random, material, stockfish[:skill=N,depth=N], uci:PATH, model:NAME[,adapter=DIR] or api:MODEL"),
         OPT_MODEL_PLAYER(model),
         OPT_FLAG("puzzle-prompts", &how.prompts, "put the mode's prompts to a trained model too"),
         OPT_CHOICE("selection", &model->selection, "greedy|legal-rerank",

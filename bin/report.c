@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/filter.h"
+#include "report/game_record.h"
 #include "report/report.h"
 
 int main(int argc, char **argv)
@@ -31,7 +32,7 @@ int main(int argc, char **argv)
 
     settings.keep_games = format == FORMAT_HTML;
     struct report *report = report_new(settings);
-    for (struct record *record; (record = filter_next(&filter));)
+    for (struct record *record; (record = next_with_result(&filter));)
         if (!report_add(report, record))
             filter_reject(&filter, record);
     struct error err = {0};

@@ -7,7 +7,7 @@ bin=$(cd "$(dirname "${BASH_SOURCE[0]}")/../bin" && pwd)
 # with PROGRAM ARGUMENT...: runs it under the profile, and on $DEVICE if it runs a model.
 with() {
     local device=()
-    [[ -z ${DEVICE:-} || $1 != @(lora-train|model-train|gen-move|elo-play|puzzle-solve) ]] || device=(--device "$DEVICE")
+    [[ -z ${DEVICE:-} || $1 != @(lora-train|model-train|gen-move|elo-play|puzzle-solve|arena-play) ]] || device=(--device "$DEVICE")
     "$bin/$1" --config "$config" "${device[@]}" "${@:2}"
 }
 

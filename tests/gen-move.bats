@@ -94,7 +94,7 @@ untimed() { jq -c 'del(.latency_ms)'; }
     fails_with 2 "Give --model, --adapter or --player" "$bin/gen-move"
     fails_with 2 "are for whole games" play human
     fails_with 2 "are for whole games" play model:m,selection=retry
-    fails_with 2 "api: players are not supported" play api:some/model
+    fails_with 2 "needs a model's name" play api
     fails_with 2 "did you mean 'nodes'" play stockfish:node=5
     fails_with 2 "are for models, and the player is 'random'" play random --scores
     fails_with 2 "are for models" play random --adapter run/final

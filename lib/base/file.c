@@ -180,3 +180,10 @@ bool file_write_in(const char *folder, const char *name, const struct str *text,
     free(path);
     return ok;
 }
+
+bool file_spares(const char *output, const char *input, struct error *err)
+{
+    struct stat status;
+    bool same = input && stat(input, &status) == 0 && file_would_replace(output, &status);
+    return !same || fail(err, "%s is an input, and would be replaced", output);
+}

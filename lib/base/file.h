@@ -16,6 +16,8 @@ bool folder_remove(const char *path, struct error *err); /* with its contents; i
 
 /* Is `output`, which may be NULL, the plain file that `input` describes, by any name? */
 bool file_would_replace(const char *output, const struct stat *input);
+bool file_spares(const char *output, const char *input,
+                 struct error *err); /* fails if so; either may be NULL */
 
 /* These replace the string with the file's contents; the second drops any byte-order mark. */
 bool file_read(const char *path, struct str *bytes, struct error *err);

@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <search.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -57,6 +58,14 @@ static size_t proc_bytes(const char *path, const char *name, size_t otherwise)
             bytes = strtoull(line + strlen(name), NULL, 10) * 1024;
     fclose(file);
     return bytes;
+}
+
+void *find_or_insert(void **tree, void *item, int (*compare)(const void *, const void *))
+{
+    void **node = tsearch(item, tree, compare);
+    if (!node)
+        die("out of memory");
+    return *node;
 }
 
 size_t memory_peak(void)

@@ -22,5 +22,8 @@ char *xformat(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 #define RESERVE(array, capacity, count) ((array) = reserve(array, &(capacity), count, sizeof *(array)))
 void *reserve(void *array, size_t *capacity, size_t count, size_t size) NEVER_NULL;
 
+/* tsearch: the tree's item that equals `item`, which is added if there is none. */
+void *find_or_insert(void **tree, void *item, int (*compare)(const void *, const void *)) NEVER_NULL;
+
 size_t memory_peak(void);      /* the most that this process has had resident, in bytes */
 size_t memory_available(void); /* what it could still take without swapping */

@@ -9,10 +9,11 @@
 #define TOKEN_FIELDS "token_version", "objective", "prompt_ids", "answers", "template", "tokenizer"
 
 /* Each row is a field, then those that go stale when it is replaced, or is stale by an earlier row. */
-static const char *const derived[][16] = {
+static const char *const derived[][20] = {
     {"teacher_moves", "teacher_id", "teacher_depth", "target_move", SCORE_FIELDS, TOKEN_FIELDS},
-    {"move", "raw_output", "prompt", "prompt_id", "scores", "prompt_tokens", "output_tokens", "selection",
-     "checkpoint_run_id", "checkpoint_step", "mode_id", SCORE_FIELDS},
+    {"move", "raw_output", "prompt", "prompt_id", "scores", "prompt_tokens", "output_tokens",
+     "reasoning_tokens", "selection", "checkpoint_run_id", "checkpoint_step", "mode_id", SCORE_FIELDS},
+    {"reasoning_tokens", "cost"},
     {"mode_id", "mode", "max_attempts", "temperature", "prompted", "puzzle_judge_id", "judge_engine",
      "right_moves", "correct", "replies"},
 };

@@ -7,6 +7,12 @@
 
 enum { LONGEST_QUOTE = 20 };
 
+char letter_on(const struct board *board, int square)
+{
+    const char *letters = board->colors[BLACK] & BIT(square) ? ".pnbrqk" : ".PNBRQK";
+    return letters[board->squares[square]];
+}
+
 int square_read(const char *text)
 {
     return is_file_letter(text[0]) && is_rank_digit(text[1]) ? SQUARE(text[0] - 'a', text[1] - '1')

@@ -64,5 +64,6 @@ static inline enum piece piece_of_letter(char letter) /* in either case; NO_PIEC
     return pieces[(uint8_t)letter];
 }
 
+char letter_on(const struct board *board, int square); /* as in a FEN, or '.' */
 int square_read(const char *text);         /* from its first two characters; NO_SQUARE if they name none */
 char *square_write(char *out, int square); /* returns the end, with no NUL there */

@@ -11,6 +11,7 @@ struct report {
     long depth, rank, nodes, score_cp;
     bool scored, bound;
     const char *move;
+    char sequel[sizeof(struct info_line){0}.sequel];
 };
 
 static char *next_word(char **rest)
@@ -53,8 +54,8 @@ static bool parse_report(char *line, struct report *report)
             ok = report->scored = next_score(&rest, *word == 'm', &report->score_cp);
         else if (!strcmp(word, "lowerbound") || !strcmp(word, "upperbound"))
             report->bound = true;
-        else if (!strcmp(word, "pv"))
-            report->move = next_word(&rest);
+        else if (!strcmp(word, "pv") && (report->move = next_word(&rest)))
+            snprintf(report->sequel, sizeof report->sequel, "%s", rest);
     }
     return ok && report->scored && report->move && strlen(report->move) < sizeof(struct info_line){0}.move;
 }
@@ -83,6 +84,7 @@ static void insert_by_score(struct info_batch *batch, const struct report *repor
     for (; line > batch->lines && line[-1].score_cp < report->score_cp; line--)
         *line = line[-1];
     snprintf(line->move, sizeof line->move, "%s", report->move);
+    snprintf(line->sequel, sizeof line->sequel, "%s", report->sequel);
     line->score_cp = (int)report->score_cp;
 }
 

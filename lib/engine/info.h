@@ -12,7 +12,8 @@ enum { INFO_MAX_LINES = 256 }; /* no position has more moves */
 
 struct info_line {
     char move[6];
-    int score_cp; /* the mover's */
+    char sequel[42]; /* the first moves after it, with spaces between; unchecked, and the last may be cut */
+    int score_cp;    /* the mover's */
 };
 
 struct info_batch {

@@ -12,7 +12,7 @@
 #include "player/human.h"
 #include "player/rung.h"
 
-enum { USUAL_GAMES = 20, PROBE_GAMES = 4, MOST_SHARDS = 1000000000 };
+enum { USUAL_GAMES = 20, USUAL_PLIES = 240, PROBE_GAMES = 4, MOST_SHARDS = 1000000000 };
 
 struct opponent {
     struct player *player; /* NULL for a rung that is not needed yet */
@@ -34,21 +34,21 @@ struct gauntlet {
     struct ledger ledger;
     struct entry *entries; /* by place in the schedule */
     size_t capacity;
+    long aborted;
     struct progress progress;
     struct error *err;
 };
 
-static bool add_opponent(struct gauntlet_settings *s, const char *spec, struct error *err)
+static bool add_opponent(struct gauntlet_settings *s, const struct player_settings *shared, const char *spec,
+                         struct error *err)
 {
     const struct player_settings *p = &s->player;
     struct player_settings *added = &s->opponents[s->opponent_count++];
-    *added = (struct player_settings){p->seed, p->jobs, p->stockfish, .model = {MODEL_DEFAULTS}};
-    added->model.device = p->model.device, added->model.precision = p->model.precision;
-    added->model.max_attempts = p->model.max_attempts, added->model.max_new_tokens = p->model.max_new_tokens;
+    *added = *shared;
     if (!player_spec_read(spec, added, err))
         return false;
     s->human |= added->kind == PLAYER_HUMAN;
-    bool astray = p->kind != PLAYER_MODEL && added->kind == PLAYER_MODEL &&
+    bool astray = !is_model(p->kind) && is_model(added->kind) &&
                   (p->model.selection >= 0 || p->model.context != CONTEXT_FEN || p->model.prompt);
     return !astray || fail(err, "--selection, --context and --prompt are the player's, which is no model; "
                                 "an opponent takes selection= and context= in its spec");
@@ -67,9 +67,23 @@ static bool read_shard(struct gauntlet_settings *s, struct error *err)
                      "name the rungs, or give --ladder all");
 }
 
+/* Returns what the opponents share with the player. */
+static struct player_settings settle_rules(struct gauntlet_settings *s)
+{
+    struct model_settings *model = &s->player.model;
+    if (s->rules == RULES_ARENA)
+        arena_rules(model, &s->max_plies);
+    s->max_plies = s->max_plies ? s->max_plies : USUAL_PLIES;
+    struct player_settings shared = player_settings_shared(&s->player);
+    model->arena_by_default &= model->context < 0;
+    model->context = MAX(model->context, CONTEXT_FEN);
+    return shared;
+}
+
 bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
 {
     int percents[MOST_RUNGS], rungs = s->ladder == LADDER_NONE ? 0 : ladder_rungs(percents);
+    const struct player_settings shared = settle_rules(s);
     if (!read_shard(s, err) || !player_choose(s->player_spec, &s->player, err))
         return false;
     if (!s->opponent_specs.count && !rungs)
@@ -77,7 +91,7 @@ bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
     s->human = s->player.kind == PLAYER_HUMAN;
     s->opponents = xcalloc(s->opponent_specs.count + rungs, sizeof *s->opponents);
     for (int i = 0; i < s->opponent_specs.count; i++)
-        if (!add_opponent(s, s->opponent_specs.items[i], err))
+        if (!add_opponent(s, &shared, s->opponent_specs.items[i], err))
             return false;
     for (int i = 0; i < rungs; i++) {
         for (int j = 0; j < s->opponent_specs.count; j++)
@@ -85,7 +99,7 @@ bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
                 return fail(err, "rung:%d is on the ladder; give it or --ladder", percents[i]);
         char spec[32];
         snprintf(spec, sizeof spec, "rung:%d", percents[i]);
-        add_opponent(s, spec, err);
+        add_opponent(s, &shared, spec, err);
     }
     s->games = s->games ? s->games : s->human ? 1 : USUAL_GAMES;
     s->player.model.scores = s->human;
@@ -109,9 +123,10 @@ static struct opponent *next_opponent(const struct gauntlet *g)
 {
     struct opponent *next = NULL;
     for (struct opponent *o = g->opponents; o < g->opponents + g->settings->opponent_count; o++)
-        if (o->arranged < o->wanted && (!next || o->arranged / 2 < next->arranged / 2))
+        if (o->arranged < o->wanted && !player_is_dropped(o->player) &&
+            (!next || o->arranged / 2 < next->arranged / 2))
             next = o;
-    return next;
+    return player_is_dropped(g->player) ? NULL : next;
 }
 
 /* Every opponent gets the same openings, each twice. The player has White first, but a person is offered it.
@@ -120,8 +135,9 @@ static struct fixture next_fixture(const struct gauntlet *g, struct opponent *o)
 {
     long game = o->arranged++;
     const struct opening *opening = &g->book.openings[game / 2 % g->book.count];
-    return (struct fixture){
-        g->player, o->player, opening, (game + o->human) % 2, game / 2, (int)g->settings->max_plies};
+    return (struct fixture){g->player, o->player,
+                            opening,   (game + o->human) % 2,
+                            game / 2,  .max_plies = (int)g->settings->max_plies};
 }
 
 static bool arrange(void *context, struct bout *bout)
@@ -160,9 +176,8 @@ static void answered(void *context, struct bout *bout, const struct request *req
     const struct gauntlet *g = context;
     const struct entry *entry = &g->entries[bout->number];
     enum color mover = request->board.turn;
-    if (mover == entry->fixture.color)
-        scoresheet_note(bout, request);
-    if (human_color(g, entry) == !mover)
+    scoresheet_note(&entry->fixture, bout, request);
+    if (human_color(g, entry) == !mover && request->reply.status == REPLY_OK)
         human_show_answer(bout->players[mover], request);
 }
 
@@ -177,6 +192,7 @@ static bool finished(void *context, struct bout *bout, struct error *err)
     scoresheet_write(&entry->fixture, bout, &record);
     bool ok = ledger_add(&g->ledger, bout->number, record.data, &points, err);
     entry->opponent->points += points;
+    g->aborted += *bout->result == '*';
     str_free(&record);
 
     for (int i = 0; i < g->settings->opponent_count; i++)
@@ -226,14 +242,18 @@ static bool want_shard(struct gauntlet *g, int index, struct error *err)
     return want(g, index, games_in_shards(s, index, s->shard), err);
 }
 
-/* Enough to keep every engine busy, unless a model plays: its scores vary in their last digits with what else
- * is in the batch, and --jobs must change nothing. */
+/* Enough to keep every engine and service busy, unless a model plays: its scores vary in their last digits
+ * with what else is in the batch, and --jobs must change nothing. */
 static int round_size(const struct gauntlet_settings *s)
 {
-    bool model = s->player.kind == PLAYER_MODEL;
-    for (int i = 0; i < s->opponent_count; i++)
-        model |= s->opponents[i].kind == PLAYER_MODEL;
-    return (int)(model ? s->batch_size : MAX(s->batch_size, s->player.jobs));
+    bool model = false;
+    long busy = s->player.jobs;
+    for (int i = -1; i < s->opponent_count; i++) {
+        const struct player_settings *p = i < 0 ? &s->player : &s->opponents[i];
+        model |= p->kind == PLAYER_MODEL;
+        busy = MAX(busy, p->kind == PLAYER_API ? p->service.requests : 0);
+    }
+    return (int)(model ? s->batch_size : MAX(s->batch_size, busy));
 }
 
 /* Half of the games wait for the opponents while the others wait for the player. */
@@ -307,20 +327,13 @@ static bool read_book(struct gauntlet *g, struct error *err)
     return true;
 }
 
-static bool spares(const char *output, const char *input, struct error *err)
-{
-    struct stat status;
-    bool same = input && stat(input, &status) == 0 && file_would_replace(output, &status);
-    return !same || fail(err, "%s is an input, and would be replaced", output);
-}
-
 /* The opponents come before the player, whose model may take long to load. */
 static bool prepare(struct gauntlet *g, struct error *err)
 {
     struct gauntlet_settings *s = g->settings;
     int named = s->opponent_specs.count;
     const struct filter *filter = g->ledger.filter;
-    bool ok = spares(s->pgn, s->openings, err) && spares(filter->manifest_path, s->openings, err) &&
+    bool ok = file_spares(s->pgn, s->openings, err) && file_spares(filter->manifest_path, s->openings, err) &&
               read_book(g, err);
     for (int i = 0; ok && i < s->opponent_count; i++)
         if (i < named || s->ladder == LADDER_ALL)
@@ -353,6 +366,19 @@ static void emit_facts(const struct gauntlet *g, struct str *facts)
     ledger_report(&g->ledger);
 }
 
+static bool check_services(const struct gauntlet *g, struct error *err)
+{
+    if (g->aborted)
+        note("games with no result: %ld%s", g->aborted,
+             g->ledger.filter->journal_path ? "; the same command plays them again" : "");
+    for (int i = -1; i < g->settings->opponent_count; i++) {
+        const struct player *player = i < 0 ? g->player : g->opponents[i].player;
+        if (player && player_is_dropped(player))
+            return fail(err, "%s got no more games, since its service failed", player->name);
+    }
+    return true;
+}
+
 bool gauntlet_run(struct gauntlet_settings *s, struct filter *filter, struct error *err)
 {
     struct gauntlet g = {s, .opponents = xcalloc(s->opponent_count, sizeof *g.opponents),
@@ -361,7 +387,7 @@ bool gauntlet_run(struct gauntlet_settings *s, struct filter *filter, struct err
     g.progress = progress_begin("games");
     ok = ok && play_wanted(&g, err) &&
          (s->ladder != LADDER_AUTO || climb(&g, s->opponent_specs.count, s->opponent_count - 1, err)) &&
-         ledger_write_pgn(&g.ledger, err);
+         ledger_write_pgn(&g.ledger, err) && check_services(&g, err);
     if (ok)
         emit_facts(&g, &filter->facts);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/filter.h"
+#include "play/rules.h"
 #include "player/spec.h"
 
 #define LADDER_WORDS "auto|all"
@@ -11,9 +12,10 @@ struct gauntlet_settings {
     struct player_settings player;
     const char *player_spec;
     struct string_list opponent_specs;
-    int ladder;
-    long games; /* an opponent; 0 for the usual number */
-    long max_plies, batch_size;
+    int ladder, rules;
+    long games;     /* an opponent; 0 for the usual number */
+    long max_plies; /* 0 for the rules' own */
+    long batch_size;
     const char *openings, *pgn, *shard_spec;
 
     /* From gauntlet_read_specs. */

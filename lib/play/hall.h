@@ -1,6 +1,6 @@
 /* The one game loop. Many games advance in rounds: each round puts every game's question to the side to move,
  * and then collects the answers. So a model's batch depends on the order of the games and never on timing,
- * and engines think while it computes. */
+ * and engines think while it computes. Only a service is not waited for: its games join a later round. */
 #pragma once
 
 #include "play/opening.h"
@@ -14,15 +14,21 @@ struct bout {
     uint64_t key; /* the same in any run that has this game, and no other game's: for the players' draws */
 
     struct game game;
-    const char *result, *termination; /* NULL while it goes on */
+    const char *result, *termination; /* NULL while it goes on; the result is "*" if a service failed */
     double seconds;
-    struct str notes; /* the arranger's; empty at the start */
+    double cost[2];      /* dollars, by colour; NAN if unknown */
+    struct str notes[2]; /* the arranger's; empty at the start */
 
     /* Private. */
     struct request request;
     long clock_ms[2];
-    bool live, asked;
+    int strikes[2];
+    struct str last_reply[2];
+    bool live, asked, replied;
 };
+
+/* Its service has failed for good, or in three games running: it should get no more. */
+bool player_is_dropped(const struct player *player);
 
 struct hall {
     int boards;     /* games at once */
@@ -32,9 +38,10 @@ struct hall {
     void *context;
     bool (*arrange)(void *context, struct bout *bout); /* false if there is no other game */
     void (*answered)(void *context, struct bout *bout,
-                     const struct request *request); /* before the answer counts */
+                     const struct request *request); /* before the answer, or the outage, counts */
     bool (*finished)(void *context, struct bout *bout, struct error *err);
 };
 
-/* Plays until no game is left. If a player fails, so does this: that is nobody's loss. */
+/* Plays until no game is left. If an engine or a device fails, so does this; if a service does, that game
+ * ends. Either is nobody's loss. */
 bool hall_run(const struct hall *hall, struct error *err);

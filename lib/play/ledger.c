@@ -23,6 +23,8 @@ static bool remember(struct ledger *l, struct json entry, struct error *err)
         return fail(err, "not a game");
     if (version > GAME_VERSION)
         return fail(err, "a game of version %ld needs a newer chesspipe", version);
+    if (scoresheet_is_aborted(entry)) /* it is played again */
+        return true;
     int length;
     const char *source = json_source(entry, &length);
     char *game = xformat("%s%c%.*s", id.hex, '\0', length, source),
@@ -38,9 +40,8 @@ bool ledger_open(struct ledger *l, const char *settings, struct error *err)
     if ((l->pgn_path && !manifest_check_path(l->pgn_path, err)) ||
         (path && !(l->journal = journal_open(path, settings, err))))
         return false;
-    struct stat status;
-    if (path && stat(path, &status) == 0 && file_would_replace(l->pgn_path, &status))
-        return fail(err, "%s is an input, and would be replaced", l->pgn_path);
+    if (!file_spares(l->pgn_path, path, err))
+        return false;
     struct json entry;
     for (long line = 2; l->journal && (entry = journal_next(l->journal, err)).doc; line++)
         if (!remember(l, entry, err))

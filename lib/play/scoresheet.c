@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/date.h"
 #include "base/emit.h"
 #include "base/memory.h"
 #include "chess/notation.h"
@@ -36,35 +37,74 @@ static struct fingerprint fixture_id(const struct fixture *f)
     return derive(pair_id(f), color_name(f->color));
 }
 
+/* In an arena, one player may be entered under two names. */
 struct fingerprint fixture_game_id(const struct fixture *f)
 {
-    return derive(fixture_id(f), f->player->id.hex);
+    struct fingerprint id = derive(fixture_id(f), f->player->id.hex);
+    return f->in_arena ? derive(derive(id, f->player->name), f->opponent->name) : id;
 }
 
-void scoresheet_note(struct bout *bout, const struct request *request)
+void scoresheet_note(const struct fixture *f, struct bout *bout, const struct request *request)
 {
-    emit_open(&bout->notes, NULL, '{');
-    emit_long(&bout->notes, "ply", bout->game.length);
-    emit_long(&bout->notes, "attempt", request->refusals + 1);
-    attempt_emit(request, &bout->notes);
-    emit_close(&bout->notes, '}');
+    enum color mover = request->board.turn;
+    if (request->reply.status != REPLY_OK || (mover != f->color && !f->opponent->selection))
+        return;
+    struct str *notes = &bout->notes[mover];
+    emit_open(notes, NULL, '{');
+    emit_long(notes, "ply", bout->game.length);
+    emit_long(notes, "attempt", request->refusals + 1);
+    attempt_emit(request, notes);
+    emit_close(notes, '}');
+}
+
+struct side_field side_field(enum color color, const char *field)
+{
+    struct side_field name;
+    snprintf(name.text, sizeof name.text, "%s_%s", color_name(color), field);
+    return name;
+}
+
+static void emit_if_known(struct str *out, const char *key, const char *value)
+{
+    if (value && *value)
+        emit_string(out, key, value);
 }
 
 /* The player under test is never an anchor, whatever it is set to: its rating is the question. */
+static void emit_side(const struct fixture *f, const struct bout *bout, enum color color, struct str *out)
+{
+    const struct player *player = bout->players[color];
+    bool rated = player->anchor.rated && (color != f->color || f->in_arena);
+    emit_string(out, color_name(color), player->name);
+    emit_double(out, side_field(color, "rating").text, rated ? player->anchor.rating : NAN);
+    emit_if_known(out, side_field(color, "scale").text, rated ? player->anchor.scale : NULL);
+    emit_if_known(out, side_field(color, "kind").text, player->kind);
+    emit_if_known(out, side_field(color, "vendor").text, player->vendor);
+    emit_if_known(out, side_field(color, "release").text, player->release);
+    if (!isnan(bout->cost[color]))
+        emit_double(out, side_field(color, "cost").text, bout->cost[color]);
+}
+
 static void emit_sides(const struct fixture *f, const struct bout *bout, struct str *out)
 {
-    struct anchor anchor = f->opponent->anchor;
-    double rating = anchor.rated ? anchor.rating : NAN;
     answerer_emit(f->player, out);
     emit_string(out, "context", f->player->context);
     emit_string(out, "opponent", f->opponent->name);
     emit_string(out, "opponent_id", f->opponent->id.hex);
+    emit_if_known(out, "opponent_selection", f->opponent->selection);
+    emit_if_known(out, "opponent_prompt_id", f->opponent->prompt_id);
+    emit_if_known(out, "opponent_context", f->opponent->context);
     emit_string(out, "color", color_name(f->color));
-    emit_string(out, "white", bout->players[WHITE]->name);
-    emit_string(out, "black", bout->players[BLACK]->name);
-    emit_double(out, "white_rating", f->color == BLACK ? rating : NAN);
-    emit_double(out, "black_rating", f->color == WHITE ? rating : NAN);
-    emit_bool(out, "extrapolated", anchor.extrapolated);
+    emit_side(f, bout, WHITE, out);
+    emit_side(f, bout, BLACK, out);
+    emit_bool(out, "extrapolated", f->opponent->anchor.extrapolated);
+}
+
+static void emit_notes(struct str *out, const char *key, const struct str *notes)
+{
+    emit_open(out, key, '[');
+    str_append(out, notes->data, notes->length);
+    emit_close(out, ']');
 }
 
 void scoresheet_write(const struct fixture *f, const struct bout *bout, struct str *out)
@@ -84,17 +124,26 @@ void scoresheet_write(const struct fixture *f, const struct bout *bout, struct s
     for (int i = 0; i < bout->game.length; i++)
         emit_string(out, NULL, uci_of(bout->game.plies[i].move).text);
     emit_close(out, ']');
-    emit_open(out, "attempts", '[');
-    str_append(out, bout->notes.data, bout->notes.length);
-    emit_close(out, ']');
+    emit_notes(out, "attempts", &bout->notes[f->color]);
+    if (f->opponent->selection)
+        emit_notes(out, "opponent_attempts", &bout->notes[!f->color]);
+    if (*bout->result == '*')
+        emit_string(out, "failure", bout->request.reply.error.message);
+    if (f->in_arena)
+        emit_string(out, "created_at", timestamp_now().text);
     emit_double(out, "seconds", round(1000 * bout->seconds) / 1000);
     emit_close(out, '}');
+}
+
+bool scoresheet_is_aborted(struct json record)
+{
+    return json_equals(json_get(record, "result"), "*") && json_get(record, "failure").doc;
 }
 
 double scoresheet_points(struct json record)
 {
     struct json result = json_get(record, "result");
-    if (json_equals(result, "1/2-1/2"))
+    if (json_equals(result, "1/2-1/2") || scoresheet_is_aborted(record))
         return 0.5;
     return json_equals(result, "1-0") == json_equals(json_get(record, "color"), "white");
 }
@@ -139,6 +188,7 @@ static void write_tags(struct json record, long round, const struct game *game, 
     write_tag(pgn, "Termination",
               json_equals(termination, "illegal_move") ? "rules infraction"
               : json_equals(termination, "max_plies")  ? "adjudication"
+              : scoresheet_is_aborted(record)          ? "unterminated"
                                                        : "normal");
     copy_tag(pgn, "Ending", record, "termination");
     copy_tag(pgn, "GameId", record, "game_id");
@@ -163,20 +213,24 @@ bool scoresheet_replay(struct json record, struct game *game, struct error *err)
     return game_play_moves(game, json_get(record, "moves"), err);
 }
 
+void scoresheet_write_pgn(struct json record, const struct game *game, long round, struct str *pgn)
+{
+    write_tags(record, round, game, pgn);
+    str_putc(pgn, '\n');
+    size_t movetext = pgn->length;
+    game_write_san(game, 0, pgn);
+    str_puts(pgn, game->length ? " " : "");
+    json_string(json_get(record, "result"), pgn);
+    break_lines(pgn->data + movetext);
+    str_puts(pgn, "\n\n");
+}
+
 bool scoresheet_to_pgn(struct json record, long round, struct str *pgn, struct error *err)
 {
     struct game game = {0};
     bool ok = scoresheet_replay(record, &game, err);
-    if (ok) {
-        write_tags(record, round, &game, pgn);
-        str_putc(pgn, '\n');
-        size_t movetext = pgn->length;
-        game_write_san(&game, 0, pgn);
-        str_puts(pgn, game.length ? " " : "");
-        json_string(json_get(record, "result"), pgn);
-        break_lines(pgn->data + movetext);
-        str_puts(pgn, "\n\n");
-    }
+    if (ok)
+        scoresheet_write_pgn(record, &game, round, pgn);
     game_free(&game);
     return ok;
 }

@@ -71,7 +71,8 @@ static struct player *open_level(const struct selfplay_settings *s, int level, s
 
 static struct fixture fixture_of(const struct selfplay *self, long game)
 {
-    return (struct fixture){self->strong, self->weak, self->book.openings, game % 2, game / 2, INT_MAX};
+    return (struct fixture){self->strong, self->weak, self->book.openings,
+                            game % 2,     game / 2,   .max_plies = INT_MAX};
 }
 
 static bool arrange(void *context, struct bout *bout)

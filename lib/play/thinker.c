@@ -57,7 +57,7 @@ static bool ask(struct player *player, struct request *request, struct move *mov
         player_collect(player);
         if (reply->status != REPLY_OK)
             return fail(err, "%s", reply->error.message);
-        enum move_error error = extract_move(&request->board, reply->text.data, reply->text.length, move);
+        enum move_error error = request_move(request, move);
         if (!error)
             return true;
         request->last_refusal = (struct refusal){error, *move};

@@ -123,7 +123,7 @@ void human_show_answer(const struct player *other, const struct request *request
     const struct str *text = &request->reply.text;
     struct str line = {0};
     struct move move;
-    if (extract_move(&request->board, text->data, text->length, &move) == MOVE_OK)
+    if (request_move(request, &move) == MOVE_OK)
         str_printf(&line, "%s plays %s", other->name, san_of(&request->board, move).text);
     else
         str_printf(&line, "%s answers '%s', which is no legal move", other->name, text->data);

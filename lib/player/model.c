@@ -8,6 +8,8 @@
 #include "chess/notation.h"
 #include "model/inference.h"
 #include "model/peft.h"
+#include "player/briefing.h"
+#include "player/manner.h"
 #include "player/native.h"
 #include "player/preface.h"
 #include "player/queue.h"
@@ -23,7 +25,7 @@ struct model_player {
     struct adapter_card card;
     struct adapter *adapter;
     char *template;
-    struct fingerprint prompt_id;
+    struct manner manner;
     struct str preface;
     struct inference inference;
 
@@ -43,12 +45,6 @@ static int list_moves(const struct model_player *self, struct request *request)
     return legal.count;
 }
 
-/* A ready prompt shows the board as it is. */
-static bool sees_flipped(const struct model_player *self, const struct request *request)
-{
-    return !request->prompt && template_flips(self->template, &request->board);
-}
-
 /* Returns the most tokens that an answer may take, or 0. */
 static long pose_answers(const struct model_player *self, const struct prompter *prompter,
                          struct request *request, struct question *q)
@@ -57,7 +53,8 @@ static long pose_answers(const struct model_player *self, const struct prompter 
     q->answers.count = q->ends.count = 0;
     for (int i = 0, count = list_moves(self, request); i < count; i++) {
         int first = q->answers.count;
-        if (!answer_encode(prompter, request->reply.scores[i].move, sees_flipped(self, request), &q->answers,
+        if (!answer_encode(prompter, request->reply.scores[i].move,
+                           manner_flips(&self->manner, self->template, request), &q->answers,
                            &request->reply.error))
             return 0;
         token_ids_add(&q->ends, q->answers.count);
@@ -85,10 +82,13 @@ static bool pose_prompt(struct model_player *self, const struct prompter *prompt
     if (request->prompt)
         return ready_prompt_encode(prompter, request->prompt, &reply->prompt, &q->prompt, &reply->error);
     str_clear(&self->preface);
+    if (self->manner.context == CONTEXT_ARENA) {
+        briefing_write(request, &self->preface);
+        return ready_prompt_encode(prompter, self->preface.data, &reply->prompt, &q->prompt, &reply->error);
+    }
     if (!self->model->config.native)
         preface_write(request, plies, self->settings->selection == SELECTION_RETRY_WITH_LIST, &self->preface);
-    const struct scene scene = {request->board,
-                                request->game ? recent_of_game(request->game) : request->recent};
+    const struct scene scene = scene_of(request);
     return prefaced_prompt_encode(prompter, self->preface.data, &scene, &reply->prompt, &q->prompt,
                                   &reply->error);
 }
@@ -108,9 +108,7 @@ static bool pose(struct model_player *self, struct request *request, struct ques
     if (model->config.board)
         return board_pose(request, list_moves(self, request), q), true;
     long longest = pose_answers(self, &prompter, request, q);
-    int plies =
-        s->context == CONTEXT_FEN_PGN && request->game ? request->game->length - request->opening_plies : 0;
-    for (; longest; plies /= 2) {
+    for (int plies = manner_plies(&self->manner, request); longest; plies /= 2) {
         if (!pose_prompt(self, &prompter, request, plies, q))
             return false;
         if (model->config.native)
@@ -140,7 +138,7 @@ static void reply_with_written(const struct model_player *self, const struct que
     for (int i = 0; i < q->written.count; i++)
         if (!model_source_is_end(&model->source, q->written.ids[i]))
             tokenizer_decode(model->tokenizer, q->written.ids[i], &reply->text);
-    if (sees_flipped(self, request))
+    if (manner_flips(&self->manner, self->template, request))
         flip_ranks(reply->text.data, reply->text.length);
     reply->output_tokens = q->written.count;
 }
@@ -240,9 +238,9 @@ static bool load(struct model_player *self, struct error *err)
               model_source_template(&self->model->source, s->prompt, self->card.template, err)) ||
         (s->chat && !model_frame_template(self->model, &self->template, err)))
         return false;
-    if (s->context == CONTEXT_FEN_PGN && template_has(self->template, AS_WHITE))
-        return fail(err, "the context fen-pgn cannot be shown under {as_white}; put {history} in the prompt");
-    if (!model_load(self->model, self->be, WEIGHTS_MAPPED, err))
+    bool own = s->prompt || self->card.template || self->model->source.template || self->model->config.native;
+    if (!manner_settle(&self->manner, s, self->template, own, &self->batch.player, err) ||
+        !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
         return false;
 
     enum dtype precision = backend_precision(self->be, s->precision);
@@ -256,40 +254,21 @@ static bool load(struct model_player *self, struct error *err)
     return true;
 }
 
-/* Reports show the name, so it says that the player samples. */
-static char *name_of(const struct model_player *self)
-{
-    const struct model_settings *s = self->settings;
-    struct str name = {0};
-    str_puts(&name, s->adapter ? s->adapter : self->model->source.name);
-    if (s->temperature)
-        str_printf(&name, ",temperature=%g", s->temperature);
-    if (s->top_k)
-        str_printf(&name, ",top-k=%ld", s->top_k);
-    return name.data;
-}
-
 /* A precision counts only if it was asked for, so that a player left to choose is the same on any machine. */
 static void identify(struct model_player *self)
 {
-    static const char *const selections[] = {"greedy", "legal-rerank", "retry", "retry-with-legal-list"};
     const struct model_settings *s = self->settings;
     struct player *player = &self->batch.player;
-    self->prompt_id = fingerprint_of(self->template);
-    player->name = name_of(self);
-    player->reads_prompts = !s->prompt && !self->card.template && !self->model->source.template;
-    player->assisted = template_has(self->template, PUT_LEGAL);
-    player->prompt_id = self->prompt_id.hex;
-    player->selection = selections[MAX(s->selection, 0)];
-    player->context = s->context == CONTEXT_FEN_PGN ? "fen-pgn" : "fen";
-    player->attempts = s->selection >= SELECTION_RETRY ? (int)s->max_attempts : 1;
+    struct str name = {0};
+    str_puts(&name, s->adapter ? s->adapter : self->model->source.name);
+    manner_name(s, &name);
+    player->name = name.data;
     struct str description = {0};
     str_printf(&description, "model %s %s adapter %s %.9g prompt %s %s %ld precision %d", self->model->id.hex,
                self->model->tokenizer ? tokenizer_hash(self->model->tokenizer) : "", self->card.sha256.hex,
-               self->adapter ? self->adapter->scale : 0, player->prompt_id, player->selection,
-               self->reranks ? 0 : s->max_new_tokens, s->precision);
-    if (player->attempts > 1 || s->context == CONTEXT_FEN_PGN)
-        str_printf(&description, " context %s attempts %d", player->context, player->attempts);
+               self->adapter ? self->adapter->scale : 0, fingerprint_of(self->template).hex,
+               player->selection, self->reranks ? 0 : s->max_new_tokens, s->precision);
+    manner_describe(&self->manner, player, &description);
     if (s->temperature)
         str_printf(&description, " temperature %.17g top-k %ld seed %ld", s->temperature, s->top_k, s->seed);
     player->id = fingerprint_of(description.data);

@@ -16,6 +16,7 @@ bool native_settings_check(const struct model *model, const struct model_setting
 {
     const char *refused = s->chat                                     ? "--chat"
                           : s->context == CONTEXT_FEN_PGN             ? "the context fen-pgn"
+                          : s->context == CONTEXT_ARENA               ? "the context arena"
                           : s->selection == SELECTION_RETRY_WITH_LIST ? "a list of moves"
                           : s->prompt                                 ? "--prompt"
                                                                       : NULL;

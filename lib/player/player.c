@@ -1,5 +1,8 @@
 #include "player/player.h"
 
+#include <ctype.h>
+#include <stdio.h>
+
 #include "base/emit.h"
 #include "base/memory.h"
 
@@ -7,6 +10,20 @@ void request_free(struct request *request)
 {
     str_free(&request->reply.text);
     str_free(&request->reply.prompt);
+}
+
+enum move_error request_move(const struct request *request, struct move *move)
+{
+    const struct str *text = &request->reply.text;
+    return (request->lenient ? extract_leniently : extract_move)(&request->board, text->data, text->length,
+                                                                 move);
+}
+
+void anchor_set_scale(struct anchor *anchor, const char *name)
+{
+    snprintf(anchor->scale, sizeof anchor->scale, "%s", name);
+    for (char *c = anchor->scale; *c; c++)
+        *c = *c == ' ' || *c == '_' ? '-' : (char)tolower((unsigned char)*c);
 }
 
 void player_submit(struct player *player, struct request *request)
@@ -20,6 +37,9 @@ void player_submit(struct player *player, struct request *request)
     reply->prompt_tokens = reply->output_tokens = -1;
     reply->evaluated = false;
     reply->score_count = 0;
+    reply->bill = (struct bill){0};
+    reply->outage = (struct outage){0};
+    request->lenient = player->lenient;
     player->ops->submit(player, request);
 }
 

@@ -30,6 +30,17 @@ struct reply {
     bool evaluated;                    /* by an engine, which gave its best line this score: */
     int eval_cp;                       /* the mover's */
 
+    /* From a service, even if it failed; else zeros. */
+    struct bill {
+        bool remote;
+        double cost, charged; /* dollars: NAN if unknown; and what a budget counted */
+        long reasoning_tokens;
+    } bill;
+    struct outage {
+        const char *termination; /* of a game that this failure ends, with no result */
+        bool lasting, for_money;
+    } outage;
+
     /* From a model that was asked for scores: its prompt, and every legal move. Else score_count is 0. */
     struct str prompt;
     struct move_score scores[MAX_MOVES];
@@ -56,8 +67,9 @@ struct request {
     int opening_plies;
     int refusals;
     struct refusal last_refusal;
-    long clock_ms;     /* left, of the player's own clock if it has one */
-    uint64_t game_key; /* tells it from other games that began alike */
+    const char *previous_reply; /* with the player's last move of this game; or NULL */
+    long clock_ms;              /* left, of the player's own clock if it has one */
+    uint64_t game_key;          /* tells it from other games that began alike */
 
     /* Zeros leave each of these to the player. Only models heed them. A draw depends on the seed, the
      * position, the ready prompt, the game and the refusals, and on nothing else: for another sample, change
@@ -67,8 +79,14 @@ struct request {
     struct sampling sampling; /* in place of the player's own, if the temperature is above 0 */
 
     struct reply reply;
-    struct request *next; /* private */
+
+    /* Private. */
+    struct request *next;
+    bool lenient;
 };
+
+/* The move in the reply, found as its player's are. */
+enum move_error request_move(const struct request *request, struct move *move);
 
 void request_free(struct request *request); /* what it holds, not the struct */
 
@@ -82,18 +100,27 @@ struct player {
     bool reads_prompts; /* false for engines, simple players, and a model with a saved or a given template
                          */
 
-    bool assisted; /* its prompt lists the legal moves */
+    bool assisted;                       /* its prompt lists the legal moves */
+    bool lenient;                        /* its move is looked for in all of its reply */
+    const char *kind, *vendor, *release; /* "stockfish", "api"...; the other two may be NULL */
 
     /* For games. */
     const char *context; /* a model's; else NULL */
     int attempts;        /* illegal answers that forfeit a game; 0 if any is a failure, as an engine's is */
+    int strikes;         /* if not 0, so many in a whole game forfeit it instead */
     bool threaded;       /* it thinks from submit on, not only within collect */
-    long clock_ms, increment_ms; /* 0 for no clock */
+    bool (*has_reply)(struct player *player); /* a service's, which other games do not wait for; else NULL */
+    int outages;                              /* its games in a row that its service cut short */
+    long clock_ms, increment_ms;              /* 0 for no clock */
     struct anchor {
         bool rated, extrapolated;
         double rating;
+        char scale[64]; /* "lichess-classical", "stockfish-15.1"; empty if none was declared */
     } anchor;
 };
+
+/* Names the scale in one spelling: lower case, with hyphens for spaces. */
+void anchor_set_scale(struct anchor *anchor, const char *name);
 
 struct player_ops {
     void (*submit)(struct player *player, struct request *request);

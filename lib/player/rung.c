@@ -44,7 +44,8 @@ static void rate(struct player *player, int percent)
     struct rung rungs[MOST_RUNGS];
     for (int i = 0, count = read_ladder(rungs); i < count; i++)
         if (rungs[i].percent == percent && !strcmp(rungs[i].engine, engine_player_name(player)))
-            player->anchor = (struct anchor){true, true, rungs[i].rating};
+            player->anchor.rated = player->anchor.extrapolated = true,
+            player->anchor.rating = rungs[i].rating;
     if (!player->anchor.rated)
         note("%s has no rating with %s; `make ladder` calibrates the rungs", player->name,
              engine_player_name(player));

@@ -1,14 +1,16 @@
 #include "player/spec.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 
+#include "base/date.h"
 #include "base/memory.h"
 #include "player/human.h"
 #include "player/rung.h"
 #include "player/simple.h"
 
-#define KIND_WORDS "random|material|stockfish|model|uci|rung|human"
+#define KIND_WORDS "random|material|stockfish|model|uci|rung|human|api"
 
 static char *trim(char *text)
 {
@@ -23,12 +25,10 @@ static bool read_kind(const char *word, enum player_kind *kind, struct error *er
 {
     int index = choice_index(KIND_WORDS, word);
     *kind = MAX(index, 0);
-    if (!strcasecmp(word, "api"))
-        return fail(err, "%s: players are not supported", word);
     return index >= 0 ||
            fail(
                err,
-               "a player is random, material, stockfish, rung:PERCENT, uci:PATH, model:NAME or human, not '%s'",
+               "a player is random, material, stockfish, rung:PERCENT, uci:PATH, model:NAME, api:MODEL or human, not '%s'",
                word);
 }
 
@@ -51,23 +51,42 @@ static bool set_for_engine(struct engine_settings *e, const char *key, const cha
     return option_set(keys, key, value, err);
 }
 
+// clang-format off
+#define COMMON_ITEMS(s) \
+    OPT_STRING("name", &(s)->name, "", ""), \
+    OPT_DOUBLE("rating", &(s)->anchor.rating, -10000, 10000, ""), \
+    OPT_STRING("scale", &(s)->scale, "", ""), \
+    OPT_STRING("vendor", &(s)->vendor, "", ""), \
+    OPT_STRING("release", &(s)->release, "", "")
+#define MANNER_ITEMS(m) \
+    OPT_CHOICE("selection", &(m)->selection, SELECTION_WORDS, ""), \
+    OPT_CHOICE("context", &(m)->context, CONTEXT_WORDS, ""), \
+    OPT_PROMPT(&(m)->prompt), OPT_EXTRACTION(m), OPT_SAMPLING(m)
+// clang-format on
+
 static bool set(struct player_settings *s, const char *key, const char *value, struct error *err)
 {
-    const struct option keys[] = {OPT_STRING("adapter", &s->model.adapter, "", ""),
-                                  OPT_CHOICE("selection", &s->model.selection, SELECTION_WORDS, ""),
-                                  OPT_CHOICE("context", &s->model.context, CONTEXT_WORDS, ""),
-                                  OPT_STRING("revision", &s->model.revision, "", ""),
-                                  OPT_CHAT(&s->model.chat),
-                                  OPT_SAMPLING(&s->model),
-                                  OPT_SEED(&s->model.seed),
-                                  OPT_STRING("name", &s->name, "", ""),
-                                  OPT_DOUBLE("rating", &s->anchor.rating, -10000, 10000, ""),
-                                  OPT_END};
-    const struct option *common = keys + LENGTH(keys) - 3;
+    const struct option common[] = {COMMON_ITEMS(s), OPT_END};
+    const struct option api[] = {COMMON_ITEMS(s), MANNER_ITEMS(&s->model), SERVICE_ITEMS(&s->service),
+                                 OPT_END};
+    const struct option model[] = {COMMON_ITEMS(s),
+                                   MANNER_ITEMS(&s->model),
+                                   OPT_STRING("adapter", &s->model.adapter, "", ""),
+                                   OPT_STRING("revision", &s->model.revision, "", ""),
+                                   OPT_CHAT(&s->model.chat),
+                                   OPT_SEED(&s->model.seed),
+                                   OPT_END};
     s->anchor.rated |= !strcmp(key, "rating");
-    if ((s->kind == PLAYER_STOCKFISH || s->kind == PLAYER_UCI) && choice_index("name|rating", key) < 0)
+    s->model.arena_by_default &= strcmp(key, "context") != 0;
+    if ((s->kind == PLAYER_STOCKFISH || s->kind == PLAYER_UCI) &&
+        choice_index("name|rating|scale|vendor|release", key) < 0)
         return set_for_engine(&s->engine, key, value, err);
-    return option_set(s->kind == PLAYER_MODEL ? keys : common, key, value, err);
+    if (s->kind == PLAYER_API && strcasestr(key, "key"))
+        return fail(err, "a key comes from the environment only, in a variable named after its host");
+    return option_set(s->kind == PLAYER_MODEL ? model
+                      : s->kind == PLAYER_API ? api
+                                              : common,
+                      key, value, err);
 }
 
 /* What may stand first with no key. */
@@ -75,6 +94,8 @@ static bool set_subject(struct player_settings *s, const char *word, struct erro
 {
     if (s->kind == PLAYER_MODEL)
         s->model.model = word;
+    else if (s->kind == PLAYER_API)
+        s->service.model = word;
     else if (s->kind == PLAYER_UCI)
         s->engine.path = word;
     else if (s->kind == PLAYER_RUNG)
@@ -99,9 +120,19 @@ static bool read_items(char *rest, struct player_settings *settings, struct erro
 
 static bool is_complete(const struct player_settings *s, struct error *err)
 {
+    if (s->release && isnan(date_in_years(s->release)))
+        return fail(err, "release is a date such as 2026-08 or 2026-08-31, not '%s'", s->release);
+    if (s->scale && strlen(s->scale) >= sizeof s->anchor.scale)
+        return fail(err, "the scale's name is over %zu bytes", sizeof s->anchor.scale - 1);
+    if (s->scale && !s->anchor.rated && !s->engine.elo)
+        return fail(err, "a scale needs a rating");
+    if (s->kind == PLAYER_API && !s->service.model)
+        return fail(err, "needs a model's name");
+    if (s->kind == PLAYER_API && s->model.selection == SELECTION_LEGAL_RERANK)
+        return fail(err, "a model behind an API cannot rank the legal moves");
     if (s->kind == PLAYER_MODEL && !s->model.model && !s->model.adapter)
         return fail(err, "needs a model's name or adapter=DIR");
-    if (s->kind != PLAYER_MODEL && (s->model.chat || s->model.temperature || s->model.top_k))
+    if (!is_model(s->kind) && (s->model.chat || s->model.temperature || s->model.top_k))
         return fail(err, "--chat, --temperature and --top-k are for models");
     if (s->model.top_k && !s->model.temperature)
         return fail(err, "top-k needs a temperature above 0");
@@ -112,13 +143,31 @@ static bool is_complete(const struct player_settings *s, struct error *err)
     return s->engine.clock || !s->engine.increment || fail(err, "an increment needs a clock");
 }
 
+/* An API's items may hold a secret that was put there by mistake. */
+static int shown_length(const char *spec)
+{
+    return (int)(strcasestr(spec, "url=") || strcasestr(spec, "key") ? strcspn(spec, ",") : strlen(spec));
+}
+
+struct player_settings player_settings_shared(const struct player_settings *p)
+{
+    struct player_settings shared = {p->seed, p->jobs, p->stockfish, .model = {MODEL_DEFAULTS}};
+    struct model_settings *m = &shared.model;
+    m->device = p->model.device, m->precision = p->model.precision;
+    m->max_attempts = p->model.max_attempts, m->max_new_tokens = p->model.max_new_tokens;
+    m->extraction = p->model.extraction, m->strikes = p->model.strikes;
+    m->arena_by_default = p->model.arena_by_default;
+    return shared;
+}
+
 bool player_spec_read(const char *spec, struct player_settings *settings, struct error *err)
 {
     char *rest = settings->words = xstrdup(spec);
     settings->rung = -1;
+    settings->service = (struct service_settings){SERVICE_DEFAULTS};
     return (read_kind(trim(strsep(&rest, ":,")), &settings->kind, err) && read_items(rest, settings, err) &&
             is_complete(settings, err)) ||
-           fail_in(err, "player '%s'", spec);
+           fail_in(err, "player '%.*s'", shown_length(spec), spec);
 }
 
 bool player_choose(const char *spec, struct player_settings *settings, struct error *err)
@@ -129,13 +178,15 @@ bool player_choose(const char *spec, struct player_settings *settings, struct er
         return fail(err, "who is to move? Give --model, --adapter or --player");
     return player_spec_read(spec ? spec : "model", settings, err) &&
            (settings->kind == PLAYER_MODEL || !(names_model || model->scores) ||
-            fail(err, "--model, --adapter and --scores are for models, and the player is '%s'", spec));
+            fail(err, "--model, --adapter and --scores are for models%s, and the player is '%.*s'",
+                 settings->kind == PLAYER_API ? " that run here" : "", shown_length(spec), spec));
 }
 
 void player_settings_free(struct player_settings *settings)
 {
     free(settings->engine.options.items);
     free(settings->words);
+    free(settings->prefix);
 }
 
 static struct player *open_kind(struct player_settings *s, struct error *err)
@@ -152,6 +203,10 @@ static struct player *open_kind(struct player_settings *s, struct error *err)
         return rung_player_open(&s->stockfish, s->rung, s->seed, s->jobs, err);
     case PLAYER_HUMAN:
         return human_player_open();
+    case PLAYER_API:
+        if (!s->vendor && strchr(s->service.model, '/') > s->service.model)
+            s->vendor = s->prefix = xformat("%.*s", (int)strcspn(s->service.model, "/"), s->service.model);
+        return api_player_open(&s->service, &s->model, err);
     default:
         s->model.jobs = s->jobs;
         s->model.seed = s->model.seed < 0 ? s->seed : s->model.seed;
@@ -161,6 +216,8 @@ static struct player *open_kind(struct player_settings *s, struct error *err)
 
 struct player *player_open(struct player_settings *settings, struct error *err)
 {
+    static const char *const kinds[] = {"random", "material", "stockfish", "model",
+                                        "uci",    "rung",     "human",     "api"};
     struct player *player = open_kind(settings, err);
     if (!player)
         return NULL;
@@ -171,5 +228,9 @@ struct player *player_open(struct player_settings *settings, struct error *err)
     player->name = name;
     if (settings->anchor.rated)
         player->anchor = settings->anchor;
+    if (settings->scale)
+        anchor_set_scale(&player->anchor, settings->scale);
+    player->kind = kinds[settings->kind];
+    player->vendor = settings->vendor, player->release = settings->release;
     return player;
 }

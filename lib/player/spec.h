@@ -4,10 +4,12 @@
  *   stockfish[:ITEMS]   uci:PATH[,ITEMS]
  *       elo=N|min, nodes=N, depth=N, movetime=MS, clock=SECONDS, increment=SECONDS, option.NAME=VALUE
  *   model:NAME[,adapter=DIR,selection=S,context=C,revision=R,chat=true,temperature=X,top-k=N,seed=N]
+ *   api:MODEL[,url=URL,endpoint=E,reasoning=R,max-tokens=N,...]
  *
- * Each also takes name=TEXT and rating=N. */
+ * Each also takes name=TEXT, rating=N, scale=TEXT, vendor=TEXT and release=YYYY-MM. */
 #pragma once
 
+#include "player/api.h"
 #include "player/engine.h"
 #include "player/model.h"
 
@@ -18,7 +20,8 @@ enum player_kind {
     PLAYER_MODEL,
     PLAYER_UCI,
     PLAYER_RUNG,
-    PLAYER_HUMAN
+    PLAYER_HUMAN,
+    PLAYER_API
 };
 
 struct player_settings {
@@ -29,12 +32,22 @@ struct player_settings {
 
     /* From the spec, which may also replace parts of `model`. */
     enum player_kind kind;
-    const char *name;
+    const char *name, *scale, *release;
+    const char *vendor;
     struct engine_settings engine;
+    struct service_settings service;
     long rung;
     struct anchor anchor; /* as declared */
-    char *words;          /* what its strings point into */
+    char *words, *prefix; /* what its strings point into */
 };
+
+static inline bool is_model(enum player_kind kind) /* here, or behind an API */
+{
+    return kind == PLAYER_MODEL || kind == PLAYER_API;
+}
+
+/* Settings for another player of the same games: only what all share is kept. */
+struct player_settings player_settings_shared(const struct player_settings *settings);
 
 void player_settings_free(struct player_settings *settings); /* after closing the player */
 

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "player/attempt.h"
 #include "puzzle/answer.h"
 #include "puzzle/dialogue.h"
 
@@ -110,6 +111,7 @@ static void keep(const struct solver *solver, struct desk *desk, const struct re
         emit_long(out, "prompt_tokens", reply->prompt_tokens);
     if (reply->output_tokens >= 0)
         emit_long(out, "output_tokens", reply->output_tokens);
+    bill_emit(reply, out);
     emit_close(out, '}');
 }
 
@@ -130,6 +132,8 @@ static bool hear(struct solver *solver, struct desk *desk, const struct request 
     if (modulo)
         answer_first_line(reply->text.data, reply->text.length, &solver->line);
     struct move move = answer_find(&request->board, text->data, text->length);
+    if (solver->player->lenient && request_move(request, &move) != MOVE_OK)
+        move = (struct move){0};
     struct verdict verdict = {0};
     if (!is_null_move(move) &&
         judge_move(solver->judge, &desk->hearing, move, &verdict, &desk->record->bad) == SEARCH_BAD_ENGINE)

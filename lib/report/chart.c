@@ -1,18 +1,26 @@
 #include "report/chart.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "report/page.h"
 
-enum { COLOURS = 6, CURVES_HEIGHT = 260, BAND_HEIGHT = 190, ROW_HEIGHT = 40, MOST_STEPS = 6 };
+enum {
+    COLOURS = 6,
+    CURVES_HEIGHT = 260,
+    BAND_HEIGHT = 190,
+    SCATTER_HEIGHT = 340,
+    ROW_HEIGHT = 40,
+    MOST_STEPS = 6
+};
 enum { BAR_AT = 62 }; /* percent of the way down its row */
 
 /* Positions are written as percentages of the plot, which is what lets it stretch. */
 struct axis {
     double first, step; /* the first tick, and the distance to the next */
     int steps;
-    bool percent;
+    enum chart_scale scale;
 };
 
 /* Ticks at round numbers, at least `finest` apart. With no data, low and high are NAN. */
@@ -42,6 +50,18 @@ static void draw_dot(struct str *out, double x, double y)
     str_printf(out, "<circle class=\"dot\" cx=\"%.2f%%\" cy=\"%.2f%%\" r=\"4\"/>", x, y);
 }
 
+static void write_tick(struct str *out, enum chart_scale scale, double value)
+{
+    if (scale == SCALE_MONTHS)
+        str_printf(out, "%ld-%02ld", lround(value) / 12, lround(value) % 12 + 1);
+    else if (scale == SCALE_DOLLARS)
+        str_printf(out, "$%.*f", (int)fmax(0, -value), pow(10, value));
+    else if (scale == SCALE_PERCENT)
+        str_printf(out, "%g%%", 100 * value);
+    else
+        str_printf(out, "%.7g", value);
+}
+
 static void draw_axis(struct str *out, struct axis axis, bool horizontal)
 {
     for (int i = 0; i <= axis.steps; i++) {
@@ -53,7 +73,8 @@ static void draw_axis(struct str *out, struct axis axis, bool horizontal)
             draw_line(out, "grid", 0, 100 - at, 100, 100 - at);
             str_printf(out, "<text class=\"tick y\" x=\"-8\" y=\"%.2f%%\" dy=\"4\">", 100 - at);
         }
-        str_printf(out, axis.percent ? "%g%%</text>\n" : "%.7g</text>\n", axis.percent ? 100 * value : value);
+        write_tick(out, axis.scale, value);
+        str_puts(out, "</text>\n");
     }
 }
 
@@ -153,7 +174,7 @@ void chart_band(struct str *out, const struct band *chart)
         low = fmin(low, chart->landmark.y), high = fmax(high, chart->landmark.y);
     struct axis x = axis_over(0, last, last < 1 ? 0.001 : fmax(1, last / 5));
     struct axis y = axis_over(low, high, chart->percent ? 0.001 : 1);
-    y.percent = chart->percent;
+    y.scale = chart->percent ? SCALE_PERCENT : SCALE_PLAIN;
 
     begin_figure(out, "curves", chart->title);
     if (chart->reference_name)
@@ -183,6 +204,101 @@ void chart_band(struct str *out, const struct band *chart)
     free(line);
 }
 
+static int from_the_left(const void *left, const void *right)
+{
+    const struct mark *a = left, *b = right;
+    return a->at.x != b->at.x ? (a->at.x > b->at.x) - (a->at.x < b->at.x)
+                              : (a->at.y < b->at.y) - (a->at.y > b->at.y);
+}
+
+static double place_of(const struct scatter *chart, int i)
+{
+    return chart->scale == SCALE_DOLLARS ? log10(chart->marks[i].at.x) : chart->marks[i].at.x;
+}
+
+/* How many groups come before that of mark i. */
+static int group_of(const struct scatter *chart, int i, int *groups)
+{
+    int first = 0, most = -1;
+    for (; strcmp(chart->marks[first].group, chart->marks[i].group) != 0; first++)
+        most = MAX(most, groups[first]);
+    return groups[i] = first < i ? groups[first] : most + 1;
+}
+
+/* Only the frontier is named, since the names of all would cover each other. */
+static void draw_marks(struct str *out, const struct scatter *chart, const int *groups, struct axis x,
+                       struct axis y)
+{
+    double best = -INFINITY;
+    for (int i = 0; i < chart->count; i++) {
+        const struct mark *mark = &chart->marks[i];
+        double left = along(x, place_of(chart, i)), top = 100 - along(y, mark->at.y);
+        str_printf(out, "<g class=\"c%d\">", groups[i] % COLOURS);
+        html_element(out, "title", "", mark->name);
+        draw_dot(out, left, top);
+        if (mark->at.y > best) {
+            str_printf(out, "<text class=\"label %s\" x=\"%.2f%%\" y=\"%.2f%%\" dy=\"-8\">",
+                       left > 70   ? "y"
+                       : left > 30 ? "x"
+                                   : "",
+                       left, top);
+            html_escape(out, mark->name);
+            str_puts(out, "</text>");
+        }
+        str_puts(out, "</g>\n");
+        best = fmax(best, mark->at.y);
+    }
+}
+
+static void draw_frontier(struct str *out, const struct scatter *chart, struct axis x, struct axis y)
+{
+    struct point *steps = xcalloc(chart->count, 2 * sizeof *steps), *step = steps;
+    double best = -INFINITY;
+    for (int i = 0; i < chart->count; i++) {
+        best = fmax(best, chart->marks[i].at.y);
+        *step++ = (struct point){place_of(chart, i), best};
+        *step++ =
+            (struct point){i + 1 < chart->count ? place_of(chart, i + 1) : x.first + x.step * x.steps, best};
+    }
+    str_puts(out, "<g class=\"frontier\">");
+    draw_curve(out, &(struct curve){"", false, steps, 2 * chart->count}, x, y);
+    str_puts(out, "</g>\n");
+    free(steps);
+}
+
+void chart_scatter(struct str *out, const struct scatter *chart)
+{
+    int *groups = xcalloc(chart->count, sizeof *groups), keys = 0;
+    double low = chart->reference_name ? chart->reference : NAN, high = low;
+    qsort(chart->marks, chart->count, sizeof *chart->marks, from_the_left);
+    begin_figure(out, "curves", chart->title);
+    for (int i = 0; i < chart->count; i++) {
+        low = fmin(low, chart->marks[i].at.y), high = fmax(high, chart->marks[i].at.y);
+        if (group_of(chart, i, groups) < keys)
+            continue;
+        str_printf(out, "<span class=\"c%d\">", keys++ % COLOURS);
+        html_element(out, "span", "class=\"key dots\"", chart->marks[i].group);
+        str_puts(out, "</span>");
+    }
+    html_element(out, "span", "class=\"key frontier\"", chart->frontier_name);
+    if (chart->reference_name)
+        html_element(out, "span", "class=\"key dashed\"", chart->reference_name);
+
+    struct axis x = axis_over(place_of(chart, 0), place_of(chart, chart->count - 1), 1);
+    struct axis y = axis_over(low, high + (high - low) / 12, 10); /* with room for a name */
+    x.scale = chart->scale;
+    begin_plot(out, chart->title, SCATTER_HEIGHT);
+    draw_axis(out, x, true);
+    draw_axis(out, y, false);
+    if (chart->reference_name)
+        draw_line(out, "reference", 0, 100 - along(y, chart->reference), 100,
+                  100 - along(y, chart->reference));
+    draw_frontier(out, chart, x, y);
+    draw_marks(out, chart, groups, x, y);
+    end_plot(out, chart->x_label);
+    free(groups);
+}
+
 static void draw_bar(struct str *out, const struct bar *bar, struct axis axis, int row)
 {
     str_printf(out, "<svg class=\"c%d\" y=\"%d\" height=\"%d\">", row % COLOURS, row * ROW_HEIGHT,
@@ -204,7 +320,7 @@ void chart_intervals(struct str *out, const struct bars *chart)
     for (int i = 0; i < chart->count; i++)
         high = fmax(high, fmax(chart->bars[i].value, chart->bars[i].upper));
     struct axis axis = axis_over(0, high, chart->percent ? 0.001 : 1);
-    axis.percent = chart->percent;
+    axis.scale = chart->percent ? SCALE_PERCENT : SCALE_PLAIN;
 
     begin_figure(out, "rows", chart->title);
     if (chart->reference_name)

@@ -55,3 +55,27 @@ struct band {
 
 /* A curve from x = 0, with a band through its points' intervals. */
 void chart_band(struct str *out, const struct band *chart);
+
+enum chart_scale {
+    SCALE_PLAIN,
+    SCALE_PERCENT,
+    SCALE_MONTHS,
+    SCALE_DOLLARS
+}; /* months since year 0; logarithmic */
+
+struct mark {
+    const char *name, *group; /* a group has a colour */
+    struct point at;
+};
+
+struct scatter {
+    const char *title, *x_label;
+    enum chart_scale scale;     /* of x */
+    const char *frontier_name;  /* a line of steps, through each mark that is above all to its left */
+    const char *reference_name; /* or NULL: a dashed line across the plot */
+    double reference;
+    struct mark *marks; /* which get sorted */
+    int count;
+};
+
+void chart_scatter(struct str *out, const struct scatter *chart);

@@ -1,8 +1,10 @@
 #include "report/game_record.h"
 
 #include <math.h>
+#include <search.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "play/scoresheet.h"
@@ -29,9 +31,9 @@ static bool check_version(struct record *record)
 
 static bool check_strings(struct record *record)
 {
-    static const char *const fields[] = {"player",   "white",       "black",
+    static const char *const fields[] = {"white",    "black",       "player",
                                          "opponent", "opponent_id", "termination"};
-    enum { REQUIRED = 3 };
+    enum { REQUIRED = 2 };
     for (int i = 0; i < LENGTH(fields); i++) {
         struct json value = record_get(record, fields[i]);
         if (json_type(value) != JSON_STRING && (i < REQUIRED || json_present(value)))
@@ -57,6 +59,8 @@ static bool read_color(struct record *record, enum color *color)
     bool black = json_equals(record_get(record, "black"), name.data);
     str_free(&name);
     *color = white ? WHITE : BLACK;
+    if (!json_present(record_get(record, "player")))
+        return true;
     if (!json_present(record_get(record, "color")))
         return white != black || fail(&record->bad, white ? "player is both white and black; add color"
                                                           : "player is neither white nor black");
@@ -72,12 +76,13 @@ static bool read_color(struct record *record, enum color *color)
 static bool read_outcome(struct record *record, struct game_record *game)
 {
     int halves = read_word(record, "result", "0-1|1/2-1/2|1-0");
+    halves = scoresheet_is_aborted(json_root(&record->doc)) ? 1 : halves;
     if (halves < 0)
         return fail(&record->bad, "result is not 1-0, 0-1 or 1/2-1/2");
     bool white = game->color == WHITE;
     game->points = (white ? halves : 2 - halves) / 2.0;
     game->opponent = record_get(record, "opponent");
-    if (!json_present(game->opponent))
+    if (!json_present(game->opponent) || !game->tested)
         game->opponent = record_get(record, white ? "black" : "white");
     struct json extrapolated = record_get(record, "extrapolated");
     game->extrapolated = json_is_true(extrapolated);
@@ -143,20 +148,74 @@ static bool read_attempt(struct game_record *game, struct json json, struct erro
 
 static bool read_attempts(struct record *record, struct game_record *game)
 {
-    struct json attempts = record_get(record, "attempts");
+    const char *field = game->tested ? "attempts" : "opponent_attempts";
+    struct json attempts = record_get(record, field);
     if (json_present(attempts) && json_type(attempts) != JSON_ARRAY)
-        return fail(&record->bad, "attempts is not an array");
+        return fail(&record->bad, "%s is not an array", field);
     game->attempt_count = 0;
     for (struct json item = json_first(attempts); item.doc; item = json_next(item), game->attempt_count++)
         if (!read_attempt(game, item, &record->bad))
-            return fail_in(&record->bad, "attempts[%zu]", game->attempt_count);
+            return fail_in(&record->bad, "%s[%zu]", field, game->attempt_count);
     return true;
+}
+
+/* `color` is negative for that of the player under test. */
+static bool read_game(struct record *record, int color, struct game_record *game)
+{
+    if (!check_version(record) || !check_strings(record) || !read_color(record, &game->color))
+        return false;
+    game->tested = color < 0 || color == (int)game->color;
+    game->color ^= !game->tested;
+    return read_outcome(record, game) && read_moves(record, game) && read_attempts(record, game);
 }
 
 bool game_record_read(struct record *record, struct game_record *game)
 {
-    return check_version(record) && check_strings(record) && read_color(record, &game->color) &&
-           read_outcome(record, game) && read_moves(record, game) && read_attempts(record, game);
+    return (json_present(record_get(record, "player")) || fail(&record->bad, "a game needs player")) &&
+           read_game(record, -1, game);
+}
+
+bool game_record_read_side(struct record *record, enum color color, struct game_record *game)
+{
+    return read_game(record, color, game);
+}
+
+struct sighting {
+    uint64_t game;
+    const char *file;
+    long line;
+};
+
+static int by_sighting(const void *left, const void *right)
+{
+    const struct sighting *a = left, *b = right;
+    return (a->game > b->game) - (a->game < b->game);
+}
+
+bool game_is_new(void **sightings, struct record *record, uint64_t players)
+{
+    struct sighting now = {.file = record->file, .line = record->line_number};
+    const struct board start = start_board();
+    if (!json_present(record_get(record, "game_id")))
+        return true;
+    if (!position_group(record, &start, &now.game))
+        return false;
+    now.game = hash_mix(now.game, players);
+    struct sighting **before = tfind(&now, sightings, by_sighting);
+    if (before)
+        return fail(&record->bad, "this player's game_id is also at %s:%ld; --skip-bad counts it once",
+                    (*before)->file, (*before)->line);
+    find_or_insert(sightings, memcpy(xcalloc(1, sizeof now), &now, sizeof now), by_sighting);
+    return true;
+}
+
+struct record *next_with_result(struct filter *filter)
+{
+    struct record *record;
+    for (; (record = filter_next(filter)) && scoresheet_is_aborted(json_root(&record->doc));
+         filter->skipped++)
+        note("%s:%ld: left out, since the game has no result", record->file, record->line_number);
+    return record;
 }
 
 void game_record_free(struct game_record *game)

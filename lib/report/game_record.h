@@ -1,10 +1,10 @@
 /* The record of one game, as elo-play writes it or a user makes it, read and checked. */
 #pragma once
 
-#include "base/record.h"
+#include "base/filter.h"
 #include "chess/game.h"
 
-/* An answer of the player under test. A number is NAN where the record lacks it. */
+/* An answer of the player. A number is NAN where the record lacks it. */
 struct game_attempt {
     struct json json;
     int ply;
@@ -15,6 +15,7 @@ struct game_attempt {
 /* Zeroed at first; reading again reuses its memory. Its JSON values are borrowed from the record. */
 struct game_record {
     enum color color;       /* the player's */
+    bool tested;            /* the record calls it `player`, and not `opponent` */
     double points;          /* the player's: 1, 0.5 or 0 */
     struct json opponent;   /* a string */
     double opponent_rating; /* NAN unless it is an anchor */
@@ -30,4 +31,14 @@ bool is_game_record(const struct record *record);
 
 /* The moves must be legal, and the attempts must agree with them. False after setting record->bad. */
 bool game_record_read(struct record *record, struct game_record *game);
+
+/* The same, with either colour as the player. The record need not say which was under test. */
+bool game_record_read_side(struct record *record, enum color color, struct game_record *game);
+
+/* Refuses a game_id that has been seen among the same `players`. The tree is freed by tdestroy with free. */
+bool game_is_new(void **sightings, struct record *record, uint64_t players);
+
+/* filter_next, less the games that a service cut short. Those count as skipped. */
+struct record *next_with_result(struct filter *filter);
+
 void game_record_free(struct game_record *game);

@@ -31,12 +31,6 @@ struct parts {
     size_t count;
 };
 
-struct sighting {
-    uint64_t game_id;
-    const char *file;
-    long line;
-};
-
 const struct measure game_measures[GAME_METRICS] = {
     [COMPLETED] = {"game_completion_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
     [FIRST_LEGAL] = {"first_attempt_legal_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
@@ -72,42 +66,12 @@ struct group {
     long errors[MOVE_ILLEGAL + 1];
 };
 
-static int by_game_id(const void *left, const void *right)
-{
-    const struct sighting *a = left, *b = right;
-    return (a->game_id > b->game_id) - (a->game_id < b->game_id);
-}
-
 /* Unrated opponents come first, then the rest from weak to strong. */
 static int by_rating_and_name(const void *left, const void *right)
 {
     const struct part *a = left, *b = right;
     double x = fmax(a->rating, -INFINITY), y = fmax(b->rating, -INFINITY);
     return x != y ? (x > y) - (x < y) : strcmp(a->json, b->json);
-}
-
-/* Returns the tree's item that equals `item`, which it becomes if there was none. */
-static void *find_or_insert(void **tree, void *item, int (*compare)(const void *, const void *))
-{
-    void **node = tsearch(item, tree, compare);
-    if (!node)
-        die("out of memory");
-    return *node;
-}
-
-static bool is_new(struct group *group, struct record *record, const struct game_record *game)
-{
-    struct sighting now = {.file = record->file, .line = record->line_number};
-    if (!json_present(record_get(record, "game_id")))
-        return true;
-    if (!position_group(record, &game->game.start, &now.game_id))
-        return false;
-    struct sighting **before = tfind(&now, &group->sightings, by_game_id);
-    if (before)
-        return fail(&record->bad, "this player's game_id is also at %s:%ld; --skip-bad counts it once",
-                    (*before)->file, (*before)->line);
-    find_or_insert(&group->sightings, memcpy(xcalloc(1, sizeof now), &now, sizeof now), by_game_id);
-    return true;
 }
 
 static void add_to_part(struct parts *parts, const struct str *json, double rating, bool extrapolated,
@@ -208,7 +172,7 @@ static void add_game(struct group *group, const struct record *record, const str
 static bool add(void *group, struct record *record, const struct report_settings *settings)
 {
     struct game_record game = {0};
-    bool ok = game_record_read(record, &game) && is_new(group, record, &game);
+    bool ok = game_record_read(record, &game) && game_is_new(&((struct group *)group)->sightings, record, 0);
     if (ok)
         add_game(group, record, &game);
     if (ok && settings->replays)

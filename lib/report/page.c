@@ -37,29 +37,41 @@ static int next_character(const char *text, utf8proc_int32_t *code)
     return MAX(1, (int)utf8proc_iterate((const utf8proc_uint8_t *)text, -1, code));
 }
 
-const char *page_value(struct page *page, struct json value)
+static const char *printable(struct page *page, const char *text, size_t size)
 {
-    struct str raw = {0}, shown = {0};
-    int length;
-    const char *source = json_source(value, &length);
-    if (!json_string(value, &raw))
-        str_append(&raw, source, json_present(value) ? length : 0);
+    struct str shown = {0};
     str_clear(&shown);
-    for (size_t at = 0; at < raw.length; at += length) {
+    for (size_t at = 0, length; at < size; at += length) {
         if (at >= LONGEST_VALUE) {
             str_puts(&shown, "...");
             break;
         }
         utf8proc_int32_t code;
-        length = next_character(raw.data + at, &code);
+        length = next_character(text + at, &code);
         utf8proc_category_t category = utf8proc_category(code);
         if (category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_CF)
             str_printf(&shown, code == '\n' ? "\\n" : "\\u%04x", code);
         else
-            str_append(&shown, raw.data + at, length);
+            str_append(&shown, text + at, length);
     }
-    str_free(&raw);
     return keep(page, shown.data);
+}
+
+const char *page_text(struct page *page, const char *text)
+{
+    return printable(page, text, strlen(text));
+}
+
+const char *page_value(struct page *page, struct json value)
+{
+    struct str raw = {0};
+    int length;
+    const char *source = json_source(value, &length);
+    if (!json_string(value, &raw))
+        str_append(&raw, source, json_present(value) ? length : 0);
+    const char *shown = printable(page, raw.data, raw.length);
+    str_free(&raw);
+    return shown;
 }
 
 double number_at(struct json object, const char *key)
@@ -86,6 +98,9 @@ const char *page_number(struct page *page, double value, enum unit unit)
         return value == 1 ? "100%" : page_format(page, "%.1f%%", fmin(100 * value, 99.9));
     case UNIT_LOSS:
         return page_format(page, "%.3f", value);
+    case UNIT_DOLLARS:
+        return page_format(page, "$%.*f", value > 0 && value < 0.1 ? MIN(1 - (int)floor(log10(value)), 8) : 2,
+                           value);
     case UNIT_BYTES:
         if (value < 0x1p20)
             return page_format(page, "%.0f KiB", value / 0x1p10);
@@ -135,6 +150,24 @@ void html_element(struct str *out, const char *tag, const char *attributes, cons
     str_printf(out, "<%s%s%s>", tag, *attributes ? " " : "", attributes);
     html_escape(out, text);
     str_printf(out, "</%s>", tag);
+}
+
+void html_attribute(struct str *out, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    str_printf(out, " %s=\"", name);
+    html_escape(out, value);
+    str_putc(out, '"');
+}
+
+void html_link(struct str *out, const char *target, const char *text)
+{
+    str_puts(out, target ? "<a" : "");
+    html_attribute(out, "href", target);
+    str_puts(out, target ? ">" : "");
+    html_escape(out, text);
+    str_puts(out, target ? "</a>" : "");
 }
 
 int text_width(const char *text)
@@ -255,7 +288,7 @@ void page_begin(struct page *page, const char *title)
     if (page->script)
         allow_script(page->out, page->script);
     str_puts(page->out, "\">\n");
-    block(page, "title", "", title);
+    block(page, "title", "", page->tab ? page_format(page, "%s \u00b7 %s", page->tab, title) : title);
     str_printf(page->out, "<style>\n%s</style>\n</head>\n<body>\n%s", page_style, page_drawings);
     block(page, "h1", "", title);
 }

@@ -10,6 +10,7 @@ struct page {
     struct str *out;
     bool html;
     const char *script; /* or NULL: ends an HTML page, and is the only one that a browser will run in it */
+    const char *tab;    /* or NULL: goes before the title in a browser's tab */
 
     /* Private: the strings that live until page_end. */
     char **kept;
@@ -38,8 +39,9 @@ const char *page_format(struct page *page, const char *format, ...) PRINTF_LIKE(
 /* A record's value, safe to print: a string's text with control characters spelled out (\n, \u001b), any
  * other value's JSON, and "" for none. A long one is cut short. All text from records comes through here. */
 const char *page_value(struct page *page, struct json value);
+const char *page_text(struct page *page, const char *text); /* the same, for a string read before */
 
-enum unit { UNIT_COUNT, UNIT_PERCENT, UNIT_LOSS, UNIT_AMOUNT, UNIT_BYTES };
+enum unit { UNIT_COUNT, UNIT_PERCENT, UNIT_LOSS, UNIT_AMOUNT, UNIT_BYTES, UNIT_DOLLARS };
 const char *page_number(struct page *page, double value, enum unit unit); /* "-" for a NAN */
 
 const char *page_count(struct page *page, double count, const char *noun); /* "1 game", "2 games" */
@@ -54,6 +56,8 @@ double number_at(struct json object, const char *key); /* NAN if there is none *
 /* For those that write markup themselves. */
 void html_escape(struct str *out, const char *text);
 void html_element(struct str *out, const char *tag, const char *attributes, const char *text);
+void html_attribute(struct str *out, const char *name, const char *value); /* nothing for NULL */
+void html_link(struct str *out, const char *target, const char *text);     /* the text alone for NULL */
 
 /* For those that lay out terminal text. text_line appends as much of *text as fits in `width` columns,
  * breaking after a space or a mark if it can, moves *text on, and returns the columns used. */

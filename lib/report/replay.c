@@ -1,6 +1,5 @@
 #include "report/replay.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -9,7 +8,7 @@
 #include "base/memory.h"
 #include "report/kind.h"
 
-EMBED(replay_script, "lib/report/replay.js");
+EMBED(script, "lib/report/replay.js");
 
 enum { LARGEST_GAME = REPLAY_MAX_BYTES / 16 };
 
@@ -17,12 +16,6 @@ struct replay {
     uint64_t lot;
     char *json; /* as replay.js describes it, and safe inside a <script> */
 };
-
-static char letter_on(const struct board *board, int square)
-{
-    char letter = PIECE_LETTERS[board->squares[square]];
-    return letter == ' ' ? '.' : board->colors[BLACK] & BIT(square) ? (char)tolower(letter) : letter;
-}
 
 /* The script is told which squares change, so that it need know no rules. */
 static void put_changes(struct str *out, const struct board *before, const struct board *after)
@@ -51,40 +44,51 @@ static void emit_steps(const struct game *game, struct str *out)
     str_free(&steps);
 }
 
-static void emit_attempts(struct page *texts, const struct game_record *game, struct str *out)
+static void emit_attempts(struct page *texts, const struct game_record *game, bool whole, struct str *out)
 {
-    emit_open(out, "attempts", '[');
     for (size_t i = 0; i < game->attempt_count; i++) {
         const struct game_attempt *attempt = &game->attempts[i];
         const char *error = page_field(texts, attempt->json, "error");
         emit_open(out, NULL, '[');
         emit_long(out, NULL, attempt->ply);
-        emit_string(out, NULL, page_field(texts, attempt->json, "raw_output"));
+        struct json raw = json_get(attempt->json, "raw_output");
+        if (whole && json_type(raw) == JSON_STRING)
+            emit_copy(out, NULL, raw);
+        else
+            emit_string(out, NULL, page_value(texts, raw));
         emit_string(out, NULL, page_field(texts, attempt->json, "move"));
         emit_string(out, NULL, attempt->legal ? "" : *error ? error : "refused");
         emit_double(out, NULL, round(attempt->latency_ms));
         emit_close(out, ']');
     }
-    emit_close(out, ']');
 }
 
-static char *encode(const struct record *record, const struct game_record *game)
+/* With `other`, the game is shown for its own sake, and not as a player's. */
+static char *encode(const struct record *record, const struct game_record *game,
+                    const struct game_record *other, const char *analysis)
 {
     struct page texts = {0};
     struct str json = {0}, safe = {0};
     struct json root = json_root(&record->doc);
     emit_open(&json, NULL, '{');
-    emit_string(&json, "player", game_player_title(&texts, root));
-    emit_string(&json, "opponent", page_value(&texts, game->opponent));
+    emit_string(&json, "player", other ? page_field(&texts, root, "white") : game_player_title(&texts, root));
+    emit_string(&json, "opponent",
+                other ? page_field(&texts, root, "black") : page_value(&texts, game->opponent));
     static const char *const shown[] = {"player_id", "game_id", "result", "termination"};
     for (int i = 0; i < LENGTH(shown); i++)
         emit_string(&json, shown[i], page_field(&texts, root, shown[i]));
     emit_bool(&json, "black", game->color == BLACK);
-    emit_double(&json, "points", game->points);
+    emit_double(&json, "points", other ? NAN : game->points);
     emit_long(&json, "first_ply", board_ply(&game->game.start));
     emit_long(&json, "opening_plies", game->opening_plies);
     emit_steps(&game->game, &json);
-    emit_attempts(&texts, game, &json);
+    emit_open(&json, "attempts", '[');
+    emit_attempts(&texts, game, other, &json);
+    if (other)
+        emit_attempts(&texts, other, true, &json);
+    emit_close(&json, ']');
+    if (analysis)
+        emit_raw(&json, "analysis", analysis);
     emit_close(&json, '}');
     page_end(&texts);
 
@@ -123,7 +127,7 @@ void replays_add(struct replays *replays, const struct record *record, const str
     uint64_t lot = hash_mix(0, ++replays->offered);
     if (!game->has_moves || lot < replays->cut)
         return;
-    char *json = encode(record, game);
+    char *json = encode(record, game, NULL, NULL);
     if (strlen(json) > LARGEST_GAME) {
         free(json);
         return;
@@ -148,16 +152,34 @@ static const char controls[] =
     "<div class=\"choice\"><select id=\"player\" aria-label=\"Player\"></select>"
     "<select id=\"game\" aria-label=\"Game\"></select></div>\n"
     "<div><svg id=\"board\" class=\"board\" viewBox=\"-16 0 336 338\" role=\"img\" aria-label=\"The board\">"
-    "</svg>\n<div class=\"buttons\"><button id=\"start\">Start</button>"
+    "</svg>\n<div id=\"bar\" role=\"img\" hidden><div></div></div>"
+    "<div class=\"buttons\"><button id=\"start\">Start</button>"
     "<button id=\"back\" aria-label=\"Back\">&larr;</button>"
     "<button id=\"forward\" aria-label=\"Forward\">&rarr;</button><button id=\"end\">End</button>"
-    "<button id=\"refusal\">Next refusal</button></div></div>\n"
+    "<button id=\"flip\">Flip</button><button id=\"refusal\">Next refusal</button></div></div>\n"
     "<div><div id=\"about\" class=\"note\"></div><div id=\"answers\" aria-live=\"polite\"></div>"
-    "<div id=\"moves\"></div></div>\n</div>\n";
+    "<div id=\"lines\" hidden></div><div id=\"moves\"></div></div>\n</div>\n";
+
+static const char games_begin[] = "<script type=\"application/json\" id=\"games\">[";
+
+const char *replay_script(void)
+{
+    return script;
+}
+
+void replay_show_game(const struct record *record, const struct game_record sides[2], const char *analysis,
+                      struct page *page)
+{
+    char *json = encode(record, &sides[WHITE], &sides[BLACK], analysis);
+    page_box(page, "single");
+    str_printf(page->out, "%s%s\n%s]</script>\n", controls, games_begin, json);
+    page_end_box(page);
+    free(json);
+}
 
 const char *replays_script(const struct replays *replays)
 {
-    return replays->count ? replay_script : NULL;
+    return replays->count ? script : NULL;
 }
 
 void replays_show(const struct replays *replays, struct page *page)
@@ -173,7 +195,7 @@ void replays_show(const struct replays *replays, struct page *page)
                                     page_number(page, (double)replays->count, UNIT_COUNT),
                                     page_number(page, (double)replays->offered, UNIT_COUNT)));
     str_puts(page->out, controls);
-    str_puts(page->out, "<script type=\"application/json\" id=\"games\">[");
+    str_puts(page->out, games_begin);
     for (size_t i = 0; i < replays->count; i++)
         str_printf(page->out, "%s\n%s", i ? "," : "", replays->kept[i].json);
     str_puts(page->out, "]</script>\n");

@@ -22,3 +22,9 @@ void replays_free(struct replays *replays);
 /* HTML only, and the page's script must be replays_script's, which is NULL if there are no games. */
 void replays_show(const struct replays *replays, struct page *page);
 const char *replays_script(const struct replays *replays);
+
+/* One game, with both sides' answers in full, on a page with replay_script. `analysis` is JSON that replay.js
+ * describes, or NULL. */
+void replay_show_game(const struct record *record, const struct game_record sides[2], const char *analysis,
+                      struct page *page);
+const char *replay_script(void);

@@ -1,11 +1,13 @@
 // Steps through the games that replay.c wrote into the page. Their text goes into text nodes only.
 // A game's `steps` are "SAN,CHANGES" with spaces between, such as "Nf3,g1.f3N"; the first sets up the board.
 // Its `attempts` are [ply, raw output, move, why it was refused or "", milliseconds].
+// Its `analysis`, if any, has for each position the best lines, as [White's score in centipawns, moves].
 "use strict";
 const SIZE = 40; // of a square, as in diagram.c
+const MATE = 100000; // less the moves to it
 const $ = id => document.getElementById(id);
 const games = JSON.parse($("games").textContent);
-let game, steps, ply;
+let game, steps, ply, flipped;
 
 function element(tag, className, ...children) {
     const node = document.createElement(tag);
@@ -23,7 +25,7 @@ function draw(tag, attributes, text = "") {
 
 function cornerOf(square) {
     const file = "abcdefgh".indexOf(square[0]), rank = square[1] - 1;
-    return { x: SIZE * (game.black ? 7 - file : file), y: SIZE * (game.black ? rank : 7 - rank) };
+    return { x: SIZE * (flipped ? 7 - file : file), y: SIZE * (flipped ? rank : 7 - rank) };
 }
 
 function drawArrow(move, className) {
@@ -57,9 +59,9 @@ function drawBoard(attempts) {
 const words = name => name.replaceAll("_", " ");
 const isBlacks = at => (game.first_ply + at) % 2 === 1;
 const numberOf = at => `${Math.floor((game.first_ply + at) / 2) + 1}${isBlacks(at) ? "..." : "."}`;
-const endingOf = g => ["lost", "drawn", "won"][2 * g.points] + (g.termination && `, ${words(g.termination)}`);
+const endingOf = g => [["lost", "drawn", "won"][2 * (g.points ?? NaN)], words(g.termination)].filter(Boolean).join(", ");
 const attemptsAt = target => game.attempts.filter(([at]) => at === target);
-const nextRefusal = () => game.attempts.find(([at, , , refusal]) => refusal && at > ply)?.[0];
+const nextRefusal = () => Math.min(...game.attempts.filter(([at, , , why]) => why && at > ply).map(([at]) => at));
 
 function showAnswers(attempts) {
     const over = ply === steps.length - 1, mover = isBlacks(ply) === game.black ? game.player : game.opponent;
@@ -72,20 +74,41 @@ function showAnswers(attempts) {
             element("small", "", ms === null ? "" : `${ms} ms`))));
 }
 
+function scoreOf(cp) {
+    const mate = MATE - Math.abs(cp);
+    return (cp < 0 ? "\u2212" : "+") + (mate < MATE / 2 ? `M${mate}` : (Math.abs(cp) / 100).toFixed(2));
+}
+
+// The bar's white part is White's chance, by the curve that Lichess fitted to its games.
+function showAnalysis(lines) {
+    const ended = ply === steps.length - 1 ? { "1-0": 1, "0-1": 0 }[game.result] : undefined;
+    const share = lines.length ? 1 / (1 + Math.exp(-0.00368 * lines[0][0])) : ended ?? 0.5;
+    $("bar").hidden = $("lines").hidden = false;
+    $("bar").firstChild.style.width = $("bar").ariaLabel = `${Math.round(100 * share)}%`;
+    $("lines").replaceChildren(...lines.map(([cp, moves]) => element("div", "", element("b", "", scoreOf(cp)), moves)));
+}
+
+function flip() {
+    flipped = !flipped;
+    goTo(ply);
+}
+
 function goTo(target) {
     ply = Math.max(0, Math.min(target, steps.length - 1));
     const attempts = attemptsAt(ply);
     drawBoard(attempts);
     showAnswers(attempts);
+    if (game.analysis) showAnalysis(game.analysis[ply]);
     [...$("moves").children].forEach((node, at) => node.classList.toggle("current", at + 1 === ply));
     $("moves").scrollTop = ($("moves").children[ply - 1]?.offsetTop ?? 0) - $("moves").clientHeight / 2;
     $("start").disabled = $("back").disabled = ply === 0;
     $("end").disabled = $("forward").disabled = ply === steps.length - 1;
-    $("refusal").disabled = nextRefusal() === undefined;
+    $("refusal").disabled = nextRefusal() === Infinity;
 }
 
 function chooseGame() {
     game = games[$("game").value];
+    flipped = game.black;
     steps = game.steps.split(" ").map(step => step.split(","))
         .map(([san, changes]) => ({ san, changes: changes.match(/.../g) }));
     const [white, black] = game.black ? [game.opponent, game.player] : [game.player, game.opponent];
@@ -118,12 +141,15 @@ $("start").onclick = () => goTo(0);
 $("back").onclick = () => goTo(ply - 1);
 $("forward").onclick = () => goTo(ply + 1);
 $("end").onclick = () => goTo(Infinity);
+$("flip").onclick = flip;
 $("refusal").onclick = () => goTo(nextRefusal());
 addEventListener("keydown", event => {
-    const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key], box = $("replay").getBoundingClientRect();
-    if (!by || event.altKey || event.ctrlKey || event.metaKey || box.bottom < 0 || box.top > innerHeight) return;
+    const jumps = document.querySelector(".single") && { Home: "start", End: "end", f: "flip", F: "flip" };
+    const button = { ArrowLeft: "back", ArrowRight: "forward", ...jumps }[event.key];
+    const box = $("replay").getBoundingClientRect();
+    if (!button || event.altKey || event.ctrlKey || event.metaKey || box.bottom < 0 || box.top > innerHeight) return;
     event.preventDefault();
-    goTo(ply + by);
+    $(button).click();
 });
 $("replay").hidden = false;
 choosePlayer();

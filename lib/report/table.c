@@ -12,10 +12,15 @@ enum {
     PROSE_WIDTH = PAGE_COLUMNS - NAME_WIDTH - GAP
 };
 
-void table_add(struct table *table, const char *text, const char *aside)
+void table_add_cell(struct table *table, struct cell cell)
 {
     RESERVE(table->cells, table->capacity, table->count + 1);
-    table->cells[table->count++] = (struct cell){text, aside};
+    table->cells[table->count++] = cell;
+}
+
+void table_add(struct table *table, const char *text, const char *aside)
+{
+    table_add_cell(table, (struct cell){.text = text, .aside = aside});
 }
 
 void table_fact(struct table *table, const char *name, const char *text)
@@ -45,8 +50,10 @@ static void write_html_row(const struct table *table, const struct cell *row, st
     str_puts(out, "<tr>");
     for (int i = 0; i < table->columns; i++) {
         const char *tag = !i || is_header(table, row) ? "th" : "td";
-        str_printf(out, "<%s>", tag);
-        html_escape(out, row[i].text);
+        str_printf(out, "<%s", tag);
+        html_attribute(out, "data-key", row[i].key);
+        str_putc(out, '>');
+        html_link(out, row[i].link, row[i].text);
         if (row[i].aside) {
             str_putc(out, ' ');
             html_element(out, "small", "", row[i].aside);
@@ -107,7 +114,7 @@ static bool write_line(struct cell *row, struct block block, struct str *out)
     for (int i = 0, gap = 0; i < block.end; i = i ? i + 1 : block.first) {
         struct cell *cell = &row[i];
         if (!*cell->text && cell->aside)
-            *cell = (struct cell){cell->aside, NULL};
+            *cell = (struct cell){.text = cell->aside};
         if (*cell->text) {
             str_printf(out, "%*s", gap, "");
             gap = -text_line(out, &cell->text, block.widths[i]);

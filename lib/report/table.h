@@ -7,6 +7,8 @@
 struct cell {
     const char *text;  /* borrowed, as is the aside */
     const char *aside; /* or NULL: an interval beside a figure, or the second line of a header */
+    const char *link;  /* or NULL: where its text leads, in HTML */
+    const char *key;   /* or NULL: what a script sorts or picks the row by */
 };
 
 struct table { /* zeroed at first, but for these two */
@@ -18,6 +20,7 @@ struct table { /* zeroed at first, but for these two */
 };
 
 void table_add(struct table *table, const char *text, const char *aside); /* the next cell, row by row */
+void table_add_cell(struct table *table, struct cell cell);
 void table_fact(struct table *table, const char *name, const char *text); /* a row of prose */
 void table_section(struct table *table, const char *title); /* a row that heads those after it */
 

@@ -17,10 +17,8 @@ static void put_board(const struct scene *scene, struct str *out)
 {
     const struct board *board = &scene->board;
     static const int rights[] = {WHITE_SHORT, WHITE_LONG, BLACK_SHORT, BLACK_LONG};
-    for (int i = 0; i < 64; i++) {
-        int square = i ^ 56, letter = board->squares[square] ? PIECE_LETTERS[board->squares[square]] : '.';
-        str_printf(out, "%c ", board->colors[BLACK] & BIT(square) ? tolower(letter) : letter);
-    }
+    for (int i = 0; i < 64; i++)
+        str_printf(out, "%c ", letter_on(board, i ^ 56));
     for (int i = 0; i < 4; i++)
         str_printf(out, "%c ", board->castling & rights[i] ? "KQkq"[i] : '-');
     str_printf(out, "%c %c", board->en_passant == NO_SQUARE ? '-' : 'a' + board->en_passant % 8,

@@ -1,0 +1,68 @@
+#include <stdlib.h>
+
+#include "arena/leaderboard.h"
+#include "arena/tournament.h"
+#include "base/ordered.h"
+#include "play/rules.h"
+
+int main(int argc, char **argv)
+{
+    struct filter filter = {.unit = "players"};
+    struct tournament_settings s = {
+        .shared = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}},
+        .quotas = {.anchor_games = 10, .model_games = 5, .reasoning_games = 10},
+        .concurrency = 4,
+        .budget = 10,
+    };
+    struct model_settings *model = &s.shared.model;
+    arena_rules(model, &s.max_plies);
+    const struct option options[] = {
+        OPT_LIST("player", &s.players, "SPEC", "one to be rated, as elo-play names it; repeat for more"),
+        OPT_LIST("anchor", &s.anchors, "SPEC",
+                 "stockfish:elo=N, rung:PERCENT, or any SPEC with rating=N,scale=NAME"),
+        OPT_SCALE(&s.scale),
+        OPT_LONG("anchor-games", &s.quotas.anchor_games, 0, 1000,
+                 "the most of a player and an anchor, a colour"),
+        OPT_LONG("model-games", &s.quotas.model_games, 0, 1000, "the most of two players, a colour"),
+        OPT_LONG("reasoning-games", &s.quotas.reasoning_games, 1, 1e6,
+                 "the most of a model that reasons; half as many again above 1000"),
+        OPT_LONG("max-games", &s.max_games, 1, 1e9, "the most in all, the journal's included"),
+        OPT_DOUBLE("budget", &s.budget, 0, 1e9,
+                   "dollars, the journal's included; checked before each request"),
+        OPT_FLAG("dry-run", &s.dry_run, "send nothing, and write each player's expected cost"),
+        OPT_LONG("concurrency", &s.concurrency, 1, 256, "games at once"),
+        OPT_EXTRACTION(model),
+        OPT_STRIKES(model),
+        OPT_LONG("max-plies", &s.max_plies, 1, 10000, "after which a game is drawn"),
+        OPT_STRING("openings", &s.openings, "FILE",
+                   "JSONL, EPD or PGN; - for stdin (default: a built-in set)"),
+        OPT_STRING("pgn", &s.pgn, "FILE", "write the games here too"),
+        OPT_MODEL_RUN(model),
+        OPT_JOBS(&s.shared.jobs, "threads for a model, and processes for each engine"),
+        OPT_SEED(&s.shared.seed),
+        OPT_STOCKFISH(&s.shared.stockfish),
+        OPT_JOURNAL(&filter),
+        OPT_MANIFEST(&filter),
+        OPT_END,
+    };
+    struct command command = {
+        .name = "arena-play",
+        .operands = "",
+        .summary = "Pair models and engines by rating, within a budget, and write a record a game.",
+        .example = "arena-play --config configs/arena.ini --journal arena.journal | rate",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+    struct error err = {0};
+    struct field field = {0};
+    if (command.files.count)
+        usage_error("'%s' is not an option; a profile goes after --config", command.files.items[0]);
+    if (!field_read(&field, &s.shared, s.players, s.anchors, &err))
+        usage_error("%s", err.message);
+    if (!tournament_run(&s, &field, &filter, &err))
+        die("%s", err.message);
+    int status = filter_end(&filter);
+    free(s.players.items);
+    free(s.anchors.items);
+    return status;
+}

@@ -1,0 +1,47 @@
+#include <unistd.h>
+
+#include "arena/leaderboard.h"
+
+int main(int argc, char **argv)
+{
+    enum { TEXT, JSON };
+    struct filter filter = {.unit = "games", .growing = true};
+    struct leaderboard_settings settings = {.min_games = 1};
+    int format = -1;
+    const struct option options[] = {
+        OPT_LEADERBOARD(&settings),
+        OPT_CHOICE("format", &format, "text|json", "text on a terminal, else json, unless you choose"),
+        OPT_FILTER(&filter),
+        OPT_END,
+    };
+    struct command command = {
+        .name = "rate",
+        .operands = "[FILE...]",
+        .summary = "Rate every player in the records of games, and write a record a player.",
+        .example = "rate --system mle --min-games 5 games.jsonl",
+        .options = options,
+    };
+    filter_begin(&filter, &command, argc, argv);
+    if (format < 0)
+        format = isatty(STDOUT_FILENO) ? TEXT : JSON;
+
+    struct standings standings = {0};
+    for (struct record *record; (record = filter_next(&filter));)
+        if (!standings_add(&standings, record))
+            filter_reject(&filter, record);
+    filter.skipped += standings.aborted + standings.self_pairings;
+    struct leaderboard board;
+    struct error err = {0};
+    if (!leaderboard_make(&board, &standings, &settings, &err))
+        die("%s", err.message);
+
+    struct str out = {0};
+    struct page page = {.out = &out};
+    int rows = format == TEXT ? leaderboard_show(&board, &page) : leaderboard_emit(&board, "\n", &out);
+    filter_write_text(&filter, out.data, out.length, rows);
+    page_end(&page);
+    str_free(&out);
+    leaderboard_free(&board);
+    standings_free(&standings);
+    return filter_end(&filter);
+}

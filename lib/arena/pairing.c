@@ -1,0 +1,138 @@
+#include "arena/pairing.h"
+
+#include <math.h>
+
+#include "arena/ratings.h"
+#include "base/memory.h"
+
+enum { WIDE_WINDOW = 600, NARROW_WINDOW = 300, KNOWN_DEVIATION = 100 };
+enum { SETTLED_DEVIATION = 70, MOST_SETTLED_GAMES = 10, STRONG_REASONER = 1000 };
+enum { HOPELESS = -200, PROVING_GAMES = 5 };
+
+void pairing_begin(struct pairing *p)
+{
+    p->series = xcalloc((size_t)p->count * p->count / 2, sizeof *p->series);
+    for (struct entrant *a = p->entrants; a < p->entrants + p->count; a++)
+        for (struct entrant *b = p->entrants; b < p->entrants + p->count; b++)
+            if (!a->anchor && (b->anchor || contestant_order(a->contestant, b->contestant) < 0)) {
+                int rounds = 2 * (int)(b->anchor ? p->quotas.anchor_games : p->quotas.model_games);
+                p->series[p->series_count++] =
+                    (struct series){a, b, xcalloc(rounds, sizeof(bool)), .rounds = rounds};
+            }
+}
+
+void pairing_free(struct pairing *p)
+{
+    for (int i = 0; i < p->series_count; i++)
+        free(p->series[i].taken);
+    free(p->series);
+}
+
+void series_take(struct series *s, int round)
+{
+    s->taken[round] = true;
+    s->first->games++, s->second->games++;
+    while (s->next < s->rounds && s->taken[s->next])
+        s->next++;
+}
+
+void series_release(struct series *s, int round)
+{
+    s->taken[round] = false;
+    s->first->games--, s->second->games--;
+    s->next = MIN(s->next, round);
+}
+
+void series_score(struct series *s, const struct encounter *game)
+{
+    double points = game->sides[WHITE] == s->first->contestant ? game->points : 1 - game->points;
+    s->games++;
+    s->beaten[0] |= points == 0, s->beaten[1] |= points == 1;
+    s->first->settled_games += s->first->contestant->glicko.deviation < SETTLED_DEVIATION;
+    s->second->settled_games += s->second->contestant->glicko.deviation < SETTLED_DEVIATION;
+}
+
+struct series *pairing_find(const struct pairing *p, const struct encounter *game)
+{
+    for (struct series *s = p->series; s < p->series + p->series_count; s++)
+        for (enum color color = WHITE; color <= BLACK; color++)
+            if (s->first->contestant == game->sides[color] && s->second->contestant == game->sides[!color])
+                return s;
+    return NULL;
+}
+
+static long cap_of(const struct pairing *p, const struct entrant *e)
+{
+    long cap = p->quotas.reasoning_games;
+    return e->contestant->glicko.rating > STRONG_REASONER ? cap + cap / 2 : cap;
+}
+
+long pairing_most_games(const struct pairing *p, const struct entrant *e)
+{
+    long games = 0;
+    for (const struct series *s = p->series; s < p->series + p->series_count; s++)
+        games += s->first == e || s->second == e ? s->rounds : 0;
+    return e->reasons ? MIN(games, p->quotas.reasoning_games * 3 / 2) : games;
+}
+
+static bool can_play(const struct pairing *p, const struct entrant *e)
+{
+    return !e->withdrawn && (!e->reasons || e->games < cap_of(p, e));
+}
+
+static bool can_challenge(const struct entrant *e)
+{
+    return !e->anchor && e->contestant->glicko.deviation >= FROZEN_DEVIATION &&
+           e->settled_games < MOST_SETTLED_GAMES;
+}
+
+static bool must_prove_itself(const struct series *s, const struct entrant *e)
+{
+    const struct contestant *c = e->contestant;
+    bool proven = s->games >= PROVING_GAMES && !s->beaten[e == s->second];
+    return !e->games || (contestant_legal_rate(c) < 0.98 && c->glicko.rating > HOPELESS && !proven);
+}
+
+/* How much a game is wanted: by the first of these that differs. */
+struct claim {
+    enum { NONE, FAR_BUT_FIRST, ORDINARY, AGAINST_RANDOM, SECOND_OF_PAIR } kind;
+    double need, nearness;
+};
+
+static bool outranks(struct claim a, struct claim b)
+{
+    return a.kind != b.kind ? a.kind > b.kind : a.need != b.need ? a.need > b.need : a.nearness > b.nearness;
+}
+
+static struct claim claim_of(const struct series *s, const struct entrant *e, const struct entrant *opponent)
+{
+    struct glicko own = e->contestant->glicko;
+    double gap = fabs(own.rating - opponent->contestant->glicko.rating);
+    bool near = gap <= (own.deviation < KNOWN_DEVIATION ? NARROW_WINDOW : WIDE_WINDOW);
+    struct claim claim = {NONE, own.deviation / (1 + e->price / 2), -gap - fmin(200 * opponent->price, 400)};
+    if (s->taken[s->next ^ 1])
+        claim.kind = SECOND_OF_PAIR;
+    else if (!can_challenge(e))
+        claim.kind = NONE;
+    else if (opponent->random && (near || must_prove_itself(s, e)))
+        claim.kind = AGAINST_RANDOM;
+    else if (near || !e->games)
+        claim.kind = near ? ORDINARY : FAR_BUT_FIRST;
+    return claim;
+}
+
+struct series *pairing_choose(const struct pairing *p, double dollars)
+{
+    struct series *chosen = NULL;
+    struct claim best = {NONE, INFINITY, 0};
+    for (struct series *s = p->series; s < p->series + p->series_count; s++) {
+        if (s->next == s->rounds || !can_play(p, s->first) || !can_play(p, s->second) ||
+            series_price(s) > fmax(dollars, 0))
+            continue;
+        const struct claim claims[] = {claim_of(s, s->first, s->second), claim_of(s, s->second, s->first)};
+        for (int i = 0; i < LENGTH(claims); i++)
+            if (claims[i].kind && outranks(claims[i], best))
+                best = claims[i], chosen = s;
+    }
+    return chosen;
+}

@@ -1,0 +1,60 @@
+/* Who plays next in an arena. It goes by Glicko-2's running ratings; docs/arena.md has the rules. */
+#pragma once
+
+#include "arena/standings.h"
+
+struct entrant {
+    struct contestant *contestant;
+    bool anchor;  /* it starts no games */
+    bool random;  /* the mover that a newcomer meets first */
+    bool reasons; /* and so has a cap on its games */
+    bool withdrawn;
+    double price;       /* expected, in dollars a game */
+    long games;         /* finished or under way */
+    long settled_games; /* those that it began with its rating nearly known */
+};
+
+struct quotas {
+    long anchor_games, model_games; /* for a pair of players and a colour */
+    long reasoning_games;
+};
+
+/* A series is the games of two players. Rounds 2k and 2k + 1 have one opening, and `first` is White in the
+ * even one. */
+struct series {
+    struct entrant *first, *second;
+    bool *taken; /* by round */
+    int rounds;
+    int next;       /* the first that is not taken */
+    int games;      /* finished */
+    bool beaten[2]; /* first, or second, has lost one */
+};
+
+struct pairing { /* zeroed at first, but for these three */
+    struct quotas quotas;
+    struct entrant *entrants;
+    int count;
+
+    struct series *series; /* of each two that are not both anchors */
+    int series_count;
+};
+
+void pairing_begin(struct pairing *pairing);
+void pairing_free(struct pairing *pairing);
+
+/* The series whose next round should be played, among those expected to cost at most `dollars`; or NULL. */
+struct series *pairing_choose(const struct pairing *pairing, double dollars);
+
+struct series *pairing_find(const struct pairing *pairing, const struct encounter *game); /* or NULL */
+
+void series_take(struct series *series, int round);
+void series_release(struct series *series, int round);                  /* its game was cut short */
+void series_score(struct series *series, const struct encounter *game); /* before the ratings change */
+
+static inline double series_price(const struct series *series)
+{
+    return series->first->price + series->second->price;
+}
+
+/* The most games that the quotas and caps allow it. */
+long pairing_most_games(const struct pairing *pairing, const struct entrant *entrant);

@@ -1,0 +1,115 @@
+#include "arena/ratings.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "arena/fit.h"
+#include "base/memory.h"
+#include "player/player.h"
+
+static long anchor_games(const struct standings *s, const char *scale)
+{
+    long games = 0;
+    for (int i = 0; i < s->count; i++)
+        if (!isnan(contestant_declared(s->contestants[i], scale)))
+            games += contestant_games(s->contestants[i]);
+    return games;
+}
+
+bool ratings_choose_scale(const struct standings *s, const char *asked, const char **scale, struct error *err)
+{
+    struct anchor wanted;
+    const char *commonest = NULL;
+    long most = -1;
+    bool several = false;
+    anchor_set_scale(&wanted, asked ? asked : "");
+    for (int i = 0; i < s->count; i++)
+        for (int j = 0; j < s->contestants[i]->declaration_count; j++) {
+            *scale = s->contestants[i]->declarations[j].scale;
+            if (!strcmp(*scale, wanted.scale))
+                return true;
+            long games = anchor_games(s, *scale);
+            several |= commonest && strcmp(*scale, commonest) != 0;
+            if (!commonest || games > most || (games == most && strcmp(*scale, commonest) < 0))
+                commonest = *scale, most = games;
+        }
+    if (several && !asked)
+        note("the anchors are on several scales, and only those on %s are fixed; --scale picks another",
+             commonest);
+    *scale = commonest;
+    return !asked || fail(err, "no anchor is on the scale %s%s%s", wanted.scale,
+                          commonest ? "; some are on " : "", commonest ? commonest : "");
+}
+
+void ratings_advance(const struct encounter *game)
+{
+    const struct glicko_game seen[] = {{game->sides[BLACK]->glicko, game->points},
+                                       {game->sides[WHITE]->glicko, 1 - game->points}};
+    for (enum color color = WHITE; color <= BLACK; color++)
+        if (!game->sides[color]->anchor)
+            game->sides[color]->glicko = glicko_update(game->sides[color]->glicko, &seen[color], 1);
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return contestant_order(*(struct contestant *const *)a, *(struct contestant *const *)b);
+}
+
+/* Players go in by name, so that not even the rounding depends on the order of the games. */
+static void fit(struct standings *s)
+{
+    int n = s->count, place[MOST_CONTESTANTS];
+    struct contestant *sorted[MOST_CONTESTANTS];
+    struct fitted *players = xcalloc(n, sizeof *players);
+    double *points = xcalloc((size_t)n * n, sizeof *points);
+    qsort(memcpy(sorted, s->contestants, sizeof sorted), n, sizeof *sorted, by_name);
+    for (int i = 0; i < n; i++) {
+        place[sorted[i]->index] = i;
+        players[i] = (struct fitted){.fixed = sorted[i]->anchor, .rating = sorted[i]->glicko.rating};
+    }
+    for (const struct encounter *game = s->games; game < s->games + s->game_count; game++) {
+        int white = place[game->sides[WHITE]->index], black = place[game->sides[BLACK]->index];
+        points[white * n + black] += game->points;
+        points[black * n + white] += 1 - game->points;
+    }
+    fit_ratings(players, n, points);
+    for (int i = 0; i < n; i++) {
+        sorted[i]->glicko = (struct glicko){players[i].rating, players[i].deviation, NAN};
+        sorted[i]->has_floor = players[i].has_floor, sorted[i]->has_ceiling = players[i].has_ceiling;
+        if (!sorted[i]->anchor && !contestant_games(sorted[i]))
+            sorted[i]->glicko.deviation = NAN;
+    }
+    free(players);
+    free(points);
+}
+
+static void find_links(struct standings *s)
+{
+    for (bool spread = true; spread;) {
+        spread = false;
+        for (const struct encounter *game = s->games; game < s->games + s->game_count; game++)
+            if (game->sides[WHITE]->linked != game->sides[BLACK]->linked)
+                spread = game->sides[WHITE]->linked = game->sides[BLACK]->linked = true;
+    }
+}
+
+void ratings_begin(struct standings *s, const char *scale)
+{
+    for (int i = 0; i < s->count; i++) {
+        struct contestant *c = s->contestants[i];
+        double declared = contestant_declared(c, scale);
+        c->linked = c->anchor = !isnan(declared);
+        c->has_floor = c->has_ceiling = true;
+        c->glicko = c->anchor ? (struct glicko){declared, ANCHOR_DEVIATION, NAN} : GLICKO_NEWCOMER;
+    }
+}
+
+void ratings_compute(struct standings *s, enum system system, const char *scale)
+{
+    ratings_begin(s, scale);
+    find_links(s);
+    if (system == SYSTEM_MLE)
+        fit(s);
+    for (size_t i = 0; system == SYSTEM_GLICKO2 && i < s->game_count; i++)
+        ratings_advance(&s->games[i]);
+}

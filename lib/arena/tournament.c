@@ -1,0 +1,283 @@
+#include "arena/tournament.h"
+
+#include <math.h>
+
+#include "arena/annals.h"
+#include "arena/ratings.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "play/scoresheet.h"
+
+struct table {
+    const struct bout *bout; /* NULL while it is free */
+    struct series *series;
+    int round;
+    struct fixture fixture;
+    double price, charged[2]; /* expected; and so far, by colour */
+};
+
+struct tournament {
+    const struct tournament_settings *settings;
+    struct field *field;
+    struct pairing pairing;
+    struct annals annals;
+    struct purse purse;
+    struct book book;
+    struct table *tables;
+    long begun, running;
+    bool stuck; /* nothing can be paired until a game ends */
+    struct progress progress;
+    struct error *err;
+};
+
+static struct seat *seat_of(const struct tournament *t, const struct entrant *entrant)
+{
+    return &t->field->seats[entrant - t->field->entrants];
+}
+
+static struct fixture fixture_of(const struct tournament *t, const struct series *series, int round)
+{
+    return (struct fixture){seat_of(t, series->first)->player,
+                            seat_of(t, series->second)->player,
+                            &t->book.openings[round / 2 % t->book.count],
+                            round % 2,
+                            round / 2,
+                            (int)t->settings->max_plies,
+                            .in_arena = true};
+}
+
+static struct table *table_of(const struct tournament *t, const struct bout *bout)
+{
+    struct table *table = t->tables;
+    while (table->bout != bout)
+        table++;
+    return table;
+}
+
+/* What is left once the games under way have cost what they are expected to. */
+static double uncommitted(struct tournament *t)
+{
+    double dollars = purse_left(&t->purse);
+    for (const struct table *table = t->tables; table < t->tables + t->settings->concurrency; table++)
+        if (table->bout)
+            dollars -= fmax(0, table->price - table->charged[WHITE] - table->charged[BLACK]);
+    return dollars;
+}
+
+static bool has_enough_games(const struct tournament *t)
+{
+    long most = t->settings->max_games;
+    return most && (long)t->annals.standings.game_count + t->running >= most;
+}
+
+static bool arrange(void *context, struct bout *bout)
+{
+    struct tournament *t = context;
+    for (int i = 0; i < t->field->count; i++)
+        t->field->entrants[i].withdrawn = player_is_dropped(t->field->seats[i].player);
+    struct series *series =
+        t->stuck || has_enough_games(t) ? NULL : pairing_choose(&t->pairing, uncommitted(t));
+    if ((t->stuck = !series))
+        return false;
+    struct table *table = table_of(t, NULL);
+    *table = (struct table){bout, series, series->next, fixture_of(t, series, series->next),
+                            .price = series_price(series)};
+    series_take(series, table->round);
+    bout->players[table->fixture.color] = seat_of(t, series->first)->player;
+    bout->players[!table->fixture.color] = seat_of(t, series->second)->player;
+    bout->opening = table->fixture.opening;
+    bout->number = t->begun++;
+    bout->key = hash_string(0, fixture_game_id(&table->fixture).hex);
+    t->running++;
+    return true;
+}
+
+static struct seat *seat_with(const struct tournament *t, const struct table *table, enum color color)
+{
+    return seat_of(t, color == table->fixture.color ? table->series->first : table->series->second);
+}
+
+static void answered(void *context, struct bout *bout, const struct request *request)
+{
+    struct tournament *t = context;
+    struct table *table = table_of(t, bout);
+    enum color mover = request->board.turn;
+    double charged = request->reply.bill.charged;
+    scoresheet_note(&table->fixture, bout, request);
+    table->charged[mover] += charged;
+    seat_with(t, table, mover)->out_of_money |= request->reply.outage.for_money;
+    if (charged)
+        annals_add_charge(&t->annals, bout->players[mover]->name, charged, t->err);
+}
+
+static void score(struct tournament *t, const struct encounter *game)
+{
+    struct series *series = pairing_find(&t->pairing, game);
+    if (series)
+        series_score(series, game);
+    ratings_advance(game);
+}
+
+static bool finished(void *context, struct bout *bout, struct error *err)
+{
+    struct tournament *t = context;
+    struct table *table = table_of(t, bout);
+    const struct standings *standings = &t->annals.standings;
+    struct str record = {0};
+    scoresheet_write(&table->fixture, bout, &record);
+    bool ok = annals_add_game(&t->annals, record.data, err), aborted = *bout->result == '*';
+    str_free(&record);
+    if (aborted)
+        series_release(table->series, table->round);
+    else if (ok)
+        score(t, &standings->games[standings->game_count - 1]);
+    for (enum color color = WHITE; color <= BLACK && !aborted; color++) {
+        struct seat *seat = seat_with(t, table, color);
+        seat->charged += table->charged[color], seat->charged_games++;
+    }
+    field_set_prices(t->field);
+    table->bout = NULL;
+    t->running--;
+    t->stuck = false;
+    progress_show(&t->progress, t->begun - t->running, 0);
+    return ok;
+}
+
+/* Whatever else a game depends on is in its id, so that players may come and go. */
+static bool open_annals(struct tournament *t, struct error *err)
+{
+    struct str settings = {0};
+    emit_open(&settings, NULL, '{');
+    emit_long(&settings, "seed", t->settings->shared.seed);
+    emit_string(&settings, "openings", book_fingerprint(&t->book).hex);
+    emit_long(&settings, "max_plies", t->settings->max_plies);
+    emit_close(&settings, '}');
+    bool ok = annals_open(&t->annals, settings.data, err);
+    str_free(&settings);
+    return ok;
+}
+
+/* Brings the ratings, the quotas and the purse to where the journal left them. */
+static bool catch_up(struct tournament *t, struct error *err)
+{
+    struct standings *standings = &t->annals.standings;
+    const char *scale;
+    if (!ratings_choose_scale(standings, t->settings->scale, &scale, err))
+        return false;
+    ratings_begin(standings, scale);
+    for (size_t i = 0; i < standings->game_count; i++)
+        score(t, &standings->games[i]);
+    for (struct series *s = t->pairing.series; s < t->pairing.series + t->pairing.series_count; s++)
+        for (int round = 0; s->games && round < s->rounds; round++) {
+            struct fixture fixture = fixture_of(t, s, round);
+            if (annals_has(&t->annals, fixture_game_id(&fixture).hex))
+                series_take(s, round);
+        }
+    t->purse.spent = t->annals.spent;
+    field_set_prices(t->field);
+    if (t->annals.recalled)
+        note("%ld games came from the journal", t->annals.recalled);
+    return true;
+}
+
+static bool prepare(struct tournament *t, struct error *err)
+{
+    const struct tournament_settings *s = t->settings;
+    if (!file_spares(s->pgn, s->openings, err) ||
+        !file_spares(t->annals.filter->manifest_path, s->openings, err) ||
+        !book_read(&t->book, s->openings, (int)s->max_plies, err) ||
+        !field_open(t->field, &t->annals.standings, &t->purse, s->dry_run, err))
+        return false;
+    book_shuffle(&t->book, hash_string(s->shared.seed, "openings"));
+    t->annals.filter->read = t->field->count;
+    pairing_begin(&t->pairing);
+    return open_annals(t, err) && catch_up(t, err);
+}
+
+static void forecast(struct tournament *t)
+{
+    struct str line = {0};
+    double total = 0;
+    for (int i = 0; i < t->field->count; i++) {
+        const struct entrant *e = &t->field->entrants[i];
+        long games = MAX(0, pairing_most_games(&t->pairing, e) - e->games);
+        games = t->settings->max_games ? MIN(games, t->settings->max_games) : games;
+        total += (double)games * e->price;
+        str_clear(&line);
+        emit_open(&line, NULL, '{');
+        emit_string(&line, "player", t->field->seats[i].player->name);
+        emit_bool(&line, "is_anchor", e->anchor);
+        emit_long(&line, "most_games", games);
+        emit_double(&line, "cost_per_game", e->price);
+        emit_double(&line, "expected_cost", (double)games * e->price);
+        emit_close(&line, '}');
+        str_putc(&line, '\n');
+        filter_write_text(t->annals.filter, line.data, line.length, 1);
+        if (seat_is_unpriced(&t->field->seats[i]) && !contestant_games(e->contestant))
+            note("%s has no prompt-price and completion-price, so it is put at $1 a game",
+                 t->field->seats[i].player->name);
+    }
+    note("expect to spend $%.2f if every quota fills; the budget has $%.2f left", total,
+         purse_left(&t->purse));
+    str_free(&line);
+}
+
+static void emit_facts(struct tournament *t, struct str *facts)
+{
+    emit_open(facts, "players", '[');
+    for (int i = 0; i < t->field->count; i++) {
+        emit_open(facts, NULL, '{');
+        player_emit_facts(t->field->seats[i].player, facts);
+        emit_close(facts, '}');
+    }
+    emit_close(facts, ']');
+    emit_string(facts, "openings_id", book_fingerprint(&t->book).hex);
+    emit_long(facts, "games_played", t->begun);
+    emit_long(facts, "games_from_journal", t->annals.recalled);
+    emit_double(facts, "spent", t->purse.spent);
+}
+
+/* To run out of money is an ordinary end. */
+static bool sum_up(struct tournament *t, struct error *err)
+{
+    bool short_of_money = !has_enough_games(t) && pairing_choose(&t->pairing, INFINITY);
+    for (const struct seat *seat = t->field->seats; seat < t->field->seats + t->field->count; seat++) {
+        short_of_money |= seat->out_of_money;
+        if (player_is_dropped(seat->player) && !seat->out_of_money)
+            error_set(err, "%s got no more games, since its service failed", seat->player->name);
+    }
+    if (t->purse.spent || short_of_money)
+        note("spent $%.4f of $%g%s", t->purse.spent, t->purse.budget,
+             short_of_money ? ", which leaves too little for more games; raise --budget to go on" : "");
+    return !err->failed;
+}
+
+bool tournament_run(const struct tournament_settings *s, struct field *field, struct filter *filter,
+                    struct error *err)
+{
+    int boards = (int)s->concurrency;
+    struct tournament t = {s,
+                           field,
+                           {s->quotas, field->entrants, .count = field->count},
+                           {filter, s->pgn, .dry_run = s->dry_run},
+                           PURSE(s->budget),
+                           .tables = xcalloc(boards, sizeof *t.tables),
+                           .err = err};
+    bool ok = prepare(&t, err);
+    t.progress = progress_begin("games");
+    if (ok && s->dry_run)
+        forecast(&t);
+    else if (ok)
+        ok = hall_run(&(struct hall){boards, boards, (int)s->max_plies, &t, arrange, answered, finished},
+                      err) &&
+             annals_write_pgn(&t.annals, err) && sum_up(&t, err);
+    if (ok)
+        emit_facts(&t, &filter->facts);
+    field_close(field); /* its threads use the purse */
+    pairing_free(&t.pairing);
+    annals_close(&t.annals);
+    book_free(&t.book);
+    free(t.tables);
+    return ok;
+}

@@ -1,0 +1,21 @@
+/* Where a service is, and the key that it may be sent. A key's variable is named after its host, so no
+ * profile or command line can send it to another. */
+#pragma once
+
+#include "base/str.h"
+
+#define OPENROUTER_URL "https://openrouter.ai/api/v1"
+
+struct address {
+    char *base, *host; /* the base has no slash at its end */
+    char *variable;    /* of the environment, for this host's key */
+    char *key;         /* or NULL */
+    bool needs_key, loopback, openrouter;
+};
+
+/* No error repeats the URL, which may hold a secret. */
+bool address_read(struct address *address, const char *url, struct error *err);
+void address_free(struct address *address);
+
+/* Services repeat keys in their errors. Replaces each copy in the text with "[key]". */
+void address_redact(const struct address *address, struct str *text);

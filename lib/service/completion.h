@@ -1,0 +1,33 @@
+/* The body of a service's reply, read as it comes: one JSON object, or a stream of server-sent events. */
+#pragma once
+
+#include "base/json.h"
+
+enum { COMPLETION_MAX_EVENT = 8 << 20, COMPLETION_MAX_CONTENT = 1 << 20 };
+
+enum fault { FAULT_NONE, FAULT_PASSING, FAULT_FINAL }; /* a passing one is worth another try */
+
+struct usage {
+    double prompt_tokens, output_tokens, reasoning_tokens, cost; /* NAN where they are not known */
+};
+
+struct completion { /* zeroed at first */
+    struct str content;
+    size_t reasoning_bytes;
+    struct usage usage;
+    enum fault fault; /* with one, the content is no answer */
+    struct str cause;
+    bool reported; /* the cause is in the service's own words */
+
+    /* Private. */
+    bool streamed, ended, after_cr;
+    struct str line, event;
+    struct json_doc doc;
+};
+
+void completion_begin(struct completion *completion); /* beginning again reuses its memory */
+bool completion_feed(struct completion *completion, const char *bytes, size_t length, bool streamed);
+void completion_end(struct completion *completion);
+void completion_free(struct completion *completion);
+
+bool status_may_pass(long status); /* of HTTP */

@@ -1,0 +1,27 @@
+/* One POST to a service, on a connection that is kept for the next. No redirect is followed. */
+#pragma once
+
+#include <curl/curl.h>
+
+#include "service/completion.h"
+#include "service/settings.h"
+
+struct transfer { /* zeroed at first, but for these four */
+    const struct service_settings *settings;
+    const struct address *address;
+    bool (*is_wanted)(void *context);
+    void *context;
+
+    /* Of the last POST. Whatever went wrong is the completion's fault and cause. */
+    struct completion completion;
+    long status;        /* of HTTP; 0 if there was none */
+    double retry_after; /* seconds; 0 if the service did not say */
+
+    /* Private. */
+    CURL *curl;
+    double heard; /* when bytes last came */
+    bool begun, streamed, silent;
+};
+
+void transfer_post(struct transfer *transfer, const char *body);
+void transfer_free(struct transfer *transfer);

@@ -1,0 +1,187 @@
+#include "site/site.h"
+
+#include "base/embed.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/ordered.h"
+#include "site/library.h"
+#include "site/pages.h"
+
+EMBED(site_script, "lib/site/site.js");
+
+enum { SITE_VERSION = 1 };
+
+#define STAMP "api/site.json"
+
+/* `api` is first, since its stamp is what makes the others ours to replace. */
+static const char *const parts[] = {"api",           "game",      "index.html",      "games.html",
+                                    "timeline.html", "cost.html", "methodology.html"};
+
+struct slot {
+    struct record record;
+    struct listing listing;
+    struct game_record sides[2];
+    struct error err;
+};
+
+struct site {
+    const struct site_settings *settings;
+    struct filter *filter;
+    struct frame frame; /* of the folder in which it is built */
+    struct analyst *analyst;
+    struct standings standings;
+    struct library library;
+    struct slot *slots;
+    struct progress progress;
+    struct error *err;
+};
+
+static bool read_game(void *context, int index)
+{
+    struct site *site = context;
+    struct slot *slot = &site->slots[index];
+    for (struct record *record; (record = filter_next(site->filter));) {
+        size_t before = site->standings.game_count;
+        if (!standings_add(&site->standings, record)) {
+            filter_reject(site->filter, record);
+        } else if (site->standings.game_count == before) {
+            site->filter->skipped++;
+        } else {
+            slot->listing = library_add(&site->library, &site->standings, record);
+            str_clear(&slot->record.line);
+            str_append(&slot->record.line, record->line.data, record->line.length);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void write_game(void *context, int index, int worker)
+{
+    struct site *site = context;
+    struct slot *slot = &site->slots[index];
+    struct str analysis = {0};
+    record_parse(&slot->record); /* the standings have checked it */
+    for (enum color color = WHITE; color <= BLACK; color++)
+        game_record_read_side(&slot->record, color, &slot->sides[color]);
+    if (!site->analyst ||
+        analyst_annotate(site->analyst, worker, &slot->sides[WHITE].game, &analysis, &slot->err))
+        library_write_game(&slot->listing, &slot->record, slot->sides, analysis.data, site->frame,
+                           &slot->err);
+    str_free(&analysis);
+}
+
+static bool count_game(void *context, int index)
+{
+    struct site *site = context;
+    const struct slot *slot = &site->slots[index];
+    progress_show(&site->progress, ++site->filter->written, 0);
+    return !slot->err.failed || fail(site->err, "game %s: %s", slot->listing.id, slot->err.message);
+}
+
+static bool write_games(struct site *site)
+{
+    int jobs = (int)site->settings->analyst.jobs, slots = 2 * jobs;
+    site->slots = xcalloc(slots, sizeof *site->slots);
+    site->progress = progress_begin("games");
+    ordered_run(&(struct ordered){jobs, slots, site, read_game, write_game, count_game});
+    for (struct slot *slot = site->slots; slot < site->slots + slots; slot++) {
+        record_free(&slot->record);
+        game_record_free(&slot->sides[WHITE]);
+        game_record_free(&slot->sides[BLACK]);
+    }
+    free(site->slots);
+    return !site->err->failed &&
+           (site->library.count || fail(site->err, "there is no finished game to show"));
+}
+
+static bool write_pages(struct site *site, const struct leaderboard *board, struct error *err)
+{
+    struct frame *frame = &site->frame;
+    struct page *page = frame_begin(frame, "index.html", "Leaderboard", site_script);
+    page_box(page, "leaders");
+    leaderboard_show(board, page);
+    page_end_box(page);
+    frame_end(frame, err);
+    library_show(&site->library, board, frame_begin(frame, "games.html", "Games", site_script));
+    frame_end(frame, err);
+    show_timeline(board, frame_begin(frame, "timeline.html", "Rating by release date", NULL));
+    frame_end(frame, err);
+    show_costs(board, frame_begin(frame, "cost.html", "Rating by cost", NULL));
+    frame_end(frame, err);
+    frame_begin(frame, "methodology.html", "Methodology", NULL);
+    const char *analysis = site->analyst
+                               ? page_format(page, "%s, at %s a position", analyst_name(site->analyst),
+                                             page_count(page, (double)site->settings->analyst.nodes, "node"))
+                               : NULL;
+    show_methodology(board, analysis, page);
+    frame_end(frame, err);
+    return !err->failed;
+}
+
+/* Scripts get every player that has a game. */
+static bool write_api(const struct site *site, struct leaderboard board, struct error *err)
+{
+    struct str leaders = {0}, games = {0}, stamp = {0};
+    board.settings.min_games = 1;
+    str_putc(&leaders, '[');
+    leaderboard_emit(&board, ",", &leaders);
+    leaders.data[leaders.length - 1] = ']';
+    library_emit(&site->library, &games);
+    str_printf(&stamp, "{\"site_version\":%d}", SITE_VERSION);
+    const char *folder = site->frame.folder;
+    bool ok = file_write_in(folder, "api/leaderboard.json", &leaders, err) &&
+              file_write_in(folder, "api/games.json", &games, err) &&
+              file_write_in(folder, STAMP, &stamp, err);
+    str_free(&leaders);
+    str_free(&games);
+    str_free(&stamp);
+    return ok;
+}
+
+static bool prepare_folder(const char *out, const char *building, struct error *err)
+{
+    for (int i = 0; i < LENGTH(parts) && !file_exists_in(out, STAMP); i++) {
+        char *path = xformat("%s/%s", out, parts[i]);
+        bool taken = file_exists(path) || folder_exists(path);
+        free(path);
+        if (taken)
+            return fail(err, "%s/%s is not from arena-site, and would be replaced; give another --out", out,
+                        parts[i]);
+    }
+    char *pages = xformat("%s/game", building), *data = xformat("%s/api/game", building);
+    bool ok = folder_remove(building, err) && folder_create(pages, err) && folder_create(data, err);
+    free(pages);
+    free(data);
+    return ok;
+}
+
+static bool publish(const char *building, const char *out, struct error *err)
+{
+    for (int i = 0; i < LENGTH(parts) && !err->failed; i++) {
+        char *from = xformat("%s/%s", building, parts[i]), *to = xformat("%s/%s", out, parts[i]);
+        folder_commit(from, to, err);
+        free(from);
+        free(to);
+    }
+    return !err->failed;
+}
+
+bool site_build(const struct site_settings *s, struct filter *filter, struct error *err)
+{
+    char *building = xformat("%s/.building", s->out);
+    struct site site = {s, filter, {building, .title = s->title}, .err = err};
+    struct leaderboard board = {0};
+    bool ok = (!s->analyst.nodes || (site.analyst = analyst_open(&s->analyst, err))) &&
+              prepare_folder(s->out, building, err) && write_games(&site) &&
+              leaderboard_make(&board, &site.standings, &s->leaderboard, err) &&
+              write_pages(&site, &board, err) && write_api(&site, board, err) &&
+              publish(building, s->out, err);
+    folder_remove(building, &(struct error){0});
+    analyst_close(site.analyst);
+    leaderboard_free(&board);
+    library_free(&site.library);
+    standings_free(&site.standings);
+    free(building);
+    return ok;
+}

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# usage: [CONFIG=FILE] [RUN=DIR] arena.sh
+# Play an arena, rate it and build its site. A rerun plays only what is new.
+source "$(dirname "$0")/common.sh"
+config=${CONFIG:-${bin%/bin}/configs/arena.ini} run=${RUN:-runs/arena}
+[[ $run != -* ]] || run=./$run
+
+mkdir -p "$run"
+whole "$run/games.jsonl" with arena-play --journal "$run/journal.jsonl" --pgn "$run/games.pgn"
+whole "$run/leaderboard.jsonl" with rate "$run/games.jsonl"
+with arena-site --out "$run/site" --cache "$run/analysis.db" "$run/games.jsonl"
+with rate --format text "$run/games.jsonl"
