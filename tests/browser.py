@@ -1,5 +1,6 @@
 """usage: browser.py PAGE STEP...    Opens a page in headless Chromium. A step is key:NAME, which presses that
-key, or JavaScript, whose value is printed as JSON. An exception or a refusal by the page's policy fails."""
+key; follow:SELECTOR, which opens that link; or JavaScript, whose value is printed as JSON. An exception or a
+refusal by the page's policy fails."""
 
 import json
 import os
@@ -46,8 +47,12 @@ class Browser:
         return reply["result"]
 
     def open(self, path):
-        self.call("Page.navigate", url=Path(path).resolve().as_uri())
-        while self.evaluate("location.protocol + document.readyState") != "file:complete":
+        self.go(Path(path).resolve().as_uri())
+
+    def go(self, url):
+        self.evaluate("window.left = true")
+        self.call("Page.navigate", url=url)
+        while self.evaluate("!window.left && document.readyState") != "complete":
             pass
 
     def evaluate(self, script):
@@ -65,6 +70,8 @@ if __name__ == "__main__":
         for step in sys.argv[2:]:
             if step.startswith("key:"):
                 browser.call("Input.dispatchKeyEvent", type="keyDown", key=step[4:])
+            elif step.startswith("follow:"):
+                browser.go(browser.evaluate(f"document.querySelector({json.dumps(step[7:])}).href"))
             elif (value := browser.evaluate(step)) is not None:
                 print(json.dumps(value))
         browser.close()

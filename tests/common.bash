@@ -45,3 +45,8 @@ fails_with() {
         return 1
     }
 }
+
+browse() {
+    command -v chromium >/dev/null || skip "chromium is not installed"
+    timeout 60 python3 "$root/tests/browser.py" "$@"
+}

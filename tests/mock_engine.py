@@ -5,6 +5,7 @@ MOCK_FAULT   what it does in place of a search: a key of FAULTS
 MOCK_WHEN    "once" (in this folder), "start" (before the handshake), or text that the FEN must hold
 MOCK_REPLAY  a file to print in place of a search
 MOCK_NAME    its `id name`
+MOCK_OPTIONS `option` lines in place of its own
 
 It appends its process id to mock.pids, and each command to mock.log.
 """
@@ -79,7 +80,7 @@ def main():
         append("mock.log", line.strip())
         words = line.split()
         if words[0] == "uci":
-            say(f"A banner\nid name {os.environ.get('MOCK_NAME', 'Mock 1')}\r\n{OPTIONS}\nuciok\r")
+            say(f"A banner\nid name {os.environ.get('MOCK_NAME', 'Mock 1')}\r\n{os.environ.get('MOCK_OPTIONS', OPTIONS)}\nuciok\r")
         elif words[0] == "isready":
             say("readyok")
         elif words[:3] == ["setoption", "name", "MultiPV"]:

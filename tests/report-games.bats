@@ -28,11 +28,6 @@ odd_game() {
 # kept ARGUMENT...: the games that the page can step through.
 kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^{/s/,$\|]<\/script>$//p}'; }
 
-browse() {
-    command -v chromium >/dev/null || skip "chromium is not installed"
-    timeout 60 python3 "$root/tests/browser.py" "$@"
-}
-
 @test "every figure of every player equals Python's, in any order of the games" {
     "$bin/report" "$games" >out
     agrees out "$fixtures/report/games-expected.jsonl" 250

@@ -32,6 +32,7 @@ void series_take(struct series *s, int round)
 {
     s->taken[round] = true;
     s->first->games++, s->second->games++;
+    s->first->anchor_games += s->second->anchor;
     while (s->next < s->rounds && s->taken[s->next])
         s->next++;
 }
@@ -40,6 +41,7 @@ void series_release(struct series *s, int round)
 {
     s->taken[round] = false;
     s->first->games--, s->second->games--;
+    s->first->anchor_games -= s->second->anchor;
     s->next = MIN(s->next, round);
 }
 
@@ -95,7 +97,7 @@ static bool must_prove_itself(const struct series *s, const struct entrant *e)
 
 /* How much a game is wanted: by the first of these that differs. */
 struct claim {
-    enum { NONE, FAR_BUT_FIRST, ORDINARY, AGAINST_RANDOM, SECOND_OF_PAIR } kind;
+    enum { NONE, FAR_BUT_NEEDED, ORDINARY, AGAINST_RANDOM, SECOND_OF_PAIR } kind;
     double need, nearness;
 };
 
@@ -116,8 +118,8 @@ static struct claim claim_of(const struct series *s, const struct entrant *e, co
         claim.kind = NONE;
     else if (opponent->random && (near || must_prove_itself(s, e)))
         claim.kind = AGAINST_RANDOM;
-    else if (near || !e->games)
-        claim.kind = near ? ORDINARY : FAR_BUT_FIRST;
+    else if (near || !e->games || (opponent->anchor && !e->anchor_games))
+        claim.kind = near ? ORDINARY : FAR_BUT_NEEDED;
     return claim;
 }
 

@@ -10,7 +10,7 @@ struct entrant {
     bool reasons; /* and so has a cap on its games */
     bool withdrawn;
     double price;       /* expected, in dollars a game */
-    long games;         /* finished or under way */
+    long games, anchor_games;         /* finished or under way */
     long settled_games; /* those that it began with its rating nearly known */
 };
 

@@ -1,0 +1,118 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154
+load common
+load engine
+load service
+
+arena() { "$bin/arena-play" --jobs 1 --max-plies 12 "$@"; }
+dummy() { echo "material,name=$1,rating=$2,scale=test"; }
+
+@test "a newcomer meets random first, then anchors within reach, in colour-swapped pairs up to the quota" {
+    arena --player material --anchor "$(dummy far 2400)" --anchor "$(dummy near 1450)" --anchor random,rating=400,scale=test \
+        --anchor-games 3 --concurrency 1 --pgn pgn >games
+    holds games 'map(.opponent) | .[:2] == ["random", "random"] and (index("far") | not)'
+    holds games 'group_by(.pair_id + .opponent) | all(map(.color) == ["white", "black"] and .[0].opening_id == .[1].opening_id)'
+    holds games '(map(select(.opponent == "near")) | length) == 6 and all(.game_version == 1 and (.created_at | fromdate > 0))'
+    [[ $(grep -c '^\[Event' pgn) == $(wc -l <games) ]]
+    "$bin/report" games >/dev/null
+}
+
+@test "with no anchor within reach, a player still meets the nearest" {
+    arena --player material --player random --anchor "$(dummy far 2900)" --anchor "$(dummy less 2600)" | "$bin/rate" >out
+    holds out 'all(.is_linked) and any(.player == "less")'
+}
+
+@test "a dear opponent is passed over, and a model that reasons has a cap" {
+    serve "play:$bin/gen-move"
+    arena --player material --player "$api,name=dear,prompt-price=20,completion-price=20" --anchor "$(dummy near 1550)" \
+        --concurrency 1 --max-games 2 >games
+    holds games 'map([.player, .opponent]) == [range(2) | ["material", "near"]]'
+    arena --player "$api,reasoning=low,prompt-price=0,completion-price=0" --anchor "$(dummy near 1500)" --reasoning-games 4 >games
+    holds games 'length == 6'
+}
+
+@test "a killed run resumes, a finished one plays nothing, and a player can be added" {
+    local field=(--player material --player random --anchor "$(dummy near 1450)" --concurrency 1)
+    arena "${field[@]}" >whole
+    arena "${field[@]}" --journal j --max-games 7 >first
+    printf '{"game_version":1,"torn' >>j
+    arena "${field[@]}" --journal j >resumed
+    cmp first <(head -n 7 resumed)
+    cmp <(jq -c 'del(.seconds, .created_at, .attempts)' whole) <(jq -c 'del(.seconds, .created_at, .attempts)' resumed)
+    arena "${field[@]}" --journal j | cmp - resumed
+    arena "${field[@]}" --journal j --player material,name=late >grown
+    cmp resumed <(head -n "$(wc -l <resumed)" grown)
+    holds grown 'any(.white == "late") and (map(.game_id) | unique | length) == length'
+    fails_with 1 "seed" arena "${field[@]}" --journal j --seed 1
+}
+
+@test "the budget is checked before each request, and the journal remembers what was spent" {
+    serve costly
+    starts 1 >openings
+    local field=(--player "$api,prompt-price=1,completion-price=1" --anchor "$(dummy near 1500)" --openings openings --concurrency 1)
+    fails_with 0 'spent $0.5000 of $0.6' arena "${field[@]}" --budget 0.6 --journal j
+    holds requests.jsonl 'length == 2'
+    jq -e '.result == "*" and .termination == "budget" and .white_cost == 0.5' <<<"$output"
+    fails_with 0 'spent $0.5000 of $0.5' arena "${field[@]}" --budget 0.5 --journal j
+    holds requests.jsonl 'length == 2'
+}
+
+@test "with prices and a limit on tokens, games at once never pass the budget, and free games go on" {
+    serve "play:$bin/gen-move"
+    arena --player "$api,prompt-price=10,completion-price=10,max-tokens=10" --player material --anchor "$(dummy near 1500)" \
+        --budget 0.25 --max-plies 40 --manifest m >games
+    holds m '.[0] | .spent > 0 and .spent <= 0.25'
+    holds requests.jsonl 'length * 0.0011 <= 0.25'
+    holds games 'map(select(.player == "material" and .opponent == "near")) | length == 20'
+}
+
+@test "a dry run sends nothing, needs no key, and gives the expected cost" {
+    serve say:e2e4
+    arena --dry-run --journal j --player "$api,prompt-price=1,completion-price=5" --player "$api,name=unpriced" \
+        --anchor "$(dummy near 1500)" >out 2>log
+    holds out 'map([.most_games, .cost_per_game, .expected_cost]) == [[30, 0.024, 0.72], [30, 1, 30], [40, 0, 0]]'
+    grep -qF 'expect to spend $30.72' log
+    [[ ! -e requests.jsonl && ! -e j ]]
+}
+
+@test "a service that fails is dropped, loses nothing, and stops nobody else" {
+    serve status:402
+    fails_with 1 "acme/one got no more games" arena --player "$api" --player material --anchor "$(dummy near 1500)"
+    "$bin/rate" --min-games 0 <<<"$output" >out
+    holds out 'map({(.player): .games_played}) | add == {"acme/one": 0, material: 20, near: 20}'
+}
+
+@test "Maia is lc0 at one node" {
+    starts 1 >openings
+    printf '%s\n' 'info depth 1 seldepth 1 time 9 nodes 1 score cp 17 tbhits 0 pv e2e4' 'bestmove e2e4' >lc0-output
+    MOCK_NAME='Lc0 v0.31.2' MOCK_OPTIONS='option name WeightsFile type string default <autodiscover>' MOCK_REPLAY=lc0-output \
+        arena --player material --openings openings --max-plies 1 --anchor-games 1 \
+        --anchor "uci:$mock,option.WeightsFile=maia-1900.pb.gz,nodes=1,name=maia-1900,rating=1816,scale=lichess-classical" >games
+    grep -x 'setoption name WeightsFile value maia-1900.pb.gz' mock.log
+    grep -x 'go nodes 1' mock.log
+    holds games 'any(.white == "maia-1900" and .moves == ["e2e4"])'
+    "$bin/rate" --system mle games >out
+    holds out 'all(.fide_estimate == 1560)'
+}
+
+@test "mistakes in the field are named" {
+    fails_with 2 "needs a --player and another" arena --player random
+    fails_with 2 "anchor 1 has a rating, so it needs scale=" arena --player material --anchor random,rating=400
+    fails_with 2 "make it an anchor" arena --player material --player random,rating=400
+    fails_with 1 "the anchor random needs rating=" arena --player material --anchor random
+    fails_with 1 "random is entered twice" arena --player random --player random
+}
+
+@test "a journal of version 1 opens" {
+    cp "$fixtures/play/arena-v1.journal" j
+    fails_with 0 'spent $0.0007 of $10' arena --player material --anchor "$(dummy near 1500)" --journal j --max-games 3 --max-plies 6 \
+        --openings <(starts 1)
+    jq -se 'map(.player) == ["acme/one", "acme/one", "material"]' <<<"$output"
+}
+
+@test "make arena's script plays, rates and builds the site" {
+    sed 's/^budget.*/max-games = 6\nmax-plies = 16/; s/^nodes.*/nodes = 200/' "$root/configs/arena.ini" >arena.ini
+    CONFIG=arena.ini RUN="my run" "$root/pipelines/arena.sh" >table
+    grep -q constrained table
+    holds "my run/site/api/games.json" '.[0] | length == 6'
+}

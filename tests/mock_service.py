@@ -1,0 +1,120 @@
+"""A chat-completions service on loopback, which follows a script.
+
+mock_service.py STEP...   The Nth request gets the Nth step, and the last step serves all that follow.
+
+A step is a key of STEPS, say:TEXT, status:CODE[:RETRY_AFTER], or play:PROGRAM, where that gen-move picks a legal move.
+It writes its address to `address`, and a line a request to requests.jsonl.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+LOCK = threading.Lock()
+USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "completion_tokens_details": {"reasoning_tokens": 4}}
+THOUGHT = "Let me think about this position for rather longer than fifty characters."
+
+
+def delta(**fields):
+    return {"choices": [{"delta": fields}]}
+
+
+def answer(text, **usage):
+    stop = {"choices": [{"delta": {}, "finish_reason": "stop"}]}
+    return [delta(content=text[:2]), delta(content=text[2:]), stop, {"choices": [], "usage": USAGE | usage}, "[DONE]"]
+
+
+def choice_error(code, message):
+    return [delta(content="e2e5"), {"choices": [{"error": {"code": code, "message": message}}]}]
+
+
+STEPS = {
+    "costly": lambda h: h.stream(answer("e2e4", cost=0.25)),
+    "split": lambda h: h.stream(answer("\u265f e2e4"), piece=1, end="\r\n\r\n"),
+    "long-line": lambda h: h.stream(answer("so " * 100_000 + "e2e4")),
+    "endless-line": lambda h: h.stream(["x" * (9 << 20)]),
+    "top-error": lambda h: h.whole(200, {"error": {"code": 400, "message": "upstream"}}),
+    "choice-502": lambda h: h.stream(choice_error(502, "down")),
+    "choice-network": lambda h: h.stream(choice_error(0, "Network connection lost")),
+    "choice-400": lambda h: h.stream(choice_error(400, "filtered")),
+    "finish-error": lambda h: h.stream([{"choices": [{"delta": {"content": "e2e5"}, "finish_reason": "error"}]}]),
+    "broken-off": lambda h: h.stream([delta(content="e2e5")]),
+    "not-json": lambda h: h.stream(["<html>"]),
+    "hang-up": lambda h: None,
+    "silence": lambda h: (h.stream([]), time.sleep(30)),
+    "only-reasoning": lambda h: h.stream([delta(reasoning=THOUGHT), *answer("")]),
+    "null": lambda h: h.whole(200, {"choices": [{"message": {"content": None}, "finish_reason": "length"}]}),
+    "echo-key": lambda h: h.say(f"e2e4 {h.headers['Authorization']}"),
+    "slow": lambda h: (time.sleep(0.3), h.say("e2e4")),
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    count = busy = 0
+
+    def log_message(self, *_):
+        pass
+
+    def begin(self, status, kind, headers=None):
+        self.send_response(status)
+        for name, value in ({"Content-Type": kind} | (headers or {})).items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def whole(self, status, body, headers=None):
+        self.begin(status, "application/json", headers)
+        self.wfile.write(json.dumps(body).encode())
+
+    def stream(self, events, piece=1 << 16, end="\n\n"):
+        self.begin(200, "text/event-stream")
+        texts = [e if isinstance(e, str) else json.dumps(e, ensure_ascii=False) for e in events]
+        data = (f": alive{end}" + "".join(f"data: {text}{end}" for text in texts)).encode()
+        for at in range(0, len(data), piece):
+            self.wfile.write(data[at : at + piece])
+            time.sleep(0.0003)
+
+    def say(self, text):
+        if "prompt" in self.body:
+            self.whole(200, {"choices": [{"text": text}], "usage": USAGE})
+        elif self.body["stream"]:
+            self.stream(answer(text))
+        else:
+            self.whole(200, {"choices": [{"message": {"content": text}}], "usage": USAGE})
+
+    def play(self, program):
+        fen = re.search(r"FEN: (.*)", self.body["messages"][0]["content"])[1]
+        done = subprocess.run(
+            [program, "--player", "material"], input=json.dumps({"fen": fen}), capture_output=True, text=True
+        )
+        self.say(f"After some <b>thought</b>, I play {json.loads(done.stdout)['move']}.")
+
+    def refuse(self, code, wait=None):
+        headers = {"Location": "/elsewhere"} | ({"Retry-After": wait} if wait else {})
+        self.whole(int(code), {"error": {"code": int(code), "message": f"no, {self.headers['Authorization']}"}}, headers)
+
+    def do_POST(self):
+        self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with LOCK, open("requests.jsonl", "a") as log:
+            Handler.count += 1
+            Handler.busy += 1
+            step = sys.argv[min(Handler.count, len(sys.argv) - 1)]
+            seen = {"path": self.path, "key": self.headers["Authorization"], "at": time.monotonic()}
+            print(json.dumps(seen | {"busy": Handler.busy, "body": self.body}), file=log)
+        kind, _, rest = step.partition(":")
+        kinds = {"say": self.say, "play": self.play, "status": lambda rest: self.refuse(*rest.split(":"))}
+        try:
+            kinds[kind](rest) if kind in kinds else STEPS[step](self)
+        except ConnectionError:
+            pass
+        with LOCK:
+            Handler.busy -= 1
+
+
+server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+Path("address").write_text(f"http://127.0.0.1:{server.server_port}/v1")
+server.serve_forever()
