@@ -8,7 +8,7 @@ arena() { "$bin/arena-play" --jobs 1 --max-plies 12 "$@"; }
 dummy() { echo "material,name=$1,rating=$2,scale=test"; }
 
 @test "a newcomer meets random first, then anchors within reach, in colour-swapped pairs up to the quota" {
-    arena --player material --anchor "$(dummy far 2400)" --anchor "$(dummy near 1450)" --anchor random,rating=400,scale=test \
+    arena --player material --anchor "$(dummy far 2400)" --anchor "$(dummy near 1450)" --anchor random,rating=850,scale=test \
         --anchor-games 3 --concurrency 1 --pgn pgn >games
     holds games 'map(.opponent) | .[:2] == ["random", "random"] and (index("far") | not)'
     holds games 'group_by(.pair_id + .opponent) | all(map(.color) == ["white", "black"] and .[0].opening_id == .[1].opening_id)'

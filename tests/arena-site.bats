@@ -11,7 +11,7 @@ games() {
         attempts: [{ply: 0, legal: false, raw_output: $odd, error: "parse_error"}, {ply: 0, legal: true, raw_output: "f2f3"}]} +
         if . < 12 then {black: "strong", result: (if . < 8 then "0-1" else "1/2-1/2" end), termination: "checkmate", black_cost: 1.5,
             black_release: "2026-02", black_vendor: $odd, opponent_attempts: [{ply: 1, legal: true, raw_output: ("so " * 500 + "e7e5")}]}
-        else {black: "anchor", black_rating: 900, result: "1/2-1/2", moves: ["f2f3"]} end'
+        else {black: "anchor", black_rating: 900, result: (if . == 12 then "0-1" else "1/2-1/2" end), moves: ["f2f3"]} end'
 }
 
 site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
@@ -24,11 +24,11 @@ site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
         termination: "checkmate", moves: 2, illegal_moves_white: 1, illegal_moves_black: 0, created_at: "2026-01-01T00:00:00Z"}'
     holds site/api/game/g0.json '.[0].pgn | endswith("1. f3 e5 2. g4 Qh4# 0-1\n\n")'
     run ! grep -rE 'https?://|<img' --include='*.html' site
-    [[ $(grep -o '<circle class="dot"' site/cost.html site/timeline.html | wc -l) == 4 ]]
+    [[ $(grep -o '<circle class="dot"' site/cost.html site/timeline.html | wc -l) == 2 ]] # strong's RD is over 150
 }
 
 @test "an id is never a path, other files stay, and a failed build leaves the old site" {
-    games | head -n 3 | jq -c '.game_id = ["../../out", "A", "a"][input_line_number - 1]' >games
+    games | sed -n 1,3p | jq -c '.game_id = ["../../out", "A", "a"][input_line_number - 1]' >games
     mkdir site && touch site/CNAME
     site games
     [[ $(cd site/game && echo *) == "A.html game-1.html game-3.html" ]]
@@ -42,7 +42,7 @@ site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
 }
 
 @test "a cache gives the same pages" {
-    games | head -n 1 >games
+    games | sed -n 1p >games
     site --nodes 2000 --cache db games
     cp site/game/g0.html first
     [[ $(sqlite3 db .dump | grep -c 'Qh4#') -ge 1 ]]
@@ -64,7 +64,7 @@ site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
         key:End key:ArrowLeft '[document.getElementById("lines").children.length, document.getElementById("lines").firstChild.textContent]' \
         'document.querySelector("#bar div").style.width' "$king" key:f "$king" \
         'document.querySelector("h2").textContent' 'follow:nav a:nth-child(3)' 'document.images.length' >out
-    jq -se --arg odd "$odd" '"2. \($odd)" as $it | . == [["1. strong", $it, "3. anchor"], ["1. strong", $it, "3. anchor"], [$it, "1. strong", "3. anchor"],
+    jq -se --arg odd "$odd" '"3. \($odd)" as $it | . == [["1. strong", "2. anchor", $it], ["1. strong", $it, "2. anchor"], [$it, "1. strong", "2. anchor"],
         ["1 of 3", "game/g23.html"], ["2 of 3", "game/g13.html"], ["1 of 2", "game/g23.html"], ["1 of 2", "game/g11.html"],
         ["1. \($odd) to move", "1. \"\($odd)\" parse error", "1. \"f2f3\" f3"], 1514, [3, "\u2212M12... Qh4#"], "0%", "280", "0",
         "\($odd) \u2013 strong", 0]' out || { cat out && false; }

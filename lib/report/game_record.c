@@ -58,8 +58,9 @@ static bool read_color(struct record *record, enum color *color)
     bool white = json_equals(record_get(record, "white"), name.data);
     bool black = json_equals(record_get(record, "black"), name.data);
     str_free(&name);
-    *color = white ? WHITE : BLACK;
-    if (!json_present(record_get(record, "player")))
+    bool named = json_present(record_get(record, "player"));
+    *color = white || !named ? WHITE : BLACK;
+    if (!named)
         return true;
     if (!json_present(record_get(record, "color")))
         return white != black || fail(&record->bad, white ? "player is both white and black; add color"

@@ -32,7 +32,7 @@ bool is_game_record(const struct record *record);
 /* The moves must be legal, and the attempts must agree with them. False after setting record->bad. */
 bool game_record_read(struct record *record, struct game_record *game);
 
-/* The same, with either colour as the player. The record need not say which was under test. */
+/* The same, with either colour as the player. If the record has no `player`, that is White. */
 bool game_record_read_side(struct record *record, enum color color, struct game_record *game);
 
 /* Refuses a game_id that has been seen among the same `players`. The tree is freed by tdestroy with free. */
