@@ -9,9 +9,9 @@ struct entrant {
     bool random;  /* the mover that a newcomer meets first */
     bool reasons; /* and so has a cap on its games */
     bool withdrawn;
-    double price;       /* expected, in dollars a game */
-    long games, anchor_games;         /* finished or under way */
-    long settled_games; /* those that it began with its rating nearly known */
+    double price;             /* expected, in dollars a game */
+    long games, anchor_games; /* finished or under way */
+    long settled_games;       /* those that it began with its rating nearly known */
 };
 
 struct quotas {

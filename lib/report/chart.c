@@ -34,6 +34,16 @@ static struct axis axis_over(double low, double high, double finest)
     return (struct axis){first, step, .steps = (int)fmax(1, ceil((high - first) / step - 1e-9))};
 }
 
+/* Dates are wide, so there are few, and they fall on quarters or years. */
+static struct axis months_over(double low, double high)
+{
+    double step = 3;
+    while (high - low > 3 * step)
+        step *= 2;
+    double first = step * floor(low / step);
+    return (struct axis){first, step, .steps = (int)floor((high - first) / step) + 1};
+}
+
 static double along(struct axis axis, double value)
 {
     return 100 * (value - axis.first) / (axis.step * axis.steps);
@@ -284,7 +294,8 @@ void chart_scatter(struct str *out, const struct scatter *chart)
     if (chart->reference_name)
         html_element(out, "span", "class=\"key dashed\"", chart->reference_name);
 
-    struct axis x = axis_over(place_of(chart, 0), place_of(chart, chart->count - 1), 1);
+    double left = place_of(chart, 0), right = place_of(chart, chart->count - 1);
+    struct axis x = chart->scale == SCALE_MONTHS ? months_over(left, right) : axis_over(left, right, 1);
     struct axis y = axis_over(low, high + (high - low) / 12, 10); /* with room for a name */
     x.scale = chart->scale;
     begin_plot(out, chart->title, SCATTER_HEIGHT);

@@ -91,7 +91,7 @@ const char page_style[] =
     ".library .figures tr th:nth-child(n){width:auto;min-width:3em}\n"
     ".library td[data-key]{min-width:7em;white-space:normal;overflow-wrap:anywhere}\n"
     "#pager:not([hidden]){display:flex;flex-wrap:wrap;align-items:center;gap:8px 12px}\n"
-    "#pager select{flex:1 1 260px;min-width:0}#pager button{flex:none}\n"
+    "#pager select{flex:1 1 340px;min-width:0}#pager button{flex:none}\n"
     ".essay{max-width:720px}.single .choice,.single #about{display:none}.single #answers{height:12em;margin-top:0}\n"
     ".single code{overflow-wrap:anywhere}.label{fill:var(--ink);font-size:11.5px}.frontier{color:var(--soft)}\n"
 

@@ -11,7 +11,7 @@ struct page *frame_begin(struct frame *frame, const char *path, const char *head
                                            {"games.html", "Games"},
                                            {"timeline.html", "Timeline"},
                                            {"cost.html", "Cost"},
-                                           {"methodology.html", "Methodology"}};
+                                           {"methodology.html", "Method"}};
     struct page *page = &frame->page;
     *page = (struct page){&frame->html, true, .script = script, .tab = heading};
     frame->path = path;

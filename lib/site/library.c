@@ -80,14 +80,20 @@ static bool write_json(const struct listing *l, const struct record *record, con
     return ok;
 }
 
+static const char *result_of(const struct listing *l)
+{
+    static const char *const results[] = {"0\u20131", "\u00bd\u2013\u00bd", "1\u20130"};
+    return results[(int)(2 * l->game.points)];
+}
+
 bool library_write_game(const struct listing *l, const struct record *record,
                         const struct game_record sides[2], const char *analysis, struct frame frame,
                         struct error *err)
 {
     struct page texts = {0};
     struct json root = json_root(&record->doc);
-    const char *heading = page_format(&texts, "%s \u2013 %s", page_field(&texts, root, "white"),
-                                      page_field(&texts, root, "black"));
+    const char *heading = page_format(&texts, "%s against %s: %s", page_field(&texts, root, "white"),
+                                      page_field(&texts, root, "black"), result_of(l));
     struct page *page =
         frame_begin(&frame, page_format(&texts, "game/%s.html", l->id), heading, replay_script());
     replay_show_game(record, sides, analysis, page);
@@ -108,12 +114,10 @@ static int by_date(const void *left, const void *right)
 static void add_row(struct table *table, const struct listing *l, const char *const *labels,
                     struct page *page)
 {
-    static const char *const results[] = {"0\u20131", "\u00bd\u2013\u00bd", "1\u20130"};
     char *ending = xstrdup(l->termination);
     for (char *c = ending; (c = strchr(c, '_'));)
         *c = ' ';
-    table_add_cell(table, (struct cell){results[(int)(2 * l->game.points)],
-                                        .link = page_format(page, "game/%s.html", l->id)});
+    table_add_cell(table, (struct cell){result_of(l), .link = page_format(page, "game/%s.html", l->id)});
     for (enum color color = WHITE; color <= BLACK; color++) {
         const char *label = labels[l->game.sides[color]->index];
         table_add_cell(table, (struct cell){page_text(page, label), .key = label});

@@ -16,13 +16,15 @@ static void glickmans_example(void)
 
 static void an_upset_raises_the_volatility(void)
 {
-    struct glicko after = glicko_update((struct glicko){400, 60, 0.06}, &(struct glicko_game){{2800, 30, 0}, 1}, 1);
+    struct glicko after =
+        glicko_update((struct glicko){400, 60, 0.06}, &(struct glicko_game){{2800, 30, 0}, 1}, 1);
     CHECK(after.volatility > 0.06 && after.volatility < 0.061 && after.rating > 400 && after.rating < 430);
 }
 
 static void the_fide_table_is_interpolated_and_not_extended(void)
 {
-    const double pairs[][2] = {{1715, 1450}, {1816, 1560}, {1935, 1722}, {2068, 1877}, {2211, 2081}, {2500, 2415}};
+    const double pairs[][2] = {{1715, 1450}, {1816, 1560}, {1935, 1722},
+                               {2068, 1877}, {2211, 2081}, {2500, 2415}};
     for (int i = 0; i < 6; i++)
         CHECK_NEAR(fide_estimate(pairs[i][0]), pairs[i][1], 0);
     CHECK(isnan(fide_estimate(1714.9)) && isnan(fide_estimate(2500.1)) && isnan(fide_estimate(NAN)));
