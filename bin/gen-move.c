@@ -25,7 +25,7 @@ static bool play(void *context, int worker, struct record **records, int count, 
     }
     for (struct request *request; (request = player_collect(table->player));) {
         struct record *record = records[request - table->requests];
-        if (request->reply.status == REPLY_FAILED)
+        if ((record->stuck = request->reply.status == REPLY_FAILED))
             return fail(err, "%s", request->reply.error.message);
         if (request->reply.status == REPLY_REFUSED) {
             error_set(&record->bad, "%s", request->reply.error.message);

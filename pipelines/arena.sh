@@ -6,7 +6,12 @@ config=${CONFIG:-${bin%/bin}/configs/arena.ini} run=${RUN:-runs/arena}
 [[ $run != -* ]] || run=./$run
 
 mkdir -p "$run"
-whole "$run/games.jsonl" with arena-play --journal "$run/journal.jsonl" --pgn "$run/games.pgn"
+# If one player's service fails, the games of the others still make a site.
+status=0
+with arena-play --journal "$run/journal.jsonl" --pgn "$run/games.pgn" >"$run/games.jsonl.part" || status=$?
+[[ -s $run/games.jsonl.part ]] || die "there are no games"
+mv "$run/games.jsonl.part" "$run/games.jsonl"
 whole "$run/leaderboard.jsonl" with rate "$run/games.jsonl"
 with arena-site --out "$run/site" --cache "$run/analysis.db" "$run/games.jsonl"
 with rate --format text "$run/games.jsonl"
+((status == 0)) || die "arena-play failed, so these are only the games that it finished"

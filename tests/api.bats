@@ -49,11 +49,13 @@ play() {
     holds out '.[0].move == "e2e4"'
 }
 
-@test "requests go out together, up to the limit, and records keep their order" {
-    serve slow
-    starts 24 | "$bin/gen-move" --player "$api,requests=12" >out
-    holds requests.jsonl 'length == 24 and (map(.busy) | max >= 9)'
+@test "requests go out together, records keep their order, and a failure names its line" {
+    serve by-twelves
+    starts 24 | "$bin/gen-move" --player "$api,requests=12,tries=1" >out
+    holds requests.jsonl 'length == 24'
     holds out 'map(.fen | split(" ")[5] | tonumber) == [range(1; 25)]'
+    serve say:e2e4 say:e2e4 status:400
+    fails_with 1 "out:3: 127.0.0.1: HTTP 400" "$bin/gen-move" --player "$api,requests=1" out
 }
 
 @test "puzzle-solve asks a service too" {
@@ -65,7 +67,7 @@ play() {
 
 @test "a passing failure is tried again, is never a strike, and in the end aborts the game" {
     for step in status:{408,429,500,502,503,504} hang-up top-error choice-{502,network} finish-error broken-off not-json \
-        only-reasoning; do
+        only-reasoning error-{line,object}; do
         echo "$step"
         serve "$step" say:e2e4 "$step"
         play
@@ -98,7 +100,7 @@ play() {
 }
 
 @test "a bad key or no credit ends a player's games, and so do three aborts running" {
-    for step in status:{401,402,400}; do
+    for step in status:{401,402,400,429:7200}; do
         serve "$step"
         fails_with 1 "got no more games" play requests=1 --games 40 --batch-size 1 --jobs 1 --max-plies 2
         holds out 'length <= 4 and all(.result == "*")'

@@ -66,6 +66,33 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
     holds games 'map(select(.player == "material" and .opponent == "near")) | length == 20'
 }
 
+@test "a request that times out, or gives no usage, still counts against the budget" {
+    starts 1 >openings
+    local field=(--anchor "$(dummy near 1500)" --openings openings --concurrency 1)
+    serve silence
+    arena --player "$api,prompt-price=1,completion-price=100,max-tokens=1000,timeout=0.2" "${field[@]}" --budget 0.205 --journal j >games
+    holds requests.jsonl 'length == 2'
+    holds games 'map([.termination, .white_cost]) == [["budget", null]]'
+    arena --player "$api,prompt-price=1,completion-price=100,max-tokens=1000" "${field[@]}" --budget 0.35 --journal j | cmp - games
+    serve no-usage
+    fails_with 0 'spent $0.90' arena --player "$api,prompt-price=1,completion-price=100" "${field[@]}" --budget 1
+    holds requests.jsonl 'length == 1'
+}
+
+@test "an aborted game waits for the pair's others, and is tried once more" {
+    serve status:400 say:no say:no status:400
+    arena --player "$api,prompt-price=0,completion-price=0" --anchor rung:100 --anchor-games 1 --concurrency 1 >games
+    holds games 'map([.color, .result]) == [["white", "*"], ["black", "1-0"], ["white", "*"]]'
+}
+
+@test "a cap counts games against those who have left, and a name keeps its role" {
+    serve say:no
+    local thinker=(--player "$api,reasoning=low,prompt-price=0,completion-price=0" --reasoning-games 1 --journal j)
+    arena "${thinker[@]}" --anchor "$(dummy near 1500)" >games
+    arena "${thinker[@]}" --anchor "$(dummy other 1500)" | cmp - games
+    fails_with 1 "near was an anchor in the journal's games" arena "${thinker[@]}" --player material,name=near
+}
+
 @test "a dry run sends nothing, needs no key, and gives the expected cost" {
     serve say:e2e4
     arena --dry-run --journal j --player "$api,prompt-price=1,completion-price=5" --player "$api,name=unpriced" \
@@ -115,4 +142,8 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
     CONFIG=arena.ini RUN="my run" "$root/pipelines/arena.sh" >table
     grep -q constrained table
     holds "my run/site/api/games.json" '.[0] | length == 6'
+    serve status:402
+    sed -i "s|^player = model.*|player = $api,prompt-price=0,completion-price=0|" arena.ini
+    CONFIG=arena.ini RUN=second fails_with 1 "only the games that it finished" "$root/pipelines/arena.sh"
+    [[ -f second/site/index.html ]]
 }

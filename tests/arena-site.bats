@@ -67,5 +67,5 @@ site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
     jq -se --arg odd "$odd" '"3. \($odd)" as $it | . == [["1. strong", "2. anchor", $it], ["1. strong", $it, "2. anchor"], [$it, "1. strong", "2. anchor"],
         ["1 of 3", "game/g23.html"], ["2 of 3", "game/g13.html"], ["1 of 2", "game/g23.html"], ["1 of 2", "game/g11.html"],
         ["1. \($odd) to move", "1. \"\($odd)\" parse error", "1. \"f2f3\" f3"], 1514, [3, "\u2212M12... Qh4#"], "0%", "280", "0",
-        "\($odd) against strong: \u00bd\u2013\u00bd", 0]' out || { cat out && false; }
+        "\($odd) against strong: 0\u20131", 0]' out || { cat out && false; }
 }

@@ -16,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 LOCK = threading.Lock()
+TWELVE = threading.Barrier(12)
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "completion_tokens_details": {"reasoning_tokens": 4}}
 THOUGHT = "Let me think about this position for rather longer than fifty characters."
 
@@ -43,6 +44,9 @@ STEPS = {
     "choice-network": lambda h: h.stream(choice_error(0, "Network connection lost")),
     "choice-400": lambda h: h.stream(choice_error(400, "filtered")),
     "finish-error": lambda h: h.stream([{"choices": [{"delta": {"content": "e2e5"}, "finish_reason": "error"}]}]),
+    "error-line": lambda h: h.stream([json.dumps(delta(content="e2e5")) + "\n\nerror: {}", "[DONE]"]),
+    "error-object": lambda h: h.stream([delta(content="e2e5"), {"object": "error", "message": "down"}, "[DONE]"]),
+    "no-usage": lambda h: h.stream([*answer("so " * 3000 + "e2e4")[:3], "[DONE]"]),
     "broken-off": lambda h: h.stream([delta(content="e2e5")]),
     "not-json": lambda h: h.stream(["<html>"]),
     "hang-up": lambda h: None,
@@ -50,12 +54,12 @@ STEPS = {
     "only-reasoning": lambda h: h.stream([delta(reasoning=THOUGHT), *answer("")]),
     "null": lambda h: h.whole(200, {"choices": [{"message": {"content": None}, "finish_reason": "length"}]}),
     "echo-key": lambda h: h.say(f"e2e4 {h.headers['Authorization']}"),
-    "slow": lambda h: (time.sleep(0.3), h.say("e2e4")),
+    "by-twelves": lambda h: (TWELVE.wait(20), h.say("e2e4")),
 }
 
 
 class Handler(BaseHTTPRequestHandler):
-    count = busy = 0
+    count = 0
 
     def log_message(self, *_):
         pass
@@ -101,20 +105,18 @@ class Handler(BaseHTTPRequestHandler):
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with LOCK, open("requests.jsonl", "a") as log:
             Handler.count += 1
-            Handler.busy += 1
             step = sys.argv[min(Handler.count, len(sys.argv) - 1)]
             seen = {"path": self.path, "key": self.headers["Authorization"], "at": time.monotonic()}
-            print(json.dumps(seen | {"busy": Handler.busy, "body": self.body}), file=log)
+            print(json.dumps(seen | {"body": self.body}), file=log)
         kind, _, rest = step.partition(":")
         kinds = {"say": self.say, "play": self.play, "status": lambda rest: self.refuse(*rest.split(":"))}
         try:
             kinds[kind](rest) if kind in kinds else STEPS[step](self)
         except ConnectionError:
             pass
-        with LOCK:
-            Handler.busy -= 1
 
 
+ThreadingHTTPServer.request_queue_size = 64
 server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
 Path("address").write_text(f"http://127.0.0.1:{server.server_port}/v1")
 server.serve_forever()

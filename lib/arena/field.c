@@ -8,6 +8,7 @@
 
 /* A game, for want of a measure. */
 enum { REQUESTS = 40, PROMPT_TOKENS = 500, PLAIN_TOKENS = 20, REASONING_TOKENS = 4000 };
+enum { LONGEST_PROMPT = 2000 };
 
 bool field_read(struct field *f, const struct player_settings *shared, struct string_list players,
                 struct string_list anchors, struct error *err)
@@ -32,7 +33,7 @@ bool field_read(struct field *f, const struct player_settings *shared, struct st
                                : "player %d has a rating, so make it an anchor",
                         anchor ? i - players.count + 1 : i + 1);
         f->entrants[i] = (struct entrant){.anchor = anchor,
-                                          .random = s->kind == PLAYER_RANDOM,
+                                          .random = s->kind == PLAYER_RANDOM || s->rung == 100,
                                           .reasons = s->kind == PLAYER_API && service_reasons(&s->service)};
     }
     return true;
@@ -64,6 +65,16 @@ bool field_open(struct field *f, struct standings *standings, struct purse *purs
         if (standings->count == i)
             return fail(err, "%s is entered twice; tell them apart with name=", seat->player->name);
     }
+    return true;
+}
+
+bool field_check_roles(const struct field *f, struct error *err)
+{
+    for (const struct entrant *e = f->entrants; e < f->entrants + f->count; e++)
+        if (e->anchor ? e->contestant->was_player : e->contestant->declaration_count > 0)
+            return fail(err,
+                        "%s was %s in the journal's games; give it another name=, or begin another journal",
+                        e->contestant->traits[NAME], e->anchor ? "a player" : "an anchor");
     return true;
 }
 
@@ -99,8 +110,20 @@ static double price_of(const struct seat *seat, const struct contestant *c)
            service_price(s, PROMPT_TOKENS, (double)(s->max_tokens ? MIN(s->max_tokens, output) : output));
 }
 
+/* What the purse must still hold for a game's last request. */
+static double margin_of(const struct seat *seat)
+{
+    const struct service_settings *s = &seat->settings.service;
+    if (seat->settings.kind != PLAYER_API)
+        return 0;
+    return seat_is_unpriced(seat) ? UNPRICED_REQUEST
+                                  : service_price(s, LONGEST_PROMPT, (double)s->max_tokens);
+}
+
 void field_set_prices(struct field *f)
 {
-    for (int i = 0; i < f->count; i++)
+    for (int i = 0; i < f->count; i++) {
         f->entrants[i].price = price_of(&f->seats[i], f->entrants[i].contestant);
+        f->entrants[i].margin = margin_of(&f->seats[i]);
+    }
 }

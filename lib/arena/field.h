@@ -25,6 +25,7 @@ bool field_read(struct field *field, const struct player_settings *shared, struc
 
 bool field_open(struct field *field, struct standings *standings, struct purse *purse, bool dry_run,
                 struct error *err);
+bool field_check_roles(const struct field *field, struct error *err); /* against the games in the standings */
 void field_close(struct field *field);
 
 /* Sets each entrant's price: from its games if it has any, else from its prices, else a dollar. */

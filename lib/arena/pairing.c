@@ -7,7 +7,7 @@
 
 enum { WIDE_WINDOW = 600, NARROW_WINDOW = 300, KNOWN_DEVIATION = 100 };
 enum { SETTLED_DEVIATION = 70, MOST_SETTLED_GAMES = 10, STRONG_REASONER = 1000 };
-enum { HOPELESS = -200, PROVING_GAMES = 5 };
+enum { HOPELESS = -200, PROVING_GAMES = 5, MOST_ABORTS = 2 };
 
 void pairing_begin(struct pairing *p)
 {
@@ -17,32 +17,41 @@ void pairing_begin(struct pairing *p)
             if (!a->anchor && (b->anchor || contestant_order(a->contestant, b->contestant) < 0)) {
                 int rounds = 2 * (int)(b->anchor ? p->quotas.anchor_games : p->quotas.model_games);
                 p->series[p->series_count++] =
-                    (struct series){a, b, xcalloc(rounds, sizeof(bool)), .rounds = rounds};
+                    (struct series){a, b, xcalloc(rounds, sizeof(struct round)), .rounds = rounds};
             }
 }
 
 void pairing_free(struct pairing *p)
 {
     for (int i = 0; i < p->series_count; i++)
-        free(p->series[i].taken);
+        free(p->series[i].slots);
     free(p->series);
+}
+
+/* A game that was cut short waits for the others, since its position may be the cause. */
+static void find_next(struct series *s)
+{
+    int fewest = MOST_ABORTS;
+    s->next = s->rounds;
+    for (int round = 0; round < s->rounds && fewest; round++)
+        if (!s->slots[round].taken && s->slots[round].aborts < fewest)
+            s->next = round, fewest = s->slots[round].aborts;
 }
 
 void series_take(struct series *s, int round)
 {
-    s->taken[round] = true;
+    s->slots[round].taken = true;
     s->first->games++, s->second->games++;
     s->first->anchor_games += s->second->anchor;
-    while (s->next < s->rounds && s->taken[s->next])
-        s->next++;
+    find_next(s);
 }
 
 void series_release(struct series *s, int round)
 {
-    s->taken[round] = false;
+    s->slots[round] = (struct round){false, s->slots[round].aborts + 1};
     s->first->games--, s->second->games--;
     s->first->anchor_games -= s->second->anchor;
-    s->next = MIN(s->next, round);
+    find_next(s);
 }
 
 void series_score(struct series *s, const struct encounter *game)
@@ -73,8 +82,9 @@ long pairing_most_games(const struct pairing *p, const struct entrant *e)
 {
     long games = 0;
     for (const struct series *s = p->series; s < p->series + p->series_count; s++)
-        games += s->first == e || s->second == e ? s->rounds : 0;
-    return e->reasons ? MIN(games, p->quotas.reasoning_games * 3 / 2) : games;
+        for (int round = 0; round < s->rounds && (s->first == e || s->second == e); round++)
+            games += !s->slots[round].taken;
+    return e->reasons ? MIN(games, MAX(0, p->quotas.reasoning_games * 3 / 2 - e->games)) : games;
 }
 
 static bool can_play(const struct pairing *p, const struct entrant *e)
@@ -112,7 +122,7 @@ static struct claim claim_of(const struct series *s, const struct entrant *e, co
     double gap = fabs(own.rating - opponent->contestant->glicko.rating);
     bool near = gap <= (own.deviation < KNOWN_DEVIATION ? NARROW_WINDOW : WIDE_WINDOW);
     struct claim claim = {NONE, own.deviation / (1 + e->price / 2), -gap - fmin(200 * opponent->price, 400)};
-    if (s->taken[s->next ^ 1])
+    if (s->slots[s->next ^ 1].taken)
         claim.kind = SECOND_OF_PAIR;
     else if (!can_challenge(e))
         claim.kind = NONE;
@@ -129,7 +139,7 @@ struct series *pairing_choose(const struct pairing *p, double dollars)
     struct claim best = {NONE, INFINITY, 0};
     for (struct series *s = p->series; s < p->series + p->series_count; s++) {
         if (s->next == s->rounds || !can_play(p, s->first) || !can_play(p, s->second) ||
-            series_price(s) > fmax(dollars, 0))
+            series_price(s) + fmax(s->first->margin, s->second->margin) > fmax(dollars, 0))
             continue;
         const struct claim claims[] = {claim_of(s, s->first, s->second), claim_of(s, s->second, s->first)};
         for (int i = 0; i < LENGTH(claims); i++)

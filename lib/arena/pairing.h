@@ -10,6 +10,7 @@ struct entrant {
     bool reasons; /* and so has a cap on its games */
     bool withdrawn;
     double price;             /* expected, in dollars a game */
+    double margin;            /* that a game needs besides */
     long games, anchor_games; /* finished or under way */
     long settled_games;       /* those that it began with its rating nearly known */
 };
@@ -23,9 +24,12 @@ struct quotas {
  * even one. */
 struct series {
     struct entrant *first, *second;
-    bool *taken; /* by round */
+    struct round {
+        bool taken;
+        int aborts;
+    } * slots;
     int rounds;
-    int next;       /* the first that is not taken */
+    int next;       /* the round to play; `rounds` if there is none */
     int games;      /* finished */
     bool beaten[2]; /* first, or second, has lost one */
 };
@@ -56,5 +60,5 @@ static inline double series_price(const struct series *series)
     return series->first->price + series->second->price;
 }
 
-/* The most games that the quotas and caps allow it. */
+/* The most games that the quotas and caps still allow it. */
 long pairing_most_games(const struct pairing *pairing, const struct entrant *entrant);

@@ -158,6 +158,7 @@ bool standings_add(struct standings *s, struct record *record)
         if (!isnan(sides[color].cost))
             c->total_cost = fmax(c->total_cost, 0) + sides[color].cost;
         c->aborted += aborted;
+        c->was_player |= isnan(sides[color].anchor.rating);
         if (rated)
             count_game(c, &s->sides[color], json_equals(record_get(record, "termination"), "illegal_move"));
     }

@@ -21,6 +21,7 @@ struct contestant {
     int index;
     struct declaration *declarations; /* one a scale */
     int declaration_count;
+    bool was_player; /* some game gives it no rating */
     long wins, draws, losses, forfeits, aborted;
     long legal, illegal; /* answers */
     double total_cost;   /* aborted games included; NAN if none is known */

@@ -163,7 +163,8 @@ static bool catch_up(struct tournament *t, struct error *err)
 {
     struct standings *standings = &t->annals.standings;
     const char *scale;
-    if (!ratings_choose_scale(standings, t->settings->scale, &scale, err))
+    if (!field_check_roles(t->field, err) ||
+        !ratings_choose_scale(standings, t->settings->scale, &scale, err))
         return false;
     ratings_begin(standings, scale);
     for (size_t i = 0; i < standings->game_count; i++)
@@ -174,6 +175,8 @@ static bool catch_up(struct tournament *t, struct error *err)
             if (annals_has(&t->annals, fixture_game_id(&fixture).hex))
                 series_take(s, round);
         }
+    for (struct entrant *e = t->field->entrants; e < t->field->entrants + t->field->count; e++)
+        e->games = contestant_games(e->contestant); /* with those against players that have left */
     t->purse.spent = t->annals.spent;
     field_set_prices(t->field);
     if (t->annals.recalled)
@@ -201,7 +204,7 @@ static void forecast(struct tournament *t)
     double total = 0;
     for (int i = 0; i < t->field->count; i++) {
         const struct entrant *e = &t->field->entrants[i];
-        long games = MAX(0, pairing_most_games(&t->pairing, e) - e->games);
+        long games = pairing_most_games(&t->pairing, e);
         games = t->settings->max_games ? MIN(games, t->settings->max_games) : games;
         total += (double)games * e->price;
         str_clear(&line);

@@ -24,7 +24,7 @@ bool record_parse(struct record *record)
     str_clear(&record->added);
     emit_open(&record->added, NULL, '{');
     record->unwritten = record->added.length;
-    record->left_out = false;
+    record->left_out = record->stuck = false;
     struct error cause = {0};
     if (!json_parse(&record->doc, record->line.data, record->line.length, &cause))
         return fail(&record->bad, "%s; each line must be one object, as `jq -c` writes them", cause.message);

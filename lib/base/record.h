@@ -15,6 +15,7 @@ struct record {
     size_t unwritten; /* the start of `added`, where record_drop names its fields */
 
     bool left_out;    /* a stage is to count the record as skipped, and write nothing */
+    bool stuck;       /* a stage that cannot go on is to name this record, and not its batch's first */
     struct error bad; /* set by whoever finds the record unusable */
 };
 

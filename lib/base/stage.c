@@ -47,7 +47,10 @@ static void work_batch(void *context, int slot, int worker)
         if (record_parse(&batch->records[i]))
             batch->usable[usable++] = &batch->records[i];
     if (usable && !run->stage->work(run->stage->context, worker, batch->usable, usable, &batch->stuck)) {
-        error_prefix(&batch->stuck, "%s:%ld", batch->usable[0]->file, batch->usable[0]->line_number);
+        int i = usable - 1;
+        while (i && !batch->usable[i]->stuck)
+            i--;
+        error_prefix(&batch->stuck, "%s:%ld", batch->usable[i]->file, batch->usable[i]->line_number);
         batch->count = 0;
     }
     for (int i = 0; i < batch->count; i++) {

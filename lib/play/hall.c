@@ -114,7 +114,7 @@ static bool take_answer(const struct hall *hall, struct bout *bout, struct error
                     fen_of(&request->board).text);
 
     hall->answered(hall->context, bout, request);
-    if (reply->status == REPLY_OK || !isnan(reply->bill.cost))
+    if (reply->status == REPLY_OK || reply->bill.charged)
         bout->cost[request->board.turn] += reply->bill.cost;
     if (reply->outage.termination)
         abort_game(bout);

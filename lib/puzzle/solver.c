@@ -119,7 +119,7 @@ static void keep(const struct solver *solver, struct desk *desk, const struct re
 static bool hear(struct solver *solver, struct desk *desk, const struct request *request, struct error *err)
 {
     const struct reply *reply = &request->reply;
-    if (reply->status == REPLY_FAILED)
+    if ((desk->record->stuck = reply->status == REPLY_FAILED))
         return fail(err, "%s", reply->error.message);
     if (reply->status != REPLY_OK) {
         /* With less feedback, the next round makes this attempt again. */

@@ -115,7 +115,9 @@ static void read_event(struct completion *c)
         struct json root = json_root(&c->doc), choice = json_first(json_get(root, "choices"));
         struct json error = json_get(choice, "error");
         bool of_choice = json_present(error);
-        error = of_choice ? error : json_get(root, "error");
+        error = of_choice                                        ? error
+                : json_equals(json_get(root, "object"), "error") ? root
+                                                                 : json_get(root, "error");
         read_usage(json_get(root, "usage"), &c->usage);
         if (!c->fault && json_present(error))
             read_error(c, error, of_choice);
@@ -138,6 +140,9 @@ static void read_line(struct completion *c)
                    c->event.data[c->event.length - 1] == '}';
     if (c->event.length && (!c->line.length || another))
         read_event(c);
+    if (!strncmp(line, "error:", strlen("error:")) || !strcmp(line, "event: error") ||
+        !strcmp(line, "event:error"))
+        set_fault(c, FAULT_PASSING, "the stream reported an error");
     if (data) {
         str_puts(&c->event, c->event.length ? "\n" : "");
         str_append(&c->event, value, line + c->line.length - value);

@@ -76,15 +76,26 @@ static enum call_outcome await_turn(struct service *self, const struct call *cal
     return CALL_FAILED;
 }
 
-/* A reply that began may be billed, though it broke off before it said for how much. */
+/* Unless the service refused it, a request may be billed, though we never heard for how much. */
+static double unknown_charge(const struct service *self, const struct transfer *t, const struct call *call,
+                             double held)
+{
+    const struct completion *c = &t->completion;
+    double bytes = (double)(c->content.length + c->reasoning_bytes);
+    if (!bytes && (!t->sent || c->reported || (t->status && t->status != 200)))
+        return 0;
+    return call->most_output_tokens
+               ? held
+               : fmax(held, service_price(self->settings, call->most_prompt_tokens, bytes));
+}
+
 static void account(struct service *self, const struct transfer *t, struct call *call, double held)
 {
     const struct completion *c = &t->completion;
     struct usage usage = c->usage;
     if (isnan(usage.cost))
         usage.cost = service_price(self->settings, usage.prompt_tokens, usage.output_tokens);
-    bool began = !c->fault || c->content.length || c->reasoning_bytes;
-    double charged = !isnan(usage.cost) ? usage.cost : began ? held : 0;
+    double charged = !isnan(usage.cost) ? usage.cost : unknown_charge(self, t, call, held);
     add_usage(&call->usage, usage);
     call->charged += charged;
 
@@ -92,8 +103,8 @@ static void account(struct service *self, const struct transfer *t, struct call 
     add_usage(&self->total, usage);
     self->requests++;
     self->failures += c->fault != FAULT_NONE;
-    if (began)
-        self->dearest = fmax(self->dearest, usage.cost);
+    if (charged || !c->fault)
+        self->dearest = fmax(self->dearest, charged);
     if (c->fault == FAULT_PASSING && t->retry_after <= LONGEST_RETRY_AFTER)
         self->closed_until = fmax(self->closed_until, clock_seconds() + t->retry_after);
     pthread_mutex_unlock(&self->lock);
@@ -120,7 +131,8 @@ static enum call_outcome give_up(const struct service *self, const struct transf
         str_printf(&more, "; tried %d times", tries);
     error_set(err, "%s: %.400s%s", self->address.host, t->completion.cause.data, more.data);
     str_free(&more);
-    return t->status == 401 || t->status == 402 ? CALL_DENIED : CALL_FAILED;
+    return t->status == 401 || t->status == 402 || t->retry_after > LONGEST_RETRY_AFTER ? CALL_DENIED
+                                                                                        : CALL_FAILED;
 }
 
 enum call_outcome service_call(struct service *self, int worker, struct call *call, struct error *err)

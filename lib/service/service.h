@@ -11,7 +11,7 @@
 enum call_outcome {
     CALL_ANSWERED,
     CALL_FAILED,
-    CALL_DENIED, /* the key or its credit: no later call will fare better */
+    CALL_DENIED, /* the key, its credit or its quota: no later call will fare better */
     CALL_OVER_BUDGET,
 };
 

@@ -87,7 +87,9 @@ void transfer_post(struct transfer *t, const char *body)
     t->heard = clock_seconds();
 
     CURLcode code = curl_easy_perform(t->curl);
-    curl_off_t after = 0;
+    curl_off_t after = 0, sent = 0;
+    curl_easy_getinfo(t->curl, CURLINFO_SIZE_UPLOAD_T, &sent);
+    t->sent = sent > 0;
     curl_easy_getinfo(t->curl, CURLINFO_RESPONSE_CODE, &t->status);
     curl_easy_getinfo(t->curl, CURLINFO_RETRY_AFTER, &after);
     t->retry_after = (double)MAX(after, 0);

@@ -14,6 +14,7 @@ struct transfer { /* zeroed at first, but for these four */
 
     /* Of the last POST. Whatever went wrong is the completion's fault and cause. */
     struct completion completion;
+    bool sent;
     long status;        /* of HTTP; 0 if there was none */
     double retry_after; /* seconds; 0 if the service did not say */
 
