@@ -5,7 +5,7 @@ load common
 odd='<img src=x onerror=alert(1)></script>&"'
 
 # 24 games: the odd name loses to "strong" by fool's mate, and draws with the anchor.
-games() {
+played() {
     jq -nc --arg odd "$odd" 'range(24) | {game_id: "g\(.)", white: $odd, player: $odd, white_cost: 0.02, white_release: "2025-03",
         selection: "greedy", context: "arena", moves: ["f2f3", "e7e5", "g2g4", "d8h4"], created_at: "2026-01-\(. + 101 | tostring[1:])T00:00:00Z",
         attempts: [{ply: 0, legal: false, raw_output: $odd, error: "parse_error"}, {ply: 0, legal: true, raw_output: "f2f3"}]} +
@@ -17,7 +17,7 @@ games() {
 site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
 
 @test "the JSON files hold rate's rows, and each game with its PGN" {
-    games >games
+    played >games
     site games
     cmp <(jq -c '.[]' site/api/leaderboard.json) <("$bin/rate" --system mle games | jq -c .)
     holds site/api/games.json '.[0] | length == 24 and (.[23] | del(.white)) == {game_id: "g0", black: "strong", winner: "black",
@@ -28,21 +28,21 @@ site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
 }
 
 @test "an id is never a path, other files stay, and a failed build leaves the old site" {
-    games | sed -n 1,3p | jq -c '.game_id = ["../../out", "A", "a"][input_line_number - 1]' >games
+    played | sed -n 1,3p | jq -c '.game_id = ["../../out", "A", "a"][input_line_number - 1]' >games
     mkdir site && touch site/CNAME
     site games
     [[ $(cd site/game && echo *) == "A.html game-1.html game-3.html" ]]
     cp -r site before
     fails_with 1 "stdin:1:" site <<<'{"white": "a"}'
     diff -rx .building site before
-    games | tail -n 1 | site
+    played | tail -n 1 | site
     [[ $(cd site && echo CNAME game/*) == "CNAME game/g23.html" && -f site/CNAME ]]
     mkdir -p own/game
     fails_with 1 "own/game is not from arena-site" site --out own games
 }
 
 @test "a cache gives the same pages" {
-    games | sed -n 1p >games
+    played | sed -n 1p >games
     site --nodes 2000 --cache db games
     cp site/game/g0.html first
     [[ $(sqlite3 db .dump | grep -c 'Qh4#') -ge 1 ]]
@@ -51,7 +51,7 @@ site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
 }
 
 @test "in a browser: sort, filter, page and step, and markup stays text" {
-    games | site --nodes 2000
+    played | site --nodes 2000
     local names='[...document.querySelectorAll("tr th:first-child a")].map(a => a.textContent)'
     local sort='(name => [...document.querySelectorAll("th button")].find(b => b.textContent === name).click())'
     local place='[document.getElementById("place").textContent, document.querySelector("tr + tr a").getAttribute("href")]'

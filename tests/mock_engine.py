@@ -80,7 +80,8 @@ def main():
         append("mock.log", line.strip())
         words = line.split()
         if words[0] == "uci":
-            say(f"A banner\nid name {os.environ.get('MOCK_NAME', 'Mock 1')}\r\n{os.environ.get('MOCK_OPTIONS', OPTIONS)}\nuciok\r")
+            options = os.environ.get("MOCK_OPTIONS", OPTIONS)
+            say(f"A banner\nid name {os.environ.get('MOCK_NAME', 'Mock 1')}\r\n{options}\nuciok\r")
         elif words[0] == "isready":
             say("readyok")
         elif words[:3] == ["setoption", "name", "MultiPV"]:

@@ -2,7 +2,7 @@
 
 mock_service.py STEP...   The Nth request gets the Nth step, and the last step serves all that follow.
 
-A step is a key of STEPS, say:TEXT, status:CODE[:RETRY_AFTER], or play:PROGRAM, where that gen-move picks a legal move.
+A step is a key of STEPS, say:TEXT, status:CODE[:RETRY_AFTER], or play:GEN_MOVE for a legal move.
 It writes its address to `address`, and a line a request to requests.jsonl.
 """
 
@@ -27,7 +27,13 @@ def delta(**fields):
 
 def answer(text, **usage):
     stop = {"choices": [{"delta": {}, "finish_reason": "stop"}]}
-    return [delta(content=text[:2]), delta(content=text[2:]), stop, {"choices": [], "usage": USAGE | usage}, "[DONE]"]
+    return [
+        delta(content=text[:2]),
+        delta(content=text[2:]),
+        stop,
+        {"choices": [], "usage": USAGE | usage},
+        "[DONE]",
+    ]
 
 
 def choice_error(code, message):
@@ -43,9 +49,13 @@ STEPS = {
     "choice-502": lambda h: h.stream(choice_error(502, "down")),
     "choice-network": lambda h: h.stream(choice_error(0, "Network connection lost")),
     "choice-400": lambda h: h.stream(choice_error(400, "filtered")),
-    "finish-error": lambda h: h.stream([{"choices": [{"delta": {"content": "e2e5"}, "finish_reason": "error"}]}]),
+    "finish-error": lambda h: h.stream(
+        [{"choices": [{"delta": {"content": "e2e5"}, "finish_reason": "error"}]}]
+    ),
     "error-line": lambda h: h.stream([json.dumps(delta(content="e2e5")) + "\n\nerror: {}", "[DONE]"]),
-    "error-object": lambda h: h.stream([delta(content="e2e5"), {"object": "error", "message": "down"}, "[DONE]"]),
+    "error-object": lambda h: h.stream(
+        [delta(content="e2e5"), {"object": "error", "message": "down"}, "[DONE]"]
+    ),
     "no-usage": lambda h: h.stream([*answer("so " * 3000 + "e2e4")[:3], "[DONE]"]),
     "broken-off": lambda h: h.stream([delta(content="e2e5")]),
     "not-json": lambda h: h.stream(["<html>"]),
@@ -99,7 +109,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def refuse(self, code, wait=None):
         headers = {"Location": "/elsewhere"} | ({"Retry-After": wait} if wait else {})
-        self.whole(int(code), {"error": {"code": int(code), "message": f"no, {self.headers['Authorization']}"}}, headers)
+        self.whole(
+            int(code),
+            {"error": {"code": int(code), "message": f"no, {self.headers['Authorization']}"}},
+            headers,
+        )
 
     def do_POST(self):
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -9,7 +9,7 @@ game() { jq -nc --arg w "$1" --arg b "$2" --arg r "$3" '{white: $w, black: $b, r
 maia='black_rating: 1816, black_scale: "Lichess Classical"'
 
 @test "both systems agree with Python, in ratings and deviations" {
-    reference games >games
+    reference make >games
     for system in glicko2 mle; do
         reference "$system" <games >out
         "$bin/rate" --system "$system" games >>out
@@ -20,7 +20,7 @@ maia='black_rating: 1816, black_scale: "Lichess Classical"'
 }
 
 @test "mle gives the same bytes for shuffled games, and glicko2 does not" {
-    reference games >games
+    reference make >games
     shuf --random-source games games >shuffled
     cmp <("$bin/rate" --system mle games) <("$bin/rate" --system mle shuffled)
     run ! cmp <("$bin/rate" games) <("$bin/rate" shuffled)

@@ -176,7 +176,8 @@ bool player_choose(const char *spec, struct player_settings *settings, struct er
     bool names_model = model->model || model->adapter;
     if (!spec && !names_model)
         return fail(err, "who is to move? Give --model, --adapter or --player");
-    return player_spec_read(spec ? spec : "model", settings, err) &&
+    spec = spec ? spec : "model";
+    return player_spec_read(spec, settings, err) &&
            (settings->kind == PLAYER_MODEL || !(names_model || model->scores) ||
             fail(err, "--model, --adapter and --scores are for models%s, and the player is '%.*s'",
                  settings->kind == PLAYER_API ? " that run here" : "", shown_length(spec), spec));

@@ -71,9 +71,8 @@ static char *encode(const struct record *record, const struct game_record *game,
     struct str json = {0}, safe = {0};
     struct json root = json_root(&record->doc);
     emit_open(&json, NULL, '{');
+    emit_string(&json, "opponent", page_value(&texts, game->opponent));
     emit_string(&json, "player", other ? page_field(&texts, root, "white") : game_player_title(&texts, root));
-    emit_string(&json, "opponent",
-                other ? page_field(&texts, root, "black") : page_value(&texts, game->opponent));
     static const char *const shown[] = {"player_id", "game_id", "result", "termination"};
     for (int i = 0; i < LENGTH(shown); i++)
         emit_string(&json, shown[i], page_field(&texts, root, shown[i]));

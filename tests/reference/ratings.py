@@ -1,4 +1,4 @@
-"""usage: ratings.py games | glicko2 | mle    Makes seeded games, or rates those on stdin."""
+"""usage: ratings.py make | glicko2 | mle    Makes seeded games, or rates those on stdin."""
 
 import json
 import math
@@ -72,7 +72,7 @@ def mle(games):
     return {name: (r, math.sqrt(SCALE * (fit(games, name)[name] - r) / 1e-3)) for name, r in ratings.items()}
 
 
-if sys.argv[1] == "games":
+if sys.argv[1] == "make":
     make_games()
 else:
     points = {"1-0": 1, "1/2-1/2": 0.5, "0-1": 0}
