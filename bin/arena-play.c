@@ -20,6 +20,7 @@ int main(int argc, char **argv)
         OPT_LIST("player", &s.players, "SPEC", "one to be rated, as elo-play names it; repeat for more"),
         OPT_LIST("anchor", &s.anchors, "SPEC",
                  "stockfish:elo=N, rung:PERCENT, or any SPEC with rating=N,scale=NAME"),
+        OPT_CHOICE("system", &s.system, SYSTEM_WORDS, "pair by these ratings; mle finds a weak player's level sooner"),
         OPT_SCALE(&s.scale),
         OPT_LONG("anchor-games", &s.quotas.anchor_games, 0, 1000,
                  "the most of a player and an anchor, a colour"),

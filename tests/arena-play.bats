@@ -22,6 +22,18 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
     holds out 'all(.is_linked) and any(.player == "less")'
 }
 
+@test "paired by the fit, a player that loses everything soon meets the lowest anchor, and resumes alike" {
+    serve say:no
+    local field=(--player "$api,prompt-price=0,completion-price=0" --concurrency 1)
+    for rating in 1400 1000 600 200; do field+=(--anchor "$(dummy "at$rating" $rating)"); done
+    arena "${field[@]}" --max-games 12 >running
+    holds running 'length == 12 and all(.opponent != "at200")'
+    arena "${field[@]}" --max-games 12 --system mle >fitted
+    holds fitted 'map(.opponent) | .[0] == "at1400" and .[-4:] == [range(4) | "at200"]'
+    arena "${field[@]}" --max-games 5 --system mle --journal j >/dev/null
+    arena "${field[@]}" --max-games 12 --system mle --journal j | jq .game_id | cmp - <(jq .game_id fitted)
+}
+
 @test "a dear opponent is passed over, and a model that reasons has a cap" {
     serve "play:$bin/gen-move"
     arena --player material --player "$api,name=dear,prompt-price=20,completion-price=20" --anchor "$(dummy near 1550)" \

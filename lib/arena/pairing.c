@@ -75,7 +75,7 @@ struct series *pairing_find(const struct pairing *p, const struct encounter *gam
 static long cap_of(const struct pairing *p, const struct entrant *e)
 {
     long cap = p->quotas.reasoning_games;
-    return e->contestant->glicko.rating > STRONG_REASONER ? cap + cap / 2 : cap;
+    return e->rating > STRONG_REASONER ? cap + cap / 2 : cap;
 }
 
 long pairing_most_games(const struct pairing *p, const struct entrant *e)
@@ -100,9 +100,8 @@ static bool can_challenge(const struct entrant *e)
 
 static bool must_prove_itself(const struct series *s, const struct entrant *e)
 {
-    const struct contestant *c = e->contestant;
     bool proven = s->games >= PROVING_GAMES && !s->beaten[e == s->second];
-    return !e->games || (contestant_legal_rate(c) < 0.98 && c->glicko.rating > HOPELESS && !proven);
+    return !e->games || (contestant_legal_rate(e->contestant) < 0.98 && e->rating > HOPELESS && !proven);
 }
 
 /* How much a game is wanted: by the first of these that differs. */
@@ -118,10 +117,9 @@ static bool outranks(struct claim a, struct claim b)
 
 static struct claim claim_of(const struct series *s, const struct entrant *e, const struct entrant *opponent)
 {
-    struct glicko own = e->contestant->glicko;
-    double gap = fabs(own.rating - opponent->contestant->glicko.rating);
-    bool near = gap <= (own.deviation < KNOWN_DEVIATION ? NARROW_WINDOW : WIDE_WINDOW);
-    struct claim claim = {NONE, own.deviation / (1 + e->price / 2), -gap - fmin(200 * opponent->price, 400)};
+    double deviation = e->contestant->glicko.deviation, gap = fabs(e->rating - opponent->rating);
+    bool near = gap <= (deviation < KNOWN_DEVIATION ? NARROW_WINDOW : WIDE_WINDOW);
+    struct claim claim = {NONE, deviation / (1 + e->price / 2), -gap - fmin(200 * opponent->price, 400)};
     if (s->slots[s->next ^ 1].taken)
         claim.kind = SECOND_OF_PAIR;
     else if (!can_challenge(e))

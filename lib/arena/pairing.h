@@ -1,4 +1,4 @@
-/* Who plays next in an arena. It goes by Glicko-2's running ratings; docs/arena.md has the rules. */
+/* Who plays next in an arena. docs/arena.md has the rules. */
 #pragma once
 
 #include "arena/standings.h"
@@ -9,6 +9,7 @@ struct entrant {
     bool random;  /* the mover that a newcomer meets first */
     bool reasons; /* and so has a cap on its games */
     bool withdrawn;
+    double rating;            /* so far, by the arena's system; the deviation is always Glicko-2's */
     double price;             /* expected, in dollars a game */
     double margin;            /* that a game needs besides */
     long games, anchor_games; /* finished or under way */

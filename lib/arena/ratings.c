@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "arena/fit.h"
 #include "base/memory.h"
 #include "player/player.h"
 
@@ -56,11 +55,11 @@ static int by_name(const void *a, const void *b)
 }
 
 /* Players go in by name, so that not even the rounding depends on the order of the games. */
-static void fit(struct standings *s)
+struct fitted *ratings_fit(const struct standings *s)
 {
     int n = s->count, place[MOST_CONTESTANTS];
     struct contestant *sorted[MOST_CONTESTANTS];
-    struct fitted *players = xcalloc(n, sizeof *players);
+    struct fitted *players = xcalloc(n, sizeof *players), *by_index = xcalloc(n, sizeof *by_index);
     double *points = xcalloc((size_t)n * n, sizeof *points);
     qsort(memcpy(sorted, s->contestants, sizeof sorted), n, sizeof *sorted, by_name);
     for (int i = 0; i < n; i++) {
@@ -73,14 +72,23 @@ static void fit(struct standings *s)
         points[black * n + white] += 1 - game->points;
     }
     fit_ratings(players, n, points);
-    for (int i = 0; i < n; i++) {
-        sorted[i]->glicko = (struct glicko){players[i].rating, players[i].deviation, NAN};
-        sorted[i]->has_floor = players[i].has_floor, sorted[i]->has_ceiling = players[i].has_ceiling;
-        if (!sorted[i]->anchor && !contestant_games(sorted[i]))
-            sorted[i]->glicko.deviation = NAN;
-    }
+    for (int i = 0; i < n; i++)
+        by_index[i] = players[place[i]];
     free(players);
     free(points);
+    return by_index;
+}
+
+static void adopt_fit(struct standings *s)
+{
+    struct fitted *fitted = ratings_fit(s);
+    for (int i = 0; i < s->count; i++) {
+        struct contestant *c = s->contestants[i];
+        bool known = c->anchor || contestant_games(c);
+        c->glicko = (struct glicko){fitted[i].rating, known ? fitted[i].deviation : NAN, NAN};
+        c->has_floor = fitted[i].has_floor, c->has_ceiling = fitted[i].has_ceiling;
+    }
+    free(fitted);
 }
 
 static void find_links(struct standings *s)
@@ -109,7 +117,7 @@ void ratings_compute(struct standings *s, enum system system, const char *scale)
     ratings_begin(s, scale);
     find_links(s);
     if (system == SYSTEM_MLE)
-        fit(s);
+        adopt_fit(s);
     for (size_t i = 0; system == SYSTEM_GLICKO2 && i < s->game_count; i++)
         ratings_advance(&s->games[i]);
 }

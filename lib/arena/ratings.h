@@ -1,6 +1,7 @@
 /* From standings to ratings, on the scale of the anchors that are held fixed. */
 #pragma once
 
+#include "arena/fit.h"
 #include "arena/standings.h"
 
 #define SYSTEM_WORDS "glicko2|mle"
@@ -18,3 +19,6 @@ void ratings_compute(struct standings *standings, enum system system, const char
 /* Glicko-2 a game at a time: the first makes everyone a newcomer or an anchor. */
 void ratings_begin(struct standings *standings, const char *scale);
 void ratings_advance(const struct encounter *game);
+
+/* After ratings_begin: the fit to all the games so far, by contestant. The caller frees it. */
+struct fitted *ratings_fit(const struct standings *standings);

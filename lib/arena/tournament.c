@@ -119,6 +119,16 @@ static void score(struct tournament *t, const struct encounter *game)
     ratings_advance(game);
 }
 
+/* What the pairing goes by. */
+static void appraise(struct tournament *t)
+{
+    struct fitted *fitted = t->settings->system == SYSTEM_MLE ? ratings_fit(&t->annals.standings) : NULL;
+    for (struct entrant *e = t->field->entrants; e < t->field->entrants + t->field->count; e++)
+        e->rating = fitted ? fitted[e->contestant->index].rating : e->contestant->glicko.rating;
+    free(fitted);
+    field_set_prices(t->field);
+}
+
 static bool finished(void *context, struct bout *bout, struct error *err)
 {
     struct tournament *t = context;
@@ -136,7 +146,7 @@ static bool finished(void *context, struct bout *bout, struct error *err)
         struct seat *seat = seat_with(t, table, color);
         seat->charged += table->charged[color], seat->charged_games++;
     }
-    field_set_prices(t->field);
+    appraise(t);
     table->bout = NULL;
     t->running--;
     t->stuck = false;
@@ -178,7 +188,7 @@ static bool catch_up(struct tournament *t, struct error *err)
     for (struct entrant *e = t->field->entrants; e < t->field->entrants + t->field->count; e++)
         e->games = contestant_games(e->contestant); /* with those against players that have left */
     t->purse.spent = t->annals.spent;
-    field_set_prices(t->field);
+    appraise(t);
     if (t->annals.recalled)
         note("%ld games came from the journal", t->annals.recalled);
     return true;

@@ -7,6 +7,7 @@ struct tournament_settings {
     struct player_settings shared; /* by all the players */
     struct string_list players, anchors;
     struct quotas quotas;
+    int system;
     const char *scale, *openings, *pgn;
     long concurrency, max_plies, max_games; /* the last is 0 for no limit */
     double budget;
