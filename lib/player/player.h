@@ -58,10 +58,6 @@ struct request {
     struct board board;   /* with a legal move */
     struct recent recent; /* where there is no `game` */
 
-    /* For a position that is asked again; else zeros. The simple players heed them. */
-    int attempt;          /* the earlier answers, so that a random choice is made afresh */
-    struct move rejected; /* a legal move that is not to be chosen, if there is another */
-
     /* In a game; else zeros. */
     const struct game *game; /* which has reached `board` */
     int opening_plies;
@@ -80,9 +76,13 @@ struct request {
 
     struct reply reply;
 
+    /* For a position that is asked again; else zeros. The simple players heed them. */
+    int attempt;          /* the earlier answers, so that a random choice is made afresh */
+    struct move rejected; /* a legal move that is not to be chosen, if there is another */
+
     /* Private. */
-    struct request *next;
     bool lenient;
+    struct request *next;
 };
 
 /* The move in the reply, found as its player's are. */
