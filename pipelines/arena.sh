@@ -5,12 +5,15 @@ source "$(dirname "$0")/common.sh"
 config=${CONFIG:-${bin%/bin}/configs/arena.ini} run=${RUN:-runs/arena}
 [[ $run != -* ]] || run=./$run
 
-mkdir -p "$run"
 # If one player's service fails, the games of the others still make a site.
 status=0
-with arena-play --journal "$run/journal.jsonl" --pgn "$run/games.pgn" >"$run/games.jsonl.part" || status=$?
-[[ -s $run/games.jsonl.part ]] || die "there are no games"
-mv "$run/games.jsonl.part" "$run/games.jsonl"
+played() {
+    with arena-play --journal "$run/journal.jsonl" --pgn "$run/games.pgn" || status=$?
+    [[ -s /dev/stdout ]] || die "there are no games"
+}
+
+mkdir -p "$run"
+whole "$run/games.jsonl" played
 whole "$run/leaderboard.jsonl" with rate "$run/games.jsonl"
 with arena-site --out "$run/site" --cache "$run/analysis.db" "$run/games.jsonl"
 with rate --format text "$run/games.jsonl"

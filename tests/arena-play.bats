@@ -158,4 +158,8 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
     sed -i "s|^player = model.*|player = $api,prompt-price=0,completion-price=0|" arena.ini
     CONFIG=arena.ini RUN=second fails_with 1 "only the games that it finished" "$root/pipelines/arena.sh"
     [[ -f second/site/index.html ]]
+    cp second/games.jsonl before
+    sed -i 's/^player = material/player = nobody/' arena.ini
+    CONFIG=arena.ini RUN=second fails_with 1 "there are no games" "$root/pipelines/arena.sh"
+    cmp before second/games.jsonl
 }
