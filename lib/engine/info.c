@@ -7,13 +7,6 @@
 
 enum { MAX_SCORE = MATE_CP / 2 }; /* of centipawns, and of moves to mate: the two never meet */
 
-struct report {
-    long depth, rank, nodes, score_cp;
-    bool scored, bound;
-    const char *move;
-    char sequel[sizeof(struct info_line){0}.sequel];
-};
-
 static char *next_word(char **rest)
 {
     return strtok_r(NULL, " \t", rest);
@@ -28,21 +21,34 @@ static bool next_number(char **rest, long *number)
     return !*end;
 }
 
-static bool next_score(char **rest, bool is_mate, long *score)
+static bool next_score(char **rest, bool is_mate, int *score_cp)
 {
-    if (!next_number(rest, score) || *score <= -MAX_SCORE || *score >= MAX_SCORE)
+    long score;
+    if (!next_number(rest, &score) || score <= -MAX_SCORE || score >= MAX_SCORE)
         return false;
-    if (is_mate)
-        *score = (*score > 0 ? MATE_CP : -MATE_CP) - *score;
+    *score_cp = (int)(is_mate ? (score > 0 ? MATE_CP : -MATE_CP) - score : score);
     return true;
 }
 
-/* By keyword, since versions differ in their order. False unless the line gives a scored move. */
-static bool parse_report(char *line, struct report *report)
+static bool next_wdl(char **rest, float wdl[static 3])
 {
-    *report = (struct report){.rank = 1};
-    char *rest, *word = strtok_r(line, " \t", &rest);
-    bool ok = word && !strcmp(word, "info");
+    long parts[3];
+    for (int i = 0; i < 3; i++)
+        if (!next_number(rest, &parts[i]) || parts[i] < 0 || parts[i] > 1000000)
+            return false;
+    long sum = MAX(1, parts[0] + parts[1] + parts[2]);
+    for (int i = 0; i < 3; i++)
+        wdl[i] = (float)parts[i] / (float)sum;
+    return true;
+}
+
+/* By keyword, since versions differ in their order. */
+bool info_parse(char *line, struct info_report *report)
+{
+    *report = (struct info_report){.rank = 1};
+    struct info_line *found = &report->line;
+    char *rest, *word = strtok_r(line, " \t", &rest), *move = NULL;
+    bool ok = word && !strcmp(word, "info"), scored = false;
     while (ok && (word = next_word(&rest)) && strcmp(word, "string") != 0) {
         if (!strcmp(word, "depth"))
             ok = next_number(&rest, &report->depth);
@@ -51,13 +57,16 @@ static bool parse_report(char *line, struct report *report)
         else if (!strcmp(word, "nodes"))
             ok = next_number(&rest, &report->nodes);
         else if (!strcmp(word, "cp") || !strcmp(word, "mate"))
-            ok = report->scored = next_score(&rest, *word == 'm', &report->score_cp);
+            ok = scored = next_score(&rest, *word == 'm', &found->score_cp);
+        else if (!strcmp(word, "wdl"))
+            ok = next_wdl(&rest, found->wdl);
         else if (!strcmp(word, "lowerbound") || !strcmp(word, "upperbound"))
             report->bound = true;
-        else if (!strcmp(word, "pv") && (report->move = next_word(&rest)))
-            snprintf(report->sequel, sizeof report->sequel, "%s", rest);
+        else if (!strcmp(word, "pv") && (move = next_word(&rest)))
+            snprintf(found->sequel, sizeof found->sequel, "%s", rest);
     }
-    return ok && report->scored && report->move && strlen(report->move) < sizeof(struct info_line){0}.move;
+    return ok && scored && move &&
+           snprintf(found->move, sizeof found->move, "%s", move) < (int)sizeof found->move;
 }
 
 static void settle(struct info *info)
@@ -66,11 +75,11 @@ static void settle(struct info *info)
         info->settled = info->latest;
 }
 
-static bool continues(const struct info *info, const struct report *report)
+static bool continues(const struct info *info, const struct info_report *report)
 {
     const struct info_batch *batch = &info->latest;
     for (int i = 0; i < batch->count; i++)
-        if (!strcmp(batch->lines[i].move, report->move))
+        if (!strcmp(batch->lines[i].move, report->line.move))
             return false;
     return report->rank == batch->count + 1 && report->rank <= INFO_MAX_LINES &&
            report->depth == batch->depth && !report->bound &&
@@ -78,20 +87,18 @@ static bool continues(const struct info *info, const struct report *report)
 }
 
 /* Equal scores keep the engine's order. */
-static void insert_by_score(struct info_batch *batch, const struct report *report)
+static void insert_by_score(struct info_batch *batch, const struct info_line *found)
 {
     struct info_line *line = batch->lines + batch->count++;
-    for (; line > batch->lines && line[-1].score_cp < report->score_cp; line--)
+    for (; line > batch->lines && line[-1].score_cp < found->score_cp; line--)
         *line = line[-1];
-    snprintf(line->move, sizeof line->move, "%s", report->move);
-    snprintf(line->sequel, sizeof line->sequel, "%s", report->sequel);
-    line->score_cp = (int)report->score_cp;
+    *line = *found;
 }
 
 void info_read(struct info *info, char *line)
 {
-    struct report report;
-    if (!parse_report(line, &report))
+    struct info_report report;
+    if (!info_parse(line, &report))
         return;
     if (report.rank == 1) {
         if (report.depth > info->latest.depth)
@@ -102,7 +109,7 @@ void info_read(struct info *info, char *line)
     }
     info->latest_is_sound = info->latest_is_sound && continues(info, &report);
     if (info->latest_is_sound)
-        insert_by_score(&info->latest, &report);
+        insert_by_score(&info->latest, &report.line);
 }
 
 const struct info_batch *info_result(struct info *info)

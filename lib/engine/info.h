@@ -14,6 +14,7 @@ struct info_line {
     char move[6];
     char sequel[42]; /* the first moves after it, with spaces between; unchecked, and the last may be cut */
     int score_cp;    /* the mover's */
+    float wdl[3];    /* the mover's chances of a win, a draw and a loss; zeros if the engine gave none */
 };
 
 struct info_batch {
@@ -26,6 +27,14 @@ struct info {        /* zeroed at first, but for node_limit */
     struct info_batch settled, latest;
     bool latest_is_sound;
 };
+
+/* One `info` line by itself, which is cut up in place. False unless it gives a scored move. */
+struct info_report {
+    long depth, rank, nodes;
+    bool bound;
+    struct info_line line;
+};
+bool info_parse(char *line, struct info_report *report);
 
 /* Takes any line of the engine's output, and cuts it up in place. */
 void info_read(struct info *info, char *line);
