@@ -180,7 +180,9 @@ enum io_status uci_search(struct uci *uci, const struct search *search, struct s
     double began = clock_seconds();
     if (status == IO_OK)
         status = go(uci, search, err);
-    for (char *line; status == IO_OK && (status = hear(uci, &line, err)) == IO_OK; info_read(&info, line)) {
+    if (search->listen)
+        search->listen(search->listener, NULL);
+    for (char *line; status == IO_OK && (status = hear(uci, &line, err)) == IO_OK;) {
         const char *move = after(line, "bestmove");
         if (move) {
             snprintf(result->bestmove, sizeof result->bestmove, "%.*s", (int)strcspn(move, " \t"), move);
@@ -188,6 +190,10 @@ enum io_status uci_search(struct uci *uci, const struct search *search, struct s
             result->seconds = clock_seconds() - began;
             break;
         }
+        if (search->listen)
+            search->listen(search->listener, line);
+        else
+            info_read(&info, line);
     }
     return status;
 }

@@ -16,6 +16,11 @@ struct search {
     const char *only_move;          /* a legal move, or NULL for all */
     const char *moves;              /* legal ones to play from `fen` first, a space before each; or NULL */
     long clock_ms[2], increment_ms; /* White's and Black's time left; 0 for no clock */
+
+    /* Or NULL: is given NULL as the search begins, then each line before `bestmove`, which it may cut up.
+     * The result then has no lines. */
+    void (*listen)(void *listener, char *line);
+    void *listener;
 };
 
 struct search_result {

@@ -1,0 +1,137 @@
+#include "tree/evaluator.h"
+
+#include "base/emit.h"
+#include "base/memory.h"
+#include "chess/notation.h"
+#include "tree/hearing.h"
+
+enum { MOST_RANKS = 32 };
+
+struct evaluator {
+    struct pool *pool;
+    struct search limits;
+    int kind, children;
+};
+
+static bool configure(struct pool *pool, const struct evaluator_settings *s, struct error *err)
+{
+    if (s->kind == EVALUATOR_LC0)
+        return pool_set(pool, "VerboseMoveStats", "true", err) &&
+               (!s->weights || pool_set(pool, "WeightsFile", s->weights, err));
+    /* The hash is cleared before each search, which for one of the usual size takes longer than these do. */
+    return pool_set(pool, "UCI_ShowWDL", "true", err) && pool_set_number(pool, "Hash", 1, err) &&
+           pool_set_number(pool, "MultiPV", s->children == CHILDREN_EACH ? 1 : MOST_RANKS, err);
+}
+
+struct evaluator *evaluator_open(const struct evaluator_settings *s, int jobs, struct error *err)
+{
+    static const long usual_nodes[][2] = {[EVALUATOR_STOCKFISH] = {1000, 100}, [EVALUATOR_LC0] = {64, 1}};
+    struct stockfish_settings engine = s->stockfish;
+    if (s->kind == EVALUATOR_LC0)
+        engine.path = s->lc0 ? s->lc0 : "lc0";
+    else if (s->lc0 || s->weights) {
+        error_set(err, "lc0 and weights are for the evaluator lc0");
+        return NULL;
+    }
+    struct evaluator *e = xcalloc(1, sizeof *e);
+    *e = (struct evaluator){.limits = {.nodes = s->nodes ? s->nodes : usual_nodes[s->kind][s->children],
+                                       .listen = s->kind == EVALUATOR_LC0 ? hear_move_stats : hear_ranks},
+                            .kind = s->kind,
+                            .children = s->children};
+    if ((e->pool = stockfish_open(&engine, jobs, &e->limits, err)) && configure(e->pool, s, err))
+        return e;
+    evaluator_close(e);
+    return NULL;
+}
+
+void evaluator_close(struct evaluator *e)
+{
+    if (e)
+        pool_close(e->pool);
+    free(e);
+}
+
+static enum search_status ask(struct evaluator *e, int worker, const struct board *board,
+                              struct hearing *hearing, struct error *err)
+{
+    struct fen fen = fen_of(board);
+    struct search search = e->limits;
+    struct search_result result;
+    search.fen = fen.text, search.listener = hearing;
+    hearing->board = board;
+    enum search_status status = pool_search(e->pool, worker, &search, &result, err);
+    if (status != SEARCH_OK || hearing_end(hearing))
+        return status;
+    error_set(err, "%s gave no legal move with its chances in %s", pool_name(e->pool), fen.text);
+    return SEARCH_BAD_POSITION;
+}
+
+static void hear_nothing(const struct board *board, struct hearing *hearing)
+{
+    struct move_list legal;
+    legal_moves(board, &legal);
+    for (hearing->count = 0; hearing->count < legal.count; hearing->count++)
+        hearing->opinions[hearing->count] = (struct opinion){legal.moves[hearing->count], .prior = 1};
+}
+
+/* A child that has ended gets its chances from the rules, in tree/growth.c. */
+static enum search_status ask_each(struct evaluator *e, int worker, const struct board *board,
+                                   struct hearing *moves, struct error *err)
+{
+    for (struct opinion *o = moves->opinions; o < moves->opinions + moves->count; o++) {
+        struct board child = *board;
+        struct hearing replies;
+        make_move(&child, o->move);
+        if (board_ending(&child))
+            continue;
+        enum search_status status = ask(e, worker, &child, &replies, err);
+        if (status != SEARCH_OK)
+            return status;
+        o->chances = wdl_flip(replies.own);
+    }
+    return SEARCH_OK;
+}
+
+enum search_status evaluator_expand(struct evaluator *e, int worker, const struct board *board,
+                                    struct node children[static MAX_MOVES], int *count, struct error *err)
+{
+    struct hearing moves;
+    enum search_status status = SEARCH_OK;
+    if (e->kind == EVALUATOR_STOCKFISH && e->children == CHILDREN_EACH)
+        hear_nothing(board, &moves);
+    else
+        status = ask(e, worker, board, &moves, err);
+    if (status == SEARCH_OK && e->children == CHILDREN_EACH)
+        status = ask_each(e, worker, board, &moves, err);
+    if (status != SEARCH_OK)
+        return status;
+
+    double sum = 0;
+    for (int i = 0; i < moves.count; i++)
+        sum += moves.opinions[i].prior;
+    for (int i = 0; i < moves.count; i++) {
+        const struct opinion *o = &moves.opinions[i];
+        children[i] = (struct node){
+            .move = o->move,
+            .prior = (float)to_five_places(sum > 0 ? o->prior / sum : 1.0 / moves.count),
+            .chances = {(float)to_five_places(o->chances.loss), (float)to_five_places(o->chances.win)},
+        };
+    }
+    *count = moves.count;
+    return SEARCH_OK;
+}
+
+void evaluator_emit_identity(const struct evaluator *e, struct str *out)
+{
+    emit_choice(out, "evaluator", EVALUATOR_WORDS, e->kind);
+    emit_choice(out, "children", CHILDREN_WORDS, e->children);
+    pool_emit_identity(e->pool, &e->limits, out);
+}
+
+void evaluator_emit_facts(const struct evaluator *e, struct str *facts)
+{
+    emit_open(facts, "engine", '{');
+    evaluator_emit_identity(e, facts);
+    pool_emit_usage(e->pool, facts);
+    emit_close(facts, '}');
+}

@@ -1,0 +1,155 @@
+#include "tree/tree.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "chess/notation.h"
+
+void tree_begin(struct tree *tree, struct wdl root)
+{
+    RESERVE(tree->nodes, tree->node_capacity, 1);
+    tree->nodes[0] = (struct node){.parent = -1, .prior = 1, .chances = root};
+    tree->node_count = 1;
+    tree->descent_count = tree->expansions = 0;
+}
+
+void tree_free(struct tree *tree)
+{
+    free(tree->nodes);
+    free(tree->descents);
+}
+
+/* Orders moves as strcmp does their UCI strings. */
+static int spelling(struct move move)
+{
+    int from = move.from % 8 * 8 + move.from / 8, to = move.to % 8 * 8 + move.to / 8;
+    return (from * 64 + to) * 128 + PIECE_LETTERS[move.promotion];
+}
+
+void tree_expand(struct tree *tree, int leaf, const struct node *children, int count)
+{
+    RESERVE(tree->nodes, tree->node_capacity, tree->node_count + count);
+    struct node *parent = &tree->nodes[leaf];
+    parent->first_child = tree->node_count;
+    parent->children = count;
+    tree->expansions++;
+
+    int spellings[MAX_MOVES];
+    for (int i = 0; i < count; i++)
+        spellings[i] = spelling(children[i].move);
+    for (int i = 0; i < count; i++) {
+        struct node child = children[i];
+        child.parent = leaf, child.depth = parent->depth + 1;
+        child.first_child = child.children = child.slot = 0;
+        for (int j = 0; j < count; j++)
+            child.slot += spellings[j] < spellings[i];
+        tree->nodes[tree->node_count++] = child;
+    }
+}
+
+void tree_add_descent(struct tree *tree, int leaf)
+{
+    RESERVE(tree->descents, tree->descent_capacity, tree->descent_count + 1);
+    tree->descents[tree->descent_count++] = leaf;
+}
+
+static void reveal(struct snapshot *s, int count)
+{
+    RESERVE(s->edges, s->capacity, s->node_count + count);
+    memset(s->edges + s->node_count, 0, count * sizeof *s->edges);
+    s->node_count += count;
+}
+
+void snapshot_begin(struct snapshot *s, const struct tree *tree)
+{
+    *s = (struct snapshot){tree, s->edges, .step = -1, .capacity = s->capacity};
+    reveal(s, 1);
+}
+
+void snapshot_free(struct snapshot *s)
+{
+    free(s->edges);
+}
+
+bool snapshot_advance(struct snapshot *s)
+{
+    while (s->descents < s->tree->descent_count) {
+        int leaf = s->tree->descents[s->descents++];
+        const struct node *node = &s->tree->nodes[leaf];
+        snapshot_back_up(s, leaf);
+        if (node->children) {
+            reveal(s, node->children);
+            s->height = MAX(s->height, node->depth + 1);
+            s->step++;
+            return true;
+        }
+    }
+    return false;
+}
+
+int snapshot_descend(const struct snapshot *s)
+{
+    const struct node *nodes = s->tree->nodes;
+    int node = 0;
+    for (int count; (count = snapshot_children(s, node));) {
+        int first = nodes[node].first_child, visits = 0;
+        for (int i = first; i < first + count; i++)
+            visits += s->edges[i].visits;
+        double urge = s->tree->c_puct * sqrt(1 + visits), best = -INFINITY;
+        for (int i = first; i < first + count; i++) {
+            double score = snapshot_q(s, i) + urge * nodes[i].prior / (1 + s->edges[i].visits);
+            if (score > best)
+                best = score, node = i;
+        }
+    }
+    return node;
+}
+
+void snapshot_back_up(struct snapshot *s, int leaf)
+{
+    struct wdl chances = s->tree->nodes[leaf].chances;
+    for (int node = leaf; node; node = s->tree->nodes[node].parent) {
+        struct edge *edge = &s->edges[node];
+        chances = wdl_flip(chances);
+        edge->visits++;
+        edge->wins += chances.win;
+        edge->losses += chances.loss;
+    }
+}
+
+struct wdl snapshot_chances(const struct snapshot *s, int node)
+{
+    const struct edge *edge = &s->edges[node];
+    if (!edge->visits)
+        return wdl_flip(s->tree->nodes[node].chances);
+    return (struct wdl){(float)(edge->wins / edge->visits), (float)(edge->losses / edge->visits)};
+}
+
+double snapshot_q(const struct snapshot *s, int node)
+{
+    const struct edge *edge = &s->edges[node];
+    if (edge->visits)
+        return (edge->wins - edge->losses) / edge->visits;
+    return s->tree->unvisited == UNVISITED_STATIC ? wdl_value(snapshot_chances(s, node)) : 0;
+}
+
+static int best_but(const struct snapshot *s, int other)
+{
+    int best = 0;
+    for (int i = 1; i <= snapshot_children(s, 0); i++)
+        if (i != other && (!best || snapshot_q(s, i) > snapshot_q(s, best)))
+            best = i;
+    return best;
+}
+
+int snapshot_best(const struct snapshot *s)
+{
+    return best_but(s, 0);
+}
+
+double snapshot_gap(const struct snapshot *s)
+{
+    int best = best_but(s, 0), second = best_but(s, best);
+    return second ? snapshot_q(s, best) - snapshot_q(s, second) : 2;
+}
