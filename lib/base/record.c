@@ -17,16 +17,22 @@ static const char *const derived[][20] = {
     {"halt_rewards", "cost_model", "filters", "budget", "step_costs", "advantages", "oracle_stop",
      "oracle_value", "halt_reward_range", "optimal_vs_second_best_gap", "return_variance", "softmax_entropy",
      "regret_of_always_halt", "reward_curvature"},
+    {"advantages", "stops"},
     {"mode_id", "mode", "max_attempts", "temperature", "prompted", "puzzle_judge_id", "judge_engine",
      "right_moves", "correct", "replies"},
 };
 
-bool record_parse(struct record *record)
+void record_forget_added(struct record *record)
 {
-    record->bad.failed = false;
     str_clear(&record->added);
     emit_open(&record->added, NULL, '{');
     record->unwritten = record->added.length;
+}
+
+bool record_parse(struct record *record)
+{
+    record->bad.failed = false;
+    record_forget_added(record);
     record->left_out = record->stuck = false;
     struct error cause = {0};
     if (!json_parse(&record->doc, record->line.data, record->line.length, &cause))

@@ -29,6 +29,9 @@ struct json record_get(const struct record *record, const char *field);
  * removes its older self, and with it the fields that were derived from that. Call it once. */
 void record_render(struct record *record, struct str *out);
 
+/* Begins `added` again, for a record that is written more than once. */
+void record_forget_added(struct record *record);
+
 /* Removes a field as replacing it would, but writes nothing in its place. Call it before adding any field. */
 void record_drop(struct record *record, const char *field);
 

@@ -81,6 +81,8 @@ bool snapshot_advance(struct snapshot *s)
         if (node->children) {
             reveal(s, node->children);
             s->height = MAX(s->height, node->depth + 1);
+            s->widths[node->depth + 1] += node->children;
+            s->width = MAX(s->width, s->widths[node->depth + 1]);
             s->step++;
             return true;
         }

@@ -78,7 +78,8 @@ struct snapshot { /* zeroed at first */
     struct edge *edges;       /* by node */
     int step;                 /* -1 before the root is expanded */
     int node_count, descents; /* so far */
-    int height;               /* the deepest node's depth */
+    int height, width;        /* the greatest depth, and the most nodes at one depth */
+    int widths[TREE_MAX_DEPTH + 1];
     size_t capacity;
 };
 

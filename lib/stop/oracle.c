@@ -1,0 +1,88 @@
+#include "stop/oracle.h"
+
+#include <math.h>
+
+static const double TIMEOUT_REWARD = -1;
+
+/* A tie halts, and sums of decimals that tie on paper may differ by this much. */
+static const double TIE = 1e-12;
+
+static double time_pressure(int left)
+{
+    const double lambda = 18.537, p = 2.8, tau = 2.5;
+    return lambda * pow(left + tau, 1 - p);
+}
+
+double step_cost(const struct cost_settings *s, int step, int nodes, int budget)
+{
+    if (s->model == COST_LINEAR)
+        return s->step_cost;
+    if (s->model == COST_POWER)
+        return s->step_cost * (pow(step + 1, s->exponent) - pow(step, s->exponent));
+    int left = budget - step;
+    return s->maintenance * pow(nodes / 30.0, 1.1) + time_pressure(left - 1) - time_pressure(left);
+}
+
+int oracle_solve(struct stake *stakes, int length, int budget)
+{
+    int stop = length - 1;
+    double next = length == budget ? TIMEOUT_REWARD : stakes[length - 1].reward;
+    for (int t = length - 1; t >= 0; t--) {
+        struct stake *s = &stakes[t];
+        s->advantage = next - s->cost - s->reward;
+        if (fabs(s->advantage) < TIE)
+            s->advantage = 0;
+        if (s->advantage <= 0)
+            stop = t;
+        next = oracle_value(s);
+    }
+    return stop;
+}
+
+double stop_return(const struct stake *stakes, int stop)
+{
+    double paid = 0;
+    for (int t = 0; t < stop; t++)
+        paid += stakes[t].cost;
+    return stakes[stop].reward - paid;
+}
+
+static int count_turns(const struct stake *stakes, int length)
+{
+    int turns = 0, heading = 0;
+    for (int t = 1; t < length; t++) {
+        int sign = (stakes[t].reward > stakes[t - 1].reward) - (stakes[t].reward < stakes[t - 1].reward);
+        turns += sign * heading < 0;
+        heading = sign ? sign : heading;
+    }
+    return turns;
+}
+
+struct difficulty difficulty_of(const struct stake *stakes, int length, double value)
+{
+    if (length == 1)
+        return (struct difficulty){0};
+    double high = -INFINITY, low = INFINITY, best = -INFINITY, second = -INFINITY, sum = 0, paid = 0;
+    for (const struct stake *s = stakes; s < stakes + length; paid += s++->cost) {
+        double returned = s->reward - paid;
+        high = fmax(high, s->reward), low = fmin(low, s->reward);
+        second = fmax(second, fmin(best, returned)), best = fmax(best, returned);
+        sum += returned;
+    }
+    double squares = 0, weights = 0, weighted = 0;
+    paid = 0;
+    for (const struct stake *s = stakes; s < stakes + length; paid += s++->cost) {
+        double returned = s->reward - paid;
+        squares += pow(returned - sum / length, 2);
+        weights += exp(returned - best);
+        weighted += exp(returned - best) * (returned - best);
+    }
+    return (struct difficulty){
+        .range = high - low,
+        .second_best_gap = best - second,
+        .variance = squares / length,
+        .entropy = log(weights) - weighted / weights,
+        .regret_of_halting = value - stakes[0].reward,
+        .curvature = count_turns(stakes, length),
+    };
+}
