@@ -167,6 +167,28 @@ __global__ void gelu_backward_kernel(view dx, view dout, view x)
     store(dx, row, col, count, d);
 }
 
+__global__ void relu_kernel(view out, view x)
+{
+    auto [row, col, count] = flat_spot(x.rows, x.cols);
+    if (!count)
+        return;
+    pack in = load(x, row, col, count);
+    EACH (i)
+        in[i] = in[i] < 0 ? 0 : in[i];
+    store(out, row, col, count, in);
+}
+
+__global__ void relu_backward_kernel(view dx, view dout, view y)
+{
+    auto [row, col, count] = flat_spot(y.rows, y.cols);
+    if (!count)
+        return;
+    pack out = load(y, row, col, count), d = load(dout, row, col, count);
+    EACH (i)
+        d[i] = out[i] > 0 ? d[i] : 0;
+    store(dx, row, col, count, d);
+}
+
 } // namespace chesspipe
 
 void cuda_rmsnorm(backend *be, mat out, mat x, mat weight, float epsilon)
@@ -218,4 +240,14 @@ void cuda_gelu(backend *be, mat out, mat x)
 void cuda_gelu_backward(backend *be, mat dx, mat dout, mat x)
 {
     launch(be, "gelu backward", gelu_backward_kernel, flat_grid(x), dx, dout, x);
+}
+
+void cuda_relu(backend *be, mat out, mat x)
+{
+    launch(be, "relu", relu_kernel, flat_grid(x), out, x);
+}
+
+void cuda_relu_backward(backend *be, mat dx, mat dout, mat y)
+{
+    launch(be, "relu backward", relu_backward_kernel, flat_grid(y), dx, dout, y);
 }

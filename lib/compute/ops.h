@@ -159,6 +159,10 @@ struct ops {
     void (*gelu)(struct backend *be, struct mat out, struct mat x);
     void (*gelu_backward)(struct backend *be, struct mat dx, struct mat dout, struct mat x);
 
+    /* out = max(x, 0), and a NaN stays one. Going backward, y is that output. out may be x, and dx dout. */
+    void (*relu)(struct backend *be, struct mat out, struct mat x);
+    void (*relu_backward)(struct backend *be, struct mat dx, struct mat dout, struct mat y);
+
     /* Forward writes out and lse. Backward needs a pass over every slot; scratch is shaped like lse. */
     void (*attention)(struct backend *be, const struct attention *a);
     void (*attention_backward)(struct backend *be, struct mat dq, struct mat dk, struct mat dv,
@@ -188,5 +192,5 @@ struct ops {
     X(pair_scores) X(pair_scores_backward) X(rmsnorm) X(rmsnorm_backward) X(layernorm) X(layernorm_backward) \
     X(dropout) X(rope) X(rope_backward) X(swiglu) X(swiglu_backward) X(gelu) X(gelu_backward) X(attention) \
     X(attention_backward) X(softmax_scan) X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw) \
-    X(blend)
+    X(blend) X(relu) X(relu_backward)
 // clang-format on

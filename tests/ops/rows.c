@@ -266,3 +266,16 @@ void gelu_and_its_gradient(void)
     OP(gelu_backward, dx.mat, dout.mat, x.mat);
     AGREES(out, TIGHT), AGREES(dx, TIGHT);
 }
+
+void relu_and_its_gradient(void)
+{
+    int rows = sized(500, ROWS), cols = sized(200, HEAD_DIM);
+    struct twin y = random_twin(either_type(), rows, cols, 1), dx = random_twin(either_type(), rows, cols, 1);
+    for (long i = 0; i < (long)rows * cols; i++) {
+        y.values[i] = fmax(y.values[i], 0);
+        dx.values[i] *= y.values[i] > 0;
+    }
+    OP(relu, y.mat, y.mat);
+    OP(relu_backward, dx.mat, dx.mat, y.mat);
+    AGREES(y, 0), AGREES(dx, 0);
+}

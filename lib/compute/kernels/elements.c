@@ -83,6 +83,25 @@ void KERNEL(gelu_backward)(struct backend *be, struct mat dx, struct mat dout, s
     }
 }
 
+void KERNEL(relu)(struct backend *be, struct mat out, struct mat x)
+{
+#pragma omp parallel for num_threads(threads_for(be, out))
+    for (int n = 0; n < out.rows; n++) {
+        struct row from = row_part(x, n, 0, out.cols), to = row_of(out, n);
+        EACH_VECTOR(i, to, store(to, i, larger(load(from, i), splat(0))));
+    }
+}
+
+void KERNEL(relu_backward)(struct backend *be, struct mat dx, struct mat dout, struct mat y)
+{
+#pragma omp parallel for num_threads(threads_for(be, dx))
+    for (int n = 0; n < dx.rows; n++) {
+        struct row from = row_part(y, n, 0, dx.cols), down = row_part(dout, n, 0, dx.cols),
+                   to = row_of(dx, n);
+        EACH_VECTOR(i, to, store(to, i, choose(load(from, i) > 0, load(down, i), splat(0))));
+    }
+}
+
 void KERNEL(dropout)(struct backend *be, struct mat out, struct mat addend, struct mat x,
                      const struct dropout *d)
 {

@@ -1,0 +1,66 @@
+#include "treenn/dense.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+
+struct dense dense_add(struct parameters *set, const char *name, int inputs, int outputs, bool biased)
+{
+    struct dense layer = {set, set->count, biased ? set->count + 1 : -1};
+    parameters_add(set, xformat("%s.weight", name), outputs, inputs, false);
+    if (biased)
+        parameters_add(set, xformat("%s.bias", name), 1, outputs, false)->vector = true;
+    return layer;
+}
+
+static struct mat value(struct dense layer, int index)
+{
+    return parameter_in(layer.set->value, &layer.set->list[index]);
+}
+
+static struct mat gradient(struct dense layer, int index)
+{
+    return parameter_in(layer.set->gradient, &layer.set->list[index]);
+}
+
+static void draw(struct backend *be, struct mat to, double bound, struct rng *rng)
+{
+    float *values = xcalloc(mat_bytes(to), 1);
+    for (long i = 0; i < (long)to.rows * to.cols; i++)
+        values[i] = (2 * rng_uniform(rng) - 1) * bound;
+    be->ops->upload(be, to, values);
+    free(values);
+}
+
+void dense_initialise(struct dense layer, struct rng *rng)
+{
+    struct mat weight = value(layer, layer.weight);
+    draw(layer.set->be, weight, 1 / sqrt(weight.cols), rng);
+    if (layer.bias >= 0)
+        draw(layer.set->be, value(layer, layer.bias), 1 / sqrt(weight.cols), rng);
+}
+
+void dense_forward(struct dense layer, struct mat y, struct mat x, struct mat ones)
+{
+    struct backend *be = layer.set->be;
+    struct product products[2] = {{x, mat_t(value(layer, layer.weight))}};
+    if (layer.bias >= 0)
+        products[1] = (struct product){mat_rows(ones, 0, x.rows), value(layer, layer.bias)};
+    be->ops->matmul(be, y, NO_MAT, 1, products, 1 + (layer.bias >= 0));
+}
+
+void dense_backward(struct dense layer, struct mat dx, struct mat addend, struct mat dy, struct mat x,
+                    struct mat ones)
+{
+    struct backend *be = layer.set->be;
+    if (!dy.rows)
+        return;
+    struct mat dweight = gradient(layer, layer.weight);
+    be->ops->matmul(be, dweight, dweight, 1, &(struct product){mat_t(dy), x}, 1);
+    if (layer.bias >= 0) {
+        struct mat dbias = gradient(layer, layer.bias);
+        be->ops->matmul(be, dbias, dbias, 1, &(struct product){mat_t(mat_rows(ones, 0, dy.rows)), dy}, 1);
+    }
+    if (dx.data)
+        be->ops->matmul(be, dx, addend, 1, &(struct product){dy, value(layer, layer.weight)}, 1);
+}
