@@ -66,6 +66,8 @@ static void write_tick(struct str *out, enum chart_scale scale, double value)
         str_printf(out, "%ld-%02ld", lround(value) / 12, lround(value) % 12 + 1);
     else if (scale == SCALE_DOLLARS)
         str_printf(out, "$%.*f", (int)fmax(0, -value), pow(10, value));
+    else if (scale == SCALE_DOUBLINGS)
+        str_printf(out, "%g", exp2(value));
     else if (scale == SCALE_PERCENT)
         str_printf(out, "%g%%", 100 * value);
     else
@@ -75,7 +77,7 @@ static void write_tick(struct str *out, enum chart_scale scale, double value)
 static void draw_axis(struct str *out, struct axis axis, bool horizontal)
 {
     for (int i = 0; i <= axis.steps; i++) {
-        double at = 100.0 * i / axis.steps, value = axis.first + i * axis.step;
+        double at = 100.0 * i / axis.steps, value = (round(axis.first / axis.step) + i) * axis.step;
         if (horizontal) {
             draw_line(out, "grid", at, 0, at, 100);
             str_printf(out, "<text class=\"tick x\" x=\"%.2f%%\" y=\"100%%\" dy=\"16\">", at);
@@ -114,9 +116,27 @@ static void end_plot(struct str *out, const char *x_label)
     str_puts(out, "</figure>\n");
 }
 
+/* Along the upper bounds, and back along the lower ones. */
+static void draw_band(struct str *out, const struct curve *curve, struct axis x, struct axis y)
+{
+    str_puts(out, "<svg viewBox=\"0 0 100 100\" preserveAspectRatio=\"none\">"
+                  "<polygon class=\"band\" points=\"");
+    for (int i = 0; i < 2 * curve->count; i++) {
+        bool upper = i < curve->count;
+        int at = upper ? i : 2 * curve->count - 1 - i;
+        struct estimate bounds = curve->band[at];
+        if (!isnan(bounds.lower))
+            str_printf(out, "%.2f,%.2f ", along(x, curve->points[at].x),
+                       100 - along(y, upper ? bounds.upper : bounds.lower));
+    }
+    str_puts(out, "\"/></svg>");
+}
+
 static void draw_curve(struct str *out, const struct curve *curve, struct axis x, struct axis y)
 {
     const struct point *end = curve->points + curve->count;
+    if (curve->band)
+        draw_band(out, curve, x, y);
     str_puts(out, "<svg viewBox=\"0 0 100 100\" preserveAspectRatio=\"none\">");
     str_printf(out, "<polyline class=\"%s\" points=\"", curve->dots ? "bold" : "thin");
     for (const struct point *p = curve->points; p < end; p++)
@@ -132,6 +152,7 @@ void chart_curves(struct str *out, const char *title, const char *x_label, const
                   int count)
 {
     struct point low = {NAN, NAN}, high = low;
+    bool whole = true; /* no tick falls between two steps or plies */
     begin_figure(out, "curves", title);
     for (int i = 0; i < count; i++) {
         str_printf(out, "<span class=\"c%d\">", i % COLOURS);
@@ -140,9 +161,12 @@ void chart_curves(struct str *out, const char *title, const char *x_label, const
         for (const struct point *p = curves[i].points; p < curves[i].points + curves[i].count; p++) {
             low = (struct point){fmin(low.x, p->x), fmin(low.y, p->y)};
             high = (struct point){fmax(high.x, p->x), fmax(high.y, p->y)};
+            whole = whole && !(p->x > floor(p->x));
         }
+        for (int j = 0; curves[i].band && j < curves[i].count; j++)
+            low.y = fmin(low.y, curves[i].band[j].lower), high.y = fmax(high.y, curves[i].band[j].upper);
     }
-    struct axis x = axis_over(low.x, high.x, 1), y = axis_over(low.y, high.y, 0.001);
+    struct axis x = axis_over(low.x, high.x, whole ? 1 : 0.001), y = axis_over(low.y, high.y, 0.001);
     begin_plot(out, title, CURVES_HEIGHT);
     draw_axis(out, x, true);
     draw_axis(out, y, false);
@@ -154,27 +178,35 @@ void chart_curves(struct str *out, const char *title, const char *x_label, const
     end_plot(out, x_label);
 }
 
-/* Along the upper bounds, and back along the lower ones. */
-static void draw_band(struct str *out, const struct band *chart, struct axis x, struct axis y)
+void chart_histogram(struct str *out, const struct histogram *chart)
 {
-    str_puts(out, "<svg viewBox=\"0 0 100 100\" preserveAspectRatio=\"none\">"
-                  "<polygon class=\"band\" points=\"");
-    for (int i = 0; i < 2 * chart->count; i++) {
-        bool upper = i < chart->count;
-        const struct band_point *p = &chart->points[upper ? i : 2 * chart->count - 1 - i];
-        if (!isnan(p->y.lower))
-            str_printf(out, "%.2f,%.2f ", along(x, p->x), 100 - along(y, upper ? p->y.upper : p->y.lower));
-    }
-    str_puts(out, "\"/></svg>");
+    double high = 0;
+    for (int i = 0; i < chart->count; i++)
+        high = fmax(high, chart->bins[i].y);
+    struct axis x = axis_over(chart->bins[0].x, chart->bins[chart->count - 1].x + chart->width, chart->width);
+    struct axis y = axis_over(0, high, 0.001);
+    x.scale = chart->scale;
+    y.scale = SCALE_PERCENT;
+    begin_figure(out, "curves", chart->title);
+    begin_plot(out, chart->title, BAND_HEIGHT);
+    draw_axis(out, x, true);
+    draw_axis(out, y, false);
+    for (const struct point *bin = chart->bins; bin < chart->bins + chart->count; bin++)
+        str_printf(
+            out, "<rect class=\"bin c0\" x=\"%.2f%%\" y=\"%.2f%%\" width=\"%.2f%%\" height=\"%.2f%%\"/>",
+            along(x, bin->x), 100 - along(y, bin->y), along(x, x.first + chart->width), along(y, bin->y));
+    end_plot(out, chart->x_label);
 }
 
 void chart_band(struct str *out, const struct band *chart)
 {
     struct point *line = xcalloc(chart->count, sizeof *line);
+    struct estimate *band = xcalloc(chart->count, sizeof *band);
     double low = chart->reference_name ? chart->reference : NAN, high = low, last = 0;
     for (int i = 0; i < chart->count; i++) {
         struct band_point p = chart->points[i];
         line[i] = (struct point){p.x, p.y.value};
+        band[i] = p.y;
         low = fmin(low, fmin(p.y.value, p.y.lower));
         high = fmax(high, fmax(p.y.value, p.y.upper));
         last = fmax(last, p.x);
@@ -198,8 +230,7 @@ void chart_band(struct str *out, const struct band *chart)
     if (chart->reference_name)
         draw_line(out, "reference", 0, level, 100, level);
     str_puts(out, "<g class=\"c0\">");
-    draw_band(out, chart, x, y);
-    draw_curve(out, &(struct curve){chart->title, true, line, chart->count}, x, y);
+    draw_curve(out, &(struct curve){chart->title, true, line, chart->count, band}, x, y);
     for (int i = 0; i < chart->count; i++)
         if (chart->points[i].ringed && is_known(&line[i]))
             str_printf(out, "<circle class=\"ring\" cx=\"%.2f%%\" cy=\"%.2f%%\" r=\"7\"/>",
@@ -212,6 +243,7 @@ void chart_band(struct str *out, const struct band *chart)
     }
     end_plot(out, chart->x_label);
     free(line);
+    free(band);
 }
 
 static int from_the_left(const void *left, const void *right)
@@ -271,7 +303,7 @@ static void draw_frontier(struct str *out, const struct scatter *chart, struct a
             (struct point){i + 1 < chart->count ? place_of(chart, i + 1) : x.first + x.step * x.steps, best};
     }
     str_puts(out, "<g class=\"frontier\">");
-    draw_curve(out, &(struct curve){"", false, steps, 2 * chart->count}, x, y);
+    draw_curve(out, &(struct curve){"", false, steps, 2 * chart->count, NULL}, x, y);
     str_puts(out, "</g>\n");
     free(steps);
 }

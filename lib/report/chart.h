@@ -14,6 +14,7 @@ struct curve {
     bool dots; /* few points, each worth a mark */
     const struct point *points;
     int count;
+    const struct estimate *band; /* or NULL: an interval for each point */
 };
 
 void chart_curves(struct str *out, const char *title, const char *x_label, const struct curve *curves,
@@ -60,8 +61,19 @@ enum chart_scale {
     SCALE_PLAIN,
     SCALE_PERCENT,
     SCALE_MONTHS,
-    SCALE_DOLLARS
-}; /* months since year 0; logarithmic */
+    SCALE_DOLLARS,
+    SCALE_DOUBLINGS
+}; /* months since year 0; logarithms to base 10, and to base 2 */
+
+struct histogram {
+    const char *title, *x_label;
+    enum chart_scale scale;   /* of x */
+    double width;             /* of a bin */
+    const struct point *bins; /* from the left: where each begins, and its share */
+    int count;                /* at least 1 */
+};
+
+void chart_histogram(struct str *out, const struct histogram *chart);
 
 struct mark {
     const char *name, *group; /* a group has a colour */

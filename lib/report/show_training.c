@@ -23,8 +23,8 @@ static void draw_losses(struct page *page, struct json run)
     struct point *points[] = {points_of(training), points_of(validation)};
     double window = number_at(run, "loss_curve_window");
     const char *name = window > 1 ? page_format(page, "training, means of %.0f steps", window) : "training";
-    const struct curve curves[] = {{name, false, points[0], json_count(training)},
-                                   {"validation", true, points[1], json_count(validation)}};
+    const struct curve curves[] = {{name, false, points[0], json_count(training), NULL},
+                                   {"validation", true, points[1], json_count(validation), NULL}};
     chart_curves(page->out, "Loss", "step", curves, curves[1].count ? 2 : 1);
     free(points[0]);
     free(points[1]);
