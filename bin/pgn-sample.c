@@ -14,9 +14,7 @@ int main(int argc, char **argv)
         OPT_SEED(&plan.seed),
         OPT_FLAG("all", &all, "instead of drawing, write every position in which a move was played"),
         OPT_FLAG("history", &plan.history, "add the last eight plies, for a prompt with {history}"),
-        OPT_PGN_CHOICE(&scan.choice),
-        OPT_FLAG("strict", &scan.strict, "stop at a broken game, instead of counting it and going on"),
-        OPT_JOBS(&scan.jobs, "threads; they do not change the output"),
+        OPT_PGN_SCAN(&scan),
         OPT_MANIFEST(&filter),
         OPT_END,
     };

@@ -83,3 +83,6 @@ bool pgn_white_eval(const struct pgn_game *game, int ply, int *centipawns);
 
 /* The [%clk] of the player who has made that move. */
 bool pgn_clock(const struct pgn_game *game, int ply, double *seconds);
+
+/* Is every [%clk] of the main line a time? If not, err has the file, line and cause. */
+bool pgn_check_clocks(const struct pgn_game *game, struct error *err);

@@ -42,11 +42,6 @@ struct time_control time_control_of(const char *text)
     return *text ? unknown : (struct time_control){speed_of(seconds + 40 * increment), seconds, increment};
 }
 
-static bool is_clock(struct time_control control)
-{
-    return control.base || control.increment;
-}
-
 static bool want(struct pgn_choice *choice, char *word, struct error *err)
 {
     for (char *c = word; *c; c++)

@@ -13,6 +13,11 @@ struct time_control {
 
 struct time_control time_control_of(const char *text); /* a TimeControl tag's */
 
+static inline bool is_clock(struct time_control control)
+{
+    return control.base || control.increment;
+}
+
 enum { MAX_TIME_CONTROLS = 64 };
 
 struct pgn_choice { /* zeroed, it takes every game */

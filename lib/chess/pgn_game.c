@@ -156,9 +156,10 @@ uint64_t pgn_game_id(const struct pgn_game *game)
     return id;
 }
 
-/* Copies the argument of a command such as [%clk 0:01:00] from a move's own comments. */
-static bool find_command(const struct pgn_game *game, int ply, const char *command,
-                         struct pgn_value *argument)
+/* Copies the argument of a command such as [%clk 0:01:00] from a move's own comments, and returns
+ * where it stands; NULL if there is none. */
+static const char *find_command(const struct pgn_game *game, int ply, const char *command,
+                                struct pgn_value *argument)
 {
     struct pgn_span notes = game->plies[ply].notes;
     const char *begin = game->text->bytes + notes.begin;
@@ -171,9 +172,9 @@ static bool find_command(const struct pgn_game *game, int ply, const char *comma
         at += strlen(command);
         size_t length = MIN((size_t)(close - at), sizeof argument->text - 1);
         *(char *)mempcpy(argument->text, at, length) = '\0';
-        return true;
+        return at;
     }
-    return false;
+    return NULL;
 }
 
 bool pgn_white_eval(const struct pgn_game *game, int ply, int *centipawns)
@@ -189,15 +190,41 @@ bool pgn_white_eval(const struct pgn_game *game, int ply, int *centipawns)
     return true;
 }
 
+/* [[H:]M:]S, perhaps with a fraction. */
+static bool read_clock(const char *text, double *seconds)
+{
+    *seconds = 0;
+    text += strspn(text, " \t\r\n");
+    for (int part = 0; part < 3; part++) {
+        char *end;
+        double value = strtod(text, &end);
+        if (!isdigit((uint8_t)*text) || end != text + strspn(text, "0123456789.") || value >= 1e6)
+            return false;
+        *seconds = 60 * *seconds + value;
+        if (*end != ':')
+            return !end[strspn(end, " \t\r\n")];
+        text = end + 1;
+    }
+    return false;
+}
+
 bool pgn_clock(const struct pgn_game *game, int ply, double *seconds)
 {
     struct pgn_value argument;
-    if (!find_command(game, ply, "[%clk", &argument))
-        return false;
-    *seconds = 0;
-    for (char *part = argument.text, *end;; part = end + 1) {
-        *seconds = 60 * *seconds + strtod(part, &end);
-        if (end == part || *end != ':')
-            return end != part && isfinite(*seconds);
+    return find_command(game, ply, "[%clk", &argument) && read_clock(argument.text, seconds);
+}
+
+bool pgn_check_clocks(const struct pgn_game *game, struct error *err)
+{
+    for (int ply = 0; ply < game->length; ply++) {
+        struct pgn_value argument;
+        double seconds;
+        const char *place = find_command(game, ply, "[%clk", &argument);
+        if (place && !read_clock(argument.text, &seconds)) {
+            error_set(err, "move %d: [%%clk%s] is not a time such as 0:04:59.9",
+                      game->plies[ply].board.move_number, argument.text);
+            return fail_at(game->text, place, err);
+        }
     }
+    return true;
 }

@@ -93,7 +93,7 @@ static void play_batch(void *context, int slot, int worker)
         bytes += text->length;
         bool played = pgn_play(text, &batch->game, &err);
         batch->readable = batch->readable || text->movetext || (played && batch->game.length);
-        if (played) {
+        if (played && (!scan->clocked || pgn_check_clocks(&batch->game, &err))) {
             batch->made_count += scan->visit(scan->context, &batch->game, &batch->made);
             continue;
         }

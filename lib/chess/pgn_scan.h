@@ -7,6 +7,7 @@
 struct pgn_scan {
     long jobs;
     bool strict;              /* a broken game ends the program */
+    bool clocked;             /* a [%clk] that is not a time breaks its game */
     struct pgn_choice choice; /* prepared */
     void *context;
 
@@ -16,5 +17,12 @@ struct pgn_scan {
     /* Takes what the visits to some games made. Runs on one thread at a time, in input order. */
     void (*collect)(void *context, const struct str *made, long count);
 };
+
+// clang-format off
+#define OPT_PGN_SCAN(s) \
+    OPT_PGN_CHOICE(&(s)->choice), \
+    OPT_FLAG("strict", &(s)->strict, "stop at a broken game, instead of counting it and going on"), \
+    OPT_JOBS(&(s)->jobs, "threads; they do not change the output")
+// clang-format on
 
 void pgn_scan_run(struct filter *filter, const struct pgn_scan *scan);
