@@ -58,6 +58,24 @@ bool position_read_answer(struct record *record, struct move *move)
            fail(&record->bad, "move is neither null nor a UCI move such as \"e2e4\"");
 }
 
+bool position_read_ply(struct record *record, const struct board *board, int *ply)
+{
+    struct json value = record_get(record, "ply");
+    long number = board_ply(board);
+    if (json_present(value) && (!json_long(value, &number) || number < 0 || number > INT_MAX))
+        return fail(&record->bad, "ply is not a whole number from 0");
+    *ply = (int)number;
+    return true;
+}
+
+bool position_read_played(struct record *record, const struct board *board, struct move *move)
+{
+    struct json value = record_get(record, "played");
+    *move = (struct move){0};
+    return !json_present(value) || read_move(value, board, move, &record->bad) ||
+           fail_in(&record->bad, "played");
+}
+
 static bool read_teacher(struct json list, const struct board *board, struct scored_moves *teacher,
                          struct error *err)
 {

@@ -30,6 +30,12 @@ bool position_read_board(struct record *record, struct board *board);
 /* A player's `move`, which need not be legal. Without one, the null move. */
 bool position_read_answer(struct record *record, struct move *move);
 
+/* `ply`; without one, the board's. */
+bool position_read_ply(struct record *record, const struct board *board, int *ply);
+
+/* `played`, which must be legal. Without one, the null move. */
+bool position_read_played(struct record *record, const struct board *board, struct move *move);
+
 /* Emits `position_id` into record->added, unless the record has one. */
 void position_add_id(struct record *record, const struct position *position);
 
