@@ -30,3 +30,8 @@ bool key_set_has(const struct key_set *set, uint64_t key)
 {
     return set->count && bsearch(&key, set->keys, set->count, sizeof *set->keys, by_key);
 }
+
+size_t key_set_rank(const struct key_set *set, uint64_t key)
+{
+    return (uint64_t *)bsearch(&key, set->keys, set->count, sizeof *set->keys, by_key) - set->keys;
+}

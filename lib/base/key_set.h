@@ -13,3 +13,4 @@ struct key_set { /* zeroed at first; the owner frees `keys` */
 void key_set_add(struct key_set *set, uint64_t key);
 void key_set_seal(struct key_set *set); /* sorts the keys, lowest first, and drops repeats */
 bool key_set_has(const struct key_set *set, uint64_t key);
+size_t key_set_rank(const struct key_set *set, uint64_t key); /* of a key that it has, from 0 */

@@ -35,9 +35,9 @@ struct kind {
     show_function *show_appendix; /* or NULL: what a web page adds, after every kind's results */
 };
 
-extern const struct kind games_kind, puzzles_kind, moves_kind, training_kind, positions_kind;
+extern const struct kind games_kind, puzzles_kind, moves_kind, training_kind, times_kind, positions_kind;
 
-show_function show_games, show_puzzles, show_moves, show_examples, show_training, show_positions;
+show_function show_games, show_puzzles, show_moves, show_examples, show_training, show_times, show_positions;
 const char *player_title(struct page *page, struct json summary);
 const char *game_player_title(struct page *page, struct json who); /* of a game's record, or a summary */
 

@@ -57,10 +57,15 @@ struct estimate tally_rate(const struct tally *tally)
     return wilson(rate, n / design_effect);
 }
 
+struct estimate normal_estimate(double value, double variance)
+{
+    double reach = Z * sqrt(variance);
+    return (struct estimate){value, value - reach, value + reach};
+}
+
 struct estimate tally_mean(const struct tally *tally)
 {
-    double mean = tally_average(tally), reach = Z * sqrt(variance_of_mean(tally));
-    return (struct estimate){mean, mean - reach, mean + reach};
+    return normal_estimate(tally_average(tally), variance_of_mean(tally));
 }
 
 /* Hoare's selection: puts in place `wanted` what a sort would, with nothing greater before it and nothing

@@ -18,6 +18,7 @@ void tally_add(struct tally *tally, double value); /* a NAN is no observation */
 void tally_end_cluster(struct tally *tally);
 double tally_average(const struct tally *tally);
 
+struct estimate normal_estimate(double value, double variance);
 struct estimate wilson(double rate, double count); /* for independent observations */
 
 /* For zeros and ones: Wilson's interval at the effective sample size. docs/report.md has the formula. */
