@@ -97,6 +97,13 @@ static void begin_figure(struct str *out, const char *class, const char *title)
     html_element(out, "b", "", title);
 }
 
+static void draw_key(struct str *out, int colour, bool dots, const char *name)
+{
+    str_printf(out, "<span class=\"c%d\">", colour % COLOURS);
+    html_element(out, "span", dots ? "class=\"key dots\"" : "class=\"key\"", name);
+    str_puts(out, "</span>");
+}
+
 static void begin_plot(struct str *out, const char *title, int height)
 {
     str_printf(out, "</figcaption>\n<div class=\"plot\"><svg width=\"100%%\" height=\"%d\" role=\"img\">",
@@ -155,9 +162,8 @@ void chart_curves(struct str *out, const char *title, const char *x_label, const
     bool whole = true; /* no tick falls between two steps or plies */
     begin_figure(out, "curves", title);
     for (int i = 0; i < count; i++) {
-        str_printf(out, "<span class=\"c%d\">", i % COLOURS);
-        html_element(out, "span", curves[i].dots ? "class=\"key dots\"" : "class=\"key\"", curves[i].name);
-        str_puts(out, "</span>");
+        if (*curves[i].name)
+            draw_key(out, i, curves[i].dots, curves[i].name);
         for (const struct point *p = curves[i].points; p < curves[i].points + curves[i].count; p++) {
             low = (struct point){fmin(low.x, p->x), fmin(low.y, p->y)};
             high = (struct point){fmax(high.x, p->x), fmax(high.y, p->y)};
@@ -188,7 +194,7 @@ void chart_histogram(struct str *out, const struct histogram *chart)
     x.scale = chart->scale;
     y.scale = SCALE_PERCENT;
     begin_figure(out, "curves", chart->title);
-    begin_plot(out, chart->title, BAND_HEIGHT);
+    begin_plot(out, chart->title, CURVES_HEIGHT);
     draw_axis(out, x, true);
     draw_axis(out, y, false);
     for (const struct point *bin = chart->bins; bin < chart->bins + chart->count; bin++)
@@ -316,11 +322,8 @@ void chart_scatter(struct str *out, const struct scatter *chart)
     begin_figure(out, "curves", chart->title);
     for (int i = 0; i < chart->count; i++) {
         low = fmin(low, chart->marks[i].at.y), high = fmax(high, chart->marks[i].at.y);
-        if (group_of(chart, i, groups) < keys)
-            continue;
-        str_printf(out, "<span class=\"c%d\">", keys++ % COLOURS);
-        html_element(out, "span", "class=\"key dots\"", chart->marks[i].group);
-        str_puts(out, "</span>");
+        if (group_of(chart, i, groups) == keys)
+            draw_key(out, keys++, true, chart->marks[i].group);
     }
     html_element(out, "span", "class=\"key frontier\"", chart->frontier_name);
     if (chart->reference_name)

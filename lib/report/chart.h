@@ -10,8 +10,8 @@ struct point {
 };
 
 struct curve {
-    const char *name;
-    bool dots; /* few points, each worth a mark */
+    const char *name; /* an empty one gets no key */
+    bool dots;        /* few points, each worth a mark */
     const struct point *points;
     int count;
     const struct estimate *band; /* or NULL: an interval for each point */
