@@ -89,6 +89,17 @@ __global__ void __launch_bounds__(ROW_THREADS) policy_kernel(float *loss, policy
         *loss += (float)sum;
 }
 
+/* One block, so that the sum has an order. */
+__global__ void divergence_kernel(view loss, view logits, view masses)
+{
+    double sum = 0;
+    for (int row = (int)threadIdx.x; row < logits.rows; row += (int)blockDim.x)
+        sum += row_divergence(&logits.f32(row, 0), &masses.f32(row, 0), logits.cols);
+    sum = block_sum(sum);
+    if (threadIdx.x == 0)
+        loss.f32(0, 0) += (float)sum;
+}
+
 } // namespace chesspipe
 
 void cuda_softmax_scan(backend *be, const softmax *s, mat logits, int first)
@@ -108,4 +119,9 @@ void cuda_policy_loss(backend *be, mat loss, mat weight, mat logprob, const poli
     int examples = p->best_weight.cols;
     launch(be, "policy loss", policy_kernel, row_grid(1, MAX(examples, 1) * PACK), (float *)loss.data,
            policy_terms_of(p, weight, logprob), examples);
+}
+
+void cuda_divergence(backend *be, mat loss, mat logits, mat masses)
+{
+    launch(be, "divergence", divergence_kernel, row_grid(1, MAX(1, logits.rows)), loss, logits, masses);
 }

@@ -189,6 +189,59 @@ __global__ void relu_backward_kernel(view dx, view dout, view y)
     store(dx, row, col, count, d);
 }
 
+/* A thread's pack of each third of a GRU's products. */
+struct gates {
+    pack reset, update, recalled, news;
+
+    DEVICE gates(const view &a, const view &b, spot at)
+    {
+        int width = a.cols / 3;
+        reset = load(a, at.row, at.col, at.count), update = load(a, at.row, width + at.col, at.count);
+        add(reset, 1, load(b, at.row, at.col, at.count));
+        add(update, 1, load(b, at.row, width + at.col, at.count));
+        news = load(a, at.row, 2 * width + at.col, at.count);
+        recalled = load(b, at.row, 2 * width + at.col, at.count);
+        EACH (i) {
+            reset[i] = sigmoid(reset[i]), update[i] = sigmoid(update[i]);
+            news[i] = tanhf(news[i] + reset[i] * recalled[i]);
+        }
+    }
+};
+
+__global__ void gru_kernel(view out, view a, view b, view x)
+{
+    spot at = flat_spot(x.rows, x.cols);
+    if (!at.count)
+        return;
+    gates g(a, b, at);
+    pack state = load(x, at.row, at.col, at.count);
+    EACH (i)
+        state[i] = g.news[i] + g.update[i] * (state[i] - g.news[i]);
+    store(out, at.row, at.col, at.count, state);
+}
+
+__global__ void gru_backward_kernel(view a, view b, view gradient, view x)
+{
+    spot at = flat_spot(x.rows, x.cols);
+    if (!at.count)
+        return;
+    gates g(a, b, at);
+    auto [row, col, count] = at;
+    pack state = load(x, row, col, count), d = load(gradient, row, col, count), dreset, dupdate, dnews,
+         drecalled;
+    EACH (i) {
+        dnews[i] = d[i] * (1 - g.update[i]) * (1 - g.news[i] * g.news[i]);
+        drecalled[i] = dnews[i] * g.reset[i];
+        dreset[i] = drecalled[i] * g.recalled[i] * (1 - g.reset[i]);
+        d[i] *= g.update[i];
+        dupdate[i] = d[i] * (state[i] - g.news[i]) * (1 - g.update[i]);
+    }
+    store(a, row, col, count, dreset), store(b, row, col, count, dreset);
+    store(a, row, x.cols + col, count, dupdate), store(b, row, x.cols + col, count, dupdate);
+    store(a, row, 2 * x.cols + col, count, dnews), store(b, row, 2 * x.cols + col, count, drecalled);
+    store(gradient, row, col, count, d);
+}
+
 } // namespace chesspipe
 
 void cuda_rmsnorm(backend *be, mat out, mat x, mat weight, float epsilon)
@@ -250,4 +303,14 @@ void cuda_relu(backend *be, mat out, mat x)
 void cuda_relu_backward(backend *be, mat dx, mat dout, mat y)
 {
     launch(be, "relu backward", relu_backward_kernel, flat_grid(y), dx, dout, y);
+}
+
+void cuda_gru(backend *be, mat out, mat a, mat b, mat x)
+{
+    launch(be, "gru", gru_kernel, flat_grid(x), out, a, b, x);
+}
+
+void cuda_gru_backward(backend *be, mat a, mat b, mat gradient, mat x)
+{
+    launch(be, "gru backward", gru_backward_kernel, flat_grid(x), a, b, gradient, x);
 }

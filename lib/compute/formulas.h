@@ -97,3 +97,23 @@ FORMULA double example_loss(const struct policy_terms *p, int example)
     }
     return loss;
 }
+
+/* One row's part of the divergence. Replaces its logits with their gradient. */
+FORMULA float row_divergence(float *logits, const float *masses, int count)
+{
+    float top = logits[0], sum = 0, weight = 0, loss = 0;
+    for (int i = 1; i < count; i++)
+        top = logits[i] > top ? logits[i] : top;
+    for (int i = 0; i < count; i++) {
+        float below = logits[i] - top;
+        loss -= masses[i] * below;
+        weight += masses[i];
+        sum += logits[i] = expf(below);
+    }
+    for (int i = 0; i < count; i++) {
+        if (masses[i] > 0)
+            loss += masses[i] * logf(masses[i] * sum / weight);
+        logits[i] = logits[i] * (weight / sum) - masses[i];
+    }
+    return loss;
+}

@@ -65,6 +65,16 @@ struct attention {
     int period; /* P */
 };
 
+/* out = softmax(q k^T / sqrt(D)) v, where each of N queries sees its own run of 1 to MAX_RUN members, out of
+ * E. The member in place p of a run has table[its row] + places[p] for its key and value. All is in F32. */
+enum { MAX_RUN = 256 };
+struct run_attention {
+    struct mat first, members; /* (N+1), (E) I32: query i sees the rows members[first[i]...] */
+    struct mat q;              /* (N, H*D) */
+    struct mat table, places;  /* (rows, 2*H*D): a key, and then a value */
+    struct mat shares;         /* (H,E): the softmaxes, which the backward pass needs */
+};
+
 /* A softmax over a vocabulary that arrives in blocks, for R rows with T targets between them. */
 struct softmax {
     int vocabulary;
@@ -163,6 +173,19 @@ struct ops {
     void (*relu)(struct backend *be, struct mat out, struct mat x);
     void (*relu_backward)(struct backend *be, struct mat dx, struct mat dout, struct mat y);
 
+    /* A GRU's step from the state x (N,D), given its two products a and b (N,3D), whose thirds are for r, u
+     * and n: r = sigmoid(a_r + b_r),  u = sigmoid(a_u + b_u),  n = tanh(a_n + r * b_n),  out = (1 - u) * n +
+     * u * x The backward pass works in place: a and b become their gradients, and that of out becomes that of
+     * x. */
+    void (*gru)(struct backend *be, struct mat out, struct mat a, struct mat b, struct mat x);
+    void (*gru_backward)(struct backend *be, struct mat a, struct mat b, struct mat gradient, struct mat x);
+
+    /* Forward also writes its members' shares. Backward adds to dtable and dplaces; scratch is like shares.
+     */
+    void (*run_attention)(struct backend *be, struct mat out, const struct run_attention *a);
+    void (*run_attention_backward)(struct backend *be, struct mat dq, struct mat dtable, struct mat dplaces,
+                                   struct mat scratch, struct mat dout, const struct run_attention *a);
+
     /* Forward writes out and lse. Backward needs a pass over every slot; scratch is shaped like lse. */
     void (*attention)(struct backend *be, const struct attention *a);
     void (*attention_backward)(struct backend *be, struct mat dq, struct mat dk, struct mat dv,
@@ -176,6 +199,10 @@ struct ops {
     /* Adds to loss (1,1) F32, and writes the weight of each target. */
     void (*policy_loss)(struct backend *be, struct mat loss, struct mat weight, struct mat logprob,
                         const struct policy *p);
+
+    /* Adds to loss (1,1) the sum over the rows of w * KL(masses / w || softmax(logits)), where w is the sum
+     * of the row's masses, and replaces the logits with their gradient. All are F32. */
+    void (*divergence)(struct backend *be, struct mat loss, struct mat logits, struct mat masses);
 
     /* On F32 lists. adamw is given the gradient's sum of squares, and leaves the gradient zero. */
     void (*sum_squares)(struct backend *be, struct mat sum, struct mat x);
@@ -192,5 +219,6 @@ struct ops {
     X(pair_scores) X(pair_scores_backward) X(rmsnorm) X(rmsnorm_backward) X(layernorm) X(layernorm_backward) \
     X(dropout) X(rope) X(rope_backward) X(swiglu) X(swiglu_backward) X(gelu) X(gelu_backward) X(attention) \
     X(attention_backward) X(softmax_scan) X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw) \
-    X(blend) X(relu) X(relu_backward)
+    X(blend) X(relu) X(relu_backward) X(gru) X(gru_backward) X(run_attention) X(run_attention_backward) \
+    X(divergence)
 // clang-format on

@@ -173,3 +173,25 @@ void blend_scales_and_clips(void)
     OP(blend, out.mat, x.mat, clips ? list_of(F32, &squares, 1) : NO_MAT, &b);
     AGREES(out, TIGHT);
 }
+
+void divergence_and_its_gradient(void)
+{
+    int rows = sized(700, 5000), cols = 2 + sized(9, 1);
+    struct twin logits = random_twin(F32, rows, cols, below(3) ? 4 : 150),
+                masses = random_twin(F32, rows, cols, 9), loss = random_twin(F32, 1, 1, 1);
+    for (long i = 0; i < (long)rows * cols; i++)
+        masses.values[i] = fmax(0, masses.values[i]);
+    twin_upload(masses);
+    for (int n = 0; n < rows; n++) {
+        double sum = 0, weight = 0;
+        for (int i = 0; i < cols; i++)
+            sum += exp(AT(logits, n, i)), weight += AT(masses, n, i);
+        for (int i = 0; i < cols; i++) {
+            double mass = AT(masses, n, i), share = exp(AT(logits, n, i)) / sum;
+            loss.values[0] += mass > 0 ? mass * log(mass / weight / share) : 0;
+            AT(logits, n, i) = weight * share - mass;
+        }
+    }
+    OP(divergence, loss.mat, logits.mat, masses.mat);
+    AGREES(loss, TIGHT), AGREES(logits, TIGHT);
+}

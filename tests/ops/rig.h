@@ -94,6 +94,9 @@ bool agrees(struct twin t, double tolerance, const char *name, const char *file,
     X(dropout_keeps_its_share_and_the_mean, 12, 1)          \
     X(gelu_and_its_gradient, 12, 1)                         \
     X(relu_and_its_gradient, 8, 1)                          \
+    X(gru_and_its_gradients, 12, 1)                         \
+    X(runs_of_rows_are_attended_to, 14, 1)                  \
+    X(divergence_and_its_gradient, 10, 1)                   \
     X(pair_scores_and_their_gradients, 10, 1)               \
     X(rope_and_its_gradient, 30, 1)                         \
     X(swiglu_and_its_gradient, 16, 1)                       \

@@ -5,17 +5,6 @@
 _Static_assert(sizeof(float) * MAX_LAYERNORM_WIDTH * (2 * LANES + 1) <= THREAD_SCRATCH,
                "a thread's scratch is too small");
 
-/* Lane n is the sum of the lanes of parts[n]. */
-INLINE vec sum_each(vec parts[LANES])
-{
-    UNROLLED
-    for (int n = LANES / 2; n; n /= 2)
-        UNROLLED
-    for (int i = 0; i < n; i++)
-        parts[i] = SHUFFLE(parts[i], parts[i + n], ZIP_LOW) + SHUFFLE(parts[i], parts[i + n], ZIP_HIGH);
-    return parts[0];
-}
-
 static void read_weight(vec *to, struct mat weight)
 {
     for (int i = 0; i < weight.cols; i += LANES)

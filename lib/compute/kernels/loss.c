@@ -83,3 +83,20 @@ void KERNEL(policy_loss)(struct backend *be, struct mat loss, struct mat weight,
         sum += example_loss(&terms, e);
     *floats(loss, 0) += (float)sum;
 }
+
+/* A fixed number of shares of the rows, summed in order, keeps the thread count out of the loss. */
+void KERNEL(divergence)(struct backend *be, struct mat loss, struct mat logits, struct mat masses)
+{
+    enum { SHARES = 32 };
+    double sums[SHARES], total = 0;
+#pragma omp parallel for num_threads(logits.rows < 8 * SHARES ? 1 : be->threads)
+    for (long share = 0; share < SHARES; share++) {
+        double sum = 0;
+        for (long n = logits.rows * share / SHARES; n < logits.rows * (share + 1) / SHARES; n++)
+            sum += row_divergence(floats(logits, n), floats(masses, n), logits.cols);
+        sums[share] = sum;
+    }
+    for (int share = 0; share < SHARES; share++)
+        total += sums[share];
+    *floats(loss, 0) += total;
+}

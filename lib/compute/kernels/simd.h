@@ -110,6 +110,17 @@ INLINE float lane_sum(vec x)
     return x[0];
 }
 
+/* Lane n is the sum of the lanes of parts[n]. */
+INLINE vec sum_each(vec parts[LANES])
+{
+    UNROLLED
+    for (int n = LANES / 2; n; n /= 2)
+        UNROLLED
+    for (int i = 0; i < n; i++)
+        parts[i] = SHUFFLE(parts[i], parts[i + n], ZIP_LOW) + SHUFFLE(parts[i], parts[i + n], ZIP_HIGH);
+    return parts[0];
+}
+
 INLINE float lane_max(vec x)
 {
     UNROLLED
