@@ -168,17 +168,19 @@ static bool discard(char *folder, const char *aside, struct error *err)
 
 bool checkpoint_save(const struct saver *saver, enum save_kind kind, long step, struct error *err)
 {
+    static const char *const names[] = {
+        [SAVE_RESUME] = "resume", [SAVE_FINAL] = "final", [SAVE_BEST] = "best"};
     const char *out = saver->out;
     char *temporary = xformat("%s/.saving", out), *parent = xformat("%s/checkpoints", out);
-    char *folder = kind == SAVE_NUMBERED ? xformat("%s/step-%06ld", parent, step)
-                                         : xformat("%s/%s", out, kind == SAVE_FINAL ? "final" : "resume");
+    char *folder =
+        kind == SAVE_NUMBERED ? xformat("%s/step-%06ld", parent, step) : xformat("%s/%s", out, names[kind]);
     bool ok = folder_remove(temporary, err) && folder_create(temporary, err) && folder_create(parent, err) &&
               saver->learner->save(saver->learner, temporary, err) &&
-              (kind == SAVE_FINAL || optimizer_save(saver->optimizer, temporary, err)) &&
+              (kind == SAVE_FINAL || kind == SAVE_BEST || optimizer_save(saver->optimizer, temporary, err)) &&
               write_state(saver, temporary, step, err) && folder_commit(temporary, folder, err);
     if (!ok)
         folder_remove(temporary, &(struct error){0});
-    if (ok && kind != SAVE_RESUME)
+    if (ok && (kind == SAVE_NUMBERED || kind == SAVE_FINAL))
         ok = discard(xformat("%s/resume", out), temporary, err);
     for (char *old; ok && saver->keep && (old = numbered_from_last(out, saver->keep));)
         ok = discard(old, temporary, err);

@@ -1,7 +1,8 @@
 /* A run's folder. Each of these holds the learner's files and state.json, and appears whole or not at all:
  *   checkpoints/step-NNNNNN   with the optimiser's moments
  *   resume                    the same, at the last timed save or interruption
- *   final                     after the last step, without the moments */
+ *   final                     after the last step, without the moments
+ *   best                      the same, at the lowest validation loss, if the run keeps that */
 #pragma once
 
 #include "base/digest.h"
@@ -10,7 +11,7 @@
 
 enum { CHECKPOINT_VERSION = 1 };
 
-enum save_kind { SAVE_NUMBERED, SAVE_RESUME, SAVE_FINAL };
+enum save_kind { SAVE_NUMBERED, SAVE_RESUME, SAVE_FINAL, SAVE_BEST };
 
 struct checkpoint {
     char *folder; /* owned; NULL if there is none, and then the rest is zero */

@@ -26,13 +26,17 @@ bool history_open(struct history *h, const struct saver *run, long done, struct 
                   struct error *err)
 {
     char *path = xformat("%s/journal.jsonl", run->out);
-    *h = (struct history){run->learner, run->run_id, journal_open(path, "{}", err), .filter = filter};
+    *h = (struct history){INFINITY, run->learner, run->run_id, journal_open(path, "{}", err),
+                          .filter = filter};
     free(path);
     for (struct json entry; h->journal && (entry = journal_next(h->journal, err)).doc;) {
         if (number_in(entry, "step") > (double)done || !json_equals(json_get(entry, "run_id"), h->run_id.hex))
             return journal_truncate(h->journal, err);
         count(h, number_in(entry, "positions"), number_in(entry, "tokens"),
               number_in(entry, "supervised_tokens"), number_in(entry, "seconds"));
+        double validation_loss;
+        if (json_double(json_get(entry, "validation_loss"), &validation_loss))
+            h->least_validation_loss = fminf(h->least_validation_loss, (float)validation_loss);
         str_clear(&h->record);
         emit_copy(&h->record, NULL, entry);
         history_show(h);
@@ -64,6 +68,7 @@ bool history_add(struct history *h, const struct step *step, struct error *err)
     emit_close(out, '}');
     count(h, step->positions, (double)step->tally.tokens, (double)step->tally.supervised_tokens,
           step->seconds);
+    h->least_validation_loss = fminf(h->least_validation_loss, (float)step->validation_loss);
     return journal_append(h->journal, out->data, err);
 }
 

@@ -16,7 +16,10 @@ struct step {
     double rate, gradient_norm, seconds;
 };
 
-struct history { /* private */
+struct history {
+    float least_validation_loss; /* infinite before the first */
+
+    /* Private. */
     const struct learner *learner;
     struct fingerprint run_id;
     struct journal *journal;

@@ -133,6 +133,15 @@ static bool save(struct training *t, enum save_kind kind, const struct step *ste
     return true;
 }
 
+/* Before the step enters the journal, from which a resumed run learns what it has to beat. */
+static bool keep_if_best(struct training *t, const struct step *step, struct error *err)
+{
+    bool best = isnan(step->validation_loss)
+                    ? step->number == t->steps
+                    : (float)step->validation_loss < t->history.least_validation_loss;
+    return !t->settings.keeps_best || !best || checkpoint_save(&t->saver, SAVE_BEST, step->number, err);
+}
+
 static bool take_step(struct training *t, struct step *step, struct error *err)
 {
     long number = step->number;
@@ -140,7 +149,7 @@ static bool take_step(struct training *t, struct step *step, struct error *err)
     if (!learn(t, step, err) ||
         ((last || number % t->settings.eval_every == 0) &&
          !validate(t, number, &step->validation_loss, err)) ||
-        !history_add(&t->history, step, err))
+        !keep_if_best(t, step, err) || !history_add(&t->history, step, err))
         return false;
     int stop = interruption;
     if (last || number % t->settings.save_every == 0)

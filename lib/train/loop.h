@@ -9,6 +9,7 @@ struct loop_settings {
     long epochs, max_steps, batch_size, seed;
     struct optimizer_settings optimizer;
     long save_every, eval_every, eval_limit, keep; /* these change no weight */
+    bool keeps_best; /* in OUT/best; with nothing to validate on, that is the last step */
 };
 
 // clang-format off
