@@ -18,11 +18,6 @@ static struct mat value(struct dense layer, int index)
     return parameter_in(layer.set->value, &layer.set->list[index]);
 }
 
-static struct mat gradient(struct dense layer, int index)
-{
-    return parameter_in(layer.set->gradient, &layer.set->list[index]);
-}
-
 static void draw(struct backend *be, struct mat to, double bound, struct rng *rng)
 {
     float *values = xcalloc(mat_bytes(to), 1);
@@ -40,27 +35,49 @@ void dense_initialise(struct dense layer, struct rng *rng)
         draw(layer.set->be, value(layer, layer.bias), 1 / sqrt(weight.cols), rng);
 }
 
+void dense_fill_ones(struct backend *be, struct mat ones)
+{
+    float *values = xcalloc(ones.rows + 1, sizeof *values);
+    for (int i = 0; i < ones.rows; i++)
+        values[i] = 1;
+    be->ops->upload(be, mat_over(ones.data, F32, 1, ones.rows), values);
+    free(values);
+}
+
 void dense_forward(struct dense layer, struct mat y, struct mat x, struct mat ones)
 {
     struct backend *be = layer.set->be;
-    struct product products[2] = {{x, mat_t(value(layer, layer.weight))}};
+    struct product products[2];
+    int count = 0;
+    if (x.data)
+        products[count++] = (struct product){x, mat_t(value(layer, layer.weight))};
     if (layer.bias >= 0)
-        products[1] = (struct product){mat_rows(ones, 0, x.rows), value(layer, layer.bias)};
-    be->ops->matmul(be, y, NO_MAT, 1, products, 1 + (layer.bias >= 0));
+        products[count++] = (struct product){mat_rows(ones, 0, y.rows), value(layer, layer.bias)};
+    be->ops->matmul(be, y, NO_MAT, 1, products, count);
+}
+
+void dense_pass_back(struct dense layer, struct mat dx, struct mat addend, struct mat dy)
+{
+    struct backend *be = layer.set->be;
+    be->ops->matmul(be, dx, addend, 1, &(struct product){dy, value(layer, layer.weight)}, 1);
+}
+
+static void add_to_gradient(struct dense layer, int index, struct product product)
+{
+    struct backend *be = layer.set->be;
+    struct mat gradient = parameter_in(layer.set->gradient, &layer.set->list[index]);
+    be->ops->matmul(be, gradient, gradient, 1, &product, 1);
 }
 
 void dense_backward(struct dense layer, struct mat dx, struct mat addend, struct mat dy, struct mat x,
                     struct mat ones)
 {
-    struct backend *be = layer.set->be;
     if (!dy.rows)
         return;
-    struct mat dweight = gradient(layer, layer.weight);
-    be->ops->matmul(be, dweight, dweight, 1, &(struct product){mat_t(dy), x}, 1);
-    if (layer.bias >= 0) {
-        struct mat dbias = gradient(layer, layer.bias);
-        be->ops->matmul(be, dbias, dbias, 1, &(struct product){mat_t(mat_rows(ones, 0, dy.rows)), dy}, 1);
-    }
+    if (x.data)
+        add_to_gradient(layer, layer.weight, (struct product){mat_t(dy), x});
+    if (layer.bias >= 0)
+        add_to_gradient(layer, layer.bias, (struct product){mat_t(mat_rows(ones, 0, dy.rows)), dy});
     if (dx.data)
-        be->ops->matmul(be, dx, addend, 1, &(struct product){dy, value(layer, layer.weight)}, 1);
+        dense_pass_back(layer, dx, addend, dy);
 }

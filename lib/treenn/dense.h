@@ -16,7 +16,11 @@ struct dense dense_add(struct parameters *set, const char *name, int inputs, int
 void dense_initialise(struct dense layer, struct rng *rng);
 
 /* `ones` is a column of at least as many ones as x has rows. Going backward, the layer's gradients are added
- * to; dx = addend + dy W, where dx and the addend may be absent, or the same. */
+ * to; dx = addend + dy W, where dx and the addend may be absent, or the same. For a layer with a bias, an
+ * absent x stands for zeros. */
 void dense_forward(struct dense layer, struct mat y, struct mat x, struct mat ones);
 void dense_backward(struct dense layer, struct mat dx, struct mat addend, struct mat dy, struct mat x,
                     struct mat ones);
+
+void dense_pass_back(struct dense layer, struct mat dx, struct mat addend, struct mat dy); /* dx alone */
+void dense_fill_ones(struct backend *be, struct mat ones);

@@ -27,5 +27,6 @@ struct parameters *treenn_parameters(struct treenn *net);
 bool treenn_encode(struct treenn *net, const struct glimpse *glimpses, int count, struct mat *z,
                    struct error *err);
 
-/* Adds to the parameters' gradient, given that of the last call's z. */
+/* Adds to the parameters' gradient, given that of the last call's z. Call it once for that call, with
+ * its trees and the weights unchanged. */
 void treenn_encode_backward(struct treenn *net, struct mat dz);

@@ -1,7 +1,7 @@
 # build/emulated/ is a folder of programs like bin/, whose card is the emulator. They are the product's own objects,
 # linked with the sanitizers' run time. The emulator itself checks its addresses, so only cuda/ is instrumented.
 EMULATED := build/emulated
-EMULATED_PROGRAMS := $(addprefix $(EMULATED)/,lora-train model-train gen-move tokenize-pack pgn-sample op-cases)
+EMULATED_PROGRAMS := $(addprefix $(EMULATED)/,lora-train model-train tree-train gen-move tokenize-pack pgn-sample op-cases)
 EMULATED_DRIVER := $(EMULATED)/libcuda.so.1 $(EMULATED)/libnvidia-ml.so.1
 EMULATOR_FLAGS := $(CUDA_FLAGS) $(CUDA_HOST_FLAGS) -Itests/emulator/include -Wno-unknown-pragmas -fcf-protection=none
 SANITIZERS := -fsanitize=address,alignment -fno-sanitize-recover=all

@@ -12,6 +12,7 @@ from unittest import mock
 
 import chess
 import torch
+from draws import SEED, mix, shuffled
 from safetensors.torch import save_file
 from torch.nn import functional
 from transformers import AutoModelForCausalLM, AutoTokenizer, optimization
@@ -22,30 +23,10 @@ sys.path.append(str(ROOT / "bench"))
 import board_model  # noqa: E402
 
 POSITIONS = [json.loads(line) for line in (FIXTURES / "positions.jsonl").read_text().splitlines()]
-SEED, STEPS, CLIP, DROPOUT, MASS_WEIGHT = 2026, 5, 0.5, 0.25, 0.75
+STEPS, CLIP, DROPOUT, MASS_WEIGHT = 5, 0.5, 0.25, 0.75
 
 
 # ---- What a run draws: its windows, their order and the dropout's masks are part of a checkpoint's format
-
-
-def splitmix(state):
-    while True:
-        z = state = (state + 0x9E3779B97F4A7C15) % 2**64
-        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
-        yield z ^ z >> 31
-
-
-def mix(seed, value):
-    return next(splitmix(next(splitmix(seed)) ^ value % 2**64))
-
-
-def shuffled(count, seed):
-    order = list(range(count))
-    for i, draw in zip(range(count), splitmix(seed), strict=False):
-        j = draw * (i + 1) >> 64
-        order[i], order[j] = order[j], i
-    return order
 
 
 def scrambled(x):

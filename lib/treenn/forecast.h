@@ -1,0 +1,36 @@
+/* The pretraining task: from a parent's final state and a move's slot, to forecast the move's chances. */
+#pragma once
+
+#include "treenn/network.h"
+
+/* A move's chances in the final tree; or after fresh descents inside the prefix. */
+#define CHANCES_WORDS "final|recomputed"
+enum chances { CHANCES_FINAL, CHANCES_RECOMPUTED };
+enum { RECOMPUTING_DESCENTS = 64 };
+
+struct forecast { /* zeroed at first, but for these three */
+    struct treenn *net;
+    int targets;
+    bool unweighted; /* else a move weighs as much as the nodes below it, its own included */
+
+    /* Of the pass, by edge. */
+    struct numbers parents, slots; /* its parent's row of the outputs, and its slot */
+    float *masses;                 /* its weight, times its chances of a win, a draw and a loss */
+    double weight;                 /* of them all */
+
+    /* Private. */
+    size_t mass_capacity;
+    struct snapshot judge;
+    struct numbers sizes;
+    struct arena memory;
+};
+
+void forecast_begin(struct forecast *f); /* an empty pass */
+void forecast_free(struct forecast *f);
+
+/* Adds every edge of a tree at that step. The tree is not needed afterwards. */
+void forecast_add(struct forecast *f, const struct tree *tree, int step);
+
+/* Adds the pass's weighted sum of KL divergences to loss (1,1); and with `learn`, the gradient of that sum to
+ * the parameters'. */
+bool forecast_run(struct forecast *f, struct mat loss, bool learn, struct error *err);

@@ -1,0 +1,79 @@
+/* A TreeNN from the inside: its layers, and the passes over a wiring. */
+#pragma once
+
+#include "treenn/dense.h"
+#include "treenn/treenn.h"
+#include "treenn/wiring.h"
+
+#define TREENN_WEIGHTS "model.safetensors"
+
+enum { USUAL_PASS_STATES = 16384, MAX_SLOTS = UINT8_MAX };
+
+// clang-format off
+enum layer {
+    EMBED_HIDDEN, EMBED_OUT, SLOT, QUERY, KEY_VALUE, UPWARD, DOWNWARD, GRU_MESSAGE, GRU_STATE,
+    HEAD_PARENT, HEAD_SLOT, HEAD_OUT, LAYERS
+};
+// clang-format on
+
+/* What a phase keeps on the device, for its N states, of which A hear from E sources among S. The state's
+ * width is d and the message's m. What begins with d is a gradient, and absent from a network that does not
+ * learn. */
+struct phase_memory {
+    struct mat states, dstates;                  /* (N,d) */
+    struct mat old, first, sources;              /* the wiring's lists */
+    struct mat before;                           /* (N,d): the old states */
+    struct mat gates_of_message, gates_of_state; /* (N,3d), which their gradients then replace */
+    struct mat heard, dheard;     /* (A,m): the attention's result; or (A,d), the parent's state */
+    struct mat message, dmessage; /* (A,m) */
+
+    /* Upward only. */
+    struct mat query, dquery;   /* (A,m) */
+    struct mat table, dtable;   /* (S,2m): keys and values */
+    struct mat shares, dshares; /* (heads, E) */
+};
+
+struct pass_memory {
+    struct mat ones;                      /* a column as long as any phase, and as the outputs */
+    struct mat features, hidden, dhidden; /* of phase 0 */
+    struct mat slots, dslots;             /* (slots, d) */
+    struct mat slot_table, dslot_table;   /* (slots, 2m) */
+    struct phase_memory phases[MAX_PHASES];
+    struct mat output_rows, outputs; /* (outputs, d) */
+};
+
+struct treenn {
+    struct backend *be;
+    struct treenn_shape shape;
+    struct fingerprint id;
+    bool learns;
+    size_t memory_limit; /* of the back end's allocations; 0 for what is free */
+
+    struct parameters parameters;
+    struct dense layers[LAYERS];
+    struct mat waves; /* (MAX_SLOTS, d): the sines and cosines of each slot */
+    struct arena fixed, growing;
+
+    struct wiring wiring;
+    struct pass_memory pass;
+
+    /* Of the last treenn_encode. */
+    struct glimpse *glimpses;
+    size_t glimpse_capacity;
+    int glimpse_count;
+    struct arena encodings;
+};
+
+/* With the weights zero; and then with PyTorch's first ones. */
+struct treenn *treenn_create(struct treenn_shape shape, struct backend *be, bool learns, struct error *err);
+void treenn_initialise(struct treenn *net, uint64_t seed);
+
+/* Rewinds an arena to be laid out again, in at least so many bytes. What it held is lost. */
+bool treenn_make_room(struct treenn *net, struct arena *arena, size_t bytes, struct error *err);
+
+/* Finishes the wiring, and computes pass.outputs and pass.slots. It zeroes pass.dslots. */
+bool sweeps_forward(struct treenn *net, struct error *err);
+
+/* Adds to the parameters' gradient, given that of the outputs and whatever has been added to pass.dslots. It
+ * uses up the pass. */
+void sweeps_backward(struct treenn *net, struct mat doutputs);

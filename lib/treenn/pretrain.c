@@ -1,0 +1,165 @@
+#include "treenn/pretrain.h"
+
+#include "base/memory.h"
+#include "treenn/tree_spool.h"
+
+/* Shared leaves add edges to a pass, but no states. */
+enum { MOST_PASS_EDGES = 1 << 20 };
+
+struct pupil {
+    struct learner learner; /* its plan's micro_batch counts states */
+    const struct pretrain_settings *settings;
+    struct backend *be;
+    struct tree_spool trees;
+    struct forecast forecast;
+    struct arena memory;
+    struct str identity;
+    struct checkpoint start;
+    struct optimizer optimizer;
+};
+
+/* ---- The learner ---- */
+
+/* A prefix has from one expansion to all, log-uniformly. */
+static int draw_step(const struct pupil *p, const struct tree *tree, uint64_t seed)
+{
+    if (p->settings->whole_trees)
+        return tree->expansions;
+    return (int)pow(tree->expansions + 1, hash_fraction(seed)) - 1;
+}
+
+static void scale(struct backend *be, struct mat list, double factor)
+{
+    be->ops->blend(be, list, list, NO_MAT, &(struct blend){(float)factor, 0, INFINITY, .varies = true});
+}
+
+/* The batch's weight is known only at its end, so the sums become means there. The loop has left the gradient
+ * zero. */
+static bool run(struct learner *self, struct batch batch, bool learn, struct tally *tally, struct error *err)
+{
+    struct pupil *p = (struct pupil *)self;
+    struct forecast *f = &p->forecast;
+    struct mat loss = mat_cols(self->totals, TOTAL_LOSS, 1);
+    double weight = 0;
+    p->be->ops->zero(p->be, loss);
+    for (int i = 0; i < batch.count;) {
+        forecast_begin(f);
+        for (; i < batch.count && f->net->wiring.states < self->plan.micro_batch &&
+               f->parents.count < MOST_PASS_EDGES;
+             i++) {
+            const struct tree *tree = tree_spool_get(&p->trees, batch.split, batch.examples[i], err);
+            if (!tree)
+                return false;
+            forecast_add(f, tree, draw_step(p, tree, hash_mix(batch.seed, batch.examples[i])));
+        }
+        if (!forecast_run(f, loss, learn, err))
+            return fail_in(err, "try fewer --pass-states");
+        weight += f->weight;
+        tally->supervised_tokens += f->parents.count;
+    }
+    tally->tokens = tally->supervised_tokens + batch.count;
+    scale(p->be, loss, 1 / weight);
+    if (learn)
+        scale(p->be, self->parameters->gradient, 1 / weight);
+    return true;
+}
+
+static bool save(struct learner *self, const char *folder, struct error *err)
+{
+    return treenn_save(((struct pupil *)self)->forecast.net, folder, err);
+}
+
+static void label(const struct learner *self, struct str *record)
+{
+    (void)self;
+    emit_string(record, "objective", "child-wdl");
+    emit_string(record, "packing", "levels");
+}
+
+/* ---- The run ---- */
+
+static void describe(const struct pupil *p, struct str *out)
+{
+    const struct pretrain_settings *s = p->settings;
+    emit_open(out, NULL, '{');
+    emit_string(out, "input_sha256", p->trees.sha256.hex);
+    shape_emit(&s->shape, out);
+    emit_bool(out, "whole_trees", s->whole_trees);
+    emit_choice(out, "targets", CHANCES_WORDS, s->targets);
+    emit_bool(out, "unweighted", s->unweighted);
+    loop_settings_emit(&s->loop, out);
+    emit_close(out, '}');
+}
+
+/* A resumed run keeps its passes, unless told otherwise. */
+static int pass_states(const struct pupil *p)
+{
+    int before = p->start.plan.micro_batch, asked = (int)p->settings->pass_states;
+    if (before && asked && asked != before)
+        note("the run had passes of %d states: results will differ by rounding", before);
+    return asked ? asked : before ? before : USUAL_PASS_STATES;
+}
+
+static bool prepare(struct pupil *p, struct error *err)
+{
+    const struct pretrain_settings *s = p->settings;
+    describe(p, &p->identity);
+    if (!checkpoint_find(&p->start, s->loop.out, s->loop.resume_from, p->identity.data, err))
+        return false;
+    struct treenn *net = treenn_create(s->shape, p->be, true, err);
+    p->forecast = (struct forecast){net, s->targets, .unweighted = s->unweighted};
+    if (!net || !treenn_make_room(net, &p->memory, TOTALS * sizeof(float), err))
+        return false;
+    net->memory_limit = s->memory_limit;
+    treenn_initialise(net, s->loop.seed);
+    p->learner = (struct learner){&net->parameters,
+                                  {p->trees.count[SPLIT_TRAIN], p->trees.count[SPLIT_VALIDATION]},
+                                  {F32, .micro_batch = pass_states(p)},
+                                  TREENN_WEIGHTS,
+                                  arena_mat(&p->memory, F32, 1, TOTALS),
+                                  run,
+                                  save,
+                                  label};
+    backend_announce(p->be, F32);
+    return optimizer_open(&p->optimizer, s->loop.optimizer, &net->parameters, err);
+}
+
+static bool train(struct pupil *p, struct filter *filter, struct error *err)
+{
+    const struct treenn *net = p->forecast.net;
+    const struct loop loop = {&p->settings->loop, p->identity.data, &p->learner, &p->optimizer, &p->start};
+    struct str *facts = &filter->facts;
+    emit_open(facts, "training", '{');
+    if (!loop_run(&loop, filter, facts, err))
+        return false;
+    emit_long(facts, "pass_states", p->learner.plan.micro_batch);
+    emit_long(facts, "train_records", p->trees.count[SPLIT_TRAIN]);
+    emit_long(facts, "validation_records", p->trees.count[SPLIT_VALIDATION]);
+    emit_long(facts, "unread_test_records", p->trees.count[SPLIT_TEST]);
+    emit_close(facts, '}');
+    emit_open(facts, "network", '{');
+    shape_emit(&net->shape, facts);
+    emit_long(facts, "parameters", net->parameters.size);
+    emit_long(facts, "encoder_parameters", net->parameters.list[net->layers[HEAD_PARENT].weight].offset);
+    emit_close(facts, '}');
+    backend_emit(p->be, F32, facts);
+    return true;
+}
+
+bool pretrain(const struct pretrain_settings *s, struct filter *filter, struct error *err)
+{
+    struct pupil p = {.settings = s, .be = backend_open(s->device, UNUSABLE_CARD_FAILS, (int)s->jobs, err)};
+    bool ok = p.be && tree_spool_fill(&p.trees, filter, s->loop.out, err) && prepare(&p, err) &&
+              train(&p, filter, err);
+    if (ok)
+        note("the model is in %s/best", s->loop.out);
+    optimizer_close(&p.optimizer);
+    forecast_free(&p.forecast);
+    treenn_close(p.forecast.net);
+    backend_release(p.be, &p.memory);
+    free(p.start.folder);
+    str_free(&p.identity);
+    tree_spool_free(&p.trees);
+    backend_close(p.be);
+    return ok;
+}

@@ -1,0 +1,32 @@
+/* What kind of TreeNN a network is, and the config.json that says so. */
+#pragma once
+
+#include "base/emit.h"
+
+enum { TREENN_VERSION = 1, MAX_ROUNDS = 8, MAX_TREENN_WIDTH = 4096 };
+
+#define SWEEP_WORDS "sequential|synchronous"
+enum sweep { SWEEP_SEQUENTIAL, SWEEP_SYNCHRONOUS };
+
+/* A node's own evaluation, with or without what the search has backed up through it. */
+#define FEATURE_WORDS "search|static"
+enum features { FEATURES_SEARCH, FEATURES_STATIC };
+enum { STATIC_FEATURES = 5, SEARCH_FEATURES = 7 };
+
+struct treenn_shape {
+    long width, message_width, heads;
+    long hidden_width; /* of the perceptrons at either end */
+    long rounds;
+    int sweep, features;
+};
+
+static inline int shape_features(const struct treenn_shape *shape)
+{
+    return shape->features == FEATURES_STATIC ? STATIC_FEATURES : SEARCH_FEATURES;
+}
+
+bool shape_check(const struct treenn_shape *shape, struct error *err); /* do the sizes suit each other? */
+void shape_emit(const struct treenn_shape *shape, struct str *out);    /* into an open object */
+
+bool shape_save(const struct treenn_shape *shape, const char *folder, struct error *err);
+bool shape_load(struct treenn_shape *shape, const char *folder, struct error *err);

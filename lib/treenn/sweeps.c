@@ -1,0 +1,237 @@
+/* The TreeNN's passes, forward and backward. Only what depends on a lower level is computed level by level;
+ * the other products take a whole phase at once. */
+#include "base/memory.h"
+#include "treenn/network.h"
+
+#define OP(name, ...) net->be->ops->name(net->be, __VA_ARGS__)
+
+/* ---- Memory ---- */
+
+static struct mat with_gradient(const struct treenn *net, struct arena *arena, struct mat *gradient, int rows,
+                                long cols)
+{
+    *gradient = net->learns ? arena_mat(arena, F32, rows, (int)cols) : NO_MAT;
+    return arena_mat(arena, F32, rows, (int)cols);
+}
+
+static void lay_out_phase(struct treenn *net, int phase, struct arena *arena)
+{
+    const struct circuit *p = &net->wiring.phases[phase];
+    struct phase_memory *at = &net->pass.phases[phase];
+    int d = (int)net->shape.width, m = (int)net->shape.message_width, hearing = p->count - p->starts[1];
+    at->states = with_gradient(net, arena, &at->dstates, p->count, d);
+    if (!phase)
+        return;
+    at->old = arena_mat(arena, I32, 1, p->old.count);
+    at->first = arena_mat(arena, I32, 1, p->first.count);
+    at->sources = arena_mat(arena, I32, 1, p->sources.count);
+    at->before = arena_mat(arena, F32, p->count, d);
+    at->gates_of_message = arena_mat(arena, F32, p->count, 3 * d);
+    at->gates_of_state = arena_mat(arena, F32, p->count, 3 * d);
+    at->heard = with_gradient(net, arena, &at->dheard, hearing, phase % 2 ? m : d);
+    at->message = with_gradient(net, arena, &at->dmessage, hearing, m);
+    if (phase % 2 == 0)
+        return;
+    int sources = net->wiring.phases[wiring_source(&net->wiring, phase)].count;
+    at->query = with_gradient(net, arena, &at->dquery, hearing, m);
+    at->table = with_gradient(net, arena, &at->dtable, sources, 2L * m);
+    at->shares = with_gradient(net, arena, &at->dshares, (int)net->shape.heads, p->sources.count);
+}
+
+static void lay_out(struct treenn *net, struct arena *arena)
+{
+    const struct wiring *w = &net->wiring;
+    struct pass_memory *pass = &net->pass;
+    int embedded = w->phases[0].count;
+    pass->ones = arena_mat(arena, F32, MAX(w->states, MAX(w->slots, w->outputs.count)), 1);
+    pass->features = arena_mat(arena, F32, embedded, shape_features(&net->shape));
+    pass->hidden = with_gradient(net, arena, &pass->dhidden, embedded, net->shape.hidden_width);
+    pass->slots = with_gradient(net, arena, &pass->dslots, w->slots, net->shape.width);
+    pass->slot_table = with_gradient(net, arena, &pass->dslot_table, w->slots, 2 * net->shape.message_width);
+    for (int phase = 0; phase <= wiring_last(w); phase++)
+        lay_out_phase(net, phase, arena);
+    pass->output_rows = arena_mat(arena, I32, 1, w->outputs.count);
+    pass->outputs = arena_mat(arena, F32, w->outputs.count, (int)net->shape.width);
+}
+
+static void upload_wiring(struct treenn *net)
+{
+    const struct wiring *w = &net->wiring;
+    dense_fill_ones(net->be, net->pass.ones);
+    OP(upload, net->pass.features, w->features);
+    OP(upload, net->pass.output_rows, w->outputs.at);
+    for (int phase = 1; phase <= wiring_last(w); phase++) {
+        OP(upload, net->pass.phases[phase].old, w->phases[phase].old.at);
+        OP(upload, net->pass.phases[phase].first, w->phases[phase].first.at);
+        OP(upload, net->pass.phases[phase].sources, w->phases[phase].sources.at);
+    }
+}
+
+/* The rows of one level, or of several together. Level 0 has none of those that only hearing states have. */
+static struct phase_memory levels_of(const struct treenn *net, int phase, int level, int count)
+{
+    const struct circuit *p = &net->wiring.phases[phase];
+    struct phase_memory part = net->pass.phases[phase];
+    int first = p->starts[level], rows = p->starts[level + count] - first;
+    struct mat *of_all[] = {&part.states, &part.dstates, &part.before, &part.gates_of_message,
+                            &part.gates_of_state};
+    struct mat *of_hearing[] = {&part.heard,    &part.dheard, &part.message,
+                                &part.dmessage, &part.query,  &part.dquery};
+    for (int i = 0; i < LENGTH(of_all); i++)
+        *of_all[i] = mat_rows(*of_all[i], first, rows);
+    for (int i = 0; i < LENGTH(of_hearing); i++)
+        *of_hearing[i] = level ? mat_rows(*of_hearing[i], first - p->starts[1], rows) : NO_MAT;
+    part.first = mat_cols(part.first, first, rows + 1);
+    if (phase % 2 == 0)
+        part.sources = mat_cols(part.sources, p->first.at[first], rows);
+    return part;
+}
+
+static struct run_attention attention_of(const struct treenn *net, const struct phase_memory *level)
+{
+    return (struct run_attention){level->first, level->sources,       level->query,
+                                  level->table, net->pass.slot_table, level->shares};
+}
+
+/* ---- Forward ---- */
+
+static void apply(const struct treenn *net, enum layer layer, struct mat y, struct mat x)
+{
+    dense_forward(net->layers[layer], y, x, net->pass.ones);
+}
+
+static void level_forward(struct treenn *net, int phase, int level)
+{
+    struct phase_memory at = levels_of(net, phase, level, 1);
+    struct run_attention attention = attention_of(net, &at);
+    int source = wiring_source(&net->wiring, phase);
+    bool upward = phase % 2;
+    if (level) {
+        if (upward)
+            OP(run_attention, at.heard, &attention);
+        else
+            OP(gather, at.heard, net->pass.phases[source].states, at.sources);
+        apply(net, upward ? UPWARD : DOWNWARD, at.message, at.heard);
+    }
+    apply(net, GRU_MESSAGE, at.gates_of_message, at.message);
+    OP(gru, at.states, at.gates_of_message, at.gates_of_state, at.before);
+    if (upward && source == phase)
+        apply(net, KEY_VALUE, mat_rows(at.table, net->wiring.phases[phase].starts[level], at.states.rows),
+              at.states);
+}
+
+static void phase_forward(struct treenn *net, int phase)
+{
+    int levels = net->wiring.phases[phase].levels;
+    const struct phase_memory *at = &net->pass.phases[phase], hearing = levels_of(net, phase, 1, levels - 1);
+    OP(gather, at->before, at[-1].states, at->old);
+    apply(net, GRU_STATE, at->gates_of_state, at->before);
+    if (phase % 2)
+        apply(net, QUERY, hearing.query, hearing.before);
+    if (phase % 2 && wiring_source(&net->wiring, phase) < phase)
+        apply(net, KEY_VALUE, at->table, at[-1].states);
+    for (int level = 0; level < levels; level++)
+        level_forward(net, phase, level);
+}
+
+bool sweeps_forward(struct treenn *net, struct error *err)
+{
+    struct pass_memory *pass = &net->pass;
+    struct arena count = {0};
+    wiring_finish(&net->wiring);
+    lay_out(net, &count);
+    if (!treenn_make_room(net, &net->growing, count.used, err))
+        return false;
+    lay_out(net, &net->growing);
+    upload_wiring(net);
+
+    apply(net, SLOT, pass->slots, mat_rows(net->waves, 0, pass->slots.rows));
+    apply(net, KEY_VALUE, pass->slot_table, pass->slots);
+    apply(net, EMBED_HIDDEN, pass->hidden, pass->features);
+    OP(relu, pass->hidden, pass->hidden);
+    apply(net, EMBED_OUT, pass->phases[0].states, pass->hidden);
+    int last = wiring_last(&net->wiring);
+    for (int phase = 1; phase <= last; phase++)
+        phase_forward(net, phase);
+    OP(gather, pass->outputs, pass->phases[last].states, pass->output_rows);
+    if (net->learns)
+        OP(zero, pass->dslots);
+    return true;
+}
+
+/* ---- Backward ---- */
+
+static void learn(const struct treenn *net, enum layer layer, struct mat dy, struct mat x)
+{
+    dense_backward(net->layers[layer], NO_MAT, NO_MAT, dy, x, net->pass.ones);
+}
+
+/* The same, which also adds to dx. */
+static void unapply(const struct treenn *net, enum layer layer, struct mat dx, struct mat dy, struct mat x)
+{
+    dense_backward(net->layers[layer], dx, dx, dy, x, net->pass.ones);
+}
+
+/* Leaves the gradient of the level's old states in place of that of its new ones. */
+static void level_backward(struct treenn *net, int phase, int level)
+{
+    struct phase_memory at = levels_of(net, phase, level, 1);
+    struct run_attention attention = attention_of(net, &at);
+    int source = wiring_source(&net->wiring, phase);
+    bool upward = phase % 2;
+    if (upward && source == phase)
+        dense_pass_back(net->layers[KEY_VALUE], at.dstates, at.dstates,
+                        mat_rows(at.dtable, net->wiring.phases[phase].starts[level], at.states.rows));
+    OP(gru_backward, at.gates_of_message, at.gates_of_state, at.dstates, at.before);
+    if (!level)
+        return learn(net, GRU_MESSAGE, at.gates_of_message, NO_MAT);
+    dense_pass_back(net->layers[GRU_MESSAGE], at.dmessage, NO_MAT, at.gates_of_message);
+    dense_pass_back(net->layers[upward ? UPWARD : DOWNWARD], at.dheard, NO_MAT, at.dmessage);
+    if (upward)
+        OP(run_attention_backward, at.dquery, at.dtable, net->pass.dslot_table, at.dshares, at.dheard,
+           &attention);
+    else
+        OP(scatter_add, net->pass.phases[source].dstates, at.dheard, at.sources);
+}
+
+static void phase_backward(struct treenn *net, int phase)
+{
+    int levels = net->wiring.phases[phase].levels;
+    const struct phase_memory *at = &net->pass.phases[phase], hearing = levels_of(net, phase, 1, levels - 1);
+    bool upward = phase % 2;
+    if (upward)
+        OP(zero, at->dtable);
+    for (int level = levels - 1; level >= 0; level--)
+        level_backward(net, phase, level);
+
+    learn(net, GRU_MESSAGE, hearing.gates_of_message, hearing.message);
+    learn(net, upward ? UPWARD : DOWNWARD, hearing.dmessage, hearing.heard);
+    unapply(net, GRU_STATE, at->dstates, at->gates_of_state, at->before);
+    if (upward) {
+        unapply(net, QUERY, hearing.dstates, hearing.dquery, hearing.before);
+        if (wiring_source(&net->wiring, phase) == phase)
+            learn(net, KEY_VALUE, at->dtable, at->states);
+        else
+            unapply(net, KEY_VALUE, at[-1].dstates, at->dtable, at[-1].states);
+    }
+    OP(scatter_add, at[-1].dstates, at->dstates, at->old);
+}
+
+void sweeps_backward(struct treenn *net, struct mat doutputs)
+{
+    const struct pass_memory *pass = &net->pass;
+    int last = wiring_last(&net->wiring);
+    OP(zero, pass->dslot_table);
+    for (int phase = 0; phase <= last; phase++)
+        OP(zero, pass->phases[phase].dstates);
+    OP(scatter_add, pass->phases[last].dstates, doutputs, pass->output_rows);
+    for (int phase = last; phase > 0; phase--)
+        phase_backward(net, phase);
+
+    dense_backward(net->layers[EMBED_OUT], pass->dhidden, NO_MAT, pass->phases[0].dstates, pass->hidden,
+                   pass->ones);
+    OP(relu_backward, pass->dhidden, pass->dhidden, pass->hidden);
+    learn(net, EMBED_HIDDEN, pass->dhidden, pass->features);
+    unapply(net, KEY_VALUE, pass->dslots, pass->dslot_table, pass->slots);
+    learn(net, SLOT, pass->dslots, mat_rows(net->waves, 0, pass->slots.rows));
+}

@@ -1,0 +1,219 @@
+#include "treenn/wiring.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+
+struct state {
+    int level, row;
+    int old, first, count; /* it hears phase.heard[first...] */
+    int unheard;           /* the state that follows it if it hears nothing, or -1 */
+
+    uint64_t leaf; /* an unvisited leaf's chances, */
+    int next_leaf; /* and the next state in their bucket */
+};
+
+int *numbers_extend(struct numbers *list, int count)
+{
+    if ((size_t)list->count + count >= list->capacity)
+        RESERVE(list->at, list->capacity, list->count + count + 1);
+    list->count += count;
+    return list->at + list->count - count;
+}
+
+static int *refill(struct numbers *list, int count)
+{
+    list->count = 0;
+    return numbers_extend(list, count);
+}
+
+void wiring_begin(struct wiring *w)
+{
+    for (int p = 0; p <= wiring_last(w); p++)
+        w->phases[p].count = w->phases[p].heard.count = 0;
+    w->outputs.count = w->states = w->slots = 0;
+    memset(w->leaves, -1, sizeof w->leaves);
+}
+
+void wiring_free(struct wiring *w)
+{
+    for (struct circuit *p = w->phases; p < w->phases + MAX_PHASES; p++) {
+        free(p->old.at), free(p->first.at), free(p->sources.at);
+        free(p->states), free(p->heard.at), free(p->known.at);
+    }
+    free(w->features);
+    free(w->outputs.at);
+    snapshot_free(&w->snapshot);
+}
+
+/* ---- Following a tree ---- */
+
+static void forget_from(struct wiring *w, int phase)
+{
+    int nodes = w->snapshot.tree->node_count;
+    for (; phase <= wiring_last(w); phase++)
+        memset(refill(&w->phases[phase].known, nodes), -1, nodes * sizeof(int));
+}
+
+void wiring_enter(struct wiring *w, const struct tree *tree)
+{
+    snapshot_begin(&w->snapshot, tree);
+    forget_from(w, 0);
+}
+
+/* Until the first downward sweep a state depends on its node's subtree alone, so a descent changes only those
+ * on its path. */
+void wiring_advance(struct wiring *w, int step)
+{
+    struct snapshot *s = &w->snapshot;
+    int descent = s->descents;
+    while (s->step < step && snapshot_advance(s))
+        ;
+    for (; descent < s->descents; descent++)
+        for (int node = s->tree->descents[descent]; node >= 0; node = s->tree->nodes[node].parent)
+            w->phases[0].known.at[node] = w->phases[1].known.at[node] = -1;
+    forget_from(w, 2);
+}
+
+/* ---- Making states ---- */
+
+static int add_state(struct wiring *w, int phase, struct state state)
+{
+    struct circuit *p = &w->phases[phase];
+    state.unheard = -1;
+    RESERVE(p->states, p->capacity, p->count + 1);
+    p->states[p->count] = state;
+    w->states++;
+    return p->count++;
+}
+
+/* The mean of what has been backed up through a node, from its own side. No edge keeps that for the root. */
+static double backed_up(const struct snapshot *s, int node)
+{
+    if (node)
+        return -wdl_value(snapshot_chances(s, node));
+    double sum = wdl_value(s->tree->nodes[0].chances);
+    for (int child = 1; child <= snapshot_children(s, 0); child++)
+        sum += s->edges[child].wins - s->edges[child].losses;
+    return sum / MAX(1, s->descents);
+}
+
+static int embed(struct wiring *w, int node, struct state state)
+{
+    const struct snapshot *s = &w->snapshot;
+    float win = s->tree->nodes[node].chances.win, loss = s->tree->nodes[node].chances.loss,
+          value = win - loss;
+    const float features[SEARCH_FEATURES] = {value,
+                                             win,
+                                             1 - win - loss,
+                                             loss,
+                                             win + loss - value * value,
+                                             (float)backed_up(s, node),
+                                             (float)log1p(node ? s->edges[node].visits : s->descents)};
+    size_t count = shape_features(w->shape), at = w->phases[0].count * count;
+    RESERVE(w->features, w->feature_capacity, at + count);
+    memcpy(w->features + at, features, count * sizeof *features);
+    return add_state(w, 0, state);
+}
+
+static int first_state(struct wiring *w, int node)
+{
+    if (!node || w->snapshot.edges[node].visits)
+        return embed(w, node, (struct state){0});
+    uint64_t leaf;
+    _Static_assert(sizeof leaf == sizeof(struct wdl), "the chances are their own key");
+    memcpy(&leaf, &w->snapshot.tree->nodes[node].chances, sizeof leaf);
+    int *bucket = &w->leaves[hash_mix(0, leaf) % LEAF_BUCKETS];
+    for (int i = *bucket; i >= 0; i = w->phases[0].states[i].next_leaf)
+        if (w->phases[0].states[i].leaf == leaf)
+            return i;
+    return *bucket = embed(w, node, (struct state){.leaf = leaf, .next_leaf = *bucket});
+}
+
+static int state_of(struct wiring *w, int node, int phase);
+
+static int next_state(struct wiring *w, int node, int phase)
+{
+    const struct node *nodes = w->snapshot.tree->nodes;
+    struct circuit *p = &w->phases[phase];
+    bool upward = phase % 2;
+    struct state state = {.old = state_of(w, node, phase - 1),
+                          .count = upward ? snapshot_children(&w->snapshot, node) : node > 0};
+    if (!state.count) {
+        int *unheard = &p[-1].states[state.old].unheard;
+        return *unheard >= 0 ? *unheard : (*unheard = add_state(w, phase, state));
+    }
+
+    int source = wiring_source(w, phase);
+    state.first = p->heard.count, state.level = 1;
+    memset(numbers_extend(&p->heard, state.count), -1, state.count * sizeof(int));
+    for (int i = 0; i < state.count; i++) {
+        int other = upward ? nodes[node].first_child + i : nodes[node].parent,
+            heard = state_of(w, other, source);
+        int *place = &p->heard.at[state.first + (upward ? nodes[other].slot : 0)];
+        while (*place >= 0) /* a move that is listed twice has one slot, and leaves the next free */
+            place++;
+        *place = heard;
+        if (source == phase)
+            state.level = MAX(state.level, p->states[heard].level + 1);
+    }
+    w->slots = MAX(w->slots, state.count);
+    return add_state(w, phase, state);
+}
+
+static int state_of(struct wiring *w, int node, int phase)
+{
+    int *known = &w->phases[phase].known.at[node];
+    if (*known < 0)
+        *known = phase ? next_state(w, node, phase) : first_state(w, node);
+    return *known;
+}
+
+void wiring_want(struct wiring *w, int node)
+{
+    *numbers_extend(&w->outputs, 1) = state_of(w, node, wiring_last(w));
+}
+
+/* ---- Putting them in rows ---- */
+
+static void sort_by_level(struct circuit *p)
+{
+    int next[MAX_LEVELS] = {0};
+    p->levels = 0;
+    for (const struct state *s = p->states; s < p->states + p->count; s++) {
+        next[s->level]++;
+        p->levels = MAX(p->levels, s->level + 1);
+    }
+    for (int level = 0; level < p->levels; level++) {
+        p->starts[level + 1] = p->starts[level] + next[level];
+        next[level] = p->starts[level];
+    }
+    for (struct state *s = p->states; s < p->states + p->count; s++)
+        s->row = next[s->level]++;
+}
+
+static void list_rows(struct circuit *p, const struct circuit *source)
+{
+    int *old = refill(&p->old, p->count), *first = refill(&p->first, p->count + 1),
+        *sources = refill(&p->sources, p->heard.count);
+    first[0] = 0;
+    for (const struct state *s = p->states; s < p->states + p->count; s++)
+        old[s->row] = p[-1].states[s->old].row, first[s->row + 1] = s->count;
+    for (int row = 0; row < p->count; row++)
+        first[row + 1] += first[row];
+    for (const struct state *s = p->states; s < p->states + p->count; s++)
+        for (int i = 0; i < s->count; i++)
+            sources[first[s->row] + i] = source->states[p->heard.at[s->first + i]].row;
+}
+
+void wiring_finish(struct wiring *w)
+{
+    for (int p = 0; p <= wiring_last(w); p++) {
+        sort_by_level(&w->phases[p]);
+        if (p)
+            list_rows(&w->phases[p], &w->phases[wiring_source(w, p)]);
+    }
+    for (int i = 0; i < w->outputs.count; i++)
+        w->outputs.at[i] = w->phases[wiring_last(w)].states[w->outputs.at[i]].row;
+}
