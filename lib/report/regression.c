@@ -7,7 +7,7 @@
 
 static const struct estimate UNKNOWN = {NAN, NAN, NAN};
 
-/* Of a sum of squares: what is left below this share of it is rounding error. */
+/* A variance below this, or below this share of the mean square, is rounding error. */
 static const double NEGLIGIBLE = 1e-12;
 
 struct line_fit fit_line(const struct observation *observations, size_t count)
@@ -20,11 +20,11 @@ struct line_fit fit_line(const struct observation *observations, size_t count)
         double x = o->x - x_mean, y = o->y - y_mean;
         xx += x * x / n, xy += x * y / n, yy += y * y / n;
     }
-    if (count < 3 || xx <= NEGLIGIBLE * x_mean * x_mean)
+    if (count < 3 || xx <= NEGLIGIBLE * (1 + x_mean * x_mean))
         return (struct line_fit){UNKNOWN, UNKNOWN, UNKNOWN};
 
     /* To first order, an estimate is the mean of itself plus each observation's influence on it. */
-    double slope = xy / xx, r = yy > NEGLIGIBLE * y_mean * y_mean ? xy / sqrt(xx * yy) : NAN;
+    double slope = xy / xx, r = yy > NEGLIGIBLE * (1 + y_mean * y_mean) ? xy / sqrt(xx * yy) : NAN;
     struct tally slopes = {0}, correlations = {0};
     for (const struct observation *o = observations; o < end; o++) {
         double x = o->x - x_mean, y = o->y - y_mean;

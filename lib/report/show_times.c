@@ -152,7 +152,7 @@ static void draw_predictor(struct plot *plot, struct json scope, struct json pre
                               page_range(page, number_at(part, "first_ply"), number_at(part, "last_ply"),
                                          UNIT_COUNT)),
                   json_get(part, "bins"), "x", NULL);
-    draw(plot, "", x_label);
+    draw(plot, "By ply", x_label);
 }
 
 static void draw_scope(struct page *page, struct json scope, bool pooled)

@@ -129,13 +129,14 @@ static size_t observe(const struct scope *scope, const double *x, const double *
 
 /* Distributions */
 
-/* Of scope->values, in bins from each multiple of `width`. The values span at most HISTOGRAM_BINS widths. */
-static void emit_histogram(const struct scope *scope, size_t count, double width, struct str *out)
+/* Of scope->values, in bins from each multiple of `width`. The last bin also takes a value at the `top` of
+ * the range. */
+static void emit_histogram(const struct scope *scope, size_t count, double width, double top, struct str *out)
 {
     double low = INFINITY;
-    long tallies[HISTOGRAM_BINS + 2] = {0}, used = 0;
+    long tallies[2 * HISTOGRAM_BINS] = {0}, used = 0;
     for (size_t i = 0; i < count; i++)
-        low = fmin(low, scope->values[i] = floor(scope->values[i] / width + 1e-9));
+        low = fmin(low, scope->values[i] = floor(fmin(scope->values[i], top - width) / width + 1e-9));
     for (size_t i = 0; i < count; i++) {
         long bin = (long)fmin(scope->values[i] - low, LENGTH(tallies) - 1);
         tallies[bin]++;
@@ -161,7 +162,7 @@ static void emit_durations(const struct scope *scope, struct str *out)
     emit_double(out, "median_seconds", quantile(scope->values, count, 0.5));
     for (size_t i = 0; i < count; i++)
         scope->values[i] = log2(scope->values[i]);
-    emit_histogram(scope, count, 1, out);
+    emit_histogram(scope, count, 1, INFINITY, out);
 }
 
 /* Mean y between the deciles of x. Equal values of x share a bin, so there may be fewer than ten. */
@@ -300,23 +301,40 @@ static void emit_regressions(const struct scope *scope, struct str *out)
     emit_double(out, "noise_deviation", fit.noise_deviation);
 }
 
+/* Fills scope->observations with the moves of one ply, each less the means of its time control at that ply,
+ * so that only like clocks are compared. Returns their number. */
+static size_t observe_ply(const struct scope *scope, const struct member *member, const struct member *end)
+{
+    struct observation *next = scope->observations;
+    for (struct observation *first = next; member < end;) {
+        const struct timed_move *leader = &scope->moves[member->move];
+        struct tally x = {0}, y = {0};
+        for (; member < end && same_control(leader, &scope->moves[member->move]); member++)
+            if (!isnan(scope->log_clock[member->move])) {
+                *next = (struct observation){scope->log_clock[member->move], scope->y[member->move], 0};
+                tally_add(&x, next->x);
+                tally_add(&y, next++->y);
+            }
+        for (; first < next; first++)
+            first->x -= tally_average(&x), first->y -= tally_average(&y);
+    }
+    return next - scope->observations;
+}
+
 /* A game has one move at a ply, so these are independent. */
 static void emit_plies(const struct scope *scope, struct str *out)
 {
     struct member *members = members_of(scope, BY_PLY);
     emit_open(out, "by_ply", '[');
     for (size_t first = 0, end = 0; first < scope->count; first = end) {
-        size_t count = 0, premoves = 0;
-        for (; end < scope->count && members[end].key == members[first].key; end++) {
-            size_t i = members[end].move;
-            premoves += isnan(scope->y[i]) != 0;
-            if (!isnan(scope->log_clock[i]))
-                scope->observations[count++] = (struct observation){scope->log_clock[i], scope->y[i], 0};
-        }
+        double premoves = 0;
+        for (; end < scope->count && members[end].key == members[first].key; end++)
+            premoves += scope->moves[members[end].move].seconds == 0;
+        size_t count = observe_ply(scope, members + first, members + end);
         emit_open(out, NULL, '{');
         emit_long(out, "ply", (long)members[first].key);
         emit_long(out, "moves", (long)(end - first));
-        emit_double(out, "premove_rate", (double)premoves / (double)(end - first));
+        emit_double(out, "premove_rate", premoves / (double)(end - first));
         if (count > FEW_MOVES)
             emit_estimate(out, "elasticity", fit_line(scope->observations, count).classical_slope);
         emit_close(out, '}');
@@ -351,7 +369,7 @@ static void emit_measure(const struct scope *scope, const struct series *series,
         emit_double(out, "positive_rate", above / (double)count);
     double width =
         series->predictor == ORACLE_STOP ? ceil((most + 1) / HISTOGRAM_BINS) : 1.0 / HISTOGRAM_BINS;
-    emit_histogram(scope, count, width, out);
+    emit_histogram(scope, count, width, predictors[series->predictor].most, out);
     emit_estimate(out, "adjusted_slope", fit_players(scope, x).slopes[3]);
 }
 
