@@ -18,6 +18,11 @@ needs_corpus() {
     [[ -n $corpus ]] || skip "CHESSPIPE_CORPUS is not set"
 }
 
+needs_python_chess() {
+    python_chess=$root/build/venv-chess/bin/python
+    [[ -x $python_chess ]] || skip "python-chess is not installed: tools/setup.sh chess"
+}
+
 # holds FILE FILTER: the jq filter is true of the array of the file's records.
 holds() {
     jq -se "$2" "$1" >/dev/null || {

@@ -15,12 +15,12 @@ shows() {
     done
 }
 
-# agrees GOT WANT LEAST: GOT has every value of WANT, which are more than LEAST, at the same path.
+# agrees GOT WANT LEAST [TOLERANCE]: GOT has every value of WANT, which are more than LEAST, at the same path.
 agrees() {
     jq -s --slurpfile want "$2" '. as $got | $want | paths(type != "object" and
         type != "array") as $path | {$path, want: getpath($path), got: ($got | getpath($path))}' "$1" >pairs
     holds pairs "length > $3"
-    jq 'select(.want != .got) | select([.want, .got | numbers] | length < 2 or
-        (.[0] - .[1] | fabs) > 1e-7 * (1 + (.[0] | fabs)))' pairs >wrong
+    jq --argjson tolerance "${4:-1e-7}" 'select(.want != .got) | select([.want, .got | numbers] | length < 2 or
+        (.[0] - .[1] | fabs) > $tolerance * (1 + (.[0] | fabs)))' pairs >wrong
     holds wrong '. == []'
 }

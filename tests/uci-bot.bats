@@ -30,8 +30,8 @@ settled() {
 }
 
 client() {
-    [[ -x $root/build/venv-chess/bin/python ]] || skip "python-chess is not installed: tools/setup.sh chess"
-    "$root/build/venv-chess/bin/python" "$root/tests/uci_client.py" "$bin/uci-bot" "$@" >games
+    needs_python_chess
+    "$python_chess" "$root/tests/uci_client.py" "$bin/uci-bot" "$@" >games
 }
 
 @test "under python-chess, a model plays whole games with gen-move's moves" {
