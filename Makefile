@@ -35,7 +35,7 @@ unit-tests: $(UNIT_TESTS) build/tests/op-cases
 include cuda/cuda.mk tests/emulator/emulator.mk
 
 PHASES := $(basename $(notdir $(wildcard pipelines/phase?.sh)))
-.PHONY: ready puzzles scratch ascend builtin arena move-times phases $(PHASES)
+.PHONY: ready puzzles scratch ascend builtin arena move-times metacontrol phases $(PHASES)
 
 ready:
 	@tools/setup.sh build
@@ -43,7 +43,7 @@ ready:
 
 # The scripts find PGN=, MODEL= and the like in their environment, where make puts them.
 phases: $(sort $(PHASES))
-puzzles scratch ascend builtin arena move-times $(PHASES): ready
+puzzles scratch ascend builtin arena move-times metacontrol $(PHASES): ready
 	@pipelines/$@.sh
 
 demo: MODEL := HuggingFaceTB/SmolLM2-135M

@@ -61,8 +61,9 @@ int main(int argc, char **argv)
     const char *spec = NULL;
     long batch_size = 8;
     const struct option options[] = {
-        OPT_STRING("player", &spec, "SPEC",
-                   "random, material, stockfish[:elo=N], uci:PATH, model:NAME[,adapter=DIR] or api:MODEL"),
+        OPT_STRING(
+            "player", &spec, "SPEC",
+            "random, material, stockfish[:elo=N], uci:PATH, model:NAME[,adapter=DIR], api:MODEL or search:EVALUATOR"),
         OPT_MODEL_PLAYER(model),
         OPT_CHOICE("selection", &model->selection, "greedy|legal-rerank",
                    "let the model write (the default), or take its likeliest legal move"),

@@ -59,8 +59,8 @@ begin() {
     echo "$history" >"$run/.inputs"
 }
 
-# stage NAME: the output of the function NAME becomes $run/NAME.jsonl, whole or not at all. A stage is skipped
-# if it has finished before and nothing that came before it has changed.
+# stage NAME [COMMAND...]: the output of the command, else of the function NAME, becomes $run/NAME.jsonl, whole or
+# not at all. A stage is skipped if it has finished before and nothing that came before it has changed.
 stage() {
     local output=$run/$1.jsonl stamp=$run/.$1.stamp
     if [[ -f $output && -f $stamp && $(<"$stamp") == "$history" ]]; then
@@ -68,7 +68,7 @@ stage() {
     else
         echo "== $1" >&2
         rm -f "$stamp"
-        whole "$output" "$1"
+        whole "$output" "${@:$# > 1 ? 2 : 1}"
         echo "$history" >"$stamp"
     fi
     history=$(cat "$stamp" "$output" | sha256sum)

@@ -109,7 +109,7 @@ t.save(path, {n: ([3, 30] if "lora_A" in n else [10, 3], v) for n, v in t.load(p
     fails_with 1 "good exists already" merge --adapter good --out good
     mkdir -p .merged.merging/model
     touch .merged.merging/model/stale
-    fails_with 1 "another merge" flock .merged.merging "$bin/model-merge" --adapter good --out merged
+    fails_with 1 "another run" flock .merged.merging "$bin/model-merge" --adapter good --out merged
     merge --adapter good --out merged --skip-check
     [[ ! -e .merged.merging && ! -e merged/stale && -s merged/README.md ]]
 }

@@ -13,6 +13,18 @@ double rng_uniform(struct rng *rng)
     return hash_fraction(rng_next(rng));
 }
 
+void rng_shuffle(struct rng *rng, void *items, size_t count, size_t size)
+{
+    for (char *item = items; count; count--, item += size) {
+        char *other = item + size * rng_below(rng, count);
+        for (size_t i = 0; i < size; i++) {
+            char kept = item[i];
+            item[i] = other[i];
+            other[i] = kept;
+        }
+    }
+}
+
 uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t length)
 {
     uint64_t hash = hash_mix(seed, length);

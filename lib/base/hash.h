@@ -20,6 +20,7 @@ static inline uint64_t rng_next(struct rng *rng)
 
 uint64_t rng_below(struct rng *rng, uint64_t bound);
 double rng_uniform(struct rng *rng); /* in [0, 1) */
+void rng_shuffle(struct rng *rng, void *items, size_t count, size_t size);
 
 static inline uint64_t hash_mix(uint64_t seed, uint64_t value)
 {

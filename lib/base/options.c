@@ -190,6 +190,23 @@ void options_emit(const struct option *table, struct str *out)
     str_free(&value);
 }
 
+bool options_read(const struct option *table, struct json object, struct error *err)
+{
+    for (const struct option *option = table; option->name; option++) {
+        struct json value = json_get(object, option->name);
+        if (!json_present(value))
+            return fail(err, "no %s", option->name);
+        int length;
+        const char *source = json_source(value, &length);
+        char text[64];
+        if (!json_chars(value, text, sizeof text))
+            snprintf(text, sizeof text, "%.*s", length, source);
+        if (!assign(option, text, err))
+            return false;
+    }
+    return true;
+}
+
 static void print_option(const char *name, const char *value_name, const char *help)
 {
     enum { COLUMN = 28 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/digest.h"
-#include "base/str.h"
+#include "base/json.h"
 
 enum option_kind {
     OPTION_FLAG,
@@ -78,6 +78,9 @@ bool option_set(const struct option *table, const char *name, const char *value,
 
 /* Emits every option's value as a member of the object open in `out`. */
 void options_emit(const struct option *table, struct str *out);
+
+/* Reads them back from that object, which must have them all. For flags, numbers and choices. */
+bool options_read(const struct option *table, struct json object, struct error *err);
 
 /* The word at `index` of "a|b|c" and its length, or NULL; the index of a word, or -1. */
 const char *choice_word(const char *words, int index, int *length);

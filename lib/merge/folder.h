@@ -1,21 +1,8 @@
 /* A merged model's folder, but for its weights and its card. */
 #pragma once
 
+#include "base/draft.h"
 #include "model/model.h"
-
-/* It is made in a hidden folder beside its place, whose lock keeps a second merge out. What a killed merge
- * left there, the next clears away. */
-struct draft {    /* zeroed at first */
-    char *folder; /* to write into */
-
-    /* Private. */
-    char *place, *hidden;
-    int lock;
-};
-
-bool draft_begin(struct draft *draft, const char *place, struct error *err); /* nothing may be there yet */
-bool draft_commit(struct draft *draft, struct error *err);
-void draft_end(struct draft *draft); /* removes it, unless it was committed */
 
 bool draft_write(const struct draft *draft, const char *name, const struct str *bytes, struct error *err);
 

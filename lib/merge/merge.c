@@ -146,7 +146,7 @@ bool model_merge(const struct merge_settings *s, struct filter *filter, struct e
     struct merge m = {.settings = s};
     bool ok = read_reports(&m, err) &&
               (s->skip_check || rounding_read(&m.rounding, filter, s->positions, err)) &&
-              draft_begin(&m.draft, s->out, err) && open_adapter(&m, err) && open_base(&m, err) &&
+              draft_begin(&m.draft, s->out, "merging", err) && open_adapter(&m, err) && open_base(&m, err) &&
               write_model(&m, err) && (s->skip_check || (check(&m, err) && write_config(&m, err))) &&
               write_card(&m, err) && draft_commit(&m.draft, err);
     draft_end(&m.draft);

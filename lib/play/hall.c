@@ -53,6 +53,7 @@ static void begin(struct bout *bout, int max_plies)
         bout->clock_ms[color] = bout->players[color]->clock_ms;
         bout->cost[color] = bout->players[color]->has_reply ? 0 : NAN;
         bout->strikes[color] = 0;
+        bout->expansions[color] = 0;
         str_clear(&bout->notes[color]);
         str_clear(&bout->last_reply[color]);
     }
@@ -116,6 +117,7 @@ static bool take_answer(const struct hall *hall, struct bout *bout, struct error
     hall->answered(hall->context, bout, request);
     if (reply->status == REPLY_OK || reply->bill.charged)
         bout->cost[request->board.turn] += reply->bill.cost;
+    bout->expansions[request->board.turn] += reply->expansions;
     if (reply->outage.termination)
         abort_game(bout);
     else if (error)

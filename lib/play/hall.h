@@ -16,6 +16,7 @@ struct bout {
     struct game game;
     const char *result, *termination; /* NULL while it goes on; the result is "*" if a service failed */
     double seconds;
+    long expansions[2];  /* of all its trees, by colour */
     double cost[2];      /* dollars, by colour; NAN if unknown */
     struct str notes[2]; /* the arranger's; empty at the start */
 

@@ -234,12 +234,7 @@ void book_add_start(struct book *book)
 
 void book_shuffle(struct book *book, uint64_t seed)
 {
-    struct rng rng = {seed};
-    for (int i = 0; i < book->count; i++) {
-        struct opening *other = &book->openings[i + rng_below(&rng, book->count - i)], kept = *other;
-        *other = book->openings[i];
-        book->openings[i] = kept;
-    }
+    rng_shuffle(&(struct rng){seed}, book->openings, book->count, sizeof *book->openings);
 }
 
 void book_free(struct book *book)

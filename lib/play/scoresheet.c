@@ -83,6 +83,8 @@ static void emit_side(const struct fixture *f, const struct bout *bout, enum col
     emit_if_known(out, side_field(color, "release").text, player->release);
     if (!isnan(bout->cost[color]))
         emit_double(out, side_field(color, "cost").text, bout->cost[color]);
+    if (bout->expansions[color])
+        emit_long(out, side_field(color, "expansions").text, bout->expansions[color]);
 }
 
 static void emit_sides(const struct fixture *f, const struct bout *bout, struct str *out)

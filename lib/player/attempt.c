@@ -69,6 +69,8 @@ void attempt_emit(const struct request *request, struct str *out)
     emit_count(out, "prompt_tokens", reply->prompt_tokens);
     emit_count(out, "output_tokens", reply->output_tokens);
     bill_emit(reply, out);
+    if (reply->expansions)
+        emit_long(out, "expansions", reply->expansions);
     if (reply->score_count && !request->game)
         emit_scores(reply, out);
 }

@@ -36,7 +36,7 @@ void player_submit(struct player *player, struct request *request)
     reply->latency_ms = 0;
     reply->prompt_tokens = reply->output_tokens = -1;
     reply->evaluated = false;
-    reply->score_count = 0;
+    reply->expansions = reply->score_count = 0;
     reply->bill = (struct bill){0};
     reply->outage = (struct outage){0};
     request->lenient = player->lenient;

@@ -29,6 +29,7 @@ struct reply {
     long prompt_tokens, output_tokens; /* negative where the player counts none */
     bool evaluated;                    /* by an engine, which gave its best line this score: */
     int eval_cp;                       /* the mover's */
+    long expansions;                   /* of a tree, if the player grew one; else 0 */
 
     /* From a service, even if it failed; else zeros. */
     struct bill {

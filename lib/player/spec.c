@@ -10,7 +10,7 @@
 #include "player/rung.h"
 #include "player/simple.h"
 
-#define KIND_WORDS "random|material|stockfish|model|uci|rung|human|api"
+#define KIND_WORDS "random|material|stockfish|model|uci|rung|human|api|search"
 
 static char *trim(char *text)
 {
@@ -28,7 +28,7 @@ static bool read_kind(const char *word, enum player_kind *kind, struct error *er
     return index >= 0 ||
            fail(
                err,
-               "a player is random, material, stockfish, rung:PERCENT, uci:PATH, model:NAME, api:MODEL or human, not '%s'",
+               "a player is random, material, stockfish, rung:PERCENT, uci:PATH, model:NAME, api:MODEL, search:EVALUATOR or human, not '%s'",
                word);
 }
 
@@ -76,6 +76,8 @@ static bool set(struct player_settings *s, const char *key, const char *value, s
                                    OPT_CHAT(&s->model.chat),
                                    OPT_SEED(&s->model.seed),
                                    OPT_END};
+    const struct option search[] = {COMMON_ITEMS(s), OPT_STRING("stop", &s->searcher.stop, "", ""),
+                                    OPT_GROWTH(&s->searcher.growth), OPT_END};
     s->anchor.rated |= !strcmp(key, "rating");
     s->model.arena_by_default &= strcmp(key, "context") != 0;
     if ((s->kind == PLAYER_STOCKFISH || s->kind == PLAYER_UCI) &&
@@ -83,9 +85,10 @@ static bool set(struct player_settings *s, const char *key, const char *value, s
         return set_for_engine(&s->engine, key, value, err);
     if (s->kind == PLAYER_API && strcasestr(key, "key"))
         return fail(err, "a key comes from the environment only, in a variable named after its host");
-    return option_set(s->kind == PLAYER_MODEL ? model
-                      : s->kind == PLAYER_API ? api
-                                              : common,
+    return option_set(s->kind == PLAYER_MODEL    ? model
+                      : s->kind == PLAYER_API    ? api
+                      : s->kind == PLAYER_SEARCH ? search
+                                                 : common,
                       key, value, err);
 }
 
@@ -98,6 +101,11 @@ static bool set_subject(struct player_settings *s, const char *word, struct erro
         s->service.model = word;
     else if (s->kind == PLAYER_UCI)
         s->engine.path = word;
+    else if (s->kind == PLAYER_SEARCH)
+        return option_set(
+            (struct option[]){
+                OPT_CHOICE("evaluator", &s->searcher.growth.evaluator.kind, EVALUATOR_WORDS, ""), OPT_END},
+            "evaluator", word, err);
     else if (s->kind == PLAYER_RUNG)
         return option_set((struct option[]){OPT_LONG("rung", &s->rung, 0, 100, ""), OPT_END}, "rung", word,
                           err);
@@ -164,6 +172,7 @@ bool player_spec_read(const char *spec, struct player_settings *settings, struct
 {
     char *rest = settings->words = xstrdup(spec);
     settings->rung = -1;
+    settings->searcher = (struct searcher_settings){{GROWTH_DEFAULTS}, .stop = "never"};
     settings->service = (struct service_settings){SERVICE_DEFAULTS};
     return (read_kind(trim(strsep(&rest, ":,")), &settings->kind, err) && read_items(rest, settings, err) &&
             is_complete(settings, err)) ||
@@ -202,6 +211,9 @@ static struct player *open_kind(struct player_settings *s, struct error *err)
         return engine_player_open(&s->stockfish, s->engine, s->seed, s->jobs, err);
     case PLAYER_RUNG:
         return rung_player_open(&s->stockfish, s->rung, s->seed, s->jobs, err);
+    case PLAYER_SEARCH:
+        s->searcher.growth.evaluator.stockfish = s->stockfish;
+        return searcher_open(&s->searcher, s->jobs, err);
     case PLAYER_HUMAN:
         return human_player_open();
     case PLAYER_API:
@@ -217,8 +229,8 @@ static struct player *open_kind(struct player_settings *s, struct error *err)
 
 struct player *player_open(struct player_settings *settings, struct error *err)
 {
-    static const char *const kinds[] = {"random", "material", "stockfish", "model",
-                                        "uci",    "rung",     "human",     "api"};
+    static const char *const kinds[] = {"random", "material", "stockfish", "model", "uci",
+                                        "rung",   "human",    "api",       "search"};
     struct player *player = open_kind(settings, err);
     if (!player)
         return NULL;

@@ -4,6 +4,7 @@
  *   stockfish[:ITEMS]   uci:PATH[,ITEMS]
  *       elo=N|min, nodes=N, depth=N, movetime=MS, clock=SECONDS, increment=SECONDS, option.NAME=VALUE
  *   model:NAME[,adapter=DIR,selection=S,context=C,revision=R,chat=true,temperature=X,top-k=N,seed=N]
+ *   search:stockfish|lc0[,stop=RULE,expansions=N,unvisited=U,...]
  *   api:MODEL[,url=URL,endpoint=E,reasoning=R,max-tokens=N,...]
  *
  * Each also takes name=TEXT, rating=N, scale=TEXT, vendor=TEXT and release=YYYY-MM. */
@@ -12,6 +13,7 @@
 #include "player/api.h"
 #include "player/engine.h"
 #include "player/model.h"
+#include "player/searcher.h"
 
 enum player_kind {
     PLAYER_RANDOM,
@@ -21,7 +23,8 @@ enum player_kind {
     PLAYER_UCI,
     PLAYER_RUNG,
     PLAYER_HUMAN,
-    PLAYER_API
+    PLAYER_API,
+    PLAYER_SEARCH
 };
 
 struct player_settings {
@@ -36,6 +39,7 @@ struct player_settings {
     const char *vendor;
     struct engine_settings engine;
     struct service_settings service;
+    struct searcher_settings searcher;
     long rung;
     struct anchor anchor; /* as declared */
     char *words, *prefix; /* what its strings point into */

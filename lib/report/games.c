@@ -9,6 +9,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "play/scoresheet.h"
 #include "player/extract.h"
 #include "report/kind.h"
 #include "report/rating.h"
@@ -22,6 +23,7 @@ struct part {
     double rating; /* NAN for none */
     bool extrapolated;
     long outcomes[OUTCOMES];
+    struct share expansions[2]; /* of the player's trees and the opponent's, over their moves */
     char json[]; /* what names it, in one spelling: an opponent's open object, or an ending's string */
 };
 
@@ -74,8 +76,8 @@ static int by_rating_and_name(const void *left, const void *right)
     return x != y ? (x > y) - (x < y) : strcmp(a->json, b->json);
 }
 
-static void add_to_part(struct parts *parts, const struct str *json, double rating, bool extrapolated,
-                        int outcome)
+static struct part *add_to_part(struct parts *parts, const struct str *json, double rating, bool extrapolated,
+                                int outcome)
 {
     struct part *fresh = xcalloc(1, sizeof *fresh + json->length + 1);
     fresh->rating = rating;
@@ -87,6 +89,19 @@ static void add_to_part(struct parts *parts, const struct str *json, double rati
         parts->count++;
     else
         free(fresh);
+    return part;
+}
+
+static void add_expansions(struct part *part, const struct record *record, const struct game_record *game)
+{
+    int plies = game->game.length - game->opening_plies;
+    for (enum color color = WHITE; color <= BLACK && plies > 0; color++) {
+        double total = number_at(json_root(&record->doc), side_field(color, "expansions").text);
+        int moves = (plies + (color != game->game.board.turn)) / 2;
+        struct share *share = &part->expansions[color != game->color];
+        if (total >= 0)
+            share->sum += total, share->count += moves;
+    }
 }
 
 static void add_opponent(struct group *group, const struct record *record, const struct game_record *game,
@@ -98,7 +113,8 @@ static void add_opponent(struct group *group, const struct record *record, const
     emit_respelled(&json, "opponent_id", record_get(record, "opponent_id"));
     emit_double(&json, "rating", game->opponent_rating);
     emit_bool(&json, "extrapolated", game->extrapolated);
-    add_to_part(&group->opponents, &json, game->opponent_rating, game->extrapolated, outcome);
+    add_expansions(add_to_part(&group->opponents, &json, game->opponent_rating, game->extrapolated, outcome),
+                   record, game);
     emit_respelled(&json, "fixture_id", record_get(record, "fixture_id"));
     group->schedule_hash += hash_bytes(game->color, json.data, json.length);
     str_free(&json);
@@ -244,6 +260,11 @@ static void emit_opponents(const struct parts *opponents, struct str *out)
     emit_open(out, "by_opponent", '[');
     for (const struct part **part = list; *part; part++) {
         emit_raw(out, NULL, (*part)->json);
+        const struct share *expansions = (*part)->expansions;
+        for (int side = 0; side < 2; side++)
+            if (expansions[side].count)
+                emit_double(out, side ? "opponent_expansions_per_move" : "expansions_per_move",
+                            expansions[side].sum / expansions[side].count);
         finish_part((*part)->outcomes, out);
     }
     emit_close(out, ']');

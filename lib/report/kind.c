@@ -117,6 +117,17 @@ struct estimate estimate_at(struct json figures, const char *key)
                              number_at(interval, "upper")};
 }
 
+struct point *points_of(struct json curve)
+{
+    struct point *points = xcalloc(json_count(curve), sizeof *points), *point = points;
+    for (struct json pair = json_first(curve); pair.doc; pair = json_next(pair), point++) {
+        point->x = point->y = NAN;
+        json_double(json_first(pair), &point->x);
+        json_double(json_next(json_first(pair)), &point->y);
+    }
+    return points;
+}
+
 struct bar bar_for(struct page *page, const char *name, struct estimate e, enum unit unit)
 {
     return (struct bar){name, page_number(page, e.value, unit), e.value, e.lower, e.upper};

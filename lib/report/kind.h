@@ -35,9 +35,11 @@ struct kind {
     show_function *show_appendix; /* or NULL: what a web page adds, after every kind's results */
 };
 
-extern const struct kind games_kind, puzzles_kind, moves_kind, training_kind, times_kind, positions_kind;
+extern const struct kind games_kind, puzzles_kind, moves_kind, training_kind, stops_kind, times_kind,
+    positions_kind;
 
-show_function show_games, show_puzzles, show_moves, show_examples, show_training, show_times, show_positions;
+show_function show_games, show_puzzles, show_moves, show_examples, show_training, show_stops, show_times,
+    show_positions;
 const char *player_title(struct page *page, struct json summary);
 const char *game_player_title(struct page *page, struct json who); /* of a game's record, or a summary */
 
@@ -96,6 +98,7 @@ struct metric {
 
 struct estimate estimate_at(struct json figures, const char *key); /* a figure, with its interval */
 
+struct point *points_of(struct json pairs); /* of a list of [x, y]; the caller frees them */
 struct bar bar_for(struct page *page, const char *name, struct estimate estimate, enum unit unit);
 void chart_against_chance(struct page *page, const struct metric *metric, double chance,
                           const struct bar *bars, int count);

@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 
-enum { RESAMPLES = 2000, MOST_DEGREES = 100000 };
+enum { MOST_DEGREES = 100000 };
 
 /* P(|T| < sqrt(degrees) * tan(angle)), by Abramowitz and Stegun 26.7.3 and 26.7.4. */
 static double student_within(long degrees, double angle)

@@ -9,6 +9,7 @@
 
 /* Five clusters all favour one of two equal runs once in 16 times, so fewer than this get no interval. */
 enum { FEWEST_CLUSTERS = 6 };
+enum { RESAMPLES = 2000 }; /* of a bootstrap */
 
 /* What a position or a game adds to a mean: one value and 1, say, or its legal answers and all its answers.
  */

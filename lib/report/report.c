@@ -9,8 +9,8 @@
 #include "report/replay.h"
 
 /* A record is of the first kind that claims it. */
-static const struct kind *const kinds[] = {&games_kind,    &puzzles_kind, &moves_kind,
-                                           &training_kind, &times_kind,   &positions_kind};
+static const struct kind *const kinds[] = {&games_kind, &puzzles_kind, &moves_kind,    &training_kind,
+                                           &stops_kind, &times_kind,   &positions_kind};
 
 struct group {
     const struct kind *kind;

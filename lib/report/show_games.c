@@ -252,6 +252,12 @@ static void show_opponents(struct page *page, struct json summary)
     add_part(&table, page, "all, as White", json_get(json_get(summary, "by_color"), "white"));
     add_part(&table, page, "all, as Black", json_get(json_get(summary, "by_color"), "black"));
     table_write(&table, page);
+    for (struct json part = json_first(json_get(summary, "by_opponent")); part.doc; part = json_next(part))
+        if (json_get(part, "expansions_per_move").doc && json_get(part, "opponent_expansions_per_move").doc)
+            page_note(page, page_format(page, "Expansions a move: %s, against %s by %s.",
+                                        page_figure(page, part, "expansions_per_move", UNIT_AMOUNT),
+                                        page_figure(page, part, "opponent_expansions_per_move", UNIT_AMOUNT),
+                                        page_field(page, part, "opponent")));
     show_endings(page, json_get(summary, "endings"));
 }
 

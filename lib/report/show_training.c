@@ -6,17 +6,6 @@
 #include "report/curve.h"
 #include "report/table.h"
 
-static struct point *points_of(struct json curve)
-{
-    struct point *points = xcalloc(json_count(curve), sizeof *points), *point = points;
-    for (struct json pair = json_first(curve); pair.doc; pair = json_next(pair), point++) {
-        point->x = point->y = NAN;
-        json_double(json_first(pair), &point->x);
-        json_double(json_next(json_first(pair)), &point->y);
-    }
-    return points;
-}
-
 static void draw_losses(struct page *page, struct json run)
 {
     struct json training = json_get(run, "loss_curve"), validation = json_get(run, "validation_curve");

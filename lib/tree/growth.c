@@ -1,5 +1,7 @@
 #include "tree/growth.h"
 
+#include <string.h>
+
 #include "base/emit.h"
 #include "base/memory.h"
 
@@ -66,6 +68,18 @@ static void judge(struct game *game, struct node *child)
     take_back(game, game->length - 1, &parent);
 }
 
+/* The first child wins ties, and a mate must not lose one to a move that is only sure to win. */
+static void put_mate_first(struct node *children, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (children[i].terminal && children[i].chances.loss) {
+            struct node mate = children[i];
+            memmove(children + 1, children, i * sizeof *children);
+            children[0] = mate;
+            return;
+        }
+}
+
 static bool can_expand(const struct tree *tree, int leaf)
 {
     return !tree->nodes[leaf].terminal && tree->nodes[leaf].depth < tree->depth_limit;
@@ -85,6 +99,7 @@ static bool expand(struct growth *g, int leaf, struct error *err)
     if (g->status != SEARCH_OK)
         return false;
 
+    put_mate_first(children, count);
     tree_expand(tree, leaf, children, count);
     g->open_leaves--;
     for (int i = tree->node_count - count; i < tree->node_count; i++)

@@ -53,7 +53,8 @@ void hear_move_stats(void *listener, char *line)
         return;
     const char *word = line + strlen(prefix);
     double prior = figure(word, "(P:") / 100, value = figure(word, "(WL:"), draw = figure(word, "(D:");
-    if (isnan(value) || isnan(draw))
+    if (isnan(value) || isnan(draw) ||
+        figure(word, " N:") == 0) /* with no visit, some versions print zeros */
         value = figure(word, "(Q:"), draw = 0;
     if (isnan(value))
         return;

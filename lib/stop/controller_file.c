@@ -1,0 +1,103 @@
+#include "stop/controller_file.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+
+#define DESIGN_FILE "controller.json"
+#define WEIGHTS_FILE "model.safetensors"
+
+// clang-format off
+#define DESIGN_ITEMS(d) \
+    OPT_CHOICE("method", &(d)->method, STOP_METHOD_WORDS, ""), \
+    OPT_CHOICE("features", &(d)->features, SIGHT_WORDS, ""), \
+    OPT_CHOICE("target", &(d)->probe_target, PROBE_TARGET_WORDS, ""), \
+    OPT_FLAG("with-nodes", &(d)->with_nodes, ""), \
+    OPT_FLAG("timeless", &(d)->timeless, ""), \
+    OPT_FLAG("unfrozen", &(d)->unfrozen, ""), \
+    OPT_LONG("layers", &(d)->layers, 0, MLP_MAX_LAYERS, ""), \
+    OPT_LONG("width", &(d)->width, 1, MLP_MAX_WIDTH, "")
+// clang-format on
+
+static void emit_floats(struct str *out, const char *key, const float *values, int count)
+{
+    emit_open(out, key, '[');
+    for (int i = 0; i < count; i++)
+        emit_double(out, NULL, values[i]);
+    emit_close(out, ']');
+}
+
+bool controller_save(struct controller *c, const char *folder, struct error *err)
+{
+    struct str text = {0};
+    emit_open(&text, NULL, '{');
+    emit_long(&text, "controller_version", CONTROLLER_VERSION);
+    options_emit((struct option[]){DESIGN_ITEMS(&c->design), OPT_END}, &text);
+    study_emit(&c->study, &text);
+    emit_floats(&text, "mean", c->mean, c->inputs);
+    emit_floats(&text, "scale", c->scale, c->inputs);
+    str_puts(&text, "}\n");
+    char *inner = xformat("%s/encoder", folder);
+    const struct parameters *set = &c->mlp.parameters;
+    bool ok = file_write_in(folder, DESIGN_FILE, &text, err) &&
+              parameters_save(set, set->value, folder, WEIGHTS_FILE, err) &&
+              (!c->encoder || (folder_create(inner, err) && treenn_save(c->encoder, inner, err)));
+    free(inner);
+    str_free(&text);
+    return ok;
+}
+
+static bool read_design(struct json json, struct controller *c, struct error *err)
+{
+    long version = 0;
+    if (!json_long(json_get(json, "controller_version"), &version) || version != CONTROLLER_VERSION)
+        return fail(err, "controller_version is not %d; a later chesspipe may read it", CONTROLLER_VERSION);
+    json_chars(json_get(json, "search_id"), c->study.search_id, sizeof c->study.search_id);
+    json_chars(json_get(json, "cost_model"), c->study.cost_model, sizeof c->study.cost_model);
+    if (!options_read((struct option[]){DESIGN_ITEMS(&c->design), OPT_END}, json, err))
+        return false;
+    return c->design.features != FEATURES_ORACLE ||
+           fail(err, "this is a control, which reads the oracle's answer, and so is no rule");
+}
+
+static bool read_floats(struct json json, const char *key, float *values, int count, struct error *err)
+{
+    struct json list = json_get(json, key), item = json_first(list);
+    double number;
+    int i = 0;
+    for (; i < count && json_double(item, &number) && fabs(number) < 1e30; item = json_next(item))
+        values[i++] = (float)number;
+    return (i == count && !item.doc) || fail(err, "%s is not a list of %d numbers", key, count);
+}
+
+static bool identify(const struct controller *c, const char *design, const char *folder,
+                     struct fingerprint *id, struct error *err)
+{
+    struct sha256 sum;
+    char *weights = xformat("%s/" WEIGHTS_FILE, folder);
+    bool ok = sha256_of_file(weights, &sum, err);
+    char *all = xformat("%s %s %s", design, ok ? sum.hex : "", c->encoder ? treenn_id(c->encoder).hex : "");
+    *id = fingerprint_of(all);
+    free(all);
+    free(weights);
+    return ok;
+}
+
+bool controller_load(struct controller *c, struct fingerprint *id, const char *folder, struct backend *be,
+                     struct error *err)
+{
+    struct json_doc doc = {0};
+    char *path = xformat("%s/" DESIGN_FILE, folder), *inner = xformat("%s/encoder", folder);
+    const struct parameters *set = &c->mlp.parameters;
+    bool ok =
+        json_load(&doc, path, err) && (read_design(json_root(&doc), c, err) || fail_in(err, "%s", path)) &&
+        (c->design.features != FEATURES_ENCODING || (c->encoder = treenn_load(inner, be, false, err))) &&
+        controller_open(c, be, 0, err) &&
+        ((read_floats(json_root(&doc), "mean", c->mean, c->inputs, err) &&
+          read_floats(json_root(&doc), "scale", c->scale, c->inputs, err)) ||
+         fail_in(err, "%s", path)) &&
+        parameters_load(set, set->value, folder, WEIGHTS_FILE, err) && identify(c, doc.text, folder, id, err);
+    json_free(&doc);
+    free(path);
+    free(inner);
+    return ok;
+}

@@ -1,0 +1,30 @@
+/* All that a rule may know when it decides whether to go on: nothing here comes from the future. */
+#pragma once
+
+#include "treenn/treenn.h"
+
+struct moment {
+    struct glimpse glimpse;
+    int nodes, height, width;
+    int budget, left;      /* steps: at the start, and still to spend */
+    float gap;             /* the best move's lead */
+    float lot;             /* in [0, 1), the same all through a search */
+    const float *encoding; /* the root's state, if it has been computed; else NULL */
+
+    bool oracle_halts; /* the exception, for the controls alone */
+};
+
+/* `key` tells the position from others. */
+static inline struct moment moment_of(const struct snapshot *s, int budget, uint64_t key)
+{
+    return (struct moment){
+        .glimpse = {s->tree, s->step},
+        .nodes = s->node_count,
+        .height = s->height,
+        .width = s->width,
+        .budget = budget,
+        .left = budget - s->step,
+        .gap = (float)snapshot_gap(s),
+        .lot = (float)(key >> 40) * 0x1p-24f,
+    };
+}

@@ -1,0 +1,108 @@
+#include "stop/schooling.h"
+
+#include "base/draft.h"
+#include "stop/controller_file.h"
+
+static void default_to(long *setting, long usual)
+{
+    if (*setting < 0)
+        *setting = usual;
+}
+
+bool schooling_settle(struct coach_settings *s, struct error *err)
+{
+    static const struct {
+        long layers, width, rounds, batch_size;
+    } usual[] = {[STOP_ADVANTAGE] = {3, 256, 20, 1024},
+                 [STOP_PPO] = {2, 64, 100, 128},
+                 [STOP_PROBE] = {0, 128, 20, 1024}};
+    struct controller_design *d = &s->design;
+    default_to(&d->layers, usual[d->method].layers);
+    default_to(&d->width, usual[d->method].width);
+    default_to(&s->rounds, usual[d->method].rounds);
+    default_to(&s->batch_size, usual[d->method].batch_size);
+    if (d->features < 0)
+        d->features = s->ppo.bandit ? FEATURES_ORACLE : FEATURES_ENCODING;
+
+    if (!s->out && d->method != STOP_PROBE && d->features != FEATURES_ORACLE)
+        return fail(err, "give --out, a folder for the controller");
+    if (!s->encoder && d->features == FEATURES_ENCODING)
+        return fail(err, "give --encoder, a model from tree-train, or other --features");
+    if (d->unfrozen && d->features != FEATURES_ENCODING)
+        return fail(err, "--unfrozen is for --features encoding");
+    if (s->ppo.bandit && (d->method != STOP_PPO || d->features != FEATURES_ORACLE))
+        return fail(err, "--bandit is for --method ppo, on --features oracle");
+    return d->method != STOP_PPO || s->batch_size <= MLP_ROWS ||
+           fail(err, "PPO's --batch-size is at most %d", MLP_ROWS);
+}
+
+static bool read_episodes(struct syllabus *syllabus, struct filter *filter, struct error *err)
+{
+    enum split split;
+    for (struct record *record; (record = filter_next(filter));) {
+        if (syllabus_admit(syllabus, record, &split) && split != SPLIT_TEST)
+            syllabus_add(syllabus, record, split, err);
+        if (err->failed)
+            return fail_in(err, "%s:%ld", record->file, record->line_number);
+        if (record->bad.failed)
+            filter_reject(filter, record);
+    }
+    for (split = SPLIT_TRAIN; split < SPLIT_TEST; split++) {
+        const struct episodes *set = &syllabus->of[split];
+        if (!set->count)
+            return fail(err, "there are no %s episodes; `split` marks the roots", split_name(split));
+        note("%s: %d episodes of %ld steps in all", split_name(split), set->count, set->steps);
+        emit_long(&filter->facts, split == SPLIT_TRAIN ? "training_episodes" : "validation_episodes",
+                  set->count);
+    }
+    study_emit(&syllabus->study, &filter->facts);
+    return true;
+}
+
+static bool teach(const struct coach_settings *s, struct controller *c, const struct syllabus *syllabus,
+                  struct filter *filter, struct error *err)
+{
+    struct coach coach = {s,
+                          filter,
+                          c,
+                          &syllabus->of[SPLIT_TRAIN],
+                          &syllabus->of[SPLIT_VALIDATION],
+                          .rng = {hash_string(s->seed, "coach")}};
+    c->study = syllabus->study;
+    controller_standardise(c, coach.training);
+    bool ok =
+        coach_open(&coach, err) && (s->design.method == STOP_PPO ? fit_by_ppo : fit_supervised)(&coach, err);
+    if (ok)
+        coach_restore_best(&coach, &filter->facts);
+    coach_close(&coach);
+    return ok;
+}
+
+/* With no controller, it only finds out whether one could be saved. */
+static bool save(struct controller *c, const char *out, struct error *err)
+{
+    struct draft draft = {0};
+    bool ok = !out || (draft_begin(&draft, out, "saving", err) &&
+                       (!c || (controller_save(c, draft.folder, err) && draft_commit(&draft, err))));
+    draft_end(&draft);
+    return ok;
+}
+
+bool schooling_run(const struct coach_settings *s, struct filter *filter, struct error *err)
+{
+    struct controller c = {.design = s->design};
+    struct backend *be = backend_open(DEVICE_CPU, UNUSABLE_CARD_NOTED, (int)s->jobs, err);
+    bool ok = be && save(NULL, s->out, err) &&
+              (s->design.features != FEATURES_ENCODING ||
+               (c.encoder = treenn_load(s->encoder, be, s->design.unfrozen, err))) &&
+              controller_open(&c, be, s->seed, err);
+    struct syllabus syllabus = {.encoder = c.encoder, .keeps_trees = s->design.unfrozen};
+    ok = ok && read_episodes(&syllabus, filter, err) && teach(s, &c, &syllabus, filter, err) &&
+         save(&c, s->out, err);
+    if (ok)
+        backend_emit(be, F32, &filter->facts);
+    syllabus_free(&syllabus);
+    controller_close(&c);
+    backend_close(be);
+    return ok;
+}

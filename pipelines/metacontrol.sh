@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# usage: PGN=FILES [CONFIG=FILE] [STUDIES=FILES] [PILOT_GAMES=N] [RUN=DIR] metacontrol.sh
+# Grow trees, learn when to stop them, rank the rules, and let the first study's play games. A rerun resumes.
+source "$(dirname "$0")/common.sh"
+configs=${bin%/bin}/configs
+config=$(realpath -- "${CONFIG:-$configs/metacontrol.ini}") run=${RUN:-runs/metacontrol}
+
+[[ -n ${PGN:-} ]] || die "give PGN=FILES, such as those of https://database.lichess.org"
+declare -a files
+find_files files PGN
+studies=("$configs"/metacontrol/{linear,filtered,budget}.ini)
+[[ -z ${STUDIES:-} ]] || find_files studies STUDIES
+
+roots() {
+    with pgn-sample -- "${files[@]}" |
+        jq -c 'select(.ply <= 120 and (.fen | split(" ")[0] | gsub("[^a-zA-Z]"; "") | length) >= 8)' | with split
+}
+trees() { with tree-grow --journal "$run/trees-${history::12}.journal" --manifest "$run/trees.json" "$run/roots.jsonl"; }
+pretraining() { with tree-train --out "$run/encoder" --manifest "$run/pretraining.json" "$run/trees.jsonl"; }
+
+# An episode holds its tree, so episodes are made when they are needed, and not stored.
+episodes() { config=$study with stop-oracle "$run/trees.jsonl"; }
+
+# learn FOLDER METHOD FEATURES [unfrozen]
+learn() {
+    rm -rf "$1"
+    episodes | with stop-train --encoder "$run/encoder/best" --out "$1" --method "$2" --features "$3" ${4:+"--$4"}
+}
+
+judge() { episodes | with stop-eval "$@" | jq -c 'del(.tree, .snapshots)'; }
+
+# contest NAME CONTROLLER...: each is METHOD-FEATURES[-unfrozen].
+contest() {
+    local rules=() controller words
+    for controller in "${@:2}"; do
+        IFS=- read -ra words <<<"$controller"
+        stage "$1-$controller" learn "$run/$1-$controller" "${words[@]}"
+        rules+=(--rule "$run/$1-$controller")
+    done
+    stage "$1-stops" judge "${rules[@]}"
+    results+=("$run/$1-stops.jsonl")
+}
+
+# play RULE OTHER_RULE OPTION...: both search as the trees were grown. A player's spec cannot hold every path.
+play() (
+    cd "$run"
+    search=$(jq -r '.options | "search:\(.evaluator)," + ({expansions, "depth-limit", "c-puct", unvisited, children, nodes,
+        lc0, weights} | to_entries | map(select(.value) | "\(.key)=\(.value)") | join(","))' trees.json)
+    with elo-play --player "$search,stop=$1,name=$1" --opponent "$search,stop=$2,name=$2" "${@:3}"
+)
+
+# match CONTROLLER: a pilot measures its expansions a move, and then it meets the fixed rule that takes as many.
+match() {
+    local mean
+    stage "$1-pilot" play "$1" "$1" --games "${PILOT_GAMES:-60}" --seed 1
+    mean=$(with report --format json "$run/$1-pilot.jsonl" | jq '.by_opponent[0].expansions_per_move * 100 | round / 100')
+    stage "$1-games" play "$1" "fixed:$mean" --journal "games-${history::12}.journal"
+    results+=("$run/$1-games.jsonl")
+}
+
+begin "${files[@]}"
+stage roots
+stage trees
+rm -f "$run"/trees-*.journal
+stage pretraining
+results=() pretrained=$history
+for study in "${studies[@]}"; do
+    name=$(basename "$study" .ini | tr -c '[:alnum:]\n' _)
+    history=$(cat - "$study" <<<"$pretrained" | sha256sum)
+    if [[ $study == "${studies[0]}" ]]; then
+        contest "$name" {advantage,ppo}-{encoding,gap,statistics} ppo-encoding-unfrozen
+        match "$name-advantage-encoding"
+        match "$name-advantage-gap"
+        rm -f "$run"/games-*.journal
+    else
+        contest "$name" {advantage,ppo}-{encoding,gap,statistics}
+    fi
+done
+
+whole "$run/report.html" with report --format html --manifest="$run"/{trees,pretraining}.json "${results[@]}" "$run/pretraining.jsonl"
+whole "$run/report.jsonl" with report --format json "${results[@]}"
+with report --format text "${results[@]}"
+echo "The plots: $(realpath "$run/report.html")"
