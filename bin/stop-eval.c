@@ -3,14 +3,14 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct contest_settings settings = {0};
+    struct contest_settings settings = {.jobs = 1};
     int split = -1;
     const struct option options[] = {
         OPT_LIST(
             "rule", &settings.rules, "[NAME=]RULE",
             "a folder from stop-train, or fixed:N, fraction:F, left:N, nodes:N or gap:X; may be repeated"),
         OPT_CHOICE("split", &split, "validation|test", "judge on this one alone (default: both)"),
-        OPT_JOBS(&settings.jobs, "threads (default: one a processor)"),
+        OPT_JOBS(&settings.jobs, "threads; more than one help only a large encoder"),
         OPT_FILTER(&filter),
         OPT_END,
     };

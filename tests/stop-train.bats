@@ -20,20 +20,20 @@ learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
         learn --method $method --features oracle --batch-size 32 "$episodes" >out
         holds out '.[-1].validation | .accuracy == 1 and .majority_accuracy < 0.95 and .exact_stop == 1 and (.regret | fabs) < 1e-8'
     done
-    "$bin/stop-train" --method ppo --bandit --epochs 6 "$episodes" >out
+    "$bin/stop-train" --method ppo --bandit --rollouts 6 "$episodes" >out
     holds out 'all(.transitions == 4096) and .[0].mean_return < 0.5 and .[-1].mean_return > 0.98 and
         .[-1].validation.accuracy == 1 and all(.approximate_kl >= 0 and .clipped_fraction <= 1 and .explained_variance <= 1)'
 }
 
 @test "PPO that is shown the oracle's action learns the oracle's stops" {
-    "$bin/stop-oracle" --step-cost 0.03 "$trees" | "$bin/stop-train" --method ppo --features oracle --epochs 12 >out
+    "$bin/stop-oracle" --step-cost 0.03 "$trees" | "$bin/stop-train" --method ppo --features oracle --rollouts 12 --gamma 1 --relative >out
     holds out '.[-1].validation.exact_stop == 1'
 }
 
 @test "a controller learns to heed its budget, which a timeless one cannot" {
     jq -c '.halt_rewards |= [range(length) | . / 15]' "$trees" | "$bin/stop-oracle" --cost budget >rising
     for method in advantage ppo; do
-        learn --method $method --features gap --epochs 12 --batch-size 128 --out $method rising >/dev/null
+        learn --method $method --features gap --epochs 12 --rollouts 12 --batch-size 128 --out $method rising >/dev/null
     done
     learn --features gap --timeless --epochs 12 --batch-size 128 --out timeless rising >/dev/null
     "$bin/stop-eval" --rule advantage --rule ppo --rule timeless=timeless --split test rising | "$bin/report" >out
@@ -52,7 +52,7 @@ learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
 }
 
 @test "an unfrozen encoder learns in the controller's own copy" {
-    ppo=(--method ppo --epochs 1 --rollout-steps 16)
+    ppo=(--method ppo --rollouts 1 --rollout-steps 16)
     learn "${ppo[@]}" --out frozen "$episodes" >/dev/null
     learn "${ppo[@]}" --unfrozen --out unfrozen "$episodes" >/dev/null
     cmp "$encoder/model.safetensors" frozen/encoder/model.safetensors
@@ -121,7 +121,7 @@ learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
 
 @test "the pipeline runs from games to matches, and a rerun does nothing again" {
     printf '%s\n' '[pgn-sample]' count=45 '[split]' validation-fraction=0.25 test-fraction=0.25 '[tree-grow]' expansions=3 \
-        '[tree-train]' width=8 max-steps=2 '[stop-train]' epochs=1 width=8 rollout-steps=4 '[elo-play]' games=2 max-plies=12 >small.ini
+        '[tree-train]' width=8 max-steps=2 '[stop-train]' epochs=1 rollouts=1 width=8 rollout-steps=4 '[elo-play]' games=2 max-plies=12 >small.ini
     export PILOT_GAMES=2 PGN=$root/data/demo.pgn CONFIG=small.ini STUDIES=$root/configs/metacontrol/linear.ini RUN="a, b"
     "$root/pipelines/metacontrol.sh" >first
     holds "$RUN/report.jsonl" 'map(.kind) == ["stops", "stops", "games", "games"] and (.[0].rules | length) == 14'

@@ -84,7 +84,7 @@ bool coach_end_round(struct coach *coach, long round, struct str *members, struc
     emit_open(&line, NULL, '{');
     emit_string(&line, "controller", title);
     emit_long(&line, "round", round);
-    emit_long(&line, "rounds", s->rounds);
+    emit_long(&line, "rounds", rounds_of(s));
     emit_long(&line, "best_round", coach->best_round);
     str_printf(&line, ",%s", members->data);
     emit_open(&line, "validation", '{');
@@ -108,6 +108,6 @@ void coach_restore_best(struct coach *coach, struct str *facts)
         set->be->ops->upload(set->be, set->value, p->best);
         parameters_publish(set);
     }
-    note("keeping round %ld of %ld", coach->best_round, coach->settings->rounds);
+    note("keeping round %ld of %ld", coach->best_round, rounds_of(coach->settings));
     emit_long(facts, "best_round", coach->best_round);
 }

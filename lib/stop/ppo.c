@@ -159,7 +159,7 @@ bool fit_by_ppo(struct coach *coach, struct error *err)
         r.environments[i] = draw_environment(coach);
     struct str members = {0};
     bool ok = true;
-    for (long round = 1; ok && round <= coach->settings->rounds; round++)
+    for (long round = 1; ok && round <= s->rollouts; round++)
         ok = roll_out(coach, &r, err) && improve(coach, &r, &members, err) &&
              coach_end_round(coach, round, &members, err);
     str_free(&members);

@@ -12,14 +12,13 @@ static void default_to(long *setting, long usual)
 bool schooling_settle(struct coach_settings *s, struct error *err)
 {
     static const struct {
-        long layers, width, rounds, batch_size;
-    } usual[] = {[STOP_ADVANTAGE] = {3, 256, 20, 1024},
-                 [STOP_PPO] = {2, 64, 100, 128},
-                 [STOP_PROBE] = {0, 128, 20, 1024}};
+        long layers, width, batch_size;
+    } usual[] = {[STOP_ADVANTAGE] = {3, 256, 1024},
+                 [STOP_PPO] = {2, 64, 128},
+                 [STOP_PROBE] = {0, 128, 1024}};
     struct controller_design *d = &s->design;
     default_to(&d->layers, usual[d->method].layers);
     default_to(&d->width, usual[d->method].width);
-    default_to(&s->rounds, usual[d->method].rounds);
     default_to(&s->batch_size, usual[d->method].batch_size);
     if (d->features < 0)
         d->features = s->ppo.bandit ? FEATURES_ORACLE : FEATURES_ENCODING;

@@ -46,7 +46,7 @@ bool fit_supervised(struct coach *coach, struct error *err)
 
     struct str members = {0};
     bool ok = true;
-    for (long round = 1; ok && round <= coach->settings->rounds; round++) {
+    for (long round = 1; ok && round <= coach->settings->epochs; round++) {
         double loss = 0;
         rng_shuffle(&coach->rng, examples, count, sizeof *examples);
         for (long first = 0; ok && first < count; first += size)
