@@ -69,7 +69,8 @@ learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
 }
 
 @test "the player stops where stop-eval says that its rule does" {
-    learn --epochs 1 --learning-rate 0 --seed 3 --out rule "$episodes" >/dev/null
+    jq -c '(.tree.win * 11) as $enough | .halt_rewards |= [range(length) | [., $enough] | min / 11]' "$trees" |
+        "$bin/stop-oracle" --step-cost 0.03 | learn --batch-size 32 --out rule >/dev/null
     "$bin/stop-eval" --rule mine=rule "$episodes" |
         "$bin/gen-move" --player search:stockfish,expansions=12,unvisited=static,stop=rule >out 2>notes
     holds out 'all(.expansions == .stops[0].stop + 1) and (map(.expansions) | unique | length > 2)'

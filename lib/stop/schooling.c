@@ -13,9 +13,7 @@ bool schooling_settle(struct coach_settings *s, struct error *err)
 {
     static const struct {
         long layers, width, batch_size;
-    } usual[] = {[STOP_ADVANTAGE] = {3, 256, 1024},
-                 [STOP_PPO] = {2, 64, 128},
-                 [STOP_PROBE] = {0, 128, 1024}};
+    } usual[] = {[STOP_ADVANTAGE] = {3, 256, 1024}, [STOP_PPO] = {2, 64, 128}, [STOP_PROBE] = {0, 128, 1024}};
     struct controller_design *d = &s->design;
     default_to(&d->layers, usual[d->method].layers);
     default_to(&d->width, usual[d->method].width);
