@@ -8,7 +8,7 @@ struct parameter {
     char *name;
     int offset, rows, cols;
     bool saved_transposed;
-    bool vector;        /* saved with one dimension, and spared weight decay; these come last */
+    bool vector;        /* saved with one dimension, and spared weight decay */
     bool hidden;        /* a matrix inside a block, or a factor of one; these lie together */
     struct mat working; /* absent if products read `value` itself */
 };

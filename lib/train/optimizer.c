@@ -62,6 +62,11 @@ static void update_part(const struct optimizer *o, int first, int count, struct 
                             update);
 }
 
+static bool under_muon(const struct optimizer *o, const struct parameter *p)
+{
+    return p->offset >= o->muon.first && p->offset < o->muon.first + o->muon.count;
+}
+
 static void update_hidden(const struct optimizer *o, struct mat squares, const struct adamw *update)
 {
     const struct parameters *set = o->parameters;
@@ -88,16 +93,16 @@ void optimizer_step(const struct optimizer *o, long step, double rate, struct ma
         .max_norm = limit > 0 ? (float)limit : INFINITY,
     };
     set->be->ops->sum_squares(set->be, squares, set->gradient);
-    int matrices = (int)set->size;
-    for (int i = set->count - 1; i >= 0 && set->list[i].vector; i--)
-        matrices = set->list[i].offset;
-    const struct muon *muon = &o->muon;
-    if (muon->count)
+    if (o->muon.count)
         update_hidden(o, squares, &update);
-    update_part(o, 0, muon->first, squares, &update);
-    update_part(o, muon->first + muon->count, matrices - muon->first - muon->count, squares, &update);
-    update.decay = 0;
-    update_part(o, matrices, (int)set->size - matrices, squares, &update);
+    for (const struct parameter *p = set->list, *next = p, *end = p + set->count; p < end; p = next) {
+        while (next < end && next->vector == p->vector && under_muon(o, next) == under_muon(o, p))
+            next++;
+        update.decay = p->vector ? 0 : (float)o->settings.weight_decay;
+        if (!under_muon(o, p))
+            update_part(o, p->offset, (next < end ? next->offset : (int)set->size) - p->offset, squares,
+                        &update);
+    }
     parameters_publish(set);
 }
 
