@@ -12,6 +12,7 @@ int main(int argc, char **argv)
                  .keeps_best = true,
                  .optimizer = {1e-3, .schedule = SCHEDULE_CONSTANT, .beta1 = 0.9, .beta2 = 0.999}},
         .device = -1,
+        .precision = -1,
     };
     const struct option options[] = {
         OPT_LONG("width", &s.shape.width, 2, MAX_TREENN_WIDTH, "of a node's state"),
@@ -33,6 +34,7 @@ int main(int argc, char **argv)
                  "end a pass at N states of nodes (default: what suits)"),
         OPT_SIZE("memory-limit", &s.memory_limit, "the most memory for the network, such as 4G"),
         OPT_CHOICE("device", &s.device, DEVICE_WORDS, "where the network runs"),
+        OPT_CHOICE("precision", &s.precision, PRECISION_WORDS, "of the arithmetic (default: the faster)"),
         OPT_JOBS(&s.jobs, "threads (default: one a processor)"),
         OPT_FILTER(&filter),
         OPT_END,

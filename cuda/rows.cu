@@ -189,57 +189,69 @@ __global__ void relu_backward_kernel(view dx, view dout, view y)
     store(dx, row, col, count, d);
 }
 
-/* A thread's pack of each third of a GRU's products. */
-struct gates {
-    pack reset, update, recalled, news;
-
-    DEVICE gates(const view &a, const view &b, spot at)
-    {
-        int width = a.cols / 3;
-        reset = load(a, at.row, at.col, at.count), update = load(a, at.row, width + at.col, at.count);
-        add(reset, 1, load(b, at.row, at.col, at.count));
-        add(update, 1, load(b, at.row, width + at.col, at.count));
-        news = load(a, at.row, 2 * width + at.col, at.count);
-        recalled = load(b, at.row, 2 * width + at.col, at.count);
-        EACH (i) {
-            reset[i] = sigmoid(reset[i]), update[i] = sigmoid(update[i]);
-            news[i] = tanhf(news[i] + reset[i] * recalled[i]);
-        }
-    }
+/* A thread's pack of each third of a GRU's product. */
+struct thirds {
+    pack reset, update, news;
 };
 
-__global__ void gru_kernel(view out, view a, view b, view x)
+DEVICE thirds load_thirds(const view &m, int row, int col, int count)
 {
-    spot at = flat_spot(x.rows, x.cols);
-    if (!at.count)
-        return;
-    gates g(a, b, at);
-    pack state = load(x, at.row, at.col, at.count);
-    EACH (i)
-        state[i] = g.news[i] + g.update[i] * (state[i] - g.news[i]);
-    store(out, at.row, at.col, at.count, state);
+    return {load(m, row, col, count), load(m, row, m.cols / 3 + col, count),
+            load(m, row, m.cols / 3 * 2 + col, count)};
 }
 
-__global__ void gru_backward_kernel(view a, view b, view gradient, view x)
+DEVICE void store_thirds(const view &m, int row, int col, int count, const thirds &t)
 {
-    spot at = flat_spot(x.rows, x.cols);
-    if (!at.count)
-        return;
-    gates g(a, b, at);
-    auto [row, col, count] = at;
-    pack state = load(x, row, col, count), d = load(gradient, row, col, count), dreset, dupdate, dnews,
-         drecalled;
+    store(m, row, col, count, t.reset);
+    store(m, row, m.cols / 3 + col, count, t.update);
+    store(m, row, m.cols / 3 * 2 + col, count, t.news);
+}
+
+DEVICE thirds gates(const thirds &a, const thirds &b)
+{
+    thirds g;
     EACH (i) {
-        dnews[i] = d[i] * (1 - g.update[i]) * (1 - g.news[i] * g.news[i]);
-        drecalled[i] = dnews[i] * g.reset[i];
-        dreset[i] = drecalled[i] * g.recalled[i] * (1 - g.reset[i]);
-        d[i] *= g.update[i];
-        dupdate[i] = d[i] * (state[i] - g.news[i]) * (1 - g.update[i]);
+        g.reset[i] = sigmoid(a.reset[i] + b.reset[i]), g.update[i] = sigmoid(a.update[i] + b.update[i]);
+        g.news[i] = tanhf(a.news[i] + g.reset[i] * b.news[i]);
     }
-    store(a, row, col, count, dreset), store(b, row, col, count, dreset);
-    store(a, row, x.cols + col, count, dupdate), store(b, row, x.cols + col, count, dupdate);
-    store(a, row, 2 * x.cols + col, count, dnews), store(b, row, 2 * x.cols + col, count, drecalled);
-    store(gradient, row, col, count, d);
+    return g;
+}
+
+__global__ void gru_kernel(view out, view a, const int *first, view b, view x)
+{
+    auto [input, col, count] = flat_spot(a.rows, x.cols);
+    if (!count)
+        return;
+    thirds shared = load_thirds(a, input, col, count);
+    for (int row = first[input]; row < first[input + 1]; row++) {
+        thirds g = gates(shared, load_thirds(b, row, col, count));
+        pack state = load(x, row, col, count);
+        EACH (i)
+            state[i] = g.news[i] + g.update[i] * (state[i] - g.news[i]);
+        store(out, row, col, count, state);
+    }
+}
+
+__global__ void gru_backward_kernel(view a, const int *first, view b, view gradient, view x)
+{
+    auto [input, col, count] = flat_spot(a.rows, x.cols);
+    if (!count)
+        return;
+    thirds shared = load_thirds(a, input, col, count), da = {};
+    for (int row = first[input]; row < first[input + 1]; row++) {
+        thirds own = load_thirds(b, row, col, count), g = gates(shared, own), db;
+        pack state = load(x, row, col, count), d = load(gradient, row, col, count);
+        EACH (i) {
+            float dnews = d[i] * (1 - g.update[i]) * (1 - g.news[i] * g.news[i]);
+            d[i] *= g.update[i];
+            da.news[i] += dnews, db.news[i] = dnews * g.reset[i];
+            da.reset[i] += db.reset[i] = db.news[i] * own.news[i] * (1 - g.reset[i]);
+            da.update[i] += db.update[i] = d[i] * (state[i] - g.news[i]) * (1 - g.update[i]);
+        }
+        store_thirds(b, row, col, count, db);
+        store(gradient, row, col, count, d);
+    }
+    store_thirds(a, input, col, count, da);
 }
 
 } // namespace chesspipe
@@ -305,12 +317,13 @@ void cuda_relu_backward(backend *be, mat dx, mat dout, mat y)
     launch(be, "relu backward", relu_backward_kernel, flat_grid(y), dx, dout, y);
 }
 
-void cuda_gru(backend *be, mat out, mat a, mat b, mat x)
+void cuda_gru(backend *be, mat out, mat a, mat first, mat b, mat x)
 {
-    launch(be, "gru", gru_kernel, flat_grid(x), out, a, b, x);
+    launch(be, "gru", gru_kernel, flat_grid(mat_cols(a, 0, x.cols)), out, a, ints(first), b, x);
 }
 
-void cuda_gru_backward(backend *be, mat a, mat b, mat gradient, mat x)
+void cuda_gru_backward(backend *be, mat a, mat first, mat b, mat gradient, mat x)
 {
-    launch(be, "gru backward", gru_backward_kernel, flat_grid(x), a, b, gradient, x);
+    launch(be, "gru backward", gru_backward_kernel, flat_grid(mat_cols(a, 0, x.cols)), a, ints(first), b,
+           gradient, x);
 }

@@ -53,6 +53,12 @@ static inline struct mat mat_t(struct mat m)
     return (struct mat){m.data, m.type, m.cols, m.rows, m.stride, !m.transposed};
 }
 
+/* A list as every row of a matrix; such a view is only for a copy's source and a product's addend. */
+static inline struct mat mat_repeated(struct mat list, int rows)
+{
+    return (struct mat){list.data, list.type, rows, list.cols, 0, false};
+}
+
 /* Cuts matrices from one allocation. With no base it only counts, so the code that lays memory out is also
  * the code that says how much to ask for. */
 struct arena {

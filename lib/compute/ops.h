@@ -66,13 +66,22 @@ struct attention {
 };
 
 /* out = softmax(q k^T / sqrt(D)) v, where each of N queries sees its own run of 1 to MAX_RUN members, out of
- * E. The member in place p of a run has table[its row] + places[p] for its key and value. All is in F32. */
+ * E. The member in place p of a run has table[its row] + places[p] for its key and value. All but out and dq
+ * is in F32. */
 enum { MAX_RUN = 256 };
 struct run_attention {
     struct mat first, members; /* (N+1), (E) I32: query i sees the rows members[first[i]...] */
     struct mat q;              /* (N, H*D) */
     struct mat table, places;  /* (rows, 2*H*D): a key, and then a value */
     struct mat shares;         /* (H,E): the softmaxes, which the backward pass needs */
+};
+
+/* Additive scores of E pairs, K for each: out[first[i] + p] = weight relu(left[i] + right[p]) + bias, for
+ * every place p of each of N runs, which are at most MAX_RUN long. All is in F32. */
+enum { MAX_ADDITIVE_SCORES = 4 };
+struct additive {
+    struct mat left, right;  /* (N,H), (the longest run, H) */
+    struct mat weight, bias; /* (K,H), (K) */
 };
 
 /* A softmax over a vocabulary that arrives in blocks, for R rows with T targets between them. */
@@ -173,18 +182,27 @@ struct ops {
     void (*relu)(struct backend *be, struct mat out, struct mat x);
     void (*relu_backward)(struct backend *be, struct mat dx, struct mat dout, struct mat y);
 
-    /* A GRU's step from the state x (N,D), given its two products a and b (N,3D), whose thirds are for r, u
-     * and n: r = sigmoid(a_r + b_r),  u = sigmoid(a_u + b_u),  n = tanh(a_n + r * b_n),  out = (1 - u) * n +
-     * u * x The backward pass works in place: a and b become their gradients, and that of out becomes that of
+    /* A GRU's step from the states x (S,D), given their product b (S,3D) and the inputs' a (N,3D):
+     *   r = sigmoid(a_r + b_r),  u = sigmoid(a_u + b_u),  n = tanh(a_n + r * b_n),  out = (1 - u) * n + u * x
+     * where r, u and n each have a third. Input i serves the rows from first[i] up to first[i + 1], an I32
+     * list. The backward pass works in place: a and b become their gradients, and that of out becomes that of
      * x. */
-    void (*gru)(struct backend *be, struct mat out, struct mat a, struct mat b, struct mat x);
-    void (*gru_backward)(struct backend *be, struct mat a, struct mat b, struct mat gradient, struct mat x);
+    void (*gru)(struct backend *be, struct mat out, struct mat a, struct mat first, struct mat b,
+                struct mat x);
+    void (*gru_backward)(struct backend *be, struct mat a, struct mat first, struct mat b,
+                         struct mat gradient, struct mat x);
 
     /* Forward also writes its members' shares. Backward adds to dtable and dplaces; scratch is like shares.
      */
     void (*run_attention)(struct backend *be, struct mat out, const struct run_attention *a);
     void (*run_attention_backward)(struct backend *be, struct mat dq, struct mat dtable, struct mat dplaces,
                                    struct mat scratch, struct mat dout, const struct run_attention *a);
+
+    /* `first` is (N+1) I32, and out (E,K). Going backward, d's left and right are overwritten, and its weight
+     * and bias added to. */
+    void (*additive_scores)(struct backend *be, struct mat out, struct mat first, const struct additive *a);
+    void (*additive_scores_backward)(struct backend *be, const struct additive *d, struct mat dout,
+                                     struct mat first, const struct additive *a);
 
     /* Forward writes out and lse. Backward needs a pass over every slot; scratch is shaped like lse. */
     void (*attention)(struct backend *be, const struct attention *a);
@@ -220,5 +238,5 @@ struct ops {
     X(dropout) X(rope) X(rope_backward) X(swiglu) X(swiglu_backward) X(gelu) X(gelu_backward) X(attention) \
     X(attention_backward) X(softmax_scan) X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw) \
     X(blend) X(relu) X(relu_backward) X(gru) X(gru_backward) X(run_attention) X(run_attention_backward) \
-    X(divergence)
+    X(additive_scores) X(additive_scores_backward) X(divergence)
 // clang-format on

@@ -102,6 +102,14 @@ bool checkpoint_find(struct checkpoint *found, const char *out, const char *othe
     return consider(found, xstrdup(other), settings, err);
 }
 
+bool checkpoint_precision(const struct checkpoint *start, const struct backend *be, int asked,
+                          enum dtype *precision, struct error *err)
+{
+    *precision = backend_precision(be, start->folder ? (int)start->plan.precision : asked);
+    return !start->folder || asked < 0 || asked == (int)*precision || be->lacks_bf16 ||
+           fail(err, "%s: cannot resume: it was made with the other --precision", start->folder);
+}
+
 bool checkpoint_restore(const struct checkpoint *from, struct learner *learner,
                         const struct optimizer *optimizer, struct error *err)
 {

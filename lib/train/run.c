@@ -18,14 +18,12 @@ static void describe(struct run *run)
 }
 
 /* A resumed run keeps its plan, unless told to make do with less. */
-static struct plan first_plan(const struct run *run, int usual_micro_batch)
+static struct plan first_plan(const struct run *run, enum dtype precision, int usual_micro_batch)
 {
     const struct run_settings *s = run->settings;
     const struct plan *was = &run->start.plan;
-    int wanted = run->start.folder ? (int)was->precision : s->precision;
     bool naive = s->policy.packing == PACKING_NAIVE; /* new chains would teach it to ignore its neighbours */
-    struct plan plan = {backend_precision(run->be, wanted),
-                        s->micro_batch ? (int)s->micro_batch : usual_micro_batch, false, naive};
+    struct plan plan = {precision, s->micro_batch ? (int)s->micro_batch : usual_micro_batch, false, naive};
     if (run->start.folder)
         plan = (struct plan){plan.precision, was->micro_batch, was->recompute, was->one_order};
     plan.micro_batch = (int)MIN(plan.micro_batch,
@@ -38,12 +36,11 @@ bool run_plan(struct run *run, int usual_micro_batch, struct error *err)
 {
     const struct run_settings *s = run->settings;
     describe(run);
-    if (!checkpoint_find(&run->start, s->loop.out, s->loop.resume_from, run->identity.data, err))
+    enum dtype precision;
+    if (!checkpoint_find(&run->start, s->loop.out, s->loop.resume_from, run->identity.data, err) ||
+        !checkpoint_precision(&run->start, run->be, s->precision, &precision, err))
         return false;
-    run->plan = first_plan(run, usual_micro_batch);
-    if (run->start.folder && s->precision >= 0 && s->precision != (int)run->plan.precision &&
-        !run->be->lacks_bf16)
-        return fail(err, "%s: cannot resume: it was made with the other --precision", run->start.folder);
+    run->plan = first_plan(run, precision, usual_micro_batch);
     backend_announce(run->be, run->plan.precision);
     return true;
 }

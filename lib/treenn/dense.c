@@ -46,14 +46,13 @@ void dense_fill_ones(struct backend *be, struct mat ones)
 
 void dense_forward(struct dense layer, struct mat y, struct mat x, struct mat ones)
 {
+    (void)ones;
     struct backend *be = layer.set->be;
-    struct product products[2];
-    int count = 0;
-    if (x.data)
-        products[count++] = (struct product){x, mat_t(value(layer, layer.weight))};
-    if (layer.bias >= 0)
-        products[count++] = (struct product){mat_rows(ones, 0, y.rows), value(layer, layer.bias)};
-    be->ops->matmul(be, y, NO_MAT, 1, products, count);
+    struct mat bias = layer.bias < 0 ? NO_MAT : value(layer, layer.bias);
+    if (!x.data)
+        return be->ops->copy(be, &(struct transfer){y, mat_repeated(bias, y.rows)}, 1);
+    be->ops->matmul(be, y, mat_repeated(bias, y.rows), 1,
+                    &(struct product){x, mat_t(value(layer, layer.weight))}, 1);
 }
 
 void dense_pass_back(struct dense layer, struct mat dx, struct mat addend, struct mat dy)

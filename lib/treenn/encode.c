@@ -43,5 +43,5 @@ void treenn_encode_backward(struct treenn *net, struct mat dz)
     bool kept = net->pass.outputs.rows == net->glimpse_count;
     for (int first = 0; first < net->glimpse_count; first += net->pass.outputs.rows)
         if (kept || take_pass(net, first, &(struct error){0}))
-            sweeps_backward(net, mat_rows(dz, first, net->pass.outputs.rows));
+            sweeps_backward(net, mat_rows(dz, first, net->pass.outputs.rows), NO_MAT);
 }

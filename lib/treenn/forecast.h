@@ -13,10 +13,11 @@ struct forecast { /* zeroed at first, but for these three */
     int targets;
     bool unweighted; /* else a move weighs as much as the nodes below it, its own included */
 
-    /* Of the pass, by edge. */
-    struct numbers parents, slots; /* its parent's row of the outputs, and its slot */
-    float *masses;                 /* its weight, times its chances of a win, a draw and a loss */
-    double weight;                 /* of them all */
+    /* Of the pass. Its edges come parent by parent, and then by slot. */
+    int edges;
+    struct numbers first; /* each parent's first edge */
+    float *masses;        /* each edge's weight, times its chances of a win, a draw and a loss */
+    double weight;        /* of them all */
 
     /* Private. */
     size_t mass_capacity;

@@ -7,7 +7,7 @@
 
 #define TREENN_WEIGHTS "model.safetensors"
 
-enum { USUAL_PASS_STATES = 16384, MAX_SLOTS = UINT8_MAX };
+enum { USUAL_PASS_STATES = 65536 };
 
 // clang-format off
 enum layer {
@@ -16,18 +16,18 @@ enum layer {
 };
 // clang-format on
 
-/* What a phase keeps on the device, for its N states, of which A hear from E sources among S. The state's
- * width is d and the message's m. What begins with d is a gradient, and absent from a network that does not
- * learn. */
+/* What a phase keeps on the device, for N states that hear M messages, of which A come from E sources among
+ * S. A state's width is d and a message's m. A name with a d before it is that gradient, if the network
+ * learns. */
 struct phase_memory {
-    struct mat states, dstates;                  /* (N,d) */
-    struct mat old, first, sources;              /* the wiring's lists */
-    struct mat before;                           /* (N,d): the old states */
-    struct mat gates_of_message, gates_of_state; /* (N,3d), which their gradients then replace */
-    struct mat heard, dheard;     /* (A,m): the attention's result; or (A,d), the parent's state */
-    struct mat message, dmessage; /* (A,m) */
+    struct mat old, first, sources, hearers; /* the wiring's lists */
+    struct mat states, dstates, before;      /* (N,d); the last are the old states */
+    struct mat gates_of_state;               /* (N,3d), which their gradient then replaces */
+    struct mat gates_of_message;             /* (M,3d), likewise */
+    struct mat heard, dheard;                /* (A,m): the attention's result; or (A,d), the parent's state */
+    struct mat message, dmessage;            /* (A,m) */
 
-    /* Upward only. */
+    /* Upward only, where each state has its own message. */
     struct mat query, dquery;   /* (A,m) */
     struct mat table, dtable;   /* (S,2m): keys and values */
     struct mat shares, dshares; /* (heads, E) */
@@ -47,7 +47,8 @@ struct treenn {
     struct treenn_shape shape;
     struct fingerprint id;
     bool learns;
-    size_t memory_limit; /* of the back end's allocations; 0 for what is free */
+    enum dtype precision; /* of most products; F32 at first */
+    size_t memory_limit;  /* of the back end's allocations; 0 for what is free */
 
     struct parameters parameters;
     struct dense layers[LAYERS];
@@ -71,9 +72,9 @@ void treenn_initialise(struct treenn *net, uint64_t seed);
 /* Rewinds an arena to be laid out again, in at least so many bytes. What it held is lost. */
 bool treenn_make_room(struct treenn *net, struct arena *arena, size_t bytes, struct error *err);
 
-/* Finishes the wiring, and computes pass.outputs and pass.slots. It zeroes pass.dslots. */
+/* Finishes the wiring, and computes pass.outputs and pass.slots. */
 bool sweeps_forward(struct treenn *net, struct error *err);
 
-/* Adds to the parameters' gradient, given that of the outputs and whatever has been added to pass.dslots. It
- * uses up the pass. */
-void sweeps_backward(struct treenn *net, struct mat doutputs);
+/* Adds to the parameters' gradient, given those of the outputs and, if anything else has read them, of the
+ * slots. It uses up the pass. */
+void sweeps_backward(struct treenn *net, struct mat doutputs, struct mat dslots);

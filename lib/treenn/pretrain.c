@@ -44,8 +44,8 @@ static bool run(struct learner *self, struct batch batch, bool learn, struct tal
     p->be->ops->zero(p->be, loss);
     for (int i = 0; i < batch.count;) {
         forecast_begin(f);
-        for (; i < batch.count && f->net->wiring.states < self->plan.micro_batch &&
-               f->parents.count < MOST_PASS_EDGES;
+        for (;
+             i < batch.count && f->net->wiring.states < self->plan.micro_batch && f->edges < MOST_PASS_EDGES;
              i++) {
             const struct tree *tree = tree_spool_get(&p->trees, batch.split, batch.examples[i], err);
             if (!tree)
@@ -55,7 +55,7 @@ static bool run(struct learner *self, struct batch batch, bool learn, struct tal
         if (!forecast_run(f, loss, learn, err))
             return fail_in(err, "try fewer --pass-states");
         weight += f->weight;
-        tally->supervised_tokens += f->parents.count;
+        tally->supervised_tokens += f->edges;
     }
     tally->tokens = tally->supervised_tokens + batch.count;
     scale(p->be, loss, 1 / weight);
@@ -106,21 +106,25 @@ static bool prepare(struct pupil *p, struct error *err)
     describe(p, &p->identity);
     if (!checkpoint_find(&p->start, s->loop.out, s->loop.resume_from, p->identity.data, err))
         return false;
+    enum dtype precision;
+    if (!checkpoint_precision(&p->start, p->be, s->precision, &precision, err))
+        return false;
     struct treenn *net = treenn_create(s->shape, p->be, true, err);
     p->forecast = (struct forecast){net, s->targets, .unweighted = s->unweighted};
     if (!net || !treenn_make_room(net, &p->memory, TOTALS * sizeof(float), err))
         return false;
+    net->precision = precision;
     net->memory_limit = s->memory_limit;
     treenn_initialise(net, s->loop.seed);
     p->learner = (struct learner){&net->parameters,
                                   {p->trees.count[SPLIT_TRAIN], p->trees.count[SPLIT_VALIDATION]},
-                                  {F32, .micro_batch = pass_states(p)},
+                                  {precision, .micro_batch = pass_states(p)},
                                   TREENN_WEIGHTS,
                                   arena_mat(&p->memory, F32, 1, TOTALS),
                                   run,
                                   save,
                                   label};
-    backend_announce(p->be, F32);
+    backend_announce(p->be, precision);
     return optimizer_open(&p->optimizer, s->loop.optimizer, &net->parameters, err);
 }
 
@@ -142,7 +146,7 @@ static bool train(struct pupil *p, struct filter *filter, struct error *err)
     emit_long(facts, "parameters", net->parameters.size);
     emit_long(facts, "encoder_parameters", net->parameters.list[net->layers[HEAD_PARENT].weight].offset);
     emit_close(facts, '}');
-    backend_emit(p->be, F32, facts);
+    backend_emit(p->be, net->precision, facts);
     return true;
 }
 

@@ -10,7 +10,7 @@ struct pretrain_settings {
     int targets;
     struct loop_settings loop;
 
-    int device;                           /* -1 if not given, */
+    int device, precision;                /* -1 if not given, */
     long jobs, pass_states, memory_limit; /* and these 0 */
 };
 

@@ -7,34 +7,58 @@
 
 /* ---- Memory ---- */
 
+static struct mat if_learning(const struct treenn *net, struct arena *arena, enum dtype type, int rows,
+                              int cols)
+{
+    return net->learns ? arena_mat(arena, type, rows, cols) : NO_MAT;
+}
+
 static struct mat with_gradient(const struct treenn *net, struct arena *arena, struct mat *gradient, int rows,
                                 long cols)
 {
-    *gradient = net->learns ? arena_mat(arena, F32, rows, (int)cols) : NO_MAT;
+    *gradient = if_learning(net, arena, F32, rows, (int)cols);
     return arena_mat(arena, F32, rows, (int)cols);
 }
 
+/* Attention takes a few columns from many rows of these, which must not all fall in the same sets of a cache.
+ */
+static struct mat lay_out_table(const struct treenn *net, struct arena *arena, struct mat *gradient, int rows)
+{
+    int cols = 2 * (int)net->shape.message_width;
+    struct mat table =
+        with_gradient(net, arena, gradient, rows, cols + net->be->row_gap / (long)sizeof(float));
+    *gradient = mat_cols(*gradient, 0, cols);
+    return mat_cols(table, 0, cols);
+}
+
+/* A product is computed in the type of its first factor. Whatever is summed into stays in F32. */
 static void lay_out_phase(struct treenn *net, int phase, struct arena *arena)
 {
     const struct circuit *p = &net->wiring.phases[phase];
     struct phase_memory *at = &net->pass.phases[phase];
-    int d = (int)net->shape.width, m = (int)net->shape.message_width, hearing = p->count - p->starts[1];
-    at->states = with_gradient(net, arena, &at->dstates, p->count, d);
+    enum dtype type = phase ? net->precision : F32;
+    int d = (int)net->shape.width, m = (int)net->shape.message_width, hearing = p->messages - p->starts[1];
+    at->states = arena_mat(arena, type, p->count, d);
+    at->dstates = if_learning(net, arena, F32, p->count, d);
     if (!phase)
         return;
     at->old = arena_mat(arena, I32, 1, p->old.count);
     at->first = arena_mat(arena, I32, 1, p->first.count);
     at->sources = arena_mat(arena, I32, 1, p->sources.count);
-    at->before = arena_mat(arena, F32, p->count, d);
-    at->gates_of_message = arena_mat(arena, F32, p->count, 3 * d);
-    at->gates_of_state = arena_mat(arena, F32, p->count, 3 * d);
-    at->heard = with_gradient(net, arena, &at->dheard, hearing, phase % 2 ? m : d);
-    at->message = with_gradient(net, arena, &at->dmessage, hearing, m);
+    at->hearers = arena_mat(arena, I32, 1, p->hearers.count);
+    at->before = arena_mat(arena, type, p->count, d);
+    at->gates_of_message = arena_mat(arena, type, p->messages, 3 * d);
+    at->gates_of_state = arena_mat(arena, type, p->count, 3 * d);
+    at->heard = arena_mat(arena, type, hearing, phase % 2 ? m : d);
+    at->dheard = if_learning(net, arena, F32, hearing, at->heard.cols);
+    at->message = arena_mat(arena, type, hearing, m);
+    at->dmessage = if_learning(net, arena, type, hearing, m);
     if (phase % 2 == 0)
         return;
-    int sources = net->wiring.phases[wiring_source(&net->wiring, phase)].count;
-    at->query = with_gradient(net, arena, &at->dquery, hearing, m);
-    at->table = with_gradient(net, arena, &at->dtable, sources, 2L * m);
+    at->query = arena_mat(arena, F32, hearing, m);
+    at->dquery = if_learning(net, arena, type, hearing, m);
+    at->table =
+        lay_out_table(net, arena, &at->dtable, net->wiring.phases[wiring_source(&net->wiring, phase)].count);
     at->shares = with_gradient(net, arena, &at->dshares, (int)net->shape.heads, p->sources.count);
 }
 
@@ -47,11 +71,11 @@ static void lay_out(struct treenn *net, struct arena *arena)
     pass->features = arena_mat(arena, F32, embedded, shape_features(&net->shape));
     pass->hidden = with_gradient(net, arena, &pass->dhidden, embedded, net->shape.hidden_width);
     pass->slots = with_gradient(net, arena, &pass->dslots, w->slots, net->shape.width);
-    pass->slot_table = with_gradient(net, arena, &pass->dslot_table, w->slots, 2 * net->shape.message_width);
+    pass->slot_table = lay_out_table(net, arena, &pass->dslot_table, w->slots);
     for (int phase = 0; phase <= wiring_last(w); phase++)
         lay_out_phase(net, phase, arena);
     pass->output_rows = arena_mat(arena, I32, 1, w->outputs.count);
-    pass->outputs = arena_mat(arena, F32, w->outputs.count, (int)net->shape.width);
+    pass->outputs = arena_mat(arena, net->precision, w->outputs.count, (int)net->shape.width);
 }
 
 static void upload_wiring(struct treenn *net)
@@ -62,29 +86,36 @@ static void upload_wiring(struct treenn *net)
     OP(upload, net->pass.output_rows, w->outputs.at);
     for (int phase = 1; phase <= wiring_last(w); phase++) {
         OP(upload, net->pass.phases[phase].old, w->phases[phase].old.at);
+        OP(upload, net->pass.phases[phase].hearers, w->phases[phase].hearers.at);
         OP(upload, net->pass.phases[phase].first, w->phases[phase].first.at);
         OP(upload, net->pass.phases[phase].sources, w->phases[phase].sources.at);
     }
 }
 
-/* The rows of one level, or of several together. Level 0 has none of those that only hearing states have. */
+/* The phase's memory, cut down to the messages of one level or of several. Level 0's have only their gates.
+ */
 static struct phase_memory levels_of(const struct treenn *net, int phase, int level, int count)
 {
     const struct circuit *p = &net->wiring.phases[phase];
     struct phase_memory part = net->pass.phases[phase];
     int first = p->starts[level], rows = p->starts[level + count] - first;
-    struct mat *of_all[] = {&part.states, &part.dstates, &part.before, &part.gates_of_message,
-                            &part.gates_of_state};
     struct mat *of_hearing[] = {&part.heard,    &part.dheard, &part.message,
                                 &part.dmessage, &part.query,  &part.dquery};
-    for (int i = 0; i < LENGTH(of_all); i++)
-        *of_all[i] = mat_rows(*of_all[i], first, rows);
     for (int i = 0; i < LENGTH(of_hearing); i++)
         *of_hearing[i] = level ? mat_rows(*of_hearing[i], first - p->starts[1], rows) : NO_MAT;
+    part.gates_of_message = mat_rows(part.gates_of_message, first, rows);
     part.first = mat_cols(part.first, first, rows + 1);
+    part.hearers = mat_cols(part.hearers, first, rows + 1);
     if (phase % 2 == 0)
         part.sources = mat_cols(part.sources, p->first.at[first], rows);
     return part;
+}
+
+/* Going up, those rows of a matrix with one for each state. */
+static struct mat rows_of(const struct treenn *net, int phase, int level, int count, struct mat m)
+{
+    const int *starts = net->wiring.phases[phase].starts;
+    return mat_rows(m, starts[level], starts[level + count] - starts[level]);
 }
 
 static struct run_attention attention_of(const struct treenn *net, const struct phase_memory *level)
@@ -114,10 +145,10 @@ static void level_forward(struct treenn *net, int phase, int level)
         apply(net, upward ? UPWARD : DOWNWARD, at.message, at.heard);
     }
     apply(net, GRU_MESSAGE, at.gates_of_message, at.message);
-    OP(gru, at.states, at.gates_of_message, at.gates_of_state, at.before);
+    OP(gru, at.states, at.gates_of_message, at.hearers, at.gates_of_state, at.before);
     if (upward && source == phase)
-        apply(net, KEY_VALUE, mat_rows(at.table, net->wiring.phases[phase].starts[level], at.states.rows),
-              at.states);
+        apply(net, KEY_VALUE, rows_of(net, phase, level, 1, at.table),
+              rows_of(net, phase, level, 1, at.states));
 }
 
 static void phase_forward(struct treenn *net, int phase)
@@ -127,7 +158,7 @@ static void phase_forward(struct treenn *net, int phase)
     OP(gather, at->before, at[-1].states, at->old);
     apply(net, GRU_STATE, at->gates_of_state, at->before);
     if (phase % 2)
-        apply(net, QUERY, hearing.query, hearing.before);
+        apply(net, QUERY, hearing.query, rows_of(net, phase, 1, levels - 1, at->before));
     if (phase % 2 && wiring_source(&net->wiring, phase) < phase)
         apply(net, KEY_VALUE, at->table, at[-1].states);
     for (int level = 0; level < levels; level++)
@@ -154,8 +185,6 @@ bool sweeps_forward(struct treenn *net, struct error *err)
     for (int phase = 1; phase <= last; phase++)
         phase_forward(net, phase);
     OP(gather, pass->outputs, pass->phases[last].states, pass->output_rows);
-    if (net->learns)
-        OP(zero, pass->dslots);
     return true;
 }
 
@@ -179,10 +208,11 @@ static void level_backward(struct treenn *net, int phase, int level)
     struct run_attention attention = attention_of(net, &at);
     int source = wiring_source(&net->wiring, phase);
     bool upward = phase % 2;
-    if (upward && source == phase)
-        dense_pass_back(net->layers[KEY_VALUE], at.dstates, at.dstates,
-                        mat_rows(at.dtable, net->wiring.phases[phase].starts[level], at.states.rows));
-    OP(gru_backward, at.gates_of_message, at.gates_of_state, at.dstates, at.before);
+    if (upward && source == phase) {
+        struct mat dstates = rows_of(net, phase, level, 1, at.dstates);
+        dense_pass_back(net->layers[KEY_VALUE], dstates, dstates, rows_of(net, phase, level, 1, at.dtable));
+    }
+    OP(gru_backward, at.gates_of_message, at.hearers, at.gates_of_state, at.dstates, at.before);
     if (!level)
         return learn(net, GRU_MESSAGE, at.gates_of_message, NO_MAT);
     dense_pass_back(net->layers[GRU_MESSAGE], at.dmessage, NO_MAT, at.gates_of_message);
@@ -208,7 +238,8 @@ static void phase_backward(struct treenn *net, int phase)
     learn(net, upward ? UPWARD : DOWNWARD, hearing.dmessage, hearing.heard);
     unapply(net, GRU_STATE, at->dstates, at->gates_of_state, at->before);
     if (upward) {
-        unapply(net, QUERY, hearing.dstates, hearing.dquery, hearing.before);
+        unapply(net, QUERY, rows_of(net, phase, 1, levels - 1, at->dstates), hearing.dquery,
+                rows_of(net, phase, 1, levels - 1, at->before));
         if (wiring_source(&net->wiring, phase) == phase)
             learn(net, KEY_VALUE, at->dtable, at->states);
         else
@@ -217,7 +248,7 @@ static void phase_backward(struct treenn *net, int phase)
     OP(scatter_add, at[-1].dstates, at->dstates, at->old);
 }
 
-void sweeps_backward(struct treenn *net, struct mat doutputs)
+void sweeps_backward(struct treenn *net, struct mat doutputs, struct mat dslots)
 {
     const struct pass_memory *pass = &net->pass;
     int last = wiring_last(&net->wiring);
@@ -232,6 +263,6 @@ void sweeps_backward(struct treenn *net, struct mat doutputs)
                    pass->ones);
     OP(relu_backward, pass->dhidden, pass->dhidden, pass->hidden);
     learn(net, EMBED_HIDDEN, pass->dhidden, pass->features);
-    unapply(net, KEY_VALUE, pass->dslots, pass->dslot_table, pass->slots);
+    dense_backward(net->layers[KEY_VALUE], pass->dslots, dslots, pass->dslot_table, pass->slots, pass->ones);
     learn(net, SLOT, pass->dslots, mat_rows(net->waves, 0, pass->slots.rows));
 }

@@ -6,12 +6,19 @@
 #include "base/memory.h"
 
 struct state {
-    int level, row;
-    int old, first, count; /* it hears phase.heard[first...] */
-    int unheard;           /* the state that follows it if it hears nothing, or -1 */
+    int old, message;
+    int row;     /* at first, its place among those that hear that message */
+    int told;    /* the message that it sends down, or -1 */
+    int unheard; /* the state that follows it if it hears nothing, or -1 */
 
-    uint64_t leaf; /* an unvisited leaf's chances, */
-    int next_leaf; /* and the next state in their bucket */
+    int next_leaf; /* in the bucket of an unvisited leaf, */
+    uint64_t leaf; /* and that leaf's chances */
+};
+
+struct message {
+    int level, row;
+    int first, count; /* it is from circuit.heard[first...] */
+    int hearers;
 };
 
 int *numbers_extend(struct numbers *list, int count)
@@ -31,7 +38,7 @@ static int *refill(struct numbers *list, int count)
 void wiring_begin(struct wiring *w)
 {
     for (int p = 0; p <= wiring_last(w); p++)
-        w->phases[p].count = w->phases[p].heard.count = 0;
+        w->phases[p].count = w->phases[p].messages = w->phases[p].heard.count = 0;
     w->outputs.count = w->states = w->slots = 0;
     memset(w->leaves, -1, sizeof w->leaves);
 }
@@ -39,8 +46,8 @@ void wiring_begin(struct wiring *w)
 void wiring_free(struct wiring *w)
 {
     for (struct circuit *p = w->phases; p < w->phases + MAX_PHASES; p++) {
-        free(p->old.at), free(p->first.at), free(p->sources.at);
-        free(p->states), free(p->heard.at), free(p->known.at);
+        free(p->old.at), free(p->first.at), free(p->sources.at), free(p->hearers.at);
+        free(p->states), free(p->mail), free(p->heard.at), free(p->known.at);
     }
     free(w->features);
     free(w->outputs.at);
@@ -76,13 +83,29 @@ void wiring_advance(struct wiring *w, int step)
     forget_from(w, 2);
 }
 
+int wiring_children(struct wiring *w, int node, int *children)
+{
+    const struct node *nodes = w->snapshot.tree->nodes;
+    int count = snapshot_children(&w->snapshot, node), first = nodes[node].first_child;
+    memset(children, 0, count * sizeof *children);
+    for (int child = first; child < first + count; child++) {
+        int slot = nodes[child].slot;
+        while (children[slot]) /* a move that is listed twice has one slot, and leaves the next free */
+            slot++;
+        children[slot] = child;
+    }
+    w->slots = MAX(w->slots, count);
+    return count;
+}
+
 /* ---- Making states ---- */
 
 static int add_state(struct wiring *w, int phase, struct state state)
 {
     struct circuit *p = &w->phases[phase];
-    state.unheard = -1;
-    RESERVE(p->states, p->capacity, p->count + 1);
+    state.row = phase ? p->mail[state.message].hearers++ : p->count;
+    state.told = state.unheard = -1;
+    RESERVE(p->states, p->state_capacity, p->count + 1);
     p->states[p->count] = state;
     w->states++;
     return p->count++;
@@ -124,7 +147,7 @@ static int first_state(struct wiring *w, int node)
     uint64_t leaf;
     _Static_assert(sizeof leaf == sizeof(struct wdl), "the chances are their own key");
     memcpy(&leaf, &w->snapshot.tree->nodes[node].chances, sizeof leaf);
-    int *bucket = &w->leaves[hash_mix(0, leaf) % LEAF_BUCKETS];
+    int *bucket = &w->leaves[rng_next(&(struct rng){leaf}) % LEAF_BUCKETS];
     for (int i = *bucket; i >= 0; i = w->phases[0].states[i].next_leaf)
         if (w->phases[0].states[i].leaf == leaf)
             return i;
@@ -133,33 +156,53 @@ static int first_state(struct wiring *w, int node)
 
 static int state_of(struct wiring *w, int node, int phase);
 
+static int add_message(struct wiring *w, int phase, int first, int count)
+{
+    struct circuit *p = &w->phases[phase];
+    struct message message = {.level = count > 0, .first = first, .count = count};
+    for (int i = first; i < first + count && wiring_source(w, phase) == phase; i++)
+        message.level = MAX(message.level, p->mail[p->states[p->heard.at[i]].message].level + 1);
+    RESERVE(p->mail, p->mail_capacity, p->messages + 1);
+    p->mail[p->messages] = message;
+    return p->messages++;
+}
+
+static int from_children(struct wiring *w, int node, int phase)
+{
+    struct numbers *heard = &w->phases[phase].heard;
+    int first = heard->count, count = snapshot_children(&w->snapshot, node);
+    wiring_children(w, node, numbers_extend(heard, count));
+    for (int i = first; i < first + count; i++) {
+        int child = state_of(w, heard->at[i], wiring_source(w, phase)); /* which may move the list */
+        heard->at[i] = child;
+    }
+    return add_message(w, phase, first, count);
+}
+
+static int from_parent(struct wiring *w, int node, int phase)
+{
+    struct numbers *heard = &w->phases[phase].heard;
+    int source = wiring_source(w, phase), parent = state_of(w, w->snapshot.tree->nodes[node].parent, source);
+    int *told = &w->phases[source].states[parent].told;
+    if (*told < 0) {
+        *numbers_extend(heard, 1) = parent;
+        *told = add_message(w, phase, heard->count - 1, 1);
+    }
+    return *told;
+}
+
 static int next_state(struct wiring *w, int node, int phase)
 {
-    const struct node *nodes = w->snapshot.tree->nodes;
-    struct circuit *p = &w->phases[phase];
+    int old = state_of(w, node, phase - 1);
     bool upward = phase % 2;
-    struct state state = {.old = state_of(w, node, phase - 1),
-                          .count = upward ? snapshot_children(&w->snapshot, node) : node > 0};
-    if (!state.count) {
-        int *unheard = &p[-1].states[state.old].unheard;
-        return *unheard >= 0 ? *unheard : (*unheard = add_state(w, phase, state));
+    if (upward ? snapshot_children(&w->snapshot, node) : node) {
+        int message = upward ? from_children(w, node, phase) : from_parent(w, node, phase);
+        return add_state(w, phase, (struct state){old, .message = message});
     }
-
-    int source = wiring_source(w, phase);
-    state.first = p->heard.count, state.level = 1;
-    memset(numbers_extend(&p->heard, state.count), -1, state.count * sizeof(int));
-    for (int i = 0; i < state.count; i++) {
-        int other = upward ? nodes[node].first_child + i : nodes[node].parent,
-            heard = state_of(w, other, source);
-        int *place = &p->heard.at[state.first + (upward ? nodes[other].slot : 0)];
-        while (*place >= 0) /* a move that is listed twice has one slot, and leaves the next free */
-            place++;
-        *place = heard;
-        if (source == phase)
-            state.level = MAX(state.level, p->states[heard].level + 1);
-    }
-    w->slots = MAX(w->slots, state.count);
-    return add_state(w, phase, state);
+    int *unheard = &w->phases[phase - 1].states[old].unheard;
+    if (*unheard < 0)
+        *unheard = add_state(w, phase, (struct state){old, .message = add_message(w, phase, 0, 0)});
+    return *unheard;
 }
 
 static int state_of(struct wiring *w, int node, int phase)
@@ -181,38 +224,39 @@ static void sort_by_level(struct circuit *p)
 {
     int next[MAX_LEVELS] = {0};
     p->levels = 0;
-    for (const struct state *s = p->states; s < p->states + p->count; s++) {
-        next[s->level]++;
-        p->levels = MAX(p->levels, s->level + 1);
+    for (const struct message *m = p->mail; m < p->mail + p->messages; m++) {
+        next[m->level]++;
+        p->levels = MAX(p->levels, m->level + 1);
     }
     for (int level = 0; level < p->levels; level++) {
         p->starts[level + 1] = p->starts[level] + next[level];
         next[level] = p->starts[level];
     }
-    for (struct state *s = p->states; s < p->states + p->count; s++)
-        s->row = next[s->level]++;
+    for (struct message *m = p->mail; m < p->mail + p->messages; m++)
+        m->row = next[m->level]++;
 }
 
 static void list_rows(struct circuit *p, const struct circuit *source)
 {
-    int *old = refill(&p->old, p->count), *first = refill(&p->first, p->count + 1),
-        *sources = refill(&p->sources, p->heard.count);
-    first[0] = 0;
-    for (const struct state *s = p->states; s < p->states + p->count; s++)
-        old[s->row] = p[-1].states[s->old].row, first[s->row + 1] = s->count;
-    for (int row = 0; row < p->count; row++)
-        first[row + 1] += first[row];
-    for (const struct state *s = p->states; s < p->states + p->count; s++)
-        for (int i = 0; i < s->count; i++)
-            sources[first[s->row] + i] = source->states[p->heard.at[s->first + i]].row;
+    int *first = refill(&p->first, p->messages + 1), *sources = refill(&p->sources, p->heard.count),
+        *hearers = refill(&p->hearers, p->messages + 1), *old = refill(&p->old, p->count);
+    first[0] = hearers[0] = 0;
+    for (const struct message *m = p->mail; m < p->mail + p->messages; m++)
+        first[m->row + 1] = m->count, hearers[m->row + 1] = m->hearers;
+    for (int row = 0; row < p->messages; row++)
+        first[row + 1] += first[row], hearers[row + 1] += hearers[row];
+    for (struct state *s = p->states; s < p->states + p->count; s++)
+        old[s->row += hearers[p->mail[s->message].row]] = p[-1].states[s->old].row;
+    for (const struct message *m = p->mail; m < p->mail + p->messages; m++)
+        for (int i = 0; i < m->count; i++)
+            sources[first[m->row] + i] = source->states[p->heard.at[m->first + i]].row;
 }
 
 void wiring_finish(struct wiring *w)
 {
-    for (int p = 0; p <= wiring_last(w); p++) {
+    for (int p = 1; p <= wiring_last(w); p++) {
         sort_by_level(&w->phases[p]);
-        if (p)
-            list_rows(&w->phases[p], &w->phases[wiring_source(w, p)]);
+        list_rows(&w->phases[p], &w->phases[wiring_source(w, p)]);
     }
     for (int i = 0; i < w->outputs.count; i++)
         w->outputs.at[i] = w->phases[wiring_last(w)].states[w->outputs.at[i]].row;

@@ -8,6 +8,7 @@
 #include "tree/tree.h"
 #include "treenn/shape.h"
 
+enum { MAX_SLOTS = UINT8_MAX };
 enum { MAX_PHASES = 2 * MAX_ROUNDS + 1, MAX_LEVELS = TREE_MAX_DEPTH + 1, LEAF_BUCKETS = 1 << 15 };
 
 struct numbers { /* a growing list */
@@ -19,19 +20,22 @@ struct numbers { /* a growing list */
 /* Makes a list longer by `count`, and returns the first of the new. */
 int *numbers_extend(struct numbers *list, int count);
 
-/* The states of one phase. */
+/* The states of one phase, and the messages that they hear. Going down, siblings hear the same one. */
 struct circuit {
-    int count; /* of states */
+    int count, messages;
 
-    /* From wiring_finish, a row a state. Level l is rows starts[l] up to starts[l + 1], and hears only from
-     * lower levels or from the phase before. Level 0 hears nothing. */
+    /* From wiring_finish. Level l has the messages starts[l] up to starts[l + 1], which come from the states
+     * of lower levels or of the phase before. Those of level 0 are zero. */
     int levels, starts[MAX_LEVELS + 1];
-    struct numbers old;            /* the node's row in the phase before */
-    struct numbers first, sources; /* row r hears sources[first[r]...]: its parent, or its children by slot */
+    struct numbers first,
+        sources; /* message i is from the rows sources[first[i]...]: a parent, or children by slot */
+    struct numbers hearers; /* and for the rows from hearers[i] up to hearers[i + 1] */
+    struct numbers old;     /* each row's in the phase before */
 
     /* Private. */
     struct state *states;
-    size_t capacity;
+    struct message *mail;
+    size_t state_capacity, mail_capacity;
     struct numbers heard; /* the sources, as states */
     struct numbers known; /* each node's state in the snapshot, or -1 */
 };
@@ -68,6 +72,9 @@ void wiring_free(struct wiring *w);
  */
 void wiring_enter(struct wiring *w, const struct tree *tree);
 void wiring_advance(struct wiring *w, int step);
+
+/* Lists a node's children in the snapshot by slot, and counts them. */
+int wiring_children(struct wiring *w, int node, int *children);
 
 void wiring_want(struct wiring *w, int node); /* its final state in the snapshot becomes the next output */
 void wiring_finish(struct wiring *w);

@@ -162,3 +162,16 @@ void matmul_is_as_exact_for_any_size_of_row(void)
     for (int i = 0; i < count * count; i++)
         CHECK(!isnan(got[i]) == (i / count != 2 && i % count != 2));
 }
+
+void a_list_is_added_to_every_row_of_a_product(void)
+{
+    int rows = sized(900, 0), cols = sized(200, 0), depth = sized(300, 0);
+    struct product p;
+    struct twin list = random_twin(F32, 1, cols, 1), out = random_twin(F32, rows, cols, 1);
+    double *a = operand(&p.a, F32, F32, rows, depth, false), *b = operand(&p.b, F32, F32, depth, cols, true);
+    for (long i = 0; i < (long)rows * cols; i++)
+        out.values[i] = list.values[i % cols];
+    add_product(out, 1, a, b, depth);
+    OP(matmul, out.mat, mat_repeated(list.mat, rows), 1, &p, 1);
+    AGREES(out, TIGHT);
+}

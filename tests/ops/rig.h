@@ -96,6 +96,8 @@ bool agrees(struct twin t, double tolerance, const char *name, const char *file,
     X(relu_and_its_gradient, 8, 1)                          \
     X(gru_and_its_gradients, 12, 1)                         \
     X(runs_of_rows_are_attended_to, 14, 1)                  \
+    X(additive_scores_and_their_gradients, 12, 1)           \
+    X(a_list_is_added_to_every_row_of_a_product, 8, 0)      \
     X(divergence_and_its_gradient, 10, 1)                   \
     X(pair_scores_and_their_gradients, 10, 1)               \
     X(rope_and_its_gradient, 30, 1)                         \

@@ -279,38 +279,3 @@ void relu_and_its_gradient(void)
     OP(relu_backward, dx.mat, dx.mat, y.mat);
     AGREES(y, 0), AGREES(dx, 0);
 }
-
-/* Of a's three gates, b's three, and the state. */
-static double gru(const double at[7])
-{
-    double reset = 1 / (1 + exp(-at[0] - at[3])), update = 1 / (1 + exp(-at[1] - at[4]));
-    return (1 - update) * tanh(at[2] + reset * at[5]) + update * at[6];
-}
-
-void gru_and_its_gradients(void)
-{
-    int rows = sized(200, ROWS), cols = below(3) || rig.real ? sized(60, HEAD_DIM) : 8 * sized(8, 0);
-    struct twin a = random_twin(either_type(), rows, 3 * cols, below(4) || rows * cols < 500 ? 3 : 100),
-                b = random_twin(either_type(), rows, 3 * cols, 3),
-                x = random_twin(either_type(), rows, cols, 1);
-    struct twin out = random_twin(either_type(), rows, cols, 1),
-                d = random_twin(either_type(), rows, cols, 1);
-    for (int n = 0; n < rows; n++)
-        for (int i = 0; i < cols; i++) {
-            double at[7], *gradients[7], dout = AT(d, n, i);
-            for (int k = 0; k < 6; k++)
-                at[k] = *(gradients[k] = &AT(k < 3 ? a : b, n, k % 3 * cols + i));
-            at[6] = AT(x, n, i), gradients[6] = &AT(d, n, i);
-            AT(out, n, i) = gru(at);
-            for (int k = 0; k < 7; k++) {
-                at[k] += nudge;
-                double above = gru(at);
-                at[k] -= 2 * nudge;
-                *gradients[k] = dout * (above - gru(at)) / (2 * nudge);
-                at[k] += nudge;
-            }
-        }
-    OP(gru, out.mat, a.mat, b.mat, x.mat);
-    OP(gru_backward, a.mat, b.mat, d.mat, x.mat);
-    AGREES(out, TIGHT), AGREES(a, TIGHT), AGREES(b, TIGHT), AGREES(d, TIGHT);
-}

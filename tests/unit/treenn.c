@@ -61,6 +61,8 @@ static struct mat encode(struct treenn *net, const struct glimpse *some, int cou
 /* In L2, relative to `times` what is wanted. A NaN is not near. */
 static bool is_near(struct mat got, struct mat want, double times)
 {
+    if (!got.data)
+        return false;
     double off = 0, size = 0;
     for (long i = 0; i < (long)got.rows * got.cols; i++) {
         double wanted = times * ((float *)want.data)[i];
@@ -117,7 +119,7 @@ static void encodings_and_their_gradients_are_pytorchs(void)
 
 static void so_are_those_of_more_glimpses_than_a_pass_holds(void)
 {
-    check_against_pytorch("sequential", 100);
+    check_against_pytorch("two-rounds", 12);
 }
 
 static void check_sharing(struct treenn *net)

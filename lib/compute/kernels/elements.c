@@ -102,50 +102,6 @@ void KERNEL(relu_backward)(struct backend *be, struct mat dx, struct mat dout, s
     }
 }
 
-struct gates {
-    vec reset, update, recalled, news; /* r, u, b_n and n */
-};
-
-INLINE struct row third(struct mat m, long row, int which)
-{
-    return row_part(m, row, which * (m.cols / 3), m.cols / 3);
-}
-
-INLINE struct gates gates_at(struct mat a, struct mat b, long row, long i)
-{
-    vec reset = sigmoid(load(third(a, row, 0), i) + load(third(b, row, 0), i)),
-        update = sigmoid(load(third(a, row, 1), i) + load(third(b, row, 1), i)),
-        recalled = load(third(b, row, 2), i);
-    return (struct gates){reset, update, recalled,
-                          2 * sigmoid(2 * (load(third(a, row, 2), i) + reset * recalled)) - 1};
-}
-
-void KERNEL(gru)(struct backend *be, struct mat out, struct mat a, struct mat b, struct mat x)
-{
-#pragma omp parallel for num_threads(threads_for(be, a)) firstprivate(out, a, b, x)
-    for (int n = 0; n < x.rows; n++)
-        for (int i = 0; i < x.cols; i += LANES) {
-            struct gates g = gates_at(a, b, n, i);
-            store(row_of(out, n), i, g.news + g.update * (load(row_of(x, n), i) - g.news));
-        }
-}
-
-void KERNEL(gru_backward)(struct backend *be, struct mat a, struct mat b, struct mat gradient, struct mat x)
-{
-#pragma omp parallel for num_threads(threads_for(be, a)) firstprivate(a, b, gradient, x)
-    for (int n = 0; n < x.rows; n++)
-        for (int i = 0; i < x.cols; i += LANES) {
-            struct gates g = gates_at(a, b, n, i);
-            vec d = load(row_of(gradient, n), i), dnews = d * (1 - g.update) * (1 - g.news * g.news);
-            vec dreset = dnews * g.recalled * g.reset * (1 - g.reset),
-                dupdate = d * (load(row_of(x, n), i) - g.news) * g.update * (1 - g.update);
-            store(third(a, n, 0), i, dreset), store(third(b, n, 0), i, dreset);
-            store(third(a, n, 1), i, dupdate), store(third(b, n, 1), i, dupdate);
-            store(third(a, n, 2), i, dnews), store(third(b, n, 2), i, dnews * g.reset);
-            store(row_of(gradient, n), i, d * g.update);
-        }
-}
-
 void KERNEL(dropout)(struct backend *be, struct mat out, struct mat addend, struct mat x,
                      const struct dropout *d)
 {

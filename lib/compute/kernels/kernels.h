@@ -46,6 +46,12 @@ static inline float *floats(struct mat m, long row)
     return (float *)m.data + row * m.stride;
 }
 
+/* Part of a row that is known to be F32. */
+INLINE struct row stretch(struct mat m, long row, int col, int length)
+{
+    return (struct row){(char *)(floats(m, row) + col), F32, length};
+}
+
 INLINE void copy_row(struct row out, struct row in)
 {
     for (int i = 0; i < out.length; i += LANES)

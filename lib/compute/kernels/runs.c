@@ -5,24 +5,14 @@
 struct run {
     const struct run_attention *a;
     const int *members;
-    float *shares;
-    int count, col, dim;
+    int first, count, col, dim;
 };
 
 INLINE struct run run_of(const struct run_attention *a, int query, int head, int dim)
 {
     int first = ints(a->first)[query];
-    return (struct run){a,
-                        ints(a->members) + first,
-                        floats(a->shares, head) + first,
-                        ints(a->first)[query + 1] - first,
-                        head * dim,
+    return (struct run){a,  ints(a->members) + first, first, ints(a->first)[query + 1] - first, head * dim,
                         dim};
-}
-
-INLINE struct row stretch(struct mat m, long row, int col, int length)
-{
-    return (struct row){(char *)(floats(m, row) + col), F32, length};
 }
 
 /* A vector of member j's key, if `col` is the head's; or of its value, if that is a query's width further. */
@@ -32,59 +22,57 @@ INLINE vec member(const struct run *r, int j, int col, int at)
            load(stretch(r->a->places, j, col, r->dim), at);
 }
 
+/* The members' rows lie anywhere, so each starts one of the next run's on its way. */
+INLINE void fetch_ahead(const struct run *r, struct mat table, int j, int col)
+{
+    int ahead = MIN(r->first + r->count + j, r->a->members.cols - 1);
+    fetch(stretch(table, ints(r->a->members)[ahead], col, r->dim));
+}
+
+INLINE vec member_products(const struct run *r, int j, int col, struct row x)
+{
+    vec sum = {0};
+    fetch_ahead(r, r->a->table, j, col);
+    UNROLLED_4
+    for (int i = 0; i < r->dim; i += LANES)
+        sum += load(x, i) * member(r, j, col, i);
+    return sum;
+}
+
 /* dots[j] = x . member j, in whole vectors that end in zeros. */
 INLINE void dot_members(vec *dots, const struct run *r, int col, struct row x)
 {
     for (int first = 0; first < r->count; first += LANES) {
-        vec parts[LANES] = {0};
-        for (int j = first; j < MIN(r->count, first + LANES); j++) {
-            vec sum = {0};
-            UNROLLED_4
-            for (int i = 0; i < r->dim; i += LANES)
-                sum += load(x, i) * member(r, j, col, i);
-            parts[j - first] = sum;
-        }
+        vec parts[LANES];
+        UNROLLED
+        for (int j = 0; j < LANES; j++)
+            parts[j] = first + j < r->count ? member_products(r, first + j, col, x) : splat(0);
         dots[first / LANES] = sum_each(parts);
     }
 }
 
-/* Two sums hide an addition's latency. */
 INLINE void mix_members(struct row out, const struct run *r, int col, const float *weights)
 {
-    for (int i = 0; i < r->dim; i += 2 * LANES) {
-        vec low = {0}, high = {0};
-        bool both = i + LANES < r->dim;
+    enum { SUMS = 4 }; /* which hide an addition's latency */
+    for (int start = 0; start < r->dim; start += SUMS * LANES) {
+        vec sums[SUMS] = {0};
+        int vecs = MIN(SUMS, CEIL_DIV(r->dim - start, LANES));
         for (int j = 0; j < r->count; j++) {
-            low += weights[j] * member(r, j, col, i);
-            if (both)
-                high += weights[j] * member(r, j, col, i + LANES);
+            fetch_ahead(r, r->a->table, j, col);
+            UNROLLED_4
+            for (int i = 0; i < vecs; i++)
+                sums[i] += weights[j] * member(r, j, col, start + i * LANES);
         }
-        store(out, i, low);
-        if (both)
-            store(out, i + LANES, high);
-    }
-}
-
-INLINE void add_to_members(struct mat dtable, struct mat dplaces, const struct run *r, int col,
-                           const float *weights, struct row x)
-{
-    for (int j = 0; j < r->count; j++) {
-        struct row row = stretch(dtable, r->members[j], col, r->dim),
-                   place = stretch(dplaces, j, col, r->dim);
-        vec weight = splat(weights[j]);
         UNROLLED_4
-        for (int i = 0; i < r->dim; i += LANES) {
-            vec part = weight * load(x, i);
-            store(row, i, load(row, i) + part);
-            store(place, i, load(place, i) + part);
-        }
+        for (int i = 0; i < vecs; i++)
+            store(out, start + i * LANES, sums[i]);
     }
 }
 
 INLINE void attend(struct mat out, struct run_attention a, int query, int head, int dim)
 {
     struct run r = run_of(&a, query, head, dim);
-    vec scores[CEIL_DIV(MAX_RUN, LANES)], top = splat(-INFINITY), sum = {0};
+    vec scores[MAX_RUN / LANES], top = splat(-INFINITY), sum = {0};
     int vecs = CEIL_DIV(r.count, LANES);
     dot_members(scores, &r, r.col, stretch(a.q, query, r.col, dim));
     for (int i = 0; i < vecs; i++) {
@@ -97,31 +85,49 @@ INLINE void attend(struct mat out, struct run_attention a, int query, int head, 
     sum = splat(1 / lane_sum(sum));
     for (int i = 0; i < vecs; i++)
         scores[i] *= sum;
-    memcpy(r.shares, scores, r.count * sizeof(float));
-    mix_members(stretch(out, query, r.col, dim), &r, a.q.cols + r.col, r.shares);
+    memcpy(floats(a.shares, head) + r.first, scores, r.count * sizeof(float));
+    mix_members(row_part(out, query, r.col, dim), &r, a.q.cols + r.col, (float *)scores);
 }
 
 struct gradients {
-    struct mat dq, dtable, dplaces, dout;
+    struct mat dq, dtable, dplaces, dscores, dout;
 };
 
-INLINE void attend_backward(struct gradients g, struct run_attention a, int query, int head, int dim)
+INLINE void query_backward(struct gradients g, struct run_attention a, int query, int head, int dim)
 {
     struct run r = run_of(&a, query, head, dim);
-    struct row dout = stretch(g.dout, query, r.col, dim);
-    union {
-        vec vecs[CEIL_DIV(MAX_RUN, LANES)];
-        float at[MAX_RUN];
-    } dscores;
-    float mean = 0, scale = 1 / sqrtf(dim);
-    dot_members(dscores.vecs, &r, a.q.cols + r.col, dout);
-    for (int j = 0; j < r.count; j++)
-        mean += r.shares[j] * dscores.at[j];
-    for (int j = 0; j < r.count; j++)
-        dscores.at[j] = (dscores.at[j] - mean) * r.shares[j] * scale;
-    mix_members(stretch(g.dq, query, r.col, dim), &r, r.col, dscores.at);
-    add_to_members(g.dtable, g.dplaces, &r, r.col, dscores.at, stretch(a.q, query, r.col, dim));
-    add_to_members(g.dtable, g.dplaces, &r, a.q.cols + r.col, r.shares, dout);
+    struct row shares = stretch(a.shares, head, r.first, r.count),
+               dscores = stretch(g.dscores, head, r.first, r.count);
+    vec dshares[MAX_RUN / LANES], mean = {0};
+    dot_members(dshares, &r, a.q.cols + r.col, stretch(g.dout, query, r.col, dim));
+    for (int i = 0; i < r.count; i += LANES)
+        mean += load(shares, i) * dshares[i / LANES];
+    mean = splat(lane_sum(mean));
+    for (int i = 0; i < r.count; i += LANES)
+        store(dscores, i, (dshares[i / LANES] - mean) * load(shares, i) * (1 / sqrtf(dim)));
+    mix_members(row_part(g.dq, query, r.col, dim), &r, r.col, (float *)dscores.data);
+}
+
+/* The table's columns are in strips: each head's of the keys, and then each head's of the values. */
+INLINE void strip_backward(struct gradients g, struct run_attention a, int query, int strip, int dim)
+{
+    bool of_keys = strip < a.shares.rows;
+    int head = of_keys ? strip : strip - a.shares.rows;
+    struct run r = run_of(&a, query, head, dim);
+    const float *weights = floats(of_keys ? g.dscores : a.shares, head) + r.first;
+    struct row x = stretch(of_keys ? a.q : g.dout, query, r.col, dim);
+    for (int j = 0; j < r.count; j++) {
+        struct row row = stretch(g.dtable, r.members[j], strip * dim, dim),
+                   place = stretch(g.dplaces, j, strip * dim, dim);
+        fetch_ahead(&r, g.dtable, j, strip * dim);
+        vec weight = splat(weights[j]);
+        UNROLLED_4
+        for (int i = 0; i < dim; i += LANES) {
+            vec part = weight * load(x, i);
+            store(row, i, load(row, i) + part);
+            store(place, i, load(place, i) + part);
+        }
+    }
 }
 
 /* The usual sizes of a head get loops of their own. */
@@ -145,15 +151,21 @@ void KERNEL(run_attention)(struct backend *be, struct mat out, const struct run_
             WITH_HEAD_DIM(dim, attend, out, *a, query, head);
 }
 
-/* Any query may add to any row of the table, so the threads divide the heads, and with them the columns. */
+/* Any query may add to any row of the table, so for that the threads divide its columns. */
 void KERNEL(run_attention_backward)(struct backend *be, struct mat dq, struct mat dtable, struct mat dplaces,
                                     struct mat scratch, struct mat dout, const struct run_attention *a)
 {
-    (void)scratch;
+    const struct gradients g = {dq, dtable, dplaces, scratch, dout};
     int heads = a->shares.rows, dim = a->q.cols / heads;
-#pragma omp parallel for num_threads(threads_for_runs(be, a))
-    for (int head = 0; head < heads; head++)
+#pragma omp parallel num_threads(threads_for_runs(be, a))
+    {
+#pragma omp for
         for (int query = 0; query < a->q.rows; query++)
-            WITH_HEAD_DIM(dim, attend_backward, (struct gradients){dq, dtable, dplaces, dout}, *a, query,
-                          head);
+            for (int head = 0; head < heads; head++)
+                WITH_HEAD_DIM(dim, query_backward, g, *a, query, head);
+        int threads = omp_get_num_threads(), own = omp_get_thread_num();
+        for (int query = 0; query < a->q.rows; query++)
+            for (int strip = 2 * heads * own / threads; strip < 2 * heads * (own + 1) / threads; strip++)
+                WITH_HEAD_DIM(dim, strip_backward, g, *a, query, strip);
+    }
 }
