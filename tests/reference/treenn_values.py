@@ -1,5 +1,5 @@
-"""Computes tests/fixtures/treenn/ for the models in fixtures/treenn-v1: node by node, in double precision, and
-with none of the product's savings.
+"""Computes tests/fixtures/treenn/ for the models in fixtures/treenn-v1: node by node, in double precision,
+and with none of the product's savings.
 
 tools/setup.sh bench && build/venv-bench/bin/python tests/reference/treenn_values.py
 """
@@ -61,7 +61,9 @@ class Network:
         return self.linear("downward", states[node.parent]) if node.parent else None
 
     def states(self, nodes):
-        features = torch.tensor([node.features(self.config["features"]) for node in nodes], dtype=torch.float64)
+        features = torch.tensor(
+            [node.features(self.config["features"]) for node in nodes], dtype=torch.float64
+        )
         states = dict(
             zip(nodes, self.linear("embed.out", self.linear("embed.hidden", features).relu()), strict=True)
         )
@@ -109,11 +111,15 @@ def loss_of(network, split, seed, whole_trees=False, unweighted=False, targets="
         fraction = (mix(seed, index) >> 11) / 2**53
         step = math.inf if whole_trees else int((len(tree["expansions"]) + 1) ** fraction) - 1
         nodes = replay(tree, step)
-        judged = dict(zip(nodes, replay(tree) if targets == "final" else recomputed(tree, step), strict=False))
+        judged = dict(
+            zip(nodes, replay(tree) if targets == "final" else recomputed(tree, step), strict=False)
+        )
         for node, state in network.states(nodes).items():
             if children := node.by_slot():
                 wanted = torch.tensor([judged[child].target() for child in children], dtype=torch.float64)
-                terms += functional.kl_div(network.forecast(state, len(children)), wanted, reduction="none").sum(1)
+                terms += functional.kl_div(
+                    network.forecast(state, len(children)), wanted, reduction="none"
+                ).sum(1)
                 weights += [1 if unweighted else child.size() for child in children]
     return sum(term * weight for term, weight in zip(terms, weights, strict=True)) / sum(weights)
 
@@ -130,10 +136,16 @@ def main():
         glimpses = [replay(r["tree"], step) for r in RECORDS for step in range(len(r["tree"]["expansions"]))]
         z = torch.stack([network.states(nodes)[nodes[0]] for nodes in glimpses])
         dz = torch.randn_like(z).float().double()
-        loss, validation = loss_of(network, "train", mix(SEED, -1), **task), loss_of(network, "validation", 0, **task)
+        loss, validation = (
+            loss_of(network, "train", mix(SEED, -1), **task),
+            loss_of(network, "validation", 0, **task),
+        )
         tensors = {"z": z, "dz": dz} | network.gradients((z * dz).sum(), "encoding")
         tensors |= network.gradients(loss, "gradient")
-        save_file({key: t.detach().float().contiguous() for key, t in tensors.items()}, FIXTURES / f"{name}.safetensors")
+        save_file(
+            {key: t.detach().float().contiguous() for key, t in tensors.items()},
+            FIXTURES / f"{name}.safetensors",
+        )
         losses = {"loss": loss.item(), "initial_validation_loss": validation.item()}
         (FIXTURES / f"{name}.json").write_text(json.dumps(losses) + "\n")
 
