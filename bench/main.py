@@ -17,6 +17,7 @@ import rerank
 import scaling
 import scratch
 import training
+import trees
 from machine import Machine
 from race import ROOT, Bench, Failure, output_of
 from row import Row
@@ -54,6 +55,7 @@ def main() -> None:
         "products": lambda: products.rows(machine),
         "training": lambda: training.rows(bench, machine),
         "scratch": lambda: scratch.rows(bench, machine),
+        "trees": lambda: trees.rows(bench),
         "scores": lambda: rerank.rows(bench, machine),
         "best-move": lambda: rerank.best_move_rows(bench, *args.trained or trained(bench)),
         "greedy": lambda: greedy.rows(bench, machine),

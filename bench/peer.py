@@ -2,7 +2,7 @@
 
 usage: peer.py probe DEVICE | create SHAPE MODEL ADAPTER
        peer.py train|rerank DEVICE MODEL ADAPTER RECORDS | greedy DTYPE MODEL PROMPTS | multiply
-       peer.py board MODEL RECORDS
+       peer.py board MODEL RECORDS | trees MODEL RECORDS shared|separate
 
 Those of the last two lines do their job for each line of stdin, and write a line of JSON for it.
 PEFT and python-chess are imported only where they are used, so that they do not slow a start.
@@ -184,6 +184,48 @@ def board(model_folder: str, records_file: str) -> None:
     serve(model, step)
 
 
+def trees(model_folder: str, records_file: str, leaves: str) -> None:
+    """Tries both types, and then micro-batches. Indices are listed before any clock starts."""
+    import tree_model
+
+    model, grown = tree_model.TreeModel(Path(model_folder)), [record["tree"] for record in read(records_file)]
+    listed, parameters = tree_model.Trees(grown), list(model.weights.values())
+    optimizer = torch.optim.Adam(parameters, lr=1e-3, fused=True)
+
+    def learn(forests: list[Any]) -> float:
+        optimizer.zero_grad()
+        total, weight = 0.0, sum(forest.weight for forest in forests)
+        for forest in forests:
+            loss = model.loss(forest) / weight
+            loss.backward()
+            total += loss.item()
+        return total
+
+    def seconds(forests: list[Any]) -> float:
+        return min(timeit.repeat(lambda: learn(forests), number=1, repeat=2))
+
+    def cut(count: int, size: int) -> list[Any]:
+        return [tree_model.Forest(listed, first, size, leaves == "shared") for first in range(0, count, size)]
+
+    def seconds_in(dtype: Any) -> float:
+        model.dtype = dtype
+        return seconds(cut(2, 2))
+
+    model.dtype = min((torch.float32, torch.bfloat16), key=seconds_in)
+    most = len(grown) if leaves == "shared" else min(16, len(grown))
+    size = min(
+        (most >> halvings for halvings in range(4) if most >> halvings), key=lambda n: seconds(cut(most, n))
+    )
+    forests = cut(len(grown), size)
+
+    def step(_: str) -> dict[str, Any]:
+        loss, norm = learn(forests), torch.nn.utils.get_total_norm([p.grad for p in parameters])
+        optimizer.step()
+        return {"loss": loss, "grad_norm": norm.item(), "micro_batch": size}
+
+    serve(model, step)
+
+
 def rerank(device: str, model_folder: str, adapter_folder: str, records_file: str) -> None:
     """The adapter is merged, for speed. The records are gen-move's, for their prompts and moves.
 
@@ -261,6 +303,8 @@ def multiply() -> None:
         print((time.perf_counter() - began) / len(weights), flush=True)
 
 
-JOBS: dict[str, Any] = {job.__name__: job for job in (probe, create, train, board, rerank, greedy, multiply)}
+JOBS: dict[str, Any] = {
+    job.__name__: job for job in (probe, create, train, board, trees, rerank, greedy, multiply)
+}
 transformers.logging.disable_progress_bar()
 JOBS[sys.argv[1]](*sys.argv[2:])
