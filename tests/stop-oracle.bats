@@ -1,3 +1,5 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154
 load common
 
 stopping() { python3 "$root/tests/reference/stopping.py" "$@"; }
@@ -20,11 +22,11 @@ near='def near($want): [., $want] | transpose | all(.[0] - .[1] | fabs < 6e-5);'
 }
 
 @test "on random episodes it equals brute force, under every cost" {
-    stopping episodes >episodes
-    [[ $("$bin/stop-oracle" --step-cost 0.1 episodes | stopping oracle 0.1 1 0) == "300 agree" ]]
-    [[ $("$bin/stop-oracle" --step-cost 0 episodes | stopping oracle 0 1 0) == "300 agree" ]]
-    [[ $("$bin/stop-oracle" --cost power --step-cost 0.03 --exponent 1.7 episodes | stopping oracle 0.03 1.7 0) == "300 agree" ]]
-    [[ $("$bin/stop-oracle" --cost budget --maintenance 0.01 episodes | stopping oracle 0 1 0.01) == "3000 agree" ]]
+    stopping episodes >in
+    [[ $("$bin/stop-oracle" --step-cost 0.1 in | stopping oracle 0.1 1 0) == "300 agree" ]]
+    [[ $("$bin/stop-oracle" --step-cost 0 in | stopping oracle 0 1 0) == "300 agree" ]]
+    [[ $("$bin/stop-oracle" --cost power --step-cost 0.03 --exponent 1.7 in | stopping oracle 0.03 1.7 0) == "300 agree" ]]
+    [[ $("$bin/stop-oracle" --cost budget --maintenance 0.01 in | stopping oracle 0 1 0.01) == "3000 agree" ]]
 }
 
 @test "a tree gets two budgets from each range, by its id" {

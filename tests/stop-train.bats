@@ -1,3 +1,5 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154
 # stop-train, stop-eval, their report and their pipeline.
 load common
 

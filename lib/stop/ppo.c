@@ -46,11 +46,14 @@ struct rollout {
     double rewards, episodes;
 };
 
-/* The bandit is one step of an episode, any step. */
-static struct environment draw_environment(struct coach *coach)
+/* Begins an episode if there is none. The bandit is one step of an episode, any step. */
+static const struct moment *moment_in(struct coach *coach, struct environment *env)
 {
-    const struct episode *e = &coach->training->list[rng_below(&coach->rng, coach->training->count)];
-    return (struct environment){e, coach->settings->ppo.bandit ? (int)rng_below(&coach->rng, e->length) : 0};
+    if (!env->episode) {
+        env->episode = &coach->training->list[rng_below(&coach->rng, coach->training->count)];
+        env->step = coach->settings->ppo.bandit ? (int)rng_below(&coach->rng, env->episode->length) : 0;
+    }
+    return &env->episode->moments[env->step];
 }
 
 /* At an episode's last step, going on leads to the same reward or to a loss on time, as the oracle has it. */
@@ -69,7 +72,7 @@ static struct transition act(struct coach *coach, struct environment *env, struc
     else if (t.goes_on)
         t.reward += stake->advantage;
     if (t.last)
-        *env = draw_environment(coach);
+        env->episode = NULL;
     return t;
 }
 
@@ -81,7 +84,7 @@ static bool roll_out(struct coach *coach, struct rollout *r, struct error *err)
         const struct moment *moments[MLP_ROWS];
         struct output outputs[MLP_ROWS];
         for (int i = 0; i < s->environments; i++)
-            moments[i] = &r->environments[i].episode->moments[r->environments[i].step];
+            moments[i] = moment_in(coach, &r->environments[i]);
         if (!controller_forward(coach->controller, moments, (int)s->environments, outputs, err))
             return false;
         for (int i = 0; i < s->environments; i++) {
@@ -155,8 +158,6 @@ bool fit_by_ppo(struct coach *coach, struct error *err)
     const struct ppo_settings *s = &coach->settings->ppo;
     struct rollout r = {.count = s->environments * s->rollout_steps};
     r.transitions = xcalloc(r.count, sizeof *r.transitions);
-    for (int i = 0; i < s->environments; i++)
-        r.environments[i] = draw_environment(coach);
     struct str members = {0};
     bool ok = true;
     for (long round = 1; ok && round <= s->rollouts; round++)

@@ -70,14 +70,22 @@ def check(record):
         rows = zip(e["moves"].split(), e["priors"], e["wins"], e["losses"], strict=True)
         leaf.children = [Node(count + i, *row) for i, row in enumerate(rows)]
         count += len(leaf.children)
-        open_leaves += sum(c.number not in terminal and len(path) < tree["depth_limit"] for c in leaf.children) - 1
+        open_leaves += (
+            sum(c.number not in terminal and len(path) < tree["depth_limit"] for c in leaf.children) - 1
+        )
         if chess:
             check_rules(record["fen"], path, terminal)
         snapshots.append((count, max(root.children, key=q), [(q(c), c.visits) for c in root.children]))
 
     assert descents == tree["descents"]
-    for (nodes, best, edges), got, reward in zip(snapshots, record["snapshots"], record["halt_rewards"], strict=True):
-        assert (nodes, best.move, [visits for _, visits in edges]) == (got["nodes"], got["best"], got["visits"])
+    for (nodes, best, edges), got, reward in zip(
+        snapshots, record["snapshots"], record["halt_rewards"], strict=True
+    ):
+        assert (nodes, best.move, [visits for _, visits in edges]) == (
+            got["nodes"],
+            got["best"],
+            got["visits"],
+        )
         assert all(abs(want - value) < 6e-6 for (want, _), value in zip(edges, got["q"], strict=True))
         assert abs(q(best) - reward) < 6e-6
 

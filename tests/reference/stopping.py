@@ -81,7 +81,9 @@ def regret(record, stop):
 
 def check_contest(training, held_out, summary):
     assert summary["episodes"] == len(held_out)
-    assert [rule["regret"] for rule in summary["rules"]] == sorted(rule["regret"] for rule in summary["rules"])
+    assert [rule["regret"] for rule in summary["rules"]] == sorted(
+        rule["regret"] for rule in summary["rules"]
+    )
     regrets = {}
     for rule in summary["rules"]:
         name = rule["rule"]
@@ -92,7 +94,9 @@ def check_contest(training, held_out, summary):
         near(rule["regret"], statistics.mean(regrets[name]))
         near(rule["expansions"], statistics.mean(stops) + 1)
         near(rule["exact_stop"], statistics.mean(stop == r["oracle_stop"] for r, stop in pairs))
-        near(rule["first_action"], statistics.mean((stop == 0) == (r["oracle_stop"] == 0) for r, stop in pairs))
+        near(
+            rule["first_action"], statistics.mean((stop == 0) == (r["oracle_stop"] == 0) for r, stop in pairs)
+        )
 
     def trained(name):
         return sum(regret(record, stop_of(name, record)) for record in training)
@@ -103,7 +107,9 @@ def check_contest(training, held_out, summary):
     for t, (expansions, returned) in enumerate(summary["fixed_curve"]):
         stops = [(record, stop_of(f"fixed:{t + 1}", record)) for record in held_out]
         near(expansions, statistics.mean(stop + 1 for _, stop in stops))
-        near(returned, statistics.mean(record["oracle_value"] - regret(record, stop) for record, stop in stops))
+        near(
+            returned, statistics.mean(record["oracle_value"] - regret(record, stop) for record, stop in stops)
+        )
 
     games = {}
     for record, never, now in zip(held_out, regrets["never"], regrets["now"], strict=True):
@@ -119,6 +125,10 @@ def check_contest(training, held_out, summary):
 if sys.argv[1] == "episodes":
     episodes()
 elif sys.argv[1] == "oracle":
-    print(sum(1 for line in sys.stdin if not check_oracle(json.loads(line), *map(float, sys.argv[2:]))), "agree")
+    print(
+        sum(1 for line in sys.stdin if not check_oracle(json.loads(line), *map(float, sys.argv[2:]))), "agree"
+    )
 else:
-    check_contest([r for r in read(sys.argv[2]) if r["split"] == "train"], read(sys.argv[3]), *read(sys.argv[4]))
+    check_contest(
+        [r for r in read(sys.argv[2]) if r["split"] == "train"], read(sys.argv[3]), *read(sys.argv[4])
+    )
