@@ -81,8 +81,9 @@ static void draw_returns(struct page *page, struct json summary)
 {
     struct point marks[1 + PLOTTED_RULES] = {
         {number_at(summary, "oracle_expansions"), number_at(summary, "oracle_return")}};
-    struct curve curves[2 + PLOTTED_RULES] = {{.name = "a fixed number"},
-                                              {"oracle", true, marks, .count = 1}};
+    struct curve *curves = xcalloc(2 + PLOTTED_RULES, sizeof *curves);
+    curves[0].name = "a fixed number";
+    curves[1] = (struct curve){"oracle", true, marks, .count = 1};
     double reach = marks[0].x;
     int count = 1;
     for (struct json rule = json_first(json_get(summary, "rules")); rule.doc && count <= PLOTTED_RULES;
@@ -99,6 +100,7 @@ static void draw_returns(struct page *page, struct json summary)
     chart_curves(page->out, "Return against expansions: the best rules", "mean expansions", curves,
                  1 + count);
     free(points);
+    free(curves);
 }
 
 void show_stops(struct page *page, const struct json *summaries, int count)
