@@ -49,7 +49,8 @@ static inline float *floats(struct mat m, long row)
 /* Part of a row that is known to be F32. */
 INLINE struct row stretch(struct mat m, long row, int col, int length)
 {
-    return (struct row){(char *)(floats(m, row) + col), F32, length};
+    m.type = F32;
+    return row_part(m, row, col, length);
 }
 
 INLINE void copy_row(struct row out, struct row in)
