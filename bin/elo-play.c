@@ -25,7 +25,7 @@ int main(int argc, char **argv)
         OPT_STRIKES(model),
         OPT_LIST(
             "opponent", &s.opponent_specs, "SPEC",
-            "random, material, stockfish:elo=N, rung:PERCENT, uci:PATH, model:NAME, api:MODEL or human; repeat for more"),
+            "random, material, stockfish:elo=N, rung:PERCENT, uci:PATH, model:NAME, api:MODEL, search:EVALUATOR or human; repeat for more"),
         OPT_CHOICE("ladder", &s.ladder, LADDER_WORDS,
                    "also play the two rungs nearest the player, or every rung"),
         OPT_LONG("games", &s.games, 1, 1e6, "against each opponent (default: 20; with a human, 1)"),

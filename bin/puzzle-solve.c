@@ -57,7 +57,7 @@ int main(int argc, char **argv)
                  "replies a position, in pass and modulo"),
         OPT_STRING(
             "player", &spec, "SPEC",
-            "random, material, stockfish[:skill=N,depth=N], uci:PATH, model:NAME[,adapter=DIR] or api:MODEL"),
+            "random, material, stockfish[:skill=N,depth=N], uci:PATH, model:NAME[,adapter=DIR], api:MODEL or search:EVALUATOR"),
         OPT_MODEL_PLAYER(model),
         OPT_FLAG("puzzle-prompts", &how.prompts, "put the mode's prompts to a trained model too"),
         OPT_CHOICE("selection", &model->selection, "greedy|legal-rerank",

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "stop/contest.h"
 
 int main(int argc, char **argv)
@@ -27,5 +29,6 @@ int main(int argc, char **argv)
     struct error err = {0};
     if (!contest_run(&settings, &filter, &err))
         die("%s", err.message);
+    free(settings.rules.items);
     return filter_end(&filter);
 }

@@ -11,8 +11,9 @@ int main(int argc, char **argv)
     const char *spec = NULL;
     model->selection = SELECTION_LEGAL_RERANK;
     const struct option options[] = {
-        OPT_STRING("player", &spec, "SPEC",
-                   "random, material, rung:P, stockfish[:elo=N], uci:PATH or model:NAME[,adapter=DIR]"),
+        OPT_STRING(
+            "player", &spec, "SPEC",
+            "random, material, rung:P, stockfish[:elo=N], uci:PATH, search:EVALUATOR or model:NAME[,adapter=DIR]"),
         OPT_MODEL_PLAYER(model),
         OPT_CHOICE("selection", &model->selection, SELECTION_WORDS, "how a model's move is got"),
         OPT_MODEL_IN_GAMES(model),

@@ -49,6 +49,8 @@ near='def near($want): [., $want] | transpose | all(.[0] - .[1] | fabs < 6e-5);'
     [[ $(kept --step-cost 0.01 --min-margin 0.015) == "back" ]]
     kept --min-range 0.05 --no-returns
     holds out 'all(.filters == "min-range 0.05, no-returns" and .cost_model == "linear 0.001")'
+    "$bin/stop-oracle" --changed-only --cost budget --budget 4 out >again
+    holds again 'length == 2 and all(.filters == "min-range 0.05, no-returns, changed-only" and .cost_model == "budget 4")'
 }
 
 @test "a second verdict replaces the first, and what was made of it" {

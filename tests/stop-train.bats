@@ -77,6 +77,8 @@ learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
         "$bin/gen-move" --player search:stockfish,expansions=12,unvisited=static,stop=rule >out 2>notes
     holds out 'all(.expansions == .stops[0].stop + 1) and (map(.expansions) | unique | length > 2)'
     run ! grep -q "learned from" notes
+    "$bin/stop-eval" --rule fixed:2.5 "$episodes" | "$bin/gen-move" --player search:stockfish,unvisited=static,stop=fixed:2.5 >halves
+    holds halves 'all(.expansions == .stops[0].stop + 1)'
     head -n 1 out | "$bin/gen-move" --player search:stockfish,stop=rule 2>&1 >/dev/null | grep -q "other settings"
 }
 
@@ -119,15 +121,19 @@ learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
     fails_with 1 "is a control" "$bin/stop-eval" --rule control "$episodes"
     fails_with 1 "control exists already" learn --out control "$episodes"
     fails_with 1 "two rules are called" "$bin/stop-eval" --rule now --rule now "$episodes"
+    fails_with 1 "looks like another rule" "$bin/stop-eval" --rule never=fixed:2 "$episodes"
     fails_with 2 "give --encoder" "$bin/stop-train" --out a "$episodes"
 }
 
 @test "the pipeline runs from games to matches, and a rerun does nothing again" {
     printf '%s\n' '[pgn-sample]' count=45 '[split]' validation-fraction=0.25 test-fraction=0.25 '[tree-grow]' expansions=3 \
         '[tree-train]' width=8 max-steps=2 '[stop-train]' epochs=1 rollouts=1 width=8 rollout-steps=4 '[elo-play]' games=2 max-plies=12 >small.ini
-    export PILOT_GAMES=2 PGN=$root/data/demo.pgn CONFIG=small.ini STUDIES=$root/configs/metacontrol/linear.ini RUN="a, b"
+    export PILOT_GAMES=2 PGN=$root/data/demo.pgn CONFIG=small.ini STUDIES=$root/configs/metacontrol/linear.ini RUN="a b"
     "$root/pipelines/metacontrol.sh" >first
     holds "$RUN/report.jsonl" 'map(.kind) == ["stops", "stops", "games", "games"] and (.[0].rules | length) == 14'
     "$root/pipelines/metacontrol.sh" 2>notes | cmp - first
     [[ $(grep -c '^== ' notes) == $(grep -c ': done before' notes) ]]
+    sed -i s/max-plies=12/max-plies=14/ small.ini
+    "$root/pipelines/metacontrol.sh" 2>notes >/dev/null
+    [[ $(grep '^== ' notes | grep -vc ': done before') == 4 ]]
 }

@@ -116,6 +116,7 @@ END
     unset MOCK_OPTIONS
     fails_with 1 "has no option UCI_ShowWDL" "$bin/tree-grow" --stockfish "$mock" in
     fails_with 1 "for the evaluator lc0" "$bin/tree-grow" --weights net.pb in
+    [[ -x /usr/games/lc0 ]] || fails_with 1 "--lc0 ./FILE" env PATH=/nowhere "$bin/tree-grow" --evaluator lc0 in
     no_mock_runs
 }
 
@@ -130,6 +131,13 @@ END
     holds out 'map(.expansions) | unique == [1, 2] and (add / length - 1.25 | fabs) < 0.08'
     fails_with 1 "a rule is now, never" "$bin/gen-move" --player search:stockfish,stop=fixed in
     fails_with 2 "stockfish|lc0" "$bin/gen-move" --player search:crafty in
+}
+
+@test "as an engine, the player stops thinking in time, and keeps its best move" {
+    printf 'position startpos moves e2e4 e7e5 d1h5 g7g6 h5g6\ngo movetime 1500\n' |
+        "$bin/uci-bot" --player search:stockfish,unvisited=static,expansions=10000 >out
+    grep -qx 'bestmove [fh]7g6' out
+    run ! grep -q random out
 }
 
 @test "games record each side's expansions, and report gives them by the move" {

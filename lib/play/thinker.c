@@ -70,6 +70,8 @@ static struct outcome consult(struct player *player, const struct game *game, co
     struct request request = {game->board, .game = game, .game_key = turn->game_key};
     if (player->clock_ms && isfinite(turn->seconds))
         request.clock_ms = MAX(1, lround(1000 * turn->seconds));
+    if (!turn->held) /* early enough for the answer to arrive */
+        request.deadline = clock_seconds() + turn->seconds / 2;
     struct outcome outcome = {0};
     if (ask(player, &request, &outcome.move, &outcome.drawn))
         settle_for(turn, &request.reply, &outcome.move, &outcome.drawn);

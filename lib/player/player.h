@@ -66,6 +66,7 @@ struct request {
     struct refusal last_refusal;
     const char *previous_reply; /* with the player's last move of this game; or NULL */
     long clock_ms;              /* left, of the player's own clock if it has one */
+    double deadline;            /* on clock_seconds(), for a player that can stop at any moment */
     uint64_t game_key;          /* tells it from other games that began alike */
 
     /* Zeros leave each of these to the player. Only models heed them. A draw depends on the seed, the

@@ -24,13 +24,15 @@ static void answer(struct crew_player *crew, int worker, struct request *request
     struct growth *growth = &desk->growth;
     struct reply *reply = &request->reply;
     double began = clock_seconds();
-    uint64_t key = hash_string(0, fen_of(&request->board).text);
+    float lot = lot_of(&request->board);
     int best = 0;
     growth_begin(growth, &request->board, request->game);
     for (float urge = 1; urge > 0 && growth_expand(growth, &reply->error);) {
-        struct moment moment = moment_of(&growth->now, (int)growth->settings->expansions, key);
+        struct moment moment = moment_of(&growth->now, (int)growth->settings->expansions, lot);
         best = snapshot_best(&growth->now);
         if (!rule_urge(&desk->rule, &moment, &urge, &reply->error) || !crew_is_wanted(crew, worker))
+            break;
+        if (request->deadline && clock_seconds() > request->deadline)
             break;
     }
     if (reply->error.failed) {

@@ -87,10 +87,13 @@ static void draw_returns(struct page *page, struct json summary)
     double reach = marks[0].x;
     int count = 1;
     for (struct json rule = json_first(json_get(summary, "rules")); rule.doc && count <= PLOTTED_RULES;
-         rule = json_next(rule), count++) {
-        marks[count] = (struct point){number_at(rule, "expansions"), number_at(rule, "return")};
-        curves[1 + count] = (struct curve){page_field(page, rule, "rule"), true, &marks[count], .count = 1};
-        reach = fmax(reach, marks[count].x);
+         rule = json_next(rule)) {
+        struct point *mark = &marks[count];
+        *mark = (struct point){number_at(rule, "expansions"), number_at(rule, "return")};
+        if (mark->x == mark[-1].x && mark->y == mark[-1].y) /* with no budget, several baselines are one */
+            continue;
+        curves[++count] = (struct curve){page_field(page, rule, "rule"), true, mark, .count = 1};
+        reach = fmax(reach, mark->x);
     }
     struct json fixed = json_get(summary, "fixed_curve");
     struct point *points = points_of(fixed);

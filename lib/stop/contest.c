@@ -31,6 +31,8 @@ static bool enter(struct contest *c, const char *text, struct backend *be, struc
     struct entrant *e = &c->entrants[c->count++];
     if (!rule_open(&e->rule, equals ? equals + 1 : text, be, err))
         return false;
+    if (equals && (equals == text || rule_is_fixed(text, equals - text)))
+        return fail(err, "--rule %s: that name is empty, or looks like another rule", text);
     e->name = equals ? xformat("%.*s", (int)(equals - text), text) : rule_describe(&e->rule);
     for (const struct entrant *other = c->entrants; other < e; other++)
         if (!strcmp(other->name, e->name))

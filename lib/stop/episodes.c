@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "chess/position.h"
 #include "tree/tree_record.h"
 
 /* A tree, for the episodes that share it. They are neighbours. */
@@ -11,6 +12,7 @@ struct grove {
     struct tree tree;
     uint64_t key;
     float *encodings; /* (expansions, width), or NULL */
+    int width;
     struct grove *earlier;
 };
 
@@ -50,7 +52,8 @@ static bool encode(struct treenn *encoder, struct grove *grove, struct error *er
     struct glimpse *glimpses = xcalloc(steps, sizeof *glimpses);
     for (int t = 0; t < steps; t++)
         glimpses[t] = (struct glimpse){&grove->tree, t};
-    grove->encodings = xcalloc(steps, treenn_width(encoder) * sizeof(float));
+    grove->width = treenn_width(encoder);
+    grove->encodings = xcalloc(steps, grove->width * sizeof(float));
     struct mat z;
     bool ok =
         treenn_encode(encoder, glimpses, steps, &z, err) && be->ops->download(be, grove->encodings, z, err);
@@ -91,14 +94,14 @@ static struct grove *grove_of(struct syllabus *syllabus, struct record *record, 
     return syllabus->latest = grove;
 }
 
-static struct moment *relive(const struct grove *grove, const struct verdict *v, int budget, int width)
+static struct moment *relive(const struct grove *grove, const struct verdict *v, int budget, float lot)
 {
     struct moment *moments = xcalloc(v->length, sizeof *moments);
     struct snapshot s = {0};
     snapshot_begin(&s, &grove->tree);
     for (int t = 0; t < v->length && snapshot_advance(&s); t++) {
-        moments[t] = moment_of(&s, budget, grove->key);
-        moments[t].encoding = width ? grove->encodings + (size_t)t * width : NULL;
+        moments[t] = moment_of(&s, budget, lot);
+        moments[t].encoding = grove->width ? grove->encodings + (size_t)t * grove->width : NULL;
         moments[t].oracle_halts = v->stakes[t].advantage <= 0;
     }
     snapshot_free(&s);
@@ -109,7 +112,10 @@ const struct episode *syllabus_add(struct syllabus *syllabus, struct record *rec
                                    struct error *err)
 {
     struct verdict *v = &syllabus->verdict;
-    const struct grove *grove = verdict_read(record, v) ? grove_of(syllabus, record, err) : NULL;
+    struct board board;
+    const struct grove *grove = position_read_board(record, &board) && verdict_read(record, v)
+                                    ? grove_of(syllabus, record, err)
+                                    : NULL;
     if (!grove)
         return NULL;
     /* With no budget, the limit stands for it: a tree that ends before that cannot be seen to beforehand. */
@@ -122,8 +128,7 @@ const struct episode *syllabus_add(struct syllabus *syllabus, struct record *rec
     struct episodes *set = &syllabus->of[split];
     RESERVE(set->list, set->capacity, set->count + 1);
     set->list[set->count] = (struct episode){
-        .moments = relive(grove, v, v->budget ? v->budget : (int)most,
-                          grove->encodings ? treenn_width(syllabus->encoder) : 0),
+        .moments = relive(grove, v, v->budget ? v->budget : (int)most, lot_of(&board)),
         .stakes = memcpy(xcalloc(v->length, sizeof *v->stakes), v->stakes, v->length * sizeof *v->stakes),
         .length = v->length,
         .oracle_stop = v->stop,

@@ -6,7 +6,7 @@
 
 /* What the episodes of one study have in common. */
 struct study {
-    char search_id[32], cost_model[96], filters[192];
+    char search_id[32], cost_model[96], filters[1024];
 };
 
 void study_emit(const struct study *study, struct str *out);

@@ -1,6 +1,8 @@
 /* All that a rule may know when it decides whether to go on: nothing here comes from the future. */
 #pragma once
 
+#include "base/hash.h"
+#include "chess/notation.h"
 #include "treenn/treenn.h"
 
 struct moment {
@@ -14,8 +16,12 @@ struct moment {
     bool oracle_halts; /* the exception, for the controls alone */
 };
 
-/* `key` tells the position from others. */
-static inline struct moment moment_of(const struct snapshot *s, int budget, uint64_t key)
+static inline float lot_of(const struct board *board)
+{
+    return (float)(hash_string(0, fen_of(board).text) >> 40) * 0x1p-24f;
+}
+
+static inline struct moment moment_of(const struct snapshot *s, int budget, float lot)
 {
     return (struct moment){
         .glimpse = {s->tree, s->step},
@@ -25,6 +31,6 @@ static inline struct moment moment_of(const struct snapshot *s, int budget, uint
         .budget = budget,
         .left = budget - s->step,
         .gap = (float)snapshot_gap(s),
-        .lot = (float)(key >> 40) * 0x1p-24f,
+        .lot = lot,
     };
 }

@@ -24,14 +24,25 @@ static bool halts(enum rule_kind kind, double threshold, const struct moment *m)
     }
 }
 
+static int kind_of(const char *text, size_t length, char word[static 16])
+{
+    snprintf(word, 16, "%.*s", (int)MIN(length, strcspn(text, ":")), text);
+    return choice_index(RULE_WORDS, word);
+}
+
+bool rule_is_fixed(const char *text, size_t length)
+{
+    int kind = kind_of(text, length, (char[16]){0});
+    return kind >= 0 && (kind >= RULE_FIXED) == (strcspn(text, ":") < length);
+}
+
 bool rule_open(struct rule *rule, const char *text, struct backend *be, struct error *err)
 {
     char word[16];
     size_t length = strcspn(text, ":");
-    snprintf(word, sizeof word, "%.*s", (int)length, text);
-    int kind = choice_index(RULE_WORDS, word);
+    int kind = kind_of(text, length, word);
     *rule = (struct rule){.kind = kind < 0 ? RULE_LEARNED : kind};
-    if (kind >= 0 && (kind >= RULE_FIXED) == (text[length] == ':')) {
+    if (rule_is_fixed(text, strlen(text))) {
         const struct option number[] = {
             OPT_DOUBLE(word, &rule->threshold, 0, kind == RULE_FRACTION ? 1 : 1e9, ""), OPT_END};
         rule->id = fingerprint_of(text);

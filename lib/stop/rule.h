@@ -35,6 +35,8 @@ struct rule { /* zeroed at first */
 bool rule_open(struct rule *rule, const char *text, struct backend *be, struct error *err);
 void rule_close(struct rule *rule); /* whether or not it opened */
 
+bool rule_is_fixed(const char *text, size_t length); /* does it begin as one of those above DIR? */
+
 /* The rule of that kind, from RULE_NOW to RULE_GAP, with the least regret on these episodes. */
 struct rule rule_fit(enum rule_kind kind, const struct episodes *training);
 

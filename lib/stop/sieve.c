@@ -5,9 +5,14 @@
 #include "base/memory.h"
 #include "tree/tree.h"
 
-char *sieve_describe(const struct sieve *sieve)
+char *sieve_describe(const struct sieve *sieve, const struct record *record)
 {
     struct str words = {0};
+    struct json earlier = record_get(record, "filters");
+    if (json_type(earlier) == JSON_STRING && !json_equals(earlier, "none")) {
+        str_puts(&words, ", ");
+        json_string(earlier, &words);
+    }
     if (sieve->min_range)
         str_printf(&words, ", min-range %g", sieve->min_range);
     if (sieve->no_returns)

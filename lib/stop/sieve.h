@@ -23,7 +23,8 @@ struct sieve { /* zeroed at first */
     OPT_LONG("per-stop", &(s)->per_stop, 1, OPTION_HUGE, "keep the first N episodes of each oracle stop in each split")
 // clang-format on
 
-char *sieve_describe(const struct sieve *sieve); /* "none", or the options; the caller frees it */
+/* Those that the record has passed before, then these; or "none". The caller frees it. */
+char *sieve_describe(const struct sieve *sieve, const struct record *record);
 
 /* Both are false for what is dropped, and after setting record->bad. */
 bool sieve_keeps_tree(const struct sieve *sieve, struct record *record, const struct stake *stakes,

@@ -91,24 +91,31 @@ static int draw_budget(const struct record *record, long seed, int episode)
     return range[0] + (int)rng_below(&rng, range[1] - range[0] + 1);
 }
 
-static char *describe_cost(const struct cost_settings *cost)
+static char *describe_cost(const struct cost_settings *cost, long budget)
 {
     if (cost->model == COST_LINEAR)
         return xformat("linear %g", cost->step_cost);
     if (cost->model == COST_POWER)
         return xformat("power %g, exponent %g", cost->step_cost, cost->exponent);
-    return cost->maintenance ? xformat("budget, maintenance %g", cost->maintenance) : xstrdup("budget");
+    struct str text = {0};
+    str_puts(&text, "budget");
+    if (budget)
+        str_printf(&text, " %ld", budget);
+    if (cost->maintenance)
+        str_printf(&text, ", maintenance %g", cost->maintenance);
+    return text.data;
 }
 
 void verdicts_write(struct filter *filter, struct oracle_settings *s)
 {
     bool drawn = s->cost.model == COST_BUDGET && !s->budget;
     int episodes = drawn ? DRAWS_A_RANGE * LENGTH(budget_ranges) : 1;
-    char *cost_model = describe_cost(&s->cost), *filters = sieve_describe(&s->sieve);
+    char *cost_model = describe_cost(&s->cost, s->budget);
     struct verdict v = {0};
     for (struct record *record; (record = filter_next(filter));) {
         bool kept = read_length(record, "halt_rewards", "tree-grow", &v) &&
                     sieve_keeps_tree(&s->sieve, record, v.stakes, v.length);
+        char *filters = sieve_describe(&s->sieve, record);
         long before = filter->written;
         for (int i = 0, steps = v.length; kept && i < episodes && !record->bad.failed; i++) {
             v.budget = drawn ? draw_budget(record, s->seed, i) : (int)s->budget;
@@ -128,8 +135,8 @@ void verdicts_write(struct filter *filter, struct oracle_settings *s)
             filter_reject(filter, record);
         else
             filter->skipped += filter->written == before;
+        free(filters);
     }
     free(v.stakes);
     free(cost_model);
-    free(filters);
 }

@@ -1,5 +1,7 @@
 #include "tree/evaluator.h"
 
+#include <string.h>
+
 #include "base/emit.h"
 #include "base/memory.h"
 #include "chess/notation.h"
@@ -40,6 +42,10 @@ struct evaluator *evaluator_open(const struct evaluator_settings *s, int jobs, s
                             .children = s->children};
     if ((e->pool = stockfish_open(&engine, jobs, &e->limits, err)) && configure(e->pool, s, err))
         return e;
+    if (!e->pool && !strcmp(engine.path ? engine.path : "", "lc0"))
+        error_set(
+            err,
+            "cannot start lc0 from PATH or /usr/games; get it from lczero.org, and name it with --lc0 ./FILE");
     evaluator_close(e);
     return NULL;
 }
