@@ -93,7 +93,7 @@ static void show_run(struct page *page, struct json run)
                            page_figure(page, run, "tokens_per_second", UNIT_AMOUNT),
                            page_figure(page, run, "supervised_tokens_per_second", UNIT_AMOUNT)));
     for (struct json made = json_first(json_get(run, "provenance")); made.doc; made = json_next(made))
-        if (json_get(made, "training").doc)
+        if (json_get(made, "training").doc && !json_equals(json_get(made, "program"), "tree-train"))
             add_manifest_facts(&table, page, made);
     table_write(&table, page);
     for (struct json curve = json_first(json_get(run, "chess_curves")); curve.doc; curve = json_next(curve))

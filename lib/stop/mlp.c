@@ -33,10 +33,7 @@ bool mlp_open(struct mlp *mlp, struct backend *be, struct mlp_shape shape, uint6
         return false;
     lay_out(mlp);
 
-    float ones[MLP_ROWS];
-    for (int i = 0; i < MLP_ROWS; i++)
-        ones[i] = 1;
-    be->ops->upload(be, mlp->ones, ones);
+    dense_fill_ones(be, mlp->ones);
     struct rng rng = {seed};
     for (int i = 0; i <= shape.layers; i++)
         dense_initialise(mlp->layers[i], &rng);
@@ -57,7 +54,7 @@ bool mlp_forward(struct mlp *mlp, float *y, const float *x, int rows, struct err
     be->ops->upload(be, in, x);
     for (int i = 0; i <= mlp->shape.layers; i++) {
         struct mat out = mat_rows(mlp->x[i + 1], 0, rows);
-        dense_forward(mlp->layers[i], out, in, mlp->ones);
+        dense_forward(mlp->layers[i], out, in);
         if (i < mlp->shape.layers)
             be->ops->relu(be, out, out);
         in = out;

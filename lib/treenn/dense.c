@@ -44,9 +44,8 @@ void dense_fill_ones(struct backend *be, struct mat ones)
     free(values);
 }
 
-void dense_forward(struct dense layer, struct mat y, struct mat x, struct mat ones)
+void dense_forward(struct dense layer, struct mat y, struct mat x)
 {
-    (void)ones;
     struct backend *be = layer.set->be;
     struct mat bias = layer.bias < 0 ? NO_MAT : value(layer, layer.bias);
     if (!x.data)

@@ -16,9 +16,9 @@ struct dense dense_add(struct parameters *set, const char *name, int inputs, int
 void dense_initialise(struct dense layer, struct rng *rng);
 
 /* Going backward, the layer's gradients are added to, and dx = addend + dy W, where dx and the addend may be
- * absent, or the same. Only that pass reads `ones`, a column of at least as many ones as y has rows. For a
+ * absent, or the same. `ones` is a column of at least as many ones as y has rows. For a
  * layer with a bias, an absent x stands for zeros. */
-void dense_forward(struct dense layer, struct mat y, struct mat x, struct mat ones);
+void dense_forward(struct dense layer, struct mat y, struct mat x);
 void dense_backward(struct dense layer, struct mat dx, struct mat addend, struct mat dy, struct mat x,
                     struct mat ones);
 

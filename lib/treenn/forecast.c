@@ -127,8 +127,8 @@ bool forecast_run(struct forecast *f, struct mat loss, bool learn, struct error 
     OP(upload, h.first, f->first.at);
     OP(upload, mat_over(h.masses.data, F32, 1, f->edges * OUTCOMES), f->masses);
 
-    dense_forward(net->layers[HEAD_PARENT], h.layer.left, pass->outputs, pass->ones);
-    dense_forward(net->layers[HEAD_SLOT], h.layer.right, pass->slots, pass->ones);
+    dense_forward(net->layers[HEAD_PARENT], h.layer.left, pass->outputs);
+    dense_forward(net->layers[HEAD_SLOT], h.layer.right, pass->slots);
     OP(additive_scores, h.logits, h.first, &h.layer);
     OP(divergence, loss, h.logits, h.masses);
     if (!learn)

@@ -128,7 +128,7 @@ static struct run_attention attention_of(const struct treenn *net, const struct 
 
 static void apply(const struct treenn *net, enum layer layer, struct mat y, struct mat x)
 {
-    dense_forward(net->layers[layer], y, x, net->pass.ones);
+    dense_forward(net->layers[layer], y, x);
 }
 
 static void level_forward(struct treenn *net, int phase, int level)
