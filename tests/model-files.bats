@@ -32,7 +32,7 @@ refuses() {
 .model_type = "gemma"|model_type "gemma" is not supported
 .attention_bias = true|attention_bias true
 .hidden_act = "gelu"|hidden_act "gelu"
-.rope_scaling = {rope_type: "llama3"}|RoPE scaling of type "llama3"
+.rope_scaling = {type: "yarn"}|RoPE scaling of type "yarn"
 .use_sliding_window = true|use_sliding_window
 .quantization_config = {bits: 4}|quantized weights
 del(.rope_theta)|rope_theta is missing

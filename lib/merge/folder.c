@@ -52,7 +52,9 @@ bool draft_copy_files(const struct draft *draft, struct model_source *base, stru
         {"merges.txt", NULL},
         {"generation_config.json", NULL},
         {"LICENSE", NULL},
+        {"LICENSE.txt", NULL},
         {"NOTICE", NULL},
+        {"USE_POLICY.md", NULL},
     };
     struct str bytes = {0};
     for (int i = 0; i < LENGTH(files) && !err->failed && model_source_get_optional(base, files[i].name, err);
@@ -89,8 +91,7 @@ bool draft_write_config(const struct draft *draft, const struct model *base, enu
     struct json_doc doc = {0};
     bool ok = json_load(&doc, path, err);
     struct str text = {0};
-    str_printf(&text, "{\n  \"architectures\": [\"%sForCausalLM\"],\n",
-               strcmp(base->config.family, "qwen3") ? "Llama" : "Qwen3");
+    str_printf(&text, "{\n  \"architectures\": [\"%s\"],\n", base->config.class_name);
     for (struct json key = ok ? json_first(json_root(&doc)) : (struct json){0}; key.doc;
          key = json_next(key)) {
         int key_length, value_length;

@@ -35,12 +35,19 @@ static struct mat shaped(long rows, long cols)
 }
 
 /* Old files have RoPE's buffers too, and some tied models a copy of the embedding as their head. */
-static bool list_kept(struct merger *m, bool tied, struct error *err)
+static bool is_used(const char *name, const struct model_config *c)
+{
+    const char *ending = strrchr(name, '.');
+    if (!ending || (c->tied && !strcmp(name, "lm_head.weight")))
+        return false;
+    return !strcmp(ending, ".weight") || (c->qkv_bias && !strcmp(ending, ".bias"));
+}
+
+static bool list_kept(struct merger *m, const struct model_config *c, struct error *err)
 {
     m->kept = xcalloc(m->base->count, sizeof *m->kept);
     for (const struct tensor *t = m->base->list; t < m->base->list + m->base->count; t++) {
-        const char *ending = strrchr(t->name, '.');
-        if (!ending || strcmp(ending, ".weight") != 0 || (tied && !strcmp(t->name, "lm_head.weight")))
+        if (!is_used(t->name, c))
             continue;
         if (!tensors_need(m->base, t->name, shaped(MAX(t->rows, 1), MAX(t->cols, 1)), err))
             return false;
@@ -154,8 +161,8 @@ bool weights_merge(const char *path, const struct tensors *base, const struct mo
                    const struct adapter_card *card, enum dtype type, struct error *err)
 {
     struct merger m = {base, .rank = card->shape.rank, .scale = lora_scale(card->shape), .type = type};
-    bool ok = list_kept(&m, config->tied, err) && find_updates(&m, config, card, err) &&
-              write_tensors(&m, path, err);
+    bool ok =
+        list_kept(&m, config, err) && find_updates(&m, config, card, err) && write_tensors(&m, path, err);
     tensors_close(&m.lora);
     free(m.kept);
     free(m.updates);

@@ -71,15 +71,15 @@ static struct dropout dropout_after(const struct layer *l, enum linear which)
     return dropout_at(l->t, 3 * l->index + (which == QKV ? 1 : which == OUT ? 2 : 3));
 }
 
-/* y = residual + x W^T + low B^T, where low = scale * x A^T: the adapter only deepens the big product. */
-static void linear(const struct layer *l, enum linear which, struct mat y, struct mat residual, struct mat x)
+/* y = addend + x W^T + low B^T, where low = scale * x A^T: the adapter only deepens the big product. */
+static void linear(const struct layer *l, enum linear which, struct mat y, struct mat addend, struct mat x)
 {
     const struct lora *lora = &l->loras[which];
     struct mat low = mat_rows(l->own->low[which], 0, x.rows);
     if (lora->parts)
         multiply(l->be, low, NO_MAT, l->adapter->scale, x, mat_t(lora->a));
     const struct product products[] = {{x, mat_t(l->weights->weight[which])}, {low, lora->b}};
-    l->op->matmul(l->be, y, residual, 1, products, lora->parts ? 2 : 1);
+    l->op->matmul(l->be, y, addend, 1, products, lora->parts ? 2 : 1);
 }
 
 /* Adds to the gradients of whichever of W, A and B are trained, then writes dx unless it is absent; it may be
@@ -190,7 +190,8 @@ void block_begin(const struct transformer *t, int index)
 {
     const struct layer layer = layer_at(t, index), *l = &layer;
     const struct block_activations *own = l->own;
-    linear(l, QKV, own->qkv, NO_MAT, normed(l, own->normed_input, own->input, l->weights->attention_norm));
+    struct mat bias = mat_repeated(l->weights->qkv_bias, own->qkv.rows);
+    linear(l, QKV, own->qkv, bias, normed(l, own->normed_input, own->input, l->weights->attention_norm));
     struct attention attention = prepare_attention(l);
     l->op->attention(l->be, &attention);
     if (l->narrows) {

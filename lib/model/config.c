@@ -7,6 +7,12 @@
 #include "compute/ops.h"
 #include "model/native_config.h"
 
+static const struct model_config families[] = {
+    {"llama", .class_name = "LlamaForCausalLM"},
+    {"qwen2", .class_name = "Qwen2ForCausalLM", .qkv_bias = true},
+    {"qwen3", .class_name = "Qwen3ForCausalLM", .head_norms = true},
+};
+
 static bool refuse(const char *key, struct json value, struct error *err)
 {
     int length;
@@ -14,10 +20,22 @@ static bool refuse(const char *key, struct json value, struct error *err)
     return fail(err, "%s %.*s is not supported", key, MIN(length, (int)strcspn(source, "\n")), source);
 }
 
-static bool check_features(struct json root, struct error *err)
+static bool read_family(struct model_config *config, struct json type, struct error *err)
+{
+    if (!json_present(type))
+        return fail(err, "model_type is missing");
+    for (int i = 0; i < LENGTH(families); i++)
+        if (json_equals(type, families[i].family))
+            return *config = families[i], true;
+    refuse("model_type", type, err);
+    return fail_in(err, "only llama, qwen2 and qwen3 models can be read, and those of model-init");
+}
+
+/* Qwen2 has its biases whatever attention_bias says. In the other families, that key gives o_proj one too. */
+static bool check_features(const struct model_config *config, struct json root, struct error *err)
 {
     static const char *const off[] = {"attention_bias", "mlp_bias", "use_sliding_window", "rope_interleaved"};
-    for (int i = 0; i < LENGTH(off); i++)
+    for (int i = config->qkv_bias ? 1 : 0; i < LENGTH(off); i++)
         if (json_is_true(json_get(root, off[i])))
             return refuse(off[i], json_get(root, off[i]), err);
     if (json_present(json_get(root, "quantization_config")))
@@ -32,6 +50,24 @@ static bool check_features(struct json root, struct error *err)
     return true;
 }
 
+static bool read_scaling_number(float *number, struct json scaling, const char *key, struct error *err)
+{
+    double value;
+    if (!json_double(json_get(scaling, key), &value) || !(value >= 1e-3 && value <= 1e9))
+        return fail(err, "RoPE scaling: %s is missing, or not a number from 0.001 to 1e9", key);
+    *number = (float)value;
+    return true;
+}
+
+static bool read_scaling(struct rope_scaling *s, struct json scaling, struct error *err)
+{
+    return read_scaling_number(&s->factor, scaling, "factor", err) &&
+           read_scaling_number(&s->low, scaling, "low_freq_factor", err) &&
+           read_scaling_number(&s->high, scaling, "high_freq_factor", err) &&
+           read_scaling_number(&s->context, scaling, "original_max_position_embeddings", err) &&
+           (s->high > s->low || fail(err, "RoPE scaling: high_freq_factor is not above low_freq_factor"));
+}
+
 static bool read_rope(struct model_config *config, struct json root, struct error *err)
 {
     double theta = 0;
@@ -41,8 +77,11 @@ static bool read_rope(struct model_config *config, struct json root, struct erro
         struct json share = json_get(places[i], "partial_rotary_factor");
         if (i > 0 && !json_present(kind))
             kind = json_get(places[i], "type");
-        if (json_present(kind) && !json_equals(kind, "default"))
+        bool scaled = json_equals(kind, "llama3");
+        if (json_present(kind) && !scaled && !json_equals(kind, "default"))
             return refuse("RoPE scaling of type", kind, err);
+        if (scaled && !config->rope_scaling.factor && !read_scaling(&config->rope_scaling, places[i], err))
+            return false;
         double number;
         if (json_double(share, &number) && number != 1)
             return refuse("partial_rotary_factor", share, err);
@@ -71,19 +110,12 @@ static bool read_config(struct model_config *c, struct json root, struct error *
 {
     if (json_present(json_get(root, MODEL_VERSION_KEY)))
         return native_config_read(c, root, err);
-    struct json type = json_get(root, "model_type");
-    if (!json_present(type))
-        return fail(err, "model_type is missing");
-    bool qwen = json_equals(type, "qwen3");
-    if (!qwen && !json_equals(type, "llama")) {
-        refuse("model_type", type, err);
-        return fail_in(err, "only llama and qwen3 models can be read, and those of model-init");
-    }
-    *c = (struct model_config){.family = qwen ? "qwen3" : "llama", .head_norms = qwen};
+    if (!read_family(c, json_get(root, "model_type"), err))
+        return false;
     c->tied = json_is_true(json_get(root, "tie_word_embeddings"));
 
     double epsilon;
-    if (!check_features(root, err) || !read_rope(c, root, err) ||
+    if (!check_features(c, root, err) || !read_rope(c, root, err) ||
         !read_size(&c->vocabulary, root, "vocab_size", 0, 1 << 22, err) ||
         !read_size(&c->width, root, "hidden_size", 0, 1 << 16, err) ||
         !read_size(&c->mlp_width, root, "intermediate_size", 0, 1 << 18, err) ||

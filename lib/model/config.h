@@ -5,12 +5,21 @@
 
 enum { MAX_PATH_TOKENS = 4096 }; /* a prompt with its answer, whatever the model allows */
 
+/* Llama 3's. A frequency that makes under `low` turns in `context` positions is divided by `factor`, one that
+ * makes over `high` is kept, and those between are blended. A factor of 0 means no scaling. */
+struct rope_scaling {
+    float factor, low, high, context;
+};
+
 struct model_config {
-    const char *family; /* "llama", "qwen3", "char" or "board" */
+    const char *family;     /* "llama", "qwen2", "qwen3", "char" or "board" */
+    const char *class_name; /* a pretrained model's, in transformers */
     int vocabulary, width, mlp_width, layers;
     int heads, key_heads, head_dim;
     int max_path;
     float norm_epsilon, rope_theta, dropout;
+    struct rope_scaling rope_scaling;
+    bool qkv_bias;   /* q, k and v each have a bias */
     bool head_norms; /* an RMSNorm over each head of q and k */
     bool tied;       /* the output head is the embedding */
 

@@ -59,9 +59,20 @@ static void lay_out(struct model *m, enum dtype type)
             b->head_norms = arena_mat(&m->memory, F32, 1, (c->heads + c->key_heads) * c->head_dim);
             m->parameter_count += 2 * c->head_dim;
         }
+        if (c->qkv_bias)
+            b->qkv_bias = weight(m, F32, 1, linear_place(c, QKV).outputs);
         for (enum linear i = 0; i < LINEARS; i++)
             b->weight[i] = weight(m, type, linear_place(c, i).outputs, linear_place(c, i).inputs);
     }
+}
+
+static float scaled(float frequency, struct rope_scaling s)
+{
+    if (!s.factor)
+        return frequency;
+    float turns = s.context * frequency / (2 * (float)M_PI);
+    float kept = fminf(fmaxf((turns - s.low) / (s.high - s.low), 0), 1);
+    return (1 - kept) * frequency / s.factor + kept * frequency;
 }
 
 /* In FP32 throughout, as transformers has it: its rounding of the angles is part of the trained model. */
@@ -70,7 +81,7 @@ static void fill_turns(struct model *m)
     int half = m->config.head_dim / 2;
     float frequency[MAX_HEAD_DIM / 2], row[MAX_HEAD_DIM];
     for (int i = 0; i < half; i++)
-        frequency[i] = 1 / powf(m->config.rope_theta, (float)i / half);
+        frequency[i] = scaled(1 / powf(m->config.rope_theta, (float)i / half), m->config.rope_scaling);
     for (int position = 0; position < m->turns.rows; position++) {
         for (int i = 0; i < half; i++)
             sincosf(position * frequency[i], &row[half + i], &row[i]);
@@ -82,17 +93,17 @@ struct name {
     char text[128];
 };
 
-static struct name part_name(int layer, const char *part)
+static struct name part_name(int layer, const char *part, const char *kind)
 {
     struct name name;
-    snprintf(name.text, sizeof name.text, "model.layers.%d.%s.weight", layer, part);
+    snprintf(name.text, sizeof name.text, "model.layers.%d.%s.%s", layer, part, kind);
     return name;
 }
 
 static bool load_part(struct model *m, const struct tensors *set, int layer, const char *part, struct mat to,
                       struct error *err)
 {
-    return tensors_load(set, part_name(layer, part).text, m->be, to, err);
+    return tensors_load(set, part_name(layer, part, "weight").text, m->be, to, err);
 }
 
 /* A linear can stay in its file if its projections lie there one after another. */
@@ -103,7 +114,8 @@ static bool map_linear(struct model *m, const struct tensors *set, int layer, en
         struct place at = projection_place(&m->config, p);
         if (at.linear != linear)
             continue;
-        char *part = tensors_mapped(set, part_name(layer, at.name).text, mat_rows(there, 0, at.outputs));
+        char *part =
+            tensors_mapped(set, part_name(layer, at.name, "weight").text, mat_rows(there, 0, at.outputs));
         if (!at.first)
             there.data = part;
         if (!part || part != mat_at(there, at.first, 0))
@@ -123,6 +135,10 @@ static bool load_block(struct model *m, const struct tensors *set, int layer, st
         struct place at = projection_place(&m->config, p);
         if (!mapped[at.linear] &&
             !load_part(m, set, layer, at.name, mat_rows(b->weight[at.linear], at.first, at.outputs), err))
+            return false;
+        if (at.linear == QKV && b->qkv_bias.data &&
+            !tensors_load(set, part_name(layer, at.name, "bias").text, m->be,
+                          mat_cols(b->qkv_bias, at.first, at.outputs), err))
             return false;
     }
     for (int col = 0, dim = m->config.head_dim; col < b->head_norms.cols; col += dim)
@@ -169,11 +185,15 @@ static bool load_tensors(struct model *m, const struct tensors *set, struct erro
 static bool identify(struct model *m, const struct tensors *set, struct error *err)
 {
     const struct model_config *c = &m->config;
-    char *shape = xformat("%s %d %d %d %d %.9g %.9g", c->family, c->layers, c->heads, c->key_heads, c->tied,
-                          c->norm_epsilon, c->rope_theta);
+    const struct rope_scaling *s = &c->rope_scaling;
+    struct str shape = {0};
+    str_printf(&shape, "%s %d %d %d %d %.9g %.9g", c->family, c->layers, c->heads, c->key_heads, c->tied,
+               c->norm_epsilon, c->rope_theta);
+    if (s->factor)
+        str_printf(&shape, " %.9g %.9g %.9g %.9g", s->factor, s->low, s->high, s->context);
     struct digest *digest = digest_begin();
-    digest_add(digest, shape, strlen(shape));
-    free(shape);
+    digest_add(digest, shape.data, shape.length);
+    str_free(&shape);
     bool ok = tensors_sample(set, digest, err);
     m->id = fingerprint_of(digest_end(digest).hex);
     return ok;

@@ -14,6 +14,7 @@ struct block {
     struct mat attention_norm, mlp_norm; /* (1, width) */
     struct mat head_norms;      /* q_norm for each head of q, then k_norm for each of k; in some families */
     struct mat weight[LINEARS]; /* (outputs, inputs) */
+    struct mat qkv_bias;        /* (1, outputs), in some families; never trained */
 };
 
 struct weights {
