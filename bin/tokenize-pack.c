@@ -108,7 +108,7 @@ int main(int argc, char **argv)
                          : NULL;
     if (!template || (chat && !model_frame_template(model, &template, &err)))
         die("%s", err.message);
-    p.prompter = (struct prompter){model->tokenizer, template, model->source.end_ids[0]};
+    p.prompter = model_prompter(model, template);
 
     for (struct record *record; (record = filter_next(&filter));)
         pack(&p, &filter, record);

@@ -7,13 +7,15 @@ load text
 # instruct FAMILY: a copy of a tiny model in `m`, with a chat template in one of the two places for it.
 instruct() {
     rm -rf m
+    [[ -d $BATS_FILE_TMPDIR/$1 ]] || python3 "$root/tests/tiny_model.py" "$1" "$BATS_FILE_TMPDIR/$1"
     cp -r "$BATS_FILE_TMPDIR/$1" m
     edit m/config.json '.eos_token_id = 2'
-    if [[ $1 == llama ]]; then
-        jq -Rs '{chat_template: .}' "$fixtures/chat/smol.jinja" >m/tokenizer_config.json
-    else
-        cp "$fixtures/chat/qwen.jinja" m/chat_template.jinja
-    fi
+    case $1 in
+    llama) jq -Rs '{chat_template: .}' "$fixtures/chat/smol.jinja" >m/tokenizer_config.json ;;
+    qwen3) cp "$fixtures/chat/qwen.jinja" m/chat_template.jinja ;;
+    *) cp "$fixtures/chat/$1.jinja" m/chat_template.jinja ;;
+    esac
+    [[ $1 != llama3 ]] || edit m/config.json '.eos_token_id = [561, 564, 565]' # a turn ends with the last
 }
 
 pack() {
@@ -21,7 +23,7 @@ pack() {
 }
 
 @test "--chat gives the ids of apply_chat_template, in training and in play" {
-    for pair in llama:smol qwen3:qwen; do
+    for pair in llama:smol qwen3:qwen qwen2:qwen2 llama3:llama3; do
         instruct "${pair%:*}"
         want=$fixtures/chat/${pair#*:}.jsonl
         pack | jq -c '[.prompt_ids, .prompt_ids + .answers[0].ids]' |
@@ -44,7 +46,21 @@ pack() {
     done >out
     holds out "map(.prompt) == [$(head -n 1 "$fixtures/chat/qwen.jsonl" | jq '.prompt')  | ., ., .] and
         .[0].player_id == .[1].player_id"
-    grep -qF 'answer = tokenizer.encode(move.uci())' merged/README.md
+    grep -qF 'answer = tokenizer.encode(move.uci(), ' merged/README.md
+}
+
+@test "Llama's turn is trimmed, and its merged model's answers end as a turn does" {
+    instruct llama3
+    printf '\n {fen} {as_white}' >prompt.txt
+    echo '{fen}{as_white}' >bare.txt
+    cmp <(pack --prompt prompt.txt --limit 1 | jq .prompt_ids) <(pack --prompt bare.txt --limit 1 | jq .prompt_ids)
+    pack --limit 4 >tokens.jsonl
+    "$bin/lora-train" --model m --out run --max-steps 1 --jobs 1 tokens.jsonl >steps
+    "$bin/model-merge" --adapter run/final --out merged --skip-check >record.json
+    holds record.json '.[0].end_token_id == 565'
+    "$bin/tokenize-pack" --model merged --limit 4 "$positions" | cmp - tokens.jsonl
+    edit m/config.json '.eos_token_id = 561'
+    fails_with 1 "its eos_token_id is not <|eot_id|>" pack
 }
 
 @test "a special token's name in the user's turn stays text" {

@@ -1,4 +1,4 @@
-"""usage: tiny_model.py llama|qwen3|smoke FOLDER [BF16|F16|F32 [SHARDS]]
+"""usage: tiny_model.py llama|qwen3|qwen2|llama3|smoke FOLDER [BF16|F16|F32 [SHARDS]]
 
 Writes a small model with seeded random weights and awkward sizes, and in FOLDER/adapter a PEFT adapter whose
 B is not zero. The values in fixtures/pytorch were computed from exactly these numbers.
@@ -13,7 +13,7 @@ from pathlib import Path
 import tensor_files
 
 RANK = 3
-# Both vocabularies pass one block of the chunked loss, and answers end with a token from beyond it.
+# The first two vocabularies pass one block of the chunked loss, and answers end with a token from beyond it.
 COMMON = {"hidden_act": "silu", "max_position_embeddings": 300, "num_hidden_layers": 2}
 CONFIGS = {
     "llama": {
@@ -39,10 +39,43 @@ CONFIGS = {
         "tie_word_embeddings": True,
         "eos_token_id": [4098, *range(300, 315)],
     },
+    "qwen2": {
+        "vocab_size": 593,
+        "hidden_size": 24,
+        "intermediate_size": 19,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "rms_norm_eps": 1e-6,
+        "rope_theta": 1e6,
+        "sliding_window": 8,
+        "use_sliding_window": False,
+        "tie_word_embeddings": True,
+        "eos_token_id": [590, *range(300, 315)],
+    },
+    "llama3": {
+        "model_type": "llama",
+        "vocab_size": 571,
+        "hidden_size": 22,
+        "intermediate_size": 19,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+        "head_dim": 16,
+        "rms_norm_eps": 1e-5,
+        "rope_theta": 500,
+        "rope_scaling": {  # of eight frequencies, two are kept, two blended and four divided
+            "rope_type": "llama3",
+            "factor": 32.0,
+            "low_freq_factor": 1.0,
+            "high_freq_factor": 4.0,
+            "original_max_position_embeddings": 96,
+        },
+        "tie_word_embeddings": True,
+        "eos_token_id": [561, *range(300, 315)],
+    },
 }
 # For the phases: a dense loss has memory to waste on it, and it can learn to write its end token.
 SMOKE = {"vocab_size": 16384, "eos_token_id": 300}
-TOKENIZERS = {"llama": "smol", "qwen3": "qwen"}
+TOKENIZERS = {"llama": "smol", "qwen3": "qwen", "qwen2": "qwen", "llama3": "llama3"}
 WITH_TEXT = 560  # the tokenizers have about so many ids
 
 
@@ -72,6 +105,12 @@ def vocabulary(rng, config):
     return [rows, width], draw(rng, [WITH_TEXT, width], 1)[1] + draw(rng, [rows - WITH_TEXT, width], 0.6)[1]
 
 
+def biases(rng, config):
+    biased = ("q_proj", "k_proj", "v_proj") if config["model_type"] == "qwen2" else ()
+    shapes = projections(config).items()
+    return {f"{name}.bias": draw(rng, shape[:1], 1.5) for name, shape in shapes if name.endswith(biased)}
+
+
 def model_tensors(rng, config):
     width = [config["hidden_size"]]
     tensors = {"model.embed_tokens": vocabulary(rng, config), "model.norm": draw(rng, width, 0.5, 1)}
@@ -80,12 +119,12 @@ def model_tensors(rng, config):
     for name, shape in projections(config).items():
         tensors[name] = draw(rng, shape, 0.45)
     norms = {"input_layernorm": width, "post_attention_layernorm": width}
-    if "head_dim" in config:
+    if config["model_type"] == "qwen3":
         norms |= {"self_attn.q_norm": [config["head_dim"]], "self_attn.k_norm": [config["head_dim"]]}
     for layer in range(config["num_hidden_layers"]):
         for name, shape in norms.items():
             tensors[f"model.layers.{layer}.{name}"] = draw(rng, shape, 0.5, 1)
-    return {f"{name}.weight": tensor for name, tensor in tensors.items()}
+    return {f"{name}.weight": tensor for name, tensor in tensors.items()} | biases(rng, config)
 
 
 def write_weights(folder, tensors, dtype, shards):

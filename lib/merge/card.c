@@ -5,23 +5,26 @@
 #include "text/chat.h"
 #include "text/prompt.h"
 
-static const char snippet[] =
-    "```python\n"
-    "import chess  # pip install chess torch transformers\n"
-    "import torch\n"
-    "from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast\n"
-    "\n"
-    "name = \".\"  # this model's folder, or its name on the hub\n"
-    "model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)\n"
-    "tokenizer = PreTrainedTokenizerFast.from_pretrained(name)\n"
-    "\n"
-    "\n"
-    "@torch.no_grad()\n"
-    "def logprob(board, move):\n"
-    "    prompt = tokenizer.encode(model.config.chesspipe[\"template\"].format(fen=board.fen()))\n"
-    "    answer = tokenizer.encode(";
+static const char snippet[] = "```python\n"
+                              "import chess  # pip install chess torch transformers\n"
+                              "import torch\n"
+                              "from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast\n"
+                              "\n"
+                              "name = \".\"  # this model's folder, or its name on the hub\n"
+                              "model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)\n"
+                              "tokenizer = PreTrainedTokenizerFast.from_pretrained(name)\n"
+                              "\n"
+                              "\n"
+                              "@torch.no_grad()\n"
+                              "def logprob(board, move):\n"
+                              "    text = model.config.chesspipe[\"template\"].format(fen=board.fen())\n";
+static const char plain_ids[] =
+    "    prompt = tokenizer.encode(text)\n"
+    "    answer = tokenizer.encode(\" \" + move.uci(), add_special_tokens=False)\n";
+static const char chat_ids[] = "    prompt = tokenizer.encode(text, add_special_tokens=False)\n"
+                               "    answer = tokenizer.encode(move.uci(), add_special_tokens=False)\n";
 static const char snippet_end[] =
-    "move.uci()) + [model.config.chesspipe[\"end_token_id\"]]\n"
+    "    answer.append(model.config.chesspipe[\"end_token_id\"])\n"
     "    logits = model(torch.tensor([prompt + answer])).logits[0, len(prompt) - 1 : -1]\n"
     "    return logits.log_softmax(-1)[range(len(answer)), answer].sum().item()\n"
     "\n"
@@ -80,7 +83,7 @@ static void write_use(struct json origin, struct str *out)
     markdown_block(out, template.data);
     if (shows_fen_alone(template.data))
         str_printf(out, "This prints the legal move that it finds likeliest:\n\n%s%s%s", snippet,
-                   chat ? "" : "\" \" + ", snippet_end);
+                   chat ? chat_ids : plain_ids, snippet_end);
     else
         write_example(template.data, out);
     str_puts(out, "What it writes freely may not be a legal move. In chesspipe, "

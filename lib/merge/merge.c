@@ -7,6 +7,7 @@
 #include "merge/results.h"
 #include "merge/rounding.h"
 #include "merge/weights.h"
+#include "model/chat_file.h"
 
 struct merge {
     const struct merge_settings *settings;
@@ -63,7 +64,7 @@ static void emit_origin(const struct merge *m, struct str *out)
     const struct model_source *source = &m->base->source;
     emit_long(out, "merged_version", MERGED_VERSION);
     emit_string(out, "template", m->template);
-    emit_long(out, "end_token_id", source->end_ids[0]);
+    emit_long(out, "end_token_id", model_prompter(m->base, m->template).end_id);
     emit_choice(out, "dtype", PRECISION_WORDS, m->type);
     emit_string(out, "sha256", m->sum.hex);
     emit_open(out, "base", '{');

@@ -6,7 +6,6 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "text/chat.h"
-#include "text/prompt.h"
 
 #define JINJA_FILE "chat_template.jinja"
 #define CONFIG_FILE "tokenizer_config.json"
@@ -33,13 +32,26 @@ static bool read_jinja(struct model_source *source, struct str *jinja, struct er
     return !err->failed;
 }
 
-static bool ends_turns(const struct model *model)
+/* The one of the model's end ids that ends a turn, or -1. */
+static int turn_end_id(const struct model *model, const struct chat *chat)
 {
-    struct str end = {0};
-    tokenizer_decode(model->tokenizer, model->source.end_ids[0], &end);
-    bool ends = !strcmp(end.data, CHAT_END);
-    str_free(&end);
-    return ends;
+    struct str name = {0};
+    int id = -1;
+    for (int i = 0; id < 0 && i < model->source.end_count; i++) {
+        str_clear(&name);
+        tokenizer_decode(model->tokenizer, model->source.end_ids[i], &name);
+        if (!strcmp(name.data, chat->end))
+            id = model->source.end_ids[i];
+    }
+    str_free(&name);
+    return id;
+}
+
+struct prompter model_prompter(const struct model *model, const char *template)
+{
+    const struct chat *chat = model->tokenizer ? chat_of(template) : NULL;
+    int end_id = chat ? turn_end_id(model, chat) : -1;
+    return (struct prompter){model->tokenizer, template, end_id < 0 ? model->source.end_ids[0] : end_id};
 }
 
 static const struct chat *find_chat(struct model *model, struct error *err)
@@ -50,10 +62,12 @@ static const struct chat *find_chat(struct model *model, struct error *err)
         if (!jinja.length)
             error_set(err, "it has no chat template, in " JINJA_FILE " or " CONFIG_FILE);
         else if (!(chat = chat_recognise(jinja.data)))
-            error_set(err, "its chat template is not supported, only SmolLM2-Instruct's and Qwen3's; "
-                           "write it out in a file for --prompt");
-        else if (!ends_turns(model))
-            error_set(err, "its eos_token_id is not " CHAT_END ", so it is no instruct model");
+            error_set(
+                err,
+                "its chat template is not supported, only those of SmolLM2, Qwen2.5, Qwen3 and Llama 3.2; "
+                "write it out in a file for --prompt");
+        else if (turn_end_id(model, chat) < 0)
+            error_set(err, "its eos_token_id is not %s, so it is no instruct model", chat->end);
     }
     str_free(&jinja);
     return err->failed ? NULL : chat;
@@ -66,8 +80,10 @@ bool model_frame_template(struct model *model, char **template, struct error *er
     const struct chat *chat = find_chat(model, err);
     if (!chat)
         return fail_in(err, "--chat: %s", model->source.name);
-    char *framed = xformat("%s%s%s", chat->before, *template, chat->after);
+    struct str framed = {0};
+    str_printf(&framed, "%s%s%s", chat->before, *template, chat->after);
+    chat_trim(chat, &framed);
     free(*template);
-    *template = framed;
-    return template_check(framed, err);
+    *template = framed.data;
+    return template_check(*template, err);
 }

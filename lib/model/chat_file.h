@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "text/prompt.h"
 
 // clang-format off
 #define OPT_CHAT(p) \
@@ -11,3 +12,7 @@
 /* Replaces *template, which the caller frees, with itself in the frame of text/chat.h, unless it is in that
  * frame already. Fails, naming the model, if its template is not one that we support. */
 bool model_frame_template(struct model *model, char **template, struct error *err);
+
+/* It borrows both. Its answers end with the model's first end id, or in a chat with the one that ends a turn.
+ */
+struct prompter model_prompter(const struct model *model, const char *template);

@@ -98,7 +98,7 @@ static bool pose(struct model_player *self, struct request *request, struct ques
 {
     const struct model *model = self->model;
     const struct model_settings *s = self->settings;
-    const struct prompter prompter = {model->tokenizer, self->template, model->source.end_ids[0]};
+    const struct prompter prompter = model_prompter(model, self->template);
     struct reply *reply = &request->reply;
     q->most_tokens = (int)(request->max_new_tokens ? request->max_new_tokens : s->max_new_tokens);
     q->sampling = sampling_for(s, request);

@@ -155,15 +155,25 @@ static bool grew(const struct token_ids *out, int before, const struct str *text
     return out->count > before || fail(err, "the tokenizer has no tokens for '%s'", text->data);
 }
 
-static bool encode_prompt(const struct prompter *prompter, const struct str *text, bool plain,
+/* As in transformers, a chat has no start token but the one that its frame may spell. */
+static bool encode_prompt(const struct prompter *prompter, struct str *text, bool plain,
                           struct token_ids *out, struct error *err)
 {
     const struct chat *chat = chat_of(prompter->template);
+    int start = chat ? -1 : tokenizer_start_id(prompter->tokenizer);
+    if (start >= 0)
+        token_ids_add(out, start);
+    if (chat)
+        chat_trim(chat, text);
     int before = out->count;
     bool ok = chat    ? chat_encode(chat, prompter->tokenizer, text, out, err)
               : plain ? tokenizer_encode_plain(prompter->tokenizer, text->data, text->length, out, err)
                       : tokenizer_encode(prompter->tokenizer, text->data, text->length, out, err);
-    return ok && grew(out, before, text, err);
+    return ok && grew(out, before, text, err) &&
+           (out->ids[before] != start ||
+            fail(
+                err,
+                "the prompt begins with the start token, which is added anyway; take it out of the template"));
 }
 
 bool prefaced_prompt_encode(const struct prompter *prompter, const char *preface, const struct scene *scene,

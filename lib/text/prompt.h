@@ -36,7 +36,8 @@ struct prompter {
     int end_id; /* the token that ends an answer */
 };
 
-/* All append at least one id. An answer is a space (but none in a chat), the move in UCI, and end_id.
+/* All append at least one id. A prompt begins with the tokenizer's start token, if it has one.
+ * An answer is a space (but none in a chat), the move in UCI, and end_id.
  * The first two also replace `text` with the prompt's. A ready prompt takes the template's place, in its chat
  * frame if it has one. It may quote a model, so it stays text, and bytes that are not UTF-8 become U+FFFD. */
 bool prefaced_prompt_encode(const struct prompter *prompter, const char *preface, const struct scene *scene,

@@ -23,7 +23,7 @@ struct tokenizer {
     struct cutter *cutter;
     struct bpe *bpe;
     struct added_token *added;
-    int added_count, size;
+    int added_count, size, start_id;
     bool begins_added[256];
     struct sha256 hash;
 };
@@ -70,18 +70,40 @@ static bool load_normalizer(struct tokenizer *tokenizer, struct json step, struc
     return true;
 }
 
-/* Only those that leave the ids alone. */
-static bool check_post_processor(struct json step, struct error *err)
+static bool load_start(struct tokenizer *tokenizer, struct json token, struct json tokens, struct error *err)
 {
-    if (step_is(step, "TemplateProcessing")) {
-        struct json parts = json_get(step, "single");
-        return (json_count(parts) == 1 && json_get(json_first(parts), "Sequence").doc) ||
-               fail(err, "a post_processor that adds a start or end token is not supported");
+    char name[256];
+    if (!json_chars(json_get(token, "id"), name, sizeof name))
+        return fail(err, "the post_processor's start token has no name");
+    struct json ids = json_get(json_get(tokens, name), "ids");
+    long id = -1;
+    if (json_count(ids) != 1 || !json_long(json_first(ids), &id) || id < 0 || id >= tokenizer->size)
+        return fail(err, "the post_processor's start token, '%s', is not one id of the vocabulary", name);
+    tokenizer->start_id = (int)id;
+    return true;
+}
+
+static bool load_text_template(struct tokenizer *tokenizer, struct json step, struct error *err)
+{
+    struct json part = json_first(json_get(step, "single")), start = json_get(part, "SpecialToken");
+    if (start.doc && tokenizer->start_id < 0) {
+        if (!load_start(tokenizer, start, json_get(step, "special_tokens"), err))
+            return false;
+        part = json_next(part);
     }
+    return (json_get(part, "Sequence").doc && !json_next(part).doc) ||
+           fail(err, "a post_processor that adds more than a start token is not supported");
+}
+
+/* Only those that leave the ids alone, or put one before them. */
+static bool load_post_processor(struct tokenizer *tokenizer, struct json step, struct error *err)
+{
+    if (step_is(step, "TemplateProcessing"))
+        return load_text_template(tokenizer, step, err);
     if (!step_is(step, "Sequence"))
         return !json_present(step) || step_is(step, "ByteLevel") || step_refuse("post_processor", step, err);
     for (struct json inner = json_first(json_get(step, "processors")); inner.doc; inner = json_next(inner))
-        if (!check_post_processor(inner, err))
+        if (!load_post_processor(tokenizer, inner, err))
             return false;
     return true;
 }
@@ -140,14 +162,15 @@ static bool load(struct tokenizer *tokenizer, struct json root, struct error *er
     return (tokenizer->bpe = bpe_load(json_get(root, "model"), err)) &&
            load_normalizer(tokenizer, json_get(root, "normalizer"), err) &&
            (tokenizer->cutter = cutter_load(json_get(root, "pre_tokenizer"), err)) &&
-           check_post_processor(json_get(root, "post_processor"), err) &&
            check_decoder(json_get(root, "decoder"), err) &&
-           load_added_tokens(tokenizer, json_get(root, "added_tokens"), err);
+           load_added_tokens(tokenizer, json_get(root, "added_tokens"), err) &&
+           load_post_processor(tokenizer, json_get(root, "post_processor"), err);
 }
 
 struct tokenizer *tokenizer_open(const char *folder, struct error *err)
 {
     struct tokenizer *tokenizer = xcalloc(1, sizeof *tokenizer);
+    tokenizer->start_id = -1;
     char *path = xformat("%s/tokenizer.json", folder);
     struct json_doc doc = {0};
     if (json_load(&doc, path, err) && (load(tokenizer, json_root(&doc), err) || fail_in(err, "%s", path))) {
@@ -171,6 +194,11 @@ void tokenizer_close(struct tokenizer *tokenizer)
     cutter_free(tokenizer->cutter);
     bpe_free(tokenizer->bpe);
     free(tokenizer);
+}
+
+int tokenizer_start_id(const struct tokenizer *tokenizer)
+{
+    return tokenizer->start_id;
 }
 
 int tokenizer_size(const struct tokenizer *tokenizer)

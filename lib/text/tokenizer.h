@@ -32,5 +32,6 @@ bool tokenizer_encode_plain(const struct tokenizer *tokenizer, const char *text,
  * text, such as a spare row of the embedding, gives nothing. */
 void tokenizer_decode(const struct tokenizer *tokenizer, int id, struct str *out);
 
-int tokenizer_size(const struct tokenizer *tokenizer);         /* the highest id, plus one */
+int tokenizer_start_id(const struct tokenizer *tokenizer); /* what the library puts before a text, or -1 */
+int tokenizer_size(const struct tokenizer *tokenizer);     /* the highest id, plus one */
 const char *tokenizer_hash(const struct tokenizer *tokenizer); /* the file's SHA-256, in hex */

@@ -49,7 +49,8 @@ def characters():
 def texts_agree(library, folder):
     with tempfile.NamedTemporaryFile("w") as expected:
         for text in [*mixes(COUNT), *characters()]:
-            print(json.dumps({"text": text, "ids": library.encode(text).ids}), file=expected)
+            ids = library.encode(text, add_special_tokens=False).ids
+            print(json.dumps({"text": text, "ids": ids}), file=expected)
         expected.flush()
         return subprocess.run([ROOT / "build/tests/unit/tokenizer", folder, expected.name]).returncode == 0
 

@@ -32,6 +32,10 @@ QWEN_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+LLAMA_PATTERN = QWEN_PATTERN.replace(r"|\p{N}|", r"|\p{N}{1,3}|")
+LLAMA_SPECIAL = [
+    f"<|{name}|>" for name in "begin_of_text end_of_text start_header_id end_header_id eom_id eot_id".split()
+]
 QWEN_CONFIG = {  # Qwen3-0.6B-Base's shape
     "model_type": "qwen3",
     "vocab_size": 151936,
@@ -90,16 +94,27 @@ def stand_in(byte):
 
 
 def untrained(style):
-    tokenizer = Tokenizer(models.BPE())
+    tokenizer = Tokenizer(models.BPE(ignore_merges=style == "llama3"))
     if style == "qwen":
         tokenizer.normalizer = normalizers.NFC()
         first = pre_tokenizers.Split(Regex(QWEN_PATTERN), "isolated")
+    elif style == "llama3":
+        first = pre_tokenizers.Split(Regex(LLAMA_PATTERN), "isolated")
     else:
         first = pre_tokenizers.Digits(individual_digits=True)
     byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=style == "smol")
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([first, byte_level])
     tokenizer.decoder = decoders.ByteLevel()
     return tokenizer
+
+
+def add_llama_tokens(tokenizer):
+    tokenizer.add_special_tokens(LLAMA_SPECIAL)
+    start = LLAMA_SPECIAL[0]
+    template = processors.TemplateProcessing(
+        f"{start} $A", f"{start} $A {start}:1 $B:1", [(start, tokenizer.token_to_id(start))]
+    )
+    tokenizer.post_processor = processors.Sequence([processors.ByteLevel(trim_offsets=False), template])
 
 
 def train(style, size):
@@ -110,14 +125,18 @@ def train(style, size):
         [text for text in texts if not set(text.encode()) & set(missing)],
         trainers.BpeTrainer(
             vocab_size=size,
-            special_tokens=SPECIAL,
+            special_tokens=[] if style == "llama3" else SPECIAL,
             initial_alphabet=[stand_in(byte) for byte in range(256) if byte not in missing],
             show_progress=False,
         ),
     )
     if style == "qwen":  # as in Qwen3: not special, and past the end of the vocabulary
         tokenizer.add_tokens([AddedToken(text, normalized=False) for text in ["<think>", "</think>"]])
+    if style == "llama3":
+        add_llama_tokens(tokenizer)
     saved = json.loads(tokenizer.to_str())
+    if style == "llama3":  # so that only ignore_merges reaches some entries
+        del saved["model"]["merges"][100::4]
     if style == "smol":  # the form that SmolLM2's file has
         saved["model"]["merges"] = [" ".join(pair) for pair in saved["model"]["merges"]]
     (FIXTURES / style / "tokenizer.json").write_text(json.dumps(saved, ensure_ascii=False) + "\n")
@@ -143,7 +162,7 @@ def train_large(folder):
 def print_ids(folder, prompt_count, mix_count):
     tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
     for text in [*prompts(int(prompt_count)), *mixes(int(mix_count))]:
-        ids = tokenizer.encode(text).ids
+        ids = tokenizer.encode(text, add_special_tokens=False).ids
         print(json.dumps({"text": text, "ids": ids}, separators=(",", ":")))
 
 
@@ -151,6 +170,7 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["train"]:
         train("qwen", 585)
         train("smol", 563)
+        train("llama3", 560)
     elif len(sys.argv) == 3 and sys.argv[1] == "large":
         train_large(Path(sys.argv[2]))
     elif len(sys.argv) == 5 and sys.argv[1] == "ids":

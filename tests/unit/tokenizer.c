@@ -68,6 +68,7 @@ static void ids_equal_the_librarys(void)
 {
     CHECK(check_ids(FIXTURES "qwen", FIXTURES "qwen/ids.jsonl") == 220);
     CHECK(check_ids(FIXTURES "smol", FIXTURES "smol/ids.jsonl") == 220);
+    CHECK(check_ids(FIXTURES "llama3", FIXTURES "llama3/ids.jsonl") == 110);
 }
 
 static bool survives_a_round_trip(const struct tokenizer *tokenizer, const struct str *text)
@@ -150,6 +151,12 @@ static void the_rules_of_merging(void)
                "0 6 0");
 }
 
+#define TEXT "{'Sequence':{}}"
+#define MARK "{'SpecialToken':{'id':'s'}}"
+#define FRAMING(parts, ids)                                                                                \
+    "'post_processor':{'type':'TemplateProcessing','single':[" parts "],'special_tokens':{'s':{'ids':" ids \
+    "}}}"
+
 static void what_is_not_supported_is_named(void)
 {
     static const char *const cases[][3] = {
@@ -170,8 +177,12 @@ static void what_is_not_supported_is_named(void)
         {"", "'pre_tokenizer':{'type':'Split','behavior':'Removed'}", "behavior Isolated"},
         {"", "'pre_tokenizer':{'type':'Split','behavior':'Isolated','pattern':{'Regex':'('}}", "parenthesis"},
         {"", "'pre_tokenizer':{'type':'Split','behavior':'Isolated','pattern':{'Regex':'a*'}}", "empty text"},
-        {"", "'post_processor':{'type':'TemplateProcessing','single':[{'SpecialToken':{}},{'Sequence':{}}]}",
-         "adds a start or end token"},
+        {"", FRAMING(TEXT "," MARK, "[1]"), "more than a start token"},
+        {"", FRAMING(MARK "," TEXT "," MARK, "[1]"), "more than a start token"},
+        {"", FRAMING(MARK "," MARK "," TEXT, "[1]"), "more than a start token"},
+        {"", FRAMING(MARK "," TEXT, "[5]"), "start token, 's', is not one id"},
+        {"", FRAMING(MARK "," TEXT, "[0,1]"), "start token, 's', is not one id"},
+        {"", FRAMING("{'SpecialToken':{}}," TEXT, "[1]"), "start token has no name"},
         {"", "'decoder':{'type':'WordPiece'}", "decoder \"WordPiece\""},
         {"", "'added_tokens':[{'id':5,'content':'x','lstrip':true}]", "lstrip"},
         {"", "'added_tokens':[{'id':9,'content':'x'}]", "should have id 5"},
