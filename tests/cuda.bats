@@ -32,6 +32,16 @@ weights() {
     parity "$bin" cuda
 }
 
+@test "Qwen2.5's biases and Llama 3.2's scaled RoPE give PyTorch's scores" {
+    plug_in
+    parity "$bin" cuda qwen2 bf16
+    for family in qwen2 llama3; do
+        python3 "$root/tests/tiny_model.py" "$family" "$family"
+        play --adapter "$family/adapter" --device cuda --precision fp32 --scores --max-new-tokens 1 >out.jsonl
+        against "$family" out.jsonl 'errors($want.scores) | max < 1e-3'
+    done
+}
+
 @test "char and board models' scores, and the gradients of all their weights, are PyTorch's" {
     plug_in
     scratch_parity "$bin" cuda "$fixtures/model-v1" scores gradients muon

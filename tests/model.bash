@@ -50,7 +50,7 @@ tensors() {
     python3 "$root/tests/tensor_files.py" "$@"
 }
 
-# parity BIN DEVICE CHECK...
+# parity BIN DEVICE FAMILY... CHECK...
 parity() {
     python3 "$root/tests/parity.py" "$1" "$2" "$BATS_FILE_TMPDIR" "${@:3}"
 }

@@ -1,8 +1,8 @@
-"""usage: parity.py BIN DEVICE MODELS [CHECK...]
+"""usage: parity.py BIN DEVICE MODELS [FAMILY...] [CHECK...]
 
 Checks the programs in BIN against the values that reference/pytorch_values.py got from transformers and PEFT.
-MODELS is a folder for tiny_model.py's two, which are made if they are not there. It writes a record for each
-figure, and fails if one is past its limit.
+MODELS is a folder for tiny_model.py's, which are made if they are not there; llama and qwen3 unless others
+are named. It writes a record for each figure, and fails if one is past its limit.
 """
 
 import json
@@ -147,11 +147,12 @@ def passes(kind, programs, device, folder, checks):
 
 def main(programs, device, models, *names):
     passed = True
-    for family in tiny_model.CONFIGS:
+    checks = [CHECKS[name] for name in names if name not in tiny_model.CONFIGS] or CHECKS.values()
+    for family in [name for name in names if name in tiny_model.CONFIGS] or ("llama", "qwen3"):
         folder = Path(models, family).resolve()
         if not folder.exists():
             tiny_model.write(family, folder)
-        passed &= passes(Model, programs, device, folder, [CHECKS[name] for name in names or CHECKS])
+        passed &= passes(Model, programs, device, folder, checks)
     sys.exit(not passed)
 
 

@@ -1,6 +1,6 @@
 """Computes tests/fixtures/pytorch/FAMILY.* with transformers and PEFT, for the models of tests/tiny_model.py.
 
-tools/setup.sh bench && build/venv-bench/bin/python tests/reference/pytorch_values.py
+tools/setup.sh bench && build/venv-bench/bin/python tests/reference/pytorch_values.py [FAMILY...]
 """
 
 import json
@@ -77,7 +77,7 @@ def values_of(family, folder, positions, template):
 
 def main():
     positions = [json.loads(line) for line in (FIXTURES / "positions.jsonl").read_text().splitlines()]
-    for family in tiny_model.CONFIGS:
+    for family in sys.argv[1:] or tiny_model.CONFIGS:
         with tempfile.TemporaryDirectory() as folder:
             tiny_model.write(family, folder)
             values_of(family, folder, positions, (FIXTURES / "prompt.txt").read_text().rstrip())

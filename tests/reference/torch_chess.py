@@ -24,7 +24,7 @@ class Reference:
         return self.tokenizer.encode(text, add_special_tokens=False).ids
 
     def prompt(self, fen):
-        return self.ids(self.template.format(fen=fen))
+        return self.tokenizer.encode(self.template.format(fen=fen)).ids
 
     def logprobs(self, fen, move):
         """Of each token of the answer."""
