@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 const char *program_name = "chesspipe";
@@ -14,6 +15,15 @@ void error_set(struct error *err, const char *format, ...)
     vsnprintf(err->message, sizeof err->message, format, args);
     va_end(args);
     err->failed = true;
+}
+
+void error_append(struct error *err, const char *format, ...)
+{
+    size_t length = strlen(err->message);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->message + length, sizeof err->message - length, format, args);
+    va_end(args);
 }
 
 void error_prefix(struct error *err, const char *format, ...)

@@ -15,6 +15,7 @@ struct error {
 
 void error_set(struct error *err, const char *format, ...) PRINTF_LIKE(2); /* %m is strerror(errno) */
 void error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+void error_append(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 
 static inline bool failure(void)
 {

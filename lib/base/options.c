@@ -1,14 +1,15 @@
 #include "base/options.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/emit.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/profile.h"
+#include "base/spelling.h"
 #include "version.h"
 
 const char *choice_word(const char *words, int index, int *length)
@@ -51,37 +52,19 @@ void usage_error(const char *format, ...)
     exit(STATUS_USAGE);
 }
 
-static int edit_distance(const char *a, const char *b)
+const struct option *option_find(const struct option *table, const char *others, const char *name,
+                                 struct error *err)
 {
-    int row[64] = {0}, n = (int)strnlen(b, LENGTH(row) - 1);
-    for (int j = 0; j <= n; j++)
-        row[j] = j;
-    for (; *a; a++)
-        for (int j = 1, diagonal = row[0]++; j <= n; j++) {
-            int replace = diagonal + (*a != b[j - 1]);
-            diagonal = row[j];
-            row[j] = MIN(replace, 1 + MIN(row[j], row[j - 1]));
-        }
-    return row[n];
-}
-
-static const struct option *find(const struct option *table, const char *name, struct error *err)
-{
-    const struct option *nearest = NULL;
-    int least = 3;
-    for (const struct option *option = table; option->name; option++) {
+    for (const struct option *option = table; option->name; option++)
         if (!strcmp(option->name, name))
             return option;
-        int distance = edit_distance(name, option->name);
-        if (strlen(name) > 2 && strstr(option->name, name))
-            distance = MIN(distance, 2);
-        if (distance < least)
-            least = distance, nearest = option;
-    }
-    if (nearest)
-        error_set(err, "unknown option '%s'; did you mean '%s'?", name, nearest->name);
-    else
-        error_set(err, "unknown option '%s'", name);
+    struct str names = {0};
+    for (const struct option *option = table; option->name; option++)
+        str_printf(&names, "%s|", option->name);
+    str_puts(&names, others);
+    error_set(err, "unknown option '%s'", name);
+    suggest(err, names.data, name);
+    str_free(&names);
     return NULL;
 }
 
@@ -142,7 +125,7 @@ static bool assign(const struct option *option, const char *value, struct error 
 
 bool option_set(const struct option *table, const char *name, const char *value, struct error *err)
 {
-    const struct option *option = find(table, name, err);
+    const struct option *option = option_find(table, "", name, err);
     return option && assign(option, value, err);
 }
 
@@ -233,48 +216,6 @@ static void print_help(const struct command *command)
     printf("\nexample:\n  %s\n", command->example);
 }
 
-struct profile {
-    const struct command *command;
-    struct error err; /* the first, as is the line that inih gives */
-};
-
-static int apply_setting(void *context, const char *section, const char *key, const char *value)
-{
-    static struct string_list kept; /* options point into these copies for the life of the program */
-    struct profile *profile = context;
-    if (profile->err.failed)
-        return true;
-    if (!*section)
-        return fail(&profile->err, "'%s' comes before any [program] section", key);
-    if (choice_index(PROGRAMS, section) < 0)
-        return fail(&profile->err, "'%s' is in section [%s], but no program has that name", key, section);
-    if (strcasecmp(section, profile->command->name) != 0)
-        return true;
-    char *copy = xstrdup(value);
-    assign(&(struct option)OPT_LIST("", &kept, "", ""), copy, &profile->err);
-    return option_set(profile->command->options, key, copy, &profile->err);
-}
-
-static void apply_config(struct command *command)
-{
-    struct profile profile = {.command = command};
-    struct str text = {0};
-    if (!file_read(command->config, &text, &profile.err))
-        usage_error("%s", profile.err.message);
-    command->config_sum = sha256_of(text.data, text.length);
-    drop_bom(&text);
-    for (char *cr = text.data; (cr = strchr(cr, '\r')); cr++) /* inih knows no lone CR as a line's end */
-        *cr = cr[1] == '\n' ? ' ' : '\n';
-    ini_allow_multiline = ini_use_stack = false; /* an indented key is a key */
-    ini_allow_realloc = ini_stop_on_first_error = true;
-    ini_max_line = FILE_MAX_TEXT;
-    int line = ini_parse_string(text.data, apply_setting, &profile);
-    if (line)
-        usage_error("%s:%d: %s", command->config, line,
-                    profile.err.failed ? profile.err.message : "neither [section] nor key = value");
-    str_free(&text);
-}
-
 struct argument {
     const struct option *option;
     const char *value;
@@ -287,7 +228,7 @@ static struct argument take_option(const struct option *table, char **argv, int 
     char name[80];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
     struct error err = {0};
-    const struct option *option = find(table, name, &err);
+    const struct option *option = option_find(table, "config|help|version", name, &err);
     if (!option && strcmp(name, "config") != 0)
         usage_error("%s", err.message);
     const char *value = equals ? equals + 1 : option && option->kind == OPTION_FLAG ? "true" : argv[++*i];
@@ -322,12 +263,12 @@ void command_parse(struct command *command, int argc, char **argv)
             command->config = given[count].value;
         }
     }
-    if (command->config)
-        apply_config(command);
+    struct error err = {0};
+    if (command->config && !profile_apply(command, &err))
+        usage_error("%s", err.message);
     for (int i = 0; i < count; i++)
         if (given[i].option->kind == OPTION_LIST)
             given[i].option->list->count = 0; /* the command line's list replaces the profile's */
-    struct error err = {0};
     for (int i = 0; i < count; i++)
         if (!assign(given[i].option, given[i].value, &err))
             usage_error("--%s", err.message);

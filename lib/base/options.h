@@ -73,6 +73,10 @@ void command_parse(struct command *command, int argc, char **argv);
 
 _Noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1);
 
+/* On failure, err suggests the nearest name in the table or among `others`, which are "a|b|c". */
+const struct option *option_find(const struct option *table, const char *others, const char *name,
+                                 struct error *err);
+
 /* Parses one value as the command line would; for settings that arrive another way (name=value lists). */
 bool option_set(const struct option *table, const char *name, const char *value, struct error *err);
 

@@ -1,0 +1,130 @@
+#include "base/profile.h"
+
+#include <ctype.h>
+#include <ini.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/spelling.h"
+#include "version.h"
+
+struct setting {
+    char *key, *value; /* as they were written */
+    const struct option *option;
+};
+
+static struct setting *settings; /* options point into these for the life of the program */
+static size_t setting_count, setting_capacity;
+
+struct profile {
+    const struct command *command;
+    struct error *err;
+};
+
+static bool is_quoted(const char *text)
+{
+    return (*text == '"' || *text == '\'') && text[1] && text[strlen(text) - 1] == *text;
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, " \t");
+    for (char *end = text + strlen(text); end > text && isblank((unsigned char)end[-1]);)
+        *--end = '\0';
+    return text;
+}
+
+/* The text less a # comment, spaces and quotes. It lies in `scratch`. */
+static char *bare(const char *text, struct str *scratch)
+{
+    str_clear(scratch);
+    str_puts(scratch, text);
+    plain_spaces(scratch);
+    for (char *at = scratch->data; *at; at++)
+        if (isblank((unsigned char)at[0]) && at[1] == '#')
+            at[1] = '\0';
+    char *word = trim(scratch->data);
+    if (!is_quoted(word))
+        return word;
+    word[strlen(word) - 1] = '\0';
+    return word + 1;
+}
+
+/* Quotes and # may belong to a path or a title, so text is taken as it stands. No other value has them. */
+static bool set_value(const struct profile *profile, const struct setting *setting, const char *bare_value)
+{
+    const struct option *option = setting->option;
+    bool is_text = option->kind == OPTION_STRING || option->kind == OPTION_LIST;
+    if (!option_set(option, option->name, is_text ? setting->value : bare_value, profile->err))
+        return false;
+    const char *file = profile->command->config, *point = strchr(bare_value, '.');
+    if (is_text && strcmp(setting->value, bare_value) != 0)
+        note("%s: %s is all of `%s`: text keeps its quotes, # and no-break spaces, and ; begins a comment",
+             file, option->name, setting->value);
+    if (option->kind == OPTION_LONG && point && !strcmp(point, ".000"))
+        note("%s: %s = %s is %ld: a point does not mark thousands", file, option->name, bare_value,
+             *option->whole);
+    return true;
+}
+
+static bool apply(const struct profile *profile, const char *key, const char *value, struct str *scratch)
+{
+    char *name = bare(key, scratch);
+    for (char *c = name; *c; c++)
+        *c = tolower((unsigned char)*c);
+    const struct option *option = option_find(profile->command->options, "", name, profile->err);
+    if (!option)
+        return false;
+    for (const struct setting *earlier = settings; earlier < settings + setting_count; earlier++)
+        if (earlier->option == option && strcmp(earlier->key, key) != 0)
+            return fail(profile->err, "'%s' is also given as '%s'; spell them alike", key, earlier->key);
+    RESERVE(settings, setting_capacity, setting_count + 1);
+    settings[setting_count] = (struct setting){xstrdup(key), xstrdup(value), option};
+    return set_value(profile, &settings[setting_count++], bare(value, scratch));
+}
+
+static int take_setting(void *context, const char *section, const char *key, const char *value)
+{
+    const struct profile *profile = context;
+    if (profile->err->failed) /* keep the first, as is the line that inih gives */
+        return true;
+    if (!*section)
+        return fail(profile->err, "'%s' comes before any [program] section", key);
+    if (choice_index(PROGRAMS, section) < 0) {
+        error_set(profile->err, "'%s' is in section [%s], but no program has that name", key, section);
+        suggest(profile->err, PROGRAMS, section);
+        return false;
+    }
+    struct str scratch = {0};
+    bool ok = strcasecmp(section, profile->command->name) != 0 || apply(profile, key, value, &scratch);
+    str_free(&scratch);
+    return ok;
+}
+
+static bool parse(const struct command *command, struct str *text, struct error *err)
+{
+    if (strlen(text->data) < text->length)
+        return fail(err, "%s: it has a NUL byte, as UTF-16 does; save it as UTF-8", command->config);
+    drop_bom(text);
+    for (char *cr = text->data; (cr = strchr(cr, '\r')); cr++) /* inih knows no lone CR as a line's end */
+        *cr = cr[1] == '\n' ? ' ' : '\n';
+    ini_allow_multiline = ini_use_stack = false; /* an indented key is a key */
+    ini_allow_realloc = ini_stop_on_first_error = true;
+    ini_max_line = FILE_MAX_TEXT;
+    int line = ini_parse_string(text->data, take_setting, &(struct profile){command, err});
+    if (line && !err->failed)
+        error_set(err, "neither [section] nor key = value; a comment begins with ; or #");
+    return !line || fail_in(err, "%s:%d", command->config, line);
+}
+
+bool profile_apply(struct command *command, struct error *err)
+{
+    struct str text = {0};
+    bool ok = file_read(command->config, &text, err);
+    if (ok)
+        command->config_sum = sha256_of(text.data, text.length);
+    ok = ok && parse(command, &text, err);
+    str_free(&text);
+    return ok;
+}

@@ -1,0 +1,65 @@
+#include "base/spelling.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+enum { LONGEST_WORD = 63, EDIT = 2, PART = 3, TOO_FAR = 3 * EDIT };
+
+void plain_spaces(struct str *text)
+{
+    char *out = memchr(text->data, '\xc2', text->length);
+    if (!out)
+        return;
+    for (const char *at = out; at < text->data + text->length; at++)
+        *out++ = at[0] == '\xc2' && at[1] == '\xa0' ? (at++, ' ') : *at;
+    *out = '\0';
+    text->length = out - text->data;
+}
+
+struct word {
+    char text[LONGEST_WORD + 1];
+};
+
+static struct word folded(const char *text, size_t length)
+{
+    struct word word = {0};
+    for (size_t i = 0; i < MIN(length, LONGEST_WORD); i++)
+        word.text[i] = text[i] == '_' || text[i] == ' ' ? '-' : tolower((unsigned char)text[i]);
+    return word;
+}
+
+static int edit_distance(const char *a, const char *b)
+{
+    int row[LONGEST_WORD + 1] = {0}, n = (int)strlen(b);
+    for (int j = 0; j <= n; j++)
+        row[j] = j;
+    for (; *a; a++)
+        for (int j = 1, diagonal = row[0]++; j <= n; j++) {
+            int replace = diagonal + (*a != b[j - 1]);
+            diagonal = row[j];
+            row[j] = MIN(replace, 1 + MIN(row[j], row[j - 1]));
+        }
+    return row[n];
+}
+
+/* A part of a word, as "rate" is of "learning-rate", is further than one edit and nearer than two. */
+static int distance(struct word typed, struct word word)
+{
+    int edits = EDIT * edit_distance(typed.text, word.text);
+    return strlen(typed.text) > 2 && strstr(word.text, typed.text) ? MIN(edits, PART) : edits;
+}
+
+void suggest(struct error *err, const char *words, const char *typed)
+{
+    const char *nearest = NULL;
+    for (int least = TOO_FAR, length; *words; words += length + !!words[length]) {
+        length = (int)strcspn(words, "|");
+        int far = distance(folded(typed, strlen(typed)), folded(words, length));
+        if (far < least)
+            least = far, nearest = words;
+    }
+    if (nearest)
+        error_append(err, "; did you mean '%.*s'?", (int)strcspn(nearest, "|"), nearest);
+}
