@@ -121,6 +121,9 @@ bool filter_read_line(struct filter *filter, struct record *record, struct error
 
     record->file = input_name(filter->input);
     record->line_number = input_line_number(filter->input);
+    if (filter->file_looked_at != filter->next_file)
+        note_miscased_fields(line->data, record->file, record->line_number);
+    filter->file_looked_at = filter->next_file;
     filter->read++;
     str_putc(line, '\n');
     filter_saw_input(filter, line->data, line->length);

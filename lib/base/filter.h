@@ -22,7 +22,7 @@ struct filter { /* zeroed at first */
     /* Private. */
     const struct command *command;
     struct input *input;
-    int next_file;
+    int next_file, file_looked_at;
     bool aside;
     struct digest *input_digest, *output_digest;
     struct sha256 input_sum;

@@ -7,6 +7,8 @@
 
 #define SCORE_FIELDS "judge_id", "best_score_cp", "move_score_cp", "regret_cp"
 #define TOKEN_FIELDS "token_version", "objective", "prompt_ids", "answers", "template", "tokenizer"
+#define SUPPLIED_FIELDS /* those that users' own files bring */ \
+    "fen|position_id|example_id|game_id|puzzle_id|split|teacher_moves|target_move|solution|played|opening_id|moves_uci"
 
 /* Each row is a field, then those that go stale when it is replaced, or is stale by an earlier row. */
 static const char *const derived[][20] = {
@@ -36,9 +38,12 @@ bool record_parse(struct record *record)
     record_forget_added(record);
     record->left_out = record->stuck = false;
     struct error cause = {0};
-    if (!json_parse(&record->doc, record->line.data, record->line.length, &cause))
-        return fail(&record->bad, "%s; each line must be one object, as `jq -c` writes them", cause.message);
-    return json_type(json_root(&record->doc)) == JSON_OBJECT || fail(&record->bad, "not a JSON object");
+    if (json_parse(&record->doc, record->line.data, record->line.length, &cause))
+        return json_type(json_root(&record->doc)) == JSON_OBJECT || fail(&record->bad, "not a JSON object");
+    if (strstr(record->line.data, "}\r"))
+        return fail(&record->bad,
+                    "not valid JSON: a line ends with a lone CR; save the file with LF or CRLF");
+    return fail(&record->bad, "%s; each line must be one object, as `jq -c` writes them", cause.message);
 }
 
 void record_free(struct record *record)
@@ -58,11 +63,29 @@ struct name {
     char text[64];
 };
 
-static struct name name_of(struct json added_key) /* which is ours, and short */
+static struct name name_of(struct json key) /* one that is ours, and so short */
 {
     struct name name = {0};
-    json_chars(added_key, name.text, sizeof name.text);
+    json_chars(key, name.text, sizeof name.text);
     return name;
+}
+
+void note_miscased_fields(const char *line, const char *file, long line_number)
+{
+    struct json_doc doc = {0};
+    struct json root =
+        json_parse(&doc, line, strlen(line), &(struct error){0}) ? json_root(&doc) : (struct json){0};
+    for (struct json key = json_first(root); key.doc; key = json_next(key)) {
+        struct name name = name_of(key);
+        int length;
+        const char *field = choice_word(SUPPLIED_FIELDS, choice_index(SUPPLIED_FIELDS, name.text), &length);
+        char *right = field ? xformat("%.*s", length, field) : NULL;
+        if (right && !json_get(root, right).doc)
+            note("%s:%ld: the field '%s' is not read; did you mean '%s'?", file, line_number, name.text,
+                 right);
+        free(right);
+    }
+    json_free(&doc);
 }
 
 static bool replaces_any(const struct record *record, struct json added)

@@ -23,6 +23,9 @@ struct record {
 bool record_parse(struct record *record);
 void record_free(struct record *record);
 
+/* Says on stderr if a line of JSON has "Split", say, and no "split": it would pass for an unknown field. */
+void note_miscased_fields(const char *line, const char *file, long line_number);
+
 struct json record_get(const struct record *record, const char *field);
 
 /* Appends the finished line to `out`: the fields as they were written, then the added ones. An added field

@@ -1,4 +1,5 @@
 /* Boards as FEN. */
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -129,7 +130,7 @@ static int cut_fields(char *text, const char *fields[6])
     }
 }
 
-bool fen_read(const char *text, struct board *board, struct error *err)
+static bool read_fields(const char *text, struct board *board, struct error *err)
 {
     char copy[LONGEST_FEN + 1];
     const char *fields[6] = {0};
@@ -148,6 +149,16 @@ bool fen_read(const char *text, struct board *board, struct error *err)
         return false;
     board->move_number = MAX(board->move_number, 1);
     return true;
+}
+
+bool fen_read(const char *text, struct board *board, struct error *err)
+{
+    if (read_fields(text, board, err))
+        return true;
+    for (const char *c = text; *c; c++)
+        if (!isascii(*c))
+            return fail(err, "byte %td is not ASCII; is it a no-break space or a long dash?", c - text + 1);
+    return false;
 }
 
 static char *write_rank(char *out, const struct board *board, int rank)
