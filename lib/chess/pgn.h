@@ -45,6 +45,9 @@ struct pgn_reader { /* set `input`, perhaps `filter`, and zero the rest */
 bool pgn_next(struct pgn_reader *reader, struct pgn_text *text, struct error *err);
 void pgn_reader_free(struct pgn_reader *reader); /* leaves the input open */
 
+/* The line ends among these bytes: LF, CRLF or a lone CR. *end must be readable. */
+long pgn_count_lines(const char *begin, const char *end);
+
 struct pgn_value {
     char text[256];
 };

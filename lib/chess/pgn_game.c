@@ -1,6 +1,7 @@
 /* Playing through a game's moves, and reading what its comments say of them. */
 #include <ctype.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/hash.h"
@@ -111,10 +112,7 @@ static bool set_up(const struct pgn_text *text, struct board *board, struct erro
 
 static bool fail_at(const struct pgn_text *text, const char *place, struct error *err)
 {
-    long line = text->line;
-    for (const char *at = text->bytes; at < place; at++)
-        line += *at == '\n';
-    return fail_in(err, "%s:%ld", text->file, line);
+    return fail_in(err, "%s:%ld", text->file, text->line + pgn_count_lines(text->bytes, place));
 }
 
 bool pgn_play(const struct pgn_text *text, struct pgn_game *game, struct error *err)
@@ -177,6 +175,16 @@ static const char *find_command(const struct pgn_game *game, int ply, const char
     return NULL;
 }
 
+/* 1,25 may have a decimal comma, or be a score in pawns or in centipawns and then a depth. */
+static bool doubt_eval(const struct pgn_text *text, const char *argument)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&said))
+        note("%s:%ld: the game has [%%eval%s], not pawns with a decimal point; all such are left out",
+             text->file, text->line, argument);
+    return false;
+}
+
 bool pgn_white_eval(const struct pgn_game *game, int ply, int *centipawns)
 {
     struct pgn_value argument;
@@ -186,6 +194,8 @@ bool pgn_white_eval(const struct pgn_game *game, int ply, int *centipawns)
     double value = strtod(number, &end);
     if (end == number || !(fabs(value) < 1000))
         return false;
+    if (!mate && *end == ',' && !memchr(number, '.', end - number))
+        return doubt_eval(game->text, argument.text);
     *centipawns = lround(mate ? copysign(MATE_CP, value) - value : 100 * value);
     return true;
 }

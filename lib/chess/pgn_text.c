@@ -8,19 +8,19 @@
 enum { SNIFFED_BYTES = 4096 };
 
 static const char tag_names[TAG_COUNT][12] = {
-    "Event",    "Site",     "Date",       "Round",      "White",       "Black",   "UTCTime", "Result",
-    "WhiteElo", "BlackElo", "WhiteTitle", "BlackTitle", "TimeControl", "Variant", "FEN",
+    "event",    "site",     "date",       "round",      "white",       "black",   "utctime", "result",
+    "whiteelo", "blackelo", "whitetitle", "blacktitle", "timecontrol", "variant", "fen",
 };
 
-/* The tag just read, or TAG_COUNT for one that is not looked for. */
+/* The tag just read, or TAG_COUNT for one that is not looked for. Only the letters and digits of its name
+ * count, in any case: "white elo" is WhiteElo, and is not White. */
 static enum pgn_tag which_tag(const struct pgn_lexer *lexer)
 {
     char name[sizeof *tag_names] = {0};
-    const char *at = lexer->token + 1;
-    while (*at == ' ')
-        at++;
-    for (size_t i = 0; i < sizeof name && (uint8_t)at[i] > '"'; i++)
-        name[i] = at[i];
+    size_t length = 0;
+    for (const char *at = lexer->token + 1; *at != '"' && length < sizeof name; at++)
+        if (is_letter(*at) || is_digit(*at))
+            name[length++] = *at | 0x20;
     int tag = 0;
     while (tag < TAG_COUNT && memcmp(name, tag_names[tag], sizeof name) != 0)
         tag++;
@@ -94,10 +94,19 @@ static bool refill(struct pgn_reader *reader, struct error *err)
     return !err->failed;
 }
 
+long pgn_count_lines(const char *begin, const char *end)
+{
+    long lines = 0;
+    for (const char *at = begin; (at = memchr(at, '\n', end - at)); at++)
+        lines++;
+    for (const char *at = begin; (at = memchr(at, '\r', end - at)); at++)
+        lines += at[1] != '\n';
+    return lines;
+}
+
 static void advance(struct pgn_reader *reader, const char *to)
 {
-    for (const char *at = reader->buffer.data + reader->used; (at = memchr(at, '\n', to - at)); at++)
-        reader->lines++;
+    reader->lines += pgn_count_lines(reader->buffer.data + reader->used, to);
     reader->used = to - reader->buffer.data;
 }
 

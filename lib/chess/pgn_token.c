@@ -10,6 +10,7 @@ enum { SPACE = 1, ENDS_WORD = 2, STOPS_SKIP = 4, MARK = ENDS_WORD | STOPS_SKIP }
 // clang-format off
 static const uint8_t classes[256] = {
     [0 ... ' '] = SPACE | ENDS_WORD, [','] = SPACE | ENDS_WORD, ['.'] = SPACE,
+    [0xA0] = SPACE | ENDS_WORD,                                  /* Latin-1's no-break space */
     ['{'] = MARK, ['('] = MARK, [')'] = MARK, ['['] = MARK, [';'] = MARK, ['%'] = MARK, ['*'] = MARK,
     ['-'] = STOPS_SKIP, ['/'] = STOPS_SKIP,                      /* inside a result */
     ['$'] = ENDS_WORD, [0xC2] = ENDS_WORD, [0xE2] = ENDS_WORD, [0xEF] = ENDS_WORD, /* begin a symbol */
@@ -19,16 +20,6 @@ static const uint8_t classes[256] = {
 static bool is(char c, int class)
 {
     return classes[(uint8_t)c] & class;
-}
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static bool is_letter(char c)
-{
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
 }
 
 static bool is_line_end(char c)
@@ -74,26 +65,33 @@ static enum pgn_token_kind tag(struct pgn_lexer *lexer)
     return close ? PGN_TAG : PGN_BAD_TAG;
 }
 
+#define EVENT "[Event "
+
 /* Does a line with an Event tag begin here, after a blank one? Not even a comment runs on past those. */
-static bool begins_game(const char *line, const char *end)
+static bool begins_game(const char *line)
 {
+    char ending = line[-1];
+    if (!is_line_end(ending) || strncasecmp(line, EVENT, strlen(EVENT)) != 0)
+        return false;
     const char *before = line - 2;
-    while (*before == '\r' || *before == ' ' || *before == '\t')
+    while (*before != ending && (*before == '\r' || *before == ' ' || *before == '\t'))
         before--;
-    return *before == '\n' && take(&(struct pgn_lexer){line, end, NULL}, "[Event \"");
+    return *before == ending;
 }
 
-/* Searches a stretch at a time, since neither a brace nor a line end need be near. */
-static const char *comment_end(const char *at, const char *end)
+/* Finds such a tag by its quote, which few comments have. Searches a stretch at a time, since neither a brace
+ * nor a quote need be near. */
+static const char *comment_end(const char *opening, const char *end)
 {
     enum { STRETCH = 256 };
+    const char *at = opening;
     while (at < end && *at != '}') {
         const char *limit = at + MIN(end - at, STRETCH), *brace = memchr(at, '}', limit - at);
         limit = brace ? brace : limit;
-        const char *newline = memchr(at, '\n', limit - at);
-        at = newline ? newline + 1 : limit;
-        if (newline && begins_game(at, end))
-            break;
+        const char *quote = memchr(at, '"', limit - at);
+        if (quote && (size_t)(quote - opening) > strlen(EVENT) && begins_game(quote - strlen(EVENT)))
+            return quote - strlen(EVENT);
+        at = quote ? quote + 1 : limit;
     }
     return at;
 }

@@ -20,6 +20,16 @@ struct pgn_lexer {
     const char *token;    /* and begins here */
 };
 
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool is_letter(char c)
+{
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
 /* Passes over spaces, move numbers and annotation symbols. */
 enum pgn_token_kind pgn_token(struct pgn_lexer *lexer);
 
