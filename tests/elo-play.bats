@@ -120,7 +120,6 @@ tiny() {
     refused ":3: " "$start\n\n8/8/8 w - -\n"
     refused ":1: the game is over already: checkmate" '1. f3 e5 2. g4 Qh4# 0-1\n'
     refused ":1: 'Atomic' is not standard chess" '[Variant "Atomic"]\n\n1. e4 *\n'
-    refused ":1: a line ends with a lone CR" "# mine\r$start\r$start\r"
     refused ":1: is this one opening or several" '1. e4 e5\n1. d4 d5\n'
     refused ": a JSON array" '[{"moves_uci":["e2e4"]}]\n'
     refused ":1: an opening's moves go in moves_uci" "{\"fen\":\"$start\",\"moves\":[\"e2e4\"]}"

@@ -68,7 +68,6 @@ many() {
     fails_with 1 "stdin:2: the row ends in its Themes" puzzles <<<"FEN,Moves,Themes,GameUrl"$'\n'"$line,backRa"
     fails_with 1 "stdin:1: this is JSON" puzzles <<<'{"fen":"x"}'
     fails_with 1 "stdin:1: not text in UTF-8" puzzles < <(printf 'FEN,Moves\0\n')
-    fails_with 1 "stdin:1: not text with LF" puzzles < <(tr '\n' '\r' <"$data/puzzles.csv")
     printf '%s\n' FEN,Moves "${line% *}" | puzzles 2>&1 | grep "read 1 puzzles, wrote 0, skipped 1"
 }
 

@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/spelling.h"
 
 enum { BLOCK = 1 << 17, MAX_WINDOW_LOG = 31 /* what `zstd --long=31` writes */ };
 
@@ -18,7 +19,7 @@ struct input {
     const char *name;
     int fd;
     off_t size, taken;
-    bool started, ended, cut, line_open;
+    bool started, ended, cut, line_open, after_cr;
     ZSTD_DStream *zstd; /* NULL for a plain file */
     bool in_frame, more_held;
     ZSTD_inBuffer raw; /* read, and not yet handed on */
@@ -147,29 +148,53 @@ size_t input_peek(struct input *in, const char **bytes, struct error *err)
     return in->rest_length;
 }
 
-bool input_line(struct input *in, struct str *line, struct error *err)
+static const char *find_line_end(const char *bytes, size_t length, bool or_cr)
+{
+    const char *lf = memchr(bytes, '\n', length);
+    const char *cr = or_cr ? memchr(bytes, '\r', lf ? (size_t)(lf - bytes) : length) : NULL;
+    return cr ? cr : lf;
+}
+
+static bool read_line(struct input *in, bool cr_ends, struct str *line, struct error *err)
 {
     str_clear(line);
-    for (const char *newline = NULL; !newline;) {
+    for (bool whole = false; !whole;) {
         if (!in->rest_length && !(in->rest_length = input_block(in, &in->rest, err))) {
             if (err->failed || in->cut || !line->length)
                 return false;
             in->line_open = true;
             break;
         }
-        newline = memchr(in->rest, '\n', in->rest_length);
-        size_t length = newline ? (size_t)(newline - in->rest) : in->rest_length;
+        const char *end = find_line_end(in->rest, in->rest_length, cr_ends);
+        size_t length = end ? (size_t)(end - in->rest) : in->rest_length;
         if (line->length + length > INPUT_MAX_LINE)
             return fail(err, "%s:%ld: a line longer than %d MiB", in->name, in->line + 1,
                         INPUT_MAX_LINE >> 20);
+        whole = end && !(in->after_cr && *in->rest == '\n'); /* which is the rest of the last line's CRLF */
+        in->after_cr = end && *end == '\r';
         str_append(line, in->rest, length);
-        in->rest += length + !!newline;
-        in->rest_length -= length + !!newline;
+        in->rest += length + !!end;
+        in->rest_length -= length + !!end;
     }
     if (line->length && line->data[line->length - 1] == '\r')
         line->data[--line->length] = '\0';
     in->line++;
     return true;
+}
+
+bool input_line(struct input *in, struct str *line, struct error *err)
+{
+    return read_line(in, false, line, err);
+}
+
+bool input_text_line(struct input *in, struct str *line, struct error *err)
+{
+    if (!read_line(in, true, line, err))
+        return false;
+    drop_bom(line);
+    plain_spaces(line);
+    return !memchr(line->data, '\0', line->length) ||
+           fail(err, "%s:%ld: not text in UTF-8: it has a NUL byte", in->name, in->line);
 }
 
 const char *input_name(const struct input *in)

@@ -21,6 +21,10 @@ size_t input_peek(struct input *in, const char **bytes, struct error *err);
  * The unfinished last line of a cut-off archive is not returned. */
 bool input_line(struct input *in, struct str *line, struct error *err);
 
+/* The same, for files that people edit: a lone CR ends a line too, a no-break space becomes a plain one, the
+ * byte-order mark of a file that `cat` has joined on is dropped, and a NUL is an error. */
+bool input_text_line(struct input *in, struct str *line, struct error *err);
+
 const char *input_name(const struct input *in);  /* the path, or "stdin" */
 long input_line_number(const struct input *in);  /* of the line last returned */
 bool input_line_is_open(const struct input *in); /* that line ended the file with no LF */

@@ -2,10 +2,11 @@
 
 #include <string.h>
 
-#include "base/file.h"
 #include "base/input.h"
 #include "data/kingpt_text.h"
 #include "data/lichess_csv.h"
+
+enum { MAX_TITLE_LINES = 100 };
 
 struct source {
     struct filter *filter;
@@ -28,21 +29,15 @@ static bool next_line(struct source *source)
     struct str *line = &source->record.line;
     struct error *err = &source->record.bad;
     err->failed = false;
-    while (!is_full(source->filter) && input_line(source->input, line, err)) {
+    while (!is_full(source->filter) && input_text_line(source->input, line, err)) {
         str_putc(line, '\n');
         filter_saw_input(source->filter, line->data, line->length);
-        drop_bom(line); /* where `cat` has joined two files */
         line->length--;
-        while (line->length && (line->data[line->length - 1] == ' ' || line->data[line->length - 1] == '\r'))
+        while (line->length && line->data[line->length - 1] == ' ')
             line->length--;
         line->data[line->length] = '\0';
         source->record.line_number = input_line_number(source->input);
-        size_t stop = strcspn(line->data, "\r");
-        if (stop < line->length)
-            die("%s:%ld: not text %s", source->record.file, source->record.line_number,
-                line->data[stop] ? "with LF or CRLF at the ends of its lines"
-                                 : "in UTF-8: it has a NUL byte");
-        if (line->length)
+        if (!is_empty_row(line->data))
             return true;
     }
     if (err->failed)
@@ -63,11 +58,49 @@ static void settle(struct source *source, enum line_outcome outcome)
         source->too_short++;
 }
 
+static bool has_board(const char *line)
+{
+    int ranks = 1;
+    for (; (line = strchr(line, '/')); line++)
+        ranks += line[1] && strchr("12345678pnbrqkPNBRQK", line[1]);
+    return ranks >= 8;
+}
+
+static bool ends_title(const struct str *line)
+{
+    return *line->data == '{' || is_kingpt_text(line->data) || is_lichess_header(line);
+}
+
+/* Lines with no board are a title if a header follows. If not, they are bad rows: one may be a header whose
+ * names we do not know. False at the file's end. */
+static bool pass_title(struct source *source)
+{
+    struct record *record = &source->record;
+    long lines[MAX_TITLE_LINES];
+    int count = 0;
+    bool more;
+    while ((more = next_line(source)) && !ends_title(&record->line) && !has_board(record->line.data) &&
+           count < MAX_TITLE_LINES)
+        lines[count++] = record->line_number;
+    if (count && more && ends_title(&record->line)) {
+        note("%s: what is above line %ld is taken for a title", record->file, record->line_number);
+        return true;
+    }
+    struct record row = {.file = record->file};
+    error_set(&row.bad, NEITHER_HEADER_NOR_ROW);
+    for (int i = 0; i < count && !is_full(source->filter); i++) {
+        row.line_number = lines[i];
+        source->filter->read++;
+        filter_reject(source->filter, &row);
+    }
+    return more && !is_full(source->filter);
+}
+
 /* Both begin with the first line in hand. */
 static void read_csv(struct source *source)
 {
     struct record *record = &source->record;
-    struct lichess_csv *csv = lichess_csv_open(record->line.data);
+    struct lichess_csv *csv = lichess_csv_open(&record->line);
     do
         settle(source, lichess_csv_read(csv, &record->line, &source->entry, &record->bad));
     while (next_line(source));
@@ -93,7 +126,7 @@ void read_entries(struct filter *filter, void (*take)(void *context, const struc
     struct error err = {0};
     while (!is_full(filter) && (source.input = filter_next_input(filter, &err))) {
         source.record.file = input_name(source.input);
-        if (!next_line(&source))
+        if (!pass_title(&source))
             continue;
         if (*source.record.line.data == '{')
             die("%s:%ld: this is JSON, not Lichess's CSV or KinGPT's text; records need no puzzle-read",

@@ -10,6 +10,7 @@ enum { NO_COLUMN = -1, MAX_RATING = 100000, MAX_THEMES_TEXT = 4096 };
 
 static const char *const column_names[] = {"PuzzleId", "FEN", "Moves", "Rating", "Themes"};
 static const int lichess_places[] = {0, 1, 2, 3, 7};
+static const char separators[] = ",;\t|";
 
 struct lichess_csv {
     struct csv_parser parser;
@@ -27,11 +28,10 @@ static void start_parser(struct csv_parser *parser, unsigned char separator)
     csv_set_delim(parser, separator);
 }
 
-struct lichess_csv *lichess_csv_open(const char *first_line)
+static struct lichess_csv *open_with(char separator)
 {
     struct lichess_csv *csv = xcalloc(1, sizeof *csv);
-    const char *separator = strpbrk(first_line, ",;\t");
-    start_parser(&csv->parser, separator ? *separator : ',');
+    start_parser(&csv->parser, separator);
     memcpy(csv->places, lichess_places, sizeof csv->places);
     return csv;
 }
@@ -78,11 +78,11 @@ static const char *cell(const struct lichess_csv *csv, enum column column)
     return cell_at(csv, csv->places[column]);
 }
 
-/* Headings match whatever their case, spaces and underscores: puzzle_id is PuzzleId. */
+/* Headings match whatever their case, spaces, hyphens and underscores: puzzle_id is PuzzleId. */
 static bool is_heading(const char *text, const char *name)
 {
     for (; *text; text++)
-        if (*text != '_' && *text != ' ' && (!*name || (*text | 0x20) != (*name++ | 0x20)))
+        if (!strchr("_- ", *text) && (!*name || (*text | 0x20) != (*name++ | 0x20)))
             return false;
     return !*name;
 }
@@ -95,6 +95,36 @@ static int place_of(const struct lichess_csv *csv, enum column column)
     return NO_COLUMN;
 }
 
+/* The separator that makes a header of this line, or 0. */
+static char header_separator(const struct str *line)
+{
+    for (const char *separator = separators; *separator; separator++) {
+        struct lichess_csv *csv = open_with(*separator);
+        bool found = cut_row(csv, line, &(struct error){0}) && place_of(csv, FEN) != NO_COLUMN;
+        lichess_csv_close(csv);
+        if (found)
+            return *separator;
+    }
+    return 0;
+}
+
+bool is_lichess_header(const struct str *line)
+{
+    return header_separator(line);
+}
+
+bool is_empty_row(const char *line)
+{
+    return !line[strspn(line, ",;\t|\" ")];
+}
+
+struct lichess_csv *lichess_csv_open(const struct str *first_line)
+{
+    char separator = header_separator(first_line);
+    const char *first = strpbrk(first_line->data, ",;\t");
+    return open_with(separator ? separator : first ? *first : '|');
+}
+
 static void read_header(struct lichess_csv *csv)
 {
     csv->headings = csv->count;
@@ -105,7 +135,7 @@ static void read_header(struct lichess_csv *csv)
 static bool has_columns(const struct lichess_csv *csv, struct error *err)
 {
     if (!csv->headings && (csv->count <= csv->places[THEMES] + 1 || !*cell(csv, FEN)))
-        return fail(err, "neither a header with FEN and Moves, nor a row of Lichess's nine or ten columns");
+        return fail(err, NEITHER_HEADER_NOR_ROW);
     for (int column = 0; column < COLUMN_COUNT; column++)
         if (csv->places[column] >= csv->count)
             return fail(err, "the row ends before its %s", column_names[column]);
@@ -121,8 +151,8 @@ static bool has_columns(const struct lichess_csv *csv, struct error *err)
 /* The next word of *text, which moves past it; 0 long at the end. */
 static const char *next_word(const char **text, size_t *length)
 {
-    const char *word = *text + strspn(*text, " ");
-    *length = strcspn(word, " ");
+    const char *word = *text + strspn(*text, " \t");
+    *length = strcspn(word, " \t");
     *text = word + *length;
     return word;
 }
@@ -164,7 +194,7 @@ static bool read_rating(const char *text, struct puzzle_entry *entry, struct err
     if (!*text)
         return true;
     entry->head.rating = strtod(text, &end);
-    bool has_thousands = text[1] == '.'; /* 1.500, from a spreadsheet */
+    bool has_thousands = text[1] == '.' && !strpbrk(text, "eE"); /* 1.500, from a spreadsheet */
     return (!*end && !has_thousands && entry->head.rating >= 0 && entry->head.rating <= MAX_RATING) ||
            fail(err, "Rating is '%.40s', not a number such as 1500", text);
 }
@@ -190,8 +220,6 @@ enum line_outcome lichess_csv_read(struct lichess_csv *csv, const struct str *li
 {
     if (!cut_row(csv, line, err))
         return LINE_BAD;
-    if (csv->cells.length == (size_t)csv->count) /* a spreadsheet's empty row */
-        return LINE_NOTHING;
     if (place_of(csv, FEN) != NO_COLUMN) { /* on any line, since `cat` may have joined two files */
         read_header(csv);
         return LINE_NOTHING;

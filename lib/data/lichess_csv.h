@@ -3,10 +3,16 @@
 
 #include "data/entry.h"
 
+#define NEITHER_HEADER_NOR_ROW \
+    "neither a header with FEN and Moves, nor a row of Lichess's nine or ten columns"
+
 struct lichess_csv;
 
-/* For one file, whose first line shows what separates its fields. */
-struct lichess_csv *lichess_csv_open(const char *first_line);
+bool is_lichess_header(const struct str *line);
+bool is_empty_row(const char *line); /* nothing, or a spreadsheet's empty cells; the reader takes none */
+
+/* For one file, whose header or first row shows what separates its fields. */
+struct lichess_csv *lichess_csv_open(const struct str *first_line);
 void lichess_csv_close(struct lichess_csv *csv);
 
 enum line_outcome lichess_csv_read(struct lichess_csv *csv, const struct str *line,

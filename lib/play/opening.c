@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/embed.h"
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "chess/notation.h"
@@ -117,6 +116,21 @@ static bool read_json(struct reader *r, const char *line, size_t length, struct 
     return play_json(&r->game, moves, err) && add(r, err);
 }
 
+/* NULL if the operation has another opcode. */
+static const char *operand_of(const char *opcode, const char *operation)
+{
+    size_t length = strlen(opcode);
+    if (strncasecmp(operation, opcode, length) != 0 || !isblank((unsigned char)operation[length]))
+        return NULL;
+    return operation + length + strspn(operation + length, " \t");
+}
+
+static void append_operand(struct str *out, const char *operand)
+{
+    bool quoted = *operand == '"';
+    str_append(out, operand + quoted, strcspn(operand + quoted, quoted ? "\"" : " \t;"));
+}
+
 /* Four fields of a FEN, perhaps its two numbers, and operations, of which `id` is read. */
 static bool read_epd(struct reader *r, char *line, struct error *err)
 {
@@ -127,11 +141,11 @@ static bool read_epd(struct reader *r, char *line, struct error *err)
             break;
         end = next + strcspn(next, " \t;");
     }
-    for (const char *op = end; *(op += strspn(op, " \t;")); op += strcspn(op, ";"))
-        if (!strncmp(op, "moves ", strlen("moves ")))
+    for (const char *op = end, *operand; *(op += strspn(op, " \t;")); op += strcspn(op, ";"))
+        if (operand_of("moves", op))
             return fail(err, "EPD has no moves; give them in JSONL or PGN");
-        else if (!strncmp(op, "id \"", 4) && !r->id.length)
-            str_append(&r->id, op + 4, strcspn(op + 4, "\""));
+        else if ((operand = operand_of("id", op)) && !r->id.length)
+            append_operand(&r->id, operand);
     *end = '\0';
     struct board start;
     if (!fen_read(line, &start, err))
@@ -143,14 +157,12 @@ static bool read_epd(struct reader *r, char *line, struct error *err)
 static bool read_lines(struct reader *r, struct input *in, bool json, struct error *err)
 {
     struct str line = {0};
-    while (!err->failed && input_line(in, &line, err)) {
-        drop_bom(&line);
+    while (!err->failed && input_text_line(in, &line, err)) {
         size_t blank = strspn(line.data, " \t");
-        if (memchr(line.data, '\r', line.length))
-            error_set(err, "%s:%ld: a line ends with a lone CR; save the file with LF or CRLF",
-                      input_name(in), input_line_number(in));
-        if (err->failed || blank == line.length || (!json && line.data[blank] == '#'))
+        if (blank == line.length || (!json && line.data[blank] == '#'))
             continue;
+        if (json && !r->book->count)
+            note_miscased_fields(line.data, input_name(in), input_line_number(in));
         if (!(json ? read_json(r, line.data, line.length, err) : read_epd(r, line.data + blank, err)))
             error_prefix(err, "%s:%ld", input_name(in), input_line_number(in));
     }
@@ -165,7 +177,7 @@ static bool may_be_list(const struct pgn_game *game)
     int length = text->length;
     while (length && isspace((unsigned char)text->bytes[length - 1]))
         length--;
-    return !text->movetext && !game->result && memchr(text->bytes, '\n', length) &&
+    return !text->movetext && !game->result && pgn_count_lines(text->bytes, text->bytes + length) &&
            text->bytes[length - 1] != '*';
 }
 
@@ -173,8 +185,12 @@ static bool read_pgn(struct reader *r, struct input *in, struct error *err)
 {
     struct pgn_reader reader = {.input = in};
     struct pgn_game game = {0};
-    for (struct pgn_text text;
-         !err->failed && pgn_next(&reader, &text, err) && pgn_play(&text, &game, err);) {
+    for (struct pgn_text text; !err->failed && pgn_next(&reader, &text, err);) {
+        if (!pgn_play(&text, &game, err)) {
+            if (reader.games == 1 && !text.movetext && !game.length)
+                error_append(err, "; openings can have no title, unless it is a comment");
+            break;
+        }
         bool ok = !may_be_list(&game) || fail(err, "is this one opening or several? End each with *");
         game_begin(&r->game, game.length ? &game.plies->board : &game.board);
         for (int i = 0; ok && i < game.length; i++)

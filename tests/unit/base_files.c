@@ -43,6 +43,26 @@ static void plain_lines(void)
     CHECK(!*LINES_OF("\xff\xfe{\0}\0") && strstr(err.message, "UTF-16"));
 }
 
+static void a_crlf_is_one_line_end_wherever_a_block_ends(void)
+{
+    enum { BLOCK = 1 << 17 };
+    struct str text = {0}, line = {0};
+    for (int length = BLOCK - 2; length <= BLOCK; length++) {
+        str_clear(&text);
+        str_printf(&text, "%*s\r\n\na\u00A0b\r\rc\r\n", length, "");
+        save(text.data, text.length);
+        struct input *in = input_open(path, &err);
+        REQUIRE(in && input_text_line(in, &line, &err), err);
+        CHECK(line.length == (size_t)length);
+        for (str_clear(&seen); input_text_line(in, &line, &err);)
+            str_printf(&seen, "%ld:%s|", input_line_number(in), line.data);
+        CHECK_TEXT(seen.data, "2:|3:a b|4:|5:c|");
+        input_close(in);
+    }
+    str_free(&text);
+    str_free(&line);
+}
+
 static void a_line_has_a_limit(void)
 {
     char *text = memset(xcalloc(INPUT_MAX_LINE + 1, 1), 'x', INPUT_MAX_LINE + 1);
@@ -141,6 +161,7 @@ int main(void)
         die("%s: %m", folder);
     path = xformat("%s/file", folder);
     RUN(plain_lines);
+    RUN(a_crlf_is_one_line_end_wherever_a_block_ends);
     RUN(a_line_has_a_limit);
     RUN(frames_split_lines_anywhere);
     RUN(a_journal_resumes_past_a_torn_line);
