@@ -2,6 +2,7 @@
 # Sourced by every pipeline, which sets $config and $run.
 set -euo pipefail
 shopt -s inherit_errexit
+export LC_ALL=C # numbers, letter case and the order of file names are the same everywhere
 bin=$(cd "$(dirname "${BASH_SOURCE[0]}")/../bin" && pwd)
 
 # with PROGRAM ARGUMENT...: runs it under the profile, and on $DEVICE if it runs a model.

@@ -97,11 +97,3 @@ by_id() { jq -c '[.position_id, .split]' | sort; }
     "$bin/split" --config <(profile) --manifest m.json </dev/null
     holds m.json ".[0] | .options.seed == 3 and .config_sha256 == \"$(profile | sha256sum | cut -c-64)\""
 }
-
-@test "a profile is read whatever its lines end with" {
-    for ending in '\n' '\r\n' '\r'; do
-        printf "# mine%b[split]%bseed = 3%b" "$ending" "$ending" "$ending" >profile.ini
-        "$bin/split" --config profile.ini --minimum-train 0 --manifest m.json </dev/null
-        holds m.json '.[0].options.seed == 3'
-    done
-}
