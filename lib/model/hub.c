@@ -95,10 +95,15 @@ static bool resolve(struct hub_repo *repo, const char *revision, const char *fir
     return ok;
 }
 
+char *hub_cache(void)
+{
+    return hub_path("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "hub");
+}
+
 struct hub_repo *hub_open(const char *name, const char *revision, const char *first_file, struct error *err)
 {
     const char *slash = strchrnul(name, '/');
-    char *cache = hub_path("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "hub");
+    char *cache = hub_cache();
     char *entry =
         xformat("models--%.*s%s%s", (int)(slash - name), name, *slash ? "--" : "", slash + !!*slash);
     struct hub_repo *repo = xcalloc(1, sizeof *repo);

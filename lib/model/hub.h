@@ -14,6 +14,7 @@
 struct hub_repo;
 
 bool is_hub_name(const char *name); /* of the form OWNER/NAME, or NAME */
+char *hub_cache(void);              /* its folder, which may not exist yet; to be freed */
 
 /* `name` is a hub name, and is borrowed. The revision is resolved by asking for `first_file`. */
 struct hub_repo *hub_open(const char *name, const char *revision, const char *first_file, struct error *err);
