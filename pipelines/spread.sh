@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # usage: spread.sh OPTION... sf-label|gen-move|score-sf|elo-play [ARGUMENT...]
-# Runs the program in chunks on many hosts, and joins their records in order. A rerun resumes.
-#   --sshlogin HOSTS, --sshloginfile FILE    as for GNU parallel; : is this machine
-#   --input FILE    the records, plain or zstd; elo-play has none
-#   --out FILE      compressed if it ends in .zst; FILE.spread/ holds the work so far
-#   --chunk N       records in a chunk (default 10000), or games (32)
-#   --bin DIR       where the other hosts have the programs (default: as here)
+# Run the program in chunks on many hosts, and join their records in order. A rerun resumes.
+#   --sshlogin HOSTS       as for GNU parallel; : is this machine
+#   --sshloginfile FILE    the same, a host a line
+#   --input FILE           the records, plain or zstd; elo-play has none
+#   --out FILE             compressed if it ends in .zst; FILE.spread/ holds the work so far
+#   --chunk N              records in a chunk (default 10000), or games (32)
+#   --bin DIR              where the other hosts have the programs (default: as here)
 # shellcheck disable=SC2016 # for other shells, awk and jq
 source "$(dirname "$0")/common.sh"
 export PARALLEL_SHELL=bash
@@ -102,7 +103,7 @@ join_chunks() {
 
 logins='' input='' out='' size='' remote_bin=$bin reference=''
 while [[ ${1:-} == -* ]]; do
-    [[ $1 != @(-h|--help) ]] || exec sed -n '2,8s/^# //p' "$0"
+    [[ $1 != @(-h|--help) ]] || exec sed -n '2,9s/^# //p' "$0"
     [[ $1 != --*=* ]] || set -- "${1%%=*}" "${1#*=}" "${@:2}"
     [[ -n ${2:-} ]] || usage "$1 needs a value"
     case $1 in

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # Sourced by every phase: its settings, and how a stage is kept. docs/phases.md describes both.
+# usage: [MODEL=NAME] [PGN=FILE] [RUN=DIR] [SIZE=S] [BASELINES=NAMES] [DENSE_STEPS=N] [GAMES=N] [LOOK_AGAIN=yes] phaseN.sh
 #
 # A stage's folder is named by a hash of all that it was given. So a rerun finds its journal, two phases that ask for
 # the same work share it, and a changed input leads to a new folder and destroys nothing.
@@ -161,6 +162,7 @@ find "$here" -maxdepth 1 -type l -delete
 if [[ $size == smoke && -z ${MODEL:-} ]]; then
     model=$run/tiny-model
     if [[ ! -d $model ]]; then
+        [[ -d $root/tests ]] || die "the tiny model of SIZE=smoke comes only with the source; give MODEL=NAME"
         python3 -B "$root/tests/tiny_model.py" smoke "$model.part"
         mv "$model.part" "$model"
     fi
