@@ -25,7 +25,7 @@ ISA_amx := $(ISA_avx512bf16) -mamx-tile -mamx-bf16
 KERNELS := $(basename $(notdir $(wildcard lib/compute/kernels/*.c)))
 OBJECTS += $(foreach isa,$(ISAS),$(KERNELS:%=build/$(isa)/%.o))
 
-.PHONY: all unit-tests emulated ladder gpu-kit gpu-check demo bench test lint format clean FORCE
+.PHONY: all unit-tests emulated ladder gpu-kit gpu-check install uninstall deb install-check bench test lint format clean FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -35,7 +35,8 @@ unit-tests: $(UNIT_TESTS) build/tests/op-cases
 include cuda/cuda.mk tests/emulator/emulator.mk
 
 PHASES := $(basename $(notdir $(wildcard pipelines/phase?.sh)))
-.PHONY: ready puzzles scratch ascend builtin arena move-times metacontrol phases $(PHASES)
+PIPELINES := demo puzzles scratch ascend builtin arena move-times metacontrol $(PHASES)
+.PHONY: ready phases $(PIPELINES)
 
 ready:
 	@tools/setup.sh build
@@ -43,16 +44,24 @@ ready:
 
 # The scripts find PGN=, MODEL= and the like in their environment, where make puts them.
 phases: $(sort $(PHASES))
-puzzles scratch ascend builtin arena move-times metacontrol $(PHASES): ready
+$(PIPELINES): ready
 	@pipelines/$@.sh
 
-demo: MODEL := HuggingFaceTB/SmolLM2-135M
-demo: RUN := runs/demo
-demo: ready
-	@pipelines/experiment.sh configs/demo.ini '$(MODEL)' data/demo.pgn '$(RUN)'
-	@echo
-	@echo 'So short a run moves validation loss and parse rate, and chess hardly at all: mind the intervals.'
-	@echo 'The report: '"$$(realpath '$(RUN)/report.html')"
+PREFIX ?= /usr/local
+install uninstall: export PREFIX := $(PREFIX)
+install: ready
+	@tools/install.sh install
+uninstall:
+	@tools/install.sh uninstall
+
+deb: ready
+	@tools/setup.sh deb
+	@tools/deb.sh $(VERSION) build
+
+# The tests of installing, and with them the slow one, which builds a clone.
+install-check: ready
+	@tools/setup.sh test deb
+	@CHESSPIPE_CLONE=yes bats --print-output-on-failure tests/install.bats
 
 bench:
 	@tools/setup.sh build bench
@@ -75,7 +84,7 @@ gpu-check: gpu-kit
 	@PATH="$$PWD/build/venv-bench/bin:$$PATH" python3 build/gpu-kit/bench/gpu_check.py $(ARGS)
 
 test:
-	@tools/setup.sh build test
+	@tools/setup.sh build test deb
 	@$(MAKE) $(JOBS) all unit-tests emulated
 	@tests/run
 

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# usage: setup.sh GROUP...    Installs what the groups (build, test, chess, browser, lint, bench, cuda) need and the machine lacks.
+# usage: setup.sh GROUP...    Installs what the groups (build, test, deb, chess, browser, lint, bench, cuda) need and the machine lacks.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A debian=(
     [build]="gcc libc6-dev ca-certificates libjsmn-dev libzstd-dev libinih-dev libsqlite3-dev libpcre2-dev
              libutf8proc-dev libcsv-dev libssl-dev libcurl4-openssl-dev stockfish jq"
-    [test]="g++ bats zstd sqlite3 python3 parallel openssh-client openssh-server pgn-extract time"
+    [test]="g++ bats zstd sqlite3 python3 parallel openssh-client openssh-server pgn-extract time groff-base"
+    [deb]="dpkg-dev patchelf"
     [chess]="python3-venv"
     [browser]="chromium"
     [lint]="git clang-format clang-tidy libomp-dev libclang-rt-dev g++ libopenblas-openmp-dev shellcheck python3-venv"
