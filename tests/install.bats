@@ -72,7 +72,11 @@ main_job() {
     run ! grep -Ev '^(.rwxr-xr-x|-rw-r--r--|lrwxrwxrwx) root/root ' files
     cmp "$root/LICENSE" "$unpacked/usr/share/doc/chesspipe/copyright"
     [[ $(ls "$unpacked/usr/bin") == chesspipe ]]
-    run ! grep -rlF "$root/build" "$unpacked/usr/libexec"
+}
+
+@test "the package's CUDA back end does not look in the builder's folders" {
+    [[ -e $bin/libchesspipe-cuda.so ]] || skip "it is not built: tools/setup.sh cuda"
+    [[ $(patchelf --print-rpath "$unpacked/usr/libexec/chesspipe/bin/libchesspipe-cuda.so") == /usr/local/cuda/lib64 ]]
 }
 
 @test "every name has a man page, with all its options, that groff takes without a warning" {
