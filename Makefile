@@ -35,8 +35,8 @@ unit-tests: $(UNIT_TESTS) build/tests/op-cases
 include cuda/cuda.mk tests/emulator/emulator.mk
 
 PHASES := $(basename $(notdir $(wildcard pipelines/phase?.sh)))
-PIPELINES := demo puzzles scratch ascend builtin arena move-times metacontrol $(PHASES)
-.PHONY: ready phases $(PIPELINES)
+PIPELINES := puzzles scratch ascend builtin arena move-times metacontrol $(PHASES)
+.PHONY: ready demo phases $(PIPELINES)
 
 ready:
 	@tools/setup.sh build
@@ -46,6 +46,12 @@ ready:
 phases: $(sort $(PHASES))
 $(PIPELINES): ready
 	@pipelines/$@.sh
+
+# What is exported for another target must not change the demo.
+demo: MODEL :=
+demo: RUN :=
+demo: ready
+	@PGN= CONFIG= MODEL='$(MODEL)' RUN='$(RUN)' pipelines/demo.sh
 
 PREFIX ?= /usr/local
 install uninstall: export PREFIX := $(PREFIX)

@@ -2,7 +2,12 @@
 # Sourced by every pipeline, which sets $config and $run.
 set -euo pipefail
 shopt -s inherit_errexit
-export LC_ALL=C # numbers, letter case and the order of file names are the same everywhere
+
+# Numbers and letter case are the same everywhere. The order of file names stays the user's, since a run is known by it.
+[[ -z ${LC_ALL:-} ]] || export LC_COLLATE=$LC_ALL
+unset LC_ALL
+export LC_NUMERIC=C LC_CTYPE=C
+
 bin=$(cd "$(dirname "${BASH_SOURCE[0]}")/../bin" && pwd)
 
 # with PROGRAM ARGUMENT...: runs it under the profile, and on $DEVICE if it runs a model.
@@ -46,7 +51,7 @@ read_puzzles() {
 }
 
 # What a draw has held out must not be trained on, or get another split.
-not_held_out() { sed -E '/"split"\s*:\s*"(validation|test)"/d'; }
+not_held_out() { sed -E '/"split"\s*:\s*"(validation|test)"/Id'; }
 
 # begin INPUT...: the stages that follow depend on the profile, on any $roles, and on these files, which may be too big to hash.
 # Once something has been trained, they may not change: an adapter must stay beside the split that it learned.

@@ -16,7 +16,7 @@ studies=("$configs"/metacontrol/{linear,filtered,budget}.ini)
 # heed PROGRAM...: the stages that follow depend on these sections of the profile too.
 heed() {
     history=$({ echo "$history" && awk -v names="$*" 'BEGIN { gsub(" ", "|", names) }
-        /^[^;#=]*\[/ { heeded = $0 ~ "\\[(" names ")\\]" } heeded' <"$config"; } | sha256sum)
+        /^[^;#=]*\[/ { heeded = tolower($0) ~ "\\[(" names ")\\]" } heeded' <"$config"; } | sha256sum)
 }
 
 roots() {

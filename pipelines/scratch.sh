@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 config=${CONFIG:-${bin%/bin}/configs/board.ini}
 run=${RUN:-runs/$(basename "$config" .ini)}
 
-uses() { grep -q "^[^;#=]*\[$1\]" -- "$config"; }
+uses() { grep -qi "^[^;#=]*\[$1\]" <(tr '\r' '\n' <"$config"); }
 
 [[ -f $config ]] || die "CONFIG: $config is not a file"
 uses puzzle-read || uses self-play || die "$config names no data: it needs [puzzle-read], [self-play] or both"

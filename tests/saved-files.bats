@@ -136,4 +136,14 @@ openings() {
     run -0 german bash -c 'source "$1"; printf "%.2f\n" 10.5 9.25 | sort -n | awk "{ printf \"%s \", 2 * \$1 }"' - \
         "$root/pipelines/common.sh"
     [[ $output == "18.5 21 " ]]
+    touch a.pgn B.pgn
+    [[ $(german bash -c 'source "$1"; echo ?.pgn' - "$root/pipelines/common.sh") == "a.pgn B.pgn" ]]
+}
+
+@test "pipelines take profiles and splits in any case, and with lone CRs" {
+    printf '[split]\nseed = 1\n' >base.ini
+    printf '[Split]\rSEED = 2\rtest-fraction = 0.5\r' >mine.ini
+    [[ $(awk -v programs=split -f "$root/pipelines/phases/merge.awk" base.ini mine.ini) == $'[split]\nseed = 2\ntest-fraction = 0.5' ]]
+    printf '{"split":"%s"}\n' Test train VALIDATION | bash -c 'source "$1"; not_held_out' - "$root/pipelines/common.sh" >out
+    holds out '. == [{split: "train"}]'
 }
