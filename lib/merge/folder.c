@@ -7,14 +7,6 @@
 #include "base/json.h"
 #include "base/memory.h"
 
-bool draft_write(const struct draft *draft, const char *name, const struct str *bytes, struct error *err)
-{
-    char *path = xformat("%s/%s", draft->folder, name);
-    bool ok = file_write(path, bytes->data, bytes->length, err);
-    free(path);
-    return ok;
-}
-
 static bool is_under(const char *path, const char *folder)
 {
     return !strncmp(path, folder, strlen(folder)) && path[strlen(folder)] == '/';
@@ -66,7 +58,7 @@ bool draft_copy_files(const struct draft *draft, struct model_source *base, stru
         else if (base->repo || check_belongs(base, path, err))
             file_read(path, &bytes, err);
         if (bytes.length && !err->failed)
-            draft_write(draft, files[i].name, &bytes, err);
+            file_write_in(draft->folder, files[i].name, &bytes, err);
         free(path);
     }
     str_free(&bytes);
@@ -103,7 +95,7 @@ bool draft_write_config(const struct draft *draft, const struct model *base, enu
     const char *dtype = type == BF16 ? "bfloat16" : "float32"; /* transformers has renamed its key */
     str_printf(&text, "  \"dtype\": \"%s\",\n  \"torch_dtype\": \"%s\",\n  \"" MERGED_KEY "\": %s\n}\n",
                dtype, dtype, origin);
-    ok = ok && draft_write(draft, "config.json", &text, err);
+    ok = ok && file_write_in(draft->folder, "config.json", &text, err);
     str_free(&text);
     json_free(&doc);
     free(path);

@@ -4,8 +4,6 @@
 #include "base/draft.h"
 #include "model/model.h"
 
-bool draft_write(const struct draft *draft, const char *name, const struct str *bytes, struct error *err);
-
 /* The base's tokenizer, generation settings and licence, which this fetches if need be. */
 bool draft_copy_files(const struct draft *draft, struct model_source *base, struct error *err);
 

@@ -121,7 +121,7 @@ static bool write_card(const struct merge *m, struct error *err)
     bool ok = json_parse(&origin, m->origin.data, m->origin.length, err);
     if (ok)
         model_card_write(json_root(&origin), m->results.data, &text);
-    ok = ok && draft_write(&m->draft, "README.md", &text, err);
+    ok = ok && file_write_in(m->draft.folder, "README.md", &text, err);
     str_free(&text);
     json_free(&origin);
     return ok;

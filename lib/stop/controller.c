@@ -57,8 +57,7 @@ bool controller_open(struct controller *c, struct backend *be, uint64_t seed, st
 void controller_close(struct controller *c)
 {
     mlp_close(&c->mlp);
-    if (c->encoder)
-        treenn_close(c->encoder);
+    treenn_close(c->encoder);
     free(c->mean);
     free(c->scale);
     free(c->x);
