@@ -23,21 +23,40 @@ struct journal {
     double synced;
 };
 
-bool settings_agree(struct json then, const char *now, struct error *err)
+/* A setting's JSON text. One that is absent has its default, or else is null. */
+static const char *setting_text(struct json settings, struct json defaults, const char *name, int *length)
 {
-    struct json_doc doc = {0};
-    bool ok = json_parse(&doc, now, strlen(now), err);
-    for (struct json key = ok ? json_first(json_root(&doc)) : (struct json){0}; ok && key.doc;
-         key = json_next(key)) {
+    struct json value = json_get(settings, name);
+    const char *text = json_source(value.doc ? value : json_get(defaults, name), length);
+    if (*length)
+        return text;
+    *length = (int)strlen("null");
+    return "null";
+}
+
+static bool agree_on_keys(struct json keys, struct json then, struct json now, struct json defaults,
+                          struct error *err)
+{
+    for (struct json key = json_first(keys); key.doc; key = json_next(key)) {
         char name[64] = "";
         json_chars(key, name, sizeof name);
         int old_length, new_length;
-        const char *old = json_source(json_get(then, name), &old_length);
-        const char *new = json_source(json_value_of(key), &new_length);
-        if (old_length && (old_length != new_length || memcmp(old, new, old_length) != 0))
-            ok = fail(err, "it was made with %s %.*s, not %.*s", name, old_length, old, new_length, new);
+        const char *old = setting_text(then, defaults, name, &old_length);
+        const char *new = setting_text(now, defaults, name, &new_length);
+        if (old_length != new_length || memcmp(old, new, old_length) != 0)
+            return fail(err, "it was made with %s %.*s, not %.*s", name, old_length, old, new_length, new);
     }
-    json_free(&doc);
+    return true;
+}
+
+bool settings_agree(struct json then, const char *now, const char *defaults, struct error *err)
+{
+    struct json_doc a = {0}, b = {0};
+    bool ok = json_parse(&a, now, strlen(now), err) && json_parse(&b, defaults, strlen(defaults), err) &&
+              agree_on_keys(json_root(&a), then, json_root(&a), json_root(&b), err) &&
+              agree_on_keys(then, then, json_root(&a), json_root(&b), err);
+    json_free(&a);
+    json_free(&b);
     return ok;
 }
 
@@ -83,7 +102,7 @@ static bool check_header(struct journal *journal, const char *settings, struct e
         return fail(err, "%s:1: a journal of version %ld needs a newer chesspipe", journal->path, version);
     if (!json_equals(json_get(header, "program"), program_name))
         return fail(err, "%s:1: another program's journal", journal->path);
-    return settings_agree(json_get(header, "settings"), settings, err) ||
+    return settings_agree(json_get(header, "settings"), settings, "{}", err) ||
            fail_in(err, "%s: cannot resume", journal->path);
 }
 

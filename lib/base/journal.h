@@ -24,6 +24,7 @@ bool journal_truncate(struct journal *journal, struct error *err);
 bool journal_append(struct journal *journal, const char *entry, struct error *err);
 bool journal_sync(struct journal *journal, struct error *err);
 
-/* Compares two objects of settings, and names the first that differs. One that `then` lacks is taken as
- * equal, so that what an earlier release stored still opens when a setting is added. */
-bool settings_agree(struct json then, const char *now, struct error *err);
+/* Compares two objects of settings, and names the first that differs. A setting that either lacks has its
+ * value in the object `defaults`, or else is null. So when a release adds a setting, it leaves the key out
+ * while the setting has the value that earlier releases behaved as, and their files still resume. */
+bool settings_agree(struct json then, const char *now, const char *defaults, struct error *err);

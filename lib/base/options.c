@@ -1,5 +1,6 @@
 #include "base/options.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <math.h>
 #include <stdarg.h>
@@ -240,6 +241,8 @@ static struct argument take_option(const struct option *table, char **argv, int 
 void command_parse(struct command *command, int argc, char **argv)
 {
     program_name = command->name;
+    for (int i = 0; command->options[i].name; i++)
+        assert(i < MAX_OPTIONS);
     struct argument *given = xcalloc(argc, sizeof *given);
     int count = 0;
     command->files.items = (const char **)argv + 1; /* operands move to the front, as with getopt */
@@ -269,10 +272,33 @@ void command_parse(struct command *command, int argc, char **argv)
     for (int i = 0; i < count; i++)
         if (given[i].option->kind == OPTION_LIST)
             given[i].option->list->count = 0; /* the command line's list replaces the profile's */
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         if (!assign(given[i].option, given[i].value, &err))
             usage_error("--%s", err.message);
+        command->sources[given[i].option - command->options] = FROM_COMMAND_LINE;
+    }
     free(given);
+}
+
+enum option_source command_source(const struct command *command, const char *name)
+{
+    for (int i = 0; command->options[i].name; i++)
+        if (!strcmp(command->options[i].name, name))
+            return command->sources[i];
+    return FROM_DEFAULT;
+}
+
+void command_refuse(const struct command *command, const char *names, const char *condition)
+{
+    for (int i = 0; command->options[i].name; i++) {
+        const char *name = command->options[i].name;
+        if (choice_index(names, name) < 0)
+            continue;
+        if (command->sources[i] == FROM_COMMAND_LINE)
+            usage_error("--%s does not apply %s", name, condition);
+        if (command->sources[i] == FROM_PROFILE)
+            note("%s: %s does not apply %s", command->config, name, condition);
+    }
 }
 
 void command_free(const struct command *command)

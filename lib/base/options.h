@@ -54,6 +54,9 @@ struct option {
 #define OPTION_HUGE 0x1p53
 enum { DEFAULT_SEED = 2026 };
 
+enum { MAX_OPTIONS = 64 };
+enum option_source { FROM_DEFAULT, FROM_PROFILE, FROM_COMMAND_LINE };
+
 struct command {
     const char *name;
     const char *operands; /* for the usage line: "[FILE...]" */
@@ -64,12 +67,20 @@ struct command {
     /* Filled in by command_parse. */
     struct string_list files; /* the operands */
     const char *config;
-    struct sha256 config_sum; /* of the bytes that were applied */
+    struct sha256 config_sum;                /* of the bytes that were applied */
+    enum option_source sources[MAX_OPTIONS]; /* of each option's value, in the table's order */
 };
 
 /* Applies the program's section of --config, then the command line. Answers --help and --version, and ends
  * the program with STATUS_USAGE on a mistake. A choice is stored as its word's index, or left negative. */
 void command_parse(struct command *command, int argc, char **argv);
+
+enum option_source command_source(const struct command *command, const char *name);
+
+/* Call this for the options "a|b|c" that have no effect under `condition`, such as "with --all". One that is
+ * on the command line is a usage error. One in the profile gets a note, since a profile serves many commands.
+ */
+void command_refuse(const struct command *command, const char *names, const char *condition);
 
 void command_free(const struct command *command); /* empties its lists */
 

@@ -18,7 +18,7 @@ static struct setting *settings; /* options point into these for the life of the
 static size_t setting_count, setting_capacity;
 
 struct profile {
-    const struct command *command;
+    struct command *command;
     struct error *err;
 };
 
@@ -74,6 +74,7 @@ static bool apply(const struct profile *profile, const char *key, const char *va
     if (last && strcmp(settings[last - 1].key, key) != 0)
         return fail(profile->err, "'%s' is also given as '%s'; spell them alike", key,
                     settings[last - 1].key);
+    profile->command->sources[option - profile->command->options] = FROM_PROFILE;
     RESERVE(settings, setting_capacity, setting_count + 1);
     settings[setting_count] = (struct setting){xstrdup(key), xstrdup(value), option};
     return set_value(profile, &settings[setting_count++], bare(value, scratch));
@@ -97,7 +98,7 @@ static int take_setting(void *context, const char *section, const char *key, con
     return ok;
 }
 
-static bool parse(const struct command *command, struct str *text, struct error *err)
+static bool parse(struct command *command, struct str *text, struct error *err)
 {
     if (strlen(text->data) < text->length)
         return fail(err, "%s: it has a NUL byte, as UTF-16 does; save it as UTF-8", command->config);

@@ -33,17 +33,8 @@ static bool parse_state(struct checkpoint *c, struct json root, struct error *er
     return true;
 }
 
-/* A checkpoint may lack these two settings, and was then made with their defaults. */
-static bool same_settings(struct json then, const char *now, struct error *err)
-{
-    static const char implied[] = "{\"optimizer\":\"adamw\",\"mass_weight\":0}";
-    struct json_doc doc = {0};
-    bool ok = settings_agree(then, now, err) &&
-              (json_get(then, "optimizer").doc || (json_parse(&doc, implied, sizeof implied - 1, err) &&
-                                                   settings_agree(json_root(&doc), now, err)));
-    json_free(&doc);
-    return ok;
-}
+/* A checkpoint that lacks one of these settings was made with this value. */
+static const char SETTING_DEFAULTS[] = "{\"optimizer\":\"adamw\",\"mass_weight\":0}";
 
 /* Takes `folder`, and puts it in `latest` if it is no earlier than what is there. */
 static bool consider(struct checkpoint *latest, char *folder, const char *settings, struct error *err)
@@ -56,7 +47,7 @@ static bool consider(struct checkpoint *latest, char *folder, const char *settin
               (parse_state(&c, json_root(&doc), err) || fail_in(err, "%s", path));
     if (!ok && folder_exists(folder))
         error_prefix(err, "cannot resume (move %s away to go on from an earlier checkpoint)", folder);
-    ok = ok && (same_settings(json_get(json_root(&doc), "settings"), settings, err) ||
+    ok = ok && (settings_agree(json_get(json_root(&doc), "settings"), settings, SETTING_DEFAULTS, err) ||
                 fail_in(err, "%s: cannot resume (a new run needs its own --out)", folder));
     bool later = ok && c.step >= latest->step;
     free(later ? latest->folder : folder);
