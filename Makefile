@@ -4,7 +4,7 @@ CFLAGS ?= -O2 -g
 # Outside the kernels contraction is off, so that samples, schedules and metrics are the same on every machine.
 FLAGS := -std=gnu17 -D_GNU_SOURCE -Ilib -Ibuild -Wall -Wextra -Wshadow -fopenmp -ffp-contract=off \
          -fno-math-errno $(if $(WERROR),-Werror)
-LIBS := -Wl,--as-needed -lzstd -lcsv -linih -lsqlite3 -lpcre2-8 -lutf8proc -lcurl -lcrypto -lm -l:libgomp.a
+LIBS := -Wl,--as-needed -lzstd -lcsv -lsqlite3 -lpcre2-8 -lutf8proc -lcurl -lcrypto -lm -l:libgomp.a
 # The run path finds the CUDA back end beside a program, and in its old form also any libraries carried there.
 LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--disable-new-dtags,-rpath,'$$ORIGIN' -o $@ $(filter %.o,$^) \
        $(filter %.a,$^) $(LIBS)

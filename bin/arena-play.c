@@ -36,7 +36,7 @@ int main(int argc, char **argv)
         OPT_LONG("max-plies", &s.max_plies, 1, 10000, "after which a game is drawn"),
         OPT_STRING("openings", &s.openings, "FILE",
                    "JSONL, EPD or PGN; - for stdin (default: a built-in set)"),
-        OPT_STRING("pgn", &s.pgn, "FILE", "write the games here too"),
+        OPT_OUTPUT("pgn", &s.pgn, "write the games here too"),
         OPT_MODEL_RUN(model),
         OPT_JOBS(&s.shared.jobs, "threads for a model, and processes for each engine"),
         OPT_SEED(&s.shared.seed),

@@ -33,7 +33,7 @@ int main(int argc, char **argv)
                    "JSONL, EPD or PGN; - for stdin (default: a built-in set)"),
         OPT_LONG("max-plies", &s.max_plies, 1, 10000, "after which a game is drawn (default: 240)"),
         OPT_STRING("shard", &s.shard_spec, "K/N", "play only the Kth of N parts of the schedule"),
-        OPT_STRING("pgn", &s.pgn, "FILE", "write the games here too"),
+        OPT_OUTPUT("pgn", &s.pgn, "write the games here too"),
         OPT_LONG("batch-size", &s.batch_size, 1, 1024, "positions that a player gets at once"),
         OPT_JOBS(&s.player.jobs, "threads for a model, and processes for each engine"),
         OPT_SEED(&s.player.seed),

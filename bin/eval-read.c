@@ -4,7 +4,7 @@
 
 int main(int argc, char **argv)
 {
-    struct filter filter = {.unit = "positions"};
+    struct filter filter = {.unit = "positions", .reads_dumps = true};
     struct eval_plan plan = {.multipv = 3, .jobs = processor_count()};
     const struct option options[] = {
         OPT_LONG("multipv", &plan.multipv, 1, MAX_MOVES,

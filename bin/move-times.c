@@ -3,7 +3,7 @@
 
 int main(int argc, char **argv)
 {
-    struct filter filter = {.unit = "games"};
+    struct filter filter = {.unit = "games", .reads_dumps = true};
     struct times_plan plan = {.seed = DEFAULT_SEED};
     struct pgn_scan scan = {.jobs = processor_count()};
     const struct option options[] = {

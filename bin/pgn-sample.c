@@ -3,7 +3,7 @@
 
 int main(int argc, char **argv)
 {
-    struct filter filter = {.unit = "games"};
+    struct filter filter = {.unit = "games", .reads_dumps = true};
     struct sample_plan plan = {.count = 1000, .minimum_ply = 8, .max_per_game = 4, .seed = DEFAULT_SEED};
     struct pgn_scan scan = {.jobs = processor_count()};
     bool all = false;

@@ -2,7 +2,7 @@
 
 int main(int argc, char **argv)
 {
-    struct filter filter = {.unit = "puzzles"};
+    struct filter filter = {.unit = "puzzles", .reads_dumps = true};
     struct puzzle_plan plan = {.test_set = NO_TEST_SET,
                                .test_per_theme = PAPER_TEST_PER_THEME,
                                .seed = DEFAULT_SEED,

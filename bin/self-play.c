@@ -11,7 +11,7 @@ int main(int argc, char **argv)
         OPT_LONG("games", &s.games, 1, 1e6, "against each level, with colours alternating"),
         OPT_LONG("depth", &s.depth, 1, 250, "of both sides' searches"),
         OPT_LONG("hash", &s.hash_mb, 1, 1 << 20, "each engine's MB of hash, which is cleared for every move"),
-        OPT_STRING("pgn", &s.pgn, "FILE", "write the games here too"),
+        OPT_OUTPUT("pgn", &s.pgn, "write the games here too"),
         OPT_JOBS(&s.jobs, "engines for each side"),
         OPT_STOCKFISH(&s.stockfish),
         OPT_JOURNAL(&filter),

@@ -7,11 +7,12 @@ config=${CONFIG:-${bin%/bin}/configs/arena.ini} run=${RUN:-runs/arena}
 # If one player's service fails, the games of the others still make a site.
 status=0
 played() {
-    with arena-play --journal "$run/journal.jsonl" --pgn "$run/games.pgn" || status=$?
+    with arena-play --journal "$run/journal.jsonl" --pgn "$run/games.pgn" | sed '/^{"failure_version":/d' || status=$?
     [[ -s /dev/stdout ]] || die "there are no games"
 }
 
 claim
+[[ -f $run/journal.jsonl ]] || refuse_foreign {games,leaderboard}.jsonl
 whole "$run/games.jsonl" played
 whole "$run/leaderboard.jsonl" with rate "$run/games.jsonl"
 with arena-site --out "$run/site" --cache "$run/analysis.db" "$run/games.jsonl"

@@ -82,6 +82,7 @@ games() {
 }
 
 folder=$(with model-get --model "$model" | jq -r .folder)
+outputs=({plan,frozen,held_out,positions,labelled,tokens,steps,picked,scored,games}.jsonl probe report.html)
 roles="$budget ${#game_files[@]} $(<"$prompt")" \
     begin "${game_files[@]}" "${test_files[@]}" "$folder"/{config.json,tokenizer.json,*.safetensors}
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"

@@ -43,9 +43,11 @@ themes() { only test "$run/drawn.jsonl" | solve themes; }
 scored() { both_selections "$run/frozen.jsonl" board --model "$run/final" | with score-sf --cache "$run/labels.db"; }
 games() { with elo-play --model "$run/final" --manifest "$run/games.json"; }
 
+stages=(drawn given frozen tests validation positions new steps solved themes scored games)
+outputs=("${stages[@]/%/.jsonl}" new {report,themes}.html)
 roles="${#puzzle_files[@]} ${#game_files[@]}" begin "${puzzle_files[@]}" "${game_files[@]}" "${test_files[@]}"
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
-for name in drawn given frozen tests validation positions new steps solved themes scored games; do
+for name in "${stages[@]}"; do
     stage "$name"
 done
 

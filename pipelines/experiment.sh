@@ -10,7 +10,7 @@ tokens() { with tokenize-pack --model "$model" "$run/labelled.jsonl"; }
 steps() { with lora-train --model "$model" --out "$run" --manifest "$run/steps.json" "$run/tokens.jsonl"; }
 
 moves() {
-    both_selections "$run/labelled.jsonl" before --model "$model"
+    both_selections "$run/labelled.jsonl" before --model "$model" "${as_trained[@]}"
     both_selections "$run/labelled.jsonl" after --model "$model" --adapter "$run/final"
     only test "$run/labelled.jsonl" | with gen-move --player random
 }
@@ -18,6 +18,7 @@ moves() {
 scored() { with score-sf --cache "$run/labels.db" --manifest "$run/scored.json" "$run/moves.jsonl"; }
 
 folder=$(with model-get --model "$model" | jq -r .folder)
+outputs=({positions,labelled,tokens,steps,moves,scored}.jsonl report.html)
 begin "$games" "$folder"/{config.json,tokenizer.json,*.safetensors}
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
 stage positions
@@ -25,6 +26,8 @@ grep -q '"split":"test"' "$run/positions.jsonl" || die "no test positions: $conf
 stage labelled
 stage tokens
 stage steps
+prompt_as_trained gen-move "$(settings tokenize-pack)"
+history+=${as_trained[*]}
 stage moves
 stage scored
 

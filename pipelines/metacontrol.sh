@@ -13,10 +13,11 @@ find_files files PGN
 studies=("$configs"/metacontrol/{linear,filtered,budget}.ini)
 [[ -z ${STUDIES:-} ]] || find_files studies STUDIES
 
-# heed PROGRAM...: the stages that follow depend on these sections of the profile too.
+# heed PROGRAM...: the stages that follow depend on these sections of the profile too, and on the files that they name.
 heed() {
     history=$({ echo "$history" && awk -v names="$*" 'BEGIN { gsub(" ", "|", names) }
-        /^[^;#=]*\[/ { heeded = tolower($0) ~ "\\[(" names ")\\]" } heeded' <"$config"; } | sha256sum)
+        /^[^;#=]*\[/ { heeded = tolower($0) ~ "\\[(" names ")\\]" } heeded' <"$config" &&
+        settings "$@" | named_files | while IFS= read -r file; do content "$file"; done; } | sha256sum)
 }
 
 roots() {
@@ -67,6 +68,7 @@ match() {
     results+=("$run/$1-games.jsonl")
 }
 
+outputs=({roots,trees,pretraining}.jsonl \*-{advantage,ppo}-\* \*-stops.jsonl {trees,games}-\*.journal report.{html,jsonl})
 config=/dev/null begin "${files[@]}"
 heed pgn-sample split
 stage roots

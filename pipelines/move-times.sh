@@ -23,6 +23,7 @@ stops() {
         jq -c 'del(.tree, .snapshots, .halt_rewards, .step_costs, .advantages)'
 }
 
+outputs=({moves,drawn,measured,stops}.jsonl {measured,trees}-\*.journal report.{html,jsonl,txt})
 begin "${files[@]}"
 stage moves
 [[ -s $run/moves.jsonl ]] || die "PGN: no move in $PGN has a time"

@@ -9,5 +9,6 @@ profile phase5 phase6 phase7
 learn chunked ${DENSE_STEPS:+--max-steps "$DENSE_STEPS"}
 best_checkpoint
 judge phase7_before_the_look
-step test look "$here/positions.jsonl" --model "$model" --adapter "$here/pick/best"
+prompt_as_trained gen-move "$trained_with"
+step test look "$here/positions.jsonl" --model "$model" --adapter "$here/pick/best" "${as_trained[@]}"
 accept dense chunked wide test

@@ -47,7 +47,7 @@ revision=$(jq -r '.revision // ""' "$last/adapter_config.json")
 [[ -z $revision ]] || base+=(--revision "$revision")
 model=$(with model-get "${base[@]}" | jq -r .folder)
 
-run=$pick
+run=$pick outputs=({validation,scored}.jsonl prompt.txt pick.json report.html)
 begin "$positions"
 rm -f "$trained/best" "$pick"/{pick.json,report.html}
 stage validation

@@ -28,6 +28,7 @@ cheating() { solve cheating; }
 pass() { solve pass; }
 modulo() { solve modulo; }
 
+outputs=(puzzles.jsonl "${modes[@]/%/.jsonl}" report.{html,jsonl} table.txt)
 begin "${files[@]}"
 history+=$(realpath -- "${files[@]}" | sha256sum)
 stage puzzles

@@ -33,6 +33,7 @@ new() { rm -rf "$run/new" && with model-init --out "$run/new"; }
 steps() { with model-train --model "$run/new" --out "$run" --manifest "$run/steps.json" "$run/positions.jsonl"; }
 solved() { with puzzle-solve --model "$run/final" --manifest "$run/solved.json" "$run/held_out.jsonl"; }
 
+outputs=({held_out,positions,new,steps,solved}.jsonl new report.html)
 roles="${#test_files[@]} to test on" begin "${test_files[@]}" "${puzzle_files[@]}"
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
 stage held_out

@@ -51,3 +51,15 @@ prepare() {
     fails_with 1 "needs a test-fraction" experiment
     [ ! -e "my run/labelled.jsonl" ]
 }
+
+@test "before and after have the training prompt, and that file is an input" {
+    prepare
+    echo 'Position {fen}, move:' >p.txt
+    sed -i 's/^objective.*/&\nprompt = p.txt/' small.ini
+    experiment >table
+    holds "my run/moves.jsonl" 'map(select(.player != "random") | .prompt_id) | length > 4 and (unique | length) == 1'
+    experiment 2>log >/dev/null
+    [ "$(grep -c 'done before' log)" = 6 ]
+    echo 'Board {fen}, move:' >p.txt
+    fails_with 1 "use another folder" experiment
+}

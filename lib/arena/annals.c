@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/manifest.h"
 #include "base/memory.h"
 #include "play/scoresheet.h"
 
@@ -20,7 +19,7 @@ static bool pass_on(struct annals *a, const char *text, size_t length, struct er
         return fail(err, "%s", record->bad.message);
     if (a->dry_run)
         return true;
-    if (a->pgn_path && !scoresheet_to_pgn(json_root(&record->doc), a->filter->written + 1, &a->pgn, err))
+    if (!pgn_file_add(&a->pgn, json_root(&record->doc), a->filter->written + 1, err))
         return false;
     str_putc(&record->line, '\n');
     filter_write_text(a->filter, record->line.data, record->line.length, 1);
@@ -52,6 +51,7 @@ static bool recall(struct annals *a, struct json entry, struct error *err)
         return fail(err, "not a game");
     if (!scoresheet_is_aborted(entry))
         key_set_add(&a->old_games, hash_string(0, id.hex));
+    pgn_file_expect(&a->pgn, id.hex);
     a->recalled++;
     return pass_on(a, source, length, err);
 }
@@ -61,10 +61,7 @@ bool annals_open(struct annals *a, const char *settings, struct error *err)
     const char *path = a->filter->journal_path;
     a->record.file = path ? path : "the games";
     a->record.line_number = 1;
-    if ((a->pgn_path && !manifest_check_path(a->pgn_path, err)) ||
-        (path && (!a->dry_run || file_exists(path)) && !(a->journal = journal_open(path, settings, err))))
-        return false;
-    if (!file_spares(a->pgn_path, path, err))
+    if (path && (!a->dry_run || file_exists(path)) && !(a->journal = journal_open(path, settings, err)))
         return false;
     struct json entry;
     for (long line = 2; a->journal && (entry = journal_next(a->journal, err)).doc; line++)
@@ -99,16 +96,11 @@ bool annals_add_charge(struct annals *a, const char *player, double dollars, str
     return ok;
 }
 
-bool annals_write_pgn(const struct annals *a, struct error *err)
-{
-    return !a->pgn_path || file_write(a->pgn_path, a->pgn.data, a->pgn.length, err);
-}
-
 void annals_close(struct annals *a)
 {
     journal_close(a->journal);
     standings_free(&a->standings);
     record_free(&a->record);
     free(a->old_games.keys);
-    str_free(&a->pgn);
+    pgn_file_free(&a->pgn);
 }

@@ -5,11 +5,12 @@
 #include "arena/standings.h"
 #include "base/journal.h"
 #include "base/key_set.h"
+#include "play/pgn_file.h"
 
 struct annals { /* zeroed at first, but for these three */
     struct filter *filter;
-    const char *pgn_path; /* or NULL */
-    bool dry_run;         /* write nothing */
+    struct pgn_file pgn;
+    bool dry_run; /* write nothing */
 
     struct standings standings;
     double spent; /* in earlier runs */
@@ -19,7 +20,6 @@ struct annals { /* zeroed at first, but for these three */
     struct journal *journal;
     struct key_set old_games;
     struct record record;
-    struct str pgn;
 };
 
 /* Passes on the journal's games, if there is one. It must have been made with these settings. */
@@ -29,5 +29,4 @@ bool annals_has(const struct annals *annals, const char *game_id); /* from an ea
 bool annals_add_game(struct annals *annals, const char *record, struct error *err);
 bool annals_add_charge(struct annals *annals, const char *player, double dollars, struct error *err);
 
-bool annals_write_pgn(const struct annals *annals, struct error *err);
 void annals_close(struct annals *annals);

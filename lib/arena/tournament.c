@@ -4,7 +4,6 @@
 
 #include "arena/annals.h"
 #include "arena/ratings.h"
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "play/scoresheet.h"
@@ -194,18 +193,27 @@ static bool catch_up(struct tournament *t, struct error *err)
     return true;
 }
 
+static bool check_pgn(struct tournament *t, struct error *err)
+{
+    struct pgn_file *pgn = &t->annals.pgn;
+    for (const struct series *s = t->pairing.series; s < t->pairing.series + t->pairing.series_count; s++)
+        for (int round = 0; pgn_file_has_unexpected(pgn) && round < s->rounds; round++) {
+            struct fixture fixture = fixture_of(t, s, round);
+            pgn_file_expect(pgn, fixture_game_id(&fixture).hex);
+        }
+    return pgn_file_check(pgn, err);
+}
+
 static bool prepare(struct tournament *t, struct error *err)
 {
     const struct tournament_settings *s = t->settings;
-    if (!file_spares(s->pgn, s->openings, err) ||
-        !file_spares(t->annals.filter->manifest_path, s->openings, err) ||
-        !book_read(&t->book, s->openings, (int)s->max_plies, err) ||
+    if (!pgn_file_open(&t->annals.pgn, err) || !book_read(&t->book, s->openings, (int)s->max_plies, err) ||
         !field_open(t->field, &t->annals.standings, &t->purse, s->dry_run, err))
         return false;
     book_shuffle(&t->book, hash_string(s->shared.seed, "openings"));
     t->annals.filter->read = t->field->count;
     pairing_begin(&t->pairing);
-    return open_annals(t, err) && catch_up(t, err);
+    return open_annals(t, err) && check_pgn(t, err) && catch_up(t, err);
 }
 
 static void forecast(struct tournament *t)
@@ -273,7 +281,7 @@ bool tournament_run(const struct tournament_settings *s, struct field *field, st
     struct tournament t = {s,
                            field,
                            {s->quotas, field->entrants, .count = field->count},
-                           {filter, s->pgn, .dry_run = s->dry_run},
+                           {filter, {.path = s->pgn}, .dry_run = s->dry_run},
                            PURSE(s->budget),
                            .tables = xcalloc(boards, sizeof *t.tables),
                            .err = err};
@@ -284,7 +292,7 @@ bool tournament_run(const struct tournament_settings *s, struct field *field, st
     else if (ok)
         ok = hall_run(&(struct hall){boards, boards, (int)s->max_plies, &t, arrange, answered, finished},
                       err) &&
-             annals_write_pgn(&t.annals, err) && sum_up(&t, err);
+             pgn_file_write(&t.annals.pgn, err) && sum_up(&t, err);
     if (ok)
         emit_facts(&t, &filter->facts);
     field_close(field); /* its threads use the purse */

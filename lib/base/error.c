@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 const char *program_name = "chesspipe";
+void (*on_fatal_error)(const char *message);
 
 void error_set(struct error *err, const char *format, ...)
 {
@@ -65,12 +66,24 @@ void note_status(const char *format, ...)
     va_end(args);
 }
 
+void exit_with_message(int status, const char *message)
+{
+    note("%s", message);
+    flockfile(stdout); /* so that no other thread writes a record after the failure */
+    void (*report)(const char *) = on_fatal_error;
+    on_fatal_error = NULL; /* it may run out of memory itself */
+    if (report)
+        report(message);
+    fflush(stdout);
+    _exit(status); /* other threads may be running: no library is torn down under them */
+}
+
 void die(const char *format, ...)
 {
+    char message[2048];
     va_list args;
     va_start(args, format);
-    say("\n", format, args);
+    vsnprintf(message, sizeof message, format, args);
     va_end(args);
-    fflush(stdout);
-    _exit(STATUS_FAILURE); /* other threads may be running: no library is torn down under them */
+    exit_with_message(STATUS_FAILURE, message);
 }

@@ -35,3 +35,9 @@ void die(const char *format, ...) PRINTF_LIKE(1) __attribute__((noreturn));
 void note_status(const char *format, ...) PRINTF_LIKE(1);
 
 extern const char *program_name;
+
+/* If set, it gets the message of a failure just before that ends the program. */
+extern void (*on_fatal_error)(const char *message);
+
+/* Gives the message, and ends the program with this status. */
+void exit_with_message(int status, const char *message) __attribute__((noreturn));

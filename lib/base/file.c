@@ -89,15 +89,16 @@ bool file_read_text(const char *path, struct str *text, struct error *err)
     return true;
 }
 
-static bool is_same_file(const char *path, const struct stat *other)
+bool file_is_same(const char *path, const struct stat *other)
 {
     struct stat status;
     return stat(path, &status) == 0 && status.st_dev == other->st_dev && status.st_ino == other->st_ino;
 }
 
-bool file_would_replace(const char *output, const struct stat *input)
+bool file_has_content(const char *path)
 {
-    return output && S_ISREG(input->st_mode) && is_same_file(output, input);
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
 }
 
 /* False only if another holds it: on a file system with no locks, we go on without. */
@@ -110,7 +111,7 @@ static bool lock(int fd, int how)
 static bool is_still_at(int fd, const char *path)
 {
     struct stat status;
-    return fstat(fd, &status) != 0 || is_same_file(path, &status);
+    return fstat(fd, &status) != 0 || file_is_same(path, &status);
 }
 
 int folder_lock(const char *path, const char *name, struct error *err)
@@ -249,11 +250,4 @@ bool file_write_in(const char *folder, const char *name, const struct str *text,
     bool ok = file_write(path, text->data, text->length, err);
     free(path);
     return ok;
-}
-
-bool file_spares(const char *output, const char *input, struct error *err)
-{
-    struct stat status;
-    bool same = input && stat(input, &status) == 0 && file_would_replace(output, &status);
-    return !same || fail(err, "%s is an input, and would be replaced", output);
 }

@@ -21,10 +21,8 @@ int folder_lock(const char *path, const char *name, struct error *err);
 /* "folder/.name.ending" for "folder/name". The caller frees it. */
 char *path_beside(const char *path, const char *ending);
 
-/* Is `output`, which may be NULL, the plain file that `input` describes, by any name? */
-bool file_would_replace(const char *output, const struct stat *input);
-bool file_spares(const char *output, const char *input,
-                 struct error *err); /* fails if so; either may be NULL */
+bool file_is_same(const char *path, const struct stat *other); /* by any name */
+bool file_has_content(const char *path);                       /* it is a plain file, and not empty */
 
 /* These replace the string with the file's contents; the second drops any byte-order mark. */
 bool file_read(const char *path, struct str *bytes, struct error *err);

@@ -2,21 +2,34 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/failure.h"
 #include "base/file.h"
 #include "base/input.h"
 #include "base/manifest.h"
 #include "base/memory.h"
+#include "base/outputs.h"
 
 enum { REJECTS_SHOWN = 10 };
+
+static atomic_bool has_written;
+
+static void report_failure(const char *message)
+{
+    signal(SIGPIPE, SIG_IGN);
+    stdout_report_failure(message, has_written);
+}
 
 void filter_begin(struct filter *filter, struct command *command, int argc, char **argv)
 {
     static char buffer[1 << 16];
+    on_fatal_error = report_failure;
     command_parse(command, argc, argv);
+    stdout_mark_unfinished();
     signal(SIGPIPE, SIG_IGN); /* a dead engine must not kill us; a closed stdout shows as EPIPE */
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     filter->command = command;
@@ -24,21 +37,19 @@ void filter_begin(struct filter *filter, struct command *command, int argc, char
         filter->unit = "records";
     filter->progress = progress_begin(filter->unit);
     emit_open(&filter->facts, NULL, '{');
+    struct error err = {0};
+    if (!outputs_check(command, &err) ||
+        (filter->manifest_path && !manifest_may_replace(filter->manifest_path, &err)))
+        die("%s", err.message);
     if (filter->manifest_path) {
-        struct error err = {0};
-        if (!manifest_check_path(filter->manifest_path, &err))
-            die("%s", err.message);
         filter_hash_input(filter);
         filter->output_digest = digest_begin();
     }
 }
 
-struct filter filter_aside(const struct filter *filter, const struct command *command)
+struct filter filter_aside(const struct command *command)
 {
-    return (struct filter){.manifest_path = filter->manifest_path,
-                           .command = command,
-                           .aside = true,
-                           .progress = progress_begin("records")};
+    return (struct filter){.command = command, .progress = progress_begin("records")};
 }
 
 void filter_hash_input(struct filter *filter)
@@ -78,20 +89,20 @@ static bool check_inputs(const struct filter *filter, struct error *err)
         bool found = (standard ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0;
         if (!found && !after_stdin)
             return fail(err, "%s: %m", path);
-        if (found && file_would_replace(filter->manifest_path, &status))
-            return fail(err, "%s is an input, and --manifest would replace it", filter->manifest_path);
+        if (found && S_ISREG(status.st_mode) && file_is_same("/dev/stdout", &status))
+            return fail(err, "%s is both an input and stdout", standard ? "stdin" : path);
     }
     return true;
 }
 
 struct input *filter_next_input(struct filter *filter, struct error *err)
 {
-    if (filter->aside && filter->input && input_was_cut(filter->input))
-        die("%s: all of this file is needed", input_name(filter->input));
     input_close(filter->input);
     filter->input = NULL;
     if (filter->next_file < input_count(filter) && (filter->next_file || check_inputs(filter, err)))
         filter->input = input_open(input_path(filter, filter->next_file++), err);
+    if (filter->input && filter->reads_dumps)
+        input_allow_cut(filter->input);
     return filter->input;
 }
 
@@ -137,6 +148,12 @@ static bool is_torn(const struct input *input, const char *line)
     return input_line_is_open(input) && *line == '{' && !strchr(line, '\r');
 }
 
+static void require_good_record(const struct filter *filter)
+{
+    if (filter->rejected && filter->rejected >= filter->read)
+        die("all %ld %s are bad", filter->read, filter->unit);
+}
+
 struct record *filter_next(struct filter *filter)
 {
     struct error err = {0};
@@ -152,6 +169,7 @@ struct record *filter_next(struct filter *filter)
     }
     if (err.failed)
         die("%s", err.message);
+    require_good_record(filter);
     return NULL;
 }
 
@@ -159,7 +177,8 @@ void filter_reject(struct filter *filter, const struct record *record)
 {
     if (!filter->skip_bad)
         die("%s:%ld: %s", record->file, record->line_number, record->bad.message);
-    if (++filter->skipped <= REJECTS_SHOWN)
+    filter->skipped++;
+    if (++filter->rejected <= REJECTS_SHOWN)
         note("%s:%ld: %s; skipped", record->file, record->line_number, record->bad.message);
 }
 
@@ -172,6 +191,8 @@ static _Noreturn void output_failed(void)
 
 void filter_write_text(struct filter *filter, const char *text, size_t length, long count)
 {
+    if (length && !has_written)
+        has_written = true;
     if (length && fwrite(text, 1, length, stdout) != length)
         output_failed();
     if (filter->output_digest)
@@ -218,12 +239,17 @@ void filter_free(struct filter *filter)
 
 int filter_end(struct filter *filter)
 {
+    require_good_record(filter);
     filter_flush();
     if (filter->manifest_path)
         write_manifest(filter);
     note("read %ld %s, wrote %ld, skipped %ld", filter->read, filter->unit, filter->written, filter->skipped);
-    if (fclose(stdout) != 0)
-        output_failed();
+    stdout_mark_finished();
+    on_fatal_error = NULL;
+    if (fclose(stdout) != 0) {
+        note("stdout: %m");
+        _exit(STATUS_FAILURE);
+    }
     filter_free(filter);
     command_free(filter->command);
     return 0;

@@ -9,8 +9,9 @@
 
 struct filter { /* zeroed at first */
     bool skip_bad;
-    bool growing; /* files may be still being written: filter_next passes over a torn last line */
-    long limit;   /* 0 for none */
+    bool growing;     /* files may be still being written: filter_next passes over a torn last line */
+    bool reads_dumps; /* its input is downloaded, so an archive may be cut off; see input_allow_cut */
+    long limit;       /* 0 for none */
     const char *manifest_path, *journal_path;
 
     const char *unit; /* what `read` counts; "records" if not set */
@@ -23,7 +24,7 @@ struct filter { /* zeroed at first */
     const struct command *command;
     struct input *input;
     int next_file, file_looked_at;
-    bool aside;
+    long rejected;
     struct digest *input_digest, *output_digest;
     struct sha256 input_sum;
     struct record current;
@@ -33,9 +34,9 @@ struct filter { /* zeroed at first */
 
 // clang-format off
 #define OPT_MANIFEST(f) \
-    OPT_STRING("manifest", &(f)->manifest_path, "FILE", "write provenance and telemetry here")
+    OPT_OUTPUT("manifest", &(f)->manifest_path, "write provenance and telemetry here")
 #define OPT_JOURNAL(f) \
-    OPT_STRING("journal", &(f)->journal_path, "FILE", "log finished work here, and resume from it")
+    OPT_OUTPUT("journal", &(f)->journal_path, "log finished work here, and resume from it")
 #define OPT_RECORDS(f) \
     OPT_LONG("limit", &(f)->limit, 1, OPTION_HUGE, "read at most N records"), \
     OPT_FLAG("skip-bad", &(f)->skip_bad, "count a bad record and go on, instead of stopping")
@@ -48,9 +49,9 @@ void filter_begin(struct filter *filter, struct command *command, int argc, char
 /* Writes the manifest, closes stdout and gives the closing count. Returns main's status. */
 int filter_end(struct filter *filter);
 
-/* A second reader, for filter_next on files that an option names. They must be whole: a bad record or a
- * cut-off archive ends the program. Only `files` of the command is used. */
-struct filter filter_aside(const struct filter *filter, const struct command *command);
+/* A second reader, for filter_next on files that an option names. They must be whole: a bad record
+ * ends the program. Only `files` of the command is used. */
+struct filter filter_aside(const struct command *command);
 void filter_free(struct filter *filter); /* for such a reader; filter_end frees the main one */
 
 /* The next record, borrowed until the next call; NULL at the end. Blank lines are passed over. */
@@ -62,7 +63,8 @@ static inline int filter_file_index(const struct filter *filter)
     return filter->next_file - 1;
 }
 
-/* Reports record->bad with its file and line. Returns only under --skip-bad. */
+/* Reports record->bad with its file and line. Returns only under --skip-bad, and even then the program fails
+ * in the end if every record was bad. */
 void filter_reject(struct filter *filter, const struct record *record);
 
 void filter_write(struct filter *filter, struct record *record);

@@ -10,6 +10,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "base/failure.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/spelling.h"
@@ -20,7 +21,7 @@ struct input {
     const char *name;
     int fd;
     off_t size, taken;
-    bool started, ended, cut, line_open, after_cr;
+    bool started, ended, may_be_cut, cut, line_open, after_cr;
     ZSTD_DStream *zstd; /* NULL for a plain file */
     bool in_frame, more_held;
     ZSTD_inBuffer raw; /* read, and not yet handed on */
@@ -41,6 +42,8 @@ static bool refill(struct input *in, size_t least, struct error *err)
         if (count < 0)
             return fail(err, "%s: %m", in->name);
         in->ended = count == 0;
+        if (in->ended && pipe_is_unfinished(in->fd))
+            return fail(err, "%s: an earlier program of the pipeline failed or was killed", in->name);
         in->raw.size += count;
         in->taken += count;
     }
@@ -108,6 +111,8 @@ static size_t zstd_block(struct input *in, const char **bytes, struct error *err
         if (in->raw.pos == in->raw.size && !in->more_held && !refill(in, 1, err))
             return 0;
         if (in->raw.size == 0) {
+            if (in->in_frame && !in->may_be_cut)
+                return fail(err, "%s: the archive is cut off, so records are missing", in->name);
             if (in->in_frame && !in->cut)
                 note("%s: the archive is cut off; its unfinished last record is dropped", in->name);
             in->cut = in->in_frame;
@@ -182,7 +187,7 @@ static bool read_line(struct input *in, bool cr_ends, struct str *line, struct e
     if (line->length && line->data[line->length - 1] == '\r')
         line->data[--line->length] = '\0';
     in->line++;
-    return true;
+    return refuse_failure_record(line, err) || fail_in(err, "%s:%ld", in->name, in->line);
 }
 
 bool input_line(struct input *in, struct str *line, struct error *err)
@@ -219,6 +224,11 @@ double input_fraction(const struct input *in)
 {
     size_t unread = in->raw.size - in->raw.pos + (in->zstd ? 0 : in->rest_length);
     return in->size ? ((double)in->taken - (double)unread) / (double)in->size : 0;
+}
+
+void input_allow_cut(struct input *in)
+{
+    in->may_be_cut = true;
 }
 
 bool input_was_cut(const struct input *in)

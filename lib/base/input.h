@@ -18,7 +18,8 @@ size_t input_block(struct input *in, const char **bytes, struct error *err);
 size_t input_peek(struct input *in, const char **bytes, struct error *err);
 
 /* Replaces `line` with the next line, less its LF or CRLF. False at the end, or if err is set.
- * The unfinished last line of a cut-off archive is not returned. */
+ * A failure record (base/failure.h) is an error. The unfinished last line of a cut-off dump is not returned.
+ */
 bool input_line(struct input *in, struct str *line, struct error *err);
 
 /* The same, for files that people edit: a lone CR ends a line too, a no-break space becomes a plain one, the
@@ -30,5 +31,8 @@ long input_line_number(const struct input *in);  /* of the line last returned */
 bool input_line_is_open(const struct input *in); /* that line ended the file with no LF */
 double input_fraction(const struct input *in);   /* how much of the file is read; 0 for a pipe */
 
-/* At the end: did the archive stop in mid-frame, as a partial download does? A note has then said so. */
+/* An archive that stops in mid-frame is an error, but for one that people download in part on purpose, such
+ * as a month of Lichess. For those, the second tells at the end whether it was cut off; a note has then said
+ * so. */
+void input_allow_cut(struct input *in);
 bool input_was_cut(const struct input *in);

@@ -1,9 +1,7 @@
 #include "base/manifest.h"
 
 #include <gnu/libc-version.h>
-#include <libgen.h>
 #include <openssl/crypto.h>
-#include <unistd.h>
 #include <utf8proc.h>
 #include <zstd.h>
 
@@ -12,14 +10,20 @@
 #include "base/memory.h"
 #include "version.h"
 
-bool manifest_check_path(const char *path, struct error *err)
+bool manifest_may_replace(const char *path, struct error *err)
 {
-    if (folder_exists(path))
-        return fail(err, "%s: is a folder", path);
-    char *copy = xstrdup(path);
-    bool ok = access(file_exists(path) ? path : dirname(copy), W_OK) == 0 || fail(err, "%s: %m", path);
-    free(copy);
-    return ok;
+    if (!file_has_content(path))
+        return true;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return fail(err, "%s: %m", path);
+    int matched = 0; /* its first key is looked at first, since the file may be large */
+    bool ours = fscanf(file, " { \"manifest_version\"%n", &matched) == 0 && matched;
+    fclose(file);
+    struct json_doc doc = {0};
+    ours = ours && json_load(&doc, path, &(struct error){0});
+    json_free(&doc);
+    return ours || fail(err, "%s is not a manifest, and --manifest would replace it", path);
 }
 
 bool manifest_write(const char *path, const struct command *command, const char *facts, struct error *err)
@@ -47,7 +51,7 @@ bool manifest_write(const char *path, const struct command *command, const char 
     emit_string(&out, "config_sha256", command->config ? command->config_sum.hex : NULL);
     emit_long(&out, "peak_memory_bytes", (long)memory_peak());
     str_printf(&out, ",%s\n", facts + 1);
-    bool ok = file_write(path, out.data, out.length, err);
+    bool ok = manifest_may_replace(path, err) && file_write(path, out.data, out.length, err);
     str_free(&out);
     return ok;
 }

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/cgroup.h"
+
 static void *checked(void *memory)
 {
     if (!memory)
@@ -75,5 +77,7 @@ size_t memory_peak(void)
 
 size_t memory_available(void)
 {
-    return proc_bytes("/proc/meminfo", "MemAvailable:", SIZE_MAX);
+    size_t machine = proc_bytes("/proc/meminfo", "MemAvailable:", SIZE_MAX);
+    double group = cgroup_memory_available("");
+    return group < (double)machine ? (size_t)group : machine;
 }

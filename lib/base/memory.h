@@ -26,4 +26,4 @@ void *reserve(void *array, size_t *capacity, size_t count, size_t size) NEVER_NU
 void *find_or_insert(void **tree, void *item, int (*compare)(const void *, const void *)) NEVER_NULL;
 
 size_t memory_peak(void);      /* the most that this process has had resident, in bytes */
-size_t memory_available(void); /* what it could still take without swapping */
+size_t memory_available(void); /* what it could still take without swapping, within its cgroup */

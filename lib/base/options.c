@@ -49,8 +49,7 @@ void usage_error(const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    note("%s (see --help)", text);
-    exit(STATUS_USAGE);
+    exit_with_message(STATUS_USAGE, xformat("%s (see --help)", text));
 }
 
 const struct option *option_find(const struct option *table, const char *others, const char *name,

@@ -23,7 +23,8 @@ struct string_list {
 struct option {
     const char *name; /* without the dashes; NULL ends a table */
     enum option_kind kind;
-    bool sparse; /* manifests have it only if it is not null, false or 0, so that adding it changes none */
+    bool sparse;    /* manifests have it only if it is not null, false or 0, so that adding it changes none */
+    bool is_output; /* a file that the program writes; see base/outputs.h */
     union {
         bool *flag;
         long *whole;
@@ -43,6 +44,7 @@ struct option {
 #define OPT_SIZE(name, p, help)               {name, OPTION_SIZE, .whole = (p), "SIZE", help, 1, OPTION_HUGE}
 #define OPT_DOUBLE(name, p, min, max, help)   {name, OPTION_DOUBLE, .real = (p), "X", help, min, max}
 #define OPT_STRING(name, p, value_name, help) {name, OPTION_STRING, .string = (p), value_name, help, 0, 0}
+#define OPT_OUTPUT(name, p, help)             {name, OPTION_STRING, .is_output = true, .string = (p), "FILE", help, 0, 0}
 #define OPT_CHOICE(name, p, words, help)      {name, OPTION_CHOICE, .choice = (p), words, help, 0, 0}
 #define OPT_LIST(name, p, value_name, help)   {name, OPTION_LIST, .list = (p), value_name, help, 0, 0}
 #define OPT_END                               {0}

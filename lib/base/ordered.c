@@ -1,9 +1,11 @@
 #include "base/ordered.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
 
+#include "base/cgroup.h"
 #include "base/memory.h"
 
 struct line {
@@ -93,5 +95,6 @@ void ordered_run(const struct ordered *plan)
 int processor_count(void)
 {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    int count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    return (int)fmax(1, fmin(count, ceil(cgroup_processors(""))));
 }

@@ -16,4 +16,4 @@ struct ordered {
 
 void ordered_run(const struct ordered *plan);
 
-int processor_count(void); /* those that this process may use */
+int processor_count(void); /* those that this process may use, within its CPU quota */

@@ -1,7 +1,6 @@
 #include "base/profile.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -80,11 +79,9 @@ static bool apply(const struct profile *profile, const char *key, const char *va
     return set_value(profile, &settings[setting_count++], bare(value, scratch));
 }
 
-static int take_setting(void *context, const char *section, const char *key, const char *value)
+static bool take_setting(const struct profile *profile, const char *section, const char *key,
+                         const char *value)
 {
-    const struct profile *profile = context;
-    if (profile->err->failed) /* keep the first, as is the line that inih gives */
-        return true;
     if (!*section)
         return fail(profile->err, "'%s' comes before any [program] section", key);
     if (choice_index(PROGRAMS, section) < 0) {
@@ -98,20 +95,39 @@ static int take_setting(void *context, const char *section, const char *key, con
     return ok;
 }
 
+/* The line is trimmed. A header changes *section, which then points into it. */
+static bool take_line(const struct profile *profile, char *line, const char **section)
+{
+    if (!*line || *line == ';' || *line == '#')
+        return true;
+    for (char *at = line; *at; at++)
+        if (isspace((unsigned char)at[0]) && at[1] == ';')
+            at[1] = '\0';
+    char *mark = strpbrk(line, *line == '[' ? "]" : "=:");
+    if (!mark)
+        return fail(profile->err, "neither [section] nor key = value; a comment begins with ; or #");
+    *mark = '\0';
+    if (*line != '[')
+        return take_setting(profile, *section, trim(line), trim(mark + 1));
+    *section = line + 1;
+    return true;
+}
+
+/* The lines are split here, since inih reads long or indented ones only when it is built with other settings
+ * than its own. */
 static bool parse(struct command *command, struct str *text, struct error *err)
 {
     if (strlen(text->data) < text->length)
         return fail(err, "%s: it has a NUL byte, as UTF-16 does; save it as UTF-8", command->config);
     drop_bom(text);
-    for (char *cr = text->data; (cr = strchr(cr, '\r')); cr++) /* inih knows no lone CR as a line's end */
+    for (char *cr = text->data; (cr = strchr(cr, '\r')); cr++) /* a lone CR ends a line too */
         *cr = cr[1] == '\n' ? ' ' : '\n';
-    ini_allow_multiline = ini_use_stack = false; /* an indented key is a key */
-    ini_allow_realloc = ini_stop_on_first_error = true;
-    ini_max_line = FILE_MAX_TEXT;
-    int line = ini_parse_string(text->data, take_setting, &(struct profile){command, err});
-    if (line && !err->failed)
-        error_set(err, "neither [section] nor key = value; a comment begins with ; or #");
-    return !line || fail_in(err, "%s:%d", command->config, line);
+    const char *section = "";
+    char *rest = text->data;
+    for (int number = 1; rest; number++)
+        if (!take_line(&(struct profile){command, err}, trim(strsep(&rest, "\n")), &section))
+            return fail_in(err, "%s:%d", command->config, number);
+    return true;
 }
 
 bool profile_apply(struct command *command, struct error *err)

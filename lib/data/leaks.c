@@ -23,7 +23,7 @@ static bool read_held_split(const struct leak_plan *plan, struct record *record,
 static void hold_file(struct guard *guard, struct filter *filter, const char *path)
 {
     struct command command = {.files = {&path, 1}};
-    struct filter aside = filter_aside(filter, &command);
+    struct filter aside = filter_aside(&command);
     if (filter->manifest_path)
         filter_hash_input(&aside);
     long held = 0;

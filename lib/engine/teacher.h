@@ -18,7 +18,7 @@ struct teacher_settings teacher_defaults(void);
     OPT_LONG("nodes", &(s)->nodes, 1, OPTION_HUGE, "nodes of each search"), \
     OPT_LONG("multipv", &(s)->multipv, 1, MAX_MOVES, "how many best moves to find"), \
     OPT_JOBS(&(s)->jobs, "engines to run at once"), \
-    OPT_STRING("cache", &(s)->cache, "FILE", "keep searches in this SQLite file, which processes may share"), \
+    OPT_OUTPUT("cache", &(s)->cache, "keep searches in this SQLite file, which processes may share"), \
     OPT_STOCKFISH(&(s)->stockfish)
 // clang-format on
 

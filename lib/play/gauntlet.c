@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "play/ledger.h"
@@ -52,9 +51,8 @@ static struct opponent *next_opponent(const struct gauntlet *g)
 
 /* Every opponent gets the same openings, each twice. The player has White first, but a person is offered it.
  */
-static struct fixture next_fixture(const struct gauntlet *g, struct opponent *o)
+static struct fixture fixture_of(const struct gauntlet *g, const struct opponent *o, long game)
 {
-    long game = o->arranged++;
     const struct opening *opening = &g->book.openings[game / 2 % g->book.count];
     return (struct fixture){g->player, o->player,
                             opening,   (game + o->human) % 2,
@@ -65,7 +63,7 @@ static bool arrange(void *context, struct bout *bout)
 {
     struct gauntlet *g = context;
     for (struct opponent *o; !g->err->failed && (o = next_opponent(g));) {
-        struct fixture fixture = next_fixture(g, o);
+        struct fixture fixture = fixture_of(g, o, o->arranged++);
         struct fingerprint id = fixture_game_id(&fixture);
         long place = ledger_place(&g->ledger);
         double points;
@@ -248,20 +246,38 @@ static bool read_book(struct gauntlet *g, struct error *err)
     return true;
 }
 
+/* A rung that --ladder auto has not opened yet is opened for a moment, since its games' ids depend on its
+ * own. */
+static bool check_pgn(struct gauntlet *g, struct error *err)
+{
+    struct gauntlet_settings *s = g->settings;
+    struct pgn_file *pgn = &g->ledger.pgn;
+    for (int i = 0; i < s->opponent_count && pgn_file_has_unexpected(pgn); i++) {
+        struct opponent o = g->opponents[i];
+        if (!o.player && !(o.player = player_open(&s->opponents[i], err)))
+            return false;
+        for (long game = o.first; game < games_in_shards(s, i, s->shard); game++) {
+            struct fixture fixture = fixture_of(g, &o, game);
+            pgn_file_expect(pgn, fixture_game_id(&fixture).hex);
+        }
+        if (!g->opponents[i].player)
+            player_close(o.player);
+    }
+    return pgn_file_check(pgn, err);
+}
+
 /* The opponents come before the player, whose model may take long to load. */
 static bool prepare(struct gauntlet *g, struct error *err)
 {
     struct gauntlet_settings *s = g->settings;
     int named = s->opponent_specs.count;
-    const struct filter *filter = g->ledger.filter;
-    bool ok = file_spares(s->pgn, s->openings, err) && file_spares(filter->manifest_path, s->openings, err) &&
-              read_book(g, err);
+    bool ok = pgn_file_open(&g->ledger.pgn, err) && read_book(g, err);
     for (int i = 0; ok && i < s->opponent_count; i++)
         if (i < named || s->ladder == LADDER_ALL)
             ok = want_shard(g, i, err);
         else if (i == (named + s->opponent_count - 1) / 2)
             ok = open_opponent(g, i, err);
-    if (!ok || !(g->player = player_open(&s->player, err)))
+    if (!ok || !(g->player = player_open(&s->player, err)) || !check_pgn(g, err))
         return false;
     struct str settings = {0};
     describe(g, &settings);
@@ -303,12 +319,12 @@ static bool check_services(const struct gauntlet *g, struct error *err)
 bool gauntlet_run(struct gauntlet_settings *s, struct filter *filter, struct error *err)
 {
     struct gauntlet g = {s, .opponents = xcalloc(s->opponent_count, sizeof *g.opponents),
-                         .ledger = {filter, .pgn_path = s->pgn}, .err = err};
+                         .ledger = {filter, .pgn = {.path = s->pgn}}, .err = err};
     bool ok = prepare(&g, err);
     g.progress = progress_begin("games");
     ok = ok && play_wanted(&g, err) &&
          (s->ladder != LADDER_AUTO || climb(&g, s->opponent_specs.count, s->opponent_count - 1, err)) &&
-         ledger_write_pgn(&g.ledger, err) && check_services(&g, err);
+         pgn_file_write(&g.ledger.pgn, err) && check_services(&g, err);
     if (ok)
         emit_facts(&g, &filter->facts);
 

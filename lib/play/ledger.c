@@ -3,8 +3,6 @@
 #include <search.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/manifest.h"
 #include "base/memory.h"
 #include "play/scoresheet.h"
 
@@ -37,10 +35,7 @@ static bool remember(struct ledger *l, struct json entry, struct error *err)
 bool ledger_open(struct ledger *l, const char *settings, struct error *err)
 {
     const char *path = l->filter->journal_path;
-    if ((l->pgn_path && !manifest_check_path(l->pgn_path, err)) ||
-        (path && !(l->journal = journal_open(path, settings, err))))
-        return false;
-    if (!file_spares(l->pgn_path, path, err))
+    if (path && !(l->journal = journal_open(path, settings, err)))
         return false;
     struct json entry;
     for (long line = 2; l->journal && (entry = journal_next(l->journal, err)).doc; line++)
@@ -59,8 +54,7 @@ long ledger_place(struct ledger *l)
 static bool pass_on(struct ledger *l, const char *line, struct error *err)
 {
     if (!json_parse(&l->doc, line, strlen(line), err) ||
-        (l->pgn_path &&
-         !scoresheet_to_pgn(json_root(&l->doc), l->games_before + l->written + 1, &l->pgn, err)))
+        !pgn_file_add(&l->pgn, json_root(&l->doc), l->games_before + l->written + 1, err))
         return false;
     if (l->write)
         return l->write(l->context, json_root(&l->doc), err);
@@ -107,11 +101,6 @@ void ledger_report(const struct ledger *l)
     emit_long(&l->filter->facts, "games_from_journal", l->recalled);
 }
 
-bool ledger_write_pgn(const struct ledger *l, struct error *err)
-{
-    return !l->pgn_path || file_write(l->pgn_path, l->pgn.data, l->pgn.length, err);
-}
-
 void ledger_close(struct ledger *l)
 {
     journal_close(l->journal);
@@ -120,5 +109,5 @@ void ledger_close(struct ledger *l)
         free(l->waiting[i]);
     free(l->waiting);
     json_free(&l->doc);
-    str_free(&l->pgn);
+    pgn_file_free(&l->pgn);
 }

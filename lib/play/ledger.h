@@ -4,11 +4,12 @@
 
 #include "base/filter.h"
 #include "base/journal.h"
+#include "play/pgn_file.h"
 
 struct ledger { /* zeroed at first, but for the first two */
     struct filter *filter;
-    const char *pgn_path; /* or NULL */
-    long games_before;    /* those of earlier shards, which the PGN's rounds count too */
+    struct pgn_file pgn;
+    long games_before; /* those of earlier shards, which the PGN's rounds count too */
     long played, recalled;
 
     /* If set, it writes to stdout what a game's record gives, in place of the record. */
@@ -22,7 +23,6 @@ struct ledger { /* zeroed at first, but for the first two */
     size_t capacity;
     long places, written;
     struct json_doc doc;
-    struct str pgn;
 };
 
 /* Reads the filter's journal, if it has one, which must have been made with these settings. */
@@ -39,5 +39,4 @@ bool ledger_add(struct ledger *ledger, long place, const char *record, double *p
 /* Says how many games came from the journal, on stderr and in the filter's facts. */
 void ledger_report(const struct ledger *ledger);
 
-bool ledger_write_pgn(const struct ledger *ledger, struct error *err);
 void ledger_close(struct ledger *ledger);

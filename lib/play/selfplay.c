@@ -200,6 +200,26 @@ static bool play_level(struct selfplay *self, int level, struct error *err)
     return ok;
 }
 
+static bool check_pgn(struct selfplay *self, struct error *err)
+{
+    const struct selfplay_settings *s = self->settings;
+    struct pgn_file *pgn = &self->ledger.pgn;
+    if (!pgn_file_open(pgn, err))
+        return false;
+    for (int level = 0; level <= TOP_LEVEL && pgn_file_has_unexpected(pgn); level++) {
+        if (!s->levels[level])
+            continue;
+        if (!(self->weak = open_level(s, level, err)))
+            return false;
+        for (long game = 0; game < s->games; game++) {
+            struct fixture fixture = fixture_of(self, game);
+            pgn_file_expect(pgn, fixture_game_id(&fixture).hex);
+        }
+        player_close(self->weak);
+    }
+    return pgn_file_check(pgn, err);
+}
+
 /* The levels and the number of games are left out: a game is the same in any schedule that has it. */
 static bool open_ledger(struct selfplay *self, struct error *err)
 {
@@ -230,17 +250,17 @@ static bool play_levels(struct selfplay *self, struct error *err)
     ledger_report(&self->ledger);
     note("left out %ld repeats of a position and its move", self->harvest.repeats);
     filter->read = self->all_games;
-    return ledger_write_pgn(&self->ledger, err);
+    return pgn_file_write(&self->ledger.pgn, err);
 }
 
 bool selfplay_run(const struct selfplay_settings *s, struct filter *filter, struct error *err)
 {
     struct selfplay self = {s, .harvest.filter = filter, .progress = progress_begin("games"), .err = err,
                             .evals = xcalloc(s->games, sizeof *self.evals)};
-    self.ledger = (struct ledger){filter, s->pgn, .write = harvest_game, .context = &self.harvest};
+    self.ledger = (struct ledger){filter, {.path = s->pgn}, .write = harvest_game, .context = &self.harvest};
     book_add_start(&self.book);
-    bool ok =
-        (self.strong = open_level(s, TOP_LEVEL, err)) && open_ledger(&self, err) && play_levels(&self, err);
+    bool ok = (self.strong = open_level(s, TOP_LEVEL, err)) && check_pgn(&self, err) &&
+              open_ledger(&self, err) && play_levels(&self, err);
     for (long i = 0; i < s->games; i++)
         free(self.evals[i].cp);
     free(self.evals);

@@ -46,9 +46,6 @@ profile() {
     done
 }
 
-# settings PROGRAM...: their part of the profile.
-settings() { LC_ALL=C awk -v programs="$*" -f "$root/pipelines/phases/merge.awk" "${layers[@]}"; }
-
 identify_model() {
     local found
     [[ -z ${model_ids[$1]:-} ]] || return 0
@@ -74,6 +71,8 @@ inputs() {
             cat "$word"/{adapter_*,chesspipe.json*,records.jsonl*} </dev/null | digest
         elif [[ $word == "$here"/* ]]; then
             digest <"$word"
+        elif [[ $word == --prompt=* ]]; then
+            digest <"${word#*=}"
         elif [[ $word == "$pgn" ]]; then
             stat -Lc '%s %y' -- "$word" # it may be too big to hash
         else
@@ -83,7 +82,7 @@ inputs() {
     done
     [[ ${programs[$1]} != *@(sf-label|score-sf|elo-play)* ]] || echo "$engine_id"
     echo "$chosen"
-    sed -nE 's/^(prompt|openings) = //p' <<<"$chosen" | while read -r word; do digest <"$word"; done
+    named_files <<<"$chosen" | while IFS= read -r word; do content "$word" | digest; done
 }
 
 # step NAME STAGE ARGUMENT...: runs a function of stages.sh in a folder $out, unless it has finished there before.
@@ -151,6 +150,7 @@ accept() {
     echo "$phase is accepted: see $here/summary.json and report.html"
 }
 
+[[ -f $run/.lock ]] || refuse_foreign 'phase[1-9]' looks.txt
 mkdir -p "$run/stages"
 exec {lock}>"$run/.lock"
 flock -n "$lock" || { echo "== $phase: waiting for another phase in $run" >&2 && flock "$lock"; }

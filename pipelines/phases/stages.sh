@@ -49,8 +49,8 @@ pick() {
     cat "$out"/pick/{base,step-*}/scored.jsonl
 }
 
-# look POSITIONS --model MODEL --adapter DIR: the one stage that reads the test split. It is written down before it
-# begins, so that a look which was cut short still counts.
+# look POSITIONS --model MODEL --adapter DIR [OPTION...]: the one stage that reads the test split; the options are the
+# base's. It is written down before it begins, so that a look which was cut short still counts.
 look() {
     local selection
     if ! grep -qx "$key" "$looks"; then
@@ -62,8 +62,8 @@ look() {
     fi
     only test <"$1" >"$out/positions.jsonl"
     for selection in greedy legal-rerank; do
-        part=base-$selection. answer "$out/positions.jsonl" --player model,name=base "$2" "$3" --selection "$selection"
-        part=best-$selection. answer "$out/positions.jsonl" --player model,name=best "${@:2}" --selection "$selection"
+        part=base-$selection. answer "$out/positions.jsonl" --player model,name=base "$2" "$3" "${@:6}" --selection "$selection"
+        part=best-$selection. answer "$out/positions.jsonl" --player model,name=best "${@:2:4}" --selection "$selection"
     done
 }
 
@@ -97,11 +97,13 @@ best_checkpoint() {
     labelled_data
     wide_run
     step pick pick "$here/data.jsonl" "$here/wide"
+    trained_with=$(settings tokenize-pack)
 }
 
 # games base|best SELECTION CONTEXT
 games() {
-    local adapter=()
+    prompt_as_trained elo-play "$trained_with"
+    local adapter=("${as_trained[@]}")
     [[ $1 == base ]] || adapter=(--adapter "$here/pick/best")
     step "$1-$2-$3" play --player "model,name=$1" --model "$model" "${adapter[@]}" --selection "$2" --context "$3" \
         ${GAMES:+--games "$GAMES"}

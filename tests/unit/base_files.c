@@ -25,6 +25,7 @@ static const char *lines_of(const char *bytes, size_t length)
     save(bytes, length);
     struct input *in = input_open(path, &err);
     REQUIRE(in, err);
+    input_allow_cut(in);
     struct str line = {0};
     for (str_clear(&seen); input_line(in, &line, &err);)
         str_printf(&seen, "%s|", line.data);

@@ -20,7 +20,7 @@ static struct error err;
 static void read_trees(void)
 {
     struct command command = {.files = {(const char *[]){FIXTURES "/trees.jsonl"}, 1}};
-    struct filter reader = filter_aside(&(struct filter){0}, &command);
+    struct filter reader = filter_aside(&command);
     for (int i = 0; i < TREES; i++) {
         struct record *record = filter_next(&reader);
         REQUIRE(tree_read(record, &trees[i]), record->bad);
