@@ -81,12 +81,9 @@ bench:
 	@$(MAKE) -s $(JOBS) all build/bench/machine
 	@build/venv-bench/bin/python bench/main.py $(ARGS)
 
-ladder:
-	@tools/setup.sh build
-	@$(MAKE) -s $(JOBS) all
-	@tools/ladder.sh $(GAMES) >build/ladder.jsonl
+ladder: ready
+	@pipelines/ladder.sh >build/ladder.jsonl
 	@mv build/ladder.jsonl data/ladder.jsonl
-	@$(MAKE) -s $(JOBS) all
 
 gpu-kit:
 	@$(MAKE) -s $(JOBS) all build/tests/op-cases
@@ -146,7 +143,6 @@ $(foreach isa,$(ISAS),$(eval $(call kernel_rule,$(1),$(isa))))
 $(1)/lib/report/replay.o: lib/report/replay.js
 $(1)/lib/site/site.o: lib/site/site.js
 $(1)/lib/play/opening.o: data/openings.jsonl
-$(1)/lib/player/rung.o: data/ladder.jsonl
 endef
 $(eval $(call object_rules,build))
 

@@ -6,11 +6,12 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "players"};
+    struct purse purse = PURSE(&filter);
     struct tournament_settings s = {
-        .shared = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}},
+        .shared = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS, .in_games = true}, &purse},
         .quotas = {.anchor_games = 10, .model_games = 5, .reasoning_games = 10},
         .concurrency = 4,
-        .budget = 10,
+        .system = SYSTEM_MLE,
     };
     struct model_settings *model = &s.shared.model;
     arena_rules(model, &s.max_plies);
@@ -19,7 +20,7 @@ int main(int argc, char **argv)
         OPT_LIST("anchor", &s.anchors, "SPEC",
                  "stockfish:elo=N, rung:PERCENT, or any SPEC with rating=N,scale=NAME"),
         OPT_CHOICE("system", &s.system, SYSTEM_WORDS,
-                   "pair by these ratings; mle finds a weak player's level sooner"),
+                   "pair by running ratings, or by one fit to all the games so far"),
         OPT_SCALE(&s.scale),
         OPT_LONG("anchor-games", &s.quotas.anchor_games, 0, 1000,
                  "the most of a player and an anchor, a colour"),
@@ -27,8 +28,7 @@ int main(int argc, char **argv)
         OPT_LONG("reasoning-games", &s.quotas.reasoning_games, 1, 1e6,
                  "the most of a model that reasons; half as many again above 1000"),
         OPT_LONG("max-games", &s.max_games, 1, 1e9, "the most in all, the journal's included"),
-        OPT_DOUBLE("budget", &s.budget, 0, 1e9,
-                   "dollars, the journal's included; checked before each request"),
+        OPT_BUDGET(&purse),
         OPT_FLAG("dry-run", &s.dry_run, "send nothing, and write each player's expected cost"),
         OPT_LONG("concurrency", &s.concurrency, 1, 256, "games at once"),
         OPT_EXTRACTION(model),
@@ -38,7 +38,7 @@ int main(int argc, char **argv)
                    "JSONL, EPD or PGN; - for stdin (default: a built-in set)"),
         OPT_OUTPUT("pgn", &s.pgn, "write the games here too"),
         OPT_MODEL_RUN(model),
-        OPT_JOBS(&s.shared.jobs, "threads for a model, and processes for each engine"),
+        OPT_JOBS(&s.shared.jobs, "threads for a model, and processes that the engines share"),
         OPT_SEED(&s.shared.seed),
         OPT_STOCKFISH(&s.shared.stockfish),
         OPT_JOURNAL(&filter),

@@ -5,7 +5,7 @@ int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "games", .growing = true};
     struct site_settings s = {.title = "Chess arena",
-                              .leaderboard = {.min_games = 5},
+                              .leaderboard = {SYSTEM_MLE, .min_games = 5},
                               .analyst = {.nodes = 20000, .jobs = processor_count()}};
     const struct option options[] = {
         OPT_STRING("out", &s.out, "DIR", "where the site goes"),
@@ -23,7 +23,7 @@ int main(int argc, char **argv)
         .name = "arena-site",
         .operands = "--out DIR [FILE...]",
         .summary = "Make a static web site of games: a leaderboard, a viewer, charts and JSON files.",
-        .example = "arena-site --out site --system mle games.jsonl",
+        .example = "arena-site --out site games.jsonl",
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);

@@ -4,8 +4,9 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "openings"};
+    struct purse purse = PURSE(&filter);
     struct gauntlet_settings s = {
-        .player = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}},
+        .player = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS, .in_games = true}, &purse},
         .ladder = LADDER_NONE,
         .rules = RULES_PLAIN,
         .batch_size = 8,
@@ -16,7 +17,7 @@ int main(int argc, char **argv)
         OPT_STRING("player", &s.player_spec, "SPEC", "who is tested: any opponent's SPEC"),
         OPT_MODEL_PLAYER(model),
         OPT_CHOICE("selection", &model->selection, SELECTION_WORDS,
-                   "how a model's move is got (default: greedy)"),
+                   "how a model's move is got (default: greedy; for a board model, legal-rerank)"),
         OPT_SAMPLING(model),
         OPT_MODEL_IN_GAMES(model),
         {"rules", OPTION_CHOICE, .choice = &s.rules, RULES_WORDS,
@@ -35,9 +36,10 @@ int main(int argc, char **argv)
         OPT_STRING("shard", &s.shard_spec, "K/N", "play only the Kth of N parts of the schedule"),
         OPT_OUTPUT("pgn", &s.pgn, "write the games here too"),
         OPT_LONG("batch-size", &s.batch_size, 1, 1024, "positions that a player gets at once"),
-        OPT_JOBS(&s.player.jobs, "threads for a model, and processes for each engine"),
+        OPT_JOBS(&s.player.jobs, "threads for a model, and processes that the engines share"),
         OPT_SEED(&s.player.seed),
         OPT_STOCKFISH(&s.player.stockfish),
+        OPT_BUDGET(&purse),
         OPT_JOURNAL(&filter),
         OPT_MANIFEST(&filter),
         OPT_END,
@@ -58,6 +60,7 @@ int main(int argc, char **argv)
         usage_error("%s", err.message);
     if (!gauntlet_run(&s, &filter, &err))
         die("%s", err.message);
+    purse_report(&purse);
     int status = filter_end(&filter);
     gauntlet_settings_free(&s);
     return status;

@@ -76,7 +76,8 @@ static void run(struct filter *filter, struct player *player, int batch_size, bo
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct player_settings settings = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}};
+    struct purse purse = PURSE(&filter);
+    struct player_settings settings = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}, &purse};
     struct model_settings *model = &settings.model;
     const char *spec = NULL;
     long batch_size = 8;
@@ -95,6 +96,7 @@ int main(int argc, char **argv)
         OPT_JOBS(&settings.jobs, "threads for a model, engines for Stockfish"),
         OPT_SEED(&settings.seed),
         OPT_STOCKFISH(&settings.stockfish),
+        OPT_BUDGET(&purse),
         OPT_JOURNAL(&filter),
         OPT_FILTER(&filter),
         OPT_END,
@@ -120,5 +122,6 @@ int main(int argc, char **argv)
     player_emit_facts(player, &filter.facts);
     player_close(player);
     player_settings_free(&settings);
+    purse_report(&purse);
     return filter_end(&filter);
 }

@@ -43,13 +43,13 @@ static void run(struct filter *filter, struct solver_settings settings, struct p
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct player_settings who = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}};
+    struct purse purse = PURSE(&filter);
+    struct player_settings who = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}, &purse};
     struct solver_settings how = {MODE_NORMAL, .max_attempts = 10, .sampling.temperature = -1};
     struct judge judge = {.settings = {JUDGE_DEFAULTS}, &who.stockfish};
     struct model_settings *model = &who.model;
     const char *spec = NULL;
-    long batch_size = 16, own_tokens = model->max_new_tokens;
-    model->max_new_tokens = 0;
+    long batch_size = 16;
     const struct option options[] = {
         OPT_CHOICE("mode", &how.mode, MODE_WORDS,
                    "ask once, once with a hint, until right, or with feedback"),
@@ -72,6 +72,7 @@ int main(int argc, char **argv)
         OPT_JOBS(&who.jobs, "threads for a model, engines for Stockfish"),
         OPT_SEED(&who.seed),
         OPT_STOCKFISH(&who.stockfish),
+        OPT_BUDGET(&purse),
         OPT_JOURNAL(&filter),
         OPT_FILTER(&filter),
         OPT_END,
@@ -92,8 +93,7 @@ int main(int argc, char **argv)
         usage_error("a human, the retry selections and a context are for whole games: see elo-play");
     settle_sampling(&how, &who);
     how.shares_prefixes = who.kind == PLAYER_MODEL;
-    if (!(how.max_new_tokens = model->max_new_tokens))
-        model->max_new_tokens = own_tokens;
+    how.max_new_tokens = model->max_new_tokens;
 
     struct player *player = player_open(&who, &err);
     if (!player)
@@ -102,5 +102,6 @@ int main(int argc, char **argv)
     judge_free(&judge);
     player_close(player);
     player_settings_free(&who);
+    purse_report(&purse);
     return filter_end(&filter);
 }

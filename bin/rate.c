@@ -6,7 +6,7 @@ int main(int argc, char **argv)
 {
     enum { TEXT, JSON };
     struct filter filter = {.unit = "games", .growing = true};
-    struct leaderboard_settings settings = {.min_games = 1};
+    struct leaderboard_settings settings = {SYSTEM_MLE, .min_games = 1};
     int format = -1;
     const struct option options[] = {
         OPT_LEADERBOARD(&settings),
@@ -18,7 +18,7 @@ int main(int argc, char **argv)
         .name = "rate",
         .operands = "[FILE...]",
         .summary = "Rate every player in the records of games, and write a record a player.",
-        .example = "rate --system mle --min-games 5 games.jsonl",
+        .example = "rate --min-games 5 games.jsonl",
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);

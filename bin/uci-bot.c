@@ -6,7 +6,8 @@
 
 int main(int argc, char **argv)
 {
-    struct player_settings settings = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}};
+    struct purse purse = PURSE(NULL);
+    struct player_settings settings = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}, &purse};
     struct model_settings *model = &settings.model;
     const char *spec = NULL;
     model->selection = SELECTION_LEGAL_RERANK;
@@ -21,6 +22,7 @@ int main(int argc, char **argv)
         OPT_JOBS(&settings.jobs, "threads for a model"),
         OPT_SEED(&settings.seed),
         OPT_STOCKFISH(&settings.stockfish),
+        OPT_BUDGET(&purse),
         OPT_END,
     };
     struct command command = {

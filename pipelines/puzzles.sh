@@ -19,8 +19,12 @@ find_files files PUZZLES
 puzzles() { read_puzzles "${files[@]}"; }
 
 # A journal is named by all that it depends on, so another player in the same folder loses nothing.
+# One budget covers all four modes, so each gets what the others have left.
 solve() {
-    with puzzle-solve --mode "$1" "${player[@]}" --journal "$run/journals/$1-$key.jsonl" \
+    local left
+    left=$(find "$run/journals" -name "*-$key.jsonl" ! -name "$1-*" -exec sed -n '/^{"charge_version".*}$/p' {} + |
+        jq -s --argjson budget "$(jq .options.budget "$run/player.json")" '[$budget - (map(.dollars) | add // 0), 0] | max')
+    with puzzle-solve --mode "$1" "${player[@]}" --journal "$run/journals/$1-$key.jsonl" --budget "$left" \
         --manifest "$run/$1.json" "$run/puzzles.jsonl"
 }
 normal() { solve normal; }

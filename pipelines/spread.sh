@@ -126,8 +126,10 @@ esac
 [[ -n $out && -n $logins ]] || usage "--out and --sshlogin are needed"
 [[ $size =~ ^[1-9][0-9]{0,8}$ ]] || usage "--chunk takes a whole number above 0, not '$size'"
 for word in "${given[@]}"; do
-    [[ ${word%%=*} != --@(limit|journal|manifest|pgn|shard) ]] || usage "$word would apply to each chunk, not to the whole"
+    [[ ${word%%=*} != --@(limit|journal|manifest|pgn|shard|budget) ]] || usage "$word would apply to each chunk, not to the whole"
 done
+# No budget can hold over chunks that are tried again on several hosts, so only a server that costs nothing is asked.
+[[ $program != @(gen-move|elo-play) ]] || given=(--budget 0 "${given[@]}")
 arguments=${given[*]@Q} work=$out.spread now=$out.spread/now
 [[ ! -e $out || $(stamp "$out") == "$(cat "$work/done" 2>/dev/null)" ]] || die "$out exists; remove it first"
 

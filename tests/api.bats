@@ -36,7 +36,7 @@ play() {
     ask reasoning=low,dialect=openrouter,provider=Acme
     ask reasoning-tokens=500,dialect=openrouter
     holds requests.jsonl 'map(.body | del(.model, .messages, .stream, .stream_options)) == [
-        {max_completion_tokens: 900, reasoning_effort: "high"}, {reasoning: {effort: "low"}, provider: {order: ["Acme"]}},
+        {max_tokens: 900, reasoning_effort: "high"}, {reasoning: {effort: "low"}, provider: {order: ["Acme"]}},
         {reasoning: {max_tokens: 500}}]'
 }
 
@@ -66,7 +66,7 @@ play() {
 }
 
 @test "a passing failure is tried again, is never a strike, and in the end aborts the game" {
-    for step in status:{408,429,500,502,503,504} hang-up top-error choice-{502,network} finish-error broken-off not-json \
+    for step in status:{408,409,429,500,502,503,504,529,402:0} hang-up top-error choice-{502,network} finish-error broken-off not-json \
         only-reasoning error-{line,object}; do
         echo "$step"
         serve "$step" say:e2e4 "$step"
@@ -100,7 +100,7 @@ play() {
 }
 
 @test "a bad key or no credit ends a player's games, and so do three aborts running" {
-    for step in status:{401,402,400,429:7200}; do
+    for step in status:{401,402,400,429:7200} no-quota; do
         serve "$step"
         fails_with 1 "got no more games" play requests=1 --games 40 --batch-size 1 --jobs 1 --max-plies 2
         holds out 'length <= 4 and all(.result == "*")'
@@ -193,4 +193,42 @@ play() {
         "${ask[@]}" | cmp - out
         holds requests.jsonl 'length == 5'
     done
+}
+
+@test "an empty account is not asked again" {
+    serve no-quota
+    fails_with 1 "HTTP 429: empty" ask
+    holds requests.jsonl 'length == 1'
+}
+
+@test "a temperature or a limit's name that the user did not choose gives way to the service's refusal" {
+    serve strict
+    starts 3 | "$bin/gen-move" --player "$api,requests=1,tries=1,max-tokens=900" >out
+    holds out 'map(.move) == ["e2e4", "e2e4", "e2e4"]'
+    holds requests.jsonl 'length == 5 and (.[-1].body | .max_completion_tokens == 900 and (has("temperature") | not))'
+    fails_with 1 "does not support" ask temperature=0.5
+    serve say:e2e4
+    ask max-tokens=9,limit-field=max_completion_tokens
+    holds requests.jsonl '.[0].body.max_completion_tokens == 9'
+}
+
+@test "a truncated or filtered answer is asked for once, and is no illegal move" {
+    local -A errors=([cut-thought]=truncated [cut-prose]=truncated [filtered]=filtered)
+    for step in "${!errors[@]}"; do
+        serve "$step"
+        ask max-tokens=50 --extraction lenient 2>log
+        holds out ".[0] | .error == \"${errors[$step]}\" and .move == null and .finish_reason"
+        [[ $step == filtered ]] || grep -q 'limit of 50 tokens; raise max-tokens=' log
+        holds requests.jsonl 'length == 1'
+        cat out >>moves
+        play max-tokens=50
+        holds out ".[0] | .result == \"*\" and .termination == \"${errors[$step]}\""
+        starts 1 'solution: "e2e4"' | "$bin/puzzle-solve" --player "$api,extraction=lenient" >out
+        holds out ".[0].error == \"${errors[$step]}\""
+    done
+    serve cut-after-move
+    ask max-tokens=50 --extraction lenient
+    jq -c '.player_id = "one"' moves out | "$bin/report" >summary
+    holds summary '.[0] | .legal_move_rate == 1 and .positions == 4 and
+        .errors == {empty_output: 0, invalid_uci: 0, illegal_move: 0, truncated: 2, filtered: 1}'
 }

@@ -25,8 +25,8 @@ def delta(**fields):
     return {"choices": [{"delta": fields}]}
 
 
-def answer(text, **usage):
-    stop = {"choices": [{"delta": {}, "finish_reason": "stop"}]}
+def answer(text, finish="stop", **usage):
+    stop = {"choices": [{"delta": {}, "finish_reason": finish}]}
     return [
         delta(content=text[:2]),
         delta(content=text[2:]),
@@ -62,8 +62,22 @@ STEPS = {
     "hang-up": lambda h: None,
     "silence": lambda h: (h.stream([]), time.sleep(30)),
     "only-reasoning": lambda h: h.stream([delta(reasoning=THOUGHT), *answer("")]),
-    "null": lambda h: h.whole(200, {"choices": [{"message": {"content": None}, "finish_reason": "length"}]}),
+    "null": lambda h: h.whole(200, {"choices": [{"message": {"content": None}, "finish_reason": "stop"}]}),
     "echo-key": lambda h: h.say(f"e2e4 {h.headers['Authorization']}"),
+    "hidden": lambda h: h.stream(answer("e2e4", completion_tokens=20_000)),
+    "byok": lambda h: h.stream(answer("e2e4", cost=0, is_byok=True, cost_details={"upstream_inference_cost": 0.5})),
+    "not-byok": lambda h: h.stream(
+        answer("e2e4", cost=0.5, is_byok=False, cost_details={"upstream_inference_cost": 0.5})
+    ),
+    "reasons-beside": lambda h: h.stream(answer("e2e4", completion_tokens_details={"reasoning_tokens": 20_000})),
+    "reasons-in-total": lambda h: h.stream(answer("e2e4", total_tokens=20_110)),
+    "verbose": lambda h: h.write_up_to(50_000),
+    "cut-thought": lambda h: h.stream([delta(reasoning=THOUGHT), *answer("", "length")]),
+    "cut-prose": lambda h: h.stream(answer("One idea is e2e4, but", "length")),
+    "cut-after-move": lambda h: h.stream(answer("e2e4 takes the", "length")),
+    "filtered": lambda h: h.stream(answer("", "content_filter")),
+    "no-quota": lambda h: h.whole(429, {"error": {"type": "insufficient_quota", "message": "empty"}}),
+    "strict": lambda h: h.be_strict(),
     "by-twelves": lambda h: (TWELVE.wait(20), h.say("e2e4")),
 }
 
@@ -99,6 +113,28 @@ class Handler(BaseHTTPRequestHandler):
             self.stream(answer(text))
         else:
             self.whole(200, {"choices": [{"message": {"content": text}}], "usage": USAGE})
+
+    def write_up_to(self, wanted):
+        """Writes as many tokens as its limit lets it, at $15 a million, and logs the cost in `billed`."""
+        tokens = min(wanted, self.body.get("max_tokens", wanted))
+        with LOCK, open("billed", "a") as log:
+            print(tokens * 15e-6, file=log)
+        time.sleep(0.05)
+        text, finish = ("e2e4", "stop") if tokens == wanted else ("", "length")
+        self.stream(answer(text, finish, completion_tokens=tokens, cost=tokens * 15e-6))
+
+    def be_strict(self):
+        """Refuses what OpenAI's reasoning models do, and a limit over 2,000 tokens."""
+        refusals = {
+            "max_tokens": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+            "temperature": "Unsupported value: 'temperature' does not support 0 with this model.",
+        }
+        for param, message in refusals.items():
+            if param in self.body:
+                return self.whole(400, {"error": {"param": param, "message": message}})
+        if self.body.get("max_completion_tokens", 0) > 2000:
+            return self.whole(400, {"error": {"message": "max_tokens is too large"}})
+        return self.say("e2e4")
 
     def play(self, program):
         fen = re.search(r"FEN: (.*)", self.body["messages"][0]["content"])[1]

@@ -13,7 +13,7 @@ refuses() {
     cp "$1" before
     fails_with 1 "${@:2}"
     cmp before "$1"
-    holds <(echo "$output") 'map(has("failure_version")) == [true]'
+    [[ -z $output ]]
 }
 
 @test "--pgn spares a person's games, also among the program's own or with comments added" {

@@ -1,5 +1,5 @@
-/* An arena's history: its games, in the order that they ended, and what each reply was charged. They go to
- * the journal, and come back from it. */
+/* An arena's history: its games, in the order that they ended. They go to the journal, and come back from it.
+ */
 #pragma once
 
 #include "arena/standings.h"
@@ -13,11 +13,9 @@ struct annals { /* zeroed at first, but for these three */
     bool dry_run; /* write nothing */
 
     struct standings standings;
-    double spent; /* in earlier runs */
     long recalled;
 
     /* Private. */
-    struct journal *journal;
     struct key_set old_games;
     struct record record;
 };
@@ -27,6 +25,5 @@ bool annals_open(struct annals *annals, const char *settings, struct error *err)
 bool annals_has(const struct annals *annals, const char *game_id); /* from an earlier run, with a result */
 
 bool annals_add_game(struct annals *annals, const char *record, struct error *err);
-bool annals_add_charge(struct annals *annals, const char *player, double dollars, struct error *err);
 
 void annals_close(struct annals *annals);

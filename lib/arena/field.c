@@ -4,11 +4,23 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "service/service.h"
 
 /* A game, for want of a measure. */
 enum { REQUESTS = 40, PROMPT_TOKENS = 500, PLAIN_TOKENS = 20, REASONING_TOKENS = 4000 };
 enum { LONGEST_PROMPT = 2000 };
+static const double UNPRICED_GAME = 1; /* dollars */
+
+/* The engines share --jobs processes, but each may have two, since games against one engine often run
+ * together. */
+static void share_engines(struct field *f)
+{
+    long engines = 0;
+    for (int i = 0; i < f->count; i++)
+        engines += runs_engines(f->seats[i].settings.kind);
+    for (struct seat *seat = f->seats; engines && seat < f->seats + f->count; seat++)
+        if (runs_engines(seat->settings.kind))
+            seat->settings.jobs = MIN(seat->settings.jobs, MAX(CEIL_DIV(seat->settings.jobs, engines), 2));
+}
 
 bool field_read(struct field *f, const struct player_settings *shared, struct string_list players,
                 struct string_list anchors, struct error *err)
@@ -36,6 +48,7 @@ bool field_read(struct field *f, const struct player_settings *shared, struct st
                                           .random = s->kind == PLAYER_RANDOM || s->rung == 100,
                                           .reasons = s->kind == PLAYER_API && service_reasons(&s->service)};
     }
+    share_engines(f);
     return true;
 }
 
@@ -53,12 +66,11 @@ static bool enter(struct entrant *e, struct player *player, struct standings *st
             contestant_declare(e->contestant, player->anchor.scale, player->anchor.rating, err));
 }
 
-bool field_open(struct field *f, struct standings *standings, struct purse *purse, bool dry_run,
-                struct error *err)
+bool field_open(struct field *f, struct standings *standings, bool dry_run, struct error *err)
 {
     for (int i = 0; i < f->count; i++) {
         struct seat *seat = &f->seats[i];
-        seat->settings.service.purse = purse, seat->settings.service.dry_run = dry_run;
+        seat->settings.service.dry_run = dry_run;
         if (!(seat->player = player_open(&seat->settings, err)) ||
             !enter(&f->entrants[i], seat->player, standings, err))
             return false;
@@ -90,20 +102,21 @@ void field_close(struct field *f)
 
 bool seat_is_unpriced(const struct seat *seat)
 {
-    return seat->settings.kind == PLAYER_API && seat->settings.service.prompt_price < 0;
+    return seat->settings.kind == PLAYER_API && seat->settings.service.prompt_price < 0 &&
+           !api_player_is_free(seat->player);
 }
 
 static double price_of(const struct seat *seat, const struct contestant *c)
 {
     const struct service_settings *s = &seat->settings.service;
-    if (seat->settings.kind != PLAYER_API)
+    if (seat->settings.kind != PLAYER_API || api_player_is_free(seat->player))
         return 0;
     if (seat->charged_games)
         return seat->charged / seat->charged_games;
     if (contestant_games(c) && !isnan(c->total_cost))
         return c->total_cost / (double)contestant_games(c);
     if (seat_is_unpriced(seat))
-        return REQUESTS * UNPRICED_REQUEST;
+        return UNPRICED_GAME;
     long output =
         PLAIN_TOKENS + (s->reasoning_tokens ? s->reasoning_tokens : service_reasons(s) * REASONING_TOKENS);
     return REQUESTS *
@@ -114,10 +127,8 @@ static double price_of(const struct seat *seat, const struct contestant *c)
 static double margin_of(const struct seat *seat)
 {
     const struct service_settings *s = &seat->settings.service;
-    if (seat->settings.kind != PLAYER_API)
-        return 0;
-    return seat_is_unpriced(seat) ? UNPRICED_REQUEST
-                                  : service_price(s, LONGEST_PROMPT, (double)s->max_tokens);
+    bool priced = seat->settings.kind == PLAYER_API && s->prompt_price >= 0;
+    return priced ? service_price(s, LONGEST_PROMPT, (double)s->max_tokens) : 0;
 }
 
 void field_set_prices(struct field *f)

@@ -23,11 +23,10 @@ struct field { /* zeroed at first */
 bool field_read(struct field *field, const struct player_settings *shared, struct string_list players,
                 struct string_list anchors, struct error *err);
 
-bool field_open(struct field *field, struct standings *standings, struct purse *purse, bool dry_run,
-                struct error *err);
+bool field_open(struct field *field, struct standings *standings, bool dry_run, struct error *err);
 bool field_check_roles(const struct field *field, struct error *err); /* against the games in the standings */
 void field_close(struct field *field);
 
 /* Sets each entrant's price: from its games if it has any, else from its prices, else a dollar. */
 void field_set_prices(struct field *field);
-bool seat_is_unpriced(const struct seat *seat);
+bool seat_is_unpriced(const struct seat *seat); /* it may cost money, at prices that were not given */

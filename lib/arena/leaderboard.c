@@ -69,7 +69,9 @@ static int by_rank(const void *left, const void *right, void *sort)
     const int orders[] = {*(int *)sort == SORT_COST    ? cost
                           : *(int *)sort == SORT_LEGAL ? legal
                                                        : 0,
-                          falling(p->linked, q->linked), falling(p->glicko.rating, q->glicko.rating), legal};
+                          falling(p->linked, q->linked),
+                          falling(fmax(p->glicko.rating, -INFINITY), fmax(q->glicko.rating, -INFINITY)),
+                          legal};
     for (int i = 0; i < LENGTH(orders); i++)
         if (orders[i])
             return orders[i];
@@ -82,6 +84,8 @@ bool leaderboard_make(struct leaderboard *board, struct standings *s,
     *board = (struct leaderboard){*settings, s, .rows = xcalloc(s->count, sizeof *board->rows)};
     if (!ratings_choose_scale(s, settings->scale, &board->settings.scale, err))
         return false;
+    if (s->cut_off)
+        note("not rated: %ld games that a limit of under %d plies cut off", s->cut_off, ADJUDICATION_PLIES);
     ratings_compute(s, settings->system, board->settings.scale);
     for (; board->count < s->count; board->count++)
         board->rows[board->count] = row_of(board, s->contestants[board->count]);

@@ -67,6 +67,8 @@ struct fitted *ratings_fit(const struct standings *s)
         players[i] = (struct fitted){.fixed = sorted[i]->anchor, .rating = sorted[i]->glicko.rating};
     }
     for (const struct encounter *game = s->games; game < s->games + s->game_count; game++) {
+        if (game->cut_off)
+            continue;
         int white = place[game->sides[WHITE]->index], black = place[game->sides[BLACK]->index];
         points[white * n + black] += game->points;
         points[black * n + white] += 1 - game->points;
@@ -96,7 +98,7 @@ static void find_links(struct standings *s)
     for (bool spread = true; spread;) {
         spread = false;
         for (const struct encounter *game = s->games; game < s->games + s->game_count; game++)
-            if (game->sides[WHITE]->linked != game->sides[BLACK]->linked)
+            if (!game->cut_off && game->sides[WHITE]->linked != game->sides[BLACK]->linked)
                 spread = game->sides[WHITE]->linked = game->sides[BLACK]->linked = true;
     }
 }
@@ -119,5 +121,11 @@ void ratings_compute(struct standings *s, enum system system, const char *scale)
     if (system == SYSTEM_MLE)
         adopt_fit(s);
     for (size_t i = 0; system == SYSTEM_GLICKO2 && i < s->game_count; i++)
-        ratings_advance(&s->games[i]);
+        if (!s->games[i].cut_off)
+            ratings_advance(&s->games[i]);
+    for (int i = 0; i < s->count; i++) {
+        struct contestant *c = s->contestants[i];
+        if (!c->anchor && contestant_games(c) && !c->finished) /* draws at a ply limit alone make no rating */
+            c->glicko = (struct glicko){NAN, NAN, NAN};
+    }
 }

@@ -83,12 +83,14 @@ static void explain(const struct leaderboard *board, struct page *page)
         unlinked |= shown && !row->contestant->linked;
         constrained |= shown && !strcmp(row->contestant->traits[SELECTION], "legal-rerank");
     }
-    page_note(page, page_format(page, "%s of %s. %s%s.",
-                                board->settings.system == SYSTEM_MLE ? "A maximum-likelihood fit"
-                                                                     : "Glicko-2 ratings",
-                                page_count(page, (double)board->standings->game_count, "game"),
-                                scale ? "The anchors' scale is " : "There is no anchor",
-                                scale ? page_text(page, scale) : ""));
+    page_note(
+        page,
+        page_format(page, "%s of %s. %s%s.",
+                    board->settings.system == SYSTEM_MLE ? "A maximum-likelihood fit" : "Glicko-2 ratings",
+                    page_count(page, (double)board->standings->game_count - (double)board->standings->cut_off,
+                               "game"),
+                    scale ? "The anchors' scale is " : "There is no anchor",
+                    scale ? page_text(page, scale) : ""));
     if (unlinked)
         page_note(
             page,
@@ -99,9 +101,15 @@ static void explain(const struct leaderboard *board, struct page *page)
     if (hidden)
         page_note(page, page_format(page, "Left out: %s with under %s.", page_count(page, hidden, "player"),
                                     page_count(page, (double)board->settings.min_games, "game")));
+    if (board->standings->cut_off)
+        page_note(page, page_format(page, "Not rated: %s that a low ply limit cut off.",
+                                    page_count(page, (double)board->standings->cut_off, "game")));
     if (board->standings->aborted)
-        page_note(page, page_format(page, "Not rated: %s that a service or the budget cut short.",
-                                    page_count(page, (double)board->standings->aborted, "game")));
+        page_note(
+            page,
+            page_format(page,
+                        "Not rated: %s that a service, the budget or a cut-off answer left with no result.",
+                        page_count(page, (double)board->standings->aborted, "game")));
 }
 
 /* A column with nothing in it is left out. */

@@ -23,6 +23,7 @@ struct contestant {
     int declaration_count;
     bool was_player; /* some game gives it no rating */
     long wins, draws, losses, forfeits, aborted;
+    long finished;       /* games that ended before any ply limit */
     long legal, illegal; /* answers */
     double total_cost;   /* aborted games included; NAN if none is known */
 
@@ -36,6 +37,7 @@ struct encounter {
     struct contestant *sides[2];
     double points;  /* White's */
     double cost[2]; /* NAN if unknown */
+    bool cut_off;   /* by a low ply limit: it counts towards quotas and scores, but makes no rating */
 };
 
 struct standings { /* zeroed at first */
@@ -43,7 +45,7 @@ struct standings { /* zeroed at first */
     int count;
     struct encounter *games; /* those with a result and two players, in input order */
     size_t game_count, game_capacity;
-    long aborted, self_pairings;
+    long aborted, self_pairings, cut_off;
 
     /* The record last added, as each colour saw it. */
     struct game_record sides[2];

@@ -21,7 +21,7 @@ struct tournament {
     struct field *field;
     struct pairing pairing;
     struct annals annals;
-    struct purse purse;
+    struct purse *purse;
     struct book book;
     struct table *tables;
     long begun, running;
@@ -57,7 +57,7 @@ static struct table *table_of(const struct tournament *t, const struct bout *bou
 /* What is left once the games under way have cost what they are expected to. */
 static double uncommitted(struct tournament *t)
 {
-    double dollars = purse_left(&t->purse);
+    double dollars = purse_funds(t->purse).left;
     for (const struct table *table = t->tables; table < t->tables + t->settings->concurrency; table++)
         if (table->bout)
             dollars -= fmax(0, table->price - table->charged[WHITE] - table->charged[BLACK]);
@@ -102,12 +102,9 @@ static void answered(void *context, struct bout *bout, const struct request *req
     struct tournament *t = context;
     struct table *table = table_of(t, bout);
     enum color mover = request->board.turn;
-    double charged = request->reply.bill.charged;
     scoresheet_note(&table->fixture, bout, request);
-    table->charged[mover] += charged;
+    table->charged[mover] += request->reply.bill.charged;
     seat_with(t, table, mover)->out_of_money |= request->reply.outage.for_money;
-    if (charged)
-        annals_add_charge(&t->annals, bout->players[mover]->name, charged, t->err);
 }
 
 static void score(struct tournament *t, const struct encounter *game)
@@ -167,7 +164,7 @@ static bool open_annals(struct tournament *t, struct error *err)
     return ok;
 }
 
-/* Brings the ratings, the quotas and the purse to where the journal left them. */
+/* Brings the ratings and the quotas to where the journal left them. */
 static bool catch_up(struct tournament *t, struct error *err)
 {
     struct standings *standings = &t->annals.standings;
@@ -186,7 +183,6 @@ static bool catch_up(struct tournament *t, struct error *err)
         }
     for (struct entrant *e = t->field->entrants; e < t->field->entrants + t->field->count; e++)
         e->games = contestant_games(e->contestant); /* with those against players that have left */
-    t->purse.spent = t->annals.spent;
     appraise(t);
     if (t->annals.recalled)
         note("%ld games came from the journal", t->annals.recalled);
@@ -208,7 +204,7 @@ static bool prepare(struct tournament *t, struct error *err)
 {
     const struct tournament_settings *s = t->settings;
     if (!pgn_file_open(&t->annals.pgn, err) || !book_read(&t->book, s->openings, (int)s->max_plies, err) ||
-        !field_open(t->field, &t->annals.standings, &t->purse, s->dry_run, err))
+        !field_open(t->field, &t->annals.standings, s->dry_run, err))
         return false;
     book_shuffle(&t->book, hash_string(s->shared.seed, "openings"));
     t->annals.filter->read = t->field->count;
@@ -240,7 +236,7 @@ static void forecast(struct tournament *t)
                  t->field->seats[i].player->name);
     }
     note("expect to spend $%.2f if every quota fills; the budget has $%.2f left", total,
-         purse_left(&t->purse));
+         purse_funds(t->purse).left);
     str_free(&line);
 }
 
@@ -256,7 +252,6 @@ static void emit_facts(struct tournament *t, struct str *facts)
     emit_string(facts, "openings_id", book_fingerprint(&t->book).hex);
     emit_long(facts, "games_played", t->begun);
     emit_long(facts, "games_from_journal", t->annals.recalled);
-    emit_double(facts, "spent", t->purse.spent);
 }
 
 /* To run out of money is an ordinary end. */
@@ -266,11 +261,11 @@ static bool sum_up(struct tournament *t, struct error *err)
     for (const struct seat *seat = t->field->seats; seat < t->field->seats + t->field->count; seat++) {
         short_of_money |= seat->out_of_money;
         if (player_is_dropped(seat->player) && !seat->out_of_money)
-            error_set(err, "%s got no more games, since its service failed", seat->player->name);
+            explain_drop(seat->player, err);
     }
-    if (t->purse.spent || short_of_money)
-        note("spent $%.4f of $%g%s", t->purse.spent, t->purse.budget,
-             short_of_money ? ", which leaves too little for more games; raise --budget to go on" : "");
+    purse_report(t->purse);
+    if (short_of_money)
+        note("the budget leaves too little for more games; raise --budget to go on");
     return !err->failed;
 }
 
@@ -282,7 +277,7 @@ bool tournament_run(const struct tournament_settings *s, struct field *field, st
                            field,
                            {s->quotas, field->entrants, .count = field->count},
                            {filter, {.path = s->pgn}, .dry_run = s->dry_run},
-                           PURSE(s->budget),
+                           s->shared.purse,
                            .tables = xcalloc(boards, sizeof *t.tables),
                            .err = err};
     bool ok = prepare(&t, err);
@@ -295,7 +290,7 @@ bool tournament_run(const struct tournament_settings *s, struct field *field, st
              pgn_file_write(&t.annals.pgn, err) && sum_up(&t, err);
     if (ok)
         emit_facts(&t, &filter->facts);
-    field_close(field); /* its threads use the purse */
+    field_close(field);
     pairing_free(&t.pairing);
     annals_close(&t.annals);
     book_free(&t.book);

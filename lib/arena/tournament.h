@@ -10,7 +10,6 @@ struct tournament_settings {
     int system;
     const char *scale, *openings, *pgn;
     long concurrency, max_plies, max_games; /* the last is 0 for no limit */
-    double budget;
     bool dry_run;
 };
 

@@ -107,5 +107,8 @@ bool refuse_failure_record(const struct str *line, struct error *err)
     if (json_parse(&doc, line->data, line->length, &(struct error){0}))
         json_chars(json_get(json_root(&doc), "program"), program, sizeof program);
     json_free(&doc);
-    return fail(err, "%s failed here, so the records before this line are not all of its output", program);
+    return fail(
+        err,
+        "%s failed here, so its output is incomplete; run it again, or delete this line to use that part",
+        program);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -127,6 +128,16 @@ int folder_lock(const char *path, const char *name, struct error *err)
         return -1;
     }
     return fd;
+}
+
+char *path_in_installation(const char *name)
+{
+    char *program = realpath("/proc/self/exe", NULL);
+    if (!program)
+        die("/proc/self/exe: %m");
+    char *path = xformat("%s/%s", dirname(dirname(program)), name);
+    free(program);
+    return path;
 }
 
 char *path_beside(const char *path, const char *ending)

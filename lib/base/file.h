@@ -18,6 +18,10 @@ bool folder_remove(const char *path, struct error *err); /* with its contents; i
  * -1 on failure; if another run has it, the error calls it `name`. */
 int folder_lock(const char *path, const char *name, struct error *err);
 
+/* Where a file of the checkout is, for a program in its bin/; an installation has the same shape. The caller
+ * frees it. */
+char *path_in_installation(const char *name);
+
 /* "folder/.name.ending" for "folder/name". The caller frees it. */
 char *path_beside(const char *path, const char *ending);
 

@@ -10,6 +10,7 @@
 #include "base/failure.h"
 #include "base/file.h"
 #include "base/input.h"
+#include "base/journal.h"
 #include "base/manifest.h"
 #include "base/memory.h"
 #include "base/outputs.h"
@@ -45,6 +46,11 @@ void filter_begin(struct filter *filter, struct command *command, int argc, char
         filter_hash_input(filter);
         filter->output_digest = digest_begin();
     }
+}
+
+bool filter_open_journal(struct filter *filter, const char *settings, struct error *err)
+{
+    return !filter->journal_path || (filter->journal = journal_open(filter->journal_path, settings, err));
 }
 
 struct filter filter_aside(const struct command *command)
@@ -232,6 +238,7 @@ void filter_free(struct filter *filter)
 {
     filter_input_sum(filter);
     input_close(filter->input);
+    journal_close(filter->journal);
     record_free(&filter->current);
     str_free(&filter->rendered);
     str_free(&filter->facts);

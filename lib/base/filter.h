@@ -20,6 +20,8 @@ struct filter { /* zeroed at first */
     /* An open object. What is emitted here (engine, model, device, telemetry) goes into the manifest. */
     struct str facts;
 
+    struct journal *journal; /* after filter_open_journal, if --journal was given; else NULL */
+
     /* Private. */
     const struct command *command;
     struct input *input;
@@ -45,6 +47,9 @@ struct filter { /* zeroed at first */
 
 /* Parses the command line. `command` must outlive the filter. */
 void filter_begin(struct filter *filter, struct command *command, int argc, char **argv);
+
+/* Opens --journal, if it was given, as journal_open does. The filter closes it at its end. */
+bool filter_open_journal(struct filter *filter, const char *settings, struct error *err);
 
 /* Writes the manifest, closes stdout and gives the closing count. Returns main's status. */
 int filter_end(struct filter *filter);

@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "base/progress.h"
 
-enum { JOURNAL_VERSION = 1 };
+enum { JOURNAL_VERSION = 1, CHARGE_VERSION = 1 };
 
 struct journal {
     char *path;
@@ -20,7 +20,8 @@ struct journal {
     struct json_doc doc;
     long line_number;
     off_t line_start;
-    double synced;
+    _Atomic double synced;
+    double old_charges;
 };
 
 /* A setting's JSON text. One that is absent has its default, or else is null. */
@@ -77,18 +78,57 @@ static bool read_line(struct journal *journal)
     return length > 0 && journal->line.data[length - 1] == '\n';
 }
 
+static bool read_charge(struct journal *journal, struct json entry, struct error *err)
+{
+    long version;
+    double dollars;
+    if (!json_long(json_get(entry, "charge_version"), &version) || version > CHARGE_VERSION)
+        return fail(err, "this charge needs a newer chesspipe");
+    if (!json_double(json_get(entry, "dollars"), &dollars) || dollars < 0)
+        return fail(err, "a charge needs dollars");
+    journal->old_charges += dollars;
+    return true;
+}
+
 struct json journal_next(struct journal *journal, struct error *err)
 {
-    if (read_line(journal)) {
-        if (json_parse(&journal->doc, journal->line.data, journal->line.length, err))
+    while (read_line(journal)) {
+        bool ok = json_parse(&journal->doc, journal->line.data, journal->line.length, err);
+        if (ok && !json_get(json_root(&journal->doc), "charge_version").doc)
             return json_root(&journal->doc);
-        error_prefix(err, "%s:%ld", journal->path, journal->line_number);
-    } else if (ferror(journal->file)) {
-        error_set(err, "%s: %m", journal->path);
-    } else {
-        journal_truncate(journal, err);
+        if (!ok || !read_charge(journal, json_root(&journal->doc), err)) {
+            error_prefix(err, "%s:%ld", journal->path, journal->line_number);
+            return (struct json){0};
+        }
     }
+    if (ferror(journal->file))
+        error_set(err, "%s: %m", journal->path);
+    else
+        journal_truncate(journal, err);
     return (struct json){0};
+}
+
+long journal_line_number(const struct journal *journal)
+{
+    return journal->line_number;
+}
+
+double journal_old_charges(const struct journal *journal)
+{
+    return journal->old_charges;
+}
+
+bool journal_add_charge(struct journal *journal, const char *player, double dollars, struct error *err)
+{
+    struct str entry = {0};
+    emit_open(&entry, NULL, '{');
+    emit_long(&entry, "charge_version", CHARGE_VERSION);
+    emit_string(&entry, "player", player);
+    emit_double(&entry, "dollars", dollars);
+    emit_close(&entry, '}');
+    bool ok = journal_append(journal, entry.data, err);
+    str_free(&entry);
+    return ok;
 }
 
 static bool check_header(struct journal *journal, const char *settings, struct error *err)

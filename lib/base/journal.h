@@ -1,7 +1,9 @@
 /* An append-only log of finished work, which lets a killed program resume.
  *
  * The file is JSONL. Its first line is {"journal_version":1,"program":...,"settings":{...}}, and each other
- * line is an entry, an object of the owner's design. A last line with no newline is torn, and is dropped. */
+ * line is an entry, an object of the owner's design. A last line with no newline is torn, and is dropped.
+ * Any journal may also hold charges, {"charge_version":1,"player":...,"dollars":...}, which it sums itself.
+ */
 #pragma once
 
 #include "base/json.h"
@@ -15,6 +17,12 @@ void journal_close(struct journal *journal);
 
 /* The next old entry, borrowed until the next call. Absent at the end, or if err is set. */
 struct json journal_next(struct journal *journal, struct error *err);
+
+long journal_line_number(const struct journal *journal); /* of that entry */
+
+/* The dollars of the charges that journal_next has passed over; and a new charge, from any thread. */
+double journal_old_charges(const struct journal *journal);
+bool journal_add_charge(struct journal *journal, const char *player, double dollars, struct error *err);
 
 /* Forgets the entry that journal_next last gave, and all after it. */
 bool journal_truncate(struct journal *journal, struct error *err);

@@ -27,7 +27,6 @@ struct salvage {
 struct run {
     struct filter *filter;
     const struct stage *stage;
-    struct journal *journal;
     struct batch *batches;
     struct salvage *salvage;
     size_t salvage_count, salvage_capacity;
@@ -100,7 +99,7 @@ static void write_outcome(struct filter *filter, const struct record *record, co
 static void journal_entry(struct run *run)
 {
     struct error err = {0};
-    if (!journal_append(run->journal, run->entry.data, &err))
+    if (!journal_append(run->filter->journal, run->entry.data, &err))
         die("%s", err.message);
 }
 
@@ -159,9 +158,9 @@ static bool write_batch(void *context, int slot)
 {
     struct run *run = context;
     const struct batch *batch = &run->batches[slot];
-    if (run->journal && !batch->stuck.failed)
+    if (run->filter->journal && !batch->stuck.failed)
         journal_batch(run, batch);
-    if (run->journal && batch->failed)
+    if (run->filter->journal && batch->failed)
         journal_salvage(run, batch);
     for (int i = 0; i < batch->count && !batch->failed; i++)
         write_outcome(run->filter, &batch->records[i], &batch->lines[i]);
@@ -178,7 +177,7 @@ static void replay(struct run *run)
     struct record *record = &run->batches[0].records[0];
     struct str *line = &run->batches[0].lines[0];
     struct error err = {0};
-    for (struct json entry; !err.failed && (entry = journal_next(run->journal, &err)).doc;) {
+    for (struct json entry; !err.failed && (entry = journal_next(run->filter->journal, &err)).doc;) {
         read_salvage(run, entry);
         for (struct json item = json_first(json_get(entry, "batch")); item.doc; item = json_next(item)) {
             if (!filter_read_line(filter, record, &err))
@@ -208,12 +207,11 @@ void stage_run(struct filter *filter, const struct stage *stage)
         batch->usable = xcalloc(stage->batch_size, sizeof *batch->usable);
         batch->lines = xcalloc(stage->batch_size, sizeof *batch->lines);
     }
-    if (filter->journal_path) {
-        struct error err = {0};
-        if (!(run.journal = journal_open(filter->journal_path, stage->settings, &err)))
-            die("%s", err.message);
+    struct error err = {0};
+    if (!filter_open_journal(filter, stage->settings, &err))
+        die("%s", err.message);
+    if (filter->journal)
         replay(&run);
-    }
 
     ordered_run(&(struct ordered){stage->jobs, slots, &run, read_batch, work_batch, write_batch});
 
@@ -231,5 +229,4 @@ void stage_run(struct filter *filter, const struct stage *stage)
         str_free(&run.salvage[i].output);
     free(run.salvage);
     str_free(&run.entry);
-    journal_close(run.journal);
 }

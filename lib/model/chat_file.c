@@ -47,6 +47,14 @@ static int turn_end_id(const struct model *model, const struct chat *chat)
     return id;
 }
 
+bool model_ends_turns(const struct model *model)
+{
+    for (const struct chat *chat = NULL; model->tokenizer && (chat = chat_next(chat));)
+        if (turn_end_id(model, chat) >= 0)
+            return true;
+    return false;
+}
+
 struct prompter model_prompter(const struct model *model, const char *template)
 {
     const struct chat *chat = model->tokenizer ? chat_of(template) : NULL;

@@ -16,3 +16,5 @@ bool model_frame_template(struct model *model, char **template, struct error *er
 /* It borrows both. Its answers end with the model's first end id, or in a chat with the one that ends a turn.
  */
 struct prompter model_prompter(const struct model *model, const char *template);
+
+bool model_ends_turns(const struct model *model); /* one of its end ids ends a turn of a chat that we know */

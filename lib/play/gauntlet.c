@@ -311,7 +311,7 @@ static bool check_services(const struct gauntlet *g, struct error *err)
     for (int i = -1; i < g->settings->opponent_count; i++) {
         const struct player *player = i < 0 ? g->player : g->opponents[i].player;
         if (player && player_is_dropped(player))
-            return fail(err, "%s got no more games, since its service failed", player->name);
+            return explain_drop(player, err);
     }
     return true;
 }

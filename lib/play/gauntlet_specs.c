@@ -49,12 +49,25 @@ static struct player_settings settle_rules(struct gauntlet_settings *s)
     return shared;
 }
 
+/* Opponents get their games in turn, so they share --jobs processes. Rungs share among themselves: they move
+ * so fast that they would only take processes from an engine that needs them. */
+static void share_engines(struct gauntlet_settings *s)
+{
+    long counts[2] = {0};
+    for (int i = 0; i < s->opponent_count; i++)
+        counts[s->opponents[i].kind == PLAYER_RUNG] += runs_engines(s->opponents[i].kind);
+    for (struct player_settings *o = s->opponents; o < s->opponents + s->opponent_count; o++)
+        if (runs_engines(o->kind))
+            o->jobs = CEIL_DIV(o->jobs, MAX(counts[o->kind == PLAYER_RUNG], 1));
+}
+
 bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
 {
-    int percents[MOST_RUNGS], rungs = s->ladder == LADDER_NONE ? 0 : ladder_rungs(percents);
+    const int *percents = ladder_rungs, rungs = s->ladder == LADDER_NONE ? 0 : LADDER_RUNGS;
     const struct player_settings shared = settle_rules(s);
     if (!read_shard(s, err) || !player_choose(s->player_spec, &s->player, err))
         return false;
+    s->player.purse->budget /= (double)s->shards; /* so that all the shards together keep within it */
     if (!s->opponent_specs.count && !rungs)
         return fail(err, "against whom? Give --opponent or --ladder");
     s->human = s->player.kind == PLAYER_HUMAN;
@@ -70,6 +83,7 @@ bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
         snprintf(spec, sizeof spec, "rung:%d", percents[i]);
         add_opponent(s, &shared, spec, err);
     }
+    share_engines(s);
     s->games = s->games ? s->games : s->human ? 1 : USUAL_GAMES;
     s->player.model.scores = s->human;
     for (int i = 0; i < s->opponent_count; i++)

@@ -15,6 +15,11 @@ bool player_is_dropped(const struct player *player)
     return player->outages >= MOST_OUTAGES;
 }
 
+bool explain_drop(const struct player *player, struct error *err)
+{
+    return fail(err, "%s got no more games: %s", player->name, player->last_outage.message);
+}
+
 static struct player *mover(const struct bout *bout)
 {
     return bout->players[bout->game.board.turn];
@@ -75,6 +80,8 @@ static void abort_game(struct bout *bout)
     const struct reply *reply = &bout->request.reply;
     bout->result = "*";
     bout->termination = reply->outage.termination;
+    if (!player_is_dropped(player))
+        player->last_outage = reply->error;
     player->outages = reply->outage.lasting ? MOST_OUTAGES : player->outages + 1;
     note("%s: %s; a game ends with no result", player->name, reply->error.message);
 }
@@ -102,7 +109,7 @@ static void play(struct bout *bout, struct move move, int max_plies)
 static bool take_answer(const struct hall *hall, struct bout *bout, struct error *err)
 {
     struct request *request = &bout->request;
-    const struct reply *reply = &request->reply;
+    struct reply *reply = &request->reply;
     const struct player *player = mover(bout);
     if (reply->status == REPLY_RESIGNED) {
         mover_loses(bout, "resignation");
@@ -114,6 +121,11 @@ static bool take_answer(const struct hall *hall, struct bout *bout, struct error
         return fail(err, "%s answered '%s', which is no legal move in %s", player->name, reply->text.data,
                     fen_of(&request->board).text);
 
+    if (is_cut_off(error)) {
+        reply->outage.termination = move_error_name(error);
+        error_set(&reply->error, error == MOVE_TRUNCATED ? "its answer was cut off at its limit on tokens"
+                                                         : "its answer was stopped by a content filter");
+    }
     hall->answered(hall->context, bout, request);
     if (reply->status == REPLY_OK || reply->bill.charged)
         bout->cost[request->board.turn] += reply->bill.cost;

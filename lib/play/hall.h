@@ -14,7 +14,7 @@ struct bout {
     uint64_t key; /* the same in any run that has this game, and no other game's: for the players' draws */
 
     struct game game;
-    const char *result, *termination; /* NULL while it goes on; the result is "*" if a service failed */
+    const char *result, *termination; /* NULL while it goes on; the result is "*" if it was cut short */
     double seconds;
     long expansions[2];  /* of all its trees, by colour */
     double cost[2];      /* dollars, by colour; NAN if unknown */
@@ -28,8 +28,10 @@ struct bout {
     bool live, asked, replied;
 };
 
-/* Its service has failed for good, or in three games running: it should get no more. */
+/* Its service has failed for good, or it has left three games running with no result: it should get no more.
+ */
 bool player_is_dropped(const struct player *player);
+bool explain_drop(const struct player *player, struct error *err); /* always false */
 
 struct hall {
     int boards;     /* games at once */
@@ -43,6 +45,6 @@ struct hall {
     bool (*finished)(void *context, struct bout *bout, struct error *err);
 };
 
-/* Plays until no game is left. If an engine or a device fails, so does this; if a service does, that game
- * ends. Either is nobody's loss. */
+/* Plays until no game is left. If an engine or a device fails, so does this; if a service does, or an
+ * answer is truncated or filtered, that game ends. None is anybody's loss. */
 bool hall_run(const struct hall *hall, struct error *err);

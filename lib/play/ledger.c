@@ -34,13 +34,12 @@ static bool remember(struct ledger *l, struct json entry, struct error *err)
 
 bool ledger_open(struct ledger *l, const char *settings, struct error *err)
 {
-    const char *path = l->filter->journal_path;
-    if (path && !(l->journal = journal_open(path, settings, err)))
+    if (!filter_open_journal(l->filter, settings, err))
         return false;
-    struct json entry;
-    for (long line = 2; l->journal && (entry = journal_next(l->journal, err)).doc; line++)
+    struct journal *journal = l->filter->journal;
+    for (struct json entry; journal && (entry = journal_next(journal, err)).doc;)
         if (!remember(l, entry, err))
-            return fail_in(err, "%s:%ld", path, line);
+            return fail_in(err, "%s:%ld", l->filter->journal_path, journal_line_number(journal));
     return !err->failed;
 }
 
@@ -86,8 +85,9 @@ bool ledger_recall(struct ledger *l, long place, const char *game_id, double *po
 
 bool ledger_add(struct ledger *l, long place, const char *record, double *points, struct error *err)
 {
+    struct journal *journal = l->filter->journal;
     l->played++;
-    return (!l->journal || (journal_append(l->journal, record, err) && journal_sync(l->journal, err))) &&
+    return (!journal || (journal_append(journal, record, err) && journal_sync(journal, err))) &&
            fill(l, place, record, points, err);
 }
 
@@ -103,7 +103,6 @@ void ledger_report(const struct ledger *l)
 
 void ledger_close(struct ledger *l)
 {
-    journal_close(l->journal);
     tdestroy(l->old_games, free);
     for (long i = l->written; i < l->places; i++)
         free(l->waiting[i]);

@@ -17,7 +17,6 @@ struct ledger { /* zeroed at first, but for the first two */
     void *context;
 
     /* Private. */
-    struct journal *journal;
     void *old_games; /* a tree, by game_id */
     char **waiting;  /* by place in the schedule, until all before are written */
     size_t capacity;

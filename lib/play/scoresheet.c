@@ -1,5 +1,6 @@
 #include "play/scoresheet.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -120,6 +121,8 @@ void scoresheet_write(const struct fixture *f, const struct bout *bout, struct s
     emit_string(out, "opening_id", f->opening->id);
     emit_string(out, "fen", fen_of(&bout->game.start).text);
     emit_long(out, "opening_plies", f->opening->length);
+    if (f->max_plies < INT_MAX)
+        emit_long(out, "max_plies", f->max_plies);
     emit_string(out, "result", bout->result);
     emit_string(out, "termination", bout->termination);
     emit_open(out, "moves", '[');

@@ -1,6 +1,7 @@
 #include "player/api.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/emit.h"
@@ -14,7 +15,6 @@
 #include "service/service.h"
 
 enum { SHORTEST_ANSWER = 4, SHORTEST_REASONING = 51 };
-enum { FRAME_TOKENS = 100 }; /* allowed for what a chat template adds to a prompt */
 
 struct api_player {
     struct crew_player crew;
@@ -23,6 +23,7 @@ struct api_player {
     struct manner manner;
     char *template;
     struct service *service;
+    atomic_flag named_limit;
 };
 
 struct errand {
@@ -37,7 +38,8 @@ static bool is_wanted(void *context)
     return crew_is_wanted(&errand->self->crew, errand->worker);
 }
 
-/* Reasoning with nothing after it was cut off by the service, and is not the model's answer. */
+/* Reasoning with nothing after it, and no cause given, was cut off by the service, and is not the model's
+ * answer. */
 static bool is_answer(void *context, const struct completion *c)
 {
     const struct errand *errand = context;
@@ -69,15 +71,7 @@ static long token_limit(const struct api_player *self, long asked)
 {
     if (self->settings->max_tokens || self->settings->endpoint == ENDPOINT_CHAT)
         return self->settings->max_tokens;
-    return asked ? asked : self->asking->max_new_tokens;
-}
-
-static void write_body(const struct api_player *self, const char *prompt, long limit,
-                       struct sampling sampling, struct str *body)
-{
-    if (sampling.temperature <= 0)
-        sampling = (struct sampling){self->asking->temperature, self->asking->top_k, 0};
-    service_write_request(self->settings, prompt, limit, sampling.temperature, sampling.top_k, body);
+    return asked ? asked : self->asking->max_new_tokens ? self->asking->max_new_tokens : BARE_MOVE_TOKENS;
 }
 
 static long count_of(double tokens)
@@ -85,19 +79,36 @@ static long count_of(double tokens)
     return isnan(tokens) ? -1 : lround(tokens);
 }
 
+static void read_finish(struct api_player *self, const struct call *call, struct request *request)
+{
+    static const enum cut cuts[] = {
+        [FINISH_STOP] = CUT_NONE, [FINISH_LENGTH] = CUT_AT_LIMIT, [FINISH_FILTER] = CUT_BY_FILTER};
+    struct move move;
+    request->reply.cut = cuts[call->finish];
+    request->reply.is_prose = self->settings->endpoint == ENDPOINT_CHAT;
+    if (request_move(request, &move) != MOVE_TRUNCATED || atomic_flag_test_and_set(&self->named_limit))
+        return;
+    if (call->limit)
+        note("%s: an answer was cut off at its limit of %ld tokens; raise max-tokens=", call->player,
+             call->limit);
+    else
+        note("%s: an answer was cut off at the service's own limit; give a higher max-tokens=", call->player);
+}
+
 static void answer(struct crew_player *crew, int worker, struct request *request)
 {
     struct api_player *self = (struct api_player *)crew;
     struct reply *reply = &request->reply;
-    struct str prompt = {0}, body = {0};
-    long limit = token_limit(self, request->max_new_tokens);
+    struct str prompt = {0};
     write_prompt(self, request, &prompt);
-    write_body(self, prompt.data, limit, request->sampling, &body);
-
-    /* No token is shorter than a byte. */
-    struct call call = {.body = body.data,
-                        .most_prompt_tokens = (double)(prompt.length + FRAME_TOKENS),
-                        .most_output_tokens = (double)limit,
+    struct sampling sampling = request->sampling.temperature > 0
+                                   ? request->sampling
+                                   : (struct sampling){self->asking->temperature, self->asking->top_k, 0};
+    struct call call = {.player = crew->player.name,
+                        .prompt = prompt.data,
+                        .temperature = sampling.temperature,
+                        .top_k = sampling.top_k,
+                        .limit = token_limit(self, request->max_new_tokens),
                         .context = &(struct errand){self, worker, &request->board},
                         .is_wanted = is_wanted,
                         .is_answer = is_answer};
@@ -111,13 +122,18 @@ static void answer(struct crew_player *crew, int worker, struct request *request
         str_append(&reply->text, call.content->data, call.content->length);
         if (manner_flips(&self->manner, self->template, request))
             flip_ranks(reply->text.data, reply->text.length);
+        read_finish(self, &call, request);
     } else {
         reply->status = REPLY_FAILED;
         reply->outage = (struct outage){outcome == CALL_OVER_BUDGET ? "budget" : "api_error",
                                         outcome != CALL_FAILED, outcome == CALL_OVER_BUDGET};
     }
     str_free(&prompt);
-    str_free(&body);
+}
+
+bool api_player_is_free(struct player *player)
+{
+    return service_is_free(((struct api_player *)player)->service);
 }
 
 static void emit_facts(struct player *player, struct str *facts)

@@ -8,3 +8,5 @@
  * outlive the player. */
 struct player *api_player_open(struct service_settings *settings, const struct model_settings *manner,
                                struct error *err);
+
+bool api_player_is_free(struct player *player); /* for all that is known so far */

@@ -53,6 +53,12 @@ void bill_emit(const struct reply *reply, struct str *out)
     emit_double(out, "cost", reply->bill.cost);
 }
 
+void finish_reason_emit(const struct reply *reply, struct str *out)
+{
+    if (reply->cut)
+        emit_string(out, "finish_reason", reply->cut == CUT_AT_LIMIT ? "length" : "content_filter");
+}
+
 void attempt_emit(const struct request *request, struct str *out)
 {
     const struct reply *reply = &request->reply;
@@ -65,6 +71,7 @@ void attempt_emit(const struct request *request, struct str *out)
     emit_string(out, "move", error == MOVE_OK || error == MOVE_ILLEGAL ? uci_of(move).text : NULL);
     emit_bool(out, "legal", error == MOVE_OK);
     emit_string(out, "error", move_error_name(error));
+    finish_reason_emit(reply, out);
     emit_double(out, "latency_ms", round(1000 * reply->latency_ms) / 1000);
     emit_count(out, "prompt_tokens", reply->prompt_tokens);
     emit_count(out, "output_tokens", reply->output_tokens);

@@ -7,7 +7,11 @@
  * REPLY_OK. */
 void answerer_emit(const struct player *player, struct str *out);
 void attempt_emit(const struct request *request, struct str *out);
-void bill_emit(const struct reply *reply, struct str *out); /* a part of that; nothing, but for a service */
+
+/* Parts of that. The first emits nothing but for a service, and the second but for an answer that was cut
+ * off. */
+void bill_emit(const struct reply *reply, struct str *out);
+void finish_reason_emit(const struct reply *reply, struct str *out);
 
 /* A game has hundreds of replies, so it keeps only the end of a long one. Returns where that begins. */
 size_t reply_tail(const struct reply *reply);

@@ -36,6 +36,7 @@ enum move_error extract_move(const struct board *board, const char *text, size_t
 
 const char *move_error_name(enum move_error error)
 {
-    static const char *const names[] = {NULL, "empty_output", "invalid_uci", "illegal_move"};
+    static const char *const names[] = {NULL,           "empty_output", "invalid_uci",
+                                        "illegal_move", "truncated",    "filtered"};
     return names[error];
 }

@@ -5,7 +5,12 @@
 
 #include "chess/board.h"
 
-enum move_error { MOVE_OK, MOVE_EMPTY_OUTPUT, MOVE_INVALID_UCI, MOVE_ILLEGAL };
+enum move_error { MOVE_OK, MOVE_EMPTY_OUTPUT, MOVE_INVALID_UCI, MOVE_ILLEGAL, MOVE_TRUNCATED, MOVE_FILTERED };
+
+static inline bool is_cut_off(enum move_error error)
+{
+    return error == MOVE_TRUNCATED || error == MOVE_FILTERED;
+}
 
 /* Only the first word counts, lower-cased. `move` is set for MOVE_OK and MOVE_ILLEGAL. */
 enum move_error extract_move(const struct board *board, const char *text, size_t length, struct move *move);

@@ -13,12 +13,15 @@
 #include "player/native.h"
 #include "player/preface.h"
 #include "player/queue.h"
+#include "text/chat.h"
 #include "text/prompt.h"
 
 struct model_player {
     struct batch_player batch;
-    const struct model_settings *settings;
+    struct model_settings settings; /* with the defaults that depend on the model filled in */
     bool reranks;
+    bool writes_prose; /* it is asked in a chat, and was not trained by us to give a bare move */
+    bool named_limit;
 
     struct backend *be;
     struct model *model;
@@ -38,7 +41,7 @@ struct model_player {
 static int list_moves(const struct model_player *self, struct request *request)
 {
     struct move_list legal = {0};
-    if (self->reranks || self->settings->scores)
+    if (self->reranks || self->settings.scores)
         legal_moves(&request->board, &legal);
     for (int i = 0; i < legal.count; i++)
         request->reply.scores[i].move = legal.moves[i];
@@ -87,7 +90,7 @@ static bool pose_prompt(struct model_player *self, const struct prompter *prompt
         return ready_prompt_encode(prompter, self->preface.data, &reply->prompt, &q->prompt, &reply->error);
     }
     if (!self->model->config.native)
-        preface_write(request, plies, self->settings->selection == SELECTION_RETRY_WITH_LIST, &self->preface);
+        preface_write(request, plies, self->settings.selection == SELECTION_RETRY_WITH_LIST, &self->preface);
     const struct scene scene = scene_of(request);
     return prefaced_prompt_encode(prompter, self->preface.data, &scene, &reply->prompt, &q->prompt,
                                   &reply->error);
@@ -97,7 +100,7 @@ static bool pose_prompt(struct model_player *self, const struct prompter *prompt
 static bool pose(struct model_player *self, struct request *request, struct question *q)
 {
     const struct model *model = self->model;
-    const struct model_settings *s = self->settings;
+    const struct model_settings *s = &self->settings;
     const struct prompter prompter = model_prompter(model, self->template);
     struct reply *reply = &request->reply;
     q->most_tokens = (int)(request->max_new_tokens ? request->max_new_tokens : s->max_new_tokens);
@@ -130,8 +133,7 @@ static void reply_with_likeliest(const struct question *q, struct reply *reply)
     reply->output_tokens = q->ends.ids[best] - (best ? q->ends.ids[best - 1] : 0);
 }
 
-static void reply_with_written(const struct model_player *self, const struct question *q,
-                               struct request *request)
+static void reply_with_written(struct model_player *self, const struct question *q, struct request *request)
 {
     const struct model *model = self->model;
     struct reply *reply = &request->reply;
@@ -141,9 +143,16 @@ static void reply_with_written(const struct model_player *self, const struct que
     if (manner_flips(&self->manner, self->template, request))
         flip_ranks(reply->text.data, reply->text.length);
     reply->output_tokens = q->written.count;
+    reply->is_prose = self->writes_prose;
+    if (!q->written.count || !model_source_is_end(&model->source, q->written.ids[q->written.count - 1]))
+        reply->cut = CUT_AT_LIMIT;
+    struct move move;
+    if (!self->named_limit && (self->named_limit = request_move(request, &move) == MOVE_TRUNCATED))
+        note("%s: an answer was cut off at its limit of %d tokens; raise --max-new-tokens",
+             self->batch.player.name, q->most_tokens);
 }
 
-static void fill_reply(const struct model_player *self, const struct question *q, struct request *request)
+static void fill_reply(struct model_player *self, const struct question *q, struct request *request)
 {
     struct reply *reply = &request->reply;
     reply->prompt_tokens = q->prompt.count;
@@ -153,14 +162,14 @@ static void fill_reply(const struct model_player *self, const struct question *q
         board_reply(q, request);
     else
         reply_with_written(self, q, request);
-    for (; self->settings->scores && reply->score_count < q->ends.count; reply->score_count++)
+    for (; self->settings.scores && reply->score_count < q->ends.count; reply->score_count++)
         reply->scores[reply->score_count].logprob = q->logprobs[reply->score_count];
 }
 
 static bool infer(struct model_player *self, int count, struct error *err)
 {
     struct inference *in = &self->inference;
-    const struct model_settings *s = self->settings;
+    const struct model_settings *s = &self->settings;
     if (s->scores && !inference_score(in, self->questions, count, err))
         return false;
     if (self->reranks)
@@ -202,7 +211,7 @@ static void emit_facts(struct player *player, struct str *facts)
     struct model_player *self = (struct model_player *)player;
     model_emit(self->model, facts);
     if (self->adapter)
-        adapter_card_emit(&self->card, self->settings->adapter, facts);
+        adapter_card_emit(&self->card, self->settings.adapter, facts);
     backend_emit(self->be, self->inference.transformer->mode.precision, facts);
     inference_emit(&self->inference, self->positions, facts);
 }
@@ -223,9 +232,25 @@ static void close_player(struct player *player)
     free(self);
 }
 
+static void settle_defaults(struct model_player *self, bool has_own_prompt)
+{
+    struct model_settings *s = &self->settings;
+    const struct model *model = self->model;
+    if (s->selection < 0 && s->in_games && model->config.board)
+        s->selection = SELECTION_LEGAL_RERANK;
+    self->reranks = s->selection == SELECTION_LEGAL_RERANK;
+    self->writes_prose = chat_of(self->template) && !self->card.template && !model->source.template;
+    if (!s->max_new_tokens)
+        s->max_new_tokens =
+            self->writes_prose ? MIN(PROSE_TOKENS, model->config.max_path / 4) : BARE_MOVE_TOKENS;
+    if (!has_own_prompt && !s->chat && model_ends_turns(model))
+        note("%s is an instruct model; --chat, or chat=true, asks it in its chat template",
+             model->source.name);
+}
+
 static bool load(struct model_player *self, struct error *err)
 {
-    const struct model_settings *s = self->settings;
+    const struct model_settings *s = &self->settings;
     if (s->adapter && !adapter_card_read(&self->card, s->adapter, err))
         return false;
     if (!(self->be = backend_open(s->device, UNUSABLE_CARD_NOTED, (int)s->jobs, err)))
@@ -239,6 +264,7 @@ static bool load(struct model_player *self, struct error *err)
         (s->chat && !model_frame_template(self->model, &self->template, err)))
         return false;
     bool own = s->prompt || self->card.template || self->model->source.template || self->model->config.native;
+    settle_defaults(self, own);
     if (!manner_settle(&self->manner, s, self->template, own, &self->batch.player, err) ||
         !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
         return false;
@@ -257,7 +283,7 @@ static bool load(struct model_player *self, struct error *err)
 /* A precision counts only if it was asked for, so that a player left to choose is the same on any machine. */
 static void identify(struct model_player *self)
 {
-    const struct model_settings *s = self->settings;
+    const struct model_settings *s = &self->settings;
     struct player *player = &self->batch.player;
     struct str name = {0};
     str_puts(&name, s->adapter ? s->adapter : self->model->source.name);
@@ -281,8 +307,7 @@ struct player *model_player_open(const struct model_settings *settings, struct e
                                           close_player};
     struct model_player *self = xcalloc(1, sizeof *self);
     self->batch = (struct batch_player){.player.ops = &ops, .answer = answer};
-    self->settings = settings;
-    self->reranks = settings->selection == SELECTION_LEGAL_RERANK;
+    self->settings = *settings;
     if (!load(self, err)) {
         close_player(&self->batch.player);
         return NULL;

@@ -25,6 +25,7 @@ struct model_settings {
     int context;           /* CONTEXT_WORDS */
     int extraction;        /* EXTRACTION_WORDS */
     bool arena_by_default; /* a model with no prompt of its own has the context arena */
+    bool in_games;         /* a board model then picks among the legal moves, unless a selection is given */
     int device;            /* cpu|cuda */
     int precision;         /* fp32|bf16 */
     int loss;              /* chunked|dense */
@@ -32,15 +33,17 @@ struct model_settings {
     bool chat;             /* the prompt goes in the model's chat template */
     double temperature;    /* with the next two, as struct sampling has them */
     long top_k, seed;
-    long max_new_tokens;
-    long max_attempts; /* of the selections that retry */
-    long strikes;      /* illegal answers in a whole game that forfeit it; 0 to go by the selection */
-    long jobs;         /* threads */
+    long max_new_tokens; /* 0 for the usual number */
+    long max_attempts;   /* of the selections that retry */
+    long strikes;        /* illegal answers in a whole game that forfeit it; 0 to go by the selection */
+    long jobs;           /* threads */
 };
+
+enum { BARE_MOVE_TOKENS = 8, PROSE_TOKENS = 256 }; /* the usual limits on an answer */
 
 #define MODEL_DEFAULTS                                                                        \
     .selection = -1, .extraction = -1, .device = -1, .precision = -1, .loss = -1, .seed = -1, \
-    .max_new_tokens = 8, .max_attempts = 3
+    .max_attempts = 3
 
 // clang-format off
 #define OPT_MODEL_PLAYER(s) \
@@ -52,7 +55,7 @@ struct model_settings {
     OPT_MODEL_RUN(s), \
     OPT_SIZE("memory-limit", &(s)->memory_limit, "the most memory to plan for, such as 4G")
 #define OPT_MODEL_RUN(s) \
-    OPT_LONG("max-new-tokens", &(s)->max_new_tokens, 1, 4096, "the most that the model may write"), \
+    OPT_LONG("max-new-tokens", &(s)->max_new_tokens, 1, 4096, "the most that the model may write (default: 8; with --chat, 256)"), \
     OPT_CHOICE("device", &(s)->device, DEVICE_WORDS, "where the model runs"), \
     OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster)")
 #define OPT_MODEL_IN_GAMES(s) \
@@ -68,5 +71,5 @@ struct model_settings {
      .sparse = true}
 // clang-format on
 
-/* The settings and their strings outlive the player. */
+/* The settings' strings outlive the player. */
 struct player *model_player_open(const struct model_settings *settings, struct error *err);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/emit.h"
 #include "base/memory.h"
@@ -12,11 +13,29 @@ void request_free(struct request *request)
     str_free(&request->reply.prompt);
 }
 
+/* Is all of the text, less the blanks before it, the beginning of a move in UCI? */
+static bool begins_move(const char *text)
+{
+    text += strspn(text, " \t\r\n");
+    size_t length = 0;
+    while (length < 3 && text[length] && strchr(length % 2 ? "12345678" : "abcdefgh", text[length]))
+        length++;
+    return length && !text[length];
+}
+
+/* A base model writes on until any limit, so what it wrote is its answer, unless the limit split its move.
+ * Prose that was cut off may only have been weighing the moves that it names, so it counts only if it opens
+ * with one. */
 enum move_error request_move(const struct request *request, struct move *move)
 {
-    const struct str *text = &request->reply.text;
-    return (request->lenient ? extract_leniently : extract_move)(&request->board, text->data, text->length,
-                                                                 move);
+    const struct reply *reply = &request->reply;
+    const struct str *text = &reply->text;
+    bool whole = !reply->cut || (reply->cut == CUT_AT_LIMIT && !reply->is_prose && !begins_move(text->data));
+    enum move_error error = (request->lenient && whole ? extract_leniently : extract_move)(
+        &request->board, text->data, text->length, move);
+    if (whole || error == MOVE_OK || error == MOVE_ILLEGAL)
+        return error;
+    return reply->cut == CUT_AT_LIMIT ? MOVE_TRUNCATED : MOVE_FILTERED;
 }
 
 void anchor_set_scale(struct anchor *anchor, const char *name)
@@ -33,6 +52,8 @@ void player_submit(struct player *player, struct request *request)
     reply->error.failed = false;
     str_clear(&reply->text);
     str_clear(&reply->prompt);
+    reply->cut = CUT_NONE;
+    reply->is_prose = false;
     reply->latency_ms = 0;
     reply->prompt_tokens = reply->output_tokens = -1;
     reply->evaluated = false;

@@ -16,6 +16,9 @@ enum reply_status {
     REPLY_RESIGNED,
 };
 
+/* Why an answer ended before the model had finished it. */
+enum cut { CUT_NONE, CUT_AT_LIMIT, CUT_BY_FILTER };
+
 struct move_score {
     struct move move;
     double logprob;
@@ -25,6 +28,8 @@ struct reply {
     enum reply_status status;
     struct error error; /* the cause, unless REPLY_OK */
     struct str text;
+    enum cut cut;
+    bool is_prose; /* from a chat model, which talks before it moves and stops by itself */
     double latency_ms;
     long prompt_tokens, output_tokens; /* negative where the player counts none */
     bool evaluated;                    /* by an engine, which gave its best line this score: */
@@ -87,7 +92,8 @@ struct request {
     struct request *next;
 };
 
-/* The move in the reply, found as its player's are. */
+/* The move in the reply, found as its player's are. A reply that was cut off before it settled on a move is
+ * MOVE_TRUNCATED or MOVE_FILTERED, which says nothing of the player's chess. */
 enum move_error request_move(const struct request *request, struct move *move);
 
 void request_free(struct request *request); /* what it holds, not the struct */
@@ -112,7 +118,8 @@ struct player {
     int strikes;         /* if not 0, so many in a whole game forfeit it instead */
     bool threaded;       /* it thinks from submit on, not only within collect */
     bool (*has_reply)(struct player *player); /* a service's, which other games do not wait for; else NULL */
-    int outages;                              /* its games in a row that its service cut short */
+    int outages;                              /* its games in a row that it cut short */
+    struct error last_outage;                 /* why the last of those ended */
     long clock_ms, increment_ms;              /* 0 for no clock */
     struct anchor {
         bool rated, extrapolated;

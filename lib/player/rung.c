@@ -2,53 +2,50 @@
 
 #include <string.h>
 
-#include "base/embed.h"
+#include "base/file.h"
+#include "base/input.h"
 #include "base/json.h"
 #include "base/memory.h"
 
-EMBED(ladder_lines, "data/ladder.jsonl");
+enum { LADDER_VERSION = 1 };
 
-struct rung {
-    char engine[128];
-    long percent;
+const int ladder_rungs[LADDER_RUNGS] = {100, 80, 60, 45, 30, 20, 10, 5, 0};
+
+static bool read_line(struct json line, struct player *player, int percent, struct error *err)
+{
+    long version, rung;
     double rating;
-};
-
-static int read_ladder(struct rung rungs[static MOST_RUNGS])
-{
-    struct json_doc doc = {0};
-    int count = 0;
-    for (const char *line = ladder_lines, *end; count < MOST_RUNGS && (end = strchr(line, '\n'));
-         line = end + 1) {
-        struct rung *r = &rungs[count];
-        count += json_parse(&doc, line, end - line, &(struct error){0}) &&
-                 json_chars(json_get(json_root(&doc), "engine"), r->engine, sizeof r->engine) &&
-                 json_long(json_get(json_root(&doc), "rung"), &r->percent) &&
-                 json_double(json_get(json_root(&doc), "rating"), &r->rating);
+    if (json_long(json_get(line, "ladder_version"), &version) && version > LADDER_VERSION)
+        return fail(err, "a ladder of version %ld needs a newer chesspipe", version);
+    if (json_type(json_get(line, "engine")) != JSON_STRING || !json_long(json_get(line, "rung"), &rung) ||
+        !json_double(json_get(line, "rating"), &rating))
+        return fail(err, "a rung needs engine, rung and rating");
+    if (rung == percent && json_equals(json_get(line, "engine"), engine_player_name(player))) {
+        player->anchor.rated = player->anchor.extrapolated = true;
+        player->anchor.rating = rating;
     }
+    return true;
+}
+
+static bool rate(struct player *player, int percent, struct error *err)
+{
+    const char *chosen = getenv("CHESSPIPE_LADDER");
+    char *path = chosen && *chosen ? xstrdup(chosen) : path_in_installation("data/ladder.jsonl");
+    struct input *in = input_open(path, err);
+    struct json_doc doc = {0};
+    struct str line = {0};
+    while (in && !err->failed && input_line(in, &line, err))
+        if (*trim(line.data) && !(json_parse(&doc, line.data, strlen(line.data), err) &&
+                                  read_line(json_root(&doc), player, percent, err)))
+            error_prefix(err, "%s:%ld", path, input_line_number(in));
+    if (!err->failed && !player->anchor.rated)
+        note("%s has no rating with %s in %s; the pipeline `ladder` calibrates the rungs", player->name,
+             engine_player_name(player), path);
+    str_free(&line);
     json_free(&doc);
-    return count;
-}
-
-int ladder_rungs(int percents[static MOST_RUNGS])
-{
-    struct rung rungs[MOST_RUNGS];
-    int count = read_ladder(rungs);
-    for (int i = 0; i < count; i++)
-        percents[i] = (int)rungs[i].percent;
-    return count;
-}
-
-static void rate(struct player *player, int percent)
-{
-    struct rung rungs[MOST_RUNGS];
-    for (int i = 0, count = read_ladder(rungs); i < count; i++)
-        if (rungs[i].percent == percent && !strcmp(rungs[i].engine, engine_player_name(player)))
-            player->anchor.rated = player->anchor.extrapolated = true,
-            player->anchor.rating = rungs[i].rating;
-    if (!player->anchor.rated)
-        note("%s has no rating with %s; `make ladder` calibrates the rungs", player->name,
-             engine_player_name(player));
+    input_close(in);
+    free(path);
+    return !err->failed;
 }
 
 /* At its lowest UCI_Elo Stockfish picks its move at depth 1, however long it then searches. So a rung stops
@@ -65,7 +62,8 @@ struct player *rung_player_open(const struct stockfish_settings *stockfish, int 
         free(player->name);
         player->name = xformat("rung:%d", percent);
     }
-    if (player && percent)
-        rate(player, percent);
-    return player;
+    if (!player || !percent || rate(player, percent, err))
+        return player;
+    player_close(player);
+    return NULL;
 }

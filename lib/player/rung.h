@@ -3,10 +3,11 @@
 
 #include "player/engine.h"
 
-/* The percentages that data/ladder.jsonl rates, the weakest first. Returns their number. */
-enum { MOST_RUNGS = 101 };
-int ladder_rungs(int percents[static MOST_RUNGS]);
+/* The percentages that are calibrated, the weakest first. */
+enum { LADDER_RUNGS = 9 };
+extern const int ladder_rungs[LADDER_RUNGS];
 
-/* It is an anchor, marked as extrapolated, if that file has it for this version of Stockfish. */
+/* It is an anchor, marked as extrapolated, if the ladder's file rates it for this version of Stockfish. That
+ * file is $CHESSPIPE_LADDER, else data/ladder.jsonl. */
 struct player *rung_player_open(const struct stockfish_settings *stockfish, int percent, long seed, int jobs,
                                 struct error *err);

@@ -149,12 +149,13 @@ static int shown_length(const char *spec)
 
 struct player_settings player_settings_shared(const struct player_settings *p)
 {
-    struct player_settings shared = {p->seed, p->jobs, p->stockfish, .model = {MODEL_DEFAULTS}};
+    struct player_settings shared = {p->seed, p->jobs, p->stockfish, .model = {MODEL_DEFAULTS},
+                                     .purse = p->purse};
     struct model_settings *m = &shared.model;
     m->device = p->model.device, m->precision = p->model.precision;
     m->max_attempts = p->model.max_attempts, m->max_new_tokens = p->model.max_new_tokens;
     m->extraction = p->model.extraction, m->strikes = p->model.strikes;
-    m->arena_by_default = p->model.arena_by_default;
+    m->arena_by_default = p->model.arena_by_default, m->in_games = p->model.in_games;
     return shared;
 }
 
@@ -163,7 +164,7 @@ bool player_spec_read(const char *spec, struct player_settings *settings, struct
     char *rest = settings->words = xstrdup(spec);
     settings->rung = -1;
     settings->searcher = (struct searcher_settings){{GROWTH_DEFAULTS}, .stop = "never"};
-    settings->service = (struct service_settings){SERVICE_DEFAULTS};
+    settings->service = (struct service_settings){SERVICE_DEFAULTS, .purse = settings->purse};
     return (read_kind(trim(strsep(&rest, ":,")), &settings->kind, err) && read_items(rest, settings, err) &&
             is_complete(settings, err)) ||
            fail_in(err, "player '%.*s'", shown_length(spec), spec);

@@ -32,6 +32,7 @@ struct player_settings {
     long seed, jobs;
     struct stockfish_settings stockfish;
     struct model_settings model;
+    struct purse *purse; /* for a model behind an API */
 
     /* From the spec, which may also replace parts of `model`. */
     enum player_kind kind;
@@ -48,6 +49,11 @@ struct player_settings {
 static inline bool is_model(enum player_kind kind) /* here, or behind an API */
 {
     return kind == PLAYER_MODEL || kind == PLAYER_API;
+}
+
+static inline bool runs_engines(enum player_kind kind) /* up to `jobs` processes */
+{
+    return kind == PLAYER_STOCKFISH || kind == PLAYER_UCI || kind == PLAYER_RUNG || kind == PLAYER_SEARCH;
 }
 
 /* Settings for another player of the same games: only what all share is kept. */

@@ -22,7 +22,9 @@ struct desk {
     struct standing {
         int used; /* replies */
         bool correct;
-        struct move move; /* the right one, else the first legal one */
+        struct move move;    /* the right one, else the first legal one */
+        bool any_whole;      /* some reply was not cut off */
+        enum move_error cut; /* else, how the last was */
         double latency_ms;
     } so_far;
     struct str raw_output; /* the reply that held that move, else the first */
@@ -96,6 +98,8 @@ static void keep(const struct solver *solver, struct desk *desk, const struct re
         str_clear(&desk->raw_output);
         str_append(&desk->raw_output, reply->text.data, reply->text.length);
     }
+    so_far->cut = request_move(request, &(struct move){0});
+    so_far->any_whole |= !is_cut_off(so_far->cut);
     so_far->used++;
     so_far->latency_ms += reply->latency_ms;
 
@@ -105,6 +109,7 @@ static void keep(const struct solver *solver, struct desk *desk, const struct re
         emit_string(out, "prompt", request->prompt);
     emit_bytes(out, "raw_output", reply->text.data, reply->text.length);
     emit_move(out, move, correct);
+    finish_reason_emit(reply, out);
     if (solver->settings.mode == MODE_MODULO && request->prompt)
         emit_long(out, "feedback_turns", desk->dialogue.turns);
     if (reply->prompt_tokens >= 0)
@@ -177,7 +182,10 @@ static void write_up(const struct solver *solver, struct desk *desk)
     emit_close(out, ']');
     emit_bytes(out, "raw_output", desk->raw_output.data, desk->raw_output.length);
     emit_move(out, desk->so_far.move, desk->so_far.correct);
-    emit_string(out, "error", is_null_move(desk->so_far.move) ? "no_legal_move" : NULL);
+    emit_string(out, "error",
+                !is_null_move(desk->so_far.move) ? NULL
+                : desk->so_far.any_whole         ? "no_legal_move"
+                                                 : move_error_name(desk->so_far.cut));
     emit_double(out, "latency_ms", round(1000 * desk->so_far.latency_ms) / 1000);
     emit_close(&desk->replies, ']');
     emit_raw(out, "replies", desk->replies.data);

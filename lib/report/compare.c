@@ -24,6 +24,7 @@ struct comparison {
     long comparisons;
     const struct trial *trial;
     struct run runs[2];
+    long train_left_out;
     struct str identity; /* scratch */
 };
 
@@ -94,6 +95,12 @@ bool compare_add(struct comparison *c, int index, struct record *record, struct 
     struct sample sample = {.line = record->line_number};
     if (!report_identify(kind, record, &c->identity) || !trial->read(record, &c->settings, &sample))
         return false;
+    enum split split;
+    if (!record_split(record, &split)) {
+        free(sample.key);
+        return false;
+    }
+    sample.is_held_out = split != SPLIT_TRAIN;
     emit_close(&c->identity, '}');
     c->trial = trial;
     struct run *run = &c->runs[index];
@@ -155,6 +162,29 @@ static bool have_same_keys(const struct comparison *c, struct error *err)
                 alone[0], runs[0].file, alone[1], runs[1].file, example->key, holder, example->line);
 }
 
+/* A model may have memorised the train split, so it is left out wherever there are held-out records too. */
+static void keep_held_out(struct comparison *c)
+{
+    struct run *a = &c->runs[0], *b = &c->runs[1];
+    size_t kept = 0;
+    for (size_t i = 0; i < a->count; i++)
+        if (a->samples[i].is_held_out && b->samples[i].is_held_out) {
+            for (struct run *run = a; run <= b; run++) {
+                struct sample other = run->samples[kept];
+                run->samples[kept] = run->samples[i];
+                run->samples[i] = other;
+            }
+            kept++;
+        }
+    for (; kept && a->count > kept; c->train_left_out++) {
+        free(a->samples[--a->count].key);
+        free(b->samples[--b->count].key);
+    }
+    if (c->train_left_out)
+        note("left out %ld %s of the train split, and compared the held-out ones", c->train_left_out,
+             c->trial->things);
+}
+
 /* Afterwards, samples of the same index are a pair. */
 static bool pair_up(struct comparison *c, struct error *err)
 {
@@ -167,6 +197,7 @@ static bool pair_up(struct comparison *c, struct error *err)
         if (x->setting != y->setting || (x->form == y->form && x->label != y->label))
             return fail(err, "%s:%ld and %s:%ld: %s %s", a->file, x->line, b->file, y->line, x->key,
                         x->setting != y->setting ? c->trial->other_setting : c->trial->other_label);
+    keep_held_out(c);
     for (struct run *run = a; c->trial->gather && run <= b; run++)
         c->trial->gather(run->samples, run->count);
     return true;
@@ -220,6 +251,8 @@ static struct contrast contrast_of(const struct comparison *c, const struct seat
             couples[(*count)++] = (struct couple){seat->cluster, {a, b}};
     }
     struct contrast contrast = contrast_by(measure, couples, *count, MISS / (double)c->comparisons);
+    if (measure->is_time)
+        contrast.difference.lower = contrast.difference.upper = NAN;
     free(couples);
     return contrast;
 }
@@ -265,6 +298,7 @@ static void emit_heading(const struct comparison *c, const struct seat *seats, s
     emit_long(out, trial->things, (long)c->runs->count);
     emit_long(out, trial->clusters, clusters);
     emit_long(out, "altered_positions", altered);
+    emit_long(out, "train_left_out", c->train_left_out);
     emit_double(out, "confidence", 1 - MISS / (double)c->comparisons);
 }
 
@@ -277,7 +311,7 @@ static void emit(const struct comparison *c, struct str *out)
     for (int m = 0; m < trial->measure_count; m++)
         contrasts[m] = contrast_of(c, seats, m, &counts[m]);
     if (trial->rescale)
-        trial->rescale(contrasts, c->runs->samples, c->runs->count);
+        trial->rescale(contrasts, c->runs[0].samples, c->runs[1].samples, c->runs->count);
     emit_open(out, NULL, '{');
     emit_heading(c, seats, out);
     for (int m = 0; m < trial->measure_count; m++)

@@ -160,6 +160,16 @@ static bool read_attempts(struct record *record, struct game_record *game)
     return true;
 }
 
+static bool read_ply_limit(struct record *record, struct game_record *game)
+{
+    double limit;
+    if (!field_amount(record, "max_plies", &limit))
+        return false;
+    game->at_ply_limit = json_equals(record_get(record, "termination"), "max_plies");
+    game->cut_off = game->at_ply_limit && (isnan(limit) ? game->game.length : limit) < ADJUDICATION_PLIES;
+    return true;
+}
+
 /* `color` is negative for that of the player under test. */
 static bool read_game(struct record *record, int color, struct game_record *game)
 {
@@ -167,7 +177,8 @@ static bool read_game(struct record *record, int color, struct game_record *game
         return false;
     game->tested = color < 0 || color == (int)game->color;
     game->color ^= !game->tested;
-    return read_outcome(record, game) && read_moves(record, game) && read_attempts(record, game);
+    return read_outcome(record, game) && read_moves(record, game) && read_ply_limit(record, game) &&
+           read_attempts(record, game);
 }
 
 bool game_record_read(struct record *record, struct game_record *game)
@@ -212,11 +223,15 @@ bool game_is_new(void **sightings, struct record *record, uint64_t players)
 
 struct record *next_with_result(struct filter *filter)
 {
-    struct record *record;
-    for (; (record = filter_next(filter)) && scoresheet_is_aborted(json_root(&record->doc));
-         filter->skipped++)
-        note("%s:%ld: left out, since the game has no result", record->file, record->line_number);
-    return record;
+    for (struct record *record; (record = filter_next(filter));) {
+        if (scoresheet_is_aborted(json_root(&record->doc))) {
+            note("%s:%ld: left out, since the game has no result", record->file, record->line_number);
+            filter->skipped++;
+        } else if (!record_get(record, "journal_version").doc && !record_get(record, "charge_version").doc) {
+            return record;
+        }
+    }
+    return NULL;
 }
 
 void game_record_free(struct game_record *game)

@@ -4,6 +4,10 @@
 #include "base/filter.h"
 #include "chess/game.h"
 
+/* A game that is still undecided after so many plies is adjudicated a draw, as the ladder's games were. One
+ * that a lower limit cuts off says nothing of who is stronger, and is not rated. */
+enum { ADJUDICATION_PLIES = 200 };
+
 /* An answer of the player. A number is NAN where the record lacks it. */
 struct game_attempt {
     struct json json;
@@ -20,7 +24,8 @@ struct game_record {
     struct json opponent;   /* a string */
     double opponent_rating; /* NAN unless it is an anchor */
     bool extrapolated;
-    bool has_moves; /* else `game` is empty */
+    bool at_ply_limit, cut_off; /* it ended there; and that was below ADJUDICATION_PLIES */
+    bool has_moves;             /* else `game` is empty */
     struct game game;
     int opening_plies;
     struct game_attempt *attempts;
@@ -38,7 +43,8 @@ bool game_record_read_side(struct record *record, enum color color, struct game_
 /* Refuses a game_id that has been seen among the same `players`. The tree is freed by tdestroy with free. */
 bool game_is_new(void **sightings, struct record *record, uint64_t players);
 
-/* filter_next, less the games that a service cut short. Those count as skipped. */
+/* filter_next, less the games that have no result, which count as skipped, and a journal's header and
+ * charges. */
 struct record *next_with_result(struct filter *filter);
 
 void game_record_free(struct game_record *game);

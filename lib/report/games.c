@@ -23,6 +23,7 @@ struct part {
     double rating; /* NAN for none */
     bool extrapolated;
     long outcomes[OUTCOMES];
+    long at_ply_limit, cut_off; /* of the draws */
     struct share expansions[2]; /* of the player's trees and the opponent's, over their moves */
     char json[]; /* what names it, in one spelling: an opponent's open object, or an ending's string */
 };
@@ -34,22 +35,22 @@ struct parts {
 };
 
 const struct measure game_measures[GAME_METRICS] = {
-    [COMPLETED] = {"game_completion_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [FIRST_LEGAL] = {"first_attempt_legal_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [EVENTUALLY_LEGAL] = {"eventual_legal_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [SELECTED_LEGAL] = {"selected_move_legal_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [CORRECTED] = {"correction_success_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [SCORE] = {"score", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [RATING] = {"rating", UNIT_COUNT, RATE, HIGHER_IS_BETTER},
-    [PLIES] = {"mean_plies", UNIT_AMOUNT, MEAN, NEITHER_IS_BETTER},
-    [ATTEMPTS] = {"attempts_per_move", UNIT_AMOUNT, MEAN, NEITHER_IS_BETTER},
-    [TURN_LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, NEITHER_IS_BETTER},
-    [COSTS] = {"prompt_tokens", UNIT_COUNT, TOTAL, NEITHER_IS_BETTER},
-    {"output_tokens", UNIT_COUNT, TOTAL, NEITHER_IS_BETTER},
-    {"answer_seconds", UNIT_AMOUNT, TOTAL, NEITHER_IS_BETTER},
-    {"assistance_prompt_tokens", UNIT_COUNT, TOTAL, NEITHER_IS_BETTER},
-    {"assistance_output_tokens", UNIT_COUNT, TOTAL, NEITHER_IS_BETTER},
-    {"assistance_seconds", UNIT_AMOUNT, TOTAL, NEITHER_IS_BETTER},
+    [COMPLETED] = {"game_completion_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [FIRST_LEGAL] = {"first_attempt_legal_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [EVENTUALLY_LEGAL] = {"eventual_legal_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [SELECTED_LEGAL] = {"selected_move_legal_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [CORRECTED] = {"correction_success_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [SCORE] = {"score", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [RATING] = {"rating", UNIT_COUNT, RATE, .sense = HIGHER_IS_BETTER},
+    [PLIES] = {"mean_plies", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER},
+    [ATTEMPTS] = {"attempts_per_move", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER},
+    [TURN_LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER, .is_time = true},
+    [COSTS] = {"prompt_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
+    {"output_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
+    {"answer_seconds", UNIT_AMOUNT, TOTAL, .sense = NEITHER_IS_BETTER, .is_time = true},
+    {"assistance_prompt_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
+    {"assistance_output_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
+    {"assistance_seconds", UNIT_AMOUNT, TOTAL, .sense = NEITHER_IS_BETTER, .is_time = true},
 };
 
 struct cost {
@@ -113,8 +114,11 @@ static void add_opponent(struct group *group, const struct record *record, const
     emit_respelled(&json, "opponent_id", record_get(record, "opponent_id"));
     emit_double(&json, "rating", game->opponent_rating);
     emit_bool(&json, "extrapolated", game->extrapolated);
-    add_expansions(add_to_part(&group->opponents, &json, game->opponent_rating, game->extrapolated, outcome),
-                   record, game);
+    struct part *part =
+        add_to_part(&group->opponents, &json, game->opponent_rating, game->extrapolated, outcome);
+    part->at_ply_limit += game->at_ply_limit && outcome == DRAW;
+    part->cut_off += game->cut_off && outcome == DRAW;
+    add_expansions(part, record, game);
     emit_respelled(&json, "fixture_id", record_get(record, "fixture_id"));
     group->schedule_hash += hash_bytes(game->color, json.data, json.length);
     str_free(&json);
@@ -243,20 +247,32 @@ static const struct part **in_order(const struct parts *parts)
     return list;
 }
 
+/* Adjudicated draws alone make no rating: some game must have come to its own end. */
+static void emit_rating(const struct part **list, size_t size, struct str *out)
+{
+    struct rated_games *rated = xcalloc(size, sizeof *rated);
+    size_t count = 0;
+    long games = 0, finished = 0, all = 0;
+    for (const struct part *p; (p = *list); list++)
+        if (!isnan(p->rating)) {
+            long counted = games_in(p->outcomes) - p->cut_off;
+            rated[count++] = (struct rated_games){
+                p->rating, (double)counted, points_in(p->outcomes) - (double)p->cut_off / 2, p->extrapolated};
+            games += counted, all += games_in(p->outcomes),
+                finished += games_in(p->outcomes) - p->at_ply_limit;
+        }
+    games = finished ? games : 0;
+    rating_emit(out, "rating", rating_of(rated, games ? count : 0));
+    emit_long(out, "rated_games", games);
+    emit_long(out, "adjudicated_games", games - finished);
+    emit_long(out, "cut_off_games", all - games);
+    free(rated);
+}
+
 static void emit_opponents(const struct parts *opponents, struct str *out)
 {
     const struct part **list = in_order(opponents);
-    struct rated_games *rated = xcalloc(opponents->count, sizeof *rated);
-    size_t count = 0;
-    long games = 0;
-    for (const struct part **next = list, *p; (p = *next); next++)
-        if (!isnan(p->rating)) {
-            rated[count++] = (struct rated_games){p->rating, (double)games_in(p->outcomes),
-                                                  points_in(p->outcomes), p->extrapolated};
-            games += games_in(p->outcomes);
-        }
-    rating_emit(out, "rating", rating_of(rated, count));
-    emit_long(out, "rated_games", games);
+    emit_rating(list, opponents->count, out);
     emit_open(out, "by_opponent", '[');
     for (const struct part **part = list; *part; part++) {
         emit_raw(out, NULL, (*part)->json);
@@ -268,7 +284,6 @@ static void emit_opponents(const struct parts *opponents, struct str *out)
         finish_part((*part)->outcomes, out);
     }
     emit_close(out, ']');
-    free(rated);
     free(list);
 }
 
@@ -382,7 +397,8 @@ void game_shares(const struct record *record, const struct game_record *game, st
     release(&alone);
 }
 
-static const char *const identity[] = {"player", "player_id", "prompt_id", "selection", "context", NULL};
+static const char *const identity[] = {"player",  "player_id", "prompt_id", "selection",
+                                       "context", "max_plies", NULL};
 
 const struct kind games_kind = {
     .name = "games",

@@ -22,7 +22,8 @@ struct group {
     size_t count, capacity;
     struct census census;
     uint64_t positions_hash; /* a sum, so that order does not count */
-    long errors[MOVE_ILLEGAL + 1];
+    long errors[MOVE_FILTERED + 1];
+    bool has_splits;
     struct tally prompt_tokens, output_tokens;
     struct example worst[EXAMPLES], refused[EXAMPLES];
 };
@@ -72,6 +73,7 @@ static bool add(void *state, struct record *record, const struct report_settings
     RESERVE(group->outcomes, group->capacity, group->count + 1);
     group->outcomes[group->count++] = o;
     group->census.positions[o.place.phase][o.place.split]++;
+    group->has_splits |= json_present(record_get(record, "split"));
     group->positions_hash += hash_mix(board_key(&position.board), o.place.split);
     tally_add(&group->prompt_tokens, prompt_tokens);
     tally_add(&group->output_tokens, output_tokens);
@@ -79,7 +81,10 @@ static bool add(void *state, struct record *record, const struct report_settings
         offer(group->worst, o.regret, record, &position);
     if (!o.legal) {
         bool empty = json_equals(record_get(record, "error"), move_error_name(MOVE_EMPTY_OUTPUT));
-        group->errors[o.parsed ? MOVE_ILLEGAL : empty ? MOVE_EMPTY_OUTPUT : MOVE_INVALID_UCI]++;
+        group->errors[o.cut      ? o.cut
+                      : o.parsed ? MOVE_ILLEGAL
+                      : empty    ? MOVE_EMPTY_OUTPUT
+                                 : MOVE_INVALID_UCI]++;
         offer(group->refused, 0, record, &position);
     }
     return true;
@@ -187,6 +192,7 @@ static void emit(void *state, struct str *out)
     snprintf(positions_id, sizeof positions_id, "%012" PRIx64, group->positions_hash >> 16);
     emit_string(out, "positions_id", positions_id);
     emit_bool(out, "constrained", group->outcomes->constrained);
+    emit_bool(out, "has_splits", group->has_splits);
     size_t train = census_count(&group->census, (struct slice){-1, SPLIT_TRAIN});
     emit_bool(out, "mixes_train_and_held_out", train > 0 && train < group->count);
     emit_slices(&group->census, emit_slice, group, out);

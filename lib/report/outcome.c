@@ -6,22 +6,22 @@
 enum { CLIP_CP = 1000 };
 
 const struct measure move_measures[MOVE_METRICS] = {
-    [PARSED] = {"parse_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [LEGAL] = {"legal_move_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [TOP1] = {"top1_agreement_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [TOPK] = {"topk_agreement_rate", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [TARGET] = {"target_move_accuracy", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [EXACT] = {"exact_response_accuracy", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [BLUNDER_100] = {"blunder_100_rate", UNIT_PERCENT, RATE, LOWER_IS_BETTER},
-    [BLUNDER_300] = {"blunder_300_rate", UNIT_PERCENT, RATE, LOWER_IS_BETTER},
-    [BLUNDER_500] = {"blunder_500_rate", UNIT_PERCENT, RATE, LOWER_IS_BETTER},
-    [OVERALL_REGRET] = {"overall_centipawn_regret", UNIT_COUNT, MEAN, LOWER_IS_BETTER},
-    [CLIPPED_REGRET] = {"clipped_centipawn_regret", UNIT_COUNT, MEAN, LOWER_IS_BETTER},
-    [REGRET] = {"average_centipawn_regret", UNIT_COUNT, MEAN, LOWER_IS_BETTER},
-    [LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, NEITHER_IS_BETTER},
-    [MEDIAN_REGRET] = {"median_centipawn_regret", UNIT_COUNT, MEDIAN, LOWER_IS_BETTER},
-    [LATENCY_P50] = {"latency_p50_ms", UNIT_AMOUNT, MEDIAN, NEITHER_IS_BETTER},
-    [LATENCY_P95] = {"latency_p95_ms", UNIT_AMOUNT, P95, NEITHER_IS_BETTER},
+    [PARSED] = {"parse_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [LEGAL] = {"legal_move_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [TOP1] = {"top1_agreement_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [TOPK] = {"topk_agreement_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [TARGET] = {"target_move_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [EXACT] = {"exact_response_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [BLUNDER_100] = {"blunder_100_rate", UNIT_PERCENT, RATE, .sense = LOWER_IS_BETTER},
+    [BLUNDER_300] = {"blunder_300_rate", UNIT_PERCENT, RATE, .sense = LOWER_IS_BETTER},
+    [BLUNDER_500] = {"blunder_500_rate", UNIT_PERCENT, RATE, .sense = LOWER_IS_BETTER},
+    [OVERALL_REGRET] = {"overall_centipawn_regret", UNIT_COUNT, MEAN, .sense = LOWER_IS_BETTER},
+    [CLIPPED_REGRET] = {"clipped_centipawn_regret", UNIT_COUNT, MEAN, .sense = LOWER_IS_BETTER},
+    [REGRET] = {"average_centipawn_regret", UNIT_COUNT, MEAN, .sense = LOWER_IS_BETTER},
+    [LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER, .is_time = true},
+    [MEDIAN_REGRET] = {"median_centipawn_regret", UNIT_COUNT, MEDIAN, .sense = LOWER_IS_BETTER},
+    [LATENCY_P50] = {"latency_p50_ms", UNIT_AMOUNT, MEDIAN, .sense = NEITHER_IS_BETTER, .is_time = true},
+    [LATENCY_P95] = {"latency_p95_ms", UNIT_AMOUNT, P95, .sense = NEITHER_IS_BETTER, .is_time = true},
 };
 
 /* The answer as trained: the move, at most a space before it, and then the end of the text. */
@@ -40,6 +40,14 @@ bool answer_read(struct record *record, const struct board *board, struct move *
     *legal = json_present(record_get(record, "move")) && is_legal(board, *move);
     return !json_present(claim) || (json_type(claim) == JSON_BOOL && json_is_true(claim) == *legal) ||
            fail(&record->bad, "legal should be %s for this move and fen", *legal ? "true" : "false");
+}
+
+enum move_error cut_of(const struct record *record)
+{
+    struct json error = record_get(record, "error");
+    return json_equals(error, move_error_name(MOVE_TRUNCATED))  ? MOVE_TRUNCATED
+           : json_equals(error, move_error_name(MOVE_FILTERED)) ? MOVE_FILTERED
+                                                                : MOVE_OK;
 }
 
 bool is_constrained(const struct record *record)
@@ -100,7 +108,7 @@ static bool read_regret(struct record *record, struct outcome *o)
 
 bool outcome_read(struct record *record, enum target source, struct position *position, struct outcome *o)
 {
-    *o = (struct outcome){.constrained = is_constrained(record)};
+    *o = (struct outcome){.cut = cut_of(record), .constrained = is_constrained(record)};
     return place_read(record, position, &o->place) && judge_move(record, position, source, o) &&
            read_regret(record, o) && field_amount(record, "latency_ms", &o->latency_ms);
 }
@@ -112,6 +120,8 @@ static double only_if(bool counts, double value)
 
 double outcome_value(const struct outcome *o, enum move_metric metric)
 {
+    if (o->cut && !move_measures[metric].is_time)
+        return NAN;
     switch (metric) {
     case PARSED:
         return only_if(!o->constrained, o->parsed);

@@ -1,6 +1,7 @@
 /* What one record of gen-move or score-sf adds to each metric. report and compare both count by it. */
 #pragma once
 
+#include "player/extract.h"
 #include "report/kind.h"
 #include "report/measure.h"
 
@@ -33,6 +34,7 @@ struct outcome {
     double latency_ms;
     float regret, clipped_regret, overall_regret;
     uint8_t legal_moves, teacher_moves;
+    uint8_t cut; /* MOVE_TRUNCATED or MOVE_FILTERED, and it then counts only for its time; else 0 */
     bool constrained : 1, parsed : 1, legal : 1, top1 : 1, topk : 1;
     bool has_target : 1, on_target : 1, generated : 1, exact : 1;
 };
@@ -45,4 +47,5 @@ double outcome_value(const struct outcome *o, enum move_metric metric); /* NAN i
 /* `move`, or the null move. The record's `legal` is not trusted, but it must agree. False after setting
  * record->bad. */
 bool answer_read(struct record *record, const struct board *board, struct move *move, bool *legal);
-bool is_constrained(const struct record *record); /* its player picks among the legal moves */
+enum move_error cut_of(const struct record *record); /* MOVE_TRUNCATED, MOVE_FILTERED or 0 */
+bool is_constrained(const struct record *record);    /* its player picks among the legal moves */

@@ -13,6 +13,7 @@ struct data_set {
     struct census census;
     struct tally candidates, top1_probability, entropy;
     int longest_answer;
+    bool has_splits;
 };
 
 static bool claims(const struct record *record)
@@ -44,6 +45,7 @@ static bool add(void *state, struct record *record, const struct report_settings
     RESERVE(data->places, data->capacity, data->count + 1);
     data->places[data->count++] = place;
     data->census.positions[place.phase][place.split]++;
+    data->has_splits |= json_present(record_get(record, "split"));
     if (position.teacher.count)
         observe_teacher(data, &position.teacher);
     for (struct json answer = json_first(record_get(record, "answers")); answer.doc;
@@ -73,6 +75,7 @@ static void emit(void *state, struct str *out)
 {
     struct data_set *data = state;
     qsort(data->places, data->count, sizeof *data->places, by_game);
+    emit_bool(out, "has_splits", data->has_splits);
     emit_slices(&data->census, emit_slice, data, out);
     emit_long(out, "labelled_positions", (long)data->candidates.count);
     emit_double(out, "candidates_per_position", tally_average(&data->candidates));

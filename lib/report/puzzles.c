@@ -80,7 +80,7 @@ static bool in_part(const struct entry *entry, struct part part)
 
 struct figures {
     struct tally player[PUZZLE_METRICS], random[PUZZLE_METRICS];
-    long repeated, legal;
+    long repeated, legal, cut_off;
 };
 
 /* The entries are one puzzle's, by index. */
@@ -99,7 +99,7 @@ static void observe_puzzle(struct figures *f, const struct entry *entry, const s
                 tally_add(&f->random[m], solving_chance(s, m));
             }
         solved *= solving_value(s, PUZZLE_ACCURACY), chance *= solving_chance(s, PUZZLE_ACCURACY);
-        f->legal += s->legal;
+        f->legal += s->legal, f->cut_off += s->cut_off;
         f->repeated += s->index == last, distinct += s->index != last;
         last = s->index, length = MAX(length, s->length);
     }
@@ -133,6 +133,7 @@ static void emit_figures(const struct figures *f, struct str *out)
     emit_long(out, "correct_positions", (long)positions->sum);
     emit_long(out, "solved_puzzles", (long)whole->sum);
     emit_long(out, "sane_positions", f->legal);
+    emit_long(out, "cut_off_positions", f->cut_off);
     emit_long(out, "replies", (long)f->player[MEAN_REPLIES].sum);
     for (int m = 0; m < PUZZLE_METRICS; m++)
         emit_double(out, puzzle_measures[m].name, tally_average(&f->player[m]));

@@ -36,7 +36,7 @@ static void add_row(struct table *table, struct page *page, const struct measure
 {
     enum unit unit = measure->unit;
     const char *interval = NULL;
-    if (number_at(contrast, "clusters") >= FEWEST_CLUSTERS)
+    if (number_at(contrast, "clusters") >= FEWEST_CLUSTERS && !measure->is_time)
         interval = page_format(page, "%s to %s", signed_number(page, number_at(contrast, "lower"), unit),
                                signed_number(page, number_at(contrast, "upper"), unit));
     table_add(table, measure->name, NULL);
@@ -44,7 +44,7 @@ static void add_row(struct table *table, struct page *page, const struct measure
     table_add(table, level(page, number_at(contrast, "a"), unit), NULL);
     table_add(table, level(page, number_at(contrast, "b"), unit), NULL);
     table_add(table, signed_number(page, number_at(contrast, "difference"), unit), interval);
-    table_add(table, verdict(contrast), NULL);
+    table_add(table, measure->is_time ? "none for a time" : verdict(contrast), NULL);
 }
 
 static void name_run(struct page *page, const char *letter, struct json run)
@@ -70,6 +70,10 @@ void show_contrasts(struct page *page, const struct trial *trial, struct json co
                           100 * number_at(comparison, "confidence")));
     if (trial->note)
         page_note(page, trial->note);
+    if (number_at(comparison, "train_left_out") > 0)
+        page_note(page,
+                  page_format(page, "Left out: %s %s of the train split.",
+                              page_figure(page, comparison, "train_left_out", UNIT_COUNT), trial->things));
     if (number_at(comparison, "altered_positions") > 0)
         page_note(page, page_format(page, "Positions that B has mirrored or otherwise altered: %s.",
                                     page_figure(page, comparison, "altered_positions", UNIT_COUNT)));

@@ -144,7 +144,8 @@ static bool any_player(struct view view, bool (*is)(struct json summary))
 
 static void add_ratings(struct table *table, struct view view)
 {
-    static const struct metric rated[] = {{"rated games", "rated_games", UNIT_COUNT, NULL}, {0}};
+    static const struct metric rated[] = {
+        {"rated games", "rated_games", UNIT_COUNT, NULL}, {"ply limit", "max_plies", UNIT_COUNT, NULL}, {0}};
     table_add(table, "rating", NULL);
     for (int i = 0; i < view.count; i++)
         add_rating(table, view.page, json_get(view.players[i], "rating"));
@@ -163,6 +164,16 @@ static void show_notes(struct view view)
               "Ranges are 95% intervals. A rating is on the scale of the rated opponents, and no other.");
     if (any_player(view, is_off_ladder))
         page_note(page, "A zero or perfect score against the rated opponents gives a bound, and no rating.");
+    for (const struct json *p = view.players; p < view.players + view.count; p++) {
+        if (number_at(*p, "cut_off_games") > 0)
+            page_warning(page, page_format(page, "%s: the ply limit cut off %s, which the rating leaves out.",
+                                           game_player_title(page, *p),
+                                           page_count(page, number_at(*p, "cut_off_games"), "game")));
+        if (number_at(*p, "adjudicated_games") > 0)
+            page_note(page, page_format(page, "%s: the rating counts %s at the ply limit.",
+                                        game_player_title(page, *p),
+                                        page_count(page, number_at(*p, "adjudicated_games"), "draw")));
+    }
     if (any_player(view, is_extrapolated))
         page_note(page, "An extrapolated rating rests on rungs below the engine's own range.");
     if (any_player(view, is_constrained))

@@ -176,7 +176,8 @@ static void show_table(struct view view)
     struct table table = begin_table(view);
     add_breakdown(&table, view, false);
     add_breakdown(&table, view, true);
-    if (!add_section(&table, narrowed(view, -1, SPLIT_TRAIN), "Memorisation of the train split", targets) &&
+    if (!(any_player_is(view, "has_splits") &&
+          add_section(&table, narrowed(view, -1, SPLIT_TRAIN), "Memorisation of the train split", targets)) &&
         !number_at(view.players[0], "labelled_positions"))
         add_section(&table, view, "Agreement with the target", targets);
     add_section(&table, view, "Speed, a second", speeds);
@@ -229,7 +230,7 @@ static void show_heading(struct view view)
     struct page *page = view.page;
     struct json first = view.players[0], splits = json_get(first, "by_split");
     const char *title = "Moves";
-    if (json_count(splits) == 1)
+    if (json_count(splits) == 1 && any_player_is(view, "has_splits"))
         title = page_format(page, "Moves on the %s split", page_value(page, json_first(splits)));
     page_heading(page, describe_slice(view, title));
 
@@ -245,6 +246,15 @@ static void show_heading(struct view view)
                                         player_title(page, view.players[i]),
                                         page_figure(page, view.players[i], scored.key, UNIT_COUNT),
                                         page_figure(page, view.players[i], "positions", UNIT_COUNT)));
+    for (int i = 0; i < view.count; i++) {
+        struct json errors = json_get(view.players[i], "errors");
+        if (number_at(errors, "truncated") + number_at(errors, "filtered") > 0)
+            page_warning(page,
+                         page_format(page, "%s: the figures leave out %s truncated and %s filtered answers.",
+                                     player_title(page, view.players[i]),
+                                     page_figure(page, errors, "truncated", UNIT_COUNT),
+                                     page_figure(page, errors, "filtered", UNIT_COUNT)));
+    }
     if (any_player_is(view, "mixes_train_and_held_out"))
         page_warning(page, "these figures mix the train split with held-out positions.");
 }

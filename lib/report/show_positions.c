@@ -10,7 +10,8 @@ static void show_data_set(struct page *page, struct json data)
     struct table table = {.columns = 1 + LENGTH(columns)};
     for (int i = -1; i < LENGTH(columns); i++)
         table_add(&table, i < 0 ? "split" : columns[i], NULL);
-    for (int split = 0; split <= SPLIT_COUNT; split++) {
+    for (int split = json_is_true(json_get(data, "has_splits")) ? 0 : SPLIT_COUNT; split <= SPLIT_COUNT;
+         split++) {
         const char *name = split < SPLIT_COUNT ? split_name(split) : "all";
         struct json counts = split < SPLIT_COUNT ? json_get(json_get(data, "by_split"), name) : data;
         for (int i = -1; counts.doc && i < LENGTH(columns); i++)

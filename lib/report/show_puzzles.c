@@ -117,6 +117,13 @@ static void show_notes(struct field field)
             page_note(page, page_format(
                                 page, "%s reads no prompt of this mode, so it had no hint or feedback text.",
                                 player_title(page, *player)));
+        if (number_at(*player, "cut_off_positions") > 0)
+            page_warning(
+                page,
+                page_format(
+                    page, "%s: answers were truncated or filtered in %s, which are unsolved but not illegal.",
+                    player_title(page, *player),
+                    page_count(page, number_at(*player, "cut_off_positions"), "position")));
         if (json_is_true(json_get(*player, "constrained")))
             page_note(page, page_format(page, "%s picks among the legal moves, so it has no sanity.",
                                         player_title(page, *player)));

@@ -8,11 +8,11 @@
 #include "report/outcome.h"
 
 const struct measure puzzle_measures[PUZZLE_METRICS] = {
-    [POSITION_ACCURACY] = {"position_accuracy", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [PUZZLE_ACCURACY] = {"puzzle_accuracy", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [FIRST_MOVE_ACCURACY] = {"first_move_accuracy", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [SANITY] = {"sanity", UNIT_PERCENT, RATE, HIGHER_IS_BETTER},
-    [MEAN_REPLIES] = {"mean_replies", UNIT_AMOUNT, MEAN, NEITHER_IS_BETTER},
+    [POSITION_ACCURACY] = {"position_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [PUZZLE_ACCURACY] = {"puzzle_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [FIRST_MOVE_ACCURACY] = {"first_move_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [SANITY] = {"sanity", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [MEAN_REPLIES] = {"mean_replies", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER},
 };
 
 char *puzzle_title(const struct task *task)
@@ -51,7 +51,7 @@ static bool read_chance(struct record *record, const struct task *task, struct o
 bool solving_read(struct record *record, struct task *task, struct solving *solving)
 {
     struct move move;
-    *solving = (struct solving){.constrained = is_constrained(record)};
+    *solving = (struct solving){.constrained = is_constrained(record), .cut_off = cut_of(record)};
     if (!task_read(record, task) || !answer_read(record, &task->position.board, &move, &solving->legal) ||
         !field_amount(record, "rating", &solving->rating) || !read_chance(record, task, &solving->chance))
         return false;
@@ -84,7 +84,7 @@ static double pick(const struct solving *solving, enum puzzle_metric metric, str
 double solving_value(const struct solving *solving, enum puzzle_metric metric)
 {
     return pick(solving, metric, (struct odds){solving->correct, solving->replies},
-                solving->constrained ? NAN : (double)solving->legal);
+                solving->constrained || solving->cut_off ? NAN : (double)solving->legal);
 }
 
 double solving_chance(const struct solving *solving, enum puzzle_metric metric)

@@ -22,6 +22,7 @@ struct solving {
     uint64_t puzzle; /* a hash of its id */
     int index, length;
     bool correct, legal, constrained;
+    bool cut_off; /* every reply was truncated or filtered */
     double rating, replies;
     struct odds chance; /* of the random mover */
 };

@@ -17,6 +17,8 @@ struct sample {
     uint64_t form;    /* may differ: the position may be mirrored */
     uint64_t label;   /* must be equal in the two, if their forms are */
     double opponent_rating;
+    bool cut_off; /* a game that cannot be rated */
+    bool is_held_out;
     long cluster_size; /* of a puzzle: the positions that make it whole */
     struct share shares[MOST_MEASURES];
     long line;
@@ -39,8 +41,8 @@ struct trial {
     /* Or NULL: settles the shares that depend on a whole cluster, given one run's samples by key. */
     void (*gather)(struct sample *samples, size_t count);
 
-    /* Or NULL: turns some contrasts into figures of another scale, given one run's samples. */
-    void (*rescale)(struct contrast *contrasts, const struct sample *samples, size_t count);
+    /* Or NULL: turns some contrasts into figures of another scale, given the two runs' samples. */
+    void (*rescale)(struct contrast *contrasts, const struct sample *a, const struct sample *b, size_t count);
 };
 
 extern const struct trial games_trial, puzzles_trial, moves_trial;

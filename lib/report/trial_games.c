@@ -36,6 +36,7 @@ static void fill_sample(const struct record *record, const struct game_record *g
     sample->name = hash_value(0, record_get(record, "game_id"));
     sample->cluster = hash_value(0, record_get(record, "pair_id"));
     sample->opponent_rating = game->opponent_rating;
+    sample->cut_off = game->cut_off && !isnan(game->opponent_rating);
     sample->setting = hash_value(game->color, json_present(opponent) ? opponent : game->opponent);
     if (!isnan(game->opponent_rating))
         sample->setting = hash_bytes(sample->setting, &game->opponent_rating, sizeof game->opponent_rating);
@@ -61,8 +62,14 @@ static double elo_apart(const struct rated_games *games, size_t count, double mi
 }
 
 /* From the score in rated games to Elo. Zero stays zero, so the two have one verdict. */
-static void rescale(struct contrast *contrasts, const struct sample *samples, size_t count)
+static void rescale(struct contrast *contrasts, const struct sample *samples, const struct sample *others,
+                    size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        if (samples[i].cut_off || others[i].cut_off) {
+            contrasts[RATING].difference.value = NAN;
+            return;
+        }
     struct rated_games *games = xcalloc(count, sizeof *games);
     size_t rated = 0;
     for (size_t i = 0; i < count; i++)

@@ -49,7 +49,8 @@ static char *variable_for(const char *host)
 static bool find_key(struct address *a, struct error *err)
 {
     a->openrouter = !strcmp(a->host, "openrouter.ai");
-    a->needs_key = a->openrouter || !strcmp(a->host, "api.openai.com");
+    a->openai = !strcmp(a->host, "api.openai.com");
+    a->needs_key = a->openrouter || a->openai;
     a->variable = !a->needs_key ? variable_for(a->host)
                                 : xstrdup(a->openrouter ? "OPENROUTER_API_KEY" : "OPENAI_API_KEY");
     const char *key = getenv(a->variable);
@@ -102,11 +103,16 @@ void address_free(struct address *a)
     free(a->key);
 }
 
+bool address_has_secret(const struct address *a)
+{
+    return a->key && strlen(a->key) >= SHORTEST_SECRET;
+}
+
 void address_redact(const struct address *a, struct str *text)
 {
-    size_t size = a->key ? strlen(a->key) : 0;
-    if (size < SHORTEST_SECRET || !text->length)
+    if (!address_has_secret(a) || !text->length)
         return;
+    size_t size = strlen(a->key);
     struct str clean = {0};
     const char *rest = text->data, *end = rest + text->length;
     for (const char *found; (found = memmem(rest, end - rest, a->key, size)); rest = found + size) {

@@ -10,12 +10,14 @@ struct address {
     char *base, *host; /* the base has no slash at its end */
     char *variable;    /* of the environment, for this host's key */
     char *key;         /* or NULL */
-    bool needs_key, loopback, openrouter;
+    bool needs_key, loopback, openrouter, openai;
 };
 
 /* No error repeats the URL, which may hold a secret. */
 bool address_read(struct address *address, const char *url, struct error *err);
 void address_free(struct address *address);
+
+bool address_has_secret(const struct address *address); /* a key, and not a dummy such as "none" */
 
 /* Services repeat keys in their errors. Replaces each copy in the text with "[key]". */
 void address_redact(const struct address *address, struct str *text);

@@ -5,10 +5,12 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/options.h"
 
 bool status_may_pass(long status)
 {
-    return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
+    return status == 408 || status == 409 || status == 429 ||
+           (status >= 500 && status < 600 && status != 501);
 }
 
 static bool set_fault(struct completion *c, enum fault fault, const char *cause)
@@ -27,25 +29,44 @@ static void read_amount(struct json value, double *amount)
         *amount = number;
 }
 
-static void read_usage(struct json json, struct usage *usage)
+/* OpenAI counts reasoning within completion_tokens. xAI counts it beside them, and Gemini only in the total.
+ */
+static void read_tokens(struct json json, struct usage *usage)
 {
+    double completion = NAN, total = NAN;
     read_amount(json_get(json, "prompt_tokens"), &usage->prompt_tokens);
-    read_amount(json_get(json, "completion_tokens"), &usage->output_tokens);
+    read_amount(json_get(json, "completion_tokens"), &completion);
+    read_amount(json_get(json, "total_tokens"), &total);
+    read_amount(json_get(json, "reasoning_tokens"), &usage->reasoning_tokens);
     read_amount(json_get(json_get(json, "completion_tokens_details"), "reasoning_tokens"),
                 &usage->reasoning_tokens);
-    read_amount(json_get(json, "cost"), &usage->cost);
+    if (usage->reasoning_tokens > completion)
+        completion += usage->reasoning_tokens;
+    usage->output_tokens = fmax(usage->output_tokens, fmax(completion, total - usage->prompt_tokens));
 }
 
-static bool speaks_of_network(struct json error)
+/* With the user's own key at the provider (BYOK), OpenRouter's cost is only its fee. */
+static void read_cost(struct json json, struct usage *usage)
 {
-    static const char *const signs[] = {"network", "connection", "disconnect", "timeout", "timed out"};
-    int length;
-    const char *source = json_source(error, &length);
-    char *text = xformat("%.*s", length, source);
+    double cost = NAN, upstream = NAN;
+    struct json byok = json_get(json, "is_byok");
+    read_amount(json_get(json, "cost"), &cost);
+    read_amount(json_get(json_get(json, "cost_details"), "upstream_inference_cost"), &upstream);
+    if (json_is_true(byok) || (!json_present(byok) && cost == 0 && upstream > 0))
+        usage->cost = fmax(cost, 0) + upstream;
+    else if (!isnan(cost))
+        usage->cost = cost;
+}
+
+bool completion_error_has(const struct completion *c, const char *phrases)
+{
     bool found = false;
-    for (int i = 0; i < LENGTH(signs); i++)
-        found |= strcasestr(text, signs[i]) != NULL;
-    free(text);
+    const char *word;
+    for (int i = 0, length; !found && (word = choice_word(phrases, i, &length)); i++) {
+        char *phrase = xformat("%.*s", length, word);
+        found = strcasestr(c->error.data, phrase);
+        free(phrase);
+    }
     return found;
 }
 
@@ -56,7 +77,11 @@ static void read_error(struct completion *c, struct json error, bool of_choice)
     if (!json_long(json_get(error, "code"), &code) &&
         json_chars(json_get(error, "code"), digits, sizeof digits))
         code = strtol(digits, NULL, 10);
-    c->fault = !of_choice || status_may_pass(code) || speaks_of_network(error) ? FAULT_PASSING : FAULT_FINAL;
+    int length;
+    const char *source = json_source(error, &length);
+    str_append(&c->error, source, length);
+    bool network = completion_error_has(c, "network|connection|disconnect|timeout|timed out");
+    c->fault = !of_choice || status_may_pass(code) || network ? FAULT_PASSING : FAULT_FINAL;
     c->reported = true;
     if (!json_string(json_get(error, "message"), &c->cause) && !json_string(error, &c->cause))
         str_puts(&c->cause, "an error with no message");
@@ -101,6 +126,10 @@ static void read_choice(struct completion *c, struct json choice)
     message = json_present(message) ? message : json_get(choice, "message");
     read_content(c, json_present(message) ? json_get(message, "content") : text);
     c->reasoning_bytes += reasoning_in(json_present(message) ? message : choice);
+    if (json_equals(finish, "length"))
+        c->finish = FINISH_LENGTH;
+    if (json_equals(finish, "content_filter") || text_bytes(json_get(message, "refusal")))
+        c->finish = FINISH_FILTER;
     if (json_equals(finish, "error"))
         set_fault(c, FAULT_PASSING, "the reply ended in an error");
     c->ended |= c->streamed ? text_bytes(finish) > 0 : json_present(message) || text.doc;
@@ -118,7 +147,8 @@ static void read_event(struct completion *c)
         error = of_choice                                        ? error
                 : json_equals(json_get(root, "object"), "error") ? root
                                                                  : json_get(root, "error");
-        read_usage(json_get(root, "usage"), &c->usage);
+        read_tokens(json_get(root, "usage"), &c->usage);
+        read_cost(json_get(root, "usage"), &c->usage);
         if (!c->fault && json_present(error))
             read_error(c, error, of_choice);
         else if (!c->fault)
@@ -169,7 +199,9 @@ void completion_begin(struct completion *c)
 {
     *c = (struct completion){c->content,        .usage = {NAN, NAN, NAN, NAN},
                              .cause = c->cause, .line = c->line,
-                             .event = c->event, .doc = c->doc};
+                             .event = c->event, .doc = c->doc,
+                             .error = c->error};
+    str_clear(&c->error);
     str_clear(&c->content);
     str_clear(&c->cause);
     str_clear(&c->line);
@@ -189,6 +221,7 @@ void completion_free(struct completion *c)
 {
     str_free(&c->content);
     str_free(&c->cause);
+    str_free(&c->error);
     str_free(&c->line);
     str_free(&c->event);
     json_free(&c->doc);

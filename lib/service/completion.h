@@ -7,6 +7,8 @@ enum { COMPLETION_MAX_EVENT = 8 << 20, COMPLETION_MAX_CONTENT = 1 << 20 };
 
 enum fault { FAULT_NONE, FAULT_PASSING, FAULT_FINAL }; /* a passing one is worth another try */
 
+enum finish { FINISH_STOP, FINISH_LENGTH, FINISH_FILTER }; /* from finish_reason */
+
 struct usage {
     double prompt_tokens, output_tokens, reasoning_tokens, cost; /* NAN where they are not known */
 };
@@ -17,7 +19,9 @@ struct completion { /* zeroed at first */
     struct usage usage;
     enum fault fault; /* with one, the content is no answer */
     struct str cause;
-    bool reported; /* the cause is in the service's own words */
+    bool reported;    /* the cause is in the service's own words */
+    struct str error; /* the service's error object, as JSON; else empty */
+    enum finish finish;
 
     /* Private. */
     bool streamed, ended, after_cr;
@@ -29,5 +33,8 @@ void completion_begin(struct completion *completion); /* beginning again reuses 
 bool completion_feed(struct completion *completion, const char *bytes, size_t length, bool streamed);
 void completion_end(struct completion *completion);
 void completion_free(struct completion *completion);
+
+/* Does the service's error have one of the phrases "a|b|c", in any case? */
+bool completion_error_has(const struct completion *completion, const char *phrases);
 
 bool status_may_pass(long status); /* of HTTP */

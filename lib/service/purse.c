@@ -1,30 +1,65 @@
 #include "service/purse.h"
 
-enum hold purse_hold(struct purse *purse, double dollars)
+#include <math.h>
+
+#include "base/journal.h"
+
+static struct journal *journal_of(const struct purse *purse)
+{
+    return purse->filter ? purse->filter->journal : NULL;
+}
+
+static double spent_so_far(const struct purse *purse)
+{
+    return purse->spent + (journal_of(purse) ? journal_old_charges(journal_of(purse)) : 0);
+}
+
+static struct funds funds_of(const struct purse *purse)
+{
+    double left = fmax(0, purse->budget - spent_so_far(purse));
+    return (struct funds){left, fmax(0, left - purse->held)};
+}
+
+struct funds purse_funds(struct purse *purse)
 {
     pthread_mutex_lock(&purse->lock);
-    double left = purse->budget - purse->spent;
-    enum hold hold = !dollars || dollars <= left - purse->held ? HOLD_MADE
-                     : dollars <= left                         ? HOLD_LATER
-                                                               : HOLD_REFUSED;
-    if (hold == HOLD_MADE)
+    struct funds funds = funds_of(purse);
+    pthread_mutex_unlock(&purse->lock);
+    return funds;
+}
+
+double purse_spent(struct purse *purse)
+{
+    pthread_mutex_lock(&purse->lock);
+    double spent = spent_so_far(purse);
+    pthread_mutex_unlock(&purse->lock);
+    return spent;
+}
+
+bool purse_hold(struct purse *purse, double dollars)
+{
+    pthread_mutex_lock(&purse->lock);
+    bool fits = dollars <= funds_of(purse).unheld;
+    if (fits && dollars)
         purse->held += dollars, purse->holds++;
     pthread_mutex_unlock(&purse->lock);
-    return hold;
+    return fits;
 }
 
-void purse_settle(struct purse *purse, double held, double spent)
+bool purse_settle(struct purse *purse, double held, const char *player, double charge, struct error *err)
 {
     pthread_mutex_lock(&purse->lock);
-    purse->held = --purse->holds ? purse->held - held : 0; /* and no rounding is left over */
-    purse->spent += spent;
+    if (held)
+        purse->held = --purse->holds ? purse->held - held : 0; /* so that no rounding is left over */
+    purse->spent += charge;
     pthread_mutex_unlock(&purse->lock);
+    return !charge || !journal_of(purse) || journal_add_charge(journal_of(purse), player, charge, err);
 }
 
-double purse_left(struct purse *purse)
+void purse_report(struct purse *purse)
 {
-    pthread_mutex_lock(&purse->lock);
-    double left = purse->budget - purse->spent;
-    pthread_mutex_unlock(&purse->lock);
-    return left;
+    double spent = purse_spent(purse);
+    emit_double(&purse->filter->facts, "spent", spent);
+    if (spent)
+        note("spent $%.4f of $%g", spent, purse->budget);
 }

@@ -1,15 +1,18 @@
 #include "service/service.h"
 
 #include <math.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/emit.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/progress.h"
+#include "service/pricing.h"
 #include "service/transfer.h"
 
-enum { LONGEST_BACKOFF = 300, LONGEST_RETRY_AFTER = 3600, NAP_MICROSECONDS = 10000 };
+enum { LONGEST_BACKOFF = 300, LONGEST_RETRY_AFTER = 3600, NAP_MICROSECONDS = 10000, FIRST_REPLY_SECONDS = 3 };
+enum { LEAST_CEILING = 1024 }; /* a limit below this is not what made a request too large */
 
 struct service {
     const struct service_settings *settings;
@@ -18,9 +21,20 @@ struct service {
 
     pthread_mutex_t lock; /* guards what follows */
     double closed_until;  /* by a Retry-After, which holds for every worker */
-    double dearest;       /* request so far; NAN until one has a cost */
+    struct pricing pricing;
+    int under_way;
+    double busy_since; /* when under_way last rose from 0 */
+    bool omits_temperature;
+    enum limit_field limit_field;
     long requests, failures;
     struct usage total;
+};
+
+/* One try of a call. */
+struct attempt {
+    struct demand demand;
+    struct quote quote;
+    struct request_body body;
 };
 
 static void add_amount(double *sum, double amount)
@@ -37,38 +51,61 @@ static void add_usage(struct usage *sum, struct usage usage)
     add_amount(&sum->cost, usage.cost);
 }
 
-/* With prices and a limit on tokens, this is the most that the request can cost. */
-static double estimate(struct service *self, const struct call *call)
+/* The first request goes alone, since its reply tells what requests cost. With prices, or with no key to
+ * bill, the others wait only a little. */
+static bool awaits_first_reply(const struct service *self)
 {
-    pthread_mutex_lock(&self->lock);
-    double priced = service_price(self->settings, call->most_prompt_tokens, call->most_output_tokens);
-    double dollars = fmax(priced, self->dearest);
-    pthread_mutex_unlock(&self->lock);
-    return isnan(dollars) ? UNPRICED_REQUEST : dollars;
+    const struct service_settings *s = self->settings;
+    if (self->pricing.has_replied || !self->under_way || service_price(s, 1, 1) == 0)
+        return false;
+    return (s->prompt_price < 0 && self->pricing.has_key) ||
+           clock_seconds() < self->busy_since + FIRST_REPLY_SECONDS;
 }
 
-static bool is_closed(struct service *self)
+/* Called with the lock held. If the quote is ready, its money is held and the body is filled in. */
+static void try_to_begin(struct service *self, const struct call *call, struct attempt *a)
 {
-    pthread_mutex_lock(&self->lock);
-    bool closed = clock_seconds() < self->closed_until;
-    pthread_mutex_unlock(&self->lock);
-    return closed;
+    struct purse *purse = self->settings->purse;
+    a->quote = pricing_quote(&self->pricing, a->demand, purse_funds(purse));
+    if (clock_seconds() < self->closed_until || awaits_first_reply(self) ||
+        (a->quote.status == QUOTE_READY && !purse_hold(purse, a->quote.dollars)))
+        a->quote.status = QUOTE_WAIT;
+    if (a->quote.status != QUOTE_READY)
+        return;
+    if (!self->under_way++)
+        self->busy_since = clock_seconds();
+    double temperature = call->temperature || !self->omits_temperature ? call->temperature : NAN;
+    a->body =
+        (struct request_body){call->prompt, temperature, call->top_k, a->quote.limit, self->limit_field};
 }
 
 /* Waits for the time, the service and the money. Only CALL_ANSWERED leaves money held. */
 static enum call_outcome await_turn(struct service *self, const struct call *call, double not_before,
-                                    double *held, struct error *err)
+                                    struct attempt *a, struct error *err)
 {
     struct purse *purse = self->settings->purse;
     for (; call->is_wanted(call->context); usleep(NAP_MICROSECONDS)) {
-        if (clock_seconds() < not_before || is_closed(self))
+        if (clock_seconds() < not_before)
             continue;
-        *held = estimate(self, call);
-        enum hold hold = purse ? purse_hold(purse, *held) : HOLD_MADE;
-        if (hold == HOLD_MADE)
+        pthread_mutex_lock(&self->lock);
+        bool unknown = self->pricing.is_unknown;
+        if (!unknown)
+            try_to_begin(self, call, a);
+        pthread_mutex_unlock(&self->lock);
+        if (unknown) {
+            error_set(err,
+                      "%s does not say what its replies cost, so no budget can hold; give prompt-price= and "
+                      "completion-price=, which are 0 for a server of your own",
+                      self->address.host);
+            return CALL_DENIED;
+        }
+        if (a->quote.status == QUOTE_READY)
             return CALL_ANSWERED;
-        if (hold == HOLD_REFUSED) {
-            error_set(err, "the budget has no room for a request of up to $%.3g", *held);
+        if (a->quote.status == QUOTE_REFUSED) {
+            error_set(
+                err, "$%.4f of the budget of $%g is spent, and a request could cost $%.3g; raise --budget%s",
+                purse_spent(purse), purse->budget, a->quote.dollars,
+                self->settings->prompt_price < 0 ? ", or give prompt-price= and completion-price=" : "");
             return CALL_OVER_BUDGET;
         }
     }
@@ -76,40 +113,61 @@ static enum call_outcome await_turn(struct service *self, const struct call *cal
     return CALL_FAILED;
 }
 
-/* Unless the service refused it, a request may be billed, though we never heard for how much. */
-static double unknown_charge(const struct service *self, const struct transfer *t, const struct call *call,
-                             double held)
+/* Unless the service refused it, a request may be billed, even if we never heard for how much. */
+static bool may_be_billed(const struct transfer *t)
 {
     const struct completion *c = &t->completion;
-    double bytes = (double)(c->content.length + c->reasoning_bytes);
-    if (!bytes && (!t->sent || c->reported || (t->status && t->status != 200)))
-        return 0;
-    return call->most_output_tokens
-               ? held
-               : fmax(held, service_price(self->settings, call->most_prompt_tokens, bytes));
+    return c->content.length || c->reasoning_bytes || c->usage.cost > 0 || c->usage.output_tokens > 0 ||
+           (t->sent && !c->reported && (!t->status || t->status == 200));
 }
 
-static void account(struct service *self, const struct transfer *t, struct call *call, double held)
+static bool account(struct service *self, const struct transfer *t, struct call *call,
+                    const struct attempt *a, struct error *err)
 {
     const struct completion *c = &t->completion;
     struct usage usage = c->usage;
-    if (isnan(usage.cost))
-        usage.cost = service_price(self->settings, usage.prompt_tokens, usage.output_tokens);
-    double charged = !isnan(usage.cost) ? usage.cost : unknown_charge(self, t, call, held);
-    add_usage(&call->usage, usage);
-    call->charged += charged;
-
     pthread_mutex_lock(&self->lock);
+    double charge = may_be_billed(t) ? pricing_charge(&self->pricing, a->demand, a->quote, c, &usage) : 0;
     add_usage(&self->total, usage);
+    self->under_way--;
     self->requests++;
     self->failures += c->fault != FAULT_NONE;
-    if (charged || !c->fault)
-        self->dearest = fmax(self->dearest, charged);
     if (c->fault == FAULT_PASSING && t->retry_after <= LONGEST_RETRY_AFTER)
         self->closed_until = fmax(self->closed_until, clock_seconds() + t->retry_after);
+    bool ok = purse_settle(self->settings->purse, a->quote.dollars, call->player, charge, err);
     pthread_mutex_unlock(&self->lock);
-    if (self->settings->purse)
-        purse_settle(self->settings->purse, held, charged);
+    add_usage(&call->usage, usage);
+    call->charged += charge;
+    return ok;
+}
+
+/* Tells whether the try failed only over something that we chose and the user did not, and changes that. */
+static bool adapt(struct service *self, const struct transfer *t, struct attempt *a)
+{
+    const struct completion *c = &t->completion;
+    bool lowered = a->quote.limit != a->demand.limit, adapted = true;
+    if (!c->fault && lowered && c->finish == FINISH_LENGTH) {
+        a->demand.least_limit = 2 * a->quote.limit;
+        return true;
+    }
+    if (t->status != 400)
+        return false;
+    pthread_mutex_lock(&self->lock);
+    if (a->body.temperature == 0 && completion_error_has(c, "temperature")) {
+        if (!self->omits_temperature)
+            note("%s refuses temperature 0, so it draws at its own default", self->settings->model);
+        self->omits_temperature = true;
+    } else if (a->body.limit && a->body.limit_field == LIMIT_MAX_TOKENS &&
+               completion_error_has(c, "max_completion_tokens' instead|max_completion_tokens instead")) {
+        self->limit_field = LIMIT_MAX_COMPLETION_TOKENS;
+    } else if (lowered && !a->demand.limit && a->quote.limit >= LEAST_CEILING &&
+               completion_error_has(c, "too large|maximum context|maximum allowed")) {
+        pricing_learn_ceiling(&self->pricing, a->quote.limit);
+    } else {
+        adapted = false;
+    }
+    pthread_mutex_unlock(&self->lock);
+    return adapted;
 }
 
 static double backoff(const struct service *self, int failures)
@@ -131,8 +189,7 @@ static enum call_outcome give_up(const struct service *self, const struct transf
         str_printf(&more, "; tried %d times", tries);
     error_set(err, "%s: %.400s%s", self->address.host, t->completion.cause.data, more.data);
     str_free(&more);
-    return t->status == 401 || t->status == 402 || t->retry_after > LONGEST_RETRY_AFTER ? CALL_DENIED
-                                                                                        : CALL_FAILED;
+    return t->denied || t->retry_after > LONGEST_RETRY_AFTER ? CALL_DENIED : CALL_FAILED;
 }
 
 enum call_outcome service_call(struct service *self, int worker, struct call *call, struct error *err)
@@ -142,17 +199,26 @@ enum call_outcome service_call(struct service *self, int worker, struct call *ca
     t->is_wanted = call->is_wanted, t->context = call->context;
     call->content = &c->content;
     call->usage = (struct usage){NAN, NAN, NAN, NAN};
-    double not_before = 0, held = 0;
-    for (int tries = 1;; tries++) {
-        enum call_outcome outcome = await_turn(self, call, not_before, &held, err);
+    struct attempt attempt = {.demand = {(double)strlen(call->prompt), call->limit, 0}};
+    double not_before = 0;
+    for (int tries = 0;;) {
+        enum call_outcome outcome = await_turn(self, call, not_before, &attempt, err);
         if (outcome != CALL_ANSWERED)
             return outcome;
-        transfer_post(t, call->body);
-        if (!c->fault && !call->is_answer(call->context, c)) {
+        struct str json = {0};
+        service_write_request(self->settings, &attempt.body, &json);
+        transfer_post(t, json.data);
+        str_free(&json);
+        if (!account(self, t, call, &attempt, err))
+            return CALL_DENIED;
+        if (adapt(self, t, &attempt))
+            continue;
+        tries++;
+        call->finish = c->finish;
+        if (!c->fault && c->finish == FINISH_STOP && !call->is_answer(call->context, c)) {
             c->fault = FAULT_PASSING;
             str_puts(&c->cause, "the model reasoned, and then gave no answer");
         }
-        account(self, t, call, held);
         if (!c->fault)
             return CALL_ANSWERED;
         if (c->fault == FAULT_FINAL || tries == self->settings->tries ||
@@ -167,9 +233,8 @@ enum call_outcome service_call(struct service *self, int worker, struct call *ca
 struct service *service_open(struct service_settings *s, struct error *err)
 {
     struct service *self = xcalloc(1, sizeof *self);
-    *self =
-        (struct service){s, .transfers = xcalloc(s->requests, sizeof *self->transfers),
-                         .lock = PTHREAD_MUTEX_INITIALIZER, .dearest = NAN, .total = {NAN, NAN, NAN, NAN}};
+    *self = (struct service){s, .transfers = xcalloc(s->requests, sizeof *self->transfers),
+                             .lock = PTHREAD_MUTEX_INITIALIZER, .total = {NAN, NAN, NAN, NAN}};
     for (int i = 0; i < s->requests; i++)
         self->transfers[i] = (struct transfer){.settings = s, .address = &self->address};
     const struct address *address = &self->address;
@@ -177,10 +242,11 @@ struct service *service_open(struct service_settings *s, struct error *err)
         address_read(&self->address, s->url, err) &&
         (address->key || !address->needs_key || s->dry_run ||
          fail(err, "%s needs a key: put it in the environment, as %s", address->host, address->variable));
-    if (s->dialect < 0)
-        s->dialect = address->openrouter ? DIALECT_OPENROUTER : DIALECT_OPENAI;
-    if (ok && service_check(s, err) &&
-        (!curl_global_init(CURL_GLOBAL_DEFAULT) || fail(err, "libcurl did not start")))
+    ok = ok && service_settle(s, address, err);
+    self->pricing = (struct pricing){s, .has_key = address->needs_key || address_has_secret(address)};
+    self->omits_temperature = service_reasons(s);
+    self->limit_field = s->limit_field;
+    if (ok && (!curl_global_init(CURL_GLOBAL_DEFAULT) || fail(err, "libcurl did not start")))
         return self;
     service_close(self);
     return NULL;
@@ -195,6 +261,14 @@ void service_close(struct service *self)
     free(self->transfers);
     address_free(&self->address);
     free(self);
+}
+
+bool service_is_free(struct service *self)
+{
+    pthread_mutex_lock(&self->lock);
+    bool free_so_far = pricing_is_free(&self->pricing);
+    pthread_mutex_unlock(&self->lock);
+    return free_so_far;
 }
 
 const char *service_url(const struct service *self)

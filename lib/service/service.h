@@ -5,19 +5,17 @@
 #include "service/completion.h"
 #include "service/settings.h"
 
-/* What a budget takes a request to cost, when neither the service nor the user says: a dollar a game. */
-#define UNPRICED_REQUEST 0.025
-
 enum call_outcome {
     CALL_ANSWERED,
     CALL_FAILED,
-    CALL_DENIED, /* the key, its credit or its quota: no later call will fare better */
+    CALL_DENIED, /* the key, its credit, its quota or an unknown cost: no later call will fare better */
     CALL_OVER_BUDGET,
 };
 
 struct call {
-    const char *body;
-    double most_prompt_tokens, most_output_tokens; /* the second is 0 with no limit */
+    const char *player, *prompt; /* the first names its charges in the journal */
+    double temperature;          /* 0 for the likeliest answer, where the model allows that */
+    long top_k, limit;           /* 0 for none */
 
     void *context;
     bool (*is_wanted)(void *context); /* once it is not, the call soon fails */
@@ -25,6 +23,7 @@ struct call {
 
     /* Filled in. The tokens and the cost are those of all its tries. */
     const struct str *content; /* borrowed until the worker's next call */
+    enum finish finish;
     struct usage usage;
     double charged; /* to the budget: the cost, or an estimate where that is unknown */
 };
@@ -37,5 +36,6 @@ void service_close(struct service *service);
 
 enum call_outcome service_call(struct service *service, int worker, struct call *call, struct error *err);
 
+bool service_is_free(struct service *service); /* for all that is known so far */
 const char *service_url(const struct service *service);
 void service_emit_facts(struct service *service, struct str *facts); /* into an open object */

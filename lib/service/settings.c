@@ -6,8 +6,14 @@
 #include "base/emit.h"
 #include "base/options.h"
 
-bool service_check(const struct service_settings *s, struct error *err)
+/* OpenAI's reasoning models refuse max_tokens, and Ollama ignores max_completion_tokens. */
+bool service_settle(struct service_settings *s, const struct address *address, struct error *err)
 {
+    if (s->dialect < 0)
+        s->dialect = address->openrouter ? DIALECT_OPENROUTER : DIALECT_OPENAI;
+    if (s->limit_field < 0)
+        s->limit_field =
+            address->openai && s->endpoint == ENDPOINT_CHAT ? LIMIT_MAX_COMPLETION_TOKENS : LIMIT_MAX_TOKENS;
     if ((s->prompt_price < 0) != (s->completion_price < 0))
         return fail(err, "give both prompt-price and completion-price");
     if (s->reasoning_tokens && s->effort >= 0 && s->effort != EFFORT_ON)
@@ -67,25 +73,22 @@ static void emit_message(const char *prompt, struct str *out)
     emit_close(out, ']');
 }
 
-void service_write_request(const struct service_settings *s, const char *prompt, long max_tokens,
-                           double temperature, long top_k, struct str *out)
+void service_write_request(const struct service_settings *s, const struct request_body *body, struct str *out)
 {
-    bool reasons = service_reasons(s), chat = s->endpoint == ENDPOINT_CHAT;
     emit_open(out, NULL, '{');
     emit_string(out, "model", s->model);
-    if (chat)
-        emit_message(prompt, out);
+    if (s->endpoint == ENDPOINT_CHAT)
+        emit_message(body->prompt, out);
     else
-        emit_string(out, "prompt", prompt);
-    if (temperature || !reasons)
-        emit_double(out, "temperature", temperature);
-    if (top_k)
-        emit_long(out, "top_k", top_k);
-    if (max_tokens) /* OpenAI's reasoning models refuse the older name */
-        emit_long(out,
-                  chat && reasons && s->dialect == DIALECT_OPENAI ? "max_completion_tokens" : "max_tokens",
-                  max_tokens);
-    if (reasons || s->effort == EFFORT_NONE)
+        emit_string(out, "prompt", body->prompt);
+    if (!isnan(body->temperature))
+        emit_double(out, "temperature", body->temperature);
+    if (body->top_k)
+        emit_long(out, "top_k", body->top_k);
+    if (body->limit)
+        emit_long(out, body->limit_field == LIMIT_MAX_TOKENS ? "max_tokens" : "max_completion_tokens",
+                  body->limit);
+    if (service_reasons(s) || s->effort == EFFORT_NONE)
         emit_reasoning(s, out);
     if (s->provider)
         emit_provider(s->provider, out);

@@ -52,13 +52,26 @@ static void prepare(struct transfer *t)
         curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
 }
 
-/* The status says more than a broken connection does, and that says more than the body's last words. */
+/* OpenRouter's 402 passes if it has a Retry-After: the requests under way have filled an allowance. OpenAI's
+ * 429 does not if the account is empty. */
+static bool is_denied(const struct transfer *t)
+{
+    struct curl_header *header;
+    return t->status == 401 || completion_error_has(&t->completion, "insufficient_quota") ||
+           (t->status == 402 &&
+            curl_easy_header(t->curl, "Retry-After", 0, CURLH_HEADER, -1, &header) != CURLHE_OK);
+}
+
+/* Reports the HTTP status first, then a transport error, then a fault in the body. */
 static void judge(struct transfer *t, CURLcode code)
 {
     struct completion *c = &t->completion;
     struct str cause = {0};
+    if ((t->denied = is_denied(t)))
+        c->fault = FAULT_FINAL;
     if (t->status && t->status != 200) {
-        c->fault = status_may_pass(t->status) ? FAULT_PASSING : FAULT_FINAL;
+        c->fault =
+            !t->denied && (status_may_pass(t->status) || t->status == 402) ? FAULT_PASSING : FAULT_FINAL;
         str_printf(&cause, "HTTP %ld%s%s", t->status, c->reported ? ": " : "",
                    c->reported ? c->cause.data : "");
     } else if (code && code != CURLE_WRITE_ERROR && c->fault && !c->reported) {

@@ -15,6 +15,7 @@ struct transfer { /* zeroed at first, but for these four */
     /* Of the last POST. Whatever went wrong is the completion's fault and cause. */
     struct completion completion;
     bool sent;
+    bool denied;        /* the key, its credit or its quota: no later request will fare better */
     long status;        /* of HTTP; 0 if there was none */
     double retry_after; /* seconds; 0 if the service did not say */
 

@@ -28,7 +28,7 @@ static void show_rules(struct page *page)
     paragraph(
         page,
         "Two players get each opening twice, with the colours swapped. Nobody resigns or claims a draw, "
-        "and a game is drawn at 200 plies. If a service fails, the game is not rated and nobody loses.");
+        "and a game is drawn at 200 plies. If a service fails, or a reply is cut off, the game is not rated and nobody loses.");
 }
 
 static void show_anchors(const struct leaderboard *board, struct page *page)

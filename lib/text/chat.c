@@ -72,6 +72,11 @@ const struct chat *chat_recognise(const char *jinja)
     return NULL;
 }
 
+const struct chat *chat_next(const struct chat *chat)
+{
+    return !chat ? chats : chat + 1 < chats + LENGTH(chats) ? chat + 1 : NULL;
+}
+
 const struct chat *chat_of(const char *text)
 {
     for (const struct chat *chat = chats; chat < chats + LENGTH(chats); chat++) {

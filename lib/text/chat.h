@@ -16,6 +16,8 @@ struct chat {
 /* The frame that a model's Jinja template makes, with thinking off; NULL if it is none that we know. */
 const struct chat *chat_recognise(const char *jinja);
 
+const struct chat *chat_next(const struct chat *chat); /* walks them all, from NULL to NULL */
+
 /* The frame that the text is in, or NULL. */
 const struct chat *chat_of(const char *text);
 

@@ -71,6 +71,7 @@ def make_games():
                 | {"color": own, own: "model", other: opponent, f"{own}_rating": None}
                 | {f"{other}_rating": OPPONENTS[opponent], "extrapolated": opponent == "rung"}
                 | {"opening_id": f"o{fixture // 6}", "fen": fen, "opening_plies": len(opening)}
+                | {"max_plies": 240}
                 | {"result": result, "termination": termination, "moves": list(map(str, board.move_stack))}
                 | {"attempts": attempts, "seconds": 1.5}
             )

@@ -113,7 +113,7 @@ static struct contrast contrast_ratings(const struct couple *couples, size_t cou
     for (size_t i = 0; i < count; i++)
         samples[i].opponent_rating = 1500;
     struct contrast all[GAME_METRICS] = {[RATING] = contrast_rates(couples, count, miss)};
-    games_trial.rescale(all, samples, count);
+    games_trial.rescale(all, samples, samples, count);
     return all[RATING];
 }
 
