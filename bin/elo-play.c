@@ -58,6 +58,7 @@ int main(int argc, char **argv)
         usage_error("'%s' is not an option; openings go after --openings", command.files.items[0]);
     if (!gauntlet_read_specs(&s, &err))
         usage_error("%s", err.message);
+    player_refuse_options(&command, &s.player);
     if (!gauntlet_run(&s, &filter, &err))
         die("%s", err.message);
     purse_report(&purse);

@@ -114,6 +114,7 @@ int main(int argc, char **argv)
         usage_error("%s", err.message);
     if (settings.kind == PLAYER_HUMAN || model->selection > SELECTION_LEGAL_RERANK || model->context > 0)
         usage_error("a human, retries and a context are for whole games: see elo-play");
+    player_refuse_options(&command, &settings);
 
     struct player *player = player_open(&settings, &err);
     if (!player)

@@ -92,6 +92,9 @@ int main(int argc, char **argv)
     if (who.kind == PLAYER_HUMAN || model->selection > SELECTION_LEGAL_RERANK || model->context > 0)
         usage_error("a human, the retry selections and a context are for whole games: see elo-play");
     settle_sampling(&how, &who);
+    player_refuse_options(&command, &who);
+    if (!mode_retries(how.mode) && command_source(&command, "max-attempts") == FROM_COMMAND_LINE)
+        usage_error("--max-attempts applies to the modes pass and modulo only");
     how.shares_prefixes = who.kind == PLAYER_MODEL;
     how.max_new_tokens = model->max_new_tokens;
 

@@ -103,7 +103,7 @@ play() {
     for step in status:{401,402,400,429:7200} no-quota; do
         serve "$step"
         fails_with 1 "got no more games" play requests=1 --games 40 --batch-size 1 --jobs 1 --max-plies 2
-        holds out 'length <= 4 and all(.result == "*")'
+        holds out '(.[-1] | has("failure_version")) and (.[:-1] | length <= 4 and length > 0 and all(.result == "*"))'
     done
 }
 

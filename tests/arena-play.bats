@@ -18,7 +18,7 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
 }
 
 @test "with no anchor within reach, a player still meets the nearest" {
-    arena --player material --player random --anchor "$(dummy far 2900)" --anchor "$(dummy less 2600)" | "$bin/rate" >out
+    arena --player material --player random --anchor "$(dummy far 2900)" --anchor "$(dummy less 2600)" --max-plies 200 | "$bin/rate" >out
     holds out 'all(.is_linked) and any(.player == "less")'
 }
 
@@ -26,9 +26,9 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
     serve say:no
     local field=(--player "$api,prompt-price=0,completion-price=0" --concurrency 1)
     for rating in 1400 1000 600 200; do field+=(--anchor "$(dummy "at$rating" $rating)"); done
-    arena "${field[@]}" --max-games 12 >running
+    arena "${field[@]}" --max-games 12 --system glicko2 >running
     holds running 'length == 12 and all(.opponent != "at200")'
-    arena "${field[@]}" --max-games 12 --system mle >fitted
+    arena "${field[@]}" --max-games 12 >fitted
     holds fitted 'map(.opponent) | .[0] == "at1400" and .[-4:] == [range(4) | "at200"]'
     arena "${field[@]}" --max-games 5 --system mle --journal j >/dev/null
     arena "${field[@]}" --max-games 12 --system mle --journal j | jq .game_id | cmp - <(jq .game_id fitted)
@@ -107,7 +107,7 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
 
 @test "a dry run sends nothing, needs no key, and gives the expected cost" {
     serve say:e2e4
-    arena --dry-run --journal j --player "$api,prompt-price=1,completion-price=5" --player "$api,name=unpriced" \
+    CHESSPIPE_KEY_127_0_0_1=sk-own-secret arena --dry-run --journal j --player "$api,prompt-price=1,completion-price=5" --player "$api,name=unpriced" \
         --anchor "$(dummy near 1500)" >out 2>log
     holds out 'map([.most_games, .cost_per_game, .expected_cost]) == [[30, 0.024, 0.72], [30, 1, 30], [40, 0, 0]]'
     grep -qF 'expect to spend $30.72' log
@@ -131,7 +131,7 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
     grep -x 'go nodes 1' mock.log
     holds games 'any(.white == "maia-1900" and .moves == ["e2e4"])'
     "$bin/rate" --system mle games >out
-    holds out 'all(.fide_estimate == 1560)'
+    holds out 'map(.fide_estimate) == [1560, null]'
 }
 
 @test "mistakes in the field are named" {
@@ -162,4 +162,9 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
     sed -i 's/^player = material/player = nobody/' arena.ini
     CONFIG=arena.ini RUN=second fails_with 1 "there are no games" "$root/pipelines/arena.sh"
     cmp before second/games.jsonl
+}
+
+@test "by default a random mover is rated near the ladder's figure for it" {
+    "$bin/arena-play" --player random --anchor rung:80 --anchor rung:0 | "$bin/rate" >out
+    holds out 'map(select(.player == "random")) | length == 1 and (.[0] | .system == "mle" and .rating < 200 and .rating > -900)'
 }

@@ -48,11 +48,12 @@ eventually() {
 }
 
 # fails_with STATUS TEXT COMMAND...: the command ends with that status, and its stderr has that text.
-# $output is left without the failure record, which failures.bats tests.
+# $output and $lines are left without the failure record, which failures.bats tests.
 # shellcheck disable=SC2154
 fails_with() {
     run --separate-stderr "${@:3}"
     output=$(grep -v '^{"failure_version":' <<<"$output" || true)
+    mapfile -t lines < <(printf %s "$output")
     [[ $status == "$1" && $stderr == *"$2"* ]] || {
         echo "status $status, stderr: $stderr"
         return 1

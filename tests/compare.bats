@@ -128,3 +128,13 @@ series() {
     shows out 'too few'
     [ "$(wc -L <out)" -le 100 ]
 }
+
+@test "the train split is left out beside held-out records, and a time gets no verdict" {
+    players moves
+    for n in 1 2; do jq -sc 'to_entries[] | .value + {split: (if .key < 10 then "train" else "test" end)}' $n >mixed$n; done
+    "$bin/compare" mixed1 mixed2 >out
+    "$bin/compare" <(sed 1,10d mixed1) <(sed 1,10d mixed2) >>out
+    holds out 'map(.train_left_out) == [10, 0] and .[0].positions == 15 and .[0].legal_move_rate == .[1].legal_move_rate'
+    "$bin/compare" <(jq -c '.latency_ms = 1' 1) <(jq -c '.latency_ms = 1.05' 1) >out
+    holds out '.[0].latency_mean_ms | .difference > 0.04 and .lower == null and .within_noise'
+}

@@ -79,7 +79,7 @@ tiny() {
     run ! grep -E '^[^[].{79}' games.pgn
     for clash in "--openings games.pgn --pgn ./games.pgn" "--openings games.pgn --manifest games.pgn" "--journal j --pgn j"; do
         # shellcheck disable=SC2086
-        fails_with 1 "is an input, and would be replaced" games --player random --opponent random $clash
+        fails_with 1 "would replace it" games --player random --opponent random $clash
     done
     fails_with 1 "missing/games.pgn" games --player random --opponent random --pgn missing/games.pgn
     [[ -z $output ]]
@@ -227,7 +227,11 @@ tiny() {
     fails_with 0 "make ladder" one "$rung"
     holds <(echo "$output") '.[0] | .black_rating == null and (.extrapolated | not)'
     holds <(one 0) '.[0] | .black_rating == 1400 and (.extrapolated | not)'
-    holds "$root/data/ladder.jsonl" 'map(.rating) == (map(.rating) | unique) and .[0].rung == 100 and .[-1].rung == 0'
+    holds "$root/data/ladder.jsonl" 'group_by(.engine) | length > 1 and
+        all(map(.rating) == (map(.rating) | unique) and map(.rung) == [100, 80, 60, 45, 30, 20, 10, 5, 0])'
+    echo "{\"ladder_version\":1,\"engine\":\"Mock 1\",\"rung\":$rung,\"rating\":77}" >mine.jsonl
+    CHESSPIPE_LADDER=mine.jsonl one "$rung" >out
+    holds out '.[0].black_rating == 77'
 }
 
 @test "--ladder auto ends on the rungs nearest the player, and resumes" {
@@ -313,4 +317,33 @@ tiny() {
     fails_with 2 "rung:80 is on the ladder" games --player random --opponent rung:80 --ladder auto
     fails_with 2 "an opponent takes selection=" games --player human --opponent model:m --selection legal-rerank
     fails_with 1 "x is an opponent twice" games --player random --opponent random --opponent random:name=x
+}
+
+@test "games that a low ply limit cut off make no rating, and limits are kept apart" {
+    for plies in 12 14; do games --player random --opponent material,rating=2800 --games 4 --max-plies $plies; done >out
+    "$bin/report" out >summary
+    holds summary 'map([.max_plies, .games, .rated_games, .cut_off_games, .rating.status]) == [(12, 14) | [., 4, 0, 4, "unrated"]]'
+    jq -c 'del(.max_plies)' out | "$bin/report" --format text | grep -q 'cut off 8 games, which the rating leaves out'
+    for system in mle glicko2; do
+        "$bin/rate" --system $system out >rated
+        holds rated 'map([.player, .rating]) == [["material", 2800], ["random", null]]'
+    done
+    jq -c '.max_plies = 240' out | "$bin/report" >summary
+    holds summary 'map(.rating.status) == ["unrated"]'
+}
+
+@test "a board model picks among the legal moves, unless it is asked to write" {
+    games --model builtin --opponent model:builtin,name=twin --games 2 --max-plies 10 >out
+    holds out 'map([.selection, .opponent_selection]) == [range(2) | ["legal-rerank", "legal-rerank"]]'
+    games --model builtin --selection greedy --opponent random --games 1 --max-plies 10 >out
+    holds out '.[0].selection == "greedy"'
+    "$bin/arena-play" --player model:builtin --player random --max-games 1 --max-plies 10 >out
+    holds out '.[0].selection == "legal-rerank"'
+}
+
+@test "the rungs of a ladder share --jobs engines" {
+    engine 'echo started >>starts'
+    games --player random --ladder all --jobs 8 --games 8 --max-plies 20 --stockfish ./engine >out
+    holds out 'length == 72'
+    (($(wc -l <starts) == 9))
 }

@@ -99,3 +99,10 @@ untimed() { jq -c 'del(.latency_ms)'; }
     fails_with 2 "are for models, and the player is 'random'" play random --scores
     fails_with 2 "are for models" play random --adapter run/final
 }
+
+@test "an option that does nothing for the player is refused" {
+    starts 1 >in
+    fails_with 2 "--selection does not apply" play random --selection legal-rerank in
+    fails_with 2 "--precision does not apply" play material --precision fp32 in
+    fails_with 2 "give max-tokens=" play api:m,url=http://127.0.0.1:9/v1 --max-new-tokens 5 in
+}

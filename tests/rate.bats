@@ -19,11 +19,13 @@ maia='black_rating: 1816, black_scale: "Lichess Classical"'
     done
 }
 
-@test "mle gives the same bytes for shuffled games, and glicko2 does not" {
+@test "the default fit gives the same bytes for shuffled games, and glicko2 does not" {
     reference make >games
     shuf --random-source games games >shuffled
-    cmp <("$bin/rate" --system mle games) <("$bin/rate" --system mle shuffled)
-    run ! cmp <("$bin/rate" games) <("$bin/rate" shuffled)
+    "$bin/rate" games >out
+    holds out 'length == 8'
+    "$bin/rate" shuffled | cmp - out
+    run ! cmp <("$bin/rate" --system glicko2 games) <("$bin/rate" --system glicko2 shuffled)
 }
 
 @test "a perfect score has one bound, and players with no link to an anchor are marked" {
@@ -62,7 +64,7 @@ maia='black_rating: 1816, black_scale: "Lichess Classical"'
         game a c '*' 'failure: "HTTP 500", white_cost: 100'
         game c c 1-0
     } >games
-    "$bin/rate" --sort cost games >out
+    "$bin/rate" --system glicko2 --sort cost games >out
     holds out 'map([.player_id, .avg_cost_per_game, .total_cost])[:3] == [["b", 2, 2], ["a", 1, 111], ["c", null, null]]'
     "$bin/rate" --sort legal games >out
     holds out '.[3] | [.player_id, .games_played, .wins, .losses, .aborted_games, .legal_move_rate, .forfeit_rate] ==

@@ -92,7 +92,7 @@ answer() {
         ([.teacher_top1_probability, .teacher_entropy] | map(1e6 * . | round)) == [731059, 582203]'
     holds out ".[0].longest_candidate_tokens == $(jq -s '[.[].answers[].ids | length] | max' tokens)"
     "$bin/report" --format text tokens >shown
-    shows shown 'train 3 2 3 0 0' 'top-1 probability 73.1%'
+    shows shown 'all 3 2 3 0 0' 'top-1 probability 73.1%'
 }
 
 @test "a training run's curves, totals and rates" {
@@ -315,4 +315,12 @@ END
     shows shown 'There are no records.'
     page </dev/null >elements
     holds elements 'any(.text == "There are no records.")'
+}
+
+@test "records with no split are given none, and a run's journal is read as its steps" {
+    "$bin/pgn-sample" --count 5 "$root/data/demo.pgn" | "$bin/gen-move" --player random | "$bin/report" --format text >shown
+    shows shown 'Moves: 5 positions' 'Agreement with the target'
+    run ! grep -i 'train\|memorisation' shown
+    "$bin/report" "$fixtures/run-v1/run/journal.jsonl" >out
+    holds out 'map([.kind, .steps_recorded]) == [["training", 2]]'
 }

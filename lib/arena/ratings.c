@@ -55,7 +55,7 @@ static int by_name(const void *a, const void *b)
 }
 
 /* Players go in by name, so that not even the rounding depends on the order of the games. */
-struct fitted *ratings_fit(const struct standings *s)
+struct fitted *ratings_fit(const struct standings *s, bool with_cut_off)
 {
     int n = s->count, place[MOST_CONTESTANTS];
     struct contestant *sorted[MOST_CONTESTANTS];
@@ -67,7 +67,7 @@ struct fitted *ratings_fit(const struct standings *s)
         players[i] = (struct fitted){.fixed = sorted[i]->anchor, .rating = sorted[i]->glicko.rating};
     }
     for (const struct encounter *game = s->games; game < s->games + s->game_count; game++) {
-        if (game->cut_off)
+        if (game->cut_off && !with_cut_off)
             continue;
         int white = place[game->sides[WHITE]->index], black = place[game->sides[BLACK]->index];
         points[white * n + black] += game->points;
@@ -83,7 +83,7 @@ struct fitted *ratings_fit(const struct standings *s)
 
 static void adopt_fit(struct standings *s)
 {
-    struct fitted *fitted = ratings_fit(s);
+    struct fitted *fitted = ratings_fit(s, false);
     for (int i = 0; i < s->count; i++) {
         struct contestant *c = s->contestants[i];
         bool known = c->anchor || contestant_games(c);

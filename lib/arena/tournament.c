@@ -118,7 +118,8 @@ static void score(struct tournament *t, const struct encounter *game)
 /* What the pairing goes by. */
 static void appraise(struct tournament *t)
 {
-    struct fitted *fitted = t->settings->system == SYSTEM_MLE ? ratings_fit(&t->annals.standings) : NULL;
+    struct fitted *fitted =
+        t->settings->system == SYSTEM_MLE ? ratings_fit(&t->annals.standings, true) : NULL;
     for (struct entrant *e = t->field->entrants; e < t->field->entrants + t->field->count; e++)
         e->rating = fitted ? fitted[e->contestant->index].rating : e->contestant->glicko.rating;
     free(fitted);

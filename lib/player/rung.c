@@ -39,8 +39,8 @@ static bool rate(struct player *player, int percent, struct error *err)
                                   read_line(json_root(&doc), player, percent, err)))
             error_prefix(err, "%s:%ld", path, input_line_number(in));
     if (!err->failed && !player->anchor.rated)
-        note("%s has no rating with %s in %s; the pipeline `ladder` calibrates the rungs", player->name,
-             engine_player_name(player), path);
+        note("%s has no rating with %s in %s; `make ladder`, or `chesspipe ladder`, calibrates the rungs",
+             player->name, engine_player_name(player), path);
     str_free(&line);
     json_free(&doc);
     input_close(in);

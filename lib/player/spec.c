@@ -183,6 +183,24 @@ bool player_choose(const char *spec, struct player_settings *settings, struct er
                  settings->kind == PLAYER_API ? " that run here" : "", shown_length(spec), spec));
 }
 
+/* In games, the options that opponents share may be meant for them. */
+void player_refuse_options(const struct command *command, const struct player_settings *s)
+{
+    bool in_games = s->model.in_games;
+    if (s->kind != PLAYER_MODEL)
+        command_refuse(command, in_games ? "revision|memory-limit" : "revision|memory-limit|precision|loss",
+                       "to a player that is no local model");
+    if (!is_model(s->kind))
+        command_refuse(command,
+                       in_games ? "selection|prompt|context" : "selection|prompt|extraction|max-new-tokens",
+                       "to a player that is no model");
+    if (s->kind == PLAYER_API && s->service.endpoint == ENDPOINT_CHAT) {
+        command_refuse(command, "chat", "to an API, which applies the chat template itself");
+        if (!in_games)
+            command_refuse(command, "max-new-tokens", "to a chat API; give max-tokens= in its spec");
+    }
+}
+
 void player_settings_free(struct player_settings *settings)
 {
     free(settings->engine.options.items);

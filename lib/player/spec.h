@@ -68,5 +68,8 @@ bool player_spec_read(const char *spec, struct player_settings *settings, struct
  * NULL. */
 bool player_choose(const char *spec, struct player_settings *settings, struct error *err);
 
+/* Ends the program if its command line has an option that would do nothing for that player. */
+void player_refuse_options(const struct command *command, const struct player_settings *settings);
+
 /* The settings outlive the player. */
 struct player *player_open(struct player_settings *settings, struct error *err);
