@@ -1,6 +1,6 @@
 """safetensors files with the standard library alone, and the comparisons that the bats tests make of them.
 
-usage: tensor_files.py gradient|change|weights|rounded|nudge ...    (see the functions of those names)
+usage: tensor_files.py gradient|change|weights|rounded|nudge|store_head ...    (see the functions of those names)
 """
 
 import json
@@ -25,6 +25,10 @@ def save(path, tensors, dtype):
     for name, (shape, values) in tensors.items():
         begin, data = len(data), data + encode(values, dtype)
         header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [begin, len(data)]}
+    write(path, header, data)
+
+
+def write(path, header, data):
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     Path(path).write_bytes(struct.pack("<Q", len(text)) + text + data)
@@ -60,6 +64,21 @@ def add(path, changes):
 def nudge(path, name, amount):
     """Adds to a tensor's first element."""
     add(path, {name: [float(amount)] + [0] * (len(load(path)[name]) - 1)})
+
+
+def store_head(path, embedding, how):
+    """Stores the embedding as lm_head.weight: `only` there, as an `equal` copy, or as one a row `short`."""
+    header, data = parts(path)
+    if how == "only":
+        header["lm_head.weight"] = header.pop(embedding)
+    else:
+        (begin, end), (rows, cols) = header[embedding]["data_offsets"], header[embedding]["shape"]
+        kept = rows - (how == "short")
+        head = data[begin : begin + (end - begin) // rows * kept]
+        offsets = [len(data), len(data) + len(head)]
+        header["lm_head.weight"] = header[embedding] | {"shape": [kept, cols], "data_offsets": offsets}
+        data += head
+    write(path, header, data)
 
 
 def errors(got, want):
@@ -116,4 +135,4 @@ def rounded(narrow, wide):
 
 
 if __name__ == "__main__":
-    {f.__name__: f for f in (gradient, change, weights, rounded, nudge)}[sys.argv[1]](*sys.argv[2:])
+    {f.__name__: f for f in (gradient, change, weights, rounded, nudge, store_head)}[sys.argv[1]](*sys.argv[2:])

@@ -44,8 +44,8 @@ bool draft_copy_files(const struct draft *draft, struct model_source *base, stru
 /* Those that we write anew; a path on somebody's machine; and code that the folder will not have. */
 static bool is_dropped(struct json key)
 {
-    static const char *const dropped[] = {"architectures", "dtype",         "torch_dtype",
-                                          MERGED_KEY,      "_name_or_path", "auto_map"};
+    static const char *const dropped[] = {"architectures", "tie_word_embeddings", "dtype",   "torch_dtype",
+                                          MERGED_KEY,      "_name_or_path",       "auto_map"};
     for (int i = 0; i < LENGTH(dropped); i++)
         if (json_equals(key, dropped[i]))
             return true;
@@ -68,6 +68,7 @@ bool draft_write_config(const struct draft *draft, const struct model *base, enu
         if (!is_dropped(key))
             str_printf(&text, "  %.*s: %.*s,\n", key_length, name, value_length, value);
     }
+    str_printf(&text, "  \"tie_word_embeddings\": %s,\n", base->config.tied ? "true" : "false");
     const char *dtype = type == BF16 ? "bfloat16" : "float32"; /* transformers has renamed its key */
     str_printf(&text, "  \"dtype\": \"%s\",\n  \"torch_dtype\": \"%s\",\n  \"" MERGED_KEY "\": %s\n}\n",
                dtype, dtype, origin);

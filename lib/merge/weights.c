@@ -38,7 +38,7 @@ static struct mat shaped(long rows, long cols)
 static bool is_used(const char *name, const struct model_config *c)
 {
     const char *ending = strrchr(name, '.');
-    if (!ending || (c->tied && !strcmp(name, "lm_head.weight")))
+    if (!ending || (c->tied && !strcmp(name, OUTPUT_HEAD)))
         return false;
     return !strcmp(ending, ".weight") || (c->qkv_bias && !strcmp(ending, ".bias"));
 }

@@ -44,13 +44,13 @@ static struct mat weight(struct model *m, enum dtype type, int rows, int cols)
     return arena_mat(&m->memory, type, rows, cols);
 }
 
-static void lay_out(struct model *m, enum dtype type)
+static void lay_out(struct model *m, enum dtype type, enum dtype head_type)
 {
     const struct model_config *c = &m->config;
     m->parameter_count = 0;
     m->turns = arena_mat(&m->memory, F32, c->max_path, c->head_dim);
     m->weights.embedding = weight(m, type, c->vocabulary, c->width);
-    m->weights.head = c->tied ? m->weights.embedding : weight(m, type, c->vocabulary, c->width);
+    m->weights.head = c->tied ? m->weights.embedding : weight(m, head_type, c->vocabulary, c->width);
     m->weights.final_norm = weight(m, F32, 1, c->width);
     for (struct block *b = m->weights.blocks; b < m->weights.blocks + c->layers; b++) {
         b->attention_norm = weight(m, F32, 1, c->width);
@@ -164,7 +164,7 @@ static bool load_ends(struct model *m, const struct tensors *set, struct error *
         return false;
     if (m->config.tied)
         m->weights.head = m->weights.embedding;
-    return (m->config.tied || map_or_load(m, set, "lm_head.weight", &m->weights.head, err)) &&
+    return (m->config.tied || map_or_load(m, set, OUTPUT_HEAD, &m->weights.head, err)) &&
            tensors_load(set, "model.norm.weight", m->be, m->weights.final_norm, err);
 }
 
@@ -199,22 +199,49 @@ static bool identify(struct model *m, const struct tensors *set, struct error *e
     return ok;
 }
 
+/* tie_word_embeddings is often left true in the config of a model whose head was trained on its own. */
+static bool resolve_tied_head(struct model *m, struct tensors *set, struct error *err)
+{
+    const char *embedding_name = m->config.native ? NATIVE_EMBEDDING : EMBEDDING;
+    const struct tensor *head = tensors_find(set, OUTPUT_HEAD),
+                        *embedding = tensors_find(set, embedding_name);
+    if (!m->config.tied || !head || head->dimensions != 2)
+        return true;
+    if (!embedding) {
+        tensors_rename(set, OUTPUT_HEAD, embedding_name);
+        return true;
+    }
+    struct mat shape = mat_over(NULL, F32, m->config.vocabulary, m->config.width);
+    if (!tensors_need(set, OUTPUT_HEAD, shape, err) || !tensors_need(set, embedding_name, shape, err) ||
+        !tensors_compare(set, head, embedding, &m->config.tied, err))
+        return false;
+    return m->config.tied || !m->config.native ||
+           fail(err, "%s: " OUTPUT_HEAD " differs from the embedding, and a char model's head must be tied",
+                set->files[head->file].path);
+}
+
+/* The type in which a matrix is held in memory. */
+static enum dtype resident_type(const struct tensor *tensor)
+{
+    return tensor && !strcmp(tensor->dtype, "BF16") ? BF16 : F32;
+}
+
 static bool load_weights(struct model *m, const struct tensors *set, struct error *err)
 {
     const struct tensor *embedding = tensors_find(set, EMBEDDING);
     if (!embedding)
         return fail(err, "%s: no tensor " EMBEDDING, m->source.folder);
     memcpy(m->file_type, embedding->dtype, sizeof m->file_type);
-    enum dtype type = strcmp(m->file_type, "BF16") ? F32 : BF16;
+    enum dtype type = resident_type(embedding), head_type = resident_type(tensors_find(set, OUTPUT_HEAD));
     m->weights.blocks = xcalloc(m->config.layers, sizeof *m->weights.blocks);
-    lay_out(m, type);
+    lay_out(m, type, head_type);
     if (m->memory.used > m->be->available(m->be))
         return fail(err, "%s: its weights need %zu MiB, and only %zu are free", m->source.name,
                     m->memory.used >> 20, m->be->available(m->be) >> 20) ||
                backend_too_small(m->be, err);
     if (!backend_allocate(m->be, &m->memory, err))
         return false;
-    lay_out(m, type);
+    lay_out(m, type, head_type);
     fill_turns(m);
     return load_tensors(m, set, err);
 }
@@ -222,7 +249,8 @@ static bool load_weights(struct model *m, const struct tensors *set, struct erro
 bool model_open_weights(struct model *model, struct tensors *set, struct error *err)
 {
     return model_source_get_weights(&model->source, err) &&
-           tensors_add_model(set, model->source.folder, err) && identify(model, set, err);
+           tensors_add_model(set, model->source.folder, err) && identify(model, set, err) &&
+           resolve_tied_head(model, set, err); /* last, since the id is of the files as they are */
 }
 
 bool model_load(struct model *model, struct backend *be, enum residence residence, struct error *err)

@@ -9,6 +9,7 @@
 #include "text/tokenizer.h"
 
 #define EMBEDDING "model.embed_tokens.weight"
+#define OUTPUT_HEAD "lm_head.weight"
 
 struct block {
     struct mat attention_norm, mlp_norm; /* (1, width) */
@@ -59,7 +60,9 @@ enum residence { WEIGHTS_COPIED, WEIGHTS_MAPPED, WEIGHTS_TRAINED };
 bool model_load(struct model *model, struct backend *be, enum residence residence, struct error *err);
 void model_close(struct model *model);
 
-/* Instead of model_load: sets `id`, and adds the weights' files to an empty set, which the caller closes. */
+/* Instead of model_load: sets `id`, and adds the weights' files to an empty set, which the caller closes.
+ * Both let the files overrule a config that ties the output head, as transformers does: a stored head that
+ * differs from the embedding clears config.tied, and a head that is stored alone is the embedding too. */
 bool model_open_weights(struct model *model, struct tensors *set, struct error *err);
 
 void model_emit(const struct model *model, struct str *facts); /* the manifest's "model" */

@@ -46,8 +46,8 @@ static void view(struct weights *w, struct parameters *set, struct mat flat, con
 {
     struct walk walk = {set, flat, 0};
     int width = c->width;
-    w->head = w->embedding = parameter(&walk, xstrdup("transformer.wte.weight"),
-                                       c->board ? SQUARE_TOKENS : c->vocabulary, width, false);
+    w->head = w->embedding =
+        parameter(&walk, xstrdup(NATIVE_EMBEDDING), c->board ? SQUARE_TOKENS : c->vocabulary, width, false);
     w->positions = parameter(&walk, xstrdup("transformer.wpe.weight"), c->max_path, width, false);
     for (int layer = 0; layer < c->layers; layer++)
         for (enum linear i = 0; i < LINEARS; i++)

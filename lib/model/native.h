@@ -7,6 +7,7 @@
 #include "model/model.h"
 
 #define NATIVE_WEIGHTS "model.safetensors"
+#define NATIVE_EMBEDDING "transformer.wte.weight"
 
 /* Makes a new folder, with a model of random weights. Returns its count of parameters. */
 long native_create(const struct model_config *config, uint64_t seed, const char *folder, struct error *err);

@@ -200,6 +200,31 @@ const struct tensor *tensors_find(const struct tensors *set, const char *name)
     return set->count ? bsearch(&key, set->list, set->count, sizeof key, by_name) : NULL;
 }
 
+void tensors_rename(struct tensors *set, const char *name, const char *new_name)
+{
+    struct tensor *t = &set->list[tensors_find(set, name) - set->list];
+    free(t->name);
+    t->name = xstrdup(new_name);
+    qsort(set->list, set->count, sizeof *set->list, by_name);
+}
+
+bool tensors_compare(const struct tensors *set, const struct tensor *a, const struct tensor *b, bool *equal,
+                     struct error *err)
+{
+    long size = a->end - a->begin;
+    char *pieces = xrealloc(NULL, 2, PIECE_BYTES);
+    bool ok = true;
+    *equal = !strcmp(a->dtype, b->dtype) && size == b->end - b->begin;
+    for (long at = 0; *equal && at < size; at += PIECE_BYTES) {
+        long length = MIN(PIECE_BYTES, size - at);
+        ok = read_at(&set->files[a->file], pieces, length, a->begin + at, err) &&
+             read_at(&set->files[b->file], pieces + PIECE_BYTES, length, b->begin + at, err);
+        *equal = ok && !memcmp(pieces, pieces + PIECE_BYTES, length);
+    }
+    free(pieces);
+    return ok;
+}
+
 static float widen_f16(uint16_t bits)
 {
     int exponent = bits >> 10 & 31, fraction = bits & 1023;

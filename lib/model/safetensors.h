@@ -51,6 +51,13 @@ bool shards_read(struct shards *shards, const char *folder, struct error *err);
 
 const struct tensor *tensors_find(const struct tensors *set, const char *name); /* or NULL */
 
+/* Gives a tensor of the set a name that no other has. Pointers into the list are then stale. */
+void tensors_rename(struct tensors *set, const char *name, const char *new_name);
+
+/* Tells whether two tensors have the same type and bytes. It holds only a small piece of each at a time. */
+bool tensors_compare(const struct tensors *set, const struct tensor *a, const struct tensor *b, bool *equal,
+                     struct error *err);
+
 /* As tensors_find, for a tensor that must be there, and loadable into a matrix of this type and shape. */
 const struct tensor *tensors_need(const struct tensors *set, const char *name, struct mat like,
                                   struct error *err);
