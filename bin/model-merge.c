@@ -8,13 +8,14 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "positions"};
-    struct merge_settings s = {.model = {MODEL_DEFAULTS, .jobs = processor_count()}, .dtype = -1};
+    struct merge_settings s = {.model = {MODEL_DEFAULTS, .jobs = processor_count()}, .dtype = F32};
     const struct option options[] = {
         OPT_STRING("adapter", &s.model.adapter, "NAME", "a LoRA adapter's folder, or its name on the hub"),
         OPT_MODEL(&s.model.model),
         OPT_REVISION(&s.model.revision),
         OPT_STRING("out", &s.out, "DIR", "the folder to make"),
-        OPT_CHOICE("dtype", &s.dtype, PRECISION_WORDS, "of the weights (default: bf16 if the base's are)"),
+        OPT_CHOICE("dtype", &s.dtype, PRECISION_WORDS,
+                   "of the weights; bf16 is half the size, and erases part of the tuning"),
         OPT_PROMPT(&s.model.prompt),
         OPT_LIST("report", &s.reports, "FILE", "report's JSON, for the model card's figures"),
         OPT_STRING("positions", &s.positions, "FILE",

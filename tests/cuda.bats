@@ -33,6 +33,13 @@ weights() {
     parity "$bin" cuda
 }
 
+@test "by default a merged model plays on a card as its adapter does" {
+    "$bin/model-merge" --adapter "$BATS_FILE_TMPDIR/qwen3/adapter" --skip-check --out merged
+    plug_in
+    play --model merged --device cuda --scores --selection legal-rerank --limit 1 >out.jsonl
+    against qwen3 out.jsonl 'errors($want.scores[:1]) | max < 1e-3'
+}
+
 @test "Qwen2.5's biases and Llama 3.2's scaled RoPE give PyTorch's scores" {
     plug_in
     parity "$bin" cuda qwen2 bf16

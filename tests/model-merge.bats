@@ -41,11 +41,33 @@ left_nothing() {
     holds out.jsonl 'all(.prompt == "Now " + .fen)'
 }
 
+@test "by default a merged model plays as its adapter does on every kernel path, and trains on from there" {
+    use llama hard
+    merge --adapter "$model/adapter" --out merged
+    for path in $(kernel_paths); do
+        CHESSPIPE_KERNELS=$path play --model merged --scores >out.jsonl
+        against llama out.jsonl 'errors($want.scores) | max < 1e-3'
+    done
+    "$bin/lora-train" --model merged --out run tokens.jsonl >steps.jsonl
+    against llama steps.jsonl 'near(.[0].loss; $want.hard[0].loss; 1e-5)'
+    fails_with 0 "in bf16 the weights of merged are rounded" play --model merged --precision bf16
+}
+
+@test "a BF16 model and builtin keep the faster precision, and other weights are not rounded" {
+    grep -qw avx2 /proc/cpuinfo || skip "needs a kernel path that is faster in BF16"
+    python3 "$root/tests/tiny_model.py" qwen2 half F16
+    for name in "$BATS_FILE_TMPDIR/llama" builtin half; do
+        CHESSPIPE_KERNELS=avx2 "$bin/gen-move" --model "$name" --limit 1 --manifest m.json "$positions" >out.jsonl
+        jq .device.precision m.json
+    done >precisions
+    holds precisions '. == ["bf16", "bf16", "fp32"]'
+}
+
 @test "BF16 weights are the nearest to FP32's, and the report of how far they moved the scores is true" {
     adapter=$BATS_FILE_TMPDIR/qwen3/adapter
     merge --adapter "$adapter" --out fp32 --dtype fp32 --skip-check >record.json
     holds record.json '.[0].rounding == null'
-    merge --adapter "$adapter" --out bf16 --positions - <"$positions" >record.json
+    merge --adapter "$adapter" --out bf16 --dtype bf16 --positions - <"$positions" >record.json
     tensors rounded bf16/model.safetensors fp32/model.safetensors
     scores --model bf16 >out.jsonl
     against qwen3 out.jsonl "$(jq -c .rounding record.json)"' as $said | errors($want.scores) as $errors |
@@ -57,13 +79,13 @@ left_nothing() {
 @test "a position whose likeliest move changes is counted" {
     "$bin/pgn-sample" --count 150 "$root/data/demo.pgn" >many.jsonl
     positions=many.jsonl
-    merge --adapter "$BATS_FILE_TMPDIR/llama/adapter" --out merged --positions many.jsonl >record.json
+    merge --adapter "$BATS_FILE_TMPDIR/llama/adapter" --out merged --dtype bf16 --positions many.jsonl >record.json
     scores --model merged | jq .move >after
     scores --adapter "$BATS_FILE_TMPDIR/llama/adapter" --prompt "$expected/prompt.txt" | jq .move >before
     holds record.json ".[0].rounding.best_moves_changed | . > 0 and . == $(paste before after | awk '$1 != $2' | wc -l)"
 }
 
-@test "shards and F16 give the same weights, which default to FP32 unless the base is BF16" {
+@test "shards and F16 give the same weights, and the base's tokenizer and chat template are copied" {
     merge --adapter "$BATS_FILE_TMPDIR/qwen3/adapter" --out whole --dtype fp32 --skip-check
     python3 "$root/tests/tiny_model.py" qwen3 base F16 3
     # Such a tied model as has a head in its file all the same, and an old buffer.
@@ -71,7 +93,9 @@ left_nothing() {
 t.save("base/more.safetensors", {"lm_head.weight": ([1], [1]), "model.rotary_emb.inv_freq": ([1], [1])}, "F32")'
     jq '.weight_map["lm_head.weight"] = "more.safetensors"' base/*.index.json >index && mv index base/*.index.json
     echo '{"bos_token": "x"}' >base/tokenizer_config.json
+    echo '{{ messages }}' >base/chat_template.jinja
     merge --adapter base/adapter --out shards --skip-check
+    cmp {base,shards}/chat_template.jinja
     cmp {whole,shards}/model.safetensors
     cmp {base,shards}/tokenizer_config.json
     holds whole/tokenizer_config.json '.[0].tokenizer_class == "PreTrainedTokenizerFast"'

@@ -86,6 +86,10 @@ static void write_use(struct json origin, struct str *out)
                    chat ? chat_ids : plain_ids, snippet_end);
     else
         write_example(template.data, out);
+    if (json_equals(json_get(origin, "dtype"), "fp32"))
+        str_puts(
+            out,
+            "Load it in FP32. Rounding these weights to BF16, or quantising them, erases part of the tuning.\n\n");
     str_puts(out, "What it writes freely may not be a legal move. In chesspipe, "
                   "`gen-move --model NAME --selection legal-rerank` takes the likeliest legal one.\n\n");
     str_free(&template);

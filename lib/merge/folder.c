@@ -13,12 +13,15 @@ bool draft_copy_files(const struct draft *draft, struct model_source *base, stru
     } files[] = {
         {"tokenizer.json", NULL},
         {"tokenizer_config.json", "{\"tokenizer_class\": \"PreTrainedTokenizerFast\"}\n"},
+        {"chat_template.jinja", NULL},
         {"special_tokens_map.json", NULL},
+        {"added_tokens.json", NULL},
         {"vocab.json", NULL},
         {"merges.txt", NULL},
         {"generation_config.json", NULL},
         {"LICENSE", NULL},
         {"LICENSE.txt", NULL},
+        {"LICENSE.md", NULL},
         {"NOTICE", NULL},
         {"USE_POLICY.md", NULL},
     };

@@ -4,7 +4,7 @@
 #include "base/draft.h"
 #include "model/model.h"
 
-/* The base's tokenizer, generation settings and licence, which this fetches if need be. */
+/* The base's tokenizer, chat template, generation settings and licence, which this fetches if need be. */
 bool draft_copy_files(const struct draft *draft, struct model_source *base, struct error *err);
 
 /* The base's config.json, with the new type of its weights, whether their head is tied, and the JSON `origin`

@@ -52,7 +52,6 @@ static bool open_base(struct merge *m, struct error *err)
         !(m->template = model_source_template(&m->base->source, s->prompt, m->card.template, err)) ||
         !model_open_weights(m->base, &m->weights, err))
         return false;
-    m->type = m->settings->dtype < 0 ? weights_type(&m->weights) : (enum dtype)m->settings->dtype;
     if (m->settings->skip_check) /* else loading the adapter does this */
         adapter_card_warn(&m->card, s->adapter, m->base);
     return true;
@@ -130,7 +129,7 @@ static bool write_card(const struct merge *m, struct error *err)
 static void announce(const struct merge *m, struct filter *filter)
 {
     note("the model is in %s%s", m->settings->out,
-         m->type == BF16 ? ", rounded to BF16; --dtype fp32 avoids that" : "");
+         m->type == BF16 ? ", rounded to BF16, which erases part of the tuning" : "");
     struct str line = {0};
     emit_open(&line, NULL, '{');
     emit_string(&line, "folder", m->settings->out);
@@ -144,7 +143,7 @@ static void announce(const struct merge *m, struct filter *filter)
 
 bool model_merge(const struct merge_settings *s, struct filter *filter, struct error *err)
 {
-    struct merge m = {.settings = s};
+    struct merge m = {.settings = s, .type = s->dtype};
     bool ok = read_reports(&m, err) &&
               (s->skip_check || rounding_read(&m.rounding, filter, s->positions, err)) &&
               draft_begin(&m.draft, s->out, "merging", err) && open_adapter(&m, err) && open_base(&m, err) &&

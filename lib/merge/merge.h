@@ -7,7 +7,7 @@
 struct merge_settings {
     struct model_settings model; /* it has an adapter */
     const char *out;
-    int dtype; /* PRECISION_WORDS, or -1 to follow the base */
+    int dtype; /* PRECISION_WORDS */
     struct string_list reports;
     const char *positions; /* a file, which is the filter's input; or NULL */
     bool skip_check;

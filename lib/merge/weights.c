@@ -23,12 +23,6 @@ struct merger {
     } * updates;                    /* for each of the base's */
 };
 
-enum dtype weights_type(const struct tensors *base)
-{
-    const struct tensor *embedding = tensors_find(base, EMBEDDING);
-    return embedding && !strcmp(embedding->dtype, "BF16") ? BF16 : F32;
-}
-
 static struct mat shaped(long rows, long cols)
 {
     return mat_over(NULL, F32, (int)MIN(rows, INT_MAX), (int)MIN(cols, INT_MAX));

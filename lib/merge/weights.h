@@ -3,9 +3,6 @@
 
 #include "model/peft.h"
 
-/* The base's own type if that is BF16, and otherwise F32, which loses nothing. */
-enum dtype weights_type(const struct tensors *base);
-
 /* Writes one safetensors file, and holds only one projection's A and B and a few rows at a time. The bytes
  * are the same on any machine. */
 bool weights_merge(const char *path, const struct tensors *base, const struct model_config *config,

@@ -265,6 +265,17 @@ bool model_load(struct model *model, struct backend *be, enum residence residenc
     return load_weights(model, &model->files, err);
 }
 
+enum dtype model_precision(const struct model *model, int asked)
+{
+    const struct weights *w = &model->weights;
+    bool needs_fp32 = !model->config.native && (w->embedding.type != BF16 || w->head.type != BF16);
+    enum dtype precision = backend_precision(model->be, asked < 0 && needs_fp32 ? F32 : asked);
+    if (precision == BF16 && needs_fp32)
+        note("in bf16 the weights of %s are rounded, which can erase part of their tuning",
+             model->source.name);
+    return precision;
+}
+
 void model_close(struct model *model)
 {
     if (!model)

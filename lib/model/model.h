@@ -60,6 +60,11 @@ enum residence { WEIGHTS_COPIED, WEIGHTS_MAPPED, WEIGHTS_TRAINED };
 bool model_load(struct model *model, struct backend *be, enum residence residence, struct error *err);
 void model_close(struct model *model);
 
+/* The precision in which to compute with a loaded model: `asked`, or if that is negative, the faster of those
+ * that keep its weights. BF16 products round both factors, which erases much of a tuning that was merged
+ * into wider weights. A char or board model is trained through that rounding, and loses nothing by it. */
+enum dtype model_precision(const struct model *model, int asked);
+
 /* Instead of model_load: sets `id`, and adds the weights' files to an empty set, which the caller closes.
  * Both let the files overrule a config that ties the output head, as transformers does: a stored head that
  * differs from the embedding clears config.tied, and a head that is stored alone is the embedding too. */

@@ -95,12 +95,15 @@ bool checkpoint_find(struct checkpoint *found, const char *out, const char *othe
     return consider(found, xstrdup(other), settings, err);
 }
 
-bool checkpoint_precision(const struct checkpoint *start, const struct backend *be, int asked,
-                          enum dtype *precision, struct error *err)
+bool checkpoint_precision(const struct checkpoint *start, const struct backend *be, int *asked,
+                          struct error *err)
 {
-    *precision = backend_precision(be, start->folder ? (int)start->plan.precision : asked);
-    return !start->folder || asked < 0 || asked == (int)*precision || be->lacks_bf16 ||
-           fail(err, "%s: cannot resume: it was made with the other --precision", start->folder);
+    if (!start->folder)
+        return true;
+    if (*asked >= 0 && *asked != (int)start->plan.precision && !be->lacks_bf16)
+        return fail(err, "%s: cannot resume: it was made with the other --precision", start->folder);
+    *asked = start->plan.precision;
+    return true;
 }
 
 bool checkpoint_restore(const struct checkpoint *from, struct learner *learner,

@@ -26,9 +26,9 @@ struct checkpoint {
 bool checkpoint_find(struct checkpoint *found, const char *out, const char *other, const char *settings,
                      struct error *err);
 
-/* A resumed run keeps its precision, where the device has it, and refuses to be asked for the other. */
-bool checkpoint_precision(const struct checkpoint *start, const struct backend *be, int asked,
-                          enum dtype *precision, struct error *err);
+/* A resumed run keeps its precision: this replaces `asked` by that, and refuses a request for the other. */
+bool checkpoint_precision(const struct checkpoint *start, const struct backend *be, int *asked,
+                          struct error *err);
 bool checkpoint_restore(const struct checkpoint *from, struct learner *learner,
                         const struct optimizer *optimizer, struct error *err);
 

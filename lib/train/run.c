@@ -36,11 +36,11 @@ bool run_plan(struct run *run, int usual_micro_batch, struct error *err)
 {
     const struct run_settings *s = run->settings;
     describe(run);
-    enum dtype precision;
+    int precision = s->precision;
     if (!checkpoint_find(&run->start, s->loop.out, s->loop.resume_from, run->identity.data, err) ||
-        !checkpoint_precision(&run->start, run->be, s->precision, &precision, err))
+        !checkpoint_precision(&run->start, run->be, &precision, err))
         return false;
-    run->plan = first_plan(run, precision, usual_micro_batch);
+    run->plan = first_plan(run, model_precision(run->model, precision), usual_micro_batch);
     backend_announce(run->be, run->plan.precision);
     return true;
 }

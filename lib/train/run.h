@@ -33,7 +33,7 @@ struct run_settings {
     OPT_FLAG("recompute", &(s)->recompute, "compute activations twice, instead of keeping them"), \
     OPT_SIZE("memory-limit", &(s)->memory_limit, "the most memory to plan for, such as 4G"), \
     OPT_CHOICE("device", &(s)->device, DEVICE_WORDS, "where the model runs"), \
-    OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster)"), \
+    OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster that keeps the weights)"), \
     OPT_JOBS(&(s)->jobs, "threads (default: one a processor)")
 // clang-format on
 

@@ -106,9 +106,10 @@ static bool prepare(struct pupil *p, struct error *err)
     describe(p, &p->identity);
     if (!checkpoint_find(&p->start, s->loop.out, s->loop.resume_from, p->identity.data, err))
         return false;
-    enum dtype precision;
-    if (!checkpoint_precision(&p->start, p->be, s->precision, &precision, err))
+    int asked = s->precision;
+    if (!checkpoint_precision(&p->start, p->be, &asked, err))
         return false;
+    enum dtype precision = backend_precision(p->be, asked);
     struct treenn *net = treenn_create(s->shape, p->be, true, err);
     p->forecast = (struct forecast){net, s->targets, .unweighted = s->unweighted};
     if (!net || !treenn_make_room(net, &p->memory, TOTALS * sizeof(float), err))
