@@ -188,6 +188,29 @@ CARD
     run -1 grep -F '```python' pieces/README.md
 }
 
+@test "the card gives every run, through continued adapters and merged bases, and owns up to unrecorded ones" {
+    use llama hard
+    tune() { "$bin/lora-train" --jobs 1 --max-steps "$1" --out "$2" "${@:3}" tokens.jsonl >steps.jsonl; }
+    rows() { sed -n "s/^| $1 | \(.*\) |$/\1/p" "$2/README.md" | xargs; }
+    tune 25 one --model "$model" --learning-rate 0.001
+    tune 2 two --adapter one/final
+    rm -r one
+    tune 3 three --adapter two/final
+    merge --adapter three/final --out merged --skip-check
+    [[ $(rows "Steps taken" merged) == 30 && $(rows learning_rate merged) == "0.001 0.0002 0.0002" ]]
+    tune 4 four --model merged
+    merge --adapter four/final --out again --skip-check
+    [[ $(rows "Steps taken" again) == 34 && $(rows "Steps completed" again) == "25 2 3 4" ]]
+    run -1 grep -rF "$BATS_RUN_TMPDIR" again
+    run -1 grep "no record" again/README.md
+
+    # This adapter began from another, and its state.json does not list that one's runs.
+    tune 5 five --adapter "$fixtures/run-v1/run/checkpoints/step-000002" --model "$model"
+    merge --adapter five/final --out partial --skip-check
+    [[ $(rows "Steps completed" partial) == "2 5" ]]
+    grep -A2 -x '### Stage 1 of 3' partial/README.md | grep "no record"
+}
+
 @test "a merged model of version 1 keeps its prompt, and a later version is refused" {
     merge --adapter "$BATS_FILE_TMPDIR/llama/adapter" --dtype fp32 --out merged --skip-check
     cp "$fixtures/merged-v1/config.json" merged

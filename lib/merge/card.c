@@ -113,16 +113,19 @@ static void write_origin(struct json origin, struct str *out)
     str_puts(out, "\nThe base model's licence applies to these weights.\n\n");
 }
 
-static void write_training(struct json state, struct str *out)
+static bool is_recorded(struct json run)
+{
+    return json_type(json_get(run, "settings")) == JSON_OBJECT;
+}
+
+static void write_run(struct json state, struct str *out)
 {
     struct json settings = json_get(state, "settings");
-    if (json_type(settings) != JSON_OBJECT)
-        return;
-    str_puts(out, "## Training\n\n| Setting | Value |\n|---|---|\n");
+    str_puts(out, "| Setting | Value |\n|---|---|\n");
     markdown_row(out, "Data SHA-256 (token records)", json_get(settings, "input_sha256"));
     markdown_row(out, "Run", json_get(state, "run_id"));
-    markdown_row(out, "Steps taken", json_get(state, "step"));
-    markdown_row(out, "Steps in the run", json_get(state, "steps"));
+    markdown_row(out, "Steps completed", json_get(state, "step"));
+    markdown_row(out, "Steps planned", json_get(state, "steps"));
     markdown_row(out, "Arithmetic", json_get(state, "precision"));
     struct str name = {0};
     for (struct json key = json_first(settings); key.doc; key = json_next(key)) {
@@ -133,6 +136,29 @@ static void write_training(struct json state, struct str *out)
     }
     str_free(&name);
     str_putc(out, '\n');
+}
+
+static void write_training(struct json history, struct str *out)
+{
+    int recorded = 0, number = 0;
+    double steps = 0, taken;
+    for (struct json run = json_first(history); run.doc; run = json_next(run)) {
+        recorded += is_recorded(run);
+        if (is_recorded(run) && json_double(json_get(run, "step"), &taken))
+            steps += taken;
+    }
+    if (!recorded)
+        return;
+    str_printf(out,
+               "## Training\n\n| In all%s | Value |\n|---|---|\n| Runs | %d |\n| Steps taken | %.0f |\n\n",
+               recorded < json_count(history) ? " that is recorded" : "", recorded, steps);
+    for (struct json run = json_first(history); run.doc; run = json_next(run)) {
+        str_printf(out, "### Stage %d of %d\n\n", ++number, json_count(history));
+        if (is_recorded(run))
+            write_run(run, out);
+        else
+            str_puts(out, "An adapter was trained, and there is no record of its data or steps.\n\n");
+    }
 }
 
 static void write_rounding(struct json rounding, struct str *out)
@@ -165,6 +191,6 @@ void model_card_write(struct json origin, const char *results, struct str *out)
             "## Results\n\nFrom chesspipe's `report`. Each table names the player or run that was measured.\n\n%s",
             results);
     write_origin(origin, out);
-    write_training(json_get(origin, "training"), out);
+    write_training(json_get(origin, "history"), out);
     write_rounding(json_get(origin, "rounding"), out);
 }

@@ -8,14 +8,16 @@
 #include "merge/rounding.h"
 #include "merge/weights.h"
 #include "model/chat_file.h"
+#include "train/lineage.h"
 
 struct merge {
     const struct merge_settings *settings;
     struct str results;
     struct rounding rounding;
     struct adapter_card card;
-    struct json_doc state; /* lora-train's, if has_state */
-    bool has_state;
+    struct json_doc state_doc;
+    struct json state;  /* lora-train's; or absent */
+    struct str history; /* a JSON array of all the runs that tuned these weights */
     struct model *base; /* never loaded */
     struct tensors weights;
     char *template;
@@ -35,14 +37,25 @@ static bool read_reports(struct merge *m, struct error *err)
 
 static bool open_adapter(struct merge *m, struct error *err)
 {
-    if (!adapter_card_read(&m->card, m->settings->model.adapter, err))
-        return false;
-    char *path = xformat("%s/" ADAPTER_STATE, m->card.folder);
-    bool ok = !file_exists(path) || json_load(&m->state, path, err);
-    m->has_state =
-        ok && file_exists(path) && json_present(json_get(json_root(&m->state), "checkpoint_version"));
-    free(path);
-    return ok;
+    return adapter_card_read(&m->card, m->settings->model.adapter, err) &&
+           lineage_read_state(&m->state_doc, &m->state, m->card.folder, err);
+}
+
+/* A base that is a merged model itself brings its runs, which come before the adapter's. */
+static bool gather_history(void *context, struct json base_config, struct error *err)
+{
+    (void)err;
+    struct merge *m = context;
+    struct json origin = json_get(base_config, MERGED_KEY), runs = json_get(origin, "history");
+    emit_open(&m->history, NULL, '[');
+    if (json_type(runs) == JSON_ARRAY)
+        for (struct json run = json_first(runs); run.doc; run = json_next(run))
+            emit_copy(&m->history, NULL, run);
+    else if (json_present(origin))
+        lineage_emit(json_get(origin, "training"), &m->history);
+    lineage_emit(m->state, &m->history);
+    emit_close(&m->history, ']');
+    return true;
 }
 
 static bool open_base(struct merge *m, struct error *err)
@@ -50,6 +63,7 @@ static bool open_base(struct merge *m, struct error *err)
     const struct model_settings *s = &m->settings->model;
     if (!(m->base = adapter_base_open(&m->card, s->model, s->revision, err)) ||
         !(m->template = model_source_template(&m->base->source, s->prompt, m->card.template, err)) ||
+        !json_read_file(m->base->source.folder, "config.json", gather_history, m, err) ||
         !model_open_weights(m->base, &m->weights, err))
         return false;
     if (m->settings->skip_check) /* else loading the adapter does this */
@@ -79,7 +93,8 @@ static void emit_origin(const struct merge *m, struct str *out)
     emit_long(out, "rank", m->card.shape.rank);
     emit_double(out, "alpha", m->card.shape.alpha);
     emit_close(out, '}');
-    emit_copy(out, "training", m->has_state ? json_root(&m->state) : (struct json){0});
+    emit_copy(out, "training", m->state);
+    emit_raw(out, "history", m->history.data);
     rounding_emit(&m->rounding, out);
 }
 
@@ -156,7 +171,8 @@ bool model_merge(const struct merge_settings *s, struct filter *filter, struct e
     free(m.template);
     tensors_close(&m.weights);
     model_close(m.base);
-    json_free(&m.state);
+    json_free(&m.state_doc);
+    str_free(&m.history);
     adapter_card_free(&m.card);
     rounding_free(&m.rounding);
     str_free(&m.results);

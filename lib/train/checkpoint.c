@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "model/belonging.h"
+#include "train/lineage.h"
 
 static bool parse_state(struct checkpoint *c, struct json root, struct error *err)
 {
@@ -155,6 +156,8 @@ static bool write_state(const struct saver *saver, const char *folder, long step
     emit_bool(&state, "one_order", plan->one_order);
     emit_string(&state, "kernels", saver->learner->parameters->be->kernels);
     emit_raw(&state, "settings", saver->settings);
+    if (saver->earlier_runs)
+        emit_raw(&state, EARLIER_RUNS, saver->earlier_runs);
     str_puts(&state, "}\n");
     char *path = xformat("%s/state.json", folder);
     bool ok = file_write(path, state.data, state.length, err);

@@ -39,7 +39,8 @@ struct saver {
     const struct optimizer *optimizer;
     struct fingerprint run_id;
     long steps;
-    long keep; /* of the numbered ones; 0 for all */
+    long keep;                /* of the numbered ones; 0 for all */
+    const char *earlier_runs; /* a JSON array, as train/lineage.h describes; or NULL */
 };
 
 bool checkpoint_has_final(const struct saver *saver);

@@ -237,8 +237,8 @@ bool loop_run(const struct loop *loop, struct filter *filter, struct str *facts,
     long interval = USUAL_INTERVAL * CEIL_DIV(t.steps, USUAL_INTERVAL * MOST_SAVES);
     s->save_every = s->save_every ? s->save_every : interval;
     s->eval_every = s->eval_every ? s->eval_every : interval;
-    t.saver =
-        (struct saver){s->out, loop->identity, t.learner, t.optimizer, name_run(loop), t.steps, s->keep};
+    t.saver = (struct saver){s->out,         loop->identity, t.learner, t.optimizer,
+                             name_run(loop), t.steps,        s->keep,   loop->earlier_runs};
     t.order = xcalloc(examples[SPLIT_TRAIN], sizeof(int));
     t.validation_order = shuffle(xcalloc(examples[SPLIT_VALIDATION], sizeof(int)), examples[SPLIT_VALIDATION],
                                  hash_mix(s->seed, 0));

@@ -46,6 +46,7 @@ struct loop {
     struct learner *learner;
     const struct optimizer *optimizer;
     const struct checkpoint *start;
+    const char *earlier_runs; /* as in struct saver */
 };
 
 /* Writes every step's record, a resumed run's earlier ones too, and emits totals into the object open in

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "model/peft.h"
+#include "train/lineage.h"
 #include "train/token_examples.h"
 
 /* A new adapter's card stays zeroed, but for its shape. */
@@ -19,6 +20,19 @@ static bool choose_shape(const struct lora_settings *s, struct adapter_card *car
            (((!s->rank || s->rank == shape->rank) && (!s->alpha || s->alpha == shape->alpha)) ||
             fail(err, "%s has rank %d and alpha %g, which --rank and --alpha cannot change", s->adapter,
                  shape->rank, shape->alpha));
+}
+
+static bool read_earlier_runs(struct run *run, const struct adapter_card *card, struct error *err)
+{
+    struct json_doc doc = {0};
+    struct json state;
+    if (card->folder && lineage_read_state(&doc, &state, card->folder, err)) {
+        emit_open(&run->earlier_runs, NULL, '[');
+        lineage_emit(state, &run->earlier_runs);
+        emit_close(&run->earlier_runs, ']');
+    }
+    json_free(&doc);
+    return !err->failed;
 }
 
 /* The model comes before the input, which may take hours to arrive. */
@@ -76,9 +90,9 @@ bool lora_train(const struct lora_settings *s, struct filter *filter, struct err
 {
     struct run run = {.settings = &s->run};
     struct adapter_card card = {0};
-    bool ok = choose_shape(s, &card, err) && read_inputs(&run, &card, filter, err) &&
-              prepare(&run, s->adapter, &card, err) && run_train(&run, filter, err) &&
-              announce(s->run.loop.out, &filter->facts, err);
+    bool ok = choose_shape(s, &card, err) && read_earlier_runs(&run, &card, err) &&
+              read_inputs(&run, &card, filter, err) && prepare(&run, s->adapter, &card, err) &&
+              run_train(&run, filter, err) && announce(s->run.loop.out, &filter->facts, err);
     run_close(&run);
     adapter_card_free(&card);
     return ok;

@@ -57,7 +57,8 @@ bool run_train(struct run *run, struct filter *filter, struct error *err)
              run->model->config.dropout ? ", and by what dropout draws" : "");
 
     struct str *facts = &filter->facts;
-    const struct loop loop = {&s->loop, run->identity.data, run->learner, &run->optimizer, &run->start};
+    const struct loop loop = {&s->loop,        run->identity.data, run->learner,
+                              &run->optimizer, &run->start,        run->earlier_runs.data};
     emit_open(facts, "training", '{');
     if (!loop_run(&loop, filter, facts, err))
         return false;
@@ -76,6 +77,7 @@ void run_close(struct run *run)
     adapter_free(run->adapter);
     free(run->start.folder);
     str_free(&run->identity);
+    str_free(&run->earlier_runs);
     dataset_free(&run->data);
     model_close(run->model);
     backend_close(run->be);

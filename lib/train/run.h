@@ -44,6 +44,7 @@ struct run { /* zeroed at first, but for the settings; it owns the rest */
     struct dataset data;
     struct str identity; /* the caller's own members of that object; run_plan adds the rest */
     struct adapter *adapter;
+    struct str earlier_runs; /* those that made the adapter that it begins from, as a JSON array; or empty */
 
     /* From run_plan. */
     struct checkpoint start;

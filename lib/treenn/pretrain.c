@@ -132,7 +132,8 @@ static bool prepare(struct pupil *p, struct error *err)
 static bool train(struct pupil *p, struct filter *filter, struct error *err)
 {
     const struct treenn *net = p->forecast.net;
-    const struct loop loop = {&p->settings->loop, p->identity.data, &p->learner, &p->optimizer, &p->start};
+    const struct loop loop = {&p->settings->loop, p->identity.data, &p->learner, &p->optimizer,
+                              .start = &p->start};
     struct str *facts = &filter->facts;
     emit_open(facts, "training", '{');
     if (!loop_run(&loop, filter, facts, err))

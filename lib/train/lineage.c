@@ -1,0 +1,35 @@
+#include "train/lineage.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "model/peft.h"
+
+bool lineage_read_state(struct json_doc *doc, struct json *state, const char *folder, struct error *err)
+{
+    *state = (struct json){0};
+    char *path = xformat("%s/" ADAPTER_STATE, folder);
+    if (file_exists(path) && json_load(doc, path, err) &&
+        json_present(json_get(json_root(doc), "checkpoint_version")))
+        *state = json_root(doc);
+    free(path);
+    return !err->failed;
+}
+
+void lineage_emit(struct json state, struct str *out)
+{
+    if (json_type(state) != JSON_OBJECT)
+        return emit_null(out, NULL);
+    struct json earlier = json_get(state, EARLIER_RUNS);
+    if (json_type(earlier) == JSON_ARRAY)
+        for (struct json run = json_first(earlier); run.doc; run = json_next(run))
+            emit_copy(out, NULL, run);
+    else if (json_present(json_get(json_get(state, "settings"), "adapter_sha256")))
+        emit_null(out, NULL); /* it began from an adapter, and does not say how that was trained */
+
+    emit_open(out, NULL, '{');
+    char name[64];
+    for (struct json key = json_first(state); key.doc; key = json_next(key))
+        if (!json_equals(key, EARLIER_RUNS) && json_chars(key, name, sizeof name))
+            emit_copy(out, name, json_value_of(key));
+    emit_close(out, '}');
+}
