@@ -4,6 +4,7 @@ mock_hub.py FOLDER   serves FOLDER/OWNER/NAME/COMMIT/FILE; FOLDER/OWNER/NAME/ref
 
 It writes its address to FOLDER/address and a line a request to FOLDER/requests.jsonl. A file FOLDER/fault
 names a way to go wrong, and how many times. The owners `gated` and `private` want the token `secret`.
+The token `stale` is refused for every model.
 """
 
 import hashlib
@@ -68,6 +69,8 @@ class Hub(Handler):
             self.answer(200, {}, b"<html>Log in to use this network</html>")
         elif fault("loop"):
             self.answer(302, {"Location": self.path})
+        elif self.headers["Authorization"] == "Bearer stale":
+            self.answer(401, {"X-Error-Message": "Invalid credentials in Authorization header"})
         elif name == "renamed":
             self.answer(307, {"Location": self.path.replace("renamed", "tiny")})
         elif owner == "gated" and not allowed:

@@ -72,6 +72,30 @@ has_part() {
     get gated/tiny
 }
 
+@test "a stale token is dropped after one request, and the message says where it came from" {
+    start_hub
+    cp -r served/acme served/private
+    mkdir home
+    echo stale >home/token
+    fails_with 0 "refused the token in $PWD/home/token" get acme/tiny
+    has_weights
+    holds "$log" 'map(.authorization) | .[0] == "Bearer stale" and (.[1:] | unique == [null])'
+    : >"$log"
+    HUGGING_FACE_HUB_TOKEN=stale fails_with 1 "HF_TOKEN; the hub refused the token in HUGGING_FACE_HUB_TOKEN" get private/tiny
+    holds "$log" 'map(.authorization) == ["Bearer stale", null]'
+}
+
+@test "HF_HUB_DISABLE_IMPLICIT_TOKEN keeps every token at home" {
+    start_hub
+    cp -r served/acme served/private
+    mkdir home
+    echo secret >home/token
+    HF_HUB_DISABLE_IMPLICIT_TOKEN=1 get acme/tiny
+    HF_HUB_DISABLE_IMPLICIT_TOKEN=True HF_TOKEN=secret fails_with 1 "while HF_HUB_DISABLE_IMPLICIT_TOKEN is on" get private/tiny
+    holds "$log" 'map(.authorization) | unique == [null]'
+    HF_HUB_DISABLE_IMPLICIT_TOKEN=0 get private/tiny
+}
+
 @test "a download that breaks goes on from where it stopped" {
     start_hub
     fault cut 2

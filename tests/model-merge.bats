@@ -235,6 +235,32 @@ publish_adapter() {
         >"served/acme/$1/$first/adapter_config.json"
 }
 
+@test "a snapshot's links may lead on to its own cache's shared blobs, and to no other place there" {
+    publish base "$BATS_FILE_TMPDIR/llama"
+    serve_hub
+    snapshot=$("$bin/model-get" acme/base | jq -r .folder)
+    blob=$(realpath "$snapshot/tokenizer.json") hash=$(printf 'ab%062d' 7)
+    # keep_at PATH: the tokenizer's blob becomes a link to that place.
+    keep_at() {
+        mkdir -p "${1%/*}"
+        mv "$(realpath "$blob")" "$1"
+        ln -sfr "$1" "$blob"
+    }
+    from_snapshot() { merge --adapter "$BATS_FILE_TMPDIR/llama/adapter" --model "$snapshot" --skip-check --out merged; }
+    mkdir -p {hub,elsewhere}/blobs
+    echo 1 | tee {hub,elsewhere}/blobs/.huggingface-shared-blobs
+    for place in "elsewhere/blobs/ab/$hash" hub/blobs/ab/about "hub/blobs/cd/$hash"; do
+        keep_at "$place"
+        fails_with 1 "tokenizer.json is a link out of the model's folder" from_snapshot
+    done
+    keep_at "hub/blobs/ab/$hash"
+    from_snapshot 2>log
+    run -1 grep "link out" log
+    cmp {"$BATS_FILE_TMPDIR/llama",merged}/tokenizer.json
+    rm -r merged hub/blobs/.huggingface-shared-blobs
+    fails_with 1 "tokenizer.json is a link out of the model's folder" from_snapshot
+}
+
 @test "an adapter on the hub plays, trains and merges by name, with its prompt and its base" {
     publish base "$BATS_FILE_TMPDIR/llama"
     publish_adapter lora acme/base

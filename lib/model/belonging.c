@@ -5,7 +5,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/memory.h"
+#include "model/hub.h"
 
 /* Follows every link. */
 static bool resolve(const char *folder, const char *name, char real[static PATH_MAX])
@@ -22,6 +24,17 @@ static bool is_under(const char *file, const char *folder, const char *inner)
     return !strncmp(file, folder, length) && !strncmp(file + length, inner, strlen(inner));
 }
 
+/* huggingface_hub keeps one copy of a file that several repositories have, as CACHE/blobs/XX/HASH, where XX
+ * begins the hash. A marker file says that the folder is that store. */
+static bool is_shared_blob(const char *file, const char *cache)
+{
+    const char *hash = strrchr(file, '/') + 1;
+    char *expected = xformat("%s/blobs/%.2s/%s", cache, hash, hash);
+    bool is_blob = is_hex(hash, SHA256_DIGITS) && !strcmp(file, expected);
+    free(expected);
+    return is_blob && file_exists_in(cache, "blobs/.huggingface-shared-blobs");
+}
+
 static bool is_at_home(const char *file, const char *folder, const char *config)
 {
     char home[PATH_MAX], beside[PATH_MAX];
@@ -31,7 +44,10 @@ static bool is_at_home(const char *file, const char *folder, const char *config)
         (resolve(folder, config, beside) && is_under(file, dirname(beside), "/")))
         return true;
     char *parent = dirname(home);
-    return !strcmp(basename(parent), "snapshots") && is_under(file, dirname(parent), "/blobs/");
+    if (strcmp(basename(parent), "snapshots") != 0)
+        return false;
+    char *repository = dirname(parent);
+    return is_under(file, repository, "/blobs/") || is_shared_blob(file, dirname(repository));
 }
 
 bool file_belongs(const char *folder, const char *config, const char *name, struct error *err)

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 
-/* Is the file absent, or one that belongs to the folder? A link may lead within the folder; to the blobs,
- * from a snapshot of the hub's cache; or, in a folder of links, under where that of `config` leads. For a
- * file that is copied. */
+/* Is the file absent, or one that belongs to the folder? A link may lead within the folder; from a snapshot
+ * of the hub's cache, to its repository's blobs or that cache's shared ones; or, in a folder of links, under
+ * where that of `config` leads. For a file that is copied. */
 bool file_belongs(const char *folder, const char *config, const char *name, struct error *err);
 
 /* Is it absent, or a plain file? For one that is only parsed. People link weights in from other disks, so one

@@ -9,7 +9,6 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/options.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
@@ -35,8 +34,7 @@ bool is_hub_name(const char *name)
 
 static bool is_offline(void)
 {
-    const char *value = hub_setting("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE");
-    return value && choice_index("1|on|yes|true", value) >= 0;
+    return hub_flag("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE");
 }
 
 static enum hub_outcome describe(struct hub_repo *repo, struct hub_file *file, struct error *err)

@@ -8,17 +8,21 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/options.h"
 #include "base/progress.h"
 #include "version.h"
 
 enum { ATTEMPTS = 6, MAX_REDIRECTS = 10, CONNECT_SECONDS = 10, STALL_SECONDS = 60, MAX_WAIT_SECONDS = 600 };
 #define FIRST_WAIT_SECONDS 0.25
+#define NO_TOKEN_VARIABLE "HF_HUB_DISABLE_IMPLICIT_TOKEN"
 
 struct hub_client {
     CURL *curl;
     char *endpoint;
     size_t origin_length; /* of its scheme, host and port */
     char *token;          /* or NULL */
+    char *token_source;   /* the variable or file that it came from */
+    bool token_refused;   /* by the hub; it is not sent again */
     bool answered;
 };
 
@@ -46,6 +50,7 @@ struct exchange {
     int fd; /* negative for HEAD */
     long have;
     bool receiving;
+    bool sent_token; /* with the last request */
     struct progress progress;
     long progress_from;
 
@@ -68,6 +73,12 @@ const char *hub_setting(const char *variable, const char *older_variable)
     return value && *value ? value : older_variable ? hub_setting(older_variable, NULL) : NULL;
 }
 
+bool hub_flag(const char *variable, const char *older_variable)
+{
+    const char *value = hub_setting(variable, older_variable);
+    return value && choice_index("1|on|yes|true", value) >= 0;
+}
+
 char *hub_path(const char *variable, const char *older_variable, const char *name_in_home)
 {
     const char *given = hub_setting(variable, older_variable), *home = hub_setting("HF_HOME", NULL);
@@ -84,21 +95,24 @@ char *hub_path(const char *variable, const char *older_variable, const char *nam
 
 static bool find_token(struct hub_client *client, struct error *err)
 {
-    const char *token = hub_setting("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
-    char *path = hub_path("HF_TOKEN_PATH", NULL, "token");
+    if (hub_flag(NO_TOKEN_VARIABLE, NULL))
+        return true;
+    const char *variable = hub_setting("HF_TOKEN", NULL) ? "HF_TOKEN" : "HUGGING_FACE_HUB_TOKEN";
+    const char *token = hub_setting(variable, NULL);
+    const char *source = client->token_source =
+        token ? xstrdup(variable) : hub_path("HF_TOKEN_PATH", NULL, "token");
     struct str text = {0};
-    bool ok = token || !file_exists(path) || file_read_text(path, &text, err);
+    bool ok = token || !file_exists(source) || file_read_text(source, &text, err);
     token = token ? token : text.data ? text.data : "";
     token += strspn(token, " \t\r\n");
     int length = 0;
     while (isgraph((unsigned char)token[length]))
         length++;
     if (ok && token[length + strspn(token + length, " \t\r\n")])
-        ok = fail(err, "the Hugging Face token, in %s, is not one word", text.data ? path : "HF_TOKEN");
+        ok = fail(err, "the Hugging Face token, in %s, is not one word", source);
     if (ok && length)
         client->token = xformat("%.*s", length, token);
     str_free(&text);
-    free(path);
     return ok;
 }
 
@@ -171,8 +185,10 @@ static void send_request(struct exchange *x, const char *url)
     struct hub_client *client = x->client;
     struct curl_slist *headers = curl_slist_append(NULL, "Accept-Encoding: identity");
     char *authorization = NULL, *range = x->have ? xformat("%ld-", x->have) : NULL;
-    if (client->token && !strncmp(url, client->endpoint, client->origin_length) &&
-        url[client->origin_length] == '/') {
+    x->sent_token = client->token && !client->token_refused &&
+                    !strncmp(url, client->endpoint, client->origin_length) &&
+                    url[client->origin_length] == '/';
+    if (x->sent_token) {
         authorization = xformat("Authorization: Bearer %s", client->token);
         headers = curl_slist_append(headers, authorization);
     }
@@ -227,6 +243,18 @@ static void attempt(struct exchange *x)
 
 /* ---- Retries ---- */
 
+/* Ends a message about a model that only some accounts may read. */
+static bool explain_token(const struct hub_client *client, struct error *err)
+{
+    if (client->token_refused)
+        error_append(err, "; the hub refused the token in %s", client->token_source);
+    else if (client->token)
+        error_append(err, "; the token in %s gives no access to it", client->token_source);
+    else if (hub_flag(NO_TOKEN_VARIABLE, NULL))
+        error_append(err, "; no token is sent while " NO_TOKEN_VARIABLE " is on");
+    return false;
+}
+
 static bool explain(const struct exchange *x, struct error *err)
 {
     const char *code = x->headers[ERROR_CODE];
@@ -240,10 +268,12 @@ static bool explain(const struct exchange *x, struct error *err)
         return fail(err, "the model has no such file");
     if (!strcmp(code, "GatedRepo"))
         return fail(err, "the model is gated: accept its terms at %s/%s, and set HF_TOKEN",
-                    x->client->endpoint, x->file->repo);
+                    x->client->endpoint, x->file->repo) ||
+               explain_token(x->client, err);
     if (!strcmp(code, "RepoNotFound") || x->status == 401)
         return fail(err, "no such model on the hub, or a private one that needs %s HF_TOKEN",
-                    x->client->token ? "another" : "an");
+                    x->client->token ? "another" : "an") ||
+               explain_token(x->client, err);
     const char *meaning = x->status == 404   ? ": no such model, revision or file"
                           : x->status == 403 ? ": access is refused"
                                              : "";
@@ -271,11 +301,23 @@ static double wait_asked(const struct exchange *x)
     return reset && x->status == 429 ? (double)strtol(reset + 2, NULL, 10) : 0;
 }
 
+/* The hub answers 401 to an expired or revoked token, even for a model that needs none. */
+static void attempt_with_fallback(struct exchange *x)
+{
+    attempt(x);
+    if (x->status != 401 || !x->sent_token)
+        return;
+    x->client->token_refused = true;
+    note("the hub refused the token in %s, which may have expired; trying without it",
+         x->client->token_source);
+    attempt(x);
+}
+
 static bool persist(struct exchange *x, struct error *err)
 {
     long furthest = x->have;
     for (int failures = 0;; failures++) {
-        attempt(x);
+        attempt_with_fallback(x);
         if (!x->fault.failed && !x->code && (x->status / 100 == 2 || (x->status < 400 && is_described(x))))
             return true;
         if (x->have > furthest) { /* a download that is getting somewhere may break any number of times */
@@ -326,6 +368,7 @@ void hub_client_close(struct hub_client *client)
     curl_easy_cleanup(client->curl);
     free(client->endpoint);
     free(client->token);
+    free(client->token_source);
     free(client);
 }
 

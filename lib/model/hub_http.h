@@ -31,4 +31,5 @@ bool is_hex(const char *text, int digits);
 
 /* Hugging Face's settings. */
 const char *hub_setting(const char *variable, const char *older_variable); /* NULL if unset or empty */
+bool hub_flag(const char *variable, const char *older_variable);
 char *hub_path(const char *variable, const char *older_variable, const char *name_in_home); /* to be freed */
