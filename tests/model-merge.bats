@@ -188,6 +188,28 @@ CARD
     run -1 grep -F '```python' pieces/README.md
 }
 
+@test "the card names no folder of this machine that a report's players have" {
+    jq -nc --arg here "$PWD" '"\($here)/run/final/" as $player | range(4) | {player: $player, white: $player,
+        black: "search:lc0,weights=\($here)/net,stop=now", result: "0-1"}' | "$bin/report" >games.json
+    merge --adapter "$BATS_FILE_TMPDIR/llama/adapter" --report games.json --skip-check --out merged
+    grep -F '| player | final/ |' merged/README.md
+    grep -F 'Against search:lc0,weights=net,stop=now: won 0' merged/README.md
+}
+
+@test "an adapter whose base has changed is refused, unless the user chooses that base" {
+    use llama hard
+    cp -r "$model" base
+    "$bin/lora-train" --model base --max-steps 2 --out run tokens.jsonl >steps.jsonl
+    scores --adapter run/final --limit 1
+    jq '.rope_theta = 500' "$model/config.json" >base/config.json
+    fails_with 1 "have changed since it was trained" scores --adapter run/final
+    fails_with 1 "have changed since it was trained" merge --adapter run/final --skip-check --out merged
+    fails_with 1 "have changed since it was trained" merge --adapter run/final --out merged
+    fails_with 1 "have changed since it was trained" "$bin/lora-train" --adapter run/final --out more tokens.jsonl
+    left_nothing
+    fails_with 0 "trained with other weights" scores --adapter run/final --model base
+}
+
 @test "the card gives every run, through continued adapters and merged bases, and owns up to unrecorded ones" {
     use llama hard
     tune() { "$bin/lora-train" --jobs 1 --max-steps "$1" --out "$2" "${@:3}" tokens.jsonl >steps.jsonl; }
@@ -284,6 +306,21 @@ publish_adapter() {
     "$bin/lora-train" --adapter acme/lora --out run --max-steps 1 tokens.jsonl
     holds run/final/adapter_config.json '.[0].base_model_name_or_path == "acme/base"'
     [[ ! -s served/requests.jsonl ]]
+}
+
+@test "offline, an adapter on the hub does not play until it is known whether it has a prompt" {
+    publish base "$BATS_FILE_TMPDIR/llama"
+    publish_adapter plain acme/base
+    publish_adapter lora acme/base
+    cp "$fixtures/run-v1/run/checkpoints/step-000002/chesspipe.json" "served/acme/lora/$first"
+    serve_hub
+    for name in plain lora; do
+        scores --adapter acme/$name --limit 1 | jq .prompt >online
+        HF_HUB_OFFLINE=1 scores --adapter acme/$name --limit 1 | jq -e .prompt | cmp - online
+    done
+    rm "hub/models--acme--lora/snapshots/$first/chesspipe.json" # as PEFT leaves the cache
+    HF_HUB_OFFLINE=1 fails_with 1 "would hold its prompt" scores --adapter acme/lora
+    HF_ENDPOINT=$(cat served/deaf-address) fails_with 1 "would hold its prompt" scores --adapter acme/lora
 }
 
 @test "an adapter on the hub cannot choose a local base, and a slip in a path does not go to the hub" {

@@ -11,6 +11,18 @@ static bool is_inert(const char *p, const char *begin)
     return !ispunct(c) || strchr("-+./=,;()'\"%?", c) || (c == ':' && p[1] != '/');
 }
 
+/* A card is published, and a player's name may hold a path on the user's machine, alone or as in
+ * "search:stockfish,stop=/home/me/rule". Returns the start of such a path's last component, or else `p`. */
+static const char *skip_folders(const char *p, const char *begin)
+{
+    if (*p != '/' || (p > begin && p[-1] != '='))
+        return p;
+    size_t length = strcspn(p, ",");
+    while (length > 1 && p[length - 1] == '/')
+        length--;
+    return length > 1 ? (const char *)memrchr(p, '/', length) + 1 : p;
+}
+
 void markdown_value(struct str *out, struct json value)
 {
     long whole;
@@ -25,13 +37,15 @@ void markdown_value(struct str *out, struct json value)
         const char *source = json_source(value, &length);
         str_append(&text, source, length);
     }
-    for (size_t i = 0; i < text.length; i++)
+    for (size_t i = 0; i < text.length; i++) {
+        i = skip_folders(text.data + i, text.data) - text.data;
         if (iscntrl((unsigned char)text.data[i]))
             str_putc(out, ' ');
         else if (is_inert(text.data + i, text.data))
             str_putc(out, text.data[i]);
         else
             str_printf(out, "&#%d;", text.data[i]);
+    }
     str_free(&text);
 }
 

@@ -66,9 +66,8 @@ static bool open_base(struct merge *m, struct error *err)
         !json_read_file(m->base->source.folder, "config.json", gather_history, m, err) ||
         !model_open_weights(m->base, &m->weights, err))
         return false;
-    if (m->settings->skip_check) /* else loading the adapter does this */
-        adapter_card_warn(&m->card, s->adapter, m->base);
-    return true;
+    return !m->settings->skip_check || /* else loading the adapter does this */
+           adapter_check_base(&m->card, s->adapter, m->base, err);
 }
 
 /* This is published, so it names no folder. */

@@ -221,20 +221,25 @@ enum hub_outcome hub_fetch(struct hub_repo *repo, const char *name, struct error
     return outcome;
 }
 
-bool hub_fetch_optional(struct hub_repo *repo, const char *name, struct error *err)
+bool hub_fetch_if_present(struct hub_repo *repo, const char *name, struct error *err)
 {
     char *mark = xformat("%s/.no_exist/%s/%s", repo->root, repo->commit, name);
     struct error cause = {0};
-    bool ok = true;
-    if (!file_exists(mark) && !is_offline()) {
-        enum hub_outcome outcome = hub_fetch(repo, name, &cause);
-        if (outcome == HUB_ABSENT && create_parent(mark, &cause)) /* the mark only saves a request */
-            file_write(mark, "", 0, &cause);
-        else if (outcome == HUB_FAILED && hub_has_answered(repo->client))
-            ok = fail(err, "%s", cause.message);
-        else if (outcome == HUB_FAILED)
-            note("%s: %s; going on without it", repo->name, cause.message);
-    }
+    enum hub_outcome outcome = file_exists(mark) ? HUB_FOUND : hub_fetch(repo, name, &cause);
+    bool hub_lacks_it = outcome == HUB_ABSENT && !is_offline();
+    if (hub_lacks_it && create_parent(mark, &cause)) /* the mark saves the next run a request */
+        file_write(mark, "", 0, &cause);
     free(mark);
-    return ok;
+    return outcome == HUB_FOUND || hub_lacks_it || fail(err, "%s", cause.message);
+}
+
+bool hub_fetch_optional(struct hub_repo *repo, const char *name, struct error *err)
+{
+    struct error cause = {0};
+    if (is_offline() || hub_fetch_if_present(repo, name, &cause))
+        return true;
+    if (hub_has_answered(repo->client))
+        return fail(err, "%s", cause.message);
+    note("%s: %s; going on without it", repo->name, cause.message);
+    return true;
 }

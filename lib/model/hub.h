@@ -26,5 +26,8 @@ const char *hub_folder(const struct hub_repo *repo); /* the snapshot */
 /* Puts the file, whose name has no folder in it, into the snapshot. Offline, what is not cached is absent. */
 enum hub_outcome hub_fetch(struct hub_repo *repo, const char *name, struct error *err);
 
+/* The same for a file that the commit may lack. It fails if neither the cache nor the hub can tell. */
+bool hub_fetch_if_present(struct hub_repo *repo, const char *name, struct error *err);
+
 /* The same for a file that a model can do without: neither its absence nor the network's is a failure. */
 bool hub_fetch_optional(struct hub_repo *repo, const char *name, struct error *err);

@@ -32,6 +32,7 @@ struct model {
     struct model_source source;
     struct model_config config;
     struct tokenizer *tokenizer; /* NULL in a board model */
+    bool named_by_adapter;       /* and not by the user */
 
     /* From model_load. */
     struct backend *be;

@@ -85,6 +85,17 @@ static bool read_folder(struct adapter_card *card, const char *folder, struct er
                   : json_read_file(card->folder, CONFIG_FILE, read_config, card, err);
 }
 
+/* PEFT leaves this file out of the cache, and without it the adapter would play under the wrong prompt. */
+static bool fetch_prompt(struct hub_repo *repo, struct error *err)
+{
+    if (hub_fetch_if_present(repo, OWN_FILE, err))
+        return true;
+    error_append(err,
+                 ". That file would hold its prompt: run this once online, or give the folder %s instead",
+                 hub_folder(repo));
+    return false;
+}
+
 /* The weights come last, so that an adapter which is refused costs no large download. */
 static bool fetch(struct adapter_card *card, const char *name, const char *revision, struct error *err)
 {
@@ -93,7 +104,7 @@ static bool fetch(struct adapter_card *card, const char *name, const char *revis
         return fail_in(err, "%s is not a folder, and could not be fetched", name);
     card->commit = xstrdup(hub_commit(repo));
     bool ok = hub_fetch(repo, CONFIG_FILE, err) == HUB_FOUND && read_folder(card, hub_folder(repo), err) &&
-              hub_fetch_optional(repo, OWN_FILE, err) && hub_fetch_optional(repo, ADAPTER_STATE, err) &&
+              fetch_prompt(repo, err) && hub_fetch_optional(repo, ADAPTER_STATE, err) &&
               hub_fetch(repo, ADAPTER_WEIGHTS, err) == HUB_FOUND;
     hub_close(repo);
     return ok || fail_in(err, "%s", name);
@@ -184,15 +195,25 @@ struct model *adapter_base_open(const struct adapter_card *card, const char *nam
         model_close(model);
         return NULL;
     }
+    if (model)
+        model->named_by_adapter = !name;
     return model;
 }
 
-void adapter_card_warn(const struct adapter_card *card, const char *name, const struct model *model)
+bool adapter_check_base(const struct adapter_card *card, const char *name, const struct model *model,
+                        struct error *err)
 {
-    if ((card->model_id && strcmp(card->model_id, model->id.hex) != 0) ||
-        (card->tokenizer && strcmp(card->tokenizer, tokenizer_hash(model->tokenizer)) != 0))
-        note("warning: %s was trained with other weights or another tokenizer than %s has", name,
-             model->source.name);
+    if ((!card->model_id || !strcmp(card->model_id, model->id.hex)) &&
+        (!card->tokenizer || !strcmp(card->tokenizer, tokenizer_hash(model->tokenizer))))
+        return true;
+    if (model->named_by_adapter)
+        return fail(err,
+                    "%s: the weights or the tokenizer of its base, %s, have changed since it was trained; "
+                    "choose a base with --model",
+                    name, model->source.name);
+    note("warning: %s was trained with other weights or another tokenizer than %s has", name,
+         model->source.name);
+    return true;
 }
 
 /* The tensors say which projections are adapted, whichever way target_modules spells it. */
@@ -223,12 +244,12 @@ struct adapter *adapter_load(const struct model *model, const char *name, const 
     struct tensors file = {0};
     bool *adapted = xcalloc(model->config.layers * PROJECTIONS, sizeof *adapted);
     struct adapter *adapter = NULL;
-    if (adapter_tensors_open(&file, adapted, card, &model->config, err))
+    if (adapter_check_base(card, name, model, err) &&
+        adapter_tensors_open(&file, adapted, card, &model->config, err))
         adapter = adapter_create(model, card->shape, adapted, precision, trainable, err);
     if (adapter && parameters_load(&adapter->parameters, adapter->parameters.value, card->folder,
                                    ADAPTER_WEIGHTS, err)) {
         parameters_publish(&adapter->parameters);
-        adapter_card_warn(card, name, model);
     } else {
         adapter_free(adapter);
         adapter = NULL;

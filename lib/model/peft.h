@@ -28,8 +28,10 @@ void adapter_card_emit(const struct adapter_card *card, const char *name, struct
 struct model *adapter_base_open(const struct adapter_card *card, const char *name, const char *revision,
                                 struct error *err);
 
-/* Says so if the adapter was trained on another model, as adapter_load does. */
-void adapter_card_warn(const struct adapter_card *card, const char *name, const struct model *model);
+/* Refuses a base that the adapter named, if it has changed since the training. Another base that the user
+ * chose gets a note. adapter_load calls this. */
+bool adapter_check_base(const struct adapter_card *card, const char *name, const struct model *model,
+                        struct error *err);
 
 /* Adds the card's weights to an empty set, which the caller closes either way, and marks the projections that
  * they adapt as struct adapter does. */
