@@ -37,24 +37,29 @@ static bool parse_state(struct checkpoint *c, struct json root, struct error *er
 /* A checkpoint that lacks one of these settings was made with this value. */
 static const char SETTING_DEFAULTS[] = "{\"optimizer\":\"adamw\",\"mass_weight\":0}";
 
+/* Fills in all but c->folder. The caller frees `doc` either way. */
+static bool read_state(struct checkpoint *c, struct json_doc *doc, const char *folder, struct error *err)
+{
+    static const char *const files[] = {"state.json", ADAM_M_FILE, ADAM_V_FILE, NULL};
+    char *path = xformat("%s/state.json", folder);
+    bool ok = files_vet(folder, files, err) && json_load(doc, path, err) &&
+              (parse_state(c, json_root(doc), err) || fail_in(err, "%s", path));
+    free(path);
+    return ok;
+}
+
 /* Takes `folder`, and puts it in `latest` if it is no earlier than what is there. */
 static bool consider(struct checkpoint *latest, char *folder, const char *settings, struct error *err)
 {
-    static const char *const files[] = {"state.json", "adam_m.safetensors", "adam_v.safetensors", NULL};
     struct checkpoint c = {.folder = folder};
     struct json_doc doc = {0};
-    char *path = xformat("%s/state.json", folder);
-    bool ok = files_vet(folder, files, err) && json_load(&doc, path, err) &&
-              (parse_state(&c, json_root(&doc), err) || fail_in(err, "%s", path));
-    if (!ok && folder_exists(folder))
-        error_prefix(err, "cannot resume (move %s away to go on from an earlier checkpoint)", folder);
-    ok = ok && (settings_agree(json_get(json_root(&doc), "settings"), settings, SETTING_DEFAULTS, err) ||
-                fail_in(err, "%s: cannot resume (a new run needs its own --out)", folder));
+    bool ok = read_state(&c, &doc, folder, err) &&
+              (settings_agree(json_get(json_root(&doc), "settings"), settings, SETTING_DEFAULTS, err) ||
+               fail_in(err, "%s: cannot resume (a new run needs its own --out)", folder));
     bool later = ok && c.step >= latest->step;
     free(later ? latest->folder : folder);
     if (later)
         *latest = c;
-    free(path);
     json_free(&doc);
     return ok;
 }
@@ -80,20 +85,82 @@ static char *numbered_from_last(const char *out, long after)
     return folder;
 }
 
+/* The folders that a run goes on from, or replaces. Only those before SAVE_BEST can be resumed. */
+enum { SAVE_KINDS = SAVE_BEST + 1 };
+static const char *const folder_names[SAVE_KINDS] = {
+    [SAVE_RESUME] = "resume", [SAVE_FINAL] = "final", [SAVE_BEST] = "best"};
+
+static bool is_taken(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+/* The path of the latest of that kind, for the caller to free; NULL if nothing has its name. */
+static char *latest_of(const char *out, enum save_kind kind)
+{
+    char *path =
+        kind == SAVE_NUMBERED ? numbered_from_last(out, 0) : xformat("%s/%s", out, folder_names[kind]);
+    if (path && is_taken(path))
+        return path;
+    free(path);
+    return NULL;
+}
+
+bool checkpoint_check_folder(const char *out, bool keeps_best, struct error *err)
+{
+    char *parent = xformat("%s/checkpoints", out);
+    const char *const folders[] = {out, parent};
+    for (int i = 0; i < LENGTH(folders) && !err->failed; i++)
+        if (is_taken(folders[i]) && !folder_exists(folders[i]))
+            error_set(err, "%s is not a folder; give another --out", folders[i]);
+    free(parent);
+
+    for (enum save_kind kind = 0; kind < (keeps_best ? SAVE_KINDS : SAVE_BEST) && !err->failed; kind++) {
+        struct json_doc doc = {0};
+        char *folder = latest_of(out, kind);
+        if (folder && !read_state(&(struct checkpoint){0}, &doc, folder, err))
+            error_prefix(err, "not a checkpoint, or a damaged one (move %s away, or give another --out)",
+                         folder);
+        json_free(&doc);
+        free(folder);
+    }
+    return !err->failed;
+}
+
+bool checkpoint_peek(struct json_doc *state, const char *out, const char *other)
+{
+    bool found = false;
+    for (enum save_kind kind = 0; kind < SAVE_BEST && !found; kind++) {
+        char *folder = latest_of(out, kind);
+        found = folder && read_state(&(struct checkpoint){0}, state, folder, &(struct error){0});
+        free(folder);
+    }
+    return found || (other && read_state(&(struct checkpoint){0}, state, other, &(struct error){0}));
+}
+
 bool checkpoint_find(struct checkpoint *found, const char *out, const char *other, const char *settings,
                      struct error *err)
 {
     *found = (struct checkpoint){0};
-    char *folders[] = {numbered_from_last(out, 0), xformat("%s/resume", out), xformat("%s/final", out)};
-    for (int i = 0; i < LENGTH(folders); i++)
-        if (!err->failed && folders[i] && folder_exists(folders[i]))
-            consider(found, folders[i], settings, err);
-        else
-            free(folders[i]);
+    for (enum save_kind kind = 0; kind < SAVE_BEST && !err->failed; kind++) {
+        char *folder = latest_of(out, kind);
+        if (folder)
+            consider(found, folder, settings, err);
+    }
     if (err->failed || !other ||
         (found->folder && !folder_exists(other))) /* --keep may have removed it since */
         return !err->failed;
     return consider(found, xstrdup(other), settings, err);
+}
+
+bool checkpoint_check_best(const struct saver *saver, struct error *err)
+{
+    struct checkpoint best = {0};
+    char *folder = latest_of(saver->out, SAVE_BEST);
+    bool ok = !folder || consider(&best, folder, saver->settings, err);
+    free(best.folder);
+    return ok;
 }
 
 bool checkpoint_precision(const struct checkpoint *start, const struct backend *be, int *asked,
@@ -166,34 +233,87 @@ static bool write_state(const struct saver *saver, const char *folder, long step
     return ok;
 }
 
-/* Takes `folder`, which steps aside first so that no part of it is ever left under its name. */
-static bool discard(char *folder, const char *aside, struct error *err)
+/* Does the folder hold nothing but the files of a checkpoint? `like` is one that this run has just saved. */
+static bool holds_only_ours(const char *folder, const char *like)
 {
-    bool ok = !folder_exists(folder) || rename(folder, aside) == 0 || fail(err, "%s: %m", folder);
-    free(folder);
-    return ok && folder_remove(aside, err);
+    struct stat status;
+    DIR *entries = lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) ? opendir(folder) : NULL;
+    if (!entries)
+        return false;
+    bool ours = true;
+    for (struct dirent *entry; ours && (entry = readdir(entries));)
+        ours = file_exists_in(like, entry->d_name) || !strcmp(entry->d_name, ADAM_M_FILE) ||
+               !strcmp(entry->d_name, ADAM_V_FILE);
+    closedir(entries);
+    return ours;
+}
+
+/* For a folder that is about to be replaced or removed: if the user has added to it, it is renamed instead.
+ */
+static bool rescue_user_files(const char *folder, const char *like, struct error *err)
+{
+    if (!is_taken(folder) || holds_only_ours(folder, like))
+        return true;
+    char *kept = NULL;
+    for (int number = 1; !kept || is_taken(kept); number++) {
+        free(kept);
+        kept = xformat("%s.kept-%d", folder, number);
+    }
+    bool ok = rename(folder, kept) == 0 || fail(err, "%s: %m", folder);
+    if (ok)
+        note("%s held files that this run did not write, so it is now %s", folder, kept);
+    free(kept);
+    return ok;
+}
+
+/* The folder steps aside first, so that no part of it is ever left under its name. */
+static bool discard(const char *folder, const char *aside, struct error *err)
+{
+    return (!folder_exists(folder) || rename(folder, aside) == 0 || fail(err, "%s: %m", folder)) &&
+           folder_remove(aside, err);
+}
+
+static bool is_of_this_run(const struct saver *saver, const char *folder)
+{
+    struct checkpoint c = {0};
+    struct json_doc doc = {0};
+    bool same = read_state(&c, &doc, folder, &(struct error){0}) && !strcmp(c.run_id.hex, saver->run_id.hex);
+    json_free(&doc);
+    return same;
+}
+
+/* Removes the numbered checkpoints before the last `keep`, except those with anything of the user's. */
+static bool prune(const struct saver *saver, const char *like, const char *aside, struct error *err)
+{
+    long spared = 0;
+    for (char *old; !err->failed && (old = numbered_from_last(saver->out, saver->keep + spared)); free(old))
+        if (holds_only_ours(old, like) && is_of_this_run(saver, old))
+            discard(old, aside, err);
+        else
+            spared++;
+    return !err->failed;
 }
 
 bool checkpoint_save(const struct saver *saver, enum save_kind kind, long step, struct error *err)
 {
-    static const char *const names[] = {
-        [SAVE_RESUME] = "resume", [SAVE_FINAL] = "final", [SAVE_BEST] = "best"};
     const char *out = saver->out;
     char *temporary = xformat("%s/.saving", out), *parent = xformat("%s/checkpoints", out);
-    char *folder =
-        kind == SAVE_NUMBERED ? xformat("%s/step-%06ld", parent, step) : xformat("%s/%s", out, names[kind]);
+    char *resume = xformat("%s/%s", out, folder_names[SAVE_RESUME]);
+    char *folder = kind == SAVE_NUMBERED ? xformat("%s/step-%06ld", parent, step)
+                                         : xformat("%s/%s", out, folder_names[kind]);
     bool ok = folder_remove(temporary, err) && folder_create(temporary, err) && folder_create(parent, err) &&
               saver->learner->save(saver->learner, temporary, err) &&
               (kind == SAVE_FINAL || kind == SAVE_BEST || optimizer_save(saver->optimizer, temporary, err)) &&
-              write_state(saver, temporary, step, err) && folder_commit(temporary, folder, err);
+              write_state(saver, temporary, step, err) && rescue_user_files(folder, temporary, err) &&
+              folder_commit(temporary, folder, err);
     if (!ok)
         folder_remove(temporary, &(struct error){0});
     if (ok && (kind == SAVE_NUMBERED || kind == SAVE_FINAL))
-        ok = discard(xformat("%s/resume", out), temporary, err);
-    for (char *old; ok && saver->keep && (old = numbered_from_last(out, saver->keep));)
-        ok = discard(old, temporary, err);
+        ok = rescue_user_files(resume, folder, err) && discard(resume, temporary, err);
+    ok = ok && (!saver->keep || prune(saver, folder, temporary, err));
     free(temporary);
     free(parent);
+    free(resume);
     free(folder);
     return ok;
 }

@@ -2,7 +2,8 @@
  *   checkpoints/step-NNNNNN   with the optimiser's moments
  *   resume                    the same, at the last timed save or interruption
  *   final                     after the last step, without the moments
- *   best                      the same, at the lowest validation loss, if the run keeps that */
+ *   best                      the same, at the lowest validation loss, if the run keeps that
+ * A run replaces and removes only its own checkpoints, and none to which the user has added a file. */
 #pragma once
 
 #include "base/digest.h"
@@ -20,6 +21,13 @@ struct checkpoint {
     struct plan plan;
     char kernels[32];
 };
+
+/* Refuses an `out` in which something other than a checkpoint has a name that the run needs. */
+bool checkpoint_check_folder(const char *out, bool keeps_best, struct error *err);
+
+/* Is there a run to resume, in `out` or from `other`? If so `state` has a state.json of it, whose settings
+ * are not yet checked. The caller frees that either way. */
+bool checkpoint_peek(struct json_doc *state, const char *out, const char *other);
 
 /* Finds the latest of those in `out` and `other`, which may be NULL. Refuses one that was made with other
  * `settings`, a JSON object. */
@@ -43,6 +51,7 @@ struct saver {
     const char *earlier_runs; /* a JSON array, as train/lineage.h describes; or NULL */
 };
 
+bool checkpoint_check_best(const struct saver *saver, struct error *err); /* refuses that of another run */
 bool checkpoint_has_final(const struct saver *saver);
 bool checkpoint_check_space(const struct saver *saver, long numbered_to_come, struct error *err);
 bool checkpoint_save(const struct saver *saver, enum save_kind kind, long step, struct error *err);

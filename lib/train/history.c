@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 
 static void count(struct history *h, double positions, double tokens, double supervised_tokens,
@@ -22,10 +23,22 @@ static double number_in(struct json entry, const char *key)
     return json_double(json_get(entry, key), &value) ? value : 0;
 }
 
+bool history_check_file(const char *out, struct error *err)
+{
+    char *path = xformat("%s/" HISTORY_FILE, out);
+    struct stat output;
+    if (fstat(STDOUT_FILENO, &output) == 0 && file_would_replace(path, &output))
+        error_set(err, "%s is the run's own journal; redirect the output to another file", path);
+    else if (file_exists(path))
+        journal_close(journal_open(path, "{}", err));
+    free(path);
+    return !err->failed;
+}
+
 bool history_open(struct history *h, const struct saver *run, long done, struct filter *filter,
                   struct error *err)
 {
-    char *path = xformat("%s/journal.jsonl", run->out);
+    char *path = xformat("%s/" HISTORY_FILE, run->out);
     *h = (struct history){INFINITY, run->learner, run->run_id, journal_open(path, "{}", err),
                           .filter = filter};
     free(path);

@@ -28,6 +28,11 @@ struct history {
     double positions, tokens, supervised_tokens, most_supervised_tokens, seconds;
 };
 
+#define HISTORY_FILE "journal.jsonl"
+
+/* Refuses a file of that name in `out`, unless it is this program's journal and no other run holds it. */
+bool history_check_file(const char *out, struct error *err);
+
 /* Writes the records of the steps up to `done`, and forgets any later ones. Close it whether or not it opens.
  */
 bool history_open(struct history *h, const struct saver *run, long done, struct filter *filter,

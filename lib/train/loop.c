@@ -5,8 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/memory.h"
+#include "model/peft.h"
 #include "train/history.h"
 
 enum { USUAL_INTERVAL = 25, MOST_SAVES = 39, RESUME_SECONDS = 600 };
@@ -22,6 +24,7 @@ struct training {
     long shuffled_for; /* the epoch that `order` is of, from 1 */
     long saved_step;
     double saved_at;
+    bool saved_best;
 };
 
 static volatile sig_atomic_t interruption;
@@ -64,8 +67,11 @@ static bool stay_finite(const struct training *t, double value, const char *what
     if (isfinite(value))
         return true;
     if (!t->saved_step)
-        return fail(err, "step %ld: %s is not finite; nothing was saved. Try a lower --learning-rate", step,
-                    what);
+        return fail(
+            err, "step %ld: %s is not finite; %s", step, what,
+            t->saved_best
+                ? "only the best model so far was saved. Try a lower --learning-rate, with another --out"
+                : "nothing was saved. Try a lower --learning-rate");
     return fail(err,
                 "step %ld: %s is not finite; the last good checkpoint is of step %ld. "
                 "Try a lower --learning-rate, with another --out",
@@ -139,7 +145,10 @@ static bool keep_if_best(struct training *t, const struct step *step, struct err
     bool best = isnan(step->validation_loss)
                     ? step->number == t->steps
                     : (float)step->validation_loss < t->history.least_validation_loss;
-    return !t->settings.keeps_best || !best || checkpoint_save(&t->saver, SAVE_BEST, step->number, err);
+    if (!t->settings.keeps_best || !best)
+        return true;
+    t->saved_best = true;
+    return checkpoint_save(&t->saver, SAVE_BEST, step->number, err);
 }
 
 static bool take_step(struct training *t, struct step *step, struct error *err)
@@ -219,6 +228,16 @@ static struct fingerprint name_run(const struct loop *loop)
     return id;
 }
 
+/* A run in a model's own folder would leave the old weights under that name, and the new ones inside it. */
+bool loop_check_out(const struct loop_settings *s, struct error *err)
+{
+    bool is_model = file_exists_in(s->out, MODEL_WEIGHTS) || file_exists_in(s->out, SHARD_INDEX) ||
+                    file_exists_in(s->out, ADAPTER_WEIGHTS);
+    if (is_model && !file_exists_in(s->out, HISTORY_FILE))
+        return fail(err, "%s holds a model or an adapter; a run needs its own --out", s->out);
+    return checkpoint_check_folder(s->out, s->keeps_best, err) && history_check_file(s->out, err);
+}
+
 long loop_steps(const struct loop_settings *s, int training_examples)
 {
     return s->max_steps ? s->max_steps : s->epochs * CEIL_DIV(training_examples, s->batch_size);
@@ -243,7 +262,8 @@ bool loop_run(const struct loop *loop, struct filter *filter, struct str *facts,
     t.validation_order = shuffle(xcalloc(examples[SPLIT_VALIDATION], sizeof(int)), examples[SPLIT_VALIDATION],
                                  hash_mix(s->seed, 0));
 
-    bool ok = history_open(&t.history, &t.saver, loop->start->step, filter, err) &&
+    bool ok = (!s->keeps_best || checkpoint_check_best(&t.saver, err)) &&
+              history_open(&t.history, &t.saver, loop->start->step, filter, err) &&
               (loop->start->folder ? resume(&t, loop->start, err) : take_steps(&t, 0, err));
     emit_long(facts, "steps", t.steps);
     emit_long(facts, "resumed_after_step", loop->start->step);

@@ -35,6 +35,9 @@ struct loop_settings {
     OPT_STRING("resume-from", &(s)->resume_from, "DIR", "go on from this checkpoint, unless --out has a later one")
 // clang-format on
 
+/* Call this before any work: it refuses an `out` in which the run would replace what it did not write. */
+bool loop_check_out(const struct loop_settings *settings, struct error *err);
+
 long loop_steps(const struct loop_settings *settings, int training_examples);
 
 /* Emits those that shape the weights into an open object. */

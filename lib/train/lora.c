@@ -90,9 +90,10 @@ bool lora_train(const struct lora_settings *s, struct filter *filter, struct err
 {
     struct run run = {.settings = &s->run};
     struct adapter_card card = {0};
-    bool ok = choose_shape(s, &card, err) && read_earlier_runs(&run, &card, err) &&
-              read_inputs(&run, &card, filter, err) && prepare(&run, s->adapter, &card, err) &&
-              run_train(&run, filter, err) && announce(s->run.loop.out, &filter->facts, err);
+    bool ok = loop_check_out(&s->run.loop, err) && choose_shape(s, &card, err) &&
+              read_earlier_runs(&run, &card, err) && read_inputs(&run, &card, filter, err) &&
+              prepare(&run, s->adapter, &card, err) && run_train(&run, filter, err) &&
+              announce(s->run.loop.out, &filter->facts, err);
     run_close(&run);
     adapter_card_free(&card);
     return ok;

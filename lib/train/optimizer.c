@@ -108,12 +108,12 @@ void optimizer_step(const struct optimizer *o, long step, double rate, struct ma
 
 bool optimizer_save(const struct optimizer *o, const char *folder, struct error *err)
 {
-    return parameters_save(o->parameters, o->m, folder, "adam_m.safetensors", err) &&
-           parameters_save(o->parameters, o->v, folder, "adam_v.safetensors", err);
+    return parameters_save(o->parameters, o->m, folder, ADAM_M_FILE, err) &&
+           parameters_save(o->parameters, o->v, folder, ADAM_V_FILE, err);
 }
 
 bool optimizer_load(const struct optimizer *o, const char *folder, struct error *err)
 {
-    return parameters_load(o->parameters, o->m, folder, "adam_m.safetensors", err) &&
-           parameters_load(o->parameters, o->v, folder, "adam_v.safetensors", err);
+    return parameters_load(o->parameters, o->m, folder, ADAM_M_FILE, err) &&
+           parameters_load(o->parameters, o->v, folder, ADAM_V_FILE, err);
 }

@@ -42,5 +42,7 @@ double optimizer_rate(const struct optimizer_settings *settings, long step, long
 void optimizer_step(const struct optimizer *o, long step, double rate, struct mat squares);
 
 /* The moments, as two files in a folder. */
+#define ADAM_M_FILE "adam_m.safetensors"
+#define ADAM_V_FILE "adam_v.safetensors"
 bool optimizer_save(const struct optimizer *o, const char *folder, struct error *err);
 bool optimizer_load(const struct optimizer *o, const char *folder, struct error *err);

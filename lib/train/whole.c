@@ -68,7 +68,7 @@ static bool plan(struct run *run, struct whole_settings *s, struct error *err)
 bool whole_train(struct whole_settings *s, struct filter *filter, struct error *err)
 {
     struct run run = {&s->run, .data = {s->run.objective, .teacher_temperature = s->run.teacher_temperature}};
-    bool ok = open_model(&run, &s->run, err) &&
+    bool ok = loop_check_out(&s->run.loop, err) && open_model(&run, &s->run, err) &&
               position_examples_read(&run.data, filter, run.model, s->target, s->run.loop.out, err) &&
               plan(&run, s, err) && run_train(&run, filter, err);
     if (ok)

@@ -155,8 +155,8 @@ static bool train(struct pupil *p, struct filter *filter, struct error *err)
 bool pretrain(const struct pretrain_settings *s, struct filter *filter, struct error *err)
 {
     struct pupil p = {.settings = s, .be = backend_open(s->device, UNUSABLE_CARD_FAILS, (int)s->jobs, err)};
-    bool ok = p.be && tree_spool_fill(&p.trees, filter, s->loop.out, err) && prepare(&p, err) &&
-              train(&p, filter, err);
+    bool ok = p.be && loop_check_out(&s->loop, err) && tree_spool_fill(&p.trees, filter, s->loop.out, err) &&
+              prepare(&p, err) && train(&p, filter, err);
     if (ok)
         note("the model is in %s/best", s->loop.out);
     optimizer_close(&p.optimizer);
