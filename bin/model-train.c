@@ -26,7 +26,8 @@ int main(int argc, char **argv)
         .name = "model-train",
         .operands = "[FILE...]",
         .summary = "Train all the weights of a char or board model on positions, and write a record a step.\n"
-                   "The batch size and the optimiser follow the family's recipe, unless they are given.",
+                   "The batch size and the optimiser follow the family's recipe, unless they are given.\n"
+                   "A model that is trained already gets a tenth of the recipe's learning rate.",
         .example = "model-train --model new --out run positions.jsonl > steps.jsonl",
         .options = options,
     };

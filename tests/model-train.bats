@@ -73,6 +73,32 @@ PYTHON
     fails_with 0 "ends during its warm-up, at a rate of 0.0015" train board two --max-steps 2 --warmup-steps 2
 }
 
+@test "trained weights get a tenth of the learning rate, wherever they come from" {
+    init board
+    init char --context 32
+    for family in board char; do
+        train $family first-$family --max-steps 1
+        cp -r first-$family/final bare-$family
+        rm bare-$family/state.json
+        train bare-$family second-$family --max-steps 1
+    done
+    train builtin tuned --max-steps 1
+    train builtin asked --max-steps 1 --learning-rate 3e-3
+    cat {first,second}-{board,char}.jsonl tuned.jsonl asked.jsonl >all
+    holds all 'map(.learning_rate) == [3e-3, 6e-4, 3e-4, 6e-5, 3e-4, 3e-3]'
+}
+
+@test "a run that began on trained weights at the full rate resumes at it, and no other rate is taken over" {
+    # The first release wrote this checkpoint when no rate was given.
+    train builtin whole --max-steps 4 --save-every 2 --learning-rate 3e-3
+    cp -r whole cut
+    rm -r cut/final cut/checkpoints/step-000004
+    train builtin cut --max-steps 4
+    same_run whole cut
+    train builtin other --max-steps 1 --learning-rate 1e-2
+    fails_with 1 "made with learning_rate 0.01, not 0.0003" train builtin other --max-steps 1
+}
+
 @test "a char model learns to write a solution, and test records stay unread" {
     init char --context 32
     jq -c '{fen, solution: .teacher_moves[0].move}' "$positions" | sed -n '5{p;p;p;p}' >in

@@ -180,6 +180,18 @@ static void randomise(struct model *model, uint64_t seed)
     }
 }
 
+bool native_is_trained(const struct model *model, bool *trained, struct error *err)
+{
+    struct mat final_norm = model->weights.final_norm;
+    float *weights = xcalloc(final_norm.cols, sizeof *weights);
+    bool ok = model->be->ops->download(model->be, weights, final_norm, err);
+    *trained = false;
+    for (int i = 0; i < final_norm.cols; i++)
+        *trained |= weights[i] != 1;
+    free(weights);
+    return ok;
+}
+
 void native_spread_biases(const struct model *m)
 {
     const struct product spread = {m->weights.offsets, m->pair_offsets};

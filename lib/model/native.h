@@ -15,6 +15,10 @@ long native_create(const struct model_config *config, uint64_t seed, const char 
 /* For model_load: the weights, from the model's `files`, and gradients too if it is to be trained. */
 bool native_load(struct model *model, bool trainable, struct error *err);
 
+/* Has a loaded model been trained? A new model's norms have weights of exactly 1, which any update moves. So
+ * this holds for a model from anywhere, with or without a state.json. */
+bool native_is_trained(const struct model *model, bool *trained, struct error *err);
+
 /* Attention reads a board model's biases from a table of all pairs of squares. The first fills that in from
  * the parameters; the second moves its gradient into theirs. They do nothing to any other model. */
 void native_spread_biases(const struct model *model);

@@ -1,6 +1,7 @@
 #include "train/whole.h"
 
 #include "base/memory.h"
+#include "model/native.h"
 #include "train/position_examples.h"
 
 /* A CPU is fastest with a pass that fits its caches, and a card with one that fills it. */
@@ -23,11 +24,40 @@ static void follow_recipe(struct loop_settings *loop, bool board, int examples)
     if (o->schedule < 0)
         o->schedule = board ? SCHEDULE_LINEAR : SCHEDULE_COSINE;
     fill_in(&o->warmup_ratio, 0);
-    fill_in(&o->learning_rate, board ? 3e-3 : 6e-4);
     fill_in(&o->weight_decay, board ? 0.01 : 0.1);
     fill_in(&o->beta2, board ? 0.98 : 0.95);
     fill_in(&o->hold_ratio, board ? 0.6 : 0);
     fill_in(&o->final_ratio, board ? 0 : 0.1);
+}
+
+static bool began_at_rate(const struct loop_settings *loop, double rate)
+{
+    struct json_doc state = {0};
+    double stored;
+    bool same = checkpoint_peek(&state, loop->out, loop->resume_from) &&
+                json_double(json_get(json_get(json_root(&state), "settings"), "learning_rate"), &stored) &&
+                stored == rate;
+    json_free(&state);
+    return same;
+}
+
+/* The rate that suits random weights makes trained ones forget what they know, so those get a tenth of it. */
+static bool choose_rate(struct loop_settings *loop, const struct model *model, struct error *err)
+{
+    double *rate = &loop->optimizer.learning_rate;
+    bool board = model->config.board, trained;
+    if (*rate >= 0)
+        return true;
+    if (!native_is_trained(model, &trained, err))
+        return false;
+    *rate = board ? 3e-3 : 6e-4;
+    if (trained && began_at_rate(loop, *rate)) {
+        note("the run keeps the learning rate at which it began, %g", *rate);
+    } else if (trained) {
+        *rate = board ? 3e-4 : 6e-5;
+        note("%s is trained already, so the learning rate is %g", model->source.name, *rate);
+    }
+    return true;
 }
 
 static bool open_model(struct run *run, struct run_settings *s, struct error *err)
@@ -69,6 +99,7 @@ bool whole_train(struct whole_settings *s, struct filter *filter, struct error *
 {
     struct run run = {&s->run, .data = {s->run.objective, .teacher_temperature = s->run.teacher_temperature}};
     bool ok = loop_check_out(&s->run.loop, err) && open_model(&run, &s->run, err) &&
+              choose_rate(&s->run.loop, run.model, err) &&
               position_examples_read(&run.data, filter, run.model, s->target, s->run.loop.out, err) &&
               plan(&run, s, err) && run_train(&run, filter, err);
     if (ok)
