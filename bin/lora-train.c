@@ -34,6 +34,9 @@ int main(int argc, char **argv)
         usage_error("which model? Give --model or --adapter");
     if (!s.run.loop.out)
         usage_error("where should the adapter go? Give --out");
+    s.run.loop.command = &command;
+    loop_refuse_unused(&s.run.loop);
+    run_refuse_multipv(&s.run, s.run.objective);
 
     struct error err = {0};
     if (!lora_train(&s, &filter, &err))

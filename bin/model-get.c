@@ -18,6 +18,8 @@ int main(int argc, char **argv)
     filter_begin(&filter, &command, argc, argv);
     if (command.files.count > 1 || (!command.files.count && !name))
         usage_error("name one model");
+    if (command.files.count)
+        command_refuse(&command, "model", "when the model is named without it");
 
     struct error err = {0};
     struct model *model = model_open(command.files.count ? command.files.items[0] : name, revision, &err);

@@ -37,9 +37,11 @@ int main(int argc, char **argv)
     filter_begin(&filter, &command, argc, argv);
     if (!s.model.adapter || !s.out || !*s.out || command.files.count)
         usage_error("give --adapter and --out, and no operand");
-    if (s.positions && s.skip_check)
-        usage_error("--positions is for the check that --skip-check leaves out");
-    if (s.positions)
+    if (s.skip_check)
+        command_refuse(&command, "positions|limit|skip-bad|device|memory-limit", "with --skip-check");
+    else if (!s.positions)
+        command_refuse(&command, "limit|skip-bad", "without --positions");
+    else
         command.files = (struct string_list){&s.positions, 1};
 
     struct error err = {0};

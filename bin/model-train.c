@@ -36,6 +36,11 @@ int main(int argc, char **argv)
         usage_error("which model? Give --model, which model-init makes");
     if (!s.run.loop.out)
         usage_error("where should the trained model go? Give --out");
+    s.run.loop.command = &command;
+    loop_refuse_unused(&s.run.loop);
+    run_refuse_multipv(&s.run, s.run.objective);
+    if (o->schedule == SCHEDULE_CONSTANT)
+        loop_refuse(&s.run.loop, "hold-ratio|final-ratio", "with --schedule constant");
 
     struct error err = {0};
     if (!whole_train(&s, &filter, &err))

@@ -30,10 +30,16 @@ int main(int argc, char **argv)
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);
-    if (s.cost.model != COST_BUDGET && (s.budget || s.cost.maintenance))
-        usage_error("--budget and --maintenance are for --cost budget");
-    if (s.cost.model != COST_POWER && s.cost.exponent != 1)
-        usage_error("--exponent is for --cost power");
+    if (s.cost.model == COST_BUDGET) {
+        command_refuse(&command, "step-cost", "with --cost budget");
+    } else {
+        command_refuse(&command, "budget|maintenance|seed", "without --cost budget");
+        s.budget = 0, s.cost.maintenance = 0; /* which a profile may have set */
+    }
+    if (s.budget)
+        command_refuse(&command, "seed", "with --budget, since no budget is drawn");
+    if (s.cost.model != COST_POWER)
+        command_refuse(&command, "exponent", "without --cost power");
     verdicts_write(&filter, &s);
     free(s.sieve.kept);
     return filter_end(&filter);

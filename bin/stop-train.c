@@ -1,5 +1,31 @@
 #include "stop/schooling.h"
 
+static void refuse_unused(const struct command *command, const struct coach_settings *s)
+{
+    const struct controller_design *d = &s->design;
+    if (d->method == STOP_PPO)
+        command_refuse(command, "epochs", "with --method ppo, whose rounds are --rollouts");
+    else
+        command_refuse(command,
+                       "rollouts|environments|rollout-steps|passes|gamma|gae-lambda|clip|entropy-weight|"
+                       "value-weight|relative",
+                       "without --method ppo");
+    if (s->ppo.bandit)
+        command_refuse(command, "gamma|gae-lambda|relative", "with --bandit, whose episodes have one step");
+    if (d->method != STOP_ADVANTAGE)
+        command_refuse(command, "sign-weight", "without --method advantage");
+    if (d->method != STOP_PROBE)
+        command_refuse(command, "target", "without --method probe");
+    if (d->features != FEATURES_ENCODING)
+        command_refuse(command, "encoder", "without --features encoding");
+    if (d->features == FEATURES_ORACLE)
+        command_refuse(command, "with-nodes|timeless", "with --features oracle");
+    if (d->features == FEATURES_STATISTICS)
+        command_refuse(command, "with-nodes", "with --features statistics, which has the node count");
+    if (!d->layers)
+        command_refuse(command, "width", "with no hidden --layers");
+}
+
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
@@ -69,6 +95,7 @@ int main(int argc, char **argv)
     struct error err = {0};
     if (!schooling_settle(&s, &err))
         usage_error("%s", err.message);
+    refuse_unused(&command, &s);
     if (!schooling_run(&s, &filter, &err))
         die("%s", err.message);
     return filter_end(&filter);

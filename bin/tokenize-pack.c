@@ -19,7 +19,8 @@ int main(int argc, char **argv)
         OPT_PROMPT(&prompt),
         OPT_CHAT(&chat),
         OPT_LONG("max-tokens", &p.max_tokens, 1, MAX_PATH_TOKENS, "refuse a longer prompt with its answer"),
-        OPT_FLAG("show", &p.show, "print the tokens as text, with those that carry loss in brackets"),
+        OPT_FLAG("show", &p.show,
+                 "print the tokens as text, bracketing those with loss; --limit counts what is shown"),
         OPT_FILTER(&filter),
         OPT_END,
     };
@@ -33,6 +34,10 @@ int main(int argc, char **argv)
     filter_begin(&filter, &command, argc, argv);
     if (!name)
         usage_error("--model is needed");
+    if (p.objective == OBJECTIVE_HARD)
+        command_refuse(&command, "multipv", "without --objective multipv");
+    else if (p.target != TARGET_FIRST_PRESENT && p.target != TARGET_TEACHER)
+        command_refuse(&command, "multipv", "to a --target that has one move");
 
     struct error err = {0};
     struct model *model = model_open(name, revision, &err);

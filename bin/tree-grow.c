@@ -55,6 +55,8 @@ int main(int argc, char **argv)
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);
+    if (evaluator->kind == EVALUATOR_LC0)
+        command_refuse(&command, "stockfish", "with --evaluator lc0; --lc0 names that engine");
 
     struct error err = {0};
     if (!(grower.evaluator = evaluator_open(evaluator, jobs, &err)))

@@ -50,6 +50,8 @@ int main(int argc, char **argv)
     filter_begin(&filter, &command, argc, argv);
     if (!s.loop.out)
         usage_error("where should the trained model go? Give --out");
+    s.loop.command = &command;
+    loop_refuse_unused(&s.loop);
     if (s.loop.optimizer.method == METHOD_MUON)
         usage_error("--optimizer muon is for a transformer's blocks, and a tree network has none");
     if (!s.shape.message_width)

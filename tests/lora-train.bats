@@ -83,6 +83,14 @@ same_loss() {
     against llama idle.jsonl 'errors($want.base_scores) | max < 1e-3'
 }
 
+@test "data that fills only one step is learned from, with no warm-up" {
+    use llama hard
+    "$bin/lora-train" --model "$model" --out run tokens.jsonl >steps.jsonl
+    holds steps.jsonl 'length == 1 and .[0].learning_rate == 2e-4'
+    play --adapter run/final --precision fp32 --scores >out.jsonl
+    against llama out.jsonl 'errors($want.base_scores) | max > 1e-2'
+}
+
 @test "validation records change no weight, and test records are not even parsed" {
     use qwen3
     train all --epochs 3 --batch-size 2 --eval-every 5

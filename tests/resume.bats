@@ -132,8 +132,10 @@ PYTHON
 @test "a loss that is not finite stops the run, and the last good checkpoint stays" {
     use llama
     for limit in 0 1000; do
+        validation=(--eval-limit 0)
+        ((!limit)) || validation=(--eval-every 1)
         fails_with 1 "is not finite; the last good checkpoint is of step 1" \
-            train "run$limit" --epochs 9 --learning-rate 1e30 --save-every 1 --eval-every 1 --eval-limit "$limit"
+            train "run$limit" --epochs 9 --learning-rate 1e30 --save-every 1 "${validation[@]}"
         [ "$(echo "run$limit"/checkpoints/*)" = "run$limit/checkpoints/step-000001" ]
         [ ! -e "run$limit/final" ]
         play --adapter "run$limit/checkpoints/step-000001" --scores >/dev/null

@@ -65,7 +65,7 @@ near='def near($want): [., $want] | transpose | all(.[0] - .[1] | fabs < 6e-5);'
     [[ $("$bin/stop-oracle" --skip-bad in | wc -l) == 1 ]]
     fails_with 1 "in:1: --maintenance needs snapshots" "$bin/stop-oracle" --cost budget --maintenance 1 in
     fails_with 1 "in:1: --no-returns and --changed-only need" "$bin/stop-oracle" --no-returns in
-    fails_with 2 "for --cost budget" "$bin/stop-oracle" --budget 3 in
+    fails_with 2 "without --cost budget" "$bin/stop-oracle" --budget 3 in
     jq -nc '{halt_rewards: [range(10001)]}' >long
     fails_with 1 "more than 10000 steps" "$bin/stop-oracle" long
 }

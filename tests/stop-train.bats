@@ -15,7 +15,13 @@ setup_file() {
 trees=$BATS_FILE_TMPDIR/trees episodes=$BATS_FILE_TMPDIR/episodes budgeted=$BATS_FILE_TMPDIR/budgeted
 encoder=$BATS_FILE_TMPDIR/encoder/best
 
-learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
+# learn OPTION...: with a narrow network, on the encoding unless other features are named.
+learn() {
+    local options=(--jobs 1)
+    [[ $* == *--features* ]] || options+=(--encoder "$encoder")
+    [[ $* == *@(probe|--layers 0)* ]] || options+=(--width 16)
+    "$bin/stop-train" "${options[@]}" "$@"
+}
 
 @test "both controls reach 100%: learning from the oracle's action, and PPO's bandit" {
     for method in advantage probe; do
@@ -34,9 +40,8 @@ learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
 
 @test "a controller learns to heed its budget, which a timeless one cannot" {
     jq -c '.halt_rewards |= [range(length) | . / 15]' "$trees" | "$bin/stop-oracle" --cost budget >rising
-    for method in advantage ppo; do
-        learn --method $method --features gap --epochs 12 --rollouts 12 --batch-size 128 --out $method rising >/dev/null
-    done
+    learn --features gap --epochs 12 --batch-size 128 --out advantage rising >/dev/null
+    learn --method ppo --features gap --rollouts 12 --out ppo rising >/dev/null
     learn --features gap --timeless --epochs 12 --batch-size 128 --out timeless rising >/dev/null
     "$bin/stop-eval" --rule advantage --rule ppo --rule timeless=timeless --split test rising | "$bin/report" >out
     holds out '.[0].rules | map({(.rule): .regret}) | add |
@@ -66,7 +71,7 @@ learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
 }
 
 @test "probes are set beside their baselines" {
-    learn --method probe --target advantage --layers 1 --batch-size 32 --learning-rate 0.01 "$budgeted" >out
+    learn --method probe --target advantage --layers 1 --width 16 --batch-size 32 --learning-rate 0.01 "$budgeted" >out
     holds out '.[-1].validation | .mse < .zero_mse / 2 and (.accuracy_by_step | length) == 16 and .first_step_accuracy == .accuracy_by_step[0]'
 }
 

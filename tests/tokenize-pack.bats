@@ -95,6 +95,17 @@ position() {
     iconv -f UTF-8 -t UTF-8 out
 }
 
+@test "with --show, --limit counts what is shown" {
+    for split in test test train test validation train; do
+        position "{position_id: \"$split\", split: \"$split\", played: \"e2e4\"}"
+    done >in
+    [[ $(pack --show --limit 1 in | grep -v '^ ') == train ]]
+    [[ $(pack --show --limit 2 --manifest m.json in | grep -v '^ ') == $'train\nvalidation' ]]
+    holds m.json '.[0] | .options.limit == 2 and .read == 5'
+    pack --limit 3 in >out
+    holds out 'map(.split) == ["test", "test", "train"]'
+}
+
 @test "a template is the same however an editor saved it" {
     position '{played: "e2e4"}' >in
     printf 'Échecs\n{fen}\nCoup :' >clean.txt

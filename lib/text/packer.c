@@ -1,5 +1,7 @@
 #include "text/packer.h"
 
+#include <limits.h>
+
 #include "base/memory.h"
 
 static bool tokenize(struct packer *p, struct record *record, struct position *position)
@@ -51,8 +53,13 @@ static void pack(struct packer *p, struct filter *filter, struct record *record)
 
 void packer_run(struct packer *p, struct filter *filter)
 {
-    for (struct record *record; (record = filter_next(filter));)
+    /* Test records are not shown, so under --show the limit counts the output instead of the input. */
+    long limit = filter->limit, most_written = p->show && limit ? limit : LONG_MAX;
+    if (p->show)
+        filter->limit = 0;
+    for (struct record *record; filter->written < most_written && (record = filter_next(filter));)
         pack(p, filter, record);
+    filter->limit = limit; /* for the manifest */
     token_record_free(&p->tokens);
     emit_string(&filter->facts, "tokenizer", tokenizer_hash(p->prompter.tokenizer));
     emit_string(&filter->facts, "template", p->prompter.template);

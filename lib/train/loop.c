@@ -228,6 +228,23 @@ static struct fingerprint name_run(const struct loop *loop)
     return id;
 }
 
+void loop_refuse(const struct loop_settings *s, const char *names, const char *condition)
+{
+    struct json_doc state = {0};
+    bool resumes = checkpoint_peek(&state, s->out, s->resume_from);
+    json_free(&state);
+    if (!resumes)
+        command_refuse(s->command, names, condition);
+}
+
+void loop_refuse_unused(const struct loop_settings *s)
+{
+    if (s->max_steps)
+        loop_refuse(s, "epochs", "with --max-steps");
+    if (!s->eval_limit)
+        loop_refuse(s, "eval-every", "with --eval-limit 0");
+}
+
 /* A run in a model's own folder would leave the old weights under that name, and the new ones inside it. */
 bool loop_check_out(const struct loop_settings *s, struct error *err)
 {
@@ -250,6 +267,8 @@ bool loop_run(const struct loop *loop, struct filter *filter, struct str *facts,
     const int *examples = t.learner->examples;
     t.steps_an_epoch = CEIL_DIV(examples[SPLIT_TRAIN], s->batch_size);
     t.steps = loop_steps(s, examples[SPLIT_TRAIN]);
+    if (t.steps == 1 && !s->max_steps) /* a warm-up begins at a rate of 0, so it would learn nothing */
+        s->optimizer.warmup_ratio = 0;
     if (optimizer_warmup(&s->optimizer, t.steps) >= t.steps)
         note("the run ends during its warm-up, at a rate of %g: give it more steps, or less warm-up",
              optimizer_rate(&s->optimizer, t.steps, t.steps));

@@ -5,6 +5,7 @@
 #include "train/checkpoint.h"
 
 struct loop_settings {
+    const struct command *command; /* that they came from */
     const char *out, *resume_from;
     long epochs, max_steps, batch_size, seed;
     struct optimizer_settings optimizer;
@@ -19,7 +20,7 @@ struct loop_settings {
 #define OPT_LOOP(s) \
     OPT_STRING("out", &(s)->out, "DIR", "the run's folder; a rerun resumes from it"), \
     OPT_LONG("epochs", &(s)->epochs, 1, 1e6, "passes over the training records"), \
-    OPT_LONG("max-steps", &(s)->max_steps, 1, 1e12, "take exactly N steps, whatever --epochs says"), \
+    OPT_LONG("max-steps", &(s)->max_steps, 1, 1e12, "take exactly N steps, instead of --epochs"), \
     OPT_LONG("batch-size", &(s)->batch_size, 1, 65536, "training records a step"), \
     OPT_CHOICE("optimizer", &(s)->optimizer.method, METHOD_WORDS, "for the matrices inside the blocks"), \
     OPT_DOUBLE("learning-rate", &(s)->optimizer.learning_rate, 0, 1e38, "at its highest"), \
@@ -34,6 +35,10 @@ struct loop_settings {
     OPT_LONG("eval-limit", &(s)->eval_limit, 0, 1e9, "validate on at most N records"), \
     OPT_STRING("resume-from", &(s)->resume_from, "DIR", "go on from this checkpoint, unless --out has a later one")
 // clang-format on
+
+/* As command_refuse, for a new run. One that resumes must be given the options that it began with. */
+void loop_refuse(const struct loop_settings *settings, const char *names, const char *condition);
+void loop_refuse_unused(const struct loop_settings *settings); /* those of OPT_LOOP that others disable */
 
 /* Call this before any work: it refuses an `out` in which the run would replace what it did not write. */
 bool loop_check_out(const struct loop_settings *settings, struct error *err);

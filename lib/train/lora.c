@@ -52,6 +52,8 @@ static bool read_inputs(struct run *run, const struct adapter_card *card, struct
 static bool prepare(struct run *run, const char *adapter, const struct adapter_card *card, struct error *err)
 {
     const struct run_settings *s = run->settings;
+    if (s->objective < 0) /* the records have decided it only now */
+        run_refuse_multipv(s, run->data.objective);
     struct str *out = &run->identity;
     emit_open(out, NULL, '{');
     emit_string(out, "input_sha256", run->data.sha256.hex);

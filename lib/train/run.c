@@ -32,6 +32,13 @@ static struct plan first_plan(const struct run *run, enum dtype precision, int u
     return plan;
 }
 
+void run_refuse_multipv(const struct run_settings *s, int objective)
+{
+    if (objective == OBJECTIVE_HARD)
+        loop_refuse(&s->loop, "teacher-temperature|student-temperature|hard-weight|mass-weight",
+                    "to the hard objective");
+}
+
 bool run_plan(struct run *run, int usual_micro_batch, struct error *err)
 {
     const struct run_settings *s = run->settings;

@@ -55,6 +55,9 @@ struct run { /* zeroed at first, but for the settings; it owns the rest */
     struct learner *learner;
 };
 
+/* Refuses the options of OPT_MULTIPV if the objective is hard. A negative one is not known yet. */
+void run_refuse_multipv(const struct run_settings *settings, int objective);
+
 /* Given the back end, the loaded model and the data, finds where to resume and how to compute. */
 bool run_plan(struct run *run, int usual_micro_batch, struct error *err);
 
