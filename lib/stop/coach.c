@@ -1,35 +1,41 @@
 #include "stop/coach.h"
 
 #include "base/memory.h"
+#include "stop/coach_checkpoint.h"
 #include "stop/scorecard.h"
+
+static void lay_out(struct coach *coach)
+{
+    coach->squares = arena_mat(&coach->memory, F32, 1, 1);
+    for (struct pupil *p = coach->pupils; p < coach->pupils + coach->pupil_count; p++)
+        p->best = arena_mat(&coach->memory, F32, 1, (int)p->optimizer.parameters->size);
+}
 
 bool coach_open(struct coach *coach, struct error *err)
 {
     struct controller *c = coach->controller;
     const struct optimizer_settings adam = {.max_grad_norm = 1, .beta1 = 0.9, .beta2 = 0.999};
+    coach->rng = first_rng(coach->settings);
     coach->best_score = INFINITY;
     coach->began = clock_seconds();
     for (int i = 0; i < 1 + c->design.unfrozen; i++) {
         struct pupil *pupil = &coach->pupils[coach->pupil_count++];
         struct parameters *set = i ? treenn_parameters(c->encoder) : &c->mlp.parameters;
-        pupil->best = xcalloc(set->size, sizeof *pupil->best);
         if (!optimizer_open(&pupil->optimizer, adam, set, err))
             return false;
     }
-    arena_mat(&coach->memory, F32, 1, 1);
-    if (!backend_allocate(c->mlp.parameters.be, &coach->memory, err))
+    lay_out(coach);
+    if (!backend_allocate(coach_backend(coach), &coach->memory, err))
         return false;
-    coach->squares = arena_mat(&coach->memory, F32, 1, 1);
+    lay_out(coach);
     return true;
 }
 
 void coach_close(struct coach *coach)
 {
-    for (int i = 0; i < coach->pupil_count; i++) {
+    for (int i = 0; i < coach->pupil_count; i++)
         optimizer_close(&coach->pupils[i].optimizer);
-        free(coach->pupils[i].best);
-    }
-    backend_release(coach->controller->mlp.parameters.be, &coach->memory);
+    backend_release(coach_backend(coach), &coach->memory);
 }
 
 void coach_update(struct coach *coach)
@@ -59,25 +65,31 @@ static double score_of(const struct coach_settings *s, const struct scorecard *c
     return (predicts_advantage(&s->design) ? card->squared_error : card->cross_entropy) / card->steps;
 }
 
-static bool keep_if_best(struct coach *coach, long round, double score, struct error *err)
+static void keep_if_best(struct coach *coach, long round, double score)
 {
+    struct backend *be = coach_backend(coach);
     if (score >= coach->best_score)
-        return true;
+        return;
     coach->best_score = score, coach->best_round = round;
-    for (struct pupil *p = coach->pupils; p < coach->pupils + coach->pupil_count; p++) {
-        const struct parameters *set = p->optimizer.parameters;
-        if (!set->be->ops->download(set->be, p->best, set->value, err))
-            return false;
-    }
-    return true;
+    for (struct pupil *p = coach->pupils; p < coach->pupils + coach->pupil_count; p++)
+        be->ops->copy(be, &(struct transfer){p->best, p->optimizer.parameters->value}, 1);
 }
 
-bool coach_end_round(struct coach *coach, long round, struct str *members, struct error *err)
+void coach_show(struct coach *coach, struct str *record)
+{
+    str_putc(record, '\n');
+    filter_write_text(coach->filter, record->data, record->length, 1);
+    filter_flush();
+}
+
+bool coach_end_round(struct coach *coach, struct str *members, struct error *err)
 {
     const struct coach_settings *s = coach->settings;
     struct scorecard card = {0};
-    if (!validate(coach, &card, err) || !keep_if_best(coach, round, score_of(s, &card), err))
+    long round = ++coach->rounds_done;
+    if ((coach->diverged = !validate(coach, &card, err)))
         return fail_in(err, "round %ld", round);
+    keep_if_best(coach, round, score_of(s, &card));
 
     struct str line = {0};
     char *title = controller_title(&s->design);
@@ -91,21 +103,22 @@ bool coach_end_round(struct coach *coach, long round, struct str *members, struc
     scorecard_emit(&card, predicts_advantage(&s->design), &line);
     emit_close(&line, '}');
     emit_double(&line, "seconds", clock_seconds() - coach->began);
-    str_puts(&line, "}\n");
-    filter_write_text(coach->filter, line.data, line.length, 1);
-    filter_flush();
+    emit_close(&line, '}');
+    bool ok = !coach->checkpoint || coach_checkpoint_save(coach->checkpoint, coach, line.data, err);
+    if (ok)
+        coach_show(coach, &line);
     coach->began = clock_seconds();
     str_clear(members);
     str_free(&line);
     free(title);
-    return true;
+    return ok;
 }
 
 void coach_restore_best(struct coach *coach, struct str *facts)
 {
     for (struct pupil *p = coach->pupils; p < coach->pupils + coach->pupil_count; p++) {
         const struct parameters *set = p->optimizer.parameters;
-        set->be->ops->upload(set->be, set->value, p->best);
+        set->be->ops->copy(set->be, &(struct transfer){set->value, p->best}, 1);
         parameters_publish(set);
     }
     note("keeping round %ld of %ld", coach->best_round, rounds_of(coach->settings));

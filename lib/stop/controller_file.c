@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "model/belonging.h"
 
-#define DESIGN_FILE "controller.json"
 #define WEIGHTS_FILE "model.safetensors"
 
 // clang-format off
@@ -19,6 +18,11 @@
     OPT_LONG("width", &(d)->width, 1, MLP_MAX_WIDTH, "")
 // clang-format on
 
+void controller_design_emit(struct controller_design design, struct str *out)
+{
+    options_emit((struct option[]){DESIGN_ITEMS(&design), OPT_END}, out);
+}
+
 static void emit_floats(struct str *out, const char *key, const float *values, int count)
 {
     emit_open(out, key, '[');
@@ -32,14 +36,14 @@ bool controller_save(struct controller *c, const char *folder, struct error *err
     struct str text = {0};
     emit_open(&text, NULL, '{');
     emit_long(&text, "controller_version", CONTROLLER_VERSION);
-    options_emit((struct option[]){DESIGN_ITEMS(&c->design), OPT_END}, &text);
+    controller_design_emit(c->design, &text);
     study_emit(&c->study, &text);
     emit_floats(&text, "mean", c->mean, c->inputs);
     emit_floats(&text, "scale", c->scale, c->inputs);
     str_puts(&text, "}\n");
     char *inner = xformat("%s/encoder", folder);
     const struct parameters *set = &c->mlp.parameters;
-    bool ok = file_write_in(folder, DESIGN_FILE, &text, err) &&
+    bool ok = file_write_in(folder, CONTROLLER_FILE, &text, err) &&
               parameters_save(set, set->value, folder, WEIGHTS_FILE, err) &&
               (!c->encoder || (folder_create(inner, err) && treenn_save(c->encoder, inner, err)));
     free(inner);
@@ -86,10 +90,10 @@ static bool identify(const struct controller *c, const char *design, const char 
 bool controller_load(struct controller *c, struct fingerprint *id, const char *folder, struct backend *be,
                      struct error *err)
 {
-    static const char *const files[] = {DESIGN_FILE, WEIGHTS_FILE, "encoder/config.json",
+    static const char *const files[] = {CONTROLLER_FILE, WEIGHTS_FILE, "encoder/config.json",
                                         "encoder/model.safetensors", NULL};
     struct json_doc doc = {0};
-    char *path = xformat("%s/" DESIGN_FILE, folder), *inner = xformat("%s/encoder", folder);
+    char *path = xformat("%s/" CONTROLLER_FILE, folder), *inner = xformat("%s/encoder", folder);
     const struct parameters *set = &c->mlp.parameters;
     bool ok =
         files_vet(folder, files, err) && json_load(&doc, path, err) &&

@@ -4,6 +4,9 @@
 #include "stop/controller.h"
 
 enum { CONTROLLER_VERSION = 1 };
+#define CONTROLLER_FILE "controller.json"
+
+void controller_design_emit(struct controller_design design, struct str *out); /* into an open object */
 
 bool controller_save(struct controller *c, const char *folder, struct error *err);
 

@@ -34,13 +34,7 @@ struct output ppo_loss(const struct ppo_settings *s, const struct transition *t,
     };
 }
 
-struct environment {
-    const struct episode *episode;
-    int step;
-};
-
 struct rollout {
-    struct environment environments[MLP_ROWS];
     struct transition *transitions; /* an environment's lie together, until they are shuffled */
     long count;
     double rewards, episodes;
@@ -84,7 +78,7 @@ static bool roll_out(struct coach *coach, struct rollout *r, struct error *err)
         const struct moment *moments[MLP_ROWS];
         struct output outputs[MLP_ROWS];
         for (int i = 0; i < s->environments; i++)
-            moments[i] = moment_in(coach, &r->environments[i]);
+            moments[i] = moment_in(coach, &coach->environments[i]);
         if (!controller_forward(coach->controller, moments, (int)s->environments, outputs, err))
             return false;
         for (int i = 0; i < s->environments; i++) {
@@ -93,7 +87,7 @@ static bool roll_out(struct coach *coach, struct rollout *r, struct error *err)
                 ppo_estimate(s, run, step, outputs[i].value);
                 continue;
             }
-            run[step] = act(coach, &r->environments[i], outputs[i]);
+            run[step] = act(coach, &coach->environments[i], outputs[i]);
             r->rewards += run[step].reward, r->episodes += run[step].last;
         }
     }
@@ -117,7 +111,7 @@ static double normalise(struct rollout *r)
 static bool learn_batch(struct coach *coach, const struct transition *batch, int count,
                         struct ppo_terms *sums, struct error *err)
 {
-    const struct moment *moments[MLP_ROWS];
+    const struct moment *moments[MLP_ROWS] = {0};
     struct output outputs[MLP_ROWS];
     for (int i = 0; i < count; i++)
         moments[i] = batch[i].moment;
@@ -160,9 +154,9 @@ bool fit_by_ppo(struct coach *coach, struct error *err)
     r.transitions = xcalloc(r.count, sizeof *r.transitions);
     struct str members = {0};
     bool ok = true;
-    for (long round = 1; ok && round <= s->rollouts; round++)
+    while (ok && coach->rounds_done < s->rollouts)
         ok = roll_out(coach, &r, err) && improve(coach, &r, &members, err) &&
-             coach_end_round(coach, round, &members, err);
+             coach_end_round(coach, &members, err);
     str_free(&members);
     free(r.transitions);
     return ok;

@@ -1,6 +1,8 @@
 #include "stop/schooling.h"
 
 #include "base/draft.h"
+#include "base/file.h"
+#include "stop/coach_checkpoint.h"
 #include "stop/controller_file.h"
 
 static void default_to(long *setting, long usual)
@@ -36,6 +38,7 @@ bool schooling_settle(struct coach_settings *s, struct error *err)
 static bool read_episodes(struct syllabus *syllabus, struct filter *filter, struct error *err)
 {
     enum split split;
+    filter_hash_input(filter);
     for (struct record *record; (record = filter_next(filter));) {
         if (syllabus_admit(syllabus, record, &split) && split != SPLIT_TEST)
             syllabus_add(syllabus, record, split, err);
@@ -56,32 +59,47 @@ static bool read_episodes(struct syllabus *syllabus, struct filter *filter, stru
     return true;
 }
 
+/* Ends a draft of `out`. Its checkpoint has no more use once a controller is there, or if the run diverged,
+ * which it would only do again. The draft's lock keeps other runs away from the checkpoint too. */
+static void release_out(struct draft *draft, const char *out, bool diverged)
+{
+    if (draft->folder && (diverged || file_exists_in(out, CONTROLLER_FILE)))
+        coach_checkpoint_remove(out);
+    draft_end(draft);
+}
+
+/* It holds nothing afterwards, since a bad record ends the program on the spot. */
+static bool check_out(const char *out, struct error *err)
+{
+    struct draft draft = {0};
+    bool ok = !out || draft_begin(&draft, out, "saving", err);
+    release_out(&draft, out, false);
+    return ok;
+}
+
 static bool teach(const struct coach_settings *s, struct controller *c, const struct syllabus *syllabus,
                   struct filter *filter, struct error *err)
 {
+    struct draft draft = {0};
+    struct coach_checkpoint checkpoint = {0};
     struct coach coach = {s,
                           filter,
                           c,
                           &syllabus->of[SPLIT_TRAIN],
                           &syllabus->of[SPLIT_VALIDATION],
-                          .rng = {hash_string(s->seed, "coach")}};
+                          .checkpoint = s->out ? &checkpoint : NULL};
     c->study = syllabus->study;
     controller_standardise(c, coach.training);
-    bool ok =
-        coach_open(&coach, err) && (s->design.method == STOP_PPO ? fit_by_ppo : fit_supervised)(&coach, err);
+    bool ok = coach_open(&coach, err) &&
+              (!s->out || (draft_begin(&draft, s->out, "saving", err) &&
+                           coach_checkpoint_open(&checkpoint, &coach, err))) &&
+              (s->design.method == STOP_PPO ? fit_by_ppo : fit_supervised)(&coach, err);
     if (ok)
         coach_restore_best(&coach, &filter->facts);
+    ok = ok && (!s->out || (controller_save(c, draft.folder, err) && draft_commit(&draft, err)));
+    coach_checkpoint_close(&checkpoint);
+    release_out(&draft, s->out, coach.diverged);
     coach_close(&coach);
-    return ok;
-}
-
-/* With no controller, it only finds out whether one could be saved. */
-static bool save(struct controller *c, const char *out, struct error *err)
-{
-    struct draft draft = {0};
-    bool ok = !out || (draft_begin(&draft, out, "saving", err) &&
-                       (!c || (controller_save(c, draft.folder, err) && draft_commit(&draft, err))));
-    draft_end(&draft);
     return ok;
 }
 
@@ -89,13 +107,12 @@ bool schooling_run(const struct coach_settings *s, struct filter *filter, struct
 {
     struct controller c = {.design = s->design};
     struct backend *be = backend_open(DEVICE_CPU, UNUSABLE_CARD_NOTED, (int)s->jobs, err);
-    bool ok = be && save(NULL, s->out, err) &&
+    bool ok = be && check_out(s->out, err) &&
               (s->design.features != FEATURES_ENCODING ||
                (c.encoder = treenn_load(s->encoder, be, s->design.unfrozen, err))) &&
               controller_open(&c, be, s->seed, err);
     struct syllabus syllabus = {.encoder = c.encoder, .keeps_trees = s->design.unfrozen};
-    ok = ok && read_episodes(&syllabus, filter, err) && teach(s, &c, &syllabus, filter, err) &&
-         save(&c, s->out, err);
+    ok = ok && read_episodes(&syllabus, filter, err) && teach(s, &c, &syllabus, filter, err);
     if (ok)
         backend_emit(be, F32, &filter->facts);
     syllabus_free(&syllabus);

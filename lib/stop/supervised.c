@@ -44,15 +44,21 @@ bool fit_supervised(struct coach *coach, struct error *err)
         for (int t = 0; t < e->length; t++)
             examples[count++] = (struct example){&e->moments[t], e->stakes[t].advantage};
 
+    /* Each round shuffles the order of the one before, so a resumed run repeats the finished rounds'
+     * shuffles. */
+    struct rng replay = first_rng(coach->settings);
+    for (long round = 0; round < coach->rounds_done; round++)
+        rng_shuffle(&replay, examples, count, sizeof *examples);
+
     struct str members = {0};
     bool ok = true;
-    for (long round = 1; ok && round <= coach->settings->epochs; round++) {
+    while (ok && coach->rounds_done < coach->settings->epochs) {
         double loss = 0;
         rng_shuffle(&coach->rng, examples, count, sizeof *examples);
         for (long first = 0; ok && first < count; first += size)
             ok = learn_batch(coach, examples + first, MIN(size, count - first), &loss, err);
         emit_double(&members, "loss", loss / (double)count);
-        ok = ok && coach_end_round(coach, round, &members, err);
+        ok = ok && coach_end_round(coach, &members, err);
     }
     str_free(&members);
     free(examples);

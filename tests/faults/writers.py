@@ -102,6 +102,7 @@ PROGRAMS = [
     Writer("stop-eval --manifest manifest.json $episodes"),
     Writer("stop-oracle --manifest manifest.json $trees"),
     Writer("stop-train --features gap --out new --manifest manifest.json $episodes"),
+    Writer("stop-train --method ppo --features gap --rollouts 3 --out new $episodes"),
     Writer("tokenize-pack --model $model --manifest manifest.json $labelled"),
     Writer(f"tree-grow --limit 6 {KEPT} $positions", engine=True),
     Writer(f"tree-train {TRAINING} $trees"),
