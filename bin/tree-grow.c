@@ -1,3 +1,7 @@
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
 #include "base/memory.h"
 #include "base/ordered.h"
 #include "chess/position.h"
@@ -31,6 +35,25 @@ static enum search_status grow(void *context, int worker, struct record *record)
     return status;
 }
 
+/* A journal that was begun with --unvisited zero goes on with it, so that all its trees are alike. */
+static void follow_journal(struct growth_settings *settings, const char *path)
+{
+    struct stat status;
+    FILE *journal = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (!journal)
+        return;
+    char header[4096];
+    struct json_doc doc = {0};
+    if (fgets(header, sizeof header, journal) &&
+        json_parse(&doc, header, strlen(header), &(struct error){0}) &&
+        json_equals(json_get(json_get(json_root(&doc), "settings"), "unvisited"), "zero")) {
+        note("%s was begun with --unvisited zero, and goes on with that", path);
+        settings->unvisited = UNVISITED_ZERO;
+    }
+    json_free(&doc);
+    fclose(journal);
+}
+
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
@@ -57,6 +80,8 @@ int main(int argc, char **argv)
     filter_begin(&filter, &command, argc, argv);
     if (evaluator->kind == EVALUATOR_LC0)
         command_refuse(&command, "stockfish", "with --evaluator lc0; --lc0 names that engine");
+    if (filter.journal_path && command_source(&command, "unvisited") == FROM_DEFAULT)
+        follow_journal(&grower.settings, filter.journal_path);
 
     struct error err = {0};
     if (!(grower.evaluator = evaluator_open(evaluator, jobs, &err)))

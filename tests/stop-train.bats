@@ -38,6 +38,12 @@ learn() {
     holds out '.[-1].validation.exact_stop == 1'
 }
 
+@test "by default PPO learns the oracle's return, which has no discount" {
+    learn --method ppo --features gap --rollouts 1 --rollout-steps 16 --out usual "$episodes" >/dev/null
+    learn --method ppo --features gap --rollouts 1 --rollout-steps 16 --gamma 1 --out undiscounted "$episodes" >/dev/null
+    diff -r usual undiscounted
+}
+
 @test "a controller learns to heed its budget, which a timeless one cannot" {
     jq -c '.halt_rewards |= [range(length) | . / 15]' "$trees" | "$bin/stop-oracle" --cost budget >rising
     learn --features gap --epochs 12 --batch-size 128 --out advantage rising >/dev/null
@@ -84,7 +90,7 @@ learn() {
     run ! grep -q "learned from" notes
     "$bin/stop-eval" --rule fixed:2.5 "$episodes" | "$bin/gen-move" --player search:stockfish,unvisited=static,stop=fixed:2.5 >halves
     holds halves 'all(.expansions == .stops[0].stop + 1)'
-    head -n 1 out | "$bin/gen-move" --player search:stockfish,stop=rule 2>&1 >/dev/null | grep -q "other settings"
+    head -n 1 out | "$bin/gen-move" --player search:stockfish,unvisited=zero,stop=rule 2>&1 >/dev/null | grep -q "other settings"
 }
 
 @test "baselines, regrets and paired intervals agree with brute force" {

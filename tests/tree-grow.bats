@@ -23,7 +23,7 @@ option name MultiPV type spin default 1 min 1 max 500"
 
 @test "trees equal those of an independent search over the same values" {
     { head -n 4 "$positions" && head -n 4 "$mates" && echo '{"fen":"8/8/4k3/8/8/4K3/4P3/8 w - - 97 80"}'; } >in
-    [[ $("$bin/tree-grow" --expansions 30 in | replayed) == "9 trees agree" ]]
+    [[ $("$bin/tree-grow" --expansions 30 --unvisited zero in | replayed) == "9 trees agree" ]]
     [[ $("$bin/tree-grow" --expansions 30 --unvisited static --c-puct 2.5 in | replayed) == "9 trees agree" ]]
     [[ $("$bin/tree-grow" --expansions 30 --depth-limit 2 --c-puct 50 in | replayed) == "9 trees agree" ]]
     [[ $("$bin/tree-grow" --expansions 3 --children each in | replayed) == "9 trees agree" ]]
@@ -48,6 +48,27 @@ option name MultiPV type spin default 1 min 1 max 500"
     holds out "length == 10 and $found"
     jq -c 'select(.moves == 1 or .name == "smothered" or .name == "Legal'"'"'s")' "$mates" | "$bin/tree-grow" --unvisited static >out
     holds out "length == 5 and $found"
+}
+
+@test "by default a move that was never searched does not look best in a lost position" {
+    scripted <<'END'
+info depth 1 multipv 1 score cp -50 wdl 0 700 300 nodes 20 pv d2d4
+info depth 1 multipv 2 score cp -900 wdl 0 0 1000 nodes 20 pv g2g4
+bestmove d2d4
+END
+    starts 1 | "$bin/tree-grow" --stockfish "$mock" --expansions 1 >out
+    holds out '.[0].snapshots[0].q == [-0.3, -1]'
+    unset MOCK_REPLAY MOCK_OPTIONS
+    for item in "" ,unvisited=static; do starts 1 | "$bin/gen-move" --player "search:stockfish,expansions=1$item"; done >out
+    holds out 'length == 2 and .[0].player_id == .[1].player_id'
+}
+
+@test "a journal that was begun with --unvisited zero resumes without the option" {
+    head -n 3 "$positions" >in
+    "$bin/tree-grow" --expansions 4 --unvisited zero in >whole
+    "$bin/tree-grow" --expansions 4 --unvisited zero --journal j --limit 1 in >first
+    fails_with 1 'unvisited "zero", not "static"' "$bin/tree-grow" --expansions 4 --unvisited static --journal j in
+    "$bin/tree-grow" --expansions 4 --journal j in | cmp - whole
 }
 
 @test "the jobs change no byte, and a journal resumes" {

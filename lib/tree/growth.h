@@ -12,7 +12,7 @@ struct growth_settings {
 };
 
 // clang-format off
-#define GROWTH_DEFAULTS .expansions = 96, .depth_limit = 30, .c_puct = 1
+#define GROWTH_DEFAULTS .expansions = 96, .depth_limit = 30, .c_puct = 1, .unvisited = UNVISITED_STATIC
 
 #define OPT_GROWTH(s) \
     OPT_LONG("expansions", &(s)->expansions, 1, TREE_MAX_EXPANSIONS, "the most in a tree"), \
