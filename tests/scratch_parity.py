@@ -16,6 +16,7 @@ import tensor_files
 FIXTURES = parity.FIXTURES.with_name("scratch")
 POSITIONS = FIXTURES / "positions.jsonl"
 DROPOUT = 0.25
+RATES = {"char": 6e-4, "board": 3e-3}  # at which PyTorch's values were computed
 VARIANTS = {
     "hard": [],
     "dropout": [],
@@ -26,11 +27,12 @@ VARIANTS = {
 
 class Model(parity.Model):
     fixtures, weights_file, input = FIXTURES, "model.safetensors", [POSITIONS]
-    objectives, recipe = ("hard",), ["--warmup-steps", 1]
+    objectives = ("hard",)
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.start, self.player = self.folder, ["--model", self.folder]
+        self.recipe = ["--warmup-steps", 1, "--learning-rate", RATES[self.folder.name]]
 
     def train(self, precision, objective, *options):
         """An option may name another model. "dropout" and "muon" are the hard objective, with that."""

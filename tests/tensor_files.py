@@ -1,6 +1,6 @@
 """safetensors files with the standard library alone, and the comparisons that the bats tests make of them.
 
-usage: tensor_files.py gradient|change|weights|rounded|nudge|store_head ...    (see the functions of those names)
+usage: tensor_files.py gradient|change|weights|rounded|nudge|store_head ...    (see those functions)
 """
 
 import json
@@ -135,4 +135,5 @@ def rounded(narrow, wide):
 
 
 if __name__ == "__main__":
-    {f.__name__: f for f in (gradient, change, weights, rounded, nudge, store_head)}[sys.argv[1]](*sys.argv[2:])
+    commands = (gradient, change, weights, rounded, nudge, store_head)
+    {f.__name__: f for f in commands}[sys.argv[1]](*sys.argv[2:])

@@ -62,8 +62,8 @@ all_as_pytorch() {
 }
 
 @test "after kill -9 it goes on to the same models and records" {
-    # At this rate it soon stops learning, however it rounds, so the best model is from before the kill.
-    options=(--learning-rate 0.3 --eval-every 1 --batch-size 2 --max-steps 400 --save-every 100 --jobs 1)
+    # The rate rises until it ruins the model, however that rounds, so the best one is from before the kill.
+    options=(--learning-rate 4 --warmup-ratio 0.99 --eval-every 1 --batch-size 2 --max-steps 400 --save-every 100 --jobs 1)
     train whole "${options[@]}"
     holds whole.jsonl 'min_by(.validation_loss).step < 100'
     # The run cannot finish, since its records fill a pipe that is read only so far.

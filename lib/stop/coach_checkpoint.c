@@ -72,10 +72,10 @@ static int list_tensors(const struct coach *coach, struct named_mat list[static 
     };
     int count = 0;
     for (const struct pupil *p = coach->pupils; p < coach->pupils + coach->pupil_count; p++) {
-        const struct mat mats[TENSORS_A_PUPIL] = {p->optimizer.parameters->value, p->best, p->optimizer.m,
-                                                  p->optimizer.v};
+        const struct mat *mats[TENSORS_A_PUPIL] = {&p->optimizer.parameters->value, &p->best, &p->optimizer.m,
+                                                   &p->optimizer.v};
         for (int i = 0; i < TENSORS_A_PUPIL; i++, count++)
-            list[count] = (struct named_mat){names[count], mats[i], .vector = true};
+            list[count] = (struct named_mat){names[count], *mats[i], .vector = true};
     }
     return count;
 }
