@@ -8,13 +8,14 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "positions"};
-    struct merge_settings s = {.model = {MODEL_DEFAULTS, .jobs = processor_count()}, .dtype = -1};
+    struct merge_settings s = {.model = {MODEL_DEFAULTS, .jobs = processor_count()}, .dtype = F32};
     const struct option options[] = {
         OPT_STRING("adapter", &s.model.adapter, "NAME", "a LoRA adapter's folder, or its name on the hub"),
         OPT_MODEL(&s.model.model),
         OPT_REVISION(&s.model.revision),
         OPT_STRING("out", &s.out, "DIR", "the folder to make"),
-        OPT_CHOICE("dtype", &s.dtype, PRECISION_WORDS, "of the weights (default: bf16 if the base's are)"),
+        OPT_CHOICE("dtype", &s.dtype, PRECISION_WORDS,
+                   "of the weights; bf16 is half the size, and erases part of the tuning"),
         OPT_PROMPT(&s.model.prompt),
         OPT_LIST("report", &s.reports, "FILE", "report's JSON, for the model card's figures"),
         OPT_STRING("positions", &s.positions, "FILE",
@@ -36,9 +37,11 @@ int main(int argc, char **argv)
     filter_begin(&filter, &command, argc, argv);
     if (!s.model.adapter || !s.out || !*s.out || command.files.count)
         usage_error("give --adapter and --out, and no operand");
-    if (s.positions && s.skip_check)
-        usage_error("--positions is for the check that --skip-check leaves out");
-    if (s.positions)
+    if (s.skip_check)
+        command_refuse(&command, "positions|limit|skip-bad|device|memory-limit", "with --skip-check");
+    else if (!s.positions)
+        command_refuse(&command, "limit|skip-bad", "without --positions");
+    else
         command.files = (struct string_list){&s.positions, 1};
 
     struct error err = {0};

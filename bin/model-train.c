@@ -26,7 +26,8 @@ int main(int argc, char **argv)
         .name = "model-train",
         .operands = "[FILE...]",
         .summary = "Train all the weights of a char or board model on positions, and write a record a step.\n"
-                   "The batch size and the optimiser follow the family's recipe, unless they are given.",
+                   "The batch size and the optimiser follow the family's recipe, unless they are given.\n"
+                   "A model that is trained already gets a tenth of the recipe's learning rate.",
         .example = "model-train --model new --out run positions.jsonl > steps.jsonl",
         .options = options,
     };
@@ -35,6 +36,11 @@ int main(int argc, char **argv)
         usage_error("which model? Give --model, which model-init makes");
     if (!s.run.loop.out)
         usage_error("where should the trained model go? Give --out");
+    s.run.loop.command = &command;
+    loop_refuse_unused(&s.run.loop);
+    run_refuse_multipv(&s.run, s.run.objective);
+    if (o->schedule == SCHEDULE_CONSTANT)
+        loop_refuse(&s.run.loop, "hold-ratio|final-ratio", "with --schedule constant");
 
     struct error err = {0};
     if (!whole_train(&s, &filter, &err))

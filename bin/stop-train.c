@@ -1,5 +1,31 @@
 #include "stop/schooling.h"
 
+static void refuse_unused(const struct command *command, const struct coach_settings *s)
+{
+    const struct controller_design *d = &s->design;
+    if (d->method == STOP_PPO)
+        command_refuse(command, "epochs", "with --method ppo, whose rounds are --rollouts");
+    else
+        command_refuse(command,
+                       "rollouts|environments|rollout-steps|passes|gamma|gae-lambda|clip|entropy-weight|"
+                       "value-weight|relative",
+                       "without --method ppo");
+    if (s->ppo.bandit)
+        command_refuse(command, "gamma|gae-lambda|relative", "with --bandit, whose episodes have one step");
+    if (d->method != STOP_ADVANTAGE)
+        command_refuse(command, "sign-weight", "without --method advantage");
+    if (d->method != STOP_PROBE)
+        command_refuse(command, "target", "without --method probe");
+    if (d->features != FEATURES_ENCODING)
+        command_refuse(command, "encoder", "without --features encoding");
+    if (d->features == FEATURES_ORACLE)
+        command_refuse(command, "with-nodes|timeless", "with --features oracle");
+    if (d->features == FEATURES_STATISTICS)
+        command_refuse(command, "with-nodes", "with --features statistics, which has the node count");
+    if (!d->layers)
+        command_refuse(command, "width", "with no hidden --layers");
+}
+
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
@@ -14,7 +40,7 @@ int main(int argc, char **argv)
                 .environments = 16,
                 .rollout_steps = 256,
                 .passes = 4,
-                .gamma = 0.99,
+                .gamma = 1,
                 .lambda = 0.95,
                 .clip = 0.2,
                 .entropy_weight = 0.01,
@@ -30,7 +56,8 @@ int main(int argc, char **argv)
         OPT_FLAG("unfrozen", &d->unfrozen, "encoding: train a copy of the encoder too"),
         OPT_FLAG("with-nodes", &d->with_nodes, "show it the tree's node count too"),
         OPT_FLAG("timeless", &d->timeless, "hide from it the steps that are left"),
-        OPT_STRING("out", &s.out, "DIR", "a new folder, for the round that validates best"),
+        OPT_STRING("out", &s.out, "DIR",
+                   "a new folder, for the round that validates best; a killed run resumes"),
         OPT_LONG("layers", &d->layers, 0, MLP_MAX_LAYERS, "hidden ones (default: 3; ppo 2; probe 0)"),
         OPT_LONG("width", &d->width, 1, MLP_MAX_WIDTH, "of each (default: 256; ppo 64; probe 128)"),
         OPT_LONG("epochs", &s.epochs, 1, 1e6, "advantage and probe: rounds, each a pass over the episodes"),
@@ -44,7 +71,7 @@ int main(int argc, char **argv)
         OPT_LONG("environments", &s.ppo.environments, 1, MLP_ROWS, "ppo: episodes under way at once"),
         OPT_LONG("rollout-steps", &s.ppo.rollout_steps, 1, 16384, "ppo: of each environment in a round"),
         OPT_LONG("passes", &s.ppo.passes, 1, 1000, "ppo: over a round's transitions"),
-        OPT_DOUBLE("gamma", &s.ppo.gamma, 0, 1, "ppo: the discount"),
+        OPT_DOUBLE("gamma", &s.ppo.gamma, 0, 1, "ppo: the discount; the oracle's return has none"),
         OPT_DOUBLE("gae-lambda", &s.ppo.lambda, 0, 1, "ppo: how far an advantage's estimate looks ahead"),
         OPT_DOUBLE("clip", &s.ppo.clip, 0, 1e3, "ppo: how far from 1 a ratio of chances may go"),
         OPT_DOUBLE("entropy-weight", &s.ppo.entropy_weight, 0, 1e3, "ppo: of the reward for indecision"),
@@ -69,6 +96,7 @@ int main(int argc, char **argv)
     struct error err = {0};
     if (!schooling_settle(&s, &err))
         usage_error("%s", err.message);
+    refuse_unused(&command, &s);
     if (!schooling_run(&s, &filter, &err))
         die("%s", err.message);
     return filter_end(&filter);

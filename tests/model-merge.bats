@@ -41,11 +41,33 @@ left_nothing() {
     holds out.jsonl 'all(.prompt == "Now " + .fen)'
 }
 
+@test "by default a merged model plays as its adapter does on every kernel path, and trains on from there" {
+    use llama hard
+    merge --adapter "$model/adapter" --out merged
+    for path in $(kernel_paths); do
+        CHESSPIPE_KERNELS=$path play --model merged --scores >out.jsonl
+        against llama out.jsonl 'errors($want.scores) | max < 1e-3'
+    done
+    "$bin/lora-train" --model merged --out run tokens.jsonl >steps.jsonl
+    against llama steps.jsonl 'near(.[0].loss; $want.hard[0].loss; 1e-5)'
+    fails_with 0 "in bf16 the weights of merged are rounded" play --model merged --precision bf16
+}
+
+@test "a BF16 model and builtin keep the faster precision, and other weights are not rounded" {
+    grep -qw avx2 /proc/cpuinfo || skip "needs a kernel path that is faster in BF16"
+    python3 "$root/tests/tiny_model.py" qwen2 half F16
+    for name in "$BATS_FILE_TMPDIR/llama" builtin half; do
+        CHESSPIPE_KERNELS=avx2 "$bin/gen-move" --model "$name" --limit 1 --manifest m.json "$positions" >out.jsonl
+        jq .device.precision m.json
+    done >precisions
+    holds precisions '. == ["bf16", "bf16", "fp32"]'
+}
+
 @test "BF16 weights are the nearest to FP32's, and the report of how far they moved the scores is true" {
     adapter=$BATS_FILE_TMPDIR/qwen3/adapter
     merge --adapter "$adapter" --out fp32 --dtype fp32 --skip-check >record.json
     holds record.json '.[0].rounding == null'
-    merge --adapter "$adapter" --out bf16 --positions - <"$positions" >record.json
+    merge --adapter "$adapter" --out bf16 --dtype bf16 --positions - <"$positions" >record.json
     tensors rounded bf16/model.safetensors fp32/model.safetensors
     scores --model bf16 >out.jsonl
     against qwen3 out.jsonl "$(jq -c .rounding record.json)"' as $said | errors($want.scores) as $errors |
@@ -57,13 +79,13 @@ left_nothing() {
 @test "a position whose likeliest move changes is counted" {
     "$bin/pgn-sample" --count 150 "$root/data/demo.pgn" >many.jsonl
     positions=many.jsonl
-    merge --adapter "$BATS_FILE_TMPDIR/llama/adapter" --out merged --positions many.jsonl >record.json
+    merge --adapter "$BATS_FILE_TMPDIR/llama/adapter" --out merged --dtype bf16 --positions many.jsonl >record.json
     scores --model merged | jq .move >after
     scores --adapter "$BATS_FILE_TMPDIR/llama/adapter" --prompt "$expected/prompt.txt" | jq .move >before
     holds record.json ".[0].rounding.best_moves_changed | . > 0 and . == $(paste before after | awk '$1 != $2' | wc -l)"
 }
 
-@test "shards and F16 give the same weights, which default to FP32 unless the base is BF16" {
+@test "shards and F16 give the same weights, and the base's tokenizer and chat template are copied" {
     merge --adapter "$BATS_FILE_TMPDIR/qwen3/adapter" --out whole --dtype fp32 --skip-check
     python3 "$root/tests/tiny_model.py" qwen3 base F16 3
     # Such a tied model as has a head in its file all the same, and an old buffer.
@@ -71,7 +93,9 @@ left_nothing() {
 t.save("base/more.safetensors", {"lm_head.weight": ([1], [1]), "model.rotary_emb.inv_freq": ([1], [1])}, "F32")'
     jq '.weight_map["lm_head.weight"] = "more.safetensors"' base/*.index.json >index && mv index base/*.index.json
     echo '{"bos_token": "x"}' >base/tokenizer_config.json
+    echo '{{ messages }}' >base/chat_template.jinja
     merge --adapter base/adapter --out shards --skip-check
+    cmp {base,shards}/chat_template.jinja
     cmp {whole,shards}/model.safetensors
     cmp {base,shards}/tokenizer_config.json
     holds whole/tokenizer_config.json '.[0].tokenizer_class == "PreTrainedTokenizerFast"'
@@ -164,6 +188,51 @@ CARD
     run -1 grep -F '```python' pieces/README.md
 }
 
+@test "the card names no folder of this machine that a report's players have" {
+    jq -nc --arg here "$PWD" '"\($here)/run/final/" as $player | range(4) | {player: $player, white: $player,
+        black: "search:lc0,weights=\($here)/net,stop=now", result: "0-1"}' | "$bin/report" >games.json
+    merge --adapter "$BATS_FILE_TMPDIR/llama/adapter" --report games.json --skip-check --out merged
+    grep -F '| player | final/ |' merged/README.md
+    grep -F 'Against search:lc0,weights=net,stop=now: won 0' merged/README.md
+}
+
+@test "an adapter whose base has changed is refused, unless the user chooses that base" {
+    use llama hard
+    cp -r "$model" base
+    "$bin/lora-train" --model base --max-steps 2 --out run tokens.jsonl >steps.jsonl
+    scores --adapter run/final --limit 1
+    jq '.rope_theta = 500' "$model/config.json" >base/config.json
+    fails_with 1 "have changed since it was trained" scores --adapter run/final
+    fails_with 1 "have changed since it was trained" merge --adapter run/final --skip-check --out merged
+    fails_with 1 "have changed since it was trained" merge --adapter run/final --out merged
+    fails_with 1 "have changed since it was trained" "$bin/lora-train" --adapter run/final --out more tokens.jsonl
+    left_nothing
+    fails_with 0 "trained with other weights" scores --adapter run/final --model base
+}
+
+@test "the card gives every run, through continued adapters and merged bases, and owns up to unrecorded ones" {
+    use llama hard
+    tune() { "$bin/lora-train" --jobs 1 --max-steps "$1" --out "$2" "${@:3}" tokens.jsonl >steps.jsonl; }
+    rows() { sed -n "s/^| $1 | \(.*\) |$/\1/p" "$2/README.md" | xargs; }
+    tune 25 one --model "$model" --learning-rate 0.001
+    tune 2 two --adapter one/final
+    rm -r one
+    tune 3 three --adapter two/final
+    merge --adapter three/final --out merged --skip-check
+    [[ $(rows "Steps taken" merged) == 30 && $(rows learning_rate merged) == "0.001 0.0002 0.0002" ]]
+    tune 4 four --model merged
+    merge --adapter four/final --out again --skip-check
+    [[ $(rows "Steps taken" again) == 34 && $(rows "Steps completed" again) == "25 2 3 4" ]]
+    run -1 grep -rF "$BATS_RUN_TMPDIR" again
+    run -1 grep "no record" again/README.md
+
+    # This adapter began from another, and its state.json does not list that one's runs.
+    tune 5 five --adapter "$fixtures/run-v1/run/checkpoints/step-000002" --model "$model"
+    merge --adapter five/final --out partial --skip-check
+    [[ $(rows "Steps completed" partial) == "2 5" ]]
+    grep -A2 -x '### Stage 1 of 3' partial/README.md | grep "no record"
+}
+
 @test "a merged model of version 1 keeps its prompt, and a later version is refused" {
     merge --adapter "$BATS_FILE_TMPDIR/llama/adapter" --dtype fp32 --out merged --skip-check
     cp "$fixtures/merged-v1/config.json" merged
@@ -186,6 +255,32 @@ publish_adapter() {
     publish "$1" "$BATS_FILE_TMPDIR/llama/adapter"
     jq --arg base "$2" '.base_model_name_or_path = $base' "$BATS_FILE_TMPDIR/llama/adapter/adapter_config.json" \
         >"served/acme/$1/$first/adapter_config.json"
+}
+
+@test "a snapshot's links may lead on to its own cache's shared blobs, and to no other place there" {
+    publish base "$BATS_FILE_TMPDIR/llama"
+    serve_hub
+    snapshot=$("$bin/model-get" acme/base | jq -r .folder)
+    blob=$(realpath "$snapshot/tokenizer.json") hash=$(printf 'ab%062d' 7)
+    # keep_at PATH: the tokenizer's blob becomes a link to that place.
+    keep_at() {
+        mkdir -p "${1%/*}"
+        mv "$(realpath "$blob")" "$1"
+        ln -sfr "$1" "$blob"
+    }
+    from_snapshot() { merge --adapter "$BATS_FILE_TMPDIR/llama/adapter" --model "$snapshot" --skip-check --out merged; }
+    mkdir -p {hub,elsewhere}/blobs
+    echo 1 | tee {hub,elsewhere}/blobs/.huggingface-shared-blobs
+    for place in "elsewhere/blobs/ab/$hash" hub/blobs/ab/about "hub/blobs/cd/$hash"; do
+        keep_at "$place"
+        fails_with 1 "tokenizer.json is a link out of the model's folder" from_snapshot
+    done
+    keep_at "hub/blobs/ab/$hash"
+    from_snapshot 2>log
+    run -1 grep "link out" log
+    cmp {"$BATS_FILE_TMPDIR/llama",merged}/tokenizer.json
+    rm -r merged hub/blobs/.huggingface-shared-blobs
+    fails_with 1 "tokenizer.json is a link out of the model's folder" from_snapshot
 }
 
 @test "an adapter on the hub plays, trains and merges by name, with its prompt and its base" {
@@ -211,6 +306,21 @@ publish_adapter() {
     "$bin/lora-train" --adapter acme/lora --out run --max-steps 1 tokens.jsonl
     holds run/final/adapter_config.json '.[0].base_model_name_or_path == "acme/base"'
     [[ ! -s served/requests.jsonl ]]
+}
+
+@test "offline, an adapter on the hub does not play until it is known whether it has a prompt" {
+    publish base "$BATS_FILE_TMPDIR/llama"
+    publish_adapter plain acme/base
+    publish_adapter lora acme/base
+    cp "$fixtures/run-v1/run/checkpoints/step-000002/chesspipe.json" "served/acme/lora/$first"
+    serve_hub
+    for name in plain lora; do
+        scores --adapter acme/$name --limit 1 | jq .prompt >online
+        HF_HUB_OFFLINE=1 scores --adapter acme/$name --limit 1 | jq -e .prompt | cmp - online
+    done
+    rm "hub/models--acme--lora/snapshots/$first/chesspipe.json" # as PEFT leaves the cache
+    HF_HUB_OFFLINE=1 fails_with 1 "would hold its prompt" scores --adapter acme/lora
+    HF_ENDPOINT=$(cat served/deaf-address) fails_with 1 "would hold its prompt" scores --adapter acme/lora
 }
 
 @test "an adapter on the hub cannot choose a local base, and a slip in a path does not go to the hub" {

@@ -15,7 +15,13 @@ setup_file() {
 trees=$BATS_FILE_TMPDIR/trees episodes=$BATS_FILE_TMPDIR/episodes budgeted=$BATS_FILE_TMPDIR/budgeted
 encoder=$BATS_FILE_TMPDIR/encoder/best
 
-learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
+# learn OPTION...: with a narrow network, on the encoding unless other features are named.
+learn() {
+    local options=(--jobs 1)
+    [[ $* == *--features* ]] || options+=(--encoder "$encoder")
+    [[ $* == *@(probe|--layers 0)* ]] || options+=(--width 16)
+    "$bin/stop-train" "${options[@]}" "$@"
+}
 
 @test "both controls reach 100%: learning from the oracle's action, and PPO's bandit" {
     for method in advantage probe; do
@@ -32,11 +38,16 @@ learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
     holds out '.[-1].validation.exact_stop == 1'
 }
 
+@test "by default PPO learns the oracle's return, which has no discount" {
+    learn --method ppo --features gap --rollouts 1 --rollout-steps 16 --out usual "$episodes" >/dev/null
+    learn --method ppo --features gap --rollouts 1 --rollout-steps 16 --gamma 1 --out undiscounted "$episodes" >/dev/null
+    diff -r usual undiscounted
+}
+
 @test "a controller learns to heed its budget, which a timeless one cannot" {
     jq -c '.halt_rewards |= [range(length) | . / 15]' "$trees" | "$bin/stop-oracle" --cost budget >rising
-    for method in advantage ppo; do
-        learn --method $method --features gap --epochs 12 --rollouts 12 --batch-size 128 --out $method rising >/dev/null
-    done
+    learn --features gap --epochs 12 --batch-size 128 --out advantage rising >/dev/null
+    learn --method ppo --features gap --rollouts 12 --out ppo rising >/dev/null
     learn --features gap --timeless --epochs 12 --batch-size 128 --out timeless rising >/dev/null
     "$bin/stop-eval" --rule advantage --rule ppo --rule timeless=timeless --split test rising | "$bin/report" >out
     holds out '.[0].rules | map({(.rule): .regret}) | add |
@@ -66,7 +77,7 @@ learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
 }
 
 @test "probes are set beside their baselines" {
-    learn --method probe --target advantage --layers 1 --batch-size 32 --learning-rate 0.01 "$budgeted" >out
+    learn --method probe --target advantage --layers 1 --width 16 --batch-size 32 --learning-rate 0.01 "$budgeted" >out
     holds out '.[-1].validation | .mse < .zero_mse / 2 and (.accuracy_by_step | length) == 16 and .first_step_accuracy == .accuracy_by_step[0]'
 }
 
@@ -79,7 +90,7 @@ learn() { "$bin/stop-train" --encoder "$encoder" --width 16 --jobs 1 "$@"; }
     run ! grep -q "learned from" notes
     "$bin/stop-eval" --rule fixed:2.5 "$episodes" | "$bin/gen-move" --player search:stockfish,unvisited=static,stop=fixed:2.5 >halves
     holds halves 'all(.expansions == .stops[0].stop + 1)'
-    head -n 1 out | "$bin/gen-move" --player search:stockfish,stop=rule 2>&1 >/dev/null | grep -q "other settings"
+    head -n 1 out | "$bin/gen-move" --player search:stockfish,unvisited=zero,stop=rule 2>&1 >/dev/null | grep -q "other settings"
 }
 
 @test "baselines, regrets and paired intervals agree with brute force" {

@@ -23,12 +23,6 @@ struct merger {
     } * updates;                    /* for each of the base's */
 };
 
-enum dtype weights_type(const struct tensors *base)
-{
-    const struct tensor *embedding = tensors_find(base, EMBEDDING);
-    return embedding && !strcmp(embedding->dtype, "BF16") ? BF16 : F32;
-}
-
 static struct mat shaped(long rows, long cols)
 {
     return mat_over(NULL, F32, (int)MIN(rows, INT_MAX), (int)MIN(cols, INT_MAX));
@@ -38,7 +32,7 @@ static struct mat shaped(long rows, long cols)
 static bool is_used(const char *name, const struct model_config *c)
 {
     const char *ending = strrchr(name, '.');
-    if (!ending || (c->tied && !strcmp(name, "lm_head.weight")))
+    if (!ending || (c->tied && !strcmp(name, OUTPUT_HEAD)))
         return false;
     return !strcmp(ending, ".weight") || (c->qkv_bias && !strcmp(ending, ".bias"));
 }

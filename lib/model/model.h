@@ -9,6 +9,7 @@
 #include "text/tokenizer.h"
 
 #define EMBEDDING "model.embed_tokens.weight"
+#define OUTPUT_HEAD "lm_head.weight"
 
 struct block {
     struct mat attention_norm, mlp_norm; /* (1, width) */
@@ -31,6 +32,7 @@ struct model {
     struct model_source source;
     struct model_config config;
     struct tokenizer *tokenizer; /* NULL in a board model */
+    bool named_by_adapter;       /* and not by the user */
 
     /* From model_load. */
     struct backend *be;
@@ -59,7 +61,14 @@ enum residence { WEIGHTS_COPIED, WEIGHTS_MAPPED, WEIGHTS_TRAINED };
 bool model_load(struct model *model, struct backend *be, enum residence residence, struct error *err);
 void model_close(struct model *model);
 
-/* Instead of model_load: sets `id`, and adds the weights' files to an empty set, which the caller closes. */
+/* The precision in which to compute with a loaded model: `asked`, or if that is negative, the faster of those
+ * that keep its weights. BF16 products round both factors, which erases much of a tuning that was merged
+ * into wider weights. A char or board model is trained through that rounding, and loses nothing by it. */
+enum dtype model_precision(const struct model *model, int asked);
+
+/* Instead of model_load: sets `id`, and adds the weights' files to an empty set, which the caller closes.
+ * Both let the files overrule a config that ties the output head, as transformers does: a stored head that
+ * differs from the embedding clears config.tied, and a head that is stored alone is the embedding too. */
 bool model_open_weights(struct model *model, struct tensors *set, struct error *err);
 
 void model_emit(const struct model *model, struct str *facts); /* the manifest's "model" */

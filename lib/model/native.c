@@ -46,8 +46,8 @@ static void view(struct weights *w, struct parameters *set, struct mat flat, con
 {
     struct walk walk = {set, flat, 0};
     int width = c->width;
-    w->head = w->embedding = parameter(&walk, xstrdup("transformer.wte.weight"),
-                                       c->board ? SQUARE_TOKENS : c->vocabulary, width, false);
+    w->head = w->embedding =
+        parameter(&walk, xstrdup(NATIVE_EMBEDDING), c->board ? SQUARE_TOKENS : c->vocabulary, width, false);
     w->positions = parameter(&walk, xstrdup("transformer.wpe.weight"), c->max_path, width, false);
     for (int layer = 0; layer < c->layers; layer++)
         for (enum linear i = 0; i < LINEARS; i++)
@@ -178,6 +178,18 @@ static void randomise(struct model *model, uint64_t seed)
             fill(model, b->weight[i], 0, c->board ? 1 / sqrt(3 * b->weight[i].cols) : gpt2, &rng);
         }
     }
+}
+
+bool native_is_trained(const struct model *model, bool *trained, struct error *err)
+{
+    struct mat final_norm = model->weights.final_norm;
+    float *weights = xcalloc(final_norm.cols, sizeof *weights);
+    bool ok = model->be->ops->download(model->be, weights, final_norm, err);
+    *trained = false;
+    for (int i = 0; i < final_norm.cols; i++)
+        *trained |= weights[i] != 1;
+    free(weights);
+    return ok;
 }
 
 void native_spread_biases(const struct model *m)

@@ -2,7 +2,8 @@
  *   checkpoints/step-NNNNNN   with the optimiser's moments
  *   resume                    the same, at the last timed save or interruption
  *   final                     after the last step, without the moments
- *   best                      the same, at the lowest validation loss, if the run keeps that */
+ *   best                      the same, at the lowest validation loss, if the run keeps that
+ * A run replaces and removes only its own checkpoints, and none to which the user has added a file. */
 #pragma once
 
 #include "base/digest.h"
@@ -21,14 +22,21 @@ struct checkpoint {
     char kernels[32];
 };
 
+/* Refuses an `out` in which something other than a checkpoint has a name that the run needs. */
+bool checkpoint_check_folder(const char *out, bool keeps_best, struct error *err);
+
+/* Is there a run to resume, in `out` or from `other`? If so `state` has a state.json of it, whose settings
+ * are not yet checked. The caller frees that either way. */
+bool checkpoint_peek(struct json_doc *state, const char *out, const char *other);
+
 /* Finds the latest of those in `out` and `other`, which may be NULL. Refuses one that was made with other
  * `settings`, a JSON object. */
 bool checkpoint_find(struct checkpoint *found, const char *out, const char *other, const char *settings,
                      struct error *err);
 
-/* A resumed run keeps its precision, where the device has it, and refuses to be asked for the other. */
-bool checkpoint_precision(const struct checkpoint *start, const struct backend *be, int asked,
-                          enum dtype *precision, struct error *err);
+/* A resumed run keeps its precision: this replaces `asked` by that, and refuses a request for the other. */
+bool checkpoint_precision(const struct checkpoint *start, const struct backend *be, int *asked,
+                          struct error *err);
 bool checkpoint_restore(const struct checkpoint *from, struct learner *learner,
                         const struct optimizer *optimizer, struct error *err);
 
@@ -39,9 +47,11 @@ struct saver {
     const struct optimizer *optimizer;
     struct fingerprint run_id;
     long steps;
-    long keep; /* of the numbered ones; 0 for all */
+    long keep;                /* of the numbered ones; 0 for all */
+    const char *earlier_runs; /* a JSON array, as train/lineage.h describes; or NULL */
 };
 
+bool checkpoint_check_best(const struct saver *saver, struct error *err); /* refuses that of another run */
 bool checkpoint_has_final(const struct saver *saver);
 bool checkpoint_check_space(const struct saver *saver, long numbered_to_come, struct error *err);
 bool checkpoint_save(const struct saver *saver, enum save_kind kind, long step, struct error *err);

@@ -32,15 +32,22 @@ static struct plan first_plan(const struct run *run, enum dtype precision, int u
     return plan;
 }
 
+void run_refuse_multipv(const struct run_settings *s, int objective)
+{
+    if (objective == OBJECTIVE_HARD)
+        loop_refuse(&s->loop, "teacher-temperature|student-temperature|hard-weight|mass-weight",
+                    "to the hard objective");
+}
+
 bool run_plan(struct run *run, int usual_micro_batch, struct error *err)
 {
     const struct run_settings *s = run->settings;
     describe(run);
-    enum dtype precision;
+    int precision = s->precision;
     if (!checkpoint_find(&run->start, s->loop.out, s->loop.resume_from, run->identity.data, err) ||
-        !checkpoint_precision(&run->start, run->be, s->precision, &precision, err))
+        !checkpoint_precision(&run->start, run->be, &precision, err))
         return false;
-    run->plan = first_plan(run, precision, usual_micro_batch);
+    run->plan = first_plan(run, model_precision(run->model, precision), usual_micro_batch);
     backend_announce(run->be, run->plan.precision);
     return true;
 }
@@ -57,7 +64,8 @@ bool run_train(struct run *run, struct filter *filter, struct error *err)
              run->model->config.dropout ? ", and by what dropout draws" : "");
 
     struct str *facts = &filter->facts;
-    const struct loop loop = {&s->loop, run->identity.data, run->learner, &run->optimizer, &run->start};
+    const struct loop loop = {&s->loop,        run->identity.data, run->learner,
+                              &run->optimizer, &run->start,        run->earlier_runs.data};
     emit_open(facts, "training", '{');
     if (!loop_run(&loop, filter, facts, err))
         return false;
@@ -76,6 +84,7 @@ void run_close(struct run *run)
     adapter_free(run->adapter);
     free(run->start.folder);
     str_free(&run->identity);
+    str_free(&run->earlier_runs);
     dataset_free(&run->data);
     model_close(run->model);
     backend_close(run->be);

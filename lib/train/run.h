@@ -33,7 +33,7 @@ struct run_settings {
     OPT_FLAG("recompute", &(s)->recompute, "compute activations twice, instead of keeping them"), \
     OPT_SIZE("memory-limit", &(s)->memory_limit, "the most memory to plan for, such as 4G"), \
     OPT_CHOICE("device", &(s)->device, DEVICE_WORDS, "where the model runs"), \
-    OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster)"), \
+    OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster that keeps the weights)"), \
     OPT_JOBS(&(s)->jobs, "threads (default: one a processor)")
 // clang-format on
 
@@ -44,6 +44,7 @@ struct run { /* zeroed at first, but for the settings; it owns the rest */
     struct dataset data;
     struct str identity; /* the caller's own members of that object; run_plan adds the rest */
     struct adapter *adapter;
+    struct str earlier_runs; /* those that made the adapter that it begins from, as a JSON array; or empty */
 
     /* From run_plan. */
     struct checkpoint start;
@@ -53,6 +54,9 @@ struct run { /* zeroed at first, but for the settings; it owns the rest */
     struct optimizer optimizer;
     struct learner *learner;
 };
+
+/* Refuses the options of OPT_MULTIPV if the objective is hard. A negative one is not known yet. */
+void run_refuse_multipv(const struct run_settings *settings, int objective);
 
 /* Given the back end, the loaded model and the data, finds where to resume and how to compute. */
 bool run_plan(struct run *run, int usual_micro_batch, struct error *err);

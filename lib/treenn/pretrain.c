@@ -106,9 +106,10 @@ static bool prepare(struct pupil *p, struct error *err)
     describe(p, &p->identity);
     if (!checkpoint_find(&p->start, s->loop.out, s->loop.resume_from, p->identity.data, err))
         return false;
-    enum dtype precision;
-    if (!checkpoint_precision(&p->start, p->be, s->precision, &precision, err))
+    int asked = s->precision;
+    if (!checkpoint_precision(&p->start, p->be, &asked, err))
         return false;
+    enum dtype precision = backend_precision(p->be, asked);
     struct treenn *net = treenn_create(s->shape, p->be, true, err);
     p->forecast = (struct forecast){net, s->targets, .unweighted = s->unweighted};
     if (!net || !treenn_make_room(net, &p->memory, TOTALS * sizeof(float), err))
@@ -131,7 +132,8 @@ static bool prepare(struct pupil *p, struct error *err)
 static bool train(struct pupil *p, struct filter *filter, struct error *err)
 {
     const struct treenn *net = p->forecast.net;
-    const struct loop loop = {&p->settings->loop, p->identity.data, &p->learner, &p->optimizer, &p->start};
+    const struct loop loop = {&p->settings->loop, p->identity.data, &p->learner, &p->optimizer,
+                              .start = &p->start};
     struct str *facts = &filter->facts;
     emit_open(facts, "training", '{');
     if (!loop_run(&loop, filter, facts, err))
@@ -153,8 +155,8 @@ static bool train(struct pupil *p, struct filter *filter, struct error *err)
 bool pretrain(const struct pretrain_settings *s, struct filter *filter, struct error *err)
 {
     struct pupil p = {.settings = s, .be = backend_open(s->device, UNUSABLE_CARD_FAILS, (int)s->jobs, err)};
-    bool ok = p.be && tree_spool_fill(&p.trees, filter, s->loop.out, err) && prepare(&p, err) &&
-              train(&p, filter, err);
+    bool ok = p.be && loop_check_out(&s->loop, err) && tree_spool_fill(&p.trees, filter, s->loop.out, err) &&
+              prepare(&p, err) && train(&p, filter, err);
     if (ok)
         note("the model is in %s/best", s->loop.out);
     optimizer_close(&p.optimizer);
