@@ -22,7 +22,7 @@ int main(int argc, char **argv)
         .name = "self-play",
         .operands = "",
         .summary = "Let Stockfish play itself at each Skill Level, and write the winners' moves to train on.",
-        .example = "self-play --journal games.journal --pgn games.pgn > positions.jsonl",
+        .example = "self-play --journal games.journal --pgn played.pgn > positions.jsonl",
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);

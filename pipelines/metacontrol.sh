@@ -30,10 +30,14 @@ pretraining() { with tree-train --out "$encoder" --manifest "$run/pretraining.js
 # An episode holds its tree, so episodes are made when they are needed, and not stored.
 episodes() { config=$study with stop-oracle "$run/trees.jsonl"; }
 
-# learn FOLDER METHOD FEATURES [unfrozen]
+# learn FOLDER METHOD FEATURES [unfrozen]: it trains under a name that has the history in it, so that a killed run
+# resumes only if nothing has changed.
 learn() {
-    rm -rf "$1"
-    episodes | with stop-train --encoder "$encoder/best" --out "$1" --method "$2" --features "$3" ${4:+"--$4"}
+    local new=$1-${history::12} options=(--method "$2" --features "$3" ${4:+"--$4"})
+    [[ $3 != encoding ]] || options+=(--encoder "$encoder/best")
+    rm -rf "$1" "$new"
+    episodes | with stop-train "${options[@]}" --out "$new"
+    mv "$new" "$1"
 }
 
 judge() { episodes | with stop-eval "$@" | jq -c 'del(.tree, .snapshots)'; }

@@ -77,6 +77,10 @@ static bool assign_number(const struct option *option, const char *value, struct
         (whole && number != floor(number)))
         return fail(err, "%s takes a %s from %.16g to %.16g, not '%s'", option->name,
                     whole ? "whole number" : "number", option->min, option->max, value);
+    const char *point = strchr(value, '.');
+    if (whole && point && !strcmp(point, ".000"))
+        return fail(err, "%s %s is ambiguous: write %.0f or %.0f000, with no point", option->name, value,
+                    number, number);
     if (whole)
         *option->whole = (long)number;
     else

@@ -49,13 +49,10 @@ static bool set_value(const struct profile *profile, const struct setting *setti
     bool is_text = option->kind == OPTION_STRING || option->kind == OPTION_LIST;
     if (!option_set(option, option->name, is_text ? setting->value : bare_value, profile->err))
         return false;
-    const char *file = profile->command->config, *point = strchr(bare_value, '.');
+    const char *file = profile->command->config;
     if (is_text && strcmp(setting->value, bare_value) != 0)
         note("%s: %s is all of `%s`: text keeps its quotes, # and no-break spaces, and ; begins a comment",
              file, option->name, setting->value);
-    if (option->kind == OPTION_LONG && point && !strcmp(point, ".000"))
-        note("%s: %s = %s is %ld: a point does not mark thousands", file, option->name, bare_value,
-             *option->whole);
     return true;
 }
 

@@ -177,6 +177,10 @@ const char *split_name(enum split split)
 bool record_split(struct record *record, enum split *split)
 {
     struct json value = record_get(record, "split");
+    *split = SPLIT_TRAIN;
+    if (!value.doc && (record_get(record, "Split").doc || record_get(record, "SPLIT").doc))
+        return fail(&record->bad,
+                    "write the field 'split' in lower case, or the record would count as train");
     char word[16] = "train";
     int index =
         !json_present(value) || json_chars(value, word, sizeof word) ? choice_index(SPLIT_WORDS, word) : -1;

@@ -109,14 +109,9 @@ char *model_source_template(const struct model_source *source, const char *path,
 
 /* ---- Step one ---- */
 
-/* The same step leads there from a checkout's bin and from an installed one. */
 static bool locate_builtin(struct model_source *source, const char *revision, struct error *err)
 {
-    char *program = realpath("/proc/self/exe", NULL);
-    if (!program)
-        return fail(err, "/proc/self/exe: %m");
-    source->folder = xformat("%s/share/chesspipe/" BUILTIN, dirname(dirname(program)));
-    free(program);
+    source->folder = path_in_installation("share/chesspipe/" BUILTIN);
     if (revision)
         return fail(err, "--revision is for a model on the hub, not for " BUILTIN);
     return folder_exists(source->folder) ||

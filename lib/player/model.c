@@ -269,7 +269,7 @@ static bool load(struct model_player *self, struct error *err)
         !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
         return false;
 
-    enum dtype precision = backend_precision(self->be, s->precision);
+    enum dtype precision = model_precision(self->model, s->precision);
     if (s->adapter &&
         !(self->adapter = adapter_load(self->model, s->adapter, &self->card, precision, false, err)))
         return false;

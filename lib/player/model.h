@@ -57,7 +57,7 @@ enum { BARE_MOVE_TOKENS = 8, PROSE_TOKENS = 256 }; /* the usual limits on an ans
 #define OPT_MODEL_RUN(s) \
     OPT_LONG("max-new-tokens", &(s)->max_new_tokens, 1, 4096, "the most that the model may write (default: 8; with --chat, 256)"), \
     OPT_CHOICE("device", &(s)->device, DEVICE_WORDS, "where the model runs"), \
-    OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster)")
+    OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster that keeps the weights)")
 #define OPT_MODEL_IN_GAMES(s) \
     OPT_CHOICE("context", &(s)->context, CONTEXT_WORDS, "what a model is shown: the game's moves too, or the arena's prompt"), \
     OPT_LONG("max-attempts", &(s)->max_attempts, 1, 100, "for a move, under the selections that retry")

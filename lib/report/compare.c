@@ -251,7 +251,7 @@ static struct contrast contrast_of(const struct comparison *c, const struct seat
             couples[(*count)++] = (struct couple){seat->cluster, {a, b}};
     }
     struct contrast contrast = contrast_by(measure, couples, *count, MISS / (double)c->comparisons);
-    if (measure->is_time)
+    if (measure->no_interval)
         contrast.difference.lower = contrast.difference.upper = NAN;
     free(couples);
     return contrast;

@@ -44,13 +44,13 @@ const struct measure game_measures[GAME_METRICS] = {
     [RATING] = {"rating", UNIT_COUNT, RATE, .sense = HIGHER_IS_BETTER},
     [PLIES] = {"mean_plies", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER},
     [ATTEMPTS] = {"attempts_per_move", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER},
-    [TURN_LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER, .is_time = true},
+    [TURN_LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER, .no_interval = true},
     [COSTS] = {"prompt_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
     {"output_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
-    {"answer_seconds", UNIT_AMOUNT, TOTAL, .sense = NEITHER_IS_BETTER, .is_time = true},
+    {"answer_seconds", UNIT_AMOUNT, TOTAL, .sense = NEITHER_IS_BETTER, .no_interval = true},
     {"assistance_prompt_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
     {"assistance_output_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
-    {"assistance_seconds", UNIT_AMOUNT, TOTAL, .sense = NEITHER_IS_BETTER, .is_time = true},
+    {"assistance_seconds", UNIT_AMOUNT, TOTAL, .sense = NEITHER_IS_BETTER, .no_interval = true},
 };
 
 struct cost {

@@ -17,11 +17,11 @@ const struct measure move_measures[MOVE_METRICS] = {
     [BLUNDER_500] = {"blunder_500_rate", UNIT_PERCENT, RATE, .sense = LOWER_IS_BETTER},
     [OVERALL_REGRET] = {"overall_centipawn_regret", UNIT_COUNT, MEAN, .sense = LOWER_IS_BETTER},
     [CLIPPED_REGRET] = {"clipped_centipawn_regret", UNIT_COUNT, MEAN, .sense = LOWER_IS_BETTER},
-    [REGRET] = {"average_centipawn_regret", UNIT_COUNT, MEAN, .sense = LOWER_IS_BETTER},
-    [LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER, .is_time = true},
+    [REGRET] = {"average_centipawn_regret", UNIT_COUNT, MEAN, .sense = LOWER_IS_BETTER, .no_interval = true},
+    [LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER, .no_interval = true},
     [MEDIAN_REGRET] = {"median_centipawn_regret", UNIT_COUNT, MEDIAN, .sense = LOWER_IS_BETTER},
-    [LATENCY_P50] = {"latency_p50_ms", UNIT_AMOUNT, MEDIAN, .sense = NEITHER_IS_BETTER, .is_time = true},
-    [LATENCY_P95] = {"latency_p95_ms", UNIT_AMOUNT, P95, .sense = NEITHER_IS_BETTER, .is_time = true},
+    [LATENCY_P50] = {"latency_p50_ms", UNIT_AMOUNT, MEDIAN, .sense = NEITHER_IS_BETTER, .no_interval = true},
+    [LATENCY_P95] = {"latency_p95_ms", UNIT_AMOUNT, P95, .sense = NEITHER_IS_BETTER, .no_interval = true},
 };
 
 /* The answer as trained: the move, at most a space before it, and then the end of the text. */
@@ -120,7 +120,7 @@ static double only_if(bool counts, double value)
 
 double outcome_value(const struct outcome *o, enum move_metric metric)
 {
-    if (o->cut && !move_measures[metric].is_time)
+    if (o->cut && metric != LATENCY && metric < LATENCY_P50)
         return NAN;
     switch (metric) {
     case PARSED:

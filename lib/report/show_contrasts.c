@@ -36,7 +36,7 @@ static void add_row(struct table *table, struct page *page, const struct measure
 {
     enum unit unit = measure->unit;
     const char *interval = NULL;
-    if (number_at(contrast, "clusters") >= FEWEST_CLUSTERS && !measure->is_time)
+    if (number_at(contrast, "clusters") >= FEWEST_CLUSTERS && !measure->no_interval)
         interval = page_format(page, "%s to %s", signed_number(page, number_at(contrast, "lower"), unit),
                                signed_number(page, number_at(contrast, "upper"), unit));
     table_add(table, measure->name, NULL);
@@ -44,7 +44,7 @@ static void add_row(struct table *table, struct page *page, const struct measure
     table_add(table, level(page, number_at(contrast, "a"), unit), NULL);
     table_add(table, level(page, number_at(contrast, "b"), unit), NULL);
     table_add(table, signed_number(page, number_at(contrast, "difference"), unit), interval);
-    table_add(table, measure->is_time ? "none for a time" : verdict(contrast), NULL);
+    table_add(table, measure->no_interval ? "none" : verdict(contrast), NULL);
 }
 
 static void name_run(struct page *page, const char *letter, struct json run)

@@ -27,7 +27,7 @@ bool history_check_file(const char *out, struct error *err)
 {
     char *path = xformat("%s/" HISTORY_FILE, out);
     struct stat output;
-    if (fstat(STDOUT_FILENO, &output) == 0 && file_would_replace(path, &output))
+    if (fstat(STDOUT_FILENO, &output) == 0 && file_is_same(path, &output))
         error_set(err, "%s is the run's own journal; redirect the output to another file", path);
     else if (file_exists(path))
         journal_close(journal_open(path, "{}", err));

@@ -5,6 +5,7 @@ name=${0##*/} given=()
 while (($#)) && [[ $1 != -- ]]; do
     case $1 in
         api:*) given+=("${1%%,url=*},url=$MOCK_URL") ;;
+        --epochs) if [[ -z ${FULL_SIZE:-} ]]; then shift; else given+=("$1"); fi ;; # it may not stand beside --max-steps
         *) given+=("${1/:depth=20/:depth=2}") ;;
     esac
     shift
@@ -26,7 +27,7 @@ case $name in
     tree-grow) less='--expansions 4 --nodes 100 --jobs 1' ;;
     tree-train) less='--max-steps 2 --jobs 1' ;;
     stop-oracle) less='--min-range 0' ;;
-    stop-train) less='--epochs 1 --rollouts 1 --rollout-steps 4 --width 8' ;;
+    stop-train) if [[ ${given[*]} == *'--method ppo'* ]]; then less='--rollouts 1 --rollout-steps 4 --width 8'; else less='--epochs 1 --width 8'; fi ;;
     pgn-sample) if [[ ${given[*]} == *--history* ]]; then less='--max-games 130 --max-per-game 1'; else less='--max-games 60 --count 60'; fi ;;
 esac
 [[ -z ${FULL_SIZE:-} ]] || less=

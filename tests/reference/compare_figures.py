@@ -35,7 +35,7 @@ def contrast(key, rows):
     if len({row[0] for row in rows}) < 2:
         return None
     out = regress(rows)
-    if key.endswith(("_ms", "_seconds")):
+    if key.endswith(("_ms", "_seconds", "average_centipawn_regret")):
         out |= {"lower": None, "upper": None}
     if key.endswith(("rate", "accuracy", "score")) and out["lower"] is not None:
         padded = regress([*rows, (0, "A wins", 1), (1, "A wins", 0), (0, "B wins", 0), (1, "B wins", 1)])
