@@ -154,14 +154,14 @@ PGN
     [[ $(sample --count 100 --seed 1 "$demo" | sort | comm -13 one - | wc -l) -gt 80 ]]
 }
 
-@test "pgn-sample's ids come from a game's content, and its draws never change" {
+@test "pgn-sample's ids come from a game's moves, and its draws never change" {
     sample --all "$rated" | jq -r .position_id >ids
     sed 's/{[^}]*}//g; s/$/\r/' "$rated" >bare.pgn
     sample --all - bare.pgn <<<'1. h4 *' | jq -r .position_id | tail -n +2 | cmp - ids
-    [[ $(sed 's/"a"/"z"/' "$rated" | sample --all | grep -cFf ids) == 4 ]]
+    sed 's/"a"/"z"/' "$rated" | sample --all | jq -r .position_id | cmp - ids
     sample --count 12 "$demo" | "$bin/split" --validation-fraction 0.3 --test-fraction 0.3 |
-        cmp - "$fixtures/chess/positions-v1.jsonl"
-    sample --count 500 "$demo" "$demo" | cmp - <(sample --count 500 "$demo")
+        cmp - "$fixtures/chess/positions-v2.jsonl"
+    sed 's/^\[Site .*/[Site "x"]/' "$demo" | sample --count 500 "$demo" - | cmp - <(sample --count 500 "$demo")
 }
 
 @test "pgn-sample's memory does not grow with the file" {

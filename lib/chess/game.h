@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "base/hash.h"
 #include "base/json.h"
 #include "chess/board.h"
 
@@ -28,6 +29,13 @@ bool game_extend(struct game *game, struct move move, struct error *err);
 /* Plays a record's `moves`, an array of UCI. An error names the one that is not legal. */
 bool game_play_moves(struct game *game, struct json moves, struct error *err);
 void game_free(struct game *game);
+
+/* A game's id is a hash of its first position and its moves, so copies of a game have one id whatever their
+ * tags say. It begins as the board_key of that position, and each move extends it. */
+static inline uint64_t game_id_extend(uint64_t id, struct move move)
+{
+    return hash_mix(id, move.from | move.to << 8 | move.promotion << 16);
+}
 
 int game_repetitions(const struct game *game); /* how often the present position has stood, now included */
 enum ending game_ending(const struct game *game);

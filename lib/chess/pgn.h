@@ -8,12 +8,11 @@
 
 enum { PGN_MAX_BYTES = 4 << 20 }; /* of one game */
 
-/* The tags that are looked for. Those before TAG_RESULT say which game it is. */
+/* The tags that are looked for. */
 // clang-format off
 enum pgn_tag {
-    TAG_EVENT, TAG_SITE, TAG_DATE, TAG_ROUND, TAG_WHITE, TAG_BLACK, TAG_UTC_TIME,
-    TAG_RESULT, TAG_WHITE_ELO, TAG_BLACK_ELO, TAG_WHITE_TITLE, TAG_BLACK_TITLE, TAG_TIME_CONTROL, TAG_VARIANT,
-    TAG_FEN, TAG_COUNT
+    TAG_EVENT, TAG_WHITE, TAG_BLACK, TAG_RESULT, TAG_WHITE_ELO, TAG_BLACK_ELO, TAG_WHITE_TITLE, TAG_BLACK_TITLE,
+    TAG_TIME_CONTROL, TAG_VARIANT, TAG_FEN, TAG_COUNT
 };
 // clang-format on
 
@@ -77,8 +76,7 @@ struct pgn_game { /* zeroed at first; playing another reuses its memory */
 bool pgn_play(const struct pgn_text *text, struct pgn_game *game, struct error *err);
 void pgn_game_free(struct pgn_game *game);
 
-/* A hash of the moves and of the tags that say which game it is. Comments, layout, encoding and the game's
- * place in its file do not change it. */
+/* The id of chess/game.h: tags, comments and layout do not change it. */
 uint64_t pgn_game_id(const struct pgn_game *game);
 
 /* The [%eval] of the position after a move, from White's side. Mate in n is 100000 - n. */

@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/hash.h"
 #include "base/memory.h"
 #include "chess/notation.h"
 #include "chess/pgn_token.h"
@@ -139,18 +138,8 @@ void pgn_game_free(struct pgn_game *game)
 uint64_t pgn_game_id(const struct pgn_game *game)
 {
     uint64_t id = board_key(game->length ? &game->plies[0].board : &game->board);
-    for (int i = 0; i < game->length; i++) {
-        struct move move = game->plies[i].move;
-        id = hash_mix(id, move.from | move.to << 8 | move.promotion << 16);
-    }
-    for (int tag = 0; tag < TAG_RESULT; tag++) {
-        struct pgn_value value = pgn_tag(game->text, tag);
-        size_t length = 0;
-        for (const char *c = value.text; *c; c++) /* Latin-1 and UTF-8 agree on these alone */
-            if (isascii(*c) && isalnum(*c))
-                value.text[length++] = *c;
-        id = hash_bytes(id, value.text, length);
-    }
+    for (int i = 0; i < game->length; i++)
+        id = game_id_extend(id, game->plies[i].move);
     return id;
 }
 

@@ -8,8 +8,8 @@
 enum { SNIFFED_BYTES = 4096 };
 
 static const char tag_names[TAG_COUNT][12] = {
-    "event",    "site",     "date",       "round",      "white",       "black",   "utctime", "result",
-    "whiteelo", "blackelo", "whitetitle", "blacktitle", "timecontrol", "variant", "fen",
+    "event",      "white",      "black",       "result",  "whiteelo", "blackelo",
+    "whitetitle", "blacktitle", "timecontrol", "variant", "fen",
 };
 
 /* The tag just read, or TAG_COUNT for one that is not looked for. Only the letters and digits of its name

@@ -1,6 +1,8 @@
 #include "play/harvest.h"
 
+#include <inttypes.h>
 #include <search.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -30,13 +32,14 @@ static bool is_new(struct harvest *h, const struct board *board, struct move mov
     return false;
 }
 
-static void write_position(struct harvest *h, struct json game, const struct board *board, struct move move,
-                           struct json eval)
+static void write_position(struct harvest *h, struct json game, const char *moves_id,
+                           const struct board *board, struct move move, struct json eval)
 {
     struct str out = {0};
     emit_open(&out, NULL, '{');
     emit_string(&out, "fen", fen_of(board).text);
     emit_copy(&out, "game_id", json_get(game, "game_id"));
+    emit_string(&out, "moves_id", moves_id);
     emit_long(&out, "ply", board_ply(board));
     emit_string(&out, "phase", phase_name(board_phase(board)));
     emit_string(&out, "played", uci_of(move).text);
@@ -60,11 +63,17 @@ bool harvest_game(void *harvest, struct json record, struct error *err)
     bool ok = scoresheet_replay(record, &game, err) &&
               (json_chars(json_get(record, "result"), result, sizeof result) || fail(err, "no result")) &&
               (json_count(evals) == game.length || fail(err, "white_evals_cp does not fit the moves"));
+    uint64_t id = board_key(&game.start);
+    for (int ply = 0; ply < game.length; ply++)
+        id = game_id_extend(id, game.plies[ply].move);
+    char moves_id[17];
+    snprintf(moves_id, sizeof moves_id, "%016" PRIx64, id);
+
     struct board board = game.start;
     for (int ply = 0; ok && ply < game.length; ply++, eval = json_next(eval)) {
         struct move move = game.plies[ply].move;
         if (harvest_keeps(result, board.turn) && is_new(harvest, &board, move))
-            write_position(harvest, record, &board, move, eval);
+            write_position(harvest, record, moves_id, &board, move, eval);
         make_move(&board, move);
     }
     game_free(&game);
