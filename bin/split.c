@@ -19,7 +19,8 @@ int main(int argc, char **argv)
     struct command command = {
         .name = "split",
         .operands = "[FILE...]",
-        .summary = "Put each position in train, validation or test. No game or position is in two of them.",
+        .summary = "Put each position in train, validation or test. No game or position is in two of them.\n"
+                   "Validation and test records of the input stay as they are.",
         .example = "pgn-sample games.pgn | split --test-fraction 0.1 --minimum-train 700 > positions.jsonl",
         .options = options,
     };

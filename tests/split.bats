@@ -6,6 +6,13 @@ start='rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq -'
 
 divide() { "$bin/split" "$@"; }
 positions() { "$bin/pgn-sample" --count 1200 "$root/data/demo.pgn"; }
+# Each position's first four FEN fields, by python-chess, as White to move sees them; then its split.
+as_white() {
+    "$python_chess" -c 'import chess, json, sys
+for record in map(json.loads, sys.stdin):
+    board = chess.Board(record["fen"])
+    print((board if board.turn else board.mirror()).epd(), record.get("split", ""), sep="\t")' | sort -u
+}
 by_id() { jq -c '[.position_id, .split]' | sort; }
 
 @test "split keeps a game together, in about the fractions asked for" {
@@ -37,23 +44,92 @@ by_id() { jq -c '[.position_id, .split]' | sort; }
     holds out 'length == 2400'
 }
 
-@test "split leaves a shared position in the first of test, validation and train" {
+@test "split leaves a shared position in the first of train, test and validation" {
     jq -nc --arg start "$start" 'range(60) | {game_id: ., fen: "\($start) 0 \(. + 1)"}' >in
     divide --validation-fraction 0.3 --test-fraction 0.3 --manifest manifest in >out 2>err
-    holds out 'length > 5 and length < 30 and all(.split == "test")'
+    holds out 'length > 10 and length < 40 and all(.split == "train")'
     kept=$(wc -l <out)
-    grep -F "train 0, validation 0, test $kept; dropped $((60 - kept))" err
-    holds manifest ".[0].splits == {train: 0, validation: 0, test: $kept, dropped: $((60 - kept))}"
-    divide --validation-fraction 0.3 in >out
-    holds out 'length > 5 and length < 30 and all(.split == "validation")'
-    fails_with 1 "train would have 0 records" divide --validation-fraction 0.3 --minimum-train 1 in
+    grep -F "train $kept, validation 0, test 0; dropped $((60 - kept))" err
+    holds manifest ".[0].splits == {train: $kept, validation: 0, test: 0, dropped: $((60 - kept))}"
+    divide --validation-fraction 0.5 --test-fraction 0.5 in >out
+    holds out 'length > 15 and length < 45 and all(.split == "test")'
+    fails_with 1 "test would have 0 records" divide --test-fraction 0.3 --minimum-test 1 in
 }
 
-@test "split leaks no position between the splits of whole games" {
-    "$bin/pgn-sample" --all --max-games 100 "$root/data/demo.pgn" >in
+@test "split keeps the openings of whole games in train, and no position in two splits" {
+    needs_python_chess
+    "$bin/pgn-sample" --all --max-games 60 "$root/data/demo.pgn" >in
     divide --test-fraction 0.2 in >out
-    holds out 'group_by(.fen | split(" ")[:4]) | all(map(.split) | unique | length == 1)'
-    diff <(jq -r .fen in | cut -d' ' -f-4 | sort -u) <(jq -r .fen out | cut -d' ' -f-4 | sort -u)
+    holds out 'map(select(.ply == 0)) | length > 30 and all(.split == "train")'
+    holds out 'map(.split) | unique | length == 3'
+    as_white <out | cut -f1 | cmp - <(as_white <in | cut -f1)
+}
+
+@test "split takes a position, its colour-flipped twin and its mirror image for one" {
+    jq -c 'input_line_number as $n | (.record.fen, .flip[0], .mirror[0], .both[0]) | strings | {fen: ., $n}' \
+        "$fixtures/puzzle-data/expected.jsonl" >forms
+    divide --validation-fraction 0.3 --test-fraction 0.3 forms >out
+    holds out "length == $(wc -l <forms) and length > 80 and (map(.split) | unique | length == 3)"
+    holds out 'group_by(.n) | all(map(.split) | unique | length == 1)'
+    jq -c '.game_id = input_line_number' forms | divide --validation-fraction 0.3 --test-fraction 0.3 >out
+    holds out 'group_by(.n) | length == 28 and all(map(.split) | unique | length == 1)'
+}
+
+@test "the same moves are one game, whatever the tags say" {
+    sed 's/^\[Site .*/[Site "elsewhere"]/; s/^\[Round .*/[Round "0"]/; /^\[White /d' "$root/data/demo.pgn" >copy.pgn
+    "$bin/pgn-sample" --all --max-games 40 "$root/data/demo.pgn" | jq -c 'select(.ply == 20)' >in
+    "$bin/pgn-sample" --all --max-games 40 copy.pgn | jq -c 'select(.ply == 21)' >>in
+    divide --test-fraction 0.4 in >out
+    holds out 'map(.split) | length == 78 and .[:39] == .[39:] and (unique | length == 3)'
+}
+
+@test "a game of self-play has the split that its PGN gets" {
+    cp "$fixtures/play/self-play-1.journal" journal
+    printf '%s\n' '#!/bin/sh' 'while read -r command _; do case $command in' \
+        'uci) echo "id name Fool"; echo "option name Threads type spin default 1 min 1 max 1"' \
+        'echo "option name Hash type spin default 16 min 1 max 99"' \
+        'echo "option name Skill Level type spin default 20 min 0 max 20"; echo uciok ;;' \
+        'isready) echo readyok ;; esac; done' >engine
+    chmod +x engine
+    "$bin/self-play" --stockfish ./engine --jobs 1 --depth 5 --hash 1 --levels 8 --games 4 --journal journal \
+        --pgn games.pgn | jq -c 'select(.ply == 30 or .ply == 31) | .copy = 1' >in
+    "$bin/pgn-sample" --all games.pgn | jq -c 'select(.ply == 32)' >>in
+    for seed in 1 2 3; do
+        divide --validation-fraction 0.3 --test-fraction 0.3 --seed $seed in >out
+        holds out '[map(select(.copy)), map(select(.copy | not)) | group_by(.moves_id // .game_id) | map(.[0].split)] |
+            .[0] == .[1] and (.[0] | length == 4)'
+    done
+}
+
+@test "split keeps the input's validation and test sets, and draws from train one that it lacks" {
+    positions | divide --validation-fraction 0 --test-fraction 0.3 >two
+    divide --validation-fraction 0.2 two >three
+    grep '"test"' three | cmp - <(grep '"test"' two)
+    holds three 'group_by(.game_id) | all(map(.split) | unique | length == 1) and
+        (map(.[0].split | select(. != "test")) | (indices("validation") | length) / length - 0.2 | fabs < 0.01)'
+    holds three 'length == 1200'
+    divide --validation-fraction 0.4 --test-fraction 0.05 --seed 1 three 2>err | cmp - three
+    grep -F "the input already has a validation split" err
+    fails_with 1 "stdin:1: split is not train, validation or test" divide <<<"{\"fen\":\"$start\",\"split\":\"dev\"}"
+}
+
+@test "split keeps the test set that puzzle-read drew" {
+    "$bin/puzzle-read" --validation-per-theme 1 --test-theme fork "$fixtures/puzzle-data/puzzles.csv" >in
+    holds in 'map(.split) | unique | length == 3'
+    divide in | cmp - in
+}
+
+@test "new records follow their game's label, and yield to a position that is held out" {
+    stored=$fixtures/chess/positions-v1.jsonl
+    positions | tail -n 12 | jq -c --slurpfile stored "$stored" '{fen, game_id: $stored[input_line_number - 1].game_id}' >same_games
+    jq -c '{fen, game_id: "new"}' "$stored" >same_positions
+    divide --validation-fraction 0 "$stored" same_games same_positions >out
+    head -n 12 out | cmp - "$stored"
+    holds out '(.[:12] | map(.split)) as $labels | (.[12:24] | map(.split)) == $labels and
+        (.[24:] | map(.fen)) == (.[:12] | map(select(.split == "train").fen))'
+    jq -c '.split = "train"' same_games | divide --validation-fraction 0 "$stored" - >out
+    holds out '.[12:] | length > 0 and length < 12 and all(.split == "train")'
+    holds out 'group_by(.game_id) | all(map(.split) | unique | length == 1)'
 }
 
 @test "split checks each minimum before it writes" {
@@ -69,9 +145,10 @@ by_id() { jq -c '[.position_id, .split]' | sort; }
     fails_with 2 "add up to more than 1" divide --test-fraction 0.95 in
 }
 
-@test "split takes Chessmaxx's records, and replaces their split" {
+@test "split takes Chessmaxx's records, and keeps their split" {
     divide --validation-fraction 0 --test-fraction 1 "$fixtures/chess/chessmaxx.jsonl" >out
-    sed 's/"split":"validation",//; s/}$/,"split":"test"}/' "$fixtures/chess/chessmaxx.jsonl" | cmp - out
+    jq -Sc . out | head -n 1 | cmp - <(jq -Sc . "$fixtures/chess/chessmaxx.jsonl" | head -n 1)
+    holds out 'map(.split) == ["validation", "test"]'
 }
 
 @test "split names a bad record, or counts it" {

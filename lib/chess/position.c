@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "chess/symmetry.h"
 
 enum { ID_SIZE = sizeof((struct position *)0)->id };
 
@@ -176,11 +177,20 @@ bool position_target(struct record *record, const struct position *position, enu
            fail_in(&record->bad, "%s", target_fields[source]);
 }
 
-bool position_group(struct record *record, const struct board *board, uint64_t *group)
+bool position_read_game(struct record *record, uint64_t *game)
 {
     char id[ID_SIZE];
-    if (!read_id(record, "game_id", "puzzle_id", id))
+    if (!read_id(record, "moves_id", "game_id", id) || (!*id && !read_id(record, "game_id", "puzzle_id", id)))
         return false;
-    *group = *id ? hash_string(0, id) : board_key(board);
+    *game = *id ? hash_string(0, id) : 0;
+    return true;
+}
+
+bool position_group(struct record *record, const struct board *board, uint64_t *group)
+{
+    if (!position_read_game(record, group))
+        return false;
+    if (!*group)
+        *group = symmetric_key(board);
     return true;
 }

@@ -52,6 +52,9 @@ bool position_has_target(const struct record *record, const struct position *pos
 bool position_target(struct record *record, const struct position *position, enum target source,
                      struct scored_moves *target);
 
-/* A hash of `game_id`, else of `puzzle_id`, else of the position. The records of one group are not
- * independent: they share a split, and count together in an interval. */
+/* A hash of `moves_id`, else of `game_id`, else of `puzzle_id`; 0 if the record has none of them. */
+bool position_read_game(struct record *record, uint64_t *game);
+
+/* That hash, else the position's symmetric_key. The records of one group are not independent: they share a
+ * split, and count together in an interval. */
 bool position_group(struct record *record, const struct board *board, uint64_t *group);

@@ -1,4 +1,5 @@
-/* Dividing records into train, validation and test, so that no game and no position is in two of them. */
+/* Dividing records into train, validation and test, so that no game and no position is in two of them.
+ * A position counts as one with its colour-flipped twin and its mirror image. */
 #pragma once
 
 #include "base/filter.h"
@@ -9,6 +10,6 @@ struct split_plan {
     long seed;
 };
 
-/* Reads all the input, checks the minimums, then writes. Records wait on disk; memory holds eight bytes for
- * each that is held out. */
+/* Reads all the input, checks the minimums, then writes. Records wait on disk; memory holds up to 17 bytes
+ * for each that is held out or already has a split. */
 void write_split(struct filter *filter, const struct split_plan *plan);

@@ -20,3 +20,13 @@ struct board twin_board(const struct board *board, enum symmetry symmetry)
         }
     return twin;
 }
+
+uint64_t symmetric_key(const struct board *board)
+{
+    /* Of a board and its flipped twin, exactly one has White to move. */
+    struct board white = board->turn == WHITE ? *board : twin_board(board, FLIPPED);
+    /* Of a board and its mirror image, exactly one has White's king on the kingside. */
+    if (has_twin(&white, MIRRORED) && FILE_OF(first_square(pieces_of(&white, WHITE, KING))) < FILE_OF(E1))
+        white = twin_board(&white, MIRRORED);
+    return board_key(&white);
+}

@@ -20,6 +20,9 @@ static inline bool has_twin(const struct board *board, enum symmetry symmetry)
 /* The board must have that twin. Its move counters stay as they are. */
 struct board twin_board(const struct board *board, enum symmetry symmetry);
 
+/* A hash that a position shares with its colour-flipped twin and with the mirror images of both. */
+uint64_t symmetric_key(const struct board *board);
+
 /* Not for the null move. */
 static inline struct move twin_move(struct move move, enum symmetry symmetry)
 {
