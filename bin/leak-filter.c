@@ -17,7 +17,8 @@ int main(int argc, char **argv)
     const struct option options[] = {
         OPT_LIST("against", &plan.against, "FILE",
                  "the held-out positions: its records but those of split train"),
-        OPT_FLAG("mirrored", &plan.mirrored, "drop their mirror images too"),
+        OPT_FLAG("mirrored", &plan.mirrored,
+                 "drop their mirror images too, not only those that perturb made"),
         OPT_FLAG("ignore-splits", &plan.ignore_splits,
                  "hold out all of FILE, and spare no record for its split"),
         OPT_FILTER(&filter),

@@ -49,3 +49,22 @@ forms() { jq -c "$1 | select(.) | {fen: (.fen? // .[0])}" "$fixtures/puzzle-data
     fails_with 2 "--against is needed" sift in
     fails_with 2 "stdin cannot be both" sift --against - <in
 }
+
+@test "leak-filter drops the mirror images that perturb made, with no option" {
+    forms 'select(.mirror).record' >held
+    "$bin/pgn-sample" --count 30 "$root/data/demo.pgn" | "$bin/perturb" --mirror >other
+    "$bin/perturb" --mirror held >mirrored
+    "$bin/perturb" --mirror --flip held >both
+    [[ -s other && -s mirrored ]]
+    sift --against held mirrored other both | cmp - other
+    sift --against mirrored held other | cmp - other
+}
+
+@test "leak-filter drops the rest of a game that split has held out" {
+    "$bin/pgn-sample" --count 40 --max-games 20 "$root/data/demo.pgn" | "$bin/split" --test-fraction 0.3 >held
+    "$bin/pgn-sample" --all --max-games 20 "$root/data/demo.pgn" | jq -c 'select(.ply > 12)' >in
+    jq -c --slurpfile held held 'select(.game_id | IN($held[] | select(.split != "train").game_id) | not)' in >want
+    sift --against held --manifest manifest in | cmp - want
+    holds manifest '.[0] | .leaks.same_game > 100 and .written > 100'
+    head -n 3 in | sift --against - in | cmp - <(tail -n +4 in)
+}

@@ -5,11 +5,13 @@
 #include "chess/position.h"
 #include "chess/symmetry.h"
 
-enum likeness { SAME, COLOUR_FLIPPED, MIRROR_IMAGE, UNLIKE };
+enum likeness { SAME, COLOUR_FLIPPED, MIRROR_IMAGE, SAME_GAME, UNLIKE };
 
 struct guard {
     const struct leak_plan *plan;
-    struct key_set held_out[SPLIT_COUNT];
+    struct key_set held_out[SPLIT_COUNT]; /* positions */
+    struct key_set games[SPLIT_COUNT];    /* games and puzzles that a `split` field holds out */
+    bool mirrored;                        /* mirror images were looked for */
     long dropped[UNLIKE];
 };
 
@@ -20,6 +22,33 @@ static bool read_held_split(const struct leak_plan *plan, struct record *record,
     return plan->ignore_splits || !json_present(record_get(record, "split")) || record_split(record, split);
 }
 
+/* Has `perturb --mirror` changed it? Its mirror image is then the same problem. */
+static bool was_mirrored(const struct record *record)
+{
+    for (struct json item = json_first(record_get(record, "perturbations")); item.doc; item = json_next(item))
+        if (json_equals(item, "mirror"))
+            return true;
+    return false;
+}
+
+/* A record that names its split stands for its whole game or puzzle, since those are what is divided. */
+static bool hold_record(struct guard *guard, struct record *record, enum split split)
+{
+    struct board board;
+    uint64_t game;
+    if (!position_read_board(record, &board) || !position_read_game(record, &game))
+        return false;
+    key_set_add(&guard->held_out[split], board_key(&board));
+    if (was_mirrored(record) && has_twin(&board, MIRRORED)) {
+        board = twin_board(&board, MIRRORED);
+        key_set_add(&guard->held_out[split], board_key(&board));
+    }
+    struct json label = record_get(record, "split");
+    if (game && (json_equals(label, "validation") || json_equals(label, "test")))
+        key_set_add(&guard->games[split], game);
+    return true;
+}
+
 static void hold_file(struct guard *guard, struct filter *filter, const char *path)
 {
     struct command command = {.files = {&path, 1}};
@@ -28,15 +57,11 @@ static void hold_file(struct guard *guard, struct filter *filter, const char *pa
         filter_hash_input(&aside);
     long held = 0;
     for (struct record *record; (record = filter_next(&aside));) {
-        struct board board;
         enum split split;
         if (!read_held_split(guard->plan, record, &split) ||
-            (split != SPLIT_TRAIN && !position_read_board(record, &board))) {
+            (split != SPLIT_TRAIN && !hold_record(guard, record, split)))
             filter_reject(&aside, record);
-        } else if (split != SPLIT_TRAIN) {
-            key_set_add(&guard->held_out[split], board_key(&board));
-            held++;
-        }
+        held += split != SPLIT_TRAIN;
     }
     if (!aside.read)
         die("%s has no records", path);
@@ -51,11 +76,10 @@ static void hold_file(struct guard *guard, struct filter *filter, const char *pa
 }
 
 /* Test outranks validation, which outranks train. */
-static bool is_outranked(const struct guard *guard, const struct board *board, enum split own)
+static bool is_outranked(const struct key_set sets[SPLIT_COUNT], uint64_t key, enum split own)
 {
-    uint64_t key = board_key(board);
     for (int split = (int)own + 1; split < SPLIT_COUNT; split++)
-        if (key_set_has(&guard->held_out[split], key))
+        if (key_set_has(&sets[split], key))
             return true;
     return false;
 }
@@ -66,32 +90,36 @@ static bool twin_is_outranked(const struct guard *guard, const struct board *boa
     if (!has_twin(board, symmetry))
         return false;
     struct board twin = twin_board(board, symmetry);
-    return is_outranked(guard, &twin, own);
+    return is_outranked(guard->held_out, board_key(&twin), own);
 }
 
-static enum likeness likeness_of(const struct guard *guard, const struct board *board, enum split own)
+static enum likeness likeness_of(const struct guard *guard, const struct board *board, uint64_t game,
+                                 bool mirrored, enum split own)
 {
-    if (is_outranked(guard, board, own))
+    if (is_outranked(guard->held_out, board_key(board), own))
         return SAME;
     if (twin_is_outranked(guard, board, FLIPPED, own))
         return COLOUR_FLIPPED;
-    if (guard->plan->mirrored && (twin_is_outranked(guard, board, MIRRORED, own) ||
-                                  twin_is_outranked(guard, board, FLIPPED_AND_MIRRORED, own)))
+    if (mirrored && (twin_is_outranked(guard, board, MIRRORED, own) ||
+                     twin_is_outranked(guard, board, FLIPPED_AND_MIRRORED, own)))
         return MIRROR_IMAGE;
-    return UNLIKE;
+    return is_outranked(guard->games, game, own) ? SAME_GAME : UNLIKE;
 }
 
 static void sift(struct guard *guard, struct filter *filter)
 {
     for (struct record *record; (record = filter_next(filter));) {
         struct board board;
+        uint64_t game;
         enum split split = SPLIT_TRAIN;
-        if (!position_read_board(record, &board) ||
+        if (!position_read_board(record, &board) || !position_read_game(record, &game) ||
             (!guard->plan->ignore_splits && !record_split(record, &split))) {
             filter_reject(filter, record);
             continue;
         }
-        enum likeness likeness = likeness_of(guard, &board, split);
+        bool mirrored = guard->plan->mirrored || was_mirrored(record);
+        guard->mirrored |= mirrored;
+        enum likeness likeness = likeness_of(guard, &board, game, mirrored, split);
         if (likeness != UNLIKE) {
             guard->dropped[likeness]++;
             continue;
@@ -105,37 +133,46 @@ static void sift(struct guard *guard, struct filter *filter)
 static void tell_dropped(const struct guard *guard, struct filter *filter)
 {
     const long *dropped = guard->dropped;
-    long total = dropped[SAME] + dropped[COLOUR_FLIPPED] + dropped[MIRROR_IMAGE];
+    long total = dropped[SAME] + dropped[COLOUR_FLIPPED] + dropped[MIRROR_IMAGE] + dropped[SAME_GAME];
+    bool by_game = guard->games[SPLIT_VALIDATION].count || guard->games[SPLIT_TEST].count;
     filter->skipped += total;
     struct str text = {0};
     str_printf(&text, "dropped %ld: %ld the same as a held-out position, %ld colour-flipped", total,
                dropped[SAME], dropped[COLOUR_FLIPPED]);
-    if (guard->plan->mirrored)
+    if (guard->mirrored)
         str_printf(&text, ", %ld mirrored", dropped[MIRROR_IMAGE]);
+    if (by_game)
+        str_printf(&text, ", %ld others of a held-out game or puzzle", dropped[SAME_GAME]);
     note("%s", text.data);
     str_free(&text);
     emit_open(&filter->facts, "leaks", '{');
     emit_long(&filter->facts, "dropped", total);
     emit_long(&filter->facts, "same", dropped[SAME]);
     emit_long(&filter->facts, "flipped", dropped[COLOUR_FLIPPED]);
-    if (guard->plan->mirrored)
+    if (guard->mirrored)
         emit_long(&filter->facts, "mirrored", dropped[MIRROR_IMAGE]);
     else
         emit_null(&filter->facts, "mirrored");
+    if (by_game)
+        emit_long(&filter->facts, "same_game", dropped[SAME_GAME]);
     emit_close(&filter->facts, '}');
 }
 
 void write_without_leaks(struct filter *filter, const struct leak_plan *plan)
 {
-    struct guard guard = {.plan = plan};
+    struct guard guard = {plan, .mirrored = plan->mirrored};
     emit_open(&filter->facts, "against", '[');
     for (int i = 0; i < plan->against.count; i++)
         hold_file(&guard, filter, plan->against.items[i]);
     emit_close(&filter->facts, ']');
-    for (int split = 0; split < SPLIT_COUNT; split++)
+    for (int split = 0; split < SPLIT_COUNT; split++) {
         key_set_seal(&guard.held_out[split]);
+        key_set_seal(&guard.games[split]);
+    }
     sift(&guard, filter);
     tell_dropped(&guard, filter);
-    for (int split = 0; split < SPLIT_COUNT; split++)
+    for (int split = 0; split < SPLIT_COUNT; split++) {
         free(guard.held_out[split].keys);
+        free(guard.games[split].keys);
+    }
 }
