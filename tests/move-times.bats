@@ -54,7 +54,7 @@ game() {
         game 60+0 60 60 "$clock" >in.pgn
         fails_with 1 "in.pgn:6: move 2: [%clk $clock] is not a time" "$bin/move-times" --strict in.pgn
     done
-    fails_with 0 'games skipped: 1 broken' "$bin/move-times" in.pgn
+    fails_with 0 'games skipped: 1 broken' "$bin/move-times" in.pgn "$clocks"
     "$bin/pgn-sample" --all --strict in.pgn >out
     holds out 'length == 3'
 }

@@ -68,6 +68,57 @@ phases() {
     holds manifest '.[0].games == {used: 1, broken: 1, variants: 1, left_out: 2}'
 }
 
+@test "pgn-sample fails if every game is broken" {
+    fails_with 1 "every game is broken" sample --all <<<'[Event "a"] 1. Cf3 * [Event "b"] 1. e5 *'
+}
+
+# reads TEXT: each game's result and moves.
+reads() {
+    sample --all --strict <<<"$1" | jq -rs 'map(if .ply == 0 then "|\(.result) " else "" end + .played) | join(" ")'
+}
+
+@test "pgn-sample reads long dashes in castling, moves and results" {
+    for dash in ‐ ‑ ‒ – — ― − $'\x96'; do
+        game='1. e2-e4 d5 2. Nf3 +- Bg4 -+ 3. Be2 Nc6 4. O-O Qd7 5. d3 (5. h3 0-0-0 0-1) 0-0-0 1-0 1. d4 0-1 1. c4 1/2-1/2 1. f4 ½-½'
+        game+=' [Result "0-1"] 1. g3'
+        [[ $(reads "${game//-/$dash}") == \
+            '|1-0 e2e4 d7d5 g1f3 c8g4 f1e2 b8c6 e1g1 d8d7 d2d3 e8c8 |0-1 d2d4 |1/2-1/2 c2c4 |1/2-1/2 f2f4 |0-1 g2g3' ]]
+    done
+    [[ $(reads '1. e4+– e5–+ 2. d4± 1–0') == '|1-0 e2e4 e7e5 d2d4' ]]
+}
+
+@test "pgn-sample reads the demo games in figurines and in German" {
+    sample --all "$demo" >want
+    holds want 'any(.played | length == 5)'
+    for letters in ♔♕♖♗♘ ♚♛♜♝♞ KDTLS ♔DTL♞; do
+        LC_ALL=C.UTF-8 sed "/^\[/!y/KQRBN/$letters/" "$demo" | sample --all --strict | cmp - want
+    done
+    [[ $(reads $'1.♙e4 ♞\ufe0ff6 2.e5 d5 3.e×f6 *') == '|null e2e4 g8f6 e4e5 d7d5 e5f6' ]]
+}
+
+@test "pgn-sample never guesses at a piece" {
+    fails_with 1 "stdin:1: move 2: 'Sf3' is not a move" sample --strict <<<'1. Nc3 e5 2. Sf3 *'
+    fails_with 1 "stdin:2: move 3: 'Rf1' has an English piece letter" sample --strict <<<$'1. e4 d5 2. De2 e6\n3. Rf1 *'
+    fails_with 1 "move 2: 'Sf5', read as German: 'Nf5' is illegal" sample --strict <<<'1. Sf3 e5 2. Sf5 *'
+    fails_with 1 "move 1: '♘' is not a move" sample --strict <<<'1. ♘ f3 *'
+    fails_with 1 "move 1: '♗f3' is illegal" sample --strict <<<'1. ♗f3 *'
+}
+
+@test "pgn-sample drops a castling right or en passant square that a FEN tag's board contradicts" {
+    sample --all >out <<<'[FEN "1r2k2r/8/8/8/8/8/7R/R3K3 w KQkq e6 0 9"] 9. O-O-O O-O *'
+    holds out 'map(.played) == ["e1c1", "e8g8"] and .[0].fen == "1r2k2r/8/8/8/8/8/7R/R3K3 w Qk - 0 9"'
+    fails_with 1 "'O-O' is illegal" sample --strict <<<'[FEN "4k3/8/8/8/8/8/8/R3K1R1 w KQ - 0 9"] 9. O-O *'
+}
+
+@test "pgn-sample reads the corpus's typography and stale castling rights" {
+    needs_corpus
+    [[ $(reads "$(<"$corpus/cases/typography.pgn")") == \
+        "$(tail -n +2 "$corpus/cases/typography.tsv" | cut -f2,3 | sed 's/\*/null/; s/^/|/' | xargs)" ]]
+    tail -n +2 "$corpus/cases/stale-castling.tsv" >cases
+    awk -F'\t' '{ print "[FEN \"" $1 "\"]", $2, "*" }' cases | sample --all | jq -r '[.played, .fen] | @tsv' |
+        cmp - <(cut -f2,3 cases)
+}
+
 @test "pgn-sample says when its input is not PGN" {
     gzip <"$demo" >games.pgn.gz
     fails_with 1 "games.pgn.gz: not text; PGN must be plain or zstd" sample games.pgn.gz

@@ -65,26 +65,27 @@ static bool read_turn(const char *text, struct board *board, struct error *err)
            fail(err, "%s is in check from more than two pieces", color_names[board->turn]);
 }
 
-static bool read_castling(const char *text, struct board *board, struct error *err)
+static bool read_castling(const char *text, bool drop_stale, struct board *board, struct error *err)
 {
     static const int kings[] = {E1, E1, E8, E8}, rooks[] = {H1, A1, H8, A8};
     if (!strcmp(text, "-"))
         return true;
     for (const char *c = text; *c; c++) {
         const char *letter = strchr(castling_letters, *c);
-        int right = letter ? letter - castling_letters : 0;
-        if (!letter || board->castling & 1 << right)
+        if (!letter || strchr(c + 1, *c))
             return fail(err, "the castling rights are '%s', not - or some of KQkq", text);
+        int right = letter - castling_letters;
         enum color color = right / 2;
-        if (!(pieces_of(board, color, KING) & BIT(kings[right])) ||
-            !(pieces_of(board, color, ROOK) & BIT(rooks[right])))
+        if (pieces_of(board, color, KING) & BIT(kings[right]) &&
+            pieces_of(board, color, ROOK) & BIT(rooks[right]))
+            board->castling |= 1 << right;
+        else if (!drop_stale)
             return fail(err, "castling right %c needs the king and that rook on their first squares", *c);
-        board->castling |= 1 << right;
     }
     return true;
 }
 
-static bool read_en_passant(const char *text, struct board *board, struct error *err)
+static bool read_en_passant(const char *text, bool drop_stale, struct board *board, struct error *err)
 {
     if (!strcmp(text, "-"))
         return true;
@@ -93,7 +94,7 @@ static bool read_en_passant(const char *text, struct board *board, struct error 
         return fail(err, "the en passant square is '%s', not - or a square", text);
     if (RANK_OF(square) != (board->turn == WHITE ? 5 : 2) || board->squares[square] ||
         board->squares[square + forward] || !(pieces_of(board, !board->turn, PAWN) & BIT(square - forward)))
-        return fail(err, "no pawn has just passed the en passant square %s", text);
+        return drop_stale || fail(err, "no pawn has just passed the en passant square %s", text);
     offer_en_passant(board, square);
     return true;
 }
@@ -130,7 +131,7 @@ static int cut_fields(char *text, const char *fields[6])
     }
 }
 
-static bool read_fields(const char *text, struct board *board, struct error *err)
+static bool read_fields(const char *text, bool drop_stale, struct board *board, struct error *err)
 {
     char copy[LONGEST_FEN + 1];
     const char *fields[6] = {0};
@@ -143,7 +144,8 @@ static bool read_fields(const char *text, struct board *board, struct error *err
     *board = (struct board){.en_passant = NO_SQUARE};
     if (!read_placement(fields[0], board, err) || !check_army(board, WHITE, err) ||
         !check_army(board, BLACK, err) || !read_turn(fields[1], board, err) ||
-        !read_castling(fields[2], board, err) || !read_en_passant(fields[3], board, err) ||
+        !read_castling(fields[2], drop_stale, board, err) ||
+        !read_en_passant(fields[3], drop_stale, board, err) ||
         !read_counter(fields[4], "halfmove clock", &board->halfmove_clock, err) ||
         !read_counter(fields[5], "move number", &board->move_number, err))
         return false;
@@ -151,14 +153,24 @@ static bool read_fields(const char *text, struct board *board, struct error *err
     return true;
 }
 
-bool fen_read(const char *text, struct board *board, struct error *err)
+static bool read_fen(const char *text, bool drop_stale, struct board *board, struct error *err)
 {
-    if (read_fields(text, board, err))
+    if (read_fields(text, drop_stale, board, err))
         return true;
     for (const char *c = text; *c; c++)
         if (!isascii(*c))
             return fail(err, "byte %td is not ASCII; is it a no-break space or a long dash?", c - text + 1);
     return false;
+}
+
+bool fen_read(const char *text, struct board *board, struct error *err)
+{
+    return read_fen(text, false, board, err);
+}
+
+bool fen_read_setup(const char *text, struct board *board, struct error *err)
+{
+    return read_fen(text, true, board, err);
 }
 
 static char *write_rank(char *out, const struct board *board, int rank)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "chess/typography.h"
 
 enum { LONGEST_QUOTE = 20 };
 
@@ -132,13 +133,34 @@ static bool promotion_fits(const struct pattern *move)
     return move->promotion == NO_PIECE;
 }
 
-bool san_read(const struct board *board, const char *text, size_t length, struct move *move,
-              struct error *err)
+static bool parse_san(const struct board *board, const char *text, size_t length, struct pattern *move)
+{
+    size_t bare = without_suffixes(text, length);
+    return parse_move(board, text, bare, move) || parse_castling(board, text, bare, move);
+}
+
+/* The same for a move with figurines or long dashes. Few have any, so it is tried second. */
+static bool parse_typeset(const struct board *board, const char *text, size_t length, struct pattern *move)
+{
+    char plain[LONGEST_QUOTE];
+    size_t count = 0;
+    const char *end = text + length;
+    for (; text < end && count < sizeof plain; count++) {
+        size_t width = typographic_char(text, end, &plain[count]);
+        if (!width)
+            plain[count] = *text;
+        text += MAX(width, 1);
+    }
+    return count && text == end && parse_san(board, plain, count, move);
+}
+
+/* Flattened, since a call to each parser would slow the reading of PGN. */
+__attribute__((flatten)) bool san_read(const struct board *board, const char *text, size_t length,
+                                       struct move *move, struct error *err)
 {
     struct pattern pattern;
-    size_t bare = without_suffixes(text, length);
     int quoted = MIN(length, LONGEST_QUOTE);
-    if (!parse_move(board, text, bare, &pattern) && !parse_castling(board, text, bare, &pattern))
+    if (!parse_san(board, text, length, &pattern) && !parse_typeset(board, text, length, &pattern))
         return fail(err, "'%.*s' is not a move", quoted, text);
     bitboard origins = legal_origins(board, pattern.piece, pattern.origins, pattern.to);
     if (!origins || !promotion_fits(&pattern))

@@ -21,6 +21,10 @@ struct move_text {
  * on. Move number 0 is read as 1. A finished position is accepted: see board_ending. */
 bool fen_read(const char *text, struct board *board, struct error *err);
 
+/* The same, but a castling right or en passant square that the board contradicts is dropped. Board editors
+ * leave those in the FENs that they hand to engines and write into PGN. */
+bool fen_read_setup(const char *text, struct board *board, struct error *err);
+
 /* Six fields, with the en passant square only when the capture is legal. */
 struct fen fen_of(const struct board *board);
 
@@ -37,7 +41,8 @@ bool lichess_move_read(const struct board *board, const char *text, size_t lengt
 struct move_text uci_of(struct move move);
 
 /* Reads a legal move as people write it: SAN with or without x, =, + or #, with !? or ep after it, or with
- * more of the origin than it needs; 0-0; e2-e4; UCI. A pawn's capture must name the pawn's file. */
+ * more of the origin than it needs; 0-0; e2-e4; UCI; with figurines or long dashes. A pawn's capture must
+ * name the pawn's file. */
 bool san_read(const struct board *board, const char *text, size_t length, struct move *move,
               struct error *err);
 

@@ -8,33 +8,52 @@
 #include "chess/notation.h"
 #include "chess/pgn_token.h"
 
+enum piece_letters { ENGLISH, GERMAN };
+
 static const char *result_named(const char *text, size_t length)
 {
-    static const char *const names[][2] = {
-        {"1-0", "1-0"}, {"0-1", "0-1"}, {"1/2-1/2", "1/2-1/2"}, {"1/2", "1/2-1/2"}, {"½-½", "1/2-1/2"}};
-    for (int i = 0; i < LENGTH(names); i++)
-        if (strlen(names[i][0]) == length && !memcmp(text, names[i][0], length))
-            return names[i][1];
-    return NULL;
+    struct pgn_lexer lexer = {.at = text, .end = text + length};
+    const char *result = pgn_take_result(&lexer);
+    return lexer.at == lexer.end ? result : NULL;
 }
 
-static bool read_move(const struct board *board, const char *word, size_t length, struct move *move,
-                      struct error *err)
+/* An English letter is refused: with German ones beside it, it may be another language's, as R is the French
+ * king. */
+static bool read_german_move(const struct board *board, const char *word, size_t length, struct move *move,
+                             struct error *err)
+{
+    static const char english[] = "QRBNP", german[] = "DTLS";
+    char text[32];
+    length = MIN(length, sizeof text);
+    for (size_t i = 0; i < length; i++) {
+        if (memchr(english, word[i], strlen(english)))
+            return fail(err, "'%.*s' has an English piece letter, and earlier moves have German ones",
+                        (int)length, word);
+        const char *letter = memchr(german, word[i], strlen(german));
+        text[i] = *(letter ? &english[letter - german] : &word[i]);
+    }
+    return san_read(board, text, length, move, err) ||
+           fail_in(err, "'%.*s', read as German", (int)length, word);
+}
+
+static bool read_move(const struct board *board, const char *word, size_t length, enum piece_letters letters,
+                      struct move *move, struct error *err)
 {
     bool passes = (length == 2 && (!memcmp(word, "--", 2) || !memcmp(word, "Z0", 2))) ||
                   (length == 4 && !memcmp(word, "0000", 4));
     if (!passes)
-        return san_read(board, word, length, move, err);
+        return (letters == GERMAN ? read_german_move : san_read)(board, word, length, move, err);
     *move = (struct move){0};
     return !in_check(board) || fail(err, "a null move in check");
 }
 
-static bool play_word(struct pgn_game *game, const struct pgn_lexer *lexer, struct error *err)
+static bool play_word(struct pgn_game *game, const struct pgn_lexer *lexer, enum piece_letters letters,
+                      struct error *err)
 {
     struct move move;
     if (game->length == GAME_MAX_PLIES)
         return fail(err, "more than %d plies", GAME_MAX_PLIES);
-    if (!read_move(&game->board, lexer->token, lexer->at - lexer->token, &move, err))
+    if (!read_move(&game->board, lexer->token, lexer->at - lexer->token, letters, &move, err))
         return fail_in(err, "move %d", game->board.move_number);
     if ((size_t)game->length == game->capacity)
         RESERVE(game->plies, game->capacity, game->length + 1);
@@ -71,12 +90,13 @@ static enum pgn_token_kind main_line_token(struct pgn_lexer *lexer)
     return kind;
 }
 
-static bool play_movetext(struct pgn_game *game, struct pgn_lexer *lexer, struct error *err)
+static bool play_movetext(struct pgn_game *game, struct pgn_lexer *lexer, enum piece_letters letters,
+                          struct error *err)
 {
     for (;;) {
         switch (main_line_token(lexer)) {
         case PGN_MOVE:
-            if (!play_word(game, lexer, err))
+            if (!play_word(game, lexer, letters, err))
                 return false;
             break;
         case PGN_COMMENT:
@@ -106,7 +126,7 @@ static bool set_up(const struct pgn_text *text, struct board *board, struct erro
     if (!pgn_is_standard(text))
         return fail(err, "'%s' is not standard chess", pgn_tag(text, TAG_VARIANT).text);
     *board = start_board();
-    return !*fen.text || fen_read(fen.text, board, err) || fail_in(err, "bad FEN tag");
+    return !*fen.text || fen_read_setup(fen.text, board, err) || fail_in(err, "bad FEN tag");
 }
 
 static bool fail_at(const struct pgn_text *text, const char *place, struct error *err)
@@ -114,14 +134,28 @@ static bool fail_at(const struct pgn_text *text, const char *place, struct error
     return fail_in(err, "%s:%ld", text->file, text->line + pgn_count_lines(text->bytes, place));
 }
 
-bool pgn_play(const struct pgn_text *text, struct pgn_game *game, struct error *err)
+/* Returns NULL, or the place in the text where the game broke. */
+static const char *play_game(struct pgn_game *game, enum piece_letters letters, struct error *err)
 {
+    const struct pgn_text *text = game->text;
     struct pgn_lexer lexer = {text->bytes + text->movetext, text->bytes + text->length, .token = text->bytes};
-    game->text = text;
     game->length = 0;
     game->result = NULL;
-    if (!set_up(text, &game->board, err) || !play_movetext(game, &lexer, err))
-        return fail_at(text, lexer.token, err);
+    return set_up(text, &game->board, err) && play_movetext(game, &lexer, letters, err) ? NULL : lexer.token;
+}
+
+/* A game is read with one set of piece letters throughout. The two sets share only K, which is the king in
+ * both, so no game has two readings. If both fail, the one that got further names the fault. */
+bool pgn_play(const struct pgn_text *text, struct pgn_game *game, struct error *err)
+{
+    struct error english, german;
+    game->text = text;
+    const char *english_fault = play_game(game, ENGLISH, &english);
+    const char *german_fault = english_fault ? play_game(game, GERMAN, &german) : NULL;
+    if (german_fault) {
+        *err = german_fault > english_fault ? german : english;
+        return fail_at(text, MAX(german_fault, english_fault), err);
+    }
     if (!game->result) {
         struct pgn_value tag = pgn_tag(text, TAG_RESULT);
         game->result = result_named(tag.text, strlen(tag.text));

@@ -146,6 +146,8 @@ void pgn_scan_run(struct filter *filter, const struct pgn_scan *scan)
         die("%s", scanner.err.message);
     if (filter->read && scanner.taken == filter->read && !scanner.readable)
         die("no games: the input must be PGN, plain or zstd");
+    if (scanner.taken && scanner.broken == scanner.taken)
+        die("every game is broken");
     give_counts(&scanner);
 
     for (struct batch *batch = scanner.batches; batch < scanner.batches + slots; batch++) {

@@ -126,7 +126,7 @@ bool pgn_next(struct pgn_reader *reader, struct pgn_text *text, struct error *er
         if (seen - begin > PGN_MAX_BYTES)
             return fail(err, "%s:%ld: no game ends within %d MiB; is this PGN?", file, reader->lines + 1,
                         PGN_MAX_BYTES >> 20);
-        if (!reader->ended && lexer.end - seen < (int)sizeof "-1/2") { /* a result may go on */
+        if (!reader->ended && lexer.end - seen < (int)sizeof "–1/2") { /* a result may go on */
             if (!refill(reader, err))
                 return false;
             continue;

@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "chess/typography.h"
 
 enum { SPACE = 1, ENDS_WORD = 2, STOPS_SKIP = 4, MARK = ENDS_WORD | STOPS_SKIP };
+#define PUNCTUATION_LEAD '\xE2' /* the first byte of the long dashes, the figurines and many symbols */
 
 // clang-format off
 static const uint8_t classes[256] = {
@@ -13,7 +15,9 @@ static const uint8_t classes[256] = {
     [0xA0] = SPACE | ENDS_WORD,                                  /* Latin-1's no-break space */
     ['{'] = MARK, ['('] = MARK, [')'] = MARK, ['['] = MARK, [';'] = MARK, ['%'] = MARK, ['*'] = MARK,
     ['-'] = STOPS_SKIP, ['/'] = STOPS_SKIP,                      /* inside a result */
-    ['$'] = ENDS_WORD, [0xC2] = ENDS_WORD, [0xE2] = ENDS_WORD, [0xEF] = ENDS_WORD, /* begin a symbol */
+    [0x96] = STOPS_SKIP, [0x97] = STOPS_SKIP,                    /* the same, as Windows-1252's dashes */
+    ['$'] = ENDS_WORD, [0xC2] = ENDS_WORD, [0xEF] = ENDS_WORD,   /* begin a symbol */
+    [(uint8_t)PUNCTUATION_LEAD] = MARK,
 };
 // clang-format on
 
@@ -105,42 +109,96 @@ static enum pgn_token_kind comment(struct pgn_lexer *lexer)
     return closed ? PGN_COMMENT : PGN_UNCLOSED_COMMENT;
 }
 
-static bool take_result(struct pgn_lexer *lexer)
+/* The width of the hyphen or long dash at `at`, or 0. */
+static inline size_t dash_width(const char *at, const char *end)
 {
-    return take(lexer, "1-0") || take(lexer, "0-1") || take(lexer, "1/2-1/2") || take(lexer, "1/2") ||
-           take(lexer, "½-½");
+    if (at == end || isascii(*at))
+        return at < end && *at == '-';
+    char ascii;
+    size_t width = typographic_char(at, end, &ascii);
+    return width && ascii == '-' ? width : 0;
 }
 
+/* One side's score, in half points; negative if there is none. */
+static inline int take_score(struct pgn_lexer *lexer)
+{
+    if (take(lexer, "1/2") || take(lexer, "½") || take(lexer, "\xBD")) /* the last is Latin-1's */
+        return 1;
+    return take(lexer, "1") ? 2 : take(lexer, "0") ? 0 : -1;
+}
+
+const char *pgn_take_result(struct pgn_lexer *lexer)
+{
+    static const char *const by_white_score[] = {"0-1", "1/2-1/2", "1-0"};
+    const char *begin = lexer->at;
+    int white = take_score(lexer);
+    size_t dash = white < 0 ? 0 : dash_width(lexer->at, lexer->end);
+    lexer->at += dash;
+    if (dash && white + take_score(lexer) == 2)
+        return by_white_score[white];
+    lexer->at = begin;
+    return take(lexer, "1/2") ? by_white_score[1] : NULL;
+}
+
+/* A quick test that rules out nearly all move numbers. */
+static inline bool may_begin_result(const char *at, const char *end)
+{
+    return at + 1 < end && at[1] != '.' && !is_digit(at[1]);
+}
+
+/* A move number, but not the start of 0-0 or of the null move 0000. */
 static bool take_number(struct pgn_lexer *lexer)
 {
     const char *at = lexer->at;
     while (at < lexer->end && is_digit(*at))
         at++;
-    if (*lexer->at == '0' && at < lexer->end && (*at == '-' || at - lexer->at == 4))
-        return false; /* 0-0, or the null move 0000 */
+    if (*lexer->at == '0' && at < lexer->end && (dash_width(at, lexer->end) || at - lexer->at == 4))
+        return false;
     lexer->at = at;
     return true;
 }
 
-/* Such as $14, !?, +/-, ± or e.p. */
+/* The width of the figurine at `at`, or 0. */
+static size_t figurine_width(const char *at, const char *end)
+{
+    char ascii;
+    size_t width = typographic_char(at, end, &ascii);
+    return width && ascii >= 'A' && ascii <= 'Z' ? width : 0;
+}
+
+/* Such as $14, !?, +/-, ± or e.p. A lone figurine is not one, or the square after it would be a pawn's move.
+ */
 static bool is_symbol(const char *word, const char *end)
 {
     if (is_letter(*word))
         return end - word == 4 && !memcmp(word, "e.p.", 4);
     if (*word == '$')
         return true;
-    if (end - word == 2 && !memcmp(word, "--", 2))
+    if ((end - word == 2 && !memcmp(word, "--", 2)) || figurine_width(word, end))
         return false;
     while (word < end && !isalnum((uint8_t)*word))
         word++;
     return word == end;
 }
 
-static inline bool take_move(struct pgn_lexer *lexer)
+/* The width of a figurine, or of a long dash with more of the move after it; else 0. A dash that ends a word
+ * belongs to a symbol such as +-. */
+static size_t width_within_move(const char *at, const char *end)
 {
-    const char *at = lexer->at + 1;
-    while (at < lexer->end && !is(*at, ENDS_WORD))
-        at++;
+    size_t dash = dash_width(at, end);
+    if (!dash)
+        return figurine_width(at, end);
+    return at + dash < end && (is_letter(at[dash]) || at[dash] == '0') ? dash : 0;
+}
+
+static inline bool take_move(struct pgn_lexer *lexer, size_t first_width)
+{
+    const char *at = lexer->at;
+    for (size_t width = first_width; width;) {
+        for (at += width; at < lexer->end && !is(*at, ENDS_WORD);)
+            at++;
+        width = at < lexer->end && *at == PUNCTUATION_LEAD ? width_within_move(at, lexer->end) : 0;
+    }
     lexer->at = at;
     return !is_symbol(lexer->token, at);
 }
@@ -161,7 +219,7 @@ enum pgn_token_kind pgn_token(struct pgn_lexer *lexer)
         if (at == lexer->end)
             return PGN_END;
         if (is_letter(*at)) { /* as most are */
-            if (take_move(lexer))
+            if (take_move(lexer, 1))
                 return PGN_MOVE;
             continue;
         }
@@ -180,9 +238,12 @@ enum pgn_token_kind pgn_token(struct pgn_lexer *lexer)
             lexer->at++;
             return *at == '(' ? PGN_OPEN : *at == ')' ? PGN_CLOSE : PGN_RESULT;
         default:
-            if (take_result(lexer))
+            if (may_begin_result(at, lexer->end) && pgn_take_result(lexer))
                 return PGN_RESULT;
-            if (!(is_digit(*at) ? take_number(lexer) : take_wide_space(lexer)) && take_move(lexer))
+            if (is_digit(*at) ? take_number(lexer) : take_wide_space(lexer))
+                continue;
+            size_t figurine = figurine_width(at, lexer->end);
+            if (take_move(lexer, MAX(figurine, 1)))
                 return PGN_MOVE;
         }
     }
@@ -193,6 +254,8 @@ void pgn_skip_moves(struct pgn_lexer *lexer)
     const char *at = lexer->at;
     while (at < lexer->end && !is(*at, STOPS_SKIP))
         at++;
+    if (at < lexer->end && at > lexer->at && *at == PUNCTUATION_LEAD)
+        at--;
     while (at < lexer->end && at > lexer->at && !is(*at, SPACE | ENDS_WORD))
         at--; /* to the start of a word that may be a result */
     lexer->at = at;

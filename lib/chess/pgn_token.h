@@ -34,5 +34,8 @@ static inline bool is_letter(char c)
 /* Passes over spaces, move numbers and annotation symbols. */
 enum pgn_token_kind pgn_token(struct pgn_lexer *lexer);
 
+/* If the text goes on with a result other than *, passes over it and returns "1-0", "0-1" or "1/2-1/2". */
+const char *pgn_take_result(struct pgn_lexer *lexer);
+
 /* Passes quickly over moves, and stops before anything that could be another kind of token. */
 void pgn_skip_moves(struct pgn_lexer *lexer);

@@ -144,12 +144,13 @@ static void repeat(struct str *text, const char *piece, int times)
 
 static void a_game_may_straddle_a_read_anywhere(void)
 {
-    const char *games = "[Event \"a\"]\n1. e4 {x} (1. d4) e5 1/2-1/2\n\n[Event \"b\"]\n1. d4 ½-½ c4 1-0";
+    const char *games = "[Event \"a\"]\n1. e4 {x} (1. d4) e5 1/2-1/2\n\n[Event \"b\"]\n1. d4 ½-½ c4 1-0 "
+                        "♘g1–f3 1/2–1/2 e3 0–1";
     struct str text = {0};
     for (size_t before = 0; before <= strlen(games); before++) {
         str_clear(&text);
         str_printf(&text, "%*s%s", (int)((1 << 17) - before), "", games); /* input's block */
-        CHECK_TEXT(read_text(text.data, moves), "e4 e5 1/2-1/2|d4 1/2-1/2|c4 1-0|");
+        CHECK_TEXT(read_text(text.data, moves), "e4 e5 1/2-1/2|d4 1/2-1/2|c4 1-0|Nf3 1/2-1/2|e3 0-1|");
     }
     str_free(&text);
 }
