@@ -58,6 +58,40 @@ labels() { evals "$@" | jq -r '[.teacher_depth, (.teacher_moves[] | .move, .scor
     fails_with 1 "stdin:1: evals: each needs pvs and a depth" evals < <(entry "$rooks w - -" '{pvs: []}')
 }
 
+@test "a search is unsound if a line contradicts its score, or no engine is so deep" {
+    # Checked with python-chess: 1. Ra7 Kg8 2. Rb8 is mate, and so is 1... Kg8 2. Ra7 Kh8 3. Rb8.
+    white='7k/8/8/8/8/8/1R6/R3K3 w - -' black='7k/8/8/8/8/8/1R6/R3K3 b - -'
+    labelled() { entry "$1" "search(${4:-30}; [[\"$2\", $3]])" | evals | wc -l; }
+    while read -r want side score depth line; do
+        echo "$side $score $depth $line"
+        [[ $(labelled "${!side}" "$line" "$score" "$depth") == "$want" ]]
+    done <<'END'
+1 white {mate:2} 245 a1a7 h8g8 b2b8
+1 white {mate:2} 30 a1a7 h8g8
+1 white 900 30 a1a7 h8g8 b2b8
+1 black {mate:2} 30 h8g8 a1a7 g8h8 b2b8
+1 black {mate:2} 30 h8g8 a1a7 g8h8
+0 white {mate:2} 999 a1a7 h8g8 b2b8
+0 white {mate:1} 30 a1a8
+0 white {mate:1} 30 a1a7 h8g8 b2b8
+0 white {mate:2} 30 a1a7 h8g8 b2b7
+0 white {mate:-2} 30 a1a7 h8g8 b2b8
+0 white -900 30 a1a7 h8g8 b2b8
+0 white {mate:9} 30 a1a7 h8g7
+0 white {mate:9} 30 b2g2 h8h7 a1a6 h7h8 a6a7
+0 black {mate:2} 30 h8g8 a1a7 g8h8 b2b7
+0 black {mate:-3} 30 h8g8 a1a7 g8h8 b2b8
+END
+    entry "$white" 'search(50; [["a1a7", {mate: 2}], ["e1e2", {mate: 1}]]), search(20; [["b2b7", {mate: 2}]])' >in
+    [[ $(labels in) == "20 b2b7 99998" ]]
+}
+
+@test "the corpus's false evaluations give no label" {
+    needs_corpus
+    evals "$corpus/cases/false-evals.jsonl" >out
+    holds out 'length == 3 and all(.teacher_moves[0].move == .expected)'
+}
+
 @test "the labels go through split and tokenize-pack into training" {
     jq -c '.record | {fen: (.fen | split(" ")[:4] | join(" ")), evals: [{pvs: [{cp: 1, line: .solution}], depth: 20}]}' \
         "$fixtures/puzzle-data/expected.jsonl" | evals | "$bin/split" --validation-fraction 0.3 >data

@@ -8,9 +8,12 @@
 #include "chess/position.h"
 
 /* Part of every teacher_id. A change to how labels are read from the dump must change it. */
-#define LABEL_RULE "lichess-evals-1"
+#define LABEL_RULE "lichess-evals-2"
 
 enum { BATCH_SIZE = 256, LONGEST_MATE = 10000, HIGHEST_CP = MATE_CP - LONGEST_MATE - 1 };
+
+/* Stockfish stops at depth 245. People have sent Lichess made-up searches of far more. */
+enum { DEEPEST_SEARCH = 255 };
 
 enum fate { IMPOSSIBLE, FINISHED, UNSOUND, SHALLOW, LABELLED };
 static const char *const fate_names[] = {"impossible", "finished", "unsound", "shallow"};
@@ -23,7 +26,7 @@ struct reader {
 
 struct evaluation {
     long depth, knodes;
-    bool sound; /* every line begins with a legal move, and has a score that can be */
+    bool sound; /* its depth and scores are possible, and every line is legal and agrees with its score */
     struct scored_moves moves;
 };
 
@@ -58,18 +61,44 @@ static void insert_move(struct scored_moves *list, struct scored_move item)
     list->moves[at] = item;
 }
 
+/* The ply of a line, from 1, at which the mover's score says that someone mates; 0 if it is no mate score. */
+static int mating_ply(int score_cp)
+{
+    if (abs(score_cp) <= HIGHEST_CP)
+        return 0;
+    return 2 * (MATE_CP - abs(score_cp)) - (score_cp > 0);
+}
+
+/* Plays the line, and sets the item's move to its first. A line may stop short of the mate that it claims. */
+static bool line_agrees_with_score(struct board board, const char *line, struct scored_move *item)
+{
+    int plies = 0, mate = mating_ply(item->score_cp);
+    for (size_t length; (length = strcspn(line += strspn(line, " "), " ")); line += length) {
+        struct move move;
+        struct error illegal;
+        if (!lichess_move_read(&board, line, length, &move, &illegal))
+            return false;
+        if (!plies++)
+            item->move = move;
+        make_move(&board, move);
+    }
+    if (!plies || (mate && plies > mate))
+        return false;
+    if (in_check(&board) && !has_legal_move(&board))
+        return plies % 2 ? item->score_cp > 0 : item->score_cp < 0;
+    return !mate || (plies < mate && board_ending(&board) == NOT_ENDED);
+}
+
 static bool read_pv(struct json pv, const struct board *board, struct evaluation *eval, struct str *line,
                     struct error *err)
 {
     struct scored_move item = {0};
-    struct error illegal;
     str_clear(line);
     if (!json_string(json_get(pv, "line"), line))
         return fail(err, "a member of pvs has no line");
     if (!read_score(pv, board->turn, &item.score_cp, &eval->sound, err))
         return false;
-    eval->sound =
-        eval->sound && lichess_move_read(board, line->data, strcspn(line->data, " "), &item.move, &illegal);
+    eval->sound = eval->sound && line_agrees_with_score(*board, line->data, &item);
     if (eval->sound)
         insert_move(&eval->moves, item);
     return true;
@@ -84,7 +113,7 @@ static bool read_evaluation(struct json value, const struct board *board, struct
     if (!json_long(json_get(value, "knodes"), &eval->knodes))
         eval->knodes = 0;
     eval->moves.count = 0;
-    eval->sound = json_count(pvs) > 0;
+    eval->sound = json_count(pvs) > 0 && eval->depth <= DEEPEST_SEARCH;
     for (struct json pv = json_first(pvs); pv.doc; pv = json_next(pv))
         if (!read_pv(pv, board, eval, scratch, err))
             return false;
