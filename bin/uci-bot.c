@@ -1,12 +1,43 @@
 #include <signal.h>
+#include <sys/random.h>
 
 #include "base/ordered.h"
 #include "play/bot.h"
 #include "player/spec.h"
 
+static void refuse_idle_options(const struct command *command, const struct player_settings *settings)
+{
+    enum player_kind kind = settings->kind;
+    int selection = settings->model.selection;
+    if (kind != PLAYER_MODEL)
+        command_refuse(command, "revision|device|precision|memory-limit|jobs",
+                       "unless the player is a local model");
+    if (!is_model(kind))
+        command_refuse(command, "prompt|selection|context|max-attempts|max-new-tokens",
+                       "unless the player is a model");
+    else if (selection < SELECTION_RETRY)
+        command_refuse(command, "max-attempts", "unless --selection retries");
+    if (is_model(kind) && selection == SELECTION_LEGAL_RERANK)
+        command_refuse(command, "max-new-tokens", "with --selection legal-rerank");
+    if (kind == PLAYER_RANDOM || kind == PLAYER_MATERIAL || is_model(kind))
+        command_refuse(command, "stockfish|engine-timeout", "unless the player is an engine");
+    if (kind == PLAYER_UCI)
+        command_refuse(command, "stockfish", "to a player that names its own engine");
+}
+
+/* A GUI starts a new process for each game, so with a fixed seed it would get the same game every time. */
+static long draw_seed(void)
+{
+    uint32_t seed;
+    if (getentropy(&seed, sizeof seed) != 0)
+        die("cannot draw a seed: %m; give --seed");
+    note("drew --seed %ld", (long)seed);
+    return seed;
+}
+
 int main(int argc, char **argv)
 {
-    struct player_settings settings = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}};
+    struct player_settings settings = {.seed = -1, processor_count(), .model = {MODEL_DEFAULTS}};
     struct model_settings *model = &settings.model;
     const char *spec = NULL;
     model->selection = SELECTION_LEGAL_RERANK;
@@ -19,7 +50,8 @@ int main(int argc, char **argv)
         OPT_MODEL_IN_GAMES(model),
         OPT_SAMPLING(model),
         OPT_JOBS(&settings.jobs, "threads for a model"),
-        OPT_SEED(&settings.seed),
+        OPT_LONG("seed", &settings.seed, 0, OPTION_HUGE,
+                 "seed of every random choice (default: a new one each run)"),
         OPT_STOCKFISH(&settings.stockfish),
         OPT_END,
     };
@@ -41,6 +73,9 @@ int main(int argc, char **argv)
         usage_error("%s", err.message);
     if (settings.kind == PLAYER_HUMAN)
         usage_error("a human cannot be an engine: see elo-play");
+    refuse_idle_options(&command, &settings);
+    if (settings.seed < 0)
+        settings.seed = model->seed < 0 ? draw_seed() : model->seed;
     if (settings.kind == PLAYER_MODEL)
         model->scores = model->selection == SELECTION_LEGAL_RERANK; /* for searchmoves */
     else

@@ -53,7 +53,7 @@ client() {
 }
 
 @test "it plays in elo-play as the player itself does" {
-    printf '#!/bin/sh\nexec "%s" --player material\n' "$bin/uci-bot" >bot
+    printf '#!/bin/sh\nexec "%s" --player material --seed 2026\n' "$bin/uci-bot" >bot
     chmod +x bot
     for player in material uci:./bot,movetime=60000; do
         "$bin/elo-play" --player $player --opponent random --games 2 --jobs 1 | jq -c .moves >"${player:0:3}"
@@ -131,4 +131,63 @@ client() {
     "$bin/uci-bot" --player $'random:name=a\nbestmove e2e4' <<<uci >out
     grep -x 'id name chesspipe a?bestmove e2e4' out
     fails_with 2 'a human cannot' "$bin/uci-bot" --player human
+}
+
+scores() { sed -n 's/^info score \([a-z]* [-0-9]*\).*/\1/p' out | paste -sd ,; }
+
+@test "every bestmove has a score before it: material, unless the player has its own" {
+    tell '--player material' "position fen $mate" go "position fen $mate moves a1a8" go \
+        'position fen 7k/8/8/8/8/8/6q1/R6K w - - 0 1' go 'position fen 7k/8/8/8/8/8/r7/K7 w - - 0 1' go \
+        'position fen 7k/8/8/8/8/8/1r6/K6q w - - 0 1' go "position fen $mate moves a1a8 a1a1" go
+    [[ $(scores) == 'mate 1,mate 0,cp 500,cp 0,cp -900,cp 0' ]]
+    [[ $(grep -B1 ^bestmove out | grep -c '^info score') == 6 ]]
+    tell "--model $board" 'position startpos moves d2d4' 'go wtime 60000 btime 60000'
+    [[ $(scores) == 'cp 0' ]]
+    MOCK_FAULT=stall tell "--player uci:$mock" 'position startpos moves e2e4 d7d5 e4d5 g8f6' 'go movetime 1'
+    grep 'random move' out
+    [[ $(scores) == 'cp 100' ]]
+}
+
+@test "a castling right that the board contradicts is dropped, and the others stay" {
+    stale='1r2k2r/8/8/8/8/8/7R/R3K3 w KQkq - 0 9'
+    tell '--player random' "position fen $stale" 'go searchmoves e1c1' "position fen $stale moves e1c1" 'go searchmoves e8g8' \
+        "position fen $stale moves e1g1" go
+    [[ $(moves) == 'e1c1 e8g8 (none)' ]]
+}
+
+@test "the corpus's go gets a score, and its stale castling rights a move" {
+    needs_corpus
+    "$bin/uci-bot" <"$corpus/cases/uci-go.txt" >out
+    tail -n 2 out | xargs | grep -Ex 'info score cp -?[0-9]+ pv (....) bestmove \1'
+    tail -n +2 "$corpus/cases/stale-castling.tsv" >cases
+    awk -F'\t' '{ print "position fen " $1 "\ngo searchmoves " $2 }' cases | "$bin/uci-bot" >out
+    [[ $(moves) == "$(cut -f2 cases | xargs)" ]]
+}
+
+@test "each process draws a seed and names it, unless one is given" {
+    { printf 'position startpos moves %s3\ngo\n' {a2a,b2b,c2c,d2d,e2e,f2f,g2g,h2h,g1f,g1h,b1a,b1c}; } >in
+    for player in '--player random' "--model $board --temperature 100"; do
+        read -ra options <<<"$player"
+        "$bin/uci-bot" "${options[@]}" <in >first 2>err
+        "$bin/uci-bot" "${options[@]}" <in >second
+        run ! cmp first second
+        "$bin/uci-bot" "${options[@]}" --seed "$(sed -n 's/^uci-bot: drew --seed //p' err)" <in | cmp - first
+    done
+}
+
+@test "with an empty clock, the deadline comes from the increment" {
+    tell "--player uci:$mock,clock=5" 'go wtime 0 btime 0 winc 20010 binc 0' 'go wtime 1 winc 20010' 'go wtime 0 movetime 9010'
+    [[ $(sed -n 's/^go wtime \([0-9]*\).*/\1/p' mock.log | xargs) == '10000 10000 9000' ]]
+    run ! grep 'random move' out
+}
+
+@test "an option that the player would ignore is refused" {
+    for option in --selection=greedy --context=fen --device=cpu --jobs=2 --prompt=absent --stockfish=absent; do
+        fails_with 2 "${option%=*} does not apply" "$bin/uci-bot" --player random "$option" </dev/null
+    done
+    for option in --max-attempts=2 --max-new-tokens=9 --engine-timeout=1; do
+        fails_with 2 "${option%=*} does not apply" "$bin/uci-bot" --model "$board" "$option" </dev/null
+    done
+    tell "--model $board --selection retry --max-attempts 2 --max-new-tokens 9 --jobs 1" go
+    [[ $(moves) == ???? ]]
 }

@@ -44,20 +44,19 @@ static void say(const char *start, const char *text)
     free(line);
 }
 
+/* Match runners want a score before every move, even from a player that has none. */
 static void answer(const struct outcome *outcome)
 {
-    if (is_null_move(outcome->move))
-        return say("bestmove ", "(none)");
+    bool none = is_null_move(outcome->move);
     if (outcome->drawn.failed)
         say("info string a random move: ", outcome->drawn.message);
-    char score[64] = "info pv ";
     int cp = outcome->eval_cp, mate = MATE_CP - abs(cp);
-    if (outcome->evaluated && mate < LONGEST_MATE)
-        snprintf(score, sizeof score, "info score mate %d pv ", cp > 0 ? mate : -mate);
-    else if (outcome->evaluated)
-        snprintf(score, sizeof score, "info score cp %d pv ", cp);
-    say(score, uci_of(outcome->move).text);
-    say("bestmove ", uci_of(outcome->move).text);
+    if (mate < LONGEST_MATE)
+        printf("info score mate %d", cp > 0 ? mate : -mate);
+    else
+        printf("info score cp %d", cp);
+    say(none ? "" : " pv ", none ? "" : uci_of(outcome->move).text);
+    say("bestmove ", none ? "(none)" : uci_of(outcome->move).text);
 }
 
 static const char *next_word(char **rest) /* empty at the end */
@@ -110,7 +109,7 @@ static bool read_position(struct game *game, char *rest, struct error *err)
     struct board board = start_board();
     char *start = words_until(&rest, "moves");
     bool ok = !strncmp(start, "fen ", 4)
-                  ? fen_read(start + 4, &board, err)
+                  ? fen_read_setup(start + 4, &board, err)
                   : !strcmp(start, "startpos") || fail(err, "expected startpos or fen, then moves");
     free(start);
     if (!ok)
@@ -131,10 +130,13 @@ enum limit { TIME, INCREMENT = TIME + 2, MOVES_TO_GO = INCREMENT + 2, MOVETIME, 
  * too late is lost. fmin and fmax pass over a limit that was not given, which is NAN. */
 static double seconds_allowed(const double limits[static LIMITS], enum color mover, double overhead_ms)
 {
-    double left = limits[TIME + mover] - overhead_ms;
-    double share = left / fmax(1, fmin(4, limits[MOVES_TO_GO])) + fmax(0, limits[INCREMENT + mover]) / 2;
+    double left = limits[TIME + mover] - overhead_ms, increment = fmax(0, limits[INCREMENT + mover]);
+    double share = left / fmax(1, fmin(4, limits[MOVES_TO_GO])) + increment / 2;
     double fixed = fmax(limits[MOVETIME] - overhead_ms, limits[MOVETIME] / 2);
     double most = fmin(fmin(share, 0.9 * left), fixed);
+    /* A game of increment alone is sent with a clock of 0, or of a token millisecond or so. */
+    if (limits[TIME + mover] <= USUAL_OVERHEAD_MS && (increment || !isnan(fixed)))
+        most = fmin(increment ? fmax(increment - overhead_ms, increment / 2) / 2 : NAN, fixed);
     return isnan(most) ? INFINITY : fmax(0, most) / 1000;
 }
 
@@ -155,10 +157,13 @@ static void go(struct bot *bot, char *rest)
                  lichess_move_read(board, word, strlen(word), &move, &(struct error){0}))
             turn.allowed.moves[turn.allowed.count++] = move;
     }
-    if (bot->lost)
+    if (bot->lost) {
+        const struct board start = start_board();
+        game_begin(&bot->game, &start); /* so that the score is not that of an earlier position */
         turn.allowed.count = 0;
-    else if (!turn.allowed.count)
+    } else if (!turn.allowed.count) {
         legal_moves(board, &turn.allowed);
+    }
     turn.seconds = seconds_allowed(limits, board->turn, (double)bot->overhead_ms);
     thinker_begin(bot->thinker, &bot->game, &turn);
 }

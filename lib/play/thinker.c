@@ -57,6 +57,19 @@ static bool ask(struct player *player, struct request *request, struct move *mov
     return fail(err, "the player answered '%.80s', which is no legal move", reply->text.data);
 }
 
+/* The mover's score after a move, with no search: mate, a draw, or else the balance of material. */
+static int static_eval(struct board board, struct move move)
+{
+    enum color mover = board.turn;
+    if (is_null_move(move))
+        return board_ending(&board) == CHECKMATE ? -MATE_CP : 0;
+    make_move(&board, move);
+    enum ending ending = board_ending(&board);
+    if (ending != NOT_ENDED)
+        return ending == CHECKMATE ? MATE_CP - 1 : 0;
+    return material(&board, mover) - material(&board, !mover);
+}
+
 static struct outcome consult(struct player *player, const struct game *game, const struct turn *turn)
 {
     struct request request = {game->board, .game = game, .game_key = turn->game_key};
@@ -65,9 +78,10 @@ static struct outcome consult(struct player *player, const struct game *game, co
     if (!turn->held) /* early enough for the answer to arrive */
         request.deadline = clock_seconds() + turn->seconds / 2;
     struct outcome outcome = {0};
-    if (ask(player, &request, &outcome.move, &outcome.drawn))
-        settle_for(turn, &request.reply, &outcome.move, &outcome.drawn);
-    outcome.evaluated = request.reply.evaluated, outcome.eval_cp = request.reply.eval_cp;
+    if (ask(player, &request, &outcome.move, &outcome.drawn) &&
+        settle_for(turn, &request.reply, &outcome.move, &outcome.drawn))
+        outcome.eval_cp =
+            request.reply.evaluated ? request.reply.eval_cp : static_eval(game->board, outcome.move);
     request_free(&request);
     return outcome;
 }
@@ -154,6 +168,7 @@ void thinker_begin(struct thinker *t, const struct game *game, const struct turn
     } else {
         t->decided = t->begun;
     }
+    t->outcome.eval_cp = static_eval(game->board, t->outcome.move);
     pthread_cond_broadcast(&t->changed);
     pthread_mutex_unlock(&t->lock);
 }

@@ -14,8 +14,7 @@ struct turn {
 struct outcome {
     struct move move;   /* null if none was allowed */
     struct error drawn; /* why, if the move is not the player's */
-    bool evaluated;     /* as in struct reply */
-    int eval_cp;
+    int eval_cp;        /* the mover's: the player's own score, else the material balance after the move */
 };
 
 struct thinker;
