@@ -29,6 +29,8 @@ int main(int argc, char **argv)
         usage_error("%s", err.message);
     if (plan.assumed_control && !is_clock(time_control_of(plan.assumed_control)))
         usage_error("--assume-time-control: '%s' is not a clock such as 600+5", plan.assumed_control);
+    if (!plan.count)
+        command_refuse(&command, "seed", "without --count");
 
     write_move_times(&filter, scan, &plan);
     return filter_end(&filter);

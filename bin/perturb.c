@@ -23,6 +23,8 @@ int main(int argc, char **argv)
     filter_begin(&filter, &command, argc, argv);
     if (!plan.flip && !plan.mirror && !plan.counters)
         usage_error("give --flip, --mirror or --counters, or several");
+    if (!plan.counters)
+        command_refuse(&command, "seed", "without --counters");
 
     write_perturbed(&filter, &plan);
     return filter_end(&filter);

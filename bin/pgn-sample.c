@@ -29,6 +29,10 @@ int main(int argc, char **argv)
     struct error err = {0};
     if (!pgn_choice_prepare(&scan.choice, &err))
         usage_error("%s", err.message);
+    if (all)
+        command_refuse(&command,
+                       plan.minimum_ply ? "count|max-per-game|seed|minimum-ply" : "count|max-per-game|seed",
+                       "with --all, which writes every position");
 
     if (all)
         write_all_positions(&filter, scan, plan.history);

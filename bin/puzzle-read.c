@@ -32,10 +32,14 @@ int main(int argc, char **argv)
     bool tests = plan.test_set != NO_TEST_SET || plan.test_themes.count;
     if (tests && !plan.validation_per_theme)
         plan.validation_per_theme = PAPER_VALIDATION_PER_THEME;
-    if (!tests && (plan.only_split == SPLIT_TEST || plan.test_per_theme != PAPER_TEST_PER_THEME))
+    if (!tests && plan.only_split == SPLIT_TEST)
         usage_error("there is no test set without --test-set or --test-theme");
     if (plan.only_split >= 0 && !plan.validation_per_theme)
         usage_error("--only-split needs a draw: --validation-per-theme or --test-set");
+    if (!tests)
+        command_refuse(&command, "test-per-theme", "without --test-set or --test-theme");
+    if (!plan.validation_per_theme)
+        command_refuse(&command, "seed", "without a draw: --validation-per-theme or --test-set");
 
     write_puzzles(&filter, &plan);
     return filter_end(&filter);

@@ -99,3 +99,7 @@ game() {
     shows err 'measured: done before' 'tree-grow: read 2 records'
     fails_with 1 'no move in' env PGN="$fixtures/chess/rated.pgn" RUN=other "$root/pipelines/move-times.sh"
 }
+
+@test "move-times refuses a seed when it draws nothing" {
+    fails_with 2 "--seed does not apply without --count" "$bin/move-times" --seed 1 "$clocks"
+}

@@ -59,3 +59,7 @@ records() { jq -c .record "$expected"; }
     "$bin/compare" a b >out
     holds out ".[0] | .positions == $(grep -vc '"both":null' "$expected") and .altered_positions == .positions"
 }
+
+@test "perturb refuses a seed that it would not use" {
+    fails_with 2 "--seed does not apply without --counters" "$bin/perturb" --flip --seed 1 /dev/null
+}

@@ -56,6 +56,15 @@ phases() {
     done
 }
 
+@test "pgn-sample --all refuses the options of a draw" {
+    for option in --minimum-ply=20 --count=5 --max-per-game=4 --seed=1; do
+        fails_with 2 "${option%=*} does not apply with --all" sample --all "$option" "$rated"
+    done
+    printf '[pgn-sample]\ncount = 2\n' >profile
+    sample --all --minimum-ply 0 --config profile "$rated" >out
+    holds out 'length == 9'
+}
+
 @test "pgn-sample --max-games stops reading" {
     [[ $(sample --all --max-games 3 < <(yes '1. e4 e5 1-0') | wc -l) == 6 ]]
 }

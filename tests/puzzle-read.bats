@@ -131,3 +131,11 @@ many() {
     holds mates 'length == 600'
     jq .position_id mates | cmp - <(jq 'select(any(.test_themes[]; startswith("mateIn"))) | .position_id' out)
 }
+
+@test "puzzle-read refuses options that it would not use, and fails if they leave no puzzle" {
+    fails_with 2 "--seed does not apply without a draw" puzzles --seed 1 "$data/puzzles.csv"
+    fails_with 2 "--test-per-theme does not apply" puzzles --test-per-theme 100 "$data/puzzles.csv"
+    fails_with 1 "the options leave out every puzzle" puzzles --theme frok "$data/puzzles.csv"
+    many >in
+    fails_with 1 "the options leave out every puzzle" puzzles --validation-per-theme 3000 --only-split train in
+}

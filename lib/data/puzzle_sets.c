@@ -224,6 +224,8 @@ void write_puzzles(struct filter *filter, const struct puzzle_plan *plan)
     for (size_t i = 0; i < writer.wanted.count; i++)
         if (!writer.wanted.items[i].seen)
             note("no puzzle has the theme %s", writer.wanted.items[i].text);
+    if (writer.left_out && !filter->written)
+        die("the options leave out every puzzle");
     emit_long(&filter->facts, "left_out", writer.left_out);
     filter->skipped += writer.left_out;
     free_names(&writer.wanted);
