@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include "chess/notation.h"
+#include "player/regex.h"
 
 size_t space_width(const char *text, const char *end)
 {
@@ -18,7 +19,29 @@ size_t space_width(const char *text, const char *end)
     return space ? width : 0;
 }
 
-enum move_error extract_move(const struct board *board, const char *text, size_t length, struct move *move)
+void strip_thought(const char *text, size_t length, struct str *answer)
+{
+    static struct regex tag = {
+        .pattern = "(?i)<(/)?(?:\\w{1,9}:)?(?:think|thinking|thought|reasoning)>|\\[(/)?THINK\\]"};
+    bool thinking = false;
+    size_t at = 0;
+    str_clear(answer);
+    for (struct match match; regex_find(&tag, text, (struct span){at, length}, &match);
+         at = match.groups[0].end) {
+        bool closes = match.groups[1].end || match.groups[2].end;
+        if (!thinking && closes) {
+            str_clear(answer); /* the prompt opened it */
+        } else if (!thinking) {
+            str_append(answer, text + at, match.groups[0].begin - at);
+            str_putc(answer, '\n');
+        }
+        thinking = !closes;
+    }
+    if (!thinking)
+        str_append(answer, text + at, length - at);
+}
+
+enum move_error first_word_move(const struct board *board, const char *text, size_t length, struct move *move)
 {
     const char *end = text + length;
     for (size_t width; (width = space_width(text, end));)
@@ -32,6 +55,15 @@ enum move_error extract_move(const struct board *board, const char *text, size_t
     if (!uci_move_parse(word, size, move))
         return MOVE_INVALID_UCI;
     return is_legal(board, *move) ? MOVE_OK : MOVE_ILLEGAL;
+}
+
+enum move_error extract_move(const struct board *board, const char *text, size_t length, struct move *move)
+{
+    struct str answer = {0};
+    strip_thought(text, length, &answer);
+    enum move_error error = first_word_move(board, answer.data, answer.length, move);
+    str_free(&answer);
+    return error;
 }
 
 const char *move_error_name(enum move_error error)

@@ -3,16 +3,28 @@
 
 #include <stddef.h>
 
+#include "base/str.h"
 #include "chess/board.h"
 
 enum move_error { MOVE_OK, MOVE_EMPTY_OUTPUT, MOVE_INVALID_UCI, MOVE_ILLEGAL };
 
-/* Only the first word counts, lower-cased. `move` is set for MOVE_OK and MOVE_ILLEGAL. */
+/* Replaces `answer` with a reply less its thought: the text from <think> to </think>, all before a lone
+ * </think>, and all after an unclosed <think>. Other models' names for that tag count too. */
+void strip_thought(const char *text, size_t length, struct str *answer);
+
+/* The first word, lower-cased, as UCI. `move` is set for MOVE_OK and MOVE_ILLEGAL, here and below. */
+enum move_error first_word_move(const struct board *board, const char *text, size_t length,
+                                struct move *move);
+
+/* The same for a whole reply, less its thought. */
 enum move_error extract_move(const struct board *board, const char *text, size_t length, struct move *move);
 
-/* The last word that is UCI, legal or not, or else a legal move in SAN. */
+/* The move that a reply settles on, wherever it stands outside the thought. lenient.c has the rules. */
 enum move_error extract_leniently(const struct board *board, const char *text, size_t length,
                                   struct move *move);
+
+/* Part of a lenient player's fingerprint. A change to those rules must change it. */
+#define LENIENT_VERSION "lenient-2"
 
 const char *move_error_name(enum move_error error); /* "empty_output"; NULL for MOVE_OK */
 

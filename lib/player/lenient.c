@@ -1,96 +1,170 @@
-/* The arena's way to a move: the first of four rules that finds one. docs/arena.md has them. */
+/* Lenient extraction. Once the thought is removed, the first of these rules that finds a move decides:
+ *   1. the last marked answer, legal or not;
+ *   2. the last word in UCI, and then the same after a piece's letter, legal or not;
+ *   3. a legal move in SAN among the first three words;
+ *   4. the concluding move: the last of those that the reply names most firmly. */
 #include <ctype.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "chess/notation.h"
 #include "player/extract.h"
+#include "player/prose.h"
 
-enum { LONGEST_MOVE = 10, LEADING_WORDS = 3 };
+enum { LONGEST_MOVE = 15 };
 
-struct word {
-    const char *text;
-    size_t length;
+/* A reply's answer, as prose_normalize leaves it. */
+struct answer {
+    const struct board *board;
+    struct str text;
+    struct span whole;
 };
 
-static bool is_among(char c, const char *marks)
+static bool parse_uci(const char *text, size_t length, struct move *move)
 {
-    return c && strchr(marks, c);
+    char lower[LONGEST_MOVE] = "";
+    for (size_t i = 0; i < length; i++)
+        lower[i] = (char)tolower((unsigned char)text[i]);
+    return uci_move_parse(lower, length, move);
 }
 
-/* The next run of letters and digits, with any of `marks` after its first. */
-static bool next_word(struct word *word, const char *end, const char *marks)
+/* Reads one match of MOVE_PATTERN. Only UCI names a move that is not legal; illegal SAN is MOVE_INVALID_UCI.
+ */
+static enum move_error read_move(const struct board *board, const struct str *text, struct span span,
+                                 struct move *move)
 {
-    const char *at = word->text + word->length;
-    while (at < end && !isalnum((unsigned char)*at))
-        at++;
-    word->text = at;
-    while (at < end && (isalnum((unsigned char)*at) || is_among(*at, marks)))
-        at++;
-    return (word->length = at - word->text);
-}
-
-static bool last_uci(const char *text, const char *end, bool after_piece, struct move *move)
-{
-    bool found = false;
-    for (struct word word = {text, 0}; next_word(&word, end, "");) {
-        char lower[LONGEST_MOVE] = "";
-        struct move candidate;
-        if (word.length > sizeof lower || (after_piece && !piece_of_letter(*word.text)))
-            continue;
-        for (size_t i = 0; i < word.length; i++)
-            lower[i] = (char)tolower((unsigned char)word.text[i]);
-        if (uci_move_parse(lower + after_piece, word.length - after_piece, &candidate))
-            *move = candidate, found = true;
+    char word[LONGEST_MOVE] = "";
+    size_t length = MIN(span.end - span.begin, sizeof word);
+    memcpy(word, text->data + span.begin, length);
+    if (parse_uci(word, length, move))
+        return is_legal(board, *move) ? MOVE_OK : MOVE_ILLEGAL;
+    enum piece piece = piece_of_letter(*word);
+    if (piece && parse_uci(word + 1, length - 1, move)) {
+        if (!is_legal(board, *move))
+            return MOVE_ILLEGAL;
+        return board->squares[move->from] == piece ? MOVE_OK : MOVE_INVALID_UCI;
     }
+    struct error ignored;
+    if (san_read(board, word, length, move, &ignored))
+        return MOVE_OK;
+    *word = (char)toupper((unsigned char)*word); /* "nf3", and "bc4" where no pawn can capture there */
+    return piece && san_read(board, word, length, move, &ignored) ? MOVE_OK : MOVE_INVALID_UCI;
+}
+
+/* The move within a mark: the one that it begins with, else its first that is not turned down. */
+static bool find_move_in_mark(const struct answer *answer, struct span mark, struct span *move)
+{
+    static struct regex letter = {.pattern = "[A-Za-z]"};
+    for (struct mention mention = {0}; prose_next_mention(&answer->text, mark, &mention);) {
+        *move = mention.span;
+        if (mention.stance > STANCE_REJECTED ||
+            !regex_find(&letter, answer->text.data, (struct span){mark.begin, move->begin}, NULL))
+            return true;
+    }
+    *move = (struct span){0};
+    return false;
+}
+
+/* `move` is left empty if the last mark holds none, as in "Final answer: I resign". */
+static bool find_marked(const struct answer *answer, struct span *move)
+{
+    /* Group 1 is the mark's content. Without its colon or its closing tag, a mark needs a move right after
+     * it. The content of "Final answer:" is a line, with any lines before it that end in a colon. */
+    static struct regex mark = {
+        .pattern =
+            "(?|(?i:<answer>)(?=[\\W_]*+(?<!</)((?:(?!(?i:</?answer>))[\\s\\S])++)(?i:</answer>))"
+            "|(?i:final[ _-]answer(?: is)?[*_\" ]*:)(?=[\\W_]*+((?:[^\\n]*:[^\\w\\n]*\\n\\W*+)?[^\\n]+))"
+            "|(?i:<answer>|final[ _-]answer(?:[*_ ]+is)?)(?=[^A-Za-z]*?(" MOVE_PATTERN ")))"};
+    struct span content = {0};
+    struct match match;
+    for (struct span rest = answer->whole; regex_find(&mark, answer->text.data, rest, &match);
+         rest.begin = match.groups[0].end)
+        content = match.groups[1];
+    if (content.end)
+        find_move_in_mark(answer, content, move);
+    return content.end;
+}
+
+static bool find_last(const struct answer *answer, struct regex *regex, struct span *move)
+{
+    struct match match;
+    bool found = false;
+    for (struct span rest = answer->whole; regex_find(regex, answer->text.data, rest, &match);
+         rest.begin = move->end)
+        *move = match.groups[0], found = true;
     return found;
 }
 
-static bool is_san(const struct board *board, struct word word, bool capitalised, struct move *move)
+static bool find_last_uci(const struct answer *answer, struct span *move)
 {
-    char text[LONGEST_MOVE + 1] = "";
-    if (!word.length || word.length > LONGEST_MOVE)
-        return false;
-    memcpy(text, word.text, word.length);
-    if (capitalised && piece_of_letter(*text))
-        *text = (char)toupper((unsigned char)*text);
-    return san_read(board, text, word.length, move, &(struct error){0});
+#define UCI_WORD(prefix) "(?i)(?<![a-z0-9~])" prefix "[a-h][1-8][a-h][1-8][qrbn]?(?![a-z0-9])"
+    static struct regex plain = {.pattern = UCI_WORD("")}, after_piece = {.pattern = UCI_WORD("[kqrbnp]")};
+    return find_last(answer, &plain, move) || find_last(answer, &after_piece, move);
 }
 
-static bool leading_san(const struct board *board, const char *text, const char *end, struct move *move)
+/* The move must be a word to itself, but for punctuation and a move number. */
+static bool find_leading(const struct answer *answer, struct span *found)
 {
-    for (int i = 0; i < LEADING_WORDS; i++) {
-        for (size_t width; (width = space_width(text, end));)
-            text += width;
-        struct word word = {text, 0};
-        while (text < end && !space_width(text, end))
-            text++, word.length++;
-        while (word.length && is_among(*word.text, ".,;:!?"))
-            word.text++, word.length--;
-        while (word.length && is_among(word.text[word.length - 1], ".,;:!?"))
-            word.length--;
-        if (is_san(board, word, false, move) || is_san(board, word, true, move))
+    static struct regex two_words = {.pattern = "^\\s*+(?:\\S++\\s++){0,2}(?:[0-9]++\\.)?[.,;:!?]*$"};
+    static struct regex word_end = {.pattern = "^[+#.,;:!?]*+(?:\\s|$)"};
+    const char *text = answer->text.data;
+    struct mention mention = {0};
+    for (int i = 0; i < 3 && prose_next_mention(&answer->text, answer->whole, &mention); i++) {
+        struct move move;
+        *found = mention.span;
+        if (mention.stance != STANCE_SQUARE &&
+            regex_find(&two_words, text, (struct span){0, found->begin}, NULL) &&
+            regex_find(&word_end, text, (struct span){found->end, answer->whole.end}, NULL) &&
+            read_move(answer->board, &answer->text, *found, &move) == MOVE_OK)
             return true;
     }
     return false;
 }
 
-static bool any_san(const struct board *board, const char *text, const char *end, struct move *move)
+/* An illegal move counts if the reply puts it forward as its own, so that an earlier idea is not credited. */
+static bool may_conclude(const struct answer *answer, const struct mention *mention)
 {
-    static const char *const initials[] = {"KQRBN", "abcdefgh", "O0", NULL};
-    for (const char *const *kind = initials; *kind; kind++)
-        for (struct word word = {text, 0}; next_word(&word, end, "=-");)
-            if (is_among(*word.text, *kind) && is_san(board, word, false, move))
-                return true;
-    return false;
+    struct move move;
+    if (mention->stance <= STANCE_REJECTED)
+        return false;
+    if (mention->stance == STANCE_DECLARED ||
+        read_move(answer->board, &answer->text, mention->span, &move) == MOVE_OK)
+        return true;
+    if (mention->stance < STANCE_HIGHLIGHTED || in_check(answer->board))
+        return mention->stance == STANCE_HIGHLIGHTED;
+    struct board passed = *answer->board;
+    make_move(&passed, (struct move){0});
+    return read_move(&passed, &answer->text, mention->span, &move) != MOVE_OK; /* else it is the opponent's */
+}
+
+static bool find_concluding(const struct answer *answer, struct span *move)
+{
+    enum stance firmest = STANCE_PLANNED;
+    bool found = false;
+    for (struct mention mention = {0}; prose_next_mention(&answer->text, answer->whole, &mention);) {
+        /* "Many would play Nc3, but the position calls for d3" */
+        bool overrules = mention.contrasts && mention.stance >= STANCE_MENTIONED;
+        if ((mention.stance >= firmest || overrules) && may_conclude(answer, &mention))
+            *move = mention.span, firmest = mention.stance, found = true;
+    }
+    return found;
 }
 
 enum move_error extract_leniently(const struct board *board, const char *text, size_t length,
                                   struct move *move)
 {
-    const char *end = text + length;
-    if (last_uci(text, end, false, move) || last_uci(text, end, true, move))
-        return is_legal(board, *move) ? MOVE_OK : MOVE_ILLEGAL;
-    if (leading_san(board, text, end, move) || any_san(board, text, end, move))
-        return MOVE_OK;
-    return extract_move(board, text, length, move);
+    struct answer answer = {.board = board};
+    strip_thought(text, length, &answer.text);
+    bool blank = first_word_move(board, answer.text.data, answer.text.length, move) == MOVE_EMPTY_OUTPUT;
+    prose_normalize(&answer.text, board->turn);
+    answer.whole.end = answer.text.length;
+
+    struct span span = {0};
+    bool found = find_marked(&answer, &span) || find_last_uci(&answer, &span) ||
+                 find_leading(&answer, &span) || find_concluding(&answer, &span);
+    enum move_error error = blank ? MOVE_EMPTY_OUTPUT : MOVE_INVALID_UCI;
+    if (found && span.end)
+        error = read_move(board, &answer.text, span, move);
+    str_free(&answer.text);
+    return error;
 }

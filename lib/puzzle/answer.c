@@ -20,19 +20,28 @@ static bool is_san(const struct board *board, const char *word, size_t length, s
            san_read(board, text, length, move, &(struct error){0});
 }
 
-struct move answer_find(const struct board *board, const char *text, size_t length)
+static struct move first_legal_word(const struct board *board, const char *text, size_t length)
 {
     struct move move, first_san = {0};
     for (const char *end = text + length; text < end; text += space_width(text, end)) {
         const char *word = text;
         while (text < end && !space_width(text, end))
             text++;
-        if (extract_move(board, word, text - word, &move) == MOVE_OK)
+        if (first_word_move(board, word, text - word, &move) == MOVE_OK)
             return move;
         if (is_null_move(first_san) && is_san(board, word, text - word, &move))
             first_san = move;
     }
     return first_san;
+}
+
+struct move answer_find(const struct board *board, const char *text, size_t length)
+{
+    struct str answer = {0};
+    strip_thought(text, length, &answer);
+    struct move move = first_legal_word(board, answer.data, answer.length);
+    str_free(&answer);
+    return move;
 }
 
 static void append_printable(const char *text, const char *end, struct str *line)
@@ -51,12 +60,16 @@ static void append_printable(const char *text, const char *end, struct str *line
 
 void answer_first_line(const char *text, size_t length, struct str *line)
 {
-    const char *end = text + length;
+    struct str answer = {0};
+    strip_thought(text, length, &answer);
+    text = answer.data;
+    const char *end = text + answer.length;
     for (size_t width; (width = space_width(text, end));)
         text += width;
     const char *newline = memchr(text, '\n', end - text);
     str_clear(line);
     append_printable(text, newline ? newline : end, line);
+    str_free(&answer);
 
     const char *rest = line->data;
     for (size_t letters; (letters = strspn(rest, LETTERS)) && rest[letters] == ':';)

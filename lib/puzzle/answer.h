@@ -1,4 +1,5 @@
-/* The move in a reply to a puzzle. This is more lenient than player/extract.h, as the published test is. */
+/* The move in a reply to a puzzle. This is more lenient than player/extract.h, as the published test is.
+ * Both functions pass over a model's thought. */
 #pragma once
 
 #include "base/str.h"
