@@ -60,11 +60,11 @@ labels() { evals "$@" | jq -r '[.teacher_depth, (.teacher_moves[] | .move, .scor
 
 @test "a search is unsound if a line contradicts its score, or no engine is so deep" {
     # Checked with python-chess: 1. Ra7 Kg8 2. Rb8 is mate, and so is 1... Kg8 2. Ra7 Kh8 3. Rb8.
-    white='7k/8/8/8/8/8/1R6/R3K3 w - -' black='7k/8/8/8/8/8/1R6/R3K3 b - -'
+    board=7k/8/8/8/8/8/1R6/R3K3
     labelled() { entry "$1" "search(${4:-30}; [[\"$2\", $3]])" | evals | wc -l; }
     while read -r want side score depth line; do
         echo "$side $score $depth $line"
-        [[ $(labelled "${!side}" "$line" "$score" "$depth") == "$want" ]]
+        [[ $(labelled "$board ${side:0:1} - -" "$line" "$score" "$depth") == "$want" ]]
     done <<'END'
 1 white {mate:2} 245 a1a7 h8g8 b2b8
 1 white {mate:2} 30 a1a7 h8g8
@@ -82,7 +82,7 @@ labels() { evals "$@" | jq -r '[.teacher_depth, (.teacher_moves[] | .move, .scor
 0 black {mate:2} 30 h8g8 a1a7 g8h8 b2b7
 0 black {mate:-3} 30 h8g8 a1a7 g8h8 b2b8
 END
-    entry "$white" 'search(50; [["a1a7", {mate: 2}], ["e1e2", {mate: 1}]]), search(20; [["b2b7", {mate: 2}]])' >in
+    entry "$board w - -" 'search(50; [["a1a7", {mate: 2}], ["e1e2", {mate: 1}]]), search(20; [["b2b7", {mate: 2}]])' >in
     [[ $(labels in) == "20 b2b7 99998" ]]
 }
 

@@ -80,7 +80,8 @@ by_id() { jq -c '[.position_id, .split]' | sort; }
     "$bin/pgn-sample" --all --max-games 40 "$root/data/demo.pgn" | jq -c 'select(.ply == 20)' >in
     "$bin/pgn-sample" --all --max-games 40 copy.pgn | jq -c 'select(.ply == 21)' >>in
     divide --test-fraction 0.4 in >out
-    holds out 'map(.split) | length == 78 and .[:39] == .[39:] and (unique | length == 3)'
+    holds out 'length == 78 and (map(.split) | unique | length == 3)'
+    holds out 'map(select(.ply == 20).split) == map(select(.ply == 21).split)'
 }
 
 @test "a game of self-play has the split that its PGN gets" {

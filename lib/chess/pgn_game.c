@@ -26,10 +26,10 @@ static bool read_german_move(const struct board *board, const char *word, size_t
     char text[32];
     length = MIN(length, sizeof text);
     for (size_t i = 0; i < length; i++) {
-        if (memchr(english, word[i], strlen(english)))
+        if (word[i] && strchr(english, word[i]))
             return fail(err, "'%.*s' has an English piece letter, and earlier moves have German ones",
                         (int)length, word);
-        const char *letter = memchr(german, word[i], strlen(german));
+        const char *letter = word[i] ? strchr(german, word[i]) : NULL;
         text[i] = *(letter ? &english[letter - german] : &word[i]);
     }
     return san_read(board, text, length, move, err) ||

@@ -24,7 +24,9 @@ static char ascii_of(const char *text, const char *end, size_t *width)
     *width = MAX(length, 1);
     if (length == 1)
         return *text;
-    switch (length < 0 ? 0 : code) {
+    if (length < 0)
+        return '"';
+    switch (code) {
     case u'’':
         return '\'';
     case u'→':
@@ -34,8 +36,7 @@ static char ascii_of(const char *text, const char *end, size_t *width)
     case u'…':
         return '.';
     default:
-        utf8proc_category_t kind = length < 0 ? UTF8PROC_CATEGORY_CN : utf8proc_category(code);
-        return kind == UTF8PROC_CATEGORY_LU || kind == UTF8PROC_CATEGORY_LL ? 'z' : '"';
+        return utf8proc_islower(code) || utf8proc_isupper(code) ? 'z' : '"';
     }
 }
 
@@ -51,31 +52,39 @@ static void transliterate(struct str *text)
 #define END "(?![A-Za-z0-9])"
 #define SQUARE_NAME "[a-h][1-8]"
 #define PIECE_NAME "(?:king|queen|rook|bishop|knight|pawn)"
+#define FEN_RANK "[1-8KQRBNPkqrbnp]{1,8}"
+#define WING "(?:king[- ]?side|short|(queen[- ]?side|long))"
 
+/* They apply in this order. */
 // clang-format off
 static struct rewrite {
     struct regex from;
     const char *to;
 } rewrites[] = {
-    /* TeX, code fences, and FENs, whose ranks and en passant square can look like moves. */
+    /* TeX, and the language of a code fence. */
     {{.pattern = "\\\\(?:boxed|fbox) *(\\{(?:[^{}]++|(?1))*+\\}?)"}, "<answer>$1</answer>"},
     {{.pattern = " ?\\\\times ?"}, "x"},
     {{.pattern = "\\\\(?:to|rightarrow)(?![a-z])"}, "->"},
     {{.pattern = "\\\\(?:[a-zA-Z]+|[!,;()\\[\\]])?|[{}$]|```[a-z]+(?=\\n)"}, ""},
-    {{.pattern = START "(?:[1-8KQRBNPkqrbnp]{1,8}/){7}[1-8KQRBNPkqrbnp]{1,8}(?: [wb] [-KQkq]+ [-a-h][36]?)?"}, "FEN"},
+    /* A FEN, whose ranks and en passant square can look like moves. */
+    {{.pattern = START "(?:" FEN_RANK "/){7}" FEN_RANK "(?: [wb] [-KQkq]+ [-a-h][36]?)?"}, "FEN"},
 
-    /* Moves in words: "castle long", "put my knight on f3", "knight from g1 to f3", "bishop takes e5". */
-    {{.pattern = "(?i)" START "(?|castl(?:e|es|ing) (?:on the |to the )?(?:king[- ]?side|short|(queen[- ]?side|long))"
-                 "|(?:king[- ]?side|short|(queen[- ]?side|long)) castl(?:e|ing))" END}, "~O-O${1:+-O}"},
+    /* "castle long", "kingside castling" */
+    {{.pattern = "(?i)" START "(?|castl(?:e|es|ing) (?:on the |to the )?" WING "|" WING " castl(?:e|ing))" END},
+     "~O-O${1:+-O}"},
+    /* "put my knight on f3" */
     {{.pattern = "(?i)(?:put|place|develop) (?:my|the|a) (" PIECE_NAME ") on "}, "play $1 to "},
-    {{.pattern = START "(?i:[a-h]-|king's |queen's )?(?:(?i:(knight)|(?=(.))" PIECE_NAME ")|([KQRBN])(?= [a-z]{2}))"
+    /* "knight from g1 to f3", "bishop takes e5". Groups 1 to 3 are the piece, 4 its origin and 5 its target. */
+    {{.pattern = START "(?i:[a-h]-|king's |queen's )?"
+                 "(?:(?i:(knight)|(?=(.))" PIECE_NAME ")|([KQRBN])(?= [a-z]{2}))"
                  "(?i:(?: on| at| from)? (" SQUARE_NAME "))?"
                  "(?i:(?: out| back| up| forward| over| moves?| goes)? (?:to|takes|captures|x|->?)"
-                 "(?: on| the(?: " PIECE_NAME " on)?)? |(?(4)-| ))(" SQUARE_NAME ")(?: square)?" END},
+                 "(?: on| the(?: " PIECE_NAME " on)?)? |(?(4)-| ))"
+                 "(" SQUARE_NAME ")(?: square)?" END},
      "~${1:+N}\\U$2\\E$3$4$5"},
     {{.pattern = "(?i)" START "(?:play|move|push|bring|develop|advance|retreat) (?:my |the |a )?~"}, "play ~"},
 
-    /* Other spellings: NF3, 0-0, g1 -> f3, g1 f3, N f3, b7b8=Q, b8(Q). */
+    /* NF3, 0-0, g1 -> f3, g1 to f3, g1 f3, N f3, and b7b8=Q or b8(Q) */
     {{.pattern = START "([KQRBN]?)([xX]?[A-H][1-8])" END}, "$1\\L$2"},
     {{.pattern = START "[Oo0]--?[Oo0](--?[Oo0])?" END}, "O-O${1:+-O}"},
     {{.pattern = "(" SQUARE_NAME ") ?(?:--?>|--) ?(" SQUARE_NAME ")" END}, "$1-$2"},
@@ -102,53 +111,81 @@ void prose_normalize(struct str *text, enum color mover)
 #define AFTER(words) "(?i)^[+#!?*_`\"')\\]]* (?:" words ")\\b"
 #define LINK "(?:[ *_\"]*(?::|-|\\bis\\b|\\bwould be\\b|\\bwill be\\b))+\\s*"
 #define ADVERB "(?:(?:now|just|simply|therefore|still|thus|instead|rather|finally|ultimately) )?"
-#define CHOOSE \
-    "(?:play|playing|played|choose|chose|chosen|pick|select|prefer|recommend|suggest|go|going|opt|respond|reply|answer|continue|settled?|decided?)"
+#define CHOOSE                                                                                              \
+    "(?:play|playing|played|choose|chose|chosen|pick|select|prefer|recommend|suggest|go|going|opt|respond|" \
+    "reply|answer|continue|settled?|decided?)"
 #define OPPONENT "(?:opponent|they|their|he|his|if you)"
 
 /* The first row that matches decides. A row looks before the move, after it, or both. */
 // clang-format off
 static struct cue {
     enum stance stance;
-    bool bare_square; /* it applies only to a move that is no more than a square's name */
+    bool bare_square; /* the row applies only to a move that is no more than a square's name */
     struct regex before, after;
 } cues[] = {
-    {STANCE_SQUARE, true, .after.pattern = "(?i)^(?:(?:,|,? and|,? or|/) ?" SQUARE_NAME ")*[*_ -]+"
-                                           "(?:" PIECE_NAME "s?(?! push| break| move| advance)|squares?|outpost|diagonal)\\b"},
+    /* "the d4 and e5 squares" */
+    {STANCE_SQUARE, true, .after.pattern =
+        "(?i)^(?:(?:,|,? and|,? or|/) ?" SQUARE_NAME ")*[*_ -]+"
+        "(?:" PIECE_NAME "s?(?! push| break| move| advance)|squares?|outpost|diagonal)\\b"},
+    /* "nothing better than Nf3" */
     {STANCE_HIGHLIGHTED, .before.pattern = BEFORE("why not|no(?:thing)?(?: \\w+){1,3} than")},
-    {STANCE_REJECTED, .before.pattern = BEFORE("(?:not|never|\\w+n't|cannot|avoid\\w*|reject\\w*|instead of|rather than|than|"
-                                               "if (?:I|we)|considered|considering)(?: to)?(?: " CHOOSE ")?")},
-    {STANCE_REJECTED, .before.pattern = BEFORE(OPPONENT "(?: will| can| may| could| might| would| should| must| has| just| then| likely)* "
-                                               "(?:play|repl|respond|answer|threaten|tr[yi])\\w*(?: with)?|"
-                                               OPPONENT "(?:'s)?(?: best| last| likely| natural)? (?:move|reply|response)(?: was|" LINK ")?")},
-    {STANCE_PLANNED, .before.pattern = BEFORE("(?:next|later|afterwards?|after that|if " OPPONENT "[^.\\n]*),? "
-                                              "(?:I|we)(?:'ll| will| can| would)? " CHOOSE)},
-    {STANCE_DECLARED, .before.pattern = BEFORE("(?:(?:I|we)(?:'ll|'d|'m|'ve| will| would| am| have| shall)?|let's|let me|should|must|"
-                                               "(?:best|time|decided?|going|choose|have|want|is) to) " ADVERB
-                                               CHOOSE "(?: with| for| on| the move)?:?\\s*")},
-    {STANCE_DECLARED, .before.pattern = "(?i)(?:^|[.!:,\\n]|\\bso) *[*_]*play" LEAD "$"},
-    {STANCE_PLANNED, .before.pattern = BEFORE("(?:alternatives?|alternatively,?|(?:another|other|second|candidate|possible)(?: \\w+){1,2})"
-                                              "(?:" LINK "| are| include)?")},
-    {STANCE_DECLARED, .before.pattern = BEFORE("(?:move|answer|choice|pick|decision|conclusion|verdict|recommendation|best|strongest)"
-                                               "(?: here| now| for \\w+| in this position)?" LINK)},
-    {STANCE_DECLARED, .after.pattern = AFTER("it is|(?:is|seems|looks|remains)(?: clearly| still| probably)?(?: the| my| to be the)? "
-                                             "(?:best|better|strongest|stronger|most|right|correct|move|choice|pick|answer)")},
-    {STANCE_HIGHLIGHTED, .before.pattern = BEFORE("(?:settl|decid|chang|land|arriv|switch|com|turn|lead|point|stick)\\w*(?: me| us| down)? (?:on|at|to)|"
-                                                  "in favou?r of")},
-    {STANCE_SQUARE, true, .before.pattern = BEFORE("on|onto|at|to|from|of|over|towards?|via|squares?|"
-                                                   "(?:control|attack|defend|guard|protect|cover|support|target|hit|eye|pressur|"
-                                                   "contest|weaken|watch|occup|hold)\\w*(?: both| the)?")},
-    {STANCE_REJECTED, .after.pattern = AFTER("(?:just |simply |only )?(?:loses|drops|hangs|blunders|fails|allows mate|runs into)|"
-                                             "would (?:just )?(?:lose|drop|hang|blunder|fail)|isn't (?!bad)|can wait|"
-                                             "(?:is|was|would be|seems|looks) (?:too|not (?!bad|only)|illegal|impossible|bad|worse|"
-                                             "weak|risky|dubious|premature|passive|slow|a blunder|a mistake)")},
-    {STANCE_PLANNED, .before.pattern = BEFORE("(?:prepar|plann|intend|aim|enabl)(?:s|es|ing)(?: (?!I\\b|so\\b|but\\b|is\\b)[a-z]+){0,5}|"
-                                              "(?:prepar|plan|intend|threaten|allow|prevent|stop|keep)\\w*(?: to| for| on)?(?: " CHOOSE ")?|"
-                                              "follow\\w*(?: up)? (?:by|with)|(?:idea|option|possibility) of|(?:way|room|ready) (?:for|to)|"
-                                              "then|later|next|future|eventual|before|over|after")},
-    {STANCE_PLANNED, .after.pattern = AFTER("later|next|soon|afterwards?|to follow|in (?:hand|reserve)|"
-                                            "(?:can|will|may) (?:follow|come)|(?:is|are|was|were) (?:also|another|an alternative|tempting)")},
-    {STANCE_HIGHLIGHTED, .before.pattern = BEFORE("(?:so|therefore|thus|hence|in the end|overall|ultimately|finally|on balance)[,:]?")},
+    /* "I won't play Nf3" */
+    {STANCE_REJECTED, .before.pattern = BEFORE(
+        "(?:not|never|\\w+n't|cannot|avoid\\w*|reject\\w*|instead of|than|if (?:I|we)|considered|considering)"
+        "(?: to)?(?: " CHOOSE ")?")},
+    /* "Black can reply with d5", "Black's best move is d5" */
+    {STANCE_REJECTED, .before.pattern = BEFORE(
+        OPPONENT "(?: will| can| may| could| might| would| should| must| has| just| then| likely)* "
+        "(?:play|repl|respond|answer|threaten|tr[yi])\\w*(?: with)?|"
+        OPPONENT "(?:'s)?(?: best| last| likely| natural)? (?:move|reply|response)(?: was|" LINK ")?")},
+    /* "next I will play Nf3" */
+    {STANCE_PLANNED, .before.pattern = BEFORE(
+        "(?:next|later|afterwards?|after that|if " OPPONENT "[^.\\n]*),? "
+        "(?:I|we)(?:'ll| will| can| would)? " CHOOSE)},
+    /* "I'll go with Nf3", "Play Nf3" */
+    {STANCE_DECLARED, .before.pattern = BEFORE(
+        "(?:(?:I|we)(?:'ll|'d|'m|'ve| will| would| am| have| shall)?|let's|let me|should|must|"
+        "(?:best|time|decided?|going|choose|have|want|is) to) "
+        ADVERB CHOOSE "(?: with| for| on| the move)?:?\\s*")},
+    {STANCE_DECLARED, .before.pattern = "(?i)(?:[.!:,\\n]|\\bso) *[*_]*play" LEAD "$"},
+    /* "another good move is Nf3" */
+    {STANCE_PLANNED, .before.pattern = BEFORE(
+        "(?:alternatives?|alternatively,?|(?:another|other|second|candidate|possible)(?: \\w+){1,2})"
+        "(?:" LINK "| are| include)?")},
+    /* "my move is Nf3", "Move: Nf3", "Nf3 is best" */
+    {STANCE_DECLARED, .before.pattern = BEFORE(
+        "(?:move|answer|choice|pick|decision|conclusion|verdict|recommendation|best|strongest)"
+        "(?: here| now| for \\w+| in this position)?" LINK)},
+    {STANCE_DECLARED, .after.pattern = AFTER(
+        "it is|(?:is|seems|looks|remains)(?: clearly| still| probably)?(?: the| my| to be the)? "
+        "(?:best|better|strongest|stronger|most|right|correct|move|choice|pick|answer)")},
+    /* "that leads me to d4" */
+    {STANCE_HIGHLIGHTED, .before.pattern = BEFORE(
+        "(?:settl|decid|chang|land|arriv|switch|com|turn|lead|point|stick)\\w*(?: me| us| down)? (?:on|at|to)|"
+        "in favou?r of")},
+    /* "the pawn on d4", "controls d4" */
+    {STANCE_SQUARE, true, .before.pattern = BEFORE(
+        "on|onto|at|to|from|of|over|towards?|via|squares?|"
+        "(?:control|attack|defend|guard|protect|cover|support|target|hit|eye|pressur|contest|weaken|watch|"
+        "occup|hold)\\w*(?: both| the)?")},
+    /* "Nf3 drops a pawn", "Nf3 is too slow" */
+    {STANCE_REJECTED, .after.pattern = AFTER(
+        "(?:just |simply |only )?(?:loses|drops|hangs|blunders|fails|allows mate|runs into)|"
+        "would (?:just )?(?:lose|drop|hang|blunder|fail)|isn't (?!bad)|can wait|"
+        "(?:is|was|would be|seems|looks) (?:too|not (?!bad|only)|illegal|impossible|bad|worse|weak|risky|"
+        "dubious|premature|passive|slow|a blunder|a mistake)")},
+    /* "prepares the push d4", "followed by Nf3", "Nf3 can follow" */
+    {STANCE_PLANNED, .before.pattern = BEFORE(
+        "(?:prepar|plann|intend|aim|enabl)(?:s|es|ing)(?: (?!I\\b|so\\b|but\\b|is\\b)[a-z]+){0,5}|"
+        "(?:prepar|plan|intend|threaten|allow|prevent|stop|keep)\\w*(?: to| for| on)?(?: " CHOOSE ")?|"
+        "follow\\w*(?: up)? (?:by|with)|(?:idea|option|possibility) of|(?:way|room|ready) (?:for|to)|"
+        "then|later|next|future|eventual|before|over|after")},
+    {STANCE_PLANNED, .after.pattern = AFTER(
+        "later|next|soon|afterwards?|to follow|in (?:hand|reserve)|(?:can|will|may) (?:follow|come)|"
+        "(?:is|are|was|were) (?:also|another|an alternative|tempting)")},
+    /* "so Nf3"; in bold or as code; alone on its line */
+    {STANCE_HIGHLIGHTED, .before.pattern = BEFORE(
+        "(?:so|therefore|thus|hence|in the end|overall|ultimately|finally|on balance)[,:]?")},
     {STANCE_HIGHLIGHTED, .before.pattern = "(?:\\*\\*|__|`)(?:[0-9]+\\.+ ?|\\.+)?~?$"},
     {STANCE_HIGHLIGHTED, .before.pattern = "\\n[#> ]*" LEAD "$", .after.pattern = "^[^A-Za-z0-9\\n]*\\n"},
 };
