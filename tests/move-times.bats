@@ -54,7 +54,7 @@ game() {
         game 60+0 60 60 "$clock" >in.pgn
         fails_with 1 "in.pgn:6: move 2: [%clk $clock] is not a time" "$bin/move-times" --strict in.pgn
     done
-    fails_with 0 'games skipped: 1 broken' "$bin/move-times" in.pgn
+    fails_with 0 'games skipped: 1 broken' "$bin/move-times" in.pgn "$clocks"
     "$bin/pgn-sample" --all --strict in.pgn >out
     holds out 'length == 3'
 }
@@ -98,4 +98,8 @@ game() {
     PGN=$clocks CONFIG=small.ini RUN=run "$root/pipelines/move-times.sh" 2>err | cmp - out
     shows err 'measured: done before' 'tree-grow: read 2 records'
     fails_with 1 'no move in' env PGN="$fixtures/chess/rated.pgn" RUN=other "$root/pipelines/move-times.sh"
+}
+
+@test "move-times refuses a seed when it draws nothing" {
+    fails_with 2 "--seed does not apply without --count" "$bin/move-times" --seed 1 "$clocks"
 }

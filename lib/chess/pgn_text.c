@@ -8,8 +8,8 @@
 enum { SNIFFED_BYTES = 4096 };
 
 static const char tag_names[TAG_COUNT][12] = {
-    "event",    "site",     "date",       "round",      "white",       "black",   "utctime", "result",
-    "whiteelo", "blackelo", "whitetitle", "blacktitle", "timecontrol", "variant", "fen",
+    "event",      "white",      "black",       "result",  "whiteelo", "blackelo",
+    "whitetitle", "blacktitle", "timecontrol", "variant", "fen",
 };
 
 /* The tag just read, or TAG_COUNT for one that is not looked for. Only the letters and digits of its name
@@ -126,7 +126,7 @@ bool pgn_next(struct pgn_reader *reader, struct pgn_text *text, struct error *er
         if (seen - begin > PGN_MAX_BYTES)
             return fail(err, "%s:%ld: no game ends within %d MiB; is this PGN?", file, reader->lines + 1,
                         PGN_MAX_BYTES >> 20);
-        if (!reader->ended && lexer.end - seen < (int)sizeof "-1/2") { /* a result may go on */
+        if (!reader->ended && lexer.end - seen < (int)sizeof "–1/2") { /* a result may go on */
             if (!refill(reader, err))
                 return false;
             continue;

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "base/str.h"
 #include "chess/board.h"
 
 enum move_error { MOVE_OK, MOVE_EMPTY_OUTPUT, MOVE_INVALID_UCI, MOVE_ILLEGAL, MOVE_TRUNCATED, MOVE_FILTERED };
@@ -12,10 +13,18 @@ static inline bool is_cut_off(enum move_error error)
     return error == MOVE_TRUNCATED || error == MOVE_FILTERED;
 }
 
-/* Only the first word counts, lower-cased. `move` is set for MOVE_OK and MOVE_ILLEGAL. */
+/* Replaces `answer` with a reply less its thought: the text from <think> to </think>, all before a lone
+ * </think>, and all after an unclosed <think>. Other models' names for that tag count too. */
+void strip_thought(const char *text, size_t length, struct str *answer);
+
+/* The first word, lower-cased, as UCI. `move` is set for MOVE_OK and MOVE_ILLEGAL, here and below. */
+enum move_error first_word_move(const struct board *board, const char *text, size_t length,
+                                struct move *move);
+
+/* The same for a whole reply, less its thought. */
 enum move_error extract_move(const struct board *board, const char *text, size_t length, struct move *move);
 
-/* The last word that is UCI, legal or not, or else a legal move in SAN. */
+/* The move that a reply settles on, wherever it stands outside the thought. lenient.c has the rules. */
 enum move_error extract_leniently(const struct board *board, const char *text, size_t length,
                                   struct move *move);
 
