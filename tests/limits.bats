@@ -79,9 +79,9 @@ header() {
     { printf '[' && repeated $((1 << 24)) '0,' && echo '0]'; } >m/config.json
     model_refuses "config.json:1: not valid JSON: more than 16,777,216 keys and values"
 
-    { printf '{' && repeated 200000 '"Split":0,' && echo "\"fen\":\"$start\"}"; } >keys
+    { printf '{' && repeated 200000 '"Played":0,' && echo "\"fen\":\"$start\"}"; } >keys
     capped split keys 2>notes >out
-    [[ $(grep -c "did you mean 'split'" notes) == 1 ]]
+    [[ $(grep -c "did you mean 'played'" notes) == 1 ]]
 }
 
 @test "a profile may repeat a key any number of times" {

@@ -76,3 +76,8 @@ first() { jq -cn "input + {${1:-}}" "$timed"; }
     refused 'voc: 2' 'voc is not from 0 to 1'
     refused 'oracle_stop: "3"' 'oracle_stop is not a number'
 }
+
+@test "two people's games of the same moves both count" {
+    { head -n 1 "$timed" && head -n 1 "$timed" | jq -c '., .player = "another"'; } | "$bin/report" --format json >out
+    holds out '.[0] | .moves == 2 and .repeated_moves == 1'
+}

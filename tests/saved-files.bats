@@ -94,6 +94,7 @@ openings() {
     printf '\n{"fen":"%s","FEN":1,"Split":"test"}\n' "$start" >in
     "$bin/perturb" --flip "$fixtures/chess/chessmaxx.jsonl" in >/dev/null 2>err
     [[ $(grep "is not read" err) == "perturb: in:2: the field 'Split' is not read; did you mean 'split'?" ]]
+    fails_with 1 "in:2: write the field 'split' in lower case" "$bin/split" in
     fails_with 0 "stdin:1: the field 'FEN' is not read" openings <<<"{\"FEN\":\"$start\",\"moves_uci\":[]}"
 }
 
@@ -103,7 +104,7 @@ openings() {
     run -1 grep "is all of" err
     fails_with 2 ":2: seed takes a whole number" options <<<$'[split]\nseed = 3#4'
     fails_with 2 ":3: 'Seed' is also given as 'seed'" options <<<$'[split]\nseed = 3\nSeed = 4'
-    fails_with 0 "seed = 5.000 is 5: a point does not mark thousands" options <<<$'[split]\nseed = 5.000'
+    fails_with 2 "seed 5.000 is ambiguous: write 5 or 5000" options <<<$'[split]\nseed = 5.000'
     fails_with 2 "save it as UTF-8" options < <(printf '[split]\nseed = 3\n' | iconv -t UTF-16BE)
 }
 

@@ -130,7 +130,10 @@ static int by_move(const struct timed_move *a, const struct timed_move *b)
 {
     if (!same_control(a, b))
         return a->base != b->base ? ORDER(a->base, b->base) : ORDER(a->increment, b->increment);
-    return a->game != b->game ? ORDER(a->game, b->game) : ORDER(a->ply, b->ply);
+    if (a->game != b->game || a->ply != b->ply)
+        return a->game != b->game ? ORDER(a->game, b->game) : ORDER(a->ply, b->ply);
+    /* Other people may have played the same moves, which gives their game the same id. */
+    return a->player != b->player ? ORDER(a->player, b->player) : ORDER(a->clock, b->clock);
 }
 
 static int by_move_then_arrival(const void *left, const void *right)
