@@ -94,7 +94,7 @@ int main(int argc, char **argv)
     settle_sampling(&how, &who);
     player_refuse_options(&command, &who);
     if (!mode_retries(how.mode) && command_source(&command, "max-attempts") == FROM_COMMAND_LINE)
-        usage_error("--max-attempts applies to the modes pass and modulo only");
+        note("--max-attempts has no effect in this mode"); /* no error, so that one loop can run all four */
     how.shares_prefixes = who.kind == PLAYER_MODEL;
     how.max_new_tokens = model->max_new_tokens;
 

@@ -43,7 +43,7 @@ on() {
 probe() {
     local idle=() facts
     [[ -n $input ]] || idle=(--shard 1/1000000000)
-    facts=$(on "$1" "$now/nothing" "${idle[@]}" --manifest /dev/stdout 2>"$now/$1.log" | zstd -dc 2>/dev/null | jq -ce '
+    facts=$(on "$1" "$now/nothing" "${idle[@]}" --manifest /dev/stdout 2>"$now/$1.log" | zstd -dc 2>/dev/null | jq -ce 'select(.manifest_version) |
         {engine: .engine.id, player: .player.id, opponents: [.opponents[]?.player.id], openings: .openings_id, config_sha256,
          batch_size: .options."batch-size", games: .options.games, unfit: (.files + [.options | .limit, .journal, .pgn | values])}')
     if [[ -n $facts && $facts == "${reference:-$facts}" ]]; then

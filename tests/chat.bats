@@ -90,7 +90,7 @@ pack() {
 
 @test "a chat gets more tokens, an answer cut off there is truncated, and an instruct model suggests --chat" {
     instruct qwen3
-    fails_with 0 "m is an instruct model; --chat" play --model m --limit 2
+    fails_with 0 "m is an instruct model; --chat" "$bin/gen-move" --model m --limit 2 "$positions"
     holds <(echo "$output") 'length == 2 and all(.output_tokens <= 8 and .error != "truncated")'
     fails_with 0 "raise --max-new-tokens" play --model m --chat --limit 2
     holds <(echo "$output") 'any(.output_tokens > 8 and .error == "truncated" and .finish_reason == "length")'

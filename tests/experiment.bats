@@ -63,3 +63,15 @@ prepare() {
     echo 'Board {fen}, move:' >p.txt
     fails_with 1 "use another folder" experiment
 }
+
+@test "a folder that version 0.1.0 trained, whose .inputs leaves the prompt out, resumes until the prompt changes" {
+    prepare
+    echo 'Position {fen}, move:' >p.txt
+    sed -i 's/^objective.*/&\nprompt = p.txt/' small.ini
+    experiment >table
+    { cat small.ini && stat -Lc '%s %Y' "$root/data/demo.pgn" "my model"/{config.json,tokenizer.json,*.safetensors}; } |
+        sha256sum >"my run/.inputs"
+    experiment >/dev/null
+    touch -d tomorrow p.txt
+    fails_with 1 "use another folder" experiment
+}

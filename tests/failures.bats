@@ -80,7 +80,7 @@ bad_positions() {
 @test "--skip-bad fails when every record is bad" {
     printf '%s\n' '{"fen":"x"}' 'nonsense' >bad
     for program in split sf-label "gen-move --player random" report rate eval-read "arena-site --nodes 0 --out site"; do
-        fails_with 1 "all 2 " pipe "$program --skip-bad bad"
+        fails_with 1 "every record is bad" pipe "$program --skip-bad bad"
     done
     [[ ! -e site/index.html ]]
 }

@@ -68,7 +68,8 @@ sanitizer() {
 @test "the benchmarks give ratios to the peer, and fail if it did other work" {
     kit=mocked
     check 3 --device cpu training rerank
-    holds gpu-check.json '.[0].steps | (.training.figures."lora-train" | (.ratio * .seconds / 80 | . > 0.5 and . < 2)) and
+    holds gpu-check.json '.[0].steps | (.training.figures."lora-train" | .ratio_range as [$low, $high] |
+        [.ratio, 80 / .seconds] | all(. >= 0.999 * $low and . <= 1.001 * $high)) and
         (.rerank.figures | .peer_seconds_a_position == 10 and (.ratio * .seconds_a_position - 10 | fabs) < 1e-6)'
     MOCK_SKEW=0.1 check 1 --device cpu training rerank
     holds gpu-check.json '.[0].steps | all(.training, .rerank; .reason | test("did not do the same work"))'

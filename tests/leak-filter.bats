@@ -44,7 +44,7 @@ forms() { jq -c "$1 | select(.) | {fen: (.fen? // .[0])}" "$fixtures/puzzle-data
     { cat in && echo '{"fen":"8/8 w - -"}'; } >broken
     fails_with 1 "broken:$(wc -l <broken): bad fen" sift --skip-bad --against broken in
     zstd <in | head -c -5 >short
-    fails_with 1 "short: all of this file is needed" sift --against short in
+    fails_with 1 "short: the archive is cut off" sift --against short in
     fails_with 1 "--manifest would replace it" sift --against train --ignore-splits --manifest train in
     fails_with 2 "--against is needed" sift in
     fails_with 2 "stdin cannot be both" sift --against - <in

@@ -139,7 +139,7 @@ PYTHON
     play "$stored/board" >out
     against board out 'map(.raw_output) == ($want.greedy | map(.raw_output)) and any(.legal) and any(.error == "illegal_move")'
     sed -n 10p "$positions" | "$bin/elo-play" --model "$stored/board" --opponent random --openings - --max-plies 1 \
-        --games 1000 --batch-size 64 --temperature 1 --jobs 1 | jq -c '.attempts[]' >said
+        --selection greedy --games 1000 --batch-size 64 --temperature 1 --jobs 1 | jq -c '.attempts[]' >said
     against board said '. as $said | length == 500 and ($want.scores[9] | map_values(exp) |
         all(to_entries[], {value: (1 - add)}; .key as $move | .value as $chance |
             ($said | map(select(if $move then .raw_output == $move else .legal | not end)) | length) - 500 * $chance |

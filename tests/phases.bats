@@ -111,7 +111,7 @@ rejected() {
 @test "a failure at the head of a pipe fails the phase, and leaves nothing that looks finished" {
     copy
     change phase1 gen-move "memory-limit = 1K"
-    fails_with 1 "score-sf: read 0 records" phase 1
+    fails_with 1 "score-sf: stdin:1: gen-move failed here" phase 1
     [ "$(cd run/phase1 && echo *)" = "few few.jsonl positions positions.jsonl" ]
     diff <(cd "$first" && ls stages/*/records.jsonl) <(cd run && ls stages/*/records.jsonl)
 }

@@ -60,7 +60,7 @@ scripted() {
     cmp got.pgn want.pgn
     holds m.json '.[0] | .games_from_journal == 2 and .games_played == 4'
     fails_with 1 "it was made with depth" scripted --journal j --depth 3
-    fails_with 1 "j is an input" scripted --journal j --pgn j
+    fails_with 1 "j is also the file of --journal" scripted --journal j --pgn j
 }
 
 @test "Stockfish's games are those of the PGN, and can be split" {

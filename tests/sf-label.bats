@@ -226,6 +226,6 @@ bare_search() {
     fails_with 1 "other.db: not a chesspipe cache" mocked --cache other.db
     fails_with 1 "text: file is not a database" mocked --cache text
     fails_with 1 "version 2 needs a newer chesspipe" mocked --cache newer.db
-    fails_with 1 "no/c.db: unable to open" mocked --cache no/c.db
+    fails_with 1 "no/c.db: No such file" mocked --cache no/c.db
     sha256sum -c sums
 }

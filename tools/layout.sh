@@ -15,7 +15,7 @@ sources=(bin/*.c)
 install -s "${sources[@]%.c}" bin/*.so "$home/bin"
 cp -R chesspipe pipelines "$home"
 cp -R configs data share/chesspipe/* "$share"
-cp -R LICENSE README.md docs "$doc"
+cp -R LICENSE README.md CHANGELOG.md docs "$doc"
 install -Dm 644 tools/completion.bash "$prefix/share/bash-completion/completions/chesspipe"
 
 ln -sr "$home/chesspipe" "$prefix/bin"

@@ -42,7 +42,13 @@ void series_take(struct series *s, int round)
 {
     s->slots[round].taken = true;
     s->first->games++, s->second->games++;
-    s->first->anchor_games += s->second->anchor;
+    if (s->second->anchor) {
+        struct entrant *e = s->first;
+        double rating = s->second->contestant->glicko.rating;
+        e->weakest_met = e->anchor_games ? fmin(e->weakest_met, rating) : rating;
+        e->strongest_met = e->anchor_games ? fmax(e->strongest_met, rating) : rating;
+        e->anchor_games++;
+    }
     find_next(s);
 }
 
@@ -104,9 +110,18 @@ static bool must_prove_itself(const struct series *s, const struct entrant *e)
     return !e->games || (contestant_legal_rate(e->contestant) < 0.98 && e->rating > HOPELESS && !proven);
 }
 
+/* A player far below every anchor that it has met may be any amount weaker, and only a lower anchor can tell.
+ * The same holds above. */
+static bool would_bracket(const struct entrant *e, const struct entrant *anchor)
+{
+    return anchor->anchor && e->anchor_games &&
+           ((e->rating < e->weakest_met - NARROW_WINDOW && anchor->rating < e->weakest_met) ||
+            (e->rating > e->strongest_met + NARROW_WINDOW && anchor->rating > e->strongest_met));
+}
+
 /* How much a game is wanted: by the first of these that differs. */
 struct claim {
-    enum { NONE, FAR_BUT_NEEDED, ORDINARY, AGAINST_RANDOM, SECOND_OF_PAIR } kind;
+    enum { NONE, FAR_BUT_NEEDED, ORDINARY, BRACKETING, AGAINST_RANDOM, SECOND_OF_PAIR } kind;
     double need, nearness;
 };
 
@@ -126,6 +141,8 @@ static struct claim claim_of(const struct series *s, const struct entrant *e, co
         claim.kind = NONE;
     else if (opponent->random && (near || must_prove_itself(s, e)))
         claim.kind = AGAINST_RANDOM;
+    else if (would_bracket(e, opponent))
+        claim.kind = BRACKETING;
     else if (near || !e->games || (opponent->anchor && !e->anchor_games))
         claim.kind = near ? ORDINARY : FAR_BUT_NEEDED;
     return claim;

@@ -9,11 +9,12 @@ struct entrant {
     bool random;  /* the mover that a newcomer meets first */
     bool reasons; /* and so has a cap on its games */
     bool withdrawn;
-    double rating;            /* so far, by the arena's system; the deviation is always Glicko-2's */
-    double price;             /* expected, in dollars a game */
-    double margin;            /* that a game needs besides */
-    long games, anchor_games; /* finished or under way */
-    long settled_games;       /* those that it began with its rating nearly known */
+    double rating;                     /* so far, by the arena's system; the deviation is always Glicko-2's */
+    double price;                      /* expected, in dollars a game */
+    double margin;                     /* that a game needs besides */
+    long games, anchor_games;          /* finished or under way */
+    double weakest_met, strongest_met; /* the ratings of the anchors of those games, if there are any */
+    long settled_games;                /* those that it began with its rating nearly known */
 };
 
 struct quotas {

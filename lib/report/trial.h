@@ -9,16 +9,16 @@ enum { MOST_MEASURES = 16 };
 
 /* One position's answer, or one game. */
 struct sample {
-    char *key;        /* what it is paired by, in words: "position 'p7'". The caller frees it. */
-    bool may_repeat;  /* then the nth with this key in one file goes with the nth in the other */
+    char *key;       /* what it is paired by, in words: "position 'p7'". The caller frees it. */
+    bool may_repeat; /* then the nth with this key in one file goes with the nth in the other */
+    bool cut_off;    /* a game that cannot be rated */
+    bool is_held_out;
     uint64_t name;    /* 0, or what no other in its file may have */
     uint64_t cluster; /* 0 if it stands alone */
     uint64_t setting; /* must be equal in the two */
     uint64_t form;    /* may differ: the position may be mirrored */
     uint64_t label;   /* must be equal in the two, if their forms are */
     double opponent_rating;
-    bool cut_off; /* a game that cannot be rated */
-    bool is_held_out;
     long cluster_size; /* of a puzzle: the positions that make it whole */
     struct share shares[MOST_MEASURES];
     long line;

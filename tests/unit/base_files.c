@@ -144,8 +144,8 @@ static void a_journal_is_refused_and_left_alone(void)
 {
     save_version_1_journal("");
     CHECK_TEXT(resume("{\"nodes\":10}", NULL), ": cannot resume: it was made with nodes 50000, not 10");
-    CHECK_TEXT(resume("{\"nodes\":50000,\"newer\":null}", NULL), "1|2|");
-    CHECK_TEXT(resume("{\"nodes\":50000,\"newer\":true}", NULL),
+    CHECK_TEXT(resume("{\"nodes\":50000,\"engine\":\"Stockfish 15.1\",\"newer\":null}", NULL), "1|2|");
+    CHECK_TEXT(resume("{\"nodes\":50000,\"engine\":\"Stockfish 15.1\",\"newer\":true}", NULL),
                ": cannot resume: it was made with newer null, not true");
     struct journal *holder = journal_open(path, SETTINGS, &err);
     CHECK_TEXT(resume(SETTINGS, NULL), ": in use by another process");
