@@ -100,7 +100,8 @@ void stdout_report_failure(const char *message, bool has_records)
 
 bool refuse_failure_record(const struct str *line, struct error *err)
 {
-    if (!strstr(line->data, "\"failure_version\":"))
+    static const char start[] = "{\"failure_version\"";
+    if (strncmp(line->data, start, strlen(start)) != 0)
         return true;
     struct json_doc doc = {0};
     char program[64] = "a program";
