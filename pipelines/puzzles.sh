@@ -41,7 +41,8 @@ jq -en '[inputs | .perturbations // []] | unique | length == 1' "$run/puzzles.js
     die "PUZZLES: they are not all perturbed alike, and the table has one row; run each kind on its own"
 
 said=$(with puzzle-solve "${player[@]}" --manifest "$run/player.json" 2>&1 </dev/null) || die "$said"
-key=$(jq -c .player "$run/player.json" | cat -- - "$config" "$run/puzzles.jsonl" | sha256sum | cut -c -12)
+# The budget is left out, so that a run goes on from its journals when that is raised.
+key=$({ jq -c .player "$run/player.json" && sed '/^\s*budget\s*[=:]/Id' <"$config" && cat "$run/puzzles.jsonl"; } | sha256sum | cut -c -12)
 history=$key
 mkdir -p "$run/journals"
 rm -f "$run"/{report.html,report.jsonl,table.txt}

@@ -232,3 +232,10 @@ play() {
     holds summary '.[0] | .legal_move_rate == 1 and .positions == 4 and
         .errors == {empty_output: 0, invalid_uci: 0, illegal_move: 0, truncated: 2, filtered: 1}'
 }
+
+@test "a marked answer before the cut counts, and a promotion without its piece is truncated" {
+    serve cut-after-mark cut-promotion
+    ask "" --extraction lenient
+    echo '{"fen": "4k3/P7/8/8/8/8/8/4K3 w - - 0 1"}' | "$bin/gen-move" --player "$api" >>out
+    holds out 'map([.move, .error]) == [["e2e4", null], [null, "truncated"]]'
+}

@@ -75,6 +75,24 @@ programs=(gen-move puzzle-solve elo-play arena-play)
     serve strict
     spend gen-move prompt-price=1,completion-price=100,tries=1 --limit 2 >out
     holds out 'map(.move) == ["e2e4", "e2e4"]'
+    serve capped
+    spend gen-move prompt-price=1,completion-price=100,tries=1 >out
+    holds out 'length == 40 and all(.legal)'
+}
+
+@test "a reply with no usage, and a gateway's timeout, count as all that they could have cost" {
+    serve uncounted
+    fails_with 1 "raise --budget" spend gen-move prompt-price=3,completion-price=15 --budget 3
+    holds billed 'add | . > 0 and . <= 3'
+    serve status:504
+    fails_with 1 "raise --budget" spend gen-move prompt-price=0,completion-price=15,max-tokens=50000 --budget 2
+    holds requests.jsonl 'length == 2'
+}
+
+@test "one free reply does not make a service free" {
+    serve free verbose
+    CHESSPIPE_KEY_127_0_0_1=sk-own-secret fails_with 1 "raise --budget" spend gen-move "" --budget 1
+    holds billed 'add | . > 0 and . <= 1.000001'
 }
 
 @test "shards, and the modes of make puzzles, share one budget" {
@@ -89,4 +107,8 @@ programs=(gen-move puzzle-solve elo-play arena-play)
     CONFIG=profile.ini PUZZLES=mate.jsonl RUN=run PLAYER="$api,prompt-price=0,completion-price=15" \
         fails_with 1 "raise --budget" "$root/pipelines/puzzles.sh"
     holds billed 'add | . > 1 and . <= 2.000001'
+    sed -i 's/budget = 2/budget = 6/' profile.ini
+    CONFIG=profile.ini PUZZLES=mate.jsonl RUN=run PLAYER="$api,prompt-price=0,completion-price=15" \
+        "$root/pipelines/puzzles.sh" >table
+    holds billed 'map(select(. == 0.75)) | length == 4'
 }

@@ -167,7 +167,7 @@ tiny() {
     cp "$fixtures/play/elo-play-1.journal" j
     fails_with 0 "nothing was played" games --player material --opponent random --games 2 --max-plies 12 \
         --openings <(echo '1. e4 e5') --journal j --pgn games.pgn
-    [[ $output == "$(tail -n +2 "$fixtures/play/elo-play-1.journal")" ]]
+    [[ $(jq -c 'del(.max_plies)' <<<"$output") == "$(tail -n +2 "$fixtures/play/elo-play-1.journal" | jq -c .)" ]]
 }
 
 @test "an engine that dies or hangs is restarted, and the games are the same" {
@@ -322,12 +322,15 @@ tiny() {
 @test "games that a low ply limit cut off make no rating, and limits are kept apart" {
     for plies in 12 14; do games --player random --opponent material,rating=2800 --games 4 --max-plies $plies; done >out
     "$bin/report" out >summary
-    holds summary 'map([.max_plies, .games, .rated_games, .cut_off_games, .rating.status]) == [(12, 14) | [., 4, 0, 4, "unrated"]]'
-    jq -c 'del(.max_plies)' out | "$bin/report" --format text | grep -q 'cut off 8 games, which the rating leaves out'
+    holds summary 'map([.max_plies, .games, .rated_games, .unrated_games, .rating.status]) == [(12, 14) | [., 4, 0, 4, "unrated"]]'
+    jq -c 'del(.max_plies)' out | "$bin/report" --format text | grep -q 'leaves 8 games unrated'
     for system in mle glicko2; do
         "$bin/rate" --system $system out >rated
         holds rated 'map([.player, .rating]) == [["material", 2800], ["random", null]]'
     done
+    jq -c 'if .color == "white" then .result = "1-0" | .termination = "resignation" else . end' out >mixed
+    { "$bin/report" mixed | jq .rating.elo && "$bin/rate" mixed | jq 'select(.player == "random").rating'; } >ratings
+    holds ratings '. == [null, null, null]'
     jq -c '.max_plies = 240' out | "$bin/report" >summary
     holds summary 'map(.rating.status) == ["unrated"]'
 }
@@ -346,4 +349,11 @@ tiny() {
     games --player random --ladder all --jobs 8 --games 8 --max-plies 20 --stockfish ./engine >out
     holds out 'length == 72'
     (($(wc -l <starts) == 9))
+}
+
+@test "games from a journal that has no max_plies are reported with those that follow" {
+    games --player material --opponent random --games 4 --max-plies 20 --journal whole >/dev/null
+    head -n 3 whole | jq -c 'del(.max_plies)' >j
+    games --player material --opponent random --games 4 --max-plies 20 --journal j | "$bin/report" >out
+    holds out 'map([.games, .max_plies]) == [[4, 20]]'
 }

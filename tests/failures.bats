@@ -36,8 +36,10 @@ bad_positions() {
 
 @test "a failure passes through programs that drop its record, and so does a usage error" {
     bad_positions
-    fails_with 1 "an earlier program of the pipeline failed" \
-        pipe '{ sleep 0.3; cat bad; } | gen-move --player random | jq -c "select(.legal)" | grep fen | report'
+    for _ in {1..10}; do
+        fails_with 1 "an earlier program of the pipeline failed" \
+            pipe 'gen-move --player random bad | jq -c "select(.legal)" | grep fen | report'
+    done
     fails_with 1 "split failed here" pipe 'split --sead 1 good | gen-move --player random | cat >out; report out'
 }
 
@@ -80,7 +82,7 @@ bad_positions() {
 @test "--skip-bad fails when every record is bad" {
     printf '%s\n' '{"fen":"x"}' 'nonsense' >bad
     for program in split sf-label "gen-move --player random" report rate eval-read "arena-site --nodes 0 --out site"; do
-        fails_with 1 "every record is bad" pipe "$program --skip-bad bad"
+        fails_with 1 "every record that was read is bad" pipe "$program --skip-bad bad"
     done
     [[ ! -e site/index.html ]]
 }

@@ -57,7 +57,7 @@ manual_of() {
     holds data.jsonl 'all(.teacher_moves) and (map(.split) | unique) == ["test", "train", "validation"]'
     holds after.jsonl 'length > 0 and all(.legal and .regret_cp >= 0)'
     "$bin/report" games.jsonl >rated
-    holds rated 'map([.player, .rated_games + .cut_off_games > 0]) == [["run/final", true]]'
+    holds rated 'map([.player, .rated_games + .unrated_games > 0]) == [["run/final", true]]'
 }
 
 @test "every other block runs, and a console block prints what it shows" {

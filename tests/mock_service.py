@@ -64,6 +64,7 @@ STEPS = {
     "only-reasoning": lambda h: h.stream([delta(reasoning=THOUGHT), *answer("")]),
     "null": lambda h: h.whole(200, {"choices": [{"message": {"content": None}, "finish_reason": "stop"}]}),
     "echo-key": lambda h: h.say(f"e2e4 {h.headers['Authorization']}"),
+    "free": lambda h: h.stream(answer("e2e4", cost=0)),
     "hidden": lambda h: h.stream(answer("e2e4", completion_tokens=20_000)),
     "byok": lambda h: h.stream(answer("e2e4", cost=0, is_byok=True, cost_details={"upstream_inference_cost": 0.5})),
     "not-byok": lambda h: h.stream(
@@ -72,6 +73,14 @@ STEPS = {
     "reasons-beside": lambda h: h.stream(answer("e2e4", completion_tokens_details={"reasoning_tokens": 20_000})),
     "reasons-in-total": lambda h: h.stream(answer("e2e4", total_tokens=20_110)),
     "verbose": lambda h: h.write_up_to(50_000),
+    "uncounted": lambda h: h.write_up_to(20_000, counted=False),
+    "cut-after-mark": lambda h: h.stream(answer("Well, d2d4?\nFinal answer: e2e4\n\nIt takes the cen", "length")),
+    "cut-promotion": lambda h: h.stream(answer("a7a8", "length")),
+    "capped": lambda h: (
+        h.whole(400, {"error": {"message": "max_tokens must be at most 4096"}})
+        if h.body.get("max_tokens", 0) > 4096
+        else h.say("e2e4")
+    ),
     "cut-thought": lambda h: h.stream([delta(reasoning=THOUGHT), *answer("", "length")]),
     "cut-prose": lambda h: h.stream(answer("One idea is e2e4, but", "length")),
     "cut-after-move": lambda h: h.stream(answer("e2e4 takes the", "length")),
@@ -114,14 +123,15 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.whole(200, {"choices": [{"message": {"content": text}}], "usage": USAGE})
 
-    def write_up_to(self, wanted):
+    def write_up_to(self, wanted, counted=True):
         """Writes as many tokens as its limit lets it, at $15 a million, and logs the cost in `billed`."""
         tokens = min(wanted, self.body.get("max_tokens", wanted))
         with LOCK, open("billed", "a") as log:
             print(tokens * 15e-6, file=log)
         time.sleep(0.05)
         text, finish = ("e2e4", "stop") if tokens == wanted else ("", "length")
-        self.stream(answer(text, finish, completion_tokens=tokens, cost=tokens * 15e-6))
+        events = answer(text, finish, completion_tokens=tokens, cost=tokens * 15e-6)
+        self.stream(events if counted else [*events[:3], "[DONE]"])
 
     def be_strict(self):
         """Refuses what OpenAI's reasoning models do, and a limit over 2,000 tokens."""

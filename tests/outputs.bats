@@ -25,6 +25,8 @@ refuses() {
         refuses mixed.pgn "did not write this" $play --pgn mixed.pgn
         sed 's/^1\. /{ Mine. } &/' own.pgn >annotated.pgn
         refuses annotated.pgn "did not write this" $play --pgn annotated.pgn
+        sed '1a [Annotator "Me"]' own.pgn >tagged.pgn
+        refuses tagged.pgn "tagged.pgn:2: " $play --pgn tagged.pgn
         $play --pgn own.pgn >/dev/null
         rm own.pgn
     done

@@ -28,15 +28,17 @@ static bool pass_on(struct annals *a, const char *text, size_t length, struct er
 static bool recall(struct annals *a, struct json entry, struct error *err)
 {
     struct fingerprint id;
-    int length;
-    const char *source = json_source(entry, &length);
     if (!json_chars(json_get(entry, "game_id"), id.hex, sizeof id.hex))
         return fail(err, "not a game");
     if (!scoresheet_is_aborted(entry))
         key_set_add(&a->old_games, hash_string(0, id.hex));
     pgn_file_expect(&a->pgn, id.hex);
     a->recalled++;
-    return pass_on(a, source, length, err);
+    struct str record = {0};
+    scoresheet_recall(entry, a->max_plies, &record);
+    bool ok = pass_on(a, record.data, record.length, err);
+    str_free(&record);
+    return ok;
 }
 
 bool annals_open(struct annals *a, const char *settings, struct error *err)

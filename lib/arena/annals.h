@@ -7,9 +7,10 @@
 #include "base/key_set.h"
 #include "play/pgn_file.h"
 
-struct annals { /* zeroed at first, but for these three */
+struct annals { /* zeroed at first, but for these four */
     struct filter *filter;
     struct pgn_file pgn;
+    int max_plies;
     bool dry_run; /* write nothing */
 
     struct standings standings;

@@ -84,9 +84,9 @@ bool leaderboard_make(struct leaderboard *board, struct standings *s,
     *board = (struct leaderboard){*settings, s, .rows = xcalloc(s->count, sizeof *board->rows)};
     if (!ratings_choose_scale(s, settings->scale, &board->settings.scale, err))
         return false;
-    if (s->cut_off)
-        note("not rated: %ld games that a limit of under %d plies cut off", s->cut_off, ADJUDICATION_PLIES);
     ratings_compute(s, settings->system, board->settings.scale);
+    if (s->unrated)
+        note("the ply limit leaves %ld games unrated", s->unrated);
     for (; board->count < s->count; board->count++)
         board->rows[board->count] = row_of(board, s->contestants[board->count]);
     find_costs(board);

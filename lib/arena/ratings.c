@@ -55,7 +55,7 @@ static int by_name(const void *a, const void *b)
 }
 
 /* Players go in by name, so that not even the rounding depends on the order of the games. */
-struct fitted *ratings_fit(const struct standings *s, bool with_cut_off)
+struct fitted *ratings_fit(const struct standings *s)
 {
     int n = s->count, place[MOST_CONTESTANTS];
     struct contestant *sorted[MOST_CONTESTANTS];
@@ -67,7 +67,7 @@ struct fitted *ratings_fit(const struct standings *s, bool with_cut_off)
         players[i] = (struct fitted){.fixed = sorted[i]->anchor, .rating = sorted[i]->glicko.rating};
     }
     for (const struct encounter *game = s->games; game < s->games + s->game_count; game++) {
-        if (game->cut_off && !with_cut_off)
+        if (game->unrated)
             continue;
         int white = place[game->sides[WHITE]->index], black = place[game->sides[BLACK]->index];
         points[white * n + black] += game->points;
@@ -83,7 +83,7 @@ struct fitted *ratings_fit(const struct standings *s, bool with_cut_off)
 
 static void adopt_fit(struct standings *s)
 {
-    struct fitted *fitted = ratings_fit(s, false);
+    struct fitted *fitted = ratings_fit(s);
     for (int i = 0; i < s->count; i++) {
         struct contestant *c = s->contestants[i];
         bool known = c->anchor || contestant_games(c);
@@ -98,7 +98,7 @@ static void find_links(struct standings *s)
     for (bool spread = true; spread;) {
         spread = false;
         for (const struct encounter *game = s->games; game < s->games + s->game_count; game++)
-            if (!game->cut_off && game->sides[WHITE]->linked != game->sides[BLACK]->linked)
+            if (!game->unrated && game->sides[WHITE]->linked != game->sides[BLACK]->linked)
                 spread = game->sides[WHITE]->linked = game->sides[BLACK]->linked = true;
     }
 }
@@ -114,18 +114,34 @@ void ratings_begin(struct standings *s, const char *scale)
     }
 }
 
+static bool is_rateable(const struct contestant *c)
+{
+    return c->anchor || are_rateable(contestant_games(c), c->at_ply_limit, c->cut_off);
+}
+
+static void choose_rated_games(struct standings *s)
+{
+    for (struct encounter *game = s->games; game < s->games + s->game_count; game++) {
+        game->unrated = game->cut_off || !is_rateable(game->sides[WHITE]) || !is_rateable(game->sides[BLACK]);
+        s->unrated += game->unrated;
+        game->sides[WHITE]->rated_games += !game->unrated;
+        game->sides[BLACK]->rated_games += !game->unrated;
+    }
+}
+
 void ratings_compute(struct standings *s, enum system system, const char *scale)
 {
     ratings_begin(s, scale);
+    choose_rated_games(s);
     find_links(s);
     if (system == SYSTEM_MLE)
         adopt_fit(s);
     for (size_t i = 0; system == SYSTEM_GLICKO2 && i < s->game_count; i++)
-        if (!s->games[i].cut_off)
+        if (!s->games[i].unrated)
             ratings_advance(&s->games[i]);
     for (int i = 0; i < s->count; i++) {
         struct contestant *c = s->contestants[i];
-        if (!c->anchor && contestant_games(c) && !c->finished) /* draws at a ply limit alone make no rating */
+        if (!c->anchor && contestant_games(c) && !c->rated_games)
             c->glicko = (struct glicko){NAN, NAN, NAN};
     }
 }

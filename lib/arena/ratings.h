@@ -20,6 +20,5 @@ void ratings_compute(struct standings *standings, enum system system, const char
 void ratings_begin(struct standings *standings, const char *scale);
 void ratings_advance(const struct encounter *game);
 
-/* After ratings_begin: the fit to the games so far, by contestant. The caller frees it. Games that a ply
- * limit cut off are good enough for pairing, but not for a rating. */
-struct fitted *ratings_fit(const struct standings *standings, bool with_cut_off);
+/* After ratings_begin: the fit to all the games so far, by contestant. The caller frees it. */
+struct fitted *ratings_fit(const struct standings *standings);

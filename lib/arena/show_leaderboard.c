@@ -87,7 +87,7 @@ static void explain(const struct leaderboard *board, struct page *page)
         page,
         page_format(page, "%s of %s. %s%s.",
                     board->settings.system == SYSTEM_MLE ? "A maximum-likelihood fit" : "Glicko-2 ratings",
-                    page_count(page, (double)board->standings->game_count - (double)board->standings->cut_off,
+                    page_count(page, (double)board->standings->game_count - (double)board->standings->unrated,
                                "game"),
                     scale ? "The anchors' scale is " : "There is no anchor",
                     scale ? page_text(page, scale) : ""));
@@ -101,9 +101,9 @@ static void explain(const struct leaderboard *board, struct page *page)
     if (hidden)
         page_note(page, page_format(page, "Left out: %s with under %s.", page_count(page, hidden, "player"),
                                     page_count(page, (double)board->settings.min_games, "game")));
-    if (board->standings->cut_off)
-        page_note(page, page_format(page, "Not rated: %s that a low ply limit cut off.",
-                                    page_count(page, (double)board->standings->cut_off, "game")));
+    if (board->standings->unrated)
+        page_note(page, page_format(page, "The ply limit leaves %s unrated.",
+                                    page_count(page, (double)board->standings->unrated, "game")));
     if (board->standings->aborted)
         page_note(
             page,

@@ -133,7 +133,7 @@ static bool read_side(struct standings *s, struct record *record, enum color col
 static void count_game(struct contestant *c, const struct game_record *game, bool forfeited)
 {
     ++*(game->points == 1 ? &c->wins : game->points ? &c->draws : &c->losses);
-    c->finished += !game->at_ply_limit;
+    c->at_ply_limit += game->at_ply_limit, c->cut_off += game->cut_off;
     c->forfeits += forfeited && !game->points;
     for (size_t i = 0; i < game->attempt_count; i++)
         ++*(game->attempts[i].legal ? &c->legal : &c->illegal);
@@ -170,8 +170,7 @@ bool standings_add(struct standings *s, struct record *record)
         s->games[s->game_count++] = (struct encounter){{sides[WHITE].contestant, sides[BLACK].contestant},
                                                        s->sides[WHITE].points,
                                                        {sides[WHITE].cost, sides[BLACK].cost},
-                                                       s->sides[WHITE].cut_off};
-        s->cut_off += s->sides[WHITE].cut_off;
+                                                       .cut_off = s->sides[WHITE].cut_off};
     }
     return true;
 }

@@ -23,13 +23,14 @@ struct contestant {
     int declaration_count;
     bool was_player; /* some game gives it no rating */
     long wins, draws, losses, forfeits, aborted;
-    long finished;       /* games that ended before any ply limit */
-    long legal, illegal; /* answers */
-    double total_cost;   /* aborted games included; NAN if none is known */
+    long at_ply_limit, cut_off; /* of its games; see report/game_record.h */
+    long legal, illegal;        /* answers */
+    double total_cost;          /* aborted games included; NAN if none is known */
 
     /* From arena/ratings.h. */
     struct glicko glicko; /* a fit has no volatility */
-    bool anchor, linked;  /* to an anchor, by a chain of games */
+    long rated_games;
+    bool anchor, linked; /* to an anchor, by a chain of games */
     bool has_floor, has_ceiling;
 };
 
@@ -37,7 +38,8 @@ struct encounter {
     struct contestant *sides[2];
     double points;  /* White's */
     double cost[2]; /* NAN if unknown */
-    bool cut_off;   /* by a low ply limit: it counts towards quotas and scores, but makes no rating */
+    bool cut_off;   /* by a low ply limit */
+    bool unrated;   /* from ratings_compute: it counts towards scores, but makes no rating */
 };
 
 struct standings { /* zeroed at first */
@@ -45,7 +47,8 @@ struct standings { /* zeroed at first */
     int count;
     struct encounter *games; /* those with a result and two players, in input order */
     size_t game_count, game_capacity;
-    long aborted, self_pairings, cut_off;
+    long aborted, self_pairings;
+    long unrated; /* of `games`, for a ply limit; from arena/ratings.h */
 
     /* The record last added, as each colour saw it. */
     struct game_record sides[2];

@@ -118,8 +118,7 @@ static void score(struct tournament *t, const struct encounter *game)
 /* What the pairing goes by. */
 static void appraise(struct tournament *t)
 {
-    struct fitted *fitted =
-        t->settings->system == SYSTEM_MLE ? ratings_fit(&t->annals.standings, true) : NULL;
+    struct fitted *fitted = t->settings->system == SYSTEM_MLE ? ratings_fit(&t->annals.standings) : NULL;
     for (struct entrant *e = t->field->entrants; e < t->field->entrants + t->field->count; e++)
         e->rating = fitted ? fitted[e->contestant->index].rating : e->contestant->glicko.rating;
     free(fitted);
@@ -277,7 +276,7 @@ bool tournament_run(const struct tournament_settings *s, struct field *field, st
     struct tournament t = {s,
                            field,
                            {s->quotas, field->entrants, .count = field->count},
-                           {filter, {.path = s->pgn}, .dry_run = s->dry_run},
+                           {filter, {.path = s->pgn}, (int)s->max_plies, .dry_run = s->dry_run},
                            s->shared.purse,
                            .tables = xcalloc(boards, sizeof *t.tables),
                            .err = err};

@@ -4,14 +4,18 @@
 #include <glob.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/emit.h"
 #include "base/file.h"
+#include "base/progress.h"
 
 enum { FAILURE_VERSION = 1, UNFINISHED = S_ISVTX };
+
+static const double SETTLING_SECONDS = 0.5;
 
 static bool marked_by_us;
 
@@ -49,25 +53,68 @@ bool pipe_is_unfinished(int fd)
     return is_pipe(fd, &status) && (status.st_mode & UNFINISHED);
 }
 
-/* Marks the stdout of each process whose stdin is `pipe`, and so on down the pipeline. A pipe that is marked
- * already has one of our programs as its writer, which passes the failure on by itself. */
-static void mark_downstream(const glob_t *stdins, const struct stat *pipe)
+static bool is_open_at(const char *link, const struct stat *pipe)
 {
-    for (size_t i = 0; i < stdins->gl_pathc; i++) {
-        char path[64], target[8];
-        snprintf(path, sizeof path, "%s", stdins->gl_pathv[i]);
-        if (readlink(path, target, sizeof target) < 5 || memcmp(target, "pipe:", 5) != 0 ||
-            !file_is_same(path, pipe))
-            continue;
-        path[strlen(path) - 1] = '1';
-        struct stat next;
-        int fd = stat(path, &next) == 0 && S_ISFIFO(next.st_mode) ? open(path, O_WRONLY | O_NONBLOCK) : -1;
-        if (fd < 0)
-            continue;
-        if (mark(fd, &next))
-            mark_downstream(stdins, &next);
-        close(fd);
+    char target[8]; /* only a pipe is looked at further, since a file may be on a server that is down */
+    return readlink(link, target, sizeof target) >= 5 && !memcmp(target, "pipe:", 5) &&
+           file_is_same(link, pipe);
+}
+
+static bool is_running(long pid)
+{
+    char path[64], state = '\0';
+    snprintf(path, sizeof path, "/proc/%ld/stat", pid);
+    FILE *file = fopen(path, "re");
+    bool found = file && fscanf(file, "%*d (%*[^)]) %c", &state) == 1;
+    if (file)
+        fclose(file);
+    return found && (state == 'R' || state == 'D');
+}
+
+/* Calls `visit` for each other process that has the pipe open as a descriptor that matches `descriptors`,
+ * until that returns true. */
+static bool find_holder(const struct stat *pipe, const char *descriptors, bool (*visit)(long pid))
+{
+    char pattern[64];
+    snprintf(pattern, sizeof pattern, "/proc/[0-9]*/fd/%s", descriptors);
+    glob_t links = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &links);
+    bool found = false;
+    for (size_t i = 0; !found && i < links.gl_pathc; i++) {
+        long pid = strtol(links.gl_pathv[i] + strlen("/proc/"), NULL, 10);
+        found = pid != getpid() && is_open_at(links.gl_pathv[i], pipe) && visit(pid);
     }
+    globfree(&links);
+    return found;
+}
+
+static void mark_downstream(const struct stat *pipe);
+
+/* A pipe that is marked already has one of our programs as its writer, which passes the failure on by itself.
+ */
+static bool mark_stdout_of(long pid)
+{
+    char path[64];
+    struct stat next;
+    snprintf(path, sizeof path, "/proc/%ld/fd/1", pid);
+    int fd = stat(path, &next) == 0 && S_ISFIFO(next.st_mode) ? open(path, O_WRONLY | O_NONBLOCK) : -1;
+    if (fd < 0)
+        return false;
+    if (mark(fd, &next))
+        mark_downstream(&next);
+    close(fd);
+    return false;
+}
+
+/* Marks the stdout of each process whose stdin is `pipe`, and so on down the pipeline. The shell may still be
+ * setting those processes up, so this first waits a moment for all that hold the pipe to come to rest. */
+static void mark_downstream(const struct stat *pipe)
+{
+    double deadline = clock_seconds() + SETTLING_SECONDS;
+    for (int calm = 0; calm < 2 && clock_seconds() < deadline;
+         usleep(500)) /* one scan can miss a new child */
+        calm = find_holder(pipe, "*", is_running) ? 0 : calm + 1;
+    find_holder(pipe, "0", mark_stdout_of);
 }
 
 /* Is stdout a file that is empty, or that >> adds to? One with no name is a buffer, as GNU parallel's are. */
@@ -81,11 +128,8 @@ static bool is_untouched_file(void)
 void stdout_report_failure(const char *message, bool has_records)
 {
     struct stat status;
-    glob_t stdins;
-    if (is_pipe(STDOUT_FILENO, &status) && glob("/proc/[0-9]*/fd/0", GLOB_NOSORT, NULL, &stdins) == 0) {
-        mark_downstream(&stdins, &status);
-        globfree(&stdins);
-    }
+    if (is_pipe(STDOUT_FILENO, &status))
+        mark_downstream(&status);
     if (isatty(STDOUT_FILENO) || (!has_records && is_untouched_file()))
         return;
     struct str record = {0};

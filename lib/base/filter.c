@@ -157,7 +157,7 @@ static bool is_torn(const struct input *input, const char *line)
 static void require_good_record(const struct filter *filter)
 {
     if (filter->rejected && filter->rejected >= filter->read)
-        die("every record is bad");
+        die("every record that was read is bad");
 }
 
 struct record *filter_next(struct filter *filter)

@@ -319,7 +319,7 @@ static bool check_services(const struct gauntlet *g, struct error *err)
 bool gauntlet_run(struct gauntlet_settings *s, struct filter *filter, struct error *err)
 {
     struct gauntlet g = {s, .opponents = xcalloc(s->opponent_count, sizeof *g.opponents),
-                         .ledger = {filter, .pgn = {.path = s->pgn}}, .err = err};
+                         .ledger = {filter, .pgn = {.path = s->pgn}, (int)s->max_plies}, .err = err};
     bool ok = prepare(&g, err);
     g.progress = progress_begin("games");
     ok = ok && play_wanted(&g, err) &&

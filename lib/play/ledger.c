@@ -23,10 +23,10 @@ static bool remember(struct ledger *l, struct json entry, struct error *err)
         return fail(err, "a game of version %ld needs a newer chesspipe", version);
     if (scoresheet_is_aborted(entry)) /* it is played again */
         return true;
-    int length;
-    const char *source = json_source(entry, &length);
-    char *game = xformat("%s%c%.*s", id.hex, '\0', length, source),
-         **kept = tsearch(game, &l->old_games, by_id);
+    struct str record = {0};
+    scoresheet_recall(entry, l->max_plies, &record);
+    char *game = xformat("%s%c%s", id.hex, '\0', record.data), **kept = tsearch(game, &l->old_games, by_id);
+    str_free(&record);
     if (!kept || *kept != game)
         free(game);
     return kept || fail(err, "out of memory");

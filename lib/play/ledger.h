@@ -6,9 +6,10 @@
 #include "base/journal.h"
 #include "play/pgn_file.h"
 
-struct ledger { /* zeroed at first, but for the first two */
+struct ledger { /* zeroed at first, but for the first three */
     struct filter *filter;
     struct pgn_file pgn;
+    int max_plies;
     long games_before; /* those of earlier shards, which the PGN's rounds count too */
     long played, recalled;
 

@@ -6,8 +6,11 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/options.h"
 #include "play/scoresheet.h"
 
+#define OTHER_TAGS \
+    "Site|Date|Round|White|Black|Result|WhiteElo|BlackElo|SetUp|FEN|Termination|Ending|OpeningId"
 #define MOVETEXT_CHARACTERS "abcdefghKQRBNOx0123456789=+#./*- \n"
 
 static int by_id(const void *a, const void *b)
@@ -45,7 +48,8 @@ static long read_ids(struct pgn_file *file, FILE *stream)
             note_id(file, id.hex);
             state = TAGS_WITH_ID;
         } else {
-            ours = *line.data == '[';
+            char tag[16];
+            ours = sscanf(line.data, "[%15[A-Za-z] ", tag) == 1 && choice_index(OTHER_TAGS, tag) >= 0;
         }
     }
     str_free(&line);

@@ -1,5 +1,5 @@
-/* The file of --pgn. It is replaced only if that loses nothing: each game in it must be one that this command
- * wrote, unedited, and will write again. Games are matched by their GameId tags. */
+/* The file of --pgn. It is replaced only by a run of the command that wrote it: each game in it must be
+ * unedited, and in this run's schedule. Games are matched by their GameId tags. */
 #pragma once
 
 #include "base/json.h"

@@ -110,6 +110,22 @@ static void emit_notes(struct str *out, const char *key, const struct str *notes
     emit_close(out, ']');
 }
 
+static void emit_ply_limit(struct str *out, int max_plies)
+{
+    if (max_plies < INT_MAX)
+        emit_long(out, "max_plies", max_plies);
+}
+
+void scoresheet_recall(struct json entry, int max_plies, struct str *out)
+{
+    int length;
+    const char *source = json_source(entry, &length);
+    str_append(out, source, length - 1);
+    if (!json_get(entry, "max_plies").doc)
+        emit_ply_limit(out, max_plies);
+    emit_close(out, '}');
+}
+
 void scoresheet_write(const struct fixture *f, const struct bout *bout, struct str *out)
 {
     emit_open(out, NULL, '{');
@@ -121,8 +137,7 @@ void scoresheet_write(const struct fixture *f, const struct bout *bout, struct s
     emit_string(out, "opening_id", f->opening->id);
     emit_string(out, "fen", fen_of(&bout->game.start).text);
     emit_long(out, "opening_plies", f->opening->length);
-    if (f->max_plies < INT_MAX)
-        emit_long(out, "max_plies", f->max_plies);
+    emit_ply_limit(out, f->max_plies);
     emit_string(out, "result", bout->result);
     emit_string(out, "termination", bout->termination);
     emit_open(out, "moves", '[');

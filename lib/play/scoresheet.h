@@ -22,6 +22,10 @@ struct fingerprint fixture_game_id(const struct fixture *fixture);
 void scoresheet_note(const struct fixture *fixture, struct bout *bout, const struct request *request);
 void scoresheet_write(const struct fixture *fixture, const struct bout *bout, struct str *record);
 
+/* Appends a journal's game to `record`. One that version 0.1.0 wrote gains max_plies, which is the journal's
+ * own, so that it is reported with the games that follow it. */
+void scoresheet_recall(struct json entry, int max_plies, struct str *record);
+
 struct side_field {
     char text[24];
 };

@@ -257,7 +257,8 @@ bool selfplay_run(const struct selfplay_settings *s, struct filter *filter, stru
 {
     struct selfplay self = {s, .harvest.filter = filter, .progress = progress_begin("games"), .err = err,
                             .evals = xcalloc(s->games, sizeof *self.evals)};
-    self.ledger = (struct ledger){filter, {.path = s->pgn}, .write = harvest_game, .context = &self.harvest};
+    self.ledger =
+        (struct ledger){filter, {.path = s->pgn}, INT_MAX, .write = harvest_game, .context = &self.harvest};
     book_add_start(&self.book);
     bool ok = (self.strong = open_level(s, TOP_LEVEL, err)) && check_pgn(&self, err) &&
               open_ledger(&self, err) && play_levels(&self, err);

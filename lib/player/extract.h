@@ -28,6 +28,9 @@ enum move_error extract_move(const struct board *board, const char *text, size_t
 enum move_error extract_leniently(const struct board *board, const char *text, size_t length,
                                   struct move *move);
 
+/* By the first of those rules alone: the last marked answer. */
+enum move_error extract_marked(const struct board *board, const char *text, size_t length, struct move *move);
+
 const char *move_error_name(enum move_error error); /* "empty_output"; NULL for MOVE_OK */
 
 /* The width in bytes of the white space that `text` begins with, or 0. Models do write no-break spaces. */

@@ -150,8 +150,8 @@ static bool find_concluding(const struct answer *answer, struct span *move)
     return found;
 }
 
-enum move_error extract_leniently(const struct board *board, const char *text, size_t length,
-                                  struct move *move)
+static enum move_error extract(const struct board *board, const char *text, size_t length, bool marked_only,
+                               struct move *move)
 {
     struct answer answer = {.board = board};
     strip_thought(text, length, &answer.text);
@@ -160,11 +160,23 @@ enum move_error extract_leniently(const struct board *board, const char *text, s
     answer.whole.end = answer.text.length;
 
     struct span span = {0};
-    bool found = find_marked(&answer, &span) || find_last_uci(&answer, &span) ||
-                 find_leading(&answer, &span) || find_concluding(&answer, &span);
+    bool found = find_marked(&answer, &span) ||
+                 (!marked_only && (find_last_uci(&answer, &span) || find_leading(&answer, &span) ||
+                                   find_concluding(&answer, &span)));
     enum move_error error = blank ? MOVE_EMPTY_OUTPUT : MOVE_INVALID_UCI;
     if (found && span.end)
         error = read_move(board, &answer.text, span, move);
     str_free(&answer.text);
     return error;
+}
+
+enum move_error extract_leniently(const struct board *board, const char *text, size_t length,
+                                  struct move *move)
+{
+    return extract(board, text, length, false, move);
+}
+
+enum move_error extract_marked(const struct board *board, const char *text, size_t length, struct move *move)
+{
+    return extract(board, text, length, true, move);
 }

@@ -18,24 +18,45 @@ static bool begins_move(const char *text)
 {
     text += strspn(text, " \t\r\n");
     size_t length = 0;
-    while (length < 3 && text[length] && strchr(length % 2 ? "12345678" : "abcdefgh", text[length]))
+    while (length < 4 && text[length] && strchr(length % 2 ? "12345678" : "abcdefgh", text[length]))
         length++;
     return length && !text[length];
 }
 
-/* A base model writes on until any limit, so what it wrote is its answer, unless the limit split its move.
- * Prose that was cut off may only have been weighing the moves that it names, so it counts only if it opens
- * with one. */
+/* A promotion that has lost its last letter looks like an illegal move. */
+static bool is_settled(const struct request *request, enum move_error error, struct move move)
+{
+    return error == MOVE_OK ||
+           (error == MOVE_ILLEGAL && !is_legal(&request->board, (struct move){move.from, move.to, QUEEN}));
+}
+
+/* Prose that was cut off may only have been weighing the moves that it names. So it counts only by a marked
+ * answer before its last word, which may be a part of one, or by a move that it opens with. */
+static enum move_error move_of_cut_reply(const struct request *request, struct move *move)
+{
+    const struct str *text = &request->reply.text;
+    size_t whole_words = text->length;
+    while (whole_words && !isspace((unsigned char)text->data[whole_words - 1]))
+        whole_words--;
+    *move = (struct move){0};
+    enum move_error error =
+        request->lenient ? extract_marked(&request->board, text->data, whole_words, move) : MOVE_EMPTY_OUTPUT;
+    if (!is_settled(request, error, *move))
+        error = extract_move(&request->board, text->data, text->length, move);
+    if (is_settled(request, error, *move))
+        return error;
+    return request->reply.cut == CUT_AT_LIMIT ? MOVE_TRUNCATED : MOVE_FILTERED;
+}
+
+/* A base model writes on until any limit, so what it wrote is its answer, unless the limit split its move. */
 enum move_error request_move(const struct request *request, struct move *move)
 {
     const struct reply *reply = &request->reply;
     const struct str *text = &reply->text;
-    bool whole = !reply->cut || (reply->cut == CUT_AT_LIMIT && !reply->is_prose && !begins_move(text->data));
-    enum move_error error = (request->lenient && whole ? extract_leniently : extract_move)(
-        &request->board, text->data, text->length, move);
-    if (whole || error == MOVE_OK || error == MOVE_ILLEGAL)
-        return error;
-    return reply->cut == CUT_AT_LIMIT ? MOVE_TRUNCATED : MOVE_FILTERED;
+    if (reply->cut == CUT_BY_FILTER || (reply->cut && (reply->is_prose || begins_move(text->data))))
+        return move_of_cut_reply(request, move);
+    return (request->lenient ? extract_leniently : extract_move)(&request->board, text->data, text->length,
+                                                                 move);
 }
 
 void anchor_set_scale(struct anchor *anchor, const char *name)

@@ -8,6 +8,14 @@
  * that a lower limit cuts off says nothing of who is stronger, and is not rated. */
 enum { ADJUDICATION_PLIES = 200 };
 
+/* The games that end within a low limit are the one-sided ones, so they alone would overstate any gap. They
+ * make a rating only if it cut off few. Nor do adjudicated draws alone: some game must have come to its own
+ * end. */
+static inline bool are_rateable(long games, long at_ply_limit, long cut_off)
+{
+    return at_ply_limit < games && 20 * cut_off <= games;
+}
+
 /* An answer of the player. A number is NAN where the record lacks it. */
 struct game_attempt {
     struct json json;

@@ -247,7 +247,6 @@ static const struct part **in_order(const struct parts *parts)
     return list;
 }
 
-/* Adjudicated draws alone make no rating: some game must have come to its own end. */
 static void emit_rating(const struct part **list, size_t size, struct str *out)
 {
     struct rated_games *rated = xcalloc(size, sizeof *rated);
@@ -261,11 +260,12 @@ static void emit_rating(const struct part **list, size_t size, struct str *out)
             games += counted, all += games_in(p->outcomes),
                 finished += games_in(p->outcomes) - p->at_ply_limit;
         }
-    games = finished ? games : 0;
+    if (!are_rateable(all, all - finished, all - games))
+        games = finished = 0;
     rating_emit(out, "rating", rating_of(rated, games ? count : 0));
     emit_long(out, "rated_games", games);
     emit_long(out, "adjudicated_games", games - finished);
-    emit_long(out, "cut_off_games", all - games);
+    emit_long(out, "unrated_games", all - games);
     free(rated);
 }
 

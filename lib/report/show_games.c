@@ -165,10 +165,10 @@ static void show_notes(struct view view)
     if (any_player(view, is_off_ladder))
         page_note(page, "A zero or perfect score against the rated opponents gives a bound, and no rating.");
     for (const struct json *p = view.players; p < view.players + view.count; p++) {
-        if (number_at(*p, "cut_off_games") > 0)
-            page_warning(page, page_format(page, "%s: the ply limit cut off %s, which the rating leaves out.",
+        if (number_at(*p, "unrated_games") > 0)
+            page_warning(page, page_format(page, "%s: the ply limit leaves %s unrated.",
                                            game_player_title(page, *p),
-                                           page_count(page, number_at(*p, "cut_off_games"), "game")));
+                                           page_count(page, number_at(*p, "unrated_games"), "game")));
         if (number_at(*p, "adjudicated_games") > 0)
             page_note(page, page_format(page, "%s: the rating counts %s at the ply limit.",
                                         game_player_title(page, *p),

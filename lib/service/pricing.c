@@ -61,8 +61,11 @@ struct quote pricing_quote(const struct pricing *p, struct demand d, struct fund
     bool may_lower = !d.limit || !has_prices(p);
     double least = fmax((double)d.least_limit, p->longest ? p->longest : SHORTEST_LIMIT);
     double half = affordable_tokens(p, d, funds.unheld / 2), all = affordable_tokens(p, d, funds.left);
-    if (may_lower && half >= fmax(fmax(least, 4 * p->longest), AMPLE_LIMIT))
-        return with_limit(p, d, half, funds.unheld);
+    double ample = fmax(fmax(least, 4 * p->longest), AMPLE_LIMIT);
+    bool knows_prices =
+        has_prices(p) || p->reports_cost; /* else a broken request would be charged far too much */
+    if (may_lower && half >= ample)
+        return with_limit(p, d, knows_prices ? half : ample, funds.unheld);
     if (funds.unheld < funds.left)
         return (struct quote){.status = QUOTE_WAIT};
     if (may_lower && all >= least)
@@ -85,7 +88,7 @@ double pricing_charge(struct pricing *p, struct demand d, struct quote quote, co
 {
     double bytes = (double)(c->content.length + c->reasoning_bytes);
     double output_tokens = fmax(isnan(u->output_tokens) ? bytes : u->output_tokens, 1);
-    if (u->cost > 0 || (u->cost == 0 && !pricing_is_free(p)))
+    if (u->cost > 0)
         infer_rates(p, d, *u, output_tokens);
     if (isnan(u->cost) || (u->cost == 0 && has_prices(p)))
         u->cost = service_price(p->settings, u->prompt_tokens, u->output_tokens);
@@ -94,18 +97,15 @@ double pricing_charge(struct pricing *p, struct demand d, struct quote quote, co
 
     p->has_replied = true;
     p->longest = fmax(p->longest, output_tokens);
-    double charge = u->cost;
-    if (isnan(charge) && has_prices(p)) {
-        charge = quote.limit == d.limit && d.limit ? quote.dollars : most_cost(p, d, output_tokens);
-        charge = service_reasons(p->settings) ? fmax(charge, quote.dollars) : charge;
-    } else if (isnan(charge)) {
-        /* A server of one's own returns all that it writes. Hidden reasoning is the mark of a hosted model.
-         */
-        p->is_unknown |= !pricing_is_free(p) || output_tokens > bytes + HIDDEN_TOKENS;
-        charge = fmin(quote.dollars, most_cost(p, d, output_tokens));
+    if (!isnan(u->cost) || has_prices(p)) {
+        double least = isnan(u->cost) ? most_cost(p, d, output_tokens) : u->cost;
+        p->dearest = fmax(p->dearest, least);
+        return isnan(u->cost) ? fmax(least, quote.dollars)
+                              : least; /* with no count, reasoning may be hidden */
     }
-    p->dearest = fmax(p->dearest, charge);
-    return charge;
+    /* A server of one's own returns all that it writes. Hidden reasoning is the mark of a hosted model. */
+    p->is_unknown |= !pricing_is_free(p) || output_tokens > bytes + HIDDEN_TOKENS;
+    return fmin(quote.dollars, most_cost(p, d, output_tokens));
 }
 
 void pricing_learn_ceiling(struct pricing *p, long limit)

@@ -51,23 +51,26 @@ static void add_usage(struct usage *sum, struct usage usage)
     add_amount(&sum->cost, usage.cost);
 }
 
-/* The first request goes alone, since its reply tells what requests cost. With prices, or with no key to
- * bill, the others wait only a little. */
-static bool awaits_first_reply(const struct service *self)
+/* The first request goes alone, since its reply tells what requests cost. With prices the others wait only a
+ * little. So they do for a server that has no key to bill, if the budget could bear a surprise from each. */
+static bool awaits_first_reply(const struct service *self, struct funds funds)
 {
+    static const double surprise = 0.8; /* dollars */
     const struct service_settings *s = self->settings;
     if (self->pricing.has_replied || !self->under_way || service_price(s, 1, 1) == 0)
         return false;
-    return (s->prompt_price < 0 && self->pricing.has_key) ||
-           clock_seconds() < self->busy_since + FIRST_REPLY_SECONDS;
+    return clock_seconds() < self->busy_since + FIRST_REPLY_SECONDS ||
+           (s->prompt_price < 0 &&
+            (self->pricing.has_key || (self->under_way + 1) * surprise > funds.unheld));
 }
 
 /* Called with the lock held. If the quote is ready, its money is held and the body is filled in. */
 static void try_to_begin(struct service *self, const struct call *call, struct attempt *a)
 {
     struct purse *purse = self->settings->purse;
-    a->quote = pricing_quote(&self->pricing, a->demand, purse_funds(purse));
-    if (clock_seconds() < self->closed_until || awaits_first_reply(self) ||
+    struct funds funds = purse_funds(purse);
+    a->quote = pricing_quote(&self->pricing, a->demand, funds);
+    if (clock_seconds() < self->closed_until || awaits_first_reply(self, funds) ||
         (a->quote.status == QUOTE_READY && !purse_hold(purse, a->quote.dollars)))
         a->quote.status = QUOTE_WAIT;
     if (a->quote.status != QUOTE_READY)
@@ -113,12 +116,14 @@ static enum call_outcome await_turn(struct service *self, const struct call *cal
     return CALL_FAILED;
 }
 
-/* Unless the service refused it, a request may be billed, even if we never heard for how much. */
+/* Unless the service refused it, a request may be billed, even if we never heard for how much. A gateway
+ * that times out has not refused it. */
 static bool may_be_billed(const struct transfer *t)
 {
     const struct completion *c = &t->completion;
     return c->content.length || c->reasoning_bytes || c->usage.cost > 0 || c->usage.output_tokens > 0 ||
-           (t->sent && !c->reported && (!t->status || t->status == 200));
+           (t->sent && !c->reported && (!t->status || t->status == 200)) || t->status == 504 ||
+           t->status == 524;
 }
 
 static bool account(struct service *self, const struct transfer *t, struct call *call,
@@ -146,11 +151,12 @@ static bool adapt(struct service *self, const struct transfer *t, struct attempt
 {
     const struct completion *c = &t->completion;
     bool lowered = a->quote.limit != a->demand.limit, adapted = true;
-    if (!c->fault && lowered && c->finish == FINISH_LENGTH) {
+    if (!c->fault && lowered && c->finish == FINISH_LENGTH &&
+        !(c->usage.output_tokens < 0.9 * (double)a->quote.limit)) {
         a->demand.least_limit = 2 * a->quote.limit;
         return true;
     }
-    if (t->status != 400)
+    if (t->status != 400 && t->status != 422)
         return false;
     pthread_mutex_lock(&self->lock);
     if (a->body.temperature == 0 && completion_error_has(c, "temperature")) {
@@ -161,7 +167,8 @@ static bool adapt(struct service *self, const struct transfer *t, struct attempt
                completion_error_has(c, "max_completion_tokens' instead|max_completion_tokens instead")) {
         self->limit_field = LIMIT_MAX_COMPLETION_TOKENS;
     } else if (lowered && !a->demand.limit && a->quote.limit >= LEAST_CEILING &&
-               completion_error_has(c, "too large|maximum context|maximum allowed")) {
+               completion_error_has(c, "max_tokens|max_completion_tokens|max_output|context") &&
+               !completion_error_has(c, "unsupported")) {
         pricing_learn_ceiling(&self->pricing, a->quote.limit);
     } else {
         adapted = false;
