@@ -66,15 +66,21 @@ STEPS = {
     "echo-key": lambda h: h.say(f"e2e4 {h.headers['Authorization']}"),
     "free": lambda h: h.stream(answer("e2e4", cost=0)),
     "hidden": lambda h: h.stream(answer("e2e4", completion_tokens=20_000)),
-    "byok": lambda h: h.stream(answer("e2e4", cost=0, is_byok=True, cost_details={"upstream_inference_cost": 0.5})),
+    "byok": lambda h: h.stream(
+        answer("e2e4", cost=0, is_byok=True, cost_details={"upstream_inference_cost": 0.5})
+    ),
     "not-byok": lambda h: h.stream(
         answer("e2e4", cost=0.5, is_byok=False, cost_details={"upstream_inference_cost": 0.5})
     ),
-    "reasons-beside": lambda h: h.stream(answer("e2e4", completion_tokens_details={"reasoning_tokens": 20_000})),
+    "reasons-beside": lambda h: h.stream(
+        answer("e2e4", completion_tokens_details={"reasoning_tokens": 20_000})
+    ),
     "reasons-in-total": lambda h: h.stream(answer("e2e4", total_tokens=20_110)),
     "verbose": lambda h: h.write_up_to(50_000),
     "uncounted": lambda h: h.write_up_to(20_000, counted=False),
-    "cut-after-mark": lambda h: h.stream(answer("Well, d2d4?\nFinal answer: e2e4\n\nIt takes the cen", "length")),
+    "cut-after-mark": lambda h: h.stream(
+        answer("Well, d2d4?\nFinal answer: e2e4\n\nIt takes the cen", "length")
+    ),
     "cut-promotion": lambda h: h.stream(answer("a7a8", "length")),
     "capped": lambda h: (
         h.whole(400, {"error": {"message": "max_tokens must be at most 4096"}})
