@@ -78,6 +78,12 @@ play() {
     done
 }
 
+@test "the manifest counts reasoning with no answer as a failed request" {
+    serve status:500 only-reasoning say:e2e4
+    ask tries=3 --manifest m
+    jq -se '[.. | objects | select(has("failed_requests")) | [.requests, .failed_requests]] == [[3, 2]]' m
+}
+
 @test "silence, a timeout and a refused connection are passing failures" {
     serve silence say:e2e4 silence say:e2e4
     fails_with 0 "it fell silent; trying again" play silence=0.2

@@ -223,8 +223,11 @@ enum call_outcome service_call(struct service *self, int worker, struct call *ca
         tries++;
         call->finish = c->finish;
         if (!c->fault && c->finish == FINISH_STOP && !call->is_answer(call->context, c)) {
-            c->fault = FAULT_PASSING;
+            c->fault = FAULT_PASSING; /* only now, since the reply came whole and is priced so */
             str_puts(&c->cause, "the model reasoned, and then gave no answer");
+            pthread_mutex_lock(&self->lock);
+            self->failures++;
+            pthread_mutex_unlock(&self->lock);
         }
         if (!c->fault)
             return CALL_ANSWERED;
