@@ -31,10 +31,12 @@ static double read_number(const char *folder, const char *name, const char *labe
 static double memory_in(const char *folder, bool v1)
 {
     double limit = read_number(folder, v1 ? "memory.limit_in_bytes" : "memory.max", "", 0);
+    if (isnan(limit))
+        return NAN;
     double used = read_number(folder, v1 ? "memory.usage_in_bytes" : "memory.current", "", 0);
     double cache = read_number(folder, "memory.stat", v1 ? "total_active_file " : "active_file ", 0) +
                    read_number(folder, "memory.stat", v1 ? "total_inactive_file " : "inactive_file ", 0);
-    return isnan(limit) ? NAN : fmax(0, limit - fmax(0, used - fmax(0, cache)));
+    return fmax(0, limit - fmax(0, used - fmax(0, cache)));
 }
 
 static double processors_in(const char *folder, bool v1)

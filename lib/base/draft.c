@@ -25,9 +25,7 @@ static bool is_free(const char *place, bool if_empty)
 bool draft_begin(struct draft *draft, const char *place, const char *doing, struct error *err)
 {
     struct stat status;
-    draft->place = xstrdup(place);
-    for (size_t length = strlen(place); length > 1 && place[length - 1] == '/';)
-        draft->place[--length] = '\0';
+    draft->place = path_without_end_slash(place);
     draft->hidden = path_beside(draft->place, doing);
     if (lstat(draft->hidden, &status) == 0 && !S_ISDIR(status.st_mode))
         return fail(err, "%s: not a folder", draft->hidden);

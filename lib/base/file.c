@@ -140,6 +140,14 @@ char *path_in_installation(const char *name)
     return path;
 }
 
+char *path_without_end_slash(const char *path)
+{
+    char *copy = xstrdup(path);
+    for (size_t length = strlen(copy); length > 1 && copy[length - 1] == '/';)
+        copy[--length] = '\0';
+    return copy;
+}
+
 char *path_beside(const char *path, const char *ending)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;

@@ -22,6 +22,8 @@ int folder_lock(const char *path, const char *name, struct error *err);
  * frees it. */
 char *path_in_installation(const char *name);
 
+char *path_without_end_slash(const char *path); /* "/" stays as it is. The caller frees it. */
+
 /* "folder/.name.ending" for "folder/name". The caller frees it. */
 char *path_beside(const char *path, const char *ending);
 

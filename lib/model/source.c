@@ -1,6 +1,5 @@
 #include "model/source.h"
 
-#include <libgen.h>
 #include <limits.h>
 #include <string.h>
 

@@ -120,7 +120,7 @@ static double only_if(bool counts, double value)
 
 double outcome_value(const struct outcome *o, enum move_metric metric)
 {
-    if (o->cut && metric != LATENCY && metric < LATENCY_P50)
+    if (o->cut && move_measures[metric].sense != NEITHER_IS_BETTER)
         return NAN;
     switch (metric) {
     case PARSED:

@@ -1,7 +1,6 @@
 #include "stop/coach_checkpoint.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -12,9 +11,7 @@
 
 static char *folder_beside(const char *out)
 {
-    char *name = xstrdup(out);
-    for (size_t length = strlen(name); length > 1 && name[length - 1] == '/';)
-        name[--length] = '\0';
+    char *name = path_without_end_slash(out);
     char *folder = path_beside(name, "checkpoint");
     free(name);
     return folder;
@@ -179,9 +176,9 @@ static bool resume(struct coach_checkpoint *c, struct coach *coach, struct error
     struct str record = {0};
     bool same_kernels = true;
     for (struct json entry; !err->failed && (entry = journal_next(c->journal, err)).doc;) {
-        long line = coach->rounds_done + 2;
         if (!read_entry(coach, entry)) {
-            error_set(err, JOURNAL_PATH ":%ld: a field is missing or damaged", c->folder, line);
+            error_set(err, JOURNAL_PATH ":%ld: a field is missing or damaged", c->folder,
+                      journal_line_number(c->journal));
             break;
         }
         same_kernels = json_equals(json_get(entry, "kernels"), coach_backend(coach)->kernels);
