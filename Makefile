@@ -70,7 +70,7 @@ deb: ready
 # The tests of installing, and with them the slow one, which builds a clone.
 install-check: ready
 	@tools/setup.sh test deb
-	@CHESSPIPE_CLONE=yes bats --print-output-on-failure tests/install.bats
+	@CHESSPIPE_CLONE=yes bats --print-output-on-failure tests/project/install.bats
 
 bare-check:
 	@tools/setup.sh bare

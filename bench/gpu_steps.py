@@ -14,7 +14,7 @@ import rerank
 import training
 from race import PEER, ROOT, Bench, Failure, output_of
 
-sys.path.append(str(ROOT / "tests"))
+sys.path.append(str(ROOT / "tests/support"))
 import tensor_files  # noqa: E402
 
 FIXTURES = ROOT / "tests/fixtures/pytorch"
@@ -51,7 +51,7 @@ def tiny_commands(bench: Bench) -> tuple[list[object], list[object]]:
     model, tokens = bench.work / "tiny/qwen3", bench.work / "tiny/tokens.jsonl"
     positions = ["--prompt", FIXTURES / "prompt.txt", "--limit", 2, FIXTURES / "positions.jsonl"]
     if not tokens.exists():
-        output_of(sys.executable, ROOT / "tests/tiny_model.py", "qwen3", model)
+        output_of(sys.executable, ROOT / "tests/support/tiny_model.py", "qwen3", model)
         tokens.write_text(output_of(bench.programs / "tokenize-pack", "--model", model, *positions))
     shutil.rmtree(run := bench.work / "tiny/run", ignore_errors=True)
     options = ["--adapter", model / "adapter", "--device", bench.device]
@@ -89,7 +89,7 @@ def has_bf16(bench: Bench) -> bool:
 def parity(checks: list[str], bench: Bench) -> Any:
     if "bf16" in checks and not has_bf16(bench):
         raise Skip("this card has no BF16")
-    command = [sys.executable, ROOT / "tests/parity.py", bench.programs, bench.device, bench.work / "tiny"]
+    command = [sys.executable, ROOT / "tests/support/parity.py", bench.programs, bench.device, bench.work / "tiny"]
     return [json.loads(line) for line in output_of(*command, *checks).splitlines()]
 
 

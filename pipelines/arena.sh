@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: [CONFIG=FILE] [RUN=DIR] arena.sh
 # Play an arena, rate it and build its site. A rerun plays only what is new.
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 config=${CONFIG:-${bin%/bin}/configs/arena.ini} run=${RUN:-runs/arena}
 
 # If one player's service fails, the games of the others still make a site.

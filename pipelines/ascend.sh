@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: [PGN=FILES] [MODEL=NAME] [BUDGET=1h] [TEST=FILES] [PROMPT=FILE] [CONFIG=FILE] [RUN=DIR] ascend.sh
 # The recipe for a language model: plan, sample, label, train for the budget, pick, test and rate. A rerun resumes.
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 root=${bin%/bin}
 config=${CONFIG:-$root/configs/ascend.ini} run=${RUN:-runs/ascend} prompt=${PROMPT:-$root/configs/ascend.txt}
 model=${MODEL:-HuggingFaceTB/SmolLM2-135M} budget=${BUDGET:-1h}
@@ -34,7 +34,7 @@ probe() {
         --argjson labelling "$(jq .seconds "$at/labelled.json")" \
         --argjson reranking "$(jq -s 'map(.latency_ms) | add / 1000' "$at/moves.jsonl")" \
         --argjson bytes "$(wc -c <"$at/tokens.jsonl")" --argjson saved "$(du -sb "$at/run" | cut -f 1)" \
-        -f "$root/pipelines/ascend.jq" "$at/steps.jsonl"
+        -f "$root/pipelines/lib/ascend.jq" "$at/steps.jsonl"
     rm -r "$at"
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: PUZZLES=FILES PGN=FILES TEST=FILES [CONFIG=FILE] [RUN=DIR] builtin.sh
 # The recipe of the built-in model: puzzles, games and their mirror images, and then one look at the tests.
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 config=${CONFIG:-${bin%/bin}/configs/builtin.ini} run=${RUN:-runs/builtin}
 
 [[ -n ${PUZZLES:-} && -n ${PGN:-} && -n ${TEST:-} ]] ||

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: [MODEL=NAME] [PGN=FILE] [CONFIG=FILE] [RUN=DIR] demo.sh
 # The whole experiment in about five minutes, on a small model and the games that come with chesspipe.
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 root=${bin%/bin} run=${RUN:-runs/demo}
 
 "$root/pipelines/experiment.sh" "${CONFIG:-$root/configs/demo.ini}" "${MODEL:-HuggingFaceTB/SmolLM2-135M}" \

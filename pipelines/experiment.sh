@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: experiment.sh CONFIG MODEL GAMES RUN_DIR
 # Sample, label, train, then score the model on the test split before and after. A rerun resumes.
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 config=${1:?config} model=${2:?model} games=${3:?games} run=${4:?run directory}
 
 positions() { with pgn-sample --manifest "$run/sample.json" "$games" | with split --manifest "$run/positions.json"; }

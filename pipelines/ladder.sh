@@ -3,7 +3,7 @@
 # Calibrate the ladder for a version of Stockfish, and print it with the other versions' rungs.
 # Each rung plays the one above it, from Stockfish's weakest setting down, and their scores chain the ratings, so the
 # errors add up on the way. Name the output in CHESSPIPE_LADDER to use it.
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 games=${GAMES:-200} rungs=(0 5 10 20 30 45 60 80 100)
 known=${CHESSPIPE_LADDER:-${bin%/bin}/data/ladder.jsonl} steps=() manifest=$(mktemp)
 

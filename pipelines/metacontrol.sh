@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: PGN=FILES [CONFIG=FILE] [STUDIES=FILES] [PILOT_GAMES=N] [RUN=DIR] metacontrol.sh
 # Grow trees, learn when to stop them, rank the rules, and let the first study's play games. A rerun resumes.
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 configs=${bin%/bin}/configs
 config=${CONFIG:-$configs/metacontrol.ini} run=${RUN:-runs/metacontrol} pilot_games=${PILOT_GAMES:-60}
 

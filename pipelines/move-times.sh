@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: PGN=FILES [CONFIG=FILE] [RUN=DIR] move-times.sh
 # How people spend their clock, against the value of computation and the oracle's stop. A rerun resumes.
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 config=${CONFIG:-${bin%/bin}/configs/move-times.ini} run=${RUN:-runs/move-times}
 
 [[ -n ${PGN:-} ]] || die "give PGN=FILES, games with [%clk] comments, such as those of https://database.lichess.org"

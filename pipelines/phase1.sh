@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Phase 1: the harness on a few positions, with a player at each end of the scale beside the model.
-source "$(dirname "$0")/phases/run.sh"
+source "$(dirname "$0")/lib/phases/run.sh"
 
 profile phase1
 step few label "$here/positions.jsonl" validation

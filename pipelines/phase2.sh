@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Phase 2: untrained models, on every position but the test split's.
-source "$(dirname "$0")/phases/run.sh"
+source "$(dirname "$0")/lib/phases/run.sh"
 
 labelled_data
 step random answer "$here/data.jsonl" --player random

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Phase 3: memorise a few positions, unpacked.
-source "$(dirname "$0")/phases/run.sh"
+source "$(dirname "$0")/lib/phases/run.sh"
 
 profile phase3
 step examples label "$here/positions.jsonl" train

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Phase 4: phase 3's positions again, packed naively, then isolated.
-source "$(dirname "$0")/phases/run.sh"
+source "$(dirname "$0")/lib/phases/run.sh"
 
 profile phase3
 step examples label "$here/positions.jsonl" train

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Phase 5: hard labels on the training split, with the base and every checkpoint scored on validation.
-source "$(dirname "$0")/phases/run.sh"
+source "$(dirname "$0")/lib/phases/run.sh"
 
 labelled_data
 profile phase5

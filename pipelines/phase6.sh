@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Phase 6: the multi-PV policy with the dense loss, against phase 5's hard labels.
-source "$(dirname "$0")/phases/run.sh"
+source "$(dirname "$0")/lib/phases/run.sh"
 
 labelled_data
 step validation label "$here/positions.jsonl" validation

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Phase 7: the chunked loss against the dense one; then a checkpoint is chosen, and meets the test split.
-source "$(dirname "$0")/phases/run.sh"
+source "$(dirname "$0")/lib/phases/run.sh"
 
 labelled_data
 profile phase5 phase6

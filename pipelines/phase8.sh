@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Phase 8: the chosen checkpoint plays whole games.
-source "$(dirname "$0")/phases/run.sh"
+source "$(dirname "$0")/lib/phases/run.sh"
 
 best_checkpoint
 profile phase8

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Phase 9: every selection in every context, the base against the chosen checkpoint.
-source "$(dirname "$0")/phases/run.sh"
+source "$(dirname "$0")/lib/phases/run.sh"
 
 best_checkpoint
 for selection in greedy retry retry-with-legal-list legal-rerank; do

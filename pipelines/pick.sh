@@ -2,7 +2,7 @@
 # usage: pick.sh CONFIG RUN_DIR POSITIONS
 # Score the base model and every checkpoint on validation, and link the best as RUN_DIR/best. A rerun resumes.
 # shellcheck disable=SC2016 # jq's variables
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 (($# == 3)) || { echo "usage: ${0##*/} CONFIG RUN_DIR POSITIONS" >&2 && exit 2; }
 config=$1 trained=$2 positions=$3
 [[ $trained != -* ]] || trained=./$trained
@@ -74,7 +74,7 @@ choice() {
         echo "$curve"
         versus base "${#checkpoints[@]}"
         [[ -z $runner_up ]] || versus "$runner_up" 1
-    } | jq -sc --argjson run_id "$run_id" -f "$(dirname "$0")/pick.jq"
+    } | jq -sc --argjson run_id "$run_id" -f "$(dirname "$0")/lib/pick.jq"
 }
 
 choice=$(choice)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: MODEL=NAME|ADAPTER=DIR|PLAYER=SPEC PUZZLES=FILES [CONFIG=FILE] [RUN=DIR] puzzles.sh
 # Solve the puzzles in all four modes, and print one table beside the published rows. A rerun resumes.
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 root=${bin%/bin}
 config=${CONFIG:-$root/configs/puzzles.ini} run=${RUN:-runs/puzzles}
 published=$root/data/published-puzzles.json
@@ -54,6 +54,6 @@ done
 
 whole "$run/report.html" with report --format html "${manifests[@]}" "${records[@]}"
 whole "$run/report.jsonl" with report --format json "${records[@]}"
-whole "$run/table.txt" jq -rs --slurpfile published "$published" -f "$root/pipelines/puzzles.jq" "$run/report.jsonl"
+whole "$run/table.txt" jq -rs --slurpfile published "$published" -f "$root/pipelines/lib/puzzles.jq" "$run/report.jsonl"
 cat "$run/table.txt"
 echo "Intervals, themes and ratings: $(realpath "$run/report.html")"

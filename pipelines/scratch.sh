@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: TEST=FILES [PUZZLES=FILES] [CONFIG=FILE] [RUN=DIR] [JOURNAL=FILE] scratch.sh
 # Train a new model on the profile's data, less the test's positions, and then test it. A rerun resumes.
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 config=${CONFIG:-${bin%/bin}/configs/board.ini}
 run=${RUN:-runs/$(basename "$config" .ini)}
 

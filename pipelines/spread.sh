@@ -8,7 +8,7 @@
 #   --chunk N              records in a chunk (default 10000), or games (32)
 #   --bin DIR              where the other hosts have the programs (default: as here)
 # shellcheck disable=SC2016 # for other shells, awk and jq
-source "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/lib/common.sh"
 export PARALLEL_SHELL=bash
 export PARALLEL_SSH=${PARALLEL_SSH:-ssh -o BatchMode=yes -o ConnectTimeout=30 -o ServerAliveInterval=30}
 

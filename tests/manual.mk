@@ -2,4 +2,4 @@
 .PHONY: manual-check
 manual-check: ready
 	@tools/setup.sh test
-	@MANUAL_PAGES='$(or $(PAGES),.)' bats --print-output-on-failure tests/manual.bats tests/cookbook.bats
+	@MANUAL_PAGES='$(or $(PAGES),.)' bats --print-output-on-failure tests/project/manual.bats tests/project/cookbook.bats

@@ -12,6 +12,7 @@ install -s "${programs[@]}" bin/libchesspipe-cuda.s[o] "$kit/bin"
 # Their libraries go beside them, but for the C library, which must be that machine's own, and cuBLAS, which is huge.
 ldd "${programs[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|resolv|dl|rt|pthread)\.so/ { print $3 }' | sort -u |
     xargs cp -t "$kit/bin"
-cp -r --parents bench/*.py data/demo.pgn tests/{parity,tensor_files,tiny_model}.py tests/fixtures/{pytorch,tokenizers} "$kit"
+cp -r --parents bench/*.py data/demo.pgn tests/support/{parity,tensor_files,tiny_model}.py \
+    tests/fixtures/{pytorch,tokenizers} "$kit"
 # shellcheck disable=SC2016 # for make to expand
 printf 'gpu-check:\n\tpython3 bench/gpu_check.py $(ARGS)\n' >"$kit/Makefile"

@@ -60,7 +60,7 @@ class Workshop:
     @contextmanager
     def hub(self):
         served = Path(self.path("served"))
-        with subprocess.Popen([sys.executable, ROOT / "tests/mock_hub.py", served]) as server:
+        with subprocess.Popen([sys.executable, ROOT / "tests/support/mock_hub.py", served]) as server:
             try:
                 while server.poll() is None and not any(
                     file.stat().st_size for file in served.glob("address")

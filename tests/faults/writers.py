@@ -48,7 +48,7 @@ INPUTS = {
     "trees": "$bin/tree-grow --config $profile $positions >$out",
     "episodes": "$bin/stop-oracle $trees >$out",
     "board": "$bin/model-init --config $profile --out $out",
-    "model": "$python -B $root/tests/tiny_model.py qwen2 $out",
+    "model": "$python -B $root/tests/support/tiny_model.py qwen2 $out",
     "prompt": "echo '{fen}' >$out",
     "tokens": "$bin/tokenize-pack --model $model --prompt $prompt --limit 6 $labelled >$out",
     "trained": "$bin/lora-train --config $profile --model $model --out $out/run $tokens",

@@ -27,7 +27,7 @@ build/fuzz/%.o: %.c Makefile tests/fuzz/fuzz.mk | build/version.h
 	@mkdir -p $(@D)
 	$(FUZZ_CC) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 
-# The same harnesses with no fuzzer, for tests/fuzz.bats.
+# The same harnesses with no fuzzer, for tests/project/fuzz.bats.
 unit-tests: $(HARNESSES:%=build/tests/fuzz/%)
 $(HARNESSES:%=build/tests/fuzz/%): %: %.o build/tests/fuzz/fuzz.o build/tests/fuzz/replay.o build/libchesspipe.a
 	$(LINK)

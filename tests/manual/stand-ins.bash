@@ -38,7 +38,7 @@ smoke_sized() {
     rm "$1"/configs/small/phase*
     for profile in "$root"/configs/smoke/*; do
         awk -v programs='pgn-sample split sf-label score-sf tokenize-pack lora-train gen-move elo-play' \
-            -f "$root/pipelines/phases/merge.awk" "${profile/\/smoke\///}" "$profile" >"$1/configs/${profile##*/}"
+            -f "$root/pipelines/lib/phases/merge.awk" "${profile/\/smoke\///}" "$profile" >"$1/configs/${profile##*/}"
     done
 }
 
@@ -65,7 +65,7 @@ scored() { "$bin/gen-move" "$@" data.jsonl | "$bin/score-sf" --nodes 200; }
 # Fills the current folder with the files that the manual takes for granted, and the cache with its models.
 make_stand_ins() {
     local model=HuggingFaceTB/SmolLM2-135M
-    python3 -B "$root/tests/tiny_model.py" smoke my-model
+    python3 -B "$root/tests/support/tiny_model.py" smoke my-model
     sed -i 's/"max_position_embeddings": 300/"max_position_embeddings": 4096/' my-model/config.json
     cache_model my-model $model $model-Instruct HuggingFaceTB/SmolLM2-360M Qwen/Qwen3-0.6B-Base
 

@@ -1,4 +1,4 @@
-"""Computes tests/fixtures/pytorch/FAMILY.* with transformers and PEFT, for the models of tests/tiny_model.py.
+"""Computes tests/fixtures/pytorch/FAMILY.* with transformers and PEFT, for the models of tests/support/tiny_model.py.
 
 tools/setup.sh bench && build/venv-bench/bin/python tests/reference/pytorch_values.py [FAMILY...]
 """
@@ -15,7 +15,7 @@ from transformers import get_linear_schedule_with_warmup
 
 TESTS = Path(__file__).resolve().parent.parent
 FIXTURES = TESTS / "fixtures/pytorch"
-sys.path.append(str(TESTS))
+sys.path.append(str(TESTS / "support"))
 import tiny_model  # noqa: E402
 
 STEPS, RATE, DECAY, CLIP = 5, 1e-2, 0.1, 0.5

@@ -16,7 +16,7 @@ from transformers import TemperatureLogitsWarper, TopKLogitsWarper
 
 TESTS = Path(__file__).resolve().parent.parent
 FIXTURES = TESTS / "fixtures/pytorch"
-sys.path.append(str(TESTS))
+sys.path.append(str(TESTS / "support"))
 import tiny_model  # noqa: E402
 
 

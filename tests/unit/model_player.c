@@ -118,7 +118,7 @@ int main(void)
     if (!mkdtemp(folder))
         die("%s: %m", folder);
     char *command =
-        xformat("m=%s; python3 -B tests/tiny_model.py qwen3 $m && sed -i 's/^  4098,$/2,/' $m/config.json &&"
+        xformat("m=%s; python3 -B tests/support/tiny_model.py qwen3 $m && sed -i 's/^  4098,$/2,/' $m/config.json &&"
                 "cp tests/fixtures/chat/qwen.jinja $m/chat_template.jinja",
                 folder);
     if (system(command))

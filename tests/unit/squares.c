@@ -1,4 +1,4 @@
-/* A board model's moves. tests/scratch_parity.py checks its tokens against python-chess. */
+/* A board model's moves. tests/support/scratch_parity.py checks its tokens against python-chess. */
 #include "text/squares.h"
 
 #include "check.h"

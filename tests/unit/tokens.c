@@ -1,4 +1,4 @@
-/* Reading token records. tests/tokenize-pack.bats checks how they are written. */
+/* Reading token records. tests/programs/tokenize-pack.bats checks how they are written. */
 #include "text/tokens.h"
 
 #include "base/file.h"

@@ -1,0 +1,80 @@
+#!/usr/bin/env bats
+# Faults planted in a copy of cuda/ must fail the op cases, or the emulator proves nothing.
+# shellcheck disable=SC2154
+load ../support/common
+unsanitized
+unset ASAN_OPTIONS # the reports are expected, on stderr
+
+# plant FILE SED_SCRIPT [SOURCE]: builds ./out/ with that one change, which for a header reaches only SOURCE.
+plant() {
+    rm -rf cuda out
+    cp -rp "$root/cuda" cuda
+    mkdir out
+    cp -p "$root"/build/emulated/{*.o,*.so.1,op-cases} out
+    touch out/*.o
+    sed -i "$2" "cuda/$1"
+    run ! cmp -s "cuda/$1" "$root/cuda/$1"
+    rm "out/${3:-$1}.o"
+    # With weak symbols, the linker could take a changed inline function from an object that has the old one.
+    MAKEFLAGS='' make -sC "$root" KERNEL_SOURCE="$PWD/cuda" KERNEL_BUILD="$PWD/out" \
+        KERNEL_OPTIMISATION='-O0 -fno-weak' WERROR= "$PWD/out/libchesspipe-cuda.so"
+}
+
+# caught CASE PATTERN: those op cases fail, and say so.
+caught() {
+    run ! env -u CUDA_VISIBLE_DEVICES out/op-cases --device cuda --small --only "$1"
+    [[ $output =~ $2 ]] || { echo "$output" && false; }
+}
+
+without_barrier() {
+    echo "$(grep -n __syncthreads "$root/cuda/$1" | sed -n "$2s/:.*//p")d"
+}
+
+@test "a change that breaks nothing passes" {
+    plant rows.cu '1s/Operations/Kernels/'
+    env -u CUDA_VISIBLE_DEVICES out/op-cases --device cuda --small --only rmsnorm
+}
+
+@test "each barrier of attention is missed" {
+    [[ $(grep -c __syncthreads "$root/cuda/attention.cu") == 4 ]]
+    for barrier in 1 2 3 4; do
+        plant attention.cu "$(without_barrier attention.cu "$barrier")"
+        caught attention "plain loops give|only part of a warp"
+    done
+}
+
+@test "each barrier of a block's sum is missed" {
+    [[ $(grep -c __syncthreads "$root/cuda/kernel.cuh") == 2 ]]
+    for barrier in 1 2; do
+        plant kernel.cuh "$(without_barrier kernel.cuh "$barrier")" rows.cu
+        caught rmsnorm "plain loops give"
+    done
+}
+
+@test "swapped leading dimensions are refused" {
+    plant matmul.cpp 's/p\.a\.stride/p.B.stride/; s/p\.b\.stride/p.a.stride/; s/p\.B\.stride/p.b.stride/'
+    caught matmul "cuBLAS failed .*: an invalid value"
+}
+
+@test "an overrun, a misaligned load and a host pointer are each stopped" {
+    plant move.cu 's/if (count)$/if (count >= 0)/'
+    caught gathered "AddressSanitizer"
+    plant kernel.cuh 's/return aligned && /return /' move.cu
+    caught gathered "misaligned address"
+    plant optimizer.cu 's/(float \*)squares.data, \*step/\&step->max_norm, *step/'
+    caught adamw "a pointer to host memory"
+}
+
+@test "a launch past the hardware's limits is refused" {
+    plant kernel.cuh 's/FLAT_THREADS = 256/FLAT_THREADS = 2048/' move.cu
+    caught gathered "a block of 2048 threads"
+    plant kernel.cuh 's/warps \* (int)sizeof(double)/49153/' rows.cu
+    caught rmsnorm "49153 bytes of shared memory"
+}
+
+@test "an upload that is never sent, or whose staging is reused too early, is noticed" {
+    plant device.cpp 's/g->staged += bytes;//'
+    caught rmsnorm "plain loops give"
+    plant device.cpp '/cudaMemcpyHostToDevice/s/.*/(void)pinned, (void)device;/'
+    caught rmsnorm "plain loops give"
+}

@@ -1,0 +1,249 @@
+#!/usr/bin/env bats
+# The CUDA back end's own source, run on tests/emulator under AddressSanitizer.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+load ../support/common
+unsanitized
+load ../support/model
+
+# The programs of this test see a card.
+plug_in() {
+    unset CUDA_VISIBLE_DEVICES
+    bin=$root/build/emulated
+}
+
+# Short runs on short records, since the emulator is slow.
+brief() {
+    use "${1:-qwen3}"
+    jq -c '.prompt_ids |= .[-9:]' tokens.jsonl >brief.jsonl
+    mv brief.jsonl tokens.jsonl
+}
+
+weights() {
+    sha256sum <"$1/final/adapter_model.safetensors"
+}
+
+@test "every op case agrees with plain loops and with the CPU, at awkward sizes and real ones" {
+    plug_in
+    "$bin/op-cases" --device cuda >out || { cat out && false; }
+    [[ $(grep -c '^ok' out) -ge 12 ]]
+}
+
+@test "scores, decoding, gradients and five steps are PyTorch's, and BF16 is as near" {
+    plug_in
+    parity "$bin" cuda
+}
+
+@test "by default a merged model plays on a card as its adapter does" {
+    "$bin/model-merge" --adapter "$BATS_FILE_TMPDIR/qwen3/adapter" --skip-check --out merged
+    plug_in
+    play --model merged --device cuda --scores --selection legal-rerank --limit 1 >out.jsonl
+    against qwen3 out.jsonl 'errors($want.scores[:1]) | max < 1e-3'
+}
+
+@test "Qwen2.5's biases and Llama 3.2's scaled RoPE give PyTorch's scores" {
+    plug_in
+    parity "$bin" cuda qwen2 bf16
+    for family in qwen2 llama3; do
+        python3 "$root/tests/support/tiny_model.py" "$family" "$family"
+        play --adapter "$family/adapter" --device cuda --precision fp32 --scores --max-new-tokens 1 >out.jsonl
+        against "$family" out.jsonl 'errors($want.scores) | max < 1e-3'
+    done
+}
+
+@test "char and board models' scores, and the gradients of all their weights, are PyTorch's" {
+    plug_in
+    scratch_parity "$bin" cuda "$fixtures/model-v1" scores gradients muon
+}
+
+@test "five steps and a decode are the CPU's" {
+    plug_in
+    brief
+    for device in cpu cuda; do
+        train "$device" --device "$device" --precision fp32 --max-steps 5 --learning-rate 1e-2 --batch-size 3
+        play --adapter "$device/final" --device "$device" --precision fp32 --limit 3 | jq .raw_output >"$device.txt"
+    done
+    tensors weights cuda/final cpu/final 1e-5
+    cmp cpu.txt cuda.txt
+}
+
+@test "a run repeats bit for bit, however it is launched and scheduled, and across a resume" {
+    plug_in
+    brief
+    options=(--max-steps 4 --save-every 2)
+    train graphs "${options[@]}" --manifest graphs.json
+    CHESSPIPE_CUDA=launches EMULATED_FAULT=other-order train singly "${options[@]}" --manifest singly.json
+    EMULATED_FAULT=no-graphs train cramped "${options[@]}" --manifest cramped.json
+    EMULATED_FAULT=no-capture train refused "${options[@]}" --manifest refused.json
+    CHESSPIPE_CUDA=profile train timed "${options[@]}"
+    train resumed "${options[@]}" --resume-from graphs/checkpoints/step-000002
+    train lean "${options[@]}" --recompute
+    for run in singly cramped refused timed resumed lean; do
+        [[ $(weights "$run") == "$(weights graphs)" ]]
+    done
+    holds <(cat graphs.json singly.json cramped.json refused.json) 'map(.device | [.graph_replays > 0, .graph_failure != null]) ==
+        [[true, false], [false, false], [false, true], [false, true]]'
+}
+
+@test "a step is two uploads, one graph, the update and one wait, and allocates nothing" {
+    plug_in
+    brief
+    for steps in 4 7; do
+        EMULATED_TRACE=trace-$steps train "run-$steps" --max-steps "$steps" --eval-limit 0
+    done
+    more() { echo $(($(grep -cx "$1" trace-7) - $(grep -cx "$1" trace-4))); }
+    [[ $(more upload),$(more graph),$(more download),$(more wait) == 6,3,3,3 ]]
+    [[ $(more launch),$(more allocate),$(more instantiate) == 9,0,0 ]]
+}
+
+@test "Muon's many products are replayed too, though the rate changes" {
+    plug_in
+    brief llama
+    train run --optimizer muon --max-steps 6 --eval-limit 0 --manifest m.json
+    holds m.json '.[0].device | .graphs <= 2 and .graph_replays >= 4'
+}
+
+@test "batches of many sizes share a few graphs, in training and in decoding" {
+    plug_in
+    use llama
+    jq -c '.prompt_ids |= .[-8 - input_line_number:]' tokens.jsonl >varied.jsonl
+    mv varied.jsonl tokens.jsonl
+    train run --max-steps 24 --batch-size 3 --eval-limit 0 --manifest m.json
+    holds run.jsonl 'map(.tokens) | unique | length >= 10'
+    holds m.json '.[0].device | .graphs <= 5 and .graph_replays >= 18'
+    play --model "$model" --limit 2 --manifest m.json >/dev/null
+    holds m.json '.[0].device | .graphs == 1 and .graph_replays >= 5'
+}
+
+@test "the manifest has the card, its driver, its memory and NVML's samples" {
+    plug_in
+    brief
+    CHESSPIPE_CUDA=profile fails_with 0 "using Emulated card (CUDA, sm_86, 38 SMs, cuBLAS 130000) in bf16" \
+        train run --max-steps 3 --eval-limit 0 --manifest m.json
+    holds m.json '.[0] | .training.planned_bytes as $planned | .device | .name == "cuda" and .driver == "emulated" and
+        .cuda_driver == 13000 and .peak_memory_bytes == $planned and $planned > 48 * 1048576 and
+        (.nvml | .peak_utilisation_percent == 90 and .peak_used_bytes == 3 * 1073741824 and
+            (.mean_utilisation_percent - 30 - 60 / .samples | fabs) < 1e-6) and
+        (.profile | all(.seconds > 0) and map(select(.kernel == "attention backward, keys").calls) == [4])'
+    holds run.jsonl ".[-1].memory_bytes == $(jq .device.peak_memory_bytes m.json)"
+}
+
+@test "a card without BF16 computes in FP32, and goes on with a run that did not" {
+    plug_in
+    brief llama
+    train run --max-steps 2 --save-every 1
+    export EMULATED_CARD=7.5
+    fails_with 0 ") in fp32" play --model "$model" --limit 1
+    fails_with 0 "has no BF16 arithmetic" train moved --max-steps 2 --resume-from run/checkpoints/step-000001
+    [[ $stderr == *"results will differ by rounding"* ]]
+    "$bin/op-cases" --device cuda --only matmul --small --cases 20
+}
+
+@test "the plan keeps 512 MiB free, and a batch that still does not fit is halved" {
+    plug_in
+    brief
+    train roomy --max-steps 1 --precision fp32 --manifest roomy.json
+    kib=$(jq '.training.planned_bytes / 1024 | floor' roomy.json)
+    EMULATED_FREE=$((512 + kib / 1024)) train planned --max-steps 1 --precision fp32 --manifest planned.json
+    EMULATED_ROOM=$((kib - 1)) train refused --max-steps 1 --precision fp32 --manifest refused.json
+    holds <(cat roomy.json planned.json refused.json) 'map(.training | [.out_of_memory_retries > 0, .micro_batch < 8]) ==
+        [[false, false], [true, true], [true, true]]'
+    tensors gradient refused roomy "" 2e-5
+    EMULATED_FREE=550 fails_with 1 "one position at a time is too much" train none
+    [[ $stderr == *"on the Emulated card: free some of its memory, or give --device cpu" ]]
+    EMULATED_FREE=$((256 + kib / 1024)) train spared --max-steps 1 --precision fp32 --memory-limit 8G --manifest spared.json
+    holds spared.json '.[0].training.out_of_memory_retries > 0'
+
+    play --model "$model" --limit 4 --selection legal-rerank --precision fp32 --manifest roomy.json >roomy.jsonl
+    EMULATED_ROOM=$(jq '.device.peak_memory_bytes / 1024 - 1' roomy.json) \
+        play --model "$model" --limit 4 --selection legal-rerank --precision fp32 --manifest m.json >tight.jsonl
+    holds m.json '.[0].inference | .out_of_memory_retries == 1 and .largest_batch == 2'
+    cmp <(jq .move roomy.jsonl) <(jq .move tight.jsonl)
+}
+
+@test "a card that cannot be used stops training, unless the CPU is asked for, and play falls back" {
+    plug_in
+    brief llama
+    unusable() {
+        fails_with 1 "--device cuda: $1" train run --device cuda
+        fails_with 1 "there is an NVIDIA card, but $1" train run
+        [[ $stderr == *"--device cpu"* && ! -e run ]]
+        fails_with 0 "there is an NVIDIA card, but $1" play --model "$model" --limit 1
+        [[ $stderr == *"thread"* ]]
+        fails_with 0 thread train "$(mktemp -d -p .)" --device cpu --max-steps 1
+    }
+    EMULATED_FAULT=old-driver unusable "the driver is for CUDA 12.4, and this build needs one for CUDA 13"
+    EMULATED_CARD=6.1 unusable "this build, with CUDA 13, has no code for the Emulated card (sm_61, 38 SMs)"
+    EMULATED_ROOM=1 unusable "CUDA failed (starting): out of memory"
+    CHESSPIPE_CUDA=fast unusable "CHESSPIPE_CUDA is one of graphs|launches|profile, not 'fast'"
+    mkdir bare
+    cp "$bin"/{lora-train,gen-move,libcuda.so.1,libnvidia-ml.so.1} bare
+    bin=$PWD/bare unusable "the CUDA back end did not load"
+    LC_ALL=C sed 's/0\.[0-9]*\.[0-9] /9.9.9 /' "$bin/libchesspipe-cuda.so" >bare/libchesspipe-cuda.so
+    bin=$PWD/bare unusable "libchesspipe-cuda.so is of build 9.9.9"
+}
+
+@test "with no card, or a hidden one, the CPU is taken and named" {
+    plug_in
+    brief llama
+    EMULATED_FAULT=no-card fails_with 1 "--device cuda: CUDA failed (looking for a card): no card" train run --device cuda
+    for hiding in "" -1; do
+        CUDA_VISIBLE_DEVICES=$hiding fails_with 1 "CUDA_VISIBLE_DEVICES hides every card" train run --device cuda
+        CUDA_VISIBLE_DEVICES=$hiding fails_with 0 " kernels, " train "run$hiding" --max-steps 1
+        [[ $stderr != *NVIDIA* ]]
+    done
+    ! grep -qs 'v000010DE.*bc03' /sys/bus/pci/devices/*/modalias || skip "this machine has a card"
+    EMULATED_FAULT=no-card fails_with 0 " kernels, " train absent --max-steps 1
+    [[ $stderr != *NVIDIA* ]]
+}
+
+@test "whenever the card fails, the run says so, and what it saved is sound" {
+    plug_in
+    brief llama
+    options=(--max-steps 2 --save-every 1 --eval-limit 0 --batch-size 1)
+    EMULATED_TRACE=trace train whole "${options[@]}"
+    waits=$(grep -cx wait trace)
+    for ((wait = 1; wait <= waits; wait += wait < 4 ? 1 : 23)); do
+        EMULATED_FAULT=$wait fails_with 1 "an illegal address" train "run-$wait" "${options[@]}"
+        [[ ! -e run-$wait/final && -z $(find "run-$wait" -name '*.safetensors.*') ]]
+        train "run-$wait" "${options[@]}"
+        [[ $(weights "run-$wait") == "$(weights whole)" ]]
+    done
+    EMULATED_FAULT=1 fails_with 1 "an illegal address" play --model "$model"
+}
+
+@test "a card that fails while the model loads is not taken for a full one" {
+    plug_in
+    # Its embedding is more than one upload can stage, so loading waits.
+    python3 - "$root/tests/support" <<'PYTHON'
+import sys
+sys.path.append(sys.argv[1])
+import tiny_model
+tiny_model.CONFIGS["qwen3"]["vocab_size"] = 210000
+tiny_model.vocabulary = lambda rng, config: ([210000, 21], [0.5] * 210000 * 21)
+tiny_model.write("qwen3", "large/qwen3", "F32")
+PYTHON
+    BATS_FILE_TMPDIR=$PWD/large use qwen3
+    EMULATED_FAULT=1 fails_with 1 "an illegal address" train run
+    EMULATED_FAULT=1 fails_with 1 "an illegal address" play --model "$model"
+    [[ $stderr != *"too much"* ]]
+}
+
+@test "the programs need no CUDA library, and nothing of the emulator is in them" {
+    for file in "$bin"/{lora-train,gen-move}; do
+        ldd "$file" >needed
+        run ! grep -Ei 'cuda|cublas|nvidia|asan' needed
+        run ! grep -c EMULATED_ "$file"
+    done
+}
+
+@test "nvcc's build loads, and refuses a driver that is not one" {
+    [[ -e $bin/libchesspipe-cuda.so ]] || skip "it was not built"
+    run ! grep -c EMULATED_ "$bin/libchesspipe-cuda.so"
+    nm -D --defined-only "$bin/libchesspipe-cuda.so" | grep ' T ' >exported
+    [[ $(cut -d' ' -f3 exported) == cuda_open ]]
+    brief llama
+    mkdir driver
+    cp "$root"/build/emulated/lib{cuda,nvidia-ml}.so.1 driver
+    unset CUDA_VISIBLE_DEVICES
+    LD_LIBRARY_PATH=driver fails_with 1 "there is an NVIDIA card, but the driver is for CUDA" train run
+}

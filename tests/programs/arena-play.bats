@@ -1,0 +1,170 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154
+load ../support/common
+load ../support/engine
+load ../support/service
+
+arena() { "$bin/arena-play" --jobs 1 --max-plies 12 "$@"; }
+dummy() { echo "material,name=$1,rating=$2,scale=test"; }
+
+@test "a newcomer meets random first, then anchors within reach, in colour-swapped pairs up to the quota" {
+    arena --player material --anchor "$(dummy far 2400)" --anchor "$(dummy near 1450)" --anchor random,rating=850,scale=test \
+        --anchor-games 3 --concurrency 1 --pgn pgn >games
+    holds games 'map(.opponent) | .[:2] == ["random", "random"] and (index("far") | not)'
+    holds games 'group_by(.pair_id + .opponent) | all(map(.color) == ["white", "black"] and .[0].opening_id == .[1].opening_id)'
+    holds games '(map(select(.opponent == "near")) | length) == 6 and all(.game_version == 1 and (.created_at | fromdate > 0))'
+    [[ $(grep -c '^\[Event' pgn) == $(wc -l <games) ]]
+    "$bin/report" games >/dev/null
+}
+
+@test "with no anchor within reach, a player still meets the nearest" {
+    arena --player material --player random --anchor "$(dummy far 2900)" --anchor "$(dummy less 2600)" --max-plies 200 | "$bin/rate" >out
+    holds out 'all(.is_linked) and any(.player == "less")'
+}
+
+@test "paired by the fit, a player that loses everything soon meets the lowest anchor, and resumes alike" {
+    serve say:no
+    local field=(--player "$api,prompt-price=0,completion-price=0" --concurrency 1)
+    for rating in 1400 1000 600 200; do field+=(--anchor "$(dummy "at$rating" $rating)"); done
+    arena "${field[@]}" --max-games 12 --system glicko2 >running
+    holds running 'length == 12 and all(.opponent != "at200")'
+    arena "${field[@]}" --max-games 12 >fitted
+    holds fitted 'map(.opponent) | .[0] == "at1400" and .[-4:] == [range(4) | "at200"]'
+    arena "${field[@]}" --max-games 5 --system mle --journal j >/dev/null
+    arena "${field[@]}" --max-games 12 --system mle --journal j | jq .game_id | cmp - <(jq .game_id fitted)
+}
+
+@test "a dear opponent is passed over, and a model that reasons has a cap" {
+    serve "play:$bin/gen-move"
+    arena --player material --player "$api,name=dear,prompt-price=20,completion-price=20" --anchor "$(dummy near 1550)" \
+        --concurrency 1 --max-games 2 >games
+    holds games 'map([.player, .opponent]) == [range(2) | ["material", "near"]]'
+    arena --player "$api,reasoning=low,prompt-price=0,completion-price=0" --anchor "$(dummy near 1500)" --reasoning-games 4 >games
+    holds games 'length == 6'
+}
+
+@test "a killed run resumes, a finished one plays nothing, and a player can be added" {
+    local field=(--player material --player random --anchor "$(dummy near 1450)" --concurrency 1)
+    arena "${field[@]}" >whole
+    arena "${field[@]}" --journal j --max-games 7 >first
+    printf '{"game_version":1,"torn' >>j
+    arena "${field[@]}" --journal j >resumed
+    cmp first <(head -n 7 resumed)
+    cmp <(jq -c 'del(.seconds, .created_at, .attempts)' whole) <(jq -c 'del(.seconds, .created_at, .attempts)' resumed)
+    arena "${field[@]}" --journal j | cmp - resumed
+    arena "${field[@]}" --journal j --player material,name=late >grown
+    cmp resumed <(head -n "$(wc -l <resumed)" grown)
+    holds grown 'any(.white == "late") and (map(.game_id) | unique | length) == length'
+    fails_with 1 "seed" arena "${field[@]}" --journal j --seed 1
+}
+
+@test "the budget is checked before each request, and the journal remembers what was spent" {
+    serve costly
+    starts 1 >openings
+    local field=(--player "$api,prompt-price=1,completion-price=1" --anchor "$(dummy near 1500)" --openings openings --concurrency 1)
+    fails_with 0 'spent $0.5000 of $0.6' arena "${field[@]}" --budget 0.6 --journal j
+    holds requests.jsonl 'length == 2'
+    jq -e '.result == "*" and .termination == "budget" and .white_cost == 0.5' <<<"$output"
+    fails_with 0 'spent $0.5000 of $0.5' arena "${field[@]}" --budget 0.5 --journal j
+    holds requests.jsonl 'length == 2'
+}
+
+@test "with prices and a limit on tokens, games at once never pass the budget, and free games go on" {
+    serve "play:$bin/gen-move"
+    arena --player "$api,prompt-price=10,completion-price=10,max-tokens=10" --player material --anchor "$(dummy near 1500)" \
+        --budget 0.25 --max-plies 40 --manifest m >games
+    holds m '.[0] | .spent > 0 and .spent <= 0.25'
+    holds requests.jsonl 'length * 0.0011 <= 0.25'
+    holds games 'map(select(.player == "material" and .opponent == "near")) | length == 20'
+}
+
+@test "a request that times out, or gives no usage, still counts against the budget" {
+    starts 1 >openings
+    local field=(--anchor "$(dummy near 1500)" --openings openings --concurrency 1)
+    serve silence
+    arena --player "$api,prompt-price=1,completion-price=100,max-tokens=1000,timeout=0.2" "${field[@]}" --budget 0.205 --journal j >games
+    holds requests.jsonl 'length == 2'
+    holds games 'map([.termination, .white_cost]) == [["budget", null]]'
+    arena --player "$api,prompt-price=1,completion-price=100,max-tokens=1000" "${field[@]}" --budget 0.35 --journal j | cmp - games
+    serve no-usage
+    fails_with 0 'spent $0.90' arena --player "$api,prompt-price=1,completion-price=100" "${field[@]}" --budget 1
+    holds requests.jsonl 'length == 1'
+}
+
+@test "an aborted game waits for the pair's others, and is tried once more" {
+    serve status:400 say:no say:no status:400
+    arena --player "$api,prompt-price=0,completion-price=0" --anchor rung:100 --anchor-games 1 --concurrency 1 >games
+    holds games 'map([.color, .result]) == [["white", "*"], ["black", "1-0"], ["white", "*"]]'
+}
+
+@test "a cap counts games against those who have left, and a name keeps its role" {
+    serve say:no
+    local thinker=(--player "$api,reasoning=low,prompt-price=0,completion-price=0" --reasoning-games 1 --journal j)
+    arena "${thinker[@]}" --anchor "$(dummy near 1500)" >games
+    arena "${thinker[@]}" --anchor "$(dummy other 1500)" | cmp - games
+    fails_with 1 "near was an anchor in the journal's games" arena "${thinker[@]}" --player material,name=near
+}
+
+@test "a dry run sends nothing, needs no key, and gives the expected cost" {
+    serve say:e2e4
+    CHESSPIPE_KEY_127_0_0_1=sk-own-secret arena --dry-run --journal j --player "$api,prompt-price=1,completion-price=5" --player "$api,name=unpriced" \
+        --anchor "$(dummy near 1500)" >out 2>log
+    holds out 'map([.most_games, .cost_per_game, .expected_cost]) == [[30, 0.024, 0.72], [30, 1, 30], [40, 0, 0]]'
+    grep -qF 'expect to spend $30.72' log
+    [[ ! -e requests.jsonl && ! -e j ]]
+}
+
+@test "a service that fails is dropped, loses nothing, and stops nobody else" {
+    serve status:402
+    fails_with 1 "acme/one got no more games" arena --player "$api" --player material --anchor "$(dummy near 1500)"
+    "$bin/rate" --min-games 0 <<<"$output" >out
+    holds out 'map({(.player): .games_played}) | add == {"acme/one": 0, material: 20, near: 20}'
+}
+
+@test "Maia is lc0 at one node" {
+    starts 1 >openings
+    printf '%s\n' 'info depth 1 seldepth 1 time 9 nodes 1 score cp 17 tbhits 0 pv e2e4' 'bestmove e2e4' >lc0-output
+    MOCK_NAME='Lc0 v0.31.2' MOCK_OPTIONS='option name WeightsFile type string default <autodiscover>' MOCK_REPLAY=lc0-output \
+        arena --player material --openings openings --max-plies 1 --anchor-games 1 \
+        --anchor "uci:$mock,option.WeightsFile=maia-1900.pb.gz,nodes=1,name=maia-1900,rating=1816,scale=lichess-classical" >games
+    grep -x 'setoption name WeightsFile value maia-1900.pb.gz' mock.log
+    grep -x 'go nodes 1' mock.log
+    holds games 'any(.white == "maia-1900" and .moves == ["e2e4"])'
+    "$bin/rate" --system mle games >out
+    holds out 'map(.fide_estimate) == [1560, null]'
+}
+
+@test "mistakes in the field are named" {
+    fails_with 2 "needs a --player and another" arena --player random
+    fails_with 2 "anchor 1 has a rating, so it needs scale=" arena --player material --anchor random,rating=400
+    fails_with 2 "make it an anchor" arena --player material --player random,rating=400
+    fails_with 1 "the anchor random needs rating=" arena --player material --anchor random
+    fails_with 1 "random is entered twice" arena --player random --player random
+}
+
+@test "a journal of version 1 opens" {
+    cp "$fixtures/play/arena-v1.journal" j
+    fails_with 0 'spent $0.0007 of $10' arena --player material --anchor "$(dummy near 1500)" --journal j --max-games 3 --max-plies 6 \
+        --openings <(starts 1)
+    jq -se 'map(.player) == ["acme/one", "acme/one", "material"]' <<<"$output"
+}
+
+@test "make arena's script plays, rates and builds the site" {
+    sed 's/^budget.*/max-games = 6\nmax-plies = 16/; s/^nodes.*/nodes = 200/' "$root/configs/arena.ini" >arena.ini
+    CONFIG=arena.ini RUN="my run" "$root/pipelines/arena.sh" >table
+    grep -q constrained table
+    holds "my run/site/api/games.json" '.[0] | length == 6'
+    serve status:402
+    sed -i "s|^player = model.*|player = $api,prompt-price=0,completion-price=0|" arena.ini
+    CONFIG=arena.ini RUN=second fails_with 1 "only the games that it finished" "$root/pipelines/arena.sh"
+    [[ -f second/site/index.html ]]
+    cp second/games.jsonl before
+    sed -i 's/^player = material/player = nobody/' arena.ini
+    CONFIG=arena.ini RUN=second fails_with 1 "there are no games" "$root/pipelines/arena.sh"
+    cmp before second/games.jsonl
+}
+
+@test "by default a random mover is rated near the ladder's figure for it" {
+    "$bin/arena-play" --player random --anchor rung:80 --anchor rung:0 | "$bin/rate" >out
+    holds out 'map(select(.player == "random")) | length == 1 and (.[0] | .system == "mle" and .rating < 200 and .rating > -900)'
+}
