@@ -10,6 +10,7 @@
 #include "base/emit.h"
 #include "base/memory.h"
 #include "base/progress.h"
+#include "base/version_check.h"
 
 enum { JOURNAL_VERSION = 1, CHARGE_VERSION = 1 };
 
@@ -82,8 +83,10 @@ static bool read_charge(struct journal *journal, struct json entry, struct error
 {
     long version;
     double dollars;
-    if (!json_long(json_get(entry, "charge_version"), &version) || version > CHARGE_VERSION)
-        return fail(err, "this charge needs a newer chesspipe");
+    if (!json_long(json_get(entry, "charge_version"), &version))
+        return fail(err, "charge_version is not a version");
+    if (!version_check("charge_version", version, CHARGE_VERSION, err))
+        return false;
     if (!json_double(json_get(entry, "dollars"), &dollars) || dollars < 0)
         return fail(err, "a charge needs dollars");
     journal->old_charges += dollars;
@@ -138,8 +141,8 @@ static bool check_header(struct journal *journal, const char *settings, struct e
     if (!json_parse(&journal->doc, journal->line.data, journal->line.length, err) ||
         !json_long(json_get(header, "journal_version"), &version))
         return fail(err, "%s:1: not a chesspipe journal", journal->path);
-    if (version != JOURNAL_VERSION)
-        return fail(err, "%s:1: a journal of version %ld needs a newer chesspipe", journal->path, version);
+    if (!version_check("journal_version", version, JOURNAL_VERSION, err))
+        return fail_in(err, "%s:1", journal->path);
     if (!json_equals(json_get(header, "program"), program_name))
         return fail(err, "%s:1: another program's journal", journal->path);
     return settings_agree(json_get(header, "settings"), settings, "{}", err) ||

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/progress.h"
+#include "base/version_check.h"
 
 enum { APPLICATION_ID = 0x43685069 /* "ChPi" */, PATIENCE_SECONDS = 60 };
 
@@ -71,8 +72,7 @@ static bool adopt(struct cache *cache, struct error *err)
         return create_table(cache, err);
     if (owner != APPLICATION_ID)
         return fail(err, "%s: not a chesspipe cache", cache->path);
-    return version == CACHE_VERSION ||
-           fail(err, "%s: a cache of version %d needs a newer chesspipe", cache->path, version);
+    return version_check("cache version", version, CACHE_VERSION, err) || fail_in(err, "%s", cache->path);
 }
 
 static bool begin(struct cache *cache, struct error *err)

@@ -5,6 +5,7 @@
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/version_check.h"
 #include "compute/ops.h"
 #include "text/characters.h"
 #include "text/squares.h"
@@ -111,8 +112,10 @@ static bool read_dropout(double *dropout, struct json root, struct error *err)
 bool native_config_read(struct model_config *config, struct json root, struct error *err)
 {
     long version;
-    if (!json_long(json_get(root, MODEL_VERSION_KEY), &version) || version != MODEL_VERSION)
-        return fail(err, MODEL_VERSION_KEY " is not %d; it may need a newer chesspipe", MODEL_VERSION);
+    if (!json_long(json_get(root, MODEL_VERSION_KEY), &version))
+        return fail(err, MODEL_VERSION_KEY " is not a version");
+    if (!version_check(MODEL_VERSION_KEY, version, MODEL_VERSION, err))
+        return false;
     struct json type = json_get(root, "model_type");
     if (!json_equals(type, CHAR_TYPE) && !json_equals(type, BOARD_TYPE))
         return fail(err, "model_type is neither " CHAR_TYPE " nor " BOARD_TYPE);

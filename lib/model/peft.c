@@ -5,6 +5,7 @@
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/version_check.h"
 #include "model/belonging.h"
 #include "model/hub.h"
 #include "text/prompt.h"
@@ -66,8 +67,8 @@ static bool read_own(void *context, struct json root, struct error *err)
     long version;
     if (!json_long(json_get(root, "adapter_version"), &version))
         return fail(err, "adapter_version is missing");
-    if (version != ADAPTER_VERSION)
-        return fail(err, "an adapter of version %ld needs a newer chesspipe", version);
+    if (!version_check("adapter_version", version, ADAPTER_VERSION, err))
+        return false;
     card->model_id = copy_string(json_get(root, "model_id"));
     card->tokenizer = copy_string(json_get(root, "tokenizer"));
     card->template = copy_string(json_get(root, "template"));

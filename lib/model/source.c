@@ -6,6 +6,7 @@
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/version_check.h"
 #include "model/belonging.h"
 #include "model/config.h"
 #include "model/hub.h"
@@ -91,8 +92,8 @@ static bool read_template(void *context, struct json config, struct error *err)
         return true;
     if (!json_long(json_get(own, "merged_version"), &version))
         return fail(err, MERGED_KEY ".merged_version is missing");
-    if (version != MERGED_VERSION)
-        return fail(err, "a merged model of version %ld needs a newer chesspipe", version);
+    if (!version_check("merged_version", version, MERGED_VERSION, err))
+        return false;
     source->template = xcalloc(TEMPLATE_MAX_BYTES + 1, 1);
     return json_chars(json_get(own, "template"), source->template, TEMPLATE_MAX_BYTES + 1)
                ? template_check(source->template, err)

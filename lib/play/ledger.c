@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/version_check.h"
 #include "play/scoresheet.h"
 
 /* An old game is its id, a NUL and its record, so that it sorts as its id does. */
@@ -19,8 +20,8 @@ static bool remember(struct ledger *l, struct json entry, struct error *err)
     if (!json_chars(json_get(entry, "game_id"), id.hex, sizeof id.hex) ||
         !json_long(json_get(entry, "game_version"), &version))
         return fail(err, "not a game");
-    if (version > GAME_VERSION)
-        return fail(err, "a game of version %ld needs a newer chesspipe", version);
+    if (!version_check("game_version", version, GAME_VERSION, err))
+        return false;
     if (scoresheet_is_aborted(entry)) /* it is played again */
         return true;
     struct str record = {0};

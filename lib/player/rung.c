@@ -6,6 +6,7 @@
 #include "base/input.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/version_check.h"
 
 enum { LADDER_VERSION = 1 };
 
@@ -15,8 +16,9 @@ static bool read_line(struct json line, struct player *player, int percent, stru
 {
     long version, rung;
     double rating;
-    if (json_long(json_get(line, "ladder_version"), &version) && version > LADDER_VERSION)
-        return fail(err, "a ladder of version %ld needs a newer chesspipe", version);
+    if (json_long(json_get(line, "ladder_version"), &version) &&
+        !version_check("ladder_version", version, LADDER_VERSION, err))
+        return false;
     if (json_type(json_get(line, "engine")) != JSON_STRING || !json_long(json_get(line, "rung"), &rung) ||
         !json_double(json_get(line, "rating"), &rating))
         return fail(err, "a rung needs engine, rung and rating");

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/version_check.h"
 #include "play/scoresheet.h"
 #include "report/kind.h"
 
@@ -23,10 +24,9 @@ static bool check_version(struct record *record)
 {
     struct json value = record_get(record, "game_version");
     long version = 1;
-    if (json_present(value) && (!json_long(value, &version) || version < 1))
+    if (json_present(value) && !json_long(value, &version))
         return fail(&record->bad, "game_version is not a version");
-    return version <= GAME_VERSION ||
-           fail(&record->bad, "a game of version %ld needs a newer chesspipe", version);
+    return version_check("game_version", version, GAME_VERSION, &record->bad);
 }
 
 static bool check_strings(struct record *record)

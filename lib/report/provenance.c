@@ -3,6 +3,7 @@
 #include "base/emit.h"
 #include "base/manifest.h"
 #include "base/memory.h"
+#include "base/version_check.h"
 #include "report/table.h"
 
 bool provenance_read(struct provenance *provenance, const char *path, struct error *err)
@@ -15,8 +16,7 @@ bool provenance_read(struct provenance *provenance, const char *path, struct err
         return false;
     if (!json_long(json_get(json_root(doc), "manifest_version"), &version))
         return fail(err, "%s: not a chesspipe manifest", path);
-    return version <= MANIFEST_VERSION ||
-           fail(err, "%s: a manifest of version %ld needs a newer chesspipe", path, version);
+    return version_check("manifest_version", version, MANIFEST_VERSION, err) || fail_in(err, "%s", path);
 }
 
 void provenance_free(struct provenance *provenance)

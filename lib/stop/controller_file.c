@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/version_check.h"
 #include "model/belonging.h"
 
 #define WEIGHTS_FILE "model.safetensors"
@@ -54,8 +55,10 @@ bool controller_save(struct controller *c, const char *folder, struct error *err
 static bool read_design(struct json json, struct controller *c, struct error *err)
 {
     long version = 0;
-    if (!json_long(json_get(json, "controller_version"), &version) || version != CONTROLLER_VERSION)
-        return fail(err, "controller_version is not %d; a later chesspipe may read it", CONTROLLER_VERSION);
+    if (!json_long(json_get(json, "controller_version"), &version))
+        return fail(err, "controller_version is missing");
+    if (!version_check("controller_version", version, CONTROLLER_VERSION, err))
+        return false;
     json_chars(json_get(json, "search_id"), c->study.search_id, sizeof c->study.search_id);
     json_chars(json_get(json, "cost_model"), c->study.cost_model, sizeof c->study.cost_model);
     if (!options_read((struct option[]){DESIGN_ITEMS(&c->design), OPT_END}, json, err))

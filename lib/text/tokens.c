@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/version_check.h"
 #include "chess/notation.h"
 
 void token_record_free(struct token_record *tokens)
@@ -137,8 +138,8 @@ bool token_record_read(struct token_record *tokens, struct record *record, int v
     long version = 0;
     if (!json_long(record_get(record, "token_version"), &version))
         return fail(bad, "not a token record; tokenize-pack makes them");
-    if (version != TOKEN_VERSION)
-        return fail(bad, "token_version %ld is not supported, only %d", version, TOKEN_VERSION);
+    if (!version_check("token_version", version, TOKEN_VERSION, bad))
+        return false;
 
     char word[16];
     int objective = json_chars(record_get(record, "objective"), word, sizeof word)

@@ -8,6 +8,7 @@
 #include "base/journal.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/version_check.h"
 #include "model/belonging.h"
 #include "train/lineage.h"
 
@@ -17,8 +18,8 @@ static bool parse_state(struct checkpoint *c, struct json root, struct error *er
     char precision[8];
     if (!json_long(json_get(root, "checkpoint_version"), &version))
         return fail(err, "checkpoint_version is missing");
-    if (version != CHECKPOINT_VERSION)
-        return fail(err, "a checkpoint of version %ld needs a newer chesspipe", version);
+    if (!version_check("checkpoint_version", version, CHECKPOINT_VERSION, err))
+        return false;
     if (!json_long(json_get(root, "step"), &c->step) || !json_long(json_get(root, "steps"), &c->steps) ||
         c->step < 1 || c->step > c->steps ||
         !json_chars(json_get(root, "run_id"), c->run_id.hex, sizeof c->run_id.hex) ||

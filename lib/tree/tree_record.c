@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/version_check.h"
 #include "chess/notation.h"
 
 static void emit_rounded(struct str *out, const char *key, double value)
@@ -194,7 +195,9 @@ bool tree_read(struct record *record, struct tree *tree)
     long version = 0;
     if (!json_present(record_get(record, "tree")))
         return fail(&record->bad, "no tree; tree-grow adds one");
-    if (!json_long(record_get(record, "tree_version"), &version) || version != TREE_VERSION)
-        return fail(&record->bad, "tree_version is not %d; a later chesspipe may read it", TREE_VERSION);
+    if (!json_long(record_get(record, "tree_version"), &version))
+        return fail(&record->bad, "tree_version is missing");
+    if (!version_check("tree_version", version, TREE_VERSION, &record->bad))
+        return false;
     return read_growth(record_get(record, "tree"), tree, &record->bad) || fail_in(&record->bad, "tree");
 }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/options.h"
+#include "base/version_check.h"
 
 // clang-format off
 #define SHAPE_ITEMS(s) \
@@ -46,8 +47,8 @@ static bool read_shape(void *context, struct json config, struct error *err)
     long version;
     if (!json_long(json_get(config, "treenn_version"), &version))
         return fail(err, "treenn_version is missing, so this is no model of tree-train's");
-    if (version != TREENN_VERSION)
-        return fail(err, "a tree network of version %ld needs a newer chesspipe", version);
+    if (!version_check("treenn_version", version, TREENN_VERSION, err))
+        return false;
     return options_read((struct option[]){SHAPE_ITEMS(shape), OPT_END}, config, err) &&
            shape_check(shape, err);
 }

@@ -201,7 +201,7 @@ PYTHON
         jq "$change" "$stored/char/config.json" >char/config.json
         fails_with 1 "$message" play char
     done <<'CASES'
-.chesspipe_model_version = 2|it may need a newer chesspipe
+.chesspipe_model_version = 2|config.json: chesspipe_model_version 2 needs a newer chesspipe
 del(.chesspipe_model_version)|model_type "gpt2" is not supported
 .model_type = "bert"|model_type is neither
 del(.n_layer)|n_layer is missing

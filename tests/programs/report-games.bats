@@ -125,7 +125,7 @@ kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^
         fails_with 1 "in:1: $cause" "$bin/report" in
         "$bin/report" --skip-bad in | diff want -
     done <<'END'
-game_version: 2|a game of version 2 needs a newer chesspipe
+game_version: 2|game_version 2 needs a newer chesspipe
 player: null|a game needs player
 player: "r"|player is neither white nor black
 black: "p"|player is both white and black
