@@ -1,16 +1,14 @@
 #include "model/hub_http.h"
 
-#include <ctype.h>
-#include <curl/curl.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/http.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/progress.h"
-#include "version.h"
 
 enum { ATTEMPTS = 6, MAX_REDIRECTS = 10, CONNECT_SECONDS = 10, STALL_SECONDS = 60, MAX_WAIT_SECONDS = 600 };
 #define FIRST_WAIT_SECONDS 0.25
@@ -26,22 +24,9 @@ struct hub_client {
     bool answered;
 };
 
-/* The headers that we read. */
-enum {
-    REPO_COMMIT,
-    LINKED_ETAG,
-    LINKED_SIZE,
-    ETAG,
-    CONTENT_LENGTH,
-    ERROR_CODE,
-    RETRY_AFTER,
-    RATE_LIMIT,
-    HEADERS
-};
-static const char *const header_names[HEADERS] = {
-    "x-repo-commit:",  "x-linked-etag:", "x-linked-size:", "etag:",
-    "content-length:", "x-error-code:",  "retry-after:",   "ratelimit:",
-};
+/* The headers that describe a file. The hub may send them with a redirect, so they are copied. */
+enum { REPO_COMMIT, LINKED_ETAG, LINKED_SIZE, HEADERS };
+static const char *const header_names[HEADERS] = {"x-repo-commit", "x-linked-etag", "x-linked-size"};
 
 /* One attempt, with its redirects. */
 struct exchange {
@@ -103,15 +88,8 @@ static bool find_token(struct hub_client *client, struct error *err)
         token ? xstrdup(variable) : hub_path("HF_TOKEN_PATH", NULL, "token");
     struct str text = {0};
     bool ok = token || !file_exists(source) || file_read_text(source, &text, err);
-    token = token ? token : text.data ? text.data : "";
-    token += strspn(token, " \t\r\n");
-    int length = 0;
-    while (isgraph((unsigned char)token[length]))
-        length++;
-    if (ok && token[length + strspn(token + length, " \t\r\n")])
-        ok = fail(err, "the Hugging Face token, in %s, is not one word", source);
-    if (ok && length)
-        client->token = xformat("%.*s", length, token);
+    ok = ok && (http_trim_key(token ? token : text.data, &client->token) ||
+                fail(err, "the Hugging Face token, in %s, is not one word", source));
     str_free(&text);
     return ok;
 }
@@ -124,9 +102,7 @@ static bool is_web_address(const char *url)
 static bool find_endpoint(struct hub_client *client, struct error *err)
 {
     const char *given = hub_setting("HF_ENDPOINT", NULL);
-    char *endpoint = client->endpoint = xstrdup(given ? given : "https://huggingface.co");
-    for (size_t length = strlen(endpoint); length && endpoint[length - 1] == '/';)
-        endpoint[--length] = '\0';
+    char *endpoint = client->endpoint = path_without_end_slash(given ? given : "https://huggingface.co");
     if (!is_web_address(endpoint))
         return fail(err, "HF_ENDPOINT is not an http:// or https:// address");
     client->origin_length = strchrnul(strchr(endpoint, ':') + 3, '/') - endpoint;
@@ -135,20 +111,11 @@ static bool find_endpoint(struct hub_client *client, struct error *err)
 
 /* ---- One attempt ---- */
 
-static size_t on_header(char *line, size_t one, size_t length, void *context)
+/* A header of the last response; empty if absent. */
+static const char *last_header(const struct exchange *x, const char *name)
 {
-    struct exchange *x = context;
-    for (int i = 0; i < HEADERS; i++) {
-        size_t begin = strlen(header_names[i]), end = length;
-        if (length < begin || strncasecmp(line, header_names[i], begin) != 0)
-            continue;
-        while (begin < end && isspace((unsigned char)line[begin]))
-            begin++;
-        while (begin < end && isspace((unsigned char)line[end - 1]))
-            end--;
-        snprintf(x->headers[i], sizeof x->headers[i], "%.*s", (int)(end - begin), line + begin);
-    }
-    return one * length;
+    const char *value = http_header(x->client->curl, name);
+    return value ? value : "";
 }
 
 static bool save(struct exchange *x, const char *bytes, size_t length)
@@ -184,28 +151,27 @@ static void send_request(struct exchange *x, const char *url)
 {
     struct hub_client *client = x->client;
     struct curl_slist *headers = curl_slist_append(NULL, "Accept-Encoding: identity");
-    char *authorization = NULL, *range = x->have ? xformat("%ld-", x->have) : NULL;
+    char *range = x->have ? xformat("%ld-", x->have) : NULL;
     x->sent_token = client->token && !client->token_refused &&
                     !strncmp(url, client->endpoint, client->origin_length) &&
                     url[client->origin_length] == '/';
-    if (x->sent_token) {
-        authorization = xformat("Authorization: Bearer %s", client->token);
-        headers = curl_slist_append(headers, authorization);
-    }
+    if (x->sent_token)
+        headers = http_add_key(headers, client->token);
     CURL *curl = client->curl;
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, x->fd < 0 ? CURLOPT_NOBODY : CURLOPT_HTTPGET, 1L);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_RANGE, range);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, x);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, x);
-    for (int i = ETAG; i < HEADERS; i++) /* those before it outlive a redirect */
-        x->headers[i][0] = '\0';
     x->code = curl_easy_perform(curl);
+    for (int i = 0; i < HEADERS; i++) {
+        const char *value = http_header(curl, header_names[i]);
+        if (value)
+            snprintf(x->headers[i], sizeof x->headers[i], "%s", value);
+    }
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &x->status);
     client->answered |= x->status != 0;
     curl_slist_free_all(headers);
-    free(authorization);
     free(range);
 }
 
@@ -257,7 +223,7 @@ static bool explain_token(const struct hub_client *client, struct error *err)
 
 static bool explain(const struct exchange *x, struct error *err)
 {
-    const char *code = x->headers[ERROR_CODE];
+    const char *code = last_header(x, "x-error-code");
     if (x->fault.failed)
         return fail(err, "%s", x->fault.message);
     if (x->code)
@@ -294,10 +260,9 @@ static bool may_pass(const struct exchange *x)
 /* The seconds that the server asks us to wait; 0 if it does not say. */
 static double wait_asked(const struct exchange *x)
 {
-    const char *after = x->headers[RETRY_AFTER], *reset = strstr(x->headers[RATE_LIMIT], "t=");
-    if (*after)
-        return (double)(isdigit((unsigned char)*after) ? strtol(after, NULL, 10)
-                                                       : curl_getdate(after, NULL) - time(NULL));
+    if (*last_header(x, "retry-after"))
+        return http_retry_after(x->client->curl);
+    const char *reset = strstr(last_header(x, "ratelimit"), "t=");
     return reset && x->status == 429 ? (double)strtol(reset + 2, NULL, 10) : 0;
 }
 
@@ -340,24 +305,18 @@ static bool persist(struct exchange *x, struct error *err)
 struct hub_client *hub_client_open(struct error *err)
 {
     struct hub_client *client = xcalloc(1, sizeof *client);
+    const char *certificates = hub_setting("SSL_CERT_FILE", "CURL_CA_BUNDLE");
     if (!find_endpoint(client, err) || !find_token(client, err) ||
-        !((client->curl = curl_easy_init()) || fail(err, "libcurl did not start"))) {
+        !((client->curl = http_open(on_body, certificates)) || fail(err, "libcurl did not start"))) {
         hub_client_close(client);
         return NULL;
     }
     const char *timeout = hub_setting("HF_HUB_DOWNLOAD_TIMEOUT", NULL);
-    const char *certificates = hub_setting("SSL_CERT_FILE", "CURL_CA_BUNDLE");
     long stall = timeout ? strtol(timeout, NULL, 10) : 0;
     CURL *curl = client->curl;
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "chesspipe/" VERSION);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, stall > 0 ? stall : STALL_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
-    if (certificates)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
     return client;
 }
 
@@ -379,8 +338,10 @@ bool hub_has_answered(const struct hub_client *client)
 
 static bool read_description(struct exchange *x, struct hub_file *file, struct error *err)
 {
-    char *etag = x->headers[*x->headers[LINKED_ETAG] ? LINKED_ETAG : ETAG], *end;
-    const char *size = x->headers[*x->headers[LINKED_SIZE] ? LINKED_SIZE : CONTENT_LENGTH];
+    char quoted[sizeof *x->headers], *etag = quoted, *end;
+    snprintf(quoted, sizeof quoted, "%s",
+             *x->headers[LINKED_ETAG] ? x->headers[LINKED_ETAG] : last_header(x, "etag"));
+    const char *size = *x->headers[LINKED_SIZE] ? x->headers[LINKED_SIZE] : last_header(x, "content-length");
     etag += strspn(etag, "W/\"");
     etag[strcspn(etag, "\"")] = '\0';
     file->size = strtol(size, &end, 10);
@@ -400,7 +361,7 @@ enum hub_outcome hub_describe(struct hub_client *client, struct hub_file *file, 
     struct exchange x = {.client = client, .file = file, .fd = -1};
     if (persist(&x, err))
         return read_description(&x, file, err) ? HUB_FOUND : HUB_FAILED;
-    const char *code = x.headers[ERROR_CODE]; /* a mirror may leave it out */
+    const char *code = last_header(&x, "x-error-code"); /* a mirror may leave it out */
     return x.status == 404 && (!*code || !strcmp(code, "EntryNotFound")) ? HUB_ABSENT : HUB_FAILED;
 }
 

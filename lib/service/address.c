@@ -2,9 +2,9 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <curl/curl.h>
 #include <string.h>
 
+#include "base/http.h"
 #include "base/memory.h"
 
 enum { SHORTEST_SECRET = 6 }; /* a shorter key is a dummy, and could be part of a move */
@@ -53,17 +53,11 @@ static bool find_key(struct address *a, struct error *err)
     a->needs_key = a->openrouter || a->openai;
     a->variable = !a->needs_key ? variable_for(a->host)
                                 : xstrdup(a->openrouter ? "OPENROUTER_API_KEY" : "OPENAI_API_KEY");
-    const char *key = getenv(a->variable);
-    key = key ? key + strspn(key, " \t\r\n") : "";
-    int length = 0;
-    while (isgraph((unsigned char)key[length]))
-        length++;
-    if (key[length + strspn(key + length, " \t\r\n")])
+    if (!http_trim_key(getenv(a->variable), &a->key))
         return fail(err, "%s is not one word", a->variable);
-    if (length && !a->loopback && strncmp(a->base, "https:", strlen("https:")) != 0)
+    if (a->key && !a->loopback && strncmp(a->base, "https:", strlen("https:")) != 0)
         return fail(err, "%s would cross the network unencrypted; use https://, or a tunnel to localhost",
                     a->variable);
-    a->key = length ? xformat("%.*s", length, key) : NULL;
     return true;
 }
 

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/http.h"
 #include "base/memory.h"
 #include "base/progress.h"
-#include "version.h"
 
 static size_t on_body(char *bytes, size_t one, size_t length, void *context)
 {
@@ -30,36 +30,28 @@ static int on_tick(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl
 
 static void prepare(struct transfer *t)
 {
-    CURL *curl = t->curl = curl_easy_init();
+    CURL *curl = t->curl = http_open(on_body, getenv("SSL_CERT_FILE"));
     if (!curl)
         die("libcurl did not start");
     char *url = xformat("%s/%s", t->address->base,
                         t->settings->endpoint == ENDPOINT_CHAT ? "chat/completions" : "completions");
     curl_easy_setopt(curl, CURLOPT_URL, url);
     free(url);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "chesspipe/" VERSION);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(1000 * t->settings->timeout));
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, t);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_tick);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, t);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     if (t->address->loopback) /* a proxy would read the key */
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    const char *certificates = getenv("SSL_CERT_FILE");
-    if (certificates && *certificates)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
 }
 
 /* OpenRouter's 402 passes if it has a Retry-After: the requests under way have filled an allowance. OpenAI's
  * 429 does not if the account is empty. */
 static bool is_denied(const struct transfer *t)
 {
-    struct curl_header *header;
     return t->status == 401 || completion_error_has(&t->completion, "insufficient_quota") ||
-           (t->status == 402 &&
-            curl_easy_header(t->curl, "Retry-After", 0, CURLH_HEADER, -1, &header) != CURLHE_OK);
+           (t->status == 402 && !http_header(t->curl, "Retry-After"));
 }
 
 /* Reports the HTTP status first, then a transport error, then a fault in the body. */
@@ -88,11 +80,10 @@ void transfer_post(struct transfer *t, const char *body)
 {
     if (!t->curl)
         prepare(t);
-    char *authorization = xformat("Authorization: Bearer %s", t->address->key ? t->address->key : "");
     struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
     headers = curl_slist_append(headers, "Expect:");
     if (t->address->key)
-        headers = curl_slist_append(headers, authorization);
+        headers = http_add_key(headers, t->address->key);
     curl_easy_setopt(t->curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(t->curl, CURLOPT_POSTFIELDS, body);
     completion_begin(&t->completion);
@@ -100,14 +91,12 @@ void transfer_post(struct transfer *t, const char *body)
     t->heard = clock_seconds();
 
     CURLcode code = curl_easy_perform(t->curl);
-    curl_off_t after = 0, sent = 0;
+    curl_off_t sent = 0;
     curl_easy_getinfo(t->curl, CURLINFO_SIZE_UPLOAD_T, &sent);
     t->sent = sent > 0;
     curl_easy_getinfo(t->curl, CURLINFO_RESPONSE_CODE, &t->status);
-    curl_easy_getinfo(t->curl, CURLINFO_RETRY_AFTER, &after);
-    t->retry_after = (double)MAX(after, 0);
+    t->retry_after = http_retry_after(t->curl);
     curl_slist_free_all(headers);
-    free(authorization);
     completion_end(&t->completion);
     judge(t, code);
     address_redact(t->address, &t->completion.content);
