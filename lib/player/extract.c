@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <utf8proc.h>
 
+#include "base/memory.h"
 #include "chess/notation.h"
 #include "player/regex.h"
 
@@ -17,6 +18,16 @@ size_t space_width(const char *text, const char *end)
         property->category == UTF8PROC_CATEGORY_ZS || property->bidi_class == UTF8PROC_BIDI_CLASS_WS ||
         property->bidi_class == UTF8PROC_BIDI_CLASS_B || property->bidi_class == UTF8PROC_BIDI_CLASS_S;
     return space ? width : 0;
+}
+
+size_t find_word(const char **text, const char *end)
+{
+    for (size_t width; (width = space_width(*text, end));)
+        *text += width;
+    size_t length = 0;
+    while (*text + length < end && !space_width(*text + length, end))
+        length++;
+    return length;
 }
 
 void strip_thought(const char *text, size_t length, struct str *answer)
@@ -41,18 +52,13 @@ void strip_thought(const char *text, size_t length, struct str *answer)
         str_append(answer, text + at, length - at);
 }
 
-enum move_error first_word_move(const struct board *board, const char *text, size_t length, struct move *move)
+enum move_error word_move(const struct board *board, const char *word, size_t length, struct move *move)
 {
-    const char *end = text + length;
-    for (size_t width; (width = space_width(text, end));)
-        text += width;
-    if (text == end)
-        return MOVE_EMPTY_OUTPUT;
-    char word[sizeof "a7a8q"]; /* one byte more than any move */
-    size_t size = 0;
-    for (; size < sizeof word && text < end && !space_width(text, end); text++)
-        word[size++] = (char)tolower((unsigned char)*text);
-    if (!uci_move_parse(word, size, move))
+    char lower[sizeof "a7a8q"] = ""; /* one byte more than any move */
+    length = MIN(length, sizeof lower);
+    for (size_t i = 0; i < length; i++)
+        lower[i] = (char)tolower((unsigned char)word[i]);
+    if (!uci_move_parse(lower, length, move))
         return MOVE_INVALID_UCI;
     return is_legal(board, *move) ? MOVE_OK : MOVE_ILLEGAL;
 }
@@ -61,7 +67,9 @@ enum move_error extract_move(const struct board *board, const char *text, size_t
 {
     struct str answer = {0};
     strip_thought(text, length, &answer);
-    enum move_error error = first_word_move(board, answer.data, answer.length, move);
+    const char *word = answer.data;
+    size_t size = find_word(&word, answer.data + answer.length);
+    enum move_error error = size ? word_move(board, word, size, move) : MOVE_EMPTY_OUTPUT;
     str_free(&answer);
     return error;
 }

@@ -17,11 +17,10 @@ static inline bool is_cut_off(enum move_error error)
  * </think>, and all after an unclosed <think>. Other models' names for that tag count too. */
 void strip_thought(const char *text, size_t length, struct str *answer);
 
-/* The first word, lower-cased, as UCI. `move` is set for MOVE_OK and MOVE_ILLEGAL, here and below. */
-enum move_error first_word_move(const struct board *board, const char *text, size_t length,
-                                struct move *move);
+/* One word, lower-cased, as UCI. `move` is set for MOVE_OK and MOVE_ILLEGAL, here and below. */
+enum move_error word_move(const struct board *board, const char *word, size_t length, struct move *move);
 
-/* The same for a whole reply, less its thought. */
+/* The same for the first word of a reply, less its thought. */
 enum move_error extract_move(const struct board *board, const char *text, size_t length, struct move *move);
 
 /* The move that a reply settles on, wherever it stands outside the thought. lenient.c has the rules. */
@@ -35,3 +34,6 @@ const char *move_error_name(enum move_error error); /* "empty_output"; NULL for 
 
 /* The width in bytes of the white space that `text` begins with, or 0. Models do write no-break spaces. */
 size_t space_width(const char *text, const char *end);
+
+/* Moves `*text` past white space to the next word, and returns that word's length; 0 if no word is left. */
+size_t find_word(const char **text, const char *end);

@@ -20,14 +20,6 @@ struct answer {
     struct span whole;
 };
 
-static bool parse_uci(const char *text, size_t length, struct move *move)
-{
-    char lower[LONGEST_MOVE] = "";
-    for (size_t i = 0; i < length; i++)
-        lower[i] = (char)tolower((unsigned char)text[i]);
-    return uci_move_parse(lower, length, move);
-}
-
 /* Reads one match of MOVE_PATTERN. Only UCI names a move that is not legal; illegal SAN is MOVE_INVALID_UCI.
  */
 static enum move_error read_move(const struct board *board, const struct str *text, struct span span,
@@ -36,14 +28,12 @@ static enum move_error read_move(const struct board *board, const struct str *te
     char word[LONGEST_MOVE] = "";
     size_t length = MIN(span.end - span.begin, sizeof word);
     memcpy(word, text->data + span.begin, length);
-    if (parse_uci(word, length, move))
-        return is_legal(board, *move) ? MOVE_OK : MOVE_ILLEGAL;
+    enum move_error error = word_move(board, word, length, move);
+    if (error != MOVE_INVALID_UCI)
+        return error;
     enum piece piece = piece_of_letter(*word);
-    if (piece && parse_uci(word + 1, length - 1, move)) {
-        if (!is_legal(board, *move))
-            return MOVE_ILLEGAL;
-        return board->squares[move->from] == piece ? MOVE_OK : MOVE_INVALID_UCI;
-    }
+    if (piece && (error = word_move(board, word + 1, length - 1, move)) != MOVE_INVALID_UCI)
+        return error == MOVE_OK && board->squares[move->from] != piece ? MOVE_INVALID_UCI : error;
     struct error ignored;
     if (san_read(board, word, length, move, &ignored))
         return MOVE_OK;
@@ -155,7 +145,8 @@ static enum move_error extract(const struct board *board, const char *text, size
 {
     struct answer answer = {.board = board};
     strip_thought(text, length, &answer.text);
-    bool blank = first_word_move(board, answer.text.data, answer.text.length, move) == MOVE_EMPTY_OUTPUT;
+    const char *first = answer.text.data;
+    bool blank = !find_word(&first, answer.text.data + answer.text.length);
     prose_normalize(&answer.text, board->turn);
     answer.whole.end = answer.text.length;
 

@@ -23,13 +23,11 @@ static bool is_san(const struct board *board, const char *word, size_t length, s
 static struct move first_legal_word(const struct board *board, const char *text, size_t length)
 {
     struct move move, first_san = {0};
-    for (const char *end = text + length; text < end; text += space_width(text, end)) {
-        const char *word = text;
-        while (text < end && !space_width(text, end))
-            text++;
-        if (first_word_move(board, word, text - word, &move) == MOVE_OK)
+    const char *word = text;
+    for (size_t size; (size = find_word(&word, text + length)); word += size) {
+        if (word_move(board, word, size, &move) == MOVE_OK)
             return move;
-        if (is_null_move(first_san) && is_san(board, word, text - word, &move))
+        if (is_null_move(first_san) && is_san(board, word, size, &move))
             first_san = move;
     }
     return first_san;
@@ -64,8 +62,7 @@ void answer_first_line(const char *text, size_t length, struct str *line)
     strip_thought(text, length, &answer);
     text = answer.data;
     const char *end = text + answer.length;
-    for (size_t width; (width = space_width(text, end));)
-        text += width;
+    find_word(&text, end);
     const char *newline = memchr(text, '\n', end - text);
     str_clear(line);
     append_printable(text, newline ? newline : end, line);
