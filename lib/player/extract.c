@@ -4,8 +4,8 @@
 #include <utf8proc.h>
 
 #include "base/memory.h"
+#include "base/regex.h"
 #include "chess/notation.h"
-#include "player/regex.h"
 
 size_t space_width(const char *text, const char *end)
 {

@@ -1,8 +1,8 @@
 /* The moves that a reply names in English prose, and how firmly it names each. */
 #pragma once
 
+#include "base/regex.h"
 #include "chess/board.h"
-#include "player/regex.h"
 
 /* A move in SAN, long algebraic notation or UCI. It takes ranks 0 and 9 too, so that a move off the board is
  * seen as an illegal one. */
