@@ -1,30 +1,17 @@
-/* An arena's history: its games, in the order that they ended. They go to the journal, and come back from it.
+/* An arena's history: a ledger of its games in the order that they ended, and the standings that they give.
  */
 #pragma once
 
 #include "arena/standings.h"
-#include "base/journal.h"
-#include "base/key_set.h"
-#include "play/pgn_file.h"
+#include "play/ledger.h"
 
-struct annals { /* zeroed at first, but for these four */
-    struct filter *filter;
-    struct pgn_file pgn;
-    int max_plies;
-    bool dry_run; /* write nothing */
-
+struct annals { /* zeroed at first, but for the ledger's filter, pgn, max_plies and dry_run */
+    struct ledger ledger;
     struct standings standings;
-    long recalled;
-
-    /* Private. */
-    struct key_set old_games;
-    struct record record;
+    struct record record; /* private */
 };
 
-/* Passes on the journal's games, if there is one. It must have been made with these settings. */
+/* Replays the journal, if there is one. It must have been made with these settings. Every game that the
+ * ledger is given afterwards counts in the standings too. */
 bool annals_open(struct annals *annals, const char *settings, struct error *err);
-bool annals_has(const struct annals *annals, const char *game_id); /* from an earlier run, with a result */
-
-bool annals_add_game(struct annals *annals, const char *record, struct error *err);
-
 void annals_close(struct annals *annals);

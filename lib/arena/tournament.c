@@ -132,7 +132,7 @@ static bool finished(void *context, struct bout *bout, struct error *err)
     const struct standings *standings = &t->annals.standings;
     struct str record = {0};
     scoresheet_write(&table->fixture, bout, &record);
-    bool ok = annals_add_game(&t->annals, record.data, err), aborted = *bout->result == '*';
+    bool ok = ledger_append(&t->annals.ledger, record.data, err), aborted = *bout->result == '*';
     str_free(&record);
     if (aborted)
         series_release(table->series, table->round);
@@ -178,20 +178,20 @@ static bool catch_up(struct tournament *t, struct error *err)
     for (struct series *s = t->pairing.series; s < t->pairing.series + t->pairing.series_count; s++)
         for (int round = 0; s->games && round < s->rounds; round++) {
             struct fixture fixture = fixture_of(t, s, round);
-            if (annals_has(&t->annals, fixture_game_id(&fixture).hex))
+            if (ledger_has(&t->annals.ledger, fixture_game_id(&fixture).hex))
                 series_take(s, round);
         }
     for (struct entrant *e = t->field->entrants; e < t->field->entrants + t->field->count; e++)
         e->games = contestant_games(e->contestant); /* with those against players that have left */
     appraise(t);
-    if (t->annals.recalled)
-        note("%ld games came from the journal", t->annals.recalled);
+    if (t->annals.ledger.recalled)
+        note("%ld games came from the journal", t->annals.ledger.recalled);
     return true;
 }
 
 static bool check_pgn(struct tournament *t, struct error *err)
 {
-    struct pgn_file *pgn = &t->annals.pgn;
+    struct pgn_file *pgn = &t->annals.ledger.pgn;
     for (const struct series *s = t->pairing.series; s < t->pairing.series + t->pairing.series_count; s++)
         for (int round = 0; pgn_file_has_unexpected(pgn) && round < s->rounds; round++) {
             struct fixture fixture = fixture_of(t, s, round);
@@ -203,11 +203,12 @@ static bool check_pgn(struct tournament *t, struct error *err)
 static bool prepare(struct tournament *t, struct error *err)
 {
     const struct tournament_settings *s = t->settings;
-    if (!pgn_file_open(&t->annals.pgn, err) || !book_read(&t->book, s->openings, (int)s->max_plies, err) ||
+    if (!pgn_file_open(&t->annals.ledger.pgn, err) ||
+        !book_read(&t->book, s->openings, (int)s->max_plies, err) ||
         !field_open(t->field, &t->annals.standings, s->dry_run, err))
         return false;
     book_shuffle(&t->book, hash_string(s->shared.seed, "openings"));
-    t->annals.filter->read = t->field->count;
+    t->annals.ledger.filter->read = t->field->count;
     pairing_begin(&t->pairing);
     return open_annals(t, err) && check_pgn(t, err) && catch_up(t, err);
 }
@@ -230,7 +231,7 @@ static void forecast(struct tournament *t)
         emit_double(&line, "expected_cost", (double)games * e->price);
         emit_close(&line, '}');
         str_putc(&line, '\n');
-        filter_write_text(t->annals.filter, line.data, line.length, 1);
+        filter_write_text(t->annals.ledger.filter, line.data, line.length, 1);
         if (seat_is_unpriced(&t->field->seats[i]) && !contestant_games(e->contestant))
             note("%s has no prompt-price and completion-price, so it is put at $1 a game",
                  t->field->seats[i].player->name);
@@ -251,7 +252,7 @@ static void emit_facts(struct tournament *t, struct str *facts)
     emit_close(facts, ']');
     emit_string(facts, "openings_id", book_fingerprint(&t->book).hex);
     emit_long(facts, "games_played", t->begun);
-    emit_long(facts, "games_from_journal", t->annals.recalled);
+    emit_long(facts, "games_from_journal", t->annals.ledger.recalled);
 }
 
 /* To run out of money is an ordinary end. */
@@ -276,7 +277,7 @@ bool tournament_run(const struct tournament_settings *s, struct field *field, st
     struct tournament t = {s,
                            field,
                            {s->quotas, field->entrants, .count = field->count},
-                           {filter, {.path = s->pgn}, (int)s->max_plies, .dry_run = s->dry_run},
+                           {.ledger = {filter, {.path = s->pgn}, (int)s->max_plies, .dry_run = s->dry_run}},
                            s->shared.purse,
                            .tables = xcalloc(boards, sizeof *t.tables),
                            .err = err};
@@ -287,7 +288,7 @@ bool tournament_run(const struct tournament_settings *s, struct field *field, st
     else if (ok)
         ok = hall_run(&(struct hall){boards, boards, (int)s->max_plies, &t, arrange, answered, finished},
                       err) &&
-             pgn_file_write(&t.annals.pgn, err) && sum_up(&t, err);
+             pgn_file_write(&t.annals.ledger.pgn, err) && sum_up(&t, err);
     if (ok)
         emit_facts(&t, &filter->facts);
     field_close(field);

@@ -1,5 +1,6 @@
-/* Where finished games go: to the journal as they end, and to stdout and the PGN in the order of the
- * schedule. */
+/* Where finished games go: to the journal as they end, and to stdout and the PGN. A run with a fixed schedule
+ * writes its games in that order, through ledger_place. A run without one sets `replay` and calls
+ * ledger_append, which keeps the order in which the games ended. */
 #pragma once
 
 #include "base/filter.h"
@@ -12,6 +13,14 @@ struct ledger { /* zeroed at first, but for the first three */
     int max_plies;
     long games_before; /* those of earlier shards, which the PGN's rounds count too */
     long played, recalled;
+
+    /* If set, ledger_open writes all the journal's games in the journal's order, aborted games included. */
+    bool replay;
+    bool dry_run; /* write no game, and create no journal */
+
+    /* If set, it sees each game before it is written. `journal_line` is 0 unless the game is being replayed.
+     */
+    bool (*observe)(void *context, const char *record, long journal_line, struct error *err);
 
     /* If set, it writes to stdout what a game's record gives, in place of the record. */
     bool (*write)(void *context, struct json record, struct error *err);
@@ -35,6 +44,10 @@ long ledger_place(struct ledger *ledger);
  * record. */
 bool ledger_recall(struct ledger *ledger, long place, const char *game_id, double *points, struct error *err);
 bool ledger_add(struct ledger *ledger, long place, const char *record, double *points, struct error *err);
+
+/* With `replay`: whether an earlier run finished this game with a result; and a new game, written at once. */
+bool ledger_has(const struct ledger *ledger, const char *game_id);
+bool ledger_append(struct ledger *ledger, const char *record, struct error *err);
 
 /* Says how many games came from the journal, on stderr and in the filter's facts. */
 void ledger_report(const struct ledger *ledger);
