@@ -246,23 +246,6 @@ bool folder_commit(const char *temporary, const char *path, struct error *err)
     return ok;
 }
 
-FILE *file_spool(const char *folder, struct error *err)
-{
-    if (!folder)
-        folder = getenv("TMPDIR");
-    if (!folder || !*folder)
-        folder = "/var/tmp"; /* /tmp is often held in memory */
-    char *path = xformat("%s/chesspipe-spool-XXXXXX", folder);
-    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (fd < 0 && (fd = mkostemp(path, O_CLOEXEC)) >= 0) /* not every file system has nameless files */
-        unlink(path);
-    FILE *spool = fd < 0 ? NULL : fdopen(fd, "w+");
-    if (!spool)
-        error_set(err, "cannot make a scratch file in %s: %m", folder);
-    free(path);
-    return spool;
-}
-
 bool file_write_in(const char *folder, const char *name, const struct str *text, struct error *err)
 {
     char *path = xformat("%s/%s", folder, name);

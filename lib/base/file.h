@@ -50,6 +50,3 @@ bool file_write_in(const char *folder, const char *name, const struct str *text,
 
 /* Puts the finished folder or file `temporary` in the place of `path`, and removes what was there. */
 bool folder_commit(const char *temporary, const char *path, struct error *err);
-
-/* A scratch file with no name, so nothing is left behind. `folder` NULL means $TMPDIR, else /var/tmp. */
-FILE *file_spool(const char *folder, struct error *err);

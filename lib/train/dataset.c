@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/hash.h"
@@ -56,37 +55,34 @@ void dataset_add(struct dataset *data, enum split split, struct token_record *to
     size_t ids = tokens->prompt.count + tokens->answer_ids.count;
     struct heading heading = {(int)(tokens->answer_count * sizeof *answers + ids * sizeof(int)),
                               tokens->prompt.count, tokens->answer_count};
-    fwrite(&heading, sizeof heading, 1, data->spools[split]);
-    fwrite(answers, sizeof *answers, tokens->answer_count, data->spools[split]);
-    fwrite(tokens->prompt.ids, sizeof(int), tokens->prompt.count, data->spools[split]);
-    fwrite(tokens->answer_ids.ids, sizeof(int), tokens->answer_ids.count, data->spools[split]);
+    struct spool *spool = data->spools[split];
     RESERVE(data->offsets[split], data->capacity[split], data->count[split] + 1);
-    data->offsets[split][data->count[split]++] = data->sizes[split];
-    data->sizes[split] += (long)sizeof heading + heading.bytes_after;
+    data->offsets[split][data->count[split]++] = spool_size(spool);
+    spool_write(spool, &heading, sizeof heading);
+    spool_write(spool, answers, tokens->answer_count * sizeof *answers);
+    spool_write(spool, tokens->prompt.ids, tokens->prompt.count * sizeof(int));
+    spool_write(spool, tokens->answer_ids.ids, tokens->answer_ids.count * sizeof(int));
 }
 
 /* A window may begin anywhere in its own stretch of the text, so it may reach to the end of the next. */
 void dataset_add_text(struct dataset *data, enum split split, const struct str *tokens)
 {
     int window = data->window;
-    data->sizes[split] += (long)fwrite(tokens->data, 1, tokens->length, data->spools[split]);
-    data->count[split] = (int)MIN(MAX(0, data->sizes[split] / window - 1), INT_MAX);
+    spool_write(data->spools[split], tokens->data, tokens->length);
+    data->count[split] = (int)MIN(MAX(0, spool_size(data->spools[split]) / window - 1), INT_MAX);
     data->most = (struct extent){1, window + 1, 1, window, window};
-}
-
-static bool spooling(const struct dataset *data)
-{
-    return !ferror(data->spools[SPLIT_TRAIN]) && !ferror(data->spools[SPLIT_VALIDATION]);
 }
 
 bool dataset_read(struct dataset *data, struct filter *filter, const char *folder, take_example *take,
                   void *context, struct error *err)
 {
-    if (!folder_create(folder, err) || !(data->spools[SPLIT_TRAIN] = file_spool(folder, err)) ||
-        !(data->spools[SPLIT_VALIDATION] = file_spool(folder, err)))
+    if (!folder_create(folder, err) || !(data->spools[SPLIT_TRAIN] = spool_create(folder, err)) ||
+        !(data->spools[SPLIT_VALIDATION] = spool_create(folder, err)))
         return false;
     filter_hash_input(filter);
-    for (struct record *record; spooling(data) && (record = filter_next(filter));) {
+    struct spool *train = data->spools[SPLIT_TRAIN], *validation = data->spools[SPLIT_VALIDATION];
+    for (struct record *record;
+         spool_check(train, err) && spool_check(validation, err) && (record = filter_next(filter));) {
         enum split split;
         if (record_split(record, &split) &&
             (data->records[split] < INT_MAX / 2 ||
@@ -96,20 +92,13 @@ bool dataset_read(struct dataset *data, struct filter *filter, const char *folde
         else
             filter_reject(filter, record);
     }
-    if (!spooling(data) || fflush(data->spools[SPLIT_TRAIN]) || fflush(data->spools[SPLIT_VALIDATION]))
-        return fail(err, "spooling to %s: %m", folder);
+    if (!spool_flush(train, err) || !spool_flush(validation, err))
+        return false;
     data->sha256 = filter_input_sum(filter);
     if (!data->records[SPLIT_TRAIN])
         return fail(err, "nothing to train on: the input has no records of the train split");
     return data->count[SPLIT_TRAIN] ||
            fail(err, "too little to train on: it takes %d characters", 2 * data->window);
-}
-
-static bool read_spool(const struct dataset *data, enum split split, void *to, long size, long offset,
-                       struct error *err)
-{
-    return pread(fileno(data->spools[split]), to, size, offset) == size ||
-           fail(err, "reading the spooled records: %m");
 }
 
 /* Its first token is the prompt, and all the rest one answer. */
@@ -118,7 +107,7 @@ static bool read_window(struct dataset *data, enum split split, long offset, str
 {
     int length = data->window + 1;
     int *ids = (int *)RESERVE(data->bytes.data, data->bytes.capacity, length * sizeof(int));
-    if (!read_spool(data, split, ids, length, offset, err))
+    if (!spool_read(data->spools[split], offset, ids, length, err))
         return false;
     for (int i = length - 1; i >= 0; i--)
         ids[i] = (unsigned char)data->bytes.data[i];
@@ -136,10 +125,10 @@ bool dataset_example(struct dataset *data, enum split split, int index, uint64_t
                            err);
     struct heading heading;
     long offset = data->offsets[split][index];
-    if (!read_spool(data, split, &heading, sizeof heading, offset, err))
+    if (!spool_read(data->spools[split], offset, &heading, sizeof heading, err))
         return false;
     char *bytes = RESERVE(data->bytes.data, data->bytes.capacity, heading.bytes_after);
-    if (!read_spool(data, split, bytes, heading.bytes_after, offset + (long)sizeof heading, err))
+    if (!spool_read(data->spools[split], offset + (long)sizeof heading, bytes, heading.bytes_after, err))
         return false;
     const struct example_answer *answers = (const struct example_answer *)bytes;
     const int *ids = (const int *)(answers + heading.answer_count);
@@ -167,8 +156,7 @@ void dataset_emit(const struct dataset *data, struct str *facts)
 void dataset_free(struct dataset *data)
 {
     for (enum split split = 0; split < SPLIT_TEST; split++) {
-        if (data->spools[split])
-            fclose(data->spools[split]);
+        spool_close(data->spools[split]);
         free(data->offsets[split]);
     }
     free(data->shared_prefix.ids);

@@ -1,9 +1,8 @@
 /* Examples, spooled to disk. Memory holds eight bytes for each. */
 #pragma once
 
-#include <stdio.h>
-
 #include "base/filter.h"
+#include "base/spool.h"
 #include "text/tokens.h"
 
 struct example { /* borrowed from the dataset until the next is read */
@@ -37,8 +36,8 @@ struct dataset {
     struct token_ids shared_prefix; /* of every prompt */
 
     /* Private. */
-    FILE *spools[SPLIT_TEST];
-    long *offsets[SPLIT_TEST], sizes[SPLIT_TEST];
+    struct spool *spools[SPLIT_TEST];
+    long *offsets[SPLIT_TEST];
     size_t capacity[SPLIT_TEST];
     struct str bytes;
     struct example_answer whole_window;

@@ -1,9 +1,8 @@
 /* The training and validation trees of an input, kept on disk and read back by number. */
 #pragma once
 
-#include <stdio.h>
-
 #include "base/filter.h"
+#include "base/spool.h"
 #include "tree/tree.h"
 
 struct tree_spool {         /* zeroed at first */
@@ -11,7 +10,7 @@ struct tree_spool {         /* zeroed at first */
     struct sha256 sha256;   /* of the input */
 
     /* Private. */
-    FILE *file;
+    struct spool *file;
     long *offsets[SPLIT_TEST];
     size_t capacity[SPLIT_TEST];
     struct tree tree;
