@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/hash.h"
 #include "base/memory.h"
 
 struct ticket {
@@ -20,38 +19,55 @@ static void drop_losers(struct lottery *lottery)
 {
     struct ticket *tickets = lottery->tickets;
     size_t kept = 0;
-    if (lottery->count)
-        qsort(tickets, lottery->count, sizeof *tickets, by_number);
+    if (lottery->count == lottery->sorted)
+        return;
+    qsort(tickets, lottery->count, sizeof *tickets, by_number);
     for (size_t i = 0; i < lottery->count; i++)
         if (kept == lottery->places || (kept && tickets[i].number == tickets[kept - 1].number))
             free(tickets[i].line);
         else
             tickets[kept++] = tickets[i];
-    lottery->count = kept;
-    lottery->full = kept == lottery->places;
+    lottery->count = lottery->sorted = kept;
 }
 
-void lottery_enter(struct lottery *lottery, const char *lines)
+static bool can_win(const struct lottery *lottery, uint64_t hash)
 {
-    for (const char *end; (end = strchr(lines, '\n')); lines = end + 1) {
-        int length = (int)(end + 1 - lines);
-        uint64_t number = hash_bytes(lottery->seed, lines, length);
-        if (lottery->full && number > lottery->tickets[lottery->places - 1].number)
-            continue;
-        RESERVE(lottery->tickets, lottery->capacity, lottery->count + 1);
-        lottery->tickets[lottery->count++] = (struct ticket){number, xformat("%.*s", length, lines)};
-        if (lottery->count == 2 * lottery->places)
-            drop_losers(lottery);
-    }
+    return lottery->sorted < lottery->places || hash <= lottery->tickets[lottery->places - 1].number;
+}
+
+void lottery_enter(struct lottery *lottery, uint64_t hash, const char *line, size_t length)
+{
+    if (!can_win(lottery, hash))
+        return;
+    RESERVE(lottery->tickets, lottery->capacity, lottery->count + 1);
+    lottery->tickets[lottery->count++] =
+        (struct ticket){hash, line ? xformat("%.*s", (int)length, line) : NULL};
+    if (lottery->count == 2 * lottery->places)
+        drop_losers(lottery);
+}
+
+size_t lottery_count(struct lottery *lottery)
+{
+    drop_losers(lottery);
+    return lottery->count;
+}
+
+bool lottery_has(struct lottery *lottery, uint64_t hash)
+{
+    drop_losers(lottery);
+    return can_win(lottery, hash);
 }
 
 void lottery_write(struct lottery *lottery, struct filter *filter)
 {
     drop_losers(lottery);
-    for (size_t i = 0; i < lottery->count; i++) {
-        char *line = lottery->tickets[i].line;
-        filter_write_text(filter, line, strlen(line), 1);
-        free(line);
-    }
+    for (size_t i = 0; i < lottery->count; i++)
+        filter_write_text(filter, lottery->tickets[i].line, strlen(lottery->tickets[i].line), 1);
+}
+
+void lottery_free(struct lottery *lottery)
+{
+    for (size_t i = 0; i < lottery->count; i++)
+        free(lottery->tickets[i].line);
     free(lottery->tickets);
 }

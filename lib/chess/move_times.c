@@ -4,7 +4,9 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "base/hash.h"
 #include "base/lottery.h"
 #include "base/memory.h"
 #include "chess/notation.h"
@@ -146,10 +148,14 @@ static long visit(void *context, const struct pgn_game *game, struct str *out)
 static void collect(void *context, const struct str *lines, long count)
 {
     struct timer *timer = context;
-    if (timer->plan->count)
-        lottery_enter(&timer->lottery, lines->data);
-    else
+    if (!timer->plan->count) {
         filter_write_text(timer->filter, lines->data, lines->length, count);
+        return;
+    }
+    for (const char *line = lines->data, *end; (end = strchr(line, '\n')); line = end + 1) {
+        size_t length = end + 1 - line;
+        lottery_enter(&timer->lottery, hash_bytes(timer->plan->seed, line, length), line, length);
+    }
 }
 
 /* Returns their sum. */
@@ -172,13 +178,14 @@ static long give_exclusions(const struct timer *timer, const char *unit, const c
 
 void write_move_times(struct filter *filter, struct pgn_scan scan, const struct times_plan *plan)
 {
-    struct timer timer = {filter, plan, .lottery = {.seed = plan->seed, .places = plan->count}};
+    struct timer timer = {filter, plan, .lottery = {.places = plan->count}};
     scan.clocked = true;
     scan.context = &timer;
     scan.visit = visit;
     scan.collect = collect;
     pgn_scan_run(filter, &scan);
     lottery_write(&timer.lottery, filter);
+    lottery_free(&timer.lottery);
 
     emit_open(&filter->facts, "timed", '{');
     emit_long(&filter->facts, "games", timer.games);

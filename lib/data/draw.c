@@ -3,14 +3,12 @@
 #include <search.h>
 
 #include "base/hash.h"
-#include "base/key_set.h"
+#include "base/lottery.h"
 #include "base/memory.h"
 
 struct urn {
-    uint64_t theme;   /* its hash under the seed */
-    uint64_t highest; /* ticket that can still win */
-    struct key_set tickets;
-    bool trimmed;
+    uint64_t theme; /* its hash under the seed */
+    struct lottery lottery;
 };
 
 static int by_theme(const void *left, const void *right)
@@ -21,7 +19,7 @@ static int by_theme(const void *left, const void *right)
 
 static struct urn *urn_of(struct draw *draw, const char *theme)
 {
-    struct urn empty = {hash_string(draw->seed, theme), UINT64_MAX, .trimmed = true};
+    struct urn empty = {hash_string(draw->seed, theme), {.places = draw->size}};
     struct urn **node = tsearch(&empty, &draw->themes, by_theme);
     if (!node)
         die("out of memory");
@@ -32,46 +30,27 @@ static struct urn *urn_of(struct draw *draw, const char *theme)
     return *node;
 }
 
-static struct urn *cut_down(struct urn *urn, size_t size)
-{
-    if (urn->trimmed)
-        return urn;
-    key_set_seal(&urn->tickets);
-    if (urn->tickets.count >= size) {
-        urn->tickets.count = size;
-        urn->highest = urn->tickets.keys[size - 1];
-    }
-    urn->trimmed = true;
-    return urn;
-}
-
 void draw_offer(struct draw *draw, const char *theme, const char *id)
 {
     struct urn *urn = urn_of(draw, theme);
-    uint64_t ticket = hash_string(urn->theme, id);
-    if (ticket > urn->highest)
-        return;
-    key_set_add(&urn->tickets, ticket);
-    urn->trimmed = false;
-    if (urn->tickets.count == 2 * draw->size)
-        cut_down(urn, draw->size);
+    lottery_enter(&urn->lottery, hash_string(urn->theme, id), NULL, 0);
 }
 
 size_t draw_count(struct draw *draw, const char *theme)
 {
-    return cut_down(urn_of(draw, theme), draw->size)->tickets.count;
+    return lottery_count(&urn_of(draw, theme)->lottery);
 }
 
 bool draw_has(struct draw *draw, const char *theme, const char *id)
 {
-    struct urn *urn = cut_down(urn_of(draw, theme), draw->size);
-    return hash_string(urn->theme, id) <= urn->highest;
+    struct urn *urn = urn_of(draw, theme);
+    return lottery_has(&urn->lottery, hash_string(urn->theme, id));
 }
 
 static void free_urn(void *node)
 {
     struct urn *urn = node;
-    free(urn->tickets.keys);
+    lottery_free(&urn->lottery);
     free(urn);
 }
 
