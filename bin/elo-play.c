@@ -20,8 +20,8 @@ int main(int argc, char **argv)
                    "how a model's move is got (default: greedy; for a board model, legal-rerank)"),
         OPT_SAMPLING(model),
         OPT_MODEL_IN_GAMES(model),
-        {"rules", OPTION_CHOICE, .choice = &s.rules, RULES_WORDS,
-         "the arena's prompt, lenient extraction, 2 strikes and 200 plies", 0, 0, .sparse = true},
+        OPT_CHOICE("rules", &s.rules, RULES_WORDS,
+                   "the arena's prompt, lenient extraction, 2 strikes and 200 plies"),
         OPT_EXTRACTION(model),
         OPT_STRIKES(model),
         OPT_LIST(

@@ -167,14 +167,8 @@ static void emit_option(const struct option *option, const char *key, struct str
 
 void options_emit(const struct option *table, struct str *out)
 {
-    struct str value = {0};
-    for (const struct option *option = table; option->name; option++) {
-        str_clear(&value);
-        emit_option(option, NULL, &value);
-        if (!option->sparse || choice_index("null|false|0", value.data) < 0)
-            emit_raw(out, option->name, value.data);
-    }
-    str_free(&value);
+    for (const struct option *option = table; option->name; option++)
+        emit_option(option, option->name, out);
 }
 
 bool options_read(const struct option *table, struct json object, struct error *err)

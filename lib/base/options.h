@@ -23,7 +23,6 @@ struct string_list {
 struct option {
     const char *name; /* without the dashes; NULL ends a table */
     enum option_kind kind;
-    bool sparse;    /* manifests have it only if it is not null, false or 0, so that adding it changes none */
     bool is_output; /* a file that the program writes; see base/outputs.h */
     union {
         bool *flag;

@@ -5,8 +5,7 @@
 #include "text/prompt.h"
 
 // clang-format off
-#define OPT_CHAT(p) \
-    {"chat", OPTION_FLAG, .flag = (p), .help = "put the prompt in the model's chat template", .sparse = true}
+#define OPT_CHAT(p) OPT_FLAG("chat", p, "put the prompt in the model's chat template")
 // clang-format on
 
 /* Replaces *template, which the caller frees, with itself in the frame of text/chat.h, unless it is in that

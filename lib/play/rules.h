@@ -8,8 +8,7 @@ enum rules { RULES_PLAIN = -1, RULES_ARENA };
 
 // clang-format off
 #define OPT_STRIKES(s) \
-    {"strikes", OPTION_LONG, .whole = &(s)->strikes, "N", "a model's illegal answers in a game that forfeit it", \
-     1, 100, .sparse = true}
+    OPT_LONG("strikes", &(s)->strikes, 1, 100, "a model's illegal answers in a game that forfeit it")
 // clang-format on
 
 /* Fills in whatever was not given. */

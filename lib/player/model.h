@@ -62,13 +62,12 @@ enum { BARE_MOVE_TOKENS = 8, PROSE_TOKENS = 256 }; /* the usual limits on an ans
     OPT_CHOICE("context", &(s)->context, CONTEXT_WORDS, "what a model is shown: the game's moves too, or the arena's prompt"), \
     OPT_LONG("max-attempts", &(s)->max_attempts, 1, 100, "for a move, under the selections that retry")
 #define OPT_EXTRACTION(s) \
-    {"extraction", OPTION_CHOICE, .choice = &(s)->extraction, EXTRACTION_WORDS, \
-     "where a model's move is looked for: in its first word, or anywhere", 0, 0, .sparse = true}
+    OPT_CHOICE("extraction", &(s)->extraction, EXTRACTION_WORDS, \
+               "where a model's move is looked for: in its first word, or anywhere")
 #define OPT_SAMPLING(s) \
-    {"temperature", OPTION_DOUBLE, .real = &(s)->temperature, "X", \
-     "above 0, a model draws each token, or under legal-rerank its move", 0, 1000, .sparse = true}, \
-    {"top-k", OPTION_LONG, .whole = &(s)->top_k, "N", "draw among the N likeliest only; 0 for all", 0, 1e9, \
-     .sparse = true}
+    OPT_DOUBLE("temperature", &(s)->temperature, 0, 1000, \
+               "above 0, a model draws each token, or under legal-rerank its move"), \
+    OPT_LONG("top-k", &(s)->top_k, 0, 1e9, "draw among the N likeliest only; 0 for all")
 // clang-format on
 
 /* The settings' strings outlive the player. */

@@ -66,10 +66,10 @@ drawn_as() {
     for shard in 1/2 2/2; do games "${options[@]}" --shard $shard --batch-size 1; done | untimed | cmp - want
 }
 
-@test "without a temperature the seed is no part of a model, nor the new options of its manifest" {
+@test "without a temperature the seed is no part of a model, and the manifest lists every option" {
     tiny gen-move --manifest m.json "$positions" | untimed >want
     tiny gen-move --seed 1 --temperature 0 "$positions" | untimed | cmp - want
-    holds m.json '.[0] | (.options | has("seed") and ([has("temperature", "top-k", "chat")] | any | not)) and
+    holds m.json '.[0] | (.options | has("seed") and [.temperature, ."top-k", .chat] == [0, 0, false]) and
         .inference.loss == "chunked"'
 }
 
