@@ -1,7 +1,4 @@
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
-
+#include "base/journal.h"
 #include "base/memory.h"
 #include "base/ordered.h"
 #include "chess/position.h"
@@ -38,20 +35,12 @@ static enum search_status grow(void *context, int worker, struct record *record)
 /* A journal that was begun with --unvisited zero goes on with it, so that all its trees are alike. */
 static void follow_journal(struct growth_settings *settings, const char *path)
 {
-    struct stat status;
-    FILE *journal = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-    if (!journal)
-        return;
-    char header[4096];
     struct json_doc doc = {0};
-    if (fgets(header, sizeof header, journal) &&
-        json_parse(&doc, header, strlen(header), &(struct error){0}) &&
-        json_equals(json_get(json_get(json_root(&doc), "settings"), "unvisited"), "zero")) {
+    if (json_equals(json_get(journal_peek_settings(path, &doc), "unvisited"), "zero")) {
         note("%s was begun with --unvisited zero, and goes on with that", path);
         settings->unvisited = UNVISITED_ZERO;
     }
     json_free(&doc);
-    fclose(journal);
 }
 
 int main(int argc, char **argv)

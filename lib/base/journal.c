@@ -186,6 +186,22 @@ struct journal *journal_open(const char *path, const char *settings, struct erro
     return NULL;
 }
 
+struct json journal_peek_settings(const char *path, struct json_doc *doc)
+{
+    struct stat status; /* opening a FIFO could block */
+    struct journal journal = {.file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re")
+                                                                                          : NULL};
+    if (!journal.file)
+        return (struct json){0};
+    bool whole = read_line(&journal);
+    fclose(journal.file);
+    str_free(&doc->file);
+    doc->file = journal.line;
+    if (!whole || !json_parse(doc, doc->file.data, doc->file.length, &(struct error){0}))
+        return (struct json){0};
+    return json_get(json_root(doc), "settings");
+}
+
 bool journal_sync(struct journal *journal, struct error *err)
 {
     journal->synced = clock_seconds();

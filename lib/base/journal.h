@@ -15,6 +15,10 @@ struct journal;
 struct journal *journal_open(const char *path, const char *settings, struct error *err);
 void journal_close(struct journal *journal);
 
+/* Reads the settings of a journal without locking or changing the file, into `doc`, which the caller frees.
+ * Absent if the file is missing or no journal; journal_open reports why. */
+struct json journal_peek_settings(const char *path, struct json_doc *doc);
+
 /* The next old entry, borrowed until the next call. Absent at the end, or if err is set. */
 struct json journal_next(struct journal *journal, struct error *err);
 

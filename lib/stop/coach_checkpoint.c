@@ -5,8 +5,10 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/version_check.h"
 #include "stop/controller_file.h"
 
+#define VERSION_KEY "stop_checkpoint_version"
 #define JOURNAL_PATH "%s/journal.jsonl"
 
 static char *folder_beside(const char *out)
@@ -23,7 +25,7 @@ static void describe(const struct coach *coach, struct str *out)
     const struct coach_settings *s = coach->settings;
     const struct treenn *encoder = coach->controller->encoder;
     emit_open(out, NULL, '{');
-    emit_long(out, "stop_checkpoint_version", STOP_CHECKPOINT_VERSION);
+    emit_long(out, VERSION_KEY, STOP_CHECKPOINT_VERSION);
     emit_string(out, "input_sha256", filter_input_sum(coach->filter).hex);
     emit_string(out, "encoder", encoder ? treenn_id(encoder).hex : NULL);
     controller_design_emit(s->design, out);
@@ -48,10 +50,21 @@ static void describe(const struct coach *coach, struct str *out)
     emit_close(out, '}');
 }
 
+/* A missing version is reported by journal_open, like any other setting that differs. */
+static bool check_version(const char *path, struct error *err)
+{
+    struct json_doc doc = {0};
+    long version;
+    bool ok = !json_long(json_get(journal_peek_settings(path, &doc), VERSION_KEY), &version) ||
+              version_check(VERSION_KEY, version, STOP_CHECKPOINT_VERSION, err) || fail_in(err, "%s:1", path);
+    json_free(&doc);
+    return ok;
+}
+
 static bool open_journal(struct coach_checkpoint *c, struct error *err)
 {
     char *path = xformat(JOURNAL_PATH, c->folder);
-    c->journal = journal_open(path, c->settings.data, err);
+    c->journal = check_version(path, err) ? journal_open(path, c->settings.data, err) : NULL;
     free(path);
     return c->journal;
 }

@@ -78,7 +78,7 @@ resumes() {
         sed -i "$1" .rule.checkpoint/journal.jsonl
     }
     damaged 's/"stop_checkpoint_version":1/"stop_checkpoint_version":2/'
-    fails_with 1 "stop_checkpoint_version 2, not 1" "${run[@]}"
+    fails_with 1 "journal.jsonl:1: stop_checkpoint_version 2 needs a newer chesspipe" "${run[@]}"
     damaged '3s/"environments":\[\[[0-9]*/"environments":[[99/'
     fails_with 1 "journal.jsonl:3: a field is missing or damaged" "${run[@]}"
     damaged ''
