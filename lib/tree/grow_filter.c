@@ -1,0 +1,57 @@
+#include "tree/grow_filter.h"
+
+#include "base/journal.h"
+#include "chess/position.h"
+#include "engine/each.h"
+#include "tree/tree_record.h"
+
+struct grower {
+    struct growth_settings settings;
+    struct evaluator *evaluator;
+    struct fingerprint id;
+};
+
+static enum search_status grow(void *context, int worker, struct record *record)
+{
+    const struct grower *grower = context;
+    struct position position;
+    if (!position_read(record, &position))
+        return SEARCH_BAD_POSITION;
+    struct growth growth = {&grower->settings, grower->evaluator, .worker = worker};
+    for (growth_begin(&growth, &position.board, NULL); growth_expand(&growth, &record->bad);)
+        continue;
+    enum search_status status = growth.status;
+    if (status == SEARCH_OK) {
+        position_add_id(record, &position);
+        emit_string(&record->added, "search_id", grower->id.hex);
+        emit_long(&record->added, "max_expansions", grower->settings.expansions);
+        tree_emit(&growth.tree, &record->added);
+    }
+    growth_free(&growth);
+    return status;
+}
+
+void grow_filter_follow_journal(struct growth_settings *settings, const char *path)
+{
+    struct json_doc doc = {0};
+    if (json_equals(json_get(journal_peek_settings(path, &doc), "unvisited"), "zero")) {
+        note("%s was begun with --unvisited zero, and goes on with that", path);
+        settings->unvisited = UNVISITED_ZERO;
+    }
+    json_free(&doc);
+}
+
+void grow_filter_run(struct filter *filter, const struct growth_settings *settings, int jobs)
+{
+    struct grower grower = {.settings = *settings};
+    struct error err = {0};
+    if (!(grower.evaluator = evaluator_open(&grower.settings.evaluator, jobs, &err)))
+        die("%s", err.message);
+    struct str identity = {0};
+    growth_identify(&grower.settings, grower.evaluator, &identity);
+    grower.id = fingerprint_of(identity.data);
+    search_each(filter, jobs, identity.data, grow, &grower);
+    evaluator_emit_facts(grower.evaluator, &filter->facts);
+    evaluator_close(grower.evaluator);
+    str_free(&identity);
+}

@@ -1,0 +1,11 @@
+/* The work of tree-grow: grows a tree from each record's position, and adds the tree to the record. */
+#pragma once
+
+#include "base/filter.h"
+#include "tree/growth.h"
+
+/* A journal that was begun with --unvisited zero goes on with it, so that all its trees are alike. */
+void grow_filter_follow_journal(struct growth_settings *settings, const char *path);
+
+/* Runs `jobs` engines at once. A failure ends the program. */
+void grow_filter_run(struct filter *filter, const struct growth_settings *settings, int jobs);
