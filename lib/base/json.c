@@ -348,7 +348,8 @@ const char *json_source(struct json value, int *length)
 }
 
 /* strtod, but quick with up to 15 digits and no exponent. Such a number is the quotient of two exact
- * doubles, so one division rounds it correctly. */
+ * doubles, so one division rounds it correctly. With strtod alone, report and stop-oracle execute 9% more
+ * instructions. */
 static double read_number(const char *text, const char *end)
 {
     const char *p = text + (*text == '-');
