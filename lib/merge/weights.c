@@ -19,63 +19,54 @@ struct merger {
     struct tensor *kept;
     int count;
     struct update {
+        bool used;
         const struct tensor *a, *b; /* NULL for a tensor that is not adapted */
     } * updates;                    /* for each of the base's */
 };
 
-static struct mat shaped(long rows, long cols)
+static struct mat shaped(int rows, int cols)
 {
-    return mat_over(NULL, F32, (int)MIN(rows, INT_MAX), (int)MIN(cols, INT_MAX));
+    return mat_over(NULL, F32, rows, cols);
 }
 
-/* Old files have RoPE's buffers too, and some tied models a copy of the embedding as their head. */
-static bool is_used(const char *name, const struct model_config *c)
+/* Marks one tensor of the table for writing, and finds its LoRA factors if it is adapted. */
+static bool plan_tensor(struct merger *m, const struct model_config *c, const struct tensor_spec *spec,
+                        const bool *adapted, struct error *err)
 {
-    const char *ending = strrchr(name, '.');
-    if (!ending || (c->tied && !strcmp(name, OUTPUT_HEAD)))
+    const struct tensor *weight = tensors_need(m->base, spec->name, shaped(spec->rows, spec->cols), err);
+    if (!weight)
         return false;
-    return !strcmp(ending, ".weight") || (c->qkv_bias && !strcmp(ending, ".bias"));
-}
-
-static bool list_kept(struct merger *m, const struct model_config *c, struct error *err)
-{
-    m->kept = xcalloc(m->base->count, sizeof *m->kept);
-    for (const struct tensor *t = m->base->list; t < m->base->list + m->base->count; t++) {
-        if (!is_used(t->name, c))
-            continue;
-        if (!tensors_need(m->base, t->name, shaped(MAX(t->rows, 1), MAX(t->cols, 1)), err))
-            return false;
-        m->kept[m->count++] = *t;
-    }
-    return true;
-}
-
-static bool find_update(struct merger *m, const struct model_config *c, int layer, enum projection p,
-                        struct error *err)
-{
-    struct place at = projection_place(c, p);
-    char *name = xformat("model.layers.%d.%s.weight", layer, at.name);
-    char *a = lora_tensor_name(c, layer, p, 'A'), *b = lora_tensor_name(c, layer, p, 'B');
-    const struct tensor *weight = tensors_need(m->base, name, shaped(at.outputs, at.inputs), err);
-    struct update update;
-    if (weight && (update.a = tensors_need(&m->lora, a, shaped(m->rank, at.inputs), err)) &&
-        (update.b = tensors_need(&m->lora, b, shaped(at.outputs, m->rank), err)))
-        m->updates[weight - m->base->list] = update;
-    free(name);
+    struct update *update = &m->updates[weight - m->base->list];
+    update->used = true;
+    if (spec->projection < 0 || !adapted[spec->layer * PROJECTIONS + spec->projection])
+        return true;
+    char *a = lora_tensor_name(c, spec->layer, spec->projection, 'A');
+    char *b = lora_tensor_name(c, spec->layer, spec->projection, 'B');
+    bool ok = (update->a = tensors_need(&m->lora, a, shaped(m->rank, spec->cols), err)) &&
+              (update->b = tensors_need(&m->lora, b, shaped(spec->rows, m->rank), err));
     free(a);
     free(b);
-    return !err->failed;
+    return ok;
 }
 
-static bool find_updates(struct merger *m, const struct model_config *c, const struct adapter_card *card,
-                         struct error *err)
+/* The merged file holds the tensors of the model's table, sorted by name. It leaves out whatever else the
+ * base has, such as RoPE's buffers or a tied head's copy of the embedding. */
+static bool plan_merge(struct merger *m, const struct model_config *c, const struct adapter_card *card,
+                       struct error *err)
 {
-    m->updates = xcalloc(m->base->count, sizeof *m->updates);
+    struct tensor_spec *table;
+    int rows = model_tensors(c, FROZEN, &table);
     bool *adapted = xcalloc(c->layers * PROJECTIONS, sizeof *adapted);
+    m->updates = xcalloc(m->base->count, sizeof *m->updates);
+    m->kept = xcalloc(m->base->count, sizeof *m->kept);
     bool ok = adapter_tensors_open(&m->lora, adapted, card, c, err);
-    for (int i = 0; ok && i < c->layers * PROJECTIONS; i++)
-        ok = !adapted[i] || find_update(m, c, i / PROJECTIONS, i % PROJECTIONS, err);
+    for (int i = 0; ok && i < rows; i++)
+        ok = plan_tensor(m, c, &table[i], adapted, err);
+    for (int i = 0; i < m->base->count; i++)
+        if (m->updates[i].used)
+            m->kept[m->count++] = m->base->list[i];
     free(adapted);
+    free(table);
     return ok;
 }
 
@@ -155,8 +146,7 @@ bool weights_merge(const char *path, const struct tensors *base, const struct mo
                    const struct adapter_card *card, enum dtype type, struct error *err)
 {
     struct merger m = {base, .rank = card->shape.rank, .scale = lora_scale(card->shape), .type = type};
-    bool ok =
-        list_kept(&m, config, err) && find_updates(&m, config, card, err) && write_tensors(&m, path, err);
+    bool ok = plan_merge(&m, config, card, err) && write_tensors(&m, path, err);
     tensors_close(&m.lora);
     free(m.kept);
     free(m.updates);

@@ -1,7 +1,6 @@
 #include "model/activations.h"
 
 #include "base/memory.h"
-#include "text/squares.h"
 
 struct placer {
     struct arena *arena;
@@ -9,6 +8,7 @@ struct placer {
     struct pass_mode mode;
     struct pass_size size;
     int rank, row_gap;
+    bool trains_weights; /* a weight's gradient needs its layer's input, so those inputs are worth keeping */
 };
 
 static struct mat staggered(const struct placer *p, enum dtype type, int rows, int cols)
@@ -44,7 +44,7 @@ static void place_block(const struct placer *p, struct block_activations *b, con
         *b = b[-1];
     }
     b->cache = cache;
-    bool keeps = c->native && p->mode.keep == KEEP_ALL;
+    bool keeps = p->trains_weights && p->mode.keep == KEEP_ALL;
     b->normed_input = keeps ? rows(p, c->width) : NO_MAT;
     b->normed_middle = keeps ? rows(p, c->width) : NO_MAT;
     b->gated = keeps ? rows(p, c->mlp_width) : NO_MAT;
@@ -55,17 +55,18 @@ static void place_block(const struct placer *p, struct block_activations *b, con
 
 static struct mat square_rows(const struct placer *p)
 {
-    int cols = p->c->board ? 2 * p->c->width + UNDERPROMOTIONS : 0;
+    int cols = p->c->head == HEAD_MOVES ? move_head_outputs(p->c) : 0;
     return mat_cols(rows(p, CEIL_DIV(cols, 32) * 32), 0, cols);
 }
 
 static void place_head(const struct placer *p, struct activations *act)
 {
     int head_rows = p->size.head_rows, vocabulary = p->c->vocabulary;
-    int block = p->mode.loss == LOSS_DENSE || p->c->board ? vocabulary : MIN(vocabulary, VOCABULARY_BLOCK);
-    int live = p->c->board ? p->size.rows : head_rows;
+    bool reads_all_rows = p->c->head == HEAD_MOVES;
+    int block = p->mode.loss == LOSS_DENSE || reads_all_rows ? vocabulary : MIN(vocabulary, VOCABULARY_BLOCK);
+    int live = reads_all_rows ? p->size.rows : head_rows;
     struct block_activations *last = &act->blocks[p->c->layers - 1];
-    if (!p->c->board) {
+    if (!reads_all_rows) {
         last->middle = staggered(p, F32, live, p->c->width);
         last->gate_up.rows = live;
         act->picked = staggered(p, p->mode.precision, live, last->attended.cols);
@@ -95,7 +96,7 @@ static void place_gradients(const struct placer *p, struct activations *act)
     act->dgate_up = rows(p, linear_place(c, GATE_UP).outputs);
     act->dgated = rows(p, c->mlp_width);
     act->dlow = rows(p, 3 * p->rank);
-    act->dhidden = c->board ? act->dx : arena_mat(p->arena, F32, p->size.head_rows, c->width);
+    act->dhidden = c->head == HEAD_MOVES ? act->dx : arena_mat(p->arena, F32, p->size.head_rows, c->width);
     act->dsquares = square_rows(p);
     act->dlogits = staggered(p, p->mode.precision, p->size.head_rows, act->logits.cols);
 }
@@ -104,7 +105,13 @@ void activations_place(struct activations *act, struct arena *arena, const struc
                        const struct adapter *adapter, struct pass_mode mode, struct pass_size size)
 {
     const struct model_config *c = &model->config;
-    const struct placer p = {arena, c, mode, size, adapter ? adapter->shape.rank : 0, model->be->row_gap};
+    const struct placer p = {arena,
+                             c,
+                             mode,
+                             size,
+                             adapter ? adapter->shape.rank : 0,
+                             model->be->row_gap,
+                             model->parameters.count > 0};
     int cached = mode.keep == KEEP_KEYS ? 2 * c->key_heads * c->head_dim : 0;
     struct mat caches = staggered(&p, mode.precision, size.slots, c->layers * cached);
     for (int layer = 0; layer < c->layers; layer++)
@@ -114,7 +121,7 @@ void activations_place(struct activations *act, struct arena *arena, const struc
     for (int layer = 0; layer < c->layers; layer++)
         place_block(&p, &act->blocks[layer], adapter ? adapter->loras[layer] : NULL, layer == 0);
     act->normed = rows(&p, c->width);
-    act->qk = rows(&p, c->native ? 0 : (c->heads + c->key_heads) * c->head_dim);
+    act->qk = rows(&p, c->positions == POSITIONS_ROPE ? (c->heads + c->key_heads) * c->head_dim : 0);
     act->gated = rows(&p, c->mlp_width);
     place_head(&p, act);
     if (mode.keep >= KEEP_INPUTS)

@@ -22,7 +22,6 @@ struct layer {
 static struct layer layer_at(const struct transformer *t, int index)
 {
     static const struct lora unadapted[LINEARS];
-    static const struct block frozen;
     const struct model *m = t->model;
     return (struct layer){
         .t = t,
@@ -30,21 +29,21 @@ static struct layer layer_at(const struct transformer *t, int index)
         .op = m->be->ops,
         .model = m,
         .weights = &m->weights.blocks[index],
-        .gradient = m->gradient.blocks ? &m->gradient.blocks[index] : &frozen,
+        .gradient = &m->gradient.blocks[index],
         .adapter = t->adapter,
         .loras = t->adapter ? t->adapter->loras[index] : unadapted,
         .act = &t->act,
         .own = &t->act.blocks[index],
         .index = index,
-        .narrows = index == m->config.layers - 1 && !m->config.board,
+        .narrows = index == m->config.layers - 1 && m->config.head == HEAD_VOCAB,
     };
 }
 
 void normalise(const struct transformer *t, struct mat out, struct mat x, struct mat weight)
 {
     const struct model *m = t->model;
-    (m->config.native ? m->be->ops->layernorm : m->be->ops->rmsnorm)(m->be, out, x, weight,
-                                                                     m->config.norm_epsilon);
+    (m->config.norm == NORM_LAYER ? m->be->ops->layernorm : m->be->ops->rmsnorm)(m->be, out, x, weight,
+                                                                                 m->config.norm_epsilon);
 }
 
 void normalise_backward(const struct transformer *t, struct mat dx, struct mat dweight, struct mat addend,
@@ -52,7 +51,7 @@ void normalise_backward(const struct transformer *t, struct mat dx, struct mat d
 {
     const struct model *m = t->model;
     struct mat twin = mat_rows(t->act.dy, 0, dx.rows);
-    if (m->config.native)
+    if (m->config.norm == NORM_LAYER)
         m->be->ops->layernorm_backward(m->be, dx, twin, dweight, addend, dout, x, weight,
                                        m->config.norm_epsilon);
     else
@@ -161,7 +160,7 @@ static struct attention prepare_attention(const struct layer *l)
     }
     struct attention a = {
         sees, m->config.head_dim, q, l->own->attended, k, v, l->own->lse, .dropout = dropout_after(l, QKV)};
-    if (m->config.board) {
+    if (m->config.attention == ATTENTION_BOARD) {
         a.bias = mat_rows(m->weights.biases, l->index * m->config.heads, m->config.heads);
         a.dbias = mat_rows(m->gradient.biases, l->index * m->config.heads, m->config.heads);
         a.period = SQUARES;
@@ -182,7 +181,7 @@ static struct mat activated(const struct layer *l)
 {
     struct mat kept = l->own->gated, out = live(l, kept.data ? kept : l->act->gated);
     if (!kept.data || !l->backward)
-        (l->model->config.native ? l->op->gelu : l->op->swiglu)(l->be, out, l->own->gate_up);
+        (l->model->config.mlp == MLP_GELU ? l->op->gelu : l->op->swiglu)(l->be, out, l->own->gate_up);
     return out;
 }
 
@@ -218,8 +217,8 @@ static void mlp_backward(const struct layer *l, struct mat dx)
     struct mat dgated = live(l, act->dgated), dgate_up = live(l, act->dgate_up);
     struct mat dnormed = live(l, act->dnormed);
     branch_backward(l, DOWN, dgated, dx, activated(l));
-    (l->model->config.native ? l->op->gelu_backward : l->op->swiglu_backward)(l->be, dgate_up, dgated,
-                                                                              l->own->gate_up);
+    (l->model->config.mlp == MLP_GELU ? l->op->gelu_backward
+                                      : l->op->swiglu_backward)(l->be, dgate_up, dgated, l->own->gate_up);
     linear_backward(l, GATE_UP, dnormed, dgate_up, normed(l, l->own->normed_middle, middle, norm));
     normalise_backward(l->t, dx, l->gradient->mlp_norm, dx, dnormed, middle, norm);
 }

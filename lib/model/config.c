@@ -6,12 +6,28 @@
 #include "base/memory.h"
 #include "compute/ops.h"
 #include "model/native_config.h"
+#include "text/squares.h"
 
+/* Each feature's first value is Llama's. */
+#define GPT2_BLOCKS \
+    .norm = NORM_LAYER, .mlp = MLP_GELU, .positions = POSITIONS_LEARNED, .tensor_names = NAMES_GPT2
 static const struct model_config families[] = {
     {"llama", .class_name = "LlamaForCausalLM"},
     {"qwen2", .class_name = "Qwen2ForCausalLM", .qkv_bias = true},
     {"qwen3", .class_name = "Qwen3ForCausalLM", .head_norms = true},
+    {"char", .class_name = "GPT2LMHeadModel", GPT2_BLOCKS, .input = INPUT_CHARS, .tied = true,
+     .always_fp32 = true},
+    {"board", GPT2_BLOCKS, .attention = ATTENTION_BOARD, .head = HEAD_MOVES, .input = INPUT_SQUARES,
+     .always_fp32 = true},
 };
+
+const struct model_config *model_family(const char *name)
+{
+    for (int i = 0; i < LENGTH(families); i++)
+        if (!strcmp(name, families[i].family))
+            return &families[i];
+    return NULL;
+}
 
 static bool refuse(const char *key, struct json value, struct error *err)
 {
@@ -25,7 +41,7 @@ static bool read_family(struct model_config *config, struct json type, struct er
     if (!json_present(type))
         return fail(err, "model_type is missing");
     for (int i = 0; i < LENGTH(families); i++)
-        if (json_equals(type, families[i].family))
+        if (families[i].input == INPUT_TEXT && json_equals(type, families[i].family))
             return *config = families[i], true;
     refuse("model_type", type, err);
     return fail_in(err, "only llama, qwen2 and qwen3 models can be read, and those of model-init");
@@ -140,9 +156,20 @@ bool model_config_load(struct model_config *config, const char *folder, struct e
     return json_read_file(folder, "config.json", read_config, config, err);
 }
 
+int input_vocab_size(const struct model_config *config)
+{
+    return config->input == INPUT_SQUARES ? SQUARE_TOKENS : config->vocabulary;
+}
+
+int move_head_outputs(const struct model_config *config)
+{
+    return 2 * config->width + UNDERPROMOTIONS;
+}
+
 struct place projection_place(const struct model_config *c, enum projection projection)
 {
-    int q = c->heads * c->head_dim, kv = c->key_heads * c->head_dim, gate = c->native ? 0 : c->mlp_width;
+    int q = c->heads * c->head_dim, kv = c->key_heads * c->head_dim,
+        gate = c->mlp == MLP_SWIGLU ? c->mlp_width : 0;
     const struct place places[PROJECTIONS] = {
         [Q_PROJ] = {"self_attn.q_proj", QKV, 0, q, c->width},
         [K_PROJ] = {"self_attn.k_proj", QKV, q, kv, c->width},

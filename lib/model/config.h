@@ -1,45 +1,71 @@
-/* A model's architecture, from its config.json. */
+/* A model's architecture, read from its config.json.
+ *
+ * Each feature has its own field, and the transformer branches on features only. A family, such as Qwen3, is
+ * a row of default features in config.c. */
 #pragma once
 
 #include "base/error.h"
 
-enum { MAX_PATH_TOKENS = 4096 }; /* a prompt with its answer, whatever the model allows */
+enum { MAX_PATH_TOKENS = 4096 }; /* the longest prompt with its answer, even if the model allows more */
 
-/* Llama 3's. A frequency that makes under `low` turns in `context` positions is divided by `factor`, one that
- * makes over `high` is kept, and those between are blended. A factor of 0 means no scaling. */
+/* Llama 3's RoPE scaling. A frequency that makes fewer than `low` rotations in `context` positions is divided
+ * by `factor`. One that makes more than `high` is unchanged, and those between are interpolated. A factor of
+ * 0 means no scaling. */
 struct rope_scaling {
     float factor, low, high, context;
 };
 
 struct model_config {
-    const char *family;     /* "llama", "qwen2", "qwen3", "char" or "board" */
-    const char *class_name; /* a pretrained model's, in transformers */
-    int vocabulary, width, mlp_width, layers;
-    int heads, key_heads, head_dim;
+    const char *family;     /* "llama", "qwen2", "qwen3", "char" or "board"; only printed and hashed */
+    const char *class_name; /* the class that loads the model in transformers; NULL if there is none */
+
+    int vocabulary; /* the number of logits */
+    int width, mlp_width, layers;
+    int heads, key_heads,
+        head_dim; /* grouped-query attention, if there are fewer KV heads than query heads */
     int max_path;
     float norm_epsilon, rope_theta, dropout;
     struct rope_scaling rope_scaling;
-    bool qkv_bias;   /* q, k and v each have a bias */
-    bool head_norms; /* an RMSNorm over each head of q and k */
-    bool tied;       /* the output head is the embedding */
 
-    bool native; /* LayerNorm, GELU and learned positions, in place of RMSNorm, SwiGLU and RoPE */
-    bool board;  /* native too; its tokens all see each other, and its "vocabulary" is of moves */
+    enum { NORM_RMS, NORM_LAYER } norm;
+    enum { MLP_SWIGLU, MLP_GELU } mlp;
+    enum { POSITIONS_ROPE, POSITIONS_LEARNED } positions;
+    /* ATTENTION_BOARD is bidirectional over the 64 squares, with a learned bias for each offset. */
+    enum { ATTENTION_CAUSAL, ATTENTION_BOARD } attention;
+    /* HEAD_MOVES scores each pair of squares as a move, where HEAD_VOCAB predicts the next token. */
+    enum { HEAD_VOCAB, HEAD_MOVES } head;
+    /* What the model reads: any prompt, one fixed prompt a character at a time, or a token for each square.
+     */
+    enum { INPUT_TEXT, INPUT_CHARS, INPUT_SQUARES } input;
+    enum { NAMES_LLAMA, NAMES_GPT2 } tensor_names;
+    bool qkv_bias;    /* q, k and v each have a bias */
+    bool head_norms;  /* an RMSNorm over each head of q and k */
+    bool tied;        /* the output head is the embedding matrix */
+    bool always_fp32; /* the weights are held in FP32, and were trained under BF16 rounding of the products */
 };
 
-/* Reads FOLDER/config.json, and refuses by name whatever in it is not supported. */
+/* Reads FOLDER/config.json. An unsupported feature is refused by name. */
 bool model_config_load(struct model_config *config, const char *folder, struct error *err);
 
-/* A block has seven projections. Those that share an input are stacked, which leaves four products.
- * A native model's gate has no rows. */
+/* A family's features, with no sizes; NULL if there is no such family. */
+const struct model_config *model_family(const char *name);
+
+int input_vocab_size(const struct model_config *config); /* the embedding's rows */
+
+/* What HEAD_MOVES computes for each square: a from-vector, a to-vector and the underpromotions' logits. */
+int move_head_outputs(const struct model_config *config);
+
+/* A block has seven projections. Those that share an input are stacked into one linear layer, which leaves
+ * four matrix products. Under MLP_GELU the gate has no rows. */
 enum projection { Q_PROJ, K_PROJ, V_PROJ, O_PROJ, GATE_PROJ, UP_PROJ, DOWN_PROJ, PROJECTIONS };
 enum linear { QKV, OUT, GATE_UP, DOWN, LINEARS };
 
+/* A projection's rows within its linear layer's weight. */
 struct place {
-    const char *name; /* within a block: "self_attn.q_proj" */
+    const char *name; /* of its module within a block: "self_attn.q_proj" */
     enum linear linear;
-    int first, outputs, inputs; /* its rows of that linear's weight, and their length */
+    int first, outputs, inputs; /* the first row, the number of rows, and their length */
 };
 
 struct place projection_place(const struct model_config *config, enum projection projection);
-struct place linear_place(const struct model_config *config, enum linear linear); /* all its rows */
+struct place linear_place(const struct model_config *config, enum linear linear); /* all the layer's rows */

@@ -102,13 +102,13 @@ void head_forward(const struct transformer *t)
 {
     const struct model *m = t->model;
     normalise(t, t->act.hidden, t->act.blocks[m->config.layers].input, m->weights.final_norm);
-    (m->config.board ? moves_forward : tokens_forward)(t);
+    (m->config.head == HEAD_MOVES ? moves_forward : tokens_forward)(t);
 }
 
 void head_backward(const struct transformer *t)
 {
     const struct model *m = t->model;
-    (m->config.board ? moves_backward : tokens_backward)(t);
+    (m->config.head == HEAD_MOVES ? moves_backward : tokens_backward)(t);
     normalise_backward(t, t->act.dhidden, m->gradient.final_norm, NO_MAT, t->act.dhidden,
                        t->act.blocks[m->config.layers].input, m->weights.final_norm);
 }

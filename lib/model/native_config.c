@@ -55,22 +55,16 @@ bool native_config_make(struct model_config *config, struct native_shape s, stru
     s.dropout = s.dropout < 0 ? (board ? 0 : 0.05) : s.dropout;
     if (!check(s, err))
         return false;
-    *config = (struct model_config){
-        .family = board ? "board" : "char",
-        .vocabulary = board ? MOVE_TOKENS : ALPHABET_SIZE,
-        .width = (int)s.width,
-        .mlp_width = (int)s.mlp_width,
-        .layers = (int)s.layers,
-        .heads = (int)s.heads,
-        .key_heads = (int)s.heads,
-        .head_dim = (int)(s.width / s.heads),
-        .max_path = (int)s.context,
-        .norm_epsilon = NORM_EPSILON,
-        .dropout = (float)s.dropout,
-        .tied = !board,
-        .native = true,
-        .board = board,
-    };
+    *config = *model_family(board ? "board" : "char");
+    config->vocabulary = board ? MOVE_TOKENS : ALPHABET_SIZE;
+    config->width = (int)s.width;
+    config->mlp_width = (int)s.mlp_width;
+    config->layers = (int)s.layers;
+    config->heads = config->key_heads = (int)s.heads;
+    config->head_dim = (int)(s.width / s.heads);
+    config->max_path = (int)s.context;
+    config->norm_epsilon = NORM_EPSILON;
+    config->dropout = (float)s.dropout;
     return true;
 }
 
@@ -140,13 +134,15 @@ bool native_config_save(const struct model_config *c, const char *folder, struct
     struct str out = {0};
     emit_open(&out, NULL, '{');
     emit_long(&out, MODEL_VERSION_KEY, MODEL_VERSION);
-    emit_string(&out, "model_type", c->board ? BOARD_TYPE : CHAR_TYPE);
-    if (!c->board) {
-        emit_raw(&out, "architectures", "[\"GPT2LMHeadModel\"]");
+    emit_string(&out, "model_type", c->input == INPUT_SQUARES ? BOARD_TYPE : CHAR_TYPE);
+    if (c->class_name) {
+        emit_open(&out, "architectures", '[');
+        emit_string(&out, NULL, c->class_name);
+        emit_close(&out, ']');
         emit_long(&out, "bos_token_id", 0);
         emit_long(&out, "eos_token_id", 0);
     }
-    emit_long(&out, "vocab_size", c->board ? SQUARE_TOKENS : c->vocabulary);
+    emit_long(&out, "vocab_size", input_vocab_size(c));
     emit_long(&out, "n_embd", c->width);
     emit_long(&out, "n_layer", c->layers);
     emit_long(&out, "n_head", c->heads);

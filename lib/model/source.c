@@ -141,14 +141,20 @@ static bool locate(struct model_source *source, const char *revision, struct err
     return true;
 }
 
-/* A board model reads and writes no text. */
+/* Finds the model's prompt template, its tokenizer's file and its end tokens, as far as it has them. */
 static bool open_text(struct model_source *source, const struct model_config *config, struct error *err)
 {
-    if (config->native)
-        source->template = xstrdup(config->board ? "{fen}" : CHARACTER_TEMPLATE);
-    return config->board ||
-           (need_file(source, "tokenizer.json", err) && find_end_ids(source, err) &&
-            (config->native || json_read_file(source->folder, "config.json", read_template, source, err)));
+    if (config->input == INPUT_SQUARES) {
+        source->template = xstrdup("{fen}");
+        return true;
+    }
+    if (!need_file(source, "tokenizer.json", err) || !find_end_ids(source, err))
+        return false;
+    if (config->input == INPUT_CHARS) {
+        source->template = xstrdup(CHARACTER_TEMPLATE);
+        return true;
+    }
+    return json_read_file(source->folder, "config.json", read_template, source, err);
 }
 
 bool model_source_open(struct model_source *source, const char *name, const char *revision, struct error *err)

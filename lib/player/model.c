@@ -89,7 +89,7 @@ static bool pose_prompt(struct model_player *self, const struct prompter *prompt
         briefing_write(request, &self->preface);
         return ready_prompt_encode(prompter, self->preface.data, &reply->prompt, &q->prompt, &reply->error);
     }
-    if (!self->model->config.native)
+    if (self->model->config.input == INPUT_TEXT)
         preface_write(request, plies, self->settings.selection == SELECTION_RETRY_WITH_LIST, &self->preface);
     const struct scene scene = scene_of(request);
     return prefaced_prompt_encode(prompter, self->preface.data, &scene, &reply->prompt, &q->prompt,
@@ -108,13 +108,13 @@ static bool pose(struct model_player *self, struct request *request, struct ques
     q->recurs = request->prompt || request->sampling.temperature > 0;
     if (request->prompt && !check_reads(model, "a puzzle's prompts", &reply->error))
         return false;
-    if (model->config.board)
+    if (model->config.input == INPUT_SQUARES)
         return board_pose(request, list_moves(self, request), q), true;
     long longest = pose_answers(self, &prompter, request, q);
     for (int plies = manner_plies(&self->manner, request); longest; plies /= 2) {
         if (!pose_prompt(self, &prompter, request, plies, q))
             return false;
-        if (model->config.native)
+        if (model->config.input == INPUT_CHARS)
             return fit_window(model, q), true;
         if (q->prompt.count + longest <= model->config.max_path)
             return true;
@@ -158,7 +158,7 @@ static void fill_reply(struct model_player *self, const struct question *q, stru
     reply->prompt_tokens = q->prompt.count;
     if (self->reranks)
         reply_with_likeliest(q, reply);
-    else if (self->model->config.board)
+    else if (self->model->config.head == HEAD_MOVES)
         board_reply(q, request);
     else
         reply_with_written(self, q, request);
@@ -236,7 +236,7 @@ static void settle_defaults(struct model_player *self, bool has_own_prompt)
 {
     struct model_settings *s = &self->settings;
     const struct model *model = self->model;
-    if (s->selection < 0 && s->in_games && model->config.board)
+    if (s->selection < 0 && s->in_games && model->config.head == HEAD_MOVES)
         s->selection = SELECTION_LEGAL_RERANK;
     self->reranks = s->selection == SELECTION_LEGAL_RERANK;
     self->writes_prose = chat_of(self->template) && !self->card.template && !model->source.template;
@@ -263,7 +263,7 @@ static bool load(struct model_player *self, struct error *err)
               model_source_template(&self->model->source, s->prompt, self->card.template, err)) ||
         (s->chat && !model_frame_template(self->model, &self->template, err)))
         return false;
-    bool own = s->prompt || self->card.template || self->model->source.template || self->model->config.native;
+    bool own = s->prompt || self->card.template || self->model->source.template;
     settle_defaults(self, own);
     if (!manner_settle(&self->manner, s, self->template, own, &self->batch.player, err) ||
         !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
@@ -275,7 +275,7 @@ static bool load(struct model_player *self, struct error *err)
         return false;
     struct pass_mode mode = {precision, .loss = s->loss == LOSS_DENSE ? LOSS_DENSE : LOSS_CHUNKED};
     self->inference.transformer = transformer_create(self->model, self->adapter, mode);
-    self->inference.forest.two_way = self->model->config.board;
+    self->inference.forest.two_way = self->model->config.attention == ATTENTION_BOARD;
     backend_announce(self->be, precision);
     return true;
 }

@@ -8,8 +8,8 @@
 
 bool check_reads(const struct model *model, const char *what, struct error *err)
 {
-    return !model->config.native || fail(err, "%s is a %s model, which cannot read %s", model->source.name,
-                                         model->config.family, what);
+    return model->config.input == INPUT_TEXT || fail(err, "%s is a %s model, which cannot read %s",
+                                                     model->source.name, model->config.family, what);
 }
 
 bool native_settings_check(const struct model *model, const struct model_settings *s, struct error *err)

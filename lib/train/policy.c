@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "model/native.h"
 #include "model/peft.h"
+#include "model/position_encoding.h"
 
 enum { NAIVE_CHAIN = 256 }; /* tokens that naive packing strings together */
 
@@ -146,7 +147,7 @@ static bool run(struct learner *learner, struct batch batch, bool learn, struct 
     *tally = (struct tally){0};
     self->transformer->seed = (uint32_t)batch.seed;
     be->ops->zero(be, learner->totals);
-    native_spread_biases(self->model);
+    board_bias_expand(self->model);
     for (int i = 0; i < batch.count; i++) {
         if (!dataset_example(self->data, batch.split, batch.examples[i], batch.seed, &e, err))
             return false;
@@ -156,7 +157,7 @@ static bool run(struct learner *learner, struct batch batch, bool learn, struct 
     }
     flush(self, learn, tally);
     if (learn)
-        native_collect_biases(self->model);
+        board_bias_backward(self->model);
     return true;
 }
 
@@ -221,7 +222,7 @@ struct learner *policy_create(struct model *model, struct adapter *adapter, stru
         .learner = {adapter ? &adapter->parameters : &model->parameters,
                     {data->count[SPLIT_TRAIN], data->count[SPLIT_VALIDATION]},
                     plan,
-                    adapter ? ADAPTER_WEIGHTS : NATIVE_WEIGHTS,
+                    adapter ? ADAPTER_WEIGHTS : MODEL_WEIGHTS,
                     NO_MAT,
                     run,
                     save,
@@ -232,7 +233,7 @@ struct learner *policy_create(struct model *model, struct adapter *adapter, stru
         .data = data,
         .transformer =
             transformer_create(model, adapter, (struct pass_mode){plan.precision, .loss = settings.loss}),
-        .forest.two_way = model->config.board,
+        .forest.two_way = model->config.attention == ATTENTION_BOARD,
         .chain = NO_NODE,
     };
     return &self->learner;

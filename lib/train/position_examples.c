@@ -44,7 +44,7 @@ bool position_examples_read(struct dataset *data, struct filter *filter, const s
 {
     struct reader reader = {.target = target};
     data->template = xstrdup(model->source.template);
-    data->window = model->config.board ? 0 : model->config.max_path;
+    data->window = model->config.input == INPUT_CHARS ? model->config.max_path : 0;
     bool ok = dataset_read(data, filter, folder, take, &reader, err);
     token_record_free(&reader.tokens);
     str_free(&reader.text);

@@ -7,27 +7,41 @@
 /* A CPU is fastest with a pass that fits its caches, and a card with one that fills it. */
 enum { CPU_PASS_TOKENS = 1024, CARD_PASS_TOKENS = 32768 };
 
+/* The default hyperparameters, by what the model reads. A char model's are KinGPT's, except for KinGPT's
+ * batch of 4,096 and its warm-up of 2,000 steps. */
+static const struct recipe {
+    long batch_size;
+    int schedule, packing;
+    double learning_rate;
+    double fine_tuning_rate; /* lower, since the full rate makes a trained model forget what it knows */
+    double weight_decay, beta2, hold_ratio, final_ratio;
+} recipes[] = {
+    [INPUT_CHARS] = {32, SCHEDULE_COSINE, PACKING_NONE, 6e-4, 6e-5, .weight_decay = 0.1, .beta2 = 0.95,
+                     .final_ratio = 0.1},
+    [INPUT_SQUARES] = {256, SCHEDULE_LINEAR, PACKING_ISOLATED, 3e-3, 3e-4, .weight_decay = 0.01,
+                       .beta2 = 0.98, .hold_ratio = 0.6},
+};
+
 static void fill_in(double *setting, double usual)
 {
     if (*setting < 0)
         *setting = usual;
 }
 
-/* That of char is KinGPT's, but for its batch of 4,096 and its warm-up of 2,000 steps. */
-static void follow_recipe(struct loop_settings *loop, bool board, int examples)
+static void follow_recipe(struct loop_settings *loop, const struct recipe *recipe, int examples)
 {
     struct optimizer_settings *o = &loop->optimizer;
     if (loop->batch_size < 0)
-        loop->batch_size = board ? 256 : 32;
+        loop->batch_size = recipe->batch_size;
     if (o->warmup_steps < 0)
         o->warmup_steps = o->warmup_ratio < 0 ? MIN(100, loop_steps(loop, examples) / 10) : 0;
     if (o->schedule < 0)
-        o->schedule = board ? SCHEDULE_LINEAR : SCHEDULE_COSINE;
+        o->schedule = recipe->schedule;
     fill_in(&o->warmup_ratio, 0);
-    fill_in(&o->weight_decay, board ? 0.01 : 0.1);
-    fill_in(&o->beta2, board ? 0.98 : 0.95);
-    fill_in(&o->hold_ratio, board ? 0.6 : 0);
-    fill_in(&o->final_ratio, board ? 0 : 0.1);
+    fill_in(&o->weight_decay, recipe->weight_decay);
+    fill_in(&o->beta2, recipe->beta2);
+    fill_in(&o->hold_ratio, recipe->hold_ratio);
+    fill_in(&o->final_ratio, recipe->final_ratio);
 }
 
 static bool began_at_rate(const struct loop_settings *loop, double rate)
@@ -41,20 +55,20 @@ static bool began_at_rate(const struct loop_settings *loop, double rate)
     return same;
 }
 
-/* The rate that suits random weights makes trained ones forget what they know, so those get a tenth of it. */
 static bool choose_rate(struct loop_settings *loop, const struct model *model, struct error *err)
 {
     double *rate = &loop->optimizer.learning_rate;
-    bool board = model->config.board, trained;
+    const struct recipe *recipe = &recipes[model->config.input];
+    bool trained;
     if (*rate >= 0)
         return true;
     if (!native_is_trained(model, &trained, err))
         return false;
-    *rate = board ? 3e-3 : 6e-4;
+    *rate = recipe->learning_rate;
     if (trained && began_at_rate(loop, *rate)) {
         note("the run keeps the learning rate at which it began, %g", *rate);
     } else if (trained) {
-        *rate = board ? 3e-4 : 6e-5;
+        *rate = recipe->fine_tuning_rate;
         note("%s is trained already, so the learning rate is %g", model->source.name, *rate);
     }
     return true;
@@ -66,18 +80,18 @@ static bool open_model(struct run *run, struct run_settings *s, struct error *er
         !(run->model = model_open(s->model, s->revision, err)))
         return false;
     const struct model_config *c = &run->model->config;
-    if (!c->native)
+    if (c->input == INPUT_TEXT)
         return fail(err, "%s is a pretrained %s model, for lora-train; model-init makes ours", s->model,
                     c->family);
-    if (!c->board && s->objective != OBJECTIVE_HARD)
+    if (c->input == INPUT_CHARS && s->objective != OBJECTIVE_HARD)
         return fail(err, "a char model learns one move a position, so its objective is hard");
-    s->policy.packing = c->board ? PACKING_ISOLATED : PACKING_NONE;
+    s->policy.packing = recipes[c->input].packing;
     return model_load(run->model, run->be, WEIGHTS_TRAINED, err);
 }
 
 static bool plan(struct run *run, struct whole_settings *s, struct error *err)
 {
-    follow_recipe(&s->run.loop, run->model->config.board, run->data.count[SPLIT_TRAIN]);
+    follow_recipe(&s->run.loop, &recipes[run->model->config.input], run->data.count[SPLIT_TRAIN]);
     const struct optimizer_settings *o = &s->run.loop.optimizer;
     struct str *out = &run->identity;
     emit_open(out, NULL, '{');

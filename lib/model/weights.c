@@ -1,0 +1,212 @@
+#include "model/weights.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "model/model.h"
+#include "model/position_encoding.h"
+
+static struct mat *matrix_of(struct weights *w, const struct tensor_spec *spec)
+{
+    switch (spec->role) {
+    case ROLE_EMBEDDING:
+        return &w->embedding;
+    case ROLE_POSITIONS:
+        return &w->positions;
+    case ROLE_HEAD:
+        return &w->head;
+    case ROLE_OFFSET_BIAS:
+        return &w->offsets;
+    case ROLE_FINAL_NORM:
+        return &w->final_norm;
+    case ROLE_ATTENTION_NORM:
+        return &w->blocks[spec->layer].attention_norm;
+    case ROLE_MLP_NORM:
+        return &w->blocks[spec->layer].mlp_norm;
+    case ROLE_QK_NORM:
+        return &w->blocks[spec->layer].head_norms;
+    case ROLE_QKV_BIAS:
+        return &w->blocks[spec->layer].qkv_bias;
+    default:
+        return &w->blocks[spec->layer].weight[spec->role - ROLE_LINEAR];
+    }
+}
+
+/* The tensor's part of its matrix, viewed in the orientation that the file has. */
+static struct mat as_stored(struct mat matrix, const struct tensor_spec *spec)
+{
+    struct mat part = mat_cols(mat_rows(matrix, spec->first_row, spec->rows), spec->first_col, spec->cols);
+    return spec->transposed ? mat_t(part) : part;
+}
+
+static bool starts_matrix(const struct tensor_spec *spec)
+{
+    return !spec->first_row && !spec->first_col;
+}
+
+/* One past the last row of the table that shares a matrix with `first`. */
+static const struct tensor_spec *matrix_end(const struct model *m, const struct tensor_spec *first)
+{
+    const struct tensor_spec *end = first + 1;
+    while (end < m->tensors + m->tensor_count && !starts_matrix(end))
+        end++;
+    return end;
+}
+
+static void tie_head(const struct model *m, struct weights *w)
+{
+    if (m->config.tied)
+        w->head = w->embedding;
+}
+
+/* ---- Allocating ---- */
+
+/* The blocks follow the embedding's type. An untied head has its own, since a merged model may keep a wider
+ * head beside BF16 blocks. */
+static enum dtype frozen_type(const struct model *m, const struct tensor_spec *spec)
+{
+    const char *name = spec->role == ROLE_HEAD ? spec->name : embedding_tensor_name(&m->config);
+    const struct tensor *stored = tensors_find(&m->files, name);
+    return !spec->vector && !m->config.always_fp32 && stored && !strcmp(stored->dtype, "BF16") ? BF16 : F32;
+}
+
+static void list_parameters(struct model *m)
+{
+    m->parameters.be = m->be;
+    for (const struct tensor_spec *spec = m->tensors; spec < m->tensors + m->tensor_count; spec++) {
+        m->parameter_count += spec->repeat ? 0 : (long)spec->rows * spec->cols;
+        if (spec->storage != TRAINED)
+            continue;
+        struct parameter *p =
+            parameters_add(&m->parameters, xstrdup(spec->name), spec->rows, spec->cols, spec->transposed);
+        p->vector = spec->vector;
+        p->hidden = spec->role >= ROLE_LINEAR;
+    }
+}
+
+/* Runs twice: on an empty arena to count the bytes, and again once they are allocated. */
+static void lay_out(struct model *m)
+{
+    struct parameters *set = &m->parameters;
+    if (set->count) {
+        set->value = arena_mat(&m->memory, F32, 1, (int)set->size);
+        set->gradient = arena_mat(&m->memory, F32, 1, (int)set->size);
+    }
+    const struct parameter *parameter = set->list;
+    for (const struct tensor_spec *first = m->tensors, *end; first < m->tensors + m->tensor_count;
+         first = end) {
+        end = matrix_end(m, first);
+        int rows = end[-1].first_row + end[-1].rows, cols = end[-1].first_col + end[-1].cols;
+        if (first->storage == FROZEN) {
+            *matrix_of(&m->weights, first) = arena_mat(&m->memory, frozen_type(m, first), rows, cols);
+            continue;
+        }
+        /* Parameters lie end to end, so the tensors of one matrix are already stacked. */
+        *matrix_of(&m->weights, first) = mat_over(parameter_in(set->value, parameter).data, F32, rows, cols);
+        *matrix_of(&m->gradient, first) =
+            mat_over(parameter_in(set->gradient, parameter).data, F32, rows, cols);
+        parameter += end - first;
+    }
+    tie_head(m, &m->weights);
+    tie_head(m, &m->gradient);
+    position_encoding_place(m);
+}
+
+bool weights_allocate(struct model *m, enum storage storage, struct error *err)
+{
+    m->tensor_count = model_tensors(&m->config, storage, &m->tensors);
+    m->weights.blocks = xcalloc(m->config.layers, sizeof *m->weights.blocks);
+    m->gradient.blocks = xcalloc(m->config.layers, sizeof *m->gradient.blocks);
+    list_parameters(m);
+    lay_out(m);
+    size_t available = m->be->available(m->be);
+    if (m->memory.used > available)
+        return fail(err, "%s: the weights need %zu MiB, and only %zu are free", m->source.name,
+                    m->memory.used >> 20, available >> 20) ||
+               backend_too_small(m->be, err);
+    if (!backend_allocate(m->be, &m->memory, err))
+        return false;
+    lay_out(m);
+    position_encoding_fill(m);
+    return true;
+}
+
+void weights_free(struct model *m)
+{
+    backend_release(m->be, &m->memory);
+    parameters_free(&m->parameters);
+    free(m->weights.blocks);
+    free(m->gradient.blocks);
+    free(m->tensors);
+}
+
+/* ---- Loading and saving ---- */
+
+/* Points a matrix into the mapped file, if all its tensors lie there one after another. */
+static bool map_matrix(struct model *m, const struct tensor_spec *first, const struct tensor_spec *end)
+{
+    struct mat *matrix = matrix_of(&m->weights, first), mapped = *matrix;
+    mapped.data = tensors_mapped(&m->files, first->name, as_stored(mapped, first));
+    for (const struct tensor_spec *spec = first + 1; spec < end && mapped.data; spec++)
+        if (tensors_mapped(&m->files, spec->name, as_stored(mapped, spec)) != as_stored(mapped, spec).data)
+            return false;
+    if (mapped.data)
+        *matrix = mapped;
+    return mapped.data;
+}
+
+static void load_matrix(struct model *m, const struct tensor_spec *first, struct error *err)
+{
+    const struct tensor_spec *end = matrix_end(m, first);
+    if (map_matrix(m, first, end))
+        return;
+    for (const struct tensor_spec *spec = first; spec < end && !err->failed; spec++)
+        tensors_load(&m->files, spec->name, m->be, as_stored(*matrix_of(&m->weights, spec), spec), err);
+}
+
+bool weights_load(struct model *m, struct error *err)
+{
+    int first_failure = m->tensor_count; /* the table's first error is reported, whichever thread meets it */
+#pragma omp parallel for schedule(dynamic) num_threads(m->be->threads)
+    for (int i = 0; i < m->tensor_count; i++) {
+        if (!starts_matrix(&m->tensors[i]))
+            continue;
+        struct error own = {0};
+        load_matrix(m, &m->tensors[i], &own);
+#pragma omp critical
+        if (own.failed && i < first_failure)
+            first_failure = i, *err = own;
+    }
+    tie_head(m, &m->weights);
+    board_bias_expand(m);
+    return !err->failed;
+}
+
+/* "NAME.weight" gives "NAME.bias", which the caller frees. */
+static char *bias_name(const char *weight_name)
+{
+    return xformat("%.*sbias", (int)(strlen(weight_name) - strlen("weight")), weight_name);
+}
+
+bool weights_save(const struct model *m, const char *path, bool zero_biases, struct error *err)
+{
+    struct weights weights = m->weights;
+    struct named_mat *list = xcalloc(2 * m->tensor_count, sizeof *list);
+    const struct tensor_spec *end = m->tensors + m->tensor_count;
+    int count = 0;
+    for (const struct tensor_spec *spec = m->tensors; spec < end; spec++)
+        if (!spec->repeat)
+            list[count++] =
+                (struct named_mat){spec->name, as_stored(*matrix_of(&weights, spec), spec), spec->vector};
+    int first_bias = count;
+    for (const struct tensor_spec *spec = m->tensors; zero_biases && spec < end; spec++)
+        if (spec->vector || spec->role >= ROLE_LINEAR)
+            list[count++] = (struct named_mat){
+                bias_name(spec->name), mat_over(NULL, F32, 1, spec->vector ? spec->cols : spec->rows), true};
+    bool ok = tensors_save(path, m->be, list, count, err);
+    while (count > first_bias)
+        free((char *)list[--count].name);
+    free(list);
+    return ok;
+}

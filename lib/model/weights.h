@@ -1,0 +1,43 @@
+/* A model's weights in a back end's memory, and how they are allocated, loaded and saved. Every function here
+ * walks the tensor table (model/tensor_table.h), and none knows a model family.
+ *
+ * V is the vocabulary size, C the hidden size, L the number of layers and H the number of query heads. A
+ * matrix that the model's config does not call for is absent (its data is NULL). */
+#pragma once
+
+#include "base/error.h"
+#include "compute/mat.h"
+#include "model/tensor_table.h"
+
+struct block {
+    struct mat attention_norm, mlp_norm; /* (1,C) */
+    struct mat head_norms;               /* q_norm once for each query head, then k_norm for each KV head */
+    struct mat weight[LINEARS];          /* (outputs, inputs) */
+    struct mat qkv_bias;                 /* (1, outputs); never trained */
+};
+
+/* A model has two of these: the weights themselves, and the gradients of those that are trained. */
+struct weights {
+    struct mat embedding, head; /* (V,C); the same matrix if the head is tied */
+    struct mat final_norm;      /* (1,C) */
+    struct block *blocks;       /* (L) */
+    struct mat positions;       /* (max_path,C): learned position embeddings */
+    struct mat offsets;         /* (L*H, SQUARE_OFFSETS): an attention bias for each offset between squares */
+    struct mat biases; /* (L*H, SQUARE_PAIRS): the same for each pair of squares; derived, not stored */
+};
+
+struct model;
+
+/* Allocates zeroed weights on model->be, and their gradients if they are trained. It takes the types of
+ * frozen matrices from model->files, and uses FP32 if no file is open. */
+bool weights_allocate(struct model *model, enum storage storage, struct error *err);
+
+/* Fills the allocated weights from model->files. If those files are mapped, a frozen BF16 matrix is used in
+ * place and not copied. */
+bool weights_load(struct model *model, struct error *err);
+
+/* Writes FP32 weights to one safetensors file. With `zero_biases`, each norm and linear also gets a bias of
+ * zeros, which transformers expects of GPT-2. */
+bool weights_save(const struct model *model, const char *path, bool zero_biases, struct error *err);
+
+void weights_free(struct model *model);
