@@ -142,7 +142,7 @@ $(1)/%.o: %.c Makefile | build/version.h
 $(foreach isa,$(ISAS),$(eval $(call kernel_rule,$(1),$(isa))))
 $(1)/lib/report/replay.o: lib/report/replay.js
 $(1)/lib/site/site.o: lib/site/site.js
-$(1)/lib/play/opening.o: data/openings.jsonl
+$(1)/lib/game/opening.o: data/openings.jsonl
 endef
 $(eval $(call object_rules,build))
 

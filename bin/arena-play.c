@@ -1,7 +1,7 @@
 #include "arena/leaderboard.h"
 #include "arena/tournament.h"
-#include "base/ordered.h"
-#include "play/rules.h"
+#include "base/parallel_map.h"
+#include "play/arena_rules.h"
 
 int main(int argc, char **argv)
 {

@@ -1,4 +1,4 @@
-#include "base/ordered.h"
+#include "base/parallel_map.h"
 #include "site/site.h"
 
 int main(int argc, char **argv)

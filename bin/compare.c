@@ -1,9 +1,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/filter.h"
-#include "report/compare.h"
+#include "compare/compare.h"
 #include "report/game_record.h"
+#include "stream/filter.h"
 
 static const char *name_of(const char *path)
 {

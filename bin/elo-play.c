@@ -1,4 +1,4 @@
-#include "base/ordered.h"
+#include "base/parallel_map.h"
 #include "play/gauntlet.h"
 
 int main(int argc, char **argv)

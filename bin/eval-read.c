@@ -1,4 +1,4 @@
-#include "base/ordered.h"
+#include "base/parallel_map.h"
 #include "chess/board.h"
 #include "data/evals.h"
 

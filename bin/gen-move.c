@@ -1,7 +1,7 @@
 #include "base/memory.h"
-#include "base/ordered.h"
-#include "player/move_filter.h"
-#include "player/spec.h"
+#include "base/parallel_map.h"
+#include "players/move_filter.h"
+#include "players/spec.h"
 
 int main(int argc, char **argv)
 {

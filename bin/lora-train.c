@@ -1,4 +1,4 @@
-#include "train/lora.h"
+#include "train/lora_train.h"
 
 int main(int argc, char **argv)
 {

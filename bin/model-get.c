@@ -1,5 +1,5 @@
-#include "base/filter.h"
 #include "model/model.h"
+#include "stream/filter.h"
 
 int main(int argc, char **argv)
 {

@@ -1,6 +1,6 @@
-#include "base/filter.h"
-#include "model/native.h"
-#include "model/native_config.h"
+#include "model/scratch_config.h"
+#include "model/scratch_model.h"
+#include "stream/filter.h"
 
 int main(int argc, char **argv)
 {

@@ -1,5 +1,5 @@
 #include "base/memory.h"
-#include "base/ordered.h"
+#include "base/parallel_map.h"
 #include "compute/backend.h"
 #include "merge/merge.h"
 #include "model/source.h"

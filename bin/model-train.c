@@ -1,4 +1,4 @@
-#include "train/whole.h"
+#include "train/full_train.h"
 
 int main(int argc, char **argv)
 {

@@ -1,5 +1,5 @@
-#include "base/ordered.h"
-#include "chess/move_times.h"
+#include "base/parallel_map.h"
+#include "data/move_times.h"
 
 int main(int argc, char **argv)
 {

@@ -1,5 +1,5 @@
-#include "base/ordered.h"
-#include "chess/sample.h"
+#include "base/parallel_map.h"
+#include "data/sample.h"
 
 int main(int argc, char **argv)
 {

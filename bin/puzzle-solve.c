@@ -1,8 +1,8 @@
 #include "base/memory.h"
-#include "base/ordered.h"
-#include "base/stage.h"
-#include "player/spec.h"
+#include "base/parallel_map.h"
+#include "players/spec.h"
 #include "puzzle/solver.h"
+#include "stream/stage.h"
 
 enum { PROMPTED_TOKENS = 20 };
 static const double RETRY_TEMPERATURE = 0.7;

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
-#include "base/filter.h"
 #include "report/game_record.h"
 #include "report/report.h"
+#include "stream/filter.h"
 
 int main(int argc, char **argv)
 {

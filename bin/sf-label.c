@@ -1,4 +1,4 @@
-#include "engine/each.h"
+#include "engine/search_stage.h"
 #include "engine/teacher.h"
 
 static enum search_status label(void *teacher, int worker, struct record *record)

@@ -1,5 +1,5 @@
-#include "base/ordered.h"
-#include "engine/survey.h"
+#include "base/parallel_map.h"
+#include "engine/voc_filter.h"
 
 int main(int argc, char **argv)
 {

@@ -1,4 +1,4 @@
-#include "chess/split.h"
+#include "data/split.h"
 
 int main(int argc, char **argv)
 {

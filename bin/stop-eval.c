@@ -1,4 +1,4 @@
-#include "stop/contest.h"
+#include "stop/eval_run.h"
 
 int main(int argc, char **argv)
 {

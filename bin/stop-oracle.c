@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "stop/verdict.h"
+#include "stop/oracle_record.h"
 
 int main(int argc, char **argv)
 {

@@ -1,4 +1,4 @@
-#include "stop/schooling.h"
+#include "stop/train_run.h"
 
 static void refuse_unused(const struct command *command, const struct coach_settings *s)
 {

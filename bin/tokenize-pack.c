@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "model/chat_file.h"
+#include "model/chat_template.h"
 #include "text/packer.h"
 
 int main(int argc, char **argv)

@@ -1,9 +1,9 @@
 #include <signal.h>
 #include <sys/random.h>
 
-#include "base/ordered.h"
-#include "play/bot.h"
-#include "player/spec.h"
+#include "base/parallel_map.h"
+#include "play/uci_server.h"
+#include "players/spec.h"
 
 static void refuse_idle_options(const struct command *command, const struct player_settings *settings)
 {

@@ -4,7 +4,7 @@
  * dot product is a few multiplications in each thread and three shuffles. Every output has one writer, and
  * every sum a fixed order. Some sizes of head have a smaller or a larger team. */
 #include "dropout.cuh"
-#include "shares.h"
+#include "partial_sums.h"
 
 inline namespace chesspipe
 {

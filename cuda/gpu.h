@@ -10,7 +10,7 @@
 
 extern "C" {
 #include "base/memory.h"
-#include "compute/card.h"
+#include "compute/gpu_backend.h"
 }
 
 using word = uint64_t;

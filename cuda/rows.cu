@@ -1,6 +1,6 @@
 /* Operations that take each token's row by itself. A second look at a row finds it in the cache. */
 #include "dropout.cuh"
-#include "shares.h"
+#include "partial_sums.h"
 
 inline namespace chesspipe
 {

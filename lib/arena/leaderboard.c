@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "arena/fide.h"
 #include "base/memory.h"
-#include "report/rating.h"
+#include "stats/fide.h"
+#include "stats/performance_rating.h"
 
 enum { PEER_GAP = 600 };
 

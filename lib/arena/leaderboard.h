@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arena/ratings.h"
-#include "report/page.h"
+#include "render/page.h"
 
 #define SORT_WORDS "rating|legal|cost"
 enum sort { SORT_RATING, SORT_LEGAL, SORT_COST };

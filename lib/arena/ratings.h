@@ -1,8 +1,8 @@
 /* From standings to ratings, on the scale of the anchors that are held fixed. */
 #pragma once
 
-#include "arena/fit.h"
 #include "arena/standings.h"
+#include "stats/elo_mle.h"
 
 #define SYSTEM_WORDS "glicko2|mle"
 enum system { SYSTEM_GLICKO2, SYSTEM_MLE };

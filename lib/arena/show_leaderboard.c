@@ -4,7 +4,7 @@
 
 #include "arena/leaderboard.h"
 #include "base/memory.h"
-#include "report/table.h"
+#include "render/table.h"
 
 enum column { PLAYER, RATING, INTERVAL, DEVIATION, FIDE, GAMES, RESULTS, LEGAL, RELEASED, COST, COLUMNS };
 

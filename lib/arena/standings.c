@@ -7,8 +7,8 @@
 #include "base/date.h"
 #include "base/hash.h"
 #include "base/memory.h"
-#include "play/scoresheet.h"
-#include "report/kind.h"
+#include "game/game_writer.h"
+#include "report/record_kind.h"
 
 enum { LONGEST_TRAIT = 1000 };
 

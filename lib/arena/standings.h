@@ -1,8 +1,8 @@
 /* Who played whom and how it went, gathered from the records of games. */
 #pragma once
 
-#include "arena/glicko.h"
 #include "report/game_record.h"
+#include "stats/glicko.h"
 
 enum { MOST_CONTESTANTS = 1000, MOST_RATING = 10000 };
 

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-#include "arena/annals.h"
+#include "arena/arena_log.h"
 #include "arena/ratings.h"
 #include "base/hash.h"
 #include "base/memory.h"
-#include "play/scoresheet.h"
+#include "game/game_writer.h"
 
 struct table {
     const struct bout *bout; /* NULL while it is free */

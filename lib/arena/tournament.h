@@ -1,7 +1,7 @@
 /* An arena's run: it pairs the field, game after game, until the quotas or the money run out. */
 #pragma once
 
-#include "arena/field.h"
+#include "arena/roster.h"
 
 struct tournament_settings {
     struct player_settings shared; /* by all the players */

@@ -2,8 +2,8 @@
  * Each reader is false after setting record->bad. Nothing here allocates. */
 #pragma once
 
-#include "base/record.h"
 #include "chess/notation.h"
+#include "stream/record.h"
 
 struct scored_move {
     struct move move;

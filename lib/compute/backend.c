@@ -5,9 +5,9 @@
 #include "base/emit.h"
 #include "base/memory.h"
 #include "base/options.h"
-#include "base/ordered.h"
-#include "compute/card.h"
+#include "base/parallel_map.h"
 #include "compute/cpu.h"
+#include "compute/gpu_backend.h"
 
 /* For the program itself, a driver's graphs and libraries, and the desktop. */
 enum { HEADROOM = 512 << 20 };

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/stage.h"
 #include "chess/position.h"
+#include "stream/stage.h"
 
 /* Part of every teacher_id. A change to how labels are read from the dump must change it. */
 #define LABEL_RULE "lichess-evals-2"

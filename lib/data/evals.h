@@ -1,7 +1,7 @@
 /* Lichess's evaluation dump as labelled positions. */
 #pragma once
 
-#include "base/filter.h"
+#include "stream/filter.h"
 
 struct eval_plan {
     long multipv, minimum_depth, jobs;

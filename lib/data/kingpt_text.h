@@ -2,7 +2,7 @@
  * outside those is a puzzle of its own. */
 #pragma once
 
-#include "data/entry.h"
+#include "data/puzzle_entry.h"
 
 struct kingpt_text { /* zeroed at the start of a file */
     bool in_puzzle, in_position, has_board, has_move;

@@ -1,7 +1,7 @@
 /* Keeping held-out positions, their twins and their games out of the data that a model learns from. */
 #pragma once
 
-#include "base/filter.h"
+#include "stream/filter.h"
 
 struct leak_plan {
     struct string_list against;

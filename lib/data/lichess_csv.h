@@ -1,7 +1,7 @@
 /* Rows of Lichess's puzzle database. A row is one line. */
 #pragma once
 
-#include "data/entry.h"
+#include "data/puzzle_entry.h"
 
 #define NEITHER_HEADER_NOR_ROW \
     "neither a header with FEN and Moves, nor a row of Lichess's nine or ten columns"

@@ -5,10 +5,10 @@
 #include "base/hash.h"
 #include "base/key_set.h"
 #include "base/memory.h"
-#include "base/spool.h"
+#include "chess/move_history.h"
 #include "chess/position.h"
-#include "chess/recent.h"
 #include "chess/symmetry.h"
+#include "stream/spool.h"
 
 enum {
     FIRST_MOVE_NUMBER = 11, /* late enough for any of these clocks */

@@ -1,7 +1,7 @@
 /* The same problem in another form: a position changed so that no good player's answer should suffer. */
 #pragma once
 
-#include "base/filter.h"
+#include "stream/filter.h"
 
 struct perturb_plan {
     bool flip, mirror, counters;

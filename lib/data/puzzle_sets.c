@@ -4,9 +4,9 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "base/spool.h"
-#include "data/draw.h"
-#include "data/entry_source.h"
+#include "data/puzzle_reader.h"
+#include "data/theme_sample.h"
+#include "stream/spool.h"
 
 #define MAIN_THEMES "mateIn1,mateIn2,mateIn3"
 #define TWENTY_THEMES                                                                                   \

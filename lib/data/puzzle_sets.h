@@ -1,7 +1,7 @@
 /* Puzzles as records: all of them, those of some themes, or divided into train, validation and test. */
 #pragma once
 
-#include "base/filter.h"
+#include "stream/filter.h"
 
 #define TEST_SET_WORDS "main|themes|both"
 enum test_set { NO_TEST_SET = -1, MAIN_SET, THEME_SET, BOTH_SETS };

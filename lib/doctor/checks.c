@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/filter.h"
 #include "base/memory.h"
-#include "compute/card.h"
-#include "model/hub.h"
+#include "compute/gpu_backend.h"
+#include "hub/hub.h"
 #include "model/model.h"
+#include "stream/filter.h"
 
 #define GIB 0x1p30
 static const double ENOUGH_MEMORY = 2 * GIB, ENOUGH_DISK = 2 * GIB; /* for a model of Qwen3-0.6B's size */

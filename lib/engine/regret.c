@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/memory.h"
-#include "engine/each.h"
+#include "engine/search_stage.h"
 
 struct judge {
     struct teacher *teacher;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/ordered.h"
+#include "base/parallel_map.h"
 #include "engine/cache.h"
 
 /* Part of every teacher_id. A change to how labels are read from a search must change it. */

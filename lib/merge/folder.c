@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "model/belonging.h"
+#include "hub/untrusted_file.h"
 
 bool draft_copy_files(const struct draft *draft, struct model_source *base, struct error *err)
 {

@@ -1,7 +1,7 @@
 /* A merged model's folder, but for its weights and its card. */
 #pragma once
 
-#include "base/draft.h"
+#include "base/atomic_dir.h"
 #include "model/model.h"
 
 /* The base's tokenizer, chat template, generation settings and licence, which this fetches if need be. */

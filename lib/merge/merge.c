@@ -2,12 +2,12 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "merge/card.h"
+#include "merge/card_metrics.h"
 #include "merge/folder.h"
-#include "merge/results.h"
-#include "merge/rounding.h"
+#include "merge/merge_error.h"
+#include "merge/model_card.h"
 #include "merge/weights.h"
-#include "model/chat_file.h"
+#include "model/chat_template.h"
 #include "train/lineage.h"
 
 struct merge {

@@ -1,8 +1,8 @@
 /* model-merge: a base model and its adapter as one plain Hugging Face folder. */
 #pragma once
 
-#include "base/filter.h"
-#include "player/model.h"
+#include "players/model.h"
+#include "stream/filter.h"
 
 struct merge_settings {
     struct model_settings model; /* it has an adapter */

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "model/model.h"
-#include "model/parameters.h"
+#include "tensor/parameters.h"
 
 enum { MAX_RANK = 1024 };
 

@@ -5,8 +5,8 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "compute/ops.h"
-#include "model/native_config.h"
-#include "text/squares.h"
+#include "model/scratch_config.h"
+#include "text/board_encoding.h"
 
 /* Each feature's first value is Llama's. */
 #define GPT2_BLOCKS \

@@ -5,7 +5,7 @@
 
 #include "base/emit.h"
 #include "base/memory.h"
-#include "model/native.h"
+#include "model/scratch_model.h"
 
 static bool open_tokenizer(struct model *model, struct error *err)
 {

@@ -6,9 +6,9 @@
 
 #include "base/digest.h"
 #include "compute/backend.h"
-#include "model/parameters.h"
 #include "model/source.h"
 #include "model/weights.h"
+#include "tensor/parameters.h"
 #include "text/tokenizer.h"
 
 struct model {

@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/version_check.h"
-#include "model/belonging.h"
-#include "model/hub.h"
+#include "hub/hub.h"
+#include "hub/untrusted_file.h"
 #include "text/prompt.h"
 
 #define CONFIG_FILE "adapter_config.json"

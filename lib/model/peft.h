@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/adapter.h"
-#include "model/safetensors.h"
+#include "tensor/safetensors.h"
 
 enum { ADAPTER_VERSION = 1 };
 #define ADAPTER_WEIGHTS "adapter_model.safetensors"

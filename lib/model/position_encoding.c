@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "compute/multiply.h"
-#include "text/squares.h"
+#include "text/board_encoding.h"
 
 /* AdamW moves a parameter by about the learning rate at each step, and an attention bias must grow much
  * larger than a weight. So the stored biases are multiplied by this factor. */

@@ -7,11 +7,11 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/version_check.h"
-#include "model/belonging.h"
+#include "hub/hub.h"
+#include "hub/untrusted_file.h"
 #include "model/config.h"
-#include "model/hub.h"
-#include "model/safetensors.h"
-#include "text/characters.h"
+#include "tensor/safetensors.h"
+#include "text/char_encoding.h"
 #include "text/prompt.h"
 
 static enum hub_outcome get_file(struct model_source *source, const char *name, struct error *err)

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "text/squares.h"
+#include "text/board_encoding.h"
 
 /* The names that transformers gives the tensors, by enum tensor_names. A block's names follow "BLOCKS.N.". */
 static const struct naming {

@@ -6,10 +6,10 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "play/ledger.h"
-#include "play/scoresheet.h"
-#include "player/human.h"
-#include "player/rung.h"
+#include "game/game_log.h"
+#include "game/game_writer.h"
+#include "players/human.h"
+#include "players/rung.h"
 
 enum { PROBE_GAMES = 4 };
 

@@ -1,9 +1,9 @@
 /* One player against a list of opponents, and against rungs of the ladder. */
 #pragma once
 
-#include "base/filter.h"
-#include "play/rules.h"
-#include "player/spec.h"
+#include "play/arena_rules.h"
+#include "players/spec.h"
+#include "stream/filter.h"
 
 #define LADDER_WORDS "auto|all"
 enum ladder { LADDER_NONE = -1, LADDER_AUTO, LADDER_ALL };

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "play/gauntlet.h"
-#include "player/rung.h"
+#include "players/rung.h"
 
 enum { USUAL_GAMES = 20, USUAL_PLIES = 240, MOST_SHARDS = 1000000000 };
 

@@ -6,9 +6,9 @@
 
 #include "base/memory.h"
 #include "chess/notation.h"
-#include "play/ledger.h"
-#include "play/scoresheet.h"
-#include "player/engine.h"
+#include "game/game_log.h"
+#include "game/game_writer.h"
+#include "players/engine.h"
 
 enum { NO_EVAL = INT_MIN, BOARDS_AN_ENGINE = 16 };
 
@@ -136,7 +136,7 @@ static bool evaluate_rest(struct selfplay *self, const struct bout *bout, int *c
     return !err->failed;
 }
 
-/* A game record, reopened for the two fields that play/harvest.h reads besides. */
+/* A game record, reopened for the two fields that play/selfplay_positions.h reads besides. */
 static void write_game(const struct selfplay *self, const struct bout *bout, const int *cp, struct str *out)
 {
     struct fixture fixture = fixture_of(self, bout->number - self->first_place);

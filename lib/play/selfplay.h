@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/stockfish.h"
-#include "play/harvest.h"
+#include "play/selfplay_positions.h"
 
 struct selfplay_settings {
     struct stockfish_settings stockfish;

@@ -1,12 +1,12 @@
 /* The one interface of whatever chooses moves. Requests are submitted, collected as they finish, and can be
- * cancelled. A reply is raw text: player/extract.h finds the move in it, and player/spec.h makes players.
+ * cancelled. A reply is raw text: player/extract.h finds the move in it, and players/spec.h makes players.
  * One thread uses a player at a time. */
 #pragma once
 
 #include "base/digest.h"
+#include "base/sampling.h"
 #include "base/str.h"
-#include "chess/recent.h"
-#include "model/draw.h"
+#include "chess/move_history.h"
 #include "player/extract.h"
 
 enum reply_status {

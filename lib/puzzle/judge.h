@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/stockfish.h"
-#include "puzzle/task.h"
+#include "puzzle/puzzle_position.h"
 
 struct judge_settings {
     long depth, movetime_ms; /* of Stockfish's searches */

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "player/attempt.h"
+#include "player/reply_record.h"
 #include "puzzle/answer.h"
 #include "puzzle/dialogue.h"
 

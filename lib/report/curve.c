@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "report/outcome.h"
+#include "report/move_metrics.h"
 
 static const char *const shared[] = {"positions_id", "teacher_id", "judge_id", "prompt_id", "selection"};
 

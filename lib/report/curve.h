@@ -2,7 +2,7 @@
  * A checkpoint is a group of moves whose records have `checkpoint_run_id` and `checkpoint_step`. */
 #pragma once
 
-#include "report/kind.h"
+#include "report/record_kind.h"
 
 struct training_cost {
     double positions, seconds; /* NAN if the input lacks a step */

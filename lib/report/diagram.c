@@ -4,7 +4,7 @@
 
 #include "chess/notation.h"
 
-enum { SIZE = 40 }; /* of a square, and of the pieces in report/style.c */
+enum { SIZE = 40 }; /* of a square, and of the pieces in render/style.c */
 
 struct corner {
     int x, y;

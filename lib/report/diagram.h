@@ -1,4 +1,4 @@
-/* A board as inline SVG, for a page that report/page.h began. The mover is at the bottom. */
+/* A board as inline SVG, for a page that render/page.h began. The mover is at the bottom. */
 #pragma once
 
 #include "base/str.h"

@@ -1,8 +1,8 @@
 /* The record of one game, as elo-play writes it or a user makes it, read and checked. */
 #pragma once
 
-#include "base/filter.h"
 #include "chess/game.h"
+#include "stream/filter.h"
 
 /* A game that is still undecided after so many plies is adjudicated a draw, as the ladder's games were. One
  * that a lower limit cuts off says nothing of who is stronger, and is not rated. */

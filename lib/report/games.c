@@ -9,12 +9,12 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "play/scoresheet.h"
+#include "game/game_writer.h"
 #include "player/extract.h"
-#include "report/kind.h"
-#include "report/rating.h"
+#include "report/record_kind.h"
 #include "report/replay.h"
-#include "report/stats.h"
+#include "stats/estimate.h"
+#include "stats/performance_rating.h"
 
 enum { LOSS, DRAW, WIN, OUTCOMES };
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "report/game_record.h"
-#include "report/measure.h"
-#include "report/paired.h"
+#include "report/metric_def.h"
+#include "stats/paired.h"
 
 enum game_metric {
     COMPLETED,

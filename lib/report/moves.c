@@ -7,8 +7,8 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "player/extract.h"
-#include "report/outcome.h"
-#include "report/stats.h"
+#include "report/move_metrics.h"
+#include "stats/estimate.h"
 
 enum { EXAMPLES = 4, BLUNDER_CP = 100 };
 

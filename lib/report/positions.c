@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "report/kind.h"
-#include "report/stats.h"
+#include "report/record_kind.h"
+#include "stats/estimate.h"
 
 static const double TEMPERATURE_CP = 100; /* of the teacher's policy: the multi-PV objective's default */
 

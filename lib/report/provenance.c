@@ -1,10 +1,10 @@
 #include "report/provenance.h"
 
 #include "base/emit.h"
-#include "base/manifest.h"
 #include "base/memory.h"
 #include "base/version_check.h"
-#include "report/table.h"
+#include "render/table.h"
+#include "stream/manifest.h"
 
 bool provenance_read(struct provenance *provenance, const char *path, struct error *err)
 {

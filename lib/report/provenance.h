@@ -1,7 +1,7 @@
 /* The manifests of the programs that made a report's records. */
 #pragma once
 
-#include "report/page.h"
+#include "render/page.h"
 
 struct provenance { /* zeroed at first */
     struct json_doc *manifests;

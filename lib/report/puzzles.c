@@ -6,7 +6,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "report/solving.h"
+#include "report/puzzle_metrics.h"
 
 enum { MOST_THEMES = 256, THEME_SIZE = 64, BAND_WIDTH = 400, BANDS = 9, ANY = -1 };
 

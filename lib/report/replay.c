@@ -6,7 +6,7 @@
 #include "base/embed.h"
 #include "base/hash.h"
 #include "base/memory.h"
-#include "report/kind.h"
+#include "report/record_kind.h"
 
 EMBED(script, "lib/report/replay.js");
 

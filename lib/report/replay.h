@@ -4,8 +4,8 @@
 
 #include <stdint.h>
 
+#include "render/page.h"
 #include "report/game_record.h"
-#include "report/page.h"
 
 enum { REPLAY_MAX_GAMES = 5000, REPLAY_MAX_BYTES = 16 << 20 };
 

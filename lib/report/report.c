@@ -4,8 +4,8 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "report/kind.h"
 #include "report/provenance.h"
+#include "report/record_kind.h"
 #include "report/replay.h"
 
 /* A record is of the first kind that claims it. */

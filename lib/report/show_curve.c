@@ -2,10 +2,10 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "report/chart.h"
+#include "render/chart.h"
+#include "render/table.h"
 #include "report/curve.h"
-#include "report/outcome.h"
-#include "report/table.h"
+#include "report/move_metrics.h"
 
 static const struct column {
     enum move_metric metric;

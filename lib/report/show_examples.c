@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "report/diagram.h"
-#include "report/kind.h"
+#include "report/record_kind.h"
 
 static struct move move_at(struct json example, const char *key)
 {

@@ -1,8 +1,8 @@
 /* The section of a page that sets players side by side. */
 #include "base/memory.h"
-#include "report/chart.h"
-#include "report/kind.h"
-#include "report/table.h"
+#include "render/chart.h"
+#include "render/table.h"
+#include "report/record_kind.h"
 
 static const struct metric answers[] = {
     {"parsed", "parse_rate", UNIT_PERCENT, "Answers that parse"},

@@ -1,7 +1,7 @@
 /* A page's section for each data set. */
 #include "base/memory.h"
-#include "report/kind.h"
-#include "report/table.h"
+#include "render/table.h"
+#include "report/record_kind.h"
 
 static void show_data_set(struct page *page, struct json data)
 {

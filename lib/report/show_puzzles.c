@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "report/chart.h"
-#include "report/kind.h"
-#include "report/table.h"
+#include "render/chart.h"
+#include "render/table.h"
+#include "report/record_kind.h"
 
 static const struct metric metrics[] = {
     {"puzzles solved", "puzzle_accuracy", UNIT_PERCENT, "Puzzles solved"},

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "report/kind.h"
-#include "report/table.h"
+#include "render/table.h"
+#include "report/record_kind.h"
 
 enum { PLOTTED_RULES = 4 }; /* with the oracle and the fixed steps, each has a colour of its own */
 

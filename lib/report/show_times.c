@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "report/table.h"
+#include "render/table.h"
 #include "report/times.h"
 
 enum { MAIN_CONTROLS = 8, MOST_CURVES = 3, PLY_STRIDE = 10 };

@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "report/chart.h"
+#include "render/chart.h"
+#include "render/table.h"
 #include "report/curve.h"
-#include "report/table.h"
 
 static void draw_losses(struct page *page, struct json run)
 {

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "report/bootstrap.h"
-#include "report/kind.h"
-#include "stop/verdict.h"
+#include "report/record_kind.h"
+#include "stats/bootstrap.h"
+#include "stop/oracle_record.h"
 
 enum { MOST_RULES = 64 };
 

@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "chess/pgn_choice.h"
+#include "pgn/pgn_filter.h"
 
 enum { MAX_SERIES = 32 };
 

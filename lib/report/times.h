@@ -1,7 +1,7 @@
 /* People's move times, as report holds them. docs/move-times.md defines the figures. */
 #pragma once
 
-#include "report/kind.h"
+#include "report/record_kind.h"
 
 enum { POOLED_BASE = 180 }; /* seconds: games this long are pooled, and set beside the published figures */
 enum { FEW_MOVES = 30 };    /* too few for a slope at one ply, or for a point or a row on a page */

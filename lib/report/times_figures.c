@@ -3,8 +3,8 @@
 
 #include "base/key_set.h"
 #include "base/memory.h"
-#include "report/regression.h"
 #include "report/times.h"
+#include "stats/regression.h"
 
 enum { BINS = 10, TERTILES = 3, HISTOGRAM_BINS = 20 };
 static const double SOME_VOC = 0.005;

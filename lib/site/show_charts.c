@@ -3,8 +3,8 @@
 
 #include "base/date.h"
 #include "base/memory.h"
-#include "report/chart.h"
-#include "report/table.h"
+#include "render/chart.h"
+#include "render/table.h"
 #include "site/pages.h"
 
 enum { WIDEST_DEVIATION = 150 };

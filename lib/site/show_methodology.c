@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "report/table.h"
+#include "render/table.h"
 #include "site/pages.h"
 
 static void paragraph(struct page *page, const char *text)

@@ -5,10 +5,10 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/ordered.h"
-#include "base/spool.h"
-#include "site/library.h"
+#include "base/parallel_map.h"
+#include "site/game_pages.h"
 #include "site/pages.h"
+#include "stream/spool.h"
 
 EMBED(site_script, "lib/site/site.js");
 

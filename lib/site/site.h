@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arena/leaderboard.h"
-#include "site/analyst.h"
+#include "site/analysis.h"
 
 struct site_settings {
     const char *out, *title;

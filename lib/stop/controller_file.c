@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/version_check.h"
-#include "model/belonging.h"
+#include "hub/untrusted_file.h"
 
 #define WEIGHTS_FILE "model.safetensors"
 

@@ -1,8 +1,8 @@
 /* stop-oracle's records in memory: at each step of an episode, what a rule may know and what is at stake. */
 #pragma once
 
-#include "stop/moment.h"
-#include "stop/verdict.h"
+#include "stop/oracle_record.h"
+#include "stop/search_state.h"
 
 /* What the episodes of one study have in common. */
 struct study {

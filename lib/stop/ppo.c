@@ -1,7 +1,7 @@
 #include "stop/ppo.h"
 
 #include "base/memory.h"
-#include "stop/scorecard.h"
+#include "stop/stop_metrics.h"
 
 void ppo_estimate(const struct ppo_settings *s, struct transition *run, long length, double next_value)
 {

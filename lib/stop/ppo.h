@@ -1,7 +1,7 @@
 /* The arithmetic of proximal policy optimisation (Schulman et al., 2017), for the choice to go on or halt. */
 #pragma once
 
-#include "stop/coach.h"
+#include "stop/stop_trainer.h"
 
 struct transition {
     const struct moment *moment;

@@ -1,7 +1,7 @@
 /* Learning from the oracle, a step at a time: loss = squares * (urge - A)^2 + sign * BCE(urge, A > 0). */
 #include "base/memory.h"
-#include "stop/coach.h"
-#include "stop/scorecard.h"
+#include "stop/stop_metrics.h"
+#include "stop/stop_trainer.h"
 
 struct example {
     const struct moment *moment;

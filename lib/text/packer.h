@@ -2,7 +2,7 @@
  * nothing can train on them. */
 #pragma once
 
-#include "base/filter.h"
+#include "stream/filter.h"
 #include "text/tokens.h"
 
 struct packer {

@@ -1,7 +1,7 @@
 /* The ways in which a prompt can show a position. Trained adapters depend on every character of them. */
 #pragma once
 
-#include "chess/recent.h"
+#include "chess/move_history.h"
 
 /* What there is to show. */
 struct scene {

@@ -8,7 +8,7 @@
 #include "base/digest.h"
 #include "base/memory.h"
 #include "text/bpe.h"
-#include "text/pieces.h"
+#include "text/pretokenizer.h"
 
 enum {
     MAX_TEXT = 256 << 20,

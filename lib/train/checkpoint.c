@@ -5,11 +5,11 @@
 #include <sys/statvfs.h>
 
 #include "base/file.h"
-#include "base/journal.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/version_check.h"
-#include "model/belonging.h"
+#include "hub/untrusted_file.h"
+#include "stream/journal.h"
 #include "train/lineage.h"
 
 static bool parse_state(struct checkpoint *c, struct json root, struct error *err)

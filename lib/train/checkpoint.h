@@ -7,8 +7,8 @@
 #pragma once
 
 #include "base/digest.h"
-#include "train/learner.h"
 #include "train/optimizer.h"
+#include "train/trainable.h"
 
 enum { CHECKPOINT_VERSION = 1 };
 

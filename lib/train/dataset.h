@@ -1,8 +1,8 @@
 /* Examples, spooled to disk. Memory holds eight bytes for each. */
 #pragma once
 
-#include "base/filter.h"
-#include "base/spool.h"
+#include "stream/filter.h"
+#include "stream/spool.h"
 #include "text/tokens.h"
 
 struct example { /* borrowed from the dataset until the next is read */

@@ -9,7 +9,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "model/peft.h"
-#include "train/history.h"
+#include "train/step_log.h"
 
 enum { USUAL_INTERVAL = 25, MOST_SAVES = 39, RESUME_SECONDS = 600 };
 

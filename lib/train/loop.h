@@ -1,7 +1,7 @@
 /* The training loop, for any learner: shuffled batches, a record a step, validation and checkpoints. */
 #pragma once
 
-#include "base/filter.h"
+#include "stream/filter.h"
 #include "train/checkpoint.h"
 
 struct loop_settings {

@@ -3,7 +3,7 @@
  * adjust_lr_fn="match_rms_adamw": a step is as large as AdamW's, and the two share a rate. */
 #pragma once
 
-#include "model/parameters.h"
+#include "tensor/parameters.h"
 
 struct muon {
     const struct parameters *set;

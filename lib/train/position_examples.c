@@ -1,8 +1,8 @@
 #include "train/position_examples.h"
 
 #include "base/memory.h"
-#include "text/characters.h"
-#include "text/squares.h"
+#include "text/board_encoding.h"
+#include "text/char_encoding.h"
 
 struct reader {
     enum target target;

@@ -1,8 +1,8 @@
 /* What a run of lora-train and one of model-train have in common, from their options to the last step. */
 #pragma once
 
+#include "train/lm_objective.h"
 #include "train/loop.h"
-#include "train/policy.h"
 
 /* What was not given is NULL, 0, or for a choice -1. */
 struct run_settings {

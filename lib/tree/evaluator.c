@@ -5,7 +5,7 @@
 #include "base/emit.h"
 #include "base/memory.h"
 #include "chess/notation.h"
-#include "tree/hearing.h"
+#include "tree/engine_priors.h"
 
 enum { MOST_RANKS = 32 };
 
@@ -80,7 +80,7 @@ static void hear_nothing(const struct board *board, struct hearing *hearing)
         hearing->opinions[hearing->count] = (struct opinion){legal.moves[hearing->count], .prior = 1};
 }
 
-/* A child that has ended gets its chances from the rules, in tree/growth.c. */
+/* A child that has ended gets its chances from the rules, in tree/mcts.c. */
 static enum search_status ask_each(struct evaluator *e, int worker, const struct board *board,
                                    struct hearing *moves, struct error *err)
 {

@@ -1,8 +1,8 @@
 #include "tree/grow_filter.h"
 
-#include "base/journal.h"
 #include "chess/position.h"
-#include "engine/each.h"
+#include "engine/search_stage.h"
+#include "stream/journal.h"
 #include "tree/tree_record.h"
 
 struct grower {

@@ -1,8 +1,8 @@
 /* The work of tree-grow: grows a tree from each record's position, and adds the tree to the record. */
 #pragma once
 
-#include "base/filter.h"
-#include "tree/growth.h"
+#include "stream/filter.h"
+#include "tree/mcts.h"
 
 /* A journal that was begun with --unvisited zero goes on with it, so that all its trees are alike. */
 void grow_filter_follow_journal(struct growth_settings *settings, const char *path);

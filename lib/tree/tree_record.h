@@ -1,7 +1,7 @@
 /* Trees in records. docs/metacontrol.md describes the fields. */
 #pragma once
 
-#include "base/record.h"
+#include "stream/record.h"
 #include "tree/tree.h"
 
 enum { TREE_VERSION = 1 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "model/parameters.h"
+#include "tensor/parameters.h"
 
 struct dense {
     const struct parameters *set;

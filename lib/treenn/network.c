@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "model/belonging.h"
+#include "hub/untrusted_file.h"
 
 static void add_layers(struct treenn *net)
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "treenn/dense.h"
+#include "treenn/message_graph.h"
 #include "treenn/treenn.h"
-#include "treenn/wiring.h"
 
 #define TREENN_WEIGHTS "model.safetensors"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "train/loop.h"
-#include "treenn/forecast.h"
+#include "treenn/wdl_head.h"
 
 struct pretrain_settings {
     struct treenn_shape shape;

@@ -1,8 +1,8 @@
 /* The training and validation trees of an input, kept on disk and read back by number. */
 #pragma once
 
-#include "base/filter.h"
-#include "base/spool.h"
+#include "stream/filter.h"
+#include "stream/spool.h"
 #include "tree/tree.h"
 
 struct tree_spool {         /* zeroed at first */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/digest.h"
-#include "model/parameters.h"
+#include "tensor/parameters.h"
 #include "tree/tree.h"
 
 /* A tree as it stood at one step. */

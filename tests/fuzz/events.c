@@ -1,8 +1,8 @@
 /* A service's reply has one meaning, however its bytes are chunked. */
 #include <math.h>
 
+#include "api/completion.h"
 #include "fuzz.h"
-#include "service/completion.h"
 
 static void receive(struct completion *c, const char *bytes, size_t length, bool streamed, struct rng *rng)
 {

@@ -6,8 +6,8 @@ SECONDS_EACH ?= 600
 FUZZ_CC ?= clang
 FUZZ_FLAGS := $(FLAGS:-fopenmp=-fopenmp-simd) -O2 -g -fno-omit-frame-pointer -fno-sanitize-recover=all \
               -fsanitize=address,undefined -Wno-pass-failed
-FUZZED := $(wildcard lib/base/*.c lib/chess/*.c lib/text/*.c) lib/engine/info.c lib/engine/uci.c \
-          lib/model/safetensors.c lib/play/bot.c lib/service/completion.c lib/tree/hearing.c
+FUZZED := $(wildcard $(patsubst %,lib/%/*.c,base stream chess pgn text)) lib/engine/info.c lib/engine/uci.c \
+          lib/tensor/safetensors.c lib/play/uci_server.c lib/api/completion.c lib/tree/engine_priors.c
 
 .PHONY: fuzz
 fuzz:

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <pcre2.h>
 
-#include "base/record.h"
 #include "fuzz.h"
+#include "stream/record.h"
 
 static bool fits_grammar(const char *bytes, size_t length)
 {

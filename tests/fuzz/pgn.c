@@ -1,10 +1,10 @@
 /* A file has the same games, lines and faults however its bytes arrive, and a game that is accepted is legal,
  * and is read back from its SAN. */
-#include "chess/pgn.h"
+#include "pgn/pgn.h"
 
 #include "chess/game.h"
-#include "chess/pgn_choice.h"
 #include "fuzz.h"
+#include "pgn/pgn_filter.h"
 
 static void check_round_trip(const struct pgn_game *played)
 {

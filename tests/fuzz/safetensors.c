@@ -1,7 +1,7 @@
 /* The tensors of a file that is accepted tile its data, and load as the bytes that are there.
  * The input is tried as a file, as an index of shards, and as a line of header and then data, for which the
  * length is supplied. */
-#include "model/safetensors.h"
+#include "tensor/safetensors.h"
 
 #include "fuzz.h"
 

@@ -5,7 +5,7 @@
 #include <utf8proc.h>
 
 #include "fuzz.h"
-#include "text/pieces.h"
+#include "text/pretokenizer.h"
 
 /* NULL if the text is not UTF-8. */
 static char *composed(const char *text)

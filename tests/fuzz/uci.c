@@ -4,9 +4,9 @@
 #include "base/options.h"
 #include "engine/uci.h"
 #include "fuzz.h"
-#include "play/bot.h"
-#include "play/thinker.h"
-#include "tree/hearing.h"
+#include "play/timed_player.h"
+#include "play/uci_server.h"
+#include "tree/engine_priors.h"
 
 /* ---- An engine's lines give distinct moves, best first, and it is told one line for an option ----
  * This process takes the place of the library's. It says the input's lines, whatever it is told. */

@@ -1,7 +1,7 @@
 /* Attention over random forests, against walks up the tree, and over groups whose members all see each other.
  */
-#include "model/pass.h"
 #include "rig.h"
+#include "transformer/pass.h"
 
 static void grow_at_random(struct forest *forest)
 {

@@ -1,7 +1,7 @@
 #include <math.h>
 
-#include "arena/fide.h"
-#include "arena/glicko.h"
+#include "stats/fide.h"
+#include "stats/glicko.h"
 
 #include "check.h"
 

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/options.h"
-#include "base/ordered.h"
+#include "base/parallel_map.h"
 #include "check.h"
 
 static bool flag;

@@ -3,10 +3,10 @@
 
 #include "base/digest.h"
 #include "base/file.h"
-#include "base/input.h"
-#include "base/journal.h"
 #include "base/memory.h"
 #include "check.h"
+#include "stream/input.h"
+#include "stream/journal.h"
 
 static char folder[] = "/tmp/chesspipe-test-XXXXXX", *path;
 static struct error err;

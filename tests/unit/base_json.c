@@ -3,8 +3,8 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "base/record.h"
 #include "check.h"
+#include "stream/record.h"
 
 static struct json_doc doc;
 static struct error err;

@@ -1,11 +1,11 @@
 /* The rules and their notations. */
 #include "base/hash.h"
-#include "base/input.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "check.h"
 #include "chess/game.h"
 #include "chess/notation.h"
+#include "stream/input.h"
 
 #define KIWIPETE "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq - 0 1"
 

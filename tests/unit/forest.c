@@ -2,7 +2,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "check.h"
-#include "model/pass.h"
+#include "transformer/pass.h"
 
 static void equal_prefixes_are_one_and_last_tokens_take_no_slot(void)
 {

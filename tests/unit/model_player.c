@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "check.h"
 #include "chess/notation.h"
-#include "player/model.h"
+#include "players/model.h"
 
 enum { REQUESTS = 5 };
 
@@ -117,10 +117,10 @@ int main(void)
 {
     if (!mkdtemp(folder))
         die("%s: %m", folder);
-    char *command =
-        xformat("m=%s; python3 -B tests/support/tiny_model.py qwen3 $m && sed -i 's/^  4098,$/2,/' $m/config.json &&"
-                "cp tests/fixtures/chat/qwen.jinja $m/chat_template.jinja",
-                folder);
+    char *command = xformat(
+        "m=%s; python3 -B tests/support/tiny_model.py qwen3 $m && sed -i 's/^  4098,$/2,/' $m/config.json &&"
+        "cp tests/fixtures/chat/qwen.jinja $m/chat_template.jinja",
+        folder);
     if (system(command))
         die("failed: %s", command);
     free(command);

@@ -3,9 +3,9 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "chess/notation.h"
-#include "player/attempt.h"
 #include "player/extract.h"
-#include "player/spec.h"
+#include "player/reply_record.h"
+#include "players/spec.h"
 
 #include "check.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "stop/ppo.h"
-#include "stop/scorecard.h"
+#include "stop/stop_metrics.h"
 
 /* By the definition: the sum over k of (gamma lambda)^k times the k-th later error, within the episode. */
 static void advantages_are_discounted_errors(void)

@@ -4,10 +4,10 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/input.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "check.h"
+#include "stream/input.h"
 
 #define FIXTURES "tests/fixtures/tokenizers/"
 

@@ -1,9 +1,9 @@
 /* The tree network's encodings: against the values of reference/treenn_values.py, and against each other. */
 #include "base/file.h"
-#include "base/filter.h"
 #include "base/memory.h"
 #include "check.h"
 #include "compute/cpu.h"
+#include "stream/filter.h"
 #include "tree/tree_record.h"
 #include "treenn/network.h"
 

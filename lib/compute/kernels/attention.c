@@ -5,7 +5,7 @@
  * writer. */
 #include <assert.h>
 
-#include "compute/kernels/groups.h"
+#include "compute/kernels/board_attention.h"
 
 struct scratch {
     held own, down, sum, other_sum, bias;

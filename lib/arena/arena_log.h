@@ -1,0 +1,17 @@
+/* An arena's history: a ledger of its games in the order that they ended, and the standings that they give.
+ */
+#pragma once
+
+#include "arena/standings.h"
+#include "game/game_log.h"
+
+struct annals { /* zeroed at first, but for the ledger's filter, pgn, max_plies and dry_run */
+    struct ledger ledger;
+    struct standings standings;
+    struct record record; /* private */
+};
+
+/* Replays the journal, if there is one. It must have been made with these settings. Every game that the
+ * ledger is given afterwards counts in the standings too. */
+bool annals_open(struct annals *annals, const char *settings, struct error *err);
+void annals_close(struct annals *annals);

@@ -1,0 +1,100 @@
+#include "compute/gpu_backend.h"
+
+#include <dlfcn.h>
+#include <fnmatch.h>
+#include <glob.h>
+
+#include "base/emit.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "compute/nvml.h"
+#include "version.h"
+
+static bool hidden(void)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    return visible && (!*visible || *visible == '-');
+}
+
+static bool load(struct card **card, struct error *err)
+{
+    const char *mode = getenv("CHESSPIPE_CUDA");
+    int launching = mode && *mode ? choice_index(LAUNCHING_WORDS, mode) : LAUNCH_GRAPHS;
+    if (launching < 0)
+        return fail(err, "CHESSPIPE_CUDA is one of " LAUNCHING_WORDS ", not '%s'", mode);
+    if (hidden())
+        return fail(err, "CUDA_VISIBLE_DEVICES hides every card");
+    if (!dlopen("libcuda.so.1", RTLD_LAZY))
+        return fail(err, "NVIDIA's driver is not installed (%s)", dlerror());
+    void *library = dlopen(CARD_LIBRARY, RTLD_NOW);
+    __typeof__(cuda_open) *open = library ? dlsym(library, "cuda_open") : NULL;
+    if (!open)
+        return fail(
+            err,
+            "the CUDA back end did not load (%s); it needs cuBLAS, and is built by `tools/setup.sh cuda && make`",
+            dlerror());
+    return (*card = open(VERSION " " COMMIT, launching, err));
+}
+
+struct backend *card_open(struct error *err)
+{
+    struct card *card;
+    if (!load(&card, err))
+        return NULL;
+    card->monitor = monitor_start(card->bus);
+    return &card->backend;
+}
+
+void card_close(struct backend *be)
+{
+    monitor_stop(((struct card *)be)->monitor);
+    be->close(be);
+}
+
+bool card_on_bus(const char *devices)
+{
+    char *pattern = xformat("%s/*/modalias", devices);
+    struct str alias = {0};
+    glob_t files = {0};
+    bool found = false;
+    glob(pattern, 0, NULL, &files);
+    for (size_t i = 0; i < files.gl_pathc && !found; i++) /* NVIDIA's, and a display controller */
+        found = file_read(files.gl_pathv[i], &alias, &(struct error){0}) &&
+                !fnmatch("pci:v000010DE*bc03sc*", alias.data, 0);
+    globfree(&files);
+    str_free(&alias);
+    free(pattern);
+    return found;
+}
+
+/* The bus shows a card that has no driver; only the driver shows one under WSL2. */
+bool card_present(void)
+{
+    return !hidden() && (card_on_bus("/sys/bus/pci/devices") || nvml_card_count() > 0);
+}
+
+void card_emit(const struct backend *be, struct str *facts)
+{
+    const struct card *card = (const struct card *)be;
+    emit_long(facts, "cuda_driver", card->driver);
+    emit_long(facts, "cuda_runtime", card->runtime);
+    emit_long(facts, "cublas", card->cublas);
+    monitor_emit(card->monitor, facts);
+    emit_choice(facts, "launching", LAUNCHING_WORDS, card->launching);
+    emit_long(facts, "launches", card->launches);
+    emit_long(facts, "graphs", card->graphs);
+    emit_long(facts, "graph_replays", card->replays);
+    emit_string(facts, "graph_failure", *card->no_graphs ? card->no_graphs : NULL);
+    if (card->launching != LAUNCH_TIMED)
+        return;
+    emit_open(facts, "profile", '[');
+    for (const struct timer *t = card->timers; t < card->timers + MOST_TIMERS && t->name; t++) {
+        emit_open(facts, NULL, '{');
+        emit_string(facts, "kernel", t->name);
+        emit_long(facts, "calls", t->calls);
+        emit_double(facts, "seconds", t->seconds);
+        emit_close(facts, '}');
+    }
+    emit_close(facts, ']');
+}

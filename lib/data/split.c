@@ -1,0 +1,228 @@
+/* Each game goes to one split, by a label that the input gives it or else by a seeded draw. A position can
+ * still occur in games of several splits; it then stays in the one of the highest priority, and its other
+ * records are dropped. */
+#include "data/split.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/key_set.h"
+#include "base/memory.h"
+#include "chess/position.h"
+#include "chess/symmetry.h"
+#include "stream/spool.h"
+
+enum { UNLABELLED = -1 };
+
+/* Lowest first. Train beats the sets that are drawn now, so that openings are learned and not tested. The
+ * input's own held-out sets beat train, because results may already have been measured on them. */
+enum priority { DRAWN_VALIDATION, DRAWN_TEST, TRAIN, LABELLED_VALIDATION, LABELLED_TEST };
+
+/* What is known of a record once it has been read. */
+struct entry {
+    uint64_t position;
+    uint64_t draw; /* the seeded hash of its game, which also identifies the game */
+    long label;    /* the split that it came with, or UNLABELLED */
+};
+
+struct splitter {
+    const struct split_plan *plan;
+    struct spool *entries;                /* a struct entry for each record, with no text */
+    struct spool *lines;                  /* the same, with the record's text up to the name of its split */
+    struct key_set labelled[SPLIT_COUNT]; /* the draws of the games that have records with each label */
+    struct key_set held_out;              /* the positions that occur outside train */
+    uint8_t *priorities;                  /* the highest of each of those, by its rank in the set */
+    long unlabelled;
+    struct str line;
+};
+
+#define AFTER_NAME "\"}\n"
+
+static bool read_entry(struct record *record, long seed, struct entry *entry)
+{
+    struct board board;
+    uint64_t group;
+    enum split label;
+    if (!position_read_board(record, &board) || !position_group(record, &board, &group) ||
+        !record_split(record, &label))
+        return false;
+    *entry = (struct entry){symmetric_key(&board), hash_mix(seed, group),
+                            json_present(record_get(record, "split")) ? (long)label : UNLABELLED};
+    return true;
+}
+
+static void spool_record(struct splitter *splitter, struct record *record, const struct entry *entry)
+{
+    struct str *line = &splitter->line;
+    str_clear(line);
+    spool_put(splitter->entries, entry, line);
+    emit_string(&record->added, "split", "");
+    record_render(record, line);
+    line->length -= strlen(AFTER_NAME);
+    spool_put(splitter->lines, entry, line);
+}
+
+static void spool_input(struct splitter *splitter, struct filter *filter)
+{
+    for (struct record *record; (record = filter_next(filter));) {
+        struct entry entry;
+        if (!read_entry(record, splitter->plan->seed, &entry)) {
+            filter_reject(filter, record);
+            continue;
+        }
+        spool_record(splitter, record, &entry);
+        if (entry.label == UNLABELLED)
+            splitter->unlabelled++;
+        else
+            key_set_add(&splitter->labelled[entry.label], entry.draw);
+    }
+    for (int split = 0; split < SPLIT_COUNT; split++)
+        key_set_seal(&splitter->labelled[split]);
+}
+
+static enum priority priority_by_draw(double draw, double test_fraction, double validation_fraction)
+{
+    if (draw < test_fraction)
+        return DRAWN_TEST;
+    return draw < test_fraction + validation_fraction ? DRAWN_VALIDATION : TRAIN;
+}
+
+/* A game labelled train is held out only for a split that the input lacks. It goes by the rank of its draw,
+ * since an earlier run with this seed has taken all the low draws. */
+static enum priority priority_of_train_game(const struct splitter *splitter, uint64_t draw)
+{
+    const struct key_set *labelled = splitter->labelled, *train = &labelled[SPLIT_TRAIN];
+    return priority_by_draw(((double)key_set_rank(train, draw) + 0.5) / (double)train->count,
+                            labelled[SPLIT_TEST].count ? 0 : splitter->plan->test_fraction,
+                            labelled[SPLIT_VALIDATION].count ? 0 : splitter->plan->validation_fraction);
+}
+
+static enum priority priority_of_game(const struct splitter *splitter, uint64_t draw)
+{
+    if (key_set_has(&splitter->labelled[SPLIT_TEST], draw))
+        return LABELLED_TEST;
+    if (key_set_has(&splitter->labelled[SPLIT_VALIDATION], draw))
+        return LABELLED_VALIDATION;
+    if (key_set_has(&splitter->labelled[SPLIT_TRAIN], draw))
+        return priority_of_train_game(splitter, draw);
+    return priority_by_draw(hash_fraction(draw), splitter->plan->test_fraction,
+                            splitter->plan->validation_fraction);
+}
+
+/* False for a record whose own label contradicts a higher one of its game. */
+static bool find_priority(const struct splitter *splitter, const struct entry *entry, enum priority *priority)
+{
+    *priority = priority_of_game(splitter, entry->draw);
+    if (entry->label == UNLABELLED || *priority <= TRAIN)
+        return true;
+    return entry->label == (*priority == LABELLED_TEST ? SPLIT_TEST : SPLIT_VALIDATION);
+}
+
+/* NULL for a position that occurs in train alone. */
+static uint8_t *priority_of_position(const struct splitter *splitter, uint64_t position)
+{
+    if (!key_set_has(&splitter->held_out, position))
+        return NULL;
+    return &splitter->priorities[key_set_rank(&splitter->held_out, position)];
+}
+
+static void rank_positions(struct splitter *splitter)
+{
+    struct entry entry;
+    enum priority priority;
+    for (spool_rewind(splitter->entries); spool_next(splitter->entries, &entry, &splitter->line);)
+        if (find_priority(splitter, &entry, &priority) && priority != TRAIN)
+            key_set_add(&splitter->held_out, entry.position);
+    key_set_seal(&splitter->held_out);
+    splitter->priorities = xcalloc(splitter->held_out.count + 1, sizeof *splitter->priorities);
+    for (spool_rewind(splitter->entries); spool_next(splitter->entries, &entry, &splitter->line);) {
+        uint8_t *highest = priority_of_position(splitter, entry.position);
+        if (highest && find_priority(splitter, &entry, &priority))
+            *highest = MAX(*highest, priority);
+    }
+}
+
+/* False if the record is to be dropped. */
+static bool find_split(const struct splitter *splitter, const struct entry *entry, enum split *split)
+{
+    static const enum split splits[] = {
+        [DRAWN_VALIDATION] = SPLIT_VALIDATION,    [DRAWN_TEST] = SPLIT_TEST,    [TRAIN] = SPLIT_TRAIN,
+        [LABELLED_VALIDATION] = SPLIT_VALIDATION, [LABELLED_TEST] = SPLIT_TEST,
+    };
+    enum priority priority;
+    if (!find_priority(splitter, entry, &priority))
+        return false;
+    const uint8_t *highest = priority_of_position(splitter, entry->position);
+    *split = splits[priority];
+    return !highest || splits[*highest] == *split;
+}
+
+static void check_minimums(struct splitter *splitter)
+{
+    const long *minimums = splitter->plan->minimums;
+    long sizes[SPLIT_COUNT] = {0};
+    struct entry entry;
+    enum split own;
+    for (spool_rewind(splitter->entries); spool_next(splitter->entries, &entry, &splitter->line);)
+        if (find_split(splitter, &entry, &own))
+            sizes[own]++;
+    for (int split = 0; split < SPLIT_COUNT; split++)
+        if (sizes[split] < minimums[split])
+            die("%s would have %ld records, and --minimum-%s is %ld; give more positions or change the fractions",
+                split_name(split), sizes[split], split_name(split), minimums[split]);
+}
+
+static void note_unused_fraction(const struct splitter *splitter, enum split split, double fraction)
+{
+    if (fraction && splitter->labelled[split].count && !splitter->unlabelled)
+        note("the input already has a %s split, so none is drawn; to start again, use jq -c 'del(.split)'",
+             split_name(split));
+}
+
+static void write_records(struct splitter *splitter, struct filter *filter)
+{
+    long sizes[SPLIT_COUNT] = {0}, dropped = 0;
+    struct str *line = &splitter->line;
+    struct entry entry;
+    for (spool_rewind(splitter->lines); spool_next(splitter->lines, &entry, line);) {
+        enum split split;
+        if (!find_split(splitter, &entry, &split)) {
+            dropped++;
+            continue;
+        }
+        sizes[split]++;
+        str_puts(line, split_name(split));
+        str_puts(line, AFTER_NAME);
+        filter_write_text(filter, line->data, line->length, 1);
+    }
+    filter_flush();
+    filter->skipped += dropped;
+    note("train %ld, validation %ld, test %ld; dropped %ld whose position or game is in another split",
+         sizes[SPLIT_TRAIN], sizes[SPLIT_VALIDATION], sizes[SPLIT_TEST], dropped);
+    emit_open(&filter->facts, "splits", '{');
+    for (int split = 0; split < SPLIT_COUNT; split++)
+        emit_long(&filter->facts, split_name(split), sizes[split]);
+    emit_long(&filter->facts, "dropped", dropped);
+    emit_close(&filter->facts, '}');
+}
+
+void write_split(struct filter *filter, const struct split_plan *plan)
+{
+    struct splitter splitter = {plan, .entries = spool_open(sizeof(struct entry)),
+                                .lines = spool_open(sizeof(struct entry))};
+    spool_input(&splitter, filter);
+    note_unused_fraction(&splitter, SPLIT_VALIDATION, plan->validation_fraction);
+    note_unused_fraction(&splitter, SPLIT_TEST, plan->test_fraction);
+    rank_positions(&splitter);
+    if (plan->minimums[SPLIT_TRAIN] || plan->minimums[SPLIT_VALIDATION] || plan->minimums[SPLIT_TEST])
+        check_minimums(&splitter);
+    write_records(&splitter, filter);
+
+    spool_close(splitter.entries);
+    spool_close(splitter.lines);
+    str_free(&splitter.line);
+    for (int split = 0; split < SPLIT_COUNT; split++)
+        free(splitter.labelled[split].keys);
+    free(splitter.held_out.keys);
+    free(splitter.priorities);
+}

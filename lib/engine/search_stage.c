@@ -1,0 +1,22 @@
+#include "engine/search_stage.h"
+
+#include "stream/stage.h"
+
+struct each {
+    record_search *search;
+    void *context;
+};
+
+static bool work(void *context, int worker, struct record **records, int count, struct error *err)
+{
+    const struct each *each = context;
+    for (int i = 0; i < count; i++)
+        if (each->search(each->context, worker, records[i]) == SEARCH_BAD_ENGINE)
+            return fail(err, "%s", records[i]->bad.message);
+    return true;
+}
+
+void search_each(struct filter *filter, int jobs, const char *settings, record_search *search, void *context)
+{
+    stage_run(filter, &(struct stage){jobs, 1, settings, &(struct each){search, context}, work});
+}

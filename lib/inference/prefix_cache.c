@@ -1,0 +1,80 @@
+#include "inference/prefix_cache.h"
+
+#include <assert.h>
+
+#include "base/memory.h"
+
+static void find_kept(struct kept *kept, struct forest *forest, const struct token_ids *prompt)
+{
+    for (int i = 0, node = NO_NODE, old = NO_NODE; i < prompt->count; i++) {
+        if ((old = forest_find(&kept->prompts, old, prompt->ids[i])) == NO_NODE)
+            return;
+        node = forest_find(forest, node, prompt->ids[i]);
+        int from = kept->prompts.nodes[old].slot, to = forest->nodes[node].slot;
+        if (forest->nodes[node].due && from != to) {
+            token_ids_add(&kept->from, from);
+            token_ids_add(&kept->to, to);
+        }
+        forest->nodes[node].due = false;
+    }
+}
+
+/* Between passes all the memory after the caches is free. */
+static void move_keys(const struct kept *kept, struct transformer *t, int slots)
+{
+    struct backend *be = t->model->be;
+    int count = kept->from.count;
+    t->memory.used = 0;
+    activations_place(&t->act, &t->memory, t->model, t->adapter, t->mode, (struct pass_size){.slots = slots});
+    struct mat from = arena_mat(&t->memory, I32, 1, count), to = arena_mat(&t->memory, I32, 1, count);
+    struct mat moving = arena_mat(&t->memory, t->mode.precision, count, t->act.blocks[0].cache.cols);
+    assert(t->memory.used <= t->memory.size);
+    be->ops->upload(be, from, kept->from.ids);
+    be->ops->upload(be, to, kept->to.ids);
+    for (int layer = 0; layer < t->model->config.layers; layer++) {
+        be->ops->gather(be, moving, t->act.blocks[layer].cache, from);
+        be->ops->scatter(be, t->act.blocks[layer].cache, moving, to);
+    }
+}
+
+/* Returns the prompt's last node. */
+static int follow(struct kept *kept, const struct forest *forest, const struct token_ids *prompt, bool keep)
+{
+    int node = NO_NODE;
+    for (int i = 0, copy = NO_NODE; i < prompt->count; i++) {
+        node = forest_find(forest, node, prompt->ids[i]);
+        if (keep) {
+            copy = forest_grow(&kept->prompts, copy, &prompt->ids[i], 1, true);
+            kept->prompts.nodes[copy].slot = forest->nodes[node].slot;
+        }
+    }
+    return node;
+}
+
+void kept_reuse(struct kept *kept, struct transformer *t, struct forest *forest,
+                const struct question *questions, int count)
+{
+    kept->from.count = kept->to.count = 0;
+    for (int i = 0; i < count; i++)
+        if (!i || questions[i].recurs)
+            find_kept(kept, forest, &questions[i].prompt);
+    if (kept->from.count)
+        move_keys(kept, t, MAX(kept->slots, forest->count));
+
+    kept_forget(kept);
+    kept->slots = forest->count;
+    for (int i = 0; i < count; i++) /* a target needs more than keys */
+        forest->nodes[follow(kept, forest, &questions[i].prompt, !i || questions[i].recurs)].due = true;
+}
+
+void kept_forget(struct kept *kept)
+{
+    forest_clear(&kept->prompts);
+}
+
+void kept_free(struct kept *kept)
+{
+    forest_free(&kept->prompts);
+    free(kept->from.ids);
+    free(kept->to.ids);
+}

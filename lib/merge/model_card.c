@@ -1,0 +1,196 @@
+#include "merge/model_card.h"
+
+#include "chess/notation.h"
+#include "merge/markdown.h"
+#include "text/chat.h"
+#include "text/prompt.h"
+
+static const char snippet[] = "```python\n"
+                              "import chess  # pip install chess torch transformers\n"
+                              "import torch\n"
+                              "from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast\n"
+                              "\n"
+                              "name = \".\"  # this model's folder, or its name on the hub\n"
+                              "model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)\n"
+                              "tokenizer = PreTrainedTokenizerFast.from_pretrained(name)\n"
+                              "\n"
+                              "\n"
+                              "@torch.no_grad()\n"
+                              "def logprob(board, move):\n"
+                              "    text = model.config.chesspipe[\"template\"].format(fen=board.fen())\n";
+static const char plain_ids[] =
+    "    prompt = tokenizer.encode(text)\n"
+    "    answer = tokenizer.encode(\" \" + move.uci(), add_special_tokens=False)\n";
+static const char chat_ids[] = "    prompt = tokenizer.encode(text, add_special_tokens=False)\n"
+                               "    answer = tokenizer.encode(move.uci(), add_special_tokens=False)\n";
+static const char snippet_end[] =
+    "    answer.append(model.config.chesspipe[\"end_token_id\"])\n"
+    "    logits = model(torch.tensor([prompt + answer])).logits[0, len(prompt) - 1 : -1]\n"
+    "    return logits.log_softmax(-1)[range(len(answer)), answer].sum().item()\n"
+    "\n"
+    "\n"
+    "board = chess.Board()\n"
+    "print(max(board.legal_moves, key=lambda move: logprob(board, move)))\n"
+    "```\n\n";
+
+/* A JSON string is a YAML one too. */
+static void write_metadata(struct json origin, struct str *out)
+{
+    str_puts(out,
+             "---\nlibrary_name: transformers\npipeline_tag: text-generation\ntags:\n- chess\n- chesspipe\n");
+    struct json base = json_get(json_get(origin, "base"), "name");
+    if (json_present(base)) {
+        int length;
+        const char *quoted = json_source(base, &length);
+        str_printf(out, "base_model: %.*s\nbase_model_relation: finetune\n", length, quoted);
+    }
+    str_puts(out, "---\n\n");
+}
+
+static bool shows_fen_alone(const char *template)
+{
+    for (enum placeholder which = 0; which < PLACEHOLDERS; which++)
+        if (which != PUT_FEN && template_has(template, which))
+            return false;
+    return true;
+}
+
+/* Only chesspipe knows the other placeholders, so the card shows what it makes of them. */
+static void write_example(const char *template, struct str *out)
+{
+    struct scene start = {0};
+    struct str prompt = {0};
+    fen_read(START_FEN, &start.board, &(struct error){0});
+    template_render(template, "", &start, &prompt);
+    str_puts(out, "For the starting position that is:\n\n");
+    markdown_block(out, prompt.data);
+    str_free(&prompt);
+    if (template_has(template, AS_WHITE))
+        str_puts(out, "It always plays White. With Black to move, swap the colours and flip the ranks, "
+                      "and flip its move back.\n\n");
+}
+
+static void write_use(struct json origin, struct str *out)
+{
+    struct str template = {0};
+    str_clear(&template);
+    json_string(json_get(origin, "template"), &template);
+    bool chat = chat_of(template.data);
+    str_printf(out,
+               "## Use\n\nThe model continues this prompt with %sa move in UCI and its end-of-text token. "
+               "It was not trained to chat.\n\n",
+               chat ? "" : "a space, ");
+    markdown_block(out, template.data);
+    if (shows_fen_alone(template.data))
+        str_printf(out, "This prints the legal move that it finds likeliest:\n\n%s%s%s", snippet,
+                   chat ? chat_ids : plain_ids, snippet_end);
+    else
+        write_example(template.data, out);
+    if (json_equals(json_get(origin, "dtype"), "fp32"))
+        str_puts(
+            out,
+            "Load it in FP32. Rounding these weights to BF16, or quantising them, erases part of the tuning.\n\n");
+    str_puts(out, "What it writes freely may not be a legal move. In chesspipe, "
+                  "`gen-move --model NAME --selection legal-rerank` takes the likeliest legal one.\n\n");
+    str_free(&template);
+}
+
+static void write_origin(struct json origin, struct str *out)
+{
+    struct json base = json_get(origin, "base"), adapter = json_get(origin, "adapter");
+    str_puts(out, "## Origin\n\n| Part | Value |\n|---|---|\n");
+    markdown_row(out, "Base model", json_get(base, "name"));
+    markdown_row(out, "Base revision", json_get(base, "commit"));
+    markdown_row(out, "Base fingerprint", json_get(base, "id"));
+    markdown_row(out, "Adapter", json_get(adapter, "name"));
+    markdown_row(out, "Adapter revision", json_get(adapter, "commit"));
+    markdown_row(out, "Adapter SHA-256", json_get(adapter, "sha256"));
+    markdown_row(out, "LoRA rank", json_get(adapter, "rank"));
+    markdown_row(out, "LoRA alpha", json_get(adapter, "alpha"));
+    markdown_row(out, "Tokenizer SHA-256", json_get(base, "tokenizer"));
+    markdown_row(out, "Weights stored as", json_get(origin, "dtype"));
+    markdown_row(out, "Weights SHA-256", json_get(origin, "sha256"));
+    str_puts(out, "\nThe base model's licence applies to these weights.\n\n");
+}
+
+static bool is_recorded(struct json run)
+{
+    return json_type(json_get(run, "settings")) == JSON_OBJECT;
+}
+
+static void write_run(struct json state, struct str *out)
+{
+    struct json settings = json_get(state, "settings");
+    str_puts(out, "| Setting | Value |\n|---|---|\n");
+    markdown_row(out, "Data SHA-256 (token records)", json_get(settings, "input_sha256"));
+    markdown_row(out, "Run", json_get(state, "run_id"));
+    markdown_row(out, "Steps completed", json_get(state, "step"));
+    markdown_row(out, "Steps planned", json_get(state, "steps"));
+    markdown_row(out, "Arithmetic", json_get(state, "precision"));
+    struct str name = {0};
+    for (struct json key = json_first(settings); key.doc; key = json_next(key)) {
+        str_clear(&name);
+        markdown_value(&name, key);
+        if (!json_equals(key, "input_sha256"))
+            markdown_row(out, name.data, json_value_of(key));
+    }
+    str_free(&name);
+    str_putc(out, '\n');
+}
+
+static void write_training(struct json history, struct str *out)
+{
+    int recorded = 0, number = 0;
+    double steps = 0, taken;
+    for (struct json run = json_first(history); run.doc; run = json_next(run)) {
+        recorded += is_recorded(run);
+        if (is_recorded(run) && json_double(json_get(run, "step"), &taken))
+            steps += taken;
+    }
+    if (!recorded)
+        return;
+    str_printf(out,
+               "## Training\n\n| In all%s | Value |\n|---|---|\n| Runs | %d |\n| Steps taken | %.0f |\n\n",
+               recorded < json_count(history) ? " that is recorded" : "", recorded, steps);
+    for (struct json run = json_first(history); run.doc; run = json_next(run)) {
+        str_printf(out, "### Stage %d of %d\n\n", ++number, json_count(history));
+        if (is_recorded(run))
+            write_run(run, out);
+        else
+            str_puts(out, "An adapter was trained, and there is no record of its data or steps.\n\n");
+    }
+}
+
+static void write_rounding(struct json rounding, struct str *out)
+{
+    str_puts(out, "## Agreement with the adapter\n\n");
+    if (!json_present(rounding)) {
+        str_puts(out, "This was not measured.\n");
+        return;
+    }
+    str_puts(out, "These weights against the base model with its adapter, both computed in FP32.\n\n"
+                  "| Figure | Value |\n|---|---|\n");
+    markdown_row(out, "Positions", json_get(rounding, "positions"));
+    markdown_row(out, "Legal moves scored", json_get(rounding, "moves"));
+    markdown_row(out, "Mean difference in a move's log-probability",
+                 json_get(rounding, "mean_logprob_difference"));
+    markdown_row(out, "Largest difference", json_get(rounding, "max_logprob_difference"));
+    markdown_row(out, "Positions whose likeliest move changed", json_get(rounding, "best_moves_changed"));
+}
+
+void model_card_write(struct json origin, const char *results, struct str *out)
+{
+    write_metadata(origin, out);
+    str_puts(out,
+             "# A language model tuned for chess\n\n"
+             "A base model with a LoRA adapter merged into its weights by chesspipe's `model-merge`.\n\n");
+    write_use(origin, out);
+    if (results)
+        str_printf(
+            out,
+            "## Results\n\nFrom chesspipe's `report`. Each table names the player or run that was measured.\n\n%s",
+            results);
+    write_origin(origin, out);
+    write_training(json_get(origin, "history"), out);
+    write_rounding(json_get(origin, "rounding"), out);
+}

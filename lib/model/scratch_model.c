@@ -1,0 +1,121 @@
+#include "model/scratch_model.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/atomic_dir.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "model/scratch_config.h"
+#include "text/char_encoding.h"
+
+/* transformers can train the biases that a char model's file holds for its sake, and we would ignore them. */
+static bool check_biases(const struct tensors *set, struct error *err)
+{
+    for (const struct tensor *t = set->list; t < set->list + set->count && !err->failed; t++) {
+        const char *end = strrchr(t->name, '.');
+        if (!end || strcmp(end, ".bias") != 0 || t->dimensions != 1)
+            continue;
+        if (!tensors_need(set, t->name, mat_over(NULL, F32, 1, (int)t->cols), err))
+            return false;
+        float *bias = xcalloc(t->cols, sizeof *bias);
+        bool ok = tensors_read_rows(set, t, 0, 1, bias, err);
+        for (long i = 0; ok && i < t->cols; i++)
+            ok = bias[i] == 0 || fail(err, "%s: %s is not zero, and biases are not supported",
+                                      set->files[t->file].path, t->name);
+        free(bias);
+    }
+    return !err->failed;
+}
+
+static bool check_depth(const struct model *model, struct error *err)
+{
+    char *beyond = xformat("transformer.h.%d.ln_1.weight", model->config.layers);
+    if (tensors_find(&model->files, beyond))
+        error_set(err, "%s: it has %s, and so more layers than n_layer", model->source.folder, beyond);
+    free(beyond);
+    return !err->failed;
+}
+
+bool native_check_files(const struct model *model, struct error *err)
+{
+    return check_biases(&model->files, err) && check_depth(model, err);
+}
+
+static void fill(const struct model *model, struct mat m, double mean, double deviation, struct rng *rng)
+{
+    float *values = xcalloc(mat_bytes(m), 1);
+    for (long i = 0; i < (long)m.rows * m.cols; i++) {
+        double radius = sqrt(-2 * log(1 - rng_uniform(rng)));
+        values[i] = (float)(mean + deviation * radius * cos(2 * M_PI * rng_uniform(rng)));
+    }
+    model->be->ops->upload(model->be, m, values);
+    free(values);
+}
+
+/* A char model begins as GPT-2 does, and a board model at the scales of PyTorch's layers. */
+static void randomise(struct model *model, uint64_t seed)
+{
+    const struct model_config *c = &model->config;
+    const struct weights *w = &model->weights;
+    struct rng rng = {seed};
+    bool board = c->input == INPUT_SQUARES;
+    fill(model, w->embedding, 0, board ? 1 : 0.02, &rng);
+    fill(model, w->positions, 0, board ? 1 : 0.02, &rng);
+    fill(model, w->final_norm, 1, 0, &rng);
+    if (!c->tied)
+        fill(model, w->head, 0, 1 / sqrt(3 * c->width), &rng);
+    for (const struct block *b = w->blocks; b < w->blocks + c->layers; b++) {
+        fill(model, b->attention_norm, 1, 0, &rng);
+        fill(model, b->mlp_norm, 1, 0, &rng);
+        for (enum linear i = 0; i < LINEARS; i++) {
+            double gpt2 = i == OUT || i == DOWN ? 0.02 / sqrt(2 * c->layers) : 0.02;
+            fill(model, b->weight[i], 0, board ? 1 / sqrt(3 * b->weight[i].cols) : gpt2, &rng);
+        }
+    }
+}
+
+bool native_is_trained(const struct model *model, bool *trained, struct error *err)
+{
+    struct mat final_norm = model->weights.final_norm;
+    float *weights = xcalloc(final_norm.cols, sizeof *weights);
+    bool ok = model->be->ops->download(model->be, weights, final_norm, err);
+    *trained = false;
+    for (int i = 0; i < final_norm.cols; i++)
+        *trained |= weights[i] != 1;
+    free(weights);
+    return ok;
+}
+
+bool native_save(const struct model *model, const char *folder, struct error *err)
+{
+    const struct model_config *c = &model->config;
+    char *path = xformat("%s/" MODEL_WEIGHTS, folder);
+    bool for_transformers = c->class_name;
+    bool ok = native_config_save(c, folder, err) &&
+              (c->input != INPUT_CHARS || characters_save_tokenizer(folder, err)) &&
+              weights_save(model, path, for_transformers, err);
+    free(path);
+    return ok;
+}
+
+long native_create(const struct model_config *config, uint64_t seed, const char *folder, struct error *err)
+{
+    struct draft draft = {.over_empty = true};
+    struct model *model = xcalloc(1, sizeof *model);
+    struct backend *be = model->be = backend_open(DEVICE_CPU, UNUSABLE_CARD_NOTED, 1, err);
+    model->config = *config;
+    model->source.name = xstrdup(folder);
+    if (be && weights_allocate(model, FROZEN, err) && draft_begin(&draft, folder, "saving", err)) {
+        randomise(model, seed);
+        if (native_save(model, draft.folder, err))
+            draft_commit(&draft, err);
+    }
+    long parameters = model->parameter_count;
+    model_close(model);
+    backend_close(be);
+    draft_end(&draft);
+    return parameters;
+}

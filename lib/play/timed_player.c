@@ -1,0 +1,218 @@
+#include "play/timed_player.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/progress.h"
+#include "chess/notation.h"
+
+struct thinker {
+    struct player *player;
+    long seed;
+    void (*answer)(const struct outcome *outcome);
+    pthread_t threads[2];
+
+    pthread_mutex_t lock; /* guards what follows */
+    pthread_cond_t changed;
+    struct game game;
+    struct turn turn;
+    long begun, decided, answered; /* the latest turn that has come so far, counting from 1 */
+    double deadline;
+    struct outcome outcome; /* the best that there is for the open turn */
+    bool busy, ending;
+};
+
+/* A player is not told which moves are allowed. If it chose another, its scores may still serve. */
+static bool settle_for(const struct turn *turn, const struct reply *reply, struct move *move,
+                       struct error *err)
+{
+    if (is_listed(&turn->allowed, *move))
+        return true;
+    const struct move_score *best = NULL;
+    for (const struct move_score *s = reply->scores; s < reply->scores + reply->score_count; s++)
+        if (is_listed(&turn->allowed, s->move) && (!best || s->logprob > best->logprob))
+            best = s;
+    if (!best)
+        return fail(err, "the player chose %s, which is not among the searchmoves", uci_of(*move).text);
+    *move = best->move;
+    return true;
+}
+
+static bool ask(struct player *player, struct request *request, struct move *move, struct error *err)
+{
+    const struct reply *reply = &request->reply;
+    do {
+        player_submit(player, request);
+        player_collect(player);
+        if (reply->status != REPLY_OK)
+            return fail(err, "%s", reply->error.message);
+        enum move_error error = request_move(request, move);
+        if (!error)
+            return true;
+        request->last_refusal = (struct refusal){error, *move};
+    } while (++request->refusals < player->attempts);
+    return fail(err, "the player answered '%.80s', which is no legal move", reply->text.data);
+}
+
+/* The mover's score after a move, with no search: mate, a draw, or else the balance of material. */
+static int static_eval(struct board board, struct move move)
+{
+    enum color mover = board.turn;
+    if (is_null_move(move))
+        return board_ending(&board) == CHECKMATE ? -MATE_CP : 0;
+    make_move(&board, move);
+    enum ending ending = board_ending(&board);
+    if (ending != NOT_ENDED)
+        return ending == CHECKMATE ? MATE_CP - 1 : 0;
+    return material(&board, mover) - material(&board, !mover);
+}
+
+static struct outcome consult(struct player *player, const struct game *game, const struct turn *turn)
+{
+    struct request request = {game->board, .game = game, .game_key = turn->game_key};
+    if (player->clock_ms && isfinite(turn->seconds))
+        request.clock_ms = MAX(1, lround(1000 * turn->seconds));
+    if (!turn->held) /* early enough for the answer to arrive */
+        request.deadline = clock_seconds() + turn->seconds / 2;
+    struct outcome outcome = {0};
+    if (ask(player, &request, &outcome.move, &outcome.drawn) &&
+        settle_for(turn, &request.reply, &outcome.move, &outcome.drawn))
+        outcome.eval_cp =
+            request.reply.evaluated ? request.reply.eval_cp : static_eval(game->board, outcome.move);
+    request_free(&request);
+    return outcome;
+}
+
+static void *think(void *argument)
+{
+    struct thinker *t = argument;
+    struct game game = {0};
+    pthread_mutex_lock(&t->lock);
+    while (!t->ending) {
+        if (t->begun == t->answered || t->begun == t->decided) {
+            pthread_cond_wait(&t->changed, &t->lock);
+            continue;
+        }
+        long number = t->begun;
+        struct turn turn = t->turn;
+        game_copy(&game, &t->game);
+        t->busy = true;
+        pthread_mutex_unlock(&t->lock);
+        struct outcome outcome = consult(t->player, &game, &turn);
+        pthread_mutex_lock(&t->lock);
+        t->busy = false;
+        if (number != t->begun)
+            continue;
+        if (outcome.drawn.failed)
+            t->outcome.drawn = outcome.drawn;
+        else
+            t->outcome = outcome;
+        t->decided = number;
+        pthread_cond_broadcast(&t->changed);
+    }
+    pthread_mutex_unlock(&t->lock);
+    game_free(&game);
+    return NULL;
+}
+
+static void *keep_time(void *argument)
+{
+    struct thinker *t = argument;
+    pthread_mutex_lock(&t->lock);
+    while (!t->ending) {
+        if (t->begun == t->answered || t->turn.held) {
+            pthread_cond_wait(&t->changed, &t->lock);
+        } else if (t->begun != t->decided && clock_seconds() < t->deadline) {
+            double until = fmin(t->deadline, clock_seconds() + 3600);
+            struct timespec when = {(time_t)until, (long)(1e9 * fmod(until, 1))};
+            pthread_cond_clockwait(&t->changed, &t->lock, CLOCK_MONOTONIC, &when);
+        } else {
+            t->answer(&t->outcome);
+            t->answered = t->begun;
+            pthread_cond_broadcast(&t->changed);
+        }
+    }
+    pthread_mutex_unlock(&t->lock);
+    return NULL;
+}
+
+struct thinker *thinker_start(struct player *player, long seed, void (*answer)(const struct outcome *outcome))
+{
+    struct thinker *t = xcalloc(1, sizeof *t);
+    *t = (struct thinker){player, seed, answer, .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .changed = PTHREAD_COND_INITIALIZER};
+    for (int i = 0; i < LENGTH(t->threads); i++) {
+        int code = pthread_create(&t->threads[i], NULL, i ? think : keep_time, t);
+        if (code)
+            die("cannot start a thread: %s", strerror(code));
+    }
+    return t;
+}
+
+void thinker_begin(struct thinker *t, const struct game *game, const struct turn *turn)
+{
+    thinker_finish(t);
+    pthread_mutex_lock(&t->lock);
+    game_copy(&t->game, game);
+    t->turn = *turn;
+    t->deadline = clock_seconds() + turn->seconds;
+    t->outcome = (struct outcome){0};
+    t->begun++;
+    if (turn->allowed.count) {
+        struct rng rng = {hash_string(t->seed, fen_of(&game->board).text)};
+        t->outcome.move = turn->allowed.moves[rng_below(&rng, turn->allowed.count)];
+        error_set(&t->outcome.drawn, "the player was still thinking");
+    } else {
+        t->decided = t->begun;
+    }
+    t->outcome.eval_cp = static_eval(game->board, t->outcome.move);
+    pthread_cond_broadcast(&t->changed);
+    pthread_mutex_unlock(&t->lock);
+}
+
+static void release(struct thinker *t, bool hurry, bool wait)
+{
+    pthread_mutex_lock(&t->lock);
+    if (hurry || t->turn.held)
+        t->deadline = hurry ? 0 : clock_seconds() + t->turn.seconds;
+    t->turn.held = false;
+    pthread_cond_broadcast(&t->changed);
+    while (wait && t->answered != t->begun)
+        pthread_cond_wait(&t->changed, &t->lock);
+    pthread_mutex_unlock(&t->lock);
+}
+
+void thinker_release(struct thinker *t)
+{
+    release(t, false, false);
+}
+
+void thinker_finish(struct thinker *t)
+{
+    release(t, false, true);
+}
+
+void thinker_stop(struct thinker *t)
+{
+    release(t, true, true);
+}
+
+bool thinker_end(struct thinker *t)
+{
+    thinker_stop(t);
+    pthread_mutex_lock(&t->lock);
+    bool busy = t->busy;
+    t->ending = true;
+    pthread_cond_broadcast(&t->changed);
+    pthread_mutex_unlock(&t->lock);
+    if (busy)
+        return false;
+    for (int i = 0; i < LENGTH(t->threads); i++)
+        pthread_join(t->threads[i], NULL);
+    game_free(&t->game);
+    free(t);
+    return true;
+}

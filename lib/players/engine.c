@@ -1,0 +1,170 @@
+#include "players/engine.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/emit.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "chess/notation.h"
+#include "player/threaded_player.h"
+
+enum { USUAL_MOVETIME_MS = 100 };
+
+struct engine_player {
+    struct crew_player crew;
+    struct pool *pool;
+    struct search limits;
+    double random_share;
+    uint64_t seed;
+};
+
+/* The whole game goes to the engine, which could not see a repetition in a FEN. It is told that both clocks
+ * are as its own is. */
+static struct search search_for(const struct engine_player *self, const struct request *request,
+                                struct fen *fen, struct str *moves)
+{
+    const struct game *game = request->game;
+    struct search search = self->limits;
+    *fen = fen_of(game ? &game->start : &request->board);
+    for (int i = 0; game && i < game->length; i++)
+        str_printf(moves, " %s", uci_of(game->plies[i].move).text);
+    search.fen = fen->text, search.moves = moves->data;
+    if (request->clock_ms)
+        search.clock_ms[WHITE] = search.clock_ms[BLACK] = request->clock_ms;
+    return search;
+}
+
+static bool moves_at_random(const struct engine_player *self, struct request *request)
+{
+    struct rng rng = {hash_string(self->seed, fen_of(&request->board).text)};
+    if (rng_uniform(&rng) >= self->random_share)
+        return false;
+    struct move_list legal;
+    legal_moves(&request->board, &legal);
+    str_puts(&request->reply.text, uci_of(legal.moves[rng_below(&rng, legal.count)]).text);
+    return true;
+}
+
+static void answer(struct crew_player *crew, int worker, struct request *request)
+{
+    static const enum reply_status statuses[] = {
+        [SEARCH_OK] = REPLY_OK, [SEARCH_BAD_POSITION] = REPLY_REFUSED, [SEARCH_BAD_ENGINE] = REPLY_FAILED};
+    struct engine_player *self = (struct engine_player *)crew;
+    struct reply *reply = &request->reply;
+    if (moves_at_random(self, request))
+        return;
+    struct fen fen;
+    struct str moves = {0};
+    struct search search = search_for(self, request, &fen, &moves);
+    struct search_result result;
+    reply->status = statuses[pool_search(self->pool, worker, &search, &result, &reply->error)];
+    str_free(&moves);
+    if (reply->status != REPLY_OK)
+        return;
+    str_puts(&reply->text, result.bestmove);
+    reply->latency_ms = 1000 * result.seconds;
+    if ((reply->evaluated = result.found.count > 0))
+        reply->eval_cp = result.found.lines[0].score_cp;
+}
+
+static void emit_facts(struct player *player, struct str *facts)
+{
+    struct engine_player *self = (struct engine_player *)player;
+    emit_open(facts, "engine", '{');
+    pool_emit_identity(self->pool, &self->limits, facts);
+    pool_emit_usage(self->pool, facts);
+    emit_close(facts, '}');
+}
+
+static void close_player(struct player *player)
+{
+    struct engine_player *self = (struct engine_player *)player;
+    crew_stop(&self->crew);
+    pool_close(self->pool);
+    free(self);
+}
+
+/* Resolves ELO_MIN. */
+static bool weaken(struct pool *pool, long *elo, struct error *err)
+{
+    const struct uci_option *range = pool_option(pool, "UCI_Elo");
+    if (range && *elo == ELO_MIN)
+        *elo = range->min;
+    return pool_set_number(pool, "UCI_Elo", *elo, err) && pool_set(pool, "UCI_LimitStrength", "true", err);
+}
+
+static bool configure(struct pool *pool, struct engine_settings *s, struct error *err)
+{
+    for (int i = 0; i < s->options.count; i += 2)
+        if (!pool_set(pool, s->options.items[i], s->options.items[i + 1], err))
+            return false;
+    return !s->elo || weaken(pool, &s->elo, err);
+}
+
+/* Stockfish's is the spec that would make it again, and another engine's begins with its own name. */
+static char *name_of(const struct pool *pool, const struct engine_settings *s)
+{
+    struct str items = {0};
+    if (s->elo)
+        str_printf(&items, ",elo=%ld", s->elo);
+    if (s->nodes)
+        str_printf(&items, ",nodes=%ld", s->nodes);
+    if (s->depth)
+        str_printf(&items, ",depth=%ld", s->depth);
+    if (s->movetime_ms)
+        str_printf(&items, ",movetime=%ld", s->movetime_ms);
+    if (s->clock)
+        str_printf(&items, ",clock=%g,increment=%g", s->clock, s->increment);
+    for (int i = 0; i < s->options.count; i += 2)
+        str_printf(&items, ",option.%s=%s", s->options.items[i], s->options.items[i + 1]);
+    const char *engine = s->path ? pool_name(pool) : "stockfish";
+    char *name = items.length ? xformat("%s:%s", engine, items.data + 1) : xstrdup(engine);
+    str_free(&items);
+    return name;
+}
+
+static struct search limits_of(const struct engine_settings *s)
+{
+    long clock = lround(1000 * s->clock);
+    if (s->nodes || s->depth || s->movetime_ms || clock)
+        return (struct search){.nodes = s->nodes,
+                               s->depth,
+                               s->movetime_ms,
+                               .clock_ms = {clock, clock},
+                               lround(1000 * s->increment)};
+    return s->elo || s->path ? (struct search){.movetime_ms = USUAL_MOVETIME_MS}
+                             : (struct search){.nodes = STOCKFISH_NODES};
+}
+
+struct player *engine_player_open(const struct stockfish_settings *stockfish, struct engine_settings s,
+                                  long seed, int jobs, struct error *err)
+{
+    static const struct player_ops ops = {crew_submit, crew_collect, crew_cancel, emit_facts, close_player};
+    struct engine_player *self = xcalloc(1, sizeof *self);
+    *self = (struct engine_player){.crew = {.player.ops = &ops, .answer = answer},
+                                   .limits = limits_of(&s),
+                                   .random_share = s.random_share,
+                                   .seed = hash_string(seed, "engine")};
+    const struct stockfish_settings engine = {s.path ? s.path : stockfish->path, stockfish->timeout};
+    self->pool = stockfish_open(&engine, jobs, &self->limits, err);
+    if (!self->pool || !configure(self->pool, &s, err) || !crew_start(&self->crew, jobs, err)) {
+        close_player(&self->crew.player);
+        return NULL;
+    }
+    struct player *player = &self->crew.player;
+    char *reading = s.random_share ? xformat("bestmove, or %g at random by seed %ld", s.random_share, seed)
+                                   : xstrdup("bestmove");
+    player->name = name_of(self->pool, &s);
+    player->id = pool_fingerprint(self->pool, &self->limits, reading);
+    player->clock_ms = self->limits.clock_ms[WHITE], player->increment_ms = self->limits.increment_ms;
+    player->anchor = (struct anchor){.rated = s.elo && !s.random_share, .rating = (double)s.elo};
+    anchor_set_scale(&player->anchor, pool_name(self->pool));
+    free(reading);
+    return player;
+}
+
+const char *engine_player_name(const struct player *player)
+{
+    return pool_name(((const struct engine_player *)player)->pool);
+}

@@ -1,0 +1,62 @@
+#include "players/prompt_style.h"
+
+#include "base/memory.h"
+#include "players/arena_prompt.h"
+
+bool manner_settle(struct manner *manner, const struct model_settings *s, const char *template, bool own,
+                   struct player *player, struct error *err)
+{
+    static const char *const selections[] = {"greedy", "legal-rerank", "retry", "retry-with-legal-list"};
+    static const char *const contexts[] = {"fen", "fen-pgn", "arena"};
+    manner->context = s->arena_by_default && !own ? CONTEXT_ARENA : s->context;
+    bool arena = manner->context == CONTEXT_ARENA;
+    manner->prompt_id = fingerprint_of(arena ? BRIEFING_VERSION : template);
+    player->reads_prompts = !own;
+    player->assisted = !arena && template_has(template, PUT_LEGAL);
+    player->prompt_id = manner->prompt_id.hex;
+    player->selection = selections[MAX(s->selection, 0)];
+    player->context = contexts[manner->context];
+    player->attempts = s->selection >= SELECTION_RETRY && !s->strikes ? (int)s->max_attempts : 1;
+    player->strikes = (int)s->strikes;
+    player->lenient = s->extraction == EXTRACTION_LENIENT;
+    if (arena && s->selection == SELECTION_RETRY_WITH_LIST)
+        return fail(err, "the arena's prompt never lists the legal moves; give context=fen");
+    return manner->context != CONTEXT_FEN_PGN || !template_has(template, AS_WHITE) ||
+           fail(err, "the context fen-pgn cannot be shown under {as_white}; put {history} in the prompt");
+}
+
+void manner_name(const struct model_settings *s, struct str *name)
+{
+    if (s->temperature)
+        str_printf(name, ",temperature=%g", s->temperature);
+    if (s->top_k)
+        str_printf(name, ",top-k=%ld", s->top_k);
+}
+
+void manner_describe(const struct manner *manner, const struct player *player, struct str *description)
+{
+    if (player->attempts > 1 || manner->context != CONTEXT_FEN)
+        str_printf(description, " context %s attempts %d", player->context, player->attempts);
+    if (manner->context == CONTEXT_ARENA)
+        str_puts(description, " " BRIEFING_VERSION);
+    if (player->strikes)
+        str_printf(description, " strikes %d", player->strikes);
+    if (player->lenient)
+        str_puts(description, " lenient");
+}
+
+bool manner_flips(const struct manner *manner, const char *template, const struct request *request)
+{
+    return !request->prompt && manner->context != CONTEXT_ARENA && template_flips(template, &request->board);
+}
+
+int manner_plies(const struct manner *manner, const struct request *request)
+{
+    const struct game *game = request->game;
+    return game && manner->context == CONTEXT_FEN_PGN ? game->length - request->opening_plies : 0;
+}
+
+struct scene scene_of(const struct request *request)
+{
+    return (struct scene){request->board, request->game ? recent_of_game(request->game) : request->recent};
+}

@@ -1,0 +1,168 @@
+#include "render/table.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "render/text_width.h"
+
+enum {
+    GAP = 2,
+    FIGURE_WIDTH = 7,
+    HEADER_WIDTH = 20,
+    NAME_WIDTH = 26,
+    PROSE_WIDTH = PAGE_COLUMNS - NAME_WIDTH - GAP
+};
+
+void table_add_cell(struct table *table, struct cell cell)
+{
+    RESERVE(table->cells, table->capacity, table->count + 1);
+    table->cells[table->count++] = cell;
+}
+
+void table_add(struct table *table, const char *text, const char *aside)
+{
+    table_add_cell(table, (struct cell){.text = text, .aside = aside});
+}
+
+void table_fact(struct table *table, const char *name, const char *text)
+{
+    table_add(table, name, NULL);
+    table_add(table, text, NULL);
+}
+
+void table_section(struct table *table, const char *title)
+{
+    for (int i = 0; i < table->columns; i++)
+        table_add(table, i ? NULL : title, NULL);
+}
+
+static bool is_section(const struct cell *row)
+{
+    return !row[1].text;
+}
+
+static bool is_header(const struct table *table, const struct cell *cell)
+{
+    return !table->prose && cell < table->cells + table->columns;
+}
+
+static void write_html_row(const struct table *table, const struct cell *row, struct str *out)
+{
+    str_puts(out, "<tr>");
+    for (int i = 0; i < table->columns; i++) {
+        const char *tag = !i || is_header(table, row) ? "th" : "td";
+        str_printf(out, "<%s", tag);
+        html_attribute(out, "data-key", row[i].key);
+        str_putc(out, '>');
+        html_link(out, row[i].link, row[i].text);
+        if (row[i].aside) {
+            str_putc(out, ' ');
+            html_element(out, "small", "", row[i].aside);
+        }
+        str_printf(out, "</%s>", tag);
+    }
+}
+
+static void write_html(const struct table *table, struct str *out)
+{
+    str_printf(out, "<div class=\"scroll\"><table class=\"%s\">\n", table->prose ? "prose" : "figures");
+    for (const struct cell *row = table->cells; row < table->cells + table->count; row += table->columns) {
+        if (is_section(row)) {
+            str_printf(out, "<tr><th class=\"section\" colspan=\"%d\">", table->columns);
+            html_element(out, "span", "", row->text);
+            str_puts(out, "</th>");
+        } else {
+            write_html_row(table, row, out);
+        }
+        str_puts(out, "</tr>\n");
+    }
+    str_puts(out, "</table></div>\n");
+}
+
+/* Lines up a column's figures on their right, joins their asides to them, and returns the column's width. */
+static int lay_out(struct table *table, int column, struct page *page)
+{
+    int figure = 0, width = 0;
+    struct cell *end = table->cells + table->count;
+    for (struct cell *cell = table->cells + column; cell < end; cell += table->columns)
+        if (column && !table->prose && cell->text && !is_header(table, cell) &&
+            text_width(cell->text) <= FIGURE_WIDTH)
+            figure = MAX(figure, text_width(cell->text));
+    for (struct cell *cell = table->cells + column; cell < end; cell += table->columns) {
+        if (is_section(cell - column))
+            continue;
+        if (is_header(table, cell)) {
+            width = MIN(MAX(text_width(cell->text), cell->aside ? text_width(cell->aside) : 0), HEADER_WIDTH);
+            continue;
+        }
+        cell->text = cell->aside ? page_format(page, "%*s (%s)", figure, cell->text, cell->aside)
+                                 : page_format(page, "%*s", figure, cell->text);
+        cell->aside = NULL;
+        width = MAX(width, text_width(cell->text));
+    }
+    return MIN(width, column && table->prose ? PROSE_WIDTH : NAME_WIDTH);
+}
+
+struct block {
+    const int *widths;
+    int first, end; /* the columns shown after the names */
+};
+
+/* Writes the next line of each cell, and tells whether any has more. */
+static bool write_line(struct cell *row, struct block block, struct str *out)
+{
+    bool more = false;
+    for (int i = 0, gap = 0; i < block.end; i = i ? i + 1 : block.first) {
+        struct cell *cell = &row[i];
+        if (!*cell->text && cell->aside)
+            *cell = (struct cell){.text = cell->aside};
+        if (*cell->text) {
+            str_printf(out, "%*s", gap, "");
+            gap = -text_line(out, &cell->text, block.widths[i]);
+        }
+        gap += block.widths[i] + GAP;
+        more = more || *cell->text || cell->aside;
+    }
+    str_putc(out, '\n');
+    return more;
+}
+
+static void write_block(const struct table *table, struct block block, int width, struct page *page)
+{
+    for (struct cell *row = table->cells; row < table->cells + table->count; row += table->columns) {
+        struct cell name = *row;
+        if (is_section(row))
+            str_printf(page->out, "\n%s\n", name.text);
+        for (bool more = !is_section(row); more;)
+            more = write_line(row, block, page->out);
+        *row = name; /* the next block shows it again */
+        for (int i = 0; is_header(table, row) && i <= width; i++)
+            str_putc(page->out, i < width ? '-' : '\n');
+    }
+}
+
+static void write_text(struct table *table, struct page *page)
+{
+    int *widths = xcalloc(table->columns, sizeof *widths);
+    for (int i = 0; i < table->columns; i++)
+        widths[i] = lay_out(table, i, page);
+    for (struct block block = {widths, 1, 1}; block.first < table->columns; block.first = block.end) {
+        int width = widths[0];
+        do
+            width += GAP + widths[block.end++];
+        while (block.end < table->columns && width + GAP + widths[block.end] <= PAGE_COLUMNS);
+        if (block.first > 1)
+            str_putc(page->out, '\n');
+        write_block(table, block, width, page);
+    }
+    free(widths);
+}
+
+void table_write(struct table *table, struct page *page)
+{
+    if (page->html)
+        write_html(table, page->out);
+    else
+        write_text(table, page);
+    free(table->cells);
+}

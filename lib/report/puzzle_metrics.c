@@ -1,0 +1,93 @@
+#include "report/puzzle_metrics.h"
+
+#include <math.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "report/move_metrics.h"
+
+const struct measure puzzle_measures[PUZZLE_METRICS] = {
+    [POSITION_ACCURACY] = {"position_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [PUZZLE_ACCURACY] = {"puzzle_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [FIRST_MOVE_ACCURACY] = {"first_move_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [SANITY] = {"sanity", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
+    [MEAN_REPLIES] = {"mean_replies", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER},
+};
+
+char *puzzle_title(const struct task *task)
+{
+    struct str title = {0}, id = {0};
+    bool named = json_present(task->id);
+    if (named)
+        emit_respelled(&id, NULL, task->id);
+    else
+        emit_string(&id, NULL, task->position.id);
+    str_printf(&title, "%s %s", named ? "puzzle" : "position", id.data);
+    str_free(&id);
+    return title.data;
+}
+
+static bool read_chance(struct record *record, const struct task *task, struct odds *chance)
+{
+    char word[16] = "";
+    json_chars(record_get(record, "mode"), word, sizeof word);
+    int mode = choice_index(MODE_WORDS, word);
+    if (mode < 0)
+        return fail(&record->bad, "mode is not normal, cheating, pass or modulo");
+    long attempts = 1;
+    if (mode_retries(mode) && !(json_long(record_get(record, "max_attempts"), &attempts) && attempts > 0 &&
+                                attempts <= MOST_ATTEMPTS))
+        return fail(&record->bad, "max_attempts is not a whole number from 1 to %d", MOST_ATTEMPTS);
+    struct move_list legal;
+    legal_moves(&task->position.board, &legal);
+    int right = MAX(json_count(record_get(record, "right_moves")), 1);
+    if (right > legal.count)
+        return fail(&record->bad, "there are more right_moves than legal moves");
+    *chance = odds_of_guessing(mode, attempts, right, legal.count);
+    return true;
+}
+
+bool solving_read(struct record *record, struct task *task, struct solving *solving)
+{
+    struct move move;
+    *solving = (struct solving){.constrained = is_constrained(record), .cut_off = cut_of(record)};
+    if (!task_read(record, task) || !answer_read(record, &task->position.board, &move, &solving->legal) ||
+        !field_amount(record, "rating", &solving->rating) || !read_chance(record, task, &solving->chance))
+        return false;
+    struct json correct = record_get(record, "correct"), replies = record_get(record, "replies");
+    solving->correct = json_is_true(correct);
+    if (json_type(correct) != JSON_BOOL)
+        return fail(&record->bad, "correct is not true or false");
+    if (solving->correct && !solving->legal)
+        return fail(&record->bad, "correct is true, but the move is not legal");
+    solving->replies = json_type(replies) == JSON_ARRAY ? (double)json_count(replies) : NAN;
+    solving->index = (int)task->index, solving->length = (int)task->length;
+    char *title = puzzle_title(task);
+    solving->puzzle = hash_string(0, title);
+    free(title);
+    return true;
+}
+
+static double pick(const struct solving *solving, enum puzzle_metric metric, struct odds odds, double sane)
+{
+    switch (metric) {
+    case SANITY:
+        return sane;
+    case MEAN_REPLIES:
+        return odds.replies;
+    default:
+        return metric == FIRST_MOVE_ACCURACY && solving->index ? NAN : odds.correct;
+    }
+}
+
+double solving_value(const struct solving *solving, enum puzzle_metric metric)
+{
+    return pick(solving, metric, (struct odds){solving->correct, solving->replies},
+                solving->constrained || solving->cut_off ? NAN : (double)solving->legal);
+}
+
+double solving_chance(const struct solving *solving, enum puzzle_metric metric)
+{
+    return pick(solving, metric, solving->chance, 1);
+}

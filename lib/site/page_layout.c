@@ -1,0 +1,36 @@
+#include "site/page_layout.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+
+struct page *frame_begin(struct frame *frame, const char *path, const char *heading, const char *script)
+{
+    static const char *const links[][2] = {{"index.html", "Leaderboard"},
+                                           {"games.html", "Games"},
+                                           {"timeline.html", "Timeline"},
+                                           {"cost.html", "Cost"},
+                                           {"methodology.html", "Method"}};
+    struct page *page = &frame->page;
+    *page = (struct page){&frame->html, true, .script = script, .tab = heading};
+    frame->path = path;
+    page_begin(page, frame->title);
+    str_puts(page->out, "<nav>");
+    for (int i = 0; i < LENGTH(links); i++)
+        html_element(page->out, "a",
+                     page_format(page, "href=\"%s%s\"%s", strchr(path, '/') ? "../" : "", links[i][0],
+                                 strcmp(path, links[i][0]) ? "" : " aria-current=\"page\""),
+                     links[i][1]);
+    str_puts(page->out, "</nav>\n");
+    page_heading(page, heading);
+    return page;
+}
+
+bool frame_end(struct frame *frame, struct error *err)
+{
+    page_end(&frame->page);
+    bool ok = file_write_in(frame->folder, frame->path, &frame->html, err);
+    str_free(&frame->html);
+    return ok;
+}

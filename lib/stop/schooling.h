@@ -1,9 +1,0 @@
-/* A whole run of stop-train. */
-#pragma once
-
-#include "stop/coach.h"
-
-/* Fills in what was not given. A failure is a mistake in the options. */
-bool schooling_settle(struct coach_settings *settings, struct error *err);
-
-bool schooling_run(const struct coach_settings *settings, struct filter *filter, struct error *err);

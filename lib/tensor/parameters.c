@@ -1,0 +1,75 @@
+#include "tensor/parameters.h"
+
+#include "base/memory.h"
+
+struct parameter *parameters_add(struct parameters *set, char *name, int rows, int cols,
+                                 bool saved_transposed)
+{
+    RESERVE(set->list, set->capacity, set->count + 1);
+    set->list[set->count] =
+        (struct parameter){name, (int)set->size, rows, cols, .saved_transposed = saved_transposed};
+    set->size += (long)rows * cols;
+    return &set->list[set->count++];
+}
+
+void parameters_free(struct parameters *set)
+{
+    for (int i = 0; i < set->count; i++)
+        free(set->list[i].name);
+    free(set->list);
+}
+
+struct mat parameter_in(struct mat flat, const struct parameter *parameter)
+{
+    return mat_over(mat_at(flat, 0, parameter->offset), F32, parameter->rows, parameter->cols);
+}
+
+void parameters_publish(const struct parameters *set)
+{
+    struct transfer *transfers = xcalloc(set->count, sizeof *transfers);
+    int count = 0;
+    for (const struct parameter *p = set->list; p < set->list + set->count; p++)
+        if (p->working.data)
+            transfers[count++] = (struct transfer){p->working, parameter_in(set->value, p)};
+    set->be->ops->copy(set->be, transfers, count);
+    free(transfers);
+}
+
+struct named_mat parameter_as_saved(struct mat flat, const struct parameter *parameter)
+{
+    struct mat m = parameter_in(flat, parameter);
+    return (struct named_mat){parameter->name, parameter->saved_transposed ? mat_t(m) : m, parameter->vector};
+}
+
+bool parameters_save(const struct parameters *set, struct mat flat, const char *folder, const char *file,
+                     struct error *err)
+{
+    struct named_mat *list = xcalloc(set->count, sizeof *list);
+    for (int i = 0; i < set->count; i++)
+        list[i] = parameter_as_saved(flat, &set->list[i]);
+    char *path = xformat("%s/%s", folder, file);
+    bool ok = tensors_save(path, set->be, list, set->count, err);
+    free(path);
+    free(list);
+    return ok;
+}
+
+bool parameters_take(const struct parameters *set, struct mat flat, const struct tensors *from,
+                     struct error *err)
+{
+    for (const struct parameter *p = set->list; p < set->list + set->count; p++)
+        if (!tensors_load(from, p->name, set->be, parameter_as_saved(flat, p).mat, err))
+            return false;
+    return true;
+}
+
+bool parameters_load(const struct parameters *set, struct mat flat, const char *folder, const char *file,
+                     struct error *err)
+{
+    struct tensors tensors = {0};
+    char *path = xformat("%s/%s", folder, file);
+    bool ok = tensors_add_file(&tensors, path, err) && parameters_take(set, flat, &tensors, err);
+    tensors_close(&tensors);
+    free(path);
+    return ok;
+}

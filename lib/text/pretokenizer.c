@@ -1,0 +1,182 @@
+#include "text/pretokenizer.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+enum { MAX_STEPS = 8 };
+
+/* What one match may cost. Real patterns turn back about once a byte; a bad one's time doubles with each. */
+enum { FREE_TURNS = 10000, TURNS_A_BYTE = 8, MATCH_KIB = 64 << 10 };
+
+/* GPT-2's pattern (Radford et al.), which ByteLevel's use_regex stands for. */
+#define BYTE_LEVEL_PATTERN \
+    "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
+#define WHITE_SPACE "\\t-\\r\\x{85}\\p{Z}"
+
+struct cutter {
+    pcre2_code *steps[MAX_STEPS];
+    int count;
+    bool byte_level; /* seen, so that no step may follow */
+};
+
+bool step_is(struct json step, const char *type)
+{
+    return json_equals(json_get(step, "type"), type);
+}
+
+bool step_refuse(const char *stage, struct json step, struct error *err)
+{
+    int length;
+    const char *type = json_source(json_get(step, "type"), &length);
+    return length ? fail(err, "%s %.*s is not supported", stage, length, type)
+                  : fail(err, "%s has no type", stage);
+}
+
+/* Patterns are written for Oniguruma, whose \s is Unicode's white space. PCRE2's has U+180E too. */
+static void translate(const char *pattern, struct str *out)
+{
+    bool in_class = false;
+    str_clear(out);
+    for (const char *p = pattern; *p; p++) {
+        if (*p != '\\' || !p[1]) {
+            in_class = *p == '[' || (in_class && *p != ']');
+            str_putc(out, *p);
+        } else if (*++p == 's') {
+            str_puts(out, in_class ? WHITE_SPACE : "[" WHITE_SPACE "]");
+        } else if (*p == 'S' && !in_class) {
+            str_puts(out, "[^" WHITE_SPACE "]");
+        } else {
+            str_append(out, p - 1, 2);
+        }
+    }
+}
+
+static bool regex_failure(int code, struct error *err)
+{
+    PCRE2_UCHAR message[128];
+    pcre2_get_error_message(code, message, sizeof message);
+    return fail(err, "the pre_tokenizer's pattern: %s", (char *)message);
+}
+
+static bool add_pattern(struct cutter *cutter, const char *pattern, struct error *err)
+{
+    if (cutter->count == MAX_STEPS)
+        return fail(err, "the pre_tokenizer has more than %d steps", MAX_STEPS);
+    struct str ours = {0};
+    translate(pattern, &ours);
+    int code;
+    PCRE2_SIZE offset;
+    uint32_t options = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, matches_empty;
+    pcre2_code *regex = pcre2_compile((PCRE2_SPTR)ours.data, ours.length, options, &code, &offset, NULL);
+    str_free(&ours);
+    if (!regex)
+        return regex_failure(code, err);
+    cutter->steps[cutter->count++] = regex;
+    pcre2_jit_compile(regex, PCRE2_JIT_COMPLETE);
+    pcre2_pattern_info(regex, PCRE2_INFO_MATCHEMPTY, &matches_empty);
+    return !matches_empty || fail(err, "a pre_tokenizer pattern that matches empty text is not supported");
+}
+
+static bool add_split(struct cutter *cutter, struct json step, struct error *err)
+{
+    char pattern[4096];
+    if (!json_equals(json_get(step, "behavior"), "Isolated") || json_is_true(json_get(step, "invert")))
+        return fail(err, "pre_tokenizer \"Split\" is supported only with behavior Isolated, not inverted");
+    if (!json_chars(json_get(json_get(step, "pattern"), "Regex"), pattern, sizeof pattern))
+        return fail(err, "pre_tokenizer \"Split\" is supported only with a Regex of under %zu bytes",
+                    sizeof pattern);
+    return add_pattern(cutter, pattern, err);
+}
+
+static bool add_byte_level(struct cutter *cutter, struct json step, struct error *err)
+{
+    if (json_is_true(json_get(step, "add_prefix_space")))
+        return fail(err, "add_prefix_space is not supported");
+    cutter->byte_level = true;
+    struct json use_regex = json_get(step, "use_regex");
+    return (use_regex.doc && !json_is_true(use_regex)) || add_pattern(cutter, BYTE_LEVEL_PATTERN, err);
+}
+
+static bool add_step(struct cutter *cutter, struct json step, struct error *err)
+{
+    if (cutter->byte_level)
+        return step_refuse("after ByteLevel, pre_tokenizer", step, err);
+    if (step_is(step, "Split"))
+        return add_split(cutter, step, err);
+    if (step_is(step, "ByteLevel"))
+        return add_byte_level(cutter, step, err);
+    if (step_is(step, "Digits"))
+        return add_pattern(cutter, json_is_true(json_get(step, "individual_digits")) ? "\\p{N}" : "\\p{N}+",
+                           err);
+    if (!step_is(step, "Sequence"))
+        return step_refuse("pre_tokenizer", step, err);
+    for (struct json inner = json_first(json_get(step, "pretokenizers")); inner.doc; inner = json_next(inner))
+        if (!add_step(cutter, inner, err))
+            return false;
+    return true;
+}
+
+struct cutter *cutter_load(struct json pre_tokenizer, struct error *err)
+{
+    struct cutter *cutter = xcalloc(1, sizeof *cutter);
+    if ((!json_present(pre_tokenizer) || add_step(cutter, pre_tokenizer, err)) &&
+        (cutter->byte_level || fail(err, "only a tokenizer with a ByteLevel pre_tokenizer is supported")))
+        return cutter;
+    cutter_free(cutter);
+    return NULL;
+}
+
+void cutter_free(struct cutter *cutter)
+{
+    for (int i = 0; cutter && i < cutter->count; i++)
+        pcre2_code_free(cutter->steps[i]);
+    free(cutter);
+}
+
+struct cutting {
+    const struct cutter *cutter;
+    pcre2_match_data *match;
+    pcre2_match_context *limits;
+    take_piece *take;
+    void *context;
+};
+
+static bool cut(const struct cutting *c, int step, const char *text, size_t length, struct error *err)
+{
+    if (length && step == c->cutter->count) {
+        c->take(c->context, text, (int)length);
+        return true;
+    }
+    for (size_t at = 0; at < length;) {
+        int code = pcre2_match(c->cutter->steps[step], (PCRE2_SPTR)text, length, at,
+                               PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, c->match, c->limits);
+        if (code == PCRE2_ERROR_NOMATCH)
+            return cut(c, step + 1, text + at, length - at, err);
+        if (code < 0)
+            return regex_failure(code, err);
+        size_t begin = pcre2_get_ovector_pointer(c->match)[0], end = pcre2_get_ovector_pointer(c->match)[1];
+        if (!cut(c, step + 1, text + at, begin - at, err) ||
+            !cut(c, step + 1, text + begin, end - begin, err))
+            return false;
+        at = end;
+    }
+    return true;
+}
+
+bool cutter_run(const struct cutter *cutter, const char *text, size_t length, take_piece *take, void *context,
+                struct error *err)
+{
+    struct cutting cutting = {cutter, pcre2_match_data_create(1, NULL), pcre2_match_context_create(NULL),
+                              take, context};
+    if (!cutting.match || !cutting.limits)
+        die("out of memory");
+    pcre2_set_match_limit(cutting.limits, FREE_TURNS + TURNS_A_BYTE * length);
+    pcre2_set_heap_limit(cutting.limits, MATCH_KIB);
+    bool ok = cut(&cutting, 0, text, length, err);
+    pcre2_match_data_free(cutting.match);
+    pcre2_match_context_free(cutting.limits);
+    return ok;
+}

@@ -1,0 +1,123 @@
+#include "train/full_train.h"
+
+#include "base/memory.h"
+#include "model/scratch_model.h"
+#include "train/position_examples.h"
+
+/* A CPU is fastest with a pass that fits its caches, and a card with one that fills it. */
+enum { CPU_PASS_TOKENS = 1024, CARD_PASS_TOKENS = 32768 };
+
+/* The default hyperparameters, by what the model reads. A char model's are KinGPT's, except for KinGPT's
+ * batch of 4,096 and its warm-up of 2,000 steps. */
+static const struct recipe {
+    long batch_size;
+    int schedule, packing;
+    double learning_rate;
+    double fine_tuning_rate; /* lower, since the full rate makes a trained model forget what it knows */
+    double weight_decay, beta2, hold_ratio, final_ratio;
+} recipes[] = {
+    [INPUT_CHARS] = {32, SCHEDULE_COSINE, PACKING_NONE, 6e-4, 6e-5, .weight_decay = 0.1, .beta2 = 0.95,
+                     .final_ratio = 0.1},
+    [INPUT_SQUARES] = {256, SCHEDULE_LINEAR, PACKING_ISOLATED, 3e-3, 3e-4, .weight_decay = 0.01,
+                       .beta2 = 0.98, .hold_ratio = 0.6},
+};
+
+static void fill_in(double *setting, double usual)
+{
+    if (*setting < 0)
+        *setting = usual;
+}
+
+static void follow_recipe(struct loop_settings *loop, const struct recipe *recipe, int examples)
+{
+    struct optimizer_settings *o = &loop->optimizer;
+    if (loop->batch_size < 0)
+        loop->batch_size = recipe->batch_size;
+    if (o->warmup_steps < 0)
+        o->warmup_steps = o->warmup_ratio < 0 ? MIN(100, loop_steps(loop, examples) / 10) : 0;
+    if (o->schedule < 0)
+        o->schedule = recipe->schedule;
+    fill_in(&o->warmup_ratio, 0);
+    fill_in(&o->weight_decay, recipe->weight_decay);
+    fill_in(&o->beta2, recipe->beta2);
+    fill_in(&o->hold_ratio, recipe->hold_ratio);
+    fill_in(&o->final_ratio, recipe->final_ratio);
+}
+
+static bool began_at_rate(const struct loop_settings *loop, double rate)
+{
+    struct json_doc state = {0};
+    double stored;
+    bool same = checkpoint_peek(&state, loop->out, loop->resume_from) &&
+                json_double(json_get(json_get(json_root(&state), "settings"), "learning_rate"), &stored) &&
+                stored == rate;
+    json_free(&state);
+    return same;
+}
+
+static bool choose_rate(struct loop_settings *loop, const struct model *model, struct error *err)
+{
+    double *rate = &loop->optimizer.learning_rate;
+    const struct recipe *recipe = &recipes[model->config.input];
+    bool trained;
+    if (*rate >= 0)
+        return true;
+    if (!native_is_trained(model, &trained, err))
+        return false;
+    *rate = recipe->learning_rate;
+    if (trained && began_at_rate(loop, *rate)) {
+        note("the run keeps the learning rate at which it began, %g", *rate);
+    } else if (trained) {
+        *rate = recipe->fine_tuning_rate;
+        note("%s is trained already, so the learning rate is %g", model->source.name, *rate);
+    }
+    return true;
+}
+
+static bool open_model(struct run *run, struct run_settings *s, struct error *err)
+{
+    if (!(run->be = backend_open(s->device, UNUSABLE_CARD_FAILS, (int)s->jobs, err)) ||
+        !(run->model = model_open(s->model, s->revision, err)))
+        return false;
+    const struct model_config *c = &run->model->config;
+    if (c->input == INPUT_TEXT)
+        return fail(err, "%s is a pretrained %s model, for lora-train; model-init makes ours", s->model,
+                    c->family);
+    if (c->input == INPUT_CHARS && s->objective != OBJECTIVE_HARD)
+        return fail(err, "a char model learns one move a position, so its objective is hard");
+    s->policy.packing = recipes[c->input].packing;
+    return model_load(run->model, run->be, WEIGHTS_TRAINED, err);
+}
+
+static bool plan(struct run *run, struct whole_settings *s, struct error *err)
+{
+    follow_recipe(&s->run.loop, &recipes[run->model->config.input], run->data.count[SPLIT_TRAIN]);
+    const struct optimizer_settings *o = &s->run.loop.optimizer;
+    struct str *out = &run->identity;
+    emit_open(out, NULL, '{');
+    emit_string(out, "input_sha256", run->data.sha256.hex);
+    emit_string(out, "model_id", run->model->id.hex);
+    emit_string(out, "family", run->model->config.family);
+    emit_double(out, "dropout", run->model->config.dropout);
+    emit_long(out, "target", s->target);
+    emit_double(out, "beta1", o->beta1);
+    emit_double(out, "beta2", o->beta2);
+    emit_long(out, "warmup_steps", o->warmup_steps);
+    emit_double(out, "hold_ratio", o->hold_ratio);
+    emit_double(out, "final_ratio", o->final_ratio);
+    int tokens = run->be->device == DEVICE_CPU ? CPU_PASS_TOKENS : CARD_PASS_TOKENS;
+    return run_plan(run, MAX(1, tokens / run->model->config.max_path), err);
+}
+
+bool whole_train(struct whole_settings *s, struct filter *filter, struct error *err)
+{
+    struct run run = {&s->run, .data = {s->run.objective, .teacher_temperature = s->run.teacher_temperature}};
+    bool ok = loop_check_out(&s->run.loop, err) && open_model(&run, &s->run, err) &&
+              choose_rate(&s->run.loop, run.model, err) &&
+              position_examples_read(&run.data, filter, run.model, s->target, s->run.loop.out, err) &&
+              plan(&run, s, err) && run_train(&run, filter, err);
+    if (ok)
+        note("the model is in %s/final", s->run.loop.out);
+    run_close(&run);
+    return ok;
+}

@@ -1,0 +1,129 @@
+#include "transformer/activations.h"
+
+#include "base/memory.h"
+
+struct placer {
+    struct arena *arena;
+    const struct model_config *c;
+    struct pass_mode mode;
+    struct pass_size size;
+    int rank, row_gap;
+    bool trains_weights; /* a weight's gradient needs its layer's input, so those inputs are worth keeping */
+};
+
+static struct mat staggered(const struct placer *p, enum dtype type, int rows, int cols)
+{
+    int size = (int)dtype_size(type), gap = cols && cols * size % 1024 == 0 ? p->row_gap / size : 0;
+    return mat_cols(arena_mat(p->arena, type, rows, cols + gap), 0, cols);
+}
+
+/* A row for each token, in the arithmetic's type. */
+static struct mat rows(const struct placer *p, int cols)
+{
+    return staggered(p, p->mode.precision, p->size.rows, cols);
+}
+
+static struct mat float_rows(const struct placer *p, int cols)
+{
+    return staggered(p, F32, p->size.rows, cols);
+}
+
+static void place_block(const struct placer *p, struct block_activations *b, const struct lora *loras,
+                        bool first)
+{
+    const struct model_config *c = p->c;
+    bool backward = p->mode.keep >= KEEP_INPUTS;
+    struct mat cache = b->cache;
+    if (first || p->mode.keep == KEEP_ALL) {
+        b->middle = float_rows(p, c->width);
+        b->qkv = rows(p, linear_place(c, QKV).outputs);
+        b->attended = rows(p, linear_place(c, OUT).inputs);
+        b->lse = float_rows(p, c->heads);
+        b->gate_up = rows(p, linear_place(c, GATE_UP).outputs);
+    } else {
+        *b = b[-1];
+    }
+    b->cache = cache;
+    bool keeps = p->trains_weights && p->mode.keep == KEEP_ALL;
+    b->normed_input = keeps ? rows(p, c->width) : NO_MAT;
+    b->normed_middle = keeps ? rows(p, c->width) : NO_MAT;
+    b->gated = keeps ? rows(p, c->mlp_width) : NO_MAT;
+    b->input = backward ? float_rows(p, c->width) : b->middle;
+    for (enum linear i = 0; loras && i < LINEARS; i++)
+        b->low[i] = rows(p, loras[i].parts * p->rank);
+}
+
+static struct mat square_rows(const struct placer *p)
+{
+    int cols = p->c->head == HEAD_MOVES ? move_head_outputs(p->c) : 0;
+    return mat_cols(rows(p, CEIL_DIV(cols, 32) * 32), 0, cols);
+}
+
+static void place_head(const struct placer *p, struct activations *act)
+{
+    int head_rows = p->size.head_rows, vocabulary = p->c->vocabulary;
+    bool reads_all_rows = p->c->head == HEAD_MOVES;
+    int block = p->mode.loss == LOSS_DENSE || reads_all_rows ? vocabulary : MIN(vocabulary, VOCABULARY_BLOCK);
+    int live = reads_all_rows ? p->size.rows : head_rows;
+    struct block_activations *last = &act->blocks[p->c->layers - 1];
+    if (!reads_all_rows) {
+        last->middle = staggered(p, F32, live, p->c->width);
+        last->gate_up.rows = live;
+        act->picked = staggered(p, p->mode.precision, live, last->attended.cols);
+    }
+    last[1].input = staggered(p, F32, live, p->c->width);
+    act->hidden = staggered(p, p->mode.precision, live, p->c->width);
+    act->squares = square_rows(p);
+    act->logits = staggered(p, F32, head_rows, block);
+    struct softmax *s = &act->softmax;
+    *s = (struct softmax){vocabulary, act->lists.target_token, act->lists.first_target,
+                          .list = act->lists.list};
+    s->running = arena_mat(p->arena, F32, head_rows, 2);
+    s->best = arena_mat(p->arena, I32, 1, head_rows);
+    s->logprob = arena_mat(p->arena, F32, 1, p->size.targets);
+    s->weight = arena_mat(p->arena, F32, 1, p->size.targets);
+}
+
+static void place_gradients(const struct placer *p, struct activations *act)
+{
+    const struct model_config *c = p->c;
+    act->dx = float_rows(p, c->width);
+    act->dy = p->mode.precision == F32 && !c->dropout ? NO_MAT : rows(p, c->width);
+    act->dnormed = rows(p, c->width);
+    act->dqkv = rows(p, linear_place(c, QKV).outputs);
+    act->dattended = rows(p, linear_place(c, OUT).inputs);
+    act->dlse = float_rows(p, c->heads);
+    act->dgate_up = rows(p, linear_place(c, GATE_UP).outputs);
+    act->dgated = rows(p, c->mlp_width);
+    act->dlow = rows(p, 3 * p->rank);
+    act->dhidden = c->head == HEAD_MOVES ? act->dx : arena_mat(p->arena, F32, p->size.head_rows, c->width);
+    act->dsquares = square_rows(p);
+    act->dlogits = staggered(p, p->mode.precision, p->size.head_rows, act->logits.cols);
+}
+
+void activations_place(struct activations *act, struct arena *arena, const struct model *model,
+                       const struct adapter *adapter, struct pass_mode mode, struct pass_size size)
+{
+    const struct model_config *c = &model->config;
+    const struct placer p = {arena,
+                             c,
+                             mode,
+                             size,
+                             adapter ? adapter->shape.rank : 0,
+                             model->be->row_gap,
+                             model->parameters.count > 0};
+    int cached = mode.keep == KEEP_KEYS ? 2 * c->key_heads * c->head_dim : 0;
+    struct mat caches = staggered(&p, mode.precision, size.slots, c->layers * cached);
+    for (int layer = 0; layer < c->layers; layer++)
+        act->blocks[layer].cache = cached ? mat_cols(caches, layer * cached, cached) : NO_MAT;
+
+    act->lists = pass_lists_place(arena, size);
+    for (int layer = 0; layer < c->layers; layer++)
+        place_block(&p, &act->blocks[layer], adapter ? adapter->loras[layer] : NULL, layer == 0);
+    act->normed = rows(&p, c->width);
+    act->qk = rows(&p, c->positions == POSITIONS_ROPE ? (c->heads + c->key_heads) * c->head_dim : 0);
+    act->gated = rows(&p, c->mlp_width);
+    place_head(&p, act);
+    if (mode.keep >= KEEP_INPUTS)
+        place_gradients(&p, act);
+}

@@ -1,0 +1,268 @@
+/* One block of the transformer: attention, then an MLP, each added to the residual stream. */
+#include "transformer/block.h"
+
+#include "text/board_encoding.h"
+
+/* All that one block's passes need. */
+struct layer {
+    const struct transformer *t;
+    struct backend *be;
+    const struct ops *op;
+    const struct model *model;
+    const struct block *weights, *gradient;
+    const struct adapter *adapter;
+    const struct lora *loras;
+    const struct activations *act;
+    const struct block_activations *own;
+    int index;
+    bool narrows; /* after its attention, to the rows with targets */
+    bool backward;
+};
+
+static struct layer layer_at(const struct transformer *t, int index)
+{
+    static const struct lora unadapted[LINEARS];
+    const struct model *m = t->model;
+    return (struct layer){
+        .t = t,
+        .be = m->be,
+        .op = m->be->ops,
+        .model = m,
+        .weights = &m->weights.blocks[index],
+        .gradient = &m->gradient.blocks[index],
+        .adapter = t->adapter,
+        .loras = t->adapter ? t->adapter->loras[index] : unadapted,
+        .act = &t->act,
+        .own = &t->act.blocks[index],
+        .index = index,
+        .narrows = index == m->config.layers - 1 && m->config.head == HEAD_VOCAB,
+    };
+}
+
+void normalise(const struct transformer *t, struct mat out, struct mat x, struct mat weight)
+{
+    const struct model *m = t->model;
+    (m->config.norm == NORM_LAYER ? m->be->ops->layernorm : m->be->ops->rmsnorm)(m->be, out, x, weight,
+                                                                                 m->config.norm_epsilon);
+}
+
+void normalise_backward(const struct transformer *t, struct mat dx, struct mat dweight, struct mat addend,
+                        struct mat dout, struct mat x, struct mat weight)
+{
+    const struct model *m = t->model;
+    struct mat twin = mat_rows(t->act.dy, 0, dx.rows);
+    if (m->config.norm == NORM_LAYER)
+        m->be->ops->layernorm_backward(m->be, dx, twin, dweight, addend, dout, x, weight,
+                                       m->config.norm_epsilon);
+    else
+        m->be->ops->rmsnorm_backward(m->be, dx, twin, addend, dout, x, weight, m->config.norm_epsilon);
+}
+
+/* As many rows of a shared matrix as go on after this block's attention. */
+static struct mat live(const struct layer *l, struct mat m)
+{
+    return mat_rows(m, 0, l->own->middle.rows);
+}
+
+/* Of attention's pairs for QKV, and of their outputs for OUT and DOWN. */
+static struct dropout dropout_after(const struct layer *l, enum linear which)
+{
+    return dropout_at(l->t, 3 * l->index + (which == QKV ? 1 : which == OUT ? 2 : 3));
+}
+
+/* y = addend + x W^T + low B^T, where low = scale * x A^T: the adapter only deepens the big product. */
+static void linear(const struct layer *l, enum linear which, struct mat y, struct mat addend, struct mat x)
+{
+    const struct lora *lora = &l->loras[which];
+    struct mat low = mat_rows(l->own->low[which], 0, x.rows);
+    if (lora->parts)
+        multiply(l->be, low, NO_MAT, l->adapter->scale, x, mat_t(lora->a));
+    const struct product products[] = {{x, mat_t(l->weights->weight[which])}, {low, lora->b}};
+    l->op->matmul(l->be, y, addend, 1, products, lora->parts ? 2 : 1);
+}
+
+/* Adds to the gradients of whichever of W, A and B are trained, then writes dx unless it is absent; it may be
+ * x. */
+static void linear_backward(const struct layer *l, enum linear which, struct mat dx, struct mat dy,
+                            struct mat x)
+{
+    const struct lora *lora = &l->loras[which];
+    struct mat low = mat_rows(l->own->low[which], 0, x.rows);
+    struct mat dlow = mat_cols(mat_rows(l->act->dlow, 0, x.rows), 0, lora->a.rows);
+    add_weight_gradient(l->be, l->gradient->weight[which], dy, x);
+    for (int i = 0; i < lora->parts; i++) {
+        const struct lora_part *p = &lora->part[i];
+        int rank = p->b.rows;
+        struct mat dpart = mat_cols(dy, p->first_output, p->b.cols);
+        multiply(l->be, mat_cols(dlow, i * rank, rank), NO_MAT, l->adapter->scale, dpart, mat_t(p->b));
+        multiply(l->be, p->db, p->db, 1, mat_t(mat_cols(low, i * rank, rank)), dpart);
+    }
+    if (lora->parts)
+        multiply(l->be, lora->da, lora->da, 1, mat_t(dlow), x);
+    const struct product products[] = {{dy, l->weights->weight[which]}, {dlow, lora->a}};
+    if (dx.data)
+        l->op->matmul(l->be, dx, NO_MAT, 1, products, lora->parts ? 2 : 1);
+}
+
+/* y = residual + dropout(linear(x)). */
+static void add_branch(const struct layer *l, enum linear which, struct mat y, struct mat residual,
+                       struct mat x)
+{
+    struct dropout dropout = dropout_after(l, which);
+    if (!dropout.rate)
+        return linear(l, which, y, residual, x);
+    struct mat branch = live(l, l->act->normed);
+    linear(l, which, branch, NO_MAT, x);
+    l->op->dropout(l->be, y, residual, branch, &dropout);
+}
+
+/* A product takes the residual stream's gradient `dy` itself, or the twin that was written with it. */
+static void branch_backward(const struct layer *l, enum linear which, struct mat dx, struct mat dy,
+                            struct mat x)
+{
+    struct dropout dropout = dropout_after(l, which);
+    struct mat twin = live(l, l->act->dy);
+    if (dropout.rate)
+        l->op->dropout(l->be, twin, NO_MAT, dy, &dropout);
+    linear_backward(l, which, dx, twin.data ? twin : dy, x);
+}
+
+/* One projection's columns of a matrix that begins as q, k, v do. */
+static struct mat part(const struct layer *l, struct mat qkv, enum projection projection)
+{
+    struct place at = projection_place(&l->model->config, projection);
+    return mat_cols(qkv, at.first, at.outputs);
+}
+
+static struct rotary rotary_of(const struct layer *l)
+{
+    return (struct rotary){l->model->turns, l->act->lists.position, l->weights->head_norms,
+                           l->model->config.norm_epsilon};
+}
+
+/* Norms and turns the queries and keys, if the family does, and describes the attention between them. */
+static struct attention prepare_attention(const struct layer *l)
+{
+    const struct model *m = l->model;
+    struct mat qk = m->turns.data ? l->act->qk : l->own->qkv;
+    struct mat q = part(l, qk, Q_PROJ), k = part(l, qk, K_PROJ), v = part(l, l->own->qkv, V_PROJ);
+    struct rotary rotary = rotary_of(l);
+    if (m->turns.data)
+        l->op->rope(l->be, qk, mat_cols(l->own->qkv, 0, qk.cols), &rotary);
+
+    const struct visibility *sees = &l->act->lists.sees;
+    if (l->own->cache.data) {
+        struct mat keys = mat_cols(l->own->cache, 0, k.cols),
+                   values = mat_cols(l->own->cache, k.cols, v.cols);
+        l->op->scatter(l->be, keys, k, sees->slot);
+        l->op->scatter(l->be, values, v, sees->slot);
+        k = keys, v = values;
+    }
+    struct attention a = {
+        sees, m->config.head_dim, q, l->own->attended, k, v, l->own->lse, .dropout = dropout_after(l, QKV)};
+    if (m->config.attention == ATTENTION_BOARD) {
+        a.bias = mat_rows(m->weights.biases, l->index * m->config.heads, m->config.heads);
+        a.dbias = mat_rows(m->gradient.biases, l->index * m->config.heads, m->config.heads);
+        a.period = SQUARES;
+    }
+    return a;
+}
+
+/* These two give a product its input, which going backward may still be there. */
+static struct mat normed(const struct layer *l, struct mat kept, struct mat x, struct mat weight)
+{
+    struct mat out = mat_rows(kept.data ? kept : l->act->normed, 0, x.rows);
+    if (!kept.data || !l->backward)
+        normalise(l->t, out, x, weight);
+    return out;
+}
+
+static struct mat activated(const struct layer *l)
+{
+    struct mat kept = l->own->gated, out = live(l, kept.data ? kept : l->act->gated);
+    if (!kept.data || !l->backward)
+        (l->model->config.mlp == MLP_GELU ? l->op->gelu : l->op->swiglu)(l->be, out, l->own->gate_up);
+    return out;
+}
+
+void block_begin(const struct transformer *t, int index)
+{
+    const struct layer layer = layer_at(t, index), *l = &layer;
+    const struct block_activations *own = l->own;
+    struct mat bias = mat_repeated(l->weights->qkv_bias, own->qkv.rows);
+    linear(l, QKV, own->qkv, bias, normed(l, own->normed_input, own->input, l->weights->attention_norm));
+    struct attention attention = prepare_attention(l);
+    l->op->attention(l->be, &attention);
+    if (l->narrows) {
+        l->op->gather(l->be, l->act->picked, own->attended, l->act->lists.head_row);
+        l->op->gather(l->be, own->middle, own->input, l->act->lists.head_row);
+        add_branch(l, OUT, own->middle, own->middle, l->act->picked);
+    } else {
+        add_branch(l, OUT, own->middle, own->input, own->attended);
+    }
+    linear(l, GATE_UP, own->gate_up, NO_MAT,
+           normed(l, own->normed_middle, own->middle, l->weights->mlp_norm));
+}
+
+void block_finish(const struct transformer *t, int index)
+{
+    const struct layer l = layer_at(t, index);
+    add_branch(&l, DOWN, l.own[1].input, l.own->middle, activated(&l));
+}
+
+static void mlp_backward(const struct layer *l, struct mat dx)
+{
+    const struct activations *act = l->act;
+    struct mat middle = l->own->middle, norm = l->weights->mlp_norm;
+    struct mat dgated = live(l, act->dgated), dgate_up = live(l, act->dgate_up);
+    struct mat dnormed = live(l, act->dnormed);
+    branch_backward(l, DOWN, dgated, dx, activated(l));
+    (l->model->config.mlp == MLP_GELU ? l->op->gelu_backward
+                                      : l->op->swiglu_backward)(l->be, dgate_up, dgated, l->own->gate_up);
+    linear_backward(l, GATE_UP, dnormed, dgate_up, normed(l, l->own->normed_middle, middle, norm));
+    normalise_backward(l->t, dx, l->gradient->mlp_norm, dx, dnormed, middle, norm);
+}
+
+/* The backward pass of gathering the rows with targets. */
+static void spread(const struct layer *l, struct mat all, struct mat some)
+{
+    l->op->zero(l->be, all);
+    l->op->scatter(l->be, all, some, l->act->lists.head_row);
+}
+
+/* If the embedding is frozen, the gradient stops inside the first block. */
+static void attention_backward(const struct layer *l)
+{
+    const struct activations *act = l->act;
+    struct mat qkv = l->own->qkv, input = l->own->input, norm = l->weights->attention_norm;
+    struct mat dq = part(l, act->dqkv, Q_PROJ), dk = part(l, act->dqkv, K_PROJ);
+    struct mat dqk = mat_cols(act->dqkv, 0, dq.cols + dk.cols);
+    struct attention attention = prepare_attention(l);
+    struct rotary rotary = rotary_of(l);
+    bool goes_on = l->index > 0 || l->model->gradient.embedding.data;
+    l->op->attention_backward(l->be, dq, dk, part(l, act->dqkv, V_PROJ), act->dlse, act->dattended,
+                              &attention);
+    if (l->model->turns.data)
+        l->op->rope_backward(l->be, dqk, dqk, mat_cols(qkv, 0, dqk.cols), &rotary);
+    linear_backward(l, QKV, goes_on ? act->dnormed : NO_MAT, act->dqkv,
+                    normed(l, l->own->normed_input, input, norm));
+    if (goes_on)
+        normalise_backward(l->t, act->dx, l->gradient->attention_norm, act->dx, act->dnormed, input, norm);
+}
+
+void block_backward(const struct transformer *t, int index)
+{
+    struct layer layer = layer_at(t, index), *l = &layer;
+    const struct activations *act = l->act;
+    layer.backward = true;
+    if (l->narrows) {
+        mlp_backward(l, act->dhidden);
+        branch_backward(l, OUT, act->picked, act->dhidden, act->picked);
+        spread(l, act->dattended, act->picked);
+        spread(l, act->dx, act->dhidden);
+    } else {
+        mlp_backward(l, act->dx);
+        branch_backward(l, OUT, act->dattended, act->dx, l->own->attended);
+    }
+    attention_backward(l);
+}

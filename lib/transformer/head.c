@@ -1,0 +1,114 @@
+/* From the last block's output to the targets' log-probabilities, and back. */
+#include <math.h>
+
+#include "base/memory.h"
+#include "text/board_encoding.h"
+#include "transformer/block.h"
+
+/* ---- A language model: a row of the head for each token, taken a block at a time ---- */
+
+/* The rows that fit the logits' matrix, from token `first` on. */
+static struct mat head_block(const struct transformer *t, struct mat head, int first)
+{
+    return mat_rows(head, first, MIN(t->act.logits.cols, t->model->config.vocabulary - first));
+}
+
+static void tokens_forward(const struct transformer *t)
+{
+    const struct model *m = t->model;
+    const struct activations *act = &t->act;
+    for (int first = 0; first < m->config.vocabulary; first += act->logits.cols) {
+        struct mat block = head_block(t, m->weights.head, first),
+                   logits = mat_cols(act->logits, 0, block.rows);
+        multiply(m->be, logits, NO_MAT, 1, act->hidden, mat_t(block));
+        m->be->ops->softmax_scan(m->be, &act->softmax, logits, first);
+    }
+}
+
+static void tokens_backward(const struct transformer *t)
+{
+    const struct model *m = t->model;
+    const struct activations *act = &t->act;
+    struct backend *be = m->be;
+    for (int first = 0; first < m->config.vocabulary; first += act->logits.cols) {
+        struct mat block = head_block(t, m->weights.head, first),
+                   logits = mat_cols(act->logits, 0, block.rows);
+        struct mat dlogits = mat_cols(act->dlogits, 0, block.rows);
+        if (block.rows < m->config.vocabulary) /* else the forward pass's logits are still there */
+            multiply(be, logits, NO_MAT, 1, act->hidden, mat_t(block));
+        be->ops->softmax_backward(be, dlogits, &act->softmax, logits, first);
+        add_weight_gradient(be, head_block(t, m->gradient.head, first), dlogits, act->hidden);
+        multiply(be, act->dhidden, first ? act->dhidden : NO_MAT, 1, dlogits, block);
+    }
+}
+
+/* ---- A board model: a move's logit is the dot product of its two squares' vectors ---- */
+
+/* What the head makes of each square, or the gradient of that; and the boards' logits, or theirs. */
+struct policy_parts {
+    struct mat from, to, rest, logits, pairs;
+    float scale;
+    struct transfer underpromotions[8]; /* into the logits, from the seventh rank's `rest` */
+};
+
+static struct policy_parts policy_parts(const struct transformer *t, struct mat squares, struct mat logits)
+{
+    int width = t->model->config.width, boards = MIN(logits.rows, squares.rows / SQUARES);
+    squares = mat_rows(squares, 0, boards * SQUARES);
+    logits = mat_rows(logits, 0, boards);
+    struct policy_parts p = {mat_cols(squares, 0, width),
+                             mat_cols(squares, width, width),
+                             mat_cols(squares, 2 * width, UNDERPROMOTIONS),
+                             logits,
+                             mat_cols(logits, 0, SQUARE_PAIRS),
+                             .scale = 1 / sqrtf((float)width)};
+    for (int file = 0; file < 8; file++) {
+        struct mat on_each_board = mat_rows(p.rest, SEVENTH_RANK + file, boards);
+        on_each_board.stride *= SQUARES;
+        p.underpromotions[file] = (struct transfer){
+            mat_cols(logits, SQUARE_PAIRS + file * UNDERPROMOTIONS, UNDERPROMOTIONS), on_each_board};
+    }
+    return p;
+}
+
+static void moves_forward(const struct transformer *t)
+{
+    const struct activations *act = &t->act;
+    struct backend *be = t->model->be;
+    struct policy_parts p = policy_parts(t, act->squares, act->logits);
+    multiply(be, act->squares, NO_MAT, 1, act->hidden, mat_t(t->model->weights.head));
+    be->ops->pair_scores(be, p.pairs, p.from, p.to, p.scale);
+    be->ops->copy(be, p.underpromotions, LENGTH(p.underpromotions));
+    be->ops->softmax_scan(be, &act->softmax, p.logits, 0);
+}
+
+static void moves_backward(const struct transformer *t)
+{
+    const struct activations *act = &t->act;
+    struct backend *be = t->model->be;
+    struct policy_parts p = policy_parts(t, act->squares, act->logits);
+    struct policy_parts d = policy_parts(t, act->dsquares, act->dlogits);
+    for (struct transfer *u = d.underpromotions; u < d.underpromotions + LENGTH(d.underpromotions); u++)
+        *u = (struct transfer){u->from, u->to};
+    be->ops->softmax_backward(be, d.logits, &act->softmax, p.logits, 0);
+    be->ops->zero(be, act->dsquares);
+    be->ops->pair_scores_backward(be, d.from, d.to, d.pairs, p.from, p.to, p.scale);
+    be->ops->copy(be, d.underpromotions, LENGTH(d.underpromotions));
+    add_weight_gradient(be, t->model->gradient.head, act->dsquares, act->hidden);
+    multiply(be, act->dhidden, NO_MAT, 1, act->dsquares, t->model->weights.head);
+}
+
+void head_forward(const struct transformer *t)
+{
+    const struct model *m = t->model;
+    normalise(t, t->act.hidden, t->act.blocks[m->config.layers].input, m->weights.final_norm);
+    (m->config.head == HEAD_MOVES ? moves_forward : tokens_forward)(t);
+}
+
+void head_backward(const struct transformer *t)
+{
+    const struct model *m = t->model;
+    (m->config.head == HEAD_MOVES ? moves_backward : tokens_backward)(t);
+    normalise_backward(t, t->act.dhidden, m->gradient.final_norm, NO_MAT, t->act.dhidden,
+                       t->act.blocks[m->config.layers].input, m->weights.final_norm);
+}

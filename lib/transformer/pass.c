@@ -1,0 +1,218 @@
+#include "transformer/pass.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+struct pass_size pass_bound(long slots, int depth, long targets)
+{
+    long keys = slots * depth; /* no query sees more than its path */
+    slots = MIN(slots, INT_MAX / 2);
+    targets = MIN(targets, INT_MAX / 2);
+    return (struct pass_size){(int)slots, (int)slots, (int)MIN(keys, INT_MAX), (int)targets,
+                              (int)MIN(targets, slots)};
+}
+
+/* Counts go up in steps of 32, or of at most an eighth. */
+static int step_at(int count)
+{
+    int step = 32;
+    while (step <= count / 16)
+        step *= 2;
+    return step;
+}
+
+static int next_step(int count)
+{
+    return CEIL_DIV(count, step_at(count)) * step_at(count);
+}
+
+static int doubled_past(long length, long count)
+{
+    while (length < count)
+        length *= 2;
+    return (int)MIN(length, INT_MAX);
+}
+
+/* The lists of keys and targets cost next to nothing, so they are long enough to add few sizes of their own.
+ */
+struct pass_size pass_padded(struct pass_size size, enum padding padding)
+{
+    if (padding == PAD_NOTHING)
+        return size;
+    int rows = next_step(size.rows), head_rows = next_step(size.head_rows);
+    return (struct pass_size){
+        .slots = padding == PAD_WHOLE ? rows : next_step(size.slots) + step_at(size.slots),
+        .rows = rows,
+        .keys = (int)MAX(MIN(16L * rows, INT_MAX), doubled_past(1, (long)size.keys + step_at(size.rows))),
+        .targets = (int)MAX(MIN(4L * head_rows, INT_MAX), doubled_past(1, size.targets)),
+        .head_rows = head_rows,
+    };
+}
+
+struct pass_lists pass_lists_place(struct arena *arena, struct pass_size size)
+{
+    struct pass_lists lists;
+    size_t start = arena->used;
+    lists.token = arena_mat(arena, I32, 1, size.rows);
+    lists.position = arena_mat(arena, I32, 1, size.rows);
+    lists.sees.slot = arena_mat(arena, I32, 1, size.rows);
+    lists.sees.begin = arena_mat(arena, I32, 1, size.slots);
+    lists.sees.end = arena_mat(arena, I32, 1, size.slots);
+    lists.sees.first_key = arena_mat(arena, I32, 1, CEIL_DIV(size.rows, QUERY_BLOCK) + 1);
+    lists.sees.keys = arena_mat(arena, I32, 1, size.keys);
+    lists.head_row = arena_mat(arena, I32, 1, size.head_rows);
+    lists.target_token = arena_mat(arena, I32, 1, size.targets);
+    lists.first_target = arena_mat(arena, I32, 1, size.head_rows + 1);
+    lists.list = arena_mat(arena, I32, 1, size.targets);
+    lists.seed = arena_mat(arena, I32, 1, 1);
+    lists.all = mat_over(lists.token.data, I32, 1, (int)((arena->used - start) / sizeof(int)));
+    return lists;
+}
+
+/* Three tables by slot, from which all else follows. */
+struct layout {
+    const struct forest *forest;
+    int slots; /* the forest's, and after them one for each row of padding */
+    int *node_at;
+    int *rows_before; /* due slots before it, which for a due slot is its row; has a last entry for the end */
+    int *head_row_at; /* or -1 */
+};
+
+static const struct node *node_in(const struct layout *l, int slot)
+{
+    static const struct node padding = {.size = 1, .due = true};
+    return slot < l->forest->count ? &l->forest->nodes[l->node_at[slot]] : &padding;
+}
+
+static int first_to_see(const struct layout *l, int slot)
+{
+    return l->forest->two_way ? slot - node_in(l, slot)->depth : slot;
+}
+
+/* The blocks of queries [*first, *end) hold all that can see the slot. */
+static void blocks_that_see(const struct layout *l, int slot, int *first, int *end)
+{
+    int from = l->rows_before[first_to_see(l, slot)], to = l->rows_before[slot + node_in(l, slot)->size];
+    *first = from / QUERY_BLOCK;
+    *end = from < to ? CEIL_DIV(to, QUERY_BLOCK) : *first;
+}
+
+/* Both kinds of list are sorted by counting: count into starts[i + 1], sum, then place at starts[i]++, which
+ * leaves each start where the next list begins. */
+static void sum_counts(int *starts, int lists)
+{
+    for (int i = 0; i < lists; i++)
+        starts[i + 1] += starts[i];
+}
+
+static void rewind_starts(int *starts, int lists)
+{
+    memmove(starts + 1, starts, lists * sizeof *starts);
+    starts[0] = 0;
+}
+
+static void list_keys(const struct layout *l, const struct visibility *sees)
+{
+    int *starts = sees->first_key.data, *keys = sees->keys.data, blocks = sees->first_key.cols - 1;
+    for (int slot = 0, block, end; slot < l->slots; slot++)
+        for (blocks_that_see(l, slot, &block, &end); block < end; block++)
+            starts[block + 1]++;
+    sum_counts(starts, blocks);
+    for (int slot = 0, block, end; slot < l->slots; slot++)
+        for (blocks_that_see(l, slot, &block, &end); block < end; block++)
+            keys[starts[block]++] = slot;
+    rewind_starts(starts, blocks);
+}
+
+static void list_rows(const struct layout *l, const struct pass_lists *lists)
+{
+    int *token = lists->token.data, *position = lists->position.data, *slots = lists->sees.slot.data;
+    int *begin = lists->sees.begin.data, *end = lists->sees.end.data;
+    for (int slot = 0; slot < l->slots; slot++) {
+        const struct node *node = node_in(l, slot);
+        int row = l->rows_before[slot];
+        begin[slot] = first_to_see(l, slot);
+        end[slot] = slot + node->size;
+        if (node->due)
+            token[row] = node->token, position[row] = node->depth, slots[row] = slot;
+    }
+}
+
+static void list_targets(const struct layout *l, const struct pass *pass)
+{
+    const struct forest *f = l->forest;
+    int *head_row = pass->host.head_row.data, *token = pass->host.target_token.data;
+    int *starts = pass->host.first_target.data, *list = pass->host.list.data;
+    for (int t = 0; t < f->target_count; t++) {
+        head_row[pass->head_row_of[t]] = l->rows_before[f->nodes[f->targets[t].node].slot];
+        token[t] = f->targets[t].token;
+        starts[pass->head_row_of[t] + 1]++;
+    }
+    sum_counts(starts, pass->padded.head_rows);
+    for (int t = 0; t < f->target_count; t++)
+        list[starts[pass->head_row_of[t]]++] = t;
+    rewind_starts(starts, pass->padded.head_rows);
+
+    for (int slot = 0, next = pass->size.head_rows; next < pass->padded.head_rows; slot++)
+        if (node_in(l, slot)->due && l->head_row_at[slot] < 0)
+            head_row[next++] = l->rows_before[slot];
+}
+
+/* Fills in the layout, the sizes and head_row_of. */
+static void measure(struct pass *pass, struct layout *l, enum padding padding)
+{
+    const struct forest *f = l->forest;
+    struct pass_size size = {.slots = f->count, .targets = f->target_count};
+    for (int i = 0; i < f->count; size.rows += f->nodes[i++].due)
+        l->node_at[f->nodes[i].slot] = i;
+    l->slots = f->count + pass_padded(size, padding).rows - size.rows;
+    l->rows_before[0] = 0;
+    for (int slot = 0; slot < l->slots; slot++) {
+        l->rows_before[slot + 1] = l->rows_before[slot] + node_in(l, slot)->due;
+        l->head_row_at[slot] = -1;
+    }
+
+    for (int slot = 0, first, end; slot < f->count; slot++) {
+        blocks_that_see(l, slot, &first, &end);
+        size.keys += end - first;
+    }
+    for (int t = 0; t < f->target_count; t++) {
+        int *head_row = &l->head_row_at[f->nodes[f->targets[t].node].slot];
+        if (*head_row < 0)
+            *head_row = size.head_rows++;
+        pass->head_row_of[t] = *head_row;
+    }
+    pass->size = size;
+    pass->padded = pass_padded(size, padding);
+}
+
+void pass_build(struct pass *pass, struct forest *forest, enum padding padding)
+{
+    size_t slots = forest->count + step_at(forest->count);
+    RESERVE(pass->work, pass->work_capacity, 3 * slots + 1 + forest->target_count);
+    struct layout layout = {forest, 0, pass->work, pass->work + slots, pass->work + 2 * slots + 1};
+    pass->head_row_of = pass->work + 3 * slots + 1;
+    measure(pass, &layout, padding);
+
+    struct arena arena = {0};
+    size_t count = pass_lists_place(&arena, pass->padded).all.cols;
+    RESERVE(pass->memory, pass->capacity, count);
+    arena = (struct arena){.base = memset(pass->memory, 0, count * sizeof(int))};
+    pass->host = pass_lists_place(&arena, pass->padded);
+    list_rows(&layout, &pass->host);
+    list_keys(&layout, &pass->host.sees);
+    list_targets(&layout, pass);
+
+    for (int i = 0; i < forest->count; i++)
+        forest->nodes[i].due = false;
+    forest->target_count = 0;
+}
+
+void pass_free(struct pass *pass)
+{
+    free(pass->memory);
+    free(pass->work);
+    *pass = (struct pass){0};
+}

@@ -1,0 +1,131 @@
+#include "transformer/transformer.h"
+
+#include <assert.h>
+
+#include "base/emit.h"
+#include "base/memory.h"
+#include "transformer/block.h"
+
+static void embed(const struct transformer *t)
+{
+    const struct model *m = t->model;
+    struct mat x = t->act.blocks[0].input;
+    struct dropout dropout = dropout_at(t, 0);
+    m->be->ops->gather(m->be, x, m->weights.embedding, t->act.lists.token);
+    if (m->weights.positions.data)
+        m->be->ops->gather_add(m->be, x, m->weights.positions, t->act.lists.position);
+    if (dropout.rate)
+        m->be->ops->dropout(m->be, x, NO_MAT, x, &dropout);
+}
+
+static void embed_backward(const struct transformer *t)
+{
+    const struct model *m = t->model;
+    struct dropout dropout = dropout_at(t, 0);
+    if (dropout.rate)
+        m->be->ops->dropout(m->be, t->act.dx, NO_MAT, t->act.dx, &dropout);
+    m->be->ops->scatter_add(m->be, m->gradient.embedding, t->act.dx, t->act.lists.token);
+    m->be->ops->scatter_add(m->be, m->gradient.positions, t->act.dx, t->act.lists.position);
+}
+
+static enum padding padding_of(const struct transformer *t)
+{
+    return !t->model->be->replays ? PAD_NOTHING : t->mode.keep == KEEP_KEYS ? PAD_PART : PAD_WHOLE;
+}
+
+void transformer_forward(struct transformer *t, struct forest *forest)
+{
+    struct backend *be = t->model->be;
+    pass_build(&t->pass, forest, padding_of(t));
+    t->memory.used = 0;
+    activations_place(&t->act, &t->memory, t->model, t->adapter, t->mode, t->pass.padded);
+    assert(t->memory.used <= t->memory.size);
+    assert(t->mode.keep == KEEP_KEYS || t->pass.size.rows == t->pass.size.slots);
+
+    *(uint32_t *)t->pass.host.seed.data = t->seed;
+    be->ops->upload(be, t->act.lists.all, t->pass.host.all.data);
+    embed(t);
+    for (int i = 0; i < t->model->config.layers; i++) {
+        block_begin(t, i);
+        block_finish(t, i);
+    }
+    head_forward(t);
+}
+
+void transformer_backward(struct transformer *t)
+{
+    assert(t->mode.keep >= KEEP_INPUTS);
+    head_backward(t);
+    for (int last = t->model->config.layers - 1, i = last; i >= 0; i--) {
+        if (t->mode.keep == KEEP_INPUTS && i < last)
+            block_begin(t, i);
+        block_backward(t, i);
+    }
+    if (t->model->gradient.embedding.data)
+        embed_backward(t);
+}
+
+bool transformer_logprobs(const struct transformer *t, float *logprobs, struct error *err)
+{
+    struct backend *be = t->model->be;
+    return be->ops->download(be, logprobs, mat_cols(t->act.softmax.logprob, 0, t->pass.size.targets), err);
+}
+
+bool transformer_best_tokens(const struct transformer *t, int *tokens, struct error *err)
+{
+    struct backend *be = t->model->be;
+    if (!be->ops->download(be, tokens, mat_cols(t->act.softmax.best, 0, t->pass.size.head_rows), err))
+        return false;
+    /* No target's head row comes after the target's own index, so they can be spread out in place. */
+    for (int i = t->pass.size.targets - 1; i >= 0; i--)
+        tokens[i] = tokens[t->pass.head_row_of[i]];
+    return true;
+}
+
+struct transformer *transformer_create(const struct model *model, const struct adapter *adapter,
+                                       struct pass_mode mode)
+{
+    struct transformer *t = xcalloc(1, sizeof *t);
+    *t = (struct transformer){model, adapter, .mode = mode};
+    t->act.blocks = xcalloc(model->config.layers + 1, sizeof *t->act.blocks);
+    return t;
+}
+
+void transformer_free(struct transformer *t)
+{
+    if (!t)
+        return;
+    backend_release(t->model->be, &t->memory);
+    pass_free(&t->pass);
+    free(t->act.blocks);
+    free(t);
+}
+
+static size_t bytes_for(struct transformer *t, struct pass_size size)
+{
+    struct arena count = {0};
+    activations_place(&t->act, &count, t->model, t->adapter, t->mode, pass_padded(size, padding_of(t)));
+    return count.used;
+}
+
+bool transformer_reserve(struct transformer *t, struct pass_size size, size_t limit, struct error *err)
+{
+    struct backend *be = t->model->be;
+    size_t bytes = bytes_for(t, size), in_all = be->allocated - t->memory.size + bytes;
+    if (in_all > limit)
+        return fail(err, "it needs %zu MiB with the model, and the limit is %zu MiB",
+                    CEIL_DIV(in_all, 1 << 20), limit >> 20);
+    if (bytes <= t->memory.size)
+        return true;
+    backend_release(be, &t->memory);
+    t->memory.used = bytes;
+    return backend_allocate(be, &t->memory, err);
+}
+
+void emit_logit_bytes(const struct model *model, long head_rows, struct str *facts)
+{
+    long dense = model->config.vocabulary, chunked = MIN(dense, VOCABULARY_BLOCK);
+    emit_long(facts, "dense_logit_bytes", head_rows * dense * (long)sizeof(float));
+    emit_long(facts, "chunked_logit_bytes", head_rows * chunked * (long)sizeof(float));
+    emit_double(facts, "logit_bytes_ratio", (double)dense / (double)chunked);
+}

@@ -1,0 +1,40 @@
+/* What is sent to hosts that no test can ask. */
+#include "api/settings.h"
+#include "check.h"
+
+static bool sends(const char *url, int endpoint, const char *text)
+{
+    struct error err = {0};
+    struct address address = {0};
+    struct service_settings s = {SERVICE_DEFAULTS, .model = "m", .endpoint = endpoint};
+    REQUIRE(address_read(&address, url, &err) && service_settle(&s, &address, &err), err);
+    struct str json = {0};
+    service_write_request(&s, &(struct request_body){"Move.", .limit = 9, .limit_field = s.limit_field},
+                          &json);
+    bool found = strstr(json.data, text);
+    str_free(&json);
+    address_free(&address);
+    return found;
+}
+
+static void the_limit_is_named_by_host(void)
+{
+    CHECK(sends("https://api.openai.com/v1", ENDPOINT_CHAT, "\"max_completion_tokens\":9"));
+    CHECK(sends("https://api.openai.com/v1", ENDPOINT_COMPLETIONS, "\"max_tokens\":9"));
+    CHECK(sends(OPENROUTER_URL, ENDPOINT_CHAT, "\"max_tokens\":9"));
+    CHECK(sends("http://localhost:11434/v1", ENDPOINT_CHAT, "\"max_tokens\":9"));
+}
+
+/* OpenAI's client allows 600 s, and xAI's examples 3,600 s. */
+static void slow_reasoning_is_waited_for(void)
+{
+    const struct service_settings s = {SERVICE_DEFAULTS};
+    CHECK(s.silence >= 600 && s.timeout >= 3600);
+}
+
+int main(void)
+{
+    RUN(the_limit_is_named_by_host);
+    RUN(slow_reasoning_is_waited_for);
+    return tests_status();
+}

@@ -1,0 +1,108 @@
+/* The search for the likeliest answer, against a model that is a hash of each path. */
+#include "inference/best_first.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "check.h"
+#include "transformer/pass.h"
+
+enum { MOST_QUESTIONS = 40, TOKENS = 3 };
+
+static struct rng rng = {2026};
+static float steepness;
+
+/* Of so few values that answers tie. */
+static float logprob_of(uint64_t path)
+{
+    return -steepness * (float)(hash_mix(path, 0) % 4);
+}
+
+static uint64_t path_to(const struct forest *f, int node)
+{
+    return node == NO_NODE ? 1 : hash_mix(path_to(f, f->nodes[node].parent), f->nodes[node].token);
+}
+
+static void add_tokens(struct token_ids *list, int most)
+{
+    for (int count = 1 + (int)rng_below(&rng, most); count > 0; count--)
+        token_ids_add(list, (int)rng_below(&rng, TOKENS));
+}
+
+/* With so few tokens, prompts repeat, and run on into each other's answers. Returns the best answer. */
+static int pose(struct question *q, struct forest *f)
+{
+    q->prompt.count = q->answers.count = q->ends.count = 0;
+    add_tokens(&q->prompt, 5);
+    q->node = forest_grow(f, NO_NODE, q->prompt.ids, q->prompt.count, true);
+    int best = -1;
+    double most = -INFINITY;
+    for (int a = 0, count = 1 + (int)rng_below(&rng, 60); a < count; a++) {
+        int first = q->answers.count;
+        add_tokens(&q->answers, 6);
+        token_ids_add(&q->answers, TOKENS);
+        token_ids_add(&q->ends, q->answers.count);
+        forest_answer(f, q->node, q->answers.ids + first, q->answers.count - first, true);
+        double sum = 0;
+        uint64_t path = path_to(f, q->node);
+        for (int i = first; i < q->answers.count; i++)
+            sum += logprob_of(path = hash_mix(path, q->answers.ids[i]));
+        if (sum > most)
+            most = sum, best = a;
+    }
+    return best;
+}
+
+/* Returns the rows that it computed. */
+static int compute(struct forest *f, bool *done, float *logprobs)
+{
+    int rows = 0;
+    for (int i = 0; i < f->count; i++)
+        if (f->nodes[i].due) {
+            CHECK(f->nodes[i].parent == NO_NODE || done[f->nodes[i].parent]);
+            done[i] = true, rows++;
+        }
+    for (int t = 0; t < f->target_count; t++) {
+        CHECK(f->nodes[f->targets[t].node].due);
+        logprobs[t] = logprob_of(hash_mix(path_to(f, f->targets[t].node), f->targets[t].token));
+    }
+    struct pass pass = {0};
+    pass_build(&pass, f, PAD_NOTHING);
+    pass_free(&pass);
+    return rows;
+}
+
+static void it_finds_the_first_of_the_likeliest_in_fewer_rows(void)
+{
+    struct question questions[MOST_QUESTIONS] = {0};
+    struct forest f = {0};
+    struct search search = {0};
+    long rows = 0, nodes = 0;
+    for (int trial = 0; trial < 200 && !checks_failed; trial++) {
+        int count = 1 + (int)rng_below(&rng, trial % 2 ? 3 : MOST_QUESTIONS), best[MOST_QUESTIONS];
+        steepness = (float)(trial % 5) / 2;
+        forest_clear(&f);
+        for (int i = 0; i < count; i++)
+            best[i] = pose(&questions[i], &f);
+        forest_lay_out(&f);
+        bool *done = xcalloc(f.count, sizeof *done);
+        float *logprobs = xcalloc(f.target_count, sizeof *logprobs);
+        for (search_begin(&search, &f, questions, count); search_ask(&search); search_hear(&search, logprobs))
+            rows += compute(&f, done, logprobs);
+        nodes += f.count;
+        for (int i = 0; i < count; i++)
+            CHECK_THAT(questions[i].best == best[i], "trial %d: %d, not %d", trial, questions[i].best,
+                       best[i]);
+        free(done);
+        free(logprobs);
+    }
+    CHECK_THAT(rows < nodes * 3 / 4, "%ld rows for %ld nodes", rows, nodes);
+    for (int i = 0; i < MOST_QUESTIONS; i++)
+        question_free(&questions[i]);
+    search_free(&search);
+    forest_free(&f);
+}
+
+int main(void)
+{
+    RUN(it_finds_the_first_of_the_likeliest_in_fewer_rows);
+    return tests_status();
+}
