@@ -108,7 +108,7 @@ format:
 	git ls-files -co --exclude-standard '*.[ch]' '*.cpp' '*.cu' '*.cuh' | xargs clang-format -i
 
 clean:
-	rm -rf build $(PROGRAMS) bin/$(CARD_LIBRARY)
+	rm -rf build $(PROGRAMS) bin/$(GPU_LIBRARY)
 
 $(PROGRAMS): bin/%: build/bin/%.o build/libchesspipe.a
 	$(LINK)

@@ -90,7 +90,7 @@ int main(void)
     struct error err = {0};
     struct arena arena = {.used = READ_BYTES};
     program_name = "machine";
-    struct backend *be = backend_open(DEVICE_CPU, UNUSABLE_CARD_NOTED, 0, &err);
+    struct backend *be = backend_open(DEVICE_CPU, GPU_FALLBACK_ALLOWED, 0, &err);
     if (!be || !backend_allocate(be, &arena, &err))
         die("%s", err.message);
     struct rng rng = {1};

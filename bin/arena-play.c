@@ -6,7 +6,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "players"};
-    struct purse purse = PURSE(&filter);
+    struct budget purse = BUDGET_INIT(&filter);
     struct tournament_settings s = {
         .shared = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS, .in_games = true}, &purse},
         .quotas = {.anchor_games = 10, .model_games = 5, .reasoning_games = 10},
@@ -54,10 +54,10 @@ int main(int argc, char **argv)
     };
     filter_begin(&filter, &command, argc, argv);
     struct error err = {0};
-    struct field field = {0};
+    struct roster field = {0};
     if (command.files.count)
         usage_error("'%s' is not an option; a profile goes after --config", command.files.items[0]);
-    if (!field_read(&field, &s.shared, s.players, s.anchors, &err))
+    if (!roster_read(&field, &s.shared, s.players, s.anchors, &err))
         usage_error("%s", err.message);
     if (!tournament_run(&s, &field, &filter, &err))
         die("%s", err.message);

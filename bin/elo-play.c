@@ -4,7 +4,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "openings"};
-    struct purse purse = PURSE(&filter);
+    struct budget purse = BUDGET_INIT(&filter);
     struct gauntlet_settings s = {
         .player = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS, .in_games = true}, &purse},
         .ladder = LADDER_NONE,
@@ -61,7 +61,7 @@ int main(int argc, char **argv)
     player_refuse_options(&command, &s.player);
     if (!gauntlet_run(&s, &filter, &err))
         die("%s", err.message);
-    purse_report(&purse);
+    budget_report(&purse);
     int status = filter_end(&filter);
     gauntlet_settings_free(&s);
     return status;

@@ -5,7 +5,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "positions", .reads_dumps = true};
-    struct eval_plan plan = {.multipv = 3, .jobs = processor_count()};
+    struct evals_settings plan = {.multipv = 3, .jobs = processor_count()};
     const struct option options[] = {
         OPT_LONG("multipv", &plan.multipv, 1, MAX_MOVES,
                  "keep at most N moves, from the deepest search that has N"),

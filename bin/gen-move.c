@@ -6,7 +6,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct purse purse = PURSE(&filter);
+    struct budget purse = BUDGET_INIT(&filter);
     struct player_settings settings = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}, &purse};
     struct model_settings *model = &settings.model;
     const char *spec = NULL;
@@ -53,6 +53,6 @@ int main(int argc, char **argv)
     player_emit_facts(player, &filter.facts);
     player_close(player);
     player_settings_free(&settings);
-    purse_report(&purse);
+    budget_report(&purse);
     return filter_end(&filter);
 }

@@ -13,7 +13,7 @@ static bool names_stdin(struct string_list files)
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct leak_plan plan = {0};
+    struct leak_settings plan = {0};
     const struct option options[] = {
         OPT_LIST("against", &plan.against, "FILE",
                  "the held-out positions: its records but those of split train"),

@@ -17,7 +17,7 @@ int main(int argc, char **argv)
         OPT_CHOICE("packing", &s.run.policy.packing, PACKING_WORDS,
                    "share no tokens, equal prefixes, or attention"),
         OPT_CHOICE("loss", &s.run.policy.loss, LOSS_WORDS, "score the vocabulary in blocks, or all at once"),
-        OPT_MACHINE(&s.run),
+        OPT_HARDWARE(&s.run),
         OPT_FILTER(&filter),
         OPT_END,
     };

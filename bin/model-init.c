@@ -5,7 +5,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct native_shape shape = {-1, -1, -1, -1, -1, -1, -1};
+    struct scratch_shape shape = {-1, -1, -1, -1, -1, -1, -1};
     const char *out = NULL;
     long seed = DEFAULT_SEED;
     const struct option options[] = {
@@ -17,7 +17,7 @@ int main(int argc, char **argv)
         OPT_LONG("layers", &shape.layers, 1, 1024, "blocks (default: 8, or 6)"),
         OPT_LONG("heads", &shape.heads, 1, 256, "of attention (default: 8, or 6)"),
         OPT_LONG("mlp-width", &shape.mlp_width, 1, 1 << 16, "(default: 4 times the width, or twice)"),
-        OPT_LONG("context", &shape.context, 16, MAX_PATH_TOKENS, "characters that char sees (default: 128)"),
+        OPT_LONG("context", &shape.context, 16, MAX_SEQ_LEN, "characters that char sees (default: 128)"),
         OPT_DOUBLE("dropout", &shape.dropout, 0, 0.99, "in training (default: 0.05, or 0)"),
         OPT_SEED(&seed),
         OPT_MANIFEST(&filter),
@@ -35,10 +35,10 @@ int main(int argc, char **argv)
     struct model_config config;
     if (command.files.count || shape.family < 0 || !out)
         usage_error("give --family and --out, and no files");
-    if (!native_config_make(&config, shape, &err))
+    if (!scratch_config_make(&config, shape, &err))
         usage_error("%s", err.message);
 
-    long parameters = native_create(&config, seed, out, &err);
+    long parameters = scratch_model_create(&config, seed, out, &err);
     if (err.failed)
         die("%s", err.message);
     struct str record = {0};

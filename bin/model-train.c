@@ -3,7 +3,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct whole_settings s = {{RUN_DEFAULTS, .loop = {RECIPE_DEFAULTS}}, TARGET_FIRST_PRESENT};
+    struct full_train_settings s = {{RUN_DEFAULTS, .loop = {RECIPE_DEFAULTS}}, TARGET_FIRST_PRESENT};
     struct optimizer_settings *o = &s.run.loop.optimizer;
     s.run.objective = OBJECTIVE_HARD;
     const struct option options[] = {
@@ -18,7 +18,7 @@ int main(int argc, char **argv)
         OPT_DOUBLE("beta2", &o->beta2, 0, 0.99999, "as in AdamW"),
         OPT_CHOICE("objective", &s.run.objective, OBJECTIVE_WORDS, "what a board model learns"),
         OPT_MULTIPV(&s.run),
-        OPT_MACHINE(&s.run),
+        OPT_HARDWARE(&s.run),
         OPT_FILTER(&filter),
         OPT_END,
     };
@@ -43,7 +43,7 @@ int main(int argc, char **argv)
         loop_refuse(&s.run.loop, "hold-ratio|final-ratio", "with --schedule constant");
 
     struct error err = {0};
-    if (!whole_train(&s, &filter, &err))
+    if (!full_train(&s, &filter, &err))
         die("%s", err.message);
     return filter_end(&filter);
 }

@@ -4,7 +4,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "games", .reads_dumps = true};
-    struct times_plan plan = {.seed = DEFAULT_SEED};
+    struct move_times_settings plan = {.seed = DEFAULT_SEED};
     struct pgn_scan scan = {.jobs = processor_count()};
     const struct option options[] = {
         OPT_LONG("count", &plan.count, 0, OPTION_HUGE, "moves to draw, in random order; 0 for all, in order"),
@@ -25,7 +25,7 @@ int main(int argc, char **argv)
     };
     filter_begin(&filter, &command, argc, argv);
     struct error err = {0};
-    if (!pgn_choice_prepare(&scan.choice, &err))
+    if (!pgn_filter_prepare(&scan.choice, &err))
         usage_error("%s", err.message);
     if (plan.assumed_control && !is_clock(time_control_of(plan.assumed_control)))
         usage_error("--assume-time-control: '%s' is not a clock such as 600+5", plan.assumed_control);

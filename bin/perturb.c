@@ -3,7 +3,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct perturb_plan plan = {.seed = DEFAULT_SEED};
+    struct perturb_settings plan = {.seed = DEFAULT_SEED};
     const struct option options[] = {
         OPT_FLAG("flip", &plan.flip, "swap the colours, the first rank and the last, and the side to move"),
         OPT_FLAG("mirror", &plan.mirror, "swap the wings; leave out what has a right to castle"),

@@ -4,7 +4,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "games", .reads_dumps = true};
-    struct sample_plan plan = {.count = 1000, .minimum_ply = 8, .max_per_game = 4, .seed = DEFAULT_SEED};
+    struct sample_settings plan = {.count = 1000, .minimum_ply = 8, .max_per_game = 4, .seed = DEFAULT_SEED};
     struct pgn_scan scan = {.jobs = processor_count()};
     bool all = false;
     const struct option options[] = {
@@ -27,7 +27,7 @@ int main(int argc, char **argv)
     };
     filter_begin(&filter, &command, argc, argv);
     struct error err = {0};
-    if (!pgn_choice_prepare(&scan.choice, &err))
+    if (!pgn_filter_prepare(&scan.choice, &err))
         usage_error("%s", err.message);
     if (all)
         command_refuse(&command,

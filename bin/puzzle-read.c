@@ -3,10 +3,10 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "puzzles", .reads_dumps = true};
-    struct puzzle_plan plan = {.test_set = NO_TEST_SET,
-                               .test_per_theme = PAPER_TEST_PER_THEME,
-                               .seed = DEFAULT_SEED,
-                               .only_split = -1};
+    struct puzzle_settings plan = {.test_set = NO_TEST_SET,
+                                   .test_per_theme = PAPER_TEST_PER_THEME,
+                                   .seed = DEFAULT_SEED,
+                                   .only_split = -1};
     const struct option options[] = {
         OPT_LIST("theme", &plan.themes, "T,...", "write only puzzles with any of these themes"),
         OPT_LONG("validation-per-theme", &plan.validation_per_theme, 1, OPTION_HUGE,

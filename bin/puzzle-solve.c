@@ -43,7 +43,7 @@ static void run(struct filter *filter, struct solver_settings settings, struct p
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct purse purse = PURSE(&filter);
+    struct budget purse = BUDGET_INIT(&filter);
     struct player_settings who = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}, &purse};
     struct solver_settings how = {MODE_NORMAL, .max_attempts = 10, .sampling.temperature = -1};
     struct judge judge = {.settings = {JUDGE_DEFAULTS}, &who.stockfish};
@@ -53,7 +53,7 @@ int main(int argc, char **argv)
     const struct option options[] = {
         OPT_CHOICE("mode", &how.mode, MODE_WORDS,
                    "ask once, once with a hint, until right, or with feedback"),
-        OPT_LONG("max-attempts", &how.max_attempts, 1, MOST_ATTEMPTS,
+        OPT_LONG("max-attempts", &how.max_attempts, 1, MAX_ATTEMPTS,
                  "replies a position, in pass and modulo"),
         OPT_STRING(
             "player", &spec, "SPEC",
@@ -105,6 +105,6 @@ int main(int argc, char **argv)
     judge_free(&judge);
     player_close(player);
     player_settings_free(&who);
-    purse_report(&purse);
+    budget_report(&purse);
     return filter_end(&filter);
 }

@@ -34,7 +34,7 @@ int main(int argc, char **argv)
     struct teacher *teacher = teacher_open(&settings, &err);
     if (!teacher)
         die("%s", err.message);
-    search_each(&filter, settings.jobs, teacher_identity(teacher), label, teacher);
+    search_stage_run(&filter, settings.jobs, teacher_identity(teacher), label, teacher);
     teacher_emit_facts(teacher, &filter.facts);
     teacher_close(teacher);
     return filter_end(&filter);

@@ -5,7 +5,7 @@ int main(int argc, char **argv)
 {
     struct filter filter = {0};
     struct stockfish_settings stockfish = {0};
-    struct survey survey = {.minimum_ply = 15, .maximum_ply = 75, .minimum_opponent_clock = 60};
+    struct voc_filter survey = {.minimum_ply = 15, .maximum_ply = 75, .minimum_opponent_clock = 60};
     long depth = 5, jobs = processor_count();
     const struct option options[] = {
         OPT_LONG("depth", &depth, 1, 100, "of the search that is set against depth 1"),
@@ -34,7 +34,7 @@ int main(int argc, char **argv)
     struct error err = {0};
     if (!voc_open(&survey.meter, &stockfish, jobs, depth, &err))
         die("%s", err.message);
-    survey_run(&survey, &filter, jobs);
+    voc_filter_run(&survey, &filter, jobs);
     pool_close(survey.meter.pool);
     return filter_end(&filter);
 }

@@ -3,7 +3,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct split_plan plan = {.validation_fraction = 0.1, .seed = DEFAULT_SEED};
+    struct split_settings plan = {.validation_fraction = 0.1, .seed = DEFAULT_SEED};
     long *minimums = plan.minimums;
     const struct option options[] = {
         OPT_DOUBLE("validation-fraction", &plan.validation_fraction, 0, 1, "share of games for validation"),

@@ -3,7 +3,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct contest_settings settings = {.jobs = 1};
+    struct stop_eval_settings settings = {.jobs = 1};
     int split = -1;
     const struct option options[] = {
         OPT_LIST(
@@ -25,7 +25,7 @@ int main(int argc, char **argv)
     filter_begin(&filter, &command, argc, argv);
     settings.split = split < 0 ? -1 : SPLIT_VALIDATION + split;
     struct error err = {0};
-    if (!contest_run(&settings, &filter, &err))
+    if (!stop_eval_run(&settings, &filter, &err))
         die("%s", err.message);
     return filter_end(&filter);
 }

@@ -16,7 +16,7 @@ int main(int argc, char **argv)
         OPT_DOUBLE("maintenance", &s.cost.maintenance, 0, 1e3,
                    "budget: a step's cost for a tree of 30 nodes"),
         OPT_SEED(&s.seed),
-        OPT_SIEVE(&s.sieve),
+        OPT_EPISODE_FILTER(&s.sieve),
         OPT_FILTER(&filter),
         OPT_END,
     };
@@ -40,7 +40,7 @@ int main(int argc, char **argv)
         command_refuse(&command, "seed", "with --budget, since no budget is drawn");
     if (s.cost.model != COST_POWER)
         command_refuse(&command, "exponent", "without --cost power");
-    verdicts_write(&filter, &s);
+    oracle_records_write(&filter, &s);
     free(s.sieve.kept);
     return filter_end(&filter);
 }

@@ -1,8 +1,8 @@
 #include "stop/train_run.h"
 
-static void refuse_unused(const struct command *command, const struct coach_settings *s)
+static void refuse_unused(const struct command *command, const struct stop_trainer_settings *s)
 {
-    const struct controller_design *d = &s->design;
+    const struct controller_config *d = &s->design;
     if (d->method == STOP_PPO)
         command_refuse(command, "epochs", "with --method ppo, whose rounds are --rollouts");
     else
@@ -29,7 +29,7 @@ static void refuse_unused(const struct command *command, const struct coach_sett
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct coach_settings s = {
+    struct stop_trainer_settings s = {
         .design = {STOP_ADVANTAGE, .features = -1, .layers = -1, .width = -1},
         .epochs = 20,
         .batch_size = -1,
@@ -46,16 +46,16 @@ int main(int argc, char **argv)
                 .entropy_weight = 0.01,
                 .value_weight = 0.5},
     };
-    struct controller_design *d = &s.design;
+    struct controller_config *d = &s.design;
     const struct option options[] = {
         OPT_CHOICE("method", &d->method, STOP_METHOD_WORDS,
                    "fit the oracle's advantage, learn by trial, or only measure"),
-        OPT_CHOICE("features", &d->features, SIGHT_WORDS,
+        OPT_CHOICE("features", &d->features, STOP_FEATURE_WORDS,
                    "what it sees (default: encoding); oracle is a control"),
         OPT_STRING("encoder", &s.encoder, "DIR", "encoding: a model from tree-train"),
         OPT_FLAG("unfrozen", &d->unfrozen, "encoding: train a copy of the encoder too"),
         OPT_FLAG("with-nodes", &d->with_nodes, "show it the tree's node count too"),
-        OPT_FLAG("timeless", &d->timeless, "hide from it the steps that are left"),
+        OPT_FLAG("timeless", &d->hide_steps_left, "hide from it the steps that are left"),
         OPT_STRING("out", &s.out, "DIR",
                    "a new folder, for the round that validates best; a killed run resumes"),
         OPT_LONG("layers", &d->layers, 0, MLP_MAX_LAYERS, "hidden ones (default: 3; ppo 2; probe 0)"),
@@ -94,10 +94,10 @@ int main(int argc, char **argv)
     };
     filter_begin(&filter, &command, argc, argv);
     struct error err = {0};
-    if (!schooling_settle(&s, &err))
+    if (!stop_train_apply_defaults(&s, &err))
         usage_error("%s", err.message);
     refuse_unused(&command, &s);
-    if (!schooling_run(&s, &filter, &err))
+    if (!stop_train_run(&s, &filter, &err))
         die("%s", err.message);
     return filter_end(&filter);
 }

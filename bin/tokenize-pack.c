@@ -18,7 +18,7 @@ int main(int argc, char **argv)
         OPT_CHOICE("target", &p.target, TARGET_WORDS, "the field to learn (default: the first present)"),
         OPT_PROMPT(&prompt),
         OPT_CHAT(&chat),
-        OPT_LONG("max-tokens", &p.max_tokens, 1, MAX_PATH_TOKENS, "refuse a longer prompt with its answer"),
+        OPT_LONG("max-tokens", &p.max_tokens, 1, MAX_SEQ_LEN, "refuse a longer prompt with its answer"),
         OPT_FLAG("show", &p.show,
                  "print the tokens as text, bracketing those with loss; --limit counts what is shown"),
         OPT_FILTER(&filter),
@@ -44,9 +44,9 @@ int main(int argc, char **argv)
     char *template = model && model_check_pretrained(model, &err)
                          ? model_source_template(&model->source, prompt, NULL, &err)
                          : NULL;
-    if (!template || (chat && !model_frame_template(model, &template, &err)))
+    if (!template || (chat && !model_apply_chat_template(model, &template, &err)))
         die("%s", err.message);
-    p.prompter = model_prompter(model, template);
+    p.prompter = model_prompt_encoder(model, template);
 
     emit_open(&filter.facts, "model", '{');
     model_source_emit(&model->source, &filter.facts);

@@ -4,13 +4,13 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct growth_settings settings = {GROWTH_DEFAULTS};
+    struct mcts_settings settings = {MCTS_DEFAULTS};
     struct evaluator_settings *evaluator = &settings.evaluator;
     long jobs = processor_count();
     const struct option options[] = {
         OPT_CHOICE("evaluator", &evaluator->kind, EVALUATOR_WORDS,
                    "the engine that gives priors and chances"),
-        OPT_GROWTH(&settings),
+        OPT_MCTS(&settings),
         OPT_STOCKFISH(&evaluator->stockfish),
         OPT_JOBS(&jobs, "engines to run at once"),
         OPT_JOURNAL(&filter),

@@ -26,7 +26,7 @@ int main(int argc, char **argv)
         OPT_CHOICE("features", &s.shape.features, FEATURE_WORDS,
                    "with the backed-up value and visits, or not"),
         OPT_FLAG("whole-trees", &s.whole_trees, "learn from final trees, instead of prefixes"),
-        OPT_CHOICE("targets", &s.targets, CHANCES_WORDS,
+        OPT_CHOICE("targets", &s.targets, WDL_TARGET_WORDS,
                    "the final tree's, or from fresh descents in the prefix"),
         OPT_FLAG("unweighted", &s.unweighted, "count every move alike, instead of by its subtree's size"),
         OPT_LOOP(&s.loop),
@@ -52,13 +52,13 @@ int main(int argc, char **argv)
         usage_error("where should the trained model go? Give --out");
     s.loop.command = &command;
     loop_refuse_unused(&s.loop);
-    if (s.loop.optimizer.method == METHOD_MUON)
+    if (s.loop.optimizer.method == OPTIMIZER_MUON)
         usage_error("--optimizer muon is for a transformer's blocks, and a tree network has none");
     if (!s.shape.message_width)
         s.shape.message_width = s.shape.width;
 
     struct error err = {0};
-    if (!shape_check(&s.shape, &err))
+    if (!treenn_config_check(&s.shape, &err))
         usage_error("%s", err.message);
     if (!pretrain(&s, &filter, &err))
         die("%s", err.message);

@@ -36,7 +36,7 @@ static long draw_seed(void)
 
 int main(int argc, char **argv)
 {
-    struct purse purse = PURSE(NULL);
+    struct budget purse = BUDGET_INIT(NULL);
     struct player_settings settings = {.seed = -1, processor_count(), .model = {MODEL_DEFAULTS}, &purse};
     struct model_settings *model = &settings.model;
     const char *spec = NULL;
@@ -84,7 +84,7 @@ int main(int argc, char **argv)
 
     signal(SIGPIPE, SIG_IGN);
     struct player *player = player_open(&settings, &err);
-    if (!player || !bot_serve(player, settings.seed, &err))
+    if (!player || !uci_serve(player, settings.seed, &err))
         die("%s", err.message);
     player_close(player);
     player_settings_free(&settings);

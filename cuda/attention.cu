@@ -11,12 +11,12 @@ inline namespace chesspipe
 
 /* N queries of H heads, S slots of G key heads, and D elements a head. */
 struct problem {
-    const int *slot, *begin, *end, *first_key, *keys; /* as struct visibility has them */
+    const int *slot, *begin, *end, *first_key, *keys; /* as struct attention_mask has them */
     view q, out, dq, dout;                            /* (N, H*D) */
     view k, v, dk, dv;                                /* (S, G*D) */
     view lse, delta; /* (N,H); delta is dout . out, which the pass over queries leaves for that over keys */
     view bias, dbiases; /* (H, P*P), and the shares of its gradient */
-    dropping dropout;
+    dropout_args dropout;
     int dim, sharing; /* D, and H / G */
     int heads, period;
 };
@@ -349,7 +349,7 @@ void launch_attention(backend *be, const problem &a)
 
 problem problem_of(const struct attention *a)
 {
-    const visibility *s = a->sees;
+    const attention_mask *s = a->mask;
     problem p = {};
     p.slot = ints(s->slot), p.begin = ints(s->begin), p.end = ints(s->end);
     p.first_key = ints(s->first_key), p.keys = ints(s->keys);

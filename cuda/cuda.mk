@@ -3,7 +3,7 @@
 NVCC ?= $(firstword $(wildcard build/toolkit/bin/nvcc) \
                     $(shell nvcc --version 2>/dev/null | grep -Eq 'release (1[2-9]|[2-9][0-9])' && command -v nvcc))
 TOOLKIT = $(realpath $(shell $(NVCC) --dryrun -c -x cu /dev/null 2>&1 | sed -n 's/^.* TOP=//p'))
-CARD_LIBRARY := libchesspipe-cuda.so
+GPU_LIBRARY := libchesspipe-cuda.so
 CUDA_SOURCES := $(wildcard cuda/*.cu cuda/*.cpp)
 CUDA_FLAGS := -std=c++17 -Ilib -Ibuild
 CUDA_HOST_FLAGS := -fPIC -fvisibility=hidden -Wall -Wextra $(if $(WERROR),-Werror)
@@ -14,10 +14,10 @@ NVCC_FLAGS := -O2 --threads 0 $(CUDA_FLAGS) $(CUDA_HOST_FLAGS:%=-Xcompiler=%) -W
               -Xptxas=--warn-on-spills,--warn-on-local-memory-usage $(if $(WERROR),-Werror=all-warnings)
 
 ifneq ($(NVCC),)
-all: bin/$(CARD_LIBRARY)
+all: bin/$(GPU_LIBRARY)
 endif
 
-bin/$(CARD_LIBRARY): $(CUDA_SOURCES:%=build/%.o)
+bin/$(GPU_LIBRARY): $(CUDA_SOURCES:%=build/%.o)
 	$(NVCC) -shared -o $@ $^ -lcublas -Wno-deprecated-gpu-targets -Xlinker=--no-undefined,--exclude-libs,ALL \
 	    -Xcompiler=-static-libstdc++ \
 	    -Xlinker=-rpath,$(TOOLKIT)/lib64:$(TOOLKIT)/lib:/usr/local/cuda/lib64

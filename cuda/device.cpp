@@ -150,7 +150,7 @@ static bool identify(gpu *g)
 static bool prepare(gpu *g)
 {
     const char *starting = "starting";
-    g->backend.allocated = g->backend.most_allocated = CUBLAS_BYTES + SCRATCH_BYTES;
+    g->backend.allocated = g->backend.peak_allocated = CUBLAS_BYTES + SCRATCH_BYTES;
     return check(g, cudaStreamCreateWithFlags(&g->stream, cudaStreamNonBlocking), starting) &&
            check(g, cudaMalloc((void **)&g->workspace, g->backend.allocated), starting) &&
            check(g, cudaMemsetAsync(g->workspace, 0, g->backend.allocated, g->stream), starting) &&
@@ -170,16 +170,17 @@ static ops fill_table()
     return table;
 }
 
-__attribute__((visibility("default"))) card *cuda_open(const char *build, launching how, struct error *err)
+__attribute__((visibility("default"))) gpu_backend *cuda_open(const char *build, launch_mode how,
+                                                              struct error *err)
 {
     static const ops table = fill_table();
     if (strcmp(build, VERSION " " COMMIT) != 0) {
-        refuse(err, CARD_LIBRARY " is of build %s, and this program of %s; run make where there is nvcc",
+        refuse(err, GPU_LIBRARY " is of build %s, and this program of %s; run make where there is nvcc",
                VERSION " " COMMIT, build);
         return nullptr;
     }
     gpu *g = new gpu();
-    g->launching = how;
+    g->launch_mode = how;
     backend *be = &g->backend;
     be->ops = &table;
     be->device = DEVICE_CUDA;

@@ -4,13 +4,13 @@
 #include "compute/formulas.h"
 #include "kernel.cuh"
 
-struct dropping {
+struct dropout_args {
     const int *seed;
     int site;
     float rate;
 
-    dropping() = default;
-    __host__ dropping(const struct dropout *d) : seed(ints(d->seed)), site(d->site), rate(d->rate)
+    dropout_args() = default;
+    __host__ dropout_args(const struct dropout *d) : seed(ints(d->seed)), site(d->site), rate(d->rate)
     {
     }
 };
@@ -20,7 +20,7 @@ struct mask {
     uint32_t seed, site, threshold;
     float gain;
 
-    DEVICE explicit mask(const dropping &d)
+    DEVICE explicit mask(const dropout_args &d)
         : seed(d.rate > 0 ? *d.seed : 0), site(d.site), threshold(dropout_threshold(d.rate)),
           gain(1 / (1 - d.rate))
     {

@@ -84,12 +84,12 @@ void cuda_scatter_add(backend *be, mat out, mat in, mat index)
     close_shares(be, s);
 }
 
-void cuda_copy(backend *be, const transfer *transfers, int count)
+void cuda_copy(backend *be, const mat_copy *transfers, int count)
 {
     if (count == 1)
         return launch(be, "copy", move_kernel, flat_grid(transfers->to), transfers->to, nullptr,
                       transfers->from, nullptr, transfers->to.rows);
-    for (const transfer *t = transfers; t < transfers + count;) {
+    for (const mat_copy *t = transfers; t < transfers + count;) {
         transfer_batch batch = {};
         grid size = {0, 0, FLAT_THREADS, 0};
         for (; t < transfers + count && size.layers < BATCH; t++, size.layers++) {

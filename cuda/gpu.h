@@ -23,7 +23,7 @@ struct command {
     size_t first;
 };
 
-struct recording {
+struct captured_graph {
     std::vector<word> words;
     cudaGraphExec_t graph; /* null until they have come twice */
 };
@@ -35,7 +35,7 @@ enum : size_t {
     SPARE_BYTES = 256 << 20,
 };
 
-struct gpu : card {
+struct gpu : gpu_backend {
     cudaStream_t stream; /* the only one */
     cublasHandle_t blas;
     char *workspace; /* cuBLAS's, then the scratch */
@@ -44,7 +44,7 @@ struct gpu : card {
 
     std::vector<command> commands;
     std::vector<word> words;
-    std::list<recording> recordings; /* the latest first */
+    std::list<captured_graph> recordings; /* the latest first */
     std::vector<cudaEvent_t> events;
 
     bool failed() const
@@ -60,7 +60,7 @@ struct gpu : card {
 
 inline gpu *gpu_of(backend *be)
 {
-    return static_cast<gpu *>(reinterpret_cast<card *>(be));
+    return static_cast<gpu *>(reinterpret_cast<gpu_backend *>(be));
 }
 
 /* Each keeps a first failure in backend.failure, and says whether all is still well. */

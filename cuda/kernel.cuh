@@ -166,11 +166,11 @@ inline grid flat_grid(mat m)
     return {(int)CEIL_DIV(m.rows * CEIL_DIV((long)m.cols, PACK), FLAT_THREADS), 1, FLAT_THREADS, 0};
 }
 
-struct spot {
+struct thread_span {
     int row, col, count; /* the count is 0 for a thread past the end */
 };
 
-DEVICE spot flat_spot(int rows, int cols)
+DEVICE thread_span flat_spot(int rows, int cols)
 {
     unsigned packs = CEIL_DIV((unsigned)cols, PACK), index = blockIdx.x * FLAT_THREADS + threadIdx.x;
     int row = (int)(index / packs), col = (int)(index % packs) * PACK;

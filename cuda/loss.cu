@@ -114,7 +114,7 @@ void cuda_softmax_backward(backend *be, mat dlogits, const softmax *s, mat logit
            (float *)s->weight.data, logits, first);
 }
 
-void cuda_policy_loss(backend *be, mat loss, mat weight, mat logprob, const policy *p)
+void cuda_policy_loss(backend *be, mat loss, mat weight, mat logprob, const policy_loss *p)
 {
     int examples = p->best_weight.cols;
     launch(be, "policy loss", policy_kernel, row_grid(1, MAX(examples, 1) * PACK), (float *)loss.data,

@@ -58,7 +58,7 @@ void multiply(gpu *g, mat out, bool adds, float scale, mat a, mat b)
 mat converted(gpu *g, mat m, dtype type)
 {
     mat stored = m.transposed ? mat_t(m) : m;
-    transfer t = {
+    mat_copy t = {
         mat_cols(mat_over(g->scratch(), type, stored.rows, CEIL_DIV(stored.cols, 8) * 8), 0, stored.cols),
         stored};
     cuda_copy(&g->backend, &t, 1);
@@ -87,7 +87,7 @@ void cuda_matmul(backend *be, mat out, mat addend, float scale, const product *p
     if (!out.rows || !out.cols)
         return;
     if (addend.data && addend.data != out.data) {
-        transfer t = {out, addend};
+        mat_copy t = {out, addend};
         cuda_copy(be, &t, 1);
     }
     for (int i = count - 1; i >= 0; i--) {

@@ -3,14 +3,14 @@
 #include <algorithm>
 
 enum {
-    LEAST_GRAPH = 16,    /* commands; fewer are as cheap to launch singly */
-    MOST_RECORDINGS = 32 /* a step's graph takes a few MiB of the card */
+    LEAST_GRAPH = 16,   /* commands; fewer are as cheap to launch singly */
+    MAX_RECORDINGS = 32 /* a step's graph takes a few MiB of the card */
 };
 
 /* For a profile, an event goes before each command and after the last. */
 static void issue_all(gpu *g, bool capturing)
 {
-    bool timed = g->launching == LAUNCH_TIMED;
+    bool timed = g->launch_mode == LAUNCH_TIMED;
     unsigned flags = capturing ? cudaEventRecordExternal : cudaEventRecordDefault;
     for (size_t i = 0; i <= g->commands.size() && !g->failed(); i++) {
         if (timed)
@@ -35,7 +35,7 @@ static void read_events(gpu *g)
         check(g, cudaEventElapsedTime(&milliseconds, g->events[i], g->events[i + 1]), "timing");
         const char *name = g->commands[i].name;
         timer *t = g->timers;
-        while (t < g->timers + MOST_TIMERS - 1 && t->name && strcmp(t->name, name) != 0)
+        while (t < g->timers + MAX_TIMERS - 1 && t->name && strcmp(t->name, name) != 0)
             t++;
         *t = {name, t->calls + 1, t->seconds + milliseconds / 1000};
     }
@@ -78,9 +78,9 @@ static cudaGraphExec_t graph_of_queue(gpu *g)
 {
     auto &all = g->recordings;
     auto known =
-        std::find_if(all.begin(), all.end(), [&](const recording &r) { return r.words == g->words; });
+        std::find_if(all.begin(), all.end(), [&](const captured_graph &r) { return r.words == g->words; });
     if (known == all.end()) {
-        if (all.size() == MOST_RECORDINGS)
+        if (all.size() == MAX_RECORDINGS)
             forget_oldest(g);
         all.push_front({g->words, nullptr});
         return nullptr;
@@ -95,8 +95,9 @@ static cudaGraphExec_t graph_of_queue(gpu *g)
  */
 static void launch_queue(gpu *g)
 {
-    bool worth_a_graph = g->launching != LAUNCH_SINGLY && !*g->no_graphs && g->commands.size() >= LEAST_GRAPH;
-    if (g->launching == LAUNCH_TIMED)
+    bool worth_a_graph =
+        g->launch_mode != LAUNCH_SINGLY && !*g->no_graphs && g->commands.size() >= LEAST_GRAPH;
+    if (g->launch_mode == LAUNCH_TIMED)
         make_events(g);
     cudaGraphExec_t graph = worth_a_graph && !g->failed() ? graph_of_queue(g) : nullptr;
     if (*g->no_graphs)
@@ -107,7 +108,7 @@ static void launch_queue(gpu *g)
         issue_all(g, false);
         g->launches += (long)g->commands.size();
     }
-    if (g->launching == LAUNCH_TIMED && (graph || !worth_a_graph))
+    if (g->launch_mode == LAUNCH_TIMED && (graph || !worth_a_graph))
         read_events(g);
 }
 

@@ -70,26 +70,26 @@ DEVICE float inverse_rms(const head &h, const view &x, int dim, float epsilon)
 }
 
 __global__ void __launch_bounds__(FLAT_THREADS)
-    rope_kernel(view out, view x, view turns, const int *position, view weight, float epsilon)
+    rope_kernel(view out, view x, view rope_table, const int *position, view weight, float epsilon)
 {
-    head h(x, turns.cols);
-    float scale = weight.data ? inverse_rms(h, x, turns.cols, epsilon) : 1;
+    head h(x, rope_table.cols);
+    float scale = weight.data ? inverse_rms(h, x, rope_table.cols, epsilon) : 1;
     EACH_TEAM_PACK (at, h) {
         halves in = h.read(x, h.row, h.col, at);
         if (weight.data)
             in = times(in, h.read(weight, 0, h.col, at), scale);
-        h.write(out, at, turned(in, h.read(turns, position[h.row], 0, at), 1));
+        h.write(out, at, turned(in, h.read(rope_table, position[h.row], 0, at), 1));
     }
 }
 
 /* The norm's gradient is as in rows.cu. */
 __global__ void __launch_bounds__(FLAT_THREADS)
-    rope_backward_kernel(view dx, view dout, view x, view turns, const int *position, view weight,
+    rope_backward_kernel(view dx, view dout, view x, view rope_table, const int *position, view weight,
                          float epsilon)
 {
-    head h(x, turns.cols);
+    head h(x, rope_table.cols);
     auto gradient = [&](int at) {
-        halves g = turned(h.read(dout, h.row, h.col, at), h.read(turns, position[h.row], 0, at), -1);
+        halves g = turned(h.read(dout, h.row, h.col, at), h.read(rope_table, position[h.row], 0, at), -1);
         return weight.data ? times(g, h.read(weight, 0, h.col, at), 1) : g;
     };
     if (!weight.data) {
@@ -97,10 +97,10 @@ __global__ void __launch_bounds__(FLAT_THREADS)
             h.write(dx, at, gradient(at));
         return;
     }
-    float scale = inverse_rms(h, x, turns.cols, epsilon), along = 0;
+    float scale = inverse_rms(h, x, rope_table.cols, epsilon), along = 0;
     EACH_TEAM_PACK (at, h)
         along += dot(gradient(at), h.read(x, h.row, h.col, at));
-    float radial = team_sum(along) / turns.cols * scale * scale;
+    float radial = team_sum(along) / rope_table.cols * scale * scale;
     EACH_TEAM_PACK (at, h) {
         halves g = gradient(at), in = h.read(x, h.row, h.col, at);
         EACH (i) {
@@ -111,21 +111,22 @@ __global__ void __launch_bounds__(FLAT_THREADS)
     }
 }
 
-grid team_grid(mat x, const rotary *r)
+grid team_grid(mat x, const rope_params *r)
 {
-    return {(int)CEIL_DIV((long)x.rows * (x.cols / r->turns.cols), FLAT_THREADS / TEAM), 1, FLAT_THREADS, 0};
+    return {(int)CEIL_DIV((long)x.rows * (x.cols / r->rope_table.cols), FLAT_THREADS / TEAM), 1, FLAT_THREADS,
+            0};
 }
 
 } // namespace chesspipe
 
-void cuda_rope(backend *be, mat out, mat x, const rotary *r)
+void cuda_rope(backend *be, mat out, mat x, const rope_params *r)
 {
-    launch(be, "rope", rope_kernel, team_grid(x, r), out, x, r->turns, ints(r->position), r->weight,
+    launch(be, "rope", rope_kernel, team_grid(x, r), out, x, r->rope_table, ints(r->position), r->weight,
            r->epsilon);
 }
 
-void cuda_rope_backward(backend *be, mat dx, mat dout, mat x, const rotary *r)
+void cuda_rope_backward(backend *be, mat dx, mat dout, mat x, const rope_params *r)
 {
-    launch(be, "rope backward", rope_backward_kernel, team_grid(x, r), dx, dout, x, r->turns,
+    launch(be, "rope backward", rope_backward_kernel, team_grid(x, r), dx, dout, x, r->rope_table,
            ints(r->position), r->weight, r->epsilon);
 }

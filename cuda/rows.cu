@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(ROW_THREADS) norm_kernel(view out, view x, vie
  * off g, and a block is then a share of the weight's gradient, with several rows. */
 template <bool CENTRED>
 __global__ void __launch_bounds__(ROW_THREADS)
-    norm_backward_kernel(view dx, view twin, view dweights, view addend, view dout, view x, view weight,
+    norm_backward_kernel(view dx, view dx_cast, view dweights, view addend, view dout, view x, view weight,
                          float epsilon)
 {
     int row = (int)blockIdx.x;
@@ -83,15 +83,15 @@ __global__ void __launch_bounds__(ROW_THREADS)
                 d[i] *= in[i] * scale;
             }
             store(dx, row, col, count, sum);
-            if (twin.data)
-                store(twin, row, col, count, sum);
+            if (dx_cast.data)
+                store(dx_cast, row, col, count, sum);
             if (CENTRED)
                 add_to(dweights, (int)blockIdx.x, col, count, d);
         }
     } while (CENTRED && (row += (int)gridDim.x) < x.rows);
 }
 
-__global__ void dropout_kernel(view out, view addend, view x, dropping d)
+__global__ void dropout_kernel(view out, view addend, view x, dropout_args d)
 {
     auto [row, col, count] = flat_spot(x.rows, x.cols);
     if (!count)
@@ -261,10 +261,10 @@ void cuda_rmsnorm(backend *be, mat out, mat x, mat weight, float epsilon)
     launch(be, "rmsnorm", norm_kernel<false>, row_grid(x.rows, x.cols), out, x, weight, epsilon);
 }
 
-void cuda_rmsnorm_backward(backend *be, mat dx, mat twin, mat addend, mat dout, mat x, mat weight,
+void cuda_rmsnorm_backward(backend *be, mat dx, mat dx_cast, mat addend, mat dout, mat x, mat weight,
                            float epsilon)
 {
-    launch(be, "rmsnorm backward", norm_backward_kernel<false>, row_grid(x.rows, x.cols), dx, twin, mat{},
+    launch(be, "rmsnorm backward", norm_backward_kernel<false>, row_grid(x.rows, x.cols), dx, dx_cast, mat{},
            addend, dout, x, weight, epsilon);
 }
 
@@ -273,12 +273,12 @@ void cuda_layernorm(backend *be, mat out, mat x, mat weight, float epsilon)
     launch(be, "layernorm", norm_kernel<true>, row_grid(x.rows, x.cols), out, x, weight, epsilon);
 }
 
-void cuda_layernorm_backward(backend *be, mat dx, mat twin, mat dweight, mat addend, mat dout, mat x,
+void cuda_layernorm_backward(backend *be, mat dx, mat dx_cast, mat dweight, mat addend, mat dout, mat x,
                              mat weight, float epsilon)
 {
     shares s = open_shares(be, dweight, MIN(CEIL_DIV(x.rows, 2), 4096));
     launch(be, "layernorm backward", norm_backward_kernel<true>, row_grid(MIN(s.count, x.rows), x.cols), dx,
-           twin, s.copies, addend, dout, x, weight, epsilon);
+           dx_cast, s.copies, addend, dout, x, weight, epsilon);
     close_shares(be, s);
 }
 

@@ -10,7 +10,7 @@ struct runs {
     view q, table, places, shares;
 
     runs() = default;
-    __host__ runs(const run_attention *a)
+    __host__ runs(const segment_attention *a)
         : first(ints(a->first)), members(ints(a->members)), q(a->q), table(a->table), places(a->places),
           shares(a->shares)
     {
@@ -43,7 +43,7 @@ static grid element_grid(int rows, int cols)
     return {(int)CEIL_DIV((long)rows * cols, FLAT_THREADS), 1, FLAT_THREADS, 0};
 }
 
-DEVICE spot element_spot(int rows, int cols)
+DEVICE thread_span element_spot(int rows, int cols)
 {
     long index = (long)blockIdx.x * FLAT_THREADS + threadIdx.x;
     return {(int)(index / cols), (int)(index % cols), index / cols < rows};
@@ -181,15 +181,15 @@ __global__ void additive_weight_kernel(view copies, int shares, int of_bias, vie
 
 } // namespace chesspipe
 
-void cuda_run_attention(backend *be, mat out, const run_attention *a)
+void cuda_segment_attention(backend *be, mat out, const segment_attention *a)
 {
     launch(be, "run attention: shares", run_shares_kernel, element_grid(out.rows, a->shares.rows), a);
     launch(be, "run attention: mix", run_mix_kernel, element_grid(out.rows, out.cols), out, a->shares,
            out.cols, a);
 }
 
-void cuda_run_attention_backward(backend *be, mat dq, mat dtable, mat dplaces, mat scratch, mat dout,
-                                 const run_attention *a)
+void cuda_segment_attention_backward(backend *be, mat dq, mat dtable, mat dplaces, mat scratch, mat dout,
+                                     const segment_attention *a)
 {
     int classes = MIN(dq.rows, 32);
     launch(be, "run attention backward: scores", run_scores_backward_kernel,

@@ -14,10 +14,10 @@
 enum { LONGEST_BACKOFF = 300, LONGEST_RETRY_AFTER = 3600, NAP_MICROSECONDS = 10000, FIRST_REPLY_SECONDS = 3 };
 enum { LEAST_CEILING = 1024 }; /* a limit below this is not what made a request too large */
 
-struct service {
-    const struct service_settings *settings;
-    struct address address;
-    struct transfer *transfers; /* by worker */
+struct api_client {
+    const struct api_settings *settings;
+    struct api_url address;
+    struct http_post *transfers; /* by worker */
 
     pthread_mutex_t lock; /* guards what follows */
     double closed_until;  /* by a Retry-After, which holds for every worker */
@@ -53,11 +53,11 @@ static void add_usage(struct usage *sum, struct usage usage)
 
 /* The first request goes alone, since its reply tells what requests cost. With prices the others wait only a
  * little. So they do for a server that has no key to bill, if the budget could bear a surprise from each. */
-static bool awaits_first_reply(const struct service *self, struct funds funds)
+static bool awaits_first_reply(const struct api_client *self, struct funds funds)
 {
     static const double surprise = 0.8; /* dollars */
-    const struct service_settings *s = self->settings;
-    if (self->pricing.has_replied || !self->under_way || service_price(s, 1, 1) == 0)
+    const struct api_settings *s = self->settings;
+    if (self->pricing.has_replied || !self->under_way || api_price(s, 1, 1) == 0)
         return false;
     return clock_seconds() < self->busy_since + FIRST_REPLY_SECONDS ||
            (s->prompt_price < 0 &&
@@ -65,13 +65,13 @@ static bool awaits_first_reply(const struct service *self, struct funds funds)
 }
 
 /* Called with the lock held. If the quote is ready, its money is held and the body is filled in. */
-static void try_to_begin(struct service *self, const struct call *call, struct attempt *a)
+static void try_to_begin(struct api_client *self, const struct call *call, struct attempt *a)
 {
-    struct purse *purse = self->settings->purse;
-    struct funds funds = purse_funds(purse);
+    struct budget *purse = self->settings->purse;
+    struct funds funds = budget_funds(purse);
     a->quote = pricing_quote(&self->pricing, a->demand, funds);
     if (clock_seconds() < self->closed_until || awaits_first_reply(self, funds) ||
-        (a->quote.status == QUOTE_READY && !purse_hold(purse, a->quote.dollars)))
+        (a->quote.status == QUOTE_READY && !budget_reserve(purse, a->quote.dollars)))
         a->quote.status = QUOTE_WAIT;
     if (a->quote.status != QUOTE_READY)
         return;
@@ -83,10 +83,10 @@ static void try_to_begin(struct service *self, const struct call *call, struct a
 }
 
 /* Waits for the time, the service and the money. Only CALL_ANSWERED leaves money held. */
-static enum call_outcome await_turn(struct service *self, const struct call *call, double not_before,
+static enum call_outcome await_turn(struct api_client *self, const struct call *call, double not_before,
                                     struct attempt *a, struct error *err)
 {
-    struct purse *purse = self->settings->purse;
+    struct budget *purse = self->settings->purse;
     for (; call->is_wanted(call->context); usleep(NAP_MICROSECONDS)) {
         if (clock_seconds() < not_before)
             continue;
@@ -107,7 +107,7 @@ static enum call_outcome await_turn(struct service *self, const struct call *cal
         if (a->quote.status == QUOTE_REFUSED) {
             error_set(
                 err, "$%.4f of the budget of $%g is spent, and a request could cost $%.3g; raise --budget%s",
-                purse_spent(purse), purse->budget, a->quote.dollars,
+                budget_spent(purse), purse->budget, a->quote.dollars,
                 self->settings->prompt_price < 0 ? ", or give prompt-price= and completion-price=" : "");
             return CALL_OVER_BUDGET;
         }
@@ -118,7 +118,7 @@ static enum call_outcome await_turn(struct service *self, const struct call *cal
 
 /* Unless the service refused it, a request may be billed, even if we never heard for how much. A gateway
  * that times out has not refused it. */
-static bool may_be_billed(const struct transfer *t)
+static bool may_be_billed(const struct http_post *t)
 {
     const struct completion *c = &t->completion;
     return c->content.length || c->reasoning_bytes || c->usage.cost > 0 || c->usage.output_tokens > 0 ||
@@ -126,7 +126,7 @@ static bool may_be_billed(const struct transfer *t)
            t->status == 524;
 }
 
-static bool account(struct service *self, const struct transfer *t, struct call *call,
+static bool account(struct api_client *self, const struct http_post *t, struct call *call,
                     const struct attempt *a, struct error *err)
 {
     const struct completion *c = &t->completion;
@@ -136,10 +136,10 @@ static bool account(struct service *self, const struct transfer *t, struct call 
     add_usage(&self->total, usage);
     self->under_way--;
     self->requests++;
-    self->failures += c->fault != FAULT_NONE;
-    if (c->fault == FAULT_PASSING && t->retry_after <= LONGEST_RETRY_AFTER)
+    self->failures += c->fault != FAILURE_NONE;
+    if (c->fault == FAILURE_TRANSIENT && t->retry_after <= LONGEST_RETRY_AFTER)
         self->closed_until = fmax(self->closed_until, clock_seconds() + t->retry_after);
-    bool ok = purse_settle(self->settings->purse, a->quote.dollars, call->player, charge, err);
+    bool ok = budget_settle(self->settings->purse, a->quote.dollars, call->player, charge, err);
     pthread_mutex_unlock(&self->lock);
     add_usage(&call->usage, usage);
     call->charged += charge;
@@ -147,7 +147,7 @@ static bool account(struct service *self, const struct transfer *t, struct call 
 }
 
 /* Tells whether the try failed only over something that we chose and the user did not, and changes that. */
-static bool adapt(struct service *self, const struct transfer *t, struct attempt *a)
+static bool adapt(struct api_client *self, const struct http_post *t, struct attempt *a)
 {
     const struct completion *c = &t->completion;
     bool lowered = a->quote.limit != a->demand.limit, adapted = true;
@@ -177,13 +177,13 @@ static bool adapt(struct service *self, const struct transfer *t, struct attempt
     return adapted;
 }
 
-static double backoff(const struct service *self, int failures)
+static double backoff(const struct api_client *self, int failures)
 {
     double jitter = hash_fraction(hash_mix(failures, (uint64_t)(1e9 * clock_seconds())));
     return fmin(ldexp(self->settings->wait, failures - 1), LONGEST_BACKOFF) * (1 + jitter / 10);
 }
 
-static enum call_outcome give_up(const struct service *self, const struct transfer *t, int tries,
+static enum call_outcome give_up(const struct api_client *self, const struct http_post *t, int tries,
                                  struct error *err)
 {
     struct str more = {0};
@@ -199,9 +199,9 @@ static enum call_outcome give_up(const struct service *self, const struct transf
     return t->denied || t->retry_after > LONGEST_RETRY_AFTER ? CALL_DENIED : CALL_FAILED;
 }
 
-enum call_outcome service_call(struct service *self, int worker, struct call *call, struct error *err)
+enum call_outcome api_client_call(struct api_client *self, int worker, struct call *call, struct error *err)
 {
-    struct transfer *t = &self->transfers[worker];
+    struct http_post *t = &self->transfers[worker];
     struct completion *c = &t->completion;
     t->is_wanted = call->is_wanted, t->context = call->context;
     call->content = &c->content;
@@ -213,8 +213,8 @@ enum call_outcome service_call(struct service *self, int worker, struct call *ca
         if (outcome != CALL_ANSWERED)
             return outcome;
         struct str json = {0};
-        service_write_request(self->settings, &attempt.body, &json);
-        transfer_post(t, json.data);
+        api_write_request(self->settings, &attempt.body, &json);
+        http_post_send(t, json.data);
         str_free(&json);
         if (!account(self, t, call, &attempt, err))
             return CALL_DENIED;
@@ -223,7 +223,7 @@ enum call_outcome service_call(struct service *self, int worker, struct call *ca
         tries++;
         call->finish = c->finish;
         if (!c->fault && c->finish == FINISH_STOP && !call->is_answer(call->context, c)) {
-            c->fault = FAULT_PASSING; /* only now, since the reply came whole and is priced so */
+            c->fault = FAILURE_TRANSIENT; /* only now, since the reply came whole and is priced so */
             str_puts(&c->cause, "the model reasoned, and then gave no answer");
             pthread_mutex_lock(&self->lock);
             self->failures++;
@@ -231,7 +231,7 @@ enum call_outcome service_call(struct service *self, int worker, struct call *ca
         }
         if (!c->fault)
             return CALL_ANSWERED;
-        if (c->fault == FAULT_FINAL || tries == self->settings->tries ||
+        if (c->fault == FAILURE_PERMANENT || tries == self->settings->tries ||
             t->retry_after > LONGEST_RETRY_AFTER || !call->is_wanted(call->context))
             return give_up(self, t, tries, err);
         double wait = fmax(backoff(self, tries), t->retry_after);
@@ -240,40 +240,40 @@ enum call_outcome service_call(struct service *self, int worker, struct call *ca
     }
 }
 
-struct service *service_open(struct service_settings *s, struct error *err)
+struct api_client *api_client_open(struct api_settings *s, struct error *err)
 {
-    struct service *self = xcalloc(1, sizeof *self);
-    *self = (struct service){s, .transfers = xcalloc(s->requests, sizeof *self->transfers),
-                             .lock = PTHREAD_MUTEX_INITIALIZER, .total = {NAN, NAN, NAN, NAN}};
+    struct api_client *self = xcalloc(1, sizeof *self);
+    *self = (struct api_client){s, .transfers = xcalloc(s->requests, sizeof *self->transfers),
+                                .lock = PTHREAD_MUTEX_INITIALIZER, .total = {NAN, NAN, NAN, NAN}};
     for (int i = 0; i < s->requests; i++)
-        self->transfers[i] = (struct transfer){.settings = s, .address = &self->address};
-    const struct address *address = &self->address;
+        self->transfers[i] = (struct http_post){.settings = s, .address = &self->address};
+    const struct api_url *address = &self->address;
     bool ok =
-        address_read(&self->address, s->url, err) &&
+        api_url_read(&self->address, s->url, err) &&
         (address->key || !address->needs_key || s->dry_run ||
          fail(err, "%s needs a key: put it in the environment, as %s", address->host, address->variable));
-    ok = ok && service_settle(s, address, err);
-    self->pricing = (struct pricing){s, .has_key = address->needs_key || address_has_secret(address)};
-    self->omits_temperature = service_reasons(s);
+    ok = ok && api_settings_resolve(s, address, err);
+    self->pricing = (struct pricing){s, .has_key = address->needs_key || api_url_has_secret(address)};
+    self->omits_temperature = api_uses_reasoning(s);
     self->limit_field = s->limit_field;
     if (ok && (!curl_global_init(CURL_GLOBAL_DEFAULT) || fail(err, "libcurl did not start")))
         return self;
-    service_close(self);
+    api_client_close(self);
     return NULL;
 }
 
-void service_close(struct service *self)
+void api_client_close(struct api_client *self)
 {
     if (!self)
         return;
     for (int i = 0; i < self->settings->requests; i++)
-        transfer_free(&self->transfers[i]);
+        http_post_free(&self->transfers[i]);
     free(self->transfers);
-    address_free(&self->address);
+    api_url_free(&self->address);
     free(self);
 }
 
-bool service_is_free(struct service *self)
+bool api_client_is_free(struct api_client *self)
 {
     pthread_mutex_lock(&self->lock);
     bool free_so_far = pricing_is_free(&self->pricing);
@@ -281,12 +281,12 @@ bool service_is_free(struct service *self)
     return free_so_far;
 }
 
-const char *service_url(const struct service *self)
+const char *api_client_url(const struct api_client *self)
 {
     return self->address.base;
 }
 
-void service_emit_facts(struct service *self, struct str *facts)
+void api_client_emit_facts(struct api_client *self, struct str *facts)
 {
     pthread_mutex_lock(&self->lock);
     emit_string(facts, "url", self->address.base);

@@ -28,14 +28,15 @@ struct call {
     double charged; /* to the budget: the cost, or an estimate where that is unknown */
 };
 
-struct service;
+struct api_client;
 
 /* It sends nothing yet. The settings outlive the service, which settles their dialect. */
-struct service *service_open(struct service_settings *settings, struct error *err);
-void service_close(struct service *service);
+struct api_client *api_client_open(struct api_settings *settings, struct error *err);
+void api_client_close(struct api_client *service);
 
-enum call_outcome service_call(struct service *service, int worker, struct call *call, struct error *err);
+enum call_outcome api_client_call(struct api_client *service, int worker, struct call *call,
+                                  struct error *err);
 
-bool service_is_free(struct service *service); /* for all that is known so far */
-const char *service_url(const struct service *service);
-void service_emit_facts(struct service *service, struct str *facts); /* into an open object */
+bool api_client_is_free(struct api_client *service); /* for all that is known so far */
+const char *api_client_url(const struct api_client *service);
+void api_client_emit_facts(struct api_client *service, struct str *facts); /* into an open object */

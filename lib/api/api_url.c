@@ -46,7 +46,7 @@ static char *variable_for(const char *host)
     return name.data;
 }
 
-static bool find_key(struct address *a, struct error *err)
+static bool find_key(struct api_url *a, struct error *err)
 {
     a->openrouter = !strcmp(a->host, "openrouter.ai");
     a->openai = !strcmp(a->host, "api.openai.com");
@@ -68,7 +68,7 @@ static void drop_ending(char *text, const char *ending)
         text[length - size] = '\0';
 }
 
-bool address_read(struct address *a, const char *text, struct error *err)
+bool api_url_read(struct api_url *a, const char *text, struct error *err)
 {
     CURLU *url = curl_url();
     if (!curl_url_set(url, CURLUPART_URL, text, 0))
@@ -89,7 +89,7 @@ bool address_read(struct address *a, const char *text, struct error *err)
     return find_key(a, err);
 }
 
-void address_free(struct address *a)
+void api_url_free(struct api_url *a)
 {
     free(a->base);
     free(a->host);
@@ -97,14 +97,14 @@ void address_free(struct address *a)
     free(a->key);
 }
 
-bool address_has_secret(const struct address *a)
+bool api_url_has_secret(const struct api_url *a)
 {
     return a->key && strlen(a->key) >= SHORTEST_SECRET;
 }
 
-void address_redact(const struct address *a, struct str *text)
+void api_url_redact(const struct api_url *a, struct str *text)
 {
-    if (!address_has_secret(a) || !text->length)
+    if (!api_url_has_secret(a) || !text->length)
         return;
     size_t size = strlen(a->key);
     struct str clean = {0};

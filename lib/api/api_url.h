@@ -6,7 +6,7 @@
 
 #define OPENROUTER_URL "https://openrouter.ai/api/v1"
 
-struct address {
+struct api_url {
     char *base, *host; /* the base has no slash at its end */
     char *variable;    /* of the environment, for this host's key */
     char *key;         /* or NULL */
@@ -14,10 +14,10 @@ struct address {
 };
 
 /* No error repeats the URL, which may hold a secret. */
-bool address_read(struct address *address, const char *url, struct error *err);
-void address_free(struct address *address);
+bool api_url_read(struct api_url *address, const char *url, struct error *err);
+void api_url_free(struct api_url *address);
 
-bool address_has_secret(const struct address *address); /* a key, and not a dummy such as "none" */
+bool api_url_has_secret(const struct api_url *address); /* a key, and not a dummy such as "none" */
 
 /* Services repeat keys in their errors. Replaces each copy in the text with "[key]". */
-void address_redact(const struct address *address, struct str *text);
+void api_url_redact(const struct api_url *address, struct str *text);

@@ -4,23 +4,23 @@
 
 #include "stream/journal.h"
 
-static struct journal *journal_of(const struct purse *purse)
+static struct journal *journal_of(const struct budget *purse)
 {
     return purse->filter ? purse->filter->journal : NULL;
 }
 
-static double spent_so_far(const struct purse *purse)
+static double spent_so_far(const struct budget *purse)
 {
     return purse->spent + (journal_of(purse) ? journal_old_charges(journal_of(purse)) : 0);
 }
 
-static struct funds funds_of(const struct purse *purse)
+static struct funds funds_of(const struct budget *purse)
 {
     double left = fmax(0, purse->budget - spent_so_far(purse));
     return (struct funds){left, fmax(0, left - purse->held)};
 }
 
-struct funds purse_funds(struct purse *purse)
+struct funds budget_funds(struct budget *purse)
 {
     pthread_mutex_lock(&purse->lock);
     struct funds funds = funds_of(purse);
@@ -28,7 +28,7 @@ struct funds purse_funds(struct purse *purse)
     return funds;
 }
 
-double purse_spent(struct purse *purse)
+double budget_spent(struct budget *purse)
 {
     pthread_mutex_lock(&purse->lock);
     double spent = spent_so_far(purse);
@@ -36,7 +36,7 @@ double purse_spent(struct purse *purse)
     return spent;
 }
 
-bool purse_hold(struct purse *purse, double dollars)
+bool budget_reserve(struct budget *purse, double dollars)
 {
     pthread_mutex_lock(&purse->lock);
     bool fits = dollars <= funds_of(purse).unheld;
@@ -46,7 +46,7 @@ bool purse_hold(struct purse *purse, double dollars)
     return fits;
 }
 
-bool purse_settle(struct purse *purse, double held, const char *player, double charge, struct error *err)
+bool budget_settle(struct budget *purse, double held, const char *player, double charge, struct error *err)
 {
     pthread_mutex_lock(&purse->lock);
     if (held)
@@ -56,9 +56,9 @@ bool purse_settle(struct purse *purse, double held, const char *player, double c
     return !charge || !journal_of(purse) || journal_add_charge(journal_of(purse), player, charge, err);
 }
 
-void purse_report(struct purse *purse)
+void budget_report(struct budget *purse)
 {
-    double spent = purse_spent(purse);
+    double spent = budget_spent(purse);
     emit_double(&purse->filter->facts, "spent", spent);
     if (spent)
         note("spent $%.4f of $%g", spent, purse->budget);

@@ -7,7 +7,7 @@
 
 #include "stream/filter.h"
 
-struct purse {
+struct budget {
     double budget;
     struct filter *filter; /* whose journal, once it is open, keeps the charges; or NULL */
 
@@ -17,7 +17,7 @@ struct purse {
     int holds;
 };
 
-#define PURSE(f) ((struct purse){.budget = 10, .filter = (f), .lock = PTHREAD_MUTEX_INITIALIZER})
+#define BUDGET_INIT(f) ((struct budget){.budget = 10, .filter = (f), .lock = PTHREAD_MUTEX_INITIALIZER})
 #define OPT_BUDGET(p)                          \
     OPT_DOUBLE("budget", &(p)->budget, 0, 1e9, \
                "the most dollars to spend on APIs, over all runs of a journal")
@@ -27,11 +27,11 @@ struct funds {
     double unheld; /* of that, what the requests under way cannot take */
 };
 
-struct funds purse_funds(struct purse *purse);
-double purse_spent(struct purse *purse); /* with the journal's earlier runs */
+struct funds budget_funds(struct budget *purse);
+double budget_spent(struct budget *purse); /* with the journal's earlier runs */
 
-bool purse_hold(struct purse *purse, double dollars); /* false if less than that is unheld */
-bool purse_settle(struct purse *purse, double held, const char *player, double charge, struct error *err);
+bool budget_reserve(struct budget *purse, double dollars); /* false if less than that is unheld */
+bool budget_settle(struct budget *purse, double held, const char *player, double charge, struct error *err);
 
 /* Gives what was spent to the manifest and, if it is anything, on stderr. */
-void purse_report(struct purse *purse);
+void budget_report(struct budget *purse);

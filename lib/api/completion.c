@@ -7,13 +7,13 @@
 #include "base/memory.h"
 #include "base/options.h"
 
-bool status_may_pass(long status)
+bool status_is_transient(long status)
 {
     return status == 408 || status == 409 || status == 429 ||
            (status >= 500 && status < 600 && status != 501);
 }
 
-static bool set_fault(struct completion *c, enum fault fault, const char *cause)
+static bool set_fault(struct completion *c, enum failure_kind fault, const char *cause)
 {
     if (!c->fault) {
         c->fault = fault;
@@ -81,7 +81,7 @@ static void read_error(struct completion *c, struct json error, bool of_choice)
     const char *source = json_source(error, &length);
     str_append(&c->error, source, length);
     bool network = completion_error_has(c, "network|connection|disconnect|timeout|timed out");
-    c->fault = !of_choice || status_may_pass(code) || network ? FAULT_PASSING : FAULT_FINAL;
+    c->fault = !of_choice || status_is_transient(code) || network ? FAILURE_TRANSIENT : FAILURE_PERMANENT;
     c->reported = true;
     if (!json_string(json_get(error, "message"), &c->cause) && !json_string(error, &c->cause))
         str_puts(&c->cause, "an error with no message");
@@ -114,9 +114,9 @@ static void read_content(struct completion *c, struct json content)
         for (struct json part = json_first(content); part.doc; part = json_next(part))
             json_string(json_get(part, "text"), &c->content);
     else if (json_present(content) && !json_string(content, &c->content))
-        set_fault(c, FAULT_FINAL, "the reply's content is not text");
+        set_fault(c, FAILURE_PERMANENT, "the reply's content is not text");
     if (c->content.length > COMPLETION_MAX_CONTENT)
-        set_fault(c, FAULT_FINAL, "the reply's content is over 1 MiB");
+        set_fault(c, FAILURE_PERMANENT, "the reply's content is over 1 MiB");
 }
 
 static void read_choice(struct completion *c, struct json choice)
@@ -131,7 +131,7 @@ static void read_choice(struct completion *c, struct json choice)
     if (json_equals(finish, "content_filter") || text_bytes(json_get(message, "refusal")))
         c->finish = FINISH_FILTER;
     if (json_equals(finish, "error"))
-        set_fault(c, FAULT_PASSING, "the reply ended in an error");
+        set_fault(c, FAILURE_TRANSIENT, "the reply ended in an error");
     c->ended |= c->streamed ? text_bytes(finish) > 0 : json_present(message) || text.doc;
 }
 
@@ -154,7 +154,7 @@ static void read_event(struct completion *c)
         else if (!c->fault)
             read_choice(c, choice);
     } else {
-        set_fault(c, FAULT_PASSING, "the reply is not JSON");
+        set_fault(c, FAILURE_TRANSIENT, "the reply is not JSON");
     }
     str_clear(&c->event);
 }
@@ -172,7 +172,7 @@ static void read_line(struct completion *c)
         read_event(c);
     if (!strncmp(line, "error:", strlen("error:")) || !strcmp(line, "event: error") ||
         !strcmp(line, "event:error"))
-        set_fault(c, FAULT_PASSING, "the stream reported an error");
+        set_fault(c, FAILURE_TRANSIENT, "the stream reported an error");
     if (data) {
         str_puts(&c->event, c->event.length ? "\n" : "");
         str_append(&c->event, value, line + c->line.length - value);
@@ -191,8 +191,8 @@ bool completion_feed(struct completion *c, const char *bytes, size_t length, boo
         else if (*at == '\r' || !c->after_cr)
             read_line(c);
     if (c->line.length + c->event.length > COMPLETION_MAX_EVENT)
-        return set_fault(c, FAULT_FINAL, "a line of the reply is over 8 MiB");
-    return c->fault != FAULT_FINAL;
+        return set_fault(c, FAILURE_PERMANENT, "a line of the reply is over 8 MiB");
+    return c->fault != FAILURE_PERMANENT;
 }
 
 void completion_begin(struct completion *c)
@@ -214,7 +214,7 @@ void completion_end(struct completion *c)
     if (c->event.length)
         read_event(c);
     if (!c->ended)
-        set_fault(c, FAULT_PASSING, c->streamed ? "the stream broke off" : "the reply has no choices");
+        set_fault(c, FAILURE_TRANSIENT, c->streamed ? "the stream broke off" : "the reply has no choices");
 }
 
 void completion_free(struct completion *c)

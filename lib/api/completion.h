@@ -5,7 +5,11 @@
 
 enum { COMPLETION_MAX_EVENT = 8 << 20, COMPLETION_MAX_CONTENT = 1 << 20 };
 
-enum fault { FAULT_NONE, FAULT_PASSING, FAULT_FINAL }; /* a passing one is worth another try */
+enum failure_kind {
+    FAILURE_NONE,
+    FAILURE_TRANSIENT,
+    FAILURE_PERMANENT
+}; /* a passing one is worth another try */
 
 enum finish { FINISH_STOP, FINISH_LENGTH, FINISH_FILTER }; /* from finish_reason */
 
@@ -17,7 +21,7 @@ struct completion { /* zeroed at first */
     struct str content;
     size_t reasoning_bytes;
     struct usage usage;
-    enum fault fault; /* with one, the content is no answer */
+    enum failure_kind fault; /* with one, the content is no answer */
     struct str cause;
     bool reported;    /* the cause is in the service's own words */
     struct str error; /* the service's error object, as JSON; else empty */
@@ -37,4 +41,4 @@ void completion_free(struct completion *completion);
 /* Does the service's error have one of the phrases "a|b|c", in any case? */
 bool completion_error_has(const struct completion *completion, const char *phrases);
 
-bool status_may_pass(long status); /* of HTTP */
+bool status_is_transient(long status); /* of HTTP */

@@ -8,7 +8,7 @@
 
 static size_t on_body(char *bytes, size_t one, size_t length, void *context)
 {
-    struct transfer *t = context;
+    struct http_post *t = context;
     if (!t->begun) {
         const char *type = NULL;
         curl_easy_getinfo(t->curl, CURLINFO_CONTENT_TYPE, &type);
@@ -23,12 +23,12 @@ static size_t on_body(char *bytes, size_t one, size_t length, void *context)
 static int on_tick(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
 {
     (void)a, (void)b, (void)c, (void)d;
-    struct transfer *t = context;
+    struct http_post *t = context;
     t->silent = t->settings->stream && clock_seconds() - t->heard > t->settings->silence;
     return t->silent || !t->is_wanted(t->context);
 }
 
-static void prepare(struct transfer *t)
+static void prepare(struct http_post *t)
 {
     CURL *curl = t->curl = http_open(on_body, getenv("SSL_CERT_FILE"));
     if (!curl)
@@ -48,26 +48,26 @@ static void prepare(struct transfer *t)
 
 /* OpenRouter's 402 passes if it has a Retry-After: the requests under way have filled an allowance. OpenAI's
  * 429 does not if the account is empty. */
-static bool is_denied(const struct transfer *t)
+static bool is_denied(const struct http_post *t)
 {
     return t->status == 401 || completion_error_has(&t->completion, "insufficient_quota") ||
            (t->status == 402 && !http_header(t->curl, "Retry-After"));
 }
 
 /* Reports the HTTP status first, then a transport error, then a fault in the body. */
-static void judge(struct transfer *t, CURLcode code)
+static void judge(struct http_post *t, CURLcode code)
 {
     struct completion *c = &t->completion;
     struct str cause = {0};
     if ((t->denied = is_denied(t)))
-        c->fault = FAULT_FINAL;
+        c->fault = FAILURE_PERMANENT;
     if (t->status && t->status != 200) {
-        c->fault =
-            !t->denied && (status_may_pass(t->status) || t->status == 402) ? FAULT_PASSING : FAULT_FINAL;
+        c->fault = !t->denied && (status_is_transient(t->status) || t->status == 402) ? FAILURE_TRANSIENT
+                                                                                      : FAILURE_PERMANENT;
         str_printf(&cause, "HTTP %ld%s%s", t->status, c->reported ? ": " : "",
                    c->reported ? c->cause.data : "");
     } else if (code && code != CURLE_WRITE_ERROR && c->fault && !c->reported) {
-        c->fault = code == CURLE_PEER_FAILED_VERIFICATION ? FAULT_FINAL : FAULT_PASSING;
+        c->fault = code == CURLE_PEER_FAILED_VERIFICATION ? FAILURE_PERMANENT : FAILURE_TRANSIENT;
         str_puts(&cause, t->silent ? "it fell silent" : curl_easy_strerror(code));
     } else {
         return;
@@ -76,7 +76,7 @@ static void judge(struct transfer *t, CURLcode code)
     c->cause = cause;
 }
 
-void transfer_post(struct transfer *t, const char *body)
+void http_post_send(struct http_post *t, const char *body)
 {
     if (!t->curl)
         prepare(t);
@@ -99,11 +99,11 @@ void transfer_post(struct transfer *t, const char *body)
     curl_slist_free_all(headers);
     completion_end(&t->completion);
     judge(t, code);
-    address_redact(t->address, &t->completion.content);
-    address_redact(t->address, &t->completion.cause);
+    api_url_redact(t->address, &t->completion.content);
+    api_url_redact(t->address, &t->completion.cause);
 }
 
-void transfer_free(struct transfer *t)
+void http_post_free(struct http_post *t)
 {
     curl_easy_cleanup(t->curl);
     completion_free(&t->completion);

@@ -6,9 +6,9 @@
 #include "api/completion.h"
 #include "api/settings.h"
 
-struct transfer { /* zeroed at first, but for these four */
-    const struct service_settings *settings;
-    const struct address *address;
+struct http_post { /* zeroed at first, but for these four */
+    const struct api_settings *settings;
+    const struct api_url *address;
     bool (*is_wanted)(void *context);
     void *context;
 
@@ -25,5 +25,5 @@ struct transfer { /* zeroed at first, but for these four */
     bool begun, streamed, silent;
 };
 
-void transfer_post(struct transfer *transfer, const char *body);
-void transfer_free(struct transfer *transfer);
+void http_post_send(struct http_post *transfer, const char *body);
+void http_post_free(struct http_post *transfer);

@@ -28,11 +28,11 @@ bool pricing_is_free(const struct pricing *p)
 }
 
 /* No token is shorter than a byte. */
-static double most_cost(const struct pricing *p, struct demand d, double output_tokens)
+static double max_cost(const struct pricing *p, struct demand d, double output_tokens)
 {
     double prompt_tokens = d.prompt_bytes + FRAME_TOKENS;
     if (has_prices(p))
-        return service_price(p->settings, prompt_tokens, output_tokens);
+        return api_price(p->settings, prompt_tokens, output_tokens);
     if (p->reports_cost)
         return prompt_tokens * p->prompt_rate + output_tokens * p->output_rate;
     return prompt_tokens * HIGHEST_PROMPT_PRICE + output_tokens * HIGHEST_OUTPUT_PRICE;
@@ -40,21 +40,20 @@ static double most_cost(const struct pricing *p, struct demand d, double output_
 
 static double affordable_tokens(const struct pricing *p, struct demand d, double dollars)
 {
-    double prompt = most_cost(p, d, 0);
-    return dollars < p->dearest ? 0 : floor((dollars - prompt) / (most_cost(p, d, 1) - prompt));
+    double prompt = max_cost(p, d, 0);
+    return dollars < p->dearest ? 0 : floor((dollars - prompt) / (max_cost(p, d, 1) - prompt));
 }
 
 static struct quote with_limit(const struct pricing *p, struct demand d, double tokens, double dollars)
 {
-    return (struct quote){QUOTE_READY, fmin(dollars, fmax(most_cost(p, d, tokens), p->dearest)),
-                          (long)tokens};
+    return (struct quote){QUOTE_READY, fmin(dollars, fmax(max_cost(p, d, tokens), p->dearest)), (long)tokens};
 }
 
 /* A lowered limit takes half of the money if that is ample, so that other requests can go out beside it. */
 struct quote pricing_quote(const struct pricing *p, struct demand d, struct funds funds)
 {
     long tokens = d.limit ? d.limit : p->output_ceiling ? p->output_ceiling : LONGEST_REPLY;
-    double most = pricing_is_free(p) ? 0 : fmax(most_cost(p, d, (double)tokens), p->dearest);
+    double most = pricing_is_free(p) ? 0 : fmax(max_cost(p, d, (double)tokens), p->dearest);
     if (most <= funds.unheld)
         return (struct quote){QUOTE_READY, most, d.limit};
 
@@ -70,7 +69,7 @@ struct quote pricing_quote(const struct pricing *p, struct demand d, struct fund
         return (struct quote){.status = QUOTE_WAIT};
     if (may_lower && all >= least)
         return with_limit(p, d, all, funds.left);
-    return (struct quote){QUOTE_REFUSED, may_lower ? fmax(most_cost(p, d, least), p->dearest) : most, 0};
+    return (struct quote){QUOTE_REFUSED, may_lower ? fmax(max_cost(p, d, least), p->dearest) : most, 0};
 }
 
 /* A prompt costs no more than the average token does, and a token of reply no more than ten times that. */
@@ -91,21 +90,21 @@ double pricing_charge(struct pricing *p, struct demand d, struct quote quote, co
     if (u->cost > 0)
         infer_rates(p, d, *u, output_tokens);
     if (isnan(u->cost) || (u->cost == 0 && has_prices(p)))
-        u->cost = service_price(p->settings, u->prompt_tokens, u->output_tokens);
+        u->cost = api_price(p->settings, u->prompt_tokens, u->output_tokens);
     if (isnan(u->cost) && c->fault) /* the model may have gone on to its limit after we stopped hearing it */
         return quote.dollars;
 
     p->has_replied = true;
     p->longest = fmax(p->longest, output_tokens);
     if (!isnan(u->cost) || has_prices(p)) {
-        double least = isnan(u->cost) ? most_cost(p, d, output_tokens) : u->cost;
+        double least = isnan(u->cost) ? max_cost(p, d, output_tokens) : u->cost;
         p->dearest = fmax(p->dearest, least);
         return isnan(u->cost) ? fmax(least, quote.dollars)
                               : least; /* with no count, reasoning may be hidden */
     }
     /* A server of one's own returns all that it writes. Hidden reasoning is the mark of a hosted model. */
     p->is_unknown |= !pricing_is_free(p) || output_tokens > bytes + HIDDEN_TOKENS;
-    return fmin(quote.dollars, most_cost(p, d, output_tokens));
+    return fmin(quote.dollars, max_cost(p, d, output_tokens));
 }
 
 void pricing_learn_ceiling(struct pricing *p, long limit)

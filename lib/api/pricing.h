@@ -10,7 +10,7 @@
 #include "api/settings.h"
 
 struct pricing { /* zeroed at first, but for these two */
-    const struct service_settings *settings;
+    const struct api_settings *settings;
     bool has_key;
 
     bool has_replied;

@@ -7,7 +7,7 @@
 #include "base/options.h"
 
 /* OpenAI's reasoning models refuse max_tokens, and Ollama ignores max_completion_tokens. */
-bool service_settle(struct service_settings *s, const struct address *address, struct error *err)
+bool api_settings_resolve(struct api_settings *s, const struct api_url *address, struct error *err)
 {
     if (s->dialect < 0)
         s->dialect = address->openrouter ? DIALECT_OPENROUTER : DIALECT_OPENAI;
@@ -23,12 +23,12 @@ bool service_settle(struct service_settings *s, const struct address *address, s
                      "give dialect=openrouter");
 }
 
-bool service_reasons(const struct service_settings *s)
+bool api_uses_reasoning(const struct api_settings *s)
 {
     return s->effort > EFFORT_NONE || s->reasoning_tokens;
 }
 
-double service_price(const struct service_settings *s, double prompt_tokens, double output_tokens)
+double api_price(const struct api_settings *s, double prompt_tokens, double output_tokens)
 {
     if (s->prompt_price == 0 && s->completion_price == 0)
         return 0;
@@ -37,7 +37,7 @@ double service_price(const struct service_settings *s, double prompt_tokens, dou
                : (prompt_tokens * s->prompt_price + output_tokens * s->completion_price) / 1e6;
 }
 
-static void emit_reasoning(const struct service_settings *s, struct str *out)
+static void emit_reasoning(const struct api_settings *s, struct str *out)
 {
     if (s->dialect == DIALECT_OPENAI) {
         emit_choice(out, "reasoning_effort", EFFORT_WORDS,
@@ -73,7 +73,7 @@ static void emit_message(const char *prompt, struct str *out)
     emit_close(out, ']');
 }
 
-void service_write_request(const struct service_settings *s, const struct request_body *body, struct str *out)
+void api_write_request(const struct api_settings *s, const struct request_body *body, struct str *out)
 {
     emit_open(out, NULL, '{');
     emit_string(out, "model", s->model);
@@ -88,7 +88,7 @@ void service_write_request(const struct service_settings *s, const struct reques
     if (body->limit)
         emit_long(out, body->limit_field == LIMIT_MAX_TOKENS ? "max_tokens" : "max_completion_tokens",
                   body->limit);
-    if (service_reasons(s) || s->effort == EFFORT_NONE)
+    if (api_uses_reasoning(s) || s->effort == EFFORT_NONE)
         emit_reasoning(s, out);
     if (s->provider)
         emit_provider(s->provider, out);

@@ -17,7 +17,7 @@ enum limit_field { LIMIT_MAX_TOKENS, LIMIT_MAX_COMPLETION_TOKENS };
 enum { EFFORT_NONE, EFFORT_ON };
 
 /* A number or a choice that was not given is negative, but for the limits on tokens, which are 0. */
-struct service_settings {
+struct api_settings {
     const char *model, *url, *provider;
     int endpoint, dialect, effort, limit_field;
     long max_tokens, reasoning_tokens;
@@ -26,17 +26,17 @@ struct service_settings {
     long requests, tries;
     double wait, timeout, silence; /* seconds */
 
-    struct purse *purse;
+    struct budget *purse;
     bool dry_run; /* nothing will be sent, so no key is needed */
 };
 
-#define SERVICE_DEFAULTS                                                                               \
+#define API_DEFAULTS                                                                                   \
     .url = OPENROUTER_URL, .dialect = -1, .limit_field = -1, .effort = -1, .stream = true,             \
     .prompt_price = -1, .completion_price = -1, .requests = 8, .tries = 7, .wait = 2, .timeout = 3600, \
     .silence = 600
 
 // clang-format off
-#define SERVICE_ITEMS(s) \
+#define API_ITEMS(s) \
     OPT_STRING("url", &(s)->url, "", ""), \
     OPT_CHOICE("endpoint", &(s)->endpoint, ENDPOINT_WORDS, ""), \
     OPT_CHOICE("dialect", &(s)->dialect, DIALECT_WORDS, ""), \
@@ -57,11 +57,11 @@ struct service_settings {
 
 /* Fills in the dialect and the limit's field, where they were not given, by the host; then checks the whole.
  */
-bool service_settle(struct service_settings *settings, const struct address *address, struct error *err);
+bool api_settings_resolve(struct api_settings *settings, const struct api_url *address, struct error *err);
 
-bool service_reasons(const struct service_settings *settings);
-double service_price(const struct service_settings *settings, double prompt_tokens,
-                     double output_tokens); /* NAN with no prices */
+bool api_uses_reasoning(const struct api_settings *settings);
+double api_price(const struct api_settings *settings, double prompt_tokens,
+                 double output_tokens); /* NAN with no prices */
 
 struct request_body {
     const char *prompt;
@@ -70,5 +70,5 @@ struct request_body {
     enum limit_field limit_field;
 };
 
-void service_write_request(const struct service_settings *settings, const struct request_body *body,
-                           struct str *json);
+void api_write_request(const struct api_settings *settings, const struct request_body *body,
+                       struct str *json);

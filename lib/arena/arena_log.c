@@ -2,7 +2,7 @@
 
 static bool add_to_standings(void *context, const char *text, long journal_line, struct error *err)
 {
-    struct annals *a = context;
+    struct arena_log *a = context;
     struct record *record = &a->record;
     str_clear(&record->line);
     str_puts(&record->line, text);
@@ -11,20 +11,20 @@ static bool add_to_standings(void *context, const char *text, long journal_line,
            fail(err, "%s", record->bad.message);
 }
 
-bool annals_open(struct annals *a, const char *settings, struct error *err)
+bool arena_log_open(struct arena_log *a, const char *settings, struct error *err)
 {
-    const char *path = a->ledger.filter->journal_path;
+    const char *path = a->log.filter->journal_path;
     a->record.file = path ? path : "the games";
     a->record.line_number = 1;
-    a->ledger.replay = true;
-    a->ledger.observe = add_to_standings;
-    a->ledger.context = a;
-    return ledger_open(&a->ledger, settings, err);
+    a->log.replay = true;
+    a->log.observe = add_to_standings;
+    a->log.context = a;
+    return game_log_open(&a->log, settings, err);
 }
 
-void annals_close(struct annals *a)
+void arena_log_close(struct arena_log *a)
 {
-    ledger_close(&a->ledger);
+    game_log_close(&a->log);
     standings_free(&a->standings);
     record_free(&a->record);
 }

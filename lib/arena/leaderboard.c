@@ -18,7 +18,7 @@ static void find_costs(const struct leaderboard *board)
 {
     const struct standings *s = board->standings;
     struct mean(*means)[2] = xcalloc(s->count, sizeof *means);
-    for (const struct encounter *game = s->games; game < s->games + s->game_count; game++) {
+    for (const struct game_result *game = s->games; game < s->games + s->game_count; game++) {
         bool peers = fabs(game->sides[WHITE]->glicko.rating - game->sides[BLACK]->glicko.rating) <= PEER_GAP;
         for (enum color color = WHITE; color <= BLACK; color++) {
             struct mean *mean = &means[game->sides[color]->index][peers];
@@ -33,7 +33,7 @@ static void find_costs(const struct leaderboard *board)
     free(means);
 }
 
-static char *label_of(const struct standings *s, const struct contestant *c)
+static char *label_of(const struct standings *s, const struct rated_player *c)
 {
     for (int i = 0; i < s->count && *c->traits[SELECTION]; i++)
         if (s->contestants[i] != c && !strcmp(s->contestants[i]->traits[NAME], c->traits[NAME]))
@@ -41,17 +41,17 @@ static char *label_of(const struct standings *s, const struct contestant *c)
     return xstrdup(c->traits[NAME]);
 }
 
-static struct row row_of(const struct leaderboard *board, const struct contestant *c)
+static struct leaderboard_row row_of(const struct leaderboard *board, const struct rated_player *c)
 {
     const char *scale = board->settings.scale;
     double rating = c->glicko.rating, margin = 1.96 * c->glicko.deviation;
     bool classical = c->linked && scale && !strcmp(scale, LICHESS_CLASSICAL);
-    return (struct row){c,
-                        label_of(board->standings, c),
-                        c->has_floor ? rating - margin : NAN,
-                        c->has_ceiling ? rating + margin : NAN,
-                        classical ? fide_estimate(rating) : NAN,
-                        NAN};
+    return (struct leaderboard_row){c,
+                                    label_of(board->standings, c),
+                                    c->has_floor ? rating - margin : NAN,
+                                    c->has_ceiling ? rating + margin : NAN,
+                                    classical ? fide_estimate(rating) : NAN,
+                                    NAN};
 }
 
 static int falling(double a, double b)
@@ -62,9 +62,9 @@ static int falling(double a, double b)
 /* A rating that no anchor holds down says nothing beside the others, so it comes after them. */
 static int by_rank(const void *left, const void *right, void *sort)
 {
-    const struct row *a = left, *b = right;
-    const struct contestant *p = a->contestant, *q = b->contestant;
-    int legal = falling(contestant_legal_rate(p), contestant_legal_rate(q));
+    const struct leaderboard_row *a = left, *b = right;
+    const struct rated_player *p = a->contestant, *q = b->contestant;
+    int legal = falling(rated_player_legal_rate(p), rated_player_legal_rate(q));
     int cost = falling(fmax(a->cost_per_game, -1), fmax(b->cost_per_game, -1));
     const int orders[] = {*(int *)sort == SORT_COST    ? cost
                           : *(int *)sort == SORT_LEGAL ? legal
@@ -75,7 +75,7 @@ static int by_rank(const void *left, const void *right, void *sort)
     for (int i = 0; i < LENGTH(orders); i++)
         if (orders[i])
             return orders[i];
-    return contestant_order(p, q);
+    return rated_player_order(p, q);
 }
 
 bool leaderboard_make(struct leaderboard *board, struct standings *s,
@@ -101,20 +101,21 @@ void leaderboard_free(struct leaderboard *board)
     free(board->rows);
 }
 
-static void emit_traits(const struct contestant *c, struct str *out)
+static void emit_traits(const struct rated_player *c, struct str *out)
 {
-    static const char *const keys[TRAITS] = {"player",  "fingerprint", "selection", "prompt_id",
-                                             "context", "kind",        "vendor",    "publish_date"};
-    for (int i = 0; i < TRAITS; i++)
+    static const char *const keys[PLAYER_FIELDS] = {"player",  "fingerprint", "selection", "prompt_id",
+                                                    "context", "kind",        "vendor",    "publish_date"};
+    for (int i = 0; i < PLAYER_FIELDS; i++)
         emit_string(out, keys[i], *c->traits[i] ? c->traits[i] : NULL);
     emit_bool(out, "constrained", !strcmp(c->traits[SELECTION], "legal-rerank"));
     emit_bool(out, "is_engine", choice_index("random|material|stockfish|rung|uci", c->traits[KIND]) >= 0);
 }
 
-static void emit_row(const struct leaderboard *board, const struct row *row, int rank, struct str *out)
+static void emit_row(const struct leaderboard *board, const struct leaderboard_row *row, int rank,
+                     struct str *out)
 {
-    const struct contestant *c = row->contestant;
-    double games = (double)contestant_games(c);
+    const struct rated_player *c = row->contestant;
+    double games = (double)rated_player_games(c);
     emit_open(out, NULL, '{');
     emit_long(out, "rank", rank);
     emit_string(out, "player_id", row->label);
@@ -128,13 +129,13 @@ static void emit_row(const struct leaderboard *board, const struct row *row, int
     emit_bool(out, "is_anchor", c->anchor);
     emit_bool(out, "is_linked", c->linked);
     emit_bool(out, "is_frozen", !c->anchor && c->glicko.deviation < FROZEN_DEVIATION);
-    emit_long(out, "games_played", contestant_games(c));
+    emit_long(out, "games_played", rated_player_games(c));
     emit_long(out, "wins", c->wins);
     emit_long(out, "losses", c->losses);
     emit_long(out, "draws", c->draws);
     emit_long(out, "aborted_games", c->aborted);
     emit_double(out, "win_rate", (double)c->wins / games);
-    emit_double(out, "legal_move_rate", contestant_legal_rate(c));
+    emit_double(out, "legal_move_rate", rated_player_legal_rate(c));
     emit_double(out, "forfeit_rate", (double)c->forfeits / games);
     emit_double(out, "avg_cost_per_game", row->cost_per_game);
     emit_double(out, "total_cost", c->total_cost);
@@ -146,7 +147,7 @@ int leaderboard_emit(const struct leaderboard *board, const char *separator, str
 {
     struct str line = {0};
     int rank = 0;
-    for (const struct row *row = board->rows; row < board->rows + board->count; row++)
+    for (const struct leaderboard_row *row = board->rows; row < board->rows + board->count; row++)
         if (row_is_shown(board, row)) {
             str_clear(&line);
             emit_row(board, row, ++rank, &line);

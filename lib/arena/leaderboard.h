@@ -22,8 +22,8 @@ struct leaderboard_settings {
     OPT_LONG("min-games", &(s)->min_games, 0, 1e9, "leave out the players with fewer")
 // clang-format on
 
-struct row {
-    const struct contestant *contestant;
+struct leaderboard_row {
+    const struct rated_player *contestant;
     char *label;                              /* its name, and its fingerprint if another has that name */
     double lower, upper, fide, cost_per_game; /* each may be NAN */
 };
@@ -31,7 +31,7 @@ struct row {
 struct leaderboard {
     struct leaderboard_settings settings; /* with the scale that was chosen */
     const struct standings *standings;
-    struct row *rows; /* of every contestant */
+    struct leaderboard_row *rows; /* of every contestant */
     int count;
 };
 
@@ -46,9 +46,9 @@ int leaderboard_emit(const struct leaderboard *board, const char *separator, str
 /* In HTML a name links to games.html. */
 int leaderboard_show(const struct leaderboard *board, struct page *page);
 const char *leaderboard_marks(struct page *page,
-                              const struct contestant *contestant); /* by its name; or NULL */
+                              const struct rated_player *contestant); /* by its name; or NULL */
 
-static inline bool row_is_shown(const struct leaderboard *board, const struct row *row)
+static inline bool row_is_shown(const struct leaderboard *board, const struct leaderboard_row *row)
 {
-    return contestant_games(row->contestant) >= board->settings.min_games;
+    return rated_player_games(row->contestant) >= board->settings.min_games;
 }

@@ -6,18 +6,18 @@
 #include "base/memory.h"
 
 enum { WIDE_WINDOW = 600, NARROW_WINDOW = 300, KNOWN_DEVIATION = 100 };
-enum { SETTLED_DEVIATION = 70, MOST_SETTLED_GAMES = 10, STRONG_REASONER = 1000 };
-enum { HOPELESS = -200, PROVING_GAMES = 5, MOST_ABORTS = 2 };
+enum { SETTLED_DEVIATION = 70, MAX_SETTLED_GAMES = 10, STRONG_REASONER = 1000 };
+enum { HOPELESS = -200, PROVING_GAMES = 5, MAX_ABORTS = 2 };
 
 void pairing_begin(struct pairing *p)
 {
     p->series = xcalloc((size_t)p->count * p->count / 2, sizeof *p->series);
     for (struct entrant *a = p->entrants; a < p->entrants + p->count; a++)
         for (struct entrant *b = p->entrants; b < p->entrants + p->count; b++)
-            if (!a->anchor && (b->anchor || contestant_order(a->contestant, b->contestant) < 0)) {
+            if (!a->anchor && (b->anchor || rated_player_order(a->contestant, b->contestant) < 0)) {
                 int rounds = 2 * (int)(b->anchor ? p->quotas.anchor_games : p->quotas.model_games);
                 p->series[p->series_count++] =
-                    (struct series){a, b, xcalloc(rounds, sizeof(struct round)), .rounds = rounds};
+                    (struct match){a, b, xcalloc(rounds, sizeof(struct round)), .rounds = rounds};
             }
 }
 
@@ -29,16 +29,16 @@ void pairing_free(struct pairing *p)
 }
 
 /* A game that was cut short waits for the others, since its position may be the cause. */
-static void find_next(struct series *s)
+static void find_next(struct match *s)
 {
-    int fewest = MOST_ABORTS;
+    int fewest = MAX_ABORTS;
     s->next = s->rounds;
     for (int round = 0; round < s->rounds && fewest; round++)
         if (!s->slots[round].taken && s->slots[round].aborts < fewest)
             s->next = round, fewest = s->slots[round].aborts;
 }
 
-void series_take(struct series *s, int round)
+void match_take(struct match *s, int round)
 {
     s->slots[round].taken = true;
     s->first->games++, s->second->games++;
@@ -52,7 +52,7 @@ void series_take(struct series *s, int round)
     find_next(s);
 }
 
-void series_release(struct series *s, int round)
+void match_release(struct match *s, int round)
 {
     s->slots[round] = (struct round){false, s->slots[round].aborts + 1};
     s->first->games--, s->second->games--;
@@ -60,7 +60,7 @@ void series_release(struct series *s, int round)
     find_next(s);
 }
 
-void series_score(struct series *s, const struct encounter *game)
+void match_score(struct match *s, const struct game_result *game)
 {
     double points = game->sides[WHITE] == s->first->contestant ? game->points : 1 - game->points;
     s->games++;
@@ -69,9 +69,9 @@ void series_score(struct series *s, const struct encounter *game)
     s->second->settled_games += s->second->contestant->glicko.deviation < SETTLED_DEVIATION;
 }
 
-struct series *pairing_find(const struct pairing *p, const struct encounter *game)
+struct match *pairing_find(const struct pairing *p, const struct game_result *game)
 {
-    for (struct series *s = p->series; s < p->series + p->series_count; s++)
+    for (struct match *s = p->series; s < p->series + p->series_count; s++)
         for (enum color color = WHITE; color <= BLACK; color++)
             if (s->first->contestant == game->sides[color] && s->second->contestant == game->sides[!color])
                 return s;
@@ -87,7 +87,7 @@ static long cap_of(const struct pairing *p, const struct entrant *e)
 long pairing_most_games(const struct pairing *p, const struct entrant *e)
 {
     long games = 0;
-    for (const struct series *s = p->series; s < p->series + p->series_count; s++)
+    for (const struct match *s = p->series; s < p->series + p->series_count; s++)
         for (int round = 0; round < s->rounds && (s->first == e || s->second == e); round++)
             games += !s->slots[round].taken;
     return e->reasons ? MIN(games, MAX(0, p->quotas.reasoning_games * 3 / 2 - e->games)) : games;
@@ -101,13 +101,13 @@ static bool can_play(const struct pairing *p, const struct entrant *e)
 static bool can_challenge(const struct entrant *e)
 {
     return !e->anchor && e->contestant->glicko.deviation >= FROZEN_DEVIATION &&
-           e->settled_games < MOST_SETTLED_GAMES;
+           e->settled_games < MAX_SETTLED_GAMES;
 }
 
-static bool must_prove_itself(const struct series *s, const struct entrant *e)
+static bool must_prove_itself(const struct match *s, const struct entrant *e)
 {
     bool proven = s->games >= PROVING_GAMES && !s->beaten[e == s->second];
-    return !e->games || (contestant_legal_rate(e->contestant) < 0.98 && e->rating > HOPELESS && !proven);
+    return !e->games || (rated_player_legal_rate(e->contestant) < 0.98 && e->rating > HOPELESS && !proven);
 }
 
 /* A player far below every anchor that it has met may be any amount weaker, and only a lower anchor can tell.
@@ -130,7 +130,7 @@ static bool outranks(struct claim a, struct claim b)
     return a.kind != b.kind ? a.kind > b.kind : a.need != b.need ? a.need > b.need : a.nearness > b.nearness;
 }
 
-static struct claim claim_of(const struct series *s, const struct entrant *e, const struct entrant *opponent)
+static struct claim claim_of(const struct match *s, const struct entrant *e, const struct entrant *opponent)
 {
     double deviation = e->contestant->glicko.deviation, gap = fabs(e->rating - opponent->rating);
     bool near = gap <= (deviation < KNOWN_DEVIATION ? NARROW_WINDOW : WIDE_WINDOW);
@@ -148,13 +148,13 @@ static struct claim claim_of(const struct series *s, const struct entrant *e, co
     return claim;
 }
 
-struct series *pairing_choose(const struct pairing *p, double dollars)
+struct match *pairing_choose(const struct pairing *p, double dollars)
 {
-    struct series *chosen = NULL;
+    struct match *chosen = NULL;
     struct claim best = {NONE, INFINITY, 0};
-    for (struct series *s = p->series; s < p->series + p->series_count; s++) {
+    for (struct match *s = p->series; s < p->series + p->series_count; s++) {
         if (s->next == s->rounds || !can_play(p, s->first) || !can_play(p, s->second) ||
-            series_price(s) + fmax(s->first->margin, s->second->margin) > fmax(dollars, 0))
+            match_price(s) + fmax(s->first->margin, s->second->margin) > fmax(dollars, 0))
             continue;
         const struct claim claims[] = {claim_of(s, s->first, s->second), claim_of(s, s->second, s->first)};
         for (int i = 0; i < LENGTH(claims); i++)

@@ -4,7 +4,7 @@
 #include "arena/standings.h"
 
 struct entrant {
-    struct contestant *contestant;
+    struct rated_player *contestant;
     bool anchor;  /* it starts no games */
     bool random;  /* the mover that a newcomer meets first */
     bool reasons; /* and so has a cap on its games */
@@ -24,7 +24,7 @@ struct quotas {
 
 /* A series is the games of two players. Rounds 2k and 2k + 1 have one opening, and `first` is White in the
  * even one. */
-struct series {
+struct match {
     struct entrant *first, *second;
     struct round {
         bool taken;
@@ -41,7 +41,7 @@ struct pairing { /* zeroed at first, but for these three */
     struct entrant *entrants;
     int count;
 
-    struct series *series; /* of each two that are not both anchors */
+    struct match *series; /* of each two that are not both anchors */
     int series_count;
 };
 
@@ -49,15 +49,15 @@ void pairing_begin(struct pairing *pairing);
 void pairing_free(struct pairing *pairing);
 
 /* The series whose next round should be played, among those expected to cost at most `dollars`; or NULL. */
-struct series *pairing_choose(const struct pairing *pairing, double dollars);
+struct match *pairing_choose(const struct pairing *pairing, double dollars);
 
-struct series *pairing_find(const struct pairing *pairing, const struct encounter *game); /* or NULL */
+struct match *pairing_find(const struct pairing *pairing, const struct game_result *game); /* or NULL */
 
-void series_take(struct series *series, int round);
-void series_release(struct series *series, int round);                  /* its game was cut short */
-void series_score(struct series *series, const struct encounter *game); /* before the ratings change */
+void match_take(struct match *series, int round);
+void match_release(struct match *series, int round);                    /* its game was cut short */
+void match_score(struct match *series, const struct game_result *game); /* before the ratings change */
 
-static inline double series_price(const struct series *series)
+static inline double match_price(const struct match *series)
 {
     return series->first->price + series->second->price;
 }

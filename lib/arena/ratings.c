@@ -10,8 +10,8 @@ static long anchor_games(const struct standings *s, const char *scale)
 {
     long games = 0;
     for (int i = 0; i < s->count; i++)
-        if (!isnan(contestant_declared(s->contestants[i], scale)))
-            games += contestant_games(s->contestants[i]);
+        if (!isnan(rated_player_declared(s->contestants[i], scale)))
+            games += rated_player_games(s->contestants[i]);
     return games;
 }
 
@@ -40,7 +40,7 @@ bool ratings_choose_scale(const struct standings *s, const char *asked, const ch
                           commonest ? "; some are on " : "", commonest ? commonest : "");
 }
 
-void ratings_advance(const struct encounter *game)
+void ratings_advance(const struct game_result *game)
 {
     const struct glicko_game seen[] = {{game->sides[BLACK]->glicko, game->points},
                                        {game->sides[WHITE]->glicko, 1 - game->points}};
@@ -51,29 +51,29 @@ void ratings_advance(const struct encounter *game)
 
 static int by_name(const void *a, const void *b)
 {
-    return contestant_order(*(struct contestant *const *)a, *(struct contestant *const *)b);
+    return rated_player_order(*(struct rated_player *const *)a, *(struct rated_player *const *)b);
 }
 
 /* Players go in by name, so that not even the rounding depends on the order of the games. */
-struct fitted *ratings_fit(const struct standings *s)
+struct fitted_rating *ratings_fit(const struct standings *s)
 {
-    int n = s->count, place[MOST_CONTESTANTS];
-    struct contestant *sorted[MOST_CONTESTANTS];
-    struct fitted *players = xcalloc(n, sizeof *players), *by_index = xcalloc(n, sizeof *by_index);
+    int n = s->count, place[MAX_RATED_PLAYERS];
+    struct rated_player *sorted[MAX_RATED_PLAYERS];
+    struct fitted_rating *players = xcalloc(n, sizeof *players), *by_index = xcalloc(n, sizeof *by_index);
     double *points = xcalloc((size_t)n * n, sizeof *points);
     qsort(memcpy(sorted, s->contestants, sizeof sorted), n, sizeof *sorted, by_name);
     for (int i = 0; i < n; i++) {
         place[sorted[i]->index] = i;
-        players[i] = (struct fitted){.fixed = sorted[i]->anchor, .rating = sorted[i]->glicko.rating};
+        players[i] = (struct fitted_rating){.fixed = sorted[i]->anchor, .rating = sorted[i]->glicko.rating};
     }
-    for (const struct encounter *game = s->games; game < s->games + s->game_count; game++) {
+    for (const struct game_result *game = s->games; game < s->games + s->game_count; game++) {
         if (game->unrated)
             continue;
         int white = place[game->sides[WHITE]->index], black = place[game->sides[BLACK]->index];
         points[white * n + black] += game->points;
         points[black * n + white] += 1 - game->points;
     }
-    fit_ratings(players, n, points);
+    elo_mle_fit(players, n, points);
     for (int i = 0; i < n; i++)
         by_index[i] = players[place[i]];
     free(players);
@@ -83,10 +83,10 @@ struct fitted *ratings_fit(const struct standings *s)
 
 static void adopt_fit(struct standings *s)
 {
-    struct fitted *fitted = ratings_fit(s);
+    struct fitted_rating *fitted = ratings_fit(s);
     for (int i = 0; i < s->count; i++) {
-        struct contestant *c = s->contestants[i];
-        bool known = c->anchor || contestant_games(c);
+        struct rated_player *c = s->contestants[i];
+        bool known = c->anchor || rated_player_games(c);
         c->glicko = (struct glicko){fitted[i].rating, known ? fitted[i].deviation : NAN, NAN};
         c->has_floor = fitted[i].has_floor, c->has_ceiling = fitted[i].has_ceiling;
     }
@@ -97,7 +97,7 @@ static void find_links(struct standings *s)
 {
     for (bool spread = true; spread;) {
         spread = false;
-        for (const struct encounter *game = s->games; game < s->games + s->game_count; game++)
+        for (const struct game_result *game = s->games; game < s->games + s->game_count; game++)
             if (!game->unrated && game->sides[WHITE]->linked != game->sides[BLACK]->linked)
                 spread = game->sides[WHITE]->linked = game->sides[BLACK]->linked = true;
     }
@@ -106,22 +106,22 @@ static void find_links(struct standings *s)
 void ratings_begin(struct standings *s, const char *scale)
 {
     for (int i = 0; i < s->count; i++) {
-        struct contestant *c = s->contestants[i];
-        double declared = contestant_declared(c, scale);
+        struct rated_player *c = s->contestants[i];
+        double declared = rated_player_declared(c, scale);
         c->linked = c->anchor = !isnan(declared);
         c->has_floor = c->has_ceiling = true;
         c->glicko = c->anchor ? (struct glicko){declared, ANCHOR_DEVIATION, NAN} : GLICKO_NEWCOMER;
     }
 }
 
-static bool is_rateable(const struct contestant *c)
+static bool is_rateable(const struct rated_player *c)
 {
-    return c->anchor || are_rateable(contestant_games(c), c->at_ply_limit, c->cut_off);
+    return c->anchor || are_rateable(rated_player_games(c), c->at_ply_limit, c->cut_off);
 }
 
 static void choose_rated_games(struct standings *s)
 {
-    for (struct encounter *game = s->games; game < s->games + s->game_count; game++) {
+    for (struct game_result *game = s->games; game < s->games + s->game_count; game++) {
         game->unrated = game->cut_off || !is_rateable(game->sides[WHITE]) || !is_rateable(game->sides[BLACK]);
         s->unrated += game->unrated;
         game->sides[WHITE]->rated_games += !game->unrated;
@@ -140,8 +140,8 @@ void ratings_compute(struct standings *s, enum system system, const char *scale)
         if (!s->games[i].unrated)
             ratings_advance(&s->games[i]);
     for (int i = 0; i < s->count; i++) {
-        struct contestant *c = s->contestants[i];
-        if (!c->anchor && contestant_games(c) && !c->rated_games)
+        struct rated_player *c = s->contestants[i];
+        if (!c->anchor && rated_player_games(c) && !c->rated_games)
             c->glicko = (struct glicko){NAN, NAN, NAN};
     }
 }

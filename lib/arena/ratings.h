@@ -18,7 +18,7 @@ void ratings_compute(struct standings *standings, enum system system, const char
 
 /* Glicko-2 a game at a time: the first makes everyone a newcomer or an anchor. */
 void ratings_begin(struct standings *standings, const char *scale);
-void ratings_advance(const struct encounter *game);
+void ratings_advance(const struct game_result *game);
 
 /* After ratings_begin: the fit to all the games so far, by contestant. The caller frees it. */
-struct fitted *ratings_fit(const struct standings *standings);
+struct fitted_rating *ratings_fit(const struct standings *standings);

@@ -8,7 +8,7 @@
 
 enum column { PLAYER, RATING, INTERVAL, DEVIATION, FIDE, GAMES, RESULTS, LEGAL, RELEASED, COST, COLUMNS };
 
-static const char *prompt_of(struct page *page, const struct contestant *c)
+static const char *prompt_of(struct page *page, const struct rated_player *c)
 {
     const char *context = c->traits[CONTEXT];
     if (!strcmp(context, "arena"))
@@ -17,7 +17,7 @@ static const char *prompt_of(struct page *page, const struct contestant *c)
                        strcmp(context, "fen-pgn") ? "" : " with moves");
 }
 
-const char *leaderboard_marks(struct page *page, const struct contestant *c)
+const char *leaderboard_marks(struct page *page, const struct rated_player *c)
 {
     const char *selection = c->traits[SELECTION], *link = c->anchor ? "anchor" : c->linked ? "" : "unlinked";
     if (!*selection)
@@ -34,7 +34,7 @@ static const char *link_to_games(struct page *page, const char *label)
     return link;
 }
 
-static const char *interval_of(struct page *page, const struct row *row)
+static const char *interval_of(struct page *page, const struct leaderboard_row *row)
 {
     if (row->contestant->anchor || (isnan(row->lower) && isnan(row->upper)))
         return "-";
@@ -45,30 +45,31 @@ static const char *interval_of(struct page *page, const struct row *row)
 }
 
 /* With no text, the value is shown as a whole number. */
-static struct cell figure(struct page *page, double value, const char *text)
+static struct table_cell figure(struct page *page, double value, const char *text)
 {
     if (isnan(value))
-        return (struct cell){.text = "-", .key = ""};
-    return (struct cell){text ? text : page_format(page, "%ld", lround(value)),
-                         .key = page_format(page, "%.9g", value)};
+        return (struct table_cell){.text = "-", .key = ""};
+    return (struct table_cell){text ? text : page_format(page, "%ld", lround(value)),
+                               .key = page_format(page, "%.9g", value)};
 }
 
-static void fill(struct page *page, const struct row *row, int rank, struct cell *cells)
+static void fill(struct page *page, const struct leaderboard_row *row, int rank, struct table_cell *cells)
 {
-    const struct contestant *c = row->contestant;
+    const struct rated_player *c = row->contestant;
     const char *label = page_text(page, row->label), *release = c->traits[RELEASE];
-    double games = (double)contestant_games(c), legal = contestant_legal_rate(c);
-    cells[PLAYER] = (struct cell){page_format(page, "%d. %s", rank, label), leaderboard_marks(page, c),
-                                  link_to_games(page, row->label), label};
+    double games = (double)rated_player_games(c), legal = rated_player_legal_rate(c);
+    cells[PLAYER] = (struct table_cell){page_format(page, "%d. %s", rank, label), leaderboard_marks(page, c),
+                                        link_to_games(page, row->label), label};
     cells[RATING] = figure(page, c->glicko.rating, NULL);
-    cells[INTERVAL] = (struct cell){interval_of(page, row), .key = figure(page, row->lower, "").key};
+    cells[INTERVAL] = (struct table_cell){interval_of(page, row), .key = figure(page, row->lower, "").key};
     cells[DEVIATION] = figure(page, c->anchor ? NAN : c->glicko.deviation, NULL);
     cells[FIDE] = figure(page, row->fide, NULL);
     cells[GAMES] = figure(page, games, NULL);
     cells[RESULTS] = figure(page, ((double)c->wins + (double)c->draws / 2) / games,
                             page_format(page, "%ld-%ld-%ld", c->wins, c->losses, c->draws));
     cells[LEGAL] = figure(page, legal, page_number(page, legal, UNIT_PERCENT));
-    cells[RELEASED] = (struct cell){*release ? page_format(page, "%.7s", release) : "-", .key = release};
+    cells[RELEASED] =
+        (struct table_cell){*release ? page_format(page, "%.7s", release) : "-", .key = release};
     cells[COST] = figure(page, row->cost_per_game, page_number(page, row->cost_per_game, UNIT_DOLLARS));
 }
 
@@ -77,7 +78,7 @@ static void explain(const struct leaderboard *board, struct page *page)
     const char *scale = board->settings.scale;
     bool unlinked = false, constrained = false;
     int hidden = 0;
-    for (const struct row *row = board->rows; row < board->rows + board->count; row++) {
+    for (const struct leaderboard_row *row = board->rows; row < board->rows + board->count; row++) {
         bool shown = row_is_shown(board, row);
         hidden += !shown;
         unlinked |= shown && !row->contestant->linked;
@@ -117,11 +118,11 @@ int leaderboard_show(const struct leaderboard *board, struct page *page)
 {
     static const char *const headers[COLUMNS] = {"Player", "Rating", "95% interval", "RD",       "FIDE",
                                                  "Games",  "W-L-D",  "Legal",        "Released", "$/game"};
-    struct cell(*cells)[COLUMNS] = xcalloc(board->count, sizeof *cells);
+    struct table_cell(*cells)[COLUMNS] = xcalloc(board->count, sizeof *cells);
     struct table table = {0};
     bool used[COLUMNS] = {true, true};
     int shown = 0;
-    for (const struct row *row = board->rows; row < board->rows + board->count; row++)
+    for (const struct leaderboard_row *row = board->rows; row < board->rows + board->count; row++)
         if (row_is_shown(board, row))
             fill(page, row, shown + 1, cells[shown]), shown++;
     for (int column = 0; column < COLUMNS; column++) {

@@ -13,18 +13,18 @@
 enum { LONGEST_TRAIT = 1000 };
 
 struct side {
-    char traits[TRAITS][LONGEST_TRAIT + 1];
+    char traits[PLAYER_FIELDS][LONGEST_TRAIT + 1];
     struct anchor anchor;
     double cost;
-    struct contestant *contestant;
+    struct rated_player *contestant;
 };
 
-static const char *identity_of(const struct contestant *c)
+static const char *identity_of(const struct rated_player *c)
 {
     return *c->traits[SELECTION] ? c->traits[FINGERPRINT] : "";
 }
 
-int contestant_order(const struct contestant *a, const struct contestant *b)
+int rated_player_order(const struct rated_player *a, const struct rated_player *b)
 {
     int order = strcmp(a->traits[NAME], b->traits[NAME]);
     return order ? order : strcmp(identity_of(a), identity_of(b));
@@ -32,28 +32,29 @@ int contestant_order(const struct contestant *a, const struct contestant *b)
 
 static int by_name(const void *a, const void *b)
 {
-    return contestant_order(a, b);
+    return rated_player_order(a, b);
 }
 
-static void learn_traits(struct contestant *c, const char *const traits[TRAITS])
+static void learn_traits(struct rated_player *c, const char *const traits[PLAYER_FIELDS])
 {
-    for (int i = 0; i < TRAITS; i++)
+    for (int i = 0; i < PLAYER_FIELDS; i++)
         if (!c->traits[i] || strcmp(traits[i], c->traits[i]) > 0) { /* in any order; a name stays put */
             free(c->traits[i]);
             c->traits[i] = xstrdup(traits[i]);
         }
 }
 
-struct contestant *standings_enter(struct standings *s, const char *const traits[TRAITS], struct error *err)
+struct rated_player *standings_enter(struct standings *s, const char *const traits[PLAYER_FIELDS],
+                                     struct error *err)
 {
-    struct contestant sought = {0};
+    struct rated_player sought = {0};
     memcpy(sought.traits, traits, sizeof sought.traits);
-    struct contestant **known = tfind(&sought, &s->by_name, by_name);
-    if (!known && s->count == MOST_CONTESTANTS) {
-        error_set(err, "more than %d players", MOST_CONTESTANTS);
+    struct rated_player **known = tfind(&sought, &s->by_name, by_name);
+    if (!known && s->count == MAX_RATED_PLAYERS) {
+        error_set(err, "more than %d players", MAX_RATED_PLAYERS);
         return NULL;
     }
-    struct contestant *c = known ? *known : xcalloc(1, sizeof *c);
+    struct rated_player *c = known ? *known : xcalloc(1, sizeof *c);
     learn_traits(c, traits);
     if (!known) {
         c->index = s->count, c->total_cost = NAN, c->glicko = GLICKO_NEWCOMER;
@@ -62,7 +63,7 @@ struct contestant *standings_enter(struct standings *s, const char *const traits
     return c;
 }
 
-double contestant_declared(const struct contestant *c, const char *scale)
+double rated_player_declared(const struct rated_player *c, const char *scale)
 {
     for (int i = 0; scale && i < c->declaration_count; i++)
         if (!strcmp(c->declarations[i].scale, scale))
@@ -70,18 +71,18 @@ double contestant_declared(const struct contestant *c, const char *scale)
     return NAN;
 }
 
-bool contestant_declare(struct contestant *c, const char *scale, double rating, struct error *err)
+bool rated_player_declare(struct rated_player *c, const char *scale, double rating, struct error *err)
 {
-    enum { MOST_SCALES = 16 };
+    enum { MAX_SCALES = 16 };
     scale = *scale ? scale : UNDECLARED_SCALE;
-    double before = contestant_declared(c, scale);
+    double before = rated_player_declared(c, scale);
     if (!isnan(before))
         return fabs(before - rating) < 1e-3 ||
                fail(err, "the anchor %s is rated %g here, and %g before", c->traits[NAME], rating, before);
-    if (c->declaration_count == MOST_SCALES)
-        return fail(err, "%s is rated on more than %d scales", c->traits[NAME], MOST_SCALES);
+    if (c->declaration_count == MAX_SCALES)
+        return fail(err, "%s is rated on more than %d scales", c->traits[NAME], MAX_SCALES);
     c->declarations = xrealloc(c->declarations, c->declaration_count + 1, sizeof *c->declarations);
-    c->declarations[c->declaration_count++] = (struct declaration){xstrdup(scale), rating};
+    c->declarations[c->declaration_count++] = (struct anchor_rating){xstrdup(scale), rating};
     return true;
 }
 
@@ -100,7 +101,7 @@ static bool read_traits(struct record *record, const struct game_record *game, s
         {"black", "player_id", "selection", "prompt_id", "context"}};
     static const char *const by_color[] = {"kind", "vendor", "release"};
     bool ok = true;
-    for (int i = 0; ok && i < TRAITS; i++)
+    for (int i = 0; ok && i < PLAYER_FIELDS; i++)
         ok = read_text(record,
                        i < KIND ? fields[i == NAME ? game->color : game->tested][i]
                                 : side_field(game->color, by_color[i - KIND]).text,
@@ -114,23 +115,23 @@ static bool read_traits(struct record *record, const struct game_record *game, s
 static bool read_side(struct standings *s, struct record *record, enum color color, struct side *side)
 {
     char scale[sizeof side->anchor.scale];
-    const char *traits[TRAITS];
+    const char *traits[PLAYER_FIELDS];
     if (!game_record_read_side(record, color, &s->sides[color]) ||
         !read_traits(record, &s->sides[color], side) ||
         !read_text(record, side_field(color, "scale").text, scale, sizeof scale) ||
         !field_number(record, side_field(color, "rating").text, &side->anchor.rating) ||
         !field_amount(record, side_field(color, "cost").text, &side->cost))
         return false;
-    if (fabs(side->anchor.rating) > MOST_RATING)
-        return fail(&record->bad, "%s is not from -%d to %d", side_field(color, "rating").text, MOST_RATING,
-                    MOST_RATING);
+    if (fabs(side->anchor.rating) > MAX_RATING)
+        return fail(&record->bad, "%s is not from -%d to %d", side_field(color, "rating").text, MAX_RATING,
+                    MAX_RATING);
     anchor_set_scale(&side->anchor, scale);
-    for (int i = 0; i < TRAITS; i++)
+    for (int i = 0; i < PLAYER_FIELDS; i++)
         traits[i] = side->traits[i];
     return (side->contestant = standings_enter(s, traits, &record->bad));
 }
 
-static void count_game(struct contestant *c, const struct game_record *game, bool forfeited)
+static void count_game(struct rated_player *c, const struct game_record *game, bool forfeited)
 {
     ++*(game->points == 1 ? &c->wins : game->points ? &c->draws : &c->losses);
     c->at_ply_limit += game->at_ply_limit, c->cut_off += game->cut_off;
@@ -144,18 +145,18 @@ bool standings_add(struct standings *s, struct record *record)
     struct side sides[2];
     if (!read_side(s, record, WHITE, &sides[WHITE]) || !read_side(s, record, BLACK, &sides[BLACK]))
         return false;
-    bool aborted = scoresheet_is_aborted(json_root(&record->doc));
+    bool aborted = game_writer_is_aborted(json_root(&record->doc));
     bool rated = !aborted && sides[WHITE].contestant != sides[BLACK].contestant;
     for (const struct side *side = sides; side < sides + 2; side++)
         if (!isnan(side->anchor.rating) &&
-            !contestant_declare(side->contestant, side->anchor.scale, side->anchor.rating, &record->bad))
+            !rated_player_declare(side->contestant, side->anchor.scale, side->anchor.rating, &record->bad))
             return false;
     uint64_t players = hash_mix(sides[WHITE].contestant->index, sides[BLACK].contestant->index);
     if (rated && !game_is_new(&s->sightings, record, players))
         return false;
 
     for (enum color color = WHITE; color <= BLACK; color++) {
-        struct contestant *c = sides[color].contestant;
+        struct rated_player *c = sides[color].contestant;
         if (!isnan(sides[color].cost))
             c->total_cost = fmax(c->total_cost, 0) + sides[color].cost;
         c->aborted += aborted;
@@ -167,18 +168,18 @@ bool standings_add(struct standings *s, struct record *record)
     s->self_pairings += !aborted && !rated;
     if (rated) {
         RESERVE(s->games, s->game_capacity, s->game_count + 1);
-        s->games[s->game_count++] = (struct encounter){{sides[WHITE].contestant, sides[BLACK].contestant},
-                                                       s->sides[WHITE].points,
-                                                       {sides[WHITE].cost, sides[BLACK].cost},
-                                                       .cut_off = s->sides[WHITE].cut_off};
+        s->games[s->game_count++] = (struct game_result){{sides[WHITE].contestant, sides[BLACK].contestant},
+                                                         s->sides[WHITE].points,
+                                                         {sides[WHITE].cost, sides[BLACK].cost},
+                                                         .cut_off = s->sides[WHITE].cut_off};
     }
     return true;
 }
 
 static void free_contestant(void *contestant)
 {
-    struct contestant *c = contestant;
-    for (int i = 0; i < TRAITS; i++)
+    struct rated_player *c = contestant;
+    for (int i = 0; i < PLAYER_FIELDS; i++)
         free(c->traits[i]);
     for (int i = 0; i < c->declaration_count; i++)
         free(c->declarations[i].scale);

@@ -4,22 +4,22 @@
 #include "report/game_record.h"
 #include "stats/glicko.h"
 
-enum { MOST_CONTESTANTS = 1000, MOST_RATING = 10000 };
+enum { MAX_RATED_PLAYERS = 1000, MAX_RATING = 10000 };
 
 #define UNDECLARED_SCALE "undeclared"
 
 /* What a record says of a side. Each is "" if it is not known. */
-enum trait { NAME, FINGERPRINT, SELECTION, PROMPT_ID, CONTEXT, KIND, VENDOR, RELEASE, TRAITS };
+enum player_field { NAME, FINGERPRINT, SELECTION, PROMPT_ID, CONTEXT, KIND, VENDOR, RELEASE, PLAYER_FIELDS };
 
-struct declaration {
+struct anchor_rating {
     char *scale;
     double rating;
 };
 
-struct contestant {
-    char *traits[TRAITS];
+struct rated_player {
+    char *traits[PLAYER_FIELDS];
     int index;
-    struct declaration *declarations; /* one a scale */
+    struct anchor_rating *declarations; /* one a scale */
     int declaration_count;
     bool was_player; /* some game gives it no rating */
     long wins, draws, losses, forfeits, aborted;
@@ -34,8 +34,8 @@ struct contestant {
     bool has_floor, has_ceiling;
 };
 
-struct encounter {
-    struct contestant *sides[2];
+struct game_result {
+    struct rated_player *sides[2];
     double points;  /* White's */
     double cost[2]; /* NAN if unknown */
     bool cut_off;   /* by a low ply limit */
@@ -43,9 +43,9 @@ struct encounter {
 };
 
 struct standings { /* zeroed at first */
-    struct contestant *contestants[MOST_CONTESTANTS];
+    struct rated_player *contestants[MAX_RATED_PLAYERS];
     int count;
-    struct encounter *games; /* those with a result and two players, in input order */
+    struct game_result *games; /* those with a result and two players, in input order */
     size_t game_count, game_capacity;
     long aborted, self_pairings;
     long unrated; /* of `games`, for a ply limit; from arena/ratings.h */
@@ -62,19 +62,21 @@ bool standings_add(struct standings *standings, struct record *record);
 void standings_free(struct standings *standings);
 
 /* Finds or adds one. A model is known by its name and fingerprint, and any other player by its name. */
-struct contestant *standings_enter(struct standings *standings, const char *const traits[TRAITS],
-                                   struct error *err);
+struct rated_player *standings_enter(struct standings *standings, const char *const traits[PLAYER_FIELDS],
+                                     struct error *err);
 
-bool contestant_declare(struct contestant *contestant, const char *scale, double rating, struct error *err);
-double contestant_declared(const struct contestant *contestant, const char *scale); /* or NAN */
-int contestant_order(const struct contestant *a, const struct contestant *b); /* by name and fingerprint */
+bool rated_player_declare(struct rated_player *contestant, const char *scale, double rating,
+                          struct error *err);
+double rated_player_declared(const struct rated_player *contestant, const char *scale); /* or NAN */
+int rated_player_order(const struct rated_player *a,
+                       const struct rated_player *b); /* by name and fingerprint */
 
-static inline long contestant_games(const struct contestant *c)
+static inline long rated_player_games(const struct rated_player *c)
 {
     return c->wins + c->draws + c->losses;
 }
 
-static inline double contestant_legal_rate(const struct contestant *c)
+static inline double rated_player_legal_rate(const struct rated_player *c)
 {
     return c->illegal ? (double)c->legal / (double)(c->legal + c->illegal) : 1;
 }

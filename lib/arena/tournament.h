@@ -15,5 +15,5 @@ struct tournament_settings {
 
 /* Writes a record a game or, in a dry run, a record a player. Emits the manifest's facts, and closes the
  * field. */
-bool tournament_run(const struct tournament_settings *settings, struct field *field, struct filter *filter,
+bool tournament_run(const struct tournament_settings *settings, struct roster *field, struct filter *filter,
                     struct error *err);

@@ -22,7 +22,7 @@ static bool is_free(const char *place, bool if_empty)
     return !names;
 }
 
-bool draft_begin(struct draft *draft, const char *place, const char *doing, struct error *err)
+bool atomic_dir_begin(struct atomic_dir *draft, const char *place, const char *doing, struct error *err)
 {
     struct stat status;
     draft->place = path_without_end_slash(place);
@@ -37,12 +37,12 @@ bool draft_begin(struct draft *draft, const char *place, const char *doing, stru
     return draft->folder && folder_remove(draft->folder, err) && folder_create(draft->folder, err);
 }
 
-bool draft_commit(struct draft *draft, struct error *err)
+bool atomic_dir_commit(struct atomic_dir *draft, struct error *err)
 {
     return rename(draft->folder, draft->place) == 0 || fail(err, "%s: %m", draft->place);
 }
 
-void draft_end(struct draft *draft)
+void atomic_dir_end(struct atomic_dir *draft)
 {
     if (draft->folder) {
         folder_remove(draft->folder, &(struct error){0});

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-struct draft {       /* zeroed at first */
+struct atomic_dir {  /* zeroed at first */
     bool over_empty; /* set it to let an empty folder be replaced */
     char *folder;    /* to write into */
 
@@ -14,6 +14,6 @@ struct draft {       /* zeroed at first */
 };
 
 /* Nothing may be at `place` yet. `doing` ends the hidden folder's name. */
-bool draft_begin(struct draft *draft, const char *place, const char *doing, struct error *err);
-bool draft_commit(struct draft *draft, struct error *err);
-void draft_end(struct draft *draft); /* removes it, unless it was committed */
+bool atomic_dir_begin(struct atomic_dir *draft, const char *place, const char *doing, struct error *err);
+bool atomic_dir_commit(struct atomic_dir *draft, struct error *err);
+void atomic_dir_end(struct atomic_dir *draft); /* removes it, unless it was committed */

@@ -74,3 +74,8 @@ struct fingerprint fingerprint_of(const char *description)
     memcpy(print.hex, sum.hex, sizeof print.hex - 1);
     return print;
 }
+
+bool is_hex(const char *text, int digits)
+{
+    return strspn(text, "0123456789abcdef") == (size_t)digits && !text[digits];
+}

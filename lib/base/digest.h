@@ -5,8 +5,10 @@
 
 #include "base/error.h"
 
+enum { SHA256_DIGITS = 64 };
+
 struct sha256 {
-    char hex[65];
+    char hex[SHA256_DIGITS + 1];
 };
 
 struct fingerprint {
@@ -27,3 +29,5 @@ bool sha256_of_file(const char *path, struct sha256 *sum, struct error *err);
 
 /* `description` spells out everything that could change a result, and nothing else. */
 struct fingerprint fingerprint_of(const char *description);
+
+bool is_hex(const char *text, int digits); /* exactly that many lower-case hex digits */

@@ -170,7 +170,7 @@ static FILE *open_temporary(const char *path)
     return NULL;
 }
 
-bool file_begin(struct new_file *file, const char *path, struct error *err)
+bool atomic_file_begin(struct atomic_file *file, const char *path, struct error *err)
 {
     /* A device, a pipe or a link is written through: renaming would put a plain file in its place. */
     struct stat status;
@@ -182,11 +182,11 @@ bool file_begin(struct new_file *file, const char *path, struct error *err)
         free(temporary);
         return false;
     }
-    *file = (struct new_file){stream, xstrdup(path), temporary};
+    *file = (struct atomic_file){stream, xstrdup(path), temporary};
     return true;
 }
 
-static void file_close(struct new_file *file, bool committed)
+static void file_close(struct atomic_file *file, bool committed)
 {
     if (!committed && file->temporary)
         unlink(file->temporary);
@@ -195,12 +195,12 @@ static void file_close(struct new_file *file, bool committed)
     free(file->temporary);
 }
 
-void file_abandon(struct new_file *file)
+void atomic_file_abandon(struct atomic_file *file)
 {
     file_close(file, false);
 }
 
-bool file_commit(struct new_file *file, struct error *err)
+bool atomic_file_commit(struct atomic_file *file, struct error *err)
 {
     bool ok = fflush(file->stream) == 0 && !ferror(file->stream);
     if (ok && file->temporary)
@@ -213,12 +213,12 @@ bool file_commit(struct new_file *file, struct error *err)
 
 bool file_write(const char *path, const void *bytes, size_t length, struct error *err)
 {
-    struct new_file file;
-    if (!file_begin(&file, path, err))
+    struct atomic_file file;
+    if (!atomic_file_begin(&file, path, err))
         return false;
     if (length) /* an empty string may have no data */
         fwrite(bytes, 1, length, file.stream);
-    return file_commit(&file, err);
+    return atomic_file_commit(&file, err);
 }
 
 /* Where one step will not do, the old folder steps aside to `old`: a kill leaves the old one, none or the new

@@ -38,13 +38,13 @@ void drop_bom(struct str *text);
 
 /* A file that appears whole or not at all: write to `stream`, then commit, which closes it either way.
  * A second writer of the same path waits for the first. */
-struct new_file {
+struct atomic_file {
     FILE *stream;
     char *path, *temporary;
 };
-bool file_begin(struct new_file *file, const char *path, struct error *err);
-bool file_commit(struct new_file *file, struct error *err);
-void file_abandon(struct new_file *file); /* instead of committing */
+bool atomic_file_begin(struct atomic_file *file, const char *path, struct error *err);
+bool atomic_file_commit(struct atomic_file *file, struct error *err);
+void atomic_file_abandon(struct atomic_file *file); /* instead of committing */
 bool file_write(const char *path, const void *bytes, size_t length, struct error *err);
 bool file_write_in(const char *folder, const char *name, const struct str *text, struct error *err);
 

@@ -63,7 +63,7 @@ const struct option *option_find(const struct option *table, const char *others,
         str_printf(&names, "%s|", option->name);
     str_puts(&names, others);
     error_set(err, "unknown option '%s'", name);
-    suggest(err, names.data, name);
+    suggest_spelling(err, names.data, name);
     str_free(&names);
     return NULL;
 }

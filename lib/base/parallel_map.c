@@ -9,7 +9,7 @@
 #include "base/memory.h"
 
 struct line {
-    const struct ordered *plan;
+    const struct parallel_map *plan;
     pthread_mutex_t reading; /* held across a read, which may block; guards `read` and `exhausted` */
     pthread_mutex_t lock;    /* guards the rest */
     pthread_cond_t freed;
@@ -27,7 +27,7 @@ struct worker {
 /* Fills the next slot and returns it, or -1 when there is no more to do. */
 static int claim(struct line *line)
 {
-    const struct ordered *plan = line->plan;
+    const struct parallel_map *plan = line->plan;
     pthread_mutex_lock(&line->reading);
     pthread_mutex_lock(&line->lock);
     while (!line->stopped && line->read - line->written == plan->slots)
@@ -48,7 +48,7 @@ static int claim(struct line *line)
 /* Whoever finishes the oldest slot writes it, and every finished one after it. */
 static void deliver(struct line *line, int slot)
 {
-    const struct ordered *plan = line->plan;
+    const struct parallel_map *plan = line->plan;
     pthread_mutex_lock(&line->lock);
     line->finished[slot] = true;
     while (!line->stopped && line->finished[slot = (int)(line->written % plan->slots)]) {
@@ -66,7 +66,7 @@ static void deliver(struct line *line, int slot)
 static void *serve(void *argument)
 {
     struct worker *worker = argument;
-    const struct ordered *plan = worker->line->plan;
+    const struct parallel_map *plan = worker->line->plan;
     for (int slot; (slot = claim(worker->line)) >= 0;) {
         plan->work(plan->context, slot, worker->number);
         deliver(worker->line, slot);
@@ -74,7 +74,7 @@ static void *serve(void *argument)
     return NULL;
 }
 
-void ordered_run(const struct ordered *plan)
+void parallel_map_run(const struct parallel_map *plan)
 {
     struct line line = {plan, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
                         .finished = xcalloc(plan->slots, sizeof(bool))};

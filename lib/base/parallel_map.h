@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-struct ordered {
+struct parallel_map {
     int jobs, slots; /* slots >= jobs: the spare ones let others go on past a slow piece */
     void *context;
     bool (*read)(void *context, int slot);             /* false at the end, with nothing in the slot */
@@ -14,6 +14,6 @@ struct ordered {
     bool (*write)(void *context, int slot);            /* false to stop: no later slot is written */
 };
 
-void ordered_run(const struct ordered *plan);
+void parallel_map_run(const struct parallel_map *plan);
 
 int processor_count(void); /* those that this process may use, within its CPU quota */

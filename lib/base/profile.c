@@ -31,7 +31,7 @@ static char *bare(const char *text, struct str *scratch)
 {
     str_clear(scratch);
     str_puts(scratch, text);
-    plain_spaces(scratch);
+    replace_no_break_spaces(scratch);
     for (char *at = scratch->data; *at; at++)
         if (isblank((unsigned char)at[0]) && at[1] == '#')
             at[1] = '\0';
@@ -83,7 +83,7 @@ static bool take_setting(const struct profile *profile, const char *section, con
         return fail(profile->err, "'%s' comes before any [program] section", key);
     if (choice_index(PROGRAMS, section) < 0) {
         error_set(profile->err, "'%s' is in section [%s], but no program has that name", key, section);
-        suggest(profile->err, PROGRAMS, section);
+        suggest_spelling(profile->err, PROGRAMS, section);
         return false;
     }
     struct str scratch = {0};

@@ -23,7 +23,7 @@ static pcre2_code *compiled(struct regex *regex)
     return regex->code;
 }
 
-bool regex_find(struct regex *regex, const char *text, struct span within, struct match *match)
+bool regex_find(struct regex *regex, const char *text, struct span within, struct regex_match *match)
 {
     pcre2_match_data *data = pcre2_match_data_create(REGEX_GROUPS, NULL);
     if (!data)

@@ -17,13 +17,13 @@ struct span {
 
 enum { REGEX_GROUPS = 4 };
 
-struct match {
+struct regex_match {
     struct span groups[REGEX_GROUPS]; /* 0 is the whole match; one that took no part is empty */
 };
 
 /* Finds the first match within that span of the text. ^ and $ match at the span's ends, and a lookbehind does
  * not see past them. `match` may be NULL; its spans count from the start of the text. */
-bool regex_find(struct regex *regex, const char *text, struct span within, struct match *match);
+bool regex_find(struct regex *regex, const char *text, struct span within, struct regex_match *match);
 
 /* Replaces every match. `replacement` may have $1, and PCRE2's ${1:+if set:if not}. */
 void regex_replace(struct regex *regex, const char *replacement, struct str *text);

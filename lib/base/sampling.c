@@ -28,7 +28,7 @@ static float kth_highest(const float *scores, int count, int k)
     return kth;
 }
 
-int draw_by_scores(float *scores, int count, struct sampling sampling, int number)
+int sample_by_scores(float *scores, int count, struct sampling sampling, int number)
 {
     bool cuts = sampling.top_k && sampling.top_k < count;
     float lowest = cuts ? kth_highest(scores, count, (int)sampling.top_k) : -INFINITY;

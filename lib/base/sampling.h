@@ -12,4 +12,4 @@ struct sampling {
 /* Gives i with a probability in proportion to exp(scores[i] / temperature), among the top_k highest scores
  * and any that tie with the last of those. It depends on its arguments alone; `number` tells a seed's draws
  * apart. The temperature is above 0, and the highest score is finite. It overwrites the scores. */
-int draw_by_scores(float *scores, int count, struct sampling sampling, int number);
+int sample_by_scores(float *scores, int count, struct sampling sampling, int number);

@@ -7,7 +7,7 @@
 
 enum { LONGEST_WORD = 63, EDIT = 2, PART = 3, TOO_FAR = 3 * EDIT };
 
-void plain_spaces(struct str *text)
+void replace_no_break_spaces(struct str *text)
 {
     char *out = memchr(text->data, '\xc2', text->length);
     if (!out)
@@ -51,7 +51,7 @@ static int distance(struct word typed, struct word word)
     return strlen(typed.text) > 2 && strstr(word.text, typed.text) ? MIN(edits, PART) : edits;
 }
 
-void suggest(struct error *err, const char *words, const char *typed)
+void suggest_spelling(struct error *err, const char *words, const char *typed)
 {
     const char *nearest = NULL;
     for (int least = TOO_FAR, length; *words; words += length + !!words[length]) {

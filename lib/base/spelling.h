@@ -4,7 +4,7 @@
 #include "base/str.h"
 
 /* Makes each no-break space a plain one. */
-void plain_spaces(struct str *text);
+void replace_no_break_spaces(struct str *text);
 
 /* Ends err's message with "; did you mean 'WORD'?" if one of "a|b|c" is close to what was typed. */
-void suggest(struct error *err, const char *words, const char *typed);
+void suggest_spelling(struct error *err, const char *words, const char *typed);

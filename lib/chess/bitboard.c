@@ -9,9 +9,9 @@ static bitboard step(int square, int files, int ranks)
     return file >= 0 && file < 8 && rank >= 0 && rank < 8 ? BIT(SQUARE(file, rank)) : 0;
 }
 
-static struct line line_through(int square, int files, int ranks)
+static struct square_line line_through(int square, int files, int ranks)
 {
-    struct line line = {0};
+    struct square_line line = {0};
     for (int distance = 1; distance < 8; distance++) {
         line.before |= step(square, -distance * files, -distance * ranks);
         line.after |= step(square, distance * files, distance * ranks);

@@ -20,7 +20,7 @@ enum { A1, B1, C1, D1, E1, F1, G1, H1, A8 = 56, B8, C8, D8, E8, F8, G8, H8, NO_S
 #define DARK_SQUARES 0xAA55AA55AA55AA55ULL
 
 /* A file, rank or diagonal through a square, as its squares before and after that one. */
-struct line {
+struct square_line {
     bitboard before, after;
 };
 
@@ -28,7 +28,7 @@ struct line {
 extern struct attacks {
     bitboard pawn[2], knight, king;
     bitboard bishop, rook; /* on an empty board */
-    struct line straight[2], diagonal[2];
+    struct square_line straight[2], diagonal[2];
 } attacks_from[64];
 
 static inline int count_squares(bitboard set)
@@ -49,7 +49,7 @@ static inline int pop_square(bitboard *set)
 }
 
 /* The line as far as the nearest piece on either side: Michael Hoffmann's obstruction difference. */
-static inline bitboard line_attacks(struct line line, bitboard occupied)
+static inline bitboard line_attacks(struct square_line line, bitboard occupied)
 {
     bitboard after = line.after & occupied;
     bitboard nearest_before = BIT(63 - __builtin_clzll((line.before & occupied) | 1));
@@ -58,12 +58,12 @@ static inline bitboard line_attacks(struct line line, bitboard occupied)
 
 static inline bitboard rook_attacks(int square, bitboard occupied)
 {
-    const struct line *lines = attacks_from[square].straight;
+    const struct square_line *lines = attacks_from[square].straight;
     return line_attacks(lines[0], occupied) | line_attacks(lines[1], occupied);
 }
 
 static inline bitboard bishop_attacks(int square, bitboard occupied)
 {
-    const struct line *lines = attacks_from[square].diagonal;
+    const struct square_line *lines = attacks_from[square].diagonal;
     return line_attacks(lines[0], occupied) | line_attacks(lines[1], occupied);
 }

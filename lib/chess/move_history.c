@@ -6,37 +6,37 @@
 #include "base/memory.h"
 #include "chess/notation.h"
 
-void recent_add(struct recent *recent, struct move move)
+void move_history_add(struct move_history *recent, struct move move)
 {
-    if (recent->count == RECENT_PLIES)
+    if (recent->count == HISTORY_PLIES)
         memmove(recent->moves, recent->moves + 1, --recent->count * sizeof move);
     recent->moves[recent->count] = move;
     recent->count = is_null_move(move) ? 0 : recent->count + 1;
 }
 
-struct recent recent_of_game(const struct game *game)
+struct move_history move_history_of_game(const struct game *game)
 {
-    struct recent recent = {0};
-    for (int ply = MAX(0, game->length - RECENT_PLIES); ply < game->length; ply++)
-        recent_add(&recent, game->plies[ply].move);
+    struct move_history recent = {0};
+    for (int ply = MAX(0, game->length - HISTORY_PLIES); ply < game->length; ply++)
+        move_history_add(&recent, game->plies[ply].move);
     return recent;
 }
 
-struct recent recent_read(struct json list)
+struct move_history move_history_read(struct json list)
 {
-    struct recent recent = {.unknown = json_type(list) != JSON_ARRAY};
+    struct move_history recent = {.unknown = json_type(list) != JSON_ARRAY};
     for (struct json item = json_first(list); item.doc && !recent.unknown; item = json_next(item)) {
         char text[sizeof(struct move_text)];
         struct move move;
         if (json_chars(item, text, sizeof text) && uci_move_parse(text, strlen(text), &move))
-            recent_add(&recent, move);
+            move_history_add(&recent, move);
         else
-            recent = (struct recent){.unknown = true};
+            recent = (struct move_history){.unknown = true};
     }
     return recent;
 }
 
-void recent_emit(const struct recent *recent, struct str *out)
+void move_history_emit(const struct move_history *recent, struct str *out)
 {
     emit_open(out, "history", '[');
     for (int i = 0; i < recent->count; i++)

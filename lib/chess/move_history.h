@@ -4,19 +4,20 @@
 #include "base/str.h"
 #include "chess/game.h"
 
-enum { RECENT_PLIES = 8 };
+enum { HISTORY_PLIES = 8 };
 
-struct recent {
-    struct move moves[RECENT_PLIES]; /* oldest first */
+struct move_history {
+    struct move moves[HISTORY_PLIES]; /* oldest first */
     int count;
     bool unknown;
 };
 
-void recent_add(struct recent *recent, struct move move); /* the null move forgets all before it */
-struct recent recent_of_game(const struct game *game);
+void move_history_add(struct move_history *recent,
+                      struct move move); /* the null move forgets all before it */
+struct move_history move_history_of_game(const struct game *game);
 
 /* Anything but a list of UCI moves is unknown, which matters only to a prompt that shows it. */
-struct recent recent_read(struct json list);
+struct move_history move_history_read(struct json list);
 
 /* Emits `history` into an open object. */
-void recent_emit(const struct recent *recent, struct str *out);
+void move_history_emit(const struct move_history *recent, struct str *out);

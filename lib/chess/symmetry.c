@@ -2,9 +2,9 @@
 
 #include <assert.h>
 
-struct board twin_board(const struct board *board, enum symmetry symmetry)
+struct board transform_board(const struct board *board, enum symmetry symmetry)
 {
-    assert(has_twin(board, symmetry));
+    assert(has_symmetry(board, symmetry));
     bool flips = symmetry & FLIPPED;
     struct board twin = {
         .turn = board->turn ^ flips,
@@ -24,9 +24,9 @@ struct board twin_board(const struct board *board, enum symmetry symmetry)
 uint64_t symmetric_key(const struct board *board)
 {
     /* Of a board and its flipped twin, exactly one has White to move. */
-    struct board white = board->turn == WHITE ? *board : twin_board(board, FLIPPED);
+    struct board white = board->turn == WHITE ? *board : transform_board(board, FLIPPED);
     /* Of a board and its mirror image, exactly one has White's king on the kingside. */
-    if (has_twin(&white, MIRRORED) && FILE_OF(first_square(pieces_of(&white, WHITE, KING))) < FILE_OF(E1))
-        white = twin_board(&white, MIRRORED);
+    if (has_symmetry(&white, MIRRORED) && FILE_OF(first_square(pieces_of(&white, WHITE, KING))) < FILE_OF(E1))
+        white = transform_board(&white, MIRRORED);
     return board_key(&white);
 }

@@ -9,20 +9,20 @@
 
 #define MISS 0.05
 
-static const struct trial *const trials[] = {&games_trial, &puzzles_trial, &moves_trial};
+static const struct compare_kind *const trials[] = {&compare_games, &compare_puzzles, &compare_moves};
 
 struct run {
     const char *file;
     struct str identity; /* an object: the kind's fields, as the first record has them */
     struct json_doc doc;
-    struct sample *samples;
+    struct compared_item *samples;
     size_t count, capacity;
 };
 
 struct comparison {
     struct report_settings settings;
     long comparisons;
-    const struct trial *trial;
+    const struct compare_kind *trial;
     struct run runs[2];
     long train_left_out;
     struct str identity; /* scratch */
@@ -81,8 +81,8 @@ static bool join_run(struct comparison *c, struct run *run, const struct record 
 
 bool compare_add(struct comparison *c, int index, struct record *record, struct error *err)
 {
-    const struct kind *kind = report_kind_of(record);
-    const struct trial *trial = NULL;
+    const struct record_kind *kind = report_kind_of(record);
+    const struct compare_kind *trial = NULL;
     for (int i = 0; i < LENGTH(trials); i++)
         if (trials[i]->kind == kind)
             trial = trials[i];
@@ -92,7 +92,7 @@ bool compare_add(struct comparison *c, int index, struct record *record, struct 
         return fail(err, "%s:%ld: mixed kinds: %s, then %s", record->file, record->line_number,
                     c->trial->kind->name, kind->name);
 
-    struct sample sample = {.line = record->line_number};
+    struct compared_item sample = {.line = record->line_number};
     if (!report_identify(kind, record, &c->identity) || !trial->read(record, &c->settings, &sample))
         return false;
     enum split split;
@@ -112,14 +112,14 @@ bool compare_add(struct comparison *c, int index, struct record *record, struct 
 
 static int by_key(const void *left, const void *right)
 {
-    const struct sample *a = left, *b = right;
+    const struct compared_item *a = left, *b = right;
     int order = strcmp(a->key, b->key);
     return order ? order : (a->line > b->line) - (a->line < b->line);
 }
 
 static int by_name(const void *left, const void *right)
 {
-    const struct sample *a = left, *b = right;
+    const struct compared_item *a = left, *b = right;
     return (a->name == b->name ? a->line > b->line : a->name > b->name) ? 1 : -1;
 }
 
@@ -128,12 +128,12 @@ static bool put_in_order(struct run *run, struct error *err)
     if (!run->count)
         return fail(err, "%s has no records", run->file);
     qsort(run->samples, run->count, sizeof *run->samples, by_name);
-    for (const struct sample *s = run->samples + 1; s < run->samples + run->count; s++)
+    for (const struct compared_item *s = run->samples + 1; s < run->samples + run->count; s++)
         if (s->name && s->name == s[-1].name)
             return fail(err, "%s:%ld: a duplicate: %s has the id of line %ld", run->file, s->line, s->key,
                         s[-1].line);
     qsort(run->samples, run->count, sizeof *run->samples, by_key);
-    for (const struct sample *s = run->samples + 1; s < run->samples + run->count; s++)
+    for (const struct compared_item *s = run->samples + 1; s < run->samples + run->count; s++)
         if (!s->may_repeat && !strcmp(s->key, s[-1].key))
             return fail(err, "%s:%ld: a duplicate: %s is on line %ld too", run->file, s->line, s->key,
                         s[-1].line);
@@ -143,7 +143,7 @@ static bool put_in_order(struct run *run, struct error *err)
 static bool have_same_keys(const struct comparison *c, struct error *err)
 {
     const struct run *runs = c->runs;
-    const struct sample *example = NULL;
+    const struct compared_item *example = NULL;
     const char *holder = NULL;
     size_t at[2] = {0}, alone[2] = {0};
     while (at[0] < runs[0].count || at[1] < runs[1].count) {
@@ -170,7 +170,7 @@ static void keep_held_out(struct comparison *c)
     for (size_t i = 0; i < a->count; i++)
         if (a->samples[i].is_held_out && b->samples[i].is_held_out) {
             for (struct run *run = a; run <= b; run++) {
-                struct sample other = run->samples[kept];
+                struct compared_item other = run->samples[kept];
                 run->samples[kept] = run->samples[i];
                 run->samples[i] = other;
             }
@@ -193,7 +193,7 @@ static bool pair_up(struct comparison *c, struct error *err)
         return false;
     if (!agree(c->trial->fixed, json_root(&a->doc), json_root(&b->doc), err))
         return fail_in(err, "%s and %s have another teacher or judge", a->file, b->file);
-    for (const struct sample *x = a->samples, *y = b->samples; x < a->samples + a->count; x++, y++)
+    for (const struct compared_item *x = a->samples, *y = b->samples; x < a->samples + a->count; x++, y++)
         if (x->setting != y->setting || (x->form == y->form && x->label != y->label))
             return fail(err, "%s:%ld and %s:%ld: %s %s", a->file, x->line, b->file, y->line, x->key,
                         x->setting != y->setting ? c->trial->other_setting : c->trial->other_label);
@@ -224,40 +224,41 @@ static struct seat *seat_pairs(const struct run *run)
     return seats;
 }
 
-static struct contrast contrast_by(const struct measure *measure, const struct couple *couples, size_t count,
-                                   double miss)
+static struct difference difference_of_by(const struct metric_def *measure, const struct paired_sample *pairs,
+                                          size_t count, double miss)
 {
     switch (measure->summary) {
     case MEAN:
-        return contrast_means(couples, count, miss);
+        return difference_of_means(pairs, count, miss);
     case RATE:
-        return contrast_rates(couples, count, miss);
+        return difference_of_rates(pairs, count, miss);
     case TOTAL:
-        return contrast_totals(couples, count, miss);
+        return difference_of_totals(pairs, count, miss);
     default:
-        return contrast_quantiles(couples, count, quantile_share(measure), miss);
+        return difference_of_quantiles(pairs, count, quantile_share(measure), miss);
     }
 }
 
 /* Also counts the pairs that the contrast rests on. */
-static struct contrast contrast_of(const struct comparison *c, const struct seat *seats, int m, long *count)
+static struct difference difference_of_of(const struct comparison *c, const struct seat *seats, int m,
+                                          long *count)
 {
-    const struct measure *measure = &c->trial->measures[m];
-    struct couple *couples = xcalloc(c->runs->count, sizeof *couples);
+    const struct metric_def *measure = &c->trial->measures[m];
+    struct paired_sample *pairs = xcalloc(c->runs->count, sizeof *pairs);
     for (const struct seat *seat = seats; seat < seats + c->runs->count; seat++) {
-        struct share a = c->runs[0].samples[seat->index].shares[m];
-        struct share b = c->runs[1].samples[seat->index].shares[m];
+        struct sum_count a = c->runs[0].samples[seat->index].shares[m];
+        struct sum_count b = c->runs[1].samples[seat->index].shares[m];
         if ((a.count > 0) + (b.count > 0) > c->trial->needs_both)
-            couples[(*count)++] = (struct couple){seat->cluster, {a, b}};
+            pairs[(*count)++] = (struct paired_sample){seat->cluster, {a, b}};
     }
-    struct contrast contrast = contrast_by(measure, couples, *count, MISS / (double)c->comparisons);
+    struct difference contrast = difference_of_by(measure, pairs, *count, MISS / (double)c->comparisons);
     if (measure->no_interval)
         contrast.difference.lower = contrast.difference.upper = NAN;
-    free(couples);
+    free(pairs);
     return contrast;
 }
 
-static void emit_contrast(const struct measure *measure, struct contrast contrast, long count,
+static void emit_contrast(const struct metric_def *measure, struct difference contrast, long count,
                           struct str *out)
 {
     struct estimate difference = contrast.difference;
@@ -281,7 +282,7 @@ static void emit_contrast(const struct measure *measure, struct contrast contras
 
 static void emit_heading(const struct comparison *c, const struct seat *seats, struct str *out)
 {
-    const struct trial *trial = c->trial;
+    const struct compare_kind *trial = c->trial;
     emit_string(out, "kind", trial->kind->name);
     for (int i = 0; i < 2; i++) {
         emit_open(out, i ? "b" : "a", '{');
@@ -304,12 +305,12 @@ static void emit_heading(const struct comparison *c, const struct seat *seats, s
 
 static void emit(const struct comparison *c, struct str *out)
 {
-    const struct trial *trial = c->trial;
+    const struct compare_kind *trial = c->trial;
     struct seat *seats = seat_pairs(c->runs);
-    struct contrast contrasts[MOST_MEASURES];
-    long counts[MOST_MEASURES] = {0};
+    struct difference contrasts[MAX_METRICS];
+    long counts[MAX_METRICS] = {0};
     for (int m = 0; m < trial->measure_count; m++)
-        contrasts[m] = contrast_of(c, seats, m, &counts[m]);
+        contrasts[m] = difference_of_of(c, seats, m, &counts[m]);
     if (trial->rescale)
         trial->rescale(contrasts, c->runs[0].samples, c->runs[1].samples, c->runs->count);
     emit_open(out, NULL, '{');
@@ -331,7 +332,7 @@ bool compare_write(struct comparison *c, enum format format, struct str *out, st
         str_printf(out, "%s\n", json.data);
     } else if (json_parse(&doc, json.data, json.length, err)) {
         struct page page = {.out = out};
-        show_contrasts(&page, c->trial, json_root(&doc));
+        show_differences(&page, c->trial, json_root(&doc));
         page_end(&page);
     }
     json_free(&doc);

@@ -7,7 +7,7 @@
 #include "report/games.h"
 #include "stats/performance_rating.h"
 
-_Static_assert((int)GAME_METRICS <= (int)MOST_MEASURES, "a sample has no room for every metric");
+_Static_assert((int)GAME_METRICS <= (int)MAX_METRICS, "a sample has no room for every metric");
 
 /* The value as JSON, after some words. The caller frees it. */
 static char *spelled(const char *words, struct json value)
@@ -27,12 +27,13 @@ static uint64_t hash_value(uint64_t seed, struct json value)
     return json_present(value) ? hash : seed;
 }
 
-static void fill_sample(const struct record *record, const struct game_record *game, struct sample *sample)
+static void fill_sample(const struct record *record, const struct game_record *game,
+                        struct compared_item *sample)
 {
-    struct json fixture = record_get(record, "fixture_id"), opponent = record_get(record, "opponent_id");
+    struct json scheduled = record_get(record, "fixture_id"), opponent = record_get(record, "opponent_id");
     const char *side = game->color == WHITE ? "a game as white against " : "a game as black against ";
-    sample->may_repeat = !json_present(fixture);
-    sample->key = sample->may_repeat ? spelled(side, game->opponent) : spelled("fixture ", fixture);
+    sample->may_repeat = !json_present(scheduled);
+    sample->key = sample->may_repeat ? spelled(side, game->opponent) : spelled("fixture ", scheduled);
     sample->name = hash_value(0, record_get(record, "game_id"));
     sample->cluster = hash_value(0, record_get(record, "pair_id"));
     sample->opponent_rating = game->opponent_rating;
@@ -43,7 +44,8 @@ static void fill_sample(const struct record *record, const struct game_record *g
     game_shares(record, game, sample->shares);
 }
 
-static bool read_sample(struct record *record, const struct report_settings *settings, struct sample *sample)
+static bool read_sample(struct record *record, const struct report_settings *settings,
+                        struct compared_item *sample)
 {
     (void)settings;
     struct game_record game = {0};
@@ -62,8 +64,8 @@ static double elo_apart(const struct rated_games *games, size_t count, double mi
 }
 
 /* From the score in rated games to Elo. Zero stays zero, so the two have one verdict. */
-static void rescale(struct contrast *contrasts, const struct sample *samples, const struct sample *others,
-                    size_t count)
+static void rescale(struct difference *contrasts, const struct compared_item *samples,
+                    const struct compared_item *others, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (samples[i].cut_off || others[i].cut_off) {
@@ -75,7 +77,7 @@ static void rescale(struct contrast *contrasts, const struct sample *samples, co
     for (size_t i = 0; i < count; i++)
         if (!isnan(samples[i].opponent_rating))
             games[rated++] = (struct rated_games){.opponent = samples[i].opponent_rating, .games = 1};
-    struct contrast *c = &contrasts[RATING];
+    struct difference *c = &contrasts[RATING];
     double middle = (c->of[0] + c->of[1]) / 2;
     for (int run = 0; run < 2; run++)
         c->of[run] = rating_at(games, rated, c->of[run]);
@@ -87,13 +89,13 @@ static void rescale(struct contrast *contrasts, const struct sample *samples, co
 
 static const char *const fixed[] = {NULL};
 
-const struct trial games_trial = {
+const struct compare_kind compare_games = {
     .kind = &games_kind,
     .things = "games",
     .clusters = "pairs",
     .fixed = fixed,
     .other_setting = "has another opponent, rating or colour",
-    .measures = game_measures,
+    .measures = game_metric_defs,
     .measure_count = GAME_METRICS,
     .read = read_sample,
     .rescale = rescale,

@@ -6,7 +6,7 @@
 #include "compare/compare_kind.h"
 #include "report/move_metrics.h"
 
-_Static_assert((int)MOVE_METRICS <= (int)MOST_MEASURES, "a sample has no room for every metric");
+_Static_assert((int)MOVE_METRICS <= (int)MAX_METRICS, "a sample has no room for every metric");
 
 uint64_t shape_of(const struct board *board)
 {
@@ -27,12 +27,13 @@ static uint64_t hash_moves(uint64_t hash, const struct scored_moves *list)
     return hash;
 }
 
-static bool read_sample(struct record *record, const struct report_settings *settings, struct sample *sample)
+static bool read_sample(struct record *record, const struct report_settings *settings,
+                        struct compared_item *sample)
 {
     struct position position;
     struct scored_moves target = {0};
-    struct outcome o;
-    if (!outcome_read(record, settings->target, &position, &o) ||
+    struct move_metrics o;
+    if (!move_metrics_read(record, settings->target, &position, &o) ||
         (o.has_target && !position_target(record, &position, settings->target, &target)))
         return false;
     sample->key = xformat("position '%s'", position.id);
@@ -41,21 +42,21 @@ static bool read_sample(struct record *record, const struct report_settings *set
     sample->form = hash_string(0, fen_of(&position.board).text);
     sample->label = hash_moves(hash_moves(0, &position.teacher), &target);
     for (int m = 0; m < MOVE_METRICS; m++)
-        if (!isnan(outcome_value(&o, m)))
-            sample->shares[m] = (struct share){outcome_value(&o, m), 1};
+        if (!isnan(move_metrics_value(&o, m)))
+            sample->shares[m] = (struct sum_count){move_metrics_value(&o, m), 1};
     return true;
 }
 
 static const char *const fixed[] = {"teacher_id", "judge_id", NULL};
 
-const struct trial moves_trial = {
+const struct compare_kind compare_moves = {
     .kind = &moves_kind,
     .things = "positions",
     .clusters = "games",
     .fixed = fixed,
     .other_setting = "has another board, which is not its mirror image",
     .other_label = "has other teacher_moves, or another target",
-    .measures = move_measures,
+    .measures = move_metric_defs,
     .measure_count = MOVE_METRICS,
     .needs_both = true,
     .note = "A row covers the positions where both have a value: for most regrets, a legal move.",

@@ -22,7 +22,7 @@ static const char *level(struct page *page, double value, enum unit unit)
 
 static const char *verdict(struct json contrast)
 {
-    if (number_at(contrast, "clusters") < FEWEST_CLUSTERS)
+    if (number_at(contrast, "clusters") < MIN_CLUSTERS)
         return "too few";
     if (json_is_true(json_get(contrast, "within_noise")))
         return "within noise";
@@ -31,12 +31,12 @@ static const char *verdict(struct json contrast)
     return number_at(contrast, "lower") > 0 ? "B is higher" : "B is lower";
 }
 
-static void add_row(struct table *table, struct page *page, const struct measure *measure,
+static void add_row(struct table *table, struct page *page, const struct metric_def *measure,
                     struct json contrast)
 {
     enum unit unit = measure->unit;
     const char *interval = NULL;
-    if (number_at(contrast, "clusters") >= FEWEST_CLUSTERS && !measure->no_interval)
+    if (number_at(contrast, "clusters") >= MIN_CLUSTERS && !measure->no_interval)
         interval = page_format(page, "%s to %s", signed_number(page, number_at(contrast, "lower"), unit),
                                signed_number(page, number_at(contrast, "upper"), unit));
     table_add(table, measure->name, NULL);
@@ -57,7 +57,7 @@ static void name_run(struct page *page, const char *letter, struct json run)
     page_note(page, page_format(page, "%s (%s)", text, page_field(page, run, "file")));
 }
 
-void show_contrasts(struct page *page, const struct trial *trial, struct json comparison)
+void show_differences(struct page *page, const struct compare_kind *trial, struct json comparison)
 {
     page_heading(page,
                  page_format(page, "Two runs on the same %s %s, in %s %s",
@@ -83,7 +83,7 @@ void show_contrasts(struct page *page, const struct trial *trial, struct json co
     struct table table = {.columns = sizeof headers / sizeof *headers};
     for (int i = 0; i < table.columns; i++)
         table_add(&table, headers[i], NULL);
-    for (const struct measure *m = trial->measures; m < trial->measures + trial->measure_count; m++)
+    for (const struct metric_def *m = trial->measures; m < trial->measures + trial->measure_count; m++)
         if (json_present(json_get(comparison, m->name)))
             add_row(&table, page, m, json_get(comparison, m->name));
     table_write(&table, page);

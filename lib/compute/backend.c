@@ -12,18 +12,18 @@
 /* For the program itself, a driver's graphs and libraries, and the desktop. */
 enum { HEADROOM = 512 << 20 };
 
-struct backend *backend_open(int device, enum unusable_card unusable, int threads, struct error *err)
+struct backend *backend_open(int device, enum gpu_fallback unusable, int threads, struct error *err)
 {
     struct error why = {0};
-    struct backend *be = device == DEVICE_CPU ? NULL : card_open(&why);
+    struct backend *be = device == DEVICE_CPU ? NULL : gpu_backend_open(&why);
     if (be)
         return be;
     if (device == DEVICE_CUDA) {
         error_set(err, "--device cuda: %s", why.message);
         return NULL;
     }
-    if (why.failed && card_present()) {
-        if (unusable == UNUSABLE_CARD_FAILS) {
+    if (why.failed && gpu_present()) {
+        if (unusable == GPU_FALLBACK_REFUSED) {
             error_set(
                 err,
                 "there is an NVIDIA card, but %s. To go without it, give --device cpu, or set CUDA_VISIBLE_DEVICES=-1",
@@ -38,7 +38,7 @@ struct backend *backend_open(int device, enum unusable_card unusable, int thread
 void backend_close(struct backend *be)
 {
     if (be && be->device == DEVICE_CUDA)
-        card_close(be);
+        gpu_backend_close(be);
     else if (be)
         be->close(be);
 }
@@ -62,7 +62,7 @@ bool backend_allocate(struct backend *be, struct arena *arena, struct error *err
         return fail(err, "%s has no room for %zu MiB more", be->device == DEVICE_CUDA ? "the card" : "memory",
                     CEIL_DIV(bytes, 1 << 20));
     be->allocated += arena->size = bytes;
-    be->most_allocated = MAX(be->most_allocated, be->allocated);
+    be->peak_allocated = MAX(be->peak_allocated, be->allocated);
     return true;
 }
 
@@ -94,7 +94,7 @@ size_t backend_limit(struct backend *be, size_t asked)
 
 size_t backend_peak(const struct backend *be)
 {
-    return be->device == DEVICE_CPU ? memory_peak() : be->most_allocated;
+    return be->device == DEVICE_CPU ? memory_peak() : be->peak_allocated;
 }
 
 void backend_announce(const struct backend *be, enum dtype precision)
@@ -117,6 +117,6 @@ void backend_emit(const struct backend *be, enum dtype precision, struct str *fa
     emit_choice(facts, "precision", PRECISION_WORDS, precision);
     emit_long(facts, "peak_memory_bytes", (long)backend_peak(be));
     if (be->device == DEVICE_CUDA)
-        card_emit(be, facts);
+        gpu_backend_emit(be, facts);
     emit_close(facts, '}');
 }

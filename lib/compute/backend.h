@@ -18,7 +18,7 @@ struct backend {
     bool lacks_bf16;    /* no product may have its a in BF16 */
     bool replays;       /* a run of operations is cheaper if the same one, to the address, has come before */
     int threads;
-    size_t allocated, most_allocated; /* bytes */
+    size_t allocated, peak_allocated; /* bytes */
     struct error failure;             /* the device's first; after it nothing more is run */
 
     void *(*allocate)(struct backend *be, size_t bytes); /* zeroed, or NULL */
@@ -29,8 +29,8 @@ struct backend {
 
 /* A negative `device` takes a card if there is a usable one, else the CPU; 0 threads, one a processor. Long
  * work should not fall back to the CPU unasked when there is a card that it cannot use. */
-enum unusable_card { UNUSABLE_CARD_NOTED, UNUSABLE_CARD_FAILS };
-struct backend *backend_open(int device, enum unusable_card unusable, int threads, struct error *err);
+enum gpu_fallback { GPU_FALLBACK_ALLOWED, GPU_FALLBACK_REFUSED };
+struct backend *backend_open(int device, enum gpu_fallback unusable, int threads, struct error *err);
 void backend_close(struct backend *be);
 
 /* The precision that was asked for if the device has it, or for a negative one the faster. */

@@ -46,7 +46,7 @@ struct policy_terms {
     float kl_weight, temperature, mass_weight;
 };
 
-static inline struct policy_terms policy_terms_of(const struct policy *p, struct mat weight,
+static inline struct policy_terms policy_terms_of(const struct policy_loss *p, struct mat weight,
                                                   struct mat logprob)
 {
     return (struct policy_terms){(int *)p->first_answer.data,

@@ -17,42 +17,42 @@ static bool hidden(void)
     return visible && (!*visible || *visible == '-');
 }
 
-static bool load(struct card **card, struct error *err)
+static bool load(struct gpu_backend **card, struct error *err)
 {
     const char *mode = getenv("CHESSPIPE_CUDA");
-    int launching = mode && *mode ? choice_index(LAUNCHING_WORDS, mode) : LAUNCH_GRAPHS;
-    if (launching < 0)
-        return fail(err, "CHESSPIPE_CUDA is one of " LAUNCHING_WORDS ", not '%s'", mode);
+    int launch_mode = mode && *mode ? choice_index(LAUNCH_MODE_WORDS, mode) : LAUNCH_GRAPHS;
+    if (launch_mode < 0)
+        return fail(err, "CHESSPIPE_CUDA is one of " LAUNCH_MODE_WORDS ", not '%s'", mode);
     if (hidden())
         return fail(err, "CUDA_VISIBLE_DEVICES hides every card");
     if (!dlopen("libcuda.so.1", RTLD_LAZY))
         return fail(err, "NVIDIA's driver is not installed (%s)", dlerror());
-    void *library = dlopen(CARD_LIBRARY, RTLD_NOW);
+    void *library = dlopen(GPU_LIBRARY, RTLD_NOW);
     __typeof__(cuda_open) *open = library ? dlsym(library, "cuda_open") : NULL;
     if (!open)
         return fail(
             err,
             "the CUDA back end did not load (%s); it needs cuBLAS, and is built by `tools/setup.sh cuda && make`",
             dlerror());
-    return (*card = open(VERSION " " COMMIT, launching, err));
+    return (*card = open(VERSION " " COMMIT, launch_mode, err));
 }
 
-struct backend *card_open(struct error *err)
+struct backend *gpu_backend_open(struct error *err)
 {
-    struct card *card;
+    struct gpu_backend *card;
     if (!load(&card, err))
         return NULL;
     card->monitor = monitor_start(card->bus);
     return &card->backend;
 }
 
-void card_close(struct backend *be)
+void gpu_backend_close(struct backend *be)
 {
-    monitor_stop(((struct card *)be)->monitor);
+    monitor_stop(((struct gpu_backend *)be)->monitor);
     be->close(be);
 }
 
-bool card_on_bus(const char *devices)
+bool gpu_on_bus(const char *devices)
 {
     char *pattern = xformat("%s/*/modalias", devices);
     struct str alias = {0};
@@ -69,27 +69,27 @@ bool card_on_bus(const char *devices)
 }
 
 /* The bus shows a card that has no driver; only the driver shows one under WSL2. */
-bool card_present(void)
+bool gpu_present(void)
 {
-    return !hidden() && (card_on_bus("/sys/bus/pci/devices") || nvml_card_count() > 0);
+    return !hidden() && (gpu_on_bus("/sys/bus/pci/devices") || nvml_gpu_count() > 0);
 }
 
-void card_emit(const struct backend *be, struct str *facts)
+void gpu_backend_emit(const struct backend *be, struct str *facts)
 {
-    const struct card *card = (const struct card *)be;
+    const struct gpu_backend *card = (const struct gpu_backend *)be;
     emit_long(facts, "cuda_driver", card->driver);
     emit_long(facts, "cuda_runtime", card->runtime);
     emit_long(facts, "cublas", card->cublas);
     monitor_emit(card->monitor, facts);
-    emit_choice(facts, "launching", LAUNCHING_WORDS, card->launching);
+    emit_choice(facts, "launching", LAUNCH_MODE_WORDS, card->launch_mode);
     emit_long(facts, "launches", card->launches);
     emit_long(facts, "graphs", card->graphs);
     emit_long(facts, "graph_replays", card->replays);
     emit_string(facts, "graph_failure", *card->no_graphs ? card->no_graphs : NULL);
-    if (card->launching != LAUNCH_TIMED)
+    if (card->launch_mode != LAUNCH_TIMED)
         return;
     emit_open(facts, "profile", '[');
-    for (const struct timer *t = card->timers; t < card->timers + MOST_TIMERS && t->name; t++) {
+    for (const struct timer *t = card->timers; t < card->timers + MAX_TIMERS && t->name; t++) {
         emit_open(facts, NULL, '{');
         emit_string(facts, "kernel", t->name);
         emit_long(facts, "calls", t->calls);

@@ -4,41 +4,41 @@
 
 #include "compute/backend.h"
 
-#define CARD_LIBRARY "libchesspipe-cuda.so"
+#define GPU_LIBRARY "libchesspipe-cuda.so"
 
 /* CHESSPIPE_CUDA: replay graphs, launch each kernel by itself, or time each within its graph. */
-#define LAUNCHING_WORDS "graphs|launches|profile"
-enum launching { LAUNCH_GRAPHS, LAUNCH_SINGLY, LAUNCH_TIMED };
+#define LAUNCH_MODE_WORDS "graphs|launches|profile"
+enum launch_mode { LAUNCH_GRAPHS, LAUNCH_SINGLY, LAUNCH_TIMED };
 
-enum { MOST_TIMERS = 64 };
+enum { MAX_TIMERS = 64 };
 struct timer {
     const char *name;
     long calls;
     double seconds;
 };
 
-struct card {
+struct gpu_backend {
     struct backend backend;
-    enum launching launching;
+    enum launch_mode launch_mode;
     struct monitor *monitor;
 
     char bus[32];                /* its PCI address */
     int driver, runtime, cublas; /* versions, as CUDA numbers them */
     long launches;               /* of a kernel or product by itself */
     long graphs, replays;
-    char no_graphs[160];              /* why one could not be made, after which all is launched singly */
-    struct timer timers[MOST_TIMERS]; /* up to the first with no name */
+    char no_graphs[160];             /* why one could not be made, after which all is launched singly */
+    struct timer timers[MAX_TIMERS]; /* up to the first with no name */
 };
 
 /* All that the library exports. It refuses programs of another build, whose structs may differ. */
-struct card *cuda_open(const char *build, enum launching launching, struct error *err);
+struct gpu_backend *cuda_open(const char *build, enum launch_mode launch_mode, struct error *err);
 
 /* The first visible card. The error is a clause that says why there is none to use. */
-struct backend *card_open(struct error *err);
-void card_close(struct backend *be);
+struct backend *gpu_backend_open(struct error *err);
+void gpu_backend_close(struct backend *be);
 
 /* Is there an NVIDIA card, usable or not, that CUDA_VISIBLE_DEVICES does not hide? */
-bool card_present(void);
-bool card_on_bus(const char *devices); /* a folder like /sys/bus/pci/devices */
+bool gpu_present(void);
+bool gpu_on_bus(const char *devices); /* a folder like /sys/bus/pci/devices */
 
-void card_emit(const struct backend *be, struct str *facts); /* members of an open object */
+void gpu_backend_emit(const struct backend *be, struct str *facts); /* members of an open object */

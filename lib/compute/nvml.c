@@ -49,7 +49,7 @@ static bool load(struct nvml *n)
            (n->memory = dlsym(library, "nvmlDeviceGetMemoryInfo")) && n->init() == 0;
 }
 
-int nvml_card_count(void)
+int nvml_gpu_count(void)
 {
     struct nvml nvml;
     unsigned count;

@@ -3,7 +3,7 @@
 
 #include "base/str.h"
 
-int nvml_card_count(void);
+int nvml_gpu_count(void);
 
 /* Samples the card at that PCI address ten times a second, from a thread. NULL if NVML cannot see it. */
 struct monitor *monitor_start(const char *bus);

@@ -10,7 +10,7 @@
 
 struct backend;
 
-struct transfer {
+struct mat_copy {
     struct mat to, from;
 };
 
@@ -21,17 +21,17 @@ struct product {
 /* Turns elements i and i + D/2 of each head of row n by the angle whose cosine and sine are in the same two
  * places of turns[position[n]]. With a weight, each head first goes through rmsnorm with its columns of that.
  */
-struct rotary {
-    struct mat turns;    /* (positions, D) */
-    struct mat position; /* (N) I32 */
-    struct mat weight;   /* (heads * D), or absent */
+struct rope_params {
+    struct mat rope_table; /* (positions, D) */
+    struct mat position;   /* (N) I32 */
+    struct mat weight;     /* (heads * D), or absent */
     float epsilon;
 };
 
 /* Who sees whom in a pass of N queries over a forest of S slots. All are I32 lists.
  * Key j is visible to the query in slot i when begin[j] <= i < end[j]. */
 enum { QUERY_BLOCK = 16 };
-struct visibility {
+struct attention_mask {
     struct mat slot;       /* (N) of each query, ascending */
     struct mat begin, end; /* (S) */
     /* Queries [b * QUERY_BLOCK, ...) see no slots but keys[first_key[b]] up to keys[first_key[b + 1]]. */
@@ -51,7 +51,7 @@ struct dropout {
  * slot. */
 enum { MAX_HEAD_DIM = 256, MAX_LAYERNORM_WIDTH = 8192 };
 struct attention {
-    const struct visibility *sees;
+    const struct attention_mask *mask;
     int head_dim;
     struct mat q, out; /* (N, H*D) */
     struct mat k, v;   /* (S, G*D), by slot */
@@ -65,11 +65,11 @@ struct attention {
     int period; /* P */
 };
 
-/* out = softmax(q k^T / sqrt(D)) v, where each of N queries sees its own run of 1 to MAX_RUN members, out of
- * E. The member in place p of a run has table[its row] + places[p] for its key and value. All but out and dq
- * is in F32. */
-enum { MAX_RUN = 256 };
-struct run_attention {
+/* out = softmax(q k^T / sqrt(D)) v, where each of N queries sees its own run of 1 to MAX_SEGMENT members, out
+ * of E. The member in place p of a run has table[its row] + places[p] for its key and value. All but out and
+ * dq is in F32. */
+enum { MAX_SEGMENT = 256 };
+struct segment_attention {
     struct mat first, members; /* (N+1), (E) I32: query i sees the rows members[first[i]...] */
     struct mat q;              /* (N, H*D) */
     struct mat table, places;  /* (rows, 2*H*D): a key, and then a value */
@@ -77,7 +77,7 @@ struct run_attention {
 };
 
 /* Additive scores of E pairs, K for each: out[first[i] + p] = weight relu(left[i] + right[p]) + bias, for
- * every place p of each of N runs, which are at most MAX_RUN long. All is in F32. */
+ * every place p of each of N runs, which are at most MAX_SEGMENT long. All is in F32. */
 enum { MAX_ADDITIVE_SCORES = 4 };
 struct additive {
     struct mat left, right;  /* (N,H), (the longest run, H) */
@@ -98,7 +98,7 @@ struct softmax {
 /* E examples with A answers between them, best first; s is the sum of an answer's log-probabilities.
  * loss = sum over examples of  -best_weight * s[best] + kl_weight * KL(teacher || softmax(s / temperature))
  *                           - mass_weight * log(the sum of exp(s)) */
-struct policy {
+struct policy_loss {
     struct mat first_answer; /* (E+1) I32 */
     struct mat first_target; /* (A+1) I32 */
     struct mat teacher;      /* (A) F32 */
@@ -125,7 +125,7 @@ struct ops {
     bool (*download)(struct backend *be, void *host, struct mat from, struct error *err);
     void (*zero)(struct backend *be, struct mat out);
 
-    void (*copy)(struct backend *be, const struct transfer *transfers, int count); /* in any order */
+    void (*copy)(struct backend *be, const struct mat_copy *transfers, int count); /* in any order */
     /* out[i] = in[index[i]], and out[index[i]] = in[i] with no index repeated. */
     void (*gather)(struct backend *be, struct mat out, struct mat in, struct mat index);
     void (*scatter)(struct backend *be, struct mat out, struct mat in, struct mat index);
@@ -150,13 +150,13 @@ struct ops {
      * Backward: dx = addend + the gradient, and so is `twin`, in its own type. Those two may be absent; dx
      * may be the addend or dout. */
     void (*rmsnorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon);
-    void (*rmsnorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat addend,
+    void (*rmsnorm_backward)(struct backend *be, struct mat dx, struct mat dx_cast, struct mat addend,
                              struct mat dout, struct mat x, struct mat weight, float epsilon);
 
     /* The same of x less its row's mean, for at most MAX_LAYERNORM_WIDTH columns. The backward pass also adds
      * to dweight, which is F32. */
     void (*layernorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon);
-    void (*layernorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat dweight,
+    void (*layernorm_backward)(struct backend *be, struct mat dx, struct mat dx_cast, struct mat dweight,
                                struct mat addend, struct mat dout, struct mat x, struct mat weight,
                                float epsilon);
 
@@ -166,9 +166,9 @@ struct ops {
                     const struct dropout *d);
 
     /* out may be x, and dx may be dout. */
-    void (*rope)(struct backend *be, struct mat out, struct mat x, const struct rotary *r);
+    void (*rope)(struct backend *be, struct mat out, struct mat x, const struct rope_params *r);
     void (*rope_backward)(struct backend *be, struct mat dx, struct mat dout, struct mat x,
-                          const struct rotary *r);
+                          const struct rope_params *r);
 
     /* out = silu(gate) * up, where the two are the halves of gate_up. */
     void (*swiglu)(struct backend *be, struct mat out, struct mat gate_up);
@@ -194,9 +194,10 @@ struct ops {
 
     /* Forward also writes its members' shares. Backward adds to dtable and dplaces; scratch is like shares.
      */
-    void (*run_attention)(struct backend *be, struct mat out, const struct run_attention *a);
-    void (*run_attention_backward)(struct backend *be, struct mat dq, struct mat dtable, struct mat dplaces,
-                                   struct mat scratch, struct mat dout, const struct run_attention *a);
+    void (*segment_attention)(struct backend *be, struct mat out, const struct segment_attention *a);
+    void (*segment_attention_backward)(struct backend *be, struct mat dq, struct mat dtable,
+                                       struct mat dplaces, struct mat scratch, struct mat dout,
+                                       const struct segment_attention *a);
 
     /* `first` is (N+1) I32, and out (E,K). Going backward, d's left and right are overwritten, and its weight
      * and bias added to. */
@@ -216,7 +217,7 @@ struct ops {
 
     /* Adds to loss (1,1) F32, and writes the weight of each target. */
     void (*policy_loss)(struct backend *be, struct mat loss, struct mat weight, struct mat logprob,
-                        const struct policy *p);
+                        const struct policy_loss *p);
 
     /* Adds to loss (1,1) the sum over the rows of w * KL(masses / w || softmax(logits)), where w is the sum
      * of the row's masses, and replaces the logits with their gradient. All are F32. */
@@ -237,6 +238,6 @@ struct ops {
     X(pair_scores) X(pair_scores_backward) X(rmsnorm) X(rmsnorm_backward) X(layernorm) X(layernorm_backward) \
     X(dropout) X(rope) X(rope_backward) X(swiglu) X(swiglu_backward) X(gelu) X(gelu_backward) X(attention) \
     X(attention_backward) X(softmax_scan) X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw) \
-    X(blend) X(relu) X(relu_backward) X(gru) X(gru_backward) X(run_attention) X(run_attention_backward) \
+    X(blend) X(relu) X(relu_backward) X(gru) X(gru_backward) X(segment_attention) X(segment_attention_backward) \
     X(additive_scores) X(additive_scores_backward) X(divergence)
 // clang-format on

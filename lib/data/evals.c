@@ -19,7 +19,7 @@ enum fate { IMPOSSIBLE, FINISHED, UNSOUND, SHALLOW, LABELLED };
 static const char *const fate_names[] = {"impossible", "finished", "unsound", "shallow"};
 
 struct reader {
-    const struct eval_plan *plan;
+    const struct evals_settings *plan;
     struct fingerprint id;
     atomic_long left_out[LABELLED];
 };
@@ -128,7 +128,7 @@ static bool is_better(const struct evaluation *a, const struct evaluation *b)
 }
 
 /* Scores of different searches cannot be ranked together, so a label comes from one. */
-static enum fate choose(const struct eval_plan *plan, struct record *record, const struct board *board,
+static enum fate choose(const struct evals_settings *plan, struct record *record, const struct board *board,
                         struct evaluation *best, struct str *scratch)
 {
     enum fate fate = UNSOUND;
@@ -193,7 +193,7 @@ static bool label_batch(void *context, int worker, struct record **records, int 
     return true;
 }
 
-void write_evals(struct filter *filter, const struct eval_plan *plan)
+void write_evals(struct filter *filter, const struct evals_settings *plan)
 {
     char *description =
         xformat(LABEL_RULE " multipv=%ld minimum-depth=%ld", plan->multipv, plan->minimum_depth);

@@ -3,10 +3,10 @@
 
 #include "stream/filter.h"
 
-struct eval_plan {
+struct evals_settings {
     long multipv, minimum_depth, jobs;
 };
 
 /* A line of another shape is a bad record. A position that is impossible or finished, or has no evaluation to
  * use, is counted and left out: the dump has such. */
-void write_evals(struct filter *filter, const struct eval_plan *plan);
+void write_evals(struct filter *filter, const struct evals_settings *plan);

@@ -23,12 +23,12 @@ bool kingpt_text_may_end(const struct kingpt_text *text, struct error *err)
            fail(err, "%s is missing", text->in_position ? POSITION_END : PUZZLE_END);
 }
 
-static enum line_outcome begin_puzzle(struct kingpt_text *text, bool wrapped, struct puzzle_entry *entry,
-                                      struct error *err)
+static enum line_status begin_puzzle(struct kingpt_text *text, bool wrapped, struct puzzle_entry *entry,
+                                     struct error *err)
 {
     bool last_ended = kingpt_text_may_end(text, err);
     *text = (struct kingpt_text){.in_puzzle = wrapped, .in_position = !wrapped};
-    entry_clear(entry);
+    puzzle_entry_clear(entry);
     return last_ended ? LINE_NOTHING : LINE_BAD;
 }
 
@@ -60,7 +60,7 @@ static bool read_field(struct kingpt_text *text, const char *line, struct error 
 
 static bool end_position(struct kingpt_text *text, struct puzzle_entry *entry, struct error *err)
 {
-    if (!entry_add_step(entry, &text->board, text->move, err))
+    if (!puzzle_entry_add_step(entry, &text->board, text->move, err))
         return false;
     make_move(&text->board, text->move);
     text->in_position = text->has_board = text->has_move = false;
@@ -80,14 +80,14 @@ static bool read_within(struct kingpt_text *text, const char *line, struct puzzl
            fail(err, "expected " POSITION_START " or " PUZZLE_END ", not '%.60s'", line);
 }
 
-enum line_outcome kingpt_text_read(struct kingpt_text *text, const char *line, struct puzzle_entry *entry,
-                                   struct error *err)
+enum line_status kingpt_text_read(struct kingpt_text *text, const char *line, struct puzzle_entry *entry,
+                                  struct error *err)
 {
     bool wrapped = !strcmp(line, PUZZLE_START);
     if (wrapped || (!text->in_puzzle && !strcmp(line, POSITION_START)))
         return begin_puzzle(text, wrapped, entry, err);
 
-    enum line_outcome outcome = LINE_NOTHING;
+    enum line_status outcome = LINE_NOTHING;
     if (!text->broken && !read_within(text, line, entry, err)) {
         text->broken = true;
         outcome = LINE_BAD;
@@ -95,8 +95,8 @@ enum line_outcome kingpt_text_read(struct kingpt_text *text, const char *line, s
     if (strcmp(line, text->in_puzzle ? PUZZLE_END : POSITION_END) != 0)
         return outcome;
     if (!text->broken) {
-        entry_set_id(entry, NULL);
-        entry_guess_theme(entry, &text->board);
+        puzzle_entry_set_id(entry, NULL);
+        puzzle_entry_guess_theme(entry, &text->board);
         outcome = LINE_PUZZLE;
     }
     *text = (struct kingpt_text){0};

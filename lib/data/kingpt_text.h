@@ -14,8 +14,8 @@ struct kingpt_text { /* zeroed at the start of a file */
 bool is_kingpt_text(const char *first_line);
 
 /* The entry is built over several calls, and must be left alone between them. */
-enum line_outcome kingpt_text_read(struct kingpt_text *text, const char *line, struct puzzle_entry *entry,
-                                   struct error *err);
+enum line_status kingpt_text_read(struct kingpt_text *text, const char *line, struct puzzle_entry *entry,
+                                  struct error *err);
 
 /* False if a puzzle is still open. */
 bool kingpt_text_may_end(const struct kingpt_text *text, struct error *err);

@@ -8,7 +8,7 @@
 enum likeness { SAME, COLOUR_FLIPPED, MIRROR_IMAGE, SAME_GAME, UNLIKE };
 
 struct guard {
-    const struct leak_plan *plan;
+    const struct leak_settings *plan;
     struct key_set held_out[SPLIT_COUNT]; /* positions */
     struct key_set games[SPLIT_COUNT];    /* games and puzzles that a `split` field holds out */
     bool mirrored;                        /* mirror images were looked for */
@@ -16,7 +16,7 @@ struct guard {
 };
 
 /* A file of test positions need not say that it is one. */
-static bool read_held_split(const struct leak_plan *plan, struct record *record, enum split *split)
+static bool read_held_split(const struct leak_settings *plan, struct record *record, enum split *split)
 {
     *split = SPLIT_TEST;
     return plan->ignore_splits || !json_present(record_get(record, "split")) || record_split(record, split);
@@ -39,8 +39,8 @@ static bool hold_record(struct guard *guard, struct record *record, enum split s
     if (!position_read_board(record, &board) || !position_read_game(record, &game))
         return false;
     key_set_add(&guard->held_out[split], board_key(&board));
-    if (was_mirrored(record) && has_twin(&board, MIRRORED)) {
-        board = twin_board(&board, MIRRORED);
+    if (was_mirrored(record) && has_symmetry(&board, MIRRORED)) {
+        board = transform_board(&board, MIRRORED);
         key_set_add(&guard->held_out[split], board_key(&board));
     }
     struct json label = record_get(record, "split");
@@ -52,7 +52,7 @@ static bool hold_record(struct guard *guard, struct record *record, enum split s
 static void hold_file(struct guard *guard, struct filter *filter, const char *path)
 {
     struct command command = {.files = {&path, 1}};
-    struct filter aside = filter_aside(&command);
+    struct filter aside = filter_secondary(&command);
     if (filter->manifest_path)
         filter_hash_input(&aside);
     long held = 0;
@@ -87,9 +87,9 @@ static bool is_outranked(const struct key_set sets[SPLIT_COUNT], uint64_t key, e
 static bool twin_is_outranked(const struct guard *guard, const struct board *board, enum symmetry symmetry,
                               enum split own)
 {
-    if (!has_twin(board, symmetry))
+    if (!has_symmetry(board, symmetry))
         return false;
-    struct board twin = twin_board(board, symmetry);
+    struct board twin = transform_board(board, symmetry);
     return is_outranked(guard->held_out, board_key(&twin), own);
 }
 
@@ -158,7 +158,7 @@ static void tell_dropped(const struct guard *guard, struct filter *filter)
     emit_close(&filter->facts, '}');
 }
 
-void write_without_leaks(struct filter *filter, const struct leak_plan *plan)
+void write_without_leaks(struct filter *filter, const struct leak_settings *plan)
 {
     struct guard guard = {plan, .mirrored = plan->mirrored};
     emit_open(&filter->facts, "against", '[');

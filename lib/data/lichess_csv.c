@@ -171,7 +171,7 @@ static bool read_line_of_play(const char *fen, const char *moves, struct puzzle_
         if (!length)
             return true;
         if (!lichess_move_read(&board, word, length, &move, err) ||
-            (ply % 2 && !entry_add_step(entry, &board, move, err)))
+            (ply % 2 && !puzzle_entry_add_step(entry, &board, move, err)))
             return fail_in(err, "move %d of Moves", ply + 1);
         make_move(&board, move);
         if (ply % 2)
@@ -182,9 +182,9 @@ static bool read_line_of_play(const char *fen, const char *moves, struct puzzle_
 static bool read_id(const struct lichess_csv *csv, struct puzzle_entry *entry, struct error *err)
 {
     const char *id = cell(csv, ID);
-    if (strlen(id) > ENTRY_MAX_ID)
-        return fail(err, "PuzzleId is longer than %d bytes", ENTRY_MAX_ID);
-    entry_set_id(entry, *id ? id : NULL);
+    if (strlen(id) > PUZZLE_ENTRY_MAX_ID)
+        return fail(err, "PuzzleId is longer than %d bytes", PUZZLE_ENTRY_MAX_ID);
+    puzzle_entry_set_id(entry, *id ? id : NULL);
     return true;
 }
 
@@ -204,19 +204,19 @@ static bool read_themes(const struct lichess_csv *csv, const struct board *solve
 {
     const char *text = cell(csv, THEMES);
     if (csv->places[THEMES] == NO_COLUMN)
-        entry_guess_theme(entry, solved);
+        puzzle_entry_guess_theme(entry, solved);
     if (strpbrk(text, ",;|[]") || (*text && !text[strspn(text, "0123456789")]))
         return fail(err, "Themes is '%.60s', not words with spaces between them", text);
     if (strlen(text) > MAX_THEMES_TEXT)
         return fail(err, "Themes is longer than %d bytes", MAX_THEMES_TEXT);
     size_t length;
     for (const char *word; word = next_word(&text, &length), length;)
-        entry_add_theme(entry, word, length);
+        puzzle_entry_add_theme(entry, word, length);
     return true;
 }
 
-enum line_outcome lichess_csv_read(struct lichess_csv *csv, const struct str *line,
-                                   struct puzzle_entry *entry, struct error *err)
+enum line_status lichess_csv_read(struct lichess_csv *csv, const struct str *line, struct puzzle_entry *entry,
+                                  struct error *err)
 {
     if (!cut_row(csv, line, err))
         return LINE_BAD;
@@ -225,7 +225,7 @@ enum line_outcome lichess_csv_read(struct lichess_csv *csv, const struct str *li
         return LINE_NOTHING;
     }
     struct board solved;
-    entry_clear(entry);
+    puzzle_entry_clear(entry);
     return has_columns(csv, err) &&
                    read_line_of_play(cell(csv, FEN), cell(csv, MOVES), entry, &solved, err) &&
                    read_id(csv, entry, err) && read_rating(cell(csv, RATING), entry, err) &&

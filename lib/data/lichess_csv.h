@@ -15,5 +15,5 @@ bool is_empty_row(const char *line); /* nothing, or a spreadsheet's empty cells;
 struct lichess_csv *lichess_csv_open(const struct str *first_line);
 void lichess_csv_close(struct lichess_csv *csv);
 
-enum line_outcome lichess_csv_read(struct lichess_csv *csv, const struct str *line,
-                                   struct puzzle_entry *entry, struct error *err);
+enum line_status lichess_csv_read(struct lichess_csv *csv, const struct str *line, struct puzzle_entry *entry,
+                                  struct error *err);

@@ -26,8 +26,8 @@ static const char *const exclusion_names[] = {
 
 struct timer {
     struct filter *filter;
-    const struct times_plan *plan;
-    struct lottery lottery;
+    const struct move_times_settings *plan;
+    struct bottom_k lottery;
     atomic_long excluded[INCLUDED], games, moves, premoves;
 };
 
@@ -154,7 +154,7 @@ static void collect(void *context, const struct str *lines, long count)
     }
     for (const char *line = lines->data, *end; (end = strchr(line, '\n')); line = end + 1) {
         size_t length = end + 1 - line;
-        lottery_enter(&timer->lottery, hash_bytes(timer->plan->seed, line, length), line, length);
+        bottom_k_add(&timer->lottery, hash_bytes(timer->plan->seed, line, length), line, length);
     }
 }
 
@@ -176,7 +176,7 @@ static long give_exclusions(const struct timer *timer, const char *unit, const c
     return sum;
 }
 
-void write_move_times(struct filter *filter, struct pgn_scan scan, const struct times_plan *plan)
+void write_move_times(struct filter *filter, struct pgn_scan scan, const struct move_times_settings *plan)
 {
     struct timer timer = {filter, plan, .lottery = {.places = plan->count}};
     scan.clocked = true;
@@ -184,8 +184,8 @@ void write_move_times(struct filter *filter, struct pgn_scan scan, const struct 
     scan.visit = visit;
     scan.collect = collect;
     pgn_scan_run(filter, &scan);
-    lottery_write(&timer.lottery, filter);
-    lottery_free(&timer.lottery);
+    bottom_k_write(&timer.lottery, filter);
+    bottom_k_free(&timer.lottery);
 
     emit_open(&filter->facts, "timed", '{');
     emit_long(&filter->facts, "games", timer.games);

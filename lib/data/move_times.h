@@ -3,10 +3,10 @@
 
 #include "pgn/pgn_scan.h"
 
-struct times_plan {
+struct move_times_settings {
     long count, seed;            /* a count of 0 takes every move, in the order of the input */
     const char *assumed_control; /* or NULL: stands in for a TimeControl tag that is not base+increment */
 };
 
 /* Runs `scan`, writes a record for each move to `filter`, and gives the counts of what was excluded. */
-void write_move_times(struct filter *filter, struct pgn_scan scan, const struct times_plan *plan);
+void write_move_times(struct filter *filter, struct pgn_scan scan, const struct move_times_settings *plan);

@@ -43,7 +43,7 @@ static bool emit_twin_move(struct json value, enum symmetry symmetry, const char
     struct move move;
     if (!json_chars(value, text, sizeof text) || !uci_move_parse(text, strlen(text), &move))
         return false;
-    emit_string(out, key, uci_of(twin_move(move, symmetry)).text);
+    emit_string(out, key, uci_of(transform_move(move, symmetry)).text);
     return true;
 }
 
@@ -70,7 +70,7 @@ static bool map_answer(struct record *record, const struct position *position, e
 static void map_history(struct record *record, enum symmetry symmetry)
 {
     struct json list = record_get(record, "history");
-    if (recent_read(list).unknown)
+    if (move_history_read(list).unknown)
         return;
     emit_open(&record->added, "history", '[');
     for (struct json item = json_first(list); item.doc; item = json_next(item))
@@ -90,7 +90,7 @@ static void map_teacher(struct record *record, struct scored_moves teacher, enum
     if (!teacher.count)
         return;
     for (int i = 0; i < teacher.count; i++)
-        teacher.moves[i].move = twin_move(teacher.moves[i].move, symmetry);
+        teacher.moves[i].move = transform_move(teacher.moves[i].move, symmetry);
     position_emit_teacher(&teacher, &record->added);
     copy_field(record, "teacher_id", "teacher_id");
     copy_field(record, "teacher_depth", "teacher_depth");
@@ -120,7 +120,7 @@ static void emit_board(struct record *record, const struct board *board)
 }
 
 /* The changes so far: those of an earlier run, then these. */
-static void emit_changes(struct record *record, const struct perturb_plan *plan)
+static void emit_changes(struct record *record, const struct perturb_settings *plan)
 {
     const bool made[] = {plan->flip, plan->mirror, plan->counters};
     static const char *const names[] = {"flip", "mirror", "counters"};
@@ -134,10 +134,11 @@ static void emit_changes(struct record *record, const struct perturb_plan *plan)
     emit_close(&record->added, ']');
 }
 
-static bool change(struct record *record, const struct position *position, const struct perturb_plan *plan)
+static bool change(struct record *record, const struct position *position,
+                   const struct perturb_settings *plan)
 {
-    enum symmetry symmetry = (plan->flip ? FLIPPED : AS_IT_IS) | (plan->mirror ? MIRRORED : AS_IT_IS);
-    struct board board = twin_board(&position->board, symmetry);
+    enum symmetry symmetry = (plan->flip ? FLIPPED : NO_SYMMETRY) | (plan->mirror ? MIRRORED : NO_SYMMETRY);
+    struct board board = transform_board(&position->board, symmetry);
     if (plan->counters)
         change_counters(&board, hash_string(plan->seed, position->id));
     record_drop_results(record);
@@ -185,13 +186,13 @@ static void write_whole_puzzles(struct filter *filter, struct mirror *mirror, st
     filter->skipped += mirror->left_out;
 }
 
-static void take(struct filter *filter, struct record *record, const struct perturb_plan *plan,
+static void take(struct filter *filter, struct record *record, const struct perturb_settings *plan,
                  struct mirror *mirror, struct str *line)
 {
     struct position position;
     uint64_t puzzle = puzzle_of(record);
     bool usable = position_read(record, &position);
-    if (usable && plan->mirror && !has_twin(&position.board, MIRRORED)) {
+    if (usable && plan->mirror && !has_symmetry(&position.board, MIRRORED)) {
         mirror->left_out++;
     } else if (!usable || !change(record, &position, plan)) {
         filter_reject(filter, record);
@@ -210,7 +211,7 @@ static void take(struct filter *filter, struct record *record, const struct pert
         key_set_add(&mirror->spoilt, puzzle);
 }
 
-void write_perturbed(struct filter *filter, const struct perturb_plan *plan)
+void write_perturbed(struct filter *filter, const struct perturb_settings *plan)
 {
     struct mirror mirror = {.spool = plan->mirror ? spool_open(sizeof(uint64_t)) : NULL};
     struct str line = {0};

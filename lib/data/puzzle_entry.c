@@ -19,14 +19,14 @@ static const char *after(const char *string)
     return string + strlen(string) + 1;
 }
 
-void entry_clear(struct puzzle_entry *entry)
+void puzzle_entry_clear(struct puzzle_entry *entry)
 {
-    entry->head = (struct entry_head){.rating = NAN};
+    entry->head = (struct puzzle_header){.rating = NAN};
     str_clear(&entry->text);
 }
 
-bool entry_add_step(struct puzzle_entry *entry, const struct board *board, struct move move,
-                    struct error *err)
+bool puzzle_entry_add_step(struct puzzle_entry *entry, const struct board *board, struct move move,
+                           struct error *err)
 {
     if (entry->head.length == GAME_MAX_PLIES / 2)
         return fail(err, "a puzzle of more than %d moves", GAME_MAX_PLIES / 2);
@@ -40,7 +40,7 @@ bool entry_add_step(struct puzzle_entry *entry, const struct board *board, struc
            fail(err, "the game is over before '%s': %s", uci.text, ending_name(ending));
 }
 
-void entry_set_id(struct puzzle_entry *entry, const char *id)
+void puzzle_entry_set_id(struct puzzle_entry *entry, const char *id)
 {
     char made[17];
     if (!id) {
@@ -51,44 +51,44 @@ void entry_set_id(struct puzzle_entry *entry, const char *id)
     add_string(entry, id, strlen(id));
 }
 
-void entry_guess_theme(struct puzzle_entry *entry, const struct board *solved)
+void puzzle_entry_guess_theme(struct puzzle_entry *entry, const struct board *solved)
 {
     char theme[32];
     if (entry->head.length && board_ending(solved) == CHECKMATE)
-        entry_add_theme(entry, theme, snprintf(theme, sizeof theme, "mateIn%ld", entry->head.length));
+        puzzle_entry_add_theme(entry, theme, snprintf(theme, sizeof theme, "mateIn%ld", entry->head.length));
 }
 
-const char *entry_next_theme(const struct puzzle_entry *entry, const char *theme)
+const char *puzzle_entry_next_theme(const struct puzzle_entry *entry, const char *theme)
 {
-    theme = after(theme ? theme : entry_id(entry));
+    theme = after(theme ? theme : puzzle_entry_id(entry));
     return theme < entry->text.data + entry->text.length ? theme : NULL;
 }
 
 static bool has_theme(const struct puzzle_entry *entry, const char *name, size_t length)
 {
-    for (const char *theme = NULL; (theme = entry_next_theme(entry, theme));)
+    for (const char *theme = NULL; (theme = puzzle_entry_next_theme(entry, theme));)
         if (*theme == *name && !strncmp(theme, name, length) && !theme[length])
             return true;
     return false;
 }
 
-bool entry_has_theme(const struct puzzle_entry *entry, const char *name)
+bool puzzle_entry_has_theme(const struct puzzle_entry *entry, const char *name)
 {
     return has_theme(entry, name, strlen(name));
 }
 
-void entry_add_theme(struct puzzle_entry *entry, const char *name, size_t length)
+void puzzle_entry_add_theme(struct puzzle_entry *entry, const char *name, size_t length)
 {
     if (!has_theme(entry, name, length))
         add_string(entry, name, length);
 }
 
-void entry_begin_fields(const struct puzzle_entry *entry, struct str *fields)
+void puzzle_entry_begin_fields(const struct puzzle_entry *entry, struct str *fields)
 {
     str_clear(fields);
     emit_open(fields, NULL, '{');
     emit_open(fields, "themes", '[');
-    for (const char *theme = NULL; (theme = entry_next_theme(entry, theme));)
+    for (const char *theme = NULL; (theme = puzzle_entry_next_theme(entry, theme));)
         emit_string(fields, NULL, theme);
     emit_close(fields, ']');
     double rating = entry->head.rating;
@@ -99,16 +99,16 @@ void entry_begin_fields(const struct puzzle_entry *entry, struct str *fields)
     emit_long(fields, "puzzle_length", entry->head.length);
 }
 
-void entry_render(const struct puzzle_entry *entry, const struct str *fields, struct str *out)
+void puzzle_entry_render(const struct puzzle_entry *entry, const struct str *fields, struct str *out)
 {
     const char *fen = entry->text.data;
     for (long index = 0; index < entry->head.length; index++) {
         const char *move = after(fen);
-        char position_id[ENTRY_MAX_ID + 24];
-        snprintf(position_id, sizeof position_id, "%s-%ld", entry_id(entry), index);
+        char position_id[PUZZLE_ENTRY_MAX_ID + 24];
+        snprintf(position_id, sizeof position_id, "%s-%ld", puzzle_entry_id(entry), index);
         emit_open(out, NULL, '{');
         emit_string(out, "position_id", position_id);
-        emit_string(out, "puzzle_id", entry_id(entry));
+        emit_string(out, "puzzle_id", puzzle_entry_id(entry));
         emit_long(out, "index", index);
         emit_string(out, "fen", fen);
         emit_string(out, "solution", move);

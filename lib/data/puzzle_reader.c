@@ -45,7 +45,7 @@ static bool next_line(struct source *source)
     return false;
 }
 
-static void settle(struct source *source, enum line_outcome outcome)
+static void settle(struct source *source, enum line_status outcome)
 {
     if (outcome == LINE_NOTHING)
         return;
@@ -119,7 +119,7 @@ static void read_text(struct source *source)
         settle(source, LINE_BAD);
 }
 
-void read_entries(struct filter *filter, void (*take)(void *context, const struct puzzle_entry *entry),
+void read_puzzles(struct filter *filter, void (*take)(void *context, const struct puzzle_entry *entry),
                   void *context)
 {
     struct source source = {filter, .take = take, .context = context};

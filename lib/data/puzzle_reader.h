@@ -5,5 +5,5 @@
 #include "stream/filter.h"
 
 /* Hands each sound puzzle to `take`, which borrows it. Keeps the filter's counts, --limit and --skip-bad. */
-void read_entries(struct filter *filter, void (*take)(void *context, const struct puzzle_entry *entry),
+void read_puzzles(struct filter *filter, void (*take)(void *context, const struct puzzle_entry *entry),
                   void *context);

@@ -24,10 +24,10 @@ struct names {
 
 struct writer {
     struct filter *filter;
-    const struct puzzle_plan *plan;
+    const struct puzzle_settings *plan;
     struct names wanted, tested;
     struct spool *spool;
-    struct draw validation, test;
+    struct theme_sample validation, test;
     struct puzzle_entry entry; /* as read back */
     struct str fields, records;
     long left_out, puzzles[SPLIT_COUNT], positions[SPLIT_COUNT];
@@ -72,7 +72,7 @@ static bool is_wanted(struct names *wanted, const struct puzzle_entry *entry)
 {
     bool found = !wanted->count;
     for (size_t i = 0; i < wanted->count; i++)
-        if (entry_has_theme(entry, wanted->items[i].text))
+        if (puzzle_entry_has_theme(entry, wanted->items[i].text))
             found = wanted->items[i].seen = true;
     return found;
 }
@@ -80,7 +80,7 @@ static bool is_wanted(struct names *wanted, const struct puzzle_entry *entry)
 static void write_entry(struct writer *writer, const struct puzzle_entry *entry)
 {
     str_clear(&writer->records);
-    entry_render(entry, &writer->fields, &writer->records);
+    puzzle_entry_render(entry, &writer->fields, &writer->records);
     filter_write_text(writer->filter, writer->records.data, writer->records.length, entry->head.length);
 }
 
@@ -91,7 +91,7 @@ static void pass_on(void *context, const struct puzzle_entry *entry)
         writer->left_out++;
         return;
     }
-    entry_begin_fields(entry, &writer->fields);
+    puzzle_entry_begin_fields(entry, &writer->fields);
     write_entry(writer, entry);
 }
 
@@ -99,8 +99,8 @@ static void hold(void *context, const struct puzzle_entry *entry)
 {
     struct writer *writer = context;
     spool_put(writer->spool, &entry->head, &entry->text);
-    for (const char *theme = NULL; (theme = entry_next_theme(entry, theme));)
-        draw_offer(&writer->validation, theme, entry_id(entry));
+    for (const char *theme = NULL; (theme = puzzle_entry_next_theme(entry, theme));)
+        theme_sample_add(&writer->validation, theme, puzzle_entry_id(entry));
 }
 
 static bool read_back(struct writer *writer)
@@ -110,8 +110,8 @@ static bool read_back(struct writer *writer)
 
 static bool is_held_out(struct writer *writer)
 {
-    for (const char *theme = NULL; (theme = entry_next_theme(&writer->entry, theme));)
-        if (draw_has(&writer->validation, theme, entry_id(&writer->entry)))
+    for (const char *theme = NULL; (theme = puzzle_entry_next_theme(&writer->entry, theme));)
+        if (theme_sample_has(&writer->validation, theme, puzzle_entry_id(&writer->entry)))
             return true;
     return false;
 }
@@ -124,11 +124,11 @@ static void draw_tests(struct writer *writer)
         if (!is_held_out(writer))
             continue;
         for (size_t i = 0; i < tested->count; i++)
-            if (entry_has_theme(&writer->entry, tested->items[i].text))
-                draw_offer(&writer->test, tested->items[i].text, entry_id(&writer->entry));
+            if (puzzle_entry_has_theme(&writer->entry, tested->items[i].text))
+                theme_sample_add(&writer->test, tested->items[i].text, puzzle_entry_id(&writer->entry));
     }
     for (size_t i = 0; i < tested->count; i++) {
-        size_t count = draw_count(&writer->test, tested->items[i].text);
+        size_t count = theme_sample_count(&writer->test, tested->items[i].text);
         if (!count)
             die("no puzzle has the theme %s, which the test set needs", tested->items[i].text);
         if (count < writer->test.size)
@@ -140,8 +140,9 @@ static void draw_tests(struct writer *writer)
 static bool emit_test_themes(struct writer *writer)
 {
     bool drawn = false;
-    for (const char *theme = NULL; (theme = entry_next_theme(&writer->entry, theme));) {
-        if (!find_name(&writer->tested, theme) || !draw_has(&writer->test, theme, entry_id(&writer->entry)))
+    for (const char *theme = NULL; (theme = puzzle_entry_next_theme(&writer->entry, theme));) {
+        if (!find_name(&writer->tested, theme) ||
+            !theme_sample_has(&writer->test, theme, puzzle_entry_id(&writer->entry)))
             continue;
         if (!drawn)
             emit_open(&writer->fields, "test_themes", '[');
@@ -158,7 +159,7 @@ static void write_divided(struct writer *writer)
     const struct puzzle_entry *entry = &writer->entry;
     int only = writer->plan->only_split;
     for (spool_rewind(writer->spool); read_back(writer);) {
-        entry_begin_fields(entry, &writer->fields);
+        puzzle_entry_begin_fields(entry, &writer->fields);
         enum split split = SPLIT_TRAIN;
         if (is_held_out(writer))
             split = emit_test_themes(writer) ? SPLIT_TEST : SPLIT_VALIDATION;
@@ -191,22 +192,22 @@ static void tell_sizes(const struct writer *writer)
 
 static void divide(struct writer *writer)
 {
-    const struct puzzle_plan *plan = writer->plan;
+    const struct puzzle_settings *plan = writer->plan;
     writer->validation =
-        (struct draw){hash_mix(plan->seed, SPLIT_VALIDATION), plan->validation_per_theme, NULL};
-    writer->test = (struct draw){hash_mix(plan->seed, SPLIT_TEST), plan->test_per_theme, NULL};
-    writer->spool = spool_open(sizeof(struct entry_head));
-    read_entries(writer->filter, hold, writer);
+        (struct theme_sample){hash_mix(plan->seed, SPLIT_VALIDATION), plan->validation_per_theme, NULL};
+    writer->test = (struct theme_sample){hash_mix(plan->seed, SPLIT_TEST), plan->test_per_theme, NULL};
+    writer->spool = spool_open(sizeof(struct puzzle_header));
+    read_puzzles(writer->filter, hold, writer);
     draw_tests(writer);
     write_divided(writer);
     filter_flush();
     tell_sizes(writer);
     spool_close(writer->spool);
-    draw_free(&writer->validation);
-    draw_free(&writer->test);
+    theme_sample_free(&writer->validation);
+    theme_sample_free(&writer->test);
 }
 
-void write_puzzles(struct filter *filter, const struct puzzle_plan *plan)
+void write_puzzles(struct filter *filter, const struct puzzle_settings *plan)
 {
     struct writer writer = {filter, .plan = plan};
     add_option(&writer.wanted, "theme", plan->themes);
@@ -219,7 +220,7 @@ void write_puzzles(struct filter *filter, const struct puzzle_plan *plan)
     if (plan->validation_per_theme)
         divide(&writer);
     else
-        read_entries(filter, pass_on, &writer);
+        read_puzzles(filter, pass_on, &writer);
 
     for (size_t i = 0; i < writer.wanted.count; i++)
         if (!writer.wanted.items[i].seen)

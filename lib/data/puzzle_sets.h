@@ -8,7 +8,7 @@ enum test_set { NO_TEST_SET = -1, MAIN_SET, THEME_SET, BOTH_SETS };
 
 enum { PAPER_VALIDATION_PER_THEME = 1000, PAPER_TEST_PER_THEME = 100 };
 
-struct puzzle_plan {
+struct puzzle_settings {
     struct string_list themes, test_themes; /* an item may name several, with commas between */
     int test_set;
     long validation_per_theme; /* 0 draws nothing; else the input waits on disk */
@@ -16,4 +16,4 @@ struct puzzle_plan {
     int only_split; /* negative for all */
 };
 
-void write_puzzles(struct filter *filter, const struct puzzle_plan *plan);
+void write_puzzles(struct filter *filter, const struct puzzle_settings *plan);

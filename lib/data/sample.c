@@ -22,7 +22,7 @@ struct source {
 struct moment {
     struct board board;
     struct move played;
-    struct recent recent; /* unknown unless it was asked for */
+    struct move_history recent; /* unknown unless it was asked for */
     char game_id[17];
     bool has_eval;
     int eval, ratings[2];
@@ -53,8 +53,8 @@ static struct moment *moment_of(const struct source *source, int index)
     memcpy(moment->ratings, source->ratings, sizeof source->ratings);
     memcpy(moment->time_control, source->time_control.text, text_size);
     moment->recent.unknown = !source->history;
-    for (int ply = MAX(0, index - RECENT_PLIES); source->history && ply < index; ply++)
-        recent_add(&moment->recent, game->plies[ply].move);
+    for (int ply = MAX(0, index - HISTORY_PLIES); source->history && ply < index; ply++)
+        move_history_add(&moment->recent, game->plies[ply].move);
     moment->has_eval = index > 0 && pgn_white_eval(game, index - 1, &moment->eval);
     return moment;
 }
@@ -86,7 +86,7 @@ static void emit_position(struct str *out, const struct moment *moment)
     if (moment->has_eval)
         emit_long(out, "white_eval_cp", moment->eval);
     if (!moment->recent.unknown)
-        recent_emit(&moment->recent, out);
+        move_history_emit(&moment->recent, out);
     emit_close(out, '}');
     str_putc(out, '\n');
 }
@@ -126,14 +126,14 @@ void write_all_positions(struct filter *filter, struct pgn_scan scan, bool histo
 }
 
 struct entry {
-    uint64_t ticket;
+    uint64_t priority;
     long order; /* the ply in its game, then the place in the input: of equal tickets, the first stays */
     enum phase phase;
     struct moment *moment;
 };
 
 struct pool {
-    const struct sample_plan *plan;
+    const struct sample_settings *plan;
     uint64_t seed;
     struct entry *entries;
     size_t count, capacity;
@@ -146,14 +146,14 @@ struct pool {
 
 static bool can_win(const struct pool *pool, const struct entry *entry)
 {
-    return entry->ticket <= pool->cutoffs[entry->phase];
+    return entry->priority <= pool->cutoffs[entry->phase];
 }
 
-static int by_ticket(const void *left, const void *right)
+static int by_priority(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    if (a->ticket != b->ticket)
-        return a->ticket < b->ticket ? -1 : 1;
+    if (a->priority != b->priority)
+        return a->priority < b->priority ? -1 : 1;
     return (a->order > b->order) - (a->order < b->order);
 }
 
@@ -162,9 +162,9 @@ static size_t sort_distinct(struct entry *entries, size_t count)
 {
     size_t kept = 0;
     if (count)
-        qsort(entries, count, sizeof *entries, by_ticket);
+        qsort(entries, count, sizeof *entries, by_priority);
     for (size_t i = 0; i < count; i++)
-        if (kept && entries[i].ticket == entries[kept - 1].ticket)
+        if (kept && entries[i].priority == entries[kept - 1].priority)
             free(entries[i].moment);
         else
             entries[kept++] = entries[i];
@@ -203,9 +203,9 @@ static size_t list_entries(const struct pool *pool, const struct pgn_game *game,
     return hopeful ? count : 0;
 }
 
-static bool has_ticket(const struct entry *entries, size_t count, uint64_t ticket)
+static bool has_priority(const struct entry *entries, size_t count, uint64_t priority)
 {
-    while (count > 0 && entries[count - 1].ticket != ticket)
+    while (count > 0 && entries[count - 1].priority != priority)
         count--;
     return count > 0;
 }
@@ -216,8 +216,8 @@ static size_t drop_repeats(struct entry *entries, size_t count)
     bool seen[2048] = {0};
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        bool *mark = &seen[entries[i].ticket % LENGTH(seen)];
-        if (!*mark || !has_ticket(entries, kept, entries[i].ticket))
+        bool *mark = &seen[entries[i].priority % LENGTH(seen)];
+        if (!*mark || !has_priority(entries, kept, entries[i].priority))
             entries[kept++] = entries[i];
         *mark = true;
     }
@@ -271,7 +271,7 @@ static void drop_losers(struct pool *pool)
             continue;
         }
         if (can_win(pool, &entry))
-            pool->cutoffs[entry.phase] = entry.ticket;
+            pool->cutoffs[entry.phase] = entry.priority;
         free(entry.moment);
     }
 }
@@ -294,7 +294,7 @@ static void enter_offers(void *context, const struct str *offers, long count)
     }
 }
 
-void write_sample(struct filter *filter, struct pgn_scan scan, const struct sample_plan *plan)
+void write_sample(struct filter *filter, struct pgn_scan scan, const struct sample_settings *plan)
 {
     struct pool pool = {plan, hash_string(plan->seed, "sample"),
                         .cutoffs = {UINT64_MAX, UINT64_MAX, UINT64_MAX}};
@@ -309,7 +309,7 @@ void write_sample(struct filter *filter, struct pgn_scan scan, const struct samp
 
     /* New tickets shuffle the phases together, so that the head of a sample is a fair sample too. */
     for (size_t i = 0; i < pool.count; i++)
-        pool.entries[i].ticket = hash_mix(pool.seed, pool.entries[i].ticket);
+        pool.entries[i].priority = hash_mix(pool.seed, pool.entries[i].priority);
     pool.count = sort_distinct(pool.entries, pool.count);
     struct str line = {0};
     for (size_t i = 0; i < pool.count; i++) {

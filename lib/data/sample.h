@@ -3,7 +3,7 @@
 
 #include "pgn/pgn_scan.h"
 
-struct sample_plan {
+struct sample_settings {
     long count, minimum_ply, max_per_game, seed;
     bool history;
 };
@@ -13,4 +13,4 @@ void write_all_positions(struct filter *filter, struct pgn_scan scan, bool histo
 
 /* One pass, in memory for twice the count. A seeded hash gives each position a ticket, the same in any game
  * that reaches it, and the lowest tickets win: first within a game, then within a phase. */
-void write_sample(struct filter *filter, struct pgn_scan scan, const struct sample_plan *plan);
+void write_sample(struct filter *filter, struct pgn_scan scan, const struct sample_settings *plan);

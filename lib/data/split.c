@@ -26,7 +26,7 @@ struct entry {
 };
 
 struct splitter {
-    const struct split_plan *plan;
+    const struct split_settings *plan;
     struct spool *entries;                /* a struct entry for each record, with no text */
     struct spool *lines;                  /* the same, with the record's text up to the name of its split */
     struct key_set labelled[SPLIT_COUNT]; /* the draws of the games that have records with each label */
@@ -206,7 +206,7 @@ static void write_records(struct splitter *splitter, struct filter *filter)
     emit_close(&filter->facts, '}');
 }
 
-void write_split(struct filter *filter, const struct split_plan *plan)
+void write_split(struct filter *filter, const struct split_settings *plan)
 {
     struct splitter splitter = {plan, .entries = spool_open(sizeof(struct entry)),
                                 .lines = spool_open(sizeof(struct entry))};

@@ -4,7 +4,7 @@
 
 #include "stream/filter.h"
 
-struct split_plan {
+struct split_settings {
     double validation_fraction, test_fraction; /* of the groups */
     long minimums[SPLIT_COUNT];
     long seed;
@@ -12,4 +12,4 @@ struct split_plan {
 
 /* Reads all the input, checks the minimums, then writes. Records wait on disk; memory holds up to 17 bytes
  * for each that is held out or already has a split. */
-void write_split(struct filter *filter, const struct split_plan *plan);
+void write_split(struct filter *filter, const struct split_settings *plan);

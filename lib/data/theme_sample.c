@@ -8,7 +8,7 @@
 
 struct urn {
     uint64_t theme; /* its hash under the seed */
-    struct lottery lottery;
+    struct bottom_k lottery;
 };
 
 static int by_theme(const void *left, const void *right)
@@ -17,7 +17,7 @@ static int by_theme(const void *left, const void *right)
     return (a->theme > b->theme) - (a->theme < b->theme);
 }
 
-static struct urn *urn_of(struct draw *draw, const char *theme)
+static struct urn *urn_of(struct theme_sample *draw, const char *theme)
 {
     struct urn empty = {hash_string(draw->seed, theme), {.places = draw->size}};
     struct urn **node = tsearch(&empty, &draw->themes, by_theme);
@@ -30,31 +30,31 @@ static struct urn *urn_of(struct draw *draw, const char *theme)
     return *node;
 }
 
-void draw_offer(struct draw *draw, const char *theme, const char *id)
+void theme_sample_add(struct theme_sample *draw, const char *theme, const char *id)
 {
     struct urn *urn = urn_of(draw, theme);
-    lottery_enter(&urn->lottery, hash_string(urn->theme, id), NULL, 0);
+    bottom_k_add(&urn->lottery, hash_string(urn->theme, id), NULL, 0);
 }
 
-size_t draw_count(struct draw *draw, const char *theme)
+size_t theme_sample_count(struct theme_sample *draw, const char *theme)
 {
-    return lottery_count(&urn_of(draw, theme)->lottery);
+    return bottom_k_count(&urn_of(draw, theme)->lottery);
 }
 
-bool draw_has(struct draw *draw, const char *theme, const char *id)
+bool theme_sample_has(struct theme_sample *draw, const char *theme, const char *id)
 {
     struct urn *urn = urn_of(draw, theme);
-    return lottery_has(&urn->lottery, hash_string(urn->theme, id));
+    return bottom_k_has(&urn->lottery, hash_string(urn->theme, id));
 }
 
 static void free_urn(void *node)
 {
     struct urn *urn = node;
-    lottery_free(&urn->lottery);
+    bottom_k_free(&urn->lottery);
     free(urn);
 }
 
-void draw_free(struct draw *draw)
+void theme_sample_free(struct theme_sample *draw)
 {
     tdestroy(draw->themes, free_urn);
 }

@@ -7,16 +7,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct draw { /* zeroed at first, but for the seed and the size */
+struct theme_sample { /* zeroed at first, but for the seed and the size */
     uint64_t seed;
     size_t size;  /* of each theme's draw; at least 1 */
     void *themes; /* a tree of search.h */
 };
 
-void draw_offer(struct draw *draw, const char *theme, const char *id);
+void theme_sample_add(struct theme_sample *draw, const char *theme, const char *id);
 
 /* These follow the last offer. */
-size_t draw_count(struct draw *draw, const char *theme);
-bool draw_has(struct draw *draw, const char *theme, const char *id); /* for an id that was offered there */
+size_t theme_sample_count(struct theme_sample *draw, const char *theme);
+bool theme_sample_has(struct theme_sample *draw, const char *theme,
+                      const char *id); /* for an id that was offered there */
 
-void draw_free(struct draw *draw);
+void theme_sample_free(struct theme_sample *draw);

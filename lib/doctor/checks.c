@@ -22,7 +22,7 @@ static const struct stockfish_settings *engine;
 
 static bool check_stockfish(struct str *found, struct error *err)
 {
-    struct pool *pool = stockfish_open(engine, 1, &(struct search){0}, err);
+    struct pool *pool = stockfish_open(engine, 1, &(struct search_request){0}, err);
     if (!pool)
         return false;
     str_puts(found, pool_name(pool));
@@ -42,7 +42,7 @@ static bool check_jq(struct str *found, struct error *err)
 
 static bool check_cpu(struct str *found, struct error *err)
 {
-    struct backend *be = backend_open(DEVICE_CPU, UNUSABLE_CARD_NOTED, 0, err);
+    struct backend *be = backend_open(DEVICE_CPU, GPU_FALLBACK_ALLOWED, 0, err);
     if (!be)
         return fail_in(err, "change or unset CHESSPIPE_KERNELS");
     str_printf(found, "%s, %d threads, the %s path", be->processor, be->threads, be->kernels);
@@ -53,8 +53,8 @@ static bool check_cpu(struct str *found, struct error *err)
 static bool check_gpu(struct str *found, struct error *err)
 {
     struct error why = {0};
-    struct backend *be = card_open(&why);
-    if (!be && card_present())
+    struct backend *be = gpu_backend_open(&why);
+    if (!be && gpu_present())
         return fail(err, "there is an NVIDIA card, but %s. To go without it, set CUDA_VISIBLE_DEVICES=-1",
                     why.message);
     if (be)

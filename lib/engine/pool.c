@@ -118,8 +118,8 @@ static bool start(const struct pool *pool, struct uci **engine, struct error *er
 }
 
 /* An engine that fails is ended, and the next attempt starts a new one. */
-static bool attempt(struct pool *pool, int worker, const struct search *search, struct search_result *result,
-                    struct error *err)
+static bool attempt(struct pool *pool, int worker, const struct search_request *search,
+                    struct search_result *result, struct error *err)
 {
     struct uci **engine = &pool->engines[worker];
     if ((*engine || start(pool, engine, err)) && uci_search(*engine, search, result, err) == IO_OK)
@@ -129,7 +129,7 @@ static bool attempt(struct pool *pool, int worker, const struct search *search, 
     return fail_in(err, "%s", pool->path);
 }
 
-enum search_status pool_search(struct pool *pool, int worker, const struct search *search,
+enum search_status pool_search(struct pool *pool, int worker, const struct search_request *search,
                                struct search_result *result, struct error *err)
 {
     struct error cause = {0};
@@ -139,7 +139,7 @@ enum search_status pool_search(struct pool *pool, int worker, const struct searc
             note("%s; restarting it", cause.message);
             continue;
         }
-        struct search probe = *search;
+        struct search_request probe = *search;
         probe.fen = START_FEN;
         probe.only_move = probe.moves = NULL;
         bool works = attempt(pool, worker, &probe, result, &(struct error){0});
@@ -149,7 +149,7 @@ enum search_status pool_search(struct pool *pool, int worker, const struct searc
     return SEARCH_OK;
 }
 
-void pool_emit_identity(const struct pool *pool, const struct search *limits, struct str *out)
+void pool_emit_identity(const struct pool *pool, const struct search_request *limits, struct str *out)
 {
     emit_string(out, "name", pool->name);
     emit_string(out, "network", pool->network);
@@ -167,7 +167,8 @@ void pool_emit_identity(const struct pool *pool, const struct search *limits, st
     }
 }
 
-struct fingerprint pool_fingerprint(const struct pool *pool, const struct search *limits, const char *reading)
+struct fingerprint pool_fingerprint(const struct pool *pool, const struct search_request *limits,
+                                    const char *reading)
 {
     struct str description = {0};
     emit_string(&description, "reading", reading);

@@ -25,14 +25,14 @@ const struct uci_option *pool_option(const struct pool *pool, const char *name);
 bool pool_set(struct pool *pool, const char *name, const char *value, struct error *err);
 bool pool_set_number(struct pool *pool, const char *name, long value, struct error *err);
 
-enum search_status pool_search(struct pool *pool, int worker, const struct search *search,
+enum search_status pool_search(struct pool *pool, int worker, const struct search_request *search,
                                struct search_result *result, struct error *err);
 
 /* Into the object open in `out`: what shapes the results (name, network, options set, limits), and what
  * does not (path, restarts). */
-void pool_emit_identity(const struct pool *pool, const struct search *limits, struct str *out);
+void pool_emit_identity(const struct pool *pool, const struct search_request *limits, struct str *out);
 void pool_emit_usage(const struct pool *pool, struct str *out);
 
 /* Of that identity, and of `reading`, which names the rule by which the caller reads a search's result. */
-struct fingerprint pool_fingerprint(const struct pool *pool, const struct search *limits,
+struct fingerprint pool_fingerprint(const struct pool *pool, const struct search_request *limits,
                                     const char *reading);

@@ -104,6 +104,6 @@ static void sum_up(const struct judge *judge, struct str *facts)
 void regrets_write(struct filter *filter, struct teacher *teacher, int jobs)
 {
     struct judge judge = {.teacher = teacher};
-    search_each(filter, jobs, teacher_identity(teacher), score_record, &judge);
+    search_stage_run(filter, jobs, teacher_identity(teacher), score_record, &judge);
     sum_up(&judge, &filter->facts);
 }

@@ -16,7 +16,8 @@ static bool work(void *context, int worker, struct record **records, int count, 
     return true;
 }
 
-void search_each(struct filter *filter, int jobs, const char *settings, record_search *search, void *context)
+void search_stage_run(struct filter *filter, int jobs, const char *settings, record_search *search,
+                      void *context)
 {
     stage_run(filter, &(struct stage){jobs, 1, settings, &(struct each){search, context}, work});
 }

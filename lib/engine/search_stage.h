@@ -8,4 +8,5 @@
 typedef enum search_status record_search(void *context, int worker, struct record *record);
 
 /* `settings` is for --journal: a JSON object of all that shapes the results. */
-void search_each(struct filter *filter, int jobs, const char *settings, record_search *search, void *context);
+void search_stage_run(struct filter *filter, int jobs, const char *settings, record_search *search,
+                      void *context);

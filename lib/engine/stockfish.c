@@ -36,8 +36,8 @@ static bool set_if_offered(struct pool *pool, const char *name, long value, stru
     return !option || pool_set_number(pool, name, value, err);
 }
 
-struct pool *stockfish_open(const struct stockfish_settings *settings, int jobs, const struct search *limits,
-                            struct error *err)
+struct pool *stockfish_open(const struct stockfish_settings *settings, int jobs,
+                            const struct search_request *limits, struct error *err)
 {
     double timeout = settings->timeout;
     if (timeout <= 0)

@@ -19,5 +19,5 @@ struct stockfish_settings {
 // clang-format on
 
 /* Each engine has one thread and 64 MB of hash, if it can. `limits` are those of the searches to come. */
-struct pool *stockfish_open(const struct stockfish_settings *settings, int jobs, const struct search *limits,
-                            struct error *err);
+struct pool *stockfish_open(const struct stockfish_settings *settings, int jobs,
+                            const struct search_request *limits, struct error *err);

@@ -14,7 +14,7 @@ struct teacher {
     struct teacher_settings settings;
     struct pool *pool;
     struct cache *cache;
-    struct search limits;
+    struct search_request limits;
     struct fingerprint id;
     struct str identity;
     atomic_long searches, cache_hits;
@@ -145,7 +145,7 @@ static bool read_lines(const struct info_batch *found, const struct board *board
 static enum search_status ask_engine(struct teacher *teacher, int worker, struct cache_key key,
                                      const struct board *board, struct scored_moves *moves, struct error *err)
 {
-    struct search search = {key.fen, teacher->limits.nodes, .only_move = *key.move ? key.move : NULL};
+    struct search_request search = {key.fen, teacher->limits.nodes, .only_move = *key.move ? key.move : NULL};
     struct search_result result;
     enum search_status status = pool_search(teacher->pool, worker, &search, &result, err);
     bool cut_short = status == SEARCH_OK && !result.found.count &&

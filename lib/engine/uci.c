@@ -147,7 +147,7 @@ static enum io_status clear(struct uci *uci, struct error *err)
     return status;
 }
 
-static enum io_status go(struct uci *uci, const struct search *search, struct error *err)
+static enum io_status go(struct uci *uci, const struct search_request *search, struct error *err)
 {
     struct str *command = &uci->command;
     str_clear(command);
@@ -172,7 +172,7 @@ static enum io_status go(struct uci *uci, const struct search *search, struct er
     return status;
 }
 
-enum io_status uci_search(struct uci *uci, const struct search *search, struct search_result *result,
+enum io_status uci_search(struct uci *uci, const struct search_request *search, struct search_result *result,
                           struct error *err)
 {
     struct info info = {.node_limit = search->nodes};

@@ -10,7 +10,7 @@ struct uci_option { /* as the engine's `option` line has it */
     long min, max; /* of a spin */
 };
 
-struct search {
+struct search_request {
     const char *fen;                /* of a valid, unfinished position: engines do not check */
     long nodes, depth, movetime_ms; /* limits; 0 for none */
     const char *only_move;          /* a legal move, or NULL for all */
@@ -43,5 +43,5 @@ const struct uci_option *uci_option(const struct uci *uci, const char *name); /*
 bool uci_set(struct uci *uci, const char *name, const char *value, struct error *err);
 
 /* Clears the engine first, so that the result does not depend on what it searched before. */
-enum io_status uci_search(struct uci *uci, const struct search *search, struct search_result *result,
+enum io_status uci_search(struct uci *uci, const struct search_request *search, struct search_result *result,
                           struct error *err);

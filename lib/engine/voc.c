@@ -11,10 +11,10 @@ enum {
     SHALLOW_DEPTH = 8
 }; /* a search up to this deep fits in 1 MB of hash, which is the quickest to clear */
 
-bool voc_open(struct voc_meter *meter, const struct stockfish_settings *settings, int jobs, long depth,
+bool voc_open(struct voc_engine *meter, const struct stockfish_settings *settings, int jobs, long depth,
               struct error *err)
 {
-    meter->limits = (struct search){.depth = depth};
+    meter->limits = (struct search_request){.depth = depth};
     struct pool *pool = meter->pool = stockfish_open(settings, jobs, &meter->limits, err);
     if (!pool || !pool_set(pool, "UCI_ShowWDL", "true", err) || !pool_set_number(pool, "MultiPV", 2, err))
         return false;
@@ -26,7 +26,7 @@ bool voc_open(struct voc_meter *meter, const struct stockfish_settings *settings
 
 /* One position under study. After a failure, `status` says so and nothing more is searched. */
 struct study {
-    const struct voc_meter *meter;
+    const struct voc_engine *meter;
     int worker;
     const struct board *board;
     enum search_status status;
@@ -57,7 +57,7 @@ static int search(struct study *study, long depth, const struct move *only, stru
 {
     struct fen fen = fen_of(study->board);
     struct move_text move = only ? uci_of(*only) : (struct move_text){""};
-    struct search request = {fen.text, .depth = depth, .only_move = only ? move.text : NULL};
+    struct search_request request = {fen.text, .depth = depth, .only_move = only ? move.text : NULL};
     struct search_result result;
     if (study->status != SEARCH_OK)
         return 0;
@@ -85,7 +85,7 @@ static double value_of(struct study *study, struct move move)
     return alone->value;
 }
 
-enum search_status voc_measure(const struct voc_meter *meter, int worker, const struct board *board,
+enum search_status voc_measure(const struct voc_engine *meter, int worker, const struct board *board,
                                struct move played, struct voc *voc, struct error *err)
 {
     struct study study = {meter, worker, board, SEARCH_OK, .err = err};

@@ -12,17 +12,17 @@ struct voc {
     double top_two_gap;        /* V(deep) - V(the second best); NAN for a forced move */
 };
 
-struct voc_meter {
+struct voc_engine {
     struct pool *pool;
-    struct search limits;
+    struct search_request limits;
     struct fingerprint id;
 };
 
 /* The caller closes meter->pool, even after a failure. */
-bool voc_open(struct voc_meter *meter, const struct stockfish_settings *settings, int jobs, long depth,
+bool voc_open(struct voc_engine *meter, const struct stockfish_settings *settings, int jobs, long depth,
               struct error *err);
 
 /* For an unfinished position. `played` is legal, or the null move. Each `worker` < jobs may call it while the
  * others do. */
-enum search_status voc_measure(const struct voc_meter *meter, int worker, const struct board *board,
+enum search_status voc_measure(const struct voc_engine *meter, int worker, const struct board *board,
                                struct move played, struct voc *voc, struct error *err);

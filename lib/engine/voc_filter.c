@@ -6,7 +6,7 @@
 #include "engine/search_stage.h"
 
 /* Is the position one to measure? A record with no opponent_clock is not held to one. */
-static bool read_window(const struct survey *survey, struct record *record, const struct board *board,
+static bool read_window(const struct voc_filter *survey, struct record *record, const struct board *board,
                         bool *inside)
 {
     struct json value = record_get(record, "opponent_clock");
@@ -23,7 +23,7 @@ static bool read_window(const struct survey *survey, struct record *record, cons
 
 static enum search_status measure_record(void *context, int worker, struct record *record)
 {
-    struct survey *survey = context;
+    struct voc_filter *survey = context;
     struct board board;
     struct move played;
     bool wanted;
@@ -45,7 +45,7 @@ static enum search_status measure_record(void *context, int worker, struct recor
     return status;
 }
 
-static void emit_settings(const struct survey *survey, struct str *out)
+static void emit_settings(const struct voc_filter *survey, struct str *out)
 {
     pool_emit_identity(survey->meter.pool, &survey->meter.limits, out);
     emit_string(out, "id", survey->meter.id.hex);
@@ -54,13 +54,13 @@ static void emit_settings(const struct survey *survey, struct str *out)
     emit_double(out, "minimum_opponent_clock", survey->minimum_opponent_clock);
 }
 
-void survey_run(struct survey *survey, struct filter *filter, int jobs)
+void voc_filter_run(struct voc_filter *survey, struct filter *filter, int jobs)
 {
     struct str settings = {0};
     emit_open(&settings, NULL, '{');
     emit_settings(survey, &settings);
     emit_close(&settings, '}');
-    search_each(filter, jobs, settings.data, measure_record, survey);
+    search_stage_run(filter, jobs, settings.data, measure_record, survey);
     str_free(&settings);
 
     emit_open(&filter->facts, "engine", '{');

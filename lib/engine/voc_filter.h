@@ -6,12 +6,12 @@
 #include "engine/voc.h"
 #include "stream/filter.h"
 
-struct survey {
-    struct voc_meter meter;
+struct voc_filter {
+    struct voc_engine meter;
     long minimum_ply, maximum_ply;
     double minimum_opponent_clock;
     atomic_long outside; /* 0 at first */
 };
 
 /* Adds the measures to each record, as nulls outside the window, and emits the manifest's facts. */
-void survey_run(struct survey *survey, struct filter *filter, int jobs);
+void voc_filter_run(struct voc_filter *survey, struct filter *filter, int jobs);

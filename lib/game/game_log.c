@@ -14,7 +14,7 @@ static int by_id(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-static bool pass_on(struct ledger *l, const char *record, long journal_line, struct error *err)
+static bool pass_on(struct game_log *l, const char *record, long journal_line, struct error *err)
 {
     if (l->observe && !l->observe(l->context, record, journal_line, err))
         return false;
@@ -33,14 +33,14 @@ static bool pass_on(struct ledger *l, const char *record, long journal_line, str
     return true;
 }
 
-static void keep(struct ledger *l, const char *game_id, const char *record)
+static void keep(struct game_log *l, const char *game_id, const char *record)
 {
     char *game = xformat("%s%c%s", game_id, '\0', record);
     if (find_or_insert(&l->old_games, game, by_id) != game)
         free(game);
 }
 
-static bool remember(struct ledger *l, struct json entry, struct error *err)
+static bool remember(struct game_log *l, struct json entry, struct error *err)
 {
     struct fingerprint id;
     long version = 1; /* a replayed game may lack it, as in any input to the ratings */
@@ -50,8 +50,8 @@ static bool remember(struct ledger *l, struct json entry, struct error *err)
     if (!version_check("game_version", version, GAME_VERSION, err))
         return false;
     struct str record = {0};
-    scoresheet_recall(entry, l->max_plies, &record);
-    if (!scoresheet_is_aborted(entry)) /* an aborted game is played again */
+    game_writer_recall(entry, l->max_plies, &record);
+    if (!game_writer_is_aborted(entry)) /* an aborted game is played again */
         keep(l, id.hex, l->replay ? "" : record.data);
     bool ok = true;
     if (l->replay) {
@@ -64,7 +64,7 @@ static bool remember(struct ledger *l, struct json entry, struct error *err)
     return ok;
 }
 
-bool ledger_open(struct ledger *l, const char *settings, struct error *err)
+bool game_log_open(struct game_log *l, const char *settings, struct error *err)
 {
     const char *path = l->filter->journal_path;
     if (l->dry_run && !(path && file_exists(path)))
@@ -78,18 +78,18 @@ bool ledger_open(struct ledger *l, const char *settings, struct error *err)
     return !err->failed;
 }
 
-long ledger_place(struct ledger *l)
+long game_log_place(struct game_log *l)
 {
     RESERVE(l->waiting, l->capacity, l->places + 1);
     l->waiting[l->places] = NULL;
     return l->places++;
 }
 
-static bool fill(struct ledger *l, long place, const char *record, double *points, struct error *err)
+static bool fill(struct game_log *l, long place, const char *record, double *points, struct error *err)
 {
     if (!json_parse(&l->doc, record, strlen(record), err))
         return false;
-    *points = scoresheet_points(json_root(&l->doc));
+    *points = game_writer_points(json_root(&l->doc));
     l->waiting[place] = xstrdup(record);
     for (char *next; l->written < l->places && (next = l->waiting[l->written]);) {
         if (!pass_on(l, next, 0, err))
@@ -100,38 +100,38 @@ static bool fill(struct ledger *l, long place, const char *record, double *point
     return true;
 }
 
-bool ledger_recall(struct ledger *l, long place, const char *game_id, double *points, struct error *err)
+bool game_log_recall(struct game_log *l, long place, const char *game_id, double *points, struct error *err)
 {
     char **game = tfind(game_id, &l->old_games, by_id);
     l->recalled += game != NULL;
     return game && fill(l, place, *game + strlen(*game) + 1, points, err);
 }
 
-static bool save(struct ledger *l, const char *record, struct error *err)
+static bool save(struct game_log *l, const char *record, struct error *err)
 {
     struct journal *journal = l->filter->journal;
     l->played++;
     return !journal || (journal_append(journal, record, err) && journal_sync(journal, err));
 }
 
-bool ledger_add(struct ledger *l, long place, const char *record, double *points, struct error *err)
+bool game_log_add(struct game_log *l, long place, const char *record, double *points, struct error *err)
 {
     return save(l, record, err) && fill(l, place, record, points, err);
 }
 
-bool ledger_has(const struct ledger *l, const char *game_id)
+bool game_log_has(const struct game_log *l, const char *game_id)
 {
     return tfind(game_id, &l->old_games, by_id);
 }
 
-bool ledger_append(struct ledger *l, const char *record, struct error *err)
+bool game_log_append(struct game_log *l, const char *record, struct error *err)
 {
     bool ok = save(l, record, err) && pass_on(l, record, 0, err);
     filter_flush();
     return ok;
 }
 
-void ledger_report(const struct ledger *l)
+void game_log_report(const struct game_log *l)
 {
     if (l->recalled)
         note(l->played ? "%ld games came from the journal"
@@ -141,7 +141,7 @@ void ledger_report(const struct ledger *l)
     emit_long(&l->filter->facts, "games_from_journal", l->recalled);
 }
 
-void ledger_close(struct ledger *l)
+void game_log_close(struct game_log *l)
 {
     tdestroy(l->old_games, free);
     for (long i = l->written; i < l->places; i++)

@@ -8,30 +8,30 @@
 #include "chess/notation.h"
 #include "player/reply_record.h"
 
-enum { LEAST_CLOCK_MS = 10, MOST_OUTAGES = 3, NAP_MICROSECONDS = 2000 };
+enum { LEAST_CLOCK_MS = 10, MAX_API_FAILURES = 3, NAP_MICROSECONDS = 2000 };
 
 bool player_is_dropped(const struct player *player)
 {
-    return player->outages >= MOST_OUTAGES;
+    return player->api_failures >= MAX_API_FAILURES;
 }
 
 bool explain_drop(const struct player *player, struct error *err)
 {
-    return fail(err, "%s got no more games: %s", player->name, player->last_outage.message);
+    return fail(err, "%s got no more games: %s", player->name, player->last_api_failure.message);
 }
 
-static struct player *mover(const struct bout *bout)
+static struct player *mover(const struct live_game *bout)
 {
     return bout->players[bout->game.board.turn];
 }
 
-static void mover_loses(struct bout *bout, const char *termination)
+static void mover_loses(struct live_game *bout, const char *termination)
 {
     bout->result = bout->game.board.turn == WHITE ? "0-1" : "1-0";
     bout->termination = termination;
 }
 
-static void begin_turn(struct bout *bout, int max_plies)
+static void begin_turn(struct live_game *bout, int max_plies)
 {
     enum ending ending = game_ending(&bout->game);
     if (ending == CHECKMATE) {
@@ -46,7 +46,7 @@ static void begin_turn(struct bout *bout, int max_plies)
     bout->request.previous_reply = bout->last_reply[bout->game.board.turn].data;
 }
 
-static void begin(struct bout *bout, int max_plies)
+static void begin(struct live_game *bout, int max_plies)
 {
     opening_play(bout->opening, &bout->game);
     bout->result = bout->termination = NULL;
@@ -66,7 +66,7 @@ static void begin(struct bout *bout, int max_plies)
 }
 
 /* A clock sets an engine's pace, but no flag falls: a busy machine would decide the game. */
-static void press_clock(struct bout *bout)
+static void press_clock(struct live_game *bout)
 {
     long *left = &bout->clock_ms[bout->game.board.turn];
     if (*left)
@@ -74,28 +74,28 @@ static void press_clock(struct bout *bout)
             MAX(*left - lround(bout->request.reply.latency_ms), LEAST_CLOCK_MS) + mover(bout)->increment_ms;
 }
 
-static void abort_game(struct bout *bout)
+static void abort_game(struct live_game *bout)
 {
     struct player *player = mover(bout);
     const struct reply *reply = &bout->request.reply;
     bout->result = "*";
-    bout->termination = reply->outage.termination;
+    bout->termination = reply->api_failure.termination;
     if (!player_is_dropped(player))
-        player->last_outage = reply->error;
-    player->outages = reply->outage.lasting ? MOST_OUTAGES : player->outages + 1;
+        player->last_api_failure = reply->error;
+    player->api_failures = reply->api_failure.lasting ? MAX_API_FAILURES : player->api_failures + 1;
     note("%s: %s; a game ends with no result", player->name, reply->error.message);
 }
 
-static void refuse(struct bout *bout, struct refusal refusal)
+static void refuse(struct live_game *bout, struct rejected_move refusal)
 {
     const struct player *player = mover(bout);
     int in_turn = ++bout->request.refusals, in_game = ++bout->strikes[bout->game.board.turn];
-    bout->request.last_refusal = refusal;
+    bout->request.last_rejected = refusal;
     if (player->strikes ? in_game == player->strikes : in_turn == player->attempts)
         mover_loses(bout, "illegal_move");
 }
 
-static void play(struct bout *bout, struct move move, int max_plies)
+static void play(struct live_game *bout, struct move move, int max_plies)
 {
     const struct reply *reply = &bout->request.reply;
     struct str *kept = &bout->last_reply[bout->game.board.turn];
@@ -106,7 +106,7 @@ static void play(struct bout *bout, struct move move, int max_plies)
     begin_turn(bout, max_plies);
 }
 
-static bool take_answer(const struct hall *hall, struct bout *bout, struct error *err)
+static bool take_answer(const struct game_loop *loop, struct live_game *bout, struct error *err)
 {
     struct request *request = &bout->request;
     struct reply *reply = &request->reply;
@@ -122,65 +122,65 @@ static bool take_answer(const struct hall *hall, struct bout *bout, struct error
                     fen_of(&request->board).text);
 
     if (is_cut_off(error)) {
-        reply->outage.termination = move_error_name(error);
+        reply->api_failure.termination = move_error_name(error);
         error_set(&reply->error, error == MOVE_TRUNCATED ? "its answer was cut off at its limit on tokens"
                                                          : "its answer was stopped by a content filter");
     }
-    hall->answered(hall->context, bout, request);
-    if (reply->status == REPLY_OK || reply->bill.charged)
-        bout->cost[request->board.turn] += reply->bill.cost;
+    loop->answered(loop->context, bout, request);
+    if (reply->status == REPLY_OK || reply->api_cost.charged)
+        bout->cost[request->board.turn] += reply->api_cost.cost;
     bout->expansions[request->board.turn] += reply->expansions;
-    if (reply->outage.termination)
+    if (reply->api_failure.termination)
         abort_game(bout);
     else if (error)
-        refuse(bout, (struct refusal){error, move});
+        refuse(bout, (struct rejected_move){error, move});
     else
-        play(bout, move, hall->max_plies);
+        play(bout, move, loop->max_plies);
     return true;
 }
 
-static bool hand_in(const struct hall *hall, struct bout *bout, struct error *err)
+static bool hand_in(const struct game_loop *loop, struct live_game *bout, struct error *err)
 {
     for (enum color color = WHITE; color <= BLACK && *bout->result != '*'; color++)
         if (!player_is_dropped(bout->players[color]))
-            bout->players[color]->outages = 0;
-    return hall->finished(hall->context, bout, err);
+            bout->players[color]->api_failures = 0;
+    return loop->finished(loop->context, bout, err);
 }
 
 /* Hands in the games that have ended, and seats new ones. Returns the number that go on. */
-static int seat(const struct hall *hall, struct bout *bouts, struct error *err)
+static int seat(const struct game_loop *loop, struct live_game *bouts, struct error *err)
 {
     int live = 0;
-    for (struct bout *bout = bouts; bout < bouts + hall->boards; live += bout++->live)
+    for (struct live_game *bout = bouts; bout < bouts + loop->boards; live += bout++->live)
         while (!bout->live || bout->result) {
             bout->seconds += clock_seconds();
-            if (bout->live && !hand_in(hall, bout, err))
+            if (bout->live && !hand_in(loop, bout, err))
                 return 0;
-            if (!(bout->live = hall->arrange(hall->context, bout)))
+            if (!(bout->live = loop->arrange(loop->context, bout)))
                 break;
-            begin(bout, hall->max_plies);
+            begin(bout, loop->max_plies);
         }
     return live;
 }
 
 static int by_number(const void *left, const void *right)
 {
-    const struct bout *a = *(struct bout *const *)left, *b = *(struct bout *const *)right;
+    const struct live_game *a = *(struct live_game *const *)left, *b = *(struct live_game *const *)right;
     return (a->number > b->number) - (a->number < b->number);
 }
 
 /* The oldest games go first, so that none waits for ever and they end roughly in order. */
-static void ask(const struct hall *hall, struct bout **order)
+static void ask(const struct game_loop *loop, struct live_game **order)
 {
-    qsort(order, hall->boards, sizeof *order, by_number);
-    for (int i = 0; i < hall->boards; i++) {
-        struct bout *bout = order[i];
+    qsort(order, loop->boards, sizeof *order, by_number);
+    for (int i = 0; i < loop->boards; i++) {
+        struct live_game *bout = order[i];
         if (!bout->live || bout->asked)
             continue;
         int before = 0;
         for (int j = 0; j < i; j++)
             before += order[j]->asked && mover(order[j]) == mover(bout);
-        if ((bout->asked = before < hall->batch_size))
+        if ((bout->asked = before < loop->batch_size))
             player_submit(mover(bout), &bout->request);
     }
 }
@@ -189,41 +189,41 @@ static bool collect_from(struct player *player, struct error *err)
 {
     for (struct request *r;
          (!player->has_reply || player->has_reply(player)) && (r = player_collect(player));) {
-        if ((r->reply.status == REPLY_FAILED && !r->reply.outage.termination) ||
+        if ((r->reply.status == REPLY_FAILED && !r->reply.api_failure.termination) ||
             r->reply.status == REPLY_REFUSED)
             return fail(err, "%s: %s", player->name, r->reply.error.message);
-        ((struct bout *)((char *)r - offsetof(struct bout, request)))->replied = true;
+        ((struct live_game *)((char *)r - offsetof(struct live_game, request)))->replied = true;
     }
     return true;
 }
 
 /* Those that compute only when they are collected from go first, while the others' threads are at work. A
  * failure ends the round at once, since a hung engine would make every game wait for its own deadlines. */
-static bool collect(const struct hall *hall, struct bout **order, struct error *err)
+static bool collect(const struct game_loop *loop, struct live_game **order, struct error *err)
 {
     for (int threaded = false; threaded <= true; threaded++)
-        for (int i = 0; i < hall->boards; i++)
+        for (int i = 0; i < loop->boards; i++)
             if (order[i]->asked && mover(order[i])->threaded == threaded &&
                 !collect_from(mover(order[i]), err))
                 return false;
     return true;
 }
 
-static void play_round(const struct hall *hall, struct bout **order, struct error *err)
+static void play_round(const struct game_loop *loop, struct live_game **order, struct error *err)
 {
-    ask(hall, order);
-    collect(hall, order, err);
+    ask(loop, order);
+    collect(loop, order, err);
     bool idle = true;
-    for (int i = 0; i < hall->boards && !err->failed; i++)
+    for (int i = 0; i < loop->boards && !err->failed; i++)
         if (order[i]->replied) {
             idle = order[i]->asked = order[i]->replied = false;
-            take_answer(hall, order[i], err);
+            take_answer(loop, order[i], err);
         }
     if (idle)
         usleep(NAP_MICROSECONDS);
 }
 
-static void clear_board(struct bout *bout)
+static void clear_board(struct live_game *bout)
 {
     if (bout->asked)
         player_cancel(mover(bout), &bout->request);
@@ -235,14 +235,15 @@ static void clear_board(struct bout *bout)
     }
 }
 
-bool hall_run(const struct hall *hall, struct error *err)
+bool game_loop_run(const struct game_loop *loop, struct error *err)
 {
-    struct bout *bouts = xcalloc(hall->boards, sizeof *bouts), **order = xcalloc(hall->boards, sizeof *order);
-    for (int i = 0; i < hall->boards; i++)
+    struct live_game *bouts = xcalloc(loop->boards, sizeof *bouts),
+                     **order = xcalloc(loop->boards, sizeof *order);
+    for (int i = 0; i < loop->boards; i++)
         order[i] = &bouts[i];
-    while (!err->failed && seat(hall, bouts, err))
-        play_round(hall, order, err);
-    for (int i = 0; i < hall->boards; i++)
+    while (!err->failed && seat(loop, bouts, err))
+        play_round(loop, order, err);
+    for (int i = 0; i < loop->boards; i++)
         clear_board(&bouts[i]);
     free(order);
     free(bouts);

@@ -7,7 +7,7 @@
 #include "player/player.h"
 
 /* One game. Whoever arranges it fills in the first four. */
-struct bout {
+struct live_game {
     struct player *players[2]; /* by colour */
     const struct opening *opening;
     long number;
@@ -33,18 +33,18 @@ struct bout {
 bool player_is_dropped(const struct player *player);
 bool explain_drop(const struct player *player, struct error *err); /* always false */
 
-struct hall {
+struct game_loop {
     int boards;     /* games at once */
     int batch_size; /* the most questions that a player gets in a round */
     int max_plies;  /* a draw, counting the opening's */
 
     void *context;
-    bool (*arrange)(void *context, struct bout *bout); /* false if there is no other game */
-    void (*answered)(void *context, struct bout *bout,
+    bool (*arrange)(void *context, struct live_game *bout); /* false if there is no other game */
+    void (*answered)(void *context, struct live_game *bout,
                      const struct request *request); /* before the answer, or the outage, counts */
-    bool (*finished)(void *context, struct bout *bout, struct error *err);
+    bool (*finished)(void *context, struct live_game *bout, struct error *err);
 };
 
 /* Plays until no game is left. If an engine or a device fails, so does this; if a service does, or an
  * answer is truncated or filtered, that game ends. None is anybody's loss. */
-bool hall_run(const struct hall *hall, struct error *err);
+bool game_loop_run(const struct game_loop *loop, struct error *err);

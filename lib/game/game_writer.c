@@ -21,7 +21,7 @@ static struct fingerprint derive(struct fingerprint from, const char *detail)
     return id;
 }
 
-static struct fingerprint pair_id(const struct fixture *f)
+static struct fingerprint pair_id(const struct scheduled_game *f)
 {
     char detail[64];
     snprintf(detail, sizeof detail, "%s %ld %d", opening_fingerprint(f->opening).hex, f->pair, f->max_plies);
@@ -33,19 +33,19 @@ static const char *color_name(enum color color)
     return color == WHITE ? "white" : "black";
 }
 
-static struct fingerprint fixture_id(const struct fixture *f)
+static struct fingerprint fixture_id(const struct scheduled_game *f)
 {
     return derive(pair_id(f), color_name(f->color));
 }
 
 /* In an arena, one player may be entered under two names. */
-struct fingerprint fixture_game_id(const struct fixture *f)
+struct fingerprint scheduled_game_id(const struct scheduled_game *f)
 {
     struct fingerprint id = derive(fixture_id(f), f->player->id.hex);
     return f->in_arena ? derive(derive(id, f->player->name), f->opponent->name) : id;
 }
 
-void scoresheet_note(const struct fixture *f, struct bout *bout, const struct request *request)
+void game_writer_note(const struct scheduled_game *f, struct live_game *bout, const struct request *request)
 {
     enum color mover = request->board.turn;
     if (request->reply.status != REPLY_OK || (mover != f->color && !f->opponent->selection))
@@ -54,7 +54,7 @@ void scoresheet_note(const struct fixture *f, struct bout *bout, const struct re
     emit_open(notes, NULL, '{');
     emit_long(notes, "ply", bout->game.length);
     emit_long(notes, "attempt", request->refusals + 1);
-    attempt_emit(request, notes);
+    reply_emit(request, notes);
     emit_close(notes, '}');
 }
 
@@ -72,7 +72,8 @@ static void emit_if_known(struct str *out, const char *key, const char *value)
 }
 
 /* The player under test is never an anchor, whatever it is set to: its rating is the question. */
-static void emit_side(const struct fixture *f, const struct bout *bout, enum color color, struct str *out)
+static void emit_side(const struct scheduled_game *f, const struct live_game *bout, enum color color,
+                      struct str *out)
 {
     const struct player *player = bout->players[color];
     bool rated = player->anchor.rated && (color != f->color || f->in_arena);
@@ -88,9 +89,9 @@ static void emit_side(const struct fixture *f, const struct bout *bout, enum col
         emit_long(out, side_field(color, "expansions").text, bout->expansions[color]);
 }
 
-static void emit_sides(const struct fixture *f, const struct bout *bout, struct str *out)
+static void emit_sides(const struct scheduled_game *f, const struct live_game *bout, struct str *out)
 {
-    answerer_emit(f->player, out);
+    player_identity_emit(f->player, out);
     emit_string(out, "context", f->player->context);
     emit_string(out, "opponent", f->opponent->name);
     emit_string(out, "opponent_id", f->opponent->id.hex);
@@ -116,7 +117,7 @@ static void emit_ply_limit(struct str *out, int max_plies)
         emit_long(out, "max_plies", max_plies);
 }
 
-void scoresheet_recall(struct json entry, int max_plies, struct str *out)
+void game_writer_recall(struct json entry, int max_plies, struct str *out)
 {
     int length;
     const char *source = json_source(entry, &length);
@@ -126,11 +127,11 @@ void scoresheet_recall(struct json entry, int max_plies, struct str *out)
     emit_close(out, '}');
 }
 
-void scoresheet_write(const struct fixture *f, const struct bout *bout, struct str *out)
+void game_writer_write(const struct scheduled_game *f, const struct live_game *bout, struct str *out)
 {
     emit_open(out, NULL, '{');
     emit_long(out, "game_version", GAME_VERSION);
-    emit_string(out, "game_id", fixture_game_id(f).hex);
+    emit_string(out, "game_id", scheduled_game_id(f).hex);
     emit_string(out, "fixture_id", fixture_id(f).hex);
     emit_string(out, "pair_id", pair_id(f).hex);
     emit_sides(f, bout, out);
@@ -155,15 +156,15 @@ void scoresheet_write(const struct fixture *f, const struct bout *bout, struct s
     emit_close(out, '}');
 }
 
-bool scoresheet_is_aborted(struct json record)
+bool game_writer_is_aborted(struct json record)
 {
     return json_equals(json_get(record, "result"), "*") && json_get(record, "failure").doc;
 }
 
-double scoresheet_points(struct json record)
+double game_writer_points(struct json record)
 {
     struct json result = json_get(record, "result");
-    if (json_equals(result, "1/2-1/2") || scoresheet_is_aborted(record))
+    if (json_equals(result, "1/2-1/2") || game_writer_is_aborted(record))
         return 0.5;
     return json_equals(result, "1-0") == json_equals(json_get(record, "color"), "white");
 }
@@ -208,7 +209,7 @@ static void write_tags(struct json record, long round, const struct game *game, 
     write_tag(pgn, "Termination",
               json_equals(termination, "illegal_move") ? "rules infraction"
               : json_equals(termination, "max_plies")  ? "adjudication"
-              : scoresheet_is_aborted(record)          ? "unterminated"
+              : game_writer_is_aborted(record)         ? "unterminated"
                                                        : "normal");
     copy_tag(pgn, "Ending", record, "termination");
     copy_tag(pgn, "GameId", record, "game_id");
@@ -222,7 +223,7 @@ static void break_lines(char *text)
         *space = '\n';
 }
 
-bool scoresheet_replay(struct json record, struct game *game, struct error *err)
+bool game_writer_replay(struct json record, struct game *game, struct error *err)
 {
     char text[sizeof(struct fen)];
     struct board start;
@@ -233,7 +234,7 @@ bool scoresheet_replay(struct json record, struct game *game, struct error *err)
     return game_play_moves(game, json_get(record, "moves"), err);
 }
 
-void scoresheet_write_pgn(struct json record, const struct game *game, long round, struct str *pgn)
+void game_writer_write_pgn(struct json record, const struct game *game, long round, struct str *pgn)
 {
     write_tags(record, round, game, pgn);
     str_putc(pgn, '\n');
@@ -245,12 +246,12 @@ void scoresheet_write_pgn(struct json record, const struct game *game, long roun
     str_puts(pgn, "\n\n");
 }
 
-bool scoresheet_to_pgn(struct json record, long round, struct str *pgn, struct error *err)
+bool game_writer_to_pgn(struct json record, long round, struct str *pgn, struct error *err)
 {
     struct game game = {0};
-    bool ok = scoresheet_replay(record, &game, err);
+    bool ok = game_writer_replay(record, &game, err);
     if (ok)
-        scoresheet_write_pgn(record, &game, round, pgn);
+        game_writer_write_pgn(record, &game, round, pgn);
     game_free(&game);
     return ok;
 }

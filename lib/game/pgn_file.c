@@ -25,7 +25,7 @@ static void note_id(struct pgn_file *file, const char *id)
         free(copy);
 }
 
-/* Follows the layout of scoresheet_write_pgn. Returns the number of the first line that departs from it, or
+/* Follows the layout of game_writer_write_pgn. Returns the number of the first line that departs from it, or
  * 0. */
 static long read_ids(struct pgn_file *file, FILE *stream)
 {
@@ -93,7 +93,7 @@ bool pgn_file_check(const struct pgn_file *file, struct error *err)
 
 bool pgn_file_add(struct pgn_file *file, struct json record, long round, struct error *err)
 {
-    return !file->path || scoresheet_to_pgn(record, round, &file->text, err);
+    return !file->path || game_writer_to_pgn(record, round, &file->text, err);
 }
 
 bool pgn_file_write(const struct pgn_file *file, struct error *err)

@@ -47,11 +47,6 @@ struct exchange {
 
 /* ---- Settings ---- */
 
-bool is_hex(const char *text, int digits)
-{
-    return strspn(text, "0123456789abcdef") == (size_t)digits && !text[digits];
-}
-
 const char *hub_setting(const char *variable, const char *older_variable)
 {
     const char *value = getenv(variable);

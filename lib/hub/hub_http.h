@@ -2,9 +2,9 @@
  * Private to hub/hub.c. */
 #pragma once
 
-#include "base/error.h"
+#include "base/digest.h"
 
-enum { COMMIT_DIGITS = 40, GIT_BLOB_DIGITS = 40, SHA256_DIGITS = 64 };
+enum { COMMIT_DIGITS = 40, GIT_BLOB_DIGITS = 40 };
 
 enum hub_outcome { HUB_FAILED, HUB_ABSENT, HUB_FOUND }; /* all but the last set err */
 
@@ -26,8 +26,6 @@ enum hub_outcome hub_describe(struct hub_client *client, struct hub_file *file, 
 
 /* Appends the rest of a described file to `fd`, which holds a beginning of it and is opened to append. */
 bool hub_download(struct hub_client *client, const struct hub_file *file, int fd, struct error *err);
-
-bool is_hex(const char *text, int digits);
 
 /* Hugging Face's settings. */
 const char *hub_setting(const char *variable, const char *older_variable); /* NULL if unset or empty */

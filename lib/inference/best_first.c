@@ -17,20 +17,21 @@ struct candidate {
     int asked; /* steps in this pass */
 };
 
-void search_begin(struct search *s, struct forest *forest, struct question *questions, int count)
+void best_first_begin(struct best_first *s, struct forest *forest, struct inference_request *questions,
+                      int count)
 {
     s->forest = forest, s->questions = questions, s->count = count;
     s->candidate_count = 0;
     memcpy(RESERVE(s->steps, s->step_capacity, forest->target_count), forest->targets,
            forest->target_count * sizeof *s->steps);
     for (int i = 0; i < forest->target_count; i++)
-        forest->nodes[s->steps[i].node].due = false;
+        forest->nodes[s->steps[i].node].pending = false;
     forest->target_count = 0;
 
     int first = 0;
-    for (const struct question *q = questions; q < questions + count; first += q++->answers.count) {
+    for (const struct inference_request *q = questions; q < questions + count; first += q++->answers.count) {
         for (int node = q->node; node != NO_NODE; node = forest->nodes[node].parent)
-            forest->nodes[node].due = true;
+            forest->nodes[node].pending = true;
         RESERVE(s->candidates, s->candidate_capacity, s->candidate_count + q->ends.count);
         for (int a = 0; a < q->ends.count; a++)
             s->candidates[s->candidate_count++] =
@@ -39,10 +40,10 @@ void search_begin(struct search *s, struct forest *forest, struct question *ques
 }
 
 /* How many of its next steps the coming pass can score. */
-static int steps_due(const struct search *s, const struct candidate *c)
+static int steps_due(const struct best_first *s, const struct candidate *c)
 {
     int step = c->next;
-    while (step < c->end && s->forest->nodes[s->steps[step].node].due)
+    while (step < c->end && s->forest->nodes[s->steps[step].node].pending)
         step++;
     return step - c->next;
 }
@@ -57,27 +58,27 @@ static int best_finished(const struct candidate *list, int count)
 }
 
 /* Makes the most promising node due, of those that may lead to `to_beat` or better. */
-static bool follow_a_lead(struct search *s, const struct candidate *list, int count, double to_beat,
+static bool follow_a_lead(struct best_first *s, const struct candidate *list, int count, double to_beat,
                           bool guess)
 {
     int lead = -1;
     double promise = -INFINITY;
     for (const struct candidate *c = list; c < list + count; c++) {
-        int due = steps_due(s, c);
-        double hope = c->logprob + GUESS * due;
-        if (c->next + due < c->end && c->logprob >= to_beat && hope > promise && (guess || !due))
-            lead = c->next + due, promise = hope;
+        int pending = steps_due(s, c);
+        double hope = c->logprob + GUESS * pending;
+        if (c->next + pending < c->end && c->logprob >= to_beat && hope > promise && (guess || !pending))
+            lead = c->next + pending, promise = hope;
     }
     if (lead >= 0)
-        s->forest->nodes[s->steps[lead].node].due = true;
+        s->forest->nodes[s->steps[lead].node].pending = true;
     return lead >= 0;
 }
 
-bool search_ask(struct search *s)
+bool best_first_next_pass(struct best_first *s)
 {
     int budget = MAX(FEWEST_ROWS, ROWS_A_PASS / s->count);
     struct candidate *list = s->candidates;
-    for (struct question *q = s->questions; q < s->questions + s->count; list += q++->ends.count) {
+    for (struct inference_request *q = s->questions; q < s->questions + s->count; list += q++->ends.count) {
         q->best = best_finished(list, q->ends.count);
         double to_beat = q->best < 0 ? -INFINITY : list[q->best].logprob;
         for (int rows = 0; rows < budget || q->best >= 0; rows++)
@@ -87,19 +88,19 @@ bool search_ask(struct search *s)
     for (struct candidate *c = s->candidates; c < list; c++) {
         c->asked = steps_due(s, c);
         for (const struct next_token *step = s->steps + c->next; step < s->steps + c->next + c->asked; step++)
-            forest_ask(s->forest, step->node, step->token);
+            forest_add_target(s->forest, step->node, step->token);
     }
     return s->forest->target_count;
 }
 
-void search_hear(struct search *s, const float *logprobs)
+void best_first_update(struct best_first *s, const float *logprobs)
 {
     for (struct candidate *c = s->candidates; c < s->candidates + s->candidate_count; c++)
         for (int i = 0; i < c->asked; i++, c->next++)
             c->logprob += *logprobs++;
 }
 
-void search_free(struct search *s)
+void best_first_free(struct best_first *s)
 {
     free(s->steps);
     free(s->candidates);

@@ -7,9 +7,9 @@
 #include "inference/inference_request.h"
 #include "transformer/forest.h"
 
-struct search { /* zeroed at first, and reusable; all is private */
+struct best_first { /* zeroed at first, and reusable; all is private */
     struct forest *forest;
-    struct question *questions;
+    struct inference_request *questions;
     int count;
     struct next_token *steps;     /* every token of every answer */
     struct candidate *candidates; /* every answer */
@@ -19,11 +19,12 @@ struct search { /* zeroed at first, and reusable; all is private */
 
 /* The forest is laid out, with each question's answers under its `node`, in order, and no other targets.
  * It leaves only the prompts due. */
-void search_begin(struct search *search, struct forest *forest, struct question *questions, int count);
+void best_first_begin(struct best_first *search, struct forest *forest, struct inference_request *questions,
+                      int count);
 
 /* Sets the due nodes and the targets of the next pass. If none is needed, returns false, with every `best`
  * set. */
-bool search_ask(struct search *search);
-void search_hear(struct search *search, const float *logprobs); /* of that pass's targets */
+bool best_first_next_pass(struct best_first *search);
+void best_first_update(struct best_first *search, const float *logprobs); /* of that pass's targets */
 
-void search_free(struct search *search);
+void best_first_free(struct best_first *search);

@@ -11,7 +11,7 @@ enum job { SCORE, CHOOSE, WRITE };
 
 struct batch {
     enum job job;
-    struct question *questions;
+    struct inference_request *questions;
     int count;
 };
 
@@ -28,17 +28,17 @@ static struct pass_size plant(struct forest *forest, struct batch batch)
 {
     forest_clear(forest);
     int head_rows = 0;
-    for (struct question *q = batch.questions; q < batch.questions + batch.count; q++) {
-        q->node = forest_grow(forest, NO_NODE, q->prompt.ids, q->prompt.count, true);
+    for (struct inference_request *q = batch.questions; q < batch.questions + batch.count; q++) {
+        q->node = forest_add_tokens(forest, NO_NODE, q->prompt.ids, q->prompt.count, true);
         int before = forest->count;
         if (batch.job == WRITE) {
-            forest_ask(forest, q->node, NO_TOKEN);
-            for (int i = 1, node = q->node; i < q->most_tokens; i++)
-                node = forest_grow(forest, node, &(int){NO_TOKEN}, 1, false);
+            forest_add_target(forest, q->node, NO_TOKEN);
+            for (int i = 1, node = q->node; i < q->max_new_tokens; i++)
+                node = forest_add_tokens(forest, node, &(int){NO_TOKEN}, 1, false);
             q->node = before;
         } else {
             for (int a = 0, first = 0; a < q->ends.count; first = q->ends.ids[a++])
-                forest_answer(forest, q->node, q->answers.ids + first, q->ends.ids[a] - first, true);
+                forest_add_answer(forest, q->node, q->answers.ids + first, q->ends.ids[a] - first, true);
         }
         head_rows += 1 + forest->count - before;
     }
@@ -57,19 +57,19 @@ static bool compute(struct inference *in, struct error *err)
         return false;
     in->passes++;
     in->tokens += in->transformer->pass.size.rows;
-    in->most_head_rows = MAX(in->most_head_rows, in->transformer->pass.size.head_rows);
+    in->max_head_rows = MAX(in->max_head_rows, in->transformer->pass.size.head_rows);
     for (int t = 0; t < targets; t++)
         if (!isfinite(in->logprobs[t]))
             return fail(err, "the model's output is not finite; its weights or its adapter's are damaged");
     return true;
 }
 
-static void draw_answer(struct inference *in, struct question *q)
+static void draw_answer(struct inference *in, struct inference_request *q)
 {
     RESERVE(in->scores, in->score_capacity, q->ends.count);
     for (int a = 0; a < q->ends.count; a++)
         in->scores[a] = (float)q->logprobs[a];
-    q->best = draw_by_scores(in->scores, q->ends.count, q->sampling, 0);
+    q->best = sample_by_scores(in->scores, q->ends.count, q->sampling, 0);
 }
 
 static bool score(struct inference *in, struct batch batch, struct error *err)
@@ -77,7 +77,7 @@ static bool score(struct inference *in, struct batch batch, struct error *err)
     if (!compute(in, err))
         return false;
     const float *logprob = in->logprobs;
-    for (struct question *q = batch.questions; q < batch.questions + batch.count; q++) {
+    for (struct inference_request *q = batch.questions; q < batch.questions + batch.count; q++) {
         RESERVE(q->logprobs, q->capacity, q->ends.count);
         q->best = 0;
         for (int a = 0, t = 0; a < q->ends.count; a++) {
@@ -94,25 +94,25 @@ static bool score(struct inference *in, struct batch batch, struct error *err)
 
 static bool choose(struct inference *in, struct batch batch, struct error *err)
 {
-    search_begin(&in->search, &in->forest, batch.questions, batch.count);
-    kept_reuse(&in->kept, in->transformer, &in->forest, batch.questions, batch.count);
-    while (search_ask(&in->search)) {
+    best_first_begin(&in->search, &in->forest, batch.questions, batch.count);
+    prefix_cache_reuse(&in->kept, in->transformer, &in->forest, batch.questions, batch.count);
+    while (best_first_next_pass(&in->search)) {
         if (!compute(in, err))
             return false;
-        search_hear(&in->search, in->logprobs);
+        best_first_update(&in->search, in->logprobs);
     }
     return true;
 }
 
 /* Replaces the target's likeliest token with one that is drawn. */
-static bool draw_token(struct inference *in, const struct question *q, int target, struct error *err)
+static bool draw_token(struct inference *in, const struct inference_request *q, int target, struct error *err)
 {
     const struct transformer *t = in->transformer;
     struct backend *be = t->model->be;
     struct mat logits = mat_rows(t->act.logits, t->pass.head_row_of[target], 1);
     if (!be->ops->download(be, RESERVE(in->scores, in->score_capacity, logits.cols), logits, err))
         return false;
-    in->best[target] = draw_by_scores(in->scores, logits.cols, q->sampling, q->written.count);
+    in->best[target] = sample_by_scores(in->scores, logits.cols, q->sampling, q->written.count);
     return true;
 }
 
@@ -122,25 +122,25 @@ static bool write_tokens(struct inference *in, struct batch batch, struct error 
     const struct model_source *source = &in->transformer->model->source;
     for (int i = 0; i < batch.count; i++)
         batch.questions[i].written.count = 0;
-    if (in->transformer->mode.keep == KEEP_KEYS)
-        kept_reuse(&in->kept, in->transformer, &in->forest, batch.questions, batch.count);
+    if (in->transformer->mode.keep == KEEP_KV_CACHE)
+        prefix_cache_reuse(&in->kept, in->transformer, &in->forest, batch.questions, batch.count);
     while (in->forest.target_count) {
         RESERVE(in->best, in->best_capacity, in->forest.target_count);
         if (!compute(in, err) || !transformer_best_tokens(in->transformer, in->best, err))
             return false;
         int target = 0;
-        for (struct question *q = batch.questions; q < batch.questions + batch.count; q++) {
+        for (struct inference_request *q = batch.questions; q < batch.questions + batch.count; q++) {
             if (q->node == NO_NODE)
                 continue;
             if (q->sampling.temperature > 0 && !draw_token(in, q, target, err))
                 return false;
             int token = in->best[target++];
             token_ids_add(&q->written, token);
-            if (model_source_is_end(source, token) || q->written.count == q->most_tokens) {
+            if (model_source_is_end(source, token) || q->written.count == q->max_new_tokens) {
                 q->node = NO_NODE;
             } else {
                 forest_fill(&in->forest, q->node, token);
-                forest_ask(&in->forest, q->node++, NO_TOKEN);
+                forest_add_target(&in->forest, q->node++, NO_TOKEN);
             }
         }
     }
@@ -150,14 +150,14 @@ static bool write_tokens(struct inference *in, struct batch batch, struct error 
 static bool run_in_memory(struct inference *in, struct batch batch, struct error *err)
 {
     struct transformer *t = in->transformer;
-    t->mode.keep = batch.job == SCORE || in->forest.two_way ? KEEP_NOTHING : KEEP_KEYS;
+    t->mode.keep = batch.job == SCORE || in->forest.bidirectional ? KEEP_NOTHING : KEEP_KV_CACHE;
     if (batch.job == WRITE && draws(batch))
         t->mode.loss = LOSS_DENSE;
     struct error refusal = {0};
     size_t had = t->memory.size;
     bool fits = transformer_reserve(t, plant(&in->forest, batch), in->memory_limit, &refusal);
     if (t->memory.size != had || batch.job == SCORE)
-        kept_forget(&in->kept);
+        prefix_cache_clear(&in->kept);
     if (!fits) {
         if (batch.count == 1 && batch.job == CHOOSE) /* scoring keeps no keys */
             return run_in_memory(in, (struct batch){SCORE, batch.questions, 1}, err);
@@ -183,20 +183,22 @@ static bool run(struct inference *in, struct batch batch, struct error *err)
     return ok;
 }
 
-bool inference_score(struct inference *in, struct question *questions, int count, struct error *err)
+bool inference_score(struct inference *in, struct inference_request *questions, int count, struct error *err)
 {
     return run(in, (struct batch){SCORE, questions, count}, err);
 }
 
-bool inference_choose(struct inference *in, struct question *questions, int count, struct error *err)
+bool inference_choose(struct inference *in, struct inference_request *questions, int count, struct error *err)
 {
     struct batch batch = {CHOOSE, questions, count};
-    if (draws(batch) || in->forest.two_way) /* the first needs every score, and the second has them at once */
+    if (draws(batch) ||
+        in->forest.bidirectional) /* the first needs every score, and the second has them at once */
         batch.job = SCORE;
     return run(in, batch, err);
 }
 
-bool inference_write(struct inference *in, struct question *questions, int count, struct error *err)
+bool inference_generate(struct inference *in, struct inference_request *questions, int count,
+                        struct error *err)
 {
     return run(in, (struct batch){WRITE, questions, count}, err);
 }
@@ -214,7 +216,7 @@ void inference_emit(const struct inference *in, long positions, struct str *fact
     emit_long(facts, "smallest_batch", in->smallest_batch);
     emit_long(facts, "out_of_memory_retries", in->retries);
     emit_choice(facts, "loss", LOSS_WORDS, in->transformer->mode.loss);
-    emit_logit_bytes(in->transformer->model, in->most_head_rows, facts);
+    emit_logit_bytes(in->transformer->model, in->max_head_rows, facts);
     emit_close(facts, '}');
 }
 
@@ -225,6 +227,6 @@ void inference_free(struct inference *in)
     free(in->logprobs);
     free(in->best);
     free(in->scores);
-    kept_free(&in->kept);
-    search_free(&in->search);
+    prefix_cache_free(&in->kept);
+    best_first_free(&in->search);
 }

@@ -6,13 +6,13 @@
 #include "base/sampling.h"
 #include "text/tokenizer.h"
 
-struct question { /* zeroed at first, and reusable */
+struct inference_request { /* zeroed at first, and reusable */
     struct token_ids prompt;
     struct sampling sampling; /* of each token written, or of `best` */
-    bool recurs;              /* the next batch may well have this prompt again, or a longer one */
+    bool reuse_prefix;        /* the next batch may well have this prompt again, or a longer one */
 
     /* For writing. */
-    int most_tokens;
+    int max_new_tokens;
     struct token_ids written; /* with the token that ended it */
 
     /* For scoring and choosing: the answers end to end, and where each ends. */
@@ -25,7 +25,7 @@ struct question { /* zeroed at first, and reusable */
     size_t capacity;
 };
 
-static inline void question_free(struct question *question)
+static inline void inference_request_free(struct inference_request *question)
 {
     free(question->prompt.ids);
     free(question->answers.ids);

@@ -4,23 +4,23 @@
 
 #include "base/memory.h"
 
-static void find_kept(struct kept *kept, struct forest *forest, const struct token_ids *prompt)
+static void find_kept(struct prefix_cache *kept, struct forest *forest, const struct token_ids *prompt)
 {
     for (int i = 0, node = NO_NODE, old = NO_NODE; i < prompt->count; i++) {
         if ((old = forest_find(&kept->prompts, old, prompt->ids[i])) == NO_NODE)
             return;
         node = forest_find(forest, node, prompt->ids[i]);
         int from = kept->prompts.nodes[old].slot, to = forest->nodes[node].slot;
-        if (forest->nodes[node].due && from != to) {
+        if (forest->nodes[node].pending && from != to) {
             token_ids_add(&kept->from, from);
             token_ids_add(&kept->to, to);
         }
-        forest->nodes[node].due = false;
+        forest->nodes[node].pending = false;
     }
 }
 
 /* Between passes all the memory after the caches is free. */
-static void move_keys(const struct kept *kept, struct transformer *t, int slots)
+static void move_keys(const struct prefix_cache *kept, struct transformer *t, int slots)
 {
     struct backend *be = t->model->be;
     int count = kept->from.count;
@@ -38,41 +38,43 @@ static void move_keys(const struct kept *kept, struct transformer *t, int slots)
 }
 
 /* Returns the prompt's last node. */
-static int follow(struct kept *kept, const struct forest *forest, const struct token_ids *prompt, bool keep)
+static int follow(struct prefix_cache *kept, const struct forest *forest, const struct token_ids *prompt,
+                  bool keep)
 {
     int node = NO_NODE;
     for (int i = 0, copy = NO_NODE; i < prompt->count; i++) {
         node = forest_find(forest, node, prompt->ids[i]);
         if (keep) {
-            copy = forest_grow(&kept->prompts, copy, &prompt->ids[i], 1, true);
+            copy = forest_add_tokens(&kept->prompts, copy, &prompt->ids[i], 1, true);
             kept->prompts.nodes[copy].slot = forest->nodes[node].slot;
         }
     }
     return node;
 }
 
-void kept_reuse(struct kept *kept, struct transformer *t, struct forest *forest,
-                const struct question *questions, int count)
+void prefix_cache_reuse(struct prefix_cache *kept, struct transformer *t, struct forest *forest,
+                        const struct inference_request *questions, int count)
 {
     kept->from.count = kept->to.count = 0;
     for (int i = 0; i < count; i++)
-        if (!i || questions[i].recurs)
+        if (!i || questions[i].reuse_prefix)
             find_kept(kept, forest, &questions[i].prompt);
     if (kept->from.count)
         move_keys(kept, t, MAX(kept->slots, forest->count));
 
-    kept_forget(kept);
+    prefix_cache_clear(kept);
     kept->slots = forest->count;
     for (int i = 0; i < count; i++) /* a target needs more than keys */
-        forest->nodes[follow(kept, forest, &questions[i].prompt, !i || questions[i].recurs)].due = true;
+        forest->nodes[follow(kept, forest, &questions[i].prompt, !i || questions[i].reuse_prefix)].pending =
+            true;
 }
 
-void kept_forget(struct kept *kept)
+void prefix_cache_clear(struct prefix_cache *kept)
 {
     forest_clear(&kept->prompts);
 }
 
-void kept_free(struct kept *kept)
+void prefix_cache_free(struct prefix_cache *kept)
 {
     forest_free(&kept->prompts);
     free(kept->from.ids);

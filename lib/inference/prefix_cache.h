@@ -5,7 +5,7 @@
 #include "inference/inference_request.h"
 #include "transformer/transformer.h"
 
-struct kept {              /* zeroed at first; all is private */
+struct prefix_cache {      /* zeroed at first; all is private */
     struct forest prompts; /* each node has the slot that holds its keys */
     int slots;             /* of the forest that they were in */
     struct token_ids from, to;
@@ -13,8 +13,9 @@ struct kept {              /* zeroed at first; all is private */
 
 /* For a laid-out forest with its memory reserved and the questions' prompts due: moves the kept keys to the
  * slots of the tokens that they fit, which are then due no more. The next pass must compute the others. */
-void kept_reuse(struct kept *kept, struct transformer *t, struct forest *forest,
-                const struct question *questions, int count);
+void prefix_cache_reuse(struct prefix_cache *kept, struct transformer *t, struct forest *forest,
+                        const struct inference_request *questions, int count);
 
-void kept_forget(struct kept *kept); /* when the transformer's memory has been put to another use */
-void kept_free(struct kept *kept);
+void prefix_cache_clear(
+    struct prefix_cache *kept); /* when the transformer's memory has been put to another use */
+void prefix_cache_free(struct prefix_cache *kept);

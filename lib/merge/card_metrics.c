@@ -95,7 +95,7 @@ static bool read_group(struct record *record, struct str *out, struct error *err
     return json_present(name) || fail(err, "no `kind`; --report takes what `report --format json` writes");
 }
 
-bool results_read(const char *path, struct str *markdown, struct error *err)
+bool card_metrics_read(const char *path, struct str *markdown, struct error *err)
 {
     struct input *in = input_open(path, err);
     if (!in)

@@ -5,4 +5,4 @@
 
 /* Appends a Markdown section for each group of moves, games or training steps. A file with none is refused.
  */
-bool results_read(const char *path, struct str *markdown, struct error *err);
+bool card_metrics_read(const char *path, struct str *markdown, struct error *err);

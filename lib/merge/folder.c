@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "hub/untrusted_file.h"
+#include "base/untrusted_file.h"
 
-bool draft_copy_files(const struct draft *draft, struct model_source *base, struct error *err)
+bool merged_copy_files(const struct atomic_dir *draft, struct model_source *base, struct error *err)
 {
     /* With no class named, transformers would guess one from the architecture, and get other ids. */
     static const struct {
@@ -32,7 +32,7 @@ bool draft_copy_files(const struct draft *draft, struct model_source *base, stru
         str_clear(&bytes);
         if (!file_exists(path))
             str_puts(&bytes, files[i].otherwise ? files[i].otherwise : "");
-        else if (base->repo || file_belongs(base->folder, "config.json", files[i].name, err))
+        else if (base->repo || untrusted_file_check_inside(base->folder, "config.json", files[i].name, err))
             file_read(path, &bytes, err);
         else
             error_append(err, "; it could be published, so remove it, or put a copy in its place");
@@ -55,8 +55,8 @@ static bool is_dropped(struct json key)
     return false;
 }
 
-bool draft_write_config(const struct draft *draft, const struct model *base, enum dtype type,
-                        const char *origin, struct error *err)
+bool merged_write_config(const struct atomic_dir *draft, const struct model *base, enum dtype type,
+                         const char *origin, struct error *err)
 {
     char *path = xformat("%s/config.json", base->source.folder);
     struct json_doc doc = {0};

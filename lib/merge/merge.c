@@ -13,8 +13,8 @@
 struct merge {
     const struct merge_settings *settings;
     struct str results;
-    struct rounding rounding;
-    struct adapter_card card;
+    struct merge_error rounding;
+    struct adapter_info card;
     struct json_doc state_doc;
     struct json state;  /* lora-train's; or absent */
     struct str history; /* a JSON array of all the runs that tuned these weights */
@@ -22,7 +22,7 @@ struct merge {
     struct tensors weights;
     char *template;
     enum dtype type;
-    struct draft draft;
+    struct atomic_dir draft;
     struct sha256 sum; /* of the new weights; empty until they are written */
     struct str origin;
 };
@@ -30,14 +30,14 @@ struct merge {
 static bool read_reports(struct merge *m, struct error *err)
 {
     for (int i = 0; i < m->settings->reports.count; i++)
-        if (!results_read(m->settings->reports.items[i], &m->results, err))
+        if (!card_metrics_read(m->settings->reports.items[i], &m->results, err))
             return false;
     return true;
 }
 
 static bool open_adapter(struct merge *m, struct error *err)
 {
-    return adapter_card_read(&m->card, m->settings->model.adapter, err) &&
+    return adapter_info_read(&m->card, m->settings->model.adapter, err) &&
            lineage_read_state(&m->state_doc, &m->state, m->card.folder, err);
 }
 
@@ -76,7 +76,7 @@ static void emit_origin(const struct merge *m, struct str *out)
     const struct model_source *source = &m->base->source;
     emit_long(out, "merged_version", MERGED_VERSION);
     emit_string(out, "template", m->template);
-    emit_long(out, "end_token_id", model_prompter(m->base, m->template).end_id);
+    emit_long(out, "end_token_id", model_prompt_encoder(m->base, m->template).end_id);
     emit_choice(out, "dtype", PRECISION_WORDS, m->type);
     emit_string(out, "sha256", m->sum.hex);
     emit_open(out, "base", '{');
@@ -94,7 +94,7 @@ static void emit_origin(const struct merge *m, struct str *out)
     emit_close(out, '}');
     emit_copy(out, "training", m->state);
     emit_raw(out, "history", m->history.data);
-    rounding_emit(&m->rounding, out);
+    merge_error_emit(&m->rounding, out);
 }
 
 static bool write_config(struct merge *m, struct error *err)
@@ -103,13 +103,13 @@ static bool write_config(struct merge *m, struct error *err)
     emit_open(&m->origin, NULL, '{');
     emit_origin(m, &m->origin);
     emit_close(&m->origin, '}');
-    return draft_write_config(&m->draft, m->base, m->type, m->origin.data, err);
+    return merged_write_config(&m->draft, m->base, m->type, m->origin.data, err);
 }
 
 static bool write_model(struct merge *m, struct error *err)
 {
     char *path = xformat("%s/model.safetensors", m->draft.folder);
-    bool ok = draft_copy_files(&m->draft, &m->base->source, err) &&
+    bool ok = merged_copy_files(&m->draft, &m->base->source, err) &&
               weights_merge(path, &m->weights, &m->base->config, &m->card, m->type, err) &&
               sha256_of_file(path, &m->sum, err) && write_config(m, err);
     free(path);
@@ -122,8 +122,8 @@ static bool check(struct merge *m, struct error *err)
     struct model_settings merged = m->settings->model;
     merged.model = m->draft.folder;
     merged.adapter = merged.revision = merged.prompt = NULL;
-    return (rounding_score(&m->rounding, m->settings->model, err) &&
-            rounding_compare(&m->rounding, merged, err)) ||
+    return (merge_error_score(&m->rounding, m->settings->model, err) &&
+            merge_error_compare(&m->rounding, merged, err)) ||
            fail_in(err, "checking the merged model (--skip-check does without)");
 }
 
@@ -159,11 +159,12 @@ bool model_merge(const struct merge_settings *s, struct filter *filter, struct e
 {
     struct merge m = {.settings = s, .type = s->dtype};
     bool ok = read_reports(&m, err) &&
-              (s->skip_check || rounding_read(&m.rounding, filter, s->positions, err)) &&
-              draft_begin(&m.draft, s->out, "merging", err) && open_adapter(&m, err) && open_base(&m, err) &&
-              write_model(&m, err) && (s->skip_check || (check(&m, err) && write_config(&m, err))) &&
-              write_card(&m, err) && draft_commit(&m.draft, err);
-    draft_end(&m.draft);
+              (s->skip_check || merge_error_read(&m.rounding, filter, s->positions, err)) &&
+              atomic_dir_begin(&m.draft, s->out, "merging", err) && open_adapter(&m, err) &&
+              open_base(&m, err) && write_model(&m, err) &&
+              (s->skip_check || (check(&m, err) && write_config(&m, err))) && write_card(&m, err) &&
+              atomic_dir_commit(&m.draft, err);
+    atomic_dir_end(&m.draft);
     if (ok)
         announce(&m, filter);
     str_free(&m.origin);
@@ -172,8 +173,8 @@ bool model_merge(const struct merge_settings *s, struct filter *filter, struct e
     model_close(m.base);
     json_free(&m.state_doc);
     str_free(&m.history);
-    adapter_card_free(&m.card);
-    rounding_free(&m.rounding);
+    adapter_info_free(&m.card);
+    merge_error_free(&m.rounding);
     str_free(&m.results);
     return ok;
 }

@@ -20,13 +20,13 @@ static const char *const built_in[] = {
     "r1b1k2r/p2p1ppp/1pn3q1/2pp4/2P4b/1P2P1N1/P3BPPP/R1BQ1RK1 w kq - 0 13",
 };
 
-static struct board *next_board(struct rounding *r)
+static struct board *next_board(struct merge_error *r)
 {
     RESERVE(r->boards, r->board_capacity, r->positions + 1);
     return &r->boards[r->positions++];
 }
 
-bool rounding_read(struct rounding *r, struct filter *filter, bool has_file, struct error *err)
+bool merge_error_read(struct merge_error *r, struct filter *filter, bool has_file, struct error *err)
 {
     for (int i = 0; !has_file && i < LENGTH(built_in); i++, filter->read++)
         if (!fen_read(built_in[i], next_board(r), err))
@@ -41,14 +41,14 @@ bool rounding_read(struct rounding *r, struct filter *filter, bool has_file, str
     return r->positions || fail(err, "--positions holds no position");
 }
 
-static void keep(struct rounding *r, const struct reply *reply)
+static void keep(struct merge_error *r, const struct reply *reply)
 {
     RESERVE(r->logprobs, r->logprob_capacity, r->moves + reply->score_count);
     for (int i = 0; i < reply->score_count; i++)
         r->logprobs[r->moves++] = reply->scores[i].logprob;
 }
 
-static void compare(struct rounding *r, const struct reply *reply)
+static void compare(struct merge_error *r, const struct reply *reply)
 {
     const double *before = r->logprobs + r->moves;
     int best_before = 0, best = 0;
@@ -63,8 +63,8 @@ static void compare(struct rounding *r, const struct reply *reply)
     r->moves += reply->score_count;
 }
 
-static bool score(struct rounding *r, struct model_settings settings,
-                  void (*use)(struct rounding *, const struct reply *), struct error *err)
+static bool score(struct merge_error *r, struct model_settings settings,
+                  void (*use)(struct merge_error *, const struct reply *), struct error *err)
 {
     settings.selection = SELECTION_LEGAL_RERANK;
     settings.scores = true;
@@ -97,12 +97,12 @@ static bool score(struct rounding *r, struct model_settings settings,
     return !err->failed;
 }
 
-bool rounding_score(struct rounding *rounding, struct model_settings adapted, struct error *err)
+bool merge_error_score(struct merge_error *rounding, struct model_settings adapted, struct error *err)
 {
     return score(rounding, adapted, keep, err);
 }
 
-bool rounding_compare(struct rounding *r, struct model_settings merged, struct error *err)
+bool merge_error_compare(struct merge_error *r, struct model_settings merged, struct error *err)
 {
     if (!score(r, merged, compare, err))
         return false;
@@ -113,7 +113,7 @@ bool rounding_compare(struct rounding *r, struct model_settings merged, struct e
     return true;
 }
 
-void rounding_emit(const struct rounding *r, struct str *out)
+void merge_error_emit(const struct merge_error *r, struct str *out)
 {
     if (!r->moves) {
         emit_null(out, "rounding");
@@ -128,7 +128,7 @@ void rounding_emit(const struct rounding *r, struct str *out)
     emit_close(out, '}');
 }
 
-void rounding_free(struct rounding *rounding)
+void merge_error_free(struct merge_error *rounding)
 {
     free(rounding->boards);
     free(rounding->logprobs);

@@ -5,7 +5,7 @@
 #include "players/model.h"
 #include "stream/filter.h"
 
-struct rounding { /* zeroed at first */
+struct merge_error { /* zeroed at first */
     /* Private. */
     struct board *boards;
     double *logprobs; /* the first model's, position after position */
@@ -16,11 +16,12 @@ struct rounding { /* zeroed at first */
 
 /* Takes the positions of a file, under the filter's --limit and --skip-bad; with none, a few built-in ones.
  */
-bool rounding_read(struct rounding *rounding, struct filter *filter, bool has_file, struct error *err);
+bool merge_error_read(struct merge_error *rounding, struct filter *filter, bool has_file, struct error *err);
 
 /* Each loads a model, scores the positions and frees the model. The second compares with the first. */
-bool rounding_score(struct rounding *rounding, struct model_settings adapted, struct error *err);
-bool rounding_compare(struct rounding *rounding, struct model_settings merged, struct error *err);
+bool merge_error_score(struct merge_error *rounding, struct model_settings adapted, struct error *err);
+bool merge_error_compare(struct merge_error *rounding, struct model_settings merged, struct error *err);
 
-void rounding_emit(const struct rounding *rounding, struct str *out); /* "rounding": null if not measured */
-void rounding_free(struct rounding *rounding);
+void merge_error_emit(const struct merge_error *rounding,
+                      struct str *out); /* "rounding": null if not measured */
+void merge_error_free(struct merge_error *rounding);

@@ -58,7 +58,7 @@ static bool shows_fen_alone(const char *template)
 /* Only chesspipe knows the other placeholders, so the card shows what it makes of them. */
 static void write_example(const char *template, struct str *out)
 {
-    struct scene start = {0};
+    struct prompt_input start = {0};
     struct str prompt = {0};
     fen_read(START_FEN, &start.board, &(struct error){0});
     template_render(template, "", &start, &prompt);

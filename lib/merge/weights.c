@@ -51,7 +51,7 @@ static bool plan_tensor(struct merger *m, const struct model_config *c, const st
 
 /* The merged file holds the tensors of the model's table, sorted by name. It leaves out whatever else the
  * base has, such as RoPE's buffers or a tied head's copy of the embedding. */
-static bool plan_merge(struct merger *m, const struct model_config *c, const struct adapter_card *card,
+static bool plan_merge(struct merger *m, const struct model_config *c, const struct adapter_info *card,
                        struct error *err)
 {
     struct tensor_spec *table;
@@ -128,22 +128,22 @@ static bool write_tensor(const struct merger *m, const struct tensor *t, FILE *s
 
 static bool write_tensors(const struct merger *m, const char *path, struct error *err)
 {
-    struct new_file file;
-    if (!file_begin(&file, path, err))
+    struct atomic_file file;
+    if (!atomic_file_begin(&file, path, err))
         return false;
     tensors_write_header(file.stream, m->kept, m->count, m->type);
     for (int i = 0; i < m->count && !ferror(file.stream); i++) {
         note_status("tensor %d of %d", i + 1, m->count);
         if (!write_tensor(m, &m->kept[i], file.stream, err)) {
-            file_abandon(&file);
+            atomic_file_abandon(&file);
             return false;
         }
     }
-    return file_commit(&file, err);
+    return atomic_file_commit(&file, err);
 }
 
 bool weights_merge(const char *path, const struct tensors *base, const struct model_config *config,
-                   const struct adapter_card *card, enum dtype type, struct error *err)
+                   const struct adapter_info *card, enum dtype type, struct error *err)
 {
     struct merger m = {base, .rank = card->shape.rank, .scale = lora_scale(card->shape), .type = type};
     bool ok = plan_merge(&m, config, card, err) && write_tensors(&m, path, err);

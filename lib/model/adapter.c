@@ -14,14 +14,14 @@ float lora_scale(struct lora_shape shape)
 char *lora_tensor_name(const struct model_config *config, int layer, enum projection projection, char half)
 {
     return xformat("base_model.model.model.layers.%d.%s.lora_%c.weight", layer,
-                   projection_place(config, projection).name, half);
+                   projection_slice(config, projection).name, half);
 }
 
 static int adapted_parts(const struct adapter *a, int layer, enum linear linear, enum projection parts[3])
 {
     int count = 0;
     for (enum projection p = 0; p < PROJECTIONS; p++)
-        if (a->adapted[layer * PROJECTIONS + p] && projection_place(&a->model->config, p).linear == linear)
+        if (a->adapted[layer * PROJECTIONS + p] && projection_slice(&a->model->config, p).linear == linear)
             parts[count++] = p;
     return count;
 }
@@ -34,11 +34,11 @@ static void list_parameters(struct adapter *a, int layer, enum linear linear)
     int count = adapted_parts(a, layer, linear, parts);
     for (int i = 0; i < count; i++)
         parameters_add(&a->parameters, lora_tensor_name(c, layer, parts[i], 'A'), a->shape.rank,
-                       projection_place(c, parts[i]).inputs, false)
+                       projection_slice(c, parts[i]).inputs, false)
             ->hidden = true;
     for (int i = 0; i < count; i++)
         parameters_add(&a->parameters, lora_tensor_name(c, layer, parts[i], 'B'), a->shape.rank,
-                       projection_place(c, parts[i]).outputs, true)
+                       projection_slice(c, parts[i]).outputs, true)
             ->hidden = true;
 }
 
@@ -53,11 +53,11 @@ static struct parameter *place_lora(struct adapter *a, int layer, enum linear li
     if (!count)
         return as;
     struct parameter *bs = as + count;
-    lora->a = arena_mat(&a->memory, precision, count * rank, linear_place(c, linear).inputs);
-    lora->b = arena_mat(&a->memory, precision, count * rank, linear_place(c, linear).outputs);
+    lora->a = arena_mat(&a->memory, precision, count * rank, linear_slice(c, linear).inputs);
+    lora->b = arena_mat(&a->memory, precision, count * rank, linear_slice(c, linear).outputs);
     lora->da = mat_rows(parameter_in(a->parameters.gradient, as), 0, count * rank);
     for (int i = 0; i < count; i++) {
-        struct place at = projection_place(c, parts[i]);
+        struct projection_slice at = projection_slice(c, parts[i]);
         as[i].working = mat_rows(lora->a, i * rank, rank);
         bs[i].working = mat_cols(mat_rows(lora->b, i * rank, rank), at.first, at.outputs);
         lora->part[i] =
@@ -131,5 +131,5 @@ void adapter_randomise(struct adapter *adapter, uint64_t seed)
         set->be->ops->upload(set->be, parameter_in(set->value, p), values);
         free(values);
     }
-    parameters_publish(set);
+    parameters_sync(set);
 }

@@ -55,11 +55,12 @@ bool model_ends_turns(const struct model *model)
     return false;
 }
 
-struct prompter model_prompter(const struct model *model, const char *template)
+struct prompt_encoder model_prompt_encoder(const struct model *model, const char *template)
 {
     const struct chat *chat = model->tokenizer ? chat_of(template) : NULL;
     int end_id = chat ? turn_end_id(model, chat) : -1;
-    return (struct prompter){model->tokenizer, template, end_id < 0 ? model->source.end_ids[0] : end_id};
+    return (struct prompt_encoder){model->tokenizer, template,
+                                   end_id < 0 ? model->source.end_ids[0] : end_id};
 }
 
 static const struct chat *find_chat(struct model *model, struct error *err)
@@ -81,7 +82,7 @@ static const struct chat *find_chat(struct model *model, struct error *err)
     return err->failed ? NULL : chat;
 }
 
-bool model_frame_template(struct model *model, char **template, struct error *err)
+bool model_apply_chat_template(struct model *model, char **template, struct error *err)
 {
     if (chat_of(*template))
         return true;

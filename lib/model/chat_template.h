@@ -10,10 +10,10 @@
 
 /* Replaces *template, which the caller frees, with itself in the frame of text/chat.h, unless it is in that
  * frame already. Fails, naming the model, if its template is not one that we support. */
-bool model_frame_template(struct model *model, char **template, struct error *err);
+bool model_apply_chat_template(struct model *model, char **template, struct error *err);
 
 /* It borrows both. Its answers end with the model's first end id, or in a chat with the one that ends a turn.
  */
-struct prompter model_prompter(const struct model *model, const char *template);
+struct prompt_encoder model_prompt_encoder(const struct model *model, const char *template);
 
 bool model_ends_turns(const struct model *model); /* one of its end ids ends a turn of a chat that we know */

@@ -14,7 +14,7 @@
 static const struct model_config families[] = {
     {"llama", .class_name = "LlamaForCausalLM"},
     {"qwen2", .class_name = "Qwen2ForCausalLM", .qkv_bias = true},
-    {"qwen3", .class_name = "Qwen3ForCausalLM", .head_norms = true},
+    {"qwen3", .class_name = "Qwen3ForCausalLM", .qk_norm = true},
     {"char", .class_name = "GPT2LMHeadModel", GPT2_BLOCKS, .input = INPUT_CHARS, .tied = true,
      .always_fp32 = true},
     {"board", GPT2_BLOCKS, .attention = ATTENTION_BOARD, .head = HEAD_MOVES, .input = INPUT_SQUARES,
@@ -126,27 +126,27 @@ static bool read_config(void *context, struct json root, struct error *err)
 {
     struct model_config *c = context;
     if (json_present(json_get(root, MODEL_VERSION_KEY)))
-        return native_config_read(c, root, err);
+        return scratch_config_read(c, root, err);
     if (!read_family(c, json_get(root, "model_type"), err))
         return false;
     c->tied = json_is_true(json_get(root, "tie_word_embeddings"));
 
     double epsilon;
     if (!check_features(c, root, err) || !read_rope(c, root, err) ||
-        !read_size(&c->vocabulary, root, "vocab_size", 0, 1 << 22, err) ||
-        !read_size(&c->width, root, "hidden_size", 0, 1 << 16, err) ||
-        !read_size(&c->mlp_width, root, "intermediate_size", 0, 1 << 18, err) ||
+        !read_size(&c->vocab_size, root, "vocab_size", 0, 1 << 22, err) ||
+        !read_size(&c->hidden_size, root, "hidden_size", 0, 1 << 16, err) ||
+        !read_size(&c->intermediate_size, root, "intermediate_size", 0, 1 << 18, err) ||
         !read_size(&c->layers, root, "num_hidden_layers", 0, 1024, err) ||
         !read_size(&c->heads, root, "num_attention_heads", 0, 1024, err) ||
-        !read_size(&c->key_heads, root, "num_key_value_heads", c->heads, c->heads, err) ||
-        !read_size(&c->head_dim, root, "head_dim", c->width / c->heads, MAX_HEAD_DIM, err) ||
-        !read_size(&c->max_path, root, "max_position_embeddings", MAX_PATH_TOKENS, 1 << 30, err))
+        !read_size(&c->kv_heads, root, "num_key_value_heads", c->heads, c->heads, err) ||
+        !read_size(&c->head_dim, root, "head_dim", c->hidden_size / c->heads, MAX_HEAD_DIM, err) ||
+        !read_size(&c->max_seq_len, root, "max_position_embeddings", MAX_SEQ_LEN, 1 << 30, err))
         return false;
     if (!json_double(json_get(root, "rms_norm_eps"), &epsilon) || !(epsilon > 0 && epsilon < 1))
         return fail(err, "rms_norm_eps is missing, or not between 0 and 1");
     c->norm_epsilon = (float)epsilon;
-    c->max_path = MIN(c->max_path, MAX_PATH_TOKENS);
-    if (c->heads % c->key_heads)
+    c->max_seq_len = MIN(c->max_seq_len, MAX_SEQ_LEN);
+    if (c->heads % c->kv_heads)
         return fail(err, "num_attention_heads is not a multiple of num_key_value_heads");
     return c->head_dim % 2 == 0 || fail(err, "head_dim is odd");
 }
@@ -158,33 +158,33 @@ bool model_config_load(struct model_config *config, const char *folder, struct e
 
 int input_vocab_size(const struct model_config *config)
 {
-    return config->input == INPUT_SQUARES ? SQUARE_TOKENS : config->vocabulary;
+    return config->input == INPUT_SQUARES ? SQUARE_TOKENS : config->vocab_size;
 }
 
 int move_head_outputs(const struct model_config *config)
 {
-    return 2 * config->width + UNDERPROMOTIONS;
+    return 2 * config->hidden_size + UNDERPROMOTIONS;
 }
 
-struct place projection_place(const struct model_config *c, enum projection projection)
+struct projection_slice projection_slice(const struct model_config *c, enum projection projection)
 {
-    int q = c->heads * c->head_dim, kv = c->key_heads * c->head_dim,
-        gate = c->mlp == MLP_SWIGLU ? c->mlp_width : 0;
-    const struct place places[PROJECTIONS] = {
-        [Q_PROJ] = {"self_attn.q_proj", QKV, 0, q, c->width},
-        [K_PROJ] = {"self_attn.k_proj", QKV, q, kv, c->width},
-        [V_PROJ] = {"self_attn.v_proj", QKV, q + kv, kv, c->width},
-        [O_PROJ] = {"self_attn.o_proj", OUT, 0, c->width, q},
-        [GATE_PROJ] = {"mlp.gate_proj", GATE_UP, 0, gate, c->width},
-        [UP_PROJ] = {"mlp.up_proj", GATE_UP, gate, c->mlp_width, c->width},
-        [DOWN_PROJ] = {"mlp.down_proj", DOWN, 0, c->width, c->mlp_width},
+    int q = c->heads * c->head_dim, kv = c->kv_heads * c->head_dim,
+        gate = c->mlp == MLP_SWIGLU ? c->intermediate_size : 0;
+    const struct projection_slice places[PROJECTIONS] = {
+        [Q_PROJ] = {"self_attn.q_proj", QKV, 0, q, c->hidden_size},
+        [K_PROJ] = {"self_attn.k_proj", QKV, q, kv, c->hidden_size},
+        [V_PROJ] = {"self_attn.v_proj", QKV, q + kv, kv, c->hidden_size},
+        [O_PROJ] = {"self_attn.o_proj", OUT, 0, c->hidden_size, q},
+        [GATE_PROJ] = {"mlp.gate_proj", GATE_UP, 0, gate, c->hidden_size},
+        [UP_PROJ] = {"mlp.up_proj", GATE_UP, gate, c->intermediate_size, c->hidden_size},
+        [DOWN_PROJ] = {"mlp.down_proj", DOWN, 0, c->hidden_size, c->intermediate_size},
     };
     return places[projection];
 }
 
-struct place linear_place(const struct model_config *config, enum linear linear)
+struct projection_slice linear_slice(const struct model_config *config, enum linear linear)
 {
     static const enum projection last[LINEARS] = {V_PROJ, O_PROJ, UP_PROJ, DOWN_PROJ};
-    struct place end = projection_place(config, last[linear]);
-    return (struct place){NULL, linear, 0, end.first + end.outputs, end.inputs};
+    struct projection_slice end = projection_slice(config, last[linear]);
+    return (struct projection_slice){NULL, linear, 0, end.first + end.outputs, end.inputs};
 }

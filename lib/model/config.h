@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-enum { MAX_PATH_TOKENS = 4096 }; /* the longest prompt with its answer, even if the model allows more */
+enum { MAX_SEQ_LEN = 4096 }; /* the longest prompt with its answer, even if the model allows more */
 
 /* Llama 3's RoPE scaling. A frequency that makes fewer than `low` rotations in `context` positions is divided
  * by `factor`. One that makes more than `high` is unchanged, and those between are interpolated. A factor of
@@ -19,11 +19,10 @@ struct model_config {
     const char *family;     /* "llama", "qwen2", "qwen3", "char" or "board"; only printed and hashed */
     const char *class_name; /* the class that loads the model in transformers; NULL if there is none */
 
-    int vocabulary; /* the number of logits */
-    int width, mlp_width, layers;
-    int heads, key_heads,
-        head_dim; /* grouped-query attention, if there are fewer KV heads than query heads */
-    int max_path;
+    int vocab_size; /* the number of logits */
+    int hidden_size, intermediate_size, layers;
+    int heads, kv_heads, head_dim; /* grouped-query attention, if there are fewer KV heads than query heads */
+    int max_seq_len;
     float norm_epsilon, rope_theta, dropout;
     struct rope_scaling rope_scaling;
 
@@ -39,7 +38,7 @@ struct model_config {
     enum { INPUT_TEXT, INPUT_CHARS, INPUT_SQUARES } input;
     enum { NAMES_LLAMA, NAMES_GPT2 } tensor_names;
     bool qkv_bias;    /* q, k and v each have a bias */
-    bool head_norms;  /* an RMSNorm over each head of q and k */
+    bool qk_norm;     /* an RMSNorm over each head of q and k */
     bool tied;        /* the output head is the embedding matrix */
     bool always_fp32; /* the weights are held in FP32, and were trained under BF16 rounding of the products */
 };
@@ -61,11 +60,12 @@ enum projection { Q_PROJ, K_PROJ, V_PROJ, O_PROJ, GATE_PROJ, UP_PROJ, DOWN_PROJ,
 enum linear { QKV, OUT, GATE_UP, DOWN, LINEARS };
 
 /* A projection's rows within its linear layer's weight. */
-struct place {
+struct projection_slice {
     const char *name; /* of its module within a block: "self_attn.q_proj" */
     enum linear linear;
     int first, outputs, inputs; /* the first row, the number of rows, and their length */
 };
 
-struct place projection_place(const struct model_config *config, enum projection projection);
-struct place linear_place(const struct model_config *config, enum linear linear); /* all the layer's rows */
+struct projection_slice projection_slice(const struct model_config *config, enum projection projection);
+struct projection_slice linear_slice(const struct model_config *config,
+                                     enum linear linear); /* all the layer's rows */

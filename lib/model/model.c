@@ -14,9 +14,9 @@ static bool open_tokenizer(struct model *model, struct error *err)
     int ids = tokenizer_size(model->tokenizer);
     for (int i = 0; i < model->source.end_count; i++)
         ids = MAX(ids, model->source.end_ids[i] + 1);
-    return ids <= model->config.vocabulary ||
+    return ids <= model->config.vocab_size ||
            fail(err, "%s: its tokenizer or eos_token_id needs %d ids, but vocab_size is %d",
-                model->source.folder, ids, model->config.vocabulary);
+                model->source.folder, ids, model->config.vocab_size);
 }
 
 struct model *model_open(const char *name, const char *revision, struct error *err)
@@ -42,7 +42,7 @@ static bool identify(struct model *m, const struct tensors *set, struct error *e
     const struct model_config *c = &m->config;
     const struct rope_scaling *s = &c->rope_scaling;
     struct str shape = {0};
-    str_printf(&shape, "%s %d %d %d %d %.9g %.9g", c->family, c->layers, c->heads, c->key_heads, c->tied,
+    str_printf(&shape, "%s %d %d %d %d %.9g %.9g", c->family, c->layers, c->heads, c->kv_heads, c->tied,
                c->norm_epsilon, c->rope_theta);
     if (s->factor)
         str_printf(&shape, " %.9g %.9g %.9g %.9g", s->factor, s->low, s->high, s->context);
@@ -66,7 +66,7 @@ static bool resolve_tied_head(struct model *m, struct tensors *set, struct error
         tensors_rename(set, OUTPUT_HEAD, embedding_name);
         return true;
     }
-    struct mat shape = mat_over(NULL, F32, m->config.vocabulary, m->config.width);
+    struct mat shape = mat_over(NULL, F32, m->config.vocab_size, m->config.hidden_size);
     if (!tensors_need(set, OUTPUT_HEAD, shape, err) || !tensors_need(set, embedding_name, shape, err) ||
         !tensors_compare(set, head, embedding, &m->config.tied, err))
         return false;
@@ -82,7 +82,7 @@ bool model_open_weights(struct model *model, struct tensors *set, struct error *
            resolve_tied_head(model, set, err); /* last, since the id is of the files as they are */
 }
 
-bool model_load(struct model *model, struct backend *be, enum residence residence, struct error *err)
+bool model_load(struct model *model, struct backend *be, enum load_mode load_mode, struct error *err)
 {
     model->be = be;
     if (!model_open_weights(model, &model->files, err))
@@ -91,12 +91,12 @@ bool model_load(struct model *model, struct backend *be, enum residence residenc
     const struct tensor *embedding = tensors_find(&model->files, embedding_tensor_name(c));
     if (!embedding)
         return fail(err, "%s: no tensor %s", model->source.folder, embedding_tensor_name(c));
-    if (c->input != INPUT_TEXT && !native_check_files(model, err))
+    if (c->input != INPUT_TEXT && !scratch_model_check_files(model, err))
         return false;
     snprintf(model->file_type, sizeof model->file_type, "%s", c->always_fp32 ? "F32" : embedding->dtype);
-    if (residence == WEIGHTS_MAPPED && be->device == DEVICE_CPU)
+    if (load_mode == WEIGHTS_MAPPED && be->device == DEVICE_CPU)
         tensors_map(&model->files);
-    return weights_allocate(model, residence == WEIGHTS_TRAINED ? TRAINED : FROZEN, err) &&
+    return weights_allocate(model, load_mode == WEIGHTS_TRAINED ? TRAINED : FROZEN, err) &&
            weights_load(model, err);
 }
 
@@ -129,7 +129,7 @@ void model_emit(const struct model *model, struct str *facts)
     emit_string(facts, "id", model->id.hex);
     emit_string(facts, "architecture", model->config.family);
     emit_long(facts, "parameters", model->parameter_count);
-    emit_long(facts, "vocabulary", model->config.vocabulary);
+    emit_long(facts, "vocabulary", model->config.vocab_size);
     emit_string(facts, "dtype", model->file_type);
     emit_string(facts, "tokenizer", model->tokenizer ? tokenizer_hash(model->tokenizer) : NULL);
     emit_close(facts, '}');

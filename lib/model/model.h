@@ -27,7 +27,7 @@ struct model {
     struct weights weights;
     struct weights gradient;      /* a frozen weight's gradient is absent */
     struct parameters parameters; /* the trained weights; empty if all are frozen */
-    struct mat turns;             /* (max_path, head_dim): RoPE's cosines, then its sines */
+    struct mat rope_table;        /* (max_seq_len, head_dim): RoPE's cosines, then its sines */
     struct mat pair_offsets;      /* (SQUARE_OFFSETS, SQUARE_PAIRS): 1 where a pair has that offset */
     struct arena memory;          /* a mapped weight's part of this is never touched, so is never resident */
     struct tensors files;
@@ -40,7 +40,7 @@ void model_close(struct model *model);
 /* Fails unless the model reads text. Only such a model takes an adapter, or token records. */
 bool model_check_pretrained(const struct model *model, struct error *err);
 
-enum residence {
+enum load_mode {
     WEIGHTS_COPIED,
     /* On the CPU, BF16 weights are memory-mapped. The model starts sooner and processes share its pages, but
      * nothing may write to its files meanwhile. */
@@ -49,7 +49,7 @@ enum residence {
 };
 
 /* The model borrows `be`. */
-bool model_load(struct model *model, struct backend *be, enum residence residence, struct error *err);
+bool model_load(struct model *model, struct backend *be, enum load_mode load_mode, struct error *err);
 
 /* The alternative to model_load for a program that streams the weights: sets `id`, and adds the weights'
  * files to the empty `set`, which the caller closes.

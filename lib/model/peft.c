@@ -5,9 +5,9 @@
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/untrusted_file.h"
 #include "base/version_check.h"
 #include "hub/hub.h"
-#include "hub/untrusted_file.h"
 #include "text/prompt.h"
 
 #define CONFIG_FILE "adapter_config.json"
@@ -46,7 +46,7 @@ static bool check_plain_lora(struct json root, struct error *err)
 
 static bool read_config(void *context, struct json root, struct error *err)
 {
-    struct adapter_card *card = context;
+    struct adapter_info *card = context;
     if (!check_plain_lora(root, err))
         return false;
     long rank = 8;
@@ -63,7 +63,7 @@ static bool read_config(void *context, struct json root, struct error *err)
 
 static bool read_own(void *context, struct json root, struct error *err)
 {
-    struct adapter_card *card = context;
+    struct adapter_info *card = context;
     long version;
     if (!json_long(json_get(root, "adapter_version"), &version))
         return fail(err, "adapter_version is missing");
@@ -75,7 +75,7 @@ static bool read_own(void *context, struct json root, struct error *err)
     return card->template ? template_check(card->template, err) : fail(err, "template is missing");
 }
 
-static bool read_folder(struct adapter_card *card, const char *folder, struct error *err)
+static bool read_folder(struct adapter_info *card, const char *folder, struct error *err)
 {
     char *config = xformat("%s/" CONFIG_FILE, folder), *final = xformat("%s/final", folder);
     bool is_run = !file_exists(config) && folder_exists(final);
@@ -98,7 +98,7 @@ static bool fetch_prompt(struct hub_repo *repo, struct error *err)
 }
 
 /* The weights come last, so that an adapter which is refused costs no large download. */
-static bool fetch(struct adapter_card *card, const char *name, const char *revision, struct error *err)
+static bool fetch(struct adapter_info *card, const char *name, const char *revision, struct error *err)
 {
     struct hub_repo *repo = hub_open(name, revision, CONFIG_FILE, err);
     if (!repo)
@@ -113,13 +113,13 @@ static bool fetch(struct adapter_card *card, const char *name, const char *revis
 
 /* run/final has the form of a hub name. While there is a folder `run` it is a slip, or an unfinished run, and
  * must not bring in whatever a user called `run` has published. */
-static bool locate(struct adapter_card *card, const char *name, struct error *err)
+static bool locate(struct adapter_info *card, const char *name, struct error *err)
 {
     static const char *const files[] = {CONFIG_FILE, OWN_FILE, ADAPTER_STATE, ADAPTER_WEIGHTS, NULL};
     if (file_exists_in(name, "config.json") && !file_exists_in(name, CONFIG_FILE))
         return fail(err, "%s has no " CONFIG_FILE ": it is a whole model, not an adapter", name);
     if (folder_exists(name))
-        return files_vet(name, files, err) && read_folder(card, name, err);
+        return untrusted_files_check(name, files, err) && read_folder(card, name, err);
     if (file_exists(name))
         return fail(err, "%s is a file; an adapter is the folder that holds " CONFIG_FILE, name);
     char *revision = xstrdup(name), *repo = strsep(&revision, "@");
@@ -135,9 +135,9 @@ static bool locate(struct adapter_card *card, const char *name, struct error *er
     return !err->failed;
 }
 
-bool adapter_card_read(struct adapter_card *card, const char *name, struct error *err)
+bool adapter_info_read(struct adapter_info *card, const char *name, struct error *err)
 {
-    *card = (struct adapter_card){0};
+    *card = (struct adapter_info){0};
     if (!locate(card, name, err))
         return false;
     char *weights = xformat(WEIGHTS_FILE, card->folder);
@@ -148,7 +148,7 @@ bool adapter_card_read(struct adapter_card *card, const char *name, struct error
     return ok;
 }
 
-void adapter_card_free(struct adapter_card *card)
+void adapter_info_free(struct adapter_info *card)
 {
     free(card->folder);
     free(card->commit);
@@ -157,10 +157,10 @@ void adapter_card_free(struct adapter_card *card)
     free(card->model_id);
     free(card->tokenizer);
     free(card->template);
-    *card = (struct adapter_card){0};
+    *card = (struct adapter_info){0};
 }
 
-void adapter_card_emit(const struct adapter_card *card, const char *name, struct str *facts)
+void adapter_info_emit(const struct adapter_info *card, const char *name, struct str *facts)
 {
     emit_open(facts, "adapter", '{');
     emit_string(facts, "name", name);
@@ -172,7 +172,7 @@ void adapter_card_emit(const struct adapter_card *card, const char *name, struct
     emit_close(facts, '}');
 }
 
-struct model *adapter_base_open(const struct adapter_card *card, const char *name, const char *revision,
+struct model *adapter_base_open(const struct adapter_info *card, const char *name, const char *revision,
                                 struct error *err)
 {
     if (!name && !card->base) {
@@ -201,7 +201,7 @@ struct model *adapter_base_open(const struct adapter_card *card, const char *nam
     return model;
 }
 
-bool adapter_check_base(const struct adapter_card *card, const char *name, const struct model *model,
+bool adapter_check_base(const struct adapter_info *card, const char *name, const struct model *model,
                         struct error *err)
 {
     if ((!card->model_id || !strcmp(card->model_id, model->id.hex)) &&
@@ -218,7 +218,7 @@ bool adapter_check_base(const struct adapter_card *card, const char *name, const
 }
 
 /* The tensors say which projections are adapted, whichever way target_modules spells it. */
-bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adapter_card *card,
+bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adapter_info *card,
                           const struct model_config *c, struct error *err)
 {
     char *path = xformat(WEIGHTS_FILE, card->folder);
@@ -239,7 +239,7 @@ bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adap
     return ok;
 }
 
-struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_card *card,
+struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_info *card,
                              enum dtype precision, bool trainable, struct error *err)
 {
     struct tensors file = {0};
@@ -250,7 +250,7 @@ struct adapter *adapter_load(const struct model *model, const char *name, const 
         adapter = adapter_create(model, card->shape, adapted, precision, trainable, err);
     if (adapter && parameters_load(&adapter->parameters, adapter->parameters.value, card->folder,
                                    ADAPTER_WEIGHTS, err)) {
-        parameters_publish(&adapter->parameters);
+        parameters_sync(&adapter->parameters);
     } else {
         adapter_free(adapter);
         adapter = NULL;
@@ -265,7 +265,7 @@ static void emit_target_modules(const struct adapter *adapter, struct str *out)
     const struct model_config *c = &adapter->model->config;
     emit_open(out, "target_modules", '[');
     for (enum projection p = 0; p < PROJECTIONS; p++) {
-        const char *name = projection_place(c, p).name;
+        const char *name = projection_slice(c, p).name;
         bool everywhere = true;
         for (int layer = 0; layer < c->layers; layer++)
             everywhere &= adapter->adapted[layer * PROJECTIONS + p];

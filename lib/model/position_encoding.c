@@ -15,7 +15,7 @@ void position_encoding_place(struct model *m)
 {
     const struct model_config *c = &m->config;
     if (c->positions == POSITIONS_ROPE)
-        m->turns = arena_mat(&m->memory, F32, c->max_path, c->head_dim);
+        m->rope_table = arena_mat(&m->memory, F32, c->max_seq_len, c->head_dim);
     if (c->attention != ATTENTION_BOARD)
         return;
     m->pair_offsets = arena_mat(&m->memory, F32, SQUARE_OFFSETS, SQUARE_PAIRS);
@@ -41,10 +41,10 @@ static void fill_rope_table(struct model *m)
     for (int i = 0; i < half; i++)
         frequency[i] =
             scaled_frequency(1 / powf(m->config.rope_theta, (float)i / half), m->config.rope_scaling);
-    for (int position = 0; position < m->turns.rows; position++) {
+    for (int position = 0; position < m->rope_table.rows; position++) {
         for (int i = 0; i < half; i++)
             sincosf(position * frequency[i], &row[half + i], &row[i]);
-        m->be->ops->upload(m->be, mat_rows(m->turns, position, 1), row);
+        m->be->ops->upload(m->be, mat_rows(m->rope_table, position, 1), row);
     }
 }
 

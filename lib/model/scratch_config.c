@@ -12,17 +12,17 @@
 
 #define CHAR_TYPE "gpt2"
 #define BOARD_TYPE "chesspipe_board"
-enum { LEAST_CONTEXT = 16, MOST_HEADS = 256, MOST_LAYERS = 1024, MOST_PARAMETERS = 1 << 30 };
+enum { LEAST_CONTEXT = 16, MAX_HEADS = 256, MAX_LAYERS = 1024, MAX_PARAMETERS = 1 << 30 };
 static const float NORM_EPSILON = 1e-5f;
 static const char *const dropout_keys[] = {"embd_pdrop", "attn_pdrop", "resid_pdrop"};
 
-static bool check(struct native_shape s, struct error *err)
+static bool check(struct scratch_shape s, struct error *err)
 {
     bool board = s.family == FAMILY_BOARD;
-    if (s.width < 1 || s.mlp_width < 1 || s.layers < 1 || s.layers > MOST_LAYERS || s.heads < 1 ||
-        s.heads > MOST_HEADS)
-        return fail(err, "a model has 1 to %d layers, 1 to %d heads, and widths above 0", MOST_LAYERS,
-                    MOST_HEADS);
+    if (s.width < 1 || s.mlp_width < 1 || s.layers < 1 || s.layers > MAX_LAYERS || s.heads < 1 ||
+        s.heads > MAX_HEADS)
+        return fail(err, "a model has 1 to %d layers, 1 to %d heads, and widths above 0", MAX_LAYERS,
+                    MAX_HEADS);
     if (s.width > MAX_LAYERNORM_WIDTH)
         return fail(err, "a model is at most %d wide", MAX_LAYERNORM_WIDTH);
     if (s.width % s.heads || s.width / s.heads > MAX_HEAD_DIM)
@@ -31,11 +31,11 @@ static bool check(struct native_shape s, struct error *err)
     if (board && (s.width > MAX_HEAD_DIM || s.context != SQUARES))
         return fail(err, "a board model is at most %d wide, and its context is the %d squares", MAX_HEAD_DIM,
                     SQUARES);
-    if (s.context < LEAST_CONTEXT || s.context > MAX_PATH_TOKENS)
-        return fail(err, "the context is not from %d to %d", LEAST_CONTEXT, MAX_PATH_TOKENS);
+    if (s.context < LEAST_CONTEXT || s.context > MAX_SEQ_LEN)
+        return fail(err, "the context is not from %d to %d", LEAST_CONTEXT, MAX_SEQ_LEN);
     if ((double)s.layers * (double)s.width * (4.0 * (double)s.width + 2.0 * (double)s.mlp_width) >
-        MOST_PARAMETERS)
-        return fail(err, "the layers may have at most %d parameters", MOST_PARAMETERS);
+        MAX_PARAMETERS)
+        return fail(err, "the layers may have at most %d parameters", MAX_PARAMETERS);
     return (s.dropout >= 0 && s.dropout < 1) || fail(err, "the dropout is not from 0 to below 1");
 }
 
@@ -44,7 +44,7 @@ static long given_or(long given, long otherwise)
     return given < 0 ? otherwise : given;
 }
 
-bool native_config_make(struct model_config *config, struct native_shape s, struct error *err)
+bool scratch_config_make(struct model_config *config, struct scratch_shape s, struct error *err)
 {
     bool board = s.family == FAMILY_BOARD;
     s.width = given_or(s.width, board ? 96 : 512);
@@ -56,13 +56,13 @@ bool native_config_make(struct model_config *config, struct native_shape s, stru
     if (!check(s, err))
         return false;
     *config = *model_family(board ? "board" : "char");
-    config->vocabulary = board ? MOVE_TOKENS : ALPHABET_SIZE;
-    config->width = (int)s.width;
-    config->mlp_width = (int)s.mlp_width;
+    config->vocab_size = board ? MOVE_TOKENS : ALPHABET_SIZE;
+    config->hidden_size = (int)s.width;
+    config->intermediate_size = (int)s.mlp_width;
     config->layers = (int)s.layers;
-    config->heads = config->key_heads = (int)s.heads;
+    config->heads = config->kv_heads = (int)s.heads;
     config->head_dim = (int)(s.width / s.heads);
-    config->max_path = (int)s.context;
+    config->max_seq_len = (int)s.context;
     config->norm_epsilon = NORM_EPSILON;
     config->dropout = (float)s.dropout;
     return true;
@@ -103,7 +103,7 @@ static bool read_dropout(double *dropout, struct json root, struct error *err)
     return true;
 }
 
-bool native_config_read(struct model_config *config, struct json root, struct error *err)
+bool scratch_config_read(struct model_config *config, struct json root, struct error *err)
 {
     long version;
     if (!json_long(json_get(root, MODEL_VERSION_KEY), &version))
@@ -113,7 +113,7 @@ bool native_config_read(struct model_config *config, struct json root, struct er
     struct json type = json_get(root, "model_type");
     if (!json_equals(type, CHAR_TYPE) && !json_equals(type, BOARD_TYPE))
         return fail(err, "model_type is neither " CHAR_TYPE " nor " BOARD_TYPE);
-    struct native_shape s = {.family = json_equals(type, BOARD_TYPE) ? FAMILY_BOARD : FAMILY_CHAR};
+    struct scratch_shape s = {.family = json_equals(type, BOARD_TYPE) ? FAMILY_BOARD : FAMILY_CHAR};
     const struct {
         const char *key;
         long *value;
@@ -126,10 +126,10 @@ bool native_config_read(struct model_config *config, struct json root, struct er
         if (!json_long(json_get(root, sizes[i].key), sizes[i].value) || *sizes[i].value < 1)
             return fail(err, "%s is missing, or not a whole number above 0", sizes[i].key);
     return read_dropout(&s.dropout, root, err) && check_features(root, err) &&
-           native_config_make(config, s, err);
+           scratch_config_make(config, s, err);
 }
 
-bool native_config_save(const struct model_config *c, const char *folder, struct error *err)
+bool scratch_config_save(const struct model_config *c, const char *folder, struct error *err)
 {
     struct str out = {0};
     emit_open(&out, NULL, '{');
@@ -143,11 +143,11 @@ bool native_config_save(const struct model_config *c, const char *folder, struct
         emit_long(&out, "eos_token_id", 0);
     }
     emit_long(&out, "vocab_size", input_vocab_size(c));
-    emit_long(&out, "n_embd", c->width);
+    emit_long(&out, "n_embd", c->hidden_size);
     emit_long(&out, "n_layer", c->layers);
     emit_long(&out, "n_head", c->heads);
-    emit_long(&out, "n_inner", c->mlp_width);
-    emit_long(&out, "n_positions", c->max_path);
+    emit_long(&out, "n_inner", c->intermediate_size);
+    emit_long(&out, "n_positions", c->max_seq_len);
     emit_string(&out, "activation_function", "gelu");
     emit_raw(&out, "layer_norm_epsilon", "1e-05");
     for (int i = 0; i < LENGTH(dropout_keys); i++)

@@ -39,7 +39,7 @@ static bool check_depth(const struct model *model, struct error *err)
     return !err->failed;
 }
 
-bool native_check_files(const struct model *model, struct error *err)
+bool scratch_model_check_files(const struct model *model, struct error *err)
 {
     return check_biases(&model->files, err) && check_depth(model, err);
 }
@@ -66,7 +66,7 @@ static void randomise(struct model *model, uint64_t seed)
     fill(model, w->positions, 0, board ? 1 : 0.02, &rng);
     fill(model, w->final_norm, 1, 0, &rng);
     if (!c->tied)
-        fill(model, w->head, 0, 1 / sqrt(3 * c->width), &rng);
+        fill(model, w->head, 0, 1 / sqrt(3 * c->hidden_size), &rng);
     for (const struct block *b = w->blocks; b < w->blocks + c->layers; b++) {
         fill(model, b->attention_norm, 1, 0, &rng);
         fill(model, b->mlp_norm, 1, 0, &rng);
@@ -77,7 +77,7 @@ static void randomise(struct model *model, uint64_t seed)
     }
 }
 
-bool native_is_trained(const struct model *model, bool *trained, struct error *err)
+bool scratch_model_is_trained(const struct model *model, bool *trained, struct error *err)
 {
     struct mat final_norm = model->weights.final_norm;
     float *weights = xcalloc(final_norm.cols, sizeof *weights);
@@ -89,33 +89,34 @@ bool native_is_trained(const struct model *model, bool *trained, struct error *e
     return ok;
 }
 
-bool native_save(const struct model *model, const char *folder, struct error *err)
+bool scratch_model_save(const struct model *model, const char *folder, struct error *err)
 {
     const struct model_config *c = &model->config;
     char *path = xformat("%s/" MODEL_WEIGHTS, folder);
     bool for_transformers = c->class_name;
-    bool ok = native_config_save(c, folder, err) &&
-              (c->input != INPUT_CHARS || characters_save_tokenizer(folder, err)) &&
+    bool ok = scratch_config_save(c, folder, err) &&
+              (c->input != INPUT_CHARS || char_save_tokenizer(folder, err)) &&
               weights_save(model, path, for_transformers, err);
     free(path);
     return ok;
 }
 
-long native_create(const struct model_config *config, uint64_t seed, const char *folder, struct error *err)
+long scratch_model_create(const struct model_config *config, uint64_t seed, const char *folder,
+                          struct error *err)
 {
-    struct draft draft = {.over_empty = true};
+    struct atomic_dir draft = {.over_empty = true};
     struct model *model = xcalloc(1, sizeof *model);
-    struct backend *be = model->be = backend_open(DEVICE_CPU, UNUSABLE_CARD_NOTED, 1, err);
+    struct backend *be = model->be = backend_open(DEVICE_CPU, GPU_FALLBACK_ALLOWED, 1, err);
     model->config = *config;
     model->source.name = xstrdup(folder);
-    if (be && weights_allocate(model, FROZEN, err) && draft_begin(&draft, folder, "saving", err)) {
+    if (be && weights_allocate(model, FROZEN, err) && atomic_dir_begin(&draft, folder, "saving", err)) {
         randomise(model, seed);
-        if (native_save(model, draft.folder, err))
-            draft_commit(&draft, err);
+        if (scratch_model_save(model, draft.folder, err))
+            atomic_dir_commit(&draft, err);
     }
     long parameters = model->parameter_count;
     model_close(model);
     backend_close(be);
-    draft_end(&draft);
+    atomic_dir_end(&draft);
     return parameters;
 }

@@ -7,14 +7,15 @@
 #include "model/model.h"
 
 /* Makes a new folder that holds a model with random weights. Returns the number of parameters. */
-long native_create(const struct model_config *config, uint64_t seed, const char *folder, struct error *err);
+long scratch_model_create(const struct model_config *config, uint64_t seed, const char *folder,
+                          struct error *err);
 
 /* Refuses open weight files that hold more than the config describes: nonzero biases, or more layers. */
-bool native_check_files(const struct model *model, struct error *err);
+bool scratch_model_check_files(const struct model *model, struct error *err);
 
 /* Tells whether a loaded model has had any training. A new model's norm weights are exactly 1, and any update
  * moves them, so the answer does not depend on a state.json. */
-bool native_is_trained(const struct model *model, bool *trained, struct error *err);
+bool scratch_model_is_trained(const struct model *model, bool *trained, struct error *err);
 
-bool native_save(const struct model *model, const char *folder,
-                 struct error *err); /* the folder must exist */
+bool scratch_model_save(const struct model *model, const char *folder,
+                        struct error *err); /* the folder must exist */

@@ -6,9 +6,9 @@
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/untrusted_file.h"
 #include "base/version_check.h"
 #include "hub/hub.h"
-#include "hub/untrusted_file.h"
 #include "model/config.h"
 #include "tensor/safetensors.h"
 #include "text/char_encoding.h"
@@ -19,7 +19,7 @@ static enum hub_outcome get_file(struct model_source *source, const char *name, 
     if (source->repo)
         return hub_fetch(source->repo, name, err);
     if (file_exists_in(source->folder, name))
-        return file_vet(source->folder, "config.json", name, err) ? HUB_FOUND : HUB_FAILED;
+        return untrusted_file_check(source->folder, "config.json", name, err) ? HUB_FOUND : HUB_FAILED;
     error_set(err, "the folder has no %s", name);
     return HUB_ABSENT;
 }
@@ -32,7 +32,7 @@ static bool need_file(struct model_source *source, const char *name, struct erro
 bool model_source_get_optional(struct model_source *source, const char *name, struct error *err)
 {
     if (!source->repo)
-        return file_vet(source->folder, "config.json", name, err);
+        return untrusted_file_check(source->folder, "config.json", name, err);
     return hub_fetch_optional(source->repo, name, err) || fail_in(err, "%s", source->name);
 }
 

@@ -59,7 +59,7 @@ static struct tensor_spec *add_block_vector(struct builder *b, enum weight_role 
 static void add_fused_linears(struct builder *b, int layer)
 {
     for (enum linear i = 0; i < LINEARS; i++) {
-        struct place all = linear_place(b->config, i);
+        struct projection_slice all = linear_slice(b->config, i);
         add_to_block(b, ROLE_LINEAR + i, layer, b->names->fused[i], "weight", all.outputs, all.inputs)
             ->transposed = true;
     }
@@ -68,7 +68,7 @@ static void add_fused_linears(struct builder *b, int layer)
 static void add_projections(struct builder *b, int layer)
 {
     for (enum projection p = 0; p < PROJECTIONS; p++) {
-        struct place at = projection_place(b->config, p);
+        struct projection_slice at = projection_slice(b->config, p);
         struct tensor_spec *spec =
             add_to_block(b, ROLE_LINEAR + at.linear, layer, at.name, "weight", at.outputs, at.inputs);
         spec->first_row = at.first;
@@ -81,7 +81,7 @@ static void add_projections(struct builder *b, int layer)
 static void add_qk_norms(struct builder *b, int layer)
 {
     const struct model_config *c = b->config;
-    for (int head = 0; head < c->heads + c->key_heads; head++) {
+    for (int head = 0; head < c->heads + c->kv_heads; head++) {
         const char *module = head < c->heads ? "self_attn.q_norm" : "self_attn.k_norm";
         add_block_vector(b, ROLE_QK_NORM, layer, module, "weight", c->head_dim, head * c->head_dim)->repeat =
             head != 0 && head != c->heads;
@@ -91,12 +91,12 @@ static void add_qk_norms(struct builder *b, int layer)
 static void add_block_vectors(struct builder *b, int layer)
 {
     const struct model_config *c = b->config;
-    add_block_vector(b, ROLE_ATTENTION_NORM, layer, b->names->attention_norm, "weight", c->width, 0);
-    add_block_vector(b, ROLE_MLP_NORM, layer, b->names->mlp_norm, "weight", c->width, 0);
-    if (c->head_norms)
+    add_block_vector(b, ROLE_ATTENTION_NORM, layer, b->names->attention_norm, "weight", c->hidden_size, 0);
+    add_block_vector(b, ROLE_MLP_NORM, layer, b->names->mlp_norm, "weight", c->hidden_size, 0);
+    if (c->qk_norm)
         add_qk_norms(b, layer);
     for (enum projection p = Q_PROJ; c->qkv_bias && p <= V_PROJ; p++) {
-        struct place at = projection_place(c, p);
+        struct projection_slice at = projection_slice(c, p);
         add_block_vector(b, ROLE_QKV_BIAS, layer, at.name, "bias", at.outputs, at.first);
     }
 }
@@ -106,20 +106,20 @@ int model_tensors(const struct model_config *c, enum storage storage, struct ten
     struct builder b = {c, &namings[c->tensor_names], .storage = storage};
     /* The embedding and the output head are the largest tensors, so a parallel load should start with them.
      */
-    add(&b, ROLE_EMBEDDING, b.names->embedding, input_vocab_size(c), c->width);
+    add(&b, ROLE_EMBEDDING, b.names->embedding, input_vocab_size(c), c->hidden_size);
     if (c->head == HEAD_VOCAB && !c->tied)
-        add(&b, ROLE_HEAD, OUTPUT_HEAD, c->vocabulary, c->width);
+        add(&b, ROLE_HEAD, OUTPUT_HEAD, c->vocab_size, c->hidden_size);
     if (c->positions == POSITIONS_LEARNED)
-        add(&b, ROLE_POSITIONS, b.names->positions, c->max_path, c->width);
+        add(&b, ROLE_POSITIONS, b.names->positions, c->max_seq_len, c->hidden_size);
     for (int layer = 0; layer < c->layers; layer++)
         (b.names->fused[0] ? add_fused_linears : add_projections)(&b, layer);
     if (c->head == HEAD_MOVES)
-        add(&b, ROLE_HEAD, "policy.weight", move_head_outputs(c), c->width);
+        add(&b, ROLE_HEAD, "policy.weight", move_head_outputs(c), c->hidden_size);
     if (c->attention == ATTENTION_BOARD)
         add(&b, ROLE_OFFSET_BIAS, "offset_bias.weight", c->layers * c->heads, SQUARE_OFFSETS);
     for (int layer = 0; layer < c->layers; layer++)
         add_block_vectors(&b, layer);
-    add(&b, ROLE_FINAL_NORM, b.names->final_norm, 1, c->width)->vector = true;
+    add(&b, ROLE_FINAL_NORM, b.names->final_norm, 1, c->hidden_size)->vector = true;
     *table = b.table;
     return b.count;
 }

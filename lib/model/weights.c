@@ -25,7 +25,7 @@ static struct mat *matrix_of(struct weights *w, const struct tensor_spec *spec)
     case ROLE_MLP_NORM:
         return &w->blocks[spec->layer].mlp_norm;
     case ROLE_QK_NORM:
-        return &w->blocks[spec->layer].head_norms;
+        return &w->blocks[spec->layer].qk_norm;
     case ROLE_QKV_BIAS:
         return &w->blocks[spec->layer].qkv_bias;
     default:

@@ -11,7 +11,7 @@
 
 struct block {
     struct mat attention_norm, mlp_norm; /* (1,C) */
-    struct mat head_norms;               /* q_norm once for each query head, then k_norm for each KV head */
+    struct mat qk_norm;                  /* q_norm once for each query head, then k_norm for each KV head */
     struct mat weight[LINEARS];          /* (outputs, inputs) */
     struct mat qkv_bias;                 /* (1, outputs); never trained */
 };
@@ -21,7 +21,7 @@ struct weights {
     struct mat embedding, head; /* (V,C); the same matrix if the head is tied */
     struct mat final_norm;      /* (1,C) */
     struct block *blocks;       /* (L) */
-    struct mat positions;       /* (max_path,C): learned position embeddings */
+    struct mat positions;       /* (max_seq_len,C): learned position embeddings */
     struct mat offsets;         /* (L*H, SQUARE_OFFSETS): an attention bias for each offset between squares */
     struct mat biases; /* (L*H, SQUARE_PAIRS): the same for each pair of squares; derived, not stored */
 };

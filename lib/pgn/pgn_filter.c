@@ -42,7 +42,7 @@ struct time_control time_control_of(const char *text)
     return *text ? unknown : (struct time_control){speed_of(seconds + 40 * increment), seconds, increment};
 }
 
-static bool want(struct pgn_choice *choice, char *word, struct error *err)
+static bool want(struct pgn_filter *choice, char *word, struct error *err)
 {
     for (char *c = word; *c; c++)
         *c = tolower((uint8_t)*c);
@@ -57,7 +57,7 @@ static bool want(struct pgn_choice *choice, char *word, struct error *err)
     return true;
 }
 
-bool pgn_choice_prepare(struct pgn_choice *choice, struct error *err)
+bool pgn_filter_prepare(struct pgn_filter *choice, struct error *err)
 {
     if (choice->max_elo && choice->min_elo > choice->max_elo)
         return fail(err, "--min-elo is above --max-elo");
@@ -70,7 +70,7 @@ bool pgn_choice_prepare(struct pgn_choice *choice, struct error *err)
     return !err->failed;
 }
 
-static bool player_chosen(const struct pgn_choice *choice, const struct pgn_text *text, enum color color)
+static bool player_chosen(const struct pgn_filter *choice, const struct pgn_text *text, enum color color)
 {
     if (choice->no_bots && !strcasecmp(pgn_tag(text, TAG_WHITE_TITLE + color).text, "BOT"))
         return false;
@@ -80,7 +80,7 @@ static bool player_chosen(const struct pgn_choice *choice, const struct pgn_text
     return rating && rating >= choice->min_elo && (!choice->max_elo || rating <= choice->max_elo);
 }
 
-static bool time_chosen(const struct pgn_choice *choice, const struct pgn_text *text)
+static bool time_chosen(const struct pgn_filter *choice, const struct pgn_text *text)
 {
     if (!choice->wanted_count)
         return true;
@@ -94,7 +94,7 @@ static bool time_chosen(const struct pgn_choice *choice, const struct pgn_text *
     return false;
 }
 
-bool pgn_chosen(const struct pgn_choice *choice, const struct pgn_text *text)
+bool pgn_filter_accepts(const struct pgn_filter *choice, const struct pgn_text *text)
 {
     return player_chosen(choice, text, WHITE) && player_chosen(choice, text, BLACK) &&
            time_chosen(choice, text);

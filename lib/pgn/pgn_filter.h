@@ -20,7 +20,7 @@ static inline bool is_clock(struct time_control control)
 
 enum { MAX_TIME_CONTROLS = 64 };
 
-struct pgn_choice { /* zeroed, it takes every game */
+struct pgn_filter { /* zeroed, it takes every game */
     long min_elo, max_elo, max_games;
     bool no_bots;
     struct string_list time_controls;
@@ -30,7 +30,7 @@ struct pgn_choice { /* zeroed, it takes every game */
 };
 
 // clang-format off
-#define OPT_PGN_CHOICE(c) \
+#define OPT_PGN_FILTER(c) \
     OPT_LONG("min-elo", &(c)->min_elo, 1, 9999, "take games in which both players are rated N or more"), \
     OPT_LONG("max-elo", &(c)->max_elo, 1, 9999, "take games in which both players are rated N or less"), \
     OPT_LIST("time-control", &(c)->time_controls, "T,...", \
@@ -40,7 +40,7 @@ struct pgn_choice { /* zeroed, it takes every game */
 // clang-format on
 
 /* Checks the options, once they are parsed. */
-bool pgn_choice_prepare(struct pgn_choice *choice, struct error *err);
+bool pgn_filter_prepare(struct pgn_filter *choice, struct error *err);
 
 /* A game that lacks a rating or time control that is asked about is not chosen. max_games is the caller's. */
-bool pgn_chosen(const struct pgn_choice *choice, const struct pgn_text *text);
+bool pgn_filter_accepts(const struct pgn_filter *choice, const struct pgn_text *text);

@@ -48,12 +48,12 @@ static bool next_in_files(struct scanner *scanner, struct pgn_text *text)
 
 static bool next_chosen(struct scanner *scanner, struct pgn_text *text)
 {
-    const struct pgn_choice *choice = &scanner->scan->choice;
+    const struct pgn_filter *choice = &scanner->scan->choice;
     while ((!choice->max_games || scanner->taken < choice->max_games) && next_in_files(scanner, text)) {
         scanner->filter->read++;
         if (!pgn_is_standard(text)) {
             scanner->variants++;
-        } else if (!pgn_chosen(choice, text)) {
+        } else if (!pgn_filter_accepts(choice, text)) {
             scanner->left_out++;
         } else {
             scanner->taken++;
@@ -141,7 +141,8 @@ void pgn_scan_run(struct filter *filter, const struct pgn_scan *scan)
     int slots = 2 * scan->jobs;
     struct scanner scanner = {
         .filter = filter, .scan = scan, .batches = xcalloc(slots, sizeof(struct batch))};
-    ordered_run(&(struct ordered){scan->jobs, slots, &scanner, read_batch, play_batch, collect_batch});
+    parallel_map_run(
+        &(struct parallel_map){scan->jobs, slots, &scanner, read_batch, play_batch, collect_batch});
     if (scanner.err.failed)
         die("%s", scanner.err.message);
     if (filter->read && scanner.taken == filter->read && !scanner.readable)

@@ -8,7 +8,7 @@ struct pgn_scan {
     long jobs;
     bool strict;              /* a broken game ends the program */
     bool clocked;             /* a [%clk] that is not a time breaks its game */
-    struct pgn_choice choice; /* prepared */
+    struct pgn_filter choice; /* prepared */
     void *context;
 
     /* Appends any bytes to `out`, and returns how many items they hold. Runs on several threads at once. */
@@ -20,7 +20,7 @@ struct pgn_scan {
 
 // clang-format off
 #define OPT_PGN_SCAN(s) \
-    OPT_PGN_CHOICE(&(s)->choice), \
+    OPT_PGN_FILTER(&(s)->choice), \
     OPT_FLAG("strict", &(s)->strict, "stop at a broken game, instead of counting it and going on"), \
     OPT_JOBS(&(s)->jobs, "threads; they do not change the output")
 // clang-format on

@@ -21,7 +21,7 @@ struct opponent {
 };
 
 struct entry {
-    struct fixture fixture;
+    struct scheduled_game scheduled;
     struct opponent *opponent;
 };
 
@@ -30,7 +30,7 @@ struct gauntlet {
     struct player *player;
     struct opponent *opponents;
     struct book book;
-    struct ledger ledger;
+    struct game_log log;
     struct entry *entries; /* by place in the schedule */
     size_t capacity;
     long aborted;
@@ -51,31 +51,31 @@ static struct opponent *next_opponent(const struct gauntlet *g)
 
 /* Every opponent gets the same openings, each twice. The player has White first, but a person is offered it.
  */
-static struct fixture fixture_of(const struct gauntlet *g, const struct opponent *o, long game)
+static struct scheduled_game fixture_of(const struct gauntlet *g, const struct opponent *o, long game)
 {
     const struct opening *opening = &g->book.openings[game / 2 % g->book.count];
-    return (struct fixture){g->player, o->player,
-                            opening,   (game + o->human) % 2,
-                            game / 2,  .max_plies = (int)g->settings->max_plies};
+    return (struct scheduled_game){g->player, o->player,
+                                   opening,   (game + o->human) % 2,
+                                   game / 2,  .max_plies = (int)g->settings->max_plies};
 }
 
-static bool arrange(void *context, struct bout *bout)
+static bool arrange(void *context, struct live_game *bout)
 {
     struct gauntlet *g = context;
     for (struct opponent *o; !g->err->failed && (o = next_opponent(g));) {
-        struct fixture fixture = fixture_of(g, o, o->arranged++);
-        struct fingerprint id = fixture_game_id(&fixture);
-        long place = ledger_place(&g->ledger);
+        struct scheduled_game scheduled = fixture_of(g, o, o->arranged++);
+        struct fingerprint id = scheduled_game_id(&scheduled);
+        long place = game_log_place(&g->log);
         double points;
         RESERVE(g->entries, g->capacity, place + 1);
-        g->entries[place] = (struct entry){fixture, o};
-        if (ledger_recall(&g->ledger, place, id.hex, &points, g->err)) {
+        g->entries[place] = (struct entry){scheduled, o};
+        if (game_log_recall(&g->log, place, id.hex, &points, g->err)) {
             o->points += points;
             continue;
         }
-        bout->players[fixture.color] = g->player;
-        bout->players[!fixture.color] = o->player;
-        bout->opening = fixture.opening;
+        bout->players[scheduled.color] = g->player;
+        bout->players[!scheduled.color] = o->player;
+        bout->opening = scheduled.opening;
         bout->number = place;
         bout->key = hash_string(0, id.hex);
         return !g->err->failed;
@@ -86,21 +86,21 @@ static bool arrange(void *context, struct bout *bout)
 /* The colour of the person in this game, or -1. */
 static int human_color(const struct gauntlet *g, const struct entry *entry)
 {
-    enum color own = entry->fixture.color;
+    enum color own = entry->scheduled.color;
     return g->settings->player.kind == PLAYER_HUMAN ? (int)own : entry->opponent->human ? !own : -1;
 }
 
-static void answered(void *context, struct bout *bout, const struct request *request)
+static void answered(void *context, struct live_game *bout, const struct request *request)
 {
     const struct gauntlet *g = context;
     const struct entry *entry = &g->entries[bout->number];
     enum color mover = request->board.turn;
-    scoresheet_note(&entry->fixture, bout, request);
+    game_writer_note(&entry->scheduled, bout, request);
     if (human_color(g, entry) == !mover && request->reply.status == REPLY_OK)
         human_show_answer(bout->players[mover], request);
 }
 
-static bool finished(void *context, struct bout *bout, struct error *err)
+static bool finished(void *context, struct live_game *bout, struct error *err)
 {
     struct gauntlet *g = context;
     const struct entry *entry = &g->entries[bout->number];
@@ -108,8 +108,8 @@ static bool finished(void *context, struct bout *bout, struct error *err)
         human_show_end(&bout->game.board, human_color(g, entry), bout->result, bout->termination);
     struct str record = {0};
     double points = 0, wanted = 0;
-    scoresheet_write(&entry->fixture, bout, &record);
-    bool ok = ledger_add(&g->ledger, bout->number, record.data, &points, err);
+    game_writer_write(&entry->scheduled, bout, &record);
+    bool ok = game_log_add(&g->log, bout->number, record.data, &points, err);
     entry->opponent->points += points;
     g->aborted += *bout->result == '*';
     str_free(&record);
@@ -117,8 +117,8 @@ static bool finished(void *context, struct bout *bout, struct error *err)
     for (int i = 0; i < g->settings->opponent_count; i++)
         wanted += (double)(g->opponents[i].wanted - g->opponents[i].first);
     if (!g->settings->human)
-        progress_show(&g->progress, g->ledger.played,
-                      (double)g->ledger.played / (wanted - (double)g->ledger.recalled));
+        progress_show(&g->progress, g->log.played,
+                      (double)g->log.played / (wanted - (double)g->log.recalled));
     return ok;
 }
 
@@ -157,7 +157,7 @@ static bool want_shard(struct gauntlet *g, int index, struct error *err)
     const struct gauntlet_settings *s = g->settings;
     struct opponent *o = &g->opponents[index];
     o->first = o->arranged = games_in_shards(s, index, s->shard - 1);
-    g->ledger.games_before += o->first;
+    g->log.games_before += o->first;
     return want(g, index, games_in_shards(s, index, s->shard), err);
 }
 
@@ -180,7 +180,8 @@ static bool play_wanted(struct gauntlet *g, struct error *err)
 {
     const struct gauntlet_settings *s = g->settings;
     int size = round_size(s), boards = s->human ? 1 : 2 * size;
-    return hall_run(&(struct hall){boards, size, (int)s->max_plies, g, arrange, answered, finished}, err);
+    return game_loop_run(&(struct game_loop){boards, size, (int)s->max_plies, g, arrange, answered, finished},
+                         err);
 }
 
 /* A few games against the middle rung halve the ladder, until two are left. They count like any others. */
@@ -236,7 +237,7 @@ static bool read_book(struct gauntlet *g, struct error *err)
     else if (!book_read(&g->book, s->openings, (int)s->max_plies, err))
         return false;
     book_shuffle(&g->book, hash_string(s->player.seed, "openings"));
-    g->ledger.filter->read = g->book.count + g->book.repeats;
+    g->log.filter->read = g->book.count + g->book.repeats;
     if (g->book.repeats)
         note("left out %ld of the openings, for ending in the position of an earlier one", g->book.repeats);
     if (!s->human && s->games > 2L * g->book.count)
@@ -251,14 +252,14 @@ static bool read_book(struct gauntlet *g, struct error *err)
 static bool check_pgn(struct gauntlet *g, struct error *err)
 {
     struct gauntlet_settings *s = g->settings;
-    struct pgn_file *pgn = &g->ledger.pgn;
+    struct pgn_file *pgn = &g->log.pgn;
     for (int i = 0; i < s->opponent_count && pgn_file_has_unexpected(pgn); i++) {
         struct opponent o = g->opponents[i];
         if (!o.player && !(o.player = player_open(&s->opponents[i], err)))
             return false;
         for (long game = o.first; game < games_in_shards(s, i, s->shard); game++) {
-            struct fixture fixture = fixture_of(g, &o, game);
-            pgn_file_expect(pgn, fixture_game_id(&fixture).hex);
+            struct scheduled_game scheduled = fixture_of(g, &o, game);
+            pgn_file_expect(pgn, scheduled_game_id(&scheduled).hex);
         }
         if (!g->opponents[i].player)
             player_close(o.player);
@@ -271,7 +272,7 @@ static bool prepare(struct gauntlet *g, struct error *err)
 {
     struct gauntlet_settings *s = g->settings;
     int named = s->opponent_specs.count;
-    bool ok = pgn_file_open(&g->ledger.pgn, err) && read_book(g, err);
+    bool ok = pgn_file_open(&g->log.pgn, err) && read_book(g, err);
     for (int i = 0; ok && i < s->opponent_count; i++)
         if (i < named || s->ladder == LADDER_ALL)
             ok = want_shard(g, i, err);
@@ -281,7 +282,7 @@ static bool prepare(struct gauntlet *g, struct error *err)
         return false;
     struct str settings = {0};
     describe(g, &settings);
-    ok = ledger_open(&g->ledger, settings.data, err);
+    ok = game_log_open(&g->log, settings.data, err);
     str_free(&settings);
     return ok;
 }
@@ -300,14 +301,14 @@ static void emit_facts(const struct gauntlet *g, struct str *facts)
         }
     emit_close(facts, ']');
     emit_string(facts, "openings_id", book_fingerprint(&g->book).hex);
-    ledger_report(&g->ledger);
+    game_log_report(&g->log);
 }
 
 static bool check_services(const struct gauntlet *g, struct error *err)
 {
     if (g->aborted)
         note("games with no result: %ld%s", g->aborted,
-             g->ledger.filter->journal_path ? "; the same command plays them again" : "");
+             g->log.filter->journal_path ? "; the same command plays them again" : "");
     for (int i = -1; i < g->settings->opponent_count; i++) {
         const struct player *player = i < 0 ? g->player : g->opponents[i].player;
         if (player && player_is_dropped(player))
@@ -319,19 +320,19 @@ static bool check_services(const struct gauntlet *g, struct error *err)
 bool gauntlet_run(struct gauntlet_settings *s, struct filter *filter, struct error *err)
 {
     struct gauntlet g = {s, .opponents = xcalloc(s->opponent_count, sizeof *g.opponents),
-                         .ledger = {filter, .pgn = {.path = s->pgn}, (int)s->max_plies}, .err = err};
+                         .log = {filter, .pgn = {.path = s->pgn}, (int)s->max_plies}, .err = err};
     bool ok = prepare(&g, err);
     g.progress = progress_begin("games");
     ok = ok && play_wanted(&g, err) &&
          (s->ladder != LADDER_AUTO || climb(&g, s->opponent_specs.count, s->opponent_count - 1, err)) &&
-         pgn_file_write(&g.ledger.pgn, err) && check_services(&g, err);
+         pgn_file_write(&g.log.pgn, err) && check_services(&g, err);
     if (ok)
         emit_facts(&g, &filter->facts);
 
     for (int i = 0; i < s->opponent_count; i++)
         player_close(g.opponents[i].player);
     player_close(g.player);
-    ledger_close(&g.ledger);
+    game_log_close(&g.log);
     book_free(&g.book);
     free(g.entries);
     free(g.opponents);

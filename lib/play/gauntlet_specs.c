@@ -6,7 +6,7 @@
 #include "play/gauntlet.h"
 #include "players/rung.h"
 
-enum { USUAL_GAMES = 20, USUAL_PLIES = 240, MOST_SHARDS = 1000000000 };
+enum { DEFAULT_GAMES = 20, DEFAULT_PLIES = 240, MAX_SCHEDULE_SHARDS = 1000000000 };
 
 static bool add_opponent(struct gauntlet_settings *s, const struct player_settings *shared, const char *spec,
                          struct error *err)
@@ -28,9 +28,9 @@ static bool read_shard(struct gauntlet_settings *s, struct error *err)
     char *end;
     s->shard = strtol(s->shard_spec ? s->shard_spec : "1/1", &end, 10);
     s->shards = *end == '/' ? strtol(end + 1, &end, 10) : 0;
-    if (*end || s->shard < 1 || s->shard > s->shards || s->shards > MOST_SHARDS)
-        return fail(err, "--shard takes K/N, with K from 1 to N and N at most %d, not '%s'", MOST_SHARDS,
-                    s->shard_spec);
+    if (*end || s->shard < 1 || s->shard > s->shards || s->shards > MAX_SCHEDULE_SHARDS)
+        return fail(err, "--shard takes K/N, with K from 1 to N and N at most %d, not '%s'",
+                    MAX_SCHEDULE_SHARDS, s->shard_spec);
     return s->shards == 1 || s->ladder != LADDER_AUTO ||
            fail(err, "--ladder auto picks its rungs by results, so it has no schedule to shard; "
                      "name the rungs, or give --ladder all");
@@ -42,7 +42,7 @@ static struct player_settings settle_rules(struct gauntlet_settings *s)
     struct model_settings *model = &s->player.model;
     if (s->rules == RULES_ARENA)
         arena_rules(model, &s->max_plies);
-    s->max_plies = s->max_plies ? s->max_plies : USUAL_PLIES;
+    s->max_plies = s->max_plies ? s->max_plies : DEFAULT_PLIES;
     struct player_settings shared = player_settings_shared(&s->player);
     model->arena_by_default &= model->context < 0;
     model->context = MAX(model->context, CONTEXT_FEN);
@@ -84,7 +84,7 @@ bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
         add_opponent(s, &shared, spec, err);
     }
     share_engines(s);
-    s->games = s->games ? s->games : s->human ? 1 : USUAL_GAMES;
+    s->games = s->games ? s->games : s->human ? 1 : DEFAULT_GAMES;
     s->player.model.scores = s->human;
     for (int i = 0; i < s->opponent_count; i++)
         s->opponents[i].model.scores = s->human;

@@ -21,8 +21,8 @@ struct selfplay {
     const struct selfplay_settings *settings;
     struct player *strong;
     struct book book;
-    struct ledger ledger;
-    struct harvest harvest;
+    struct game_log log;
+    struct selfplay_positions harvest;
     struct progress progress;
     long all_games;
     struct error *err;
@@ -69,26 +69,27 @@ static struct player *open_level(const struct selfplay_settings *s, int level, s
     return player;
 }
 
-static struct fixture fixture_of(const struct selfplay *self, long game)
+static struct scheduled_game fixture_of(const struct selfplay *self, long game)
 {
-    return (struct fixture){self->strong, self->weak, self->book.openings,
-                            game % 2,     game / 2,   .max_plies = INT_MAX};
+    return (struct scheduled_game){self->strong, self->weak, self->book.openings,
+                                   game % 2,     game / 2,   .max_plies = INT_MAX};
 }
 
-static bool arrange(void *context, struct bout *bout)
+static bool arrange(void *context, struct live_game *bout)
 {
     struct selfplay *self = context;
     while (!self->err->failed && self->arranged < self->settings->games) {
-        struct fixture fixture = fixture_of(self, self->arranged++);
+        struct scheduled_game scheduled = fixture_of(self, self->arranged++);
         double points;
-        bout->number = ledger_place(&self->ledger);
-        if (ledger_recall(&self->ledger, bout->number, fixture_game_id(&fixture).hex, &points, self->err)) {
+        bout->number = game_log_place(&self->log);
+        if (game_log_recall(&self->log, bout->number, scheduled_game_id(&scheduled).hex, &points,
+                            self->err)) {
             self->results[(int)(2 * points)]++;
             continue;
         }
-        bout->players[fixture.color] = self->strong;
-        bout->players[!fixture.color] = self->weak;
-        bout->opening = fixture.opening;
+        bout->players[scheduled.color] = self->strong;
+        bout->players[!scheduled.color] = self->weak;
+        bout->opening = scheduled.opening;
         return !self->err->failed;
     }
     return false;
@@ -100,7 +101,7 @@ static int white_eval(const struct request *request)
     return !reply->evaluated ? NO_EVAL : request->board.turn == WHITE ? reply->eval_cp : -reply->eval_cp;
 }
 
-static void answered(void *context, struct bout *bout, const struct request *request)
+static void answered(void *context, struct live_game *bout, const struct request *request)
 {
     struct selfplay *self = context;
     struct evals *evals = &self->evals[bout->number - self->first_place];
@@ -110,14 +111,14 @@ static void answered(void *context, struct bout *bout, const struct request *req
 }
 
 /* The moves of the weak side that are kept take a search of their own. No round is under way. */
-static bool evaluate_rest(struct selfplay *self, const struct bout *bout, int *cp, struct error *err)
+static bool evaluate_rest(struct selfplay *self, const struct live_game *bout, int *cp, struct error *err)
 {
     int length = bout->game.length;
     struct request *requests = xcalloc(length, sizeof *requests);
     struct game *so_far = xcalloc(length, sizeof *so_far);
     struct board board = bout->game.start;
     for (int ply = 0; ply < length; make_move(&board, bout->game.plies[ply++].move))
-        if (cp[ply] == NO_EVAL && harvest_keeps(bout->result, board.turn)) {
+        if (cp[ply] == NO_EVAL && selfplay_positions_keeps(bout->result, board.turn)) {
             so_far[ply] = (struct game){bout->game.start, board, bout->game.plies, .length = ply};
             requests[ply].board = board, requests[ply].game = &so_far[ply];
             player_submit(self->strong, &requests[ply]);
@@ -137,10 +138,11 @@ static bool evaluate_rest(struct selfplay *self, const struct bout *bout, int *c
 }
 
 /* A game record, reopened for the two fields that play/selfplay_positions.h reads besides. */
-static void write_game(const struct selfplay *self, const struct bout *bout, const int *cp, struct str *out)
+static void write_game(const struct selfplay *self, const struct live_game *bout, const int *cp,
+                       struct str *out)
 {
-    struct fixture fixture = fixture_of(self, bout->number - self->first_place);
-    scoresheet_write(&fixture, bout, out);
+    struct scheduled_game scheduled = fixture_of(self, bout->number - self->first_place);
+    game_writer_write(&scheduled, bout, out);
     out->length--;
     emit_long(out, "level", self->level);
     emit_open(out, "white_evals_cp", '[');
@@ -153,7 +155,7 @@ static void write_game(const struct selfplay *self, const struct bout *bout, con
     emit_close(out, '}');
 }
 
-static bool finished(void *context, struct bout *bout, struct error *err)
+static bool finished(void *context, struct live_game *bout, struct error *err)
 {
     struct selfplay *self = context;
     struct evals *evals = &self->evals[bout->number - self->first_place];
@@ -162,11 +164,11 @@ static bool finished(void *context, struct bout *bout, struct error *err)
     struct str record = {0};
     double points = 0;
     write_game(self, bout, evals->cp, &record);
-    bool ok = ledger_add(&self->ledger, bout->number, record.data, &points, err);
+    bool ok = game_log_add(&self->log, bout->number, record.data, &points, err);
     self->results[(int)(2 * points)]++;
     str_free(&record);
-    progress_show(&self->progress, self->ledger.played,
-                  (double)self->ledger.played / (double)(self->all_games - self->ledger.recalled));
+    progress_show(&self->progress, self->log.played,
+                  (double)self->log.played / (double)(self->all_games - self->log.recalled));
     return ok;
 }
 
@@ -190,12 +192,13 @@ static bool play_level(struct selfplay *self, int level, struct error *err)
     if (!(self->weak = open_level(s, level, err)))
         return false;
     self->level = level;
-    self->first_place = self->ledger.played + self->ledger.recalled;
+    self->first_place = self->log.played + self->log.recalled;
     self->arranged = self->results[0] = self->results[1] = self->results[2] = 0;
     int boards = (int)MIN(s->games, BOARDS_AN_ENGINE * s->jobs);
-    bool ok = hall_run(&(struct hall){boards, boards, INT_MAX, self, arrange, answered, finished}, err);
+    bool ok =
+        game_loop_run(&(struct game_loop){boards, boards, INT_MAX, self, arrange, answered, finished}, err);
     if (ok)
-        report_level(self, &self->ledger.filter->facts);
+        report_level(self, &self->log.filter->facts);
     player_close(self->weak);
     return ok;
 }
@@ -203,7 +206,7 @@ static bool play_level(struct selfplay *self, int level, struct error *err)
 static bool check_pgn(struct selfplay *self, struct error *err)
 {
     const struct selfplay_settings *s = self->settings;
-    struct pgn_file *pgn = &self->ledger.pgn;
+    struct pgn_file *pgn = &self->log.pgn;
     if (!pgn_file_open(pgn, err))
         return false;
     for (int level = 0; level <= TOP_LEVEL && pgn_file_has_unexpected(pgn); level++) {
@@ -212,8 +215,8 @@ static bool check_pgn(struct selfplay *self, struct error *err)
         if (!(self->weak = open_level(s, level, err)))
             return false;
         for (long game = 0; game < s->games; game++) {
-            struct fixture fixture = fixture_of(self, game);
-            pgn_file_expect(pgn, fixture_game_id(&fixture).hex);
+            struct scheduled_game scheduled = fixture_of(self, game);
+            pgn_file_expect(pgn, scheduled_game_id(&scheduled).hex);
         }
         player_close(self->weak);
     }
@@ -229,7 +232,7 @@ static bool open_ledger(struct selfplay *self, struct error *err)
     emit_long(&settings, "hash", self->settings->hash_mb);
     emit_string(&settings, "player_id", self->strong->id.hex);
     emit_close(&settings, '}');
-    bool ok = ledger_open(&self->ledger, settings.data, err);
+    bool ok = game_log_open(&self->log, settings.data, err);
     str_free(&settings);
     return ok;
 }
@@ -237,7 +240,7 @@ static bool open_ledger(struct selfplay *self, struct error *err)
 static bool play_levels(struct selfplay *self, struct error *err)
 {
     const struct selfplay_settings *s = self->settings;
-    struct filter *filter = self->ledger.filter;
+    struct filter *filter = self->log.filter;
     for (int level = 0; level <= TOP_LEVEL; level++)
         self->all_games += s->levels[level] * s->games;
     emit_open(&filter->facts, "levels", '[');
@@ -247,18 +250,18 @@ static bool play_levels(struct selfplay *self, struct error *err)
     emit_close(&filter->facts, ']');
     player_emit_facts(self->strong, &filter->facts);
     emit_long(&filter->facts, "repeats", self->harvest.repeats);
-    ledger_report(&self->ledger);
+    game_log_report(&self->log);
     note("left out %ld repeats of a position and its move", self->harvest.repeats);
     filter->read = self->all_games;
-    return pgn_file_write(&self->ledger.pgn, err);
+    return pgn_file_write(&self->log.pgn, err);
 }
 
 bool selfplay_run(const struct selfplay_settings *s, struct filter *filter, struct error *err)
 {
     struct selfplay self = {s, .harvest.filter = filter, .progress = progress_begin("games"), .err = err,
                             .evals = xcalloc(s->games, sizeof *self.evals)};
-    self.ledger =
-        (struct ledger){filter, {.path = s->pgn}, INT_MAX, .write = harvest_game, .context = &self.harvest};
+    self.log = (struct game_log){
+        filter, {.path = s->pgn}, INT_MAX, .write = selfplay_positions_add_game, .context = &self.harvest};
     book_add_start(&self.book);
     bool ok = (self.strong = open_level(s, TOP_LEVEL, err)) && check_pgn(&self, err) &&
               open_ledger(&self, err) && play_levels(&self, err);
@@ -266,8 +269,8 @@ bool selfplay_run(const struct selfplay_settings *s, struct filter *filter, stru
         free(self.evals[i].cp);
     free(self.evals);
     player_close(self.strong);
-    ledger_close(&self.ledger);
-    harvest_free(&self.harvest);
+    game_log_close(&self.log);
+    selfplay_positions_free(&self.harvest);
     book_free(&self.book);
     return ok;
 }

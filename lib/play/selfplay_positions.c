@@ -9,7 +9,7 @@
 #include "chess/notation.h"
 #include "game/game_writer.h"
 
-bool harvest_keeps(const char *result, enum color mover)
+bool selfplay_positions_keeps(const char *result, enum color mover)
 {
     return strcmp(result, mover == WHITE ? "0-1" : "1-0") != 0;
 }
@@ -19,7 +19,7 @@ static int by_text(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-static bool is_new(struct harvest *h, const struct board *board, struct move move)
+static bool is_new(struct selfplay_positions *h, const struct board *board, struct move move)
 {
     char *pair = xformat("%s %s", fen_of(board).text, uci_of(move).text),
          **kept = tsearch(pair, &h->seen, by_text);
@@ -32,7 +32,7 @@ static bool is_new(struct harvest *h, const struct board *board, struct move mov
     return false;
 }
 
-static void write_position(struct harvest *h, struct json game, const char *moves_id,
+static void write_position(struct selfplay_positions *h, struct json game, const char *moves_id,
                            const struct board *board, struct move move, struct json eval)
 {
     struct str out = {0};
@@ -55,12 +55,12 @@ static void write_position(struct harvest *h, struct json game, const char *move
     str_free(&out);
 }
 
-bool harvest_game(void *harvest, struct json record, struct error *err)
+bool selfplay_positions_add_game(void *harvest, struct json record, struct error *err)
 {
     struct game game = {0};
     struct json evals = json_get(record, "white_evals_cp"), eval = json_first(evals);
     char result[8];
-    bool ok = scoresheet_replay(record, &game, err) &&
+    bool ok = game_writer_replay(record, &game, err) &&
               (json_chars(json_get(record, "result"), result, sizeof result) || fail(err, "no result")) &&
               (json_count(evals) == game.length || fail(err, "white_evals_cp does not fit the moves"));
     uint64_t id = board_key(&game.start);
@@ -72,7 +72,7 @@ bool harvest_game(void *harvest, struct json record, struct error *err)
     struct board board = game.start;
     for (int ply = 0; ok && ply < game.length; ply++, eval = json_next(eval)) {
         struct move move = game.plies[ply].move;
-        if (harvest_keeps(result, board.turn) && is_new(harvest, &board, move))
+        if (selfplay_positions_keeps(result, board.turn) && is_new(harvest, &board, move))
             write_position(harvest, record, moves_id, &board, move, eval);
         make_move(&board, move);
     }
@@ -80,7 +80,7 @@ bool harvest_game(void *harvest, struct json record, struct error *err)
     return ok;
 }
 
-void harvest_free(struct harvest *harvest)
+void selfplay_positions_free(struct selfplay_positions *harvest)
 {
     tdestroy(harvest->seen, free);
 }

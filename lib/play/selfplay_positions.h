@@ -6,7 +6,7 @@
 
 enum { TOP_LEVEL = 20 }; /* Stockfish's Skill Level at full strength: the games' `player` */
 
-struct harvest { /* zeroed at first, but for the filter */
+struct selfplay_positions { /* zeroed at first, but for the filter */
     struct filter *filter;
     long repeats; /* left out, for the whole FEN and the move of an earlier one */
 
@@ -14,8 +14,8 @@ struct harvest { /* zeroed at first, but for the filter */
     void *seen; /* a tree */
 };
 
-bool harvest_keeps(const char *result, enum color mover);
+bool selfplay_positions_keeps(const char *result, enum color mover);
 
 /* As a ledger's `write`. The game record also has `level`, and in `white_evals_cp` a number or null a ply. */
-bool harvest_game(void *harvest, struct json game, struct error *err);
-void harvest_free(struct harvest *harvest);
+bool selfplay_positions_add_game(void *harvest, struct json game, struct error *err);
+void selfplay_positions_free(struct selfplay_positions *harvest);

@@ -9,24 +9,24 @@
 #include "base/progress.h"
 #include "chess/notation.h"
 
-struct thinker {
+struct timed_player {
     struct player *player;
     long seed;
-    void (*answer)(const struct outcome *outcome);
+    void (*answer)(const struct move_result *outcome);
     pthread_t threads[2];
 
     pthread_mutex_t lock; /* guards what follows */
     pthread_cond_t changed;
     struct game game;
-    struct turn turn;
+    struct move_request turn;
     long begun, decided, answered; /* the latest turn that has come so far, counting from 1 */
     double deadline;
-    struct outcome outcome; /* the best that there is for the open turn */
+    struct move_result outcome; /* the best that there is for the open turn */
     bool busy, ending;
 };
 
 /* A player is not told which moves are allowed. If it chose another, its scores may still serve. */
-static bool settle_for(const struct turn *turn, const struct reply *reply, struct move *move,
+static bool settle_for(const struct move_request *turn, const struct reply *reply, struct move *move,
                        struct error *err)
 {
     if (is_listed(&turn->allowed, *move))
@@ -52,7 +52,7 @@ static bool ask(struct player *player, struct request *request, struct move *mov
         enum move_error error = request_move(request, move);
         if (!error)
             return true;
-        request->last_refusal = (struct refusal){error, *move};
+        request->last_rejected = (struct rejected_move){error, *move};
     } while (++request->refusals < player->attempts);
     return fail(err, "the player answered '%.80s', which is no legal move", reply->text.data);
 }
@@ -70,14 +70,15 @@ static int static_eval(struct board board, struct move move)
     return material(&board, mover) - material(&board, !mover);
 }
 
-static struct outcome consult(struct player *player, const struct game *game, const struct turn *turn)
+static struct move_result consult(struct player *player, const struct game *game,
+                                  const struct move_request *turn)
 {
     struct request request = {game->board, .game = game, .game_key = turn->game_key};
     if (player->clock_ms && isfinite(turn->seconds))
         request.clock_ms = MAX(1, lround(1000 * turn->seconds));
     if (!turn->held) /* early enough for the answer to arrive */
         request.deadline = clock_seconds() + turn->seconds / 2;
-    struct outcome outcome = {0};
+    struct move_result outcome = {0};
     if (ask(player, &request, &outcome.move, &outcome.drawn) &&
         settle_for(turn, &request.reply, &outcome.move, &outcome.drawn))
         outcome.eval_cp =
@@ -88,7 +89,7 @@ static struct outcome consult(struct player *player, const struct game *game, co
 
 static void *think(void *argument)
 {
-    struct thinker *t = argument;
+    struct timed_player *t = argument;
     struct game game = {0};
     pthread_mutex_lock(&t->lock);
     while (!t->ending) {
@@ -97,11 +98,11 @@ static void *think(void *argument)
             continue;
         }
         long number = t->begun;
-        struct turn turn = t->turn;
+        struct move_request turn = t->turn;
         game_copy(&game, &t->game);
         t->busy = true;
         pthread_mutex_unlock(&t->lock);
-        struct outcome outcome = consult(t->player, &game, &turn);
+        struct move_result outcome = consult(t->player, &game, &turn);
         pthread_mutex_lock(&t->lock);
         t->busy = false;
         if (number != t->begun)
@@ -120,7 +121,7 @@ static void *think(void *argument)
 
 static void *keep_time(void *argument)
 {
-    struct thinker *t = argument;
+    struct timed_player *t = argument;
     pthread_mutex_lock(&t->lock);
     while (!t->ending) {
         if (t->begun == t->answered || t->turn.held) {
@@ -139,11 +140,12 @@ static void *keep_time(void *argument)
     return NULL;
 }
 
-struct thinker *thinker_start(struct player *player, long seed, void (*answer)(const struct outcome *outcome))
+struct timed_player *timed_player_start(struct player *player, long seed,
+                                        void (*answer)(const struct move_result *outcome))
 {
-    struct thinker *t = xcalloc(1, sizeof *t);
-    *t = (struct thinker){player, seed, answer, .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .changed = PTHREAD_COND_INITIALIZER};
+    struct timed_player *t = xcalloc(1, sizeof *t);
+    *t = (struct timed_player){player, seed, answer, .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .changed = PTHREAD_COND_INITIALIZER};
     for (int i = 0; i < LENGTH(t->threads); i++) {
         int code = pthread_create(&t->threads[i], NULL, i ? think : keep_time, t);
         if (code)
@@ -152,14 +154,14 @@ struct thinker *thinker_start(struct player *player, long seed, void (*answer)(c
     return t;
 }
 
-void thinker_begin(struct thinker *t, const struct game *game, const struct turn *turn)
+void timed_player_begin(struct timed_player *t, const struct game *game, const struct move_request *turn)
 {
-    thinker_finish(t);
+    timed_player_finish(t);
     pthread_mutex_lock(&t->lock);
     game_copy(&t->game, game);
     t->turn = *turn;
     t->deadline = clock_seconds() + turn->seconds;
-    t->outcome = (struct outcome){0};
+    t->outcome = (struct move_result){0};
     t->begun++;
     if (turn->allowed.count) {
         struct rng rng = {hash_string(t->seed, fen_of(&game->board).text)};
@@ -173,7 +175,7 @@ void thinker_begin(struct thinker *t, const struct game *game, const struct turn
     pthread_mutex_unlock(&t->lock);
 }
 
-static void release(struct thinker *t, bool hurry, bool wait)
+static void release(struct timed_player *t, bool hurry, bool wait)
 {
     pthread_mutex_lock(&t->lock);
     if (hurry || t->turn.held)
@@ -185,24 +187,24 @@ static void release(struct thinker *t, bool hurry, bool wait)
     pthread_mutex_unlock(&t->lock);
 }
 
-void thinker_release(struct thinker *t)
+void timed_player_release(struct timed_player *t)
 {
     release(t, false, false);
 }
 
-void thinker_finish(struct thinker *t)
+void timed_player_finish(struct timed_player *t)
 {
     release(t, false, true);
 }
 
-void thinker_stop(struct thinker *t)
+void timed_player_stop(struct timed_player *t)
 {
     release(t, true, true);
 }
 
-bool thinker_end(struct thinker *t)
+bool timed_player_end(struct timed_player *t)
 {
-    thinker_stop(t);
+    timed_player_stop(t);
     pthread_mutex_lock(&t->lock);
     bool busy = t->busy;
     t->ending = true;

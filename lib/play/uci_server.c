@@ -13,7 +13,7 @@
 #include "stream/input.h"
 
 #define BLANKS " \t\r"
-enum { USUAL_OVERHEAD_MS = 10, MOST_OVERHEAD_MS = 5000, LONGEST_MATE = 1000 };
+enum { DEFAULT_OVERHEAD_MS = 10, MAX_OVERHEAD_MS = 5000, LONGEST_MATE = 1000 };
 
 /* These change nothing, but lichess-bot will not start an engine that lacks them. */
 static const char *const idle_options[][2] = {
@@ -26,7 +26,7 @@ static const char *const idle_options[][2] = {
 
 struct bot {
     const char *name;
-    struct thinker *thinker;
+    struct timed_player *thinker;
     struct game game;
     bool lost; /* the last position could not be read */
     long games, overhead_ms;
@@ -45,7 +45,7 @@ static void say(const char *start, const char *text)
 }
 
 /* Match runners want a score before every move, even from a player that has none. */
-static void answer(const struct outcome *outcome)
+static void answer(const struct move_result *outcome)
 {
     bool none = is_null_move(outcome->move);
     if (outcome->drawn.failed)
@@ -79,8 +79,8 @@ static void introduce(const struct bot *bot)
 {
     say("id name chesspipe ", bot->name);
     say("id author ", "the chesspipe developers");
-    printf("option name Move Overhead type spin default %d min 0 max %d\n", USUAL_OVERHEAD_MS,
-           MOST_OVERHEAD_MS);
+    printf("option name Move Overhead type spin default %d min 0 max %d\n", DEFAULT_OVERHEAD_MS,
+           MAX_OVERHEAD_MS);
     for (int i = 0; i < LENGTH(idle_options); i++)
         printf("option name %s type %s\n", idle_options[i][0], idle_options[i][1]);
     say("uciok", "");
@@ -88,7 +88,7 @@ static void introduce(const struct bot *bot)
 
 static bool set_option(struct bot *bot, char *rest, struct error *err)
 {
-    const struct option table[] = {OPT_LONG("Move Overhead", &bot->overhead_ms, 0, MOST_OVERHEAD_MS, ""),
+    const struct option table[] = {OPT_LONG("Move Overhead", &bot->overhead_ms, 0, MAX_OVERHEAD_MS, ""),
                                    OPT_END};
     if (strcmp(next_word(&rest), "name") != 0)
         return fail(err, "expected name");
@@ -135,7 +135,7 @@ static double seconds_allowed(const double limits[static LIMITS], enum color mov
     double fixed = fmax(limits[MOVETIME] - overhead_ms, limits[MOVETIME] / 2);
     double most = fmin(fmin(share, 0.9 * left), fixed);
     /* A game of increment alone is sent with a clock of 0, or of a token millisecond or so. */
-    if (limits[TIME + mover] <= USUAL_OVERHEAD_MS && (increment || !isnan(fixed)))
+    if (limits[TIME + mover] <= DEFAULT_OVERHEAD_MS && (increment || !isnan(fixed)))
         most = fmin(increment ? fmax(increment - overhead_ms, increment / 2) / 2 : NAN, fixed);
     return isnan(most) ? INFINITY : fmax(0, most) / 1000;
 }
@@ -144,7 +144,7 @@ static double seconds_allowed(const double limits[static LIMITS], enum color mov
 static void go(struct bot *bot, char *rest)
 {
     const struct board *board = &bot->game.board;
-    struct turn turn = {.game_key = bot->games};
+    struct move_request turn = {.game_key = bot->games};
     double limits[LIMITS] = {NAN, NAN, NAN, NAN, NAN, NAN};
     for (const char *word; *(word = next_word(&rest));) {
         int limit = choice_index(LIMIT_WORDS, word);
@@ -165,7 +165,7 @@ static void go(struct bot *bot, char *rest)
         legal_moves(board, &turn.allowed);
     }
     turn.seconds = seconds_allowed(limits, board->turn, (double)bot->overhead_ms);
-    thinker_begin(bot->thinker, &bot->game, &turn);
+    timed_player_begin(bot->thinker, &bot->game, &turn);
 }
 
 static bool obey(struct bot *bot, const char *command, char *rest, struct error *err)
@@ -183,9 +183,9 @@ static bool obey(struct bot *bot, const char *command, char *rest, struct error 
     else if (!strcmp(command, "go"))
         go(bot, rest);
     else if (!strcmp(command, "ponderhit"))
-        thinker_release(bot->thinker);
+        timed_player_release(bot->thinker);
     else if (!strcmp(command, "stop"))
-        thinker_stop(bot->thinker);
+        timed_player_stop(bot->thinker);
     else if (*command && choice_index("debug|register", command) < 0)
         return fail(err, "no such command");
     return true;
@@ -205,20 +205,21 @@ static void listen_to(struct input *input, struct bot *bot, struct error *err)
         say("info string ", bad.message);
     }
     if (!quit)
-        thinker_finish(bot->thinker);
+        timed_player_finish(bot->thinker);
     str_free(&line);
 }
 
-bool bot_serve(struct player *player, long seed, struct error *err)
+bool uci_serve(struct player *player, long seed, struct error *err)
 {
     struct input *input = input_open("-", err);
     if (!input)
         return false;
-    struct bot bot = {player->name, thinker_start(player, seed, answer), .overhead_ms = USUAL_OVERHEAD_MS};
+    struct bot bot = {player->name, timed_player_start(player, seed, answer),
+                      .overhead_ms = DEFAULT_OVERHEAD_MS};
     struct board start = start_board();
     game_begin(&bot.game, &start);
     listen_to(input, &bot, err);
-    if (!thinker_end(bot.thinker)) {
+    if (!timed_player_end(bot.thinker)) {
         if (err->failed)
             note("%s", err->message);
         _exit(err->failed ? STATUS_FAILURE : 0);

@@ -4,4 +4,4 @@
 #include "player/player.h"
 
 /* Returns after `quit`, or at the end of the input; but ends the process if the player is still at work. */
-bool bot_serve(struct player *player, long seed, struct error *err);
+bool uci_serve(struct player *player, long seed, struct error *err);

@@ -30,14 +30,14 @@ size_t find_word(const char **text, const char *end)
     return length;
 }
 
-void strip_thought(const char *text, size_t length, struct str *answer)
+void strip_reasoning(const char *text, size_t length, struct str *answer)
 {
     static struct regex tag = {
         .pattern = "(?i)<(/)?(?:\\w{1,9}:)?(?:think|thinking|thought|reasoning)>|\\[(/)?THINK\\]"};
     bool thinking = false;
     size_t at = 0;
     str_clear(answer);
-    for (struct match match; regex_find(&tag, text, (struct span){at, length}, &match);
+    for (struct regex_match match; regex_find(&tag, text, (struct span){at, length}, &match);
          at = match.groups[0].end) {
         bool closes = match.groups[1].end || match.groups[2].end;
         if (!thinking && closes) {
@@ -66,7 +66,7 @@ enum move_error word_move(const struct board *board, const char *word, size_t le
 enum move_error extract_move(const struct board *board, const char *text, size_t length, struct move *move)
 {
     struct str answer = {0};
-    strip_thought(text, length, &answer);
+    strip_reasoning(text, length, &answer);
     const char *word = answer.data;
     size_t size = find_word(&word, answer.data + answer.length);
     enum move_error error = size ? word_move(board, word, size, move) : MOVE_EMPTY_OUTPUT;

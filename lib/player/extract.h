@@ -15,7 +15,7 @@ static inline bool is_cut_off(enum move_error error)
 
 /* Replaces `answer` with a reply less its thought: the text from <think> to </think>, all before a lone
  * </think>, and all after an unclosed <think>. Other models' names for that tag count too. */
-void strip_thought(const char *text, size_t length, struct str *answer);
+void strip_reasoning(const char *text, size_t length, struct str *answer);
 
 /* One word, lower-cased, as UCI. `move` is set for MOVE_OK and MOVE_ILLEGAL, here and below. */
 enum move_error word_move(const struct board *board, const char *word, size_t length, struct move *move);

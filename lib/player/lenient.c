@@ -66,7 +66,7 @@ static bool find_marked(const struct answer *answer, struct span *move)
             "|(?i:final[ _-]answer(?: is)?[*_\" ]*:)(?=[\\W_]*+((?:[^\\n]*:[^\\w\\n]*\\n\\W*+)?[^\\n]+))"
             "|(?i:<answer>|final[ _-]answer(?:[*_ ]+is)?)(?=[^A-Za-z]*?(" MOVE_PATTERN ")))"};
     struct span content = {0};
-    struct match match;
+    struct regex_match match;
     for (struct span rest = answer->whole; regex_find(&mark, answer->text.data, rest, &match);
          rest.begin = match.groups[0].end)
         content = match.groups[1];
@@ -77,7 +77,7 @@ static bool find_marked(const struct answer *answer, struct span *move)
 
 static bool find_last(const struct answer *answer, struct regex *regex, struct span *move)
 {
-    struct match match;
+    struct regex_match match;
     bool found = false;
     for (struct span rest = answer->whole; regex_find(regex, answer->text.data, rest, &match);
          rest.begin = move->end)
@@ -144,7 +144,7 @@ static enum move_error extract(const struct board *board, const char *text, size
                                struct move *move)
 {
     struct answer answer = {.board = board};
-    strip_thought(text, length, &answer.text);
+    strip_reasoning(text, length, &answer.text);
     const char *first = answer.text.data;
     bool blank = !find_word(&first, answer.text.data + answer.text.length);
     prose_normalize(&answer.text, board->turn);

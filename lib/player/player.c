@@ -79,8 +79,8 @@ void player_submit(struct player *player, struct request *request)
     reply->prompt_tokens = reply->output_tokens = -1;
     reply->evaluated = false;
     reply->expansions = reply->score_count = 0;
-    reply->bill = (struct bill){0};
-    reply->outage = (struct outage){0};
+    reply->api_cost = (struct api_cost){0};
+    reply->api_failure = (struct api_failure){0};
     request->lenient = player->lenient;
     player->ops->submit(player, request);
 }

@@ -37,15 +37,15 @@ struct reply {
     long expansions;                   /* of a tree, if the player grew one; else 0 */
 
     /* From a service, even if it failed; else zeros. */
-    struct bill {
+    struct api_cost {
         bool remote;
         double cost, charged; /* dollars: NAN if unknown; and what a budget counted */
         long reasoning_tokens;
-    } bill;
-    struct outage {
+    } api_cost;
+    struct api_failure {
         const char *termination; /* of a game that this failure ends, with no result */
         bool lasting, for_money;
-    } outage;
+    } api_failure;
 
     /* From a model that was asked for scores: its prompt, and every legal move. Else score_count is 0. */
     struct str prompt;
@@ -54,21 +54,21 @@ struct reply {
 };
 
 /* An answer of this turn that was not a legal move. */
-struct refusal {
+struct rejected_move {
     enum move_error error;
     struct move move; /* if it was a move at all */
 };
 
 /* The caller's, zeroed at first, and reusable. It is the player's from submit until collect or cancel. */
 struct request {
-    struct board board;   /* with a legal move */
-    struct recent recent; /* where there is no `game` */
+    struct board board;         /* with a legal move */
+    struct move_history recent; /* where there is no `game` */
 
     /* In a game; else zeros. */
     const struct game *game; /* which has reached `board` */
     int opening_plies;
     int refusals;
-    struct refusal last_refusal;
+    struct rejected_move last_rejected;
     const char *previous_reply; /* with the player's last move of this game; or NULL */
     long clock_ms;              /* left, of the player's own clock if it has one */
     double deadline;            /* on clock_seconds(), for a player that can stop at any moment */
@@ -118,8 +118,8 @@ struct player {
     int strikes;         /* if not 0, so many in a whole game forfeit it instead */
     bool threaded;       /* it thinks from submit on, not only within collect */
     bool (*has_reply)(struct player *player); /* a service's, which other games do not wait for; else NULL */
-    int outages;                              /* its games in a row that it cut short */
-    struct error last_outage;                 /* why the last of those ended */
+    int api_failures;                         /* its games in a row that it cut short */
+    struct error last_api_failure;            /* why the last of those ended */
     long clock_ms, increment_ms;              /* 0 for no clock */
     struct anchor {
         bool rated, extrapolated;

@@ -249,7 +249,7 @@ bool prose_next_mention(const struct str *text, struct span within, struct menti
     static struct regex contrast = {
         .pattern = "(?i)\\b(?:but|yet|however|actually|wait|instead|no,|second thought)"};
     const struct mention previous = *mention;
-    struct match match;
+    struct regex_match match;
     size_t from = MAX(within.begin, previous.span.end);
     if (!regex_find(&any_move, text->data, (struct span){from, within.end}, &match))
         return false;

@@ -29,7 +29,7 @@ static void emit_scores(const struct reply *reply, struct str *out)
     emit_close(out, ']');
 }
 
-void answerer_emit(const struct player *player, struct str *out)
+void player_identity_emit(const struct player *player, struct str *out)
 {
     emit_string(out, "player", player->name);
     emit_string(out, "player_id", player->id.hex);
@@ -45,12 +45,12 @@ size_t reply_tail(const struct reply *reply)
     return first;
 }
 
-void bill_emit(const struct reply *reply, struct str *out)
+void api_cost_emit(const struct reply *reply, struct str *out)
 {
-    if (!reply->bill.remote)
+    if (!reply->api_cost.remote)
         return;
-    emit_count(out, "reasoning_tokens", reply->bill.reasoning_tokens);
-    emit_double(out, "cost", reply->bill.cost);
+    emit_count(out, "reasoning_tokens", reply->api_cost.reasoning_tokens);
+    emit_double(out, "cost", reply->api_cost.cost);
 }
 
 void finish_reason_emit(const struct reply *reply, struct str *out)
@@ -59,7 +59,7 @@ void finish_reason_emit(const struct reply *reply, struct str *out)
         emit_string(out, "finish_reason", reply->cut == CUT_AT_LIMIT ? "length" : "content_filter");
 }
 
-void attempt_emit(const struct request *request, struct str *out)
+void reply_emit(const struct request *request, struct str *out)
 {
     const struct reply *reply = &request->reply;
     struct move move;
@@ -75,7 +75,7 @@ void attempt_emit(const struct request *request, struct str *out)
     emit_double(out, "latency_ms", round(1000 * reply->latency_ms) / 1000);
     emit_count(out, "prompt_tokens", reply->prompt_tokens);
     emit_count(out, "output_tokens", reply->output_tokens);
-    bill_emit(reply, out);
+    api_cost_emit(reply, out);
     if (reply->expansions)
         emit_long(out, "expansions", reply->expansions);
     if (reply->score_count && !request->game)

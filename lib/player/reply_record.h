@@ -5,12 +5,12 @@
 
 /* Both emit into an open object: who answers; what was said, and the move found in it. The status is
  * REPLY_OK. */
-void answerer_emit(const struct player *player, struct str *out);
-void attempt_emit(const struct request *request, struct str *out);
+void player_identity_emit(const struct player *player, struct str *out);
+void reply_emit(const struct request *request, struct str *out);
 
 /* Parts of that. The first emits nothing but for a service, and the second but for an answer that was cut
  * off. */
-void bill_emit(const struct reply *reply, struct str *out);
+void api_cost_emit(const struct reply *reply, struct str *out);
 void finish_reason_emit(const struct reply *reply, struct str *out);
 
 /* A game has hundreds of replies, so it keeps only the end of a long one. Returns where that begins. */

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 
 struct worker {
-    struct crew_player *owner;
+    struct threaded_player *owner;
     pthread_t thread;
     struct request *request; /* what it is thinking about; NULL if nothing, or if that was cancelled */
 };
@@ -18,7 +18,7 @@ static char *copy_of(const char *text)
 /* Called with the lock held. It is let go during the work, when the request may be taken back. */
 static void think(struct worker *worker)
 {
-    struct crew_player *self = worker->owner;
+    struct threaded_player *self = worker->owner;
     struct request copy = *worker->request;
     struct game game = {0};
     char *prompt = copy_of(copy.prompt), *previous = copy_of(copy.previous_reply);
@@ -49,7 +49,7 @@ static void think(struct worker *worker)
 static void *serve(void *argument)
 {
     struct worker *worker = argument;
-    struct crew_player *self = worker->owner;
+    struct threaded_player *self = worker->owner;
     pthread_mutex_lock(&self->lock);
     while (!self->closing)
         if ((worker->request = queue_pop(&self->waiting)))
@@ -60,7 +60,7 @@ static void *serve(void *argument)
     return NULL;
 }
 
-bool crew_start(struct crew_player *self, int workers, struct error *err)
+bool threaded_player_start(struct threaded_player *self, int workers, struct error *err)
 {
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->submitted, NULL);
@@ -78,7 +78,7 @@ bool crew_start(struct crew_player *self, int workers, struct error *err)
     return true;
 }
 
-void crew_stop(struct crew_player *self)
+void threaded_player_stop(struct threaded_player *self)
 {
     if (!self->workers)
         return;
@@ -93,7 +93,7 @@ void crew_stop(struct crew_player *self)
     free(self->workers);
 }
 
-bool crew_is_wanted(struct crew_player *self, int worker)
+bool threaded_player_is_wanted(struct threaded_player *self, int worker)
 {
     pthread_mutex_lock(&self->lock);
     bool wanted = self->workers[worker].request;
@@ -101,16 +101,16 @@ bool crew_is_wanted(struct crew_player *self, int worker)
     return wanted;
 }
 
-void crew_submit(struct player *player, struct request *request)
+void threaded_player_submit(struct player *player, struct request *request)
 {
-    struct crew_player *self = (struct crew_player *)player;
+    struct threaded_player *self = (struct threaded_player *)player;
     pthread_mutex_lock(&self->lock);
     queue_push(&self->waiting, request);
     pthread_cond_signal(&self->submitted);
     pthread_mutex_unlock(&self->lock);
 }
 
-static bool has_work(const struct crew_player *self)
+static bool has_work(const struct threaded_player *self)
 {
     for (int i = 0; i < self->worker_count; i++)
         if (self->workers[i].request)
@@ -118,9 +118,9 @@ static bool has_work(const struct crew_player *self)
     return self->waiting.count;
 }
 
-struct request *crew_collect(struct player *player)
+struct request *threaded_player_collect(struct player *player)
 {
-    struct crew_player *self = (struct crew_player *)player;
+    struct threaded_player *self = (struct threaded_player *)player;
     pthread_mutex_lock(&self->lock);
     while (!self->finished.count && has_work(self))
         pthread_cond_wait(&self->answered, &self->lock);
@@ -129,9 +129,9 @@ struct request *crew_collect(struct player *player)
     return request;
 }
 
-void crew_cancel(struct player *player, struct request *request)
+void threaded_player_cancel(struct player *player, struct request *request)
 {
-    struct crew_player *self = (struct crew_player *)player;
+    struct threaded_player *self = (struct threaded_player *)player;
     pthread_mutex_lock(&self->lock);
     queue_remove(&self->waiting, request);
     queue_remove(&self->finished, request);
@@ -141,9 +141,9 @@ void crew_cancel(struct player *player, struct request *request)
     pthread_mutex_unlock(&self->lock);
 }
 
-bool crew_has_reply(struct player *player)
+bool threaded_player_has_reply(struct player *player)
 {
-    struct crew_player *self = (struct crew_player *)player;
+    struct threaded_player *self = (struct threaded_player *)player;
     pthread_mutex_lock(&self->lock);
     bool ready = self->finished.count;
     pthread_mutex_unlock(&self->lock);

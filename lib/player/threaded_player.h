@@ -5,10 +5,10 @@
 
 #include "player/queue.h"
 
-struct crew_player {
+struct threaded_player {
     struct player player;
     /* Fills in the reply. The request is the worker's own copy, so the caller may take back the original. */
-    void (*answer)(struct crew_player *self, int worker, struct request *request);
+    void (*answer)(struct threaded_player *self, int worker, struct request *request);
 
     /* Private. */
     struct worker *workers;
@@ -19,13 +19,13 @@ struct crew_player {
     bool closing;
 };
 
-bool crew_start(struct crew_player *self, int workers, struct error *err);
-void crew_stop(struct crew_player *self); /* whether or not it was started */
+bool threaded_player_start(struct threaded_player *self, int workers, struct error *err);
+void threaded_player_stop(struct threaded_player *self); /* whether or not it was started */
 
 /* For `answer`: is its request still outstanding? */
-bool crew_is_wanted(struct crew_player *self, int worker);
+bool threaded_player_is_wanted(struct threaded_player *self, int worker);
 
-void crew_submit(struct player *player, struct request *request);
-struct request *crew_collect(struct player *player);
-void crew_cancel(struct player *player, struct request *request);
-bool crew_has_reply(struct player *player);
+void threaded_player_submit(struct player *player, struct request *request);
+struct request *threaded_player_collect(struct player *player);
+void threaded_player_cancel(struct player *player, struct request *request);
+bool threaded_player_has_reply(struct player *player);

@@ -17,12 +17,12 @@
 enum { SHORTEST_ANSWER = 4, SHORTEST_REASONING = 51 };
 
 struct api_player {
-    struct crew_player crew;
-    const struct service_settings *settings;
+    struct threaded_player crew;
+    const struct api_settings *settings;
     const struct model_settings *asking;
-    struct manner manner;
+    struct prompt_style manner;
     char *template;
-    struct service *service;
+    struct api_client *service;
     atomic_flag named_limit;
 };
 
@@ -35,7 +35,7 @@ struct errand {
 static bool is_wanted(void *context)
 {
     const struct errand *errand = context;
-    return crew_is_wanted(&errand->self->crew, errand->worker);
+    return threaded_player_is_wanted(&errand->self->crew, errand->worker);
 }
 
 /* Reasoning with nothing after it, and no cause given, was cut off by the service, and is not the model's
@@ -54,13 +54,13 @@ static void write_prompt(const struct api_player *self, const struct request *re
     if (request->prompt) {
         str_puts(out, request->prompt);
     } else if (self->manner.context == CONTEXT_ARENA) {
-        briefing_write(request, out);
+        arena_prompt_write(request, out);
     } else {
         struct str preface = {0};
-        const struct scene scene = scene_of(request);
+        const struct prompt_input scene = prompt_input_of(request);
         str_clear(&preface);
-        preface_write(request, manner_plies(&self->manner, request),
-                      self->asking->selection == SELECTION_RETRY_WITH_LIST, &preface);
+        game_context_write(request, prompt_style_plies(&self->manner, request),
+                           self->asking->selection == SELECTION_RETRY_WITH_LIST, &preface);
         template_render(self->template, preface.data, &scene, out);
         str_free(&preface);
     }
@@ -95,7 +95,7 @@ static void read_finish(struct api_player *self, const struct call *call, struct
         note("%s: an answer was cut off at the service's own limit; give a higher max-tokens=", call->player);
 }
 
-static void answer(struct crew_player *crew, int worker, struct request *request)
+static void answer(struct threaded_player *crew, int worker, struct request *request)
 {
     struct api_player *self = (struct api_player *)crew;
     struct reply *reply = &request->reply;
@@ -113,48 +113,49 @@ static void answer(struct crew_player *crew, int worker, struct request *request
                         .is_wanted = is_wanted,
                         .is_answer = is_answer};
     double began = clock_seconds();
-    enum call_outcome outcome = service_call(self->service, worker, &call, &reply->error);
+    enum call_outcome outcome = api_client_call(self->service, worker, &call, &reply->error);
     reply->latency_ms = 1000 * (clock_seconds() - began);
     reply->prompt_tokens = count_of(call.usage.prompt_tokens);
     reply->output_tokens = count_of(call.usage.output_tokens);
-    reply->bill = (struct bill){true, call.usage.cost, call.charged, count_of(call.usage.reasoning_tokens)};
+    reply->api_cost =
+        (struct api_cost){true, call.usage.cost, call.charged, count_of(call.usage.reasoning_tokens)};
     if (outcome == CALL_ANSWERED) {
         str_append(&reply->text, call.content->data, call.content->length);
-        if (manner_flips(&self->manner, self->template, request))
+        if (prompt_style_flips(&self->manner, self->template, request))
             flip_ranks(reply->text.data, reply->text.length);
         read_finish(self, &call, request);
     } else {
         reply->status = REPLY_FAILED;
-        reply->outage = (struct outage){outcome == CALL_OVER_BUDGET ? "budget" : "api_error",
-                                        outcome != CALL_FAILED, outcome == CALL_OVER_BUDGET};
+        reply->api_failure = (struct api_failure){outcome == CALL_OVER_BUDGET ? "budget" : "api_error",
+                                                  outcome != CALL_FAILED, outcome == CALL_OVER_BUDGET};
     }
     str_free(&prompt);
 }
 
 bool api_player_is_free(struct player *player)
 {
-    return service_is_free(((struct api_player *)player)->service);
+    return api_client_is_free(((struct api_player *)player)->service);
 }
 
 static void emit_facts(struct player *player, struct str *facts)
 {
     emit_open(facts, "api", '{');
-    service_emit_facts(((struct api_player *)player)->service, facts);
+    api_client_emit_facts(((struct api_player *)player)->service, facts);
     emit_close(facts, '}');
 }
 
 static void close_player(struct player *player)
 {
     struct api_player *self = (struct api_player *)player;
-    crew_stop(&self->crew);
-    service_close(self->service);
+    threaded_player_stop(&self->crew);
+    api_client_close(self->service);
     free(self->template);
     free(self);
 }
 
 static char *name_of(const struct api_player *self)
 {
-    const struct service_settings *s = self->settings;
+    const struct api_settings *s = self->settings;
     struct str name = {0};
     int length;
     const char *effort = choice_word(EFFORT_WORDS, s->effort, &length);
@@ -163,40 +164,41 @@ static char *name_of(const struct api_player *self)
         str_printf(&name, ",reasoning=%.*s", length, effort);
     if (s->reasoning_tokens)
         str_printf(&name, ",reasoning-tokens=%ld", s->reasoning_tokens);
-    manner_name(self->asking, &name);
+    prompt_style_name(self->asking, &name);
     return name.data;
 }
 
 /* Prices, streaming and patience shape no answer. */
 static void identify(struct api_player *self)
 {
-    const struct service_settings *s = self->settings;
+    const struct api_settings *s = self->settings;
     struct player *player = &self->crew.player;
     struct str description = {0};
     str_printf(&description,
                "api %s %s endpoint %d provider %s effort %d %ld tokens %ld prompt %s %s %.17g %ld",
-               service_url(self->service), s->model, s->endpoint, s->provider ? s->provider : "", s->effort,
-               s->reasoning_tokens, token_limit(self, 0), player->prompt_id, player->selection,
+               api_client_url(self->service), s->model, s->endpoint, s->provider ? s->provider : "",
+               s->effort, s->reasoning_tokens, token_limit(self, 0), player->prompt_id, player->selection,
                self->asking->temperature, self->asking->top_k);
-    manner_describe(&self->manner, player, &description);
+    prompt_style_describe(&self->manner, player, &description);
     player->id = fingerprint_of(description.data);
     player->name = name_of(self);
     str_free(&description);
 }
 
-struct player *api_player_open(struct service_settings *settings, const struct model_settings *asking,
+struct player *api_player_open(struct api_settings *settings, const struct model_settings *asking,
                                struct error *err)
 {
-    static const struct player_ops ops = {crew_submit, crew_collect, crew_cancel, emit_facts, close_player};
+    static const struct player_ops ops = {threaded_player_submit, threaded_player_collect,
+                                          threaded_player_cancel, emit_facts, close_player};
     struct api_player *self = xcalloc(1, sizeof *self);
     struct player *player = &self->crew.player;
-    *self = (struct api_player){.crew = {{&ops, .has_reply = crew_has_reply}, .answer = answer},
+    *self = (struct api_player){.crew = {{&ops, .has_reply = threaded_player_has_reply}, .answer = answer},
                                 .settings = settings,
                                 .asking = asking};
-    if (!(self->service = service_open(settings, err)) ||
+    if (!(self->service = api_client_open(settings, err)) ||
         !(self->template = template_load(asking->prompt, err)) ||
-        !manner_settle(&self->manner, asking, self->template, asking->prompt, player, err) ||
-        !crew_start(&self->crew, (int)settings->requests, err)) {
+        !prompt_style_resolve(&self->manner, asking, self->template, asking->prompt, player, err) ||
+        !threaded_player_start(&self->crew, (int)settings->requests, err)) {
         error_prefix(err, "api:%s", settings->model);
         close_player(player);
         return NULL;

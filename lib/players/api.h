@@ -6,7 +6,7 @@
 
 /* Of `manner` it heeds the prompt, context, selection, extraction, strikes and sampling. Both settings
  * outlive the player. */
-struct player *api_player_open(struct service_settings *settings, const struct model_settings *manner,
+struct player *api_player_open(struct api_settings *settings, const struct model_settings *manner,
                                struct error *err);
 
 bool api_player_is_free(struct player *player); /* for all that is known so far */

@@ -46,16 +46,16 @@ static void write_board(const struct board *board, struct str *out)
     str_puts(out, "  a b c d e f g h\n\n");
 }
 
-void briefing_write(const struct request *request, struct str *out)
+void arena_prompt_write(const struct request *request, struct str *out)
 {
     str_printf(out, "You are playing chess, with the %s pieces.\n\n",
                request->board.turn == WHITE ? "white" : "black");
     write_moves(request->game, out);
     write_previous_reply(request->previous_reply, out);
     write_board(&request->board, out);
-    if (request->refusals && request->last_refusal.error == MOVE_ILLEGAL)
+    if (request->refusals && request->last_rejected.error == MOVE_ILLEGAL)
         str_printf(out, "Your answer %s was refused: that move is illegal here.\n",
-                   uci_of(request->last_refusal.move).text);
+                   uci_of(request->last_rejected.move).text);
     else if (request->refusals)
         str_puts(out, "Your answer was refused: it held no legal move.\n");
     str_puts(out, "Answer with one legal move in UCI notation and nothing else, such as e2e4, "

@@ -3,6 +3,6 @@
 
 #include "player/player.h"
 
-#define BRIEFING_VERSION "arena wording 1" /* ratings under two wordings are not one player's */
+#define ARENA_PROMPT_VERSION "arena wording 1" /* ratings under two wordings are not one player's */
 
-void briefing_write(const struct request *request, struct str *out);
+void arena_prompt_write(const struct request *request, struct str *out);

@@ -9,23 +9,23 @@
 #include "chess/notation.h"
 #include "player/threaded_player.h"
 
-enum { USUAL_MOVETIME_MS = 100 };
+enum { DEFAULT_MOVETIME_MS = 100 };
 
 struct engine_player {
-    struct crew_player crew;
+    struct threaded_player crew;
     struct pool *pool;
-    struct search limits;
+    struct search_request limits;
     double random_share;
     uint64_t seed;
 };
 
 /* The whole game goes to the engine, which could not see a repetition in a FEN. It is told that both clocks
  * are as its own is. */
-static struct search search_for(const struct engine_player *self, const struct request *request,
-                                struct fen *fen, struct str *moves)
+static struct search_request search_for(const struct engine_player *self, const struct request *request,
+                                        struct fen *fen, struct str *moves)
 {
     const struct game *game = request->game;
-    struct search search = self->limits;
+    struct search_request search = self->limits;
     *fen = fen_of(game ? &game->start : &request->board);
     for (int i = 0; game && i < game->length; i++)
         str_printf(moves, " %s", uci_of(game->plies[i].move).text);
@@ -46,7 +46,7 @@ static bool moves_at_random(const struct engine_player *self, struct request *re
     return true;
 }
 
-static void answer(struct crew_player *crew, int worker, struct request *request)
+static void answer(struct threaded_player *crew, int worker, struct request *request)
 {
     static const enum reply_status statuses[] = {
         [SEARCH_OK] = REPLY_OK, [SEARCH_BAD_POSITION] = REPLY_REFUSED, [SEARCH_BAD_ENGINE] = REPLY_FAILED};
@@ -56,7 +56,7 @@ static void answer(struct crew_player *crew, int worker, struct request *request
         return;
     struct fen fen;
     struct str moves = {0};
-    struct search search = search_for(self, request, &fen, &moves);
+    struct search_request search = search_for(self, request, &fen, &moves);
     struct search_result result;
     reply->status = statuses[pool_search(self->pool, worker, &search, &result, &reply->error)];
     str_free(&moves);
@@ -80,7 +80,7 @@ static void emit_facts(struct player *player, struct str *facts)
 static void close_player(struct player *player)
 {
     struct engine_player *self = (struct engine_player *)player;
-    crew_stop(&self->crew);
+    threaded_player_stop(&self->crew);
     pool_close(self->pool);
     free(self);
 }
@@ -124,23 +124,24 @@ static char *name_of(const struct pool *pool, const struct engine_settings *s)
     return name;
 }
 
-static struct search limits_of(const struct engine_settings *s)
+static struct search_request limits_of(const struct engine_settings *s)
 {
     long clock = lround(1000 * s->clock);
     if (s->nodes || s->depth || s->movetime_ms || clock)
-        return (struct search){.nodes = s->nodes,
-                               s->depth,
-                               s->movetime_ms,
-                               .clock_ms = {clock, clock},
-                               lround(1000 * s->increment)};
-    return s->elo || s->path ? (struct search){.movetime_ms = USUAL_MOVETIME_MS}
-                             : (struct search){.nodes = STOCKFISH_NODES};
+        return (struct search_request){.nodes = s->nodes,
+                                       s->depth,
+                                       s->movetime_ms,
+                                       .clock_ms = {clock, clock},
+                                       lround(1000 * s->increment)};
+    return s->elo || s->path ? (struct search_request){.movetime_ms = DEFAULT_MOVETIME_MS}
+                             : (struct search_request){.nodes = STOCKFISH_NODES};
 }
 
 struct player *engine_player_open(const struct stockfish_settings *stockfish, struct engine_settings s,
                                   long seed, int jobs, struct error *err)
 {
-    static const struct player_ops ops = {crew_submit, crew_collect, crew_cancel, emit_facts, close_player};
+    static const struct player_ops ops = {threaded_player_submit, threaded_player_collect,
+                                          threaded_player_cancel, emit_facts, close_player};
     struct engine_player *self = xcalloc(1, sizeof *self);
     *self = (struct engine_player){.crew = {.player.ops = &ops, .answer = answer},
                                    .limits = limits_of(&s),
@@ -148,7 +149,7 @@ struct player *engine_player_open(const struct stockfish_settings *stockfish, st
                                    .seed = hash_string(seed, "engine")};
     const struct stockfish_settings engine = {s.path ? s.path : stockfish->path, stockfish->timeout};
     self->pool = stockfish_open(&engine, jobs, &self->limits, err);
-    if (!self->pool || !configure(self->pool, &s, err) || !crew_start(&self->crew, jobs, err)) {
+    if (!self->pool || !configure(self->pool, &s, err) || !threaded_player_start(&self->crew, jobs, err)) {
         close_player(&self->crew.player);
         return NULL;
     }

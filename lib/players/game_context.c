@@ -3,7 +3,7 @@
 #include "chess/notation.h"
 
 /* The model's own words are never shown to it again: only a move that was found in them. */
-static void write_refusal(struct refusal refusal, int number, struct str *out)
+static void write_refusal(struct rejected_move refusal, int number, struct str *out)
 {
     str_printf(out, "Answer %d was refused: ", number);
     if (refusal.error == MOVE_ILLEGAL)
@@ -22,7 +22,7 @@ static void write_legal_moves(const struct board *board, struct str *out)
     str_putc(out, '\n');
 }
 
-void preface_write(const struct request *request, int plies, bool list_legal, struct str *out)
+void game_context_write(const struct request *request, int plies, bool list_legal, struct str *out)
 {
     if (plies) {
         str_puts(out, "Game so far: ");
@@ -30,7 +30,7 @@ void preface_write(const struct request *request, int plies, bool list_legal, st
         str_putc(out, '\n');
     }
     if (request->refusals)
-        write_refusal(request->last_refusal, request->refusals, out);
+        write_refusal(request->last_rejected, request->refusals, out);
     if (request->refusals && list_legal)
         write_legal_moves(&request->board, out);
 }

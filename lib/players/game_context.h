@@ -6,4 +6,4 @@
 
 /* Appends lines for the game's last `plies` moves, and after a refusal for its cause and perhaps the legal
  * moves. */
-void preface_write(const struct request *request, int plies, bool list_legal, struct str *out);
+void game_context_write(const struct request *request, int plies, bool list_legal, struct str *out);

@@ -6,41 +6,42 @@
 #include "stop/rule.h"
 
 struct desk { /* a worker's own */
-    struct growth growth;
+    struct mcts mcts;
     struct backend *be;
     struct rule rule;
 };
 
 struct searcher {
-    struct crew_player crew;
+    struct threaded_player crew;
     struct evaluator *evaluator;
     struct desk *desks;
     int jobs;
 };
 
-static void answer(struct crew_player *crew, int worker, struct request *request)
+static void answer(struct threaded_player *crew, int worker, struct request *request)
 {
     struct desk *desk = &((struct searcher *)crew)->desks[worker];
-    struct growth *growth = &desk->growth;
+    struct mcts *mcts = &desk->mcts;
     struct reply *reply = &request->reply;
     double began = clock_seconds();
-    float lot = lot_of(&request->board);
+    float random_draw = random_draw_of(&request->board);
     int best = 0;
-    growth_begin(growth, &request->board, request->game);
-    for (float urge = 1; urge > 0 && growth_expand(growth, &reply->error);) {
-        struct moment moment = moment_of(&growth->now, (int)growth->settings->expansions, lot);
-        best = snapshot_best(&growth->now);
-        if (!rule_urge(&desk->rule, &moment, &urge, &reply->error) || !crew_is_wanted(crew, worker))
+    mcts_begin(mcts, &request->board, request->game);
+    for (float continue_score = 1; continue_score > 0 && mcts_expand(mcts, &reply->error);) {
+        struct search_state state = search_state_of(&mcts->now, (int)mcts->settings->expansions, random_draw);
+        best = snapshot_best(&mcts->now);
+        if (!rule_continue_score(&desk->rule, &state, &continue_score, &reply->error) ||
+            !threaded_player_is_wanted(crew, worker))
             break;
         if (request->deadline && clock_seconds() > request->deadline)
             break;
     }
     if (reply->error.failed) {
-        reply->status = growth->status == SEARCH_BAD_POSITION ? REPLY_REFUSED : REPLY_FAILED;
+        reply->status = mcts->status == SEARCH_BAD_POSITION ? REPLY_REFUSED : REPLY_FAILED;
         return;
     }
-    str_puts(&reply->text, uci_of(growth->tree.nodes[best].move).text);
-    reply->expansions = growth->tree.expansions;
+    str_puts(&reply->text, uci_of(mcts->tree.nodes[best].move).text);
+    reply->expansions = mcts->tree.expansions;
     reply->latency_ms = 1000 * (clock_seconds() - began);
 }
 
@@ -52,9 +53,9 @@ static void emit_facts(struct player *player, struct str *facts)
 static void close_player(struct player *player)
 {
     struct searcher *self = (struct searcher *)player;
-    crew_stop(&self->crew);
+    threaded_player_stop(&self->crew);
     for (struct desk *desk = self->desks; desk < self->desks + self->jobs; desk++) {
-        growth_free(&desk->growth);
+        mcts_free(&desk->mcts);
         rule_close(&desk->rule);
         backend_close(desk->be);
     }
@@ -63,38 +64,39 @@ static void close_player(struct player *player)
     free(self);
 }
 
-static void name_player(struct searcher *self, const struct searcher_settings *s)
+static void name_player(struct searcher *self, const struct mcts_player_settings *s)
 {
     struct player *player = &self->crew.player;
     const struct rule *rule = &self->desks->rule;
     int length;
-    const char *evaluator = choice_word(EVALUATOR_WORDS, s->growth.evaluator.kind, &length);
+    const char *evaluator = choice_word(EVALUATOR_WORDS, s->mcts.evaluator.kind, &length);
     player->name = xformat("search:%.*s,stop=%s", length, evaluator, s->stop);
 
     struct str identity = {0};
-    growth_identify(&s->growth, self->evaluator, &identity);
-    rule_check_study(rule, s->stop, fingerprint_of(identity.data).hex, NULL);
+    mcts_identify(&s->mcts, self->evaluator, &identity);
+    rule_check_source(rule, s->stop, fingerprint_of(identity.data).hex, NULL);
     str_puts(&identity, rule->id.hex);
     player->id = fingerprint_of(identity.data);
     str_free(&identity);
 }
 
-struct player *searcher_open(const struct searcher_settings *s, int jobs, struct error *err)
+struct player *mcts_player_open(const struct mcts_player_settings *s, int jobs, struct error *err)
 {
-    static const struct player_ops ops = {crew_submit, crew_collect, crew_cancel, emit_facts, close_player};
+    static const struct player_ops ops = {threaded_player_submit, threaded_player_collect,
+                                          threaded_player_cancel, emit_facts, close_player};
     struct searcher *self = xcalloc(1, sizeof *self);
     *self = (struct searcher){{.player.ops = &ops, .answer = answer},
-                              evaluator_open(&s->growth.evaluator, jobs, err),
+                              evaluator_open(&s->mcts.evaluator, jobs, err),
                               xcalloc(jobs, sizeof *self->desks),
                               jobs};
     bool ok = self->evaluator;
     for (int i = 0; ok && i < jobs; i++) {
         struct desk *desk = &self->desks[i];
-        desk->growth = (struct growth){&s->growth, self->evaluator, .worker = i};
-        ok = (desk->be = backend_open(DEVICE_CPU, UNUSABLE_CARD_NOTED, 1, err)) &&
+        desk->mcts = (struct mcts){&s->mcts, self->evaluator, .worker = i};
+        ok = (desk->be = backend_open(DEVICE_CPU, GPU_FALLBACK_ALLOWED, 1, err)) &&
              rule_open(&desk->rule, s->stop, desk->be, err);
     }
-    if (!ok || !crew_start(&self->crew, jobs, err)) {
+    if (!ok || !threaded_player_start(&self->crew, jobs, err)) {
         close_player(&self->crew.player);
         return NULL;
     }

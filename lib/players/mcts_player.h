@@ -4,10 +4,10 @@
 #include "player/player.h"
 #include "tree/mcts.h"
 
-struct searcher_settings {
-    struct growth_settings growth; /* whose `expansions` are the rule's budget */
-    const char *stop;              /* as stop/rule.h reads it */
+struct mcts_player_settings {
+    struct mcts_settings mcts; /* whose `expansions` are the rule's budget */
+    const char *stop;          /* as stop/rule.h reads it */
 };
 
 /* The settings and the calling thread must outlive the player. */
-struct player *searcher_open(const struct searcher_settings *settings, int jobs, struct error *err);
+struct player *mcts_player_open(const struct mcts_player_settings *settings, int jobs, struct error *err);

@@ -25,14 +25,14 @@ struct model_player {
 
     struct backend *be;
     struct model *model;
-    struct adapter_card card;
+    struct adapter_info card;
     struct adapter *adapter;
     char *template;
-    struct manner manner;
+    struct prompt_style manner;
     struct str preface;
     struct inference inference;
 
-    struct question *questions;
+    struct inference_request *questions;
     int question_count;
     long positions;
 };
@@ -49,15 +49,15 @@ static int list_moves(const struct model_player *self, struct request *request)
 }
 
 /* Returns the most tokens that an answer may take, or 0. */
-static long pose_answers(const struct model_player *self, const struct prompter *prompter,
-                         struct request *request, struct question *q)
+static long pose_answers(const struct model_player *self, const struct prompt_encoder *prompter,
+                         struct request *request, struct inference_request *q)
 {
-    long longest = self->reranks ? 1 : q->most_tokens;
+    long longest = self->reranks ? 1 : q->max_new_tokens;
     q->answers.count = q->ends.count = 0;
     for (int i = 0, count = list_moves(self, request); i < count; i++) {
         int first = q->answers.count;
         if (!answer_encode(prompter, request->reply.scores[i].move,
-                           manner_flips(&self->manner, self->template, request), &q->answers,
+                           prompt_style_flips(&self->manner, self->template, request), &q->answers,
                            &request->reply.error))
             return 0;
         token_ids_add(&q->ends, q->answers.count);
@@ -77,70 +77,72 @@ static struct sampling sampling_for(const struct model_settings *s, const struct
     return sampling;
 }
 
-static bool pose_prompt(struct model_player *self, const struct prompter *prompter, struct request *request,
-                        int plies, struct question *q)
+static bool pose_prompt(struct model_player *self, const struct prompt_encoder *prompter,
+                        struct request *request, int plies, struct inference_request *q)
 {
     struct reply *reply = &request->reply;
     q->prompt.count = 0;
     if (request->prompt)
-        return ready_prompt_encode(prompter, request->prompt, &reply->prompt, &q->prompt, &reply->error);
+        return raw_prompt_encode(prompter, request->prompt, &reply->prompt, &q->prompt, &reply->error);
     str_clear(&self->preface);
     if (self->manner.context == CONTEXT_ARENA) {
-        briefing_write(request, &self->preface);
-        return ready_prompt_encode(prompter, self->preface.data, &reply->prompt, &q->prompt, &reply->error);
+        arena_prompt_write(request, &self->preface);
+        return raw_prompt_encode(prompter, self->preface.data, &reply->prompt, &q->prompt, &reply->error);
     }
     if (self->model->config.input == INPUT_TEXT)
-        preface_write(request, plies, self->settings.selection == SELECTION_RETRY_WITH_LIST, &self->preface);
-    const struct scene scene = scene_of(request);
+        game_context_write(request, plies, self->settings.selection == SELECTION_RETRY_WITH_LIST,
+                           &self->preface);
+    const struct prompt_input scene = prompt_input_of(request);
     return prefaced_prompt_encode(prompter, self->preface.data, &scene, &reply->prompt, &q->prompt,
                                   &reply->error);
 }
 
 /* If the game's moves make the prompt too long, the older half of them goes, as often as need be. */
-static bool pose(struct model_player *self, struct request *request, struct question *q)
+static bool pose(struct model_player *self, struct request *request, struct inference_request *q)
 {
     const struct model *model = self->model;
     const struct model_settings *s = &self->settings;
-    const struct prompter prompter = model_prompter(model, self->template);
+    const struct prompt_encoder prompter = model_prompt_encoder(model, self->template);
     struct reply *reply = &request->reply;
-    q->most_tokens = (int)(request->max_new_tokens ? request->max_new_tokens : s->max_new_tokens);
+    q->max_new_tokens = (int)(request->max_new_tokens ? request->max_new_tokens : s->max_new_tokens);
     q->sampling = sampling_for(s, request);
-    q->recurs = request->prompt || request->sampling.temperature > 0;
-    if (request->prompt && !check_reads(model, "a puzzle's prompts", &reply->error))
+    q->reuse_prefix = request->prompt || request->sampling.temperature > 0;
+    if (request->prompt && !check_reads_text(model, "a puzzle's prompts", &reply->error))
         return false;
     if (model->config.input == INPUT_SQUARES)
-        return board_pose(request, list_moves(self, request), q), true;
+        return board_request_encode(request, list_moves(self, request), q), true;
     long longest = pose_answers(self, &prompter, request, q);
-    for (int plies = manner_plies(&self->manner, request); longest; plies /= 2) {
+    for (int plies = prompt_style_plies(&self->manner, request); longest; plies /= 2) {
         if (!pose_prompt(self, &prompter, request, plies, q))
             return false;
         if (model->config.input == INPUT_CHARS)
-            return fit_window(model, q), true;
-        if (q->prompt.count + longest <= model->config.max_path)
+            return truncate_to_window(model, q), true;
+        if (q->prompt.count + longest <= model->config.max_seq_len)
             return true;
         if (!plies)
             return fail(&reply->error,
                         "a prompt of %d tokens and an answer of %ld are over the model's limit of %d",
-                        q->prompt.count, longest, model->config.max_path);
+                        q->prompt.count, longest, model->config.max_seq_len);
     }
     return false;
 }
 
-static void reply_with_likeliest(const struct question *q, struct reply *reply)
+static void reply_with_likeliest(const struct inference_request *q, struct reply *reply)
 {
     int best = q->best;
     str_puts(&reply->text, uci_of(reply->scores[best].move).text);
     reply->output_tokens = q->ends.ids[best] - (best ? q->ends.ids[best - 1] : 0);
 }
 
-static void reply_with_written(struct model_player *self, const struct question *q, struct request *request)
+static void reply_with_written(struct model_player *self, const struct inference_request *q,
+                               struct request *request)
 {
     const struct model *model = self->model;
     struct reply *reply = &request->reply;
     for (int i = 0; i < q->written.count; i++)
         if (!model_source_is_end(&model->source, q->written.ids[i]))
             tokenizer_decode(model->tokenizer, q->written.ids[i], &reply->text);
-    if (manner_flips(&self->manner, self->template, request))
+    if (prompt_style_flips(&self->manner, self->template, request))
         flip_ranks(reply->text.data, reply->text.length);
     reply->output_tokens = q->written.count;
     reply->is_prose = self->writes_prose;
@@ -149,17 +151,17 @@ static void reply_with_written(struct model_player *self, const struct question 
     struct move move;
     if (!self->named_limit && (self->named_limit = request_move(request, &move) == MOVE_TRUNCATED))
         note("%s: an answer was cut off at its limit of %d tokens; raise --max-new-tokens",
-             self->batch.player.name, q->most_tokens);
+             self->batch.player.name, q->max_new_tokens);
 }
 
-static void fill_reply(struct model_player *self, const struct question *q, struct request *request)
+static void fill_reply(struct model_player *self, const struct inference_request *q, struct request *request)
 {
     struct reply *reply = &request->reply;
     reply->prompt_tokens = q->prompt.count;
     if (self->reranks)
         reply_with_likeliest(q, reply);
     else if (self->model->config.head == HEAD_MOVES)
-        board_reply(q, request);
+        board_reply_decode(q, request);
     else
         reply_with_written(self, q, request);
     for (; self->settings.scores && reply->score_count < q->ends.count; reply->score_count++)
@@ -174,7 +176,7 @@ static bool infer(struct model_player *self, int count, struct error *err)
         return false;
     if (self->reranks)
         return s->scores || inference_choose(in, self->questions, count, err);
-    return inference_write(in, self->questions, count, err);
+    return inference_generate(in, self->questions, count, err);
 }
 
 static void answer(struct batch_player *batch, struct request **requests, int count)
@@ -183,7 +185,7 @@ static void answer(struct batch_player *batch, struct request **requests, int co
     double began = clock_seconds();
     self->questions = xrealloc(self->questions, MAX(count, self->question_count), sizeof *self->questions);
     while (self->question_count < count)
-        self->questions[self->question_count++] = (struct question){0};
+        self->questions[self->question_count++] = (struct inference_request){0};
 
     int posed = 0;
     for (int i = 0; i < count; i++)
@@ -211,7 +213,7 @@ static void emit_facts(struct player *player, struct str *facts)
     struct model_player *self = (struct model_player *)player;
     model_emit(self->model, facts);
     if (self->adapter)
-        adapter_card_emit(&self->card, self->settings.adapter, facts);
+        adapter_info_emit(&self->card, self->settings.adapter, facts);
     backend_emit(self->be, self->inference.transformer->mode.precision, facts);
     inference_emit(&self->inference, self->positions, facts);
 }
@@ -220,13 +222,13 @@ static void close_player(struct player *player)
 {
     struct model_player *self = (struct model_player *)player;
     for (int i = 0; i < self->question_count; i++)
-        question_free(&self->questions[i]);
+        inference_request_free(&self->questions[i]);
     free(self->questions);
     free(self->template);
     str_free(&self->preface);
     inference_free(&self->inference);
     adapter_free(self->adapter);
-    adapter_card_free(&self->card);
+    adapter_info_free(&self->card);
     model_close(self->model);
     backend_close(self->be);
     free(self);
@@ -242,7 +244,7 @@ static void settle_defaults(struct model_player *self, bool has_own_prompt)
     self->writes_prose = chat_of(self->template) && !self->card.template && !model->source.template;
     if (!s->max_new_tokens)
         s->max_new_tokens =
-            self->writes_prose ? MIN(PROSE_TOKENS, model->config.max_path / 4) : BARE_MOVE_TOKENS;
+            self->writes_prose ? MIN(PROSE_TOKENS, model->config.max_seq_len / 4) : BARE_MOVE_TOKENS;
     if (!has_own_prompt && !s->chat && model_ends_turns(model))
         note("%s is an instruct model; --chat, or chat=true, asks it in its chat template",
              model->source.name);
@@ -251,21 +253,21 @@ static void settle_defaults(struct model_player *self, bool has_own_prompt)
 static bool load(struct model_player *self, struct error *err)
 {
     const struct model_settings *s = &self->settings;
-    if (s->adapter && !adapter_card_read(&self->card, s->adapter, err))
+    if (s->adapter && !adapter_info_read(&self->card, s->adapter, err))
         return false;
-    if (!(self->be = backend_open(s->device, UNUSABLE_CARD_NOTED, (int)s->jobs, err)))
+    if (!(self->be = backend_open(s->device, GPU_FALLBACK_ALLOWED, (int)s->jobs, err)))
         return false;
     /* Before the weights are loaded, since mapped ones would still seem to be free memory. */
     self->inference.memory_limit = backend_limit(self->be, s->memory_limit);
     if (!(self->model = adapter_base_open(&self->card, s->model, s->revision, err)) ||
-        !native_settings_check(self->model, s, err) ||
+        !scratch_settings_check(self->model, s, err) ||
         !(self->template =
               model_source_template(&self->model->source, s->prompt, self->card.template, err)) ||
-        (s->chat && !model_frame_template(self->model, &self->template, err)))
+        (s->chat && !model_apply_chat_template(self->model, &self->template, err)))
         return false;
     bool own = s->prompt || self->card.template || self->model->source.template;
     settle_defaults(self, own);
-    if (!manner_settle(&self->manner, s, self->template, own, &self->batch.player, err) ||
+    if (!prompt_style_resolve(&self->manner, s, self->template, own, &self->batch.player, err) ||
         !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
         return false;
 
@@ -275,7 +277,7 @@ static bool load(struct model_player *self, struct error *err)
         return false;
     struct pass_mode mode = {precision, .loss = s->loss == LOSS_DENSE ? LOSS_DENSE : LOSS_CHUNKED};
     self->inference.transformer = transformer_create(self->model, self->adapter, mode);
-    self->inference.forest.two_way = self->model->config.attention == ATTENTION_BOARD;
+    self->inference.forest.bidirectional = self->model->config.attention == ATTENTION_BOARD;
     backend_announce(self->be, precision);
     return true;
 }
@@ -287,14 +289,14 @@ static void identify(struct model_player *self)
     struct player *player = &self->batch.player;
     struct str name = {0};
     str_puts(&name, s->adapter ? s->adapter : self->model->source.name);
-    manner_name(s, &name);
+    prompt_style_name(s, &name);
     player->name = name.data;
     struct str description = {0};
     str_printf(&description, "model %s %s adapter %s %.9g prompt %s %s %ld precision %d", self->model->id.hex,
                self->model->tokenizer ? tokenizer_hash(self->model->tokenizer) : "", self->card.sha256.hex,
                self->adapter ? self->adapter->scale : 0, fingerprint_of(self->template).hex,
                player->selection, self->reranks ? 0 : s->max_new_tokens, s->precision);
-    manner_describe(&self->manner, player, &description);
+    prompt_style_describe(&self->manner, player, &description);
     if (s->temperature)
         str_printf(&description, " temperature %.17g top-k %ld seed %ld", s->temperature, s->top_k, s->seed);
     player->id = fingerprint_of(description.data);

@@ -24,7 +24,7 @@ static void ask_next(struct table *table, struct record **records, int count)
     struct request *request = &table->requests[table->next++];
     position_add_id(record, &position);
     request->board = position.board;
-    request->recent = recent_read(record_get(record, "history"));
+    request->recent = move_history_read(record_get(record, "history"));
     player_submit(table->player, request);
 }
 
@@ -42,14 +42,14 @@ static bool play(void *context, int worker, struct record **records, int count, 
         if (request->reply.status == REPLY_FAILED) {
             if ((record->stuck = !err->failed))
                 error_set(err, "%s", request->reply.error.message);
-            if (!request->reply.bill.remote || !table->journalled)
+            if (!request->reply.api_cost.remote || !table->journalled)
                 break;
         } else if (request->reply.status == REPLY_REFUSED) {
             error_set(&record->bad, "%s", request->reply.error.message);
         } else {
-            answerer_emit(table->player, &record->added);
-            attempt_emit(request, &record->added);
-            record->salvaged = request->reply.bill.remote;
+            player_identity_emit(table->player, &record->added);
+            reply_emit(request, &record->added);
+            record->salvaged = request->reply.api_cost.remote;
         }
         if (!err->failed)
             ask_next(table, records, count);

@@ -3,14 +3,14 @@
 #include "base/memory.h"
 #include "players/arena_prompt.h"
 
-bool manner_settle(struct manner *manner, const struct model_settings *s, const char *template, bool own,
-                   struct player *player, struct error *err)
+bool prompt_style_resolve(struct prompt_style *manner, const struct model_settings *s, const char *template,
+                          bool own, struct player *player, struct error *err)
 {
     static const char *const selections[] = {"greedy", "legal-rerank", "retry", "retry-with-legal-list"};
     static const char *const contexts[] = {"fen", "fen-pgn", "arena"};
     manner->context = s->arena_by_default && !own ? CONTEXT_ARENA : s->context;
     bool arena = manner->context == CONTEXT_ARENA;
-    manner->prompt_id = fingerprint_of(arena ? BRIEFING_VERSION : template);
+    manner->prompt_id = fingerprint_of(arena ? ARENA_PROMPT_VERSION : template);
     player->reads_prompts = !own;
     player->assisted = !arena && template_has(template, PUT_LEGAL);
     player->prompt_id = manner->prompt_id.hex;
@@ -25,7 +25,7 @@ bool manner_settle(struct manner *manner, const struct model_settings *s, const 
            fail(err, "the context fen-pgn cannot be shown under {as_white}; put {history} in the prompt");
 }
 
-void manner_name(const struct model_settings *s, struct str *name)
+void prompt_style_name(const struct model_settings *s, struct str *name)
 {
     if (s->temperature)
         str_printf(name, ",temperature=%g", s->temperature);
@@ -33,30 +33,33 @@ void manner_name(const struct model_settings *s, struct str *name)
         str_printf(name, ",top-k=%ld", s->top_k);
 }
 
-void manner_describe(const struct manner *manner, const struct player *player, struct str *description)
+void prompt_style_describe(const struct prompt_style *manner, const struct player *player,
+                           struct str *description)
 {
     if (player->attempts > 1 || manner->context != CONTEXT_FEN)
         str_printf(description, " context %s attempts %d", player->context, player->attempts);
     if (manner->context == CONTEXT_ARENA)
-        str_puts(description, " " BRIEFING_VERSION);
+        str_puts(description, " " ARENA_PROMPT_VERSION);
     if (player->strikes)
         str_printf(description, " strikes %d", player->strikes);
     if (player->lenient)
         str_puts(description, " lenient");
 }
 
-bool manner_flips(const struct manner *manner, const char *template, const struct request *request)
+bool prompt_style_flips(const struct prompt_style *manner, const char *template,
+                        const struct request *request)
 {
     return !request->prompt && manner->context != CONTEXT_ARENA && template_flips(template, &request->board);
 }
 
-int manner_plies(const struct manner *manner, const struct request *request)
+int prompt_style_plies(const struct prompt_style *manner, const struct request *request)
 {
     const struct game *game = request->game;
     return game && manner->context == CONTEXT_FEN_PGN ? game->length - request->opening_plies : 0;
 }
 
-struct scene scene_of(const struct request *request)
+struct prompt_input prompt_input_of(const struct request *request)
 {
-    return (struct scene){request->board, request->game ? recent_of_game(request->game) : request->recent};
+    return (struct prompt_input){request->board,
+                                 request->game ? move_history_of_game(request->game) : request->recent};
 }

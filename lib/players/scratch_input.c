@@ -6,13 +6,13 @@
 #include "chess/notation.h"
 #include "text/board_encoding.h"
 
-bool check_reads(const struct model *model, const char *what, struct error *err)
+bool check_reads_text(const struct model *model, const char *what, struct error *err)
 {
     return model->config.input == INPUT_TEXT || fail(err, "%s is a %s model, which cannot read %s",
                                                      model->source.name, model->config.family, what);
 }
 
-bool native_settings_check(const struct model *model, const struct model_settings *s, struct error *err)
+bool scratch_settings_check(const struct model *model, const struct model_settings *s, struct error *err)
 {
     const char *refused = s->chat                                     ? "--chat"
                           : s->context == CONTEXT_FEN_PGN             ? "the context fen-pgn"
@@ -20,14 +20,14 @@ bool native_settings_check(const struct model *model, const struct model_setting
                           : s->selection == SELECTION_RETRY_WITH_LIST ? "a list of moves"
                           : s->prompt                                 ? "--prompt"
                                                                       : NULL;
-    return !refused || check_reads(model, refused, err);
+    return !refused || check_reads_text(model, refused, err);
 }
 
-void board_pose(struct request *request, int moves, struct question *q)
+void board_request_encode(struct request *request, int moves, struct inference_request *q)
 {
-    q->most_tokens = 1;
+    q->max_new_tokens = 1;
     q->prompt.count = q->answers.count = q->ends.count = 0;
-    squares_encode(&request->board, &q->prompt);
+    board_encode(&request->board, &q->prompt);
     str_puts(&request->reply.prompt, fen_of(&request->board).text);
     for (int i = 0; i < moves; i++) {
         token_ids_add(&q->answers, move_token(&request->board, request->reply.scores[i].move));
@@ -35,16 +35,16 @@ void board_pose(struct request *request, int moves, struct question *q)
     }
 }
 
-void board_reply(const struct question *q, struct request *request)
+void board_reply_decode(const struct inference_request *q, struct request *request)
 {
     str_puts(&request->reply.text, uci_of(token_move(&request->board, q->written.ids[0])).text);
     request->reply.output_tokens = 1;
 }
 
-void fit_window(const struct model *model, struct question *q)
+void truncate_to_window(const struct model *model, struct inference_request *q)
 {
-    int longest = (int)strlen(" e7e8q\n"), excess = q->prompt.count + longest - model->config.max_path;
-    q->most_tokens = MIN(q->most_tokens, longest);
+    int longest = (int)strlen(" e7e8q\n"), excess = q->prompt.count + longest - model->config.max_seq_len;
+    q->max_new_tokens = MIN(q->max_new_tokens, longest);
     if (excess > 0)
         memmove(q->prompt.ids, q->prompt.ids + excess, (q->prompt.count -= excess) * sizeof(int));
 }

@@ -7,13 +7,13 @@
 #include "players/model.h"
 
 /* Both fail only for those families, over something more that it would be shown. */
-bool check_reads(const struct model *model, const char *what, struct error *err);
-bool native_settings_check(const struct model *model, const struct model_settings *settings,
-                           struct error *err);
+bool check_reads_text(const struct model *model, const char *what, struct error *err);
+bool scratch_settings_check(const struct model *model, const struct model_settings *settings,
+                            struct error *err);
 
 /* The prompt, and the answers of the moves in request->reply.scores. */
-void board_pose(struct request *request, int moves, struct question *q);
-void board_reply(const struct question *q, struct request *request); /* with what it wrote */
+void board_request_encode(struct request *request, int moves, struct inference_request *q);
+void board_reply_decode(const struct inference_request *q, struct request *request); /* with what it wrote */
 
 /* A char model learned from windows that begin anywhere, so a long prompt can lose its beginning. */
-void fit_window(const struct model *model, struct question *q);
+void truncate_to_window(const struct model *model, struct inference_request *q);

@@ -48,7 +48,7 @@ static bool set_for_engine(struct engine_settings *e, const char *key, const cha
     OPT_STRING("scale", &(s)->scale, "", ""), \
     OPT_STRING("vendor", &(s)->vendor, "", ""), \
     OPT_STRING("release", &(s)->release, "", "")
-#define MANNER_ITEMS(m) \
+#define PROMPT_STYLE_ITEMS(m) \
     OPT_CHOICE("selection", &(m)->selection, SELECTION_WORDS, ""), \
     OPT_CHOICE("context", &(m)->context, CONTEXT_WORDS, ""), \
     OPT_PROMPT(&(m)->prompt), OPT_EXTRACTION(m), OPT_SAMPLING(m)
@@ -57,17 +57,17 @@ static bool set_for_engine(struct engine_settings *e, const char *key, const cha
 static bool set(struct player_settings *s, const char *key, const char *value, struct error *err)
 {
     const struct option common[] = {COMMON_ITEMS(s), OPT_END};
-    const struct option api[] = {COMMON_ITEMS(s), MANNER_ITEMS(&s->model), SERVICE_ITEMS(&s->service),
+    const struct option api[] = {COMMON_ITEMS(s), PROMPT_STYLE_ITEMS(&s->model), API_ITEMS(&s->service),
                                  OPT_END};
     const struct option model[] = {COMMON_ITEMS(s),
-                                   MANNER_ITEMS(&s->model),
+                                   PROMPT_STYLE_ITEMS(&s->model),
                                    OPT_STRING("adapter", &s->model.adapter, "", ""),
                                    OPT_STRING("revision", &s->model.revision, "", ""),
                                    OPT_CHAT(&s->model.chat),
                                    OPT_SEED(&s->model.seed),
                                    OPT_END};
     const struct option search[] = {COMMON_ITEMS(s), OPT_STRING("stop", &s->searcher.stop, "", ""),
-                                    OPT_GROWTH(&s->searcher.growth), OPT_END};
+                                    OPT_MCTS(&s->searcher.mcts), OPT_END};
     s->anchor.rated |= !strcmp(key, "rating");
     s->model.arena_by_default &= strcmp(key, "context") != 0;
     if ((s->kind == PLAYER_STOCKFISH || s->kind == PLAYER_UCI) &&
@@ -93,8 +93,8 @@ static bool set_subject(struct player_settings *s, const char *word, struct erro
         s->engine.path = word;
     else if (s->kind == PLAYER_SEARCH)
         return option_set(
-            (struct option[]){
-                OPT_CHOICE("evaluator", &s->searcher.growth.evaluator.kind, EVALUATOR_WORDS, ""), OPT_END},
+            (struct option[]){OPT_CHOICE("evaluator", &s->searcher.mcts.evaluator.kind, EVALUATOR_WORDS, ""),
+                              OPT_END},
             "evaluator", word, err);
     else if (s->kind == PLAYER_RUNG)
         return option_set((struct option[]){OPT_LONG("rung", &s->rung, 0, 100, ""), OPT_END}, "rung", word,
@@ -163,8 +163,8 @@ bool player_spec_read(const char *spec, struct player_settings *settings, struct
 {
     char *rest = settings->words = xstrdup(spec);
     settings->rung = -1;
-    settings->searcher = (struct searcher_settings){{GROWTH_DEFAULTS}, .stop = "never"};
-    settings->service = (struct service_settings){SERVICE_DEFAULTS, .purse = settings->purse};
+    settings->searcher = (struct mcts_player_settings){{MCTS_DEFAULTS}, .stop = "never"};
+    settings->service = (struct api_settings){API_DEFAULTS, .purse = settings->purse};
     return (read_kind(trim(strsep(&rest, ":,")), &settings->kind, err) && read_items(rest, settings, err) &&
             is_complete(settings, err)) ||
            fail_in(err, "player '%.*s'", shown_length(spec), spec);
@@ -221,8 +221,8 @@ static struct player *open_kind(struct player_settings *s, struct error *err)
     case PLAYER_RUNG:
         return rung_player_open(&s->stockfish, s->rung, s->seed, s->jobs, err);
     case PLAYER_SEARCH:
-        s->searcher.growth.evaluator.stockfish = s->stockfish;
-        return searcher_open(&s->searcher, s->jobs, err);
+        s->searcher.mcts.evaluator.stockfish = s->stockfish;
+        return mcts_player_open(&s->searcher, s->jobs, err);
     case PLAYER_HUMAN:
         return human_player_open();
     case PLAYER_API:

@@ -32,15 +32,15 @@ struct player_settings {
     long seed, jobs;
     struct stockfish_settings stockfish;
     struct model_settings model;
-    struct purse *purse; /* for a model behind an API */
+    struct budget *purse; /* for a model behind an API */
 
     /* From the spec, which may also replace parts of `model`. */
     enum player_kind kind;
     const char *name, *scale, *release;
     const char *vendor;
     struct engine_settings engine;
-    struct service_settings service;
-    struct searcher_settings searcher;
+    struct api_settings service;
+    struct mcts_player_settings searcher;
     long rung;
     struct anchor anchor; /* as declared */
     char *words, *prefix; /* what its strings point into */

@@ -36,7 +36,7 @@ static struct move first_legal_word(const struct board *board, const char *text,
 struct move answer_find(const struct board *board, const char *text, size_t length)
 {
     struct str answer = {0};
-    strip_thought(text, length, &answer);
+    strip_reasoning(text, length, &answer);
     struct move move = first_legal_word(board, answer.data, answer.length);
     str_free(&answer);
     return move;
@@ -59,7 +59,7 @@ static void append_printable(const char *text, const char *end, struct str *line
 void answer_first_line(const char *text, size_t length, struct str *line)
 {
     struct str answer = {0};
-    strip_thought(text, length, &answer);
+    strip_reasoning(text, length, &answer);
     text = answer.data;
     const char *end = text + answer.length;
     find_word(&text, end);

@@ -6,9 +6,9 @@
 
 #define CUE "Move:"
 
-enum { MOST_INVALID = 3 };
+enum { MAX_INVALID = 3 };
 
-static void write_hint(const struct task *task, struct str *out)
+static void write_hint(const struct puzzle_position *task, struct str *out)
 {
     str_puts(out, task->position.board.turn == WHITE ? "White to move" : "Black to move");
     if (task->mate_moves)
@@ -24,7 +24,7 @@ static void forget(struct dialogue *dialogue)
     dialogue->rejected = (struct move){0};
 }
 
-void dialogue_begin(struct dialogue *dialogue, const struct task *task, bool hint)
+void dialogue_begin(struct dialogue *dialogue, const struct puzzle_position *task, bool hint)
 {
     struct str *question = &dialogue->question;
     str_clear(question);
@@ -77,17 +77,17 @@ static void end_turn(struct dialogue *dialogue, const struct board *board, struc
     dialogue->turns++;
 }
 
-void dialogue_refuse(struct dialogue *dialogue, const struct hearing *hearing, const char *line)
+void dialogue_refuse(struct dialogue *dialogue, const struct judge_state *state, const char *line)
 {
-    if (++dialogue->invalid == MOST_INVALID) {
+    if (++dialogue->invalid == MAX_INVALID) {
         forget(dialogue);
     } else if (begin_turn(dialogue, line)) {
         str_puts(&dialogue->feedback, "is not a legal move.");
-        end_turn(dialogue, &hearing->task->position.board, (struct move){0});
+        end_turn(dialogue, &state->task->position.board, (struct move){0});
     }
 }
 
-static void write_outlook(const char *when, struct outlook outlook, struct str *out)
+static void write_outlook(const char *when, struct mate_status outlook, struct str *out)
 {
     str_printf(out, " %s it: ", when);
     if (outlook.who != NOBODY_MATES)
@@ -99,16 +99,16 @@ static void write_outlook(const char *when, struct outlook outlook, struct str *
         str_printf(out, "no forced mate within %d moves.", PROVEN_MOVES);
 }
 
-void dialogue_reject(struct dialogue *dialogue, const struct hearing *hearing, const char *line,
-                     struct move move, struct outlook after)
+void dialogue_reject(struct dialogue *dialogue, const struct judge_state *state, const char *line,
+                     struct move move, struct mate_status after)
 {
     dialogue->invalid = 0;
     if (!begin_turn(dialogue, line))
         return;
     str_printf(&dialogue->feedback, "plays %s, which is legal but no improvement.", uci_of(move).text);
-    write_outlook("Before", hearing->before, &dialogue->feedback);
+    write_outlook("Before", state->before, &dialogue->feedback);
     write_outlook("After", after, &dialogue->feedback);
-    end_turn(dialogue, &hearing->task->position.board, move);
+    end_turn(dialogue, &state->task->position.board, move);
 }
 
 bool dialogue_shorten(struct dialogue *dialogue)

@@ -18,15 +18,15 @@ struct dialogue {         /* zeroed at first, and reusable */
 };
 
 /* With `hint`, the question tells the side to move and the distance to mate. */
-void dialogue_begin(struct dialogue *dialogue, const struct task *task, bool hint);
+void dialogue_begin(struct dialogue *dialogue, const struct puzzle_position *task, bool hint);
 void dialogue_free(struct dialogue *dialogue);
 
 const char *dialogue_prompt(struct dialogue *dialogue); /* borrowed until the next call of any of these */
 
 /* The two critics. `line` is from answer_first_line. */
-void dialogue_refuse(struct dialogue *dialogue, const struct hearing *hearing, const char *line);
-void dialogue_reject(struct dialogue *dialogue, const struct hearing *hearing, const char *line,
-                     struct move move, struct outlook after);
+void dialogue_refuse(struct dialogue *dialogue, const struct judge_state *state, const char *line);
+void dialogue_reject(struct dialogue *dialogue, const struct judge_state *state, const char *line,
+                     struct move move, struct mate_status after);
 
 /* Forgets the oldest turn of feedback, if there is one. */
 bool dialogue_shorten(struct dialogue *dialogue);

@@ -3,19 +3,20 @@
 #include "base/memory.h"
 #include "puzzle/mate.h"
 
-static struct board played(const struct task *task, struct move move)
+static struct board played(const struct puzzle_position *task, struct move move)
 {
     struct board after = task->position.board;
     make_move(&after, move);
     return after;
 }
 
-void hearing_open(struct hearing *hearing, const struct task *task, bool blind)
+void judge_state_init(struct judge_state *state, const struct puzzle_position *task, bool blind)
 {
     int moves = mates_in(&task->position.board, PROVEN_MOVES);
     bool proven = moves != NO_MATE;
-    *hearing = (struct hearing){task, blind, .before = {proven ? SOLVER_MATES : NOBODY_MATES, moves, false}};
-    struct move_list legal, *solutions = &hearing->solutions;
+    *state =
+        (struct judge_state){task, blind, .before = {proven ? SOLVER_MATES : NOBODY_MATES, moves, false}};
+    struct move_list legal, *solutions = &state->solutions;
     legal_moves(&task->position.board, &legal);
     for (const struct move *move = legal.moves; move < legal.moves + legal.count; move++) {
         struct board after = played(task, *move);
@@ -25,19 +26,20 @@ void hearing_open(struct hearing *hearing, const struct task *task, bool blind)
     }
 }
 
-static struct search limits_of(const struct judge *judge)
+static struct search_request limits_of(const struct judge *judge)
 {
-    return (struct search){.depth = judge->settings.depth, .movetime_ms = judge->settings.movetime_ms};
+    return (struct search_request){.depth = judge->settings.depth,
+                                   .movetime_ms = judge->settings.movetime_ms};
 }
 
 static enum search_status consult(struct judge *judge, const struct board *board, bool solver_moves,
-                                  struct outlook *outlook, struct error *err)
+                                  struct mate_status *outlook, struct error *err)
 {
-    *outlook = (struct outlook){.searched = true};
+    *outlook = (struct mate_status){.searched = true};
     if (board_ending(board) != NOT_ENDED)
         return SEARCH_OK;
     struct fen fen = fen_of(board);
-    struct search search = limits_of(judge);
+    struct search_request search = limits_of(judge);
     search.fen = fen.text;
     if (!judge->pool && !(judge->pool = stockfish_open(judge->stockfish, 1, &search, err)))
         return SEARCH_BAD_ENGINE;
@@ -52,29 +54,29 @@ static enum search_status consult(struct judge *judge, const struct board *board
     }
     int score = result.found.lines[0].score_cp;
     if (abs(score) > MATE_CP / 2)
-        *outlook = (struct outlook){(score > 0) == solver_moves ? SOLVER_MATES : OPPONENT_MATES,
-                                    MATE_CP - abs(score), true};
+        *outlook = (struct mate_status){(score > 0) == solver_moves ? SOLVER_MATES : OPPONENT_MATES,
+                                        MATE_CP - abs(score), true};
     return SEARCH_OK;
 }
 
-static struct outlook prove(const struct board *after)
+static struct mate_status prove(const struct board *after)
 {
     int moves = mated_in(after, PROVEN_MOVES);
     if (moves != NO_MATE)
-        return (struct outlook){SOLVER_MATES, moves, false};
+        return (struct mate_status){SOLVER_MATES, moves, false};
     moves = mates_in(after, PROVEN_MOVES);
-    return (struct outlook){moves == NO_MATE ? NOBODY_MATES : OPPONENT_MATES, moves, false};
+    return (struct mate_status){moves == NO_MATE ? NOBODY_MATES : OPPONENT_MATES, moves, false};
 }
 
-static enum search_status judge_by_engine(struct judge *judge, struct hearing *hearing, struct move move,
+static enum search_status judge_by_engine(struct judge *judge, struct judge_state *state, struct move move,
                                           struct verdict *verdict, struct error *err)
 {
-    struct outlook *before = &hearing->before, *after = &verdict->after;
+    struct mate_status *before = &state->before, *after = &verdict->after;
     enum search_status status =
-        before->searched ? SEARCH_OK : consult(judge, &hearing->task->position.board, true, before, err);
+        before->searched ? SEARCH_OK : consult(judge, &state->task->position.board, true, before, err);
     if (status != SEARCH_OK || before->who != SOLVER_MATES)
         return status;
-    struct board board = played(hearing->task, move);
+    struct board board = played(state->task, move);
     *after = prove(&board);
     if (after->who == NOBODY_MATES)
         status = consult(judge, &board, false, after, err);
@@ -83,22 +85,23 @@ static enum search_status judge_by_engine(struct judge *judge, struct hearing *h
     return status;
 }
 
-enum search_status judge_move(struct judge *judge, struct hearing *hearing, struct move move,
+enum search_status judge_move(struct judge *judge, struct judge_state *state, struct move move,
                               struct verdict *verdict, struct error *err)
 {
-    *verdict = (struct verdict){.correct = is_listed(&hearing->solutions, move)};
-    bool settled = hearing->before.who == SOLVER_MATES && !hearing->before.searched;
-    if (settled || hearing->task->mateless || (verdict->correct && !hearing->blind))
+    *verdict = (struct verdict){.correct = is_listed(&state->solutions, move)};
+    bool settled = state->before.who == SOLVER_MATES && !state->before.searched;
+    if (settled || state->task->mateless || (verdict->correct && !state->blind))
         return SEARCH_OK;
-    enum search_status status = judge_by_engine(judge, hearing, move, verdict, err);
+    enum search_status status = judge_by_engine(judge, state, move, verdict, err);
     if (status != SEARCH_OK)
         error_prefix(err, "the judge");
     return status;
 }
 
-struct outlook outlook_after(const struct hearing *hearing, struct move move, const struct verdict *verdict)
+struct mate_status mate_status_after(const struct judge_state *state, struct move move,
+                                     const struct verdict *verdict)
 {
-    struct board board = played(hearing->task, move);
+    struct board board = played(state->task, move);
     return verdict->looked_ahead ? verdict->after : prove(&board);
 }
 
@@ -122,7 +125,7 @@ void judge_emit_facts(const struct judge *judge, struct str *facts)
     emit_string(facts, "id", judge_id(judge).hex);
     emit_long(facts, "searches", judge->searches);
     if (judge->pool) {
-        struct search limits = limits_of(judge);
+        struct search_request limits = limits_of(judge);
         pool_emit_identity(judge->pool, &limits, facts);
         pool_emit_usage(judge->pool, facts);
     }

@@ -20,17 +20,17 @@ struct judge { /* zeroed at first, but for the first two */
 };
 
 /* Who forces mate, and in how many moves of their own. */
-struct outlook {
+struct mate_status {
     enum { NOBODY_MATES, SOLVER_MATES, OPPONENT_MATES } who;
     int moves;
     bool searched; /* by Stockfish; else NOBODY_MATES only means not within PROVEN_MOVES */
 };
 
 /* What the judge knows of one position. */
-struct hearing {
-    const struct task *task;
+struct judge_state {
+    const struct puzzle_position *task;
     bool blind; /* as modulo's critic: where there is a mate, the recorded move must prove itself too */
-    struct outlook before;
+    struct mate_status before;
     struct move_list solutions; /* the moves that are right with no word from Stockfish */
 };
 
@@ -39,17 +39,18 @@ struct verdict {
 
     /* Private. */
     bool looked_ahead;
-    struct outlook after;
+    struct mate_status after;
 };
 
-void hearing_open(struct hearing *hearing, const struct task *task, bool blind);
+void judge_state_init(struct judge_state *state, const struct puzzle_position *task, bool blind);
 
 /* The move is legal. A status other than SEARCH_OK sets err. */
-enum search_status judge_move(struct judge *judge, struct hearing *hearing, struct move move,
+enum search_status judge_move(struct judge *judge, struct judge_state *state, struct move move,
                               struct verdict *verdict, struct error *err);
 
 /* What a judged move leaves, for a critic to tell. It costs a proof, unless the verdict took one. */
-struct outlook outlook_after(const struct hearing *hearing, struct move move, const struct verdict *verdict);
+struct mate_status mate_status_after(const struct judge_state *state, struct move move,
+                                     const struct verdict *verdict);
 
 struct fingerprint judge_id(const struct judge *judge); /* of the rules and the settings, not the engine */
 const char *judge_engine(const struct judge *judge);    /* its `id name`; NULL if it was never needed */

@@ -6,17 +6,17 @@
 #define MODE_WORDS "normal|cheating|pass|modulo"
 enum mode { MODE_NORMAL, MODE_CHEATING, MODE_PASS, MODE_MODULO };
 
-enum { MOST_ATTEMPTS = 1000 };
+enum { MAX_ATTEMPTS = 1000 };
 
 static inline bool mode_retries(enum mode mode)
 {
     return mode == MODE_PASS || mode == MODE_MODULO;
 }
 
-struct odds {
+struct chance_baseline {
     double correct, replies; /* the chance of a right answer, and the expected replies used */
 };
 
 /* For a uniform guesser, where `right` of the `legal` moves are right. In modulo mode it guesses from the
  * list that it was handed last, which lacks one wrong move. */
-struct odds odds_of_guessing(enum mode mode, long attempts, int right, int legal);
+struct chance_baseline chance_baseline_of(enum mode mode, long attempts, int right, int legal);

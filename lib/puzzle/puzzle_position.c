@@ -15,7 +15,7 @@ static bool read_count(struct record *record, const char *field, long least, lon
 }
 
 /* Lichess's mateIn5 stands for five moves or more, so the puzzle's length has the last word. */
-static bool read_themes(struct record *record, struct task *task)
+static bool read_themes(struct record *record, struct puzzle_position *task)
 {
     task->themes = record_get(record, "themes");
     if (json_present(task->themes) && json_type(task->themes) != JSON_ARRAY)
@@ -39,7 +39,7 @@ static bool read_themes(struct record *record, struct task *task)
     return true;
 }
 
-bool task_read(struct record *record, struct task *task)
+bool puzzle_position_read(struct record *record, struct puzzle_position *task)
 {
     struct scored_moves target;
     if (!position_read(record, &task->position) ||

@@ -3,7 +3,7 @@
 
 #include "chess/position.h"
 
-struct task {
+struct puzzle_position {
     struct position position;
     struct move solution;
     struct json id;     /* `puzzle_id`, borrowed from the record; without one, the position is a puzzle */
@@ -15,4 +15,4 @@ struct task {
 };
 
 /* False after setting record->bad. */
-bool task_read(struct record *record, struct task *task);
+bool puzzle_position_read(struct record *record, struct puzzle_position *task);

@@ -14,8 +14,8 @@ enum { WIDEST_ROUND = 16 };
 /* One position of the batch. */
 struct desk {
     struct record *record;
-    struct task task;
-    struct hearing hearing;
+    struct puzzle_position task;
+    struct judge_state state;
     struct dialogue dialogue;
     struct request *requests; /* `width` of them */
 
@@ -53,9 +53,9 @@ static void sit_down(const struct solver *solver, struct desk *desk, struct reco
     const struct solver_settings *s = &solver->settings;
     desk->record = record;
     desk->so_far = (struct standing){0};
-    if (!task_read(record, &desk->task))
+    if (!puzzle_position_read(record, &desk->task))
         return;
-    hearing_open(&desk->hearing, &desk->task, s->mode == MODE_MODULO);
+    judge_state_init(&desk->state, &desk->task, s->mode == MODE_MODULO);
     dialogue_begin(&desk->dialogue, &desk->task, s->mode == MODE_CHEATING);
     str_clear(&desk->replies);
     emit_open(&desk->replies, NULL, '[');
@@ -65,7 +65,7 @@ static void ask(const struct solver *solver, struct desk *desk)
 {
     const struct solver_settings *s = &solver->settings;
     const char *prompt = s->prompts ? dialogue_prompt(&desk->dialogue) : NULL;
-    struct recent recent = recent_read(record_get(desk->record, "history"));
+    struct move_history recent = move_history_read(record_get(desk->record, "history"));
     recent.unknown = false; /* few puzzles have one */
     for (int i = 0; i < solver->width && desk->so_far.used + i < s->max_attempts; i++) {
         struct request *request = &desk->requests[i];
@@ -116,7 +116,7 @@ static void keep(const struct solver *solver, struct desk *desk, const struct re
         emit_long(out, "prompt_tokens", reply->prompt_tokens);
     if (reply->output_tokens >= 0)
         emit_long(out, "output_tokens", reply->output_tokens);
-    bill_emit(reply, out);
+    api_cost_emit(reply, out);
     emit_close(out, '}');
 }
 
@@ -141,15 +141,15 @@ static bool hear(struct solver *solver, struct desk *desk, const struct request 
         move = (struct move){0};
     struct verdict verdict = {0};
     if (!is_null_move(move) &&
-        judge_move(solver->judge, &desk->hearing, move, &verdict, &desk->record->bad) == SEARCH_BAD_ENGINE)
+        judge_move(solver->judge, &desk->state, move, &verdict, &desk->record->bad) == SEARCH_BAD_ENGINE)
         return fail(err, "%s", desk->record->bad.message);
     keep(solver, desk, request, move, verdict.correct);
     if (modulo && is_null_move(move))
-        dialogue_refuse(&desk->dialogue, &desk->hearing, text->data);
+        dialogue_refuse(&desk->dialogue, &desk->state, text->data);
     else if (modulo && !verdict.correct)
-        dialogue_reject(&desk->dialogue, &desk->hearing, text->data, move,
-                        request->prompt ? outlook_after(&desk->hearing, move, &verdict)
-                                        : (struct outlook){0});
+        dialogue_reject(&desk->dialogue, &desk->state, text->data, move,
+                        request->prompt ? mate_status_after(&desk->state, move, &verdict)
+                                        : (struct mate_status){0});
     return true;
 }
 
@@ -172,13 +172,13 @@ static void emit_identity(const struct solver *solver, struct str *out)
 static void write_up(const struct solver *solver, struct desk *desk)
 {
     struct str *out = &desk->record->added;
-    const struct hearing *hearing = &desk->hearing;
+    const struct judge_state *state = &desk->state;
     position_add_id(desk->record, &desk->task.position);
     emit_identity(solver, out);
-    emit_string(out, "judge_engine", hearing->before.searched ? judge_engine(solver->judge) : NULL);
+    emit_string(out, "judge_engine", state->before.searched ? judge_engine(solver->judge) : NULL);
     emit_open(out, "right_moves", '[');
-    for (int i = 0; i < hearing->solutions.count; i++)
-        emit_string(out, NULL, uci_of(hearing->solutions.moves[i]).text);
+    for (int i = 0; i < state->solutions.count; i++)
+        emit_string(out, NULL, uci_of(state->solutions.moves[i]).text);
     emit_close(out, ']');
     emit_bytes(out, "raw_output", desk->raw_output.data, desk->raw_output.length);
     emit_move(out, desk->so_far.move, desk->so_far.correct);
@@ -215,7 +215,7 @@ static void hear_all(struct solver *solver, int count, struct error *err)
                 break;
             if (hear(solver, desk, &desk->requests[i], err))
                 continue;
-            if (!desk->record->stuck || !reply->bill.remote)
+            if (!desk->record->stuck || !reply->api_cost.remote)
                 return;
             break;
         }
@@ -232,7 +232,7 @@ bool solver_work(void *context, int worker, struct record **records, int count, 
     for (int i = 0; i < count; i++)
         if (!records[i]->bad.failed && !is_open(solver, &solver->desks[i])) {
             write_up(solver, &solver->desks[i]);
-            records[i]->salvaged = solver->desks[i].requests->reply.bill.remote;
+            records[i]->salvaged = solver->desks[i].requests->reply.api_cost.remote;
         }
     return !err->failed;
 }

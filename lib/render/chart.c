@@ -12,7 +12,7 @@ enum {
     BAND_HEIGHT = 190,
     SCATTER_HEIGHT = 340,
     ROW_HEIGHT = 40,
-    MOST_STEPS = 6
+    MAX_STEPS = 6
 };
 enum { BAR_AT = 62 }; /* percent of the way down its row */
 
@@ -28,7 +28,7 @@ static struct axis axis_over(double low, double high, double finest)
 {
     if (isnan(low) || isnan(high))
         low = high = 0;
-    double rough = fmax((high - low) / MOST_STEPS, finest), decade = pow(10, floor(log10(rough)));
+    double rough = fmax((high - low) / MAX_STEPS, finest), decade = pow(10, floor(log10(rough)));
     double step = decade * (rough <= decade ? 1 : rough <= 2 * decade ? 2 : rough <= 5 * decade ? 5 : 10);
     double first = step * floor(low / step);
     return (struct axis){first, step, .steps = (int)fmax(1, ceil((high - first) / step - 1e-9))};

@@ -13,7 +13,7 @@ enum {
     PROSE_WIDTH = PAGE_COLUMNS - NAME_WIDTH - GAP
 };
 
-void table_add_cell(struct table *table, struct cell cell)
+void table_add_cell(struct table *table, struct table_cell cell)
 {
     RESERVE(table->cells, table->capacity, table->count + 1);
     table->cells[table->count++] = cell;
@@ -21,7 +21,7 @@ void table_add_cell(struct table *table, struct cell cell)
 
 void table_add(struct table *table, const char *text, const char *aside)
 {
-    table_add_cell(table, (struct cell){.text = text, .aside = aside});
+    table_add_cell(table, (struct table_cell){.text = text, .aside = aside});
 }
 
 void table_fact(struct table *table, const char *name, const char *text)
@@ -36,17 +36,17 @@ void table_section(struct table *table, const char *title)
         table_add(table, i ? NULL : title, NULL);
 }
 
-static bool is_section(const struct cell *row)
+static bool is_section(const struct table_cell *row)
 {
     return !row[1].text;
 }
 
-static bool is_header(const struct table *table, const struct cell *cell)
+static bool is_header(const struct table *table, const struct table_cell *cell)
 {
     return !table->prose && cell < table->cells + table->columns;
 }
 
-static void write_html_row(const struct table *table, const struct cell *row, struct str *out)
+static void write_html_row(const struct table *table, const struct table_cell *row, struct str *out)
 {
     str_puts(out, "<tr>");
     for (int i = 0; i < table->columns; i++) {
@@ -66,7 +66,8 @@ static void write_html_row(const struct table *table, const struct cell *row, st
 static void write_html(const struct table *table, struct str *out)
 {
     str_printf(out, "<div class=\"scroll\"><table class=\"%s\">\n", table->prose ? "prose" : "figures");
-    for (const struct cell *row = table->cells; row < table->cells + table->count; row += table->columns) {
+    for (const struct table_cell *row = table->cells; row < table->cells + table->count;
+         row += table->columns) {
         if (is_section(row)) {
             str_printf(out, "<tr><th class=\"section\" colspan=\"%d\">", table->columns);
             html_element(out, "span", "", row->text);
@@ -83,12 +84,12 @@ static void write_html(const struct table *table, struct str *out)
 static int lay_out(struct table *table, int column, struct page *page)
 {
     int figure = 0, width = 0;
-    struct cell *end = table->cells + table->count;
-    for (struct cell *cell = table->cells + column; cell < end; cell += table->columns)
+    struct table_cell *end = table->cells + table->count;
+    for (struct table_cell *cell = table->cells + column; cell < end; cell += table->columns)
         if (column && !table->prose && cell->text && !is_header(table, cell) &&
             text_width(cell->text) <= FIGURE_WIDTH)
             figure = MAX(figure, text_width(cell->text));
-    for (struct cell *cell = table->cells + column; cell < end; cell += table->columns) {
+    for (struct table_cell *cell = table->cells + column; cell < end; cell += table->columns) {
         if (is_section(cell - column))
             continue;
         if (is_header(table, cell)) {
@@ -109,13 +110,13 @@ struct block {
 };
 
 /* Writes the next line of each cell, and tells whether any has more. */
-static bool write_line(struct cell *row, struct block block, struct str *out)
+static bool write_line(struct table_cell *row, struct block block, struct str *out)
 {
     bool more = false;
     for (int i = 0, gap = 0; i < block.end; i = i ? i + 1 : block.first) {
-        struct cell *cell = &row[i];
+        struct table_cell *cell = &row[i];
         if (!*cell->text && cell->aside)
-            *cell = (struct cell){.text = cell->aside};
+            *cell = (struct table_cell){.text = cell->aside};
         if (*cell->text) {
             str_printf(out, "%*s", gap, "");
             gap = -text_line(out, &cell->text, block.widths[i]);
@@ -129,8 +130,8 @@ static bool write_line(struct cell *row, struct block block, struct str *out)
 
 static void write_block(const struct table *table, struct block block, int width, struct page *page)
 {
-    for (struct cell *row = table->cells; row < table->cells + table->count; row += table->columns) {
-        struct cell name = *row;
+    for (struct table_cell *row = table->cells; row < table->cells + table->count; row += table->columns) {
+        struct table_cell name = *row;
         if (is_section(row))
             str_printf(page->out, "\n%s\n", name.text);
         for (bool more = !is_section(row); more;)

@@ -4,7 +4,7 @@
 
 #include "render/page.h"
 
-struct cell {
+struct table_cell {
     const char *text;  /* borrowed, as is the aside */
     const char *aside; /* or NULL: an interval beside a figure, or the second line of a header */
     const char *link;  /* or NULL: where its text leads, in HTML */
@@ -15,12 +15,12 @@ struct table { /* zeroed at first, but for these two */
     int columns;
     bool prose; /* names and values, with no header; else figures under a header row */
 
-    struct cell *cells;
+    struct table_cell *cells;
     size_t count, capacity;
 };
 
 void table_add(struct table *table, const char *text, const char *aside); /* the next cell, row by row */
-void table_add_cell(struct table *table, struct cell cell);
+void table_add_cell(struct table *table, struct table_cell cell);
 void table_fact(struct table *table, const char *name, const char *text); /* a row of prose */
 void table_section(struct table *table, const char *title); /* a row that heads those after it */
 

@@ -24,14 +24,14 @@ static bool same_curve(struct json a, struct json b)
     return true;
 }
 
-static double step_of(const struct neighbour *point)
+static double step_of(const struct other_group *point)
 {
     return number_at(point->summary, "checkpoint_step");
 }
 
 static int by_step(const void *left, const void *right)
 {
-    const struct neighbour *const *a = left, *const *b = right;
+    const struct other_group *const *a = left, *const *b = right;
     return (step_of(*a) == step_of(*b) ? *a > *b : step_of(*a) > step_of(*b)) ? 1 : -1;
 }
 
@@ -39,9 +39,9 @@ static int by_step(const void *left, const void *right)
 static int by_merit(const void *left, const void *right)
 {
     static const enum move_metric deciding[] = {OVERALL_REGRET, TOP1, PARSED};
-    const struct neighbour *const *a = left, *const *b = right;
+    const struct other_group *const *a = left, *const *b = right;
     for (int i = 0; i < LENGTH(deciding); i++) {
-        const struct measure *m = &move_measures[deciding[i]];
+        const struct metric_def *m = &move_metric_defs[deciding[i]];
         double lead =
             (double)m->sense * (number_at((*a)->summary, m->name) - number_at((*b)->summary, m->name));
         if (lead > 0 || lead < 0)
@@ -50,7 +50,7 @@ static int by_merit(const void *left, const void *right)
     return by_step(right, left);
 }
 
-static void emit_point(const struct neighbour *point, struct training_cost cost, struct str *out)
+static void emit_point(const struct other_group *point, struct training_cost cost, struct str *out)
 {
     emit_open(out, NULL, '{');
     emit_copy(out, "step", json_get(point->summary, "checkpoint_step"));
@@ -60,11 +60,11 @@ static void emit_point(const struct neighbour *point, struct training_cost cost,
     for (int i = 0; i < LENGTH(copied); i++)
         emit_copy(out, copied[i], json_get(point->summary, copied[i]));
     for (int m = 0; m < MOVE_METRICS; m++)
-        emit_copy(out, move_measures[m].name, json_get(point->summary, move_measures[m].name));
+        emit_copy(out, move_metric_defs[m].name, json_get(point->summary, move_metric_defs[m].name));
     emit_close(out, '}');
 }
 
-static void emit_ranking(struct neighbour **points, int count, struct str *out)
+static void emit_ranking(struct other_group **points, int count, struct str *out)
 {
     qsort(points, count, sizeof *points, by_merit);
     bool best_found = false;
@@ -77,7 +77,7 @@ static void emit_ranking(struct neighbour **points, int count, struct str *out)
     emit_close(out, ']');
 }
 
-static void emit_curve(struct neighbour **points, int count, const void *run, cost_function *cost_of,
+static void emit_curve(struct other_group **points, int count, const void *run, cost_function *cost_of,
                        struct str *out)
 {
     static const char *const copied[] = {"positions", "games", "random_mover"};
@@ -95,12 +95,12 @@ static void emit_curve(struct neighbour **points, int count, const void *run, co
     emit_close(out, '}');
 }
 
-void curves_emit(struct json run_id, const void *run, cost_function *cost_of, struct neighbour *groups,
+void curves_emit(struct json run_id, const void *run, cost_function *cost_of, struct other_group *groups,
                  int count, struct str *out)
 {
-    struct neighbour *left[REPORT_MAX_GROUPS], *points[REPORT_MAX_GROUPS];
+    struct other_group *left[REPORT_MAX_GROUPS], *points[REPORT_MAX_GROUPS];
     int left_count = 0;
-    for (struct neighbour *group = groups; group < groups + count; group++)
+    for (struct other_group *group = groups; group < groups + count; group++)
         if (json_present(run_id) && step_of(group) >= 0 &&
             same_source(json_get(group->summary, "checkpoint_run_id"), run_id))
             left[left_count++] = group;

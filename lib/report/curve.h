@@ -12,7 +12,7 @@ typedef struct training_cost cost_function(const void *run, double step);
 
 /* Emits an array: a curve for each set of this run's checkpoints that met the same trial in the same way.
  * Marks as covered all but the base and the best of each. */
-void curves_emit(struct json run_id, const void *run, cost_function *cost_of, struct neighbour *groups,
+void curves_emit(struct json run_id, const void *run, cost_function *cost_of, struct other_group *groups,
                  int count, struct str *out);
 
 void show_curve(struct page *page, struct json curve);

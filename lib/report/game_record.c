@@ -77,7 +77,7 @@ static bool read_color(struct record *record, enum color *color)
 static bool read_outcome(struct record *record, struct game_record *game)
 {
     int halves = read_word(record, "result", "0-1|1/2-1/2|1-0");
-    halves = scoresheet_is_aborted(json_root(&record->doc)) ? 1 : halves;
+    halves = game_writer_is_aborted(json_root(&record->doc)) ? 1 : halves;
     if (halves < 0)
         return fail(&record->bad, "result is not 1-0, 0-1 or 1/2-1/2");
     bool white = game->color == WHITE;
@@ -224,7 +224,7 @@ bool game_is_new(void **sightings, struct record *record, uint64_t players)
 struct record *next_with_result(struct filter *filter)
 {
     for (struct record *record; (record = filter_next(filter));) {
-        if (scoresheet_is_aborted(json_root(&record->doc))) {
+        if (game_writer_is_aborted(json_root(&record->doc))) {
             note("%s:%ld: left out, since the game has no result", record->file, record->line_number);
             filter->skipped++;
         } else if (!record_get(record, "journal_version").doc && !record_get(record, "charge_version").doc) {

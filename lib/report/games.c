@@ -23,8 +23,8 @@ struct part {
     double rating; /* NAN for none */
     bool extrapolated;
     long outcomes[OUTCOMES];
-    long at_ply_limit, cut_off; /* of the draws */
-    struct share expansions[2]; /* of the player's trees and the opponent's, over their moves */
+    long at_ply_limit, cut_off;     /* of the draws */
+    struct sum_count expansions[2]; /* of the player's trees and the opponent's, over their moves */
     char json[]; /* what names it, in one spelling: an opponent's open object, or an ending's string */
 };
 
@@ -34,7 +34,7 @@ struct parts {
     size_t count;
 };
 
-const struct measure game_measures[GAME_METRICS] = {
+const struct metric_def game_metric_defs[GAME_METRICS] = {
     [COMPLETED] = {"game_completion_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
     [FIRST_LEGAL] = {"first_attempt_legal_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
     [EVENTUALLY_LEGAL] = {"eventual_legal_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
@@ -54,7 +54,7 @@ const struct measure game_measures[GAME_METRICS] = {
 };
 
 struct cost {
-    struct tally prompt_tokens, output_tokens, seconds;
+    struct cluster_sums prompt_tokens, output_tokens, seconds;
 };
 
 struct group {
@@ -63,8 +63,8 @@ struct group {
     bool constrained;
     long by_color[2][OUTCOMES];
     struct parts opponents, endings;
-    struct tally rates[RATES], forfeits[2]; /* the player's, then its opponents' */
-    struct tally plies, attempts, latency_ms;
+    struct cluster_sums rates[RATES], forfeits[2]; /* the player's, then its opponents' */
+    struct cluster_sums plies, attempts, latency_ms;
     struct cost all, assistance;
     long errors[MOVE_ILLEGAL + 1];
 };
@@ -99,7 +99,7 @@ static void add_expansions(struct part *part, const struct record *record, const
     for (enum color color = WHITE; color <= BLACK && plies > 0; color++) {
         double total = number_at(json_root(&record->doc), side_field(color, "expansions").text);
         int moves = (plies + (color != game->game.board.turn)) / 2;
-        struct share *share = &part->expansions[color != game->color];
+        struct sum_count *share = &part->expansions[color != game->color];
         if (total >= 0)
             share->sum += total, share->count += moves;
     }
@@ -133,17 +133,17 @@ static void add_ending(struct group *group, struct json termination, int outcome
     add_to_part(&group->endings, &json, NAN, false, outcome);
     str_free(&json);
     bool forfeit = json_equals(termination, "illegal_move");
-    tally_add(&group->rates[COMPLETED], !forfeit);
-    tally_add(&group->forfeits[0], forfeit && outcome == LOSS);
-    tally_add(&group->forfeits[1], forfeit && outcome == WIN);
+    cluster_sums_add(&group->rates[COMPLETED], !forfeit);
+    cluster_sums_add(&group->forfeits[0], forfeit && outcome == LOSS);
+    cluster_sums_add(&group->forfeits[1], forfeit && outcome == WIN);
 }
 
 /* With a weight of 0, it notes only which amounts are known. */
 static void add_cost(struct cost *cost, const struct game_attempt *attempt, double weight)
 {
-    tally_add(&cost->prompt_tokens, weight * attempt->prompt_tokens);
-    tally_add(&cost->output_tokens, weight * attempt->output_tokens);
-    tally_add(&cost->seconds, weight * attempt->latency_ms / 1000);
+    cluster_sums_add(&cost->prompt_tokens, weight * attempt->prompt_tokens);
+    cluster_sums_add(&cost->output_tokens, weight * attempt->output_tokens);
+    cluster_sums_add(&cost->seconds, weight * attempt->latency_ms / 1000);
 }
 
 /* A turn is the `count` attempts at one ply. */
@@ -155,15 +155,15 @@ static void add_turn(struct group *group, const struct game_attempt *attempts, i
         latency_ms += attempts[i].latency_ms;
         add_cost(&group->all, &attempts[i], 1);
     }
-    tally_add(&group->latency_ms, latency_ms);
-    tally_add(&group->rates[SELECTED_LEGAL], moved);
+    cluster_sums_add(&group->latency_ms, latency_ms);
+    cluster_sums_add(&group->rates[SELECTED_LEGAL], moved);
     if (group->constrained)
         return;
-    tally_add(&group->attempts, count);
-    tally_add(&group->rates[FIRST_LEGAL], attempts[0].legal);
-    tally_add(&group->rates[EVENTUALLY_LEGAL], moved);
+    cluster_sums_add(&group->attempts, count);
+    cluster_sums_add(&group->rates[FIRST_LEGAL], attempts[0].legal);
+    cluster_sums_add(&group->rates[EVENTUALLY_LEGAL], moved);
     if (count > 1)
-        tally_add(&group->rates[CORRECTED], moved);
+        cluster_sums_add(&group->rates[CORRECTED], moved);
     for (int i = 0; i < count; i++) {
         add_cost(&group->assistance, &attempts[i], i > 0);
         for (int error = MOVE_EMPTY_OUTPUT; !attempts[i].legal && error < LENGTH(group->errors); error++)
@@ -179,14 +179,14 @@ static void add_game(struct group *group, const struct record *record, const str
     add_opponent(group, record, game, outcome);
     add_ending(group, record_get(record, "termination"), outcome);
     if (game->has_moves)
-        tally_add(&group->plies, game->game.length);
+        cluster_sums_add(&group->plies, game->game.length);
     for (size_t first = 0, end = 1; end <= game->attempt_count; end++)
         if (end == game->attempt_count || game->attempts[end].first) {
             add_turn(group, game->attempts + first, end - first);
             first = end;
         }
     for (int rate = 0; rate < RATES; rate++)
-        tally_end_cluster(&group->rates[rate]);
+        cluster_sums_end_cluster(&group->rates[rate]);
 }
 
 static bool add(void *group, struct record *record, const struct report_settings *settings)
@@ -276,7 +276,7 @@ static void emit_opponents(const struct parts *opponents, struct str *out)
     emit_open(out, "by_opponent", '[');
     for (const struct part **part = list; *part; part++) {
         emit_raw(out, NULL, (*part)->json);
-        const struct share *expansions = (*part)->expansions;
+        const struct sum_count *expansions = (*part)->expansions;
         for (int side = 0; side < 2; side++)
             if (expansions[side].count)
                 emit_double(out, side ? "opponent_expansions_per_move" : "expansions_per_move",
@@ -287,7 +287,7 @@ static void emit_opponents(const struct parts *opponents, struct str *out)
     free(list);
 }
 
-static void emit_total(struct str *out, const char *key, const struct tally *tally)
+static void emit_total(struct str *out, const char *key, const struct cluster_sums *tally)
 {
     if (tally->count > 0 && tally->sum == floor(tally->sum) && tally->sum < 0x1p53)
         emit_long(out, key, (long)tally->sum);
@@ -307,7 +307,7 @@ static void emit_endings(const struct group *group, struct str *out)
     free(list);
     emit_total(out, "forfeits", &group->forfeits[0]);
     emit_total(out, "opponent_forfeits", &group->forfeits[1]);
-    emit_double(out, "mean_plies", tally_average(&group->plies));
+    emit_double(out, "mean_plies", cluster_sums_average(&group->plies));
 }
 
 static void emit_turns(const struct group *group, struct str *out)
@@ -316,8 +316,8 @@ static void emit_turns(const struct group *group, struct str *out)
     bool generated = group->attempts.count > 0;
     emit_double(out, "turns", turns > 0 ? turns : NAN);
     emit_double(out, "retried_turns", generated ? group->rates[CORRECTED].count : NAN);
-    emit_double(out, "attempts_per_move", tally_average(&group->attempts));
-    emit_double(out, "latency_mean_ms", tally_average(&group->latency_ms));
+    emit_double(out, "attempts_per_move", cluster_sums_average(&group->attempts));
+    emit_double(out, "latency_mean_ms", cluster_sums_average(&group->latency_ms));
     emit_total(out, "prompt_tokens", &group->all.prompt_tokens);
     emit_total(out, "output_tokens", &group->all.output_tokens);
     emit_total(out, "answer_seconds", &group->all.seconds);
@@ -347,7 +347,7 @@ static void emit(void *state, struct str *out)
         outcomes[i] = group->by_color[WHITE][i] + group->by_color[BLACK][i];
     emit_results(outcomes, out);
     for (int rate = 0; rate < RATES; rate++)
-        emit_interval(out, game_measures[rate].name, tally_rate(&group->rates[rate]));
+        emit_interval(out, game_metric_defs[rate].name, cluster_sums_rate(&group->rates[rate]));
     emit_close(out, '}');
     emit_opponents(&group->opponents, out);
     emit_open(out, "by_color", '{');
@@ -359,7 +359,7 @@ static void emit(void *state, struct str *out)
 
     emit_endings(group, out);
     for (int rate = 0; rate < RATES; rate++)
-        emit_double(out, game_measures[rate].name, tally_average(&group->rates[rate]));
+        emit_double(out, game_metric_defs[rate].name, cluster_sums_average(&group->rates[rate]));
     emit_turns(group, out);
 }
 
@@ -371,23 +371,23 @@ static void release(void *state)
     tdestroy(group->endings.tree, free);
 }
 
-static struct share share_of(const struct tally *tally)
+static struct sum_count share_of(const struct cluster_sums *tally)
 {
-    return (struct share){tally->sum, tally->count};
+    return (struct sum_count){tally->sum, tally->count};
 }
 
-void game_shares(const struct record *record, const struct game_record *game, struct share *shares)
+void game_shares(const struct record *record, const struct game_record *game, struct sum_count *shares)
 {
     struct group alone = {0};
     add_game(&alone, record, game);
     for (int rate = 0; rate < RATES; rate++)
         shares[rate] = share_of(&alone.rates[rate]);
-    shares[SCORE] = (struct share){game->points, 1};
-    shares[RATING] = isnan(game->opponent_rating) ? (struct share){0} : shares[SCORE];
+    shares[SCORE] = (struct sum_count){game->points, 1};
+    shares[RATING] = isnan(game->opponent_rating) ? (struct sum_count){0} : shares[SCORE];
     shares[PLIES] = share_of(&alone.plies);
     shares[ATTEMPTS] = share_of(&alone.attempts);
     shares[TURN_LATENCY] = share_of(&alone.latency_ms);
-    struct share *next = shares + COSTS;
+    struct sum_count *next = shares + COSTS;
     for (int assistance = 0; assistance < 2; assistance++) {
         const struct cost *cost = assistance ? &alone.assistance : &alone.all;
         *next++ = share_of(&cost->prompt_tokens);
@@ -400,7 +400,7 @@ void game_shares(const struct record *record, const struct game_record *game, st
 static const char *const identity[] = {"player",  "player_id", "prompt_id", "selection",
                                        "context", "max_plies", NULL};
 
-const struct kind games_kind = {
+const struct record_kind games_kind = {
     .name = "games",
     .identity = identity,
     .claims = is_game_record,

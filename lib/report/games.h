@@ -21,6 +21,6 @@ enum game_metric {
     GAME_METRICS = COSTS + 6
 };
 
-extern const struct measure game_measures[GAME_METRICS];
+extern const struct metric_def game_metric_defs[GAME_METRICS];
 
-void game_shares(const struct record *record, const struct game_record *game, struct share *shares);
+void game_shares(const struct record *record, const struct game_record *game, struct sum_count *shares);

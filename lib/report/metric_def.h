@@ -3,7 +3,7 @@
 
 #include "render/page.h"
 
-struct measure {
+struct metric_def {
     const char *name; /* its key in JSON */
     enum unit unit;
     enum { MEAN, RATE, TOTAL, MEDIAN, P95 } summary; /* a rate is a mean of values from 0 to 1 */
@@ -15,7 +15,7 @@ struct measure {
     bool no_interval;
 };
 
-static inline double quantile_share(const struct measure *measure)
+static inline double quantile_share(const struct metric_def *measure)
 {
     return measure->summary == MEDIAN ? 0.5 : 0.95;
 }

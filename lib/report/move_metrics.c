@@ -5,7 +5,7 @@
 
 enum { CLIP_CP = 1000 };
 
-const struct measure move_measures[MOVE_METRICS] = {
+const struct metric_def move_metric_defs[MOVE_METRICS] = {
     [PARSED] = {"parse_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
     [LEGAL] = {"legal_move_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
     [TOP1] = {"top1_agreement_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
@@ -56,7 +56,7 @@ bool is_constrained(const struct record *record)
 }
 
 static bool judge_move(struct record *record, const struct position *position, enum target source,
-                       struct outcome *o)
+                       struct move_metrics *o)
 {
     struct move move;
     bool legal;
@@ -94,7 +94,7 @@ static float loss_or_zero(double loss)
     return loss < 0 ? 0 : (float)loss; /* a NAN stays one */
 }
 
-static bool read_regret(struct record *record, struct outcome *o)
+static bool read_regret(struct record *record, struct move_metrics *o)
 {
     double regret, best, played;
     if (!field_number(record, "regret_cp", &regret) || !field_number(record, "best_score_cp", &best) ||
@@ -106,10 +106,11 @@ static bool read_regret(struct record *record, struct outcome *o)
     return true;
 }
 
-bool outcome_read(struct record *record, enum target source, struct position *position, struct outcome *o)
+bool move_metrics_read(struct record *record, enum target source, struct position *position,
+                       struct move_metrics *o)
 {
-    *o = (struct outcome){.cut = cut_of(record), .constrained = is_constrained(record)};
-    return place_read(record, position, &o->place) && judge_move(record, position, source, o) &&
+    *o = (struct move_metrics){.cut = cut_of(record), .constrained = is_constrained(record)};
+    return slice_key_read(record, position, &o->place) && judge_move(record, position, source, o) &&
            read_regret(record, o) && field_amount(record, "latency_ms", &o->latency_ms);
 }
 
@@ -118,9 +119,9 @@ static double only_if(bool counts, double value)
     return counts ? value : NAN;
 }
 
-double outcome_value(const struct outcome *o, enum move_metric metric)
+double move_metrics_value(const struct move_metrics *o, enum move_metric metric)
 {
-    if (o->cut && move_measures[metric].sense != NEITHER_IS_BETTER)
+    if (o->cut && move_metric_defs[metric].sense != NEITHER_IS_BETTER)
         return NAN;
     switch (metric) {
     case PARSED:

@@ -26,11 +26,11 @@ enum move_metric {
     MOVE_METRICS
 };
 
-extern const struct measure move_measures[MOVE_METRICS];
+extern const struct metric_def move_metric_defs[MOVE_METRICS];
 
 /* All that is kept of a record. A number is NAN where the record lacks it. */
-struct outcome {
-    struct place place;
+struct move_metrics {
+    struct slice_key place;
     double latency_ms;
     float regret, clipped_regret, overall_regret;
     uint8_t legal_moves, teacher_moves;
@@ -40,9 +40,11 @@ struct outcome {
 };
 
 /* False after setting record->bad. */
-bool outcome_read(struct record *record, enum target source, struct position *position, struct outcome *o);
+bool move_metrics_read(struct record *record, enum target source, struct position *position,
+                       struct move_metrics *o);
 
-double outcome_value(const struct outcome *o, enum move_metric metric); /* NAN if it does not count there */
+double move_metrics_value(const struct move_metrics *o,
+                          enum move_metric metric); /* NAN if it does not count there */
 
 /* `move`, or the null move. The record's `legal` is not trusted, but it must agree. False after setting
  * record->bad. */

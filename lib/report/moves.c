@@ -18,13 +18,13 @@ struct example {
 };
 
 struct group {
-    struct outcome *outcomes;
+    struct move_metrics *outcomes;
     size_t count, capacity;
-    struct census census;
+    struct slice_counts census;
     uint64_t positions_hash; /* a sum, so that order does not count */
     long errors[MOVE_FILTERED + 1];
     bool has_splits;
-    struct tally prompt_tokens, output_tokens;
+    struct cluster_sums prompt_tokens, output_tokens;
     struct example worst[EXAMPLES], refused[EXAMPLES];
 };
 
@@ -63,9 +63,9 @@ static bool add(void *state, struct record *record, const struct report_settings
 {
     struct group *group = state;
     struct position position;
-    struct outcome o;
+    struct move_metrics o;
     double prompt_tokens, output_tokens;
-    if (!outcome_read(record, settings->target, &position, &o) ||
+    if (!move_metrics_read(record, settings->target, &position, &o) ||
         !field_amount(record, "prompt_tokens", &prompt_tokens) ||
         !field_amount(record, "output_tokens", &output_tokens))
         return false;
@@ -75,8 +75,8 @@ static bool add(void *state, struct record *record, const struct report_settings
     group->census.positions[o.place.phase][o.place.split]++;
     group->has_splits |= json_present(record_get(record, "split"));
     group->positions_hash += hash_mix(board_key(&position.board), o.place.split);
-    tally_add(&group->prompt_tokens, prompt_tokens);
-    tally_add(&group->output_tokens, output_tokens);
+    cluster_sums_add(&group->prompt_tokens, prompt_tokens);
+    cluster_sums_add(&group->output_tokens, output_tokens);
     if (o.regret >= BLUNDER_CP)
         offer(group->worst, o.regret, record, &position);
     if (!o.legal) {
@@ -91,25 +91,25 @@ static bool add(void *state, struct record *record, const struct report_settings
 }
 
 struct figures {
-    struct tally positions;
-    struct tally player[MOVE_MEANS], random[EXACT + 1]; /* a random mover's expected values */
+    struct cluster_sums positions;
+    struct cluster_sums player[MOVE_MEANS], random[EXACT + 1]; /* a random mover's expected values */
 };
 
-static void observe(struct figures *f, const struct outcome *o)
+static void observe(struct figures *f, const struct move_metrics *o)
 {
     double chance = 1.0 / o->legal_moves;
-    tally_add(&f->positions, 1);
+    cluster_sums_add(&f->positions, 1);
     for (int m = 0; m < MOVE_MEANS; m++)
-        tally_add(&f->player[m], outcome_value(o, m));
-    tally_add(&f->random[PARSED], 1);
-    tally_add(&f->random[LEGAL], 1);
+        cluster_sums_add(&f->player[m], move_metrics_value(o, m));
+    cluster_sums_add(&f->random[PARSED], 1);
+    cluster_sums_add(&f->random[LEGAL], 1);
     if (o->teacher_moves) {
-        tally_add(&f->random[TOP1], chance);
-        tally_add(&f->random[TOPK], chance * o->teacher_moves);
+        cluster_sums_add(&f->random[TOP1], chance);
+        cluster_sums_add(&f->random[TOPK], chance * o->teacher_moves);
     }
     if (o->has_target) {
-        tally_add(&f->random[TARGET], chance);
-        tally_add(&f->random[EXACT], chance);
+        cluster_sums_add(&f->random[TARGET], chance);
+        cluster_sums_add(&f->random[EXACT], chance);
     }
 }
 
@@ -117,14 +117,14 @@ static void observe(struct figures *f, const struct outcome *o)
 static struct figures figures_of(const struct group *group, struct slice slice)
 {
     struct figures f = {0};
-    for (const struct outcome *o = group->outcomes, *end = o + group->count; o < end; o++) {
+    for (const struct move_metrics *o = group->outcomes, *end = o + group->count; o < end; o++) {
         if (in_slice(o->place, slice))
             observe(&f, o);
         if (f.positions.size == 0 || (o + 1 < end && o[1].place.game == o->place.game))
             continue;
-        tally_end_cluster(&f.positions);
+        cluster_sums_end_cluster(&f.positions);
         for (int m = 0; m < MOVE_MEANS; m++)
-            tally_end_cluster(&f.player[m]);
+            cluster_sums_end_cluster(&f.player[m]);
     }
     return f;
 }
@@ -134,10 +134,11 @@ static void emit_quantiles(const struct group *group, struct slice slice, struct
     double *values = xcalloc(group->count, sizeof *values);
     for (int m = MOVE_MEANS; m < MOVE_METRICS; m++) {
         size_t count = 0;
-        for (const struct outcome *o = group->outcomes; o < group->outcomes + group->count; o++)
-            if (in_slice(o->place, slice) && !isnan(values[count] = outcome_value(o, m)))
+        for (const struct move_metrics *o = group->outcomes; o < group->outcomes + group->count; o++)
+            if (in_slice(o->place, slice) && !isnan(values[count] = move_metrics_value(o, m)))
                 count++;
-        emit_double(out, move_measures[m].name, quantile(values, count, quantile_share(&move_measures[m])));
+        emit_double(out, move_metric_defs[m].name,
+                    quantile(values, count, quantile_share(&move_metric_defs[m])));
     }
     free(values);
 }
@@ -150,27 +151,29 @@ static void emit_slice(const void *group, struct slice slice, struct str *out)
     emit_long(out, "labelled_positions", (long)f.player[TOP1].count);
     emit_long(out, "scored_moves", (long)f.player[REGRET].count);
     for (int m = 0; m < MOVE_MEANS; m++)
-        emit_double(out, move_measures[m].name, tally_average(&f.player[m]));
+        emit_double(out, move_metric_defs[m].name, cluster_sums_average(&f.player[m]));
     emit_quantiles(group, slice, out);
 
     emit_open(out, "intervals", '{');
     for (int m = 0; m <= CLIPPED_REGRET; m++)
-        emit_interval(out, move_measures[m].name,
-                      move_measures[m].summary == RATE ? tally_rate(&f.player[m]) : tally_mean(&f.player[m]));
+        emit_interval(out, move_metric_defs[m].name,
+                      move_metric_defs[m].summary == RATE ? cluster_sums_rate(&f.player[m])
+                                                          : cluster_sums_mean(&f.player[m]));
     emit_close(out, '}');
     emit_open(out, "random_mover", '{');
     for (int m = 0; m < LENGTH(f.random); m++)
-        emit_double(out, move_measures[m].name, tally_average(&f.random[m]));
+        emit_double(out, move_metric_defs[m].name, cluster_sums_average(&f.random[m]));
     emit_close(out, '}');
 }
 
 static void emit_speed(const struct group *group, struct str *out)
 {
-    struct tally latency = {0};
+    struct cluster_sums latency = {0};
     for (size_t i = 0; i < group->count; i++)
-        tally_add(&latency, group->outcomes[i].latency_ms);
-    double rate = 1000 / tally_average(&latency);
-    double prompt = tally_average(&group->prompt_tokens), output = tally_average(&group->output_tokens);
+        cluster_sums_add(&latency, group->outcomes[i].latency_ms);
+    double rate = 1000 / cluster_sums_average(&latency);
+    double prompt = cluster_sums_average(&group->prompt_tokens),
+           output = cluster_sums_average(&group->output_tokens);
     emit_double(out, "positions_per_second", rate);
     emit_double(out, "prompt_tokens_per_second", rate * prompt);
     emit_double(out, "output_tokens_per_second", rate * output);
@@ -193,7 +196,7 @@ static void emit(void *state, struct str *out)
     emit_string(out, "positions_id", positions_id);
     emit_bool(out, "constrained", group->outcomes->constrained);
     emit_bool(out, "has_splits", group->has_splits);
-    size_t train = census_count(&group->census, (struct slice){-1, SPLIT_TRAIN});
+    size_t train = slice_count(&group->census, (struct slice){-1, SPLIT_TRAIN});
     emit_bool(out, "mixes_train_and_held_out", train > 0 && train < group->count);
     emit_slices(&group->census, emit_slice, group, out);
     emit_speed(group, out);
@@ -219,7 +222,7 @@ static const char *const identity[] = {"player",     "player_id", "prompt_id",  
                                        "teacher_id", "judge_id",  "checkpoint_run_id", "checkpoint_step",
                                        NULL};
 
-const struct kind moves_kind = {
+const struct record_kind moves_kind = {
     .name = "moves",
     .identity = identity,
     .claims = claims,

@@ -8,10 +8,10 @@
 static const double TEMPERATURE_CP = 100; /* of the teacher's policy: the multi-PV objective's default */
 
 struct data_set {
-    struct place *places;
+    struct slice_key *places;
     size_t count, capacity;
-    struct census census;
-    struct tally candidates, top1_probability, entropy;
+    struct slice_counts census;
+    struct cluster_sums candidates, top1_probability, entropy;
     int longest_answer;
     bool has_splits;
 };
@@ -29,9 +29,9 @@ static void observe_teacher(struct data_set *data, const struct scored_moves *te
         sum += exp(logit);
         weighted += exp(logit) * logit;
     }
-    tally_add(&data->candidates, teacher->count);
-    tally_add(&data->top1_probability, 1 / sum);
-    tally_add(&data->entropy, log(sum) - weighted / sum);
+    cluster_sums_add(&data->candidates, teacher->count);
+    cluster_sums_add(&data->top1_probability, 1 / sum);
+    cluster_sums_add(&data->entropy, log(sum) - weighted / sum);
 }
 
 static bool add(void *state, struct record *record, const struct report_settings *settings)
@@ -39,8 +39,8 @@ static bool add(void *state, struct record *record, const struct report_settings
     (void)settings;
     struct data_set *data = state;
     struct position position;
-    struct place place;
-    if (!place_read(record, &position, &place))
+    struct slice_key place;
+    if (!slice_key_read(record, &position, &place))
         return false;
     RESERVE(data->places, data->capacity, data->count + 1);
     data->places[data->count++] = place;
@@ -58,17 +58,17 @@ static bool add(void *state, struct record *record, const struct report_settings
 static void emit_slice(const void *state, struct slice slice, struct str *out)
 {
     const struct data_set *data = state;
-    const struct place *previous = NULL;
+    const struct slice_key *previous = NULL;
     long games = 0;
-    for (const struct place *place = data->places; place < data->places + data->count; place++)
+    for (const struct slice_key *place = data->places; place < data->places + data->count; place++)
         if (in_slice(*place, slice)) {
             games += !previous || previous->game != place->game;
             previous = place;
         }
-    emit_long(out, "positions", census_count(&data->census, slice));
+    emit_long(out, "positions", slice_count(&data->census, slice));
     emit_long(out, "games", games);
     for (int phase = 0; slice.phase < 0 && phase < PHASE_COUNT; phase++)
-        emit_long(out, phase_name(phase), census_count(&data->census, (struct slice){phase, slice.split}));
+        emit_long(out, phase_name(phase), slice_count(&data->census, (struct slice){phase, slice.split}));
 }
 
 static void emit(void *state, struct str *out)
@@ -78,9 +78,9 @@ static void emit(void *state, struct str *out)
     emit_bool(out, "has_splits", data->has_splits);
     emit_slices(&data->census, emit_slice, data, out);
     emit_long(out, "labelled_positions", (long)data->candidates.count);
-    emit_double(out, "candidates_per_position", tally_average(&data->candidates));
-    emit_double(out, "teacher_top1_probability", tally_average(&data->top1_probability));
-    emit_double(out, "teacher_entropy", tally_average(&data->entropy));
+    emit_double(out, "candidates_per_position", cluster_sums_average(&data->candidates));
+    emit_double(out, "teacher_top1_probability", cluster_sums_average(&data->top1_probability));
+    emit_double(out, "teacher_entropy", cluster_sums_average(&data->entropy));
     emit_double(out, "longest_candidate_tokens", data->longest_answer ? (double)data->longest_answer : NAN);
 }
 
@@ -91,7 +91,7 @@ static void release(void *state)
 
 static const char *const identity[] = {"teacher_id", NULL};
 
-const struct kind positions_kind = {
+const struct record_kind positions_kind = {
     .name = "positions",
     .identity = identity,
     .claims = claims,

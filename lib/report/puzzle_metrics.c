@@ -7,7 +7,7 @@
 #include "base/options.h"
 #include "report/move_metrics.h"
 
-const struct measure puzzle_measures[PUZZLE_METRICS] = {
+const struct metric_def puzzle_metric_defs[PUZZLE_METRICS] = {
     [POSITION_ACCURACY] = {"position_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
     [PUZZLE_ACCURACY] = {"puzzle_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
     [FIRST_MOVE_ACCURACY] = {"first_move_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
@@ -15,7 +15,7 @@ const struct measure puzzle_measures[PUZZLE_METRICS] = {
     [MEAN_REPLIES] = {"mean_replies", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER},
 };
 
-char *puzzle_title(const struct task *task)
+char *puzzle_title(const struct puzzle_position *task)
 {
     struct str title = {0}, id = {0};
     bool named = json_present(task->id);
@@ -28,7 +28,8 @@ char *puzzle_title(const struct task *task)
     return title.data;
 }
 
-static bool read_chance(struct record *record, const struct task *task, struct odds *chance)
+static bool read_chance(struct record *record, const struct puzzle_position *task,
+                        struct chance_baseline *chance)
 {
     char word[16] = "";
     json_chars(record_get(record, "mode"), word, sizeof word);
@@ -37,22 +38,23 @@ static bool read_chance(struct record *record, const struct task *task, struct o
         return fail(&record->bad, "mode is not normal, cheating, pass or modulo");
     long attempts = 1;
     if (mode_retries(mode) && !(json_long(record_get(record, "max_attempts"), &attempts) && attempts > 0 &&
-                                attempts <= MOST_ATTEMPTS))
-        return fail(&record->bad, "max_attempts is not a whole number from 1 to %d", MOST_ATTEMPTS);
+                                attempts <= MAX_ATTEMPTS))
+        return fail(&record->bad, "max_attempts is not a whole number from 1 to %d", MAX_ATTEMPTS);
     struct move_list legal;
     legal_moves(&task->position.board, &legal);
     int right = MAX(json_count(record_get(record, "right_moves")), 1);
     if (right > legal.count)
         return fail(&record->bad, "there are more right_moves than legal moves");
-    *chance = odds_of_guessing(mode, attempts, right, legal.count);
+    *chance = chance_baseline_of(mode, attempts, right, legal.count);
     return true;
 }
 
-bool solving_read(struct record *record, struct task *task, struct solving *solving)
+bool puzzle_metrics_read(struct record *record, struct puzzle_position *task, struct puzzle_metrics *solving)
 {
     struct move move;
-    *solving = (struct solving){.constrained = is_constrained(record), .cut_off = cut_of(record)};
-    if (!task_read(record, task) || !answer_read(record, &task->position.board, &move, &solving->legal) ||
+    *solving = (struct puzzle_metrics){.constrained = is_constrained(record), .cut_off = cut_of(record)};
+    if (!puzzle_position_read(record, task) ||
+        !answer_read(record, &task->position.board, &move, &solving->legal) ||
         !field_amount(record, "rating", &solving->rating) || !read_chance(record, task, &solving->chance))
         return false;
     struct json correct = record_get(record, "correct"), replies = record_get(record, "replies");
@@ -69,7 +71,8 @@ bool solving_read(struct record *record, struct task *task, struct solving *solv
     return true;
 }
 
-static double pick(const struct solving *solving, enum puzzle_metric metric, struct odds odds, double sane)
+static double pick(const struct puzzle_metrics *solving, enum puzzle_metric metric,
+                   struct chance_baseline odds, double sane)
 {
     switch (metric) {
     case SANITY:
@@ -81,13 +84,13 @@ static double pick(const struct solving *solving, enum puzzle_metric metric, str
     }
 }
 
-double solving_value(const struct solving *solving, enum puzzle_metric metric)
+double puzzle_metrics_value(const struct puzzle_metrics *solving, enum puzzle_metric metric)
 {
-    return pick(solving, metric, (struct odds){solving->correct, solving->replies},
+    return pick(solving, metric, (struct chance_baseline){solving->correct, solving->replies},
                 solving->constrained || solving->cut_off ? NAN : (double)solving->legal);
 }
 
-double solving_chance(const struct solving *solving, enum puzzle_metric metric)
+double puzzle_metrics_chance(const struct puzzle_metrics *solving, enum puzzle_metric metric)
 {
     return pick(solving, metric, solving->chance, 1);
 }

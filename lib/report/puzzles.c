@@ -8,18 +8,18 @@
 #include "base/memory.h"
 #include "report/puzzle_metrics.h"
 
-enum { MOST_THEMES = 256, THEME_SIZE = 64, BAND_WIDTH = 400, BANDS = 9, ANY = -1 };
+enum { MAX_THEMES = 256, THEME_SIZE = 64, BAND_WIDTH = 400, BANDS = 9, ANY = -1 };
 
 struct entry {
-    struct solving solving;
-    uint64_t themes[MOST_THEMES / 64]; /* a bit for each of the group's */
+    struct puzzle_metrics solving;
+    uint64_t themes[MAX_THEMES / 64]; /* a bit for each of the group's */
 };
 
 struct group {
     struct entry *entries;
     size_t count, capacity;
     uint64_t puzzles_hash; /* a sum, so that order does not count */
-    char themes[MOST_THEMES][THEME_SIZE];
+    char themes[MAX_THEMES][THEME_SIZE];
     int theme_count;
 };
 
@@ -38,8 +38,8 @@ static bool mark_themes(struct group *group, struct json themes, struct entry *e
         int i = 0;
         while (i < count && strcmp(group->themes[i], name) != 0)
             i++;
-        if (i == MOST_THEMES)
-            return fail(err, "more than %d themes", MOST_THEMES);
+        if (i == MAX_THEMES)
+            return fail(err, "more than %d themes", MAX_THEMES);
         if (i == count)
             memcpy(group->themes[count++], name, sizeof name);
         entry->themes[i / 64] |= BIT(i % 64);
@@ -52,10 +52,10 @@ static bool add(void *state, struct record *record, const struct report_settings
 {
     (void)settings;
     struct group *group = state;
-    struct task task;
+    struct puzzle_position task;
     struct entry entry = {0};
     struct json drawn_for = record_get(record, "test_themes");
-    if (!solving_read(record, &task, &entry.solving) ||
+    if (!puzzle_metrics_read(record, &task, &entry.solving) ||
         !mark_themes(group, json_type(drawn_for) == JSON_ARRAY ? drawn_for : task.themes, &entry,
                      &record->bad))
         return false;
@@ -79,7 +79,7 @@ static bool in_part(const struct entry *entry, struct part part)
 }
 
 struct figures {
-    struct tally player[PUZZLE_METRICS], random[PUZZLE_METRICS];
+    struct cluster_sums player[PUZZLE_METRICS], random[PUZZLE_METRICS];
     long repeated, legal, cut_off;
 };
 
@@ -90,25 +90,26 @@ static void observe_puzzle(struct figures *f, const struct entry *entry, const s
     double solved = 1, chance = 1;
     int distinct = 0, length = 1;
     for (int last = -1; entry < end; entry++) {
-        const struct solving *s = &entry->solving;
+        const struct puzzle_metrics *s = &entry->solving;
         if (!in_part(entry, part))
             continue;
         for (int m = 0; m < PUZZLE_METRICS; m++)
             if (m != PUZZLE_ACCURACY) {
-                tally_add(&f->player[m], solving_value(s, m));
-                tally_add(&f->random[m], solving_chance(s, m));
+                cluster_sums_add(&f->player[m], puzzle_metrics_value(s, m));
+                cluster_sums_add(&f->random[m], puzzle_metrics_chance(s, m));
             }
-        solved *= solving_value(s, PUZZLE_ACCURACY), chance *= solving_chance(s, PUZZLE_ACCURACY);
+        solved *= puzzle_metrics_value(s, PUZZLE_ACCURACY),
+            chance *= puzzle_metrics_chance(s, PUZZLE_ACCURACY);
         f->legal += s->legal, f->cut_off += s->cut_off;
         f->repeated += s->index == last, distinct += s->index != last;
         last = s->index, length = MAX(length, s->length);
     }
     if (distinct == length) {
-        tally_add(&f->player[PUZZLE_ACCURACY], solved);
-        tally_add(&f->random[PUZZLE_ACCURACY], chance);
+        cluster_sums_add(&f->player[PUZZLE_ACCURACY], solved);
+        cluster_sums_add(&f->random[PUZZLE_ACCURACY], chance);
     }
     for (int m = 0; m < PUZZLE_METRICS; m++)
-        tally_end_cluster(&f->player[m]);
+        cluster_sums_end_cluster(&f->player[m]);
 }
 
 static struct figures figures_of(const struct group *group, struct part part)
@@ -125,7 +126,8 @@ static struct figures figures_of(const struct group *group, struct part part)
 
 static void emit_figures(const struct figures *f, struct str *out)
 {
-    const struct tally *positions = &f->player[POSITION_ACCURACY], *whole = &f->player[PUZZLE_ACCURACY];
+    const struct cluster_sums *positions = &f->player[POSITION_ACCURACY],
+                              *whole = &f->player[PUZZLE_ACCURACY];
     emit_long(out, "positions", (long)positions->count);
     emit_long(out, "puzzles", (long)whole->count);
     emit_long(out, "partial_puzzles", (long)(positions->clusters - whole->count));
@@ -136,16 +138,16 @@ static void emit_figures(const struct figures *f, struct str *out)
     emit_long(out, "cut_off_positions", f->cut_off);
     emit_long(out, "replies", (long)f->player[MEAN_REPLIES].sum);
     for (int m = 0; m < PUZZLE_METRICS; m++)
-        emit_double(out, puzzle_measures[m].name, tally_average(&f->player[m]));
+        emit_double(out, puzzle_metric_defs[m].name, cluster_sums_average(&f->player[m]));
     emit_open(out, "intervals", '{');
     for (int m = 0; m < PUZZLE_METRICS; m++)
-        emit_interval(out, puzzle_measures[m].name,
-                      puzzle_measures[m].summary == RATE ? tally_rate(&f->player[m])
-                                                         : tally_mean(&f->player[m]));
+        emit_interval(out, puzzle_metric_defs[m].name,
+                      puzzle_metric_defs[m].summary == RATE ? cluster_sums_rate(&f->player[m])
+                                                            : cluster_sums_mean(&f->player[m]));
     emit_close(out, '}');
     emit_open(out, "random_mover", '{');
     for (int m = 0; m < PUZZLE_METRICS; m++)
-        emit_double(out, puzzle_measures[m].name, tally_average(&f->random[m]));
+        emit_double(out, puzzle_metric_defs[m].name, cluster_sums_average(&f->random[m]));
     emit_close(out, '}');
 }
 
@@ -167,7 +169,7 @@ static int by_name(const void *left, const void *right, void *state)
 
 static void emit_parts(struct group *group, struct str *out)
 {
-    int order[MOST_THEMES];
+    int order[MAX_THEMES];
     for (int i = 0; i < group->theme_count; i++)
         order[i] = i;
     qsort_r(order, group->theme_count, sizeof *order, by_name, group);
@@ -187,7 +189,7 @@ static void emit_parts(struct group *group, struct str *out)
 
 static int by_puzzle(const void *left, const void *right)
 {
-    const struct solving *a = left, *b = right;
+    const struct puzzle_metrics *a = left, *b = right;
     return a->puzzle == b->puzzle ? a->index - b->index : a->puzzle > b->puzzle ? 1 : -1;
 }
 
@@ -213,7 +215,7 @@ static const char *const identity[] = {
     "player",       "player_id",   "prompt_id", "selection",       "prompted",      "mode",
     "max_attempts", "temperature", "mode_id",   "puzzle_judge_id", "perturbations", NULL};
 
-const struct kind puzzles_kind = {
+const struct record_kind puzzles_kind = {
     .name = "puzzles",
     .identity = identity,
     .claims = claims,

@@ -66,7 +66,7 @@ static bool read_phase(struct record *record, const struct board *board, uint8_t
     return index >= 0 || fail(&record->bad, "phase is not opening, middlegame or endgame");
 }
 
-bool place_read(struct record *record, struct position *position, struct place *place)
+bool slice_key_read(struct record *record, struct position *position, struct slice_key *place)
 {
     enum split split;
     if (!position_read(record, position) || !record_split(record, &split))
@@ -78,29 +78,30 @@ bool place_read(struct record *record, struct position *position, struct place *
 
 int by_game(const void *left, const void *right)
 {
-    const struct place *a = left, *b = right;
+    const struct slice_key *a = left, *b = right;
     return (a->game > b->game) - (a->game < b->game);
 }
 
-long census_count(const struct census *census, struct slice slice)
+long slice_count(const struct slice_counts *census, struct slice slice)
 {
     long count = 0;
     for (int phase = 0; phase < PHASE_COUNT; phase++)
         for (int split = 0; split < SPLIT_COUNT; split++)
-            if (in_slice((struct place){0, phase, split}, slice))
+            if (in_slice((struct slice_key){0, phase, split}, slice))
                 count += census->positions[phase][split];
     return count;
 }
 
-void emit_slices(const struct census *census, void (*emit)(const void *group, struct slice, struct str *out),
-                 const void *group, struct str *out)
+void emit_slices(const struct slice_counts *census,
+                 void (*emit)(const void *group, struct slice, struct str *out), const void *group,
+                 struct str *out)
 {
     emit(group, (struct slice){-1, -1}, out);
     for (int by_split = 0; by_split < 2; by_split++) {
         emit_open(out, by_split ? "by_split" : "by_phase", '{');
         for (int i = 0; i < (by_split ? SPLIT_COUNT : PHASE_COUNT); i++) {
             struct slice slice = {by_split ? -1 : i, by_split ? i : -1};
-            if (!census_count(census, slice))
+            if (!slice_count(census, slice))
                 continue;
             emit_open(out, by_split ? split_name(i) : phase_name(i), '{');
             emit(group, slice, out);
@@ -133,7 +134,7 @@ struct bar bar_for(struct page *page, const char *name, struct estimate e, enum 
     return (struct bar){name, page_number(page, e.value, unit), e.value, e.lower, e.upper};
 }
 
-void chart_against_chance(struct page *page, const struct metric *metric, double chance,
+void chart_against_chance(struct page *page, const struct table_metric *metric, double chance,
                           const struct bar *bars, int count)
 {
     const char *key = page_format(page, "random %s", page_number(page, chance, metric->unit));

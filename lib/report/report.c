@@ -9,16 +9,16 @@
 #include "report/replay.h"
 
 /* A record is of the first kind that claims it. */
-static const struct kind *const kinds[] = {&games_kind, &puzzles_kind, &moves_kind,    &training_kind,
-                                           &stops_kind, &times_kind,   &positions_kind};
+static const struct record_kind *const kinds[] = {&games_kind, &puzzles_kind, &moves_kind,    &training_kind,
+                                                  &stops_kind, &times_kind,   &positions_kind};
 
 struct group {
-    const struct kind *kind;
+    const struct record_kind *kind;
     struct str summary; /* an open object: the kind and the identity, and in the end the figures */
     uint64_t hash;      /* of that beginning */
     void *state;
     struct json_doc doc;
-    bool covered; /* see struct neighbour */
+    bool covered; /* see struct other_group */
 };
 
 struct report {
@@ -56,7 +56,7 @@ void report_free(struct report *report)
     free(report);
 }
 
-const struct kind *report_kind_of(const struct record *record)
+const struct record_kind *report_kind_of(const struct record *record)
 {
     for (int i = 0; i < LENGTH(kinds); i++)
         if (kinds[i]->claims(record))
@@ -64,7 +64,7 @@ const struct kind *report_kind_of(const struct record *record)
     return NULL;
 }
 
-bool report_identify(const struct kind *kind, struct record *record, struct str *out)
+bool report_identify(const struct record_kind *kind, struct record *record, struct str *out)
 {
     str_clear(out);
     emit_open(out, NULL, '{');
@@ -78,7 +78,7 @@ bool report_identify(const struct kind *kind, struct record *record, struct str 
     return true;
 }
 
-static bool add_to_group(struct report *report, const struct kind *kind, struct record *record)
+static bool add_to_group(struct report *report, const struct record_kind *kind, struct record *record)
 {
     const struct str *identity = &report->identity;
     uint64_t hash = hash_bytes(0, identity->data, identity->length);
@@ -100,7 +100,7 @@ static bool add_to_group(struct report *report, const struct kind *kind, struct 
 
 bool report_add(struct report *report, struct record *record)
 {
-    const struct kind *kind = report_kind_of(record);
+    const struct record_kind *kind = report_kind_of(record);
     if (kind)
         return report_identify(kind, record, &report->identity) && add_to_group(report, kind, record);
     return fail(&record->bad, record_get(record, "manifest_version").doc
@@ -140,10 +140,10 @@ static void sum_up(struct group *group, const struct provenance *provenance)
 
 static void relate(struct report *report, struct group *group)
 {
-    struct neighbour all[REPORT_MAX_GROUPS];
+    struct other_group all[REPORT_MAX_GROUPS];
     struct str value = {0};
     for (int i = 0; i < report->count; i++)
-        all[i] = (struct neighbour){json_root(&report->groups[i].doc), report->groups[i].covered};
+        all[i] = (struct other_group){json_root(&report->groups[i].doc), report->groups[i].covered};
     group->kind->relate(group->state, json_root(&group->doc), all, report->count, &value);
     for (int i = 0; i < report->count; i++)
         report->groups[i].covered = all[i].covered;
@@ -156,7 +156,7 @@ static void write_json(const struct report *report, struct str *out)
         str_printf(out, "%s\n", report->groups[i].summary.data);
 }
 
-static void show_kind(const struct report *report, const struct kind *kind, show_function *show,
+static void show_kind(const struct report *report, const struct record_kind *kind, show_function *show,
                       struct page *page)
 {
     struct json summaries[REPORT_MAX_GROUPS];

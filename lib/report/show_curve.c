@@ -56,7 +56,7 @@ static double best_step(struct json curve)
 static void draw(struct page *page, struct json curve, const struct column *column,
                  const struct cost_axis *axis)
 {
-    const struct measure *measure = &move_measures[column->metric];
+    const struct metric_def *measure = &move_metric_defs[column->metric];
     struct json points = json_get(curve, "points");
     struct band_point *band = xcalloc(json_count(points), sizeof *band), *next = band;
     for (struct json point = json_first(points); point.doc; point = json_next(point))
@@ -80,7 +80,7 @@ static void show_charts(struct page *page, struct json curve)
             page_fold(page, page_format(page, "Against %s", axes[i].label));
         page_box(page, "charts");
         for (const struct column *column = columns; column < columns + LENGTH(columns); column++)
-            if (any_point_has(curve, move_measures[column->metric].name))
+            if (any_point_has(curve, move_metric_defs[column->metric].name))
                 draw(page, curve, column, &axes[i]);
         page_end_box(page);
         if (drawn++)
@@ -90,14 +90,14 @@ static void show_charts(struct page *page, struct json curve)
 
 static void show_table(struct page *page, struct json curve)
 {
-    const struct measure *shown[LENGTH(columns)];
+    const struct metric_def *shown[LENGTH(columns)];
     int count = 0;
     struct table table = {0};
     for (int i = LENGTH(axes) - 1; i >= 0; i--)
         table_add(&table, axes[i].header, NULL);
     for (int i = 0; i < LENGTH(columns); i++)
-        if (any_point_has(curve, move_measures[columns[i].metric].name)) {
-            shown[count++] = &move_measures[columns[i].metric];
+        if (any_point_has(curve, move_metric_defs[columns[i].metric].name)) {
+            shown[count++] = &move_metric_defs[columns[i].metric];
             table_add(&table, columns[i].header, NULL);
         }
     table.columns = LENGTH(axes) + count;

@@ -7,19 +7,19 @@
 #include "render/table.h"
 #include "report/record_kind.h"
 
-static const struct metric results[] = {
+static const struct table_metric results[] = {
     {"games", "games", UNIT_COUNT, NULL},      {"wins", "wins", UNIT_COUNT, NULL},
     {"draws", "draws", UNIT_COUNT, NULL},      {"losses", "losses", UNIT_COUNT, NULL},
     {"score", "score", UNIT_PERCENT, "Score"}, {0},
 };
-static const struct metric courses[] = {
+static const struct table_metric courses[] = {
     {"completed", "game_completion_rate", UNIT_PERCENT, "Games with no forfeit"},
     {"forfeits", "forfeits", UNIT_COUNT, NULL},
     {"opponents' forfeits", "opponent_forfeits", UNIT_COUNT, NULL},
     {"mean length in plies", "mean_plies", UNIT_AMOUNT, NULL},
     {0},
 };
-static const struct metric legalities[] = {
+static const struct table_metric legalities[] = {
     {"turns", "turns", UNIT_COUNT, NULL},
     {"first attempt", "first_attempt_legal_rate", UNIT_PERCENT, "Legal at the first attempt"},
     {"eventually", "eventual_legal_rate", UNIT_PERCENT, NULL},
@@ -29,14 +29,14 @@ static const struct metric legalities[] = {
     {"attempts a move", "attempts_per_move", UNIT_AMOUNT, NULL},
     {0},
 };
-static const struct metric costs[] = {
+static const struct table_metric costs[] = {
     {"milliseconds a move", "latency_mean_ms", UNIT_AMOUNT, NULL},
     {"seconds", "answer_seconds", UNIT_AMOUNT, NULL},
     {"prompt tokens", "prompt_tokens", UNIT_COUNT, NULL},
     {"output tokens", "output_tokens", UNIT_COUNT, NULL},
     {0},
 };
-static const struct metric assistance[] = {
+static const struct table_metric assistance[] = {
     {"seconds", "assistance_seconds", UNIT_AMOUNT, NULL},
     {"prompt tokens", "assistance_prompt_tokens", UNIT_COUNT, NULL},
     {"output tokens", "assistance_output_tokens", UNIT_COUNT, NULL},
@@ -59,7 +59,7 @@ const char *game_player_title(struct page *page, struct json who)
                        strcmp(selection, "legal-rerank") ? "" : ", constrained");
 }
 
-static struct bar bar_of(struct page *page, struct json figures, const struct metric *metric)
+static struct bar bar_of(struct page *page, struct json figures, const struct table_metric *metric)
 {
     struct estimate e = estimate_at(figures, metric->key);
     return (struct bar){game_player_title(page, figures), page_number(page, e.value, metric->unit), e.value,
@@ -67,7 +67,7 @@ static struct bar bar_of(struct page *page, struct json figures, const struct me
 }
 
 static void add_figure(struct table *table, struct page *page, struct json figures,
-                       const struct metric *metric)
+                       const struct table_metric *metric)
 {
     struct bar bar = bar_of(page, figures, metric);
     table_add(table, bar.figure, page_range(page, bar.lower, bar.upper, metric->unit));
@@ -82,9 +82,9 @@ static bool is_measured(struct view view, const char *key)
 }
 
 static void add_section(struct table *table, struct view view, const char *title,
-                        const struct metric *metrics)
+                        const struct table_metric *metrics)
 {
-    for (const struct metric *metric = metrics; metric->label; metric++) {
+    for (const struct table_metric *metric = metrics; metric->label; metric++) {
         if (!is_measured(view, metric->key))
             continue;
         if (title)
@@ -144,7 +144,7 @@ static bool any_player(struct view view, bool (*is)(struct json summary))
 
 static void add_ratings(struct table *table, struct view view)
 {
-    static const struct metric rated[] = {
+    static const struct table_metric rated[] = {
         {"rated games", "rated_games", UNIT_COUNT, NULL}, {"ply limit", "max_plies", UNIT_COUNT, NULL}, {0}};
     table_add(table, "rating", NULL);
     for (int i = 0; i < view.count; i++)
@@ -187,10 +187,10 @@ static void show_notes(struct view view)
         }
 }
 
-static void show_charts(struct view view, const struct metric *metrics)
+static void show_charts(struct view view, const struct table_metric *metrics)
 {
     struct bar *bars = xcalloc(view.count, sizeof *bars);
-    for (const struct metric *metric = metrics; metric->label; metric++) {
+    for (const struct table_metric *metric = metrics; metric->label; metric++) {
         if (!metric->chart_title || !is_measured(view, metric->key))
             continue;
         for (int i = 0; i < view.count; i++)
@@ -233,7 +233,7 @@ static void add_part(struct table *table, struct page *page, const char *name, s
 {
     const char *rating = describe_elo(page, number_at(part, "rating"));
     table_add(table, name, NULL);
-    add_figure(table, page, part, &(struct metric){.key = "score", .unit = UNIT_PERCENT});
+    add_figure(table, page, part, &(struct table_metric){.key = "score", .unit = UNIT_PERCENT});
     table_add(table,
               page_format(page, "+%s =%s -%s", page_field(page, part, "wins"),
                           page_field(page, part, "draws"), page_field(page, part, "losses")),

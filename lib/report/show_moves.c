@@ -4,14 +4,14 @@
 #include "render/table.h"
 #include "report/record_kind.h"
 
-static const struct metric answers[] = {
+static const struct table_metric answers[] = {
     {"parsed", "parse_rate", UNIT_PERCENT, "Answers that parse"},
     {"legal", "legal_move_rate", UNIT_PERCENT, "Legal moves"},
     {"top-1 agreement", "top1_agreement_rate", UNIT_PERCENT, "Top-1 agreement"},
     {"top-k agreement", "topk_agreement_rate", UNIT_PERCENT, "Top-k agreement"},
     {0},
 };
-static const struct metric regrets[] = {
+static const struct table_metric regrets[] = {
     {"median", "median_centipawn_regret", UNIT_COUNT, NULL},
     {"clipped mean", "clipped_centipawn_regret", UNIT_COUNT, "Regret, clipped mean in cp"},
     {"mean", "average_centipawn_regret", UNIT_COUNT, NULL},
@@ -20,28 +20,28 @@ static const struct metric regrets[] = {
     {"500 or more", "blunder_500_rate", UNIT_PERCENT, NULL},
     {0},
 };
-static const struct metric overall[] = {
+static const struct table_metric overall[] = {
     {"overall", "overall_centipawn_regret", UNIT_COUNT, NULL},
     {0},
 };
-static const struct metric targets[] = {
+static const struct table_metric targets[] = {
     {"target move", "target_move_accuracy", UNIT_PERCENT, NULL},
     {"exact response", "exact_response_accuracy", UNIT_PERCENT, NULL},
     {0},
 };
-static const struct metric latencies[] = {
+static const struct table_metric latencies[] = {
     {"mean", "latency_mean_ms", UNIT_AMOUNT, NULL},
     {"median", "latency_p50_ms", UNIT_AMOUNT, NULL},
     {"95th percentile", "latency_p95_ms", UNIT_AMOUNT, NULL},
     {0},
 };
-static const struct metric speeds[] = {
+static const struct table_metric speeds[] = {
     {"positions", "positions_per_second", UNIT_AMOUNT, NULL},
     {"prompt tokens", "prompt_tokens_per_second", UNIT_AMOUNT, NULL},
     {"output tokens", "output_tokens_per_second", UNIT_AMOUNT, NULL},
     {0},
 };
-static const struct metric scored = {"moves scored", "scored_moves", UNIT_COUNT, NULL};
+static const struct table_metric scored = {"moves scored", "scored_moves", UNIT_COUNT, NULL};
 
 /* Players that met the same positions, teacher and judge, and the slice of those positions in view. */
 struct view {
@@ -67,7 +67,7 @@ static struct json figures(struct view view, int player)
     return view.slice.split >= 0 ? json_get(json_get(all, "by_split"), split_name(view.slice.split)) : all;
 }
 
-static bool is_measured(struct view view, const struct metric *metric)
+static bool is_measured(struct view view, const struct table_metric *metric)
 {
     for (int i = 0; i < view.count; i++)
         if (json_present(json_get(figures(view, i), metric->key)))
@@ -91,18 +91,19 @@ const char *player_title(struct page *page, struct json summary)
                                                           : name;
 }
 
-static struct bar bar_of(struct view view, int player, const struct metric *metric)
+static struct bar bar_of(struct view view, int player, const struct table_metric *metric)
 {
     struct estimate e = estimate_at(figures(view, player), metric->key);
     return bar_for(view.page, player_title(view.page, view.players[player]), e, metric->unit);
 }
 
-static double by_chance(struct view view, const struct metric *metric)
+static double by_chance(struct view view, const struct table_metric *metric)
 {
     return number_at(json_get(figures(view, 0), "random_mover"), metric->key);
 }
 
-static void add_row(struct table *table, struct view view, const char *label, const struct metric *metric)
+static void add_row(struct table *table, struct view view, const char *label,
+                    const struct table_metric *metric)
 {
     if (!is_measured(view, metric))
         return;
@@ -117,13 +118,13 @@ static void add_row(struct table *table, struct view view, const char *label, co
 
 /* Tells whether it had anything to add. */
 static bool add_section(struct table *table, struct view view, const char *title,
-                        const struct metric *metrics)
+                        const struct table_metric *metrics)
 {
     if (title && !is_measured(view, metrics))
         return false;
     if (title)
         table_section(table, title);
-    for (const struct metric *metric = metrics; metric->label; metric++)
+    for (const struct table_metric *metric = metrics; metric->label; metric++)
         add_row(table, view, metric->label, metric);
     return true;
 }
@@ -158,7 +159,7 @@ static const char *describe_slice(struct view view, const char *name)
 /* The agreement in each phase or split, if there are several. */
 static void add_breakdown(struct table *table, struct view view, bool by_split)
 {
-    const struct metric *top1 = &answers[2];
+    const struct table_metric *top1 = &answers[2];
     if (!is_measured(view, top1) ||
         json_count(json_get(view.players[0], by_split ? "by_split" : "by_phase")) < 2)
         return;
@@ -202,10 +203,10 @@ static bool is_partly_scored(struct view view, int player)
     return count > 0 && count < number_at(figures(view, player), "positions");
 }
 
-static void show_charts(struct view view, const struct metric *metrics)
+static void show_charts(struct view view, const struct table_metric *metrics)
 {
     struct bar *bars = xcalloc(view.count, sizeof *bars);
-    for (const struct metric *metric = metrics; metric->label; metric++) {
+    for (const struct table_metric *metric = metrics; metric->label; metric++) {
         if (!metric->chart_title || !is_measured(view, metric))
             continue;
         for (int i = 0; i < view.count; i++) {

@@ -7,7 +7,7 @@
 #include "render/table.h"
 #include "report/record_kind.h"
 
-static const struct metric metrics[] = {
+static const struct table_metric metrics[] = {
     {"puzzles solved", "puzzle_accuracy", UNIT_PERCENT, "Puzzles solved"},
     {"positions correct", "position_accuracy", UNIT_PERCENT, "Positions correct"},
     {"first moves correct", "first_move_accuracy", UNIT_PERCENT, NULL},
@@ -50,8 +50,8 @@ static struct table begin_table(struct field field)
     return table;
 }
 
-static void add_row(struct table *table, struct field field, const char *label, const struct metric *metric,
-                    const char *breakdown, struct json part)
+static void add_row(struct table *table, struct field field, const char *label,
+                    const struct table_metric *metric, const char *breakdown, struct json part)
 {
     table_add(table, label, NULL);
     for (int i = 0; i < field.count; i++) {
@@ -63,7 +63,7 @@ static void add_row(struct table *table, struct field field, const char *label, 
     table_add(table, page_figure(field.page, random, metric->key, metric->unit), NULL);
 }
 
-static void add_breakdown(struct table *table, struct field field, const struct metric *metric,
+static void add_breakdown(struct table *table, struct field field, const struct table_metric *metric,
                           const char *breakdown, const char *noun)
 {
     struct page *page = field.page;
@@ -78,7 +78,7 @@ static void add_breakdown(struct table *table, struct field field, const struct 
     }
 }
 
-static void add_breakdowns(struct table *table, struct field field, const struct metric *metric)
+static void add_breakdowns(struct table *table, struct field field, const struct table_metric *metric)
 {
     add_breakdown(table, field, metric, "by_theme", "theme");
     add_breakdown(table, field, metric, "by_rating", "rating");
@@ -86,11 +86,11 @@ static void add_breakdowns(struct table *table, struct field field, const struct
 
 static void add_totals(struct table *table, struct field field)
 {
-    for (const struct metric *metric = metrics; metric->label; metric++)
+    for (const struct table_metric *metric = metrics; metric->label; metric++)
         add_row(table, field, metric->label, metric, NULL, (struct json){0});
 }
 
-static void show_chart(struct field field, const struct metric *metric)
+static void show_chart(struct field field, const struct table_metric *metric)
 {
     struct page *page = field.page;
     struct bar *bars = xcalloc(field.count, sizeof *bars);
@@ -163,7 +163,7 @@ static void show_field(struct page *page, const struct json *players, int count)
     struct table table = begin_table(field);
     if (page->html) {
         page_box(page, "charts");
-        for (const struct metric *metric = metrics; metric->label; metric++)
+        for (const struct table_metric *metric = metrics; metric->label; metric++)
             if (metric->chart_title)
                 show_chart(field, metric);
         page_end_box(page);
@@ -174,7 +174,7 @@ static void show_field(struct page *page, const struct json *players, int count)
     }
     add_totals(&table, field);
     table_write(&table, page);
-    for (const struct metric *metric = metrics; page->html && has_parts && metric->label; metric++) {
+    for (const struct table_metric *metric = metrics; page->html && has_parts && metric->label; metric++) {
         page_fold(page, page_format(page, "By theme and rating: %s", metric->label));
         table = begin_table(field);
         add_breakdowns(&table, field, metric);

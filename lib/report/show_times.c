@@ -5,7 +5,7 @@
 #include "render/table.h"
 #include "report/times.h"
 
-enum { MAIN_CONTROLS = 8, MOST_CURVES = 3, PLY_STRIDE = 10 };
+enum { MAIN_CONTROLS = 8, MAX_CURVES = 3, PLY_STRIDE = 10 };
 
 static const char *const FOR_PUBLISHED =
     "Published figures are those of Chess Meta-control, by Yotam Sagiv and Jordan Lei, after Russek et al.: "
@@ -65,7 +65,7 @@ static const char *label_of(struct page *page, struct json scope, struct json pr
 struct plot {
     struct page *page;
     struct table words;
-    struct curve curves[MOST_CURVES];
+    struct curve curves[MAX_CURVES];
     int count;
 };
 

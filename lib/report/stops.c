@@ -6,21 +6,21 @@
 #include "stats/bootstrap.h"
 #include "stop/oracle_record.h"
 
-enum { MOST_RULES = 64 };
+enum { MAX_RULES = 64 };
 
 enum { RETURN, EXPANSIONS, EXACT, FIRST_ACTION, SIGN_ACCURACY, MSE, MAE, FIGURES };
 static const char *const figure_names[] = {"return",        "expansions", "exact_stop", "first_action",
                                            "sign_accuracy", "mse",        "mae"};
 
 struct row {
-    struct place place;
+    struct slice_key place;
     size_t index; /* of the episode */
 };
 
 struct group {
     int rule_count;
-    struct str names[MOST_RULES];
-    double sums[MOST_RULES][FIGURES], oracle_value, oracle_expansions, steps;
+    struct str names[MAX_RULES];
+    double sums[MAX_RULES][FIGURES], oracle_value, oracle_expansions, steps;
     struct row *rows;
     double *regrets; /* (episodes, rules) */
     size_t count, row_capacity, regret_capacity;
@@ -40,13 +40,13 @@ static bool claims(const struct record *record)
 }
 
 /* The figures of a step are weighted by the episode's length. */
-static bool read_stop(struct json entry, const struct verdict *v, double figures[static FIGURES])
+static bool read_stop(struct json entry, const struct oracle_record *v, double figures[static FIGURES])
 {
     long stop;
     if (json_type(json_get(entry, "rule")) != JSON_STRING || !json_long(json_get(entry, "stop"), &stop) ||
         stop < 0 || stop >= v->length)
         return false;
-    figures[RETURN] = stop_return(v->stakes, (int)stop);
+    figures[RETURN] = stop_return(v->step_rewards, (int)stop);
     figures[EXPANSIONS] = (double)stop + 1;
     figures[EXACT] = stop == v->stop;
     figures[FIRST_ACTION] = !stop == !v->stop;
@@ -55,12 +55,12 @@ static bool read_stop(struct json entry, const struct verdict *v, double figures
     return true;
 }
 
-static bool read_stops(const struct group *g, struct record *record, const struct verdict *v,
+static bool read_stops(const struct group *g, struct record *record, const struct oracle_record *v,
                        double (*figures)[FIGURES])
 {
     struct json stops = record_get(record, "stops"), entry = json_first(stops);
-    if (json_type(stops) != JSON_ARRAY || !json_count(stops) || json_count(stops) > MOST_RULES)
-        return fail(&record->bad, "stops is not a list of 1 to %d rules", MOST_RULES);
+    if (json_type(stops) != JSON_ARRAY || !json_count(stops) || json_count(stops) > MAX_RULES)
+        return fail(&record->bad, "stops is not a list of 1 to %d rules", MAX_RULES);
     for (int r = 0; entry.doc || r < g->rule_count; r++, entry = json_next(entry)) {
         if (g->count && (r == g->rule_count || !json_equals(json_get(entry, "rule"), g->names[r].data)))
             return fail(&record->bad, "stops has other rules than in the records before");
@@ -70,7 +70,7 @@ static bool read_stops(const struct group *g, struct record *record, const struc
     return true;
 }
 
-static void add_fixed(struct group *g, const struct verdict *v)
+static void add_fixed(struct group *g, const struct oracle_record *v)
 {
     if (v->length > g->longest) {
         g->fixed = xrealloc(g->fixed, v->length, sizeof *g->fixed);
@@ -78,9 +78,9 @@ static void add_fixed(struct group *g, const struct verdict *v)
         g->longest = v->length;
     }
     double paid = 0;
-    for (int t = 0; t < v->length - 1; paid += v->stakes[t++].cost)
-        g->fixed[t].returns += v->stakes[t].reward - paid;
-    g->fixed[v->length - 1].last_returns += v->stakes[v->length - 1].reward - paid;
+    for (int t = 0; t < v->length - 1; paid += v->step_rewards[t++].cost)
+        g->fixed[t].returns += v->step_rewards[t].reward - paid;
+    g->fixed[v->length - 1].last_returns += v->step_rewards[v->length - 1].reward - paid;
     g->fixed[v->length - 1].ending++;
 }
 
@@ -90,9 +90,9 @@ static bool add(void *state, struct record *record, const struct report_settings
     struct group *g = state;
     struct position position;
     struct row row = {.index = g->count};
-    struct verdict v = {0};
-    double figures[MOST_RULES][FIGURES] = {0};
-    bool ok = place_read(record, &position, &row.place) && verdict_read(record, &v) &&
+    struct oracle_record v = {0};
+    double figures[MAX_RULES][FIGURES] = {0};
+    bool ok = slice_key_read(record, &position, &row.place) && oracle_record_read(record, &v) &&
               read_stops(g, record, &v, figures);
     if (ok) {
         for (struct json e = json_first(record_get(record, "stops")); !g->count && e.doc; e = json_next(e)) {
@@ -102,15 +102,16 @@ static bool add(void *state, struct record *record, const struct report_settings
         RESERVE(g->rows, g->row_capacity, g->count + 1);
         RESERVE(g->regrets, g->regret_capacity, (g->count + 1) * g->rule_count);
         for (int r = 0; r < g->rule_count; r++) {
-            g->regrets[g->count * g->rule_count + r] = oracle_value(v.stakes) - figures[r][RETURN];
+            g->regrets[g->count * g->rule_count + r] = oracle_value(v.step_rewards) - figures[r][RETURN];
             for (int i = 0; i < FIGURES; i++)
                 g->sums[r][i] += figures[r][i];
         }
         g->rows[g->count++] = row;
-        g->oracle_value += oracle_value(v.stakes), g->oracle_expansions += v.stop + 1, g->steps += v.length;
+        g->oracle_value += oracle_value(v.step_rewards), g->oracle_expansions += v.stop + 1,
+            g->steps += v.length;
         add_fixed(g, &v);
     }
-    free(v.stakes);
+    free(v.step_rewards);
     return ok;
 }
 
@@ -181,7 +182,7 @@ static void emit(void *state, struct str *out)
     emit_double(out, "oracle_return", g->oracle_value / (double)g->count);
     emit_double(out, "oracle_expansions", g->oracle_expansions / (double)g->count);
 
-    int order[MOST_RULES];
+    int order[MAX_RULES];
     for (int r = 0, place; r < g->rule_count; order[place] = r++)
         for (place = r; place && b.means[order[place - 1]] > b.means[r]; place--)
             order[place] = order[place - 1];
@@ -205,7 +206,7 @@ static void release(void *state)
 
 static const char *const identity[] = {"search_id", "cost_model", "filters", "split", "rules_id", NULL};
 
-const struct kind stops_kind = {
+const struct record_kind stops_kind = {
     .name = "stops",
     .identity = identity,
     .claims = claims,

@@ -78,7 +78,8 @@ static bool read_measure(struct record *record, const struct predictor_facts *me
 }
 
 /* Finds or begins it. NULL if there are too many. */
-static struct series *series_of(struct times *times, enum predictor predictor, const struct record *record)
+static struct predictor_values *series_of(struct times *times, enum predictor predictor,
+                                          const struct record *record)
 {
     struct str id = {0};
     str_clear(&id);
@@ -91,7 +92,7 @@ static struct series *series_of(struct times *times, enum predictor predictor, c
         i++;
     if (i == times->series_count && i < MAX_SERIES) {
         RESERVE(times->series, times->series_capacity, i + 1);
-        times->series[times->series_count++] = (struct series){predictor, .id = xstrdup(id.data)};
+        times->series[times->series_count++] = (struct predictor_values){predictor, .id = xstrdup(id.data)};
     }
     str_free(&id);
     return i < MAX_SERIES ? &times->series[i] : NULL;
@@ -115,7 +116,7 @@ static bool add(void *state, struct record *record, const struct report_settings
     for (int p = VOC; p < PREDICTOR_COUNT; p++) {
         if (isnan(values[p]))
             continue;
-        struct series *series = series_of(times, p, record);
+        struct predictor_values *series = series_of(times, p, record);
         RESERVE(series->readings, series->capacity, series->count + 1);
         series->readings[series->count++] = (struct reading){move.arrival, values[p]};
     }
@@ -154,7 +155,8 @@ static void settle(struct times *times)
         places[times->moves[i].arrival] = kept - 1;
     }
     times->count = kept;
-    for (struct series *series = times->series; series < times->series + times->series_count; series++) {
+    for (struct predictor_values *series = times->series; series < times->series + times->series_count;
+         series++) {
         series->values = xcalloc(kept, sizeof *series->values);
         for (size_t i = 0; i < kept; i++)
             series->values[i] = NAN;
@@ -210,7 +212,7 @@ static void release(void *state)
 
 static const char *const identity[] = {NULL}; /* `player` is a person here; fingerprints part the series */
 
-const struct kind times_kind = {
+const struct record_kind times_kind = {
     .name = "times",
     .identity = identity,
     .claims = claims,

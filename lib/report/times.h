@@ -32,7 +32,7 @@ struct timed_move {
 };
 
 /* One measure under one fingerprint. */
-struct series {
+struct predictor_values {
     enum predictor predictor;
     char *id;
     struct reading {
@@ -46,7 +46,7 @@ struct series {
 struct times {
     struct timed_move *moves; /* in the end: distinct, and sorted by time control, game and ply */
     size_t count, capacity;
-    struct series *series;
+    struct predictor_values *series;
     size_t series_count, series_capacity;
 };
 

@@ -66,11 +66,11 @@ void times_emit_counts(const struct times *times, size_t first, size_t end, stru
 static void centre_within_controls(const struct scope *scope, double *values)
 {
     for (size_t first = 0, end = 0; first < scope->count;) {
-        struct tally tally = {0};
+        struct cluster_sums tally = {0};
         for (; end < scope->count && same_control(&scope->moves[first], &scope->moves[end]); end++)
-            tally_add(&tally, values[end]);
+            cluster_sums_add(&tally, values[end]);
         for (; first < end; first++)
-            values[first] -= tally_average(&tally);
+            values[first] -= cluster_sums_average(&tally);
     }
 }
 
@@ -171,7 +171,7 @@ static void emit_bins(const struct scope *scope, const double *x, struct plies p
     const struct observation *seen = scope->observations;
     size_t count = observe(scope, x, scope->y, plies);
     double tops[BINS];
-    struct tally xs[BINS] = {0}, ys[BINS] = {0};
+    struct cluster_sums xs[BINS] = {0}, ys[BINS] = {0};
     for (size_t i = 0; i < count; i++)
         scope->values[i] = seen[i].x;
     for (int bin = 0; bin < BINS; bin++)
@@ -180,19 +180,19 @@ static void emit_bins(const struct scope *scope, const double *x, struct plies p
         int bin = 0;
         while (bin < BINS - 1 && seen[i].x > tops[bin])
             bin++;
-        tally_add(&xs[bin], seen[i].x);
-        tally_add(&ys[bin], seen[i].y);
+        cluster_sums_add(&xs[bin], seen[i].x);
+        cluster_sums_add(&ys[bin], seen[i].y);
         for (bin = 0; bin < BINS && (i + 1 == count || seen[i + 1].cluster != seen[i].cluster); bin++)
-            tally_end_cluster(&ys[bin]);
+            cluster_sums_end_cluster(&ys[bin]);
     }
     emit_open(out, "bins", '[');
     for (int bin = 0; bin < BINS; bin++) {
         if (!ys[bin].count)
             continue;
         emit_open(out, NULL, '{');
-        emit_double(out, "x", tally_average(&xs[bin]));
+        emit_double(out, "x", cluster_sums_average(&xs[bin]));
         emit_long(out, "moves", (long)ys[bin].count);
-        emit_bounds(out, tally_mean(&ys[bin]));
+        emit_bounds(out, cluster_sums_mean(&ys[bin]));
         emit_close(out, '}');
     }
     emit_close(out, ']');
@@ -308,15 +308,15 @@ static size_t observe_ply(const struct scope *scope, const struct member *member
     struct observation *next = scope->observations;
     for (struct observation *first = next; member < end;) {
         const struct timed_move *leader = &scope->moves[member->move];
-        struct tally x = {0}, y = {0};
+        struct cluster_sums x = {0}, y = {0};
         for (; member < end && same_control(leader, &scope->moves[member->move]); member++)
             if (!isnan(scope->log_clock[member->move])) {
                 *next = (struct observation){scope->log_clock[member->move], scope->y[member->move], 0};
-                tally_add(&x, next->x);
-                tally_add(&y, next++->y);
+                cluster_sums_add(&x, next->x);
+                cluster_sums_add(&y, next++->y);
             }
         for (; first < next; first++)
-            first->x -= tally_average(&x), first->y -= tally_average(&y);
+            first->x -= cluster_sums_average(&x), first->y -= cluster_sums_average(&y);
     }
     return next - scope->observations;
 }
@@ -354,7 +354,7 @@ static double value_of(const struct scope *scope, const struct timed_move *move,
 }
 
 /* What only a measure has. Its `count` observations are in place. */
-static void emit_measure(const struct scope *scope, const struct series *series, const double *x,
+static void emit_measure(const struct scope *scope, const struct predictor_values *series, const double *x,
                          size_t count, struct str *out)
 {
     double most = 0, above = 0;
@@ -373,19 +373,19 @@ static void emit_measure(const struct scope *scope, const struct series *series,
     emit_estimate(out, "adjusted_slope", fit_players(scope, x).slopes[3]);
 }
 
-static void emit_predictor(const struct scope *scope, enum predictor predictor, const struct series *series,
-                           const double *x, struct str *out)
+static void emit_predictor(const struct scope *scope, enum predictor predictor,
+                           const struct predictor_values *series, const double *x, struct str *out)
 {
     size_t count = observe(scope, x, scope->y, ALL_PLIES);
     if (!count)
         return;
-    struct tally tally = {0};
+    struct cluster_sums tally = {0};
     for (size_t i = 0; i < count; i++)
-        tally_add(&tally, scope->observations[i].x);
+        cluster_sums_add(&tally, scope->observations[i].x);
     emit_open(out, NULL, '{');
     emit_string(out, "name", predictors[predictor].key);
     emit_long(out, "moves", (long)count);
-    emit_double(out, "mean", tally_average(&tally));
+    emit_double(out, "mean", cluster_sums_average(&tally));
     emit_estimate(out, "correlation", fit_line(scope->observations, count).correlation);
     if (series)
         emit_measure(scope, series, x, count, out);

@@ -190,7 +190,7 @@ static struct training_cost cost_of(const void *state, double step)
     return (struct training_cost){total(&part, POSITIONS), total(&part, SECONDS)};
 }
 
-static void relate(const void *run, struct json summary, struct neighbour *all, int count, struct str *out)
+static void relate(const void *run, struct json summary, struct other_group *all, int count, struct str *out)
 {
     curves_emit(json_get(summary, "run_id"), run, cost_of, all, count, out);
 }
@@ -202,7 +202,7 @@ static void release(void *state)
 
 static const char *const identity[] = {"run_id", "objective", "packing", NULL};
 
-const struct kind training_kind = {
+const struct record_kind training_kind = {
     .name = "training",
     .identity = identity,
     .claims = claims,

@@ -9,28 +9,28 @@
 
 enum { LINES = 3 };
 
-struct analyst {
+struct analysis {
     struct pool *pool;
     struct cache *cache;
     long nodes;
     struct fingerprint id;
 };
 
-struct analyst *analyst_open(const struct analyst_settings *s, struct error *err)
+struct analysis *analysis_open(const struct analysis_settings *s, struct error *err)
 {
-    struct analyst *a = xcalloc(1, sizeof *a);
-    const struct search limits = {.nodes = a->nodes = s->nodes};
+    struct analysis *a = xcalloc(1, sizeof *a);
+    const struct search_request limits = {.nodes = a->nodes = s->nodes};
     if ((a->pool = stockfish_open(&s->stockfish, (int)s->jobs, &limits, err)) &&
         pool_set_number(a->pool, "MultiPV", LINES, err) &&
         (!s->cache || (a->cache = cache_open(s->cache, err)))) {
         a->id = pool_fingerprint(a->pool, &limits, "lines-1");
         return a;
     }
-    analyst_close(a);
+    analysis_close(a);
     return NULL;
 }
 
-void analyst_close(struct analyst *a)
+void analysis_close(struct analysis *a)
 {
     if (!a)
         return;
@@ -39,7 +39,7 @@ void analyst_close(struct analyst *a)
     free(a);
 }
 
-const char *analyst_name(const struct analyst *a)
+const char *analysis_name(const struct analysis *a)
 {
     return pool_name(a->pool);
 }
@@ -74,7 +74,7 @@ static bool is_whole(const struct str *lines)
     return whole;
 }
 
-static bool find_lines(struct analyst *a, int worker, const struct board *board, struct str *lines,
+static bool find_lines(struct analysis *a, int worker, const struct board *board, struct str *lines,
                        struct error *err)
 {
     struct fen fen = fen_of(board);
@@ -85,7 +85,7 @@ static bool find_lines(struct analyst *a, int worker, const struct board *board,
         return false;
     if (is_whole(lines))
         return true;
-    if (pool_search(a->pool, worker, &(struct search){fen.text, .nodes = a->nodes}, &result, err) !=
+    if (pool_search(a->pool, worker, &(struct search_request){fen.text, .nodes = a->nodes}, &result, err) !=
         SEARCH_OK)
         return false;
     if (!uci_move_read(board, result.bestmove, &(struct move){0}, err)) /* the cache would keep it for good */
@@ -98,8 +98,8 @@ static bool find_lines(struct analyst *a, int worker, const struct board *board,
     return !a->cache || cache_put(a->cache, key, lines->data, err);
 }
 
-bool analyst_annotate(struct analyst *a, int worker, const struct game *game, struct str *out,
-                      struct error *err)
+bool analysis_annotate(struct analysis *a, int worker, const struct game *game, struct str *out,
+                       struct error *err)
 {
     struct board board = game->start;
     struct str lines = {0};

@@ -4,19 +4,19 @@
 #include "chess/game.h"
 #include "engine/stockfish.h"
 
-struct analyst_settings {
+struct analysis_settings {
     struct stockfish_settings stockfish;
     long nodes, jobs;
     const char *cache; /* or NULL */
 };
 
-struct analyst;
+struct analysis;
 
-struct analyst *analyst_open(const struct analyst_settings *settings, struct error *err);
-void analyst_close(struct analyst *analyst);
-const char *analyst_name(const struct analyst *analyst);
+struct analysis *analysis_open(const struct analysis_settings *settings, struct error *err);
+void analysis_close(struct analysis *analyst);
+const char *analysis_name(const struct analysis *analyst);
 
 /* Appends JSON: for the start and after each ply, an array of [White's score, SAN moves], best first, which
  * is empty where the game is over. Each `worker` < jobs may call it while the others do. */
-bool analyst_annotate(struct analyst *analyst, int worker, const struct game *game, struct str *out,
-                      struct error *err);
+bool analysis_annotate(struct analysis *analyst, int worker, const struct game *game, struct str *out,
+                       struct error *err);

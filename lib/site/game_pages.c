@@ -23,12 +23,12 @@ static void read_or_empty(const struct record *record, const char *field, char *
         *text = '\0';
 }
 
-struct listing library_add(struct library *library, const struct standings *standings,
-                           const struct record *record)
+struct game_entry game_pages_add(struct game_pages *library, const struct standings *standings,
+                                 const struct record *record)
 {
-    struct listing l = {.place = library->count,
-                        .plies = standings->sides[WHITE].game.length,
-                        .game = standings->games[standings->game_count - 1]};
+    struct game_entry l = {.place = library->count,
+                           .plies = standings->sides[WHITE].game.length,
+                           .game = standings->games[standings->game_count - 1]};
     read_or_empty(record, "game_id", l.id, sizeof l.id);
     read_or_empty(record, "created_at", l.created_at, sizeof l.created_at);
     read_or_empty(record, "termination", l.termination, sizeof l.termination);
@@ -43,14 +43,14 @@ struct listing library_add(struct library *library, const struct standings *stan
     return library->listings[library->count++] = l;
 }
 
-void library_free(struct library *library)
+void game_pages_free(struct game_pages *library)
 {
     tdestroy(library->ids, free);
     free(library->listings);
 }
 
 /* Leaves the object open. */
-static void emit_listing(const struct listing *l, struct str *out)
+static void emit_listing(const struct game_entry *l, struct str *out)
 {
     emit_open(out, NULL, '{');
     emit_string(out, "game_id", l->id);
@@ -64,12 +64,12 @@ static void emit_listing(const struct listing *l, struct str *out)
     emit_string(out, "created_at", *l->created_at ? l->created_at : NULL);
 }
 
-static bool write_json(const struct listing *l, const struct record *record, const struct game *game,
+static bool write_json(const struct game_entry *l, const struct record *record, const struct game *game,
                        const char *folder, struct error *err)
 {
     struct str json = {0}, pgn = {0};
     char *path = xformat("api/game/%s.json", l->id);
-    scoresheet_write_pgn(json_root(&record->doc), game, 1, &pgn);
+    game_writer_write_pgn(json_root(&record->doc), game, 1, &pgn);
     emit_listing(l, &json);
     emit_string(&json, "pgn", pgn.data);
     emit_close(&json, '}');
@@ -80,47 +80,48 @@ static bool write_json(const struct listing *l, const struct record *record, con
     return ok;
 }
 
-static const char *result_of(const struct listing *l)
+static const char *result_of(const struct game_entry *l)
 {
     static const char *const results[] = {"0\u20131", "\u00bd\u2013\u00bd", "1\u20130"};
     return results[(int)(2 * l->game.points)];
 }
 
-bool library_write_game(const struct listing *l, const struct record *record,
-                        const struct game_record sides[2], const char *analysis, struct frame frame,
-                        struct error *err)
+bool game_pages_write_game(const struct game_entry *l, const struct record *record,
+                           const struct game_record sides[2], const char *analysis, struct page_layout frame,
+                           struct error *err)
 {
     struct page texts = {0};
     struct json root = json_root(&record->doc);
     const char *heading = page_format(&texts, "%s against %s: %s", page_field(&texts, root, "white"),
                                       page_field(&texts, root, "black"), result_of(l));
     struct page *page =
-        frame_begin(&frame, page_format(&texts, "game/%s.html", l->id), heading, replay_script());
+        page_layout_begin(&frame, page_format(&texts, "game/%s.html", l->id), heading, replay_script());
     replay_show_game(record, sides, analysis, page);
     page_note(page,
               "The arrow keys step, Home and End jump, and F flips the board. Refused answers are red.");
-    bool ok = frame_end(&frame, err) && write_json(l, record, &sides[WHITE].game, frame.folder, err);
+    bool ok = page_layout_end(&frame, err) && write_json(l, record, &sides[WHITE].game, frame.folder, err);
     page_end(&texts);
     return ok;
 }
 
 static int by_date(const void *left, const void *right)
 {
-    const struct listing *a = left, *b = right;
+    const struct game_entry *a = left, *b = right;
     int order = strcmp(b->created_at, a->created_at);
     return order ? order : (a->place < b->place) - (a->place > b->place);
 }
 
-static void add_row(struct table *table, const struct listing *l, const char *const *labels,
+static void add_row(struct table *table, const struct game_entry *l, const char *const *labels,
                     struct page *page)
 {
     char *ending = xstrdup(l->termination);
     for (char *c = ending; (c = strchr(c, '_'));)
         *c = ' ';
-    table_add_cell(table, (struct cell){result_of(l), .link = page_format(page, "game/%s.html", l->id)});
+    table_add_cell(table,
+                   (struct table_cell){result_of(l), .link = page_format(page, "game/%s.html", l->id)});
     for (enum color color = WHITE; color <= BLACK; color++) {
         const char *label = labels[l->game.sides[color]->index];
-        table_add_cell(table, (struct cell){page_text(page, label), .key = label});
+        table_add_cell(table, (struct table_cell){page_text(page, label), .key = label});
     }
     table_add(table, page_text(page, ending), NULL);
     table_add(table, page_format(page, "%d", CEIL_DIV(l->plies, 2)), NULL);
@@ -131,10 +132,10 @@ static void add_row(struct table *table, const struct listing *l, const char *co
     free(ending);
 }
 
-void library_show(struct library *library, const struct leaderboard *board, struct page *page)
+void game_pages_show(struct game_pages *library, const struct leaderboard *board, struct page *page)
 {
     static const char *const headers[] = {"Game", "White", "Black", "Ending", "Moves", "Illegal", "Date"};
-    const char *labels[MOST_CONTESTANTS];
+    const char *labels[MAX_RATED_PLAYERS];
     struct table table = {.columns = LENGTH(headers)};
     for (int i = 0; i < board->count; i++)
         labels[board->rows[i].contestant->index] = board->rows[i].label;
@@ -153,7 +154,7 @@ void library_show(struct library *library, const struct leaderboard *board, stru
     page_note(page, "A result leads to its game. Illegal answers are White's, then Black's.");
 }
 
-void library_emit(const struct library *library, struct str *out)
+void game_pages_emit(const struct game_pages *library, struct str *out)
 {
     emit_open(out, NULL, '[');
     for (size_t i = 0; i < library->count; i++) {

@@ -4,30 +4,31 @@
 #include "arena/leaderboard.h"
 #include "site/page_layout.h"
 
-struct listing {
+struct game_entry {
     char id[101];
     char created_at[40], termination[64]; /* "" if unknown */
     size_t place;                         /* in the input */
     int plies;
     long illegal[2];
-    struct encounter game;
+    struct game_result game;
 };
 
-struct library { /* zeroed at first */
-    struct listing *listings;
+struct game_pages { /* zeroed at first */
+    struct game_entry *listings;
     size_t count, capacity;
     void *ids;
 };
 
 /* Lists the game that the standings have just taken from this record, under an id that is safe in a path. */
-struct listing library_add(struct library *library, const struct standings *standings,
-                           const struct record *record);
-void library_free(struct library *library);
+struct game_entry game_pages_add(struct game_pages *library, const struct standings *standings,
+                                 const struct record *record);
+void game_pages_free(struct game_pages *library);
 
 /* game/ID.html and api/game/ID.json. `analysis` is the analyst's, or NULL. */
-bool library_write_game(const struct listing *listing, const struct record *record,
-                        const struct game_record sides[2], const char *analysis, struct frame frame,
-                        struct error *err);
+bool game_pages_write_game(const struct game_entry *listing, const struct record *record,
+                           const struct game_record sides[2], const char *analysis, struct page_layout frame,
+                           struct error *err);
 
-void library_show(struct library *library, const struct leaderboard *board, struct page *page);
-void library_emit(const struct library *library, struct str *out); /* after library_show, newest first */
+void game_pages_show(struct game_pages *library, const struct leaderboard *board, struct page *page);
+void game_pages_emit(const struct game_pages *library,
+                     struct str *out); /* after game_pages_show, newest first */

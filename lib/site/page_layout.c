@@ -5,7 +5,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-struct page *frame_begin(struct frame *frame, const char *path, const char *heading, const char *script)
+struct page *page_layout_begin(struct page_layout *frame, const char *path, const char *heading,
+                               const char *script)
 {
     static const char *const links[][2] = {{"index.html", "Leaderboard"},
                                            {"games.html", "Games"},
@@ -27,7 +28,7 @@ struct page *frame_begin(struct frame *frame, const char *path, const char *head
     return page;
 }
 
-bool frame_end(struct frame *frame, struct error *err)
+bool page_layout_end(struct page_layout *frame, struct error *err)
 {
     page_end(&frame->page);
     bool ok = file_write_in(frame->folder, frame->path, &frame->html, err);

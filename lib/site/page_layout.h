@@ -3,7 +3,7 @@
 
 #include "render/page.h"
 
-struct frame { /* zeroed at first, but for these two */
+struct page_layout { /* zeroed at first, but for these two */
     const char *folder, *title;
 
     struct page page;
@@ -12,5 +12,6 @@ struct frame { /* zeroed at first, but for these two */
 };
 
 /* `path` is within the folder, and at most one level down. The script may be NULL. */
-struct page *frame_begin(struct frame *frame, const char *path, const char *heading, const char *script);
-bool frame_end(struct frame *frame, struct error *err);
+struct page *page_layout_begin(struct page_layout *frame, const char *path, const char *heading,
+                               const char *script);
+bool page_layout_end(struct page_layout *frame, struct error *err);

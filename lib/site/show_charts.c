@@ -9,9 +9,9 @@
 
 enum { WIDEST_DEVIATION = 150 };
 
-static bool is_charted(const struct leaderboard *board, const struct row *row)
+static bool is_charted(const struct leaderboard *board, const struct leaderboard_row *row)
 {
-    const struct contestant *c = row->contestant;
+    const struct rated_player *c = row->contestant;
     return row_is_shown(board, row) && !c->anchor && c->glicko.deviation <= WIDEST_DEVIATION &&
            (c->linked || !board->settings.scale);
 }
@@ -26,8 +26,8 @@ static void show_scatter(const struct leaderboard *board, struct scatter *chart,
     table_add(&table, "Player", NULL);
     table_add(&table, "Rating", NULL);
     table_add(&table, dated ? "Released" : "$/game", NULL);
-    for (const struct row *row = board->rows; row < board->rows + board->count; row++) {
-        const struct contestant *c = row->contestant;
+    for (const struct leaderboard_row *row = board->rows; row < board->rows + board->count; row++) {
+        const struct rated_player *c = row->contestant;
         double x = dated ? 12 * date_in_years(c->traits[RELEASE]) : row->cost_per_game;
         if (!is_charted(board, row) || !(x > 0))
             continue;
@@ -61,8 +61,8 @@ void show_timeline(const struct leaderboard *board, struct page *page)
 void show_costs(const struct leaderboard *board, struct page *page)
 {
     struct scatter chart = {"Rating", "Dollars a game", SCALE_DOLLARS, .frontier_name = "best at the price"};
-    for (const struct row *row = board->rows; row < board->rows + board->count; row++) {
-        const struct contestant *c = row->contestant;
+    for (const struct leaderboard_row *row = board->rows; row < board->rows + board->count; row++) {
+        const struct rated_player *c = row->contestant;
         const char *marks = leaderboard_marks(page, c);
         if (is_charted(board, row) && (!strcmp(c->traits[KIND], "model") || row->cost_per_game == 0) &&
             (!chart.reference_name || c->glicko.rating > chart.reference)) {

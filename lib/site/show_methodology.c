@@ -46,7 +46,7 @@ static void show_anchors(const struct leaderboard *board, struct page *page)
                     "no interval. A FIDE estimate is given only on the scale of Lichess Classical, from "
                     "1715 to 2500, by ChessGoals.com's survey.",
                     page_text(page, board->settings.scale)));
-    for (const struct row *row = board->rows; row < board->rows + board->count; row++)
+    for (const struct leaderboard_row *row = board->rows; row < board->rows + board->count; row++)
         if (row->contestant->anchor)
             table_fact(&table, page_format(page, "%ld", lround(row->contestant->glicko.rating)),
                        page_text(page, row->label));

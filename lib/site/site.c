@@ -23,7 +23,7 @@ static const char *const parts[] = {STAMP,       "api/game",        "api/games.j
 
 struct slot {
     struct record record;
-    struct listing listing;
+    struct game_entry listing;
     struct game_record sides[2];
     struct error err;
 };
@@ -31,10 +31,10 @@ struct slot {
 struct site {
     const struct site_settings *settings;
     struct filter *filter;
-    struct frame frame; /* of the folder in which it is built */
-    struct analyst *analyst;
+    struct page_layout frame; /* of the folder in which it is built */
+    struct analysis *analyst;
     struct standings standings;
-    struct library library;
+    struct game_pages library;
     struct spool *games; /* each under its listing */
     struct slot *slots;
     struct progress progress;
@@ -51,7 +51,7 @@ static bool read_games(struct site *site)
         } else if (site->standings.game_count == before) {
             site->filter->skipped++;
         } else {
-            struct listing listing = library_add(&site->library, &site->standings, record);
+            struct game_entry listing = game_pages_add(&site->library, &site->standings, record);
             spool_put(site->games, &listing, &record->line);
         }
     }
@@ -74,9 +74,9 @@ static void write_game(void *context, int index, int worker)
     for (enum color color = WHITE; color <= BLACK; color++)
         game_record_read_side(&slot->record, color, &slot->sides[color]);
     if (!site->analyst ||
-        analyst_annotate(site->analyst, worker, &slot->sides[WHITE].game, &analysis, &slot->err))
-        library_write_game(&slot->listing, &slot->record, slot->sides, analysis.data, site->frame,
-                           &slot->err);
+        analysis_annotate(site->analyst, worker, &slot->sides[WHITE].game, &analysis, &slot->err))
+        game_pages_write_game(&slot->listing, &slot->record, slot->sides, analysis.data, site->frame,
+                              &slot->err);
     str_free(&analysis);
 }
 
@@ -93,7 +93,7 @@ static bool write_games(struct site *site)
     int jobs = (int)site->settings->analyst.jobs, slots = 2 * jobs;
     site->slots = xcalloc(slots, sizeof *site->slots);
     site->progress = progress_begin("games");
-    ordered_run(&(struct ordered){jobs, slots, site, take_game, write_game, count_game});
+    parallel_map_run(&(struct parallel_map){jobs, slots, site, take_game, write_game, count_game});
     for (struct slot *slot = site->slots; slot < site->slots + slots; slot++) {
         record_free(&slot->record);
         game_record_free(&slot->sides[WHITE]);
@@ -105,25 +105,25 @@ static bool write_games(struct site *site)
 
 static bool write_pages(struct site *site, const struct leaderboard *board, struct error *err)
 {
-    struct frame *frame = &site->frame;
-    struct page *page = frame_begin(frame, "index.html", "Leaderboard", site_script);
+    struct page_layout *frame = &site->frame;
+    struct page *page = page_layout_begin(frame, "index.html", "Leaderboard", site_script);
     page_box(page, "leaders");
     leaderboard_show(board, page);
     page_end_box(page);
-    frame_end(frame, err);
-    library_show(&site->library, board, frame_begin(frame, "games.html", "Games", site_script));
-    frame_end(frame, err);
-    show_timeline(board, frame_begin(frame, "timeline.html", "Rating by release date", NULL));
-    frame_end(frame, err);
-    show_costs(board, frame_begin(frame, "cost.html", "Rating by cost", NULL));
-    frame_end(frame, err);
-    frame_begin(frame, "methodology.html", "Methodology", NULL);
+    page_layout_end(frame, err);
+    game_pages_show(&site->library, board, page_layout_begin(frame, "games.html", "Games", site_script));
+    page_layout_end(frame, err);
+    show_timeline(board, page_layout_begin(frame, "timeline.html", "Rating by release date", NULL));
+    page_layout_end(frame, err);
+    show_costs(board, page_layout_begin(frame, "cost.html", "Rating by cost", NULL));
+    page_layout_end(frame, err);
+    page_layout_begin(frame, "methodology.html", "Methodology", NULL);
     const char *analysis = site->analyst
-                               ? page_format(page, "%s, at %s a position", analyst_name(site->analyst),
+                               ? page_format(page, "%s, at %s a position", analysis_name(site->analyst),
                                              page_count(page, (double)site->settings->analyst.nodes, "node"))
                                : NULL;
     show_methodology(board, analysis, page);
-    frame_end(frame, err);
+    page_layout_end(frame, err);
     return !err->failed;
 }
 
@@ -135,7 +135,7 @@ static bool write_api(const struct site *site, struct leaderboard board, struct 
     str_putc(&leaders, '[');
     leaderboard_emit(&board, ",", &leaders);
     leaders.data[leaders.length - 1] = ']';
-    library_emit(&site->library, &games);
+    game_pages_emit(&site->library, &games);
     str_printf(&stamp, "{\"site_version\":%d}", SITE_VERSION);
     const char *folder = site->frame.folder;
     bool ok = file_write_in(folder, "api/leaderboard.json", &leaders, err) &&
@@ -190,10 +190,10 @@ bool site_build(const struct site_settings *s, struct filter *filter, struct err
 {
     char *building = xformat("%s/.building", s->out);
     struct site site = {
-        s, filter, {building, .title = s->title}, .games = spool_open(sizeof(struct listing)), .err = err};
+        s, filter, {building, .title = s->title}, .games = spool_open(sizeof(struct game_entry)), .err = err};
     int lock = -1;
     struct leaderboard board = {0};
-    bool ok = (!s->analyst.nodes || (site.analyst = analyst_open(&s->analyst, err))) &&
+    bool ok = (!s->analyst.nodes || (site.analyst = analysis_open(&s->analyst, err))) &&
               (lock = folder_lock(s->out, s->out, err)) >= 0 && may_replace(s->out, err) &&
               read_games(&site) && prepare(building, err) && write_games(&site) &&
               leaderboard_make(&board, &site.standings, &s->leaderboard, err) &&
@@ -204,9 +204,9 @@ bool site_build(const struct site_settings *s, struct filter *filter, struct err
         close(lock);
     }
     spool_close(site.games);
-    analyst_close(site.analyst);
+    analysis_close(site.analyst);
     leaderboard_free(&board);
-    library_free(&site.library);
+    game_pages_free(&site.library);
     standings_free(&site.standings);
     free(building);
     return ok;

@@ -7,7 +7,7 @@
 struct site_settings {
     const char *out, *title;
     struct leaderboard_settings leaderboard;
-    struct analyst_settings analyst; /* 0 nodes for none */
+    struct analysis_settings analyst; /* 0 nodes for none */
 };
 
 /* Reads the filter's games. An earlier site in the folder is replaced once the new one is whole; other files

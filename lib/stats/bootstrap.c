@@ -31,7 +31,7 @@ struct estimate bootstrap_estimate(const struct bootstrap *b, int column, int ot
         const double *means = b->means + (size_t)i * b->columns;
         values[i] = means[column] - (other < 0 ? 0 : means[other]);
     }
-    if (b->clusters < FEWEST_CLUSTERS)
+    if (b->clusters < MIN_CLUSTERS)
         return (struct estimate){values[0], NAN, NAN};
     double lower = quantile(values + 1, RESAMPLES, 0.025);
     return (struct estimate){values[0], lower, quantile(values + 1, RESAMPLES, 0.975)};

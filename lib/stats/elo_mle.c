@@ -7,10 +7,10 @@
 #include "stats/performance_rating.h"
 
 #define UNIT (400 / M_LN10) /* Elo points to a logit */
-enum { CENTRE = 1500, MOST_STEPS = 1000 };
+enum { CENTRE = 1500, MAX_STEPS = 1000 };
 
 struct fit {
-    struct fitted *players;
+    struct fitted_rating *players;
     int n;
     double *points;
     int *group; /* the lowest of those that games link it to; all fixed players are in one */
@@ -53,7 +53,7 @@ static bool is_adrift(const struct fit *f, int a)
 static void find_bounds(const struct fit *f, const bool *outscores)
 {
     for (int a = 0, n = f->n; a < n; a++) {
-        struct fitted *p = &f->players[a];
+        struct fitted_rating *p = &f->players[a];
         for (int b = 0; b < n; b++)
             if (is_adrift(f, a) ? b != a : b == f->fixed)
                 p->has_floor |= outscores[a * n + b], p->has_ceiling |= outscores[b * n + a];
@@ -153,7 +153,7 @@ static double deviation_of(const struct fit *f, int a)
     return UNIT * sqrt(fmax(0, f->step[a] - (is_adrift(f, a) ? 1 / (k * k) : 0)));
 }
 
-void fit_ratings(struct fitted *players, int n, double *points)
+void elo_mle_fit(struct fitted_rating *players, int n, double *points)
 {
     struct fit f = {players,
                     n,
@@ -171,7 +171,7 @@ void fit_ratings(struct fitted *players, int n, double *points)
     f.group = groups_of(linked, n);
     find_bounds(&f, outscores);
     add_draws(&f, tier);
-    for (int i = 0; i < MOST_STEPS && climb(&f) > 1e-9; i++)
+    for (int i = 0; i < MAX_STEPS && climb(&f) > 1e-9; i++)
         continue;
     for (int a = 0; a < n; a++)
         players[a].deviation = players[a].fixed ? 0 : deviation_of(&f, a);

@@ -7,7 +7,7 @@
 
 static const double Z = 1.96;
 
-void tally_add(struct tally *tally, double value)
+void cluster_sums_add(struct cluster_sums *tally, double value)
 {
     if (isnan(value))
         return;
@@ -17,7 +17,7 @@ void tally_add(struct tally *tally, double value)
     tally->total += value;
 }
 
-void tally_end_cluster(struct tally *tally)
+void cluster_sums_end_cluster(struct cluster_sums *tally)
 {
     tally->clusters += tally->size > 0;
     tally->size_size += tally->size * tally->size;
@@ -26,15 +26,15 @@ void tally_end_cluster(struct tally *tally)
     tally->size = tally->total = 0;
 }
 
-double tally_average(const struct tally *tally)
+double cluster_sums_average(const struct cluster_sums *tally)
 {
     return tally->count > 0 ? tally->sum / tally->count : NAN;
 }
 
 /* G / (G - 1) * sum over clusters of (total - mean * size)^2 / n^2 */
-static double variance_of_mean(const struct tally *t)
+static double variance_of_mean(const struct cluster_sums *t)
 {
-    double mean = tally_average(t);
+    double mean = cluster_sums_average(t);
     double squares = fmax(0, t->total_total - 2 * mean * t->size_total + mean * mean * t->size_size);
     return t->clusters > 1 ? t->clusters / (t->clusters - 1) * squares / (t->count * t->count) : NAN;
 }
@@ -47,9 +47,9 @@ struct estimate wilson(double rate, double count)
                              rate == 1 ? 1 : (centre + reach) / (1 + pull)};
 }
 
-struct estimate tally_rate(const struct tally *tally)
+struct estimate cluster_sums_rate(const struct cluster_sums *tally)
 {
-    double n = tally->count, rate = tally_average(tally);
+    double n = tally->count, rate = cluster_sums_average(tally);
     /* With one cluster, or one outcome, the data cannot show how alike a cluster is: assume wholly. */
     double design_effect = tally->size_size / n;
     if (tally->clusters > 1 && rate > 0 && rate < 1)
@@ -63,9 +63,9 @@ struct estimate normal_estimate(double value, double variance)
     return (struct estimate){value, value - reach, value + reach};
 }
 
-struct estimate tally_mean(const struct tally *tally)
+struct estimate cluster_sums_mean(const struct cluster_sums *tally)
 {
-    return normal_estimate(tally_average(tally), variance_of_mean(tally));
+    return normal_estimate(cluster_sums_average(tally), variance_of_mean(tally));
 }
 
 /* Hoare's selection: puts in place `wanted` what a sort would, with nothing greater before it and nothing

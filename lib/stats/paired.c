@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 
-enum { MOST_DEGREES = 100000 };
+enum { MAX_DEGREES = 100000 };
 
 /* P(|T| < sqrt(degrees) * tan(angle)), by Abramowitz and Stegun 26.7.3 and 26.7.4. */
 static double student_within(long degrees, double angle)
@@ -22,7 +22,7 @@ static double student_within(long degrees, double angle)
 
 double student_t(long degrees, double miss)
 {
-    degrees = MIN(degrees, MOST_DEGREES);
+    degrees = MIN(degrees, MAX_DEGREES);
     double low = 0, high = M_PI_2;
     for (int i = 0; i < 50; i++) {
         double middle = (low + high) / 2;
@@ -31,28 +31,29 @@ double student_t(long degrees, double miss)
     return sqrt((double)degrees) * tan(low);
 }
 
-static bool ends_cluster(const struct couple *couples, size_t count, size_t i)
+static bool ends_cluster(const struct paired_sample *pairs, size_t count, size_t i)
 {
-    return i + 1 == count || couples[i + 1].cluster != couples[i].cluster;
+    return i + 1 == count || pairs[i + 1].cluster != pairs[i].cluster;
 }
 
 /* Sums up the clusters, and returns their number. */
-static size_t sum_clusters(const struct couple *couples, size_t count, struct couple *clusters)
+static size_t sum_clusters(const struct paired_sample *pairs, size_t count, struct paired_sample *clusters)
 {
     size_t done = 0;
     for (size_t i = 0; i < count; i++) {
         for (int run = 0; run < 2; run++) {
-            clusters[done].of[run].sum += couples[i].of[run].sum;
-            clusters[done].of[run].count += couples[i].of[run].count;
+            clusters[done].of[run].sum += pairs[i].of[run].sum;
+            clusters[done].of[run].count += pairs[i].of[run].count;
         }
-        done += ends_cluster(couples, count, i);
+        done += ends_cluster(pairs, count, i);
     }
     return done;
 }
 
-static struct contrast contrast_clusters(const struct couple *clusters, size_t count, double miss)
+static struct difference difference_of_clusters(const struct paired_sample *clusters, size_t count,
+                                                double miss)
 {
-    struct share all[2] = {0};
+    struct sum_count all[2] = {0};
     long filled[2] = {0};
     for (size_t i = 0; i < count; i++)
         for (int run = 0; run < 2; run++) {
@@ -60,8 +61,8 @@ static struct contrast contrast_clusters(const struct couple *clusters, size_t c
             all[run].count += clusters[i].of[run].count;
             filled[run] += clusters[i].of[run].count > 0;
         }
-    struct contrast c = {.of = {all[0].sum / all[0].count, all[1].sum / all[1].count},
-                         .clusters = MIN(filled[0], filled[1])};
+    struct difference c = {.of = {all[0].sum / all[0].count, all[1].sum / all[1].count},
+                           .clusters = MIN(filled[0], filled[1])};
     double squares = 0;
     for (size_t i = 0; i < count; i++) {
         double pull[2];
@@ -70,24 +71,25 @@ static struct contrast contrast_clusters(const struct couple *clusters, size_t c
         squares += (pull[1] - pull[0]) * (pull[1] - pull[0]);
     }
     double difference = c.of[1] - c.of[0], reach = NAN;
-    if (c.clusters >= FEWEST_CLUSTERS)
+    if (c.clusters >= MIN_CLUSTERS)
         reach =
             student_t(c.clusters - 1, miss) * sqrt(squares * (double)c.clusters / (double)(c.clusters - 1));
     c.difference = (struct estimate){difference, difference - reach, difference + reach};
     return c;
 }
 
-static struct contrast contrast_sums(const struct couple *couples, size_t count, double miss, bool rates)
+static struct difference difference_of_sums(const struct paired_sample *pairs, size_t count, double miss,
+                                            bool rates)
 {
-    struct couple *clusters = xcalloc(count + 2, sizeof *clusters);
-    count = sum_clusters(couples, count, clusters);
-    struct contrast c = contrast_clusters(clusters, count, miss);
-    if (rates && c.clusters >= FEWEST_CLUSTERS) {
+    struct paired_sample *clusters = xcalloc(count + 2, sizeof *clusters);
+    count = sum_clusters(pairs, count, clusters);
+    struct difference c = difference_of_clusters(clusters, count, miss);
+    if (rates && c.clusters >= MIN_CLUSTERS) {
         /* Bonett and Price: an imagined win for each run keeps a handful of real ones from looking certain.
          */
-        clusters[count++] = (struct couple){.of = {{1, 1}, {0, 1}}};
-        clusters[count++] = (struct couple){.of = {{0, 1}, {1, 1}}};
-        struct estimate padded = contrast_clusters(clusters, count, miss).difference;
+        clusters[count++] = (struct paired_sample){.of = {{1, 1}, {0, 1}}};
+        clusters[count++] = (struct paired_sample){.of = {{0, 1}, {1, 1}}};
+        struct estimate padded = difference_of_clusters(clusters, count, miss).difference;
         c.difference.lower = fmax(-1, fmin(padded.lower, c.difference.value));
         c.difference.upper = fmin(1, fmax(padded.upper, c.difference.value));
     }
@@ -95,29 +97,29 @@ static struct contrast contrast_sums(const struct couple *couples, size_t count,
     return c;
 }
 
-struct contrast contrast_means(const struct couple *couples, size_t count, double miss)
+struct difference difference_of_means(const struct paired_sample *pairs, size_t count, double miss)
 {
-    return contrast_sums(couples, count, miss, false);
+    return difference_of_sums(pairs, count, miss, false);
 }
 
-struct contrast contrast_rates(const struct couple *couples, size_t count, double miss)
+struct difference difference_of_rates(const struct paired_sample *pairs, size_t count, double miss)
 {
-    return contrast_sums(couples, count, miss, true);
+    return difference_of_sums(pairs, count, miss, true);
 }
 
-struct contrast contrast_totals(const struct couple *couples, size_t count, double miss)
+struct difference difference_of_totals(const struct paired_sample *pairs, size_t count, double miss)
 {
-    struct couple *scaled = xcalloc(count, sizeof *scaled);
+    struct paired_sample *scaled = xcalloc(count, sizeof *scaled);
     for (int run = 0; run < 2; run++) {
         bool known = false;
         for (size_t i = 0; i < count; i++)
-            known |= couples[i].of[run].count > 0;
+            known |= pairs[i].of[run].count > 0;
         for (size_t i = 0; i < count; i++) {
-            scaled[i].cluster = couples[i].cluster;
-            scaled[i].of[run] = (struct share){couples[i].of[run].sum * (double)count, known};
+            scaled[i].cluster = pairs[i].cluster;
+            scaled[i].of[run] = (struct sum_count){pairs[i].of[run].sum * (double)count, known};
         }
     }
-    struct contrast c = contrast_means(scaled, count, miss);
+    struct difference c = difference_of_means(scaled, count, miss);
     free(scaled);
     return c;
 }
@@ -146,7 +148,7 @@ static double quantile_of_copies(const struct member *sorted, const int *copies,
     return quantile(neighbours, 2, place - floor(place));
 }
 
-static void resample(struct contrast *c, struct member *const sorted[2], const int *sizes, int *copies,
+static void resample(struct difference *c, struct member *const sorted[2], const int *sizes, int *copies,
                      double at, double miss)
 {
     double differences[RESAMPLES];
@@ -166,26 +168,27 @@ static void resample(struct contrast *c, struct member *const sorted[2], const i
     c->difference.upper = quantile(differences, RESAMPLES, 1 - miss / 2);
 }
 
-struct contrast contrast_quantiles(const struct couple *couples, size_t count, double at, double miss)
+struct difference difference_of_quantiles(const struct paired_sample *pairs, size_t count, double at,
+                                          double miss)
 {
-    struct contrast c = {{NAN, NAN}, {NAN, NAN, NAN}, 0};
+    struct difference c = {{NAN, NAN}, {NAN, NAN, NAN}, 0};
     if (!count)
         return c;
     struct member *sorted[] = {xcalloc(count, sizeof **sorted), xcalloc(count, sizeof **sorted)};
     int *sizes = xcalloc(count, sizeof *sizes), *copies = xcalloc(count, sizeof *copies);
     for (size_t i = 0; i < count; i++) {
         for (int run = 0; run < 2; run++)
-            sorted[run][i] = (struct member){couples[i].of[run].sum, c.clusters};
+            sorted[run][i] = (struct member){pairs[i].of[run].sum, c.clusters};
         sizes[c.clusters]++;
         copies[c.clusters] = 1;
-        c.clusters += ends_cluster(couples, count, i);
+        c.clusters += ends_cluster(pairs, count, i);
     }
     for (int run = 0; run < 2; run++) {
         qsort(sorted[run], count, sizeof **sorted, by_value);
         c.of[run] = quantile_of_copies(sorted[run], copies, (long)count, at);
     }
     c.difference.value = c.of[1] - c.of[0];
-    if (c.clusters >= FEWEST_CLUSTERS)
+    if (c.clusters >= MIN_CLUSTERS)
         resample(&c, sorted, sizes, copies, at, miss);
     free(sorted[0]);
     free(sorted[1]);

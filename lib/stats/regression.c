@@ -25,17 +25,17 @@ struct line_fit fit_line(const struct observation *observations, size_t count)
 
     /* To first order, an estimate is the mean of itself plus each observation's influence on it. */
     double slope = xy / xx, r = yy > NEGLIGIBLE * (1 + y_mean * y_mean) ? xy / sqrt(xx * yy) : NAN;
-    struct tally slopes = {0}, correlations = {0};
+    struct cluster_sums slopes = {0}, correlations = {0};
     for (const struct observation *o = observations; o < end; o++) {
         double x = o->x - x_mean, y = o->y - y_mean;
-        tally_add(&slopes, slope + x * (y - slope * x) / xx);
-        tally_add(&correlations, r + x * y / sqrt(xx * yy) - r * (x * x / xx + y * y / yy) / 2);
+        cluster_sums_add(&slopes, slope + x * (y - slope * x) / xx);
+        cluster_sums_add(&correlations, r + x * y / sqrt(xx * yy) - r * (x * x / xx + y * y / yy) / 2);
         if (o + 1 == end || o[1].cluster != o->cluster) {
-            tally_end_cluster(&slopes);
-            tally_end_cluster(&correlations);
+            cluster_sums_end_cluster(&slopes);
+            cluster_sums_end_cluster(&correlations);
         }
     }
-    return (struct line_fit){tally_mean(&slopes), tally_mean(&correlations),
+    return (struct line_fit){cluster_sums_mean(&slopes), cluster_sums_mean(&correlations),
                              normal_estimate(slope, fmax(0, yy - slope * xy) / ((n - 2) * xx))};
 }
 

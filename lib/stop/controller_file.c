@@ -2,24 +2,24 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/untrusted_file.h"
 #include "base/version_check.h"
-#include "hub/untrusted_file.h"
 
 #define WEIGHTS_FILE "model.safetensors"
 
 // clang-format off
 #define DESIGN_ITEMS(d) \
     OPT_CHOICE("method", &(d)->method, STOP_METHOD_WORDS, ""), \
-    OPT_CHOICE("features", &(d)->features, SIGHT_WORDS, ""), \
+    OPT_CHOICE("features", &(d)->features, STOP_FEATURE_WORDS, ""), \
     OPT_CHOICE("target", &(d)->probe_target, PROBE_TARGET_WORDS, ""), \
     OPT_FLAG("with-nodes", &(d)->with_nodes, ""), \
-    OPT_FLAG("timeless", &(d)->timeless, ""), \
+    OPT_FLAG("timeless", &(d)->hide_steps_left, ""), \
     OPT_FLAG("unfrozen", &(d)->unfrozen, ""), \
     OPT_LONG("layers", &(d)->layers, 0, MLP_MAX_LAYERS, ""), \
     OPT_LONG("width", &(d)->width, 1, MLP_MAX_WIDTH, "")
 // clang-format on
 
-void controller_design_emit(struct controller_design design, struct str *out)
+void controller_config_emit(struct controller_config design, struct str *out)
 {
     options_emit((struct option[]){DESIGN_ITEMS(&design), OPT_END}, out);
 }
@@ -37,8 +37,8 @@ bool controller_save(struct controller *c, const char *folder, struct error *err
     struct str text = {0};
     emit_open(&text, NULL, '{');
     emit_long(&text, "controller_version", CONTROLLER_VERSION);
-    controller_design_emit(c->design, &text);
-    study_emit(&c->study, &text);
+    controller_config_emit(c->design, &text);
+    episode_source_emit(&c->source, &text);
     emit_floats(&text, "mean", c->mean, c->inputs);
     emit_floats(&text, "scale", c->scale, c->inputs);
     str_puts(&text, "}\n");
@@ -59,8 +59,8 @@ static bool read_design(struct json json, struct controller *c, struct error *er
         return fail(err, "controller_version is missing");
     if (!version_check("controller_version", version, CONTROLLER_VERSION, err))
         return false;
-    json_chars(json_get(json, "search_id"), c->study.search_id, sizeof c->study.search_id);
-    json_chars(json_get(json, "cost_model"), c->study.cost_model, sizeof c->study.cost_model);
+    json_chars(json_get(json, "search_id"), c->source.search_id, sizeof c->source.search_id);
+    json_chars(json_get(json, "cost_model"), c->source.cost_model, sizeof c->source.cost_model);
     if (!options_read((struct option[]){DESIGN_ITEMS(&c->design), OPT_END}, json, err))
         return false;
     return c->design.features != FEATURES_ORACLE ||
@@ -99,7 +99,7 @@ bool controller_load(struct controller *c, struct fingerprint *id, const char *f
     char *path = xformat("%s/" CONTROLLER_FILE, folder), *inner = xformat("%s/encoder", folder);
     const struct parameters *set = &c->mlp.parameters;
     bool ok =
-        files_vet(folder, files, err) && json_load(&doc, path, err) &&
+        untrusted_files_check(folder, files, err) && json_load(&doc, path, err) &&
         (read_design(json_root(&doc), c, err) || fail_in(err, "%s", path)) &&
         (c->design.features != FEATURES_ENCODING || (c->encoder = treenn_load(inner, be, false, err))) &&
         controller_open(c, be, 0, err) &&

@@ -6,7 +6,7 @@
 enum { CONTROLLER_VERSION = 1 };
 #define CONTROLLER_FILE "controller.json"
 
-void controller_design_emit(struct controller_design design, struct str *out); /* into an open object */
+void controller_config_emit(struct controller_config design, struct str *out); /* into an open object */
 
 bool controller_save(struct controller *c, const char *folder, struct error *err);
 

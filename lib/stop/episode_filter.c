@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "tree/tree.h"
 
-char *sieve_describe(const struct sieve *sieve, const struct record *record)
+char *episode_filter_describe(const struct episode_filter *sieve, const struct record *record)
 {
     struct str words = {0};
     struct json earlier = record_get(record, "filters");
@@ -28,7 +28,7 @@ char *sieve_describe(const struct sieve *sieve, const struct record *record)
     return text;
 }
 
-static bool keeps_choices(const struct sieve *sieve, struct record *record, int length)
+static bool keeps_choices(const struct episode_filter *sieve, struct record *record, int length)
 {
     struct json snapshots = record_get(record, "snapshots");
     char last[8] = "";
@@ -49,17 +49,18 @@ static bool keeps_choices(const struct sieve *sieve, struct record *record, int 
     return !(sieve->no_returns && given_up) && !(sieve->changed_only && early);
 }
 
-bool sieve_keeps_tree(const struct sieve *sieve, struct record *record, const struct stake *stakes,
-                      int length)
+bool episode_filter_keeps_tree(const struct episode_filter *sieve, struct record *record,
+                               const struct step_reward *step_rewards, int length)
 {
     return (!(sieve->no_returns || sieve->changed_only) || keeps_choices(sieve, record, length)) &&
-           difficulty_of(stakes, length, 0).range >= sieve->min_range - 1e-12;
+           difficulty_of(step_rewards, length, 0).range >= sieve->min_range - 1e-12;
 }
 
-bool sieve_keeps_episode(struct sieve *sieve, struct record *record, const struct stake *stakes, int stop)
+bool episode_filter_keeps_episode(struct episode_filter *sieve, struct record *record,
+                                  const struct step_reward *step_rewards, int stop)
 {
     for (int t = 0; t <= stop; t++)
-        if (fabs(stakes[t].advantage) < sieve->min_margin)
+        if (fabs(step_rewards[t].advantage) < sieve->min_margin)
             return false;
     if (!sieve->per_stop)
         return true;

@@ -6,7 +6,7 @@
 #include "stop/oracle.h"
 #include "stream/record.h"
 
-struct sieve { /* zeroed at first */
+struct episode_filter { /* zeroed at first */
     double min_range, min_margin;
     bool no_returns, changed_only;
     long per_stop;
@@ -15,7 +15,7 @@ struct sieve { /* zeroed at first */
 };
 
 // clang-format off
-#define OPT_SIEVE(s) \
+#define OPT_EPISODE_FILTER(s) \
     OPT_DOUBLE("min-range", &(s)->min_range, 0, 1e9, "drop trees whose halt rewards span less"), \
     OPT_FLAG("no-returns", &(s)->no_returns, "drop trees whose last best move was chosen, given up and chosen again"), \
     OPT_FLAG("changed-only", &(s)->changed_only, "drop trees whose last best move was best at first, or halfway"), \
@@ -24,9 +24,10 @@ struct sieve { /* zeroed at first */
 // clang-format on
 
 /* Those that the record has passed before, then these; or "none". The caller frees it. */
-char *sieve_describe(const struct sieve *sieve, const struct record *record);
+char *episode_filter_describe(const struct episode_filter *sieve, const struct record *record);
 
 /* Both are false for what is dropped, and after setting record->bad. */
-bool sieve_keeps_tree(const struct sieve *sieve, struct record *record, const struct stake *stakes,
-                      int length);
-bool sieve_keeps_episode(struct sieve *sieve, struct record *record, const struct stake *stakes, int stop);
+bool episode_filter_keeps_tree(const struct episode_filter *sieve, struct record *record,
+                               const struct step_reward *step_rewards, int length);
+bool episode_filter_keeps_episode(struct episode_filter *sieve, struct record *record,
+                                  const struct step_reward *step_rewards, int stop);

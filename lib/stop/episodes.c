@@ -16,11 +16,11 @@ struct grove {
     struct grove *earlier;
 };
 
-void study_emit(const struct study *study, struct str *out)
+void episode_source_emit(const struct episode_source *source, struct str *out)
 {
-    emit_string(out, "search_id", study->search_id);
-    emit_string(out, "cost_model", study->cost_model);
-    emit_string(out, "filters", study->filters);
+    emit_string(out, "search_id", source->search_id);
+    emit_string(out, "cost_model", source->cost_model);
+    emit_string(out, "filters", source->filters);
 }
 
 static bool agrees(struct record *record, const char *field, char *known, size_t size)
@@ -34,14 +34,14 @@ static bool agrees(struct record *record, const char *field, char *known, size_t
                 known);
 }
 
-bool syllabus_admit(struct syllabus *syllabus, struct record *record, enum split *split)
+bool episode_set_admit(struct episode_set *dataset, struct record *record, enum split *split)
 {
-    struct study s = syllabus->study;
+    struct episode_source s = dataset->source;
     if (!agrees(record, "cost_model", s.cost_model, sizeof s.cost_model) ||
         !agrees(record, "filters", s.filters, sizeof s.filters) ||
         !agrees(record, "search_id", s.search_id, sizeof s.search_id) || !record_split(record, split))
         return false;
-    syllabus->study = s;
+    dataset->source = s;
     return true;
 }
 
@@ -49,15 +49,15 @@ static bool encode(struct treenn *encoder, struct grove *grove, struct error *er
 {
     struct backend *be = treenn_parameters(encoder)->be;
     int steps = grove->tree.expansions;
-    struct glimpse *glimpses = xcalloc(steps, sizeof *glimpses);
+    struct tree_at_step *tree_steps = xcalloc(steps, sizeof *tree_steps);
     for (int t = 0; t < steps; t++)
-        glimpses[t] = (struct glimpse){&grove->tree, t};
+        tree_steps[t] = (struct tree_at_step){&grove->tree, t};
     grove->width = treenn_width(encoder);
     grove->encodings = xcalloc(steps, grove->width * sizeof(float));
     struct mat z;
     bool ok =
-        treenn_encode(encoder, glimpses, steps, &z, err) && be->ops->download(be, grove->encodings, z, err);
-    free(glimpses);
+        treenn_encode(encoder, tree_steps, steps, &z, err) && be->ops->download(be, grove->encodings, z, err);
+    free(tree_steps);
     return ok;
 }
 
@@ -71,50 +71,51 @@ static void groves_free(struct grove *grove)
     }
 }
 
-static struct grove *grove_of(struct syllabus *syllabus, struct record *record, struct error *err)
+static struct grove *grove_of(struct episode_set *dataset, struct record *record, struct error *err)
 {
     int length = 0;
     struct json tree = record_get(record, "tree");
     const char *text = tree.doc ? json_source(tree, &length) : "";
     uint64_t key = hash_bytes(0, text, length);
-    struct grove *latest = syllabus->latest;
+    struct grove *latest = dataset->latest;
     if (latest && latest->key == key)
         return latest;
 
     struct grove *grove = xcalloc(1, sizeof *grove);
-    if (!tree_read(record, &grove->tree) || (syllabus->encoder && !encode(syllabus->encoder, grove, err))) {
+    if (!tree_read(record, &grove->tree) || (dataset->encoder && !encode(dataset->encoder, grove, err))) {
         groves_free(grove);
         return NULL;
     }
-    if (latest && !syllabus->keeps_trees) {
+    if (latest && !dataset->keeps_trees) {
         tree_free(&latest->tree);
         latest->tree = (struct tree){0};
     }
     grove->key = key, grove->earlier = latest;
-    return syllabus->latest = grove;
+    return dataset->latest = grove;
 }
 
-static struct moment *relive(const struct grove *grove, const struct verdict *v, int budget, float lot)
+static struct search_state *relive(const struct grove *grove, const struct oracle_record *v, int budget,
+                                   float random_draw)
 {
-    struct moment *moments = xcalloc(v->length, sizeof *moments);
+    struct search_state *states = xcalloc(v->length, sizeof *states);
     struct snapshot s = {0};
     snapshot_begin(&s, &grove->tree);
     for (int t = 0; t < v->length && snapshot_advance(&s); t++) {
-        moments[t] = moment_of(&s, budget, lot);
-        moments[t].encoding = grove->width ? grove->encodings + (size_t)t * grove->width : NULL;
-        moments[t].oracle_halts = v->stakes[t].advantage <= 0;
+        states[t] = search_state_of(&s, budget, random_draw);
+        states[t].encoding = grove->width ? grove->encodings + (size_t)t * grove->width : NULL;
+        states[t].oracle_halts = v->step_rewards[t].advantage <= 0;
     }
     snapshot_free(&s);
-    return moments;
+    return states;
 }
 
-const struct episode *syllabus_add(struct syllabus *syllabus, struct record *record, enum split split,
-                                   struct error *err)
+const struct episode *episode_set_add(struct episode_set *dataset, struct record *record, enum split split,
+                                      struct error *err)
 {
-    struct verdict *v = &syllabus->verdict;
+    struct oracle_record *v = &dataset->verdict;
     struct board board;
-    const struct grove *grove = position_read_board(record, &board) && verdict_read(record, v)
-                                    ? grove_of(syllabus, record, err)
+    const struct grove *grove = position_read_board(record, &board) && oracle_record_read(record, v)
+                                    ? grove_of(dataset, record, err)
                                     : NULL;
     if (!grove)
         return NULL;
@@ -125,11 +126,12 @@ const struct episode *syllabus_add(struct syllabus *syllabus, struct record *rec
         error_set(&record->bad, "advantages or max_expansions do not fit the tree");
         return NULL;
     }
-    struct episodes *set = &syllabus->of[split];
+    struct episodes *set = &dataset->of[split];
     RESERVE(set->list, set->capacity, set->count + 1);
     set->list[set->count] = (struct episode){
-        .moments = relive(grove, v, v->budget ? v->budget : (int)most, lot_of(&board)),
-        .stakes = memcpy(xcalloc(v->length, sizeof *v->stakes), v->stakes, v->length * sizeof *v->stakes),
+        .states = relive(grove, v, v->budget ? v->budget : (int)most, random_draw_of(&board)),
+        .step_rewards = memcpy(xcalloc(v->length, sizeof *v->step_rewards), v->step_rewards,
+                               v->length * sizeof *v->step_rewards),
         .length = v->length,
         .oracle_stop = v->stop,
     };
@@ -137,25 +139,25 @@ const struct episode *syllabus_add(struct syllabus *syllabus, struct record *rec
     return &set->list[set->count++];
 }
 
-void syllabus_clear(struct syllabus *syllabus)
+void episode_set_clear(struct episode_set *dataset)
 {
-    for (struct episodes *set = syllabus->of; set < syllabus->of + SPLIT_COUNT; set++) {
+    for (struct episodes *set = dataset->of; set < dataset->of + SPLIT_COUNT; set++) {
         for (int i = 0; i < set->count; i++) {
-            free(set->list[i].moments);
-            free(set->list[i].stakes);
+            free(set->list[i].states);
+            free(set->list[i].step_rewards);
         }
         free(set->list);
         *set = (struct episodes){0};
     }
-    if (syllabus->latest) { /* which the next episode may share */
-        groves_free(syllabus->latest->earlier);
-        syllabus->latest->earlier = NULL;
+    if (dataset->latest) { /* which the next episode may share */
+        groves_free(dataset->latest->earlier);
+        dataset->latest->earlier = NULL;
     }
 }
 
-void syllabus_free(struct syllabus *syllabus)
+void episode_set_free(struct episode_set *dataset)
 {
-    syllabus_clear(syllabus);
-    groves_free(syllabus->latest);
-    free(syllabus->verdict.stakes);
+    episode_set_clear(dataset);
+    groves_free(dataset->latest);
+    free(dataset->verdict.step_rewards);
 }

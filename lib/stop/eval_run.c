@@ -16,7 +16,7 @@ struct entrant {
 struct contest {
     struct entrant *entrants;
     int count;
-    struct syllabus syllabus;
+    struct episode_set dataset;
     struct spool *held_out;
 };
 
@@ -50,7 +50,7 @@ static bool is_entered(const struct contest *c, const char *name)
 
 static void enter_baselines(struct contest *c)
 {
-    const struct episodes *training = &c->syllabus.of[SPLIT_TRAIN];
+    const struct episodes *training = &c->dataset.of[SPLIT_TRAIN];
     if (!training->count)
         note("there are no training episodes to fit the other baselines on");
     for (enum rule_kind kind = RULE_NOW; kind <= (training->count ? RULE_GAP : RULE_NEVER); kind++) {
@@ -68,8 +68,8 @@ static void read_all(struct contest *c, int wanted, struct filter *filter)
 {
     enum split split;
     for (struct record *record; (record = filter_next(filter));) {
-        if (!syllabus_admit(&c->syllabus, record, &split) ||
-            (split == SPLIT_TRAIN && !syllabus_add(&c->syllabus, record, split, &record->bad)))
+        if (!episode_set_admit(&c->dataset, record, &split) ||
+            (split == SPLIT_TRAIN && !episode_set_add(&c->dataset, record, split, &record->bad)))
             filter_reject(filter, record);
         else if (split != SPLIT_TRAIN && (wanted < 0 || wanted == (int)split))
             spool_put(c->held_out, &(struct label){record->file, record->line_number}, &record->line);
@@ -78,17 +78,17 @@ static void read_all(struct contest *c, int wanted, struct filter *filter)
     }
 }
 
-static void emit_stop(const struct entrant *entrant, const struct episode *e, const float *urges,
+static void emit_stop(const struct entrant *entrant, const struct episode *e, const float *continue_scores,
                       struct str *out)
 {
-    int stop = first_halt(urges, e->length);
+    int stop = first_halt(continue_scores, e->length);
     emit_open(out, NULL, '{');
     emit_string(out, "rule", entrant->name);
     emit_long(out, "stop", stop);
-    emit_double(out, "return", stop_return(e->stakes, stop));
+    emit_double(out, "return", stop_return(e->step_rewards, stop));
     if (entrant->rule.controller) {
-        struct scorecard card = {0};
-        scorecard_add(&card, e, urges);
+        struct stop_metrics card = {0};
+        stop_metrics_add(&card, e, continue_scores);
         emit_double(out, "sign_accuracy", (card.by_action[0][true] + card.by_action[1][true]) / card.steps);
         if (predicts_advantage(&entrant->rule.controller->design)) {
             emit_double(out, "mse", card.squared_error / card.steps);
@@ -107,18 +107,18 @@ static struct fingerprint identify(const struct contest *c, struct str *facts)
     emit_close(facts, '}');
     struct fingerprint id = fingerprint_of(facts->data + begin);
     emit_string(facts, "rules_id", id.hex);
-    study_emit(&c->syllabus.study, facts);
+    episode_source_emit(&c->dataset.source, facts);
     return id;
 }
 
 static bool judge(struct contest *c, const struct episode *episode, struct str *out, struct error *err)
 {
-    float urges[TREE_MAX_EXPANSIONS];
+    float continue_scores[TREE_MAX_EXPANSIONS];
     emit_open(out, "stops", '[');
     for (const struct entrant *e = c->entrants; e < c->entrants + c->count; e++) {
-        if (!rule_follow(&e->rule, episode, urges, err))
+        if (!rule_follow(&e->rule, episode, continue_scores, err))
             return fail_in(err, "%s", e->name);
-        emit_stop(e, episode, urges, out);
+        emit_stop(e, episode, continue_scores, out);
     }
     emit_close(out, ']');
     return true;
@@ -131,9 +131,9 @@ static bool judge_all(struct contest *c, struct filter *filter, struct error *er
     struct label label;
     for (spool_rewind(c->held_out); !err->failed && spool_next(c->held_out, &label, &record.line);) {
         record.file = label.file, record.line_number = label.line_number;
-        syllabus_clear(&c->syllabus);
+        episode_set_clear(&c->dataset);
         const struct episode *episode =
-            record_parse(&record) ? syllabus_add(&c->syllabus, &record, SPLIT_TEST, err) : NULL;
+            record_parse(&record) ? episode_set_add(&c->dataset, &record, SPLIT_TEST, err) : NULL;
         emit_string(&record.added, "rules_id", id.hex);
         if (!episode)
             filter_reject(filter, &record);
@@ -148,18 +148,18 @@ static bool judge_all(struct contest *c, struct filter *filter, struct error *er
                 "there are no held-out episodes; `split` marks the roots, and stop-oracle's filters may drop them"));
 }
 
-bool contest_run(const struct contest_settings *s, struct filter *filter, struct error *err)
+bool stop_eval_run(const struct stop_eval_settings *s, struct filter *filter, struct error *err)
 {
-    struct backend *be = backend_open(DEVICE_CPU, UNUSABLE_CARD_NOTED, (int)s->jobs, err);
+    struct backend *be = backend_open(DEVICE_CPU, GPU_FALLBACK_ALLOWED, (int)s->jobs, err);
     struct contest c = {.entrants = xcalloc(s->rules.count + RULE_LEARNED, sizeof *c.entrants)};
     for (int i = 0; !err->failed && i < s->rules.count; i++)
         enter(&c, s->rules.items[i], be, err);
     if (!err->failed) {
         c.held_out = spool_open(sizeof(struct label));
         read_all(&c, s->split, filter);
-        for (int i = 0; i < c.count && *c.syllabus.study.search_id; i++)
-            rule_check_study(&c.entrants[i].rule, c.entrants[i].name, c.syllabus.study.search_id,
-                             c.syllabus.study.cost_model);
+        for (int i = 0; i < c.count && *c.dataset.source.search_id; i++)
+            rule_check_source(&c.entrants[i].rule, c.entrants[i].name, c.dataset.source.search_id,
+                              c.dataset.source.cost_model);
         enter_baselines(&c);
         judge_all(&c, filter, err);
         spool_close(c.held_out);
@@ -169,7 +169,7 @@ bool contest_run(const struct contest_settings *s, struct filter *filter, struct
         free(c.entrants[i].name);
     }
     free(c.entrants);
-    syllabus_free(&c.syllabus);
+    episode_set_free(&c.dataset);
     backend_close(be);
     return !err->failed;
 }

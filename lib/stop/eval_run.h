@@ -4,10 +4,10 @@
 
 #include "stream/filter.h"
 
-struct contest_settings {
+struct stop_eval_settings {
     struct string_list rules; /* as stop/rule.h reads them, each perhaps after "NAME=" */
     int split;                /* the one to judge on; -1 for validation and test */
     long jobs;
 };
 
-bool contest_run(const struct contest_settings *settings, struct filter *filter, struct error *err);
+bool stop_eval_run(const struct stop_eval_settings *settings, struct filter *filter, struct error *err);

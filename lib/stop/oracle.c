@@ -23,12 +23,12 @@ double step_cost(const struct cost_settings *s, int step, int nodes, int budget)
     return s->maintenance * pow(nodes / 30.0, 1.1) + time_pressure(left - 1) - time_pressure(left);
 }
 
-int oracle_solve(struct stake *stakes, int length, int budget)
+int oracle_solve(struct step_reward *step_rewards, int length, int budget)
 {
     int stop = length - 1;
-    double next = length == budget ? TIMEOUT_REWARD : stakes[length - 1].reward;
+    double next = length == budget ? TIMEOUT_REWARD : step_rewards[length - 1].reward;
     for (int t = length - 1; t >= 0; t--) {
-        struct stake *s = &stakes[t];
+        struct step_reward *s = &step_rewards[t];
         s->advantage = next - s->cost - s->reward;
         if (fabs(s->advantage) < TIE)
             s->advantage = 0;
@@ -39,31 +39,32 @@ int oracle_solve(struct stake *stakes, int length, int budget)
     return stop;
 }
 
-double stop_return(const struct stake *stakes, int stop)
+double stop_return(const struct step_reward *step_rewards, int stop)
 {
     double paid = 0;
     for (int t = 0; t < stop; t++)
-        paid += stakes[t].cost;
-    return stakes[stop].reward - paid;
+        paid += step_rewards[t].cost;
+    return step_rewards[stop].reward - paid;
 }
 
-static int count_turns(const struct stake *stakes, int length)
+static int count_turns(const struct step_reward *step_rewards, int length)
 {
     int turns = 0, heading = 0;
     for (int t = 1; t < length; t++) {
-        int sign = (stakes[t].reward > stakes[t - 1].reward) - (stakes[t].reward < stakes[t - 1].reward);
+        int sign = (step_rewards[t].reward > step_rewards[t - 1].reward) -
+                   (step_rewards[t].reward < step_rewards[t - 1].reward);
         turns += sign * heading < 0;
         heading = sign ? sign : heading;
     }
     return turns;
 }
 
-struct difficulty difficulty_of(const struct stake *stakes, int length, double value)
+struct difficulty difficulty_of(const struct step_reward *step_rewards, int length, double value)
 {
     if (length == 1)
         return (struct difficulty){0};
     double high = -INFINITY, low = INFINITY, best = -INFINITY, second = -INFINITY, sum = 0, paid = 0;
-    for (const struct stake *s = stakes; s < stakes + length; paid += s++->cost) {
+    for (const struct step_reward *s = step_rewards; s < step_rewards + length; paid += s++->cost) {
         double returned = s->reward - paid;
         high = fmax(high, s->reward), low = fmin(low, s->reward);
         second = fmax(second, fmin(best, returned)), best = fmax(best, returned);
@@ -71,7 +72,7 @@ struct difficulty difficulty_of(const struct stake *stakes, int length, double v
     }
     double squares = 0, weights = 0, weighted = 0;
     paid = 0;
-    for (const struct stake *s = stakes; s < stakes + length; paid += s++->cost) {
+    for (const struct step_reward *s = step_rewards; s < step_rewards + length; paid += s++->cost) {
         double returned = s->reward - paid;
         squares += pow(returned - sum / length, 2);
         weights += exp(returned - best);
@@ -82,7 +83,7 @@ struct difficulty difficulty_of(const struct stake *stakes, int length, double v
         .second_best_gap = best - second,
         .variance = squares / length,
         .entropy = log(weights) - weighted / weights,
-        .regret_of_halting = value - stakes[0].reward,
-        .curvature = count_turns(stakes, length),
+        .regret_of_halting = value - step_rewards[0].reward,
+        .curvature = count_turns(step_rewards, length),
     };
 }

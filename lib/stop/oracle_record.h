@@ -6,19 +6,20 @@
 
 struct oracle_settings {
     struct cost_settings cost;
-    struct sieve sieve;
+    struct episode_filter sieve;
     long budget; /* 0 for ten, drawn for each tree */
     long seed;
 };
 
 /* Writes the episodes of every record. */
-void verdicts_write(struct filter *filter, struct oracle_settings *settings);
+void oracle_records_write(struct filter *filter, struct oracle_settings *settings);
 
-struct verdict { /* zeroed at first; reading again reuses `stakes`, which the owner frees */
-    struct stake *stakes;
+struct oracle_record { /* zeroed at first; reading again reuses `stakes`, which the owner frees */
+    struct step_reward *step_rewards;
     int length, stop;
     int budget; /* 0 for none */
     size_t capacity;
 };
 
-bool verdict_read(struct record *record, struct verdict *verdict); /* false after setting record->bad */
+bool oracle_record_read(struct record *record,
+                        struct oracle_record *verdict); /* false after setting record->bad */

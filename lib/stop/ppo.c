@@ -15,21 +15,21 @@ void ppo_estimate(const struct ppo_settings *s, struct transition *run, long len
     }
 }
 
-struct output ppo_loss(const struct ppo_settings *s, const struct transition *t, struct output now,
-                       struct ppo_terms *sums)
+struct controller_output ppo_loss(const struct ppo_settings *s, const struct transition *t,
+                                  struct controller_output now, struct ppo_terms *sums)
 {
-    double p = sigmoid(now.urge),
-           entropy = p * surprise(now.urge, true) + (1 - p) * surprise(now.urge, false);
-    double log_ratio = t->surprise - surprise(now.urge, t->goes_on), ratio = exp(log_ratio);
+    double p = sigmoid(now.continue_score), entropy = p * neg_logprob(now.continue_score, true) +
+                                                      (1 - p) * neg_logprob(now.continue_score, false);
+    double log_ratio = t->neg_logprob - neg_logprob(now.continue_score, t->goes_on), ratio = exp(log_ratio);
     double gain = ratio * t->advantage, held = fmax(1 - s->clip, fmin(ratio, 1 + s->clip)) * t->advantage;
     double error = now.value - t->target;
     sums->loss += -fmin(gain, held) + s->value_weight * error * error - s->entropy_weight * entropy;
     sums->entropy += entropy;
     sums->kl += ratio - 1 - log_ratio;
     sums->clipped += fabs(ratio - 1) > s->clip;
-    return (struct output){
-        .urge = (float)((gain <= held ? -gain * (t->goes_on - p) : 0) +
-                        s->entropy_weight * now.urge * p * (1 - p)),
+    return (struct controller_output){
+        .continue_score = (float)((gain <= held ? -gain * (t->goes_on - p) : 0) +
+                                  s->entropy_weight * now.continue_score * p * (1 - p)),
         .value = (float)(2 * s->value_weight * error),
     };
 }
@@ -41,26 +41,28 @@ struct rollout {
 };
 
 /* Begins an episode if there is none. The bandit is one step of an episode, any step. */
-static const struct moment *moment_in(struct coach *coach, struct environment *env)
+static const struct search_state *state_in(struct stop_trainer *trainer, struct environment *env)
 {
     if (!env->episode) {
-        env->episode = &coach->training->list[rng_below(&coach->rng, coach->training->count)];
-        env->step = coach->settings->ppo.bandit ? (int)rng_below(&coach->rng, env->episode->length) : 0;
+        env->episode = &trainer->training->list[rng_below(&trainer->rng, trainer->training->count)];
+        env->step = trainer->settings->ppo.bandit ? (int)rng_below(&trainer->rng, env->episode->length) : 0;
     }
-    return &env->episode->moments[env->step];
+    return &env->episode->states[env->step];
 }
 
 /* At an episode's last step, going on leads to the same reward or to a loss on time, as the oracle has it. */
-static struct transition act(struct coach *coach, struct environment *env, struct output output)
+static struct transition act(struct stop_trainer *trainer, struct environment *env,
+                             struct controller_output output)
 {
-    const struct stake *stake = &env->episode->stakes[env->step];
-    struct transition t = {&env->episode->moments[env->step], rng_uniform(&coach->rng) < sigmoid(output.urge),
-                           .last = true, .reward = stake->reward, .value = output.value};
-    if (coach->settings->ppo.relative)
-        t.reward -= env->episode->stakes[env->episode->length - 1].reward;
-    t.surprise = surprise(output.urge, t.goes_on);
-    if (coach->settings->ppo.bandit)
-        t.reward = t.goes_on == t.moment->oracle_halts ? -1 : 1;
+    const struct step_reward *stake = &env->episode->step_rewards[env->step];
+    struct transition t = {&env->episode->states[env->step],
+                           rng_uniform(&trainer->rng) < sigmoid(output.continue_score), .last = true,
+                           .reward = stake->reward, .value = output.value};
+    if (trainer->settings->ppo.relative)
+        t.reward -= env->episode->step_rewards[env->episode->length - 1].reward;
+    t.neg_logprob = neg_logprob(output.continue_score, t.goes_on);
+    if (trainer->settings->ppo.bandit)
+        t.reward = t.goes_on == t.state->oracle_halts ? -1 : 1;
     else if (t.goes_on && ++env->step < env->episode->length)
         t.last = false, t.reward = -stake->cost;
     else if (t.goes_on)
@@ -70,16 +72,16 @@ static struct transition act(struct coach *coach, struct environment *env, struc
     return t;
 }
 
-static bool roll_out(struct coach *coach, struct rollout *r, struct error *err)
+static bool roll_out(struct stop_trainer *trainer, struct rollout *r, struct error *err)
 {
-    const struct ppo_settings *s = &coach->settings->ppo;
+    const struct ppo_settings *s = &trainer->settings->ppo;
     r->rewards = r->episodes = 0;
     for (long step = 0; step <= s->rollout_steps; step++) {
-        const struct moment *moments[MLP_ROWS];
-        struct output outputs[MLP_ROWS];
+        const struct search_state *states[MLP_ROWS];
+        struct controller_output outputs[MLP_ROWS];
         for (int i = 0; i < s->environments; i++)
-            moments[i] = moment_in(coach, &coach->environments[i]);
-        if (!controller_forward(coach->controller, moments, (int)s->environments, outputs, err))
+            states[i] = state_in(trainer, &trainer->environments[i]);
+        if (!controller_forward(trainer->controller, states, (int)s->environments, outputs, err))
             return false;
         for (int i = 0; i < s->environments; i++) {
             struct transition *run = r->transitions + i * s->rollout_steps;
@@ -87,7 +89,7 @@ static bool roll_out(struct coach *coach, struct rollout *r, struct error *err)
                 ppo_estimate(s, run, step, outputs[i].value);
                 continue;
             }
-            run[step] = act(coach, &coach->environments[i], outputs[i]);
+            run[step] = act(trainer, &trainer->environments[i], outputs[i]);
             r->rewards += run[step].reward, r->episodes += run[step].last;
         }
     }
@@ -108,33 +110,34 @@ static double normalise(struct rollout *r)
     return 1 - variance / target_variance;
 }
 
-static bool learn_batch(struct coach *coach, const struct transition *batch, int count,
+static bool learn_batch(struct stop_trainer *trainer, const struct transition *batch, int count,
                         struct ppo_terms *sums, struct error *err)
 {
-    const struct moment *moments[MLP_ROWS] = {0};
-    struct output outputs[MLP_ROWS];
+    const struct search_state *states[MLP_ROWS] = {0};
+    struct controller_output outputs[MLP_ROWS];
     for (int i = 0; i < count; i++)
-        moments[i] = batch[i].moment;
-    if (!controller_forward(coach->controller, moments, count, outputs, err))
+        states[i] = batch[i].state;
+    if (!controller_forward(trainer->controller, states, count, outputs, err))
         return false;
     for (int i = 0; i < count; i++) {
-        struct output slope = ppo_loss(&coach->settings->ppo, &batch[i], outputs[i], sums);
-        outputs[i] = (struct output){slope.urge / (float)count, slope.value / (float)count};
+        struct controller_output slope = ppo_loss(&trainer->settings->ppo, &batch[i], outputs[i], sums);
+        outputs[i] =
+            (struct controller_output){slope.continue_score / (float)count, slope.value / (float)count};
     }
-    controller_backward(coach->controller, outputs);
-    coach_update(coach);
+    controller_backward(trainer->controller, outputs);
+    stop_trainer_update(trainer);
     return true;
 }
 
-static bool improve(struct coach *coach, struct rollout *r, struct str *members, struct error *err)
+static bool improve(struct stop_trainer *trainer, struct rollout *r, struct str *members, struct error *err)
 {
-    long size = coach->settings->batch_size, passes = coach->settings->ppo.passes;
+    long size = trainer->settings->batch_size, passes = trainer->settings->ppo.passes;
     double explained = normalise(r), terms = (double)(passes * r->count);
     struct ppo_terms sums = {0};
     for (long pass = 0; pass < passes; pass++) {
-        rng_shuffle(&coach->rng, r->transitions, r->count, sizeof *r->transitions);
+        rng_shuffle(&trainer->rng, r->transitions, r->count, sizeof *r->transitions);
         for (long first = 0; first < r->count; first += size)
-            if (!learn_batch(coach, r->transitions + first, (int)MIN(size, r->count - first), &sums, err))
+            if (!learn_batch(trainer, r->transitions + first, (int)MIN(size, r->count - first), &sums, err))
                 return false;
     }
     emit_double(members, "loss", sums.loss / terms);
@@ -147,16 +150,16 @@ static bool improve(struct coach *coach, struct rollout *r, struct str *members,
     return true;
 }
 
-bool fit_by_ppo(struct coach *coach, struct error *err)
+bool fit_by_ppo(struct stop_trainer *trainer, struct error *err)
 {
-    const struct ppo_settings *s = &coach->settings->ppo;
+    const struct ppo_settings *s = &trainer->settings->ppo;
     struct rollout r = {.count = s->environments * s->rollout_steps};
     r.transitions = xcalloc(r.count, sizeof *r.transitions);
     struct str members = {0};
     bool ok = true;
-    while (ok && coach->rounds_done < s->rollouts)
-        ok = roll_out(coach, &r, err) && improve(coach, &r, &members, err) &&
-             coach_end_round(coach, &members, err);
+    while (ok && trainer->rounds_done < s->rollouts)
+        ok = roll_out(trainer, &r, err) && improve(trainer, &r, &members, err) &&
+             stop_trainer_end_round(trainer, &members, err);
     str_free(&members);
     free(r.transitions);
     return ok;

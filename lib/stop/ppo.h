@@ -4,10 +4,10 @@
 #include "stop/stop_trainer.h"
 
 struct transition {
-    const struct moment *moment;
+    const struct search_state *state;
     bool goes_on, last; /* `last`: its episode ends with it */
     double reward;
-    double surprise, value; /* as the policy had them when it acted */
+    double neg_logprob, value; /* as the policy had them when it acted */
     double advantage, target;
 };
 
@@ -19,5 +19,5 @@ struct ppo_terms {
 };
 
 /* Adds a transition's terms to the sums, and returns the gradient of its loss. */
-struct output ppo_loss(const struct ppo_settings *s, const struct transition *t, struct output now,
-                       struct ppo_terms *sums);
+struct controller_output ppo_loss(const struct ppo_settings *s, const struct transition *t,
+                                  struct controller_output now, struct ppo_terms *sums);

@@ -6,13 +6,13 @@
 #include "base/memory.h"
 #include "stop/controller_file.h"
 
-static bool halts(enum rule_kind kind, double threshold, const struct moment *m)
+static bool halts(enum rule_kind kind, double threshold, const struct search_state *m)
 {
     switch (kind) {
     case RULE_FIXED:
-        return m->glimpse.step + 1 + (double)m->lot >= threshold;
+        return m->tree_step.step + 1 + (double)m->random_draw >= threshold;
     case RULE_FRACTION:
-        return m->glimpse.step >= threshold * m->budget;
+        return m->tree_step.step >= threshold * m->budget;
     case RULE_LEFT:
         return m->left <= threshold;
     case RULE_NODES:
@@ -65,7 +65,7 @@ void rule_close(struct rule *rule)
 }
 
 /* The i-th threshold to try, or NAN past the last. Counts go one by one at first, then by 3%. */
-static double candidate(enum rule_kind kind, int i, const struct moment *most)
+static double candidate(enum rule_kind kind, int i, const struct search_state *most)
 {
     double count = i < 128 ? i + 1 : round(128 * pow(1.03, i - 127));
     switch (kind) {
@@ -86,10 +86,10 @@ static double candidate(enum rule_kind kind, int i, const struct moment *most)
 struct rule rule_fit(enum rule_kind kind, const struct episodes *training)
 {
     const struct episode *end = training->list + training->count;
-    struct moment most = {0};
+    struct search_state most = {0};
     for (const struct episode *e = training->list; e < end; e++) {
-        most.left = MAX(most.left, e->moments[0].left);
-        most.nodes = MAX(most.nodes, e->moments[e->length - 1].nodes);
+        most.left = MAX(most.left, e->states[0].left);
+        most.nodes = MAX(most.nodes, e->states[e->length - 1].nodes);
     }
     struct rule best = {.kind = kind};
     double least = INFINITY, threshold;
@@ -97,7 +97,7 @@ struct rule rule_fit(enum rule_kind kind, const struct episodes *training)
         double regret = 0;
         for (const struct episode *e = training->list; e < end; e++) {
             int stop = 0;
-            while (stop < e->length - 1 && !halts(kind, threshold, &e->moments[stop]))
+            while (stop < e->length - 1 && !halts(kind, threshold, &e->states[stop]))
                 stop++;
             regret += episode_regret(e, stop);
         }
@@ -107,10 +107,10 @@ struct rule rule_fit(enum rule_kind kind, const struct episodes *training)
     return best;
 }
 
-void rule_check_study(const struct rule *rule, const char *name, const char *search_id,
-                      const char *cost_model)
+void rule_check_source(const struct rule *rule, const char *name, const char *search_id,
+                       const char *cost_model)
 {
-    const struct study *own = rule->controller ? &rule->controller->study : NULL;
+    const struct episode_source *own = rule->controller ? &rule->controller->source : NULL;
     if (own && strcmp(own->search_id, search_id) != 0)
         note("%s learned from trees that were grown with another engine or other settings", name);
     if (own && cost_model && strcmp(own->cost_model, cost_model) != 0)
@@ -127,17 +127,19 @@ char *rule_describe(const struct rule *rule)
                                    : xformat("%.*s:%g", length, word, rule->threshold);
 }
 
-bool rule_follow(const struct rule *rule, const struct episode *episode, float *urges, struct error *err)
+bool rule_follow(const struct rule *rule, const struct episode *episode, float *continue_scores,
+                 struct error *err)
 {
     if (rule->controller)
-        return controller_follow(rule->controller, episode, urges, err);
+        return controller_follow(rule->controller, episode, continue_scores, err);
     for (int t = 0; t < episode->length; t++)
-        urges[t] = !halts(rule->kind, rule->threshold, &episode->moments[t]);
+        continue_scores[t] = !halts(rule->kind, rule->threshold, &episode->states[t]);
     return true;
 }
 
-bool rule_urge(const struct rule *rule, const struct moment *moment, float *urge, struct error *err)
+bool rule_continue_score(const struct rule *rule, const struct search_state *state, float *continue_score,
+                         struct error *err)
 {
-    struct moment only = *moment;
-    return rule_follow(rule, &(struct episode){.moments = &only, .length = 1}, urge, err);
+    struct search_state only = *state;
+    return rule_follow(rule, &(struct episode){.states = &only, .length = 1}, continue_score, err);
 }

@@ -41,11 +41,13 @@ bool rule_is_fixed(const char *text, size_t length); /* does it begin as one of 
 struct rule rule_fit(enum rule_kind kind, const struct episodes *training);
 
 /* Notes if its controller learned from other trees, or, given a `cost_model`, at another price. */
-void rule_check_study(const struct rule *rule, const char *name, const char *search_id,
-                      const char *cost_model);
+void rule_check_source(const struct rule *rule, const char *name, const char *search_id,
+                       const char *cost_model);
 
 char *rule_describe(const struct rule *rule); /* its text, or its controller's title; the caller frees it */
 
 /* It goes on while the urge is above 0: at one moment, and at every step of an episode. */
-bool rule_urge(const struct rule *rule, const struct moment *moment, float *urge, struct error *err);
-bool rule_follow(const struct rule *rule, const struct episode *episode, float *urges, struct error *err);
+bool rule_continue_score(const struct rule *rule, const struct search_state *state, float *continue_score,
+                         struct error *err);
+bool rule_follow(const struct rule *rule, const struct episode *episode, float *continue_scores,
+                 struct error *err);

@@ -5,32 +5,32 @@
 #include "chess/notation.h"
 #include "treenn/treenn.h"
 
-struct moment {
-    struct glimpse glimpse;
+struct search_state {
+    struct tree_at_step tree_step;
     int nodes, height, width;
     int budget, left;      /* steps: at the start, and still to spend */
     float gap;             /* the best move's lead */
-    float lot;             /* in [0, 1), the same all through a search */
+    float random_draw;     /* in [0, 1), the same all through a search */
     const float *encoding; /* the root's state, if it has been computed; else NULL */
 
     bool oracle_halts; /* the exception, for the controls alone */
 };
 
-static inline float lot_of(const struct board *board)
+static inline float random_draw_of(const struct board *board)
 {
     return (float)(hash_string(0, fen_of(board).text) >> 40) * 0x1p-24f;
 }
 
-static inline struct moment moment_of(const struct snapshot *s, int budget, float lot)
+static inline struct search_state search_state_of(const struct snapshot *s, int budget, float random_draw)
 {
-    return (struct moment){
-        .glimpse = {s->tree, s->step},
+    return (struct search_state){
+        .tree_step = {s->tree, s->step},
         .nodes = s->node_count,
         .height = s->height,
         .width = s->width,
         .budget = budget,
         .left = budget - s->step,
         .gap = (float)snapshot_gap(s),
-        .lot = lot,
+        .random_draw = random_draw,
     };
 }

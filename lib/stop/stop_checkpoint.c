@@ -20,15 +20,15 @@ static char *folder_beside(const char *out)
 }
 
 /* All that shapes the controller. */
-static void describe(const struct coach *coach, struct str *out)
+static void describe(const struct stop_trainer *trainer, struct str *out)
 {
-    const struct coach_settings *s = coach->settings;
-    const struct treenn *encoder = coach->controller->encoder;
+    const struct stop_trainer_settings *s = trainer->settings;
+    const struct treenn *encoder = trainer->controller->encoder;
     emit_open(out, NULL, '{');
     emit_long(out, VERSION_KEY, STOP_CHECKPOINT_VERSION);
-    emit_string(out, "input_sha256", filter_input_sum(coach->filter).hex);
+    emit_string(out, "input_sha256", filter_input_sum(trainer->filter).hex);
     emit_string(out, "encoder", encoder ? treenn_id(encoder).hex : NULL);
-    controller_design_emit(s->design, out);
+    controller_config_emit(s->design, out);
     emit_long(out, "rounds", rounds_of(s));
     emit_long(out, "batch_size", s->batch_size);
     emit_long(out, "seed", s->seed);
@@ -61,7 +61,7 @@ static bool check_version(const char *path, struct error *err)
     return ok;
 }
 
-static bool open_journal(struct coach_checkpoint *c, struct error *err)
+static bool open_journal(struct stop_checkpoint *c, struct error *err)
 {
     char *path = xformat(JOURNAL_PATH, c->folder);
     c->journal = check_version(path, err) ? journal_open(path, c->settings.data, err) : NULL;
@@ -71,50 +71,53 @@ static bool open_journal(struct coach_checkpoint *c, struct error *err)
 
 /* ---- The tensors ---- */
 
-enum { TENSORS_A_PUPIL = 4, MOST_TENSORS = 2 * TENSORS_A_PUPIL };
+enum { TENSORS_A_NETWORK = 4, MAX_CHECKPOINT_TENSORS = 2 * TENSORS_A_NETWORK };
 
 /* Each is a flat list of all of a network's parameters. Returns their count. */
-static int list_tensors(const struct coach *coach, struct named_mat list[static MOST_TENSORS])
+static int list_tensors(const struct stop_trainer *trainer,
+                        struct named_mat list[static MAX_CHECKPOINT_TENSORS])
 {
-    static const char *const names[MOST_TENSORS] = {
+    static const char *const names[MAX_CHECKPOINT_TENSORS] = {
         "controller.weights", "controller.best", "controller.adam_m", "controller.adam_v",
         "encoder.weights",    "encoder.best",    "encoder.adam_m",    "encoder.adam_v",
     };
     int count = 0;
-    for (const struct pupil *p = coach->pupils; p < coach->pupils + coach->pupil_count; p++) {
-        const struct mat *mats[TENSORS_A_PUPIL] = {&p->optimizer.parameters->value, &p->best, &p->optimizer.m,
-                                                   &p->optimizer.v};
-        for (int i = 0; i < TENSORS_A_PUPIL; i++, count++)
+    for (const struct trained_network *p = trainer->networks; p < trainer->networks + trainer->network_count;
+         p++) {
+        const struct mat *mats[TENSORS_A_NETWORK] = {&p->optimizer.parameters->value, &p->best,
+                                                     &p->optimizer.m, &p->optimizer.v};
+        for (int i = 0; i < TENSORS_A_NETWORK; i++, count++)
             list[count] = (struct named_mat){names[count], *mats[i], .vector = true};
     }
     return count;
 }
 
-static char *tensors_path(const struct coach_checkpoint *c, const struct coach *coach)
+static char *tensors_path(const struct stop_checkpoint *c, const struct stop_trainer *trainer)
 {
-    return xformat("%s/%s.safetensors", c->folder, coach->rounds_done % 2 ? "odd" : "even");
+    return xformat("%s/%s.safetensors", c->folder, trainer->rounds_done % 2 ? "odd" : "even");
 }
 
-static bool save_tensors(const struct coach_checkpoint *c, const struct coach *coach, struct error *err)
+static bool save_tensors(const struct stop_checkpoint *c, const struct stop_trainer *trainer,
+                         struct error *err)
 {
-    struct named_mat list[MOST_TENSORS];
-    int count = list_tensors(coach, list);
-    char *path = tensors_path(c, coach);
-    bool ok = tensors_save(path, coach_backend(coach), list, count, err);
+    struct named_mat list[MAX_CHECKPOINT_TENSORS];
+    int count = list_tensors(trainer, list);
+    char *path = tensors_path(c, trainer);
+    bool ok = tensors_save(path, stop_trainer_backend(trainer), list, count, err);
     free(path);
     return ok;
 }
 
-static bool load_tensors(const struct coach_checkpoint *c, struct coach *coach, struct error *err)
+static bool load_tensors(const struct stop_checkpoint *c, struct stop_trainer *trainer, struct error *err)
 {
-    struct named_mat list[MOST_TENSORS];
+    struct named_mat list[MAX_CHECKPOINT_TENSORS];
     struct tensors file = {0};
-    char *path = tensors_path(c, coach);
+    char *path = tensors_path(c, trainer);
     bool ok = tensors_add_file(&file, path, err);
-    for (int i = 0, count = list_tensors(coach, list); ok && i < count; i++)
-        ok = tensors_load(&file, list[i].name, coach_backend(coach), list[i].mat, err);
-    for (int i = 0; i < coach->pupil_count; i++)
-        parameters_publish(coach->pupils[i].optimizer.parameters);
+    for (int i = 0, count = list_tensors(trainer, list); ok && i < count; i++)
+        ok = tensors_load(&file, list[i].name, stop_trainer_backend(trainer), list[i].mat, err);
+    for (int i = 0; i < trainer->network_count; i++)
+        parameters_sync(trainer->networks[i].optimizer.parameters);
     tensors_close(&file);
     free(path);
     return ok;
@@ -122,116 +125,116 @@ static bool load_tensors(const struct coach_checkpoint *c, struct coach *coach, 
 
 /* ---- A round's line of the journal ---- */
 
-static long environment_count(const struct coach_settings *s)
+static long environment_count(const struct stop_trainer_settings *s)
 {
     return s->design.method == STOP_PPO ? s->ppo.environments : 0;
 }
 
 /* The score and the generator are strings, since a JSON number would not keep all their bits. */
-static void emit_entry(const struct coach *coach, const char *record, struct str *out)
+static void emit_entry(const struct stop_trainer *trainer, const char *record, struct str *out)
 {
     char score[32], generator[32];
-    snprintf(score, sizeof score, "%a", coach->best_score);
-    snprintf(generator, sizeof generator, "%" PRIx64, coach->rng.state);
+    snprintf(score, sizeof score, "%a", trainer->best_score);
+    snprintf(generator, sizeof generator, "%" PRIx64, trainer->rng.state);
     emit_open(out, NULL, '{');
     emit_raw(out, "record", record);
-    emit_long(out, "updates", coach->updates);
+    emit_long(out, "updates", trainer->updates);
     emit_string(out, "best_score", score);
     emit_string(out, "rng", generator);
-    emit_string(out, "kernels", coach_backend(coach)->kernels);
+    emit_string(out, "kernels", stop_trainer_backend(trainer)->kernels);
     emit_open(out, "environments", '[');
-    for (int i = 0; i < environment_count(coach->settings); i++) {
+    for (int i = 0; i < environment_count(trainer->settings); i++) {
         emit_open(out, NULL, '[');
-        emit_long(out, NULL, coach->environments[i].episode - coach->training->list);
-        emit_long(out, NULL, coach->environments[i].step);
+        emit_long(out, NULL, trainer->environments[i].episode - trainer->training->list);
+        emit_long(out, NULL, trainer->environments[i].step);
         emit_close(out, ']');
     }
     emit_close(out, ']');
     emit_close(out, '}');
 }
 
-static bool read_environments(struct coach *coach, struct json list)
+static bool read_environments(struct stop_trainer *trainer, struct json list)
 {
     struct json pair = json_first(list);
-    for (int i = 0; i < environment_count(coach->settings); i++, pair = json_next(pair)) {
+    for (int i = 0; i < environment_count(trainer->settings); i++, pair = json_next(pair)) {
         long episode, step;
         if (!json_long(json_first(pair), &episode) || !json_long(json_next(json_first(pair)), &step) ||
-            episode < 0 || episode >= coach->training->count || step < 0 ||
-            step >= coach->training->list[episode].length)
+            episode < 0 || episode >= trainer->training->count || step < 0 ||
+            step >= trainer->training->list[episode].length)
             return false;
-        coach->environments[i] = (struct environment){&coach->training->list[episode], (int)step};
+        trainer->environments[i] = (struct environment){&trainer->training->list[episode], (int)step};
     }
     return true;
 }
 
 /* False if it is damaged, or not that of the coach's next round. */
-static bool read_entry(struct coach *coach, struct json entry)
+static bool read_entry(struct stop_trainer *trainer, struct json entry)
 {
     struct json record = json_get(entry, "record");
     char score[32], generator[32];
     long round;
-    if (!json_long(json_get(record, "round"), &round) || round != coach->rounds_done + 1 ||
-        !json_long(json_get(record, "best_round"), &coach->best_round) ||
-        !json_long(json_get(entry, "updates"), &coach->updates) ||
+    if (!json_long(json_get(record, "round"), &round) || round != trainer->rounds_done + 1 ||
+        !json_long(json_get(record, "best_round"), &trainer->best_round) ||
+        !json_long(json_get(entry, "updates"), &trainer->updates) ||
         !json_chars(json_get(entry, "best_score"), score, sizeof score) ||
         !json_chars(json_get(entry, "rng"), generator, sizeof generator))
         return false;
-    coach->rounds_done = round;
-    coach->best_score = strtod(score, NULL);
-    coach->rng.state = strtoull(generator, NULL, 16);
-    return read_environments(coach, json_get(entry, "environments"));
+    trainer->rounds_done = round;
+    trainer->best_score = strtod(score, NULL);
+    trainer->rng.state = strtoull(generator, NULL, 16);
+    return read_environments(trainer, json_get(entry, "environments"));
 }
 
 /* ---- The checkpoint ---- */
 
-static bool resume(struct coach_checkpoint *c, struct coach *coach, struct error *err)
+static bool resume(struct stop_checkpoint *c, struct stop_trainer *trainer, struct error *err)
 {
     struct str record = {0};
     bool same_kernels = true;
     for (struct json entry; !err->failed && (entry = journal_next(c->journal, err)).doc;) {
-        if (!read_entry(coach, entry)) {
+        if (!read_entry(trainer, entry)) {
             error_set(err, JOURNAL_PATH ":%ld: a field is missing or damaged", c->folder,
                       journal_line_number(c->journal));
             break;
         }
-        same_kernels = json_equals(json_get(entry, "kernels"), coach_backend(coach)->kernels);
+        same_kernels = json_equals(json_get(entry, "kernels"), stop_trainer_backend(trainer)->kernels);
         str_clear(&record);
         emit_copy(&record, NULL, json_get(entry, "record"));
-        coach_show(coach, &record);
+        stop_trainer_show(trainer, &record);
     }
     str_free(&record);
-    if (err->failed || !coach->rounds_done || !load_tensors(c, coach, err))
+    if (err->failed || !trainer->rounds_done || !load_tensors(c, trainer, err))
         return !err->failed;
-    note("resuming from %s, after round %ld of %ld", c->folder, coach->rounds_done,
-         rounds_of(coach->settings));
+    note("resuming from %s, after round %ld of %ld", c->folder, trainer->rounds_done,
+         rounds_of(trainer->settings));
     if (!same_kernels)
         note("it was computed with other kernels: results will differ by rounding");
     return true;
 }
 
-bool coach_checkpoint_open(struct coach_checkpoint *c, struct coach *coach, struct error *err)
+bool stop_checkpoint_open(struct stop_checkpoint *c, struct stop_trainer *trainer, struct error *err)
 {
-    c->folder = folder_beside(coach->settings->out);
-    describe(coach, &c->settings);
-    if (!file_exists_in(c->folder, "journal.jsonl") || (open_journal(c, err) && resume(c, coach, err)))
+    c->folder = folder_beside(trainer->settings->out);
+    describe(trainer, &c->settings);
+    if (!file_exists_in(c->folder, "journal.jsonl") || (open_journal(c, err) && resume(c, trainer, err)))
         return true;
     error_append(err, ". To start again, remove %s or give another --out", c->folder);
     return false;
 }
 
-void coach_checkpoint_close(struct coach_checkpoint *c)
+void stop_checkpoint_close(struct stop_checkpoint *c)
 {
     journal_close(c->journal);
     str_free(&c->settings);
     free(c->folder);
 }
 
-bool coach_checkpoint_save(struct coach_checkpoint *c, const struct coach *coach, const char *record,
-                           struct error *err)
+bool stop_checkpoint_save(struct stop_checkpoint *c, const struct stop_trainer *trainer, const char *record,
+                          struct error *err)
 {
     struct str entry = {0};
-    emit_entry(coach, record, &entry);
-    bool ok = folder_create(c->folder, err) && save_tensors(c, coach, err) &&
+    emit_entry(trainer, record, &entry);
+    bool ok = folder_create(c->folder, err) && save_tensors(c, trainer, err) &&
               (c->journal || open_journal(c, err)) && journal_append(c->journal, entry.data, err) &&
               journal_sync(c->journal, err);
     str_free(&entry);
@@ -239,7 +242,7 @@ bool coach_checkpoint_save(struct coach_checkpoint *c, const struct coach *coach
 }
 
 /* The journal goes first, so that a kill leaves none whose tensors are gone. */
-void coach_checkpoint_remove(const char *out)
+void stop_checkpoint_remove(const char *out)
 {
     char *folder = folder_beside(out), *journal = xformat(JOURNAL_PATH, folder);
     unlink(journal);

@@ -14,8 +14,8 @@
 
 enum { STOP_CHECKPOINT_VERSION = 1 };
 
-struct coach_checkpoint { /* zeroed at first; private. The caller keeps other runs away from the same --out.
-                           */
+struct stop_checkpoint { /* zeroed at first; private. The caller keeps other runs away from the same --out.
+                          */
     char *folder;
     struct str settings;
     struct journal *journal;
@@ -23,11 +23,12 @@ struct coach_checkpoint { /* zeroed at first; private. The caller keeps other ru
 
 /* If the coach's --out has a checkpoint, this restores an opened coach from it, and writes the records of the
  * finished rounds again. One from other settings or input is refused. Close it either way. */
-bool coach_checkpoint_open(struct coach_checkpoint *checkpoint, struct coach *coach, struct error *err);
-void coach_checkpoint_close(struct coach_checkpoint *checkpoint);
+bool stop_checkpoint_open(struct stop_checkpoint *checkpoint, struct stop_trainer *trainer,
+                          struct error *err);
+void stop_checkpoint_close(struct stop_checkpoint *checkpoint);
 
 /* `record` is the JSON object of the round that the coach has just finished. */
-bool coach_checkpoint_save(struct coach_checkpoint *checkpoint, const struct coach *coach, const char *record,
-                           struct error *err);
+bool stop_checkpoint_save(struct stop_checkpoint *checkpoint, const struct stop_trainer *trainer,
+                          const char *record, struct error *err);
 
-void coach_checkpoint_remove(const char *out);
+void stop_checkpoint_remove(const char *out);

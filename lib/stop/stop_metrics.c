@@ -1,20 +1,20 @@
 #include "stop/stop_metrics.h"
 
-void scorecard_add(struct scorecard *card, const struct episode *e, const float *urges)
+void stop_metrics_add(struct stop_metrics *card, const struct episode *e, const float *continue_scores)
 {
-    int stop = first_halt(urges, e->length);
+    int stop = first_halt(continue_scores, e->length);
     card->episodes++;
     card->regret += episode_regret(e, stop);
     card->stops += stop;
     card->exact_stops += stop == e->oracle_stop;
     for (int t = 0; t < e->length; t++) {
-        double advantage = e->stakes[t].advantage, error = urges[t] - advantage;
-        bool goes_on = advantage > 0, agrees = goes_on == (urges[t] > 0);
+        double advantage = e->step_rewards[t].advantage, error = continue_scores[t] - advantage;
+        bool goes_on = advantage > 0, agrees = goes_on == (continue_scores[t] > 0);
         card->steps++;
         card->squared_error += error * error;
         card->absolute_error += fabs(error);
         card->squared_advantage += advantage * advantage;
-        card->cross_entropy += surprise(urges[t], goes_on);
+        card->cross_entropy += neg_logprob(continue_scores[t], goes_on);
         card->by_action[goes_on][agrees]++;
         if (t < SCORED_STEPS)
             card->by_step[t][agrees]++;
@@ -26,7 +26,7 @@ static double accuracy(const double counts[static 2])
     return counts[true] / (counts[false] + counts[true]);
 }
 
-void scorecard_emit(const struct scorecard *c, bool predicts_advantage, struct str *out)
+void stop_metrics_emit(const struct stop_metrics *c, bool predicts_advantage, struct str *out)
 {
     const double *halting = c->by_action[false], *going = c->by_action[true];
     emit_double(out, "regret", c->regret / c->episodes);

@@ -5,15 +5,15 @@
 
 enum { SCORED_STEPS = 16 }; /* have an accuracy of their own */
 
-struct scorecard {
+struct stop_metrics {
     double episodes, regret, stops, exact_stops;
     double steps, squared_error, absolute_error, squared_advantage, cross_entropy;
     double by_action[2][2];          /* steps, by the oracle's action and then by agreement */
     double by_step[SCORED_STEPS][2]; /* by agreement */
 };
 
-void scorecard_add(struct scorecard *card, const struct episode *episode, const float *urges);
-void scorecard_emit(const struct scorecard *card, bool predicts_advantage, struct str *out);
+void stop_metrics_add(struct stop_metrics *card, const struct episode *episode, const float *continue_scores);
+void stop_metrics_emit(const struct stop_metrics *card, bool predicts_advantage, struct str *out);
 
 static inline double sigmoid(double x)
 {
@@ -21,8 +21,8 @@ static inline double sigmoid(double x)
 }
 
 /* -log of the chance that an urge, as a logit, gives to going on or to halting. */
-static inline double surprise(double urge, bool goes_on)
+static inline double neg_logprob(double continue_score, bool goes_on)
 {
-    double against = goes_on ? -urge : urge;
+    double against = goes_on ? -continue_score : continue_score;
     return fmax(against, 0) + log1p(exp(-fabs(against)));
 }

@@ -12,21 +12,21 @@ struct ppo_settings {
 };
 
 /* What was not given is -1. */
-struct coach_settings {
-    struct controller_design design;
+struct stop_trainer_settings {
+    struct controller_config design;
     const char *out, *encoder;
     long epochs, batch_size, seed, jobs;
     double learning_rate, sign_weight;
     struct ppo_settings ppo;
 };
 
-static inline long rounds_of(const struct coach_settings *s)
+static inline long rounds_of(const struct stop_trainer_settings *s)
 {
     return s->design.method == STOP_PPO ? s->ppo.rollouts : s->epochs;
 }
 
 /* The generator that a run begins with. */
-static inline struct rng first_rng(const struct coach_settings *s)
+static inline struct rng first_rng(const struct stop_trainer_settings *s)
 {
     return (struct rng){hash_string(s->seed, "coach")};
 }
@@ -37,12 +37,12 @@ struct environment {
     int step;
 };
 
-struct coach {
-    const struct coach_settings *settings;
+struct stop_trainer {
+    const struct stop_trainer_settings *settings;
     struct filter *filter;
     struct controller *controller;
     const struct episodes *training, *validation;
-    struct coach_checkpoint *checkpoint; /* NULL if there is no --out */
+    struct stop_checkpoint *checkpoint; /* NULL if there is no --out */
 
     /* What lasts from round to round. */
     struct rng rng;
@@ -51,33 +51,35 @@ struct coach {
     bool diverged; /* a round left the controller's output not finite */
 
     /* Private, but for the checkpoint. */
-    struct pupil { /* the network, and its encoder if that learns too */
+    struct trained_network { /* the network, and its encoder if that learns too */
         struct optimizer optimizer;
         struct mat best; /* the weights after the best round */
-    } pupils[2];
-    int pupil_count;
+    } networks[2];
+    int network_count;
     struct arena memory;
     struct mat squares;
     long updates, best_round;
     double best_score, began;
 };
 
-static inline struct backend *coach_backend(const struct coach *coach)
+static inline struct backend *stop_trainer_backend(const struct stop_trainer *trainer)
 {
-    return coach->controller->mlp.parameters.be;
+    return trainer->controller->mlp.parameters.be;
 }
 
-bool coach_open(struct coach *coach, struct error *err); /* given the first members, and zeros */
-void coach_close(struct coach *coach);
+bool stop_trainer_open(struct stop_trainer *trainer,
+                       struct error *err); /* given the first members, and zeros */
+void stop_trainer_close(struct stop_trainer *trainer);
 
-void coach_update(struct coach *coach); /* one step of Adam, with the gradient that has gathered */
+void stop_trainer_update(
+    struct stop_trainer *trainer); /* one step of Adam, with the gradient that has gathered */
 
 /* Validates, saves the checkpoint, and writes the round's record, of which `members` has some already; it
  * empties those. */
-bool coach_end_round(struct coach *coach, struct str *members, struct error *err);
-void coach_show(struct coach *coach, struct str *record); /* ends its line, and writes it */
+bool stop_trainer_end_round(struct stop_trainer *trainer, struct str *members, struct error *err);
+void stop_trainer_show(struct stop_trainer *trainer, struct str *record); /* ends its line, and writes it */
 
-void coach_restore_best(struct coach *coach, struct str *facts);
+void stop_trainer_restore_best(struct stop_trainer *trainer, struct str *facts);
 
-bool fit_supervised(struct coach *coach, struct error *err); /* supervised.c */
-bool fit_by_ppo(struct coach *coach, struct error *err);     /* ppo.c */
+bool fit_supervised(struct stop_trainer *trainer, struct error *err); /* supervised.c */
+bool fit_by_ppo(struct stop_trainer *trainer, struct error *err);     /* ppo.c */

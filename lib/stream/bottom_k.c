@@ -4,70 +4,70 @@
 
 #include "base/memory.h"
 
-struct ticket {
+struct priority {
     uint64_t number;
     char *line;
 };
 
 static int by_number(const void *left, const void *right)
 {
-    const struct ticket *a = left, *b = right;
+    const struct priority *a = left, *b = right;
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static void drop_losers(struct lottery *lottery)
+static void drop_losers(struct bottom_k *lottery)
 {
-    struct ticket *tickets = lottery->tickets;
+    struct priority *priorities = lottery->priorities;
     size_t kept = 0;
     if (lottery->count == lottery->sorted)
         return;
-    qsort(tickets, lottery->count, sizeof *tickets, by_number);
+    qsort(priorities, lottery->count, sizeof *priorities, by_number);
     for (size_t i = 0; i < lottery->count; i++)
-        if (kept == lottery->places || (kept && tickets[i].number == tickets[kept - 1].number))
-            free(tickets[i].line);
+        if (kept == lottery->places || (kept && priorities[i].number == priorities[kept - 1].number))
+            free(priorities[i].line);
         else
-            tickets[kept++] = tickets[i];
+            priorities[kept++] = priorities[i];
     lottery->count = lottery->sorted = kept;
 }
 
-static bool can_win(const struct lottery *lottery, uint64_t hash)
+static bool can_win(const struct bottom_k *lottery, uint64_t hash)
 {
-    return lottery->sorted < lottery->places || hash <= lottery->tickets[lottery->places - 1].number;
+    return lottery->sorted < lottery->places || hash <= lottery->priorities[lottery->places - 1].number;
 }
 
-void lottery_enter(struct lottery *lottery, uint64_t hash, const char *line, size_t length)
+void bottom_k_add(struct bottom_k *lottery, uint64_t hash, const char *line, size_t length)
 {
     if (!can_win(lottery, hash))
         return;
-    RESERVE(lottery->tickets, lottery->capacity, lottery->count + 1);
-    lottery->tickets[lottery->count++] =
-        (struct ticket){hash, line ? xformat("%.*s", (int)length, line) : NULL};
+    RESERVE(lottery->priorities, lottery->capacity, lottery->count + 1);
+    lottery->priorities[lottery->count++] =
+        (struct priority){hash, line ? xformat("%.*s", (int)length, line) : NULL};
     if (lottery->count == 2 * lottery->places)
         drop_losers(lottery);
 }
 
-size_t lottery_count(struct lottery *lottery)
+size_t bottom_k_count(struct bottom_k *lottery)
 {
     drop_losers(lottery);
     return lottery->count;
 }
 
-bool lottery_has(struct lottery *lottery, uint64_t hash)
+bool bottom_k_has(struct bottom_k *lottery, uint64_t hash)
 {
     drop_losers(lottery);
     return can_win(lottery, hash);
 }
 
-void lottery_write(struct lottery *lottery, struct filter *filter)
+void bottom_k_write(struct bottom_k *lottery, struct filter *filter)
 {
     drop_losers(lottery);
     for (size_t i = 0; i < lottery->count; i++)
-        filter_write_text(filter, lottery->tickets[i].line, strlen(lottery->tickets[i].line), 1);
+        filter_write_text(filter, lottery->priorities[i].line, strlen(lottery->priorities[i].line), 1);
 }
 
-void lottery_free(struct lottery *lottery)
+void bottom_k_free(struct bottom_k *lottery)
 {
     for (size_t i = 0; i < lottery->count; i++)
-        free(lottery->tickets[i].line);
-    free(lottery->tickets);
+        free(lottery->priorities[i].line);
+    free(lottery->priorities);
 }

@@ -6,22 +6,22 @@
 
 #include "stream/filter.h"
 
-struct lottery { /* zeroed at first, but for the places */
+struct bottom_k { /* zeroed at first, but for the places */
     size_t places;
 
-    struct ticket *tickets;
+    struct priority *priorities;
     size_t count, capacity;
     size_t sorted; /* the first so many tickets are in order and distinct */
 };
 
 /* Copies the line, which ends with its LF. A caller that only asks which hashes won gives NULL. */
-void lottery_enter(struct lottery *lottery, uint64_t hash, const char *line, size_t length);
+void bottom_k_add(struct bottom_k *lottery, uint64_t hash, const char *line, size_t length);
 
 /* These follow the last entry. */
-size_t lottery_count(struct lottery *lottery);            /* of winners */
-bool lottery_has(struct lottery *lottery, uint64_t hash); /* for a hash that was entered */
+size_t bottom_k_count(struct bottom_k *lottery);            /* of winners */
+bool bottom_k_has(struct bottom_k *lottery, uint64_t hash); /* for a hash that was entered */
 
 /* Writes the winning lines, lowest ticket first, so that their head is a fair sample too. */
-void lottery_write(struct lottery *lottery, struct filter *filter);
+void bottom_k_write(struct bottom_k *lottery, struct filter *filter);
 
-void lottery_free(struct lottery *lottery);
+void bottom_k_free(struct bottom_k *lottery);

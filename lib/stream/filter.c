@@ -53,7 +53,7 @@ bool filter_open_journal(struct filter *filter, const char *settings, struct err
     return !filter->journal_path || (filter->journal = journal_open(filter->journal_path, settings, err));
 }
 
-struct filter filter_aside(const struct command *command)
+struct filter filter_secondary(const struct command *command)
 {
     return (struct filter){.command = command, .progress = progress_begin("records")};
 }

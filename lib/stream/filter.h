@@ -56,7 +56,7 @@ int filter_end(struct filter *filter);
 
 /* A second reader, for filter_next on files that an option names. They must be whole: a bad record
  * ends the program. Only `files` of the command is used. */
-struct filter filter_aside(const struct command *command);
+struct filter filter_secondary(const struct command *command);
 void filter_free(struct filter *filter); /* for such a reader; filter_end frees the main one */
 
 /* The next record, borrowed until the next call; NULL at the end. Blank lines are passed over. */

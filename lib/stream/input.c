@@ -200,7 +200,7 @@ bool input_text_line(struct input *in, struct str *line, struct error *err)
     if (!read_line(in, true, line, err))
         return false;
     drop_bom(line);
-    plain_spaces(line);
+    replace_no_break_spaces(line);
     return !memchr(line->data, '\0', line->length) ||
            fail(err, "%s:%ld: not text in UTF-8: it has a NUL byte", in->name, in->line);
 }

@@ -51,7 +51,7 @@ static bool agree_on_keys(struct json keys, struct json then, struct json now, s
     return true;
 }
 
-bool settings_agree(struct json then, const char *now, const char *defaults, struct error *err)
+bool settings_match(struct json then, const char *now, const char *defaults, struct error *err)
 {
     struct json_doc a = {0}, b = {0};
     bool ok = json_parse(&a, now, strlen(now), err) && json_parse(&b, defaults, strlen(defaults), err) &&
@@ -145,7 +145,7 @@ static bool check_header(struct journal *journal, const char *settings, struct e
         return fail_in(err, "%s:1", journal->path);
     if (!json_equals(json_get(header, "program"), program_name))
         return fail(err, "%s:1: another program's journal", journal->path);
-    return settings_agree(json_get(header, "settings"), settings, "{}", err) ||
+    return settings_match(json_get(header, "settings"), settings, "{}", err) ||
            fail_in(err, "%s: cannot resume", journal->path);
 }
 

@@ -39,4 +39,4 @@ bool journal_sync(struct journal *journal, struct error *err);
 /* Compares two objects of settings, and names the first that differs. A setting that either lacks has its
  * value in the object `defaults`, or else is null. So when a release adds a setting, it leaves the key out
  * while the setting has the value that earlier releases behaved as, and their files still resume. */
-bool settings_agree(struct json then, const char *now, const char *defaults, struct error *err);
+bool settings_match(struct json then, const char *now, const char *defaults, struct error *err);

@@ -213,7 +213,7 @@ void stage_run(struct filter *filter, const struct stage *stage)
     if (filter->journal)
         replay(&run);
 
-    ordered_run(&(struct ordered){stage->jobs, slots, &run, read_batch, work_batch, write_batch});
+    parallel_map_run(&(struct parallel_map){stage->jobs, slots, &run, read_batch, work_batch, write_batch});
 
     for (struct batch *batch = run.batches; batch < run.batches + slots; batch++) {
         for (int i = 0; i < stage->batch_size; i++) {

@@ -24,13 +24,13 @@ struct mat parameter_in(struct mat flat, const struct parameter *parameter)
     return mat_over(mat_at(flat, 0, parameter->offset), F32, parameter->rows, parameter->cols);
 }
 
-void parameters_publish(const struct parameters *set)
+void parameters_sync(const struct parameters *set)
 {
-    struct transfer *transfers = xcalloc(set->count, sizeof *transfers);
+    struct mat_copy *transfers = xcalloc(set->count, sizeof *transfers);
     int count = 0;
     for (const struct parameter *p = set->list; p < set->list + set->count; p++)
         if (p->working.data)
-            transfers[count++] = (struct transfer){p->working, parameter_in(set->value, p)};
+            transfers[count++] = (struct mat_copy){p->working, parameter_in(set->value, p)};
     set->be->ops->copy(set->be, transfers, count);
     free(transfers);
 }

@@ -31,7 +31,7 @@ void parameters_free(struct parameters *set);
 struct mat parameter_in(struct mat flat, const struct parameter *parameter);
 
 /* Brings the working copies up to date with `value`. */
-void parameters_publish(const struct parameters *set);
+void parameters_sync(const struct parameters *set);
 
 struct named_mat parameter_as_saved(struct mat flat, const struct parameter *parameter);
 

@@ -381,8 +381,8 @@ void tensors_write_header(FILE *stream, const struct tensor *list, int count, en
 bool tensors_save(const char *path, struct backend *be, const struct named_mat *list, int count,
                   struct error *err)
 {
-    struct new_file file;
-    if (!file_begin(&file, path, err))
+    struct atomic_file file;
+    if (!atomic_file_begin(&file, path, err))
         return false;
     struct tensor *shapes = xcalloc(count, sizeof *shapes);
     for (int i = 0; i < count; i++)
@@ -401,6 +401,6 @@ bool tensors_save(const char *path, struct backend *be, const struct named_mat *
         free(stored);
     }
     if (!ok)
-        file_abandon(&file);
-    return ok && file_commit(&file, err);
+        atomic_file_abandon(&file);
+    return ok && atomic_file_commit(&file, err);
 }

@@ -23,7 +23,7 @@ static int square_token(const struct board *board, int square)
     return board->squares[square] + (own || !board->squares[square] ? 0 : THEIR_PIECES);
 }
 
-void squares_encode(const struct board *board, struct token_ids *out)
+void board_encode(const struct board *board, struct token_ids *out)
 {
     for (int square = 0; square < SQUARES; square++)
         token_ids_add(out, square_token(board, as_seen(board, square)));

@@ -23,7 +23,7 @@ enum {
 enum { SQUARE_OFFSETS = 15 * 15 };
 int square_offset(int from, int to);
 
-void squares_encode(const struct board *board, struct token_ids *out); /* appends 64 */
+void board_encode(const struct board *board, struct token_ids *out); /* appends 64 */
 int move_token(const struct board *board, struct move move);
 
 /* Any token has a move, which need not be legal. One that leaves the board is the null move. */

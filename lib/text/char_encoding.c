@@ -7,11 +7,11 @@
 #include "chess/notation.h"
 #include "text/prompt.h"
 
-void characters_encode(const struct board *board, struct move move, struct str *tokens)
+void char_encode(const struct board *board, struct move move, struct str *tokens)
 {
     static const char alphabet[] = ALPHABET;
     str_clear(tokens);
-    template_render(CHARACTER_TEMPLATE, "", &(struct scene){.board = *board}, tokens);
+    template_render(CHARACTER_TEMPLATE, "", &(struct prompt_input){.board = *board}, tokens);
     str_printf(tokens, " %s\nBest move (SAN): %s\n<|position-end|>\n\n", uci_of(move).text,
                san_of(board, move).text);
     for (char *c = tokens->data; c < tokens->data + tokens->length; c++)
@@ -19,7 +19,7 @@ void characters_encode(const struct board *board, struct move move, struct str *
 }
 
 /* Byte-level BPE with no merges, which has stand-ins for the newline and the space. */
-bool characters_save_tokenizer(const char *folder, struct error *err)
+bool char_save_tokenizer(const char *folder, struct error *err)
 {
     static const char bytes[] =
         "{\"type\":\"ByteLevel\",\"add_prefix_space\":false,\"trim_offsets\":false,\"use_regex\":false}";

@@ -12,7 +12,7 @@ enum { ALPHABET_SIZE = sizeof ALPHABET - 1 };
 #define CHARACTER_TEMPLATE "<|position-start|>\nFEN: {fen}\nBest move (UCI):"
 
 /* Replaces `tokens` with the whole record and a blank line, a byte a token. */
-void characters_encode(const struct board *board, struct move move, struct str *tokens);
+void char_encode(const struct board *board, struct move move, struct str *tokens);
 
 /* tokenizer.json and tokenizer_config.json. */
-bool characters_save_tokenizer(const char *folder, struct error *err);
+bool char_save_tokenizer(const char *folder, struct error *err);

@@ -13,7 +13,7 @@ static bool tokenize(struct packer *p, struct record *record, struct position *p
         position->teacher.count && (p->target == TARGET_FIRST_PRESENT || p->target == TARGET_TEACHER);
     moves.count = MIN(moves.count, (int)p->multipv);
     p->tokens.objective = p->objective;
-    const struct scene scene = {position->board, recent_read(record_get(record, "history"))};
+    const struct prompt_input scene = {position->board, move_history_read(record_get(record, "history"))};
     if (!token_record_make(&p->tokens, &p->prompter, &scene, &moves, scored, &record->bad))
         return false;
     int path = token_record_longest_path(&p->tokens);
@@ -54,10 +54,10 @@ static void pack(struct packer *p, struct filter *filter, struct record *record)
 void packer_run(struct packer *p, struct filter *filter)
 {
     /* Test records are not shown, so under --show the limit counts the output instead of the input. */
-    long limit = filter->limit, most_written = p->show && limit ? limit : LONG_MAX;
+    long limit = filter->limit, max_written = p->show && limit ? limit : LONG_MAX;
     if (p->show)
         filter->limit = 0;
-    for (struct record *record; filter->written < most_written && (record = filter_next(filter));)
+    for (struct record *record; filter->written < max_written && (record = filter_next(filter));)
         pack(p, filter, record);
     filter->limit = limit; /* for the manifest */
     token_record_free(&p->tokens);

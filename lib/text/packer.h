@@ -6,7 +6,7 @@
 #include "text/tokens.h"
 
 struct packer {
-    struct prompter prompter;
+    struct prompt_encoder prompter;
     int objective, target;
     long multipv, max_tokens;
     bool show; /* write the tokens as text, for people */

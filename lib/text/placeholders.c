@@ -6,14 +6,14 @@
 #include "chess/notation.h"
 #include "chess/symmetry.h"
 
-static void put_fen(const struct scene *scene, struct str *out)
+static void put_fen(const struct prompt_input *scene, struct str *out)
 {
     str_puts(out, fen_of(&scene->board).text);
 }
 
 /* Seventy words of one character, and so of one token: the squares from a8 to h1, the four rights to castle,
  * the en passant file and the side to move. */
-static void put_board(const struct scene *scene, struct str *out)
+static void put_board(const struct prompt_input *scene, struct str *out)
 {
     const struct board *board = &scene->board;
     static const int rights[] = {WHITE_SHORT, WHITE_LONG, BLACK_SHORT, BLACK_LONG};
@@ -48,7 +48,7 @@ static void put_side(const struct board *board, enum color color, struct str *ou
 }
 
 /* The mover's come last, since a token sees only what is before it. */
-static void put_pieces(const struct scene *scene, struct str *out)
+static void put_pieces(const struct prompt_input *scene, struct str *out)
 {
     const struct board *board = &scene->board;
     put_side(board, !board->turn, out);
@@ -67,19 +67,19 @@ static void put_moves(const struct move *moves, int count, struct str *out)
     str_puts(out, count ? "" : "-");
 }
 
-static void put_legal(const struct scene *scene, struct str *out)
+static void put_legal(const struct prompt_input *scene, struct str *out)
 {
     struct move_list legal;
     legal_moves(&scene->board, &legal);
     put_moves(legal.moves, legal.count, out);
 }
 
-static void put_history(const struct scene *scene, struct str *out)
+static void put_history(const struct prompt_input *scene, struct str *out)
 {
     put_moves(scene->recent.moves, scene->recent.count, out);
 }
 
-static void put_last_move(const struct scene *scene, struct str *out)
+static void put_last_move(const struct prompt_input *scene, struct str *out)
 {
     int count = scene->recent.count > 0;
     put_moves(scene->recent.moves + scene->recent.count - count, count, out);
@@ -87,7 +87,7 @@ static void put_last_move(const struct scene *scene, struct str *out)
 
 static const struct {
     const char *name;
-    void (*put)(const struct scene *scene, struct str *out);
+    void (*put)(const struct prompt_input *scene, struct str *out);
 } placeholders[PLACEHOLDERS] = {
     [PUT_FEN] = {"{fen}", put_fen},
     [PUT_BOARD] = {"{board}", put_board},
@@ -108,17 +108,17 @@ enum placeholder placeholder_at(const char *text, int *length)
     return PLACEHOLDERS;
 }
 
-void placeholder_put(enum placeholder which, const struct scene *scene, struct str *out)
+void placeholder_put(enum placeholder which, const struct prompt_input *scene, struct str *out)
 {
     if (placeholders[which].put)
         placeholders[which].put(scene, out);
 }
 
-struct scene scene_flipped(const struct scene *scene)
+struct prompt_input prompt_input_flipped(const struct prompt_input *scene)
 {
-    struct scene flipped = {twin_board(&scene->board, FLIPPED), scene->recent};
+    struct prompt_input flipped = {transform_board(&scene->board, FLIPPED), scene->recent};
     for (int i = 0; i < flipped.recent.count; i++)
-        flipped.recent.moves[i] = twin_move(flipped.recent.moves[i], FLIPPED);
+        flipped.recent.moves[i] = transform_move(flipped.recent.moves[i], FLIPPED);
     return flipped;
 }
 

@@ -4,9 +4,9 @@
 #include "chess/move_history.h"
 
 /* What there is to show. */
-struct scene {
+struct prompt_input {
     struct board board;
-    struct recent recent;
+    struct move_history recent;
 };
 
 enum placeholder {
@@ -23,10 +23,10 @@ enum { WHOLE_POSITION = 1 << PUT_FEN | 1 << PUT_BOARD | 1 << PUT_PIECES };
 
 /* The one that `text` begins with, and its length there; else PLACEHOLDERS. */
 enum placeholder placeholder_at(const char *text, int *length);
-void placeholder_put(enum placeholder which, const struct scene *scene, struct str *out);
+void placeholder_put(enum placeholder which, const struct prompt_input *scene, struct str *out);
 
 /* With the colours swapped and the ranks flipped. */
-struct scene scene_flipped(const struct scene *scene);
+struct prompt_input prompt_input_flipped(const struct prompt_input *scene);
 
 /* Flips the ranks in the moves of some text, in UCI or SAN. */
 void flip_ranks(char *text, size_t length);

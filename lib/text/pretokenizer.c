@@ -16,7 +16,7 @@ enum { FREE_TURNS = 10000, TURNS_A_BYTE = 8, MATCH_KIB = 64 << 10 };
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
 #define WHITE_SPACE "\\t-\\r\\x{85}\\p{Z}"
 
-struct cutter {
+struct pretokenizer {
     pcre2_code *steps[MAX_STEPS];
     int count;
     bool byte_level; /* seen, so that no step may follow */
@@ -61,9 +61,9 @@ static bool regex_failure(int code, struct error *err)
     return fail(err, "the pre_tokenizer's pattern: %s", (char *)message);
 }
 
-static bool add_pattern(struct cutter *cutter, const char *pattern, struct error *err)
+static bool add_pattern(struct pretokenizer *pretokenizer, const char *pattern, struct error *err)
 {
-    if (cutter->count == MAX_STEPS)
+    if (pretokenizer->count == MAX_STEPS)
         return fail(err, "the pre_tokenizer has more than %d steps", MAX_STEPS);
     struct str ours = {0};
     translate(pattern, &ours);
@@ -74,13 +74,13 @@ static bool add_pattern(struct cutter *cutter, const char *pattern, struct error
     str_free(&ours);
     if (!regex)
         return regex_failure(code, err);
-    cutter->steps[cutter->count++] = regex;
+    pretokenizer->steps[pretokenizer->count++] = regex;
     pcre2_jit_compile(regex, PCRE2_JIT_COMPLETE);
     pcre2_pattern_info(regex, PCRE2_INFO_MATCHEMPTY, &matches_empty);
     return !matches_empty || fail(err, "a pre_tokenizer pattern that matches empty text is not supported");
 }
 
-static bool add_split(struct cutter *cutter, struct json step, struct error *err)
+static bool add_split(struct pretokenizer *pretokenizer, struct json step, struct error *err)
 {
     char pattern[4096];
     if (!json_equals(json_get(step, "behavior"), "Isolated") || json_is_true(json_get(step, "invert")))
@@ -88,56 +88,57 @@ static bool add_split(struct cutter *cutter, struct json step, struct error *err
     if (!json_chars(json_get(json_get(step, "pattern"), "Regex"), pattern, sizeof pattern))
         return fail(err, "pre_tokenizer \"Split\" is supported only with a Regex of under %zu bytes",
                     sizeof pattern);
-    return add_pattern(cutter, pattern, err);
+    return add_pattern(pretokenizer, pattern, err);
 }
 
-static bool add_byte_level(struct cutter *cutter, struct json step, struct error *err)
+static bool add_byte_level(struct pretokenizer *pretokenizer, struct json step, struct error *err)
 {
     if (json_is_true(json_get(step, "add_prefix_space")))
         return fail(err, "add_prefix_space is not supported");
-    cutter->byte_level = true;
+    pretokenizer->byte_level = true;
     struct json use_regex = json_get(step, "use_regex");
-    return (use_regex.doc && !json_is_true(use_regex)) || add_pattern(cutter, BYTE_LEVEL_PATTERN, err);
+    return (use_regex.doc && !json_is_true(use_regex)) || add_pattern(pretokenizer, BYTE_LEVEL_PATTERN, err);
 }
 
-static bool add_step(struct cutter *cutter, struct json step, struct error *err)
+static bool add_step(struct pretokenizer *pretokenizer, struct json step, struct error *err)
 {
-    if (cutter->byte_level)
+    if (pretokenizer->byte_level)
         return step_refuse("after ByteLevel, pre_tokenizer", step, err);
     if (step_is(step, "Split"))
-        return add_split(cutter, step, err);
+        return add_split(pretokenizer, step, err);
     if (step_is(step, "ByteLevel"))
-        return add_byte_level(cutter, step, err);
+        return add_byte_level(pretokenizer, step, err);
     if (step_is(step, "Digits"))
-        return add_pattern(cutter, json_is_true(json_get(step, "individual_digits")) ? "\\p{N}" : "\\p{N}+",
-                           err);
+        return add_pattern(pretokenizer,
+                           json_is_true(json_get(step, "individual_digits")) ? "\\p{N}" : "\\p{N}+", err);
     if (!step_is(step, "Sequence"))
         return step_refuse("pre_tokenizer", step, err);
     for (struct json inner = json_first(json_get(step, "pretokenizers")); inner.doc; inner = json_next(inner))
-        if (!add_step(cutter, inner, err))
+        if (!add_step(pretokenizer, inner, err))
             return false;
     return true;
 }
 
-struct cutter *cutter_load(struct json pre_tokenizer, struct error *err)
+struct pretokenizer *pretokenizer_load(struct json pre_tokenizer, struct error *err)
 {
-    struct cutter *cutter = xcalloc(1, sizeof *cutter);
-    if ((!json_present(pre_tokenizer) || add_step(cutter, pre_tokenizer, err)) &&
-        (cutter->byte_level || fail(err, "only a tokenizer with a ByteLevel pre_tokenizer is supported")))
-        return cutter;
-    cutter_free(cutter);
+    struct pretokenizer *pretokenizer = xcalloc(1, sizeof *pretokenizer);
+    if ((!json_present(pre_tokenizer) || add_step(pretokenizer, pre_tokenizer, err)) &&
+        (pretokenizer->byte_level ||
+         fail(err, "only a tokenizer with a ByteLevel pre_tokenizer is supported")))
+        return pretokenizer;
+    pretokenizer_free(pretokenizer);
     return NULL;
 }
 
-void cutter_free(struct cutter *cutter)
+void pretokenizer_free(struct pretokenizer *pretokenizer)
 {
-    for (int i = 0; cutter && i < cutter->count; i++)
-        pcre2_code_free(cutter->steps[i]);
-    free(cutter);
+    for (int i = 0; pretokenizer && i < pretokenizer->count; i++)
+        pcre2_code_free(pretokenizer->steps[i]);
+    free(pretokenizer);
 }
 
 struct cutting {
-    const struct cutter *cutter;
+    const struct pretokenizer *pretokenizer;
     pcre2_match_data *match;
     pcre2_match_context *limits;
     take_piece *take;
@@ -146,12 +147,12 @@ struct cutting {
 
 static bool cut(const struct cutting *c, int step, const char *text, size_t length, struct error *err)
 {
-    if (length && step == c->cutter->count) {
+    if (length && step == c->pretokenizer->count) {
         c->take(c->context, text, (int)length);
         return true;
     }
     for (size_t at = 0; at < length;) {
-        int code = pcre2_match(c->cutter->steps[step], (PCRE2_SPTR)text, length, at,
+        int code = pcre2_match(c->pretokenizer->steps[step], (PCRE2_SPTR)text, length, at,
                                PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, c->match, c->limits);
         if (code == PCRE2_ERROR_NOMATCH)
             return cut(c, step + 1, text + at, length - at, err);
@@ -166,11 +167,11 @@ static bool cut(const struct cutting *c, int step, const char *text, size_t leng
     return true;
 }
 
-bool cutter_run(const struct cutter *cutter, const char *text, size_t length, take_piece *take, void *context,
-                struct error *err)
+bool pretokenizer_run(const struct pretokenizer *pretokenizer, const char *text, size_t length,
+                      take_piece *take, void *context, struct error *err)
 {
-    struct cutting cutting = {cutter, pcre2_match_data_create(1, NULL), pcre2_match_context_create(NULL),
-                              take, context};
+    struct cutting cutting = {pretokenizer, pcre2_match_data_create(1, NULL),
+                              pcre2_match_context_create(NULL), take, context};
     if (!cutting.match || !cutting.limits)
         die("out of memory");
     pcre2_set_match_limit(cutting.limits, FREE_TURNS + TURNS_A_BYTE * length);

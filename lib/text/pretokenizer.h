@@ -5,15 +5,15 @@
 
 #include "base/json.h"
 
-struct cutter;
+struct pretokenizer;
 
-struct cutter *cutter_load(struct json pre_tokenizer, struct error *err);
-void cutter_free(struct cutter *cutter);
+struct pretokenizer *pretokenizer_load(struct json pre_tokenizer, struct error *err);
+void pretokenizer_free(struct pretokenizer *pretokenizer);
 
 /* Calls `take` with each piece in turn; none is empty. `text` must be valid UTF-8. */
 typedef void take_piece(void *context, const char *piece, int length);
-bool cutter_run(const struct cutter *cutter, const char *text, size_t length, take_piece *take, void *context,
-                struct error *err);
+bool pretokenizer_run(const struct pretokenizer *pretokenizer, const char *text, size_t length,
+                      take_piece *take, void *context, struct error *err);
 
 /* What the steps of all of tokenizer.json's stages have in common. */
 bool step_is(struct json step, const char *type);

@@ -128,12 +128,13 @@ bool template_flips(const char *template, const struct board *board)
     return board->turn == BLACK && template_has(template, AS_WHITE);
 }
 
-void template_render(const char *template, const char *preface, const struct scene *scene, struct str *out)
+void template_render(const char *template, const char *preface, const struct prompt_input *scene,
+                     struct str *out)
 {
     const struct chat *chat = chat_of(template);
     const char *p = template + (chat ? strlen(chat->before) : 0);
     bool flips = template_flips(template, &scene->board);
-    const struct scene seen = flips ? scene_flipped(scene) : *scene;
+    const struct prompt_input seen = flips ? prompt_input_flipped(scene) : *scene;
     str_append(out, template, p - template);
     str_puts(out, preface);
     if (flips)
@@ -156,7 +157,7 @@ static bool grew(const struct token_ids *out, int before, const struct str *text
 }
 
 /* As in transformers, a chat has no start token but the one that its frame may spell. */
-static bool encode_prompt(const struct prompter *prompter, struct str *text, bool plain,
+static bool encode_prompt(const struct prompt_encoder *prompter, struct str *text, bool plain,
                           struct token_ids *out, struct error *err)
 {
     const struct chat *chat = chat_of(prompter->template);
@@ -176,8 +177,9 @@ static bool encode_prompt(const struct prompter *prompter, struct str *text, boo
                 "the prompt begins with the start token, which is added anyway; take it out of the template"));
 }
 
-bool prefaced_prompt_encode(const struct prompter *prompter, const char *preface, const struct scene *scene,
-                            struct str *text, struct token_ids *out, struct error *err)
+bool prefaced_prompt_encode(const struct prompt_encoder *prompter, const char *preface,
+                            const struct prompt_input *scene, struct str *text, struct token_ids *out,
+                            struct error *err)
 {
     if (scene->recent.unknown &&
         (template_has(prompter->template, PUT_HISTORY) || template_has(prompter->template, PUT_LAST_MOVE)))
@@ -189,8 +191,8 @@ bool prefaced_prompt_encode(const struct prompter *prompter, const char *preface
     return encode_prompt(prompter, text, false, out, err);
 }
 
-bool ready_prompt_encode(const struct prompter *prompter, const char *ready, struct str *text,
-                         struct token_ids *out, struct error *err)
+bool raw_prompt_encode(const struct prompt_encoder *prompter, const char *ready, struct str *text,
+                       struct token_ids *out, struct error *err)
 {
     const struct chat *chat = chat_of(prompter->template);
     str_clear(text);
@@ -207,8 +209,8 @@ bool ready_prompt_encode(const struct prompter *prompter, const char *ready, str
     return encode_prompt(prompter, text, true, out, err);
 }
 
-bool prompt_encode(const struct prompter *prompter, const struct scene *scene, struct token_ids *out,
-                   struct error *err)
+bool prompt_encode(const struct prompt_encoder *prompter, const struct prompt_input *scene,
+                   struct token_ids *out, struct error *err)
 {
     struct str text = {0};
     bool ok = prefaced_prompt_encode(prompter, "", scene, &text, out, err);
@@ -216,12 +218,12 @@ bool prompt_encode(const struct prompter *prompter, const struct scene *scene, s
     return ok;
 }
 
-bool answer_encode(const struct prompter *prompter, struct move move, bool flipped, struct token_ids *out,
-                   struct error *err)
+bool answer_encode(const struct prompt_encoder *prompter, struct move move, bool flipped,
+                   struct token_ids *out, struct error *err)
 {
     struct str text = {0};
     int before = out->count;
-    move = twin_move(move, flipped ? FLIPPED : AS_IT_IS);
+    move = transform_move(move, flipped ? FLIPPED : NO_SYMMETRY);
     str_printf(&text, "%s%s", chat_of(prompter->template) ? "" : " ", uci_of(move).text);
     bool ok = tokenizer_encode(prompter->tokenizer, text.data, text.length, out, err) &&
               grew(out, before, &text, err);

@@ -27,10 +27,11 @@ bool template_flips(const char *template, const struct board *board);
 
 /* Appends the prompt's text. The preface goes first, in a chat inside the user's
  * turn. */
-void template_render(const char *template, const char *preface, const struct scene *scene, struct str *out);
+void template_render(const char *template, const char *preface, const struct prompt_input *scene,
+                     struct str *out);
 
 /* All borrowed and read only, so threads may share one. */
-struct prompter {
+struct prompt_encoder {
     const struct tokenizer *tokenizer;
     const char *template;
     int end_id; /* the token that ends an answer */
@@ -40,11 +41,12 @@ struct prompter {
  * An answer is a space (but none in a chat), the move in UCI, and end_id.
  * The first two also replace `text` with the prompt's. A ready prompt takes the template's place, in its chat
  * frame if it has one. It may quote a model, so it stays text, and bytes that are not UTF-8 become U+FFFD. */
-bool prefaced_prompt_encode(const struct prompter *prompter, const char *preface, const struct scene *scene,
-                            struct str *text, struct token_ids *out, struct error *err);
-bool ready_prompt_encode(const struct prompter *prompter, const char *ready, struct str *text,
-                         struct token_ids *out, struct error *err);
-bool prompt_encode(const struct prompter *prompter, const struct scene *scene, struct token_ids *out,
-                   struct error *err);
-bool answer_encode(const struct prompter *prompter, struct move move, bool flipped, struct token_ids *out,
-                   struct error *err);
+bool prefaced_prompt_encode(const struct prompt_encoder *prompter, const char *preface,
+                            const struct prompt_input *scene, struct str *text, struct token_ids *out,
+                            struct error *err);
+bool raw_prompt_encode(const struct prompt_encoder *prompter, const char *ready, struct str *text,
+                       struct token_ids *out, struct error *err);
+bool prompt_encode(const struct prompt_encoder *prompter, const struct prompt_input *scene,
+                   struct token_ids *out, struct error *err);
+bool answer_encode(const struct prompt_encoder *prompter, struct move move, bool flipped,
+                   struct token_ids *out, struct error *err);

@@ -24,7 +24,7 @@ struct added_token {
 
 struct tokenizer {
     bool nfc;
-    struct cutter *cutter;
+    struct pretokenizer *pretokenizer;
     struct bpe *bpe;
     struct added_token *added;
     int added_count, size, start_id;
@@ -167,7 +167,7 @@ static bool load(struct tokenizer *tokenizer, struct json root, struct error *er
 {
     return (tokenizer->bpe = bpe_load(json_get(root, "model"), err)) &&
            load_normalizer(tokenizer, json_get(root, "normalizer"), err) &&
-           (tokenizer->cutter = cutter_load(json_get(root, "pre_tokenizer"), err)) &&
+           (tokenizer->pretokenizer = pretokenizer_load(json_get(root, "pre_tokenizer"), err)) &&
            check_decoder(json_get(root, "decoder"), err) &&
            load_added_tokens(tokenizer, json_get(root, "added_tokens"), err) &&
            load_post_processor(tokenizer, json_get(root, "post_processor"), err);
@@ -197,7 +197,7 @@ void tokenizer_close(struct tokenizer *tokenizer)
     for (int i = 0; i < tokenizer->added_count; i++)
         str_free(&tokenizer->added[i].text);
     free(tokenizer->added);
-    cutter_free(tokenizer->cutter);
+    pretokenizer_free(tokenizer->pretokenizer);
     bpe_free(tokenizer->bpe);
     free(tokenizer);
 }
@@ -256,9 +256,10 @@ static bool encode(struct encoding *e, bool normalized, const char *text, size_t
     for (const char *end = text + length; text < end;) {
         const char *at = e->plain ? end : text;
         const struct added_token *token = find_added(e->tokenizer, normalized, &at, end);
-        bool ok = normalized ? cutter_run(e->tokenizer->cutter, text, at - text, encode_piece, e, err)
-                             : normalize(e->tokenizer, text, at - text, &e->normal, err) &&
-                                   encode(e, true, e->normal.data, e->normal.length, err);
+        bool ok = normalized
+                      ? pretokenizer_run(e->tokenizer->pretokenizer, text, at - text, encode_piece, e, err)
+                      : normalize(e->tokenizer, text, at - text, &e->normal, err) &&
+                            encode(e, true, e->normal.data, e->normal.length, err);
         if (!ok || !token)
             return ok;
         token_ids_add(e->out, token->id);

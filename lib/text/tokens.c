@@ -23,8 +23,8 @@ int token_record_longest_path(const struct token_record *tokens)
     return tokens->prompt.count + longest;
 }
 
-bool token_record_make(struct token_record *tokens, const struct prompter *prompter,
-                       const struct scene *scene, const struct scored_moves *moves, bool scored,
+bool token_record_make(struct token_record *tokens, const struct prompt_encoder *prompter,
+                       const struct prompt_input *scene, const struct scored_moves *moves, bool scored,
                        struct error *err)
 {
     str_clear(&tokens->template);

@@ -30,8 +30,8 @@ struct token_record { /* zeroed at first; reading again reuses its memory */
 void token_record_free(struct token_record *tokens);
 
 /* Fills in all but `objective`, which the caller has set. `scored`: the scores are a teacher's. */
-bool token_record_make(struct token_record *tokens, const struct prompter *prompter,
-                       const struct scene *scene, const struct scored_moves *moves, bool scored,
+bool token_record_make(struct token_record *tokens, const struct prompt_encoder *prompter,
+                       const struct prompt_input *scene, const struct scored_moves *moves, bool scored,
                        struct error *err);
 
 /* Emits the fields into an open object, such as a record's `added`. */

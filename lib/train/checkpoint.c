@@ -7,8 +7,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/untrusted_file.h"
 #include "base/version_check.h"
-#include "hub/untrusted_file.h"
 #include "stream/journal.h"
 #include "train/lineage.h"
 
@@ -29,9 +29,9 @@ static bool parse_state(struct checkpoint *c, struct json root, struct error *er
         !json_chars(json_get(root, "kernels"), c->kernels, sizeof c->kernels) ||
         json_type(json_get(root, "settings")) != JSON_OBJECT)
         return fail(err, "a field is missing or damaged");
-    c->plan =
-        (struct plan){choice_index(PRECISION_WORDS, precision), (int)micro_batch,
-                      json_is_true(json_get(root, "recompute")), json_is_true(json_get(root, "one_order"))};
+    c->plan = (struct train_plan){choice_index(PRECISION_WORDS, precision), (int)micro_batch,
+                                  json_is_true(json_get(root, "recompute")),
+                                  json_is_true(json_get(root, "one_order"))};
     return true;
 }
 
@@ -43,7 +43,7 @@ static bool read_state(struct checkpoint *c, struct json_doc *doc, const char *f
 {
     static const char *const files[] = {"state.json", ADAM_M_FILE, ADAM_V_FILE, NULL};
     char *path = xformat("%s/state.json", folder);
-    bool ok = files_vet(folder, files, err) && json_load(doc, path, err) &&
+    bool ok = untrusted_files_check(folder, files, err) && json_load(doc, path, err) &&
               (parse_state(c, json_root(doc), err) || fail_in(err, "%s", path));
     free(path);
     return ok;
@@ -55,7 +55,7 @@ static bool consider(struct checkpoint *latest, char *folder, const char *settin
     struct checkpoint c = {.folder = folder};
     struct json_doc doc = {0};
     bool ok = read_state(&c, &doc, folder, err) &&
-              (settings_agree(json_get(json_root(&doc), "settings"), settings, SETTING_DEFAULTS, err) ||
+              (settings_match(json_get(json_root(&doc), "settings"), settings, SETTING_DEFAULTS, err) ||
                fail_in(err, "%s: cannot resume (a new run needs its own --out)", folder));
     bool later = ok && c.step >= latest->step;
     free(later ? latest->folder : folder);
@@ -155,11 +155,11 @@ bool checkpoint_find(struct checkpoint *found, const char *out, const char *othe
     return consider(found, xstrdup(other), settings, err);
 }
 
-bool checkpoint_check_best(const struct saver *saver, struct error *err)
+bool checkpoint_check_best(const struct checkpoint_writer *writer, struct error *err)
 {
     struct checkpoint best = {0};
-    char *folder = latest_of(saver->out, SAVE_BEST);
-    bool ok = !folder || consider(&best, folder, saver->settings, err);
+    char *folder = latest_of(writer->out, SAVE_BEST);
+    bool ok = !folder || consider(&best, folder, writer->settings, err);
     free(best.folder);
     return ok;
 }
@@ -175,57 +175,58 @@ bool checkpoint_precision(const struct checkpoint *start, const struct backend *
     return true;
 }
 
-bool checkpoint_restore(const struct checkpoint *from, struct learner *learner,
+bool checkpoint_restore(const struct checkpoint *from, struct trainable *trainable,
                         const struct optimizer *optimizer, struct error *err)
 {
-    const struct parameters *set = learner->parameters;
-    if (!file_vet(from->folder, "state.json", learner->weights_file, err) ||
-        !parameters_load(set, set->value, from->folder, learner->weights_file, err))
+    const struct parameters *set = trainable->parameters;
+    if (!untrusted_file_check(from->folder, "state.json", trainable->weights_file, err) ||
+        !parameters_load(set, set->value, from->folder, trainable->weights_file, err))
         return false;
-    parameters_publish(set);
+    parameters_sync(set);
     return from->step == from->steps || optimizer_load(optimizer, from->folder, err);
 }
 
-bool checkpoint_has_final(const struct saver *saver)
+bool checkpoint_has_final(const struct checkpoint_writer *writer)
 {
-    char *final = xformat("%s/final", saver->out);
+    char *final = xformat("%s/final", writer->out);
     bool exists = folder_exists(final);
     free(final);
     return exists;
 }
 
-bool checkpoint_check_space(const struct saver *saver, long numbered_to_come, struct error *err)
+bool checkpoint_check_space(const struct checkpoint_writer *writer, long numbered_to_come, struct error *err)
 {
     /* Beside the numbered ones: the resume point, the one being written, and final. */
-    long numbered = saver->keep ? MIN(saver->keep, numbered_to_come) : numbered_to_come;
-    double weights = (double)saver->learner->parameters->size * sizeof(float);
+    long numbered = writer->keep ? MIN(writer->keep, numbered_to_come) : numbered_to_come;
+    double weights = (double)writer->trainable->parameters->size * sizeof(float);
     double needed = weights * (3 * ((double)numbered + 2) + 1);
     struct statvfs disk;
-    if (statvfs(saver->out, &disk) != 0)
-        return fail(err, "%s: %m", saver->out);
+    if (statvfs(writer->out, &disk) != 0)
+        return fail(err, "%s: %m", writer->out);
     double free_bytes = (double)disk.f_bavail * (double)disk.f_frsize;
     return needed <= free_bytes ||
            fail(err, "%s: %ld checkpoints need %.0f MiB, and the disk has %.0f; see --save-every and --keep",
-                saver->out, numbered, needed / (1 << 20), free_bytes / (1 << 20));
+                writer->out, numbered, needed / (1 << 20), free_bytes / (1 << 20));
 }
 
-static bool write_state(const struct saver *saver, const char *folder, long step, struct error *err)
+static bool write_state(const struct checkpoint_writer *writer, const char *folder, long step,
+                        struct error *err)
 {
-    const struct plan *plan = &saver->learner->plan;
+    const struct train_plan *plan = &writer->trainable->plan;
     struct str state = {0};
     emit_open(&state, NULL, '{');
     emit_long(&state, "checkpoint_version", CHECKPOINT_VERSION);
     emit_long(&state, "step", step);
-    emit_long(&state, "steps", saver->steps);
-    emit_string(&state, "run_id", saver->run_id.hex);
+    emit_long(&state, "steps", writer->steps);
+    emit_string(&state, "run_id", writer->run_id.hex);
     emit_choice(&state, "precision", PRECISION_WORDS, plan->precision);
     emit_long(&state, "micro_batch", plan->micro_batch);
     emit_bool(&state, "recompute", plan->recompute);
     emit_bool(&state, "one_order", plan->one_order);
-    emit_string(&state, "kernels", saver->learner->parameters->be->kernels);
-    emit_raw(&state, "settings", saver->settings);
-    if (saver->earlier_runs)
-        emit_raw(&state, EARLIER_RUNS, saver->earlier_runs);
+    emit_string(&state, "kernels", writer->trainable->parameters->be->kernels);
+    emit_raw(&state, "settings", writer->settings);
+    if (writer->earlier_runs)
+        emit_raw(&state, EARLIER_RUNS, writer->earlier_runs);
     str_puts(&state, "}\n");
     char *path = xformat("%s/state.json", folder);
     bool ok = file_write(path, state.data, state.length, err);
@@ -274,44 +275,47 @@ static bool discard(const char *folder, const char *aside, struct error *err)
            folder_remove(aside, err);
 }
 
-static bool is_of_this_run(const struct saver *saver, const char *folder)
+static bool is_of_this_run(const struct checkpoint_writer *writer, const char *folder)
 {
     struct checkpoint c = {0};
     struct json_doc doc = {0};
-    bool same = read_state(&c, &doc, folder, &(struct error){0}) && !strcmp(c.run_id.hex, saver->run_id.hex);
+    bool same = read_state(&c, &doc, folder, &(struct error){0}) && !strcmp(c.run_id.hex, writer->run_id.hex);
     json_free(&doc);
     return same;
 }
 
 /* Removes the numbered checkpoints before the last `keep`, except those with anything of the user's. */
-static bool prune(const struct saver *saver, const char *like, const char *aside, struct error *err)
+static bool prune(const struct checkpoint_writer *writer, const char *like, const char *aside,
+                  struct error *err)
 {
     long spared = 0;
-    for (char *old; !err->failed && (old = numbered_from_last(saver->out, saver->keep + spared)); free(old))
-        if (holds_only_ours(old, like) && is_of_this_run(saver, old))
+    for (char *old; !err->failed && (old = numbered_from_last(writer->out, writer->keep + spared)); free(old))
+        if (holds_only_ours(old, like) && is_of_this_run(writer, old))
             discard(old, aside, err);
         else
             spared++;
     return !err->failed;
 }
 
-bool checkpoint_save(const struct saver *saver, enum save_kind kind, long step, struct error *err)
+bool checkpoint_save(const struct checkpoint_writer *writer, enum save_kind kind, long step,
+                     struct error *err)
 {
-    const char *out = saver->out;
+    const char *out = writer->out;
     char *temporary = xformat("%s/.saving", out), *parent = xformat("%s/checkpoints", out);
     char *resume = xformat("%s/%s", out, folder_names[SAVE_RESUME]);
     char *folder = kind == SAVE_NUMBERED ? xformat("%s/step-%06ld", parent, step)
                                          : xformat("%s/%s", out, folder_names[kind]);
-    bool ok = folder_remove(temporary, err) && folder_create(temporary, err) && folder_create(parent, err) &&
-              saver->learner->save(saver->learner, temporary, err) &&
-              (kind == SAVE_FINAL || kind == SAVE_BEST || optimizer_save(saver->optimizer, temporary, err)) &&
-              write_state(saver, temporary, step, err) && rescue_user_files(folder, temporary, err) &&
-              folder_commit(temporary, folder, err);
+    bool ok =
+        folder_remove(temporary, err) && folder_create(temporary, err) && folder_create(parent, err) &&
+        writer->trainable->save(writer->trainable, temporary, err) &&
+        (kind == SAVE_FINAL || kind == SAVE_BEST || optimizer_save(writer->optimizer, temporary, err)) &&
+        write_state(writer, temporary, step, err) && rescue_user_files(folder, temporary, err) &&
+        folder_commit(temporary, folder, err);
     if (!ok)
         folder_remove(temporary, &(struct error){0});
     if (ok && (kind == SAVE_NUMBERED || kind == SAVE_FINAL))
         ok = rescue_user_files(resume, folder, err) && discard(resume, temporary, err);
-    ok = ok && (!saver->keep || prune(saver, folder, temporary, err));
+    ok = ok && (!writer->keep || prune(writer, folder, temporary, err));
     free(temporary);
     free(parent);
     free(resume);

@@ -18,7 +18,7 @@ struct checkpoint {
     char *folder; /* owned; NULL if there is none, and then the rest is zero */
     long step, steps;
     struct fingerprint run_id;
-    struct plan plan;
+    struct train_plan plan;
     char kernels[32];
 };
 
@@ -37,13 +37,13 @@ bool checkpoint_find(struct checkpoint *found, const char *out, const char *othe
 /* A resumed run keeps its precision: this replaces `asked` by that, and refuses a request for the other. */
 bool checkpoint_precision(const struct checkpoint *start, const struct backend *be, int *asked,
                           struct error *err);
-bool checkpoint_restore(const struct checkpoint *from, struct learner *learner,
+bool checkpoint_restore(const struct checkpoint *from, struct trainable *trainable,
                         const struct optimizer *optimizer, struct error *err);
 
 /* What saving needs, the same from step to step. */
-struct saver {
+struct checkpoint_writer {
     const char *out, *settings;
-    struct learner *learner;
+    struct trainable *trainable;
     const struct optimizer *optimizer;
     struct fingerprint run_id;
     long steps;
@@ -51,7 +51,9 @@ struct saver {
     const char *earlier_runs; /* a JSON array, as train/lineage.h describes; or NULL */
 };
 
-bool checkpoint_check_best(const struct saver *saver, struct error *err); /* refuses that of another run */
-bool checkpoint_has_final(const struct saver *saver);
-bool checkpoint_check_space(const struct saver *saver, long numbered_to_come, struct error *err);
-bool checkpoint_save(const struct saver *saver, enum save_kind kind, long step, struct error *err);
+bool checkpoint_check_best(const struct checkpoint_writer *writer,
+                           struct error *err); /* refuses that of another run */
+bool checkpoint_has_final(const struct checkpoint_writer *writer);
+bool checkpoint_check_space(const struct checkpoint_writer *writer, long numbered_to_come, struct error *err);
+bool checkpoint_save(const struct checkpoint_writer *writer, enum save_kind kind, long step,
+                     struct error *err);

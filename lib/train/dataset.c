@@ -25,7 +25,7 @@ static void weigh_answers(const struct dataset *data, const struct token_record 
 
 static void measure(struct dataset *data, const struct token_record *tokens)
 {
-    struct extent *most = &data->most;
+    struct max_lengths *most = &data->most;
     for (int i = 0; !most->prompt && i < tokens->prompt.count; i++)
         token_ids_add(&data->shared_prefix, tokens->prompt.ids[i]);
     most->prompt = MAX(most->prompt, tokens->prompt.count);
@@ -70,7 +70,7 @@ void dataset_add_text(struct dataset *data, enum split split, const struct str *
     int window = data->window;
     spool_write(data->spools[split], tokens->data, tokens->length);
     data->count[split] = (int)MIN(MAX(0, spool_size(data->spools[split]) / window - 1), INT_MAX);
-    data->most = (struct extent){1, window + 1, 1, window, window};
+    data->most = (struct max_lengths){1, window + 1, 1, window, window};
 }
 
 bool dataset_read(struct dataset *data, struct filter *filter, const char *folder, take_example *take,

@@ -16,7 +16,7 @@ struct example { /* borrowed from the dataset until the next is read */
 };
 
 /* The most that any one example has of each. */
-struct extent {
+struct max_lengths {
     int prompt, path, answers, answer_length, answer_tokens;
 };
 
@@ -32,7 +32,7 @@ struct dataset {
     /* From dataset_read. */
     struct sha256 sha256;                        /* of the whole input */
     int records[SPLIT_COUNT], count[SPLIT_TEST]; /* and of examples */
-    struct extent most;
+    struct max_lengths most;
     struct token_ids shared_prefix; /* of every prompt */
 
     /* Private. */

@@ -5,7 +5,7 @@
 #include "train/position_examples.h"
 
 /* A CPU is fastest with a pass that fits its caches, and a card with one that fills it. */
-enum { CPU_PASS_TOKENS = 1024, CARD_PASS_TOKENS = 32768 };
+enum { CPU_PASS_TOKENS = 1024, GPU_PASS_TOKENS = 32768 };
 
 /* The default hyperparameters, by what the model reads. A char model's are KinGPT's, except for KinGPT's
  * batch of 4,096 and its warm-up of 2,000 steps. */
@@ -62,7 +62,7 @@ static bool choose_rate(struct loop_settings *loop, const struct model *model, s
     bool trained;
     if (*rate >= 0)
         return true;
-    if (!native_is_trained(model, &trained, err))
+    if (!scratch_model_is_trained(model, &trained, err))
         return false;
     *rate = recipe->learning_rate;
     if (trained && began_at_rate(loop, *rate)) {
@@ -76,7 +76,7 @@ static bool choose_rate(struct loop_settings *loop, const struct model *model, s
 
 static bool open_model(struct run *run, struct run_settings *s, struct error *err)
 {
-    if (!(run->be = backend_open(s->device, UNUSABLE_CARD_FAILS, (int)s->jobs, err)) ||
+    if (!(run->be = backend_open(s->device, GPU_FALLBACK_REFUSED, (int)s->jobs, err)) ||
         !(run->model = model_open(s->model, s->revision, err)))
         return false;
     const struct model_config *c = &run->model->config;
@@ -89,7 +89,7 @@ static bool open_model(struct run *run, struct run_settings *s, struct error *er
     return model_load(run->model, run->be, WEIGHTS_TRAINED, err);
 }
 
-static bool plan(struct run *run, struct whole_settings *s, struct error *err)
+static bool plan(struct run *run, struct full_train_settings *s, struct error *err)
 {
     follow_recipe(&s->run.loop, &recipes[run->model->config.input], run->data.count[SPLIT_TRAIN]);
     const struct optimizer_settings *o = &s->run.loop.optimizer;
@@ -105,11 +105,11 @@ static bool plan(struct run *run, struct whole_settings *s, struct error *err)
     emit_long(out, "warmup_steps", o->warmup_steps);
     emit_double(out, "hold_ratio", o->hold_ratio);
     emit_double(out, "final_ratio", o->final_ratio);
-    int tokens = run->be->device == DEVICE_CPU ? CPU_PASS_TOKENS : CARD_PASS_TOKENS;
-    return run_plan(run, MAX(1, tokens / run->model->config.max_path), err);
+    int tokens = run->be->device == DEVICE_CPU ? CPU_PASS_TOKENS : GPU_PASS_TOKENS;
+    return run_plan(run, MAX(1, tokens / run->model->config.max_seq_len), err);
 }
 
-bool whole_train(struct whole_settings *s, struct filter *filter, struct error *err)
+bool full_train(struct full_train_settings *s, struct filter *filter, struct error *err)
 {
     struct run run = {&s->run, .data = {s->run.objective, .teacher_temperature = s->run.teacher_temperature}};
     bool ok = loop_check_out(&s->run.loop, err) && open_model(&run, &s->run, err) &&

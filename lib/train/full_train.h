@@ -4,7 +4,7 @@
 #include "train/run.h"
 
 /* The batch size and the optimiser's settings are negative where the family's recipe is to decide. */
-struct whole_settings {
+struct full_train_settings {
     struct run_settings run;
     int target;
 };
@@ -23,4 +23,4 @@ struct whole_settings {
                   .final_ratio = -1}
 
 /* Fills those in, reads the filter's input, writes the steps' records, and emits the manifest's facts. */
-bool whole_train(struct whole_settings *settings, struct filter *filter, struct error *err);
+bool full_train(struct full_train_settings *settings, struct filter *filter, struct error *err);

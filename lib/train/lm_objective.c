@@ -7,15 +7,15 @@
 
 enum { NAIVE_CHAIN = 256 }; /* tokens that naive packing strings together */
 
-/* The lists of a struct policy, side by side so that one upload moves them all. */
+/* The lists of a struct policy_loss, side by side so that one upload moves them all. */
 struct policy_lists {
-    struct policy policy;
+    struct policy_loss policy;
     struct mat all;
 };
 
-struct policy_learner {
-    struct learner learner;
-    struct policy_settings settings;
+struct policy_trainable {
+    struct trainable trainable;
+    struct lm_objective_settings settings;
     const struct model *model;
     const struct adapter *adapter;
     struct dataset *data;
@@ -32,17 +32,17 @@ struct policy_learner {
 };
 
 /* The most examples in a pass. A naive chain is never cut, so its pass may have more than a micro-batch. */
-static int most_examples(const struct policy_learner *self)
+static int max_examples(const struct policy_trainable *self)
 {
-    return self->learner.plan.micro_batch + (self->settings.packing == PACKING_NAIVE ? NAIVE_CHAIN : 0);
+    return self->trainable.plan.micro_batch + (self->settings.packing == PACKING_NAIVE ? NAIVE_CHAIN : 0);
 }
 
-static struct pass_size largest_pass(const struct policy_learner *self)
+static struct pass_size largest_pass(const struct policy_trainable *self)
 {
-    const struct extent *most = &self->data->most;
-    long count = self->learner.plan.micro_batch, targets = count * most->answer_tokens;
+    const struct max_lengths *most = &self->data->most;
+    long count = self->trainable.plan.micro_batch, targets = count * most->answer_tokens;
     long shared = self->data->shared_prefix.count;
-    if (self->forest.two_way) {
+    if (self->forest.bidirectional) {
         struct pass_size size = pass_bound(count * most->prompt, most->prompt, targets);
         size.head_rows = (int)count;
         return size;
@@ -58,11 +58,11 @@ static struct pass_size largest_pass(const struct policy_learner *self)
     }
 }
 
-static struct policy_lists place_lists(const struct policy_learner *self, struct arena *arena)
+static struct policy_lists place_lists(const struct policy_trainable *self, struct arena *arena)
 {
     bool hard = self->data->objective == OBJECTIVE_HARD;
-    int examples = most_examples(self), answers = examples * self->data->most.answers;
-    struct policy p = {.temperature = hard ? 1 : (float)self->settings.student_temperature};
+    int examples = max_examples(self), answers = examples * self->data->most.answers;
+    struct policy_loss p = {.temperature = hard ? 1 : (float)self->settings.student_temperature};
     p.first_answer = arena_mat(arena, I32, 1, examples + 1);
     p.first_target = arena_mat(arena, I32, 1, answers + 1);
     p.teacher = arena_mat(arena, F32, 1, answers);
@@ -70,29 +70,29 @@ static struct policy_lists place_lists(const struct policy_learner *self, struct
     return (struct policy_lists){p, mat_over(arena->base, I32, 1, (int)(arena->used / sizeof(int)))};
 }
 
-static bool fits_chain(const struct policy_learner *self, const struct example *e)
+static bool fits_chain(const struct policy_trainable *self, const struct example *e)
 {
     return self->chain != NO_NODE &&
            self->forest.nodes[self->chain].depth + 1 + e->prompt_length + e->answers->length <=
-               MIN(NAIVE_CHAIN, self->model->config.max_path);
+               MIN(NAIVE_CHAIN, self->model->config.max_seq_len);
 }
 
 /* `best_weight` is the share of the batch's loss that each token of the best answer carries. */
-static void pack(struct policy_learner *self, const struct example *e, enum packing packing,
+static void pack(struct policy_trainable *self, const struct example *e, enum packing packing,
                  double best_weight)
 {
     struct forest *forest = &self->forest;
-    const struct policy *p = &self->host.policy;
+    const struct policy_loss *p = &self->host.policy;
     bool share = packing == PACKING_ISOLATED;
     int root = fits_chain(self, e) ? self->chain : NO_NODE;
     const int *ids = e->answer_ids;
     int prompt = NO_NODE;
     for (const struct example_answer *a = e->answers; a < e->answers + e->answer_count; ids += a++->length) {
         if (prompt == NO_NODE || !share)
-            prompt = forest_grow(forest, root, e->prompt, e->prompt_length, share);
-        int end = forest_answer(forest, prompt, ids, a->length, share);
+            prompt = forest_add_tokens(forest, root, e->prompt, e->prompt_length, share);
+        int end = forest_add_answer(forest, prompt, ids, a->length, share);
         if (packing == PACKING_NAIVE)
-            self->chain = forest_grow(forest, end, ids + a->length - 1, 1, false);
+            self->chain = forest_add_tokens(forest, end, ids + a->length - 1, 1, false);
         ((float *)p->teacher.data)[self->answers] = a->teacher;
         ((int *)p->first_target.data)[++self->answers] = forest->target_count;
     }
@@ -101,24 +101,24 @@ static void pack(struct policy_learner *self, const struct example *e, enum pack
 }
 
 /* Computes what is packed, and begins the next micro-batch. */
-static void flush(struct policy_learner *self, bool learn, struct tally *tally)
+static void flush(struct policy_trainable *self, bool learn, struct batch_stats *stats)
 {
     struct transformer *t = self->transformer;
     struct backend *be = t->model->be;
-    struct policy policy = self->device.policy;
+    struct policy_loss policy = self->device.policy;
     policy.best_weight.cols = self->examples;
-    t->mode.keep = !learn ? KEEP_NOTHING : self->learner.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
+    t->mode.keep = !learn ? KEEP_NOTHING : self->trainable.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
 
     forest_lay_out(&self->forest);
     be->ops->upload(be, self->device.all, self->host.all.data);
     transformer_forward(t, &self->forest);
-    be->ops->policy_loss(be, mat_cols(self->learner.totals, TOTAL_LOSS, 1), t->act.softmax.weight,
+    be->ops->policy_loss(be, mat_cols(self->trainable.totals, TOTAL_LOSS, 1), t->act.softmax.weight,
                          t->act.softmax.logprob, &policy);
     if (learn)
         transformer_backward(t);
 
-    tally->tokens += t->pass.size.rows;
-    tally->supervised_tokens += t->pass.size.targets;
+    stats->tokens += t->pass.size.rows;
+    stats->supervised_tokens += t->pass.size.targets;
     forest_clear(&self->forest);
     t->seed++;
     self->examples = self->answers = 0;
@@ -127,11 +127,11 @@ static void flush(struct policy_learner *self, bool learn, struct tally *tally)
 
 /* The hard loss is a mean over the batch's answer tokens, and the multi-PV loss a mean over its positions.
  * Validation never lets attention cross examples. */
-static bool run(struct learner *learner, struct batch batch, bool learn, struct tally *tally,
+static bool run(struct trainable *trainable, struct batch batch, bool learn, struct batch_stats *stats,
                 struct error *err)
 {
-    struct policy_learner *self = (struct policy_learner *)learner;
-    struct backend *be = learner->parameters->be;
+    struct policy_trainable *self = (struct policy_trainable *)trainable;
+    struct backend *be = trainable->parameters->be;
     bool hard = self->data->objective == OBJECTIVE_HARD;
     enum packing packing =
         !learn && self->settings.packing == PACKING_NAIVE ? PACKING_ISOLATED : self->settings.packing;
@@ -144,43 +144,43 @@ static bool run(struct learner *learner, struct batch batch, bool learn, struct 
         if (!dataset_example(self->data, batch.split, batch.examples[i], batch.seed, &e, err))
             return false;
 
-    *tally = (struct tally){0};
+    *stats = (struct batch_stats){0};
     self->transformer->seed = (uint32_t)batch.seed;
-    be->ops->zero(be, learner->totals);
+    be->ops->zero(be, trainable->totals);
     board_bias_expand(self->model);
     for (int i = 0; i < batch.count; i++) {
         if (!dataset_example(self->data, batch.split, batch.examples[i], batch.seed, &e, err))
             return false;
-        if (self->examples >= learner->plan.micro_batch && !fits_chain(self, &e))
-            flush(self, learn, tally);
+        if (self->examples >= trainable->plan.micro_batch && !fits_chain(self, &e))
+            flush(self, learn, stats);
         pack(self, &e, packing, hard ? 1 / answer_tokens : share / e.answers->length);
     }
-    flush(self, learn, tally);
+    flush(self, learn, stats);
     if (learn)
         board_bias_backward(self->model);
     return true;
 }
 
-static void lay_out(struct policy_learner *self)
+static void lay_out(struct policy_trainable *self)
 {
     self->device = place_lists(self, &self->memory);
-    self->learner.totals = arena_mat(&self->memory, F32, 1, TOTALS);
+    self->trainable.totals = arena_mat(&self->memory, F32, 1, TOTALS);
 }
 
-static bool reserve_plan(struct policy_learner *self, size_t limit, struct error *err)
+static bool reserve_plan(struct policy_trainable *self, size_t limit, struct error *err)
 {
-    struct backend *be = self->learner.parameters->be;
+    struct backend *be = self->trainable.parameters->be;
     backend_release(be, &self->memory);
     lay_out(self);
-    self->transformer->mode.keep = self->learner.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
+    self->transformer->mode.keep = self->trainable.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
     return backend_allocate(be, &self->memory, err) &&
            transformer_reserve(self->transformer, largest_pass(self), limit, err);
 }
 
-bool policy_fit(struct learner *learner, size_t limit, struct error *err)
+bool lm_objective_reserve(struct trainable *trainable, size_t limit, struct error *err)
 {
-    struct policy_learner *self = (struct policy_learner *)learner;
-    struct plan *plan = &learner->plan;
+    struct policy_trainable *self = (struct policy_trainable *)trainable;
+    struct train_plan *plan = &trainable->plan;
     struct error refusal = {0};
     for (int wanted = plan->micro_batch; !reserve_plan(self, limit, &refusal); self->retries++) {
         if (plan->micro_batch > 1)
@@ -189,82 +189,82 @@ bool policy_fit(struct learner *learner, size_t limit, struct error *err)
             plan->micro_batch = wanted, plan->recompute = true;
         else
             return fail(err, "even one position at a time is too much: %s", refusal.message) ||
-                   backend_too_small(learner->parameters->be, err);
+                   backend_too_small(trainable->parameters->be, err);
         refusal.failed = false;
     }
     note("passes of %d position%s%s, in at most %zu MiB", plan->micro_batch,
          plan->micro_batch == 1 ? "" : "s", plan->recompute ? " with recomputation" : "",
-         CEIL_DIV(learner->parameters->be->allocated, 1 << 20));
+         CEIL_DIV(trainable->parameters->be->allocated, 1 << 20));
     lay_out(self);
     self->host = place_lists(self, &(struct arena){.base = xcalloc(self->memory.used, 1)});
     return true;
 }
 
-static bool save(struct learner *learner, const char *folder, struct error *err)
+static bool save(struct trainable *trainable, const char *folder, struct error *err)
 {
-    struct policy_learner *self = (struct policy_learner *)learner;
+    struct policy_trainable *self = (struct policy_trainable *)trainable;
     return self->adapter ? adapter_save(self->adapter, self->data->template, folder, err)
-                         : native_save(self->model, folder, err);
+                         : scratch_model_save(self->model, folder, err);
 }
 
-static void label(const struct learner *learner, struct str *record)
+static void label(const struct trainable *trainable, struct str *record)
 {
-    const struct policy_learner *self = (const struct policy_learner *)learner;
+    const struct policy_trainable *self = (const struct policy_trainable *)trainable;
     emit_choice(record, "objective", OBJECTIVE_WORDS, self->data->objective);
     emit_choice(record, "packing", PACKING_WORDS, self->settings.packing);
 }
 
-struct learner *policy_create(struct model *model, struct adapter *adapter, struct dataset *data,
-                              struct policy_settings settings, struct plan plan)
+struct trainable *lm_objective_create(struct model *model, struct adapter *adapter, struct dataset *data,
+                                      struct lm_objective_settings settings, struct train_plan plan)
 {
-    struct policy_learner *self = xcalloc(1, sizeof *self);
-    *self = (struct policy_learner){
-        .learner = {adapter ? &adapter->parameters : &model->parameters,
-                    {data->count[SPLIT_TRAIN], data->count[SPLIT_VALIDATION]},
-                    plan,
-                    adapter ? ADAPTER_WEIGHTS : MODEL_WEIGHTS,
-                    NO_MAT,
-                    run,
-                    save,
-                    label},
+    struct policy_trainable *self = xcalloc(1, sizeof *self);
+    *self = (struct policy_trainable){
+        .trainable = {adapter ? &adapter->parameters : &model->parameters,
+                      {data->count[SPLIT_TRAIN], data->count[SPLIT_VALIDATION]},
+                      plan,
+                      adapter ? ADAPTER_WEIGHTS : MODEL_WEIGHTS,
+                      NO_MAT,
+                      run,
+                      save,
+                      label},
         .settings = settings,
         .model = model,
         .adapter = adapter,
         .data = data,
         .transformer =
             transformer_create(model, adapter, (struct pass_mode){plan.precision, .loss = settings.loss}),
-        .forest.two_way = model->config.attention == ATTENTION_BOARD,
+        .forest.bidirectional = model->config.attention == ATTENTION_BOARD,
         .chain = NO_NODE,
     };
-    return &self->learner;
+    return &self->trainable;
 }
 
-void policy_free(struct learner *learner)
+void lm_objective_free(struct trainable *trainable)
 {
-    struct policy_learner *self = (struct policy_learner *)learner;
+    struct policy_trainable *self = (struct policy_trainable *)trainable;
     if (!self)
         return;
     transformer_free(self->transformer);
-    backend_release(learner->parameters->be, &self->memory);
+    backend_release(trainable->parameters->be, &self->memory);
     forest_free(&self->forest);
     free(self->host.all.data);
     free(self);
 }
 
-void policy_emit(const struct learner *learner, struct str *facts)
+void lm_objective_emit(const struct trainable *trainable, struct str *facts)
 {
-    const struct policy_learner *self = (const struct policy_learner *)learner;
+    const struct policy_trainable *self = (const struct policy_trainable *)trainable;
     const struct model *model = self->model;
     long head_rows = largest_pass(self).head_rows;
-    label(learner, facts);
+    label(trainable, facts);
     emit_choice(facts, "loss", LOSS_WORDS, self->settings.loss);
-    emit_long(facts, "trainable_parameters", learner->parameters->size);
-    emit_long(facts, "micro_batch", learner->plan.micro_batch);
-    emit_bool(facts, "recompute", learner->plan.recompute);
+    emit_long(facts, "trainable_parameters", trainable->parameters->size);
+    emit_long(facts, "micro_batch", trainable->plan.micro_batch);
+    emit_bool(facts, "recompute", trainable->plan.recompute);
     emit_long(facts, "out_of_memory_retries", self->retries);
     emit_long(facts, "planned_bytes", (long)model->be->allocated);
     emit_long(facts, "activation_bytes", (long)self->transformer->memory.size);
     emit_long(facts, "saved_hidden_state_bytes",
-              head_rows * model->config.width * (long)dtype_size(learner->plan.precision));
+              head_rows * model->config.hidden_size * (long)dtype_size(trainable->plan.precision));
     emit_logit_bytes(model, head_rows, facts);
 }

@@ -11,14 +11,14 @@
 #include "model/peft.h"
 #include "train/step_log.h"
 
-enum { USUAL_INTERVAL = 25, MOST_SAVES = 39, RESUME_SECONDS = 600 };
+enum { DEFAULT_INTERVAL = 25, MAX_SAVES = 39, RESUME_SECONDS = 600 };
 
 struct training {
     struct loop_settings settings; /* with the intervals filled in */
-    struct learner *learner;
+    struct trainable *trainable;
     const struct optimizer *optimizer;
-    struct saver saver;
-    struct history history;
+    struct checkpoint_writer writer;
+    struct step_log history;
     long steps, steps_an_epoch;
     int *order, *validation_order;
     long shuffled_for; /* the epoch that `order` is of, from 1 */
@@ -52,8 +52,8 @@ static struct batch batch_of(struct training *t, long step)
 {
     long epoch = CEIL_DIV(step, t->steps_an_epoch),
          first = (step - 1) % t->steps_an_epoch * t->settings.batch_size;
-    int count = t->learner->examples[SPLIT_TRAIN];
-    if (t->learner->plan.one_order)
+    int count = t->trainable->examples[SPLIT_TRAIN];
+    if (t->trainable->plan.one_order)
         epoch = 1;
     if (t->shuffled_for != epoch)
         shuffle(t->order, count, hash_mix(t->settings.seed, t->shuffled_for = epoch));
@@ -80,14 +80,15 @@ static bool stay_finite(const struct training *t, double value, const char *what
 
 static bool read_totals(const struct training *t, float totals[static TOTALS], struct error *err)
 {
-    struct backend *be = t->learner->parameters->be;
-    return be->ops->download(be, totals, t->learner->totals, err);
+    struct backend *be = t->trainable->parameters->be;
+    return be->ops->download(be, totals, t->trainable->totals, err);
 }
 
 static bool evaluate(struct training *t, struct batch batch, double *loss, struct error *err)
 {
     float totals[TOTALS];
-    if (!t->learner->run(t->learner, batch, false, &(struct tally){0}, err) || !read_totals(t, totals, err))
+    if (!t->trainable->run(t->trainable, batch, false, &(struct batch_stats){0}, err) ||
+        !read_totals(t, totals, err))
         return false;
     *loss = totals[TOTAL_LOSS];
     return true;
@@ -96,7 +97,7 @@ static bool evaluate(struct training *t, struct batch batch, double *loss, struc
 /* Leaves `loss` as it is if there is nothing to validate on. */
 static bool validate(struct training *t, long step, double *loss, struct error *err)
 {
-    int count = (int)MIN(t->learner->examples[SPLIT_VALIDATION], t->settings.eval_limit);
+    int count = (int)MIN(t->trainable->examples[SPLIT_VALIDATION], t->settings.eval_limit);
     if (!count)
         return true;
     note_status("validating on %d records", count);
@@ -108,19 +109,19 @@ static bool learn(struct training *t, struct step *step, struct error *err)
 {
     double began = clock_seconds();
     struct batch batch = batch_of(t, step->number);
-    if (!t->learner->run(t->learner, batch, true, &step->tally, err))
+    if (!t->trainable->run(t->trainable, batch, true, &step->stats, err))
         return false;
     step->positions = batch.count;
     step->rate = optimizer_rate(&t->settings.optimizer, step->number, t->steps);
-    optimizer_step(t->optimizer, step->number, step->rate, mat_cols(t->learner->totals, TOTAL_SQUARES, 1));
+    optimizer_step(t->optimizer, step->number, step->rate, mat_cols(t->trainable->totals, TOTAL_SQUARES, 1));
 
     float totals[TOTALS];
     if (!read_totals(t, totals, err))
         return false;
-    step->tally.loss = totals[TOTAL_LOSS];
+    step->stats.loss = totals[TOTAL_LOSS];
     step->gradient_norm = sqrt((double)totals[TOTAL_SQUARES]);
     step->seconds = clock_seconds() - began;
-    return stay_finite(t, step->tally.loss, "the loss", step->number, err) &&
+    return stay_finite(t, step->stats.loss, "the loss", step->number, err) &&
            stay_finite(t, step->gradient_norm, "the gradient", step->number, err);
 }
 
@@ -132,7 +133,7 @@ static bool save(struct training *t, enum save_kind kind, const struct step *ste
     batch.count = 1;
     if ((isnan(trial) && !evaluate(t, batch, &trial, err)) ||
         !stay_finite(t, trial, "the loss after the update", step->number, err) ||
-        !history_sync(&t->history, err) || !checkpoint_save(&t->saver, kind, step->number, err))
+        !step_log_sync(&t->history, err) || !checkpoint_save(&t->writer, kind, step->number, err))
         return false;
     t->saved_step = step->number;
     t->saved_at = clock_seconds();
@@ -148,7 +149,7 @@ static bool keep_if_best(struct training *t, const struct step *step, struct err
     if (!t->settings.keeps_best || !best)
         return true;
     t->saved_best = true;
-    return checkpoint_save(&t->saver, SAVE_BEST, step->number, err);
+    return checkpoint_save(&t->writer, SAVE_BEST, step->number, err);
 }
 
 static bool take_step(struct training *t, struct step *step, struct error *err)
@@ -158,17 +159,17 @@ static bool take_step(struct training *t, struct step *step, struct error *err)
     if (!learn(t, step, err) ||
         ((last || number % t->settings.eval_every == 0) &&
          !validate(t, number, &step->validation_loss, err)) ||
-        !keep_if_best(t, step, err) || !history_add(&t->history, step, err))
+        !keep_if_best(t, step, err) || !step_log_add(&t->history, step, err))
         return false;
     int stop = interruption;
     if (last || number % t->settings.save_every == 0)
         save(t, SAVE_NUMBERED, step, err);
-    else if (stop || history_reader_left() || clock_seconds() - t->saved_at >= RESUME_SECONDS)
+    else if (stop || step_log_reader_left() || clock_seconds() - t->saved_at >= RESUME_SECONDS)
         save(t, SAVE_RESUME, step, err);
     if (last && !err->failed)
-        checkpoint_save(&t->saver, SAVE_FINAL, number, err);
+        checkpoint_save(&t->writer, SAVE_FINAL, number, err);
 
-    history_show(&t->history); /* only now, since a reader that was interrupted too ends us */
+    step_log_show(&t->history); /* only now, since a reader that was interrupted too ends us */
     if (stop && !err->failed) {
         note("stopped and saved after step %ld of %ld; the same command goes on from there", number,
              t->steps);
@@ -181,7 +182,7 @@ static bool take_step(struct training *t, struct step *step, struct error *err)
 static bool take_steps(struct training *t, long done, struct error *err)
 {
     double initial = NAN;
-    if (!checkpoint_check_space(&t->saver, CEIL_DIV(t->steps - done, t->settings.save_every), err) ||
+    if (!checkpoint_check_space(&t->writer, CEIL_DIV(t->steps - done, t->settings.save_every), err) ||
         (!done && !validate(t, 0, &initial, err)))
         return false;
     const struct sigaction action = {.sa_handler = remember_signal, .sa_flags = SA_RESTART};
@@ -202,13 +203,13 @@ static bool take_steps(struct training *t, long done, struct error *err)
 
 static bool resume(struct training *t, const struct checkpoint *start, struct error *err)
 {
-    const char *kernels = t->learner->parameters->be->kernels;
-    if (!checkpoint_restore(start, t->learner, t->optimizer, err))
+    const char *kernels = t->trainable->parameters->be->kernels;
+    if (!checkpoint_restore(start, t->trainable, t->optimizer, err))
         return false;
     t->saved_step = start->step;
     if (start->step == t->steps) {
         note("%s is after the last step, so there is nothing to train", start->folder);
-        return checkpoint_has_final(&t->saver) || checkpoint_save(&t->saver, SAVE_FINAL, start->step, err);
+        return checkpoint_has_final(&t->writer) || checkpoint_save(&t->writer, SAVE_FINAL, start->step, err);
     }
     note("resuming from %s, after step %ld of %ld", start->folder, start->step, t->steps);
     if (strcmp(start->kernels, kernels) != 0)
@@ -220,7 +221,7 @@ static bool resume(struct training *t, const struct checkpoint *start, struct er
 /* Runs that differ only in their plans differ in speed and memory, so a report must keep them apart. */
 static struct fingerprint name_run(const struct loop *loop)
 {
-    const struct plan *plan = &loop->learner->plan;
+    const struct train_plan *plan = &loop->trainable->plan;
     char *description =
         xformat("%s %d %d %d", loop->identity, plan->precision, plan->micro_batch, plan->recompute);
     struct fingerprint id = loop->start->folder ? loop->start->run_id : fingerprint_of(description);
@@ -250,9 +251,9 @@ bool loop_check_out(const struct loop_settings *s, struct error *err)
 {
     bool is_model = file_exists_in(s->out, MODEL_WEIGHTS) || file_exists_in(s->out, SHARD_INDEX) ||
                     file_exists_in(s->out, ADAPTER_WEIGHTS);
-    if (is_model && !file_exists_in(s->out, HISTORY_FILE))
+    if (is_model && !file_exists_in(s->out, STEP_LOG_FILE))
         return fail(err, "%s holds a model or an adapter; a run needs its own --out", s->out);
-    return checkpoint_check_folder(s->out, s->keeps_best, err) && history_check_file(s->out, err);
+    return checkpoint_check_folder(s->out, s->keeps_best, err) && step_log_check_file(s->out, err);
 }
 
 long loop_steps(const struct loop_settings *s, int training_examples)
@@ -262,9 +263,9 @@ long loop_steps(const struct loop_settings *s, int training_examples)
 
 bool loop_run(const struct loop *loop, struct filter *filter, struct str *facts, struct error *err)
 {
-    struct training t = {*loop->settings, loop->learner, .optimizer = loop->optimizer};
+    struct training t = {*loop->settings, loop->trainable, .optimizer = loop->optimizer};
     struct loop_settings *s = &t.settings;
-    const int *examples = t.learner->examples;
+    const int *examples = t.trainable->examples;
     t.steps_an_epoch = CEIL_DIV(examples[SPLIT_TRAIN], s->batch_size);
     t.steps = loop_steps(s, examples[SPLIT_TRAIN]);
     if (t.steps == 1 && !s->max_steps) /* a warm-up begins at a rate of 0, so it would learn nothing */
@@ -272,24 +273,24 @@ bool loop_run(const struct loop *loop, struct filter *filter, struct str *facts,
     if (optimizer_warmup(&s->optimizer, t.steps) >= t.steps)
         note("the run ends during its warm-up, at a rate of %g: give it more steps, or less warm-up",
              optimizer_rate(&s->optimizer, t.steps, t.steps));
-    long interval = USUAL_INTERVAL * CEIL_DIV(t.steps, USUAL_INTERVAL * MOST_SAVES);
+    long interval = DEFAULT_INTERVAL * CEIL_DIV(t.steps, DEFAULT_INTERVAL * MAX_SAVES);
     s->save_every = s->save_every ? s->save_every : interval;
     s->eval_every = s->eval_every ? s->eval_every : interval;
-    t.saver = (struct saver){s->out,         loop->identity, t.learner, t.optimizer,
-                             name_run(loop), t.steps,        s->keep,   loop->earlier_runs};
+    t.writer = (struct checkpoint_writer){s->out,         loop->identity, t.trainable, t.optimizer,
+                                          name_run(loop), t.steps,        s->keep,     loop->earlier_runs};
     t.order = xcalloc(examples[SPLIT_TRAIN], sizeof(int));
     t.validation_order = shuffle(xcalloc(examples[SPLIT_VALIDATION], sizeof(int)), examples[SPLIT_VALIDATION],
                                  hash_mix(s->seed, 0));
 
-    bool ok = (!s->keeps_best || checkpoint_check_best(&t.saver, err)) &&
-              history_open(&t.history, &t.saver, loop->start->step, filter, err) &&
+    bool ok = (!s->keeps_best || checkpoint_check_best(&t.writer, err)) &&
+              step_log_open(&t.history, &t.writer, loop->start->step, filter, err) &&
               (loop->start->folder ? resume(&t, loop->start, err) : take_steps(&t, 0, err));
     emit_long(facts, "steps", t.steps);
     emit_long(facts, "resumed_after_step", loop->start->step);
     emit_long(facts, "save_every", s->save_every);
     emit_long(facts, "eval_every", s->eval_every);
-    history_emit(&t.history, facts);
-    history_close(&t.history);
+    step_log_emit(&t.history, facts);
+    step_log_close(&t.history);
     free(t.order);
     free(t.validation_order);
     return ok;
@@ -301,7 +302,7 @@ void loop_settings_emit(const struct loop_settings *settings, struct str *out)
     emit_long(out, "max_steps", settings->max_steps);
     emit_long(out, "batch_size", settings->batch_size);
     emit_long(out, "seed", settings->seed);
-    emit_choice(out, "optimizer", METHOD_WORDS, settings->optimizer.method);
+    emit_choice(out, "optimizer", OPTIMIZER_WORDS, settings->optimizer.method);
     emit_double(out, "learning_rate", settings->optimizer.learning_rate);
     emit_double(out, "warmup_ratio", settings->optimizer.warmup_ratio);
     emit_choice(out, "schedule", SCHEDULE_WORDS, settings->optimizer.schedule);

@@ -22,7 +22,7 @@ struct loop_settings {
     OPT_LONG("epochs", &(s)->epochs, 1, 1e6, "passes over the training records"), \
     OPT_LONG("max-steps", &(s)->max_steps, 1, 1e12, "take exactly N steps, instead of --epochs"), \
     OPT_LONG("batch-size", &(s)->batch_size, 1, 65536, "training records a step"), \
-    OPT_CHOICE("optimizer", &(s)->optimizer.method, METHOD_WORDS, "for the matrices inside the blocks"), \
+    OPT_CHOICE("optimizer", &(s)->optimizer.method, OPTIMIZER_WORDS, "for the matrices inside the blocks"), \
     OPT_DOUBLE("learning-rate", &(s)->optimizer.learning_rate, 0, 1e38, "at its highest"), \
     OPT_DOUBLE("warmup-ratio", &(s)->optimizer.warmup_ratio, 0, 1, "the share of steps over which the rate rises"), \
     OPT_CHOICE("schedule", &(s)->optimizer.schedule, SCHEDULE_WORDS, "what the rate does after that"), \
@@ -51,10 +51,10 @@ void loop_settings_emit(const struct loop_settings *settings, struct str *out);
 struct loop {
     const struct loop_settings *settings;
     const char *identity; /* a JSON object of all that shapes the weights */
-    struct learner *learner;
+    struct trainable *trainable;
     const struct optimizer *optimizer;
     const struct checkpoint *start;
-    const char *earlier_runs; /* as in struct saver */
+    const char *earlier_runs; /* as in struct checkpoint_writer */
 };
 
 /* Writes every step's record, a resumed run's earlier ones too, and emits totals into the object open in

@@ -8,7 +8,7 @@
 #include "train/token_examples.h"
 
 /* A new adapter's card stays zeroed, but for its shape. */
-static bool choose_shape(const struct lora_settings *s, struct adapter_card *card, struct error *err)
+static bool choose_shape(const struct lora_settings *s, struct adapter_info *card, struct error *err)
 {
     struct lora_shape *shape = &card->shape;
     if (!s->adapter) {
@@ -16,13 +16,13 @@ static bool choose_shape(const struct lora_settings *s, struct adapter_card *car
                                      s->alpha ? s->alpha : DEFAULT_ALPHA, false};
         return true;
     }
-    return adapter_card_read(card, s->adapter, err) &&
+    return adapter_info_read(card, s->adapter, err) &&
            (((!s->rank || s->rank == shape->rank) && (!s->alpha || s->alpha == shape->alpha)) ||
             fail(err, "%s has rank %d and alpha %g, which --rank and --alpha cannot change", s->adapter,
                  shape->rank, shape->alpha));
 }
 
-static bool read_earlier_runs(struct run *run, const struct adapter_card *card, struct error *err)
+static bool read_earlier_runs(struct run *run, const struct adapter_info *card, struct error *err)
 {
     struct json_doc doc = {0};
     struct json state;
@@ -36,12 +36,12 @@ static bool read_earlier_runs(struct run *run, const struct adapter_card *card, 
 }
 
 /* The model comes before the input, which may take hours to arrive. */
-static bool read_inputs(struct run *run, const struct adapter_card *card, struct filter *filter,
+static bool read_inputs(struct run *run, const struct adapter_info *card, struct filter *filter,
                         struct error *err)
 {
     const struct run_settings *s = run->settings;
     run->data = (struct dataset){s->objective, .teacher_temperature = s->teacher_temperature};
-    return (run->be = backend_open(s->device, UNUSABLE_CARD_FAILS, (int)s->jobs, err)) &&
+    return (run->be = backend_open(s->device, GPU_FALLBACK_REFUSED, (int)s->jobs, err)) &&
            (run->model = adapter_base_open(card, s->model, s->revision, err)) &&
            model_check_pretrained(run->model, err) && model_load(run->model, run->be, WEIGHTS_COPIED, err) &&
            token_examples_read(&run->data, filter, run->model, s->loop.out, err) &&
@@ -49,7 +49,7 @@ static bool read_inputs(struct run *run, const struct adapter_card *card, struct
             fail(err, "--packing naive is for the hard objective only"));
 }
 
-static bool prepare(struct run *run, const char *adapter, const struct adapter_card *card, struct error *err)
+static bool prepare(struct run *run, const char *adapter, const struct adapter_info *card, struct error *err)
 {
     const struct run_settings *s = run->settings;
     if (s->objective < 0) /* the records have decided it only now */
@@ -77,13 +77,13 @@ static bool prepare(struct run *run, const char *adapter, const struct adapter_c
 
 static bool announce(const char *out, struct str *facts, struct error *err)
 {
-    struct adapter_card card;
+    struct adapter_info card;
     char *final = xformat("%s/final", out);
-    if (adapter_card_read(&card, final, err)) {
-        adapter_card_emit(&card, final, facts);
+    if (adapter_info_read(&card, final, err)) {
+        adapter_info_emit(&card, final, facts);
         note("the adapter is in %s", final);
     }
-    adapter_card_free(&card);
+    adapter_info_free(&card);
     free(final);
     return !err->failed;
 }
@@ -91,12 +91,12 @@ static bool announce(const char *out, struct str *facts, struct error *err)
 bool lora_train(const struct lora_settings *s, struct filter *filter, struct error *err)
 {
     struct run run = {.settings = &s->run};
-    struct adapter_card card = {0};
+    struct adapter_info card = {0};
     bool ok = loop_check_out(&s->run.loop, err) && choose_shape(s, &card, err) &&
               read_earlier_runs(&run, &card, err) && read_inputs(&run, &card, filter, err) &&
               prepare(&run, s->adapter, &card, err) && run_train(&run, filter, err) &&
               announce(s->run.loop.out, &filter->facts, err);
     run_close(&run);
-    adapter_card_free(&card);
+    adapter_info_free(&card);
     return ok;
 }

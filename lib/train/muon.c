@@ -65,7 +65,7 @@ static void orthogonalise(const struct muon *muon, struct mat m)
     add(be, m, 0, sides[ROUNDS % 2], 0.2f * sqrtf((float)MAX(m.rows, m.cols)));
 }
 
-void muon_direct(const struct muon *muon, struct mat momentum, struct mat squares, float max_norm)
+void muon_direction(const struct muon *muon, struct mat momentum, struct mat squares, float max_norm)
 {
     const struct parameters *set = muon->set;
     struct mat gradient = mat_cols(set->gradient, muon->first, muon->count);

@@ -15,4 +15,4 @@ struct muon muon_place(const struct parameters *set, struct arena *arena);
 
 /* Updates its part of `momentum`, and puts the direction to move against in place of the gradient.
  * `squares` and `max_norm` clip the gradient first, as for adamw. */
-void muon_direct(const struct muon *muon, struct mat momentum, struct mat squares, float max_norm);
+void muon_direction(const struct muon *muon, struct mat momentum, struct mat squares, float max_norm);

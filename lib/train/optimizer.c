@@ -10,7 +10,7 @@ static void lay_out(struct optimizer *o)
 {
     o->m = arena_mat(&o->memory, F32, 1, (int)o->parameters->size);
     o->v = arena_mat(&o->memory, F32, 1, (int)o->parameters->size);
-    if (o->settings.method == METHOD_MUON)
+    if (o->settings.method == OPTIMIZER_MUON)
         o->muon = muon_place(o->parameters, &o->memory);
 }
 
@@ -71,7 +71,7 @@ static void update_hidden(const struct optimizer *o, struct mat squares, const s
 {
     const struct parameters *set = o->parameters;
     struct mat direction = mat_cols(set->gradient, o->muon.first, o->muon.count);
-    muon_direct(&o->muon, o->m, squares, update->max_norm);
+    muon_direction(&o->muon, o->m, squares, update->max_norm);
     set->be->ops->blend(set->be, mat_cols(set->value, o->muon.first, o->muon.count), direction, NO_MAT,
                         &(struct blend){1 - update->rate * update->decay, -update->rate, .varies = true});
     set->be->ops->zero(set->be, direction);
@@ -103,7 +103,7 @@ void optimizer_step(const struct optimizer *o, long step, double rate, struct ma
             update_part(o, p->offset, (next < end ? next->offset : (int)set->size) - p->offset, squares,
                         &update);
     }
-    parameters_publish(set);
+    parameters_sync(set);
 }
 
 bool optimizer_save(const struct optimizer *o, const char *folder, struct error *err)

@@ -3,8 +3,8 @@
 
 #include "train/muon.h"
 
-#define METHOD_WORDS "adamw|muon"
-enum method { METHOD_ADAMW, METHOD_MUON /* for the hidden matrices, and AdamW for the rest */ };
+#define OPTIMIZER_WORDS "adamw|muon"
+enum optimizer_kind { OPTIMIZER_ADAMW, OPTIMIZER_MUON /* for the hidden matrices, and AdamW for the rest */ };
 
 #define SCHEDULE_WORDS "linear|cosine|constant"
 enum schedule { SCHEDULE_LINEAR, SCHEDULE_COSINE, SCHEDULE_CONSTANT };

@@ -15,7 +15,7 @@ static void encode_board(struct token_record *tokens, const struct board *board,
 {
     tokens->prompt.count = tokens->answer_ids.count = 0;
     tokens->answer_count = moves->count;
-    squares_encode(board, &tokens->prompt);
+    board_encode(board, &tokens->prompt);
     for (int i = 0; i < moves->count; i++) {
         tokens->answers[i] = (struct answer){.score_cp = moves->moves[i].score_cp, .first = i, .length = 1};
         token_ids_add(&tokens->answer_ids, move_token(board, moves->moves[i].move));
@@ -30,7 +30,7 @@ static bool take(struct dataset *data, enum split split, struct record *record, 
     if (!position_read(record, &position) || !position_target(record, &position, r->target, &moves))
         return false;
     if (data->window) {
-        characters_encode(&position.board, moves.moves[0].move, &r->text);
+        char_encode(&position.board, moves.moves[0].move, &r->text);
         dataset_add_text(data, split, &r->text);
     } else {
         encode_board(&r->tokens, &position.board, &moves);
@@ -44,7 +44,7 @@ bool position_examples_read(struct dataset *data, struct filter *filter, const s
 {
     struct reader reader = {.target = target};
     data->template = xstrdup(model->source.template);
-    data->window = model->config.input == INPUT_CHARS ? model->config.max_path : 0;
+    data->window = model->config.input == INPUT_CHARS ? model->config.max_seq_len : 0;
     bool ok = dataset_read(data, filter, folder, take, &reader, err);
     token_record_free(&reader.tokens);
     str_free(&reader.text);

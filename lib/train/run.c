@@ -18,14 +18,15 @@ static void describe(struct run *run)
 }
 
 /* A resumed run keeps its plan, unless told to make do with less. */
-static struct plan first_plan(const struct run *run, enum dtype precision, int usual_micro_batch)
+static struct train_plan first_plan(const struct run *run, enum dtype precision, int default_micro_batch)
 {
     const struct run_settings *s = run->settings;
-    const struct plan *was = &run->start.plan;
+    const struct train_plan *was = &run->start.plan;
     bool naive = s->policy.packing == PACKING_NAIVE; /* new chains would teach it to ignore its neighbours */
-    struct plan plan = {precision, s->micro_batch ? (int)s->micro_batch : usual_micro_batch, false, naive};
+    struct train_plan plan = {precision, s->micro_batch ? (int)s->micro_batch : default_micro_batch, false,
+                              naive};
     if (run->start.folder)
-        plan = (struct plan){plan.precision, was->micro_batch, was->recompute, was->one_order};
+        plan = (struct train_plan){plan.precision, was->micro_batch, was->recompute, was->one_order};
     plan.micro_batch = (int)MIN(plan.micro_batch,
                                 MIN(s->loop.batch_size, s->micro_batch ? s->micro_batch : plan.micro_batch));
     plan.recompute |= s->recompute;
@@ -39,7 +40,7 @@ void run_refuse_multipv(const struct run_settings *s, int objective)
                     "to the hard objective");
 }
 
-bool run_plan(struct run *run, int usual_micro_batch, struct error *err)
+bool run_plan(struct run *run, int default_micro_batch, struct error *err)
 {
     const struct run_settings *s = run->settings;
     describe(run);
@@ -47,7 +48,7 @@ bool run_plan(struct run *run, int usual_micro_batch, struct error *err)
     if (!checkpoint_find(&run->start, s->loop.out, s->loop.resume_from, run->identity.data, err) ||
         !checkpoint_precision(&run->start, run->be, &precision, err))
         return false;
-    run->plan = first_plan(run, model_precision(run->model, precision), usual_micro_batch);
+    run->plan = first_plan(run, model_precision(run->model, precision), default_micro_batch);
     backend_announce(run->be, run->plan.precision);
     return true;
 }
@@ -55,21 +56,21 @@ bool run_plan(struct run *run, int usual_micro_batch, struct error *err)
 bool run_train(struct run *run, struct filter *filter, struct error *err)
 {
     const struct run_settings *s = run->settings;
-    run->learner = policy_create(run->model, run->adapter, &run->data, s->policy, run->plan);
-    if (!optimizer_open(&run->optimizer, s->loop.optimizer, run->learner->parameters, err) ||
-        !policy_fit(run->learner, backend_limit(run->be, s->memory_limit), err))
+    run->trainable = lm_objective_create(run->model, run->adapter, &run->data, s->policy, run->plan);
+    if (!optimizer_open(&run->optimizer, s->loop.optimizer, run->trainable->parameters, err) ||
+        !lm_objective_reserve(run->trainable, backend_limit(run->be, s->memory_limit), err))
         return false;
-    if (run->start.folder && run->learner->plan.micro_batch != run->start.plan.micro_batch)
+    if (run->start.folder && run->trainable->plan.micro_batch != run->start.plan.micro_batch)
         note("the run had passes of %d: results will differ by rounding%s", run->start.plan.micro_batch,
              run->model->config.dropout ? ", and by what dropout draws" : "");
 
     struct str *facts = &filter->facts;
-    const struct loop loop = {&s->loop,        run->identity.data, run->learner,
+    const struct loop loop = {&s->loop,        run->identity.data, run->trainable,
                               &run->optimizer, &run->start,        run->earlier_runs.data};
     emit_open(facts, "training", '{');
     if (!loop_run(&loop, filter, facts, err))
         return false;
-    policy_emit(run->learner, facts);
+    lm_objective_emit(run->trainable, facts);
     dataset_emit(&run->data, facts);
     emit_close(facts, '}');
     model_emit(run->model, facts);
@@ -79,7 +80,7 @@ bool run_train(struct run *run, struct filter *filter, struct error *err)
 
 void run_close(struct run *run)
 {
-    policy_free(run->learner);
+    lm_objective_free(run->trainable);
     optimizer_close(&run->optimizer);
     adapter_free(run->adapter);
     free(run->start.folder);

@@ -9,7 +9,7 @@ struct run_settings {
     const char *model, *revision;
     int objective;
     double teacher_temperature;
-    struct policy_settings policy;
+    struct lm_objective_settings policy;
     struct loop_settings loop;
 
     int device, precision;
@@ -28,7 +28,7 @@ struct run_settings {
     OPT_DOUBLE("hard-weight", &(s)->policy.hard_weight, 0, 1, "multipv: the best move's share of the loss"), \
     OPT_DOUBLE("mass-weight", &(s)->policy.mass_weight, 0, 1e3, "multipv: of a term for writing any of the teacher's moves")
 
-#define OPT_MACHINE(s) \
+#define OPT_HARDWARE(s) \
     OPT_LONG("micro-batch", &(s)->micro_batch, 1, 65536, "positions a pass; a step accumulates its passes (default: what suits)"), \
     OPT_FLAG("recompute", &(s)->recompute, "compute activations twice, instead of keeping them"), \
     OPT_SIZE("memory-limit", &(s)->memory_limit, "the most memory to plan for, such as 4G"), \
@@ -48,18 +48,18 @@ struct run { /* zeroed at first, but for the settings; it owns the rest */
 
     /* From run_plan. */
     struct checkpoint start;
-    struct plan plan;
+    struct train_plan plan;
 
     /* Private. */
     struct optimizer optimizer;
-    struct learner *learner;
+    struct trainable *trainable;
 };
 
 /* Refuses the options of OPT_MULTIPV if the objective is hard. A negative one is not known yet. */
 void run_refuse_multipv(const struct run_settings *settings, int objective);
 
 /* Given the back end, the loaded model and the data, finds where to resume and how to compute. */
-bool run_plan(struct run *run, int usual_micro_batch, struct error *err);
+bool run_plan(struct run *run, int default_micro_batch, struct error *err);
 
 /* Trains the adapter, or with none the model. Writes the steps' records, and emits the manifest's facts. */
 bool run_train(struct run *run, struct filter *filter, struct error *err);

@@ -11,37 +11,37 @@ struct step {
     long number, steps;
     double epoch;
     int positions;
-    struct tally tally;
+    struct batch_stats stats;
     double validation_loss, initial_validation_loss; /* NAN if not measured */
     double rate, gradient_norm, seconds;
 };
 
-struct history {
+struct step_log {
     float least_validation_loss; /* infinite before the first */
 
     /* Private. */
-    const struct learner *learner;
+    const struct trainable *trainable;
     struct fingerprint run_id;
     struct journal *journal;
     struct filter *filter;
     struct str record;
-    double positions, tokens, supervised_tokens, most_supervised_tokens, seconds;
+    double positions, tokens, supervised_tokens, max_supervised_tokens, seconds;
 };
 
-#define HISTORY_FILE "journal.jsonl"
+#define STEP_LOG_FILE "journal.jsonl"
 
 /* Refuses a file of that name in `out`, unless it is this program's journal and no other run holds it. */
-bool history_check_file(const char *out, struct error *err);
+bool step_log_check_file(const char *out, struct error *err);
 
 /* Writes the records of the steps up to `done`, and forgets any later ones. Close it whether or not it opens.
  */
-bool history_open(struct history *h, const struct saver *run, long done, struct filter *filter,
-                  struct error *err);
-void history_close(struct history *h);
+bool step_log_open(struct step_log *h, const struct checkpoint_writer *run, long done, struct filter *filter,
+                   struct error *err);
+void step_log_close(struct step_log *h);
 
-bool history_add(struct history *h, const struct step *step, struct error *err); /* to the journal */
-bool history_sync(struct history *h, struct error *err);
-void history_show(struct history *h); /* the record last added, on stdout */
-bool history_reader_left(void);       /* if so, history_show will end the process */
+bool step_log_add(struct step_log *h, const struct step *step, struct error *err); /* to the journal */
+bool step_log_sync(struct step_log *h, struct error *err);
+void step_log_show(struct step_log *h); /* the record last added, on stdout */
+bool step_log_reader_left(void);        /* if so, step_log_show will end the process */
 
-void history_emit(const struct history *h, struct str *facts); /* totals and rates, into an open object */
+void step_log_emit(const struct step_log *h, struct str *facts); /* totals and rates, into an open object */

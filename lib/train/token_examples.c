@@ -15,9 +15,9 @@ static bool belongs(struct dataset *data, struct reader *r, struct error *bad)
 {
     const struct token_record *tokens = &r->tokens;
     const struct model *model = r->model;
-    if (token_record_longest_path(tokens) > model->config.max_path)
+    if (token_record_longest_path(tokens) > model->config.max_seq_len)
         return fail(bad, "%d tokens are over the model's limit of %d", token_record_longest_path(tokens),
-                    model->config.max_path);
+                    model->config.max_seq_len);
     if (!data->template) {
         data->template = xstrdup(tokens->template.data);
         r->records_decide = data->objective < 0;
@@ -38,7 +38,7 @@ static bool take(struct dataset *data, enum split split, struct record *record, 
         return fail(&record->bad,
                     "made with another tokenizer than %s has; run tokenize-pack with this model",
                     r->model->source.name);
-    if (!token_record_read(&r->tokens, record, r->model->config.vocabulary) ||
+    if (!token_record_read(&r->tokens, record, r->model->config.vocab_size) ||
         !belongs(data, r, &record->bad))
         return false;
     dataset_add(data, split, &r->tokens);

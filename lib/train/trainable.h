@@ -14,13 +14,13 @@ struct batch {
     uint64_t seed; /* of whatever else is drawn for it */
 };
 
-struct tally {
+struct batch_stats {
     double loss; /* the batch's mean */
     long tokens, supervised_tokens;
 };
 
 /* What a run chose, mostly to suit its machine. These change results, so a resumed run keeps them. */
-struct plan {
+struct train_plan {
     enum dtype precision;
     int micro_batch; /* examples a pass */
     bool recompute;
@@ -31,17 +31,18 @@ struct plan {
 enum { TOTAL_LOSS, TOTAL_SQUARES, TOTALS };
 
 /* Each kind of learner begins its own struct with this one. */
-struct learner {
+struct trainable {
     struct parameters *parameters;
     int examples[SPLIT_TEST]; /* for training and for validation */
-    struct plan plan;
+    struct train_plan plan;
     const char *weights_file; /* in which `save` puts the parameters */
 
     struct mat totals; /* (TOTALS) F32 */
 
     /* Puts the loss in `totals`, not yet in the tally. With `learn`, adds its gradient to the parameters'. */
-    bool (*run)(struct learner *self, struct batch batch, bool learn, struct tally *tally, struct error *err);
-    bool (*save)(struct learner *self, const char *folder, struct error *err);
-    void (*label)(const struct learner *self,
+    bool (*run)(struct trainable *self, struct batch batch, bool learn, struct batch_stats *stats,
+                struct error *err);
+    bool (*save)(struct trainable *self, const char *folder, struct error *err);
+    void (*label)(const struct trainable *self,
                   struct str *record); /* emits what names the run in each record */
 };

@@ -35,20 +35,20 @@ static void place_block(const struct placer *p, struct block_activations *b, con
     bool backward = p->mode.keep >= KEEP_INPUTS;
     struct mat cache = b->cache;
     if (first || p->mode.keep == KEEP_ALL) {
-        b->middle = float_rows(p, c->width);
-        b->qkv = rows(p, linear_place(c, QKV).outputs);
-        b->attended = rows(p, linear_place(c, OUT).inputs);
+        b->middle = float_rows(p, c->hidden_size);
+        b->qkv = rows(p, linear_slice(c, QKV).outputs);
+        b->attended = rows(p, linear_slice(c, OUT).inputs);
         b->lse = float_rows(p, c->heads);
-        b->gate_up = rows(p, linear_place(c, GATE_UP).outputs);
+        b->gate_up = rows(p, linear_slice(c, GATE_UP).outputs);
     } else {
         *b = b[-1];
     }
     b->cache = cache;
     bool keeps = p->trains_weights && p->mode.keep == KEEP_ALL;
-    b->normed_input = keeps ? rows(p, c->width) : NO_MAT;
-    b->normed_middle = keeps ? rows(p, c->width) : NO_MAT;
-    b->gated = keeps ? rows(p, c->mlp_width) : NO_MAT;
-    b->input = backward ? float_rows(p, c->width) : b->middle;
+    b->normed_input = keeps ? rows(p, c->hidden_size) : NO_MAT;
+    b->normed_middle = keeps ? rows(p, c->hidden_size) : NO_MAT;
+    b->gated = keeps ? rows(p, c->intermediate_size) : NO_MAT;
+    b->input = backward ? float_rows(p, c->hidden_size) : b->middle;
     for (enum linear i = 0; loras && i < LINEARS; i++)
         b->low[i] = rows(p, loras[i].parts * p->rank);
 }
@@ -61,18 +61,18 @@ static struct mat square_rows(const struct placer *p)
 
 static void place_head(const struct placer *p, struct activations *act)
 {
-    int head_rows = p->size.head_rows, vocabulary = p->c->vocabulary;
+    int head_rows = p->size.head_rows, vocabulary = p->c->vocab_size;
     bool reads_all_rows = p->c->head == HEAD_MOVES;
-    int block = p->mode.loss == LOSS_DENSE || reads_all_rows ? vocabulary : MIN(vocabulary, VOCABULARY_BLOCK);
+    int block = p->mode.loss == LOSS_DENSE || reads_all_rows ? vocabulary : MIN(vocabulary, VOCAB_BLOCK);
     int live = reads_all_rows ? p->size.rows : head_rows;
     struct block_activations *last = &act->blocks[p->c->layers - 1];
     if (!reads_all_rows) {
-        last->middle = staggered(p, F32, live, p->c->width);
+        last->middle = staggered(p, F32, live, p->c->hidden_size);
         last->gate_up.rows = live;
         act->picked = staggered(p, p->mode.precision, live, last->attended.cols);
     }
-    last[1].input = staggered(p, F32, live, p->c->width);
-    act->hidden = staggered(p, p->mode.precision, live, p->c->width);
+    last[1].input = staggered(p, F32, live, p->c->hidden_size);
+    act->hidden = staggered(p, p->mode.precision, live, p->c->hidden_size);
     act->squares = square_rows(p);
     act->logits = staggered(p, F32, head_rows, block);
     struct softmax *s = &act->softmax;
@@ -87,16 +87,17 @@ static void place_head(const struct placer *p, struct activations *act)
 static void place_gradients(const struct placer *p, struct activations *act)
 {
     const struct model_config *c = p->c;
-    act->dx = float_rows(p, c->width);
-    act->dy = p->mode.precision == F32 && !c->dropout ? NO_MAT : rows(p, c->width);
-    act->dnormed = rows(p, c->width);
-    act->dqkv = rows(p, linear_place(c, QKV).outputs);
-    act->dattended = rows(p, linear_place(c, OUT).inputs);
+    act->dx = float_rows(p, c->hidden_size);
+    act->dy = p->mode.precision == F32 && !c->dropout ? NO_MAT : rows(p, c->hidden_size);
+    act->dnormed = rows(p, c->hidden_size);
+    act->dqkv = rows(p, linear_slice(c, QKV).outputs);
+    act->dattended = rows(p, linear_slice(c, OUT).inputs);
     act->dlse = float_rows(p, c->heads);
-    act->dgate_up = rows(p, linear_place(c, GATE_UP).outputs);
-    act->dgated = rows(p, c->mlp_width);
+    act->dgate_up = rows(p, linear_slice(c, GATE_UP).outputs);
+    act->dgated = rows(p, c->intermediate_size);
     act->dlow = rows(p, 3 * p->rank);
-    act->dhidden = c->head == HEAD_MOVES ? act->dx : arena_mat(p->arena, F32, p->size.head_rows, c->width);
+    act->dhidden =
+        c->head == HEAD_MOVES ? act->dx : arena_mat(p->arena, F32, p->size.head_rows, c->hidden_size);
     act->dsquares = square_rows(p);
     act->dlogits = staggered(p, p->mode.precision, p->size.head_rows, act->logits.cols);
 }
@@ -112,7 +113,7 @@ void activations_place(struct activations *act, struct arena *arena, const struc
                              adapter ? adapter->shape.rank : 0,
                              model->be->row_gap,
                              model->parameters.count > 0};
-    int cached = mode.keep == KEEP_KEYS ? 2 * c->key_heads * c->head_dim : 0;
+    int cached = mode.keep == KEEP_KV_CACHE ? 2 * c->kv_heads * c->head_dim : 0;
     struct mat caches = staggered(&p, mode.precision, size.slots, c->layers * cached);
     for (int layer = 0; layer < c->layers; layer++)
         act->blocks[layer].cache = cached ? mat_cols(caches, layer * cached, cached) : NO_MAT;
@@ -120,9 +121,9 @@ void activations_place(struct activations *act, struct arena *arena, const struc
     act->lists = pass_lists_place(arena, size);
     for (int layer = 0; layer < c->layers; layer++)
         place_block(&p, &act->blocks[layer], adapter ? adapter->loras[layer] : NULL, layer == 0);
-    act->normed = rows(&p, c->width);
-    act->qk = rows(&p, c->positions == POSITIONS_ROPE ? (c->heads + c->key_heads) * c->head_dim : 0);
-    act->gated = rows(&p, c->mlp_width);
+    act->normed = rows(&p, c->hidden_size);
+    act->qk = rows(&p, c->positions == POSITIONS_ROPE ? (c->heads + c->kv_heads) * c->head_dim : 0);
+    act->gated = rows(&p, c->intermediate_size);
     place_head(&p, act);
     if (mode.keep >= KEEP_INPUTS)
         place_gradients(&p, act);

@@ -7,14 +7,14 @@
 
 #define LOSS_WORDS "chunked|dense"
 enum loss_path { LOSS_CHUNKED, LOSS_DENSE };
-enum { VOCABULARY_BLOCK = 4096 };
+enum { VOCAB_BLOCK = 4096 };
 
 /* What must outlive a block decides the memory that a pass needs. */
 enum keep {
-    KEEP_NOTHING, /* one pass, forward only */
-    KEEP_KEYS,    /* keys and values, for later passes over the same forest */
-    KEEP_INPUTS,  /* each block's input; the backward pass computes the block again */
-    KEEP_ALL,     /* whatever the backward pass would need a product to get again */
+    KEEP_NOTHING,  /* one pass, forward only */
+    KEEP_KV_CACHE, /* keys and values, for later passes over the same forest */
+    KEEP_INPUTS,   /* each block's input; the backward pass computes the block again */
+    KEEP_ALL,      /* whatever the backward pass would need a product to get again */
 };
 
 struct pass_mode {
@@ -29,7 +29,7 @@ struct block_activations {
     struct mat input, middle; /* (N, width): the residual stream before attention and before the MLP */
     struct mat qkv, attended, lse, gate_up;
     struct mat low[LINEARS]; /* (N, ranks): scale * x A^T */
-    struct mat cache;        /* (S, k and v), under KEEP_KEYS */
+    struct mat cache;        /* (S, k and v), under KEEP_KV_CACHE */
 
     /* What the products took, where that is kept; else absent, and computed again going backward. */
     struct mat normed_input, normed_middle, gated;

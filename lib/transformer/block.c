@@ -50,12 +50,12 @@ void normalise_backward(const struct transformer *t, struct mat dx, struct mat d
                         struct mat dout, struct mat x, struct mat weight)
 {
     const struct model *m = t->model;
-    struct mat twin = mat_rows(t->act.dy, 0, dx.rows);
+    struct mat dx_cast = mat_rows(t->act.dy, 0, dx.rows);
     if (m->config.norm == NORM_LAYER)
-        m->be->ops->layernorm_backward(m->be, dx, twin, dweight, addend, dout, x, weight,
+        m->be->ops->layernorm_backward(m->be, dx, dx_cast, dweight, addend, dout, x, weight,
                                        m->config.norm_epsilon);
     else
-        m->be->ops->rmsnorm_backward(m->be, dx, twin, addend, dout, x, weight, m->config.norm_epsilon);
+        m->be->ops->rmsnorm_backward(m->be, dx, dx_cast, addend, dout, x, weight, m->config.norm_epsilon);
 }
 
 /* As many rows of a shared matrix as go on after this block's attention. */
@@ -121,45 +121,45 @@ static void branch_backward(const struct layer *l, enum linear which, struct mat
                             struct mat x)
 {
     struct dropout dropout = dropout_after(l, which);
-    struct mat twin = live(l, l->act->dy);
+    struct mat dx_cast = live(l, l->act->dy);
     if (dropout.rate)
-        l->op->dropout(l->be, twin, NO_MAT, dy, &dropout);
-    linear_backward(l, which, dx, twin.data ? twin : dy, x);
+        l->op->dropout(l->be, dx_cast, NO_MAT, dy, &dropout);
+    linear_backward(l, which, dx, dx_cast.data ? dx_cast : dy, x);
 }
 
 /* One projection's columns of a matrix that begins as q, k, v do. */
 static struct mat part(const struct layer *l, struct mat qkv, enum projection projection)
 {
-    struct place at = projection_place(&l->model->config, projection);
+    struct projection_slice at = projection_slice(&l->model->config, projection);
     return mat_cols(qkv, at.first, at.outputs);
 }
 
-static struct rotary rotary_of(const struct layer *l)
+static struct rope_params rotary_of(const struct layer *l)
 {
-    return (struct rotary){l->model->turns, l->act->lists.position, l->weights->head_norms,
-                           l->model->config.norm_epsilon};
+    return (struct rope_params){l->model->rope_table, l->act->lists.position, l->weights->qk_norm,
+                                l->model->config.norm_epsilon};
 }
 
 /* Norms and turns the queries and keys, if the family does, and describes the attention between them. */
 static struct attention prepare_attention(const struct layer *l)
 {
     const struct model *m = l->model;
-    struct mat qk = m->turns.data ? l->act->qk : l->own->qkv;
+    struct mat qk = m->rope_table.data ? l->act->qk : l->own->qkv;
     struct mat q = part(l, qk, Q_PROJ), k = part(l, qk, K_PROJ), v = part(l, l->own->qkv, V_PROJ);
-    struct rotary rotary = rotary_of(l);
-    if (m->turns.data)
+    struct rope_params rotary = rotary_of(l);
+    if (m->rope_table.data)
         l->op->rope(l->be, qk, mat_cols(l->own->qkv, 0, qk.cols), &rotary);
 
-    const struct visibility *sees = &l->act->lists.sees;
+    const struct attention_mask *mask = &l->act->lists.mask;
     if (l->own->cache.data) {
         struct mat keys = mat_cols(l->own->cache, 0, k.cols),
                    values = mat_cols(l->own->cache, k.cols, v.cols);
-        l->op->scatter(l->be, keys, k, sees->slot);
-        l->op->scatter(l->be, values, v, sees->slot);
+        l->op->scatter(l->be, keys, k, mask->slot);
+        l->op->scatter(l->be, values, v, mask->slot);
         k = keys, v = values;
     }
     struct attention a = {
-        sees, m->config.head_dim, q, l->own->attended, k, v, l->own->lse, .dropout = dropout_after(l, QKV)};
+        mask, m->config.head_dim, q, l->own->attended, k, v, l->own->lse, .dropout = dropout_after(l, QKV)};
     if (m->config.attention == ATTENTION_BOARD) {
         a.bias = mat_rows(m->weights.biases, l->index * m->config.heads, m->config.heads);
         a.dbias = mat_rows(m->gradient.biases, l->index * m->config.heads, m->config.heads);
@@ -238,11 +238,11 @@ static void attention_backward(const struct layer *l)
     struct mat dq = part(l, act->dqkv, Q_PROJ), dk = part(l, act->dqkv, K_PROJ);
     struct mat dqk = mat_cols(act->dqkv, 0, dq.cols + dk.cols);
     struct attention attention = prepare_attention(l);
-    struct rotary rotary = rotary_of(l);
+    struct rope_params rotary = rotary_of(l);
     bool goes_on = l->index > 0 || l->model->gradient.embedding.data;
     l->op->attention_backward(l->be, dq, dk, part(l, act->dqkv, V_PROJ), act->dlse, act->dattended,
                               &attention);
-    if (l->model->turns.data)
+    if (l->model->rope_table.data)
         l->op->rope_backward(l->be, dqk, dqk, mat_cols(qkv, 0, dqk.cols), &rotary);
     linear_backward(l, QKV, goes_on ? act->dnormed : NO_MAT, act->dqkv,
                     normed(l, l->own->normed_input, input, norm));

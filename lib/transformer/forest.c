@@ -34,29 +34,29 @@ static int child(struct forest *f, int parent, int token, bool share)
     int *last = parent == NO_NODE ? &f->last_root : &f->nodes[parent].last_child;
     int depth = parent == NO_NODE ? 0 : f->nodes[parent].depth + 1;
     f->nodes[f->count] =
-        (struct node){token, depth, parent, NO_NODE, *last, .size = 1, .due = token != NO_TOKEN};
+        (struct token_node){token, depth, parent, NO_NODE, *last, .size = 1, .pending = token != NO_TOKEN};
     f->depth = MAX(f->depth, depth + 1);
     return *last = f->count++;
 }
 
-int forest_grow(struct forest *forest, int parent, const int *tokens, int count, bool share)
+int forest_add_tokens(struct forest *forest, int parent, const int *tokens, int count, bool share)
 {
     for (int i = 0; i < count; i++)
-        parent = child(forest, parent, tokens[i], share && !forest->two_way);
+        parent = child(forest, parent, tokens[i], share && !forest->bidirectional);
     return parent;
 }
 
-void forest_ask(struct forest *forest, int node, int token)
+void forest_add_target(struct forest *forest, int node, int token)
 {
     RESERVE(forest->targets, forest->target_capacity, forest->target_count + 1);
     forest->targets[forest->target_count++] = (struct next_token){node, token};
 }
 
-int forest_answer(struct forest *forest, int prompt, const int *tokens, int count, bool share)
+int forest_add_answer(struct forest *forest, int prompt, const int *tokens, int count, bool share)
 {
     int node = prompt;
     for (int i = 0; i < count; i++) {
-        forest_ask(forest, node, tokens[i]);
+        forest_add_target(forest, node, tokens[i]);
         if (i + 1 < count)
             node = child(forest, node, tokens[i], share);
     }
@@ -64,7 +64,7 @@ int forest_answer(struct forest *forest, int prompt, const int *tokens, int coun
 }
 
 /* Siblings are linked from the last to the first, so they fill the slots before `end` backwards. */
-static void place_siblings(struct node *nodes, int last, int end)
+static void place_siblings(struct token_node *nodes, int last, int end)
 {
     for (int i = last; i != NO_NODE; i = nodes[i].sibling)
         nodes[i].slot = end -= nodes[i].size;
@@ -73,7 +73,7 @@ static void place_siblings(struct node *nodes, int last, int end)
 /* A parent always comes before its children in `nodes`, so two sweeps do the work of a recursion. */
 void forest_lay_out(struct forest *forest)
 {
-    struct node *nodes = forest->nodes;
+    struct token_node *nodes = forest->nodes;
     for (int i = forest->count - 1; i >= 0; i--)
         if (nodes[i].parent != NO_NODE)
             nodes[nodes[i].parent].size += nodes[i].size;
@@ -85,5 +85,5 @@ void forest_lay_out(struct forest *forest)
 void forest_fill(struct forest *forest, int node, int token)
 {
     forest->nodes[node].token = token;
-    forest->nodes[node].due = true;
+    forest->nodes[node].pending = true;
 }

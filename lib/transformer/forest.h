@@ -9,11 +9,11 @@
 
 enum { NO_NODE = -1, NO_TOKEN = -1 };
 
-struct node {
+struct token_node {
     int token, depth;
     int parent, last_child, sibling; /* the sibling is the one added before it */
     int slot, size;                  /* once laid out, its subtree is [slot, slot + size) */
-    bool due;                        /* the next pass computes it */
+    bool pending;                    /* the next pass computes it */
 };
 
 /* Asks the next pass for the log-probability that `token` follows `node`, and for the likeliest token there.
@@ -23,13 +23,13 @@ struct next_token {
 };
 
 struct forest { /* zeroed at first */
-    struct node *nodes;
+    struct token_node *nodes;
     int count;
     int depth; /* tokens on the longest path */
     struct next_token *targets;
     int target_count;
-    bool two_way; /* the owner's to set: the trees are chains that share nothing, and a token sees all of its
-                     own */
+    bool bidirectional; /* the owner's to set: the trees are chains that share nothing, and a token sees all
+                     of its own */
 
     /* Private. */
     int last_root;
@@ -41,17 +41,17 @@ void forest_free(struct forest *forest);
 
 /* Hangs a chain of tokens under `parent` (NO_NODE for a root) and returns its last node. With `share`, the
  * chain follows equal tokens that are there already. A NO_TOKEN reserves a slot for forest_fill. */
-int forest_grow(struct forest *forest, int parent, const int *tokens, int count, bool share);
+int forest_add_tokens(struct forest *forest, int parent, const int *tokens, int count, bool share);
 
 /* The child of `parent` (NO_NODE for a root) that holds the token, or NO_NODE. */
 int forest_find(const struct forest *forest, int parent, int token);
 
 /* Makes each of an answer's tokens a target, in order, and hangs all but the last under `prompt`, since no
  * token is predicted from the last. Returns the deepest node. */
-int forest_answer(struct forest *forest, int prompt, const int *tokens, int count, bool share);
+int forest_add_answer(struct forest *forest, int prompt, const int *tokens, int count, bool share);
 
-void forest_ask(struct forest *forest, int node,
-                int token); /* the node must be due; the token may be NO_TOKEN */
+void forest_add_target(struct forest *forest, int node,
+                       int token); /* the node must be due; the token may be NO_TOKEN */
 
 /* Gives every node its slot. Nothing can be added afterwards. */
 void forest_lay_out(struct forest *forest);

@@ -10,14 +10,14 @@
 /* The rows that fit the logits' matrix, from token `first` on. */
 static struct mat head_block(const struct transformer *t, struct mat head, int first)
 {
-    return mat_rows(head, first, MIN(t->act.logits.cols, t->model->config.vocabulary - first));
+    return mat_rows(head, first, MIN(t->act.logits.cols, t->model->config.vocab_size - first));
 }
 
 static void tokens_forward(const struct transformer *t)
 {
     const struct model *m = t->model;
     const struct activations *act = &t->act;
-    for (int first = 0; first < m->config.vocabulary; first += act->logits.cols) {
+    for (int first = 0; first < m->config.vocab_size; first += act->logits.cols) {
         struct mat block = head_block(t, m->weights.head, first),
                    logits = mat_cols(act->logits, 0, block.rows);
         multiply(m->be, logits, NO_MAT, 1, act->hidden, mat_t(block));
@@ -30,11 +30,11 @@ static void tokens_backward(const struct transformer *t)
     const struct model *m = t->model;
     const struct activations *act = &t->act;
     struct backend *be = m->be;
-    for (int first = 0; first < m->config.vocabulary; first += act->logits.cols) {
+    for (int first = 0; first < m->config.vocab_size; first += act->logits.cols) {
         struct mat block = head_block(t, m->weights.head, first),
                    logits = mat_cols(act->logits, 0, block.rows);
         struct mat dlogits = mat_cols(act->dlogits, 0, block.rows);
-        if (block.rows < m->config.vocabulary) /* else the forward pass's logits are still there */
+        if (block.rows < m->config.vocab_size) /* else the forward pass's logits are still there */
             multiply(be, logits, NO_MAT, 1, act->hidden, mat_t(block));
         be->ops->softmax_backward(be, dlogits, &act->softmax, logits, first);
         add_weight_gradient(be, head_block(t, m->gradient.head, first), dlogits, act->hidden);
@@ -48,12 +48,12 @@ static void tokens_backward(const struct transformer *t)
 struct policy_parts {
     struct mat from, to, rest, logits, pairs;
     float scale;
-    struct transfer underpromotions[8]; /* into the logits, from the seventh rank's `rest` */
+    struct mat_copy underpromotions[8]; /* into the logits, from the seventh rank's `rest` */
 };
 
 static struct policy_parts policy_parts(const struct transformer *t, struct mat squares, struct mat logits)
 {
-    int width = t->model->config.width, boards = MIN(logits.rows, squares.rows / SQUARES);
+    int width = t->model->config.hidden_size, boards = MIN(logits.rows, squares.rows / SQUARES);
     squares = mat_rows(squares, 0, boards * SQUARES);
     logits = mat_rows(logits, 0, boards);
     struct policy_parts p = {mat_cols(squares, 0, width),
@@ -65,7 +65,7 @@ static struct policy_parts policy_parts(const struct transformer *t, struct mat 
     for (int file = 0; file < 8; file++) {
         struct mat on_each_board = mat_rows(p.rest, SEVENTH_RANK + file, boards);
         on_each_board.stride *= SQUARES;
-        p.underpromotions[file] = (struct transfer){
+        p.underpromotions[file] = (struct mat_copy){
             mat_cols(logits, SQUARE_PAIRS + file * UNDERPROMOTIONS, UNDERPROMOTIONS), on_each_board};
     }
     return p;
@@ -88,8 +88,8 @@ static void moves_backward(const struct transformer *t)
     struct backend *be = t->model->be;
     struct policy_parts p = policy_parts(t, act->squares, act->logits);
     struct policy_parts d = policy_parts(t, act->dsquares, act->dlogits);
-    for (struct transfer *u = d.underpromotions; u < d.underpromotions + LENGTH(d.underpromotions); u++)
-        *u = (struct transfer){u->from, u->to};
+    for (struct mat_copy *u = d.underpromotions; u < d.underpromotions + LENGTH(d.underpromotions); u++)
+        *u = (struct mat_copy){u->from, u->to};
     be->ops->softmax_backward(be, d.logits, &act->softmax, p.logits, 0);
     be->ops->zero(be, act->dsquares);
     be->ops->pair_scores_backward(be, d.from, d.to, d.pairs, p.from, p.to, p.scale);

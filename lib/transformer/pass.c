@@ -57,11 +57,11 @@ struct pass_lists pass_lists_place(struct arena *arena, struct pass_size size)
     size_t start = arena->used;
     lists.token = arena_mat(arena, I32, 1, size.rows);
     lists.position = arena_mat(arena, I32, 1, size.rows);
-    lists.sees.slot = arena_mat(arena, I32, 1, size.rows);
-    lists.sees.begin = arena_mat(arena, I32, 1, size.slots);
-    lists.sees.end = arena_mat(arena, I32, 1, size.slots);
-    lists.sees.first_key = arena_mat(arena, I32, 1, CEIL_DIV(size.rows, QUERY_BLOCK) + 1);
-    lists.sees.keys = arena_mat(arena, I32, 1, size.keys);
+    lists.mask.slot = arena_mat(arena, I32, 1, size.rows);
+    lists.mask.begin = arena_mat(arena, I32, 1, size.slots);
+    lists.mask.end = arena_mat(arena, I32, 1, size.slots);
+    lists.mask.first_key = arena_mat(arena, I32, 1, CEIL_DIV(size.rows, QUERY_BLOCK) + 1);
+    lists.mask.keys = arena_mat(arena, I32, 1, size.keys);
     lists.head_row = arena_mat(arena, I32, 1, size.head_rows);
     lists.target_token = arena_mat(arena, I32, 1, size.targets);
     lists.first_target = arena_mat(arena, I32, 1, size.head_rows + 1);
@@ -80,15 +80,15 @@ struct layout {
     int *head_row_at; /* or -1 */
 };
 
-static const struct node *node_in(const struct layout *l, int slot)
+static const struct token_node *node_in(const struct layout *l, int slot)
 {
-    static const struct node padding = {.size = 1, .due = true};
+    static const struct token_node padding = {.size = 1, .pending = true};
     return slot < l->forest->count ? &l->forest->nodes[l->node_at[slot]] : &padding;
 }
 
 static int first_to_see(const struct layout *l, int slot)
 {
-    return l->forest->two_way ? slot - node_in(l, slot)->depth : slot;
+    return l->forest->bidirectional ? slot - node_in(l, slot)->depth : slot;
 }
 
 /* The blocks of queries [*first, *end) hold all that can see the slot. */
@@ -113,9 +113,9 @@ static void rewind_starts(int *starts, int lists)
     starts[0] = 0;
 }
 
-static void list_keys(const struct layout *l, const struct visibility *sees)
+static void list_keys(const struct layout *l, const struct attention_mask *mask)
 {
-    int *starts = sees->first_key.data, *keys = sees->keys.data, blocks = sees->first_key.cols - 1;
+    int *starts = mask->first_key.data, *keys = mask->keys.data, blocks = mask->first_key.cols - 1;
     for (int slot = 0, block, end; slot < l->slots; slot++)
         for (blocks_that_see(l, slot, &block, &end); block < end; block++)
             starts[block + 1]++;
@@ -128,14 +128,14 @@ static void list_keys(const struct layout *l, const struct visibility *sees)
 
 static void list_rows(const struct layout *l, const struct pass_lists *lists)
 {
-    int *token = lists->token.data, *position = lists->position.data, *slots = lists->sees.slot.data;
-    int *begin = lists->sees.begin.data, *end = lists->sees.end.data;
+    int *token = lists->token.data, *position = lists->position.data, *slots = lists->mask.slot.data;
+    int *begin = lists->mask.begin.data, *end = lists->mask.end.data;
     for (int slot = 0; slot < l->slots; slot++) {
-        const struct node *node = node_in(l, slot);
+        const struct token_node *node = node_in(l, slot);
         int row = l->rows_before[slot];
         begin[slot] = first_to_see(l, slot);
         end[slot] = slot + node->size;
-        if (node->due)
+        if (node->pending)
             token[row] = node->token, position[row] = node->depth, slots[row] = slot;
     }
 }
@@ -156,7 +156,7 @@ static void list_targets(const struct layout *l, const struct pass *pass)
     rewind_starts(starts, pass->padded.head_rows);
 
     for (int slot = 0, next = pass->size.head_rows; next < pass->padded.head_rows; slot++)
-        if (node_in(l, slot)->due && l->head_row_at[slot] < 0)
+        if (node_in(l, slot)->pending && l->head_row_at[slot] < 0)
             head_row[next++] = l->rows_before[slot];
 }
 
@@ -165,12 +165,12 @@ static void measure(struct pass *pass, struct layout *l, enum padding padding)
 {
     const struct forest *f = l->forest;
     struct pass_size size = {.slots = f->count, .targets = f->target_count};
-    for (int i = 0; i < f->count; size.rows += f->nodes[i++].due)
+    for (int i = 0; i < f->count; size.rows += f->nodes[i++].pending)
         l->node_at[f->nodes[i].slot] = i;
     l->slots = f->count + pass_padded(size, padding).rows - size.rows;
     l->rows_before[0] = 0;
     for (int slot = 0; slot < l->slots; slot++) {
-        l->rows_before[slot + 1] = l->rows_before[slot] + node_in(l, slot)->due;
+        l->rows_before[slot + 1] = l->rows_before[slot] + node_in(l, slot)->pending;
         l->head_row_at[slot] = -1;
     }
 
@@ -202,11 +202,11 @@ void pass_build(struct pass *pass, struct forest *forest, enum padding padding)
     arena = (struct arena){.base = memset(pass->memory, 0, count * sizeof(int))};
     pass->host = pass_lists_place(&arena, pass->padded);
     list_rows(&layout, &pass->host);
-    list_keys(&layout, &pass->host.sees);
+    list_keys(&layout, &pass->host.mask);
     list_targets(&layout, pass);
 
     for (int i = 0; i < forest->count; i++)
-        forest->nodes[i].due = false;
+        forest->nodes[i].pending = false;
     forest->target_count = 0;
 }
 

@@ -27,7 +27,7 @@ struct pass_size pass_padded(struct pass_size size, enum padding padding);
 
 struct pass_lists {
     struct mat token, position; /* (rows) */
-    struct visibility sees;
+    struct attention_mask mask;
     struct mat head_row;                         /* (head_rows): which rows they are */
     struct mat target_token, first_target, list; /* as struct softmax has them */
     struct mat seed;                             /* (1), of dropout; left zero */

@@ -30,7 +30,7 @@ static void embed_backward(const struct transformer *t)
 
 static enum padding padding_of(const struct transformer *t)
 {
-    return !t->model->be->replays ? PAD_NOTHING : t->mode.keep == KEEP_KEYS ? PAD_PART : PAD_WHOLE;
+    return !t->model->be->replays ? PAD_NOTHING : t->mode.keep == KEEP_KV_CACHE ? PAD_PART : PAD_WHOLE;
 }
 
 void transformer_forward(struct transformer *t, struct forest *forest)
@@ -40,7 +40,7 @@ void transformer_forward(struct transformer *t, struct forest *forest)
     t->memory.used = 0;
     activations_place(&t->act, &t->memory, t->model, t->adapter, t->mode, t->pass.padded);
     assert(t->memory.used <= t->memory.size);
-    assert(t->mode.keep == KEEP_KEYS || t->pass.size.rows == t->pass.size.slots);
+    assert(t->mode.keep == KEEP_KV_CACHE || t->pass.size.rows == t->pass.size.slots);
 
     *(uint32_t *)t->pass.host.seed.data = t->seed;
     be->ops->upload(be, t->act.lists.all, t->pass.host.all.data);
@@ -124,7 +124,7 @@ bool transformer_reserve(struct transformer *t, struct pass_size size, size_t li
 
 void emit_logit_bytes(const struct model *model, long head_rows, struct str *facts)
 {
-    long dense = model->config.vocabulary, chunked = MIN(dense, VOCABULARY_BLOCK);
+    long dense = model->config.vocab_size, chunked = MIN(dense, VOCAB_BLOCK);
     emit_long(facts, "dense_logit_bytes", head_rows * dense * (long)sizeof(float));
     emit_long(facts, "chunked_logit_bytes", head_rows * chunked * (long)sizeof(float));
     emit_double(facts, "logit_bytes_ratio", (double)dense / (double)chunked);

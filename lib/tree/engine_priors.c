@@ -6,32 +6,32 @@
 #include "chess/notation.h"
 #include "engine/info.h"
 
-static bool begins(struct hearing *hearing, const char *line)
+static bool begins(struct engine_priors *priors, const char *line)
 {
     if (!line)
-        *hearing = (struct hearing){.board = hearing->board};
+        *priors = (struct engine_priors){.board = priors->board};
     return !line;
 }
 
-static bool read_move(const struct hearing *hearing, const char *text, size_t length, struct move *move)
+static bool read_move(const struct engine_priors *priors, const char *text, size_t length, struct move *move)
 {
     return uci_move_parse(text, length, move) &&
-           lichess_move_read(hearing->board, text, length, move, &(struct error){0});
+           lichess_move_read(priors->board, text, length, move, &(struct error){0});
 }
 
-void hear_ranks(void *listener, char *line)
+void engine_priors_read_multipv(void *listener, char *line)
 {
-    struct hearing *hearing = listener;
+    struct engine_priors *priors = listener;
     struct info_report report;
     struct move move;
-    if (begins(hearing, line) || !info_parse(line, &report) || report.rank < 1 || report.rank >= MAX_MOVES)
+    if (begins(priors, line) || !info_parse(line, &report) || report.rank < 1 || report.rank >= MAX_MOVES)
         return;
     const float *wdl = report.line.wdl;
     if (wdl[0] + wdl[1] + wdl[2] == 0 ||
-        !read_move(hearing, report.line.move, strlen(report.line.move), &move))
+        !read_move(priors, report.line.move, strlen(report.line.move), &move))
         return;
-    hearing->opinions[report.rank - 1] = (struct opinion){move, 1.0 / (double)report.rank, {wdl[0], wdl[2]}};
-    hearing->count = MAX(hearing->count, (int)report.rank);
+    priors->moves[report.rank - 1] = (struct move_prior){move, 1.0 / (double)report.rank, {wdl[0], wdl[2]}};
+    priors->count = MAX(priors->count, (int)report.rank);
 }
 
 /* The number after a label such as "(Q:"; NAN if there is none, as in "(WL:  -.-----)". */
@@ -45,11 +45,11 @@ static double figure(const char *line, const char *label)
     return end > place + strlen(label) && isfinite(number) ? number : NAN;
 }
 
-void hear_move_stats(void *listener, char *line)
+void engine_priors_read_lc0(void *listener, char *line)
 {
     static const char prefix[] = "info string ";
-    struct hearing *hearing = listener;
-    if (begins(hearing, line) || strncmp(line, prefix, strlen(prefix)) != 0)
+    struct engine_priors *priors = listener;
+    if (begins(priors, line) || strncmp(line, prefix, strlen(prefix)) != 0)
         return;
     const char *word = line + strlen(prefix);
     double prior = figure(word, "(P:") / 100, value = figure(word, "(WL:"), draw = figure(word, "(D:");
@@ -59,25 +59,25 @@ void hear_move_stats(void *listener, char *line)
     if (isnan(value))
         return;
     double decisive = 1 - fmin(1, fmax(0, draw)), win = fmin(decisive, fmax(0, (decisive + value) / 2));
-    struct opinion opinion = {.prior = prior, .chances = {(float)win, (float)(decisive - win)}};
+    struct move_prior opinion = {.prior = prior, .wdl = {(float)win, (float)(decisive - win)}};
 
     if (!strncmp(word, "node ", strlen("node ")))
-        hearing->own = opinion.chances, hearing->has_own = true;
-    if (!(prior >= 0) || !read_move(hearing, word, strcspn(word, " "), &opinion.move))
+        priors->own = opinion.wdl, priors->has_own = true;
+    if (!(prior >= 0) || !read_move(priors, word, strcspn(word, " "), &opinion.move))
         return;
     int i = 0; /* a long search prints its table more than once */
-    while (i < hearing->count && !same_move(hearing->opinions[i].move, opinion.move))
+    while (i < priors->count && !same_move(priors->moves[i].move, opinion.move))
         i++;
-    hearing->opinions[i] = opinion;
-    hearing->count = MAX(hearing->count, i + 1);
+    priors->moves[i] = opinion;
+    priors->count = MAX(priors->count, i + 1);
 }
 
-bool hearing_end(struct hearing *hearing)
+bool engine_priors_finish(struct engine_priors *priors)
 {
-    struct opinion *list = hearing->opinions;
+    struct move_prior *list = priors->moves;
     int kept = 0;
-    for (int i = 0; i < hearing->count; i++) {
-        struct opinion opinion = list[i];
+    for (int i = 0; i < priors->count; i++) {
+        struct move_prior opinion = list[i];
         bool fresh = !is_null_move(opinion.move);
         for (int j = 0; j < kept; j++)
             fresh &= !same_move(list[j].move, opinion.move);
@@ -88,7 +88,7 @@ bool hearing_end(struct hearing *hearing)
             list[place] = list[place - 1];
         list[place] = opinion;
     }
-    if (!hearing->has_own)
-        hearing->own = list[0].chances;
-    return (hearing->count = kept) > 0;
+    if (!priors->has_own)
+        priors->own = list[0].wdl;
+    return (priors->count = kept) > 0;
 }

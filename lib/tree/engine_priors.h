@@ -3,23 +3,24 @@
 
 #include "tree/tree.h"
 
-struct opinion {
+struct move_prior {
     struct move move; /* legal; or null, where no line has come */
     double prior;
-    struct wdl chances; /* of the side that makes the move */
+    struct wdl wdl; /* of the side that makes the move */
 };
 
-struct hearing {
+struct engine_priors {
     const struct board *board;
     int count;
-    struct opinion opinions[MAX_MOVES];
+    struct move_prior moves[MAX_MOVES];
     bool has_own; /* the engine gave the position's own chances: */
     struct wdl own;
 };
 
 /* Listeners for a search (engine/uci.h), of a hearing whose board is set. */
-void hear_ranks(void *hearing, char *line); /* MultiPV: each rank's last line, with a prior of 1 / rank */
-void hear_move_stats(void *hearing, char *line); /* lc0's VerboseMoveStats */
+void engine_priors_read_multipv(void *priors,
+                                char *line); /* MultiPV: each rank's last line, with a prior of 1 / rank */
+void engine_priors_read_lc0(void *priors, char *line); /* lc0's VerboseMoveStats */
 
 /* Leaves distinct moves, the highest prior first, and the position's own chances. False if there are none. */
-bool hearing_end(struct hearing *hearing);
+bool engine_priors_finish(struct engine_priors *priors);

@@ -7,11 +7,11 @@
 #include "chess/notation.h"
 #include "tree/engine_priors.h"
 
-enum { MOST_RANKS = 32 };
+enum { MAX_RANKS = 32 };
 
 struct evaluator {
     struct pool *pool;
-    struct search limits;
+    struct search_request limits;
     int kind, children;
 };
 
@@ -22,12 +22,12 @@ static bool configure(struct pool *pool, const struct evaluator_settings *s, str
                (!s->weights || pool_set(pool, "WeightsFile", s->weights, err));
     /* The hash is cleared before each search, which for one of the usual size takes longer than these do. */
     return pool_set(pool, "UCI_ShowWDL", "true", err) && pool_set_number(pool, "Hash", 1, err) &&
-           pool_set_number(pool, "MultiPV", s->children == CHILDREN_EACH ? 1 : MOST_RANKS, err);
+           pool_set_number(pool, "MultiPV", s->children == CHILDREN_EACH ? 1 : MAX_RANKS, err);
 }
 
 struct evaluator *evaluator_open(const struct evaluator_settings *s, int jobs, struct error *err)
 {
-    static const long usual_nodes[][2] = {[EVALUATOR_STOCKFISH] = {1000, 100}, [EVALUATOR_LC0] = {64, 1}};
+    static const long default_nodes[][2] = {[EVALUATOR_STOCKFISH] = {1000, 100}, [EVALUATOR_LC0] = {64, 1}};
     struct stockfish_settings engine = s->stockfish;
     if (s->kind == EVALUATOR_LC0)
         engine.path = s->lc0 ? s->lc0 : "lc0";
@@ -36,10 +36,11 @@ struct evaluator *evaluator_open(const struct evaluator_settings *s, int jobs, s
         return NULL;
     }
     struct evaluator *e = xcalloc(1, sizeof *e);
-    *e = (struct evaluator){.limits = {.nodes = s->nodes ? s->nodes : usual_nodes[s->kind][s->children],
-                                       .listen = s->kind == EVALUATOR_LC0 ? hear_move_stats : hear_ranks},
-                            .kind = s->kind,
-                            .children = s->children};
+    *e = (struct evaluator){
+        .limits = {.nodes = s->nodes ? s->nodes : default_nodes[s->kind][s->children],
+                   .listen = s->kind == EVALUATOR_LC0 ? engine_priors_read_lc0 : engine_priors_read_multipv},
+        .kind = s->kind,
+        .children = s->children};
     if ((e->pool = stockfish_open(&engine, jobs, &e->limits, err)) && configure(e->pool, s, err))
         return e;
     if (!e->pool && !strcmp(engine.path ? engine.path : "", "lc0"))
@@ -58,50 +59,51 @@ void evaluator_close(struct evaluator *e)
 }
 
 static enum search_status ask(struct evaluator *e, int worker, const struct board *board,
-                              struct hearing *hearing, struct error *err)
+                              struct engine_priors *priors, struct error *err)
 {
     struct fen fen = fen_of(board);
-    struct search search = e->limits;
+    struct search_request search = e->limits;
     struct search_result result;
-    search.fen = fen.text, search.listener = hearing;
-    hearing->board = board;
+    search.fen = fen.text, search.listener = priors;
+    priors->board = board;
     enum search_status status = pool_search(e->pool, worker, &search, &result, err);
-    if (status != SEARCH_OK || hearing_end(hearing))
+    if (status != SEARCH_OK || engine_priors_finish(priors))
         return status;
     error_set(err, "%s gave no legal move with its chances in %s", pool_name(e->pool), fen.text);
     return SEARCH_BAD_POSITION;
 }
 
-static void hear_nothing(const struct board *board, struct hearing *hearing)
+static void hear_nothing(const struct board *board, struct engine_priors *priors)
 {
     struct move_list legal;
     legal_moves(board, &legal);
-    for (hearing->count = 0; hearing->count < legal.count; hearing->count++)
-        hearing->opinions[hearing->count] = (struct opinion){legal.moves[hearing->count], .prior = 1};
+    for (priors->count = 0; priors->count < legal.count; priors->count++)
+        priors->moves[priors->count] = (struct move_prior){legal.moves[priors->count], .prior = 1};
 }
 
 /* A child that has ended gets its chances from the rules, in tree/mcts.c. */
 static enum search_status ask_each(struct evaluator *e, int worker, const struct board *board,
-                                   struct hearing *moves, struct error *err)
+                                   struct engine_priors *moves, struct error *err)
 {
-    for (struct opinion *o = moves->opinions; o < moves->opinions + moves->count; o++) {
+    for (struct move_prior *o = moves->moves; o < moves->moves + moves->count; o++) {
         struct board child = *board;
-        struct hearing replies;
+        struct engine_priors replies;
         make_move(&child, o->move);
         if (board_ending(&child))
             continue;
         enum search_status status = ask(e, worker, &child, &replies, err);
         if (status != SEARCH_OK)
             return status;
-        o->chances = wdl_flip(replies.own);
+        o->wdl = wdl_flip(replies.own);
     }
     return SEARCH_OK;
 }
 
 enum search_status evaluator_expand(struct evaluator *e, int worker, const struct board *board,
-                                    struct node children[static MAX_MOVES], int *count, struct error *err)
+                                    struct tree_node children[static MAX_MOVES], int *count,
+                                    struct error *err)
 {
-    struct hearing moves;
+    struct engine_priors moves;
     enum search_status status = SEARCH_OK;
     if (e->kind == EVALUATOR_STOCKFISH && e->children == CHILDREN_EACH)
         hear_nothing(board, &moves);
@@ -114,13 +116,13 @@ enum search_status evaluator_expand(struct evaluator *e, int worker, const struc
 
     double sum = 0;
     for (int i = 0; i < moves.count; i++)
-        sum += moves.opinions[i].prior;
+        sum += moves.moves[i].prior;
     for (int i = 0; i < moves.count; i++) {
-        const struct opinion *o = &moves.opinions[i];
-        children[i] = (struct node){
+        const struct move_prior *o = &moves.moves[i];
+        children[i] = (struct tree_node){
             .move = o->move,
             .prior = (float)to_five_places(sum > 0 ? o->prior / sum : 1.0 / moves.count),
-            .chances = {(float)to_five_places(o->chances.loss), (float)to_five_places(o->chances.win)},
+            .wdl = {(float)to_five_places(o->wdl.loss), (float)to_five_places(o->wdl.win)},
         };
     }
     *count = moves.count;

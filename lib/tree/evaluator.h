@@ -35,7 +35,8 @@ void evaluator_close(struct evaluator *evaluator);
 /* The children of an unfinished position, at least one, with move, prior and chances. The priors sum to 1.
  * Each `worker` < jobs may call it while the others do. */
 enum search_status evaluator_expand(struct evaluator *evaluator, int worker, const struct board *board,
-                                    struct node children[static MAX_MOVES], int *count, struct error *err);
+                                    struct tree_node children[static MAX_MOVES], int *count,
+                                    struct error *err);
 
 /* Into an open object: all that shapes the answers; and for a manifest, `engine`. */
 void evaluator_emit_identity(const struct evaluator *evaluator, struct str *out);

@@ -7,7 +7,7 @@
 
 enum { DESCENTS_AN_EXPANSION = 50 };
 
-void growth_identify(const struct growth_settings *s, const struct evaluator *evaluator, struct str *out)
+void mcts_identify(const struct mcts_settings *s, const struct evaluator *evaluator, struct str *out)
 {
     str_clear(out);
     emit_open(out, NULL, '{');
@@ -19,7 +19,7 @@ void growth_identify(const struct growth_settings *s, const struct evaluator *ev
     emit_close(out, '}');
 }
 
-void growth_begin(struct growth *g, const struct board *board, const struct game *game)
+void mcts_begin(struct mcts *g, const struct board *board, const struct game *game)
 {
     if (game)
         game_copy(&g->game, game);
@@ -34,14 +34,14 @@ void growth_begin(struct growth *g, const struct board *board, const struct game
     g->open_leaves = 1;
 }
 
-void growth_free(struct growth *g)
+void mcts_free(struct mcts *g)
 {
     tree_free(&g->tree);
     snapshot_free(&g->now);
     game_free(&g->game);
 }
 
-static void play_to(struct game *game, const struct node *nodes, int node)
+static void play_to(struct game *game, const struct tree_node *nodes, int node)
 {
     struct move line[TREE_MAX_DEPTH];
     int depth = nodes[node].depth;
@@ -58,22 +58,22 @@ static void take_back(struct game *game, int length, const struct board *board)
 }
 
 /* Where the game is over, the rules overrule the engine. */
-static void judge(struct game *game, struct node *child)
+static void judge(struct game *game, struct tree_node *child)
 {
     struct board parent = game->board;
     game_play(game, child->move);
     enum ending ending = board_ending(&game->board);
     if ((child->terminal = ending || game->board.halfmove_clock >= 100 || game_repetitions(game) > 1))
-        child->chances = (struct wdl){.loss = ending == CHECKMATE};
+        child->wdl = (struct wdl){.loss = ending == CHECKMATE};
     take_back(game, game->length - 1, &parent);
 }
 
 /* The first child wins ties, and a mate must not lose one to a move that is only sure to win. */
-static void put_mate_first(struct node *children, int count)
+static void put_mate_first(struct tree_node *children, int count)
 {
     for (int i = 0; i < count; i++)
-        if (children[i].terminal && children[i].chances.loss) {
-            struct node mate = children[i];
+        if (children[i].terminal && children[i].wdl.loss) {
+            struct tree_node mate = children[i];
             memmove(children + 1, children, i * sizeof *children);
             children[0] = mate;
             return;
@@ -85,11 +85,11 @@ static bool can_expand(const struct tree *tree, int leaf)
     return !tree->nodes[leaf].terminal && tree->nodes[leaf].depth < tree->depth_limit;
 }
 
-static bool expand(struct growth *g, int leaf, struct error *err)
+static bool expand(struct mcts *g, int leaf, struct error *err)
 {
     struct tree *tree = &g->tree;
     struct board root = g->game.board;
-    struct node children[MAX_MOVES];
+    struct tree_node children[MAX_MOVES];
     int length = g->game.length, count = 0;
     play_to(&g->game, tree->nodes, leaf);
     g->status = evaluator_expand(g->evaluator, g->worker, &g->game.board, children, &count, err);
@@ -105,17 +105,17 @@ static bool expand(struct growth *g, int leaf, struct error *err)
     for (int i = tree->node_count - count; i < tree->node_count; i++)
         g->open_leaves += can_expand(tree, i);
     for (int i = 0; !leaf && i < count; i++) /* the root is worth what its best move is */
-        if (!i || -wdl_value(children[i].chances) > wdl_value(tree->nodes[0].chances))
-            tree->nodes[0].chances = wdl_flip(children[i].chances);
+        if (!i || -wdl_value(children[i].wdl) > wdl_value(tree->nodes[0].wdl))
+            tree->nodes[0].wdl = wdl_flip(children[i].wdl);
     return true;
 }
 
-bool growth_expand(struct growth *g, struct error *err)
+bool mcts_expand(struct mcts *g, struct error *err)
 {
     long most = g->settings->expansions;
     while (g->open_leaves && g->tree.expansions < most &&
            g->tree.descent_count < DESCENTS_AN_EXPANSION * most) {
-        int leaf = snapshot_descend(&g->now);
+        int leaf = puct_select_leaf(&g->now);
         if (can_expand(&g->tree, leaf) && !expand(g, leaf, err))
             return false;
         tree_add_descent(&g->tree, leaf);

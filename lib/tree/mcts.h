@@ -4,7 +4,7 @@
 #include "chess/game.h"
 #include "tree/evaluator.h"
 
-struct growth_settings {
+struct mcts_settings {
     struct evaluator_settings evaluator;
     long expansions, depth_limit;
     double c_puct;
@@ -12,9 +12,9 @@ struct growth_settings {
 };
 
 // clang-format off
-#define GROWTH_DEFAULTS .expansions = 96, .depth_limit = 30, .c_puct = 1, .unvisited = UNVISITED_STATIC
+#define MCTS_DEFAULTS .expansions = 96, .depth_limit = 30, .c_puct = 1, .unvisited = UNVISITED_STATIC
 
-#define OPT_GROWTH(s) \
+#define OPT_MCTS(s) \
     OPT_LONG("expansions", &(s)->expansions, 1, TREE_MAX_EXPANSIONS, "the most in a tree"), \
     OPT_LONG("depth-limit", &(s)->depth_limit, 1, TREE_MAX_DEPTH, "expand no node so many plies deep"), \
     OPT_DOUBLE("c-puct", &(s)->c_puct, 0, 1e6, "the weight of exploration"), \
@@ -23,11 +23,10 @@ struct growth_settings {
 // clang-format on
 
 /* Replaces `out` with a JSON object of all that shapes the trees. */
-void growth_identify(const struct growth_settings *settings, const struct evaluator *evaluator,
-                     struct str *out);
+void mcts_identify(const struct mcts_settings *settings, const struct evaluator *evaluator, struct str *out);
 
-struct growth { /* zeroed at first, but for these three */
-    const struct growth_settings *settings;
+struct mcts { /* zeroed at first, but for these three */
+    const struct mcts_settings *settings;
     struct evaluator *evaluator;
     int worker;
 
@@ -41,9 +40,9 @@ struct growth { /* zeroed at first, but for these three */
 };
 
 /* At an unfinished position. A line that repeats a position, of its own or of the game, is a draw. */
-void growth_begin(struct growth *growth, const struct board *board, const struct game *game_or_null);
-void growth_free(struct growth *growth);
+void mcts_begin(struct mcts *mcts, const struct board *board, const struct game *game_or_null);
+void mcts_free(struct mcts *mcts);
 
 /* Descends until it has made an expansion. False once the tree is finished, or after setting status and err.
  */
-bool growth_expand(struct growth *growth, struct error *err);
+bool mcts_expand(struct mcts *mcts, struct error *err);

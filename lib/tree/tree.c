@@ -9,7 +9,7 @@
 void tree_begin(struct tree *tree, struct wdl root)
 {
     RESERVE(tree->nodes, tree->node_capacity, 1);
-    tree->nodes[0] = (struct node){.parent = -1, .prior = 1, .chances = root};
+    tree->nodes[0] = (struct tree_node){.parent = -1, .prior = 1, .wdl = root};
     tree->node_count = 1;
     tree->descent_count = tree->expansions = 0;
 }
@@ -27,10 +27,10 @@ static int spelling(struct move move)
     return (from * 64 + to) * 128 + PIECE_LETTERS[move.promotion];
 }
 
-void tree_expand(struct tree *tree, int leaf, const struct node *children, int count)
+void tree_expand(struct tree *tree, int leaf, const struct tree_node *children, int count)
 {
     RESERVE(tree->nodes, tree->node_capacity, tree->node_count + count);
-    struct node *parent = &tree->nodes[leaf];
+    struct tree_node *parent = &tree->nodes[leaf];
     parent->first_child = tree->node_count;
     parent->children = count;
     tree->expansions++;
@@ -39,7 +39,7 @@ void tree_expand(struct tree *tree, int leaf, const struct node *children, int c
     for (int i = 0; i < count; i++)
         spellings[i] = spelling(children[i].move);
     for (int i = 0; i < count; i++) {
-        struct node child = children[i];
+        struct tree_node child = children[i];
         child.parent = leaf, child.depth = parent->depth + 1;
         child.first_child = child.children = child.slot = 0;
         for (int j = 0; j < count; j++)
@@ -76,8 +76,8 @@ bool snapshot_advance(struct snapshot *s)
 {
     while (s->descents < s->tree->descent_count) {
         int leaf = s->tree->descents[s->descents++];
-        const struct node *node = &s->tree->nodes[leaf];
-        snapshot_back_up(s, leaf);
+        const struct tree_node *node = &s->tree->nodes[leaf];
+        snapshot_backpropagate(s, leaf);
         if (node->children) {
             reveal(s, node->children);
             s->height = MAX(s->height, node->depth + 1);
@@ -90,17 +90,17 @@ bool snapshot_advance(struct snapshot *s)
     return false;
 }
 
-int snapshot_descend(const struct snapshot *s)
+int puct_select_leaf(const struct snapshot *s)
 {
-    const struct node *nodes = s->tree->nodes;
+    const struct tree_node *nodes = s->tree->nodes;
     int node = 0;
     for (int count; (count = snapshot_children(s, node));) {
         int first = nodes[node].first_child, visits = 0;
         for (int i = first; i < first + count; i++)
             visits += s->edges[i].visits;
-        double urge = s->tree->c_puct * sqrt(1 + visits), best = -INFINITY;
+        double continue_score = s->tree->c_puct * sqrt(1 + visits), best = -INFINITY;
         for (int i = first; i < first + count; i++) {
-            double score = snapshot_q(s, i) + urge * nodes[i].prior / (1 + s->edges[i].visits);
+            double score = snapshot_q(s, i) + continue_score * nodes[i].prior / (1 + s->edges[i].visits);
             if (score > best)
                 best = score, node = i;
         }
@@ -108,23 +108,23 @@ int snapshot_descend(const struct snapshot *s)
     return node;
 }
 
-void snapshot_back_up(struct snapshot *s, int leaf)
+void snapshot_backpropagate(struct snapshot *s, int leaf)
 {
-    struct wdl chances = s->tree->nodes[leaf].chances;
+    struct wdl wdl = s->tree->nodes[leaf].wdl;
     for (int node = leaf; node; node = s->tree->nodes[node].parent) {
         struct edge *edge = &s->edges[node];
-        chances = wdl_flip(chances);
+        wdl = wdl_flip(wdl);
         edge->visits++;
-        edge->wins += chances.win;
-        edge->losses += chances.loss;
+        edge->wins += wdl.win;
+        edge->losses += wdl.loss;
     }
 }
 
-struct wdl snapshot_chances(const struct snapshot *s, int node)
+struct wdl snapshot_wdl(const struct snapshot *s, int node)
 {
     const struct edge *edge = &s->edges[node];
     if (!edge->visits)
-        return wdl_flip(s->tree->nodes[node].chances);
+        return wdl_flip(s->tree->nodes[node].wdl);
     return (struct wdl){(float)(edge->wins / edge->visits), (float)(edge->losses / edge->visits)};
 }
 
@@ -133,7 +133,7 @@ double snapshot_q(const struct snapshot *s, int node)
     const struct edge *edge = &s->edges[node];
     if (edge->visits)
         return (edge->wins - edge->losses) / edge->visits;
-    return s->tree->unvisited == UNVISITED_STATIC ? wdl_value(snapshot_chances(s, node)) : 0;
+    return s->tree->unvisited == UNVISITED_STATIC ? wdl_value(snapshot_wdl(s, node)) : 0;
 }
 
 static int best_but(const struct snapshot *s, int other)

@@ -18,14 +18,14 @@ struct wdl {
     float win, loss; /* a draw has the rest */
 };
 
-static inline struct wdl wdl_flip(struct wdl chances)
+static inline struct wdl wdl_flip(struct wdl wdl)
 {
-    return (struct wdl){chances.loss, chances.win};
+    return (struct wdl){wdl.loss, wdl.win};
 }
 
-static inline double wdl_value(struct wdl chances)
+static inline double wdl_value(struct wdl wdl)
 {
-    return (double)chances.win - chances.loss;
+    return (double)wdl.win - wdl.loss;
 }
 
 /* A tree's numbers are kept so, and a record of it loses nothing. */
@@ -34,7 +34,7 @@ static inline double to_five_places(double value)
     return round(value * 1e5) / 1e5 + 0.0; /* never -0 */
 }
 
-struct node {
+struct tree_node {
     int parent;      /* -1 for the root */
     int first_child; /* children are neighbours, in the evaluator's order */
     uint8_t children, depth;
@@ -42,16 +42,16 @@ struct node {
     bool terminal;
     struct move move; /* from its parent */
     float prior;
-    struct wdl chances; /* static */
+    struct wdl wdl; /* static */
 };
 
 /* What stands for the Q of a move with no visit: 0, or minus its child's static value. */
 #define UNVISITED_WORDS "zero|static"
-enum unvisited { UNVISITED_ZERO, UNVISITED_STATIC };
+enum first_play_value { UNVISITED_ZERO, UNVISITED_STATIC };
 
-struct tree {           /* zeroed at first */
-    struct node *nodes; /* in the order of their making */
-    int *descents;      /* the node at which each ended; the first to reach an inner node expanded it */
+struct tree {                /* zeroed at first */
+    struct tree_node *nodes; /* in the order of their making */
+    int *descents;           /* the node at which each ended; the first to reach an inner node expanded it */
     int node_count, descent_count, expansions;
     int unvisited, depth_limit;
     double c_puct;
@@ -63,7 +63,7 @@ void tree_begin(struct tree *tree, struct wdl root);
 void tree_free(struct tree *tree);
 
 /* Gives a leaf children with distinct moves, of which only move, prior, chances and terminal are read. */
-void tree_expand(struct tree *tree, int leaf, const struct node *children, int count);
+void tree_expand(struct tree *tree, int leaf, const struct tree_node *children, int count);
 void tree_add_descent(struct tree *tree, int leaf);
 
 /* What has been backed up through the move into a node. */
@@ -93,16 +93,16 @@ bool snapshot_advance(struct snapshot *snapshot);
 
 static inline int snapshot_children(const struct snapshot *snapshot, int node)
 {
-    const struct node *n = &snapshot->tree->nodes[node];
+    const struct tree_node *n = &snapshot->tree->nodes[node];
     return n->first_child < snapshot->node_count ? n->children : 0;
 }
 
 /* The leaf that PUCT picks; and one more visit, with that node's static chances, along the path to it. */
-int snapshot_descend(const struct snapshot *snapshot);
-void snapshot_back_up(struct snapshot *snapshot, int leaf);
+int puct_select_leaf(const struct snapshot *snapshot);
+void snapshot_backpropagate(struct snapshot *snapshot, int leaf);
 
 /* Of the move into a node: its mean chances, or with no visit the node's own, flipped; and its Q. */
-struct wdl snapshot_chances(const struct snapshot *snapshot, int node);
+struct wdl snapshot_wdl(const struct snapshot *snapshot, int node);
 double snapshot_q(const struct snapshot *snapshot, int node);
 
 int snapshot_best(const struct snapshot *snapshot);   /* the root's child of highest Q; the first on ties */

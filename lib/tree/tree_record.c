@@ -13,10 +13,10 @@ static void emit_rounded(struct str *out, const char *key, double value)
     emit_double(out, key, to_five_places(value));
 }
 
-static void emit_expansion(const struct tree *tree, const struct node *parent, struct str *out)
+static void emit_expansion(const struct tree *tree, const struct tree_node *parent, struct str *out)
 {
     static const char *const keys[] = {"priors", "wins", "losses"};
-    const struct node *children = tree->nodes + parent->first_child;
+    const struct tree_node *children = tree->nodes + parent->first_child;
     struct str moves = {0};
     for (int i = 0; i < parent->children; i++)
         str_printf(&moves, "%s%s", i ? " " : "", uci_of(children[i].move).text);
@@ -25,22 +25,22 @@ static void emit_expansion(const struct tree *tree, const struct node *parent, s
     emit_string(out, "moves", moves.data);
     for (int k = 0; k < LENGTH(keys); k++) {
         emit_open(out, keys[k], '[');
-        for (const struct node *c = children; c < children + parent->children; c++)
-            emit_rounded(out, NULL, (float[]){c->prior, c->chances.win, c->chances.loss}[k]);
+        for (const struct tree_node *c = children; c < children + parent->children; c++)
+            emit_rounded(out, NULL, (float[]){c->prior, c->wdl.win, c->wdl.loss}[k]);
         emit_close(out, ']');
     }
     emit_close(out, '}');
     str_free(&moves);
 }
 
-static void emit_growth(const struct tree *tree, struct str *out)
+static void emit_mcts(const struct tree *tree, struct str *out)
 {
     emit_open(out, "tree", '{');
     emit_choice(out, "unvisited", UNVISITED_WORDS, tree->unvisited);
     emit_double(out, "c_puct", tree->c_puct);
     emit_long(out, "depth_limit", tree->depth_limit);
-    emit_rounded(out, "win", tree->nodes[0].chances.win);
-    emit_rounded(out, "loss", tree->nodes[0].chances.loss);
+    emit_rounded(out, "win", tree->nodes[0].wdl.win);
+    emit_rounded(out, "loss", tree->nodes[0].wdl.loss);
     emit_open(out, "expansions", '[');
     for (const int *leaf = tree->descents; leaf < tree->descents + tree->descent_count; leaf++)
         if (tree->nodes[*leaf].children)
@@ -78,7 +78,7 @@ static void emit_snapshot(const struct snapshot *s, struct str *out)
 void tree_emit(const struct tree *tree, struct str *out)
 {
     emit_long(out, "tree_version", TREE_VERSION);
-    emit_growth(tree, out);
+    emit_mcts(tree, out);
 
     int *best = xcalloc(tree->expansions, sizeof *best);
     struct snapshot s = {0};
@@ -103,10 +103,9 @@ static bool read_share(struct json value, float *share)
     return number >= 0 && number <= 1;
 }
 
-static bool read_chances(struct json win, struct json loss, struct wdl *chances)
+static bool read_wdl(struct json win, struct json loss, struct wdl *wdl)
 {
-    return read_share(win, &chances->win) && read_share(loss, &chances->loss) &&
-           chances->win + chances->loss < 1.001;
+    return read_share(win, &wdl->win) && read_share(loss, &wdl->loss) && wdl->win + wdl->loss < 1.001;
 }
 
 static bool read_node(struct json value, int count, int *node)
@@ -128,16 +127,16 @@ static bool read_expansion(struct json expansion, struct tree *tree, struct erro
     struct json prior = json_first(json_get(expansion, "priors")),
                 win = json_first(json_get(expansion, "wins")),
                 loss = json_first(json_get(expansion, "losses"));
-    struct node children[MAX_MOVES];
+    struct tree_node children[MAX_MOVES];
     for (char *move; (move = strsep(&rest, " ")); count++) {
-        struct node *child = &children[count];
-        *child = (struct node){0};
+        struct tree_node *child = &children[count];
+        *child = (struct tree_node){0};
         if (count == MAX_MOVES - 1 || !uci_move_parse(move, strlen(move), &child->move))
             return fail(err, "moves is not a list of moves");
-        for (const struct node *earlier = children; earlier < child; earlier++)
+        for (const struct tree_node *earlier = children; earlier < child; earlier++)
             if (same_move(earlier->move, child->move))
                 return fail(err, "%s is listed twice", move);
-        if (!read_share(prior, &child->prior) || !read_chances(win, loss, &child->chances))
+        if (!read_share(prior, &child->prior) || !read_wdl(win, loss, &child->wdl))
             return fail(err, "%s lacks a prior, a win or a loss from 0 to 1", move);
         prior = json_next(prior), win = json_next(win), loss = json_next(loss);
     }
@@ -168,10 +167,10 @@ static bool read_settings(struct json json, struct tree *tree)
            read_node(json_get(json, "depth_limit"), TREE_MAX_DEPTH + 1, &tree->depth_limit);
 }
 
-static bool read_growth(struct json json, struct tree *tree, struct error *err)
+static bool read_mcts(struct json json, struct tree *tree, struct error *err)
 {
     struct wdl root;
-    if (!read_settings(json, tree) || !read_chances(json_get(json, "win"), json_get(json, "loss"), &root))
+    if (!read_settings(json, tree) || !read_wdl(json_get(json, "win"), json_get(json, "loss"), &root))
         return fail(err, "unvisited, c_puct, depth_limit, win or loss is missing or out of range");
     tree_begin(tree, root);
     struct json expansions = json_get(json, "expansions");
@@ -199,5 +198,5 @@ bool tree_read(struct record *record, struct tree *tree)
         return fail(&record->bad, "tree_version is missing");
     if (!version_check("tree_version", version, TREE_VERSION, &record->bad))
         return false;
-    return read_growth(record_get(record, "tree"), tree, &record->bad) || fail_in(&record->bad, "tree");
+    return read_mcts(record_get(record, "tree"), tree, &record->bad) || fail_in(&record->bad, "tree");
 }

@@ -49,7 +49,7 @@ void dense_forward(struct dense layer, struct mat y, struct mat x)
     struct backend *be = layer.set->be;
     struct mat bias = layer.bias < 0 ? NO_MAT : value(layer, layer.bias);
     if (!x.data)
-        return be->ops->copy(be, &(struct transfer){y, mat_repeated(bias, y.rows)}, 1);
+        return be->ops->copy(be, &(struct mat_copy){y, mat_repeated(bias, y.rows)}, 1);
     be->ops->matmul(be, y, mat_repeated(bias, y.rows), 1,
                     &(struct product){x, mat_t(value(layer, layer.weight))}, 1);
 }

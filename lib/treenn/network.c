@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "hub/untrusted_file.h"
+#include "base/untrusted_file.h"
 
 static void add_layers(struct treenn *net)
 {
@@ -13,7 +13,7 @@ static void add_layers(struct treenn *net)
         int inputs, outputs;
         bool biased;
     } layers[LAYERS] = {
-        [EMBED_HIDDEN] = {"embed.hidden", shape_features(&net->shape), hidden, true},
+        [EMBED_HIDDEN] = {"embed.hidden", treenn_config_features(&net->shape), hidden, true},
         [EMBED_OUT] = {"embed.out", hidden, d, true},
         [SLOT] = {"slot", d, d, true},
         [QUERY] = {"query", d, m, false},
@@ -55,13 +55,13 @@ static void upload_waves(const struct treenn *net)
     free(waves);
 }
 
-struct treenn *treenn_create(struct treenn_shape shape, struct backend *be, bool learns, struct error *err)
+struct treenn *treenn_create(struct treenn_config shape, struct backend *be, bool learns, struct error *err)
 {
     struct treenn *net = xcalloc(1, sizeof *net);
     net->be = net->parameters.be = be;
     net->shape = shape;
     net->learns = learns;
-    net->wiring.shape = &net->shape;
+    net->graph.shape = &net->shape;
     add_layers(net);
     lay_out(net);
     if (!backend_allocate(be, &net->fixed, err)) {
@@ -88,7 +88,7 @@ static bool identify(struct treenn *net, const char *folder, struct error *err)
     bool ok = sha256_of_file(path, &weights, err);
     if (ok) {
         emit_open(&description, NULL, '{');
-        shape_emit(&net->shape, &description);
+        treenn_config_emit(&net->shape, &description);
         emit_string(&description, "weights", weights.hex);
         net->id = fingerprint_of(description.data);
     }
@@ -99,9 +99,9 @@ static bool identify(struct treenn *net, const char *folder, struct error *err)
 
 struct treenn *treenn_load(const char *folder, struct backend *be, bool learns, struct error *err)
 {
-    struct treenn_shape shape;
-    if (!files_vet(folder, (const char *[]){"config.json", TREENN_WEIGHTS, NULL}, err) ||
-        !shape_load(&shape, folder, err))
+    struct treenn_config shape;
+    if (!untrusted_files_check(folder, (const char *[]){"config.json", TREENN_WEIGHTS, NULL}, err) ||
+        !treenn_config_load(&shape, folder, err))
         return NULL;
     struct treenn *net = treenn_create(shape, be, learns, err);
     if (net && parameters_load(&net->parameters, net->parameters.value, folder, TREENN_WEIGHTS, err) &&
@@ -115,7 +115,7 @@ bool treenn_save(struct treenn *net, const char *folder, struct error *err)
 {
     return folder_create(folder, err) &&
            parameters_save(&net->parameters, net->parameters.value, folder, TREENN_WEIGHTS, err) &&
-           shape_save(&net->shape, folder, err);
+           treenn_config_save(&net->shape, folder, err);
 }
 
 void treenn_close(struct treenn *net)
@@ -126,8 +126,8 @@ void treenn_close(struct treenn *net)
     backend_release(net->be, &net->growing);
     backend_release(net->be, &net->encodings);
     parameters_free(&net->parameters);
-    wiring_free(&net->wiring);
-    free(net->glimpses);
+    message_graph_free(&net->graph);
+    free(net->tree_steps);
     free(net);
 }
 

@@ -7,7 +7,7 @@
 
 #define TREENN_WEIGHTS "model.safetensors"
 
-enum { USUAL_PASS_STATES = 65536 };
+enum { DEFAULT_PASS_STATES = 65536 };
 
 // clang-format off
 enum layer {
@@ -20,12 +20,12 @@ enum layer {
  * S. A state's width is d and a message's m. A name with a d before it is that gradient, if the network
  * learns. */
 struct phase_memory {
-    struct mat old, first, sources, hearers; /* the wiring's lists */
-    struct mat states, dstates, before;      /* (N,d); the last are the old states */
-    struct mat gates_of_state;               /* (N,3d), which their gradient then replaces */
-    struct mat gates_of_message;             /* (M,3d), likewise */
-    struct mat heard, dheard;                /* (A,m): the attention's result; or (A,d), the parent's state */
-    struct mat message, dmessage;            /* (A,m) */
+    struct mat old, first, sources, receivers; /* the wiring's lists */
+    struct mat states, dstates, before;        /* (N,d); the last are the old states */
+    struct mat gates_of_state;                 /* (N,3d), which their gradient then replaces */
+    struct mat gates_of_message;               /* (M,3d), likewise */
+    struct mat heard, dheard;     /* (A,m): the attention's result; or (A,d), the parent's state */
+    struct mat message, dmessage; /* (A,m) */
 
     /* Upward only, where each state has its own message. */
     struct mat query, dquery;   /* (A,m) */
@@ -44,7 +44,7 @@ struct pass_memory {
 
 struct treenn {
     struct backend *be;
-    struct treenn_shape shape;
+    struct treenn_config shape;
     struct fingerprint id;
     bool learns;
     enum dtype precision; /* of most products; F32 at first */
@@ -55,26 +55,26 @@ struct treenn {
     struct mat waves; /* (MAX_SLOTS, d): the sines and cosines of each slot */
     struct arena fixed, growing;
 
-    struct wiring wiring;
+    struct message_graph graph;
     struct pass_memory pass;
 
     /* Of the last treenn_encode. */
-    struct glimpse *glimpses;
-    size_t glimpse_capacity;
-    int glimpse_count;
+    struct tree_at_step *tree_steps;
+    size_t tree_step_capacity;
+    int tree_step_count;
     struct arena encodings;
 };
 
 /* With the weights zero; and then with PyTorch's first ones. */
-struct treenn *treenn_create(struct treenn_shape shape, struct backend *be, bool learns, struct error *err);
+struct treenn *treenn_create(struct treenn_config shape, struct backend *be, bool learns, struct error *err);
 void treenn_initialise(struct treenn *net, uint64_t seed);
 
 /* Rewinds an arena to be laid out again, in at least so many bytes. What it held is lost. */
 bool treenn_make_room(struct treenn *net, struct arena *arena, size_t bytes, struct error *err);
 
 /* Finishes the wiring, and computes pass.outputs and pass.slots. */
-bool sweeps_forward(struct treenn *net, struct error *err);
+bool message_passing_forward(struct treenn *net, struct error *err);
 
 /* Adds to the parameters' gradient, given those of the outputs and, if anything else has read them, of the
  * slots. It uses up the pass. */
-void sweeps_backward(struct treenn *net, struct mat doutputs, struct mat dslots);
+void message_passing_backward(struct treenn *net, struct mat doutputs, struct mat dslots);

@@ -4,14 +4,14 @@
 #include "treenn/tree_spool.h"
 
 /* Shared leaves add edges to a pass, but no states. */
-enum { MOST_PASS_EDGES = 1 << 20 };
+enum { MAX_PASS_EDGES = 1 << 20 };
 
-struct pupil {
-    struct learner learner; /* its plan's micro_batch counts states */
+struct trained_network {
+    struct trainable trainable; /* its plan's micro_batch counts states */
     const struct pretrain_settings *settings;
     struct backend *be;
     struct tree_spool trees;
-    struct forecast forecast;
+    struct wdl_head wdl_head;
     struct arena memory;
     struct str identity;
     struct checkpoint start;
@@ -21,7 +21,7 @@ struct pupil {
 /* ---- The learner ---- */
 
 /* A prefix has from one expansion to all, log-uniformly. */
-static int draw_step(const struct pupil *p, const struct tree *tree, uint64_t seed)
+static int draw_step(const struct trained_network *p, const struct tree *tree, uint64_t seed)
 {
     if (p->settings->whole_trees)
         return tree->expansions;
@@ -35,41 +35,41 @@ static void scale(struct backend *be, struct mat list, double factor)
 
 /* The batch's weight is known only at its end, so the sums become means there. The loop has left the gradient
  * zero. */
-static bool run(struct learner *self, struct batch batch, bool learn, struct tally *tally, struct error *err)
+static bool run(struct trainable *self, struct batch batch, bool learn, struct batch_stats *stats,
+                struct error *err)
 {
-    struct pupil *p = (struct pupil *)self;
-    struct forecast *f = &p->forecast;
+    struct trained_network *p = (struct trained_network *)self;
+    struct wdl_head *f = &p->wdl_head;
     struct mat loss = mat_cols(self->totals, TOTAL_LOSS, 1);
     double weight = 0;
     p->be->ops->zero(p->be, loss);
     for (int i = 0; i < batch.count;) {
-        forecast_begin(f);
-        for (;
-             i < batch.count && f->net->wiring.states < self->plan.micro_batch && f->edges < MOST_PASS_EDGES;
+        wdl_head_begin(f);
+        for (; i < batch.count && f->net->graph.states < self->plan.micro_batch && f->edges < MAX_PASS_EDGES;
              i++) {
             const struct tree *tree = tree_spool_get(&p->trees, batch.split, batch.examples[i], err);
             if (!tree)
                 return false;
-            forecast_add(f, tree, draw_step(p, tree, hash_mix(batch.seed, batch.examples[i])));
+            wdl_head_add(f, tree, draw_step(p, tree, hash_mix(batch.seed, batch.examples[i])));
         }
-        if (!forecast_run(f, loss, learn, err))
+        if (!wdl_head_run(f, loss, learn, err))
             return fail_in(err, "try fewer --pass-states");
         weight += f->weight;
-        tally->supervised_tokens += f->edges;
+        stats->supervised_tokens += f->edges;
     }
-    tally->tokens = tally->supervised_tokens + batch.count;
+    stats->tokens = stats->supervised_tokens + batch.count;
     scale(p->be, loss, 1 / weight);
     if (learn)
         scale(p->be, self->parameters->gradient, 1 / weight);
     return true;
 }
 
-static bool save(struct learner *self, const char *folder, struct error *err)
+static bool save(struct trainable *self, const char *folder, struct error *err)
 {
-    return treenn_save(((struct pupil *)self)->forecast.net, folder, err);
+    return treenn_save(((struct trained_network *)self)->wdl_head.net, folder, err);
 }
 
-static void label(const struct learner *self, struct str *record)
+static void label(const struct trainable *self, struct str *record)
 {
     (void)self;
     emit_string(record, "objective", "child-wdl");
@@ -78,29 +78,29 @@ static void label(const struct learner *self, struct str *record)
 
 /* ---- The run ---- */
 
-static void describe(const struct pupil *p, struct str *out)
+static void describe(const struct trained_network *p, struct str *out)
 {
     const struct pretrain_settings *s = p->settings;
     emit_open(out, NULL, '{');
     emit_string(out, "input_sha256", p->trees.sha256.hex);
-    shape_emit(&s->shape, out);
+    treenn_config_emit(&s->shape, out);
     emit_bool(out, "whole_trees", s->whole_trees);
-    emit_choice(out, "targets", CHANCES_WORDS, s->targets);
+    emit_choice(out, "targets", WDL_TARGET_WORDS, s->targets);
     emit_bool(out, "unweighted", s->unweighted);
     loop_settings_emit(&s->loop, out);
     emit_close(out, '}');
 }
 
 /* A resumed run keeps its passes, unless told otherwise. */
-static int pass_states(const struct pupil *p)
+static int pass_states(const struct trained_network *p)
 {
     int before = p->start.plan.micro_batch, asked = (int)p->settings->pass_states;
     if (before && asked && asked != before)
         note("the run had passes of %d states: results will differ by rounding", before);
-    return asked ? asked : before ? before : USUAL_PASS_STATES;
+    return asked ? asked : before ? before : DEFAULT_PASS_STATES;
 }
 
-static bool prepare(struct pupil *p, struct error *err)
+static bool prepare(struct trained_network *p, struct error *err)
 {
     const struct pretrain_settings *s = p->settings;
     describe(p, &p->identity);
@@ -111,40 +111,40 @@ static bool prepare(struct pupil *p, struct error *err)
         return false;
     enum dtype precision = backend_precision(p->be, asked);
     struct treenn *net = treenn_create(s->shape, p->be, true, err);
-    p->forecast = (struct forecast){net, s->targets, .unweighted = s->unweighted};
+    p->wdl_head = (struct wdl_head){net, s->targets, .unweighted = s->unweighted};
     if (!net || !treenn_make_room(net, &p->memory, TOTALS * sizeof(float), err))
         return false;
     net->precision = precision;
     net->memory_limit = s->memory_limit;
     treenn_initialise(net, s->loop.seed);
-    p->learner = (struct learner){&net->parameters,
-                                  {p->trees.count[SPLIT_TRAIN], p->trees.count[SPLIT_VALIDATION]},
-                                  {precision, .micro_batch = pass_states(p)},
-                                  TREENN_WEIGHTS,
-                                  arena_mat(&p->memory, F32, 1, TOTALS),
-                                  run,
-                                  save,
-                                  label};
+    p->trainable = (struct trainable){&net->parameters,
+                                      {p->trees.count[SPLIT_TRAIN], p->trees.count[SPLIT_VALIDATION]},
+                                      {precision, .micro_batch = pass_states(p)},
+                                      TREENN_WEIGHTS,
+                                      arena_mat(&p->memory, F32, 1, TOTALS),
+                                      run,
+                                      save,
+                                      label};
     backend_announce(p->be, precision);
     return optimizer_open(&p->optimizer, s->loop.optimizer, &net->parameters, err);
 }
 
-static bool train(struct pupil *p, struct filter *filter, struct error *err)
+static bool train(struct trained_network *p, struct filter *filter, struct error *err)
 {
-    const struct treenn *net = p->forecast.net;
-    const struct loop loop = {&p->settings->loop, p->identity.data, &p->learner, &p->optimizer,
+    const struct treenn *net = p->wdl_head.net;
+    const struct loop loop = {&p->settings->loop, p->identity.data, &p->trainable, &p->optimizer,
                               .start = &p->start};
     struct str *facts = &filter->facts;
     emit_open(facts, "training", '{');
     if (!loop_run(&loop, filter, facts, err))
         return false;
-    emit_long(facts, "pass_states", p->learner.plan.micro_batch);
+    emit_long(facts, "pass_states", p->trainable.plan.micro_batch);
     emit_long(facts, "train_records", p->trees.count[SPLIT_TRAIN]);
     emit_long(facts, "validation_records", p->trees.count[SPLIT_VALIDATION]);
     emit_long(facts, "unread_test_records", p->trees.count[SPLIT_TEST]);
     emit_close(facts, '}');
     emit_open(facts, "network", '{');
-    shape_emit(&net->shape, facts);
+    treenn_config_emit(&net->shape, facts);
     emit_long(facts, "parameters", net->parameters.size);
     emit_long(facts, "encoder_parameters", net->parameters.list[net->layers[HEAD_PARENT].weight].offset);
     emit_close(facts, '}');
@@ -154,14 +154,15 @@ static bool train(struct pupil *p, struct filter *filter, struct error *err)
 
 bool pretrain(const struct pretrain_settings *s, struct filter *filter, struct error *err)
 {
-    struct pupil p = {.settings = s, .be = backend_open(s->device, UNUSABLE_CARD_FAILS, (int)s->jobs, err)};
+    struct trained_network p = {.settings = s,
+                                .be = backend_open(s->device, GPU_FALLBACK_REFUSED, (int)s->jobs, err)};
     bool ok = p.be && loop_check_out(&s->loop, err) && tree_spool_fill(&p.trees, filter, s->loop.out, err) &&
               prepare(&p, err) && train(&p, filter, err);
     if (ok)
         note("the model is in %s/best", s->loop.out);
     optimizer_close(&p.optimizer);
-    forecast_free(&p.forecast);
-    treenn_close(p.forecast.net);
+    wdl_head_free(&p.wdl_head);
+    treenn_close(p.wdl_head.net);
     backend_release(p.be, &p.memory);
     free(p.start.folder);
     str_free(&p.identity);

@@ -5,7 +5,7 @@
 #include "treenn/wdl_head.h"
 
 struct pretrain_settings {
-    struct treenn_shape shape;
+    struct treenn_config shape;
     bool whole_trees, unweighted;
     int targets;
     struct loop_settings loop;

@@ -6,7 +6,7 @@
 #include "tree/tree.h"
 
 /* A tree as it stood at one step. */
-struct glimpse {
+struct tree_at_step {
     const struct tree *tree;
     int step;
 };
@@ -24,7 +24,7 @@ struct parameters *treenn_parameters(struct treenn *net);
 
 /* The roots' final states: z (count, width) F32, borrowed until the next call. Neighbouring glimpses of one
  * tree, at rising steps, share the work on what has not changed between them. */
-bool treenn_encode(struct treenn *net, const struct glimpse *glimpses, int count, struct mat *z,
+bool treenn_encode(struct treenn *net, const struct tree_at_step *tree_steps, int count, struct mat *z,
                    struct error *err);
 
 /* Adds to the parameters' gradient, given that of the last call's z. Call it once for that call, with

@@ -15,7 +15,7 @@
     OPT_CHOICE("features", &(s)->features, FEATURE_WORDS, "")
 // clang-format on
 
-bool shape_check(const struct treenn_shape *shape, struct error *err)
+bool treenn_config_check(const struct treenn_config *shape, struct error *err)
 {
     if (shape->width % 2)
         return fail(err, "the width must be even, and is %ld", shape->width);
@@ -23,18 +23,18 @@ bool shape_check(const struct treenn_shape *shape, struct error *err)
            fail(err, "%ld heads cannot share a message of width %ld", shape->heads, shape->message_width);
 }
 
-void shape_emit(const struct treenn_shape *shape, struct str *out)
+void treenn_config_emit(const struct treenn_config *shape, struct str *out)
 {
-    struct treenn_shape copy = *shape;
+    struct treenn_config copy = *shape;
     options_emit((struct option[]){SHAPE_ITEMS(&copy), OPT_END}, out);
 }
 
-bool shape_save(const struct treenn_shape *shape, const char *folder, struct error *err)
+bool treenn_config_save(const struct treenn_config *shape, const char *folder, struct error *err)
 {
     struct str text = {0};
     emit_open(&text, NULL, '{');
     emit_long(&text, "treenn_version", TREENN_VERSION);
-    shape_emit(shape, &text);
+    treenn_config_emit(shape, &text);
     str_puts(&text, "}\n");
     bool ok = file_write_in(folder, "config.json", &text, err);
     str_free(&text);
@@ -43,17 +43,17 @@ bool shape_save(const struct treenn_shape *shape, const char *folder, struct err
 
 static bool read_shape(void *context, struct json config, struct error *err)
 {
-    struct treenn_shape *shape = context;
+    struct treenn_config *shape = context;
     long version;
     if (!json_long(json_get(config, "treenn_version"), &version))
         return fail(err, "treenn_version is missing, so this is no model of tree-train's");
     if (!version_check("treenn_version", version, TREENN_VERSION, err))
         return false;
     return options_read((struct option[]){SHAPE_ITEMS(shape), OPT_END}, config, err) &&
-           shape_check(shape, err);
+           treenn_config_check(shape, err);
 }
 
-bool shape_load(struct treenn_shape *shape, const char *folder, struct error *err)
+bool treenn_config_load(struct treenn_config *shape, const char *folder, struct error *err)
 {
     return json_read_file(folder, "config.json", read_shape, shape, err);
 }

@@ -13,20 +13,21 @@ enum sweep { SWEEP_SEQUENTIAL, SWEEP_SYNCHRONOUS };
 enum node_features { NODE_SEARCHED, NODE_STATIC };
 enum { STATIC_FEATURES = 5, SEARCH_FEATURES = 7 };
 
-struct treenn_shape {
+struct treenn_config {
     long width, message_width, heads;
     long hidden_width; /* of the perceptrons at either end */
     long rounds;
     int sweep, features;
 };
 
-static inline int shape_features(const struct treenn_shape *shape)
+static inline int treenn_config_features(const struct treenn_config *shape)
 {
     return shape->features == NODE_STATIC ? STATIC_FEATURES : SEARCH_FEATURES;
 }
 
-bool shape_check(const struct treenn_shape *shape, struct error *err); /* do the sizes suit each other? */
-void shape_emit(const struct treenn_shape *shape, struct str *out);    /* into an open object */
+bool treenn_config_check(const struct treenn_config *shape,
+                         struct error *err); /* do the sizes suit each other? */
+void treenn_config_emit(const struct treenn_config *shape, struct str *out); /* into an open object */
 
-bool shape_save(const struct treenn_shape *shape, const char *folder, struct error *err);
-bool shape_load(struct treenn_shape *shape, const char *folder, struct error *err);
+bool treenn_config_save(const struct treenn_config *shape, const char *folder, struct error *err);
+bool treenn_config_load(struct treenn_config *shape, const char *folder, struct error *err);

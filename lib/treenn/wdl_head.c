@@ -8,14 +8,14 @@ enum { OUTCOMES = 3 };
 
 /* ---- Targets ---- */
 
-void forecast_begin(struct forecast *f)
+void wdl_head_begin(struct wdl_head *f)
 {
-    wiring_begin(&f->net->wiring);
+    message_graph_begin(&f->net->graph);
     f->edges = f->first.count = 0;
     f->weight = 0;
 }
 
-void forecast_free(struct forecast *f)
+void wdl_head_free(struct wdl_head *f)
 {
     free(f->first.at), free(f->sizes.at);
     free(f->masses);
@@ -24,23 +24,23 @@ void forecast_free(struct forecast *f)
         backend_release(f->net->be, &f->memory);
 }
 
-static void judge(struct forecast *f, const struct snapshot *prefix)
+static void judge(struct wdl_head *f, const struct snapshot *prefix)
 {
     struct snapshot *s = &f->judge;
     snapshot_begin(s, prefix->tree);
-    while ((f->targets == CHANCES_FINAL || s->step < prefix->step) && snapshot_advance(s))
+    while ((f->targets == WDL_TARGET_FINAL || s->step < prefix->step) && snapshot_advance(s))
         ;
-    if (f->targets == CHANCES_FINAL)
+    if (f->targets == WDL_TARGET_FINAL)
         return;
     memset(s->edges, 0, s->node_count * sizeof *s->edges);
     for (int i = 0; i < RECOMPUTING_DESCENTS; i++)
-        snapshot_back_up(s, snapshot_descend(s));
+        snapshot_backpropagate(s, puct_select_leaf(s));
 }
 
-static const int *weigh(struct forecast *f, const struct snapshot *prefix)
+static const int *weigh(struct wdl_head *f, const struct snapshot *prefix)
 {
     f->sizes.count = 0;
-    int *sizes = numbers_extend(&f->sizes, prefix->node_count);
+    int *sizes = int_list_extend(&f->sizes, prefix->node_count);
     for (int node = 0; node < prefix->node_count; node++)
         sizes[node] = 1;
     for (int node = prefix->node_count - 1; node > 0 && !f->unweighted; node--)
@@ -48,27 +48,27 @@ static const int *weigh(struct forecast *f, const struct snapshot *prefix)
     return sizes;
 }
 
-static void add_parent(struct forecast *f, int parent, const int *weights)
+static void add_parent(struct wdl_head *f, int parent, const int *weights)
 {
-    struct wiring *w = &f->net->wiring;
-    int children[MAX_SLOTS], count = wiring_children(w, parent, children);
-    wiring_want(w, parent);
-    *numbers_extend(&f->first, 1) = f->edges;
+    struct message_graph *w = &f->net->graph;
+    int children[MAX_SLOTS], count = message_graph_children(w, parent, children);
+    message_graph_want(w, parent);
+    *int_list_extend(&f->first, 1) = f->edges;
     RESERVE(f->masses, f->mass_capacity, (size_t)(f->edges + count) * OUTCOMES);
     for (int slot = 0; slot < count; slot++) {
-        struct wdl chances = snapshot_chances(&f->judge, children[slot]);
-        float weight = (float)weights[children[slot]], draw = 1 - chances.win - chances.loss,
+        struct wdl wdl = snapshot_wdl(&f->judge, children[slot]);
+        float weight = (float)weights[children[slot]], draw = 1 - wdl.win - wdl.loss,
               *mass = f->masses + (size_t)f->edges++ * OUTCOMES;
-        mass[0] = weight * chances.win, mass[1] = weight * MAX(draw, 0), mass[2] = weight * chances.loss;
+        mass[0] = weight * wdl.win, mass[1] = weight * MAX(draw, 0), mass[2] = weight * wdl.loss;
         f->weight += weight;
     }
 }
 
-void forecast_add(struct forecast *f, const struct tree *tree, int step)
+void wdl_head_add(struct wdl_head *f, const struct tree *tree, int step)
 {
-    struct wiring *w = &f->net->wiring;
-    wiring_enter(w, tree);
-    wiring_advance(w, step);
+    struct message_graph *w = &f->net->graph;
+    message_graph_enter(w, tree);
+    message_graph_advance(w, step);
     judge(f, &w->snapshot);
     const int *weights = weigh(f, &w->snapshot);
     for (int node = 0; node < w->snapshot.node_count; node++)
@@ -98,7 +98,7 @@ static struct additive lay_out_layer(const struct treenn *net, struct arena *are
     return layer;
 }
 
-static struct head lay_out(const struct forecast *f, struct arena *arena)
+static struct head lay_out(const struct wdl_head *f, struct arena *arena)
 {
     const struct treenn *net = f->net;
     struct head h;
@@ -112,13 +112,13 @@ static struct head lay_out(const struct forecast *f, struct arena *arena)
     return h;
 }
 
-bool forecast_run(struct forecast *f, struct mat loss, bool learn, struct error *err)
+bool wdl_head_run(struct wdl_head *f, struct mat loss, bool learn, struct error *err)
 {
     struct treenn *net = f->net;
     const struct pass_memory *pass = &net->pass;
     struct arena count = {0};
-    *numbers_extend(&f->first, 1) = f->edges;
-    if (!sweeps_forward(net, err))
+    *int_list_extend(&f->first, 1) = f->edges;
+    if (!message_passing_forward(net, err))
         return false;
     lay_out(f, &count);
     if (!treenn_make_room(net, &f->memory, count.used, err))
@@ -136,6 +136,6 @@ bool forecast_run(struct forecast *f, struct mat loss, bool learn, struct error 
     OP(additive_scores_backward, &h.gradient, h.logits, h.first, &h.layer);
     dense_backward(net->layers[HEAD_PARENT], h.dstates, NO_MAT, h.gradient.left, pass->outputs, pass->ones);
     dense_backward(net->layers[HEAD_SLOT], h.dslots, NO_MAT, h.gradient.right, pass->slots, pass->ones);
-    sweeps_backward(net, h.dstates, h.dslots);
+    message_passing_backward(net, h.dstates, h.dslots);
     return true;
 }

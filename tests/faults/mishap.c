@@ -31,7 +31,7 @@
 #include "base/options.h"
 
 #define FAULT_WORDS "none|kill|tear|full|blip|twin"
-enum fault {
+enum failure_kind {
     NONE,
     KILL, /* kill -9, to the command's process group */
     TEAR, /* the same, part of the way through the next write to a journal */
@@ -211,7 +211,7 @@ static bool would_wait(const struct held *held)
 
 /* ---- The faults ---- */
 
-static bool can_strike(enum fault fault, const struct held *held)
+static bool can_strike(enum failure_kind fault, const struct held *held)
 {
     if (fault == TEAR)
         return held->call->number == SYS_write && strstr(held->file, "journal") &&
@@ -244,7 +244,7 @@ static void run_twin(struct run *twin)
 }
 
 struct plot {
-    enum fault fault;
+    enum failure_kind fault;
     long moment, moments;
     bool struck;
     struct run first, twin;

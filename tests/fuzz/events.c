@@ -10,7 +10,7 @@ static void receive(struct completion *c, const char *bytes, size_t length, bool
     for (size_t at = 0, size; at < length; at += size) {
         size = rng ? next_chunk(rng, length - at) : length;
         bool goes_on = completion_feed(c, bytes + at, size, streamed);
-        MUST(goes_on == (c->fault != FAULT_FINAL));
+        MUST(goes_on == (c->fault != FAILURE_PERMANENT));
     }
     completion_end(c);
 }

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 
-enum { MOST_CHUNKS = 24 }; /* which a socket holds with nobody reading */
+enum { MAX_CHUNKS = 24 }; /* which a socket holds with nobody reading */
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
@@ -80,7 +80,7 @@ bool feed_stdin(const char *bytes, size_t length, struct rng *rng)
     int ends[2];
     MUST(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0 && ends[0] != STDIN_FILENO);
     for (size_t at = 0, chunks = 1, size; at < length; at += size, chunks++) {
-        size = rng && chunks < MOST_CHUNKS ? next_chunk(rng, length - at) : length - at;
+        size = rng && chunks < MAX_CHUNKS ? next_chunk(rng, length - at) : length - at;
         MUST(send(ends[1], bytes + at, size, MSG_DONTWAIT) == (ssize_t)size);
     }
     MUST(dup2(ends[0], STDIN_FILENO) == STDIN_FILENO);

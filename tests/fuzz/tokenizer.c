@@ -60,12 +60,13 @@ static void check_pieces(const char *file, size_t size, const char *text)
     struct json_doc doc = {0};
     struct error err = {0};
     struct str joined = {0};
-    struct cutter *cutter = NULL;
+    struct pretokenizer *pretokenizer = NULL;
     str_clear(&joined);
     if (json_parse(&doc, file, size, &err) &&
-        (cutter = cutter_load(json_get(json_root(&doc), "pre_tokenizer"), &err)))
-        MUST(!cutter_run(cutter, text, strlen(text), join, &joined, &err) || !strcmp(joined.data, text));
-    cutter_free(cutter);
+        (pretokenizer = pretokenizer_load(json_get(json_root(&doc), "pre_tokenizer"), &err)))
+        MUST(!pretokenizer_run(pretokenizer, text, strlen(text), join, &joined, &err) ||
+             !strcmp(joined.data, text));
+    pretokenizer_free(pretokenizer);
     str_free(&joined);
     json_free(&doc);
 }

@@ -66,12 +66,12 @@ static void check_batch(const struct info_batch *batch)
     }
 }
 
-static void check_hearing(const struct hearing *hearing)
+static void check_hearing(const struct engine_priors *priors)
 {
-    for (const struct opinion *o = hearing->opinions; o < hearing->opinions + hearing->count; o++) {
-        MUST(is_legal(hearing->board, o->move) && o->prior >= 0 && isfinite(o->prior));
-        MUST(o->chances.win >= 0 && o->chances.loss >= 0 && o->chances.win + o->chances.loss < 1.001F);
-        for (const struct opinion *better = hearing->opinions; better < o; better++)
+    for (const struct move_prior *o = priors->moves; o < priors->moves + priors->count; o++) {
+        MUST(is_legal(priors->board, o->move) && o->prior >= 0 && isfinite(o->prior));
+        MUST(o->wdl.win >= 0 && o->wdl.loss >= 0 && o->wdl.win + o->wdl.loss < 1.001F);
+        for (const struct move_prior *better = priors->moves; better < o; better++)
             MUST(better->prior >= o->prior && !same_move(better->move, o->move));
     }
 }
@@ -79,14 +79,14 @@ static void check_hearing(const struct hearing *hearing)
 static void search_with(struct uci *uci, void (*listen)(void *, char *), long nodes)
 {
     struct board board = start_board();
-    struct hearing hearing = {.board = &board};
-    struct search search = {START_FEN, nodes, .listen = listen, .listener = &hearing};
+    struct engine_priors priors = {.board = &board};
+    struct search_request search = {START_FEN, nodes, .listen = listen, .listener = &priors};
     struct search_result result;
     if (uci_search(uci, &search, &result, &(struct error){0}) != IO_OK)
         return;
     check_batch(&result.found);
-    if (listen && hearing_end(&hearing))
-        check_hearing(&hearing);
+    if (listen && engine_priors_finish(&priors))
+        check_hearing(&priors);
 }
 
 static void hear_engine(const char *bytes, size_t length)
@@ -101,7 +101,7 @@ static void hear_engine(const char *bytes, size_t length)
     bool set = uci_set(uci, "Hash", value ? value + 1 : "1", &err);
     MUST(script.lines_told == set);
 
-    void (*listeners[])(void *, char *) = {NULL, hear_ranks, hear_move_stats};
+    void (*listeners[])(void *, char *) = {NULL, engine_priors_read_multipv, engine_priors_read_lc0};
     for (int i = 0; i < LENGTH(listeners); i++) {
         script.at = searching;
         search_with(uci, listeners[i], length % 2 ? 1000 : 0);
@@ -112,44 +112,46 @@ static void hear_engine(const char *bytes, size_t length)
 /* ---- A GUI's lines give legal turns, and one bestmove for each ----
  * This thinker takes the place of the library's. It answers at once, and needs no thread. */
 
-static struct thinker {
-    void (*answer)(const struct outcome *outcome);
+static struct timed_player {
+    void (*answer)(const struct move_result *outcome);
     int turns;
 } stand_in;
 
-struct thinker *thinker_start(struct player *player, long seed, void (*answer)(const struct outcome *outcome))
+struct timed_player *timed_player_start(struct player *player, long seed,
+                                        void (*answer)(const struct move_result *outcome))
 {
     (void)player, (void)seed;
-    stand_in = (struct thinker){answer, 0};
+    stand_in = (struct timed_player){answer, 0};
     return &stand_in;
 }
 
-void thinker_begin(struct thinker *thinker, const struct game *game, const struct turn *turn)
+void timed_player_begin(struct timed_player *thinker, const struct game *game,
+                        const struct move_request *turn)
 {
     MUST(turn->seconds >= 0 && turn->allowed.count <= MAX_MOVES);
     for (int i = 0; i < turn->allowed.count; i++)
         MUST(is_legal(&game->board, turn->allowed.moves[i]));
     thinker->turns++;
     thinker->answer(
-        &(struct outcome){.move = turn->allowed.count ? turn->allowed.moves[0] : (struct move){0}});
+        &(struct move_result){.move = turn->allowed.count ? turn->allowed.moves[0] : (struct move){0}});
 }
 
-void thinker_release(struct thinker *thinker)
+void timed_player_release(struct timed_player *thinker)
 {
     (void)thinker;
 }
 
-void thinker_finish(struct thinker *thinker)
+void timed_player_finish(struct timed_player *thinker)
 {
     (void)thinker;
 }
 
-void thinker_stop(struct thinker *thinker)
+void timed_player_stop(struct timed_player *thinker)
 {
     (void)thinker;
 }
 
-bool thinker_end(struct thinker *thinker)
+bool timed_player_end(struct timed_player *thinker)
 {
     return thinker;
 }
@@ -177,7 +179,7 @@ static void hear_gui(const char *bytes, size_t length)
     FILE *real = stdout;
     struct error err = {0};
     MUST((stdout = open_memstream(&said, &said_length)));
-    MUST(bot_serve(&(struct player){.name = "stand-in"}, 0, &err) || says_why(&err));
+    MUST(uci_serve(&(struct player){.name = "stand-in"}, 0, &err) || says_why(&err));
     fclose(stdout);
     stdout = real;
     check_answers(said, said_length);

@@ -10,7 +10,8 @@ static void grow_at_random(struct forest *forest)
         int length = 1 + below(below(4) ? 12 : LENGTH(tokens));
         for (int i = 0; i < length; i++)
             tokens[i] = below(2);
-        forest_grow(forest, below(3) ? below(forest->count + 1) - 1 : NO_NODE, tokens, length, below(2));
+        forest_add_tokens(forest, below(3) ? below(forest->count + 1) - 1 : NO_NODE, tokens, length,
+                          below(2));
     }
     forest_lay_out(forest);
 }
@@ -19,16 +20,16 @@ static void grow_at_random(struct forest *forest)
 static void grow_a_step(struct forest *forest)
 {
     static const int tokens[52];
-    int instruction = forest_grow(forest, NO_NODE, tokens, 25, false);
+    int instruction = forest_add_tokens(forest, NO_NODE, tokens, 25, false);
     for (int position = 0; position < 8; position++) {
-        int prompt = forest_grow(forest, instruction, tokens, 52, false);
+        int prompt = forest_add_tokens(forest, instruction, tokens, 52, false);
         for (int answer = 0; answer < 3; answer++)
-            forest_grow(forest, prompt, tokens, 4, false);
+            forest_add_tokens(forest, prompt, tokens, 4, false);
     }
     forest_lay_out(forest);
 }
 
-static struct visibility upload_pass(struct forest *forest)
+static struct attention_mask upload_pass(struct forest *forest)
 {
     struct pass pass = {0};
     struct pass_size bound = pass_bound(forest->count, forest->depth, 0);
@@ -38,24 +39,24 @@ static struct visibility upload_pass(struct forest *forest)
     struct pass_lists lists = pass_lists_place(&arena, pass.size);
     OP(upload, lists.all, pass.host.all.data);
     pass_free(&pass);
-    return lists.sees;
+    return lists.mask;
 }
 
 struct heads {
-    int dim, sharing, key_heads;
+    int dim, sharing, kv_heads;
     int period; /* 0 for no bias */
     struct random_dropout dropout;
-    struct twin q, k, v, out, lse, dout, dq, dk, dv, bias, dbias;
+    struct dx_cast q, k, v, out, lse, dout, dq, dk, dv, bias, dbias;
 };
 
 static void draw_values(struct heads *h, enum dtype type, int rows, int slots)
 {
-    int heads = h->key_heads * h->sharing;
-    struct twin *of_queries[] = {&h->q, &h->dout, &h->out, &h->dq},
-                *of_keys[] = {&h->k, &h->v, &h->dk, &h->dv};
+    int heads = h->kv_heads * h->sharing;
+    struct dx_cast *of_queries[] = {&h->q, &h->dout, &h->out, &h->dq},
+                   *of_keys[] = {&h->k, &h->v, &h->dk, &h->dv};
     for (int i = 0; i < 4; i++) {
         *of_queries[i] = random_twin(type, rows, heads * h->dim, i < 2 ? 3 : 0);
-        *of_keys[i] = random_twin(type, slots, h->key_heads * h->dim, i < 2 ? 3 : 0);
+        *of_keys[i] = random_twin(type, slots, h->kv_heads * h->dim, i < 2 ? 3 : 0);
     }
     h->lse = random_twin(F32, rows, heads, 0);
     if (h->period) {
@@ -128,9 +129,9 @@ static void plain_attention(const struct heads *h, const struct query *query)
         plain_head(h, query, head);
 }
 
-static void compare(const struct heads *h, struct visibility sees, bool whole)
+static void compare(const struct heads *h, struct attention_mask mask, bool whole)
 {
-    const struct attention a = {&sees,      h->dim,        h->q.mat,    h->out.mat,   h->k.mat, h->v.mat,
+    const struct attention a = {&mask,      h->dim,        h->q.mat,    h->out.mat,   h->k.mat, h->v.mat,
                                 h->lse.mat, h->dropout.op, h->bias.mat, h->dbias.mat, h->period};
     OP(attention, &a);
     AGREES(h->out, 1e-5), AGREES(h->lse, 1e-5);
@@ -151,14 +152,14 @@ static void check_tree(bool whole, int period, float dropout)
     int slots = forest.count, rows = 0, *node_of_row = scratch(slots, sizeof(int));
     for (int slot = 0; slot < slots; slot++)
         for (int i = 0; i < slots; i++)
-            if (forest.nodes[i].slot == slot && (forest.nodes[i].due = whole || !slot || !below(5)))
+            if (forest.nodes[i].slot == slot && (forest.nodes[i].pending = whole || !slot || !below(5)))
                 node_of_row[rows++] = i;
 
     struct heads h = {.dim = period || dropout > 0 ? sized(24, 0) : draw_dim(), .period = period};
     h.sharing = sized(3, HEADS / KEY_HEADS);
-    h.key_heads = sized(2, KEY_HEADS);
+    h.kv_heads = sized(2, KEY_HEADS);
     if (rig.real) /* the second is SmolLM2's, with one of its three key heads */
-        h.dim = HEAD_DIM / rig.real, h.sharing += rig.real - 1, h.key_heads = rig.real == 1 ? h.key_heads : 1;
+        h.dim = HEAD_DIM / rig.real, h.sharing += rig.real - 1, h.kv_heads = rig.real == 1 ? h.kv_heads : 1;
     h.dropout = random_dropout(dropout);
     draw_values(&h, either_type(), rows, slots);
     int *keys = scratch(slots, sizeof *keys);
@@ -190,7 +191,7 @@ void attention_in_a_tree_takes_a_bias_and_dropout(void)
 }
 
 /* A pass over every slot, where slot j is in the group [begin[j], end[j]). */
-static struct visibility upload_groups(const int *begin, const int *end, int slots)
+static struct attention_mask upload_groups(const int *begin, const int *end, int slots)
 {
     int blocks = CEIL_DIV(slots, QUERY_BLOCK), count = 0, *slot = scratch(slots, sizeof(int));
     int *first_key = scratch(blocks + 1, sizeof(int)), *keys = scratch((size_t)blocks * slots, sizeof(int));
@@ -199,9 +200,9 @@ static struct visibility upload_groups(const int *begin, const int *end, int slo
     for (int b = 0; b < blocks; first_key[++b] = count)
         for (int j = begin[(long)b * QUERY_BLOCK]; j < end[MIN((b + 1) * QUERY_BLOCK, slots) - 1]; j++)
             keys[count++] = j;
-    return (struct visibility){list_of(I32, slot, slots), list_of(I32, begin, slots),
-                               list_of(I32, end, slots), list_of(I32, first_key, blocks + 1),
-                               list_of(I32, keys, count)};
+    return (struct attention_mask){list_of(I32, slot, slots), list_of(I32, begin, slots),
+                                   list_of(I32, end, slots), list_of(I32, first_key, blocks + 1),
+                                   list_of(I32, keys, count)};
 }
 
 struct groups {
@@ -240,7 +241,7 @@ void attention_in_groups_looks_both_ways(void)
             begin[j] = first, end[j] = first + size;
     }
 
-    struct heads h = {.dim = g.dim, .key_heads = g.heads, .period = below(4) || rig.real ? period : 0};
+    struct heads h = {.dim = g.dim, .kv_heads = g.heads, .period = below(4) || rig.real ? period : 0};
     h.sharing = sized(2, 1);
     h.dropout = random_dropout(g.dropout);
     draw_values(&h, either_type(), slots, slots);

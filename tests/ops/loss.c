@@ -11,12 +11,12 @@ void softmax_in_blocks_is_the_whole_softmax(void)
         first[r + 1] = targets += 1 + below(3);
     for (int i = 0; i < targets; i++)
         list[i] = targets - 1 - i, token[i] = below(vocabulary);
-    struct twin logits = random_twin(F32, rows, vocabulary, below(2) ? 3 : 200);
+    struct dx_cast logits = random_twin(F32, rows, vocabulary, below(2) ? 3 : 200);
     for (int v = 0; v < vocabulary; v++)
         AT(logits, 0, v) = round(AT(logits, 0, v)); /* so that there are ties */
     twin_upload(logits);
-    struct twin dlogits = random_twin(either_type(), rows, vocabulary, 0);
-    struct twin logprob = random_twin(F32, 1, targets, 1), weight = random_twin(F32, 1, targets, 1);
+    struct dx_cast dlogits = random_twin(either_type(), rows, vocabulary, 0);
+    struct dx_cast logprob = random_twin(F32, 1, targets, 1), weight = random_twin(F32, 1, targets, 1);
     const struct softmax s = {vocabulary,
                               list_of(I32, token, targets),
                               list_of(I32, first, rows + 1),
@@ -52,7 +52,7 @@ void softmax_in_blocks_is_the_whole_softmax(void)
 void a_nan_among_the_logits_is_not_lost(void)
 {
     int vocabulary = 1 + sized(1000, 4095);
-    struct twin logits = random_twin(F32, 1, vocabulary, 1), logprob = random_twin(F32, 1, 1, 1);
+    struct dx_cast logits = random_twin(F32, 1, vocabulary, 1), logprob = random_twin(F32, 1, 1, 1);
     logits.values[1 + below(vocabulary - 1)] = NAN;
     twin_upload(logits);
     const int zero_one[] = {0, 1};
@@ -66,7 +66,7 @@ void a_nan_among_the_logits_is_not_lost(void)
     CHECK(isnan(got));
 }
 
-enum { MOST_ANSWERS = 4, MOST_TOKENS = 5 };
+enum { MAX_ANSWERS = 4, MAX_TOKENS = 5 };
 static const float kl_weight = 0.25f, mass_weight = 0.4f, temperature = 2;
 
 struct example {
@@ -78,7 +78,7 @@ struct example {
 
 static double plain_policy(struct example e, const double *logprob)
 {
-    double s[MOST_ANSWERS] = {0}, total = 0, mass = 0;
+    double s[MAX_ANSWERS] = {0}, total = 0, mass = 0;
     for (int a = 0; a < e.answers; a++) {
         for (int t = e.first_target[a]; t < e.first_target[a + 1]; t++)
             s[a] += logprob[t];
@@ -94,26 +94,26 @@ static double plain_policy(struct example e, const double *logprob)
 
 void policy_loss_and_its_gradient(void)
 {
-    static const float teachers[MOST_ANSWERS][MOST_ANSWERS] = {
+    static const float teachers[MAX_ANSWERS][MAX_ANSWERS] = {
         {1}, {0.5f, 0.5f}, {0.75f, 0.25f, 0}, {0.125f, 0.5f, 0.25f, 0.125f}};
     int examples = sized(700, 8), answers = 0, targets = 0;
     int *first_answer = scratch(examples + 1, sizeof(int)),
-        *first_target = scratch(examples * MOST_ANSWERS + 1, sizeof(int));
-    float *teacher = scratch(examples * MOST_ANSWERS, sizeof(float)),
+        *first_target = scratch(examples * MAX_ANSWERS + 1, sizeof(int));
+    float *teacher = scratch(examples * MAX_ANSWERS, sizeof(float)),
           *best_weight = scratch(examples, sizeof(float));
     for (int e = 0; e < examples; first_answer[++e] = answers) {
         best_weight[e] = (float)rng_uniform(&rig.rng);
-        for (int a = 0, count = 1 + below(MOST_ANSWERS); a < count; a++) {
+        for (int a = 0, count = 1 + below(MAX_ANSWERS); a < count; a++) {
             teacher[answers] = teachers[count - 1][a];
-            first_target[++answers] = targets += 1 + below(MOST_TOKENS);
+            first_target[++answers] = targets += 1 + below(MAX_TOKENS);
         }
     }
-    struct twin logprob = random_twin(F32, 1, targets, 9), weight = random_twin(F32, 1, targets, 1);
-    struct twin loss = random_twin(F32, 1, 1, 1);
+    struct dx_cast logprob = random_twin(F32, 1, targets, 9), weight = random_twin(F32, 1, targets, 1);
+    struct dx_cast loss = random_twin(F32, 1, 1, 1);
     OP(policy_loss, loss.mat, weight.mat, logprob.mat,
-       &(struct policy){list_of(I32, first_answer, examples + 1), list_of(I32, first_target, answers + 1),
-                        list_of(F32, teacher, answers), list_of(F32, best_weight, examples), kl_weight,
-                        temperature, mass_weight});
+       &(struct policy_loss){list_of(I32, first_answer, examples + 1),
+                             list_of(I32, first_target, answers + 1), list_of(F32, teacher, answers),
+                             list_of(F32, best_weight, examples), kl_weight, temperature, mass_weight});
 
     for (int i = 0; i < examples; i++) {
         int first = first_answer[i];
@@ -136,9 +136,9 @@ void adamw_clips_by_the_sum_of_squares(void)
 {
     int count = sized(
         200000, 2500000); /* of the adapter's ten million, enough to give every thread more than one pack */
-    struct twin value = random_twin(F32, 1, count, 1), gradient = random_twin(F32, 1, count, 1);
-    struct twin m = random_twin(F32, 1, count, 0.1), v = random_twin(F32, 1, count, 1),
-                sum = random_twin(F32, 1, 1, 1);
+    struct dx_cast value = random_twin(F32, 1, count, 1), gradient = random_twin(F32, 1, count, 1);
+    struct dx_cast m = random_twin(F32, 1, count, 0.1), v = random_twin(F32, 1, count, 1),
+                   sum = random_twin(F32, 1, 1, 1);
     sum.values[0] = 0;
     for (int i = 0; i < count; i++) {
         v.values[i] = fabs(v.values[i]);
@@ -165,7 +165,7 @@ void blend_scales_and_clips(void)
 {
     int count = sized(200000, 2500000);
     bool clips = below(2), in_place = below(2);
-    struct twin out = random_twin(F32, 1, count, 1), x = in_place ? out : random_twin(F32, 1, count, 1);
+    struct dx_cast out = random_twin(F32, 1, count, 1), x = in_place ? out : random_twin(F32, 1, count, 1);
     const float squares = 16;
     const struct blend b = {0.75f, -3, below(2) ? 2 : 8, false};
     for (int i = 0; i < count; i++)
@@ -177,8 +177,8 @@ void blend_scales_and_clips(void)
 void divergence_and_its_gradient(void)
 {
     int rows = sized(700, 5000), cols = 2 + sized(9, 1);
-    struct twin logits = random_twin(F32, rows, cols, below(3) ? 4 : 150),
-                masses = random_twin(F32, rows, cols, 9), loss = random_twin(F32, 1, 1, 1);
+    struct dx_cast logits = random_twin(F32, rows, cols, below(3) ? 4 : 150),
+                   masses = random_twin(F32, rows, cols, 9), loss = random_twin(F32, 1, 1, 1);
     for (long i = 0; i < (long)rows * cols; i++)
         masses.values[i] = fmax(0, masses.values[i]);
     twin_upload(masses);

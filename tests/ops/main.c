@@ -67,7 +67,7 @@ int main(int argc, char **argv)
                               "op-cases --device cuda", .options = options};
     command_parse(&command, argc, argv);
     struct error err = {0};
-    if (device == DEVICE_CUDA && !(card = backend_open(device, UNUSABLE_CARD_FAILS, 0, &err)))
+    if (device == DEVICE_CUDA && !(card = backend_open(device, GPU_FALLBACK_REFUSED, 0, &err)))
         die("%s", err.message);
     if (card)
         printf("# on %s (%s)\n", card->processor, card->kernels);

@@ -32,7 +32,7 @@ static struct shape draw_shape(void)
 static double *operand(struct mat *m, enum dtype type, enum dtype arithmetic, int rows, int cols,
                        bool transposed)
 {
-    struct twin t = random_twin(type, transposed ? cols : rows, transposed ? rows : cols, 1);
+    struct dx_cast t = random_twin(type, transposed ? cols : rows, transposed ? rows : cols, 1);
     *m = transposed ? mat_t(t.mat) : t.mat;
     double *values = scratch((size_t)rows * cols, sizeof *values);
     for (long i = 0; i < rows; i++)
@@ -44,7 +44,7 @@ static double *operand(struct mat *m, enum dtype type, enum dtype arithmetic, in
 }
 
 /* A few rows of b at a time, only so that real sizes do not take long. */
-static void add_product(struct twin out, double scale, const double *a, const double *b, long depth)
+static void add_product(struct dx_cast out, double scale, const double *a, const double *b, long depth)
 {
     for (long first = 0; first < depth; first += 16)
         for (long i = 0; i < out.rows; i++)
@@ -57,7 +57,7 @@ static void add_product(struct twin out, double scale, const double *a, const do
 }
 
 /* Adds that share of the lengths of its row and column to each element's slack. */
-static void allow(struct twin out, double share, const double *a, const double *b, long depth)
+static void allow(struct dx_cast out, double share, const double *a, const double *b, long depth)
 {
     double *rows = scratch(out.rows, sizeof *rows), *cols = scratch(out.cols, sizeof *cols);
     for (long k = 0; k < depth; k++) {
@@ -82,9 +82,9 @@ static double share_of_integers(enum dtype type)
 static void check_matmul(struct shape s)
 {
     s.a = rig.lacks_bf16 ? F32 : s.a;
-    struct twin out = random_twin(s.a == F32 ? F32 : s.out, s.rows, s.cols, 1);
-    struct twin other = random_twin(either_type(), s.rows, s.cols, 1);
-    const struct twin *addend = (const struct twin *[]){NULL, &out, &other}[below(3)];
+    struct dx_cast out = random_twin(s.a == F32 ? F32 : s.out, s.rows, s.cols, 1);
+    struct dx_cast other = random_twin(either_type(), s.rows, s.cols, 1);
+    const struct dx_cast *addend = (const struct dx_cast *[]){NULL, &out, &other}[below(3)];
     long size = (long)s.rows * s.cols;
     for (long i = 0; i < size; i++)
         out.values[i] = addend ? addend->values[i] : 0;
@@ -137,8 +137,8 @@ void matmul_is_as_exact_for_any_size_of_row(void)
 {
     enum dtype type = rig.lacks_bf16 ? F32 : either_type();
     int count = 4 + below(20), depth = sized(2200, 0);
-    struct twin a = random_twin(type, count, depth, 1), out = random_twin(F32, count, count, 0);
-    struct twin b = random_twin(type, depth, count, 0);
+    struct dx_cast a = random_twin(type, count, depth, 1), out = random_twin(F32, count, count, 0);
+    struct dx_cast b = random_twin(type, depth, count, 0);
     for (int i = 0; i < count; i++) {
         double size = i ? ldexp(1, below(50) - 25) : 0;
         for (int k = 0; k < depth; k++)
@@ -167,7 +167,7 @@ void a_list_is_added_to_every_row_of_a_product(void)
 {
     int rows = sized(900, 0), cols = sized(200, 0), depth = sized(300, 0);
     struct product p;
-    struct twin list = random_twin(F32, 1, cols, 1), out = random_twin(F32, rows, cols, 1);
+    struct dx_cast list = random_twin(F32, 1, cols, 1), out = random_twin(F32, rows, cols, 1);
     double *a = operand(&p.a, F32, F32, rows, depth, false), *b = operand(&p.b, F32, F32, depth, cols, true);
     for (long i = 0; i < (long)rows * cols; i++)
         out.values[i] = list.values[i % cols];

@@ -5,11 +5,12 @@ void pair_scores_and_their_gradients(void)
 {
     int groups = sized(4, 9), period = QUERY_BLOCK * sized(5, SQUARES / QUERY_BLOCK);
     int rows = groups * period, dim = sized(MAX_HEAD_DIM, BOARD_WIDTH);
-    struct twin x = random_twin(either_type(), rows, dim, 1), y = random_twin(either_type(), rows, dim, 1);
-    struct twin dx = random_twin(either_type(), rows, dim, 1), dy = random_twin(either_type(), rows, dim, 1);
-    struct twin out = random_twin(either_type(), groups, period * period, 1);
-    struct twin dout = random_twin(either_type(), groups, period * period, 1);
-    struct twin *outputs[] = {&out, &dx, &dy};
+    struct dx_cast x = random_twin(either_type(), rows, dim, 1), y = random_twin(either_type(), rows, dim, 1);
+    struct dx_cast dx = random_twin(either_type(), rows, dim, 1),
+                   dy = random_twin(either_type(), rows, dim, 1);
+    struct dx_cast out = random_twin(either_type(), groups, period * period, 1);
+    struct dx_cast dout = random_twin(either_type(), groups, period * period, 1);
+    struct dx_cast *outputs[] = {&out, &dx, &dy};
     for (int i = 0; i < 3; i++)
         outputs[i]->values = scratch((size_t)outputs[i]->rows * outputs[i]->cols, sizeof(double));
     for (int group = 0; group < groups; group++)

@@ -70,7 +70,7 @@ double rounded(double x, enum dtype type)
     return ldexpf(rintf(fraction * 256), exponent - 8);
 }
 
-void twin_upload(struct twin t)
+void twin_upload(struct dx_cast t)
 {
     size_t size = dtype_size(t.mat.type);
     char *bytes = xcalloc(mat_bytes(t.whole), 1), *at = bytes;
@@ -84,15 +84,15 @@ void twin_upload(struct twin t)
     free(bytes);
 }
 
-struct twin random_twin(enum dtype type, int rows, int cols, double scale)
+struct dx_cast random_twin(enum dtype type, int rows, int cols, double scale)
 {
     struct mat whole = on_device(type, rows + 1, now.aligned ? cols / 8 * 8 + 8 : cols + 3);
-    struct twin t = {mat_cols(mat_rows(whole, 0, rows), 0, cols),
-                     whole,
-                     scratch((size_t)rows * cols, sizeof(double)),
-                     rows,
-                     cols,
-                     NULL};
+    struct dx_cast t = {mat_cols(mat_rows(whole, 0, rows), 0, cols),
+                        whole,
+                        scratch((size_t)rows * cols, sizeof(double)),
+                        rows,
+                        cols,
+                        NULL};
     for (long i = 0; i < (long)rows * cols; i++)
         t.values[i] = scale * (2 * rng_uniform(&rig.rng) - 1);
     twin_upload(t);
@@ -124,7 +124,7 @@ double dropout_gain(const struct random_dropout *d, int row, int col)
     return kept / (1.0 - d->op.rate);
 }
 
-bool agrees(struct twin t, double tolerance, const char *name, const char *file, int line)
+bool agrees(struct dx_cast t, double tolerance, const char *name, const char *file, int line)
 {
     size_t size = dtype_size(t.mat.type);
     char *at = scratch(mat_bytes(t.whole), 1);

@@ -41,14 +41,14 @@ struct results {
 /* Runs a case, and collects what AGREES saw. Unless `peer` is NULL, AGREES also compares with those. */
 void rig_run(void (*one_case)(void), uint64_t seed, struct results *got, const struct results *peer);
 
-struct twin {
+struct dx_cast {
     struct mat mat, whole;
     double *values;
     int rows, cols;
     double *slack; /* NULL, or a further tolerance for each element */
 };
 
-#define AT(twin, row, col) (twin).values[(long)(row) * (twin).cols + (col)]
+#define AT(dx_cast, row, col) (dx_cast).values[(long)(row) * (dx_cast).cols + (col)]
 #define OP(name, ...) rig.be->ops->name(rig.be, __VA_ARGS__)
 #define TIGHT 1e-5
 
@@ -62,8 +62,8 @@ int sized(int awkward_bound,
 enum dtype either_type(void);
 double rounded(double x, enum dtype type);
 
-struct twin random_twin(enum dtype type, int rows, int cols, double scale);
-void twin_upload(struct twin t);
+struct dx_cast random_twin(enum dtype type, int rows, int cols, double scale);
+void twin_upload(struct dx_cast t);
 struct mat list_of(enum dtype type, const void *values, int count);
 void fetch(void *host, struct mat from);
 
@@ -77,8 +77,8 @@ double dropout_gain(const struct random_dropout *d, int row,
                     int col); /* what that element is multiplied by */
 
 /* Does the device hold the twin's values, to `tolerance` of the largest and its own type's rounding? */
-#define AGREES(twin, tolerance) agrees(twin, tolerance, #twin, __FILE__, __LINE__)
-bool agrees(struct twin t, double tolerance, const char *name, const char *file, int line);
+#define AGREES(dx_cast, tolerance) agrees(dx_cast, tolerance, #dx_cast, __FILE__, __LINE__)
+bool agrees(struct dx_cast t, double tolerance, const char *name, const char *file, int line);
 
 /* Each with its number of awkward cases and of real ones. */
 #define EACH_CASE(X)                                        \

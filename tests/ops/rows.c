@@ -10,10 +10,10 @@ void rows_are_copied_gathered_scattered_and_zeroed(void)
     for (int n = 0; n < rows; n++)
         index[n] = 2 * (rows - n) - 1 - below(2);
     struct mat list = list_of(I32, index, rows);
-    struct twin table = random_twin(either_type(), 2 * rows, cols, 1);
-    struct twin picked = random_twin(either_type(), rows, cols, 1);
-    struct twin spread = random_twin(either_type(), 2 * rows, cols, 1);
-    struct twin copy = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast table = random_twin(either_type(), 2 * rows, cols, 1);
+    struct dx_cast picked = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast spread = random_twin(either_type(), 2 * rows, cols, 1);
+    struct dx_cast copy = random_twin(either_type(), rows, cols, 1);
     for (int n = 0; n < rows; n++)
         for (int i = 0; i < cols; i++) {
             AT(picked, n, i) = rounded(AT(table, index[n], i), picked.mat.type);
@@ -21,7 +21,7 @@ void rows_are_copied_gathered_scattered_and_zeroed(void)
         }
     OP(gather, picked.mat, table.mat, list);
     OP(scatter, spread.mat, picked.mat, list);
-    OP(copy, &(struct transfer){copy.mat, picked.mat}, 1);
+    OP(copy, &(struct mat_copy){copy.mat, picked.mat}, 1);
     OP(zero, table.mat);
     memset(table.values, 0, sizeof(double) * 2 * rows * cols);
     AGREES(picked, 0), AGREES(spread, 0), AGREES(copy, 0), AGREES(table, 0);
@@ -33,9 +33,9 @@ void rows_are_added_by_an_index_that_repeats(void)
     int rows = sized(3000, rig.real == 1 ? BOARDS * SQUARES : 100),
         entries = sized(70, rig.real == 1 ? 16 : 2100);
     int cols = sized(100, rig.real == 1 ? BOARD_WIDTH : WIDTH), *index = scratch(rows, sizeof *index);
-    struct twin table = random_twin(either_type(), entries, cols, 1),
-                picked = random_twin(F32, rows, cols, 1);
-    struct twin in = random_twin(either_type(), rows, cols, 1), sums = random_twin(F32, entries, cols, 1);
+    struct dx_cast table = random_twin(either_type(), entries, cols, 1),
+                   picked = random_twin(F32, rows, cols, 1);
+    struct dx_cast in = random_twin(either_type(), rows, cols, 1), sums = random_twin(F32, entries, cols, 1);
     for (int n = 0; n < rows; n++) {
         index[n] = below(2) ? entries - 1 : below(entries);
         for (int i = 0; i < cols; i++) {
@@ -53,14 +53,14 @@ void rows_are_added_by_an_index_that_repeats(void)
 void many_matrices_are_copied_at_once(void)
 {
     int count = rig.real ? 70 : 1 + below(150);
-    struct twin *twins = scratch(count, sizeof *twins);
-    struct transfer *transfers = scratch(count, sizeof *transfers);
+    struct dx_cast *twins = scratch(count, sizeof *twins);
+    struct mat_copy *transfers = scratch(count, sizeof *transfers);
     for (int i = 0; i < count; i++) {
         int rows = sized(20, RANK), cols = sized(300, i % 2 ? WIDTH : MLP);
-        struct twin from = random_twin(F32, rows, cols, 1);
+        struct dx_cast from = random_twin(F32, rows, cols, 1);
         twins[i] = random_twin(either_type(), rows, cols, 1);
         twins[i].values = from.values;
-        transfers[i] = (struct transfer){twins[i].mat, from.mat};
+        transfers[i] = (struct mat_copy){twins[i].mat, from.mat};
     }
     struct mat first = transfers->from;
     float *dense = scratch(mat_bytes(first), 1);
@@ -100,7 +100,7 @@ static void centre(double *x, int count)
 }
 
 /* Makes an output the same memory as an input. */
-static void in_place(struct twin *out, struct twin in)
+static void in_place(struct dx_cast *out, struct dx_cast in)
 {
     out->mat = in.mat, out->whole = in.whole;
 }
@@ -109,13 +109,13 @@ static void in_place(struct twin *out, struct twin in)
  * taken as a difference of squares would show. */
 static void check_norm(bool centred, int rows, int cols)
 {
-    struct twin x = random_twin(either_type(), rows, cols, 2),
-                weight = random_twin(either_type(), 1, cols, 2);
-    struct twin out = random_twin(either_type(), rows, cols, 1),
-                dout = random_twin(either_type(), rows, cols, 1);
-    struct twin dx = random_twin(either_type(), rows, cols, 1), twin = random_twin(BF16, rows, cols, 1);
-    struct twin addend = random_twin(F32, rows, cols, 1), dweight = random_twin(F32, 1, cols, 1);
-    bool adds = below(2), has_twin = below(2);
+    struct dx_cast x = random_twin(either_type(), rows, cols, 2),
+                   weight = random_twin(either_type(), 1, cols, 2);
+    struct dx_cast out = random_twin(either_type(), rows, cols, 1),
+                   dout = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast dx = random_twin(either_type(), rows, cols, 1), dx_cast = random_twin(BF16, rows, cols, 1);
+    struct dx_cast addend = random_twin(F32, rows, cols, 1), dweight = random_twin(F32, 1, cols, 1);
+    bool adds = below(2), has_symmetry = below(2);
     for (long i = 0; centred && i < (long)rows * cols; i++)
         x.values[i] += 10;
     twin_upload(x);
@@ -132,8 +132,8 @@ static void check_norm(bool centred, int rows, int cols)
     }
     if (below(2))
         in_place(&dx, adds ? addend : dout);
-    twin.values = has_twin ? dx.values : twin.values;
-    struct mat twin_mat = has_twin ? twin.mat : NO_MAT, addend_mat = adds ? addend.mat : NO_MAT;
+    dx_cast.values = has_symmetry ? dx.values : dx_cast.values;
+    struct mat twin_mat = has_symmetry ? dx_cast.mat : NO_MAT, addend_mat = adds ? addend.mat : NO_MAT;
     if (centred) {
         OP(layernorm, out.mat, x.mat, weight.mat, epsilon);
         OP(layernorm_backward, dx.mat, twin_mat, dweight.mat, addend_mat, dout.mat, x.mat, weight.mat,
@@ -143,7 +143,7 @@ static void check_norm(bool centred, int rows, int cols)
         OP(rmsnorm, out.mat, x.mat, weight.mat, epsilon);
         OP(rmsnorm_backward, dx.mat, twin_mat, addend_mat, dout.mat, x.mat, weight.mat, epsilon);
     }
-    AGREES(out, TIGHT), AGREES(dx, TIGHT), AGREES(twin, TIGHT);
+    AGREES(out, TIGHT), AGREES(dx, TIGHT), AGREES(dx_cast, TIGHT);
 }
 
 void rmsnorm_and_its_gradient(void)
@@ -162,9 +162,9 @@ void dropout_keeps_its_share_and_the_mean(void)
 {
     int rows = sized(300, ROWS), cols = sized(300, WIDTH / 2), place = below(3);
     struct random_dropout d = random_dropout(below(6) || rig.real ? 0.1f * (float)(1 + below(6)) : 0);
-    struct twin x = random_twin(either_type(), rows, cols, 1),
-                addend = random_twin(either_type(), rows, cols, 1);
-    struct twin out = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast x = random_twin(either_type(), rows, cols, 1),
+                   addend = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast out = random_twin(either_type(), rows, cols, 1);
     bool adds = below(2);
     double gains = 0, count = (double)rows * cols;
     for (int n = 0; n < rows; n++)
@@ -179,10 +179,11 @@ void dropout_keeps_its_share_and_the_mean(void)
     AGREES(out, TIGHT);
 }
 
-static void plain_turn(double *head, const double *turns, int half, int direction)
+static void plain_turn(double *head, const double *rope_table, int half, int direction)
 {
     for (int i = 0; i < half; i++) {
-        double a = head[i], b = head[half + i], cosine = turns[i], sine = direction * turns[half + i];
+        double a = head[i], b = head[half + i], cosine = rope_table[i],
+               sine = direction * rope_table[half + i];
         head[i] = a * cosine - b * sine;
         head[half + i] = b * cosine + a * sine;
     }
@@ -195,24 +196,24 @@ void rope_and_its_gradient(void)
         half = below(4) || rig.real ? sized(MAX_HEAD_DIM / 2, HEAD_DIM / 2) : 8 * (1 + below(16));
     int dim = 2 * half, cols = dim * sized(4, HEADS + KEY_HEADS), *position = scratch(rows, sizeof *position);
     bool norms = below(2) || rig.real;
-    struct twin turns = random_twin(F32, 50, dim, 1), weight = random_twin(F32, 1, cols, 2);
-    struct twin x = random_twin(either_type(), rows, cols, 1),
-                out = random_twin(either_type(), rows, cols, 1);
-    struct twin dx = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast rope_table = random_twin(F32, 50, dim, 1), weight = random_twin(F32, 1, cols, 2);
+    struct dx_cast x = random_twin(either_type(), rows, cols, 1),
+                   out = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast dx = random_twin(either_type(), rows, cols, 1);
     for (int n = 0; n < rows; n++) {
         position[n] = below(50);
         for (int at = 0; at < cols; at += dim) {
             double dnormed[MAX_HEAD_DIM];
-            plain_turn(&AT(dx, n, at), &AT(turns, position[n], 0), half, -1);
+            plain_turn(&AT(dx, n, at), &AT(rope_table, position[n], 0), half, -1);
             memcpy(dnormed, &AT(dx, n, at), dim * sizeof(double));
             memcpy(&AT(out, n, at), &AT(x, n, at), dim * sizeof(double));
             if (norms)
                 plain_norm(&AT(out, n, at), &AT(dx, n, at), dnormed, &AT(x, n, at), weight.values + at, dim);
-            plain_turn(&AT(out, n, at), &AT(turns, position[n], 0), half, 1);
+            plain_turn(&AT(out, n, at), &AT(rope_table, position[n], 0), half, 1);
         }
     }
-    const struct rotary rotary = {turns.mat, list_of(I32, position, rows), norms ? weight.mat : NO_MAT,
-                                  epsilon};
+    const struct rope_params rotary = {rope_table.mat, list_of(I32, position, rows),
+                                       norms ? weight.mat : NO_MAT, epsilon};
     OP(rope, out.mat, x.mat, &rotary);
     OP(rope_backward, dx.mat, dx.mat, x.mat, &rotary);
     AGREES(out, TIGHT), AGREES(dx, TIGHT);
@@ -227,10 +228,10 @@ void swiglu_and_its_gradient(void)
 {
     int rows = sized(500, ROWS), cols = below(3) || rig.real ? sized(60, MLP) : 8 * sized(8, 0);
     double scale = below(3) ? 4 : 150;
-    struct twin x = random_twin(either_type(), rows, 2 * cols, scale),
-                dx = random_twin(either_type(), rows, 2 * cols, 1);
-    struct twin out = random_twin(either_type(), rows, cols, 1),
-                dout = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast x = random_twin(either_type(), rows, 2 * cols, scale),
+                   dx = random_twin(either_type(), rows, 2 * cols, 1);
+    struct dx_cast out = random_twin(either_type(), rows, cols, 1),
+                   dout = random_twin(either_type(), rows, cols, 1);
     for (int n = 0; n < rows; n++)
         for (int i = 0; i < cols; i++) {
             double gate = AT(x, n, i), up = AT(x, n, cols + i);
@@ -252,10 +253,10 @@ void gelu_and_its_gradient(void)
 {
     int rows = sized(500, ROWS), cols = sized(200, 2 * BOARD_WIDTH);
     double scale = below(3) ? 4 : 150;
-    struct twin x = random_twin(either_type(), rows, cols, scale),
-                dx = random_twin(either_type(), rows, cols, 1);
-    struct twin out = random_twin(either_type(), rows, cols, 1),
-                dout = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast x = random_twin(either_type(), rows, cols, scale),
+                   dx = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast out = random_twin(either_type(), rows, cols, 1),
+                   dout = random_twin(either_type(), rows, cols, 1);
     for (long i = 0; i < (long)rows * cols; i++) {
         out.values[i] = gelu(x.values[i]);
         dx.values[i] = dout.values[i] * (gelu(x.values[i] + nudge) - gelu(x.values[i] - nudge)) / (2 * nudge);
@@ -270,7 +271,8 @@ void gelu_and_its_gradient(void)
 void relu_and_its_gradient(void)
 {
     int rows = sized(500, ROWS), cols = sized(200, HEAD_DIM);
-    struct twin y = random_twin(either_type(), rows, cols, 1), dx = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast y = random_twin(either_type(), rows, cols, 1),
+                   dx = random_twin(either_type(), rows, cols, 1);
     for (long i = 0; i < (long)rows * cols; i++) {
         y.values[i] = fmax(y.values[i], 0);
         dx.values[i] *= y.values[i] > 0;

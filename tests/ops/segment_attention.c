@@ -13,14 +13,14 @@ static int *draw_runs(int count, int longest, int start)
 
 struct runs {
     int heads, dim, *first, *members;
-    struct twin q, table, places, shares, out, dout, dq, dtable, dplaces;
+    struct dx_cast q, table, places, shares, out, dout, dq, dtable, dplaces;
 };
 
 static void attend(const struct runs *r, int query, int head)
 {
     int first = r->first[query], count = r->first[query + 1] - first, width = r->q.cols;
     const int *rows = r->members + first;
-    double scale = 1 / sqrt(r->dim), share[MAX_RUN], dshare[MAX_RUN], sum = 0, mean = 0;
+    double scale = 1 / sqrt(r->dim), share[MAX_SEGMENT], dshare[MAX_SEGMENT], sum = 0, mean = 0;
     for (int j = 0; j < count; j++) {
         double score = dshare[j] = 0;
         for (int c = head * r->dim; c < (head + 1) * r->dim; c++) {
@@ -51,7 +51,7 @@ void runs_of_rows_are_attended_to(void)
 {
     struct runs r = {.heads = sized(5, 4)};
     r.dim = below(3) || rig.real ? sized(40, 32) : 8;
-    int queries = sized(60, 90), rows = sized(100, 500), longest = below(6) || rig.real ? 35 : MAX_RUN,
+    int queries = sized(60, 90), rows = sized(100, 500), longest = below(6) || rig.real ? 35 : MAX_SEGMENT,
         width = r.heads * r.dim;
     r.first = draw_runs(queries, longest, below(9));
     int members = r.first[queries];
@@ -66,21 +66,21 @@ void runs_of_rows_are_attended_to(void)
     for (int i = 0; i < queries * r.heads; i++)
         attend(&r, i / r.heads, i % r.heads);
 
-    struct run_attention a = {list_of(I32, r.first, queries + 1),
-                              list_of(I32, r.members, members),
-                              r.q.mat,
-                              r.table.mat,
-                              r.places.mat,
-                              r.shares.mat};
-    OP(run_attention, r.out.mat, &a);
-    OP(run_attention_backward, r.dq.mat, r.dtable.mat, r.dplaces.mat, on_device(F32, r.heads, members),
+    struct segment_attention a = {list_of(I32, r.first, queries + 1),
+                                  list_of(I32, r.members, members),
+                                  r.q.mat,
+                                  r.table.mat,
+                                  r.places.mat,
+                                  r.shares.mat};
+    OP(segment_attention, r.out.mat, &a);
+    OP(segment_attention_backward, r.dq.mat, r.dtable.mat, r.dplaces.mat, on_device(F32, r.heads, members),
        r.dout.mat, &a);
     AGREES(r.out, TIGHT), AGREES(r.shares, TIGHT);
     AGREES(r.dq, TIGHT), AGREES(r.dtable, TIGHT), AGREES(r.dplaces, TIGHT);
 }
 
 struct additive_twins {
-    struct twin left, right, weight, bias;
+    struct dx_cast left, right, weight, bias;
 };
 
 static struct additive_twins draw_additive(int runs, int longest, int width, int scores, struct additive *op)
@@ -100,8 +100,8 @@ void additive_scores_and_their_gradients(void)
     struct additive layer, gradient;
     struct additive_twins a = draw_additive(runs, longest, width, scores, &layer),
                           d = draw_additive(runs, longest, width, scores, &gradient);
-    struct twin out = random_twin(F32, first[runs], scores, 1),
-                dout = random_twin(F32, first[runs], scores, 1);
+    struct dx_cast out = random_twin(F32, first[runs], scores, 1),
+                   dout = random_twin(F32, first[runs], scores, 1);
     memset(d.left.values, 0, sizeof(double) * runs * width);
     memset(d.right.values, 0, sizeof(double) * longest * width);
     for (int i = 0; i < runs; i++)
@@ -146,11 +146,12 @@ void gru_and_its_gradients(void)
 {
     int inputs = sized(100, 150), cols = below(3) || rig.real ? sized(60, HEAD_DIM) : 8 * sized(8, 0),
         *first = draw_runs(inputs, 1 + below(4), below(5)), rows = first[inputs];
-    struct twin a = random_twin(either_type(), inputs, 3 * cols, below(3) || inputs * cols < 300 ? 3 : 100),
-                b = random_twin(either_type(), rows, 3 * cols, 3),
-                x = random_twin(either_type(), rows, cols, 1);
-    struct twin out = random_twin(either_type(), rows, cols, 1),
-                d = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast a = random_twin(either_type(), inputs, 3 * cols,
+                                   below(3) || inputs * cols < 300 ? 3 : 100),
+                   b = random_twin(either_type(), rows, 3 * cols, 3),
+                   x = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast out = random_twin(either_type(), rows, cols, 1),
+                   d = random_twin(either_type(), rows, cols, 1);
     for (int cell = 0; cell < inputs * cols; cell++) {
         int input = cell / cols, i = cell % cols;
         double at[7];

@@ -5,15 +5,14 @@
 static bool sends(const char *url, int endpoint, const char *text)
 {
     struct error err = {0};
-    struct address address = {0};
-    struct service_settings s = {SERVICE_DEFAULTS, .model = "m", .endpoint = endpoint};
-    REQUIRE(address_read(&address, url, &err) && service_settle(&s, &address, &err), err);
+    struct api_url address = {0};
+    struct api_settings s = {API_DEFAULTS, .model = "m", .endpoint = endpoint};
+    REQUIRE(api_url_read(&address, url, &err) && api_settings_resolve(&s, &address, &err), err);
     struct str json = {0};
-    service_write_request(&s, &(struct request_body){"Move.", .limit = 9, .limit_field = s.limit_field},
-                          &json);
+    api_write_request(&s, &(struct request_body){"Move.", .limit = 9, .limit_field = s.limit_field}, &json);
     bool found = strstr(json.data, text);
     str_free(&json);
-    address_free(&address);
+    api_url_free(&address);
     return found;
 }
 
@@ -28,7 +27,7 @@ static void the_limit_is_named_by_host(void)
 /* OpenAI's client allows 600 s, and xAI's examples 3,600 s. */
 static void slow_reasoning_is_waited_for(void)
 {
-    const struct service_settings s = {SERVICE_DEFAULTS};
+    const struct api_settings s = {API_DEFAULTS};
     CHECK(s.silence >= 600 && s.timeout >= 3600);
 }
 

@@ -81,7 +81,8 @@ static void results_keep_input_order_and_can_stop(void)
     for (int jobs = 1; jobs <= SLOTS; jobs *= 2)
         for (int stop_after = 0; stop_after <= 50; stop_after += 50) {
             struct squares s = {.stop_after = stop_after};
-            ordered_run(&(struct ordered){jobs, SLOTS, &s, read_number, square_slowly, check_square});
+            parallel_map_run(
+                &(struct parallel_map){jobs, SLOTS, &s, read_number, square_slowly, check_square});
             CHECK(s.written == (stop_after ? stop_after : PIECES) && s.read <= s.written + SLOTS);
         }
 }

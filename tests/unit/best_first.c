@@ -5,7 +5,7 @@
 #include "check.h"
 #include "transformer/pass.h"
 
-enum { MOST_QUESTIONS = 40, TOKENS = 3 };
+enum { MAX_QUESTIONS = 40, TOKENS = 3 };
 
 static struct rng rng = {2026};
 static float steepness;
@@ -28,11 +28,11 @@ static void add_tokens(struct token_ids *list, int most)
 }
 
 /* With so few tokens, prompts repeat, and run on into each other's answers. Returns the best answer. */
-static int pose(struct question *q, struct forest *f)
+static int pose(struct inference_request *q, struct forest *f)
 {
     q->prompt.count = q->answers.count = q->ends.count = 0;
     add_tokens(&q->prompt, 5);
-    q->node = forest_grow(f, NO_NODE, q->prompt.ids, q->prompt.count, true);
+    q->node = forest_add_tokens(f, NO_NODE, q->prompt.ids, q->prompt.count, true);
     int best = -1;
     double most = -INFINITY;
     for (int a = 0, count = 1 + (int)rng_below(&rng, 60); a < count; a++) {
@@ -40,7 +40,7 @@ static int pose(struct question *q, struct forest *f)
         add_tokens(&q->answers, 6);
         token_ids_add(&q->answers, TOKENS);
         token_ids_add(&q->ends, q->answers.count);
-        forest_answer(f, q->node, q->answers.ids + first, q->answers.count - first, true);
+        forest_add_answer(f, q->node, q->answers.ids + first, q->answers.count - first, true);
         double sum = 0;
         uint64_t path = path_to(f, q->node);
         for (int i = first; i < q->answers.count; i++)
@@ -56,12 +56,12 @@ static int compute(struct forest *f, bool *done, float *logprobs)
 {
     int rows = 0;
     for (int i = 0; i < f->count; i++)
-        if (f->nodes[i].due) {
+        if (f->nodes[i].pending) {
             CHECK(f->nodes[i].parent == NO_NODE || done[f->nodes[i].parent]);
             done[i] = true, rows++;
         }
     for (int t = 0; t < f->target_count; t++) {
-        CHECK(f->nodes[f->targets[t].node].due);
+        CHECK(f->nodes[f->targets[t].node].pending);
         logprobs[t] = logprob_of(hash_mix(path_to(f, f->targets[t].node), f->targets[t].token));
     }
     struct pass pass = {0};
@@ -72,12 +72,12 @@ static int compute(struct forest *f, bool *done, float *logprobs)
 
 static void it_finds_the_first_of_the_likeliest_in_fewer_rows(void)
 {
-    struct question questions[MOST_QUESTIONS] = {0};
+    struct inference_request questions[MAX_QUESTIONS] = {0};
     struct forest f = {0};
-    struct search search = {0};
+    struct best_first search = {0};
     long rows = 0, nodes = 0;
     for (int trial = 0; trial < 200 && !checks_failed; trial++) {
-        int count = 1 + (int)rng_below(&rng, trial % 2 ? 3 : MOST_QUESTIONS), best[MOST_QUESTIONS];
+        int count = 1 + (int)rng_below(&rng, trial % 2 ? 3 : MAX_QUESTIONS), best[MAX_QUESTIONS];
         steepness = (float)(trial % 5) / 2;
         forest_clear(&f);
         for (int i = 0; i < count; i++)
@@ -85,7 +85,8 @@ static void it_finds_the_first_of_the_likeliest_in_fewer_rows(void)
         forest_lay_out(&f);
         bool *done = xcalloc(f.count, sizeof *done);
         float *logprobs = xcalloc(f.target_count, sizeof *logprobs);
-        for (search_begin(&search, &f, questions, count); search_ask(&search); search_hear(&search, logprobs))
+        for (best_first_begin(&search, &f, questions, count); best_first_next_pass(&search);
+             best_first_update(&search, logprobs))
             rows += compute(&f, done, logprobs);
         nodes += f.count;
         for (int i = 0; i < count; i++)
@@ -95,9 +96,9 @@ static void it_finds_the_first_of_the_likeliest_in_fewer_rows(void)
         free(logprobs);
     }
     CHECK_THAT(rows < nodes * 3 / 4, "%ld rows for %ld nodes", rows, nodes);
-    for (int i = 0; i < MOST_QUESTIONS; i++)
-        question_free(&questions[i]);
-    search_free(&search);
+    for (int i = 0; i < MAX_QUESTIONS; i++)
+        inference_request_free(&questions[i]);
+    best_first_free(&search);
     forest_free(&f);
 }
 

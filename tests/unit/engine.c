@@ -122,7 +122,7 @@ static void a_dead_child_is_an_error(void)
 static void options_are_checked(void)
 {
     struct error err = {0};
-    struct pool *pool = stockfish_open(&(struct stockfish_settings){0}, 1, &(struct search){0}, &err);
+    struct pool *pool = stockfish_open(&(struct stockfish_settings){0}, 1, &(struct search_request){0}, &err);
     REQUIRE(pool, err);
     const char *const refused[][3] = {
         {"No Such", "1", "has no option No Such"}, {"Skill Level", "21", "from 0 to 20"},
@@ -135,7 +135,7 @@ static void options_are_checked(void)
                    "%s: %s", refused[i][0], err.message);
     CHECK(pool_set(pool, "skill level", "0", &err) && pool_set(pool, "Skill Level", "20", &err));
     struct search_result result;
-    struct search search = {START_FEN, .depth = 2, .only_move = "h2h4"};
+    struct search_request search = {START_FEN, .depth = 2, .only_move = "h2h4"};
     CHECK(pool_search(pool, 0, &search, &result, &err) == SEARCH_OK);
     CHECK_TEXT(result.bestmove, "h2h4");
     pool_close(pool);

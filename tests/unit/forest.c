@@ -7,18 +7,18 @@
 static void equal_prefixes_are_one_and_last_tokens_take_no_slot(void)
 {
     struct forest f = {0};
-    int first = forest_grow(&f, NO_NODE, (int[]){1, 2, 3}, 3, true);
-    int second = forest_grow(&f, NO_NODE, (int[]){1, 2, 4}, 3, true);
-    forest_answer(&f, first, (int[]){7, 8, 0}, 3, true);
-    forest_answer(&f, first, (int[]){7, 9, 0}, 3, true);
-    forest_answer(&f, second, (int[]){7, 0}, 2, true);
+    int first = forest_add_tokens(&f, NO_NODE, (int[]){1, 2, 3}, 3, true);
+    int second = forest_add_tokens(&f, NO_NODE, (int[]){1, 2, 4}, 3, true);
+    forest_add_answer(&f, first, (int[]){7, 8, 0}, 3, true);
+    forest_add_answer(&f, first, (int[]){7, 9, 0}, 3, true);
+    forest_add_answer(&f, second, (int[]){7, 0}, 2, true);
     forest_lay_out(&f);
     struct pass pass = {0};
     pass_build(&pass, &f, PAD_NOTHING);
     CHECK(pass.size.slots == 8 && pass.size.targets == 8 && pass.size.head_rows == 6);
     CHECK(!memcmp(pass.host.token.data, (int[]){1, 2, 3, 7, 8, 9, 4, 7}, 8 * sizeof(int)));
     CHECK(!memcmp(pass.host.position.data, (int[]){0, 1, 2, 3, 4, 4, 2, 3}, 8 * sizeof(int)));
-    CHECK(!memcmp(pass.host.sees.end.data, (int[]){8, 8, 6, 6, 5, 6, 8, 8}, 8 * sizeof(int)));
+    CHECK(!memcmp(pass.host.mask.end.data, (int[]){8, 8, 6, 6, 5, 6, 8, 8}, 8 * sizeof(int)));
     pass_free(&pass);
     forest_free(&f);
 }
@@ -31,7 +31,7 @@ static void key_lists_grow_with_the_visible_pairs(void)
         struct forest f = {0};
         struct pass pass = {0};
         for (int i = 0; i < sequences; i++)
-            forest_grow(&f, NO_NODE, tokens, LENGTH(tokens), false);
+            forest_add_tokens(&f, NO_NODE, tokens, LENGTH(tokens), false);
         forest_lay_out(&f);
         pass_build(&pass, &f, PAD_NOTHING);
         CHECK(pass.size.keys == sequences * QUERY_BLOCK * (1 + 2 + 3 + 4));
@@ -43,13 +43,13 @@ static void key_lists_grow_with_the_visible_pairs(void)
 static void check_padding(const struct pass *pass, struct pass_size bound)
 {
     struct pass_size real = pass->size, padded = pass->padded;
-    const int *slot = pass->host.sees.slot.data, *begin = pass->host.sees.begin.data,
-              *end = pass->host.sees.end.data;
+    const int *slot = pass->host.mask.slot.data, *begin = pass->host.mask.begin.data,
+              *end = pass->host.mask.end.data;
     const int *head_row = pass->host.head_row.data, *first_target = pass->host.first_target.data;
     CHECK(padded.rows % 32 == 0 && padded.rows - real.rows < MAX(32, real.rows / 8));
     CHECK(padded.slots == bound.slots && padded.rows <= bound.rows && padded.keys <= bound.keys &&
           padded.targets <= bound.targets && padded.head_rows <= bound.head_rows);
-    CHECK(((int *)pass->host.sees.first_key.data)[padded.rows / QUERY_BLOCK] <= padded.keys);
+    CHECK(((int *)pass->host.mask.first_key.data)[padded.rows / QUERY_BLOCK] <= padded.keys);
     for (int row = real.rows; row < padded.rows; row++)
         CHECK(slot[row] >= real.slots && slot[row] < padded.slots && begin[slot[row]] == slot[row] &&
               end[slot[row]] == slot[row] + 1);
@@ -70,13 +70,13 @@ static void padding_stays_within_the_bound_and_apart_from_the_forest(void)
         enum padding padding = trial % 2 ? PAD_PART : PAD_WHOLE;
         forest_clear(&f);
         for (int chains = 1 + (int)rng_below(&rng, 30); chains > 0; chains--)
-            forest_grow(&f, (int)rng_below(&rng, f.count + 1) - 1, tokens,
-                        1 + (int)rng_below(&rng, LENGTH(tokens)), false);
+            forest_add_tokens(&f, (int)rng_below(&rng, f.count + 1) - 1, tokens,
+                              1 + (int)rng_below(&rng, LENGTH(tokens)), false);
         forest_lay_out(&f);
         for (int i = 0; i < f.count; i++)
-            if ((f.nodes[i].due = padding == PAD_WHOLE || !i || rng_below(&rng, 2)) &&
+            if ((f.nodes[i].pending = padding == PAD_WHOLE || !i || rng_below(&rng, 2)) &&
                 (!i || (int)rng_below(&rng, 150) < trial))
-                forest_ask(&f, i, 0);
+                forest_add_target(&f, i, 0);
         struct pass_size bound = pass_padded(pass_bound(f.count, f.depth, f.target_count), padding);
         pass_build(&pass, &f, padding);
         check_padding(&pass, bound);

@@ -18,17 +18,17 @@ static void moves_then_the_refusal_then_the_legal_moves(void)
     }
     struct request request = {game.board, .game = &game, .refusals = 2, {MOVE_ILLEGAL, {7, 6, 0}}};
     struct str out = {0};
-    preface_write(&request, 3, true, &out);
+    game_context_write(&request, 3, true, &out);
     CHECK_TEXT(out.data, "Game so far: 9... Rb2 10. Kh1 Rb1+\n"
                          "Answer 2 was refused: h1g1 is not legal here.\n"
                          "Legal moves: h1g2 h1h2\n");
     str_clear(&out);
-    request.last_refusal.error = MOVE_EMPTY_OUTPUT;
-    preface_write(&request, 0, false, &out);
+    request.last_rejected.error = MOVE_EMPTY_OUTPUT;
+    game_context_write(&request, 0, false, &out);
     CHECK_TEXT(out.data, "Answer 2 was refused: it was empty.\n");
     str_clear(&out);
     request.refusals = 0;
-    preface_write(&request, 0, true, &out);
+    game_context_write(&request, 0, true, &out);
     CHECK_TEXT(out.data, "");
     str_free(&out);
     game_free(&game);

@@ -16,13 +16,13 @@ static void add_device(const char *bus, const char *address, const char *alias)
 static void only_an_nvidia_display_controller_is_a_card(void)
 {
     char bus[] = "/tmp/chesspipe-XXXXXX";
-    CHECK(mkdtemp(bus) && !card_on_bus(bus));
+    CHECK(mkdtemp(bus) && !gpu_on_bus(bus));
     add_device(bus, "0000:00:02.0", "pci:v00008086d00009A49sv00001028sd00000A5Cbc03sc00i00\n"); /* Intel's */
     add_device(bus, "0000:01:00.1",
                "pci:v000010DEd0000228Bsv00001043sd000087C6bc04sc03i00\n"); /* NVIDIA's sound */
-    CHECK(!card_on_bus(bus));
+    CHECK(!gpu_on_bus(bus));
     add_device(bus, "0000:01:00.0", "pci:v000010DEd00002486sv00001043sd000087C6bc03sc00i00\n");
-    CHECK(card_on_bus(bus));
+    CHECK(gpu_on_bus(bus));
     CHECK(folder_remove(bus, &(struct error){0}));
 }
 

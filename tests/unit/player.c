@@ -124,8 +124,8 @@ static void a_models_reply_becomes_fields(void)
     str_puts(&request.reply.prompt, "Move:");
     request.reply.scores[0] = (struct move_score){{SQUARE(4, 1), SQUARE(4, 3), NO_PIECE}, -2.25};
     struct str out = {0};
-    answerer_emit(&player, &out);
-    attempt_emit(&request, &out);
+    player_identity_emit(&player, &out);
+    reply_emit(&request, &out);
     CHECK_TEXT(out.data,
                "\"player\":\"m\",\"player_id\":\"abc\",\"selection\":\"greedy\",\"prompt_id\":\"def\","
                "\"raw_output\":\" E2E5 \\\"\\ufffd\",\"move\":\"e2e5\",\"legal\":false,"

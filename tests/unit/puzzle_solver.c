@@ -36,7 +36,7 @@ static void act(struct batch_player *player, struct request **requests, int coun
             str_puts(&requests[i]->reply.text, actor->lines[requests[i]->attempt]);
 }
 
-static struct scene {
+static struct prompt_input {
     struct record record;
     struct str output;
     struct json_doc doc;

@@ -3,13 +3,13 @@
 #include "stats/estimate.h"
 
 /* `hits` of `clusters` are all ones, and the others all zeros. */
-static struct tally alike(int hits, int clusters, int size)
+static struct cluster_sums alike(int hits, int clusters, int size)
 {
-    struct tally tally = {0};
+    struct cluster_sums tally = {0};
     for (int cluster = 0; cluster < clusters; cluster++) {
         for (int i = 0; i < size; i++)
-            tally_add(&tally, cluster < hits);
-        tally_end_cluster(&tally);
+            cluster_sums_add(&tally, cluster < hits);
+        cluster_sums_end_cluster(&tally);
     }
     return tally;
 }
@@ -23,18 +23,18 @@ static void lone_observations_give_wilsons_interval(void)
     } cases[] = {
         {81, 263, 0.2553, 0.3662}, {15, 148, 0.0624, 0.1605}, {0, 20, 0, 0.1611}, {1, 29, 0.0061, 0.1718}};
     for (int i = 0; i < 4; i++) {
-        struct tally tally = alike(cases[i].hits, cases[i].count, 1);
-        CHECK_NEAR(tally_rate(&tally).lower, cases[i].lower, 5e-5);
-        CHECK_NEAR(tally_rate(&tally).upper, cases[i].upper, 5e-5);
+        struct cluster_sums tally = alike(cases[i].hits, cases[i].count, 1);
+        CHECK_NEAR(cluster_sums_rate(&tally).lower, cases[i].lower, 5e-5);
+        CHECK_NEAR(cluster_sums_rate(&tally).upper, cases[i].upper, 5e-5);
     }
 }
 
 static void copies_within_a_cluster_add_no_certainty(void)
 {
-    struct tally some = alike(81, 263, 50), none = alike(0, 20, 50);
-    CHECK_NEAR(tally_rate(&some).lower, 0.2553, 2e-4);
-    CHECK_NEAR(tally_rate(&some).upper, 0.3662, 2e-4);
-    CHECK_NEAR(tally_rate(&none).upper, 0.1611, 5e-5);
+    struct cluster_sums some = alike(81, 263, 50), none = alike(0, 20, 50);
+    CHECK_NEAR(cluster_sums_rate(&some).lower, 0.2553, 2e-4);
+    CHECK_NEAR(cluster_sums_rate(&some).upper, 0.3662, 2e-4);
+    CHECK_NEAR(cluster_sums_rate(&none).upper, 0.1611, 5e-5);
 }
 
 /* Each game has its own chance, 0.05 or 0.55. Intervals that ignored games would cover about 80%. */
@@ -44,14 +44,14 @@ static void intervals_cover_the_truth_95_times_in_100(void)
     struct rng rng = {2026};
     double rates = 0, means = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        struct tally tally = {0};
+        struct cluster_sums tally = {0};
         for (int game = 0; game < GAMES; game++) {
             double chance = rng_below(&rng, 2) ? 0.05 : 0.55;
             for (int left = 1 + (int)rng_below(&rng, 8); left > 0; left--)
-                tally_add(&tally, rng_uniform(&rng) < chance);
-            tally_end_cluster(&tally);
+                cluster_sums_add(&tally, rng_uniform(&rng) < chance);
+            cluster_sums_end_cluster(&tally);
         }
-        struct estimate rate = tally_rate(&tally), mean = tally_mean(&tally);
+        struct estimate rate = cluster_sums_rate(&tally), mean = cluster_sums_mean(&tally);
         rates += rate.lower <= 0.3 && 0.3 <= rate.upper;
         means += mean.lower <= 0.3 && 0.3 <= mean.upper;
     }

@@ -18,10 +18,10 @@ static void students_t_is_the_tables(void)
 /* B is right in `wins` of 100 positions, and A in none. McNemar's exact p is 0.125 for 4, and 0.008 for 8. */
 static struct estimate unanswered(int wins)
 {
-    struct couple couples[100];
+    struct paired_sample pairs[100];
     for (int i = 0; i < 100; i++)
-        couples[i] = (struct couple){i, {{0, 1}, {i < wins, 1}}};
-    return contrast_rates(couples, 100, 0.05).difference;
+        pairs[i] = (struct paired_sample){i, {{0, 1}, {i < wins, 1}}};
+    return difference_of_rates(pairs, 100, 0.05).difference;
 }
 
 static void a_handful_of_wins_proves_nothing(void)
@@ -34,47 +34,47 @@ static void a_handful_of_wins_proves_nothing(void)
 
 static void five_clusters_get_no_interval(void)
 {
-    struct couple couples[60];
+    struct paired_sample pairs[60];
     for (int i = 0; i < 60; i++)
-        couples[i] = (struct couple){i / 10, {{0, 1}, {1, 1}}};
-    CHECK(isnan(contrast_rates(couples, 50, 0.05).difference.lower));
-    CHECK(isnan(contrast_means(couples, 50, 0.05).difference.lower));
-    CHECK(isnan(contrast_quantiles(couples, 50, 0.5, 0.05).difference.lower));
-    CHECK(contrast_rates(couples, 60, 0.05).difference.lower > 0);
-    CHECK(contrast_means(couples, 60, 0.05).difference.lower > 0);
-    CHECK(contrast_quantiles(couples, 60, 0.5, 0.05).difference.lower > 0);
+        pairs[i] = (struct paired_sample){i / 10, {{0, 1}, {1, 1}}};
+    CHECK(isnan(difference_of_rates(pairs, 50, 0.05).difference.lower));
+    CHECK(isnan(difference_of_means(pairs, 50, 0.05).difference.lower));
+    CHECK(isnan(difference_of_quantiles(pairs, 50, 0.5, 0.05).difference.lower));
+    CHECK(difference_of_rates(pairs, 60, 0.05).difference.lower > 0);
+    CHECK(difference_of_means(pairs, 60, 0.05).difference.lower > 0);
+    CHECK(difference_of_quantiles(pairs, 60, 0.5, 0.05).difference.lower > 0);
 }
 
 /* Each draws one cluster, and returns its size. */
-typedef int cluster_function(struct rng *rng, struct couple *out);
+typedef int cluster_function(struct rng *rng, struct paired_sample *out);
 
 /* A is right in 30%. B is right in 10% or 70%, by game, so in 40%; one draw decides both. */
-static int common_rate(struct rng *rng, struct couple *out)
+static int common_rate(struct rng *rng, struct paired_sample *out)
 {
     int size = 1 + (int)rng_below(rng, 8);
     double chance = rng_below(rng, 2) ? 0.1 : 0.7;
     for (int i = 0; i < size; i++) {
         double draw = rng_uniform(rng);
-        out[i] = (struct couple){.of = {{draw < 0.3, 1}, {draw < chance, 1}}};
+        out[i] = (struct paired_sample){.of = {{draw < 0.3, 1}, {draw < chance, 1}}};
     }
     return size;
 }
 
-static int rare_rate(struct rng *rng, struct couple *out)
+static int rare_rate(struct rng *rng, struct paired_sample *out)
 {
     for (int i = 0; i < 4; i++)
-        out[i] = (struct couple){.of = {{rng_uniform(rng) < 0.01, 1}, {rng_uniform(rng) < 0.04, 1}}};
+        out[i] = (struct paired_sample){.of = {{rng_uniform(rng) < 0.01, 1}, {rng_uniform(rng) < 0.04, 1}}};
     return 4;
 }
 
 /* Exponential regrets with a scale for each game. B's are twice A's, and they are drawn together half the
  * time. */
-static int regrets(struct rng *rng, struct couple *out)
+static int regrets(struct rng *rng, struct paired_sample *out)
 {
     double scale = rng_below(rng, 2) ? 50 : 150;
     for (int i = 0; i < 4; i++) {
         double a = -scale * log(1 - rng_uniform(rng)), other = -scale * log(1 - rng_uniform(rng));
-        out[i] = (struct couple){.of = {{a, 1}, {2 * (rng_below(rng, 2) ? a : other), 1}}};
+        out[i] = (struct paired_sample){.of = {{a, 1}, {2 * (rng_below(rng, 2) ? a : other), 1}}};
     }
     return 4;
 }
@@ -86,54 +86,55 @@ static double points(struct rng *rng, double win, double draw)
 }
 
 /* A scores 0.3 in any opening. B scores 0.2 or 0.8 in both games of one. */
-static int game_pair(struct rng *rng, struct couple *out)
+static int game_pair(struct rng *rng, struct paired_sample *out)
 {
     double win = rng_below(rng, 2) ? 0.1 : 0.7;
     for (int i = 0; i < 2; i++)
-        out[i] = (struct couple){.of = {{points(rng, 0.2, 0.2), 1}, {points(rng, win, 0.2), 1}}};
+        out[i] = (struct paired_sample){.of = {{points(rng, 0.2, 0.2), 1}, {points(rng, win, 0.2), 1}}};
     return 2;
 }
 
 /* A game goes on to its first illegal move, so the runs have different numbers of turns. */
-static int legality(struct rng *rng, struct couple *out)
+static int legality(struct rng *rng, struct paired_sample *out)
 {
     for (int i = 0; i < 4; i++) {
         double legal = 0;
         while (rng_uniform(rng) < (i % 2 ? 0.8 : 0.6))
             legal++;
-        out[i / 2].of[i % 2] = (struct share){legal, legal + 1};
+        out[i / 2].of[i % 2] = (struct sum_count){legal, legal + 1};
     }
     return 2;
 }
 
 /* Against an anchor of 1500, A's score of 0.3 and B's of 0.5 are 400 * log10(7 / 3) apart. */
-static struct contrast contrast_ratings(const struct couple *couples, size_t count, double miss)
+static struct difference difference_of_ratings(const struct paired_sample *pairs, size_t count, double miss)
 {
-    static struct sample samples[MOST];
+    static struct compared_item samples[MOST];
     for (size_t i = 0; i < count; i++)
         samples[i].opponent_rating = 1500;
-    struct contrast all[GAME_METRICS] = {[RATING] = contrast_rates(couples, count, miss)};
-    games_trial.rescale(all, samples, samples, count);
+    struct difference all[GAME_METRICS] = {[RATING] = difference_of_rates(pairs, count, miss)};
+    compare_games.rescale(all, samples, samples, count);
     return all[RATING];
 }
 
-static struct contrast contrast_medians(const struct couple *couples, size_t count, double miss)
+static struct difference difference_of_medians(const struct paired_sample *pairs, size_t count, double miss)
 {
-    return contrast_quantiles(couples, count, 0.5, miss);
+    return difference_of_quantiles(pairs, count, 0.5, miss);
 }
 
-static double coverage(const char *name, struct contrast (*contrast)(const struct couple *, size_t, double),
+static double coverage(const char *name,
+                       struct difference (*contrast)(const struct paired_sample *, size_t, double),
                        cluster_function *draw, int clusters, double truth, int trials)
 {
     struct rng rng = {2026};
     double covered = 0;
     for (int trial = 0; trial < trials; trial++) {
-        struct couple couples[MOST];
+        struct paired_sample pairs[MOST];
         int count = 0;
         for (int cluster = 0; cluster < clusters; cluster++)
-            for (int size = draw(&rng, couples + count); size > 0; size--)
-                couples[count++].cluster = cluster;
-        struct estimate difference = contrast(couples, count, 0.05).difference;
+            for (int size = draw(&rng, pairs + count); size > 0; size--)
+                pairs[count++].cluster = cluster;
+        struct estimate difference = contrast(pairs, count, 0.05).difference;
         covered += difference.lower <= truth && truth <= difference.upper;
     }
     printf("# %s, %d clusters: %.1f%% of %d\n", name, clusters, 100 * covered / trials, trials);
@@ -144,19 +145,19 @@ static void intervals_cover_the_truth_95_times_in_100(void)
 {
     const double median = 57.3368; /* of A's regrets: the root of exp(-x / 50) + exp(-x / 150) = 1 */
     for (int games = 25; games <= 100; games *= 4) {
-        CHECK_NEAR(coverage("common rate", contrast_rates, common_rate, games, 0.1, 4000), 0.95, 0.015);
-        CHECK_NEAR(coverage("rare rate", contrast_rates, rare_rate, games, 0.03, 4000), 0.965, 0.025);
-        CHECK_NEAR(coverage("mean regret", contrast_means, regrets, games, 100, 4000), 0.95, 0.025);
-        CHECK_NEAR(coverage("median regret", contrast_medians, regrets, games, median, 400), 0.95, 0.03);
+        CHECK_NEAR(coverage("common rate", difference_of_rates, common_rate, games, 0.1, 4000), 0.95, 0.015);
+        CHECK_NEAR(coverage("rare rate", difference_of_rates, rare_rate, games, 0.03, 4000), 0.965, 0.025);
+        CHECK_NEAR(coverage("mean regret", difference_of_means, regrets, games, 100, 4000), 0.95, 0.025);
+        CHECK_NEAR(coverage("median regret", difference_of_medians, regrets, games, median, 400), 0.95, 0.03);
     }
     for (int pairs = 10; pairs <= 100; pairs *= 10) {
-        CHECK_NEAR(coverage("score", contrast_rates, game_pair, pairs, 0.2, 4000), 0.96, 0.02);
-        CHECK_NEAR(coverage("rating", contrast_ratings, game_pair, pairs, 147.19, 4000), 0.96, 0.02);
-        CHECK_NEAR(coverage("legality", contrast_rates, legality, pairs, 0.2, 4000), 0.96, 0.02);
+        CHECK_NEAR(coverage("score", difference_of_rates, game_pair, pairs, 0.2, 4000), 0.96, 0.02);
+        CHECK_NEAR(coverage("rating", difference_of_ratings, game_pair, pairs, 147.19, 4000), 0.96, 0.02);
+        CHECK_NEAR(coverage("legality", difference_of_rates, legality, pairs, 0.2, 4000), 0.96, 0.02);
     }
 }
 
-static int equal_regrets(struct rng *rng, struct couple *out)
+static int equal_regrets(struct rng *rng, struct paired_sample *out)
 {
     int size = regrets(rng, out);
     for (int i = 0; i < size; i++)
@@ -166,8 +167,8 @@ static int equal_regrets(struct rng *rng, struct couple *out)
 
 static void the_fewest_clusters_raise_no_more_false_alarms(void)
 {
-    CHECK(coverage("equal means", contrast_means, equal_regrets, FEWEST_CLUSTERS, 0, 4000) > 0.94);
-    CHECK(coverage("equal medians", contrast_medians, equal_regrets, FEWEST_CLUSTERS, 0, 400) > 0.93);
+    CHECK(coverage("equal means", difference_of_means, equal_regrets, MIN_CLUSTERS, 0, 4000) > 0.94);
+    CHECK(coverage("equal medians", difference_of_medians, equal_regrets, MIN_CLUSTERS, 0, 400) > 0.93);
 }
 
 int main(void)

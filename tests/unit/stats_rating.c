@@ -28,7 +28,7 @@ static void a_rating_has_no_floor(void)
     CHECK_NEAR(rating_of(&(struct rated_games){100, 11, 1, true}, 1).elo, -300, 1e-6);
 }
 
-struct trial {
+struct compare_kind {
     const char *name;
     int games, opponents; /* each opponent is met `games` times */
     double ratings[3];
@@ -37,7 +37,7 @@ struct trial {
 };
 
 /* True strengths are spread evenly from 1300 to 1700. */
-static double coverage(const struct trial *trial)
+static double coverage(const struct compare_kind *trial)
 {
     enum { RUNS = 10000 };
     struct rng rng = {2026};
@@ -65,7 +65,7 @@ static double coverage(const struct trial *trial)
  * the true variance smaller, so it may cover more than 95 times in 100, and must not cover fewer. */
 static void intervals_cover_the_truth_95_times_in_100(void)
 {
-    static const struct trial trials[] = {
+    static const struct compare_kind trials[] = {
         {"20 games against 1500", 20, 1, {1500}, 0, 0.94, 0.96},
         {"200 games against 1500", 200, 1, {1500}, 0, 0.94, 0.96},
         {"20 each against 1350, 1500, 1650", 20, 3, {1350, 1500, 1650}, 0, 0.95, 0.97},

@@ -20,17 +20,17 @@ static void advantages_are_discounted_errors(void)
 
 static const struct ppo_settings usual = {.clip = 0.2, .entropy_weight = 0.01, .value_weight = 0.5};
 
-static double loss_at(const struct transition *t, float urge, float value)
+static double loss_at(const struct transition *t, float continue_score, float value)
 {
     struct ppo_terms terms = {0};
-    ppo_loss(&usual, t, (struct output){urge, value}, &terms);
+    ppo_loss(&usual, t, (struct controller_output){continue_score, value}, &terms);
     return terms.loss;
 }
 
 static void the_loss_is_the_clipped_surrogate(void)
 {
     const double entropy = -(0.75 * log(0.75) + 0.25 * log(0.25));
-    struct transition t = {.goes_on = true, .surprise = log(2), .advantage = 2, .target = 1};
+    struct transition t = {.goes_on = true, .neg_logprob = log(2), .advantage = 2, .target = 1};
     CHECK_NEAR(loss_at(&t, logf(3), 3), -1.2 * 2 + 0.5 * 4 - 0.01 * entropy, 1e-6); /* a ratio of 1.5 */
     t.advantage = -2;
     CHECK_NEAR(loss_at(&t, logf(3), 1), 1.5 * 2 - 0.01 * entropy, 1e-6);
@@ -43,22 +43,30 @@ static void its_gradient_is_its_slope(void)
     const float h = 0x1p-12f;
     struct rng rng = {1};
     for (int i = 0; i < 100; i++) {
-        float urge = (float)rng_below(&rng, 512) / 128 - 2, value = (float)rng_below(&rng, 128) / 128;
+        float continue_score = (float)rng_below(&rng, 512) / 128 - 2,
+              value = (float)rng_below(&rng, 128) / 128;
         struct transition t = {.goes_on = i % 2, .advantage = 2 * rng_uniform(&rng) - 1, .target = 0.3};
-        t.surprise = surprise(urge + rng_uniform(&rng) - 0.5, t.goes_on);
-        struct output slope = ppo_loss(&usual, &t, (struct output){urge, value}, &(struct ppo_terms){0});
-        CHECK_NEAR(slope.urge, (loss_at(&t, urge + h, value) - loss_at(&t, urge - h, value)) / (2 * h), 1e-5);
-        CHECK_NEAR(slope.value, (loss_at(&t, urge, value + h) - loss_at(&t, urge, value - h)) / (2 * h),
+        t.neg_logprob = neg_logprob(continue_score + rng_uniform(&rng) - 0.5, t.goes_on);
+        struct controller_output slope =
+            ppo_loss(&usual, &t, (struct controller_output){continue_score, value}, &(struct ppo_terms){0});
+        CHECK_NEAR(slope.continue_score,
+                   (loss_at(&t, continue_score + h, value) - loss_at(&t, continue_score - h, value)) /
+                       (2 * h),
+                   1e-5);
+        CHECK_NEAR(slope.value,
+                   (loss_at(&t, continue_score, value + h) - loss_at(&t, continue_score, value - h)) /
+                       (2 * h),
                    1e-5);
     }
 }
 
 static void a_good_halt_makes_halting_likelier(void)
 {
-    struct transition t = {.goes_on = false, .surprise = log(2), .advantage = 1};
-    CHECK(ppo_loss(&usual, &t, (struct output){0}, &(struct ppo_terms){0}).urge > 0); /* descent lowers it */
+    struct transition t = {.goes_on = false, .neg_logprob = log(2), .advantage = 1};
+    CHECK(ppo_loss(&usual, &t, (struct controller_output){0}, &(struct ppo_terms){0}).continue_score >
+          0); /* descent lowers it */
     t.advantage = -1;
-    CHECK(ppo_loss(&usual, &t, (struct output){0}, &(struct ppo_terms){0}).urge < 0);
+    CHECK(ppo_loss(&usual, &t, (struct controller_output){0}, &(struct ppo_terms){0}).continue_score < 0);
 }
 
 int main(void)

@@ -7,12 +7,12 @@ static struct model_config shape(const char *family, int vocab_size, int hidden_
                                  int layers, int heads, int kv_heads, int head_dim)
 {
     struct model_config c = *model_family(family);
-    c.vocabulary = vocab_size;
-    c.width = hidden_size;
-    c.mlp_width = intermediate_size;
+    c.vocab_size = vocab_size;
+    c.hidden_size = hidden_size;
+    c.intermediate_size = intermediate_size;
     c.layers = layers;
     c.heads = heads;
-    c.key_heads = kv_heads;
+    c.kv_heads = kv_heads;
     c.head_dim = head_dim;
     c.tied = true;
     return c;

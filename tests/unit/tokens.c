@@ -7,14 +7,14 @@
 
 enum { VOCABULARY = 587 };
 
-static struct str fixture;
+static struct str scheduled;
 static struct record record;
 static struct token_record tokens;
 
 /* Reads a line of the fixture, with `fields` (' for ") in place of its own. Returns the error, or "". */
 static const char *read_line(int number, const char *fields)
 {
-    const char *line = fixture.data;
+    const char *line = scheduled.data;
     while (--number)
         line = strchr(line, '\n') + 1;
     str_clear(&record.line);
@@ -85,7 +85,7 @@ static void a_bad_record_is_refused_with_its_cause(void)
 int main(void)
 {
     struct error err = {0};
-    REQUIRE(file_read_text("tests/fixtures/text/tokens-v1.jsonl", &fixture, &err), err);
+    REQUIRE(file_read_text("tests/fixtures/text/tokens-v1.jsonl", &scheduled, &err), err);
     RUN(version_1_opens);
     RUN(the_longest_path_has_the_longest_answer);
     RUN(a_bad_record_is_refused_with_its_cause);

@@ -9,23 +9,23 @@
 
 #define FIXTURES "tests/fixtures/treenn"
 
-enum { TREES = 6, STEPS = 10, GLIMPSES = TREES * STEPS };
+enum { TREES = 6, STEPS = 10, TREE_STEPS = TREES * STEPS };
 
 static const char *const models[] = {"sequential", "two-rounds", "synchronous"};
 static struct tree trees[TREES];
-static struct glimpse glimpses[GLIMPSES];
+static struct tree_at_step tree_steps[TREE_STEPS];
 static struct backend *be;
 static struct error err;
 
 static void read_trees(void)
 {
     struct command command = {.files = {(const char *[]){FIXTURES "/trees.jsonl"}, 1}};
-    struct filter reader = filter_aside(&command);
+    struct filter reader = filter_secondary(&command);
     for (int i = 0; i < TREES; i++) {
         struct record *record = filter_next(&reader);
         REQUIRE(tree_read(record, &trees[i]), record->bad);
         for (int step = 0; step < STEPS; step++)
-            glimpses[i * STEPS + step] = (struct glimpse){&trees[i], step};
+            tree_steps[i * STEPS + step] = (struct tree_at_step){&trees[i], step};
     }
     filter_free(&reader);
 }
@@ -51,7 +51,7 @@ static struct mat copy_of(struct mat m)
     return copy;
 }
 
-static struct mat encode(struct treenn *net, const struct glimpse *some, int count)
+static struct mat encode(struct treenn *net, const struct tree_at_step *some, int count)
 {
     struct mat z;
     REQUIRE(treenn_encode(net, some, count, &z, &err), err);
@@ -87,15 +87,15 @@ static void check_against_pytorch(const char *model, int times)
     values = (struct tensors){0};
     REQUIRE(tensors_add_file(&values, path, &err), err);
 
-    struct glimpse *many = xcalloc(times, sizeof glimpses);
+    struct tree_at_step *many = xcalloc(times, sizeof tree_steps);
     for (long i = 0; i < times; i++)
-        memcpy(many + i * GLIMPSES, glimpses, sizeof glimpses);
-    struct mat z = encode(net, many, times * GLIMPSES), dz = on_host(z.rows, z.cols);
+        memcpy(many + i * TREE_STEPS, tree_steps, sizeof tree_steps);
+    struct mat z = encode(net, many, times * TREE_STEPS), dz = on_host(z.rows, z.cols);
     CHECK((net->pass.outputs.rows < z.rows) == (times > 1));
-    struct mat want = stored(&values, "z", mat_rows(z, 0, GLIMPSES));
-    for (int row = 0; row < z.rows; row += GLIMPSES) {
-        CHECK_THAT(is_near(mat_rows(z, row, GLIMPSES), want, 1), "%s: z", model);
-        REQUIRE(tensors_load(&values, "dz", be, mat_rows(dz, row, GLIMPSES), &err), err);
+    struct mat want = stored(&values, "z", mat_rows(z, 0, TREE_STEPS));
+    for (int row = 0; row < z.rows; row += TREE_STEPS) {
+        CHECK_THAT(is_near(mat_rows(z, row, TREE_STEPS), want, 1), "%s: z", model);
+        REQUIRE(tensors_load(&values, "dz", be, mat_rows(dz, row, TREE_STEPS), &err), err);
     }
 
     treenn_encode_backward(net, dz);
@@ -117,20 +117,20 @@ static void encodings_and_their_gradients_are_pytorchs(void)
         check_against_pytorch(models[i], 1);
 }
 
-static void so_are_those_of_more_glimpses_than_a_pass_holds(void)
+static void so_are_those_of_more_tree_steps_than_a_pass_holds(void)
 {
     check_against_pytorch("two-rounds", 12);
 }
 
 static void check_sharing(struct treenn *net)
 {
-    struct glimpse mixed[GLIMPSES]; /* runs of rising steps, with repeats, falls and gaps */
-    for (int i = 0; i < GLIMPSES; i++)
-        mixed[i] = glimpses[i / STEPS * STEPS + i * i / 3 % STEPS];
+    struct tree_at_step mixed[TREE_STEPS]; /* runs of rising steps, with repeats, falls and gaps */
+    for (int i = 0; i < TREE_STEPS; i++)
+        mixed[i] = tree_steps[i / STEPS * STEPS + i * i / 3 % STEPS];
     for (int order = 0; order < 2; order++) {
-        const struct glimpse *all = order ? mixed : glimpses;
-        struct mat together = copy_of(encode(net, all, GLIMPSES));
-        for (int i = 0; i < GLIMPSES; i++) {
+        const struct tree_at_step *all = order ? mixed : tree_steps;
+        struct mat together = copy_of(encode(net, all, TREE_STEPS));
+        for (int i = 0; i < TREE_STEPS; i++) {
             struct mat alone = encode(net, &all[i], 1);
             CHECK_THAT(!memcmp(alone.data, mat_at(together, i, 0), mat_bytes(alone)), "glimpse %d", i);
         }
@@ -141,7 +141,7 @@ static void check_sharing(struct treenn *net)
 static void shared_encodings_have_the_bits_of_single_ones(void)
 {
     for (int kind = 0; kind < 4; kind++) {
-        struct treenn_shape shape = {16, 32, 4, 12, .rounds = 1 + kind / 2, .sweep = kind % 2};
+        struct treenn_config shape = {16, 32, 4, 12, .rounds = 1 + kind / 2, .sweep = kind % 2};
         struct treenn *net = treenn_create(shape, be, false, &err);
         REQUIRE(net, err);
         treenn_initialise(net, kind);
@@ -153,12 +153,12 @@ static void shared_encodings_have_the_bits_of_single_ones(void)
 static void every_step_of_a_tree_takes_few_more_states_than_its_last(void)
 {
     struct treenn *net = load("sequential", false);
-    const struct glimpse *steps = &glimpses[3L * STEPS];
+    const struct tree_at_step *steps = &tree_steps[3L * STEPS];
     encode(net, &steps[STEPS - 1], 1);
-    int last = net->wiring.states;
+    int last = net->graph.states;
     CHECK(last < 2 * steps->tree->node_count);
     encode(net, steps, STEPS);
-    CHECK(net->wiring.states < last * 5 / 4);
+    CHECK(net->graph.states < last * 5 / 4);
     treenn_close(net);
 }
 
@@ -197,7 +197,7 @@ int main(void)
     REQUIRE((be = cpu_open(NULL, 2, &err)), err);
     read_trees();
     RUN(encodings_and_their_gradients_are_pytorchs);
-    RUN(so_are_those_of_more_glimpses_than_a_pass_holds);
+    RUN(so_are_those_of_more_tree_steps_than_a_pass_holds);
     RUN(shared_encodings_have_the_bits_of_single_ones);
     RUN(every_step_of_a_tree_takes_few_more_states_than_its_last);
     RUN(a_copy_has_the_same_id_and_another_model_does_not);

@@ -66,12 +66,12 @@ struct queries {
 static struct queries take_queries(struct scratch *s, const struct attention *a, int first, int head)
 {
     int dim = a->head_dim, key_head = head / (a->q.cols / a->k.cols);
-    const int *bounds = ints(a->sees->first_key) + first / QUERY_BLOCK, *keys = ints(a->sees->keys);
+    const int *bounds = ints(a->mask->first_key) + first / QUERY_BLOCK, *keys = ints(a->mask->keys);
     struct queries q = {first,
                         head,
                         dim,
                         1 / sqrtf(dim),
-                        hold_ints(a->sees->slot, first),
+                        hold_ints(a->mask->slot, first),
                         .k = head_of(a->k, key_head, dim),
                         .v = head_of(a->v, key_head, dim),
                         .keys = keys + bounds[0],
@@ -99,7 +99,7 @@ static void add_bias(struct scratch *s, const struct queries *q, const struct at
 static int score_keys(struct scratch *s, struct queries *q, const struct attention *a)
 {
     int left = (int)(q->keys_end - q->keys), count = MIN(CHUNK, left);
-    const int *keys = q->keys, *begin = ints(a->sees->begin), *end = ints(a->sees->end);
+    const int *keys = q->keys, *begin = ints(a->mask->begin), *end = ints(a->mask->end);
     stream(s->streamed, q->k, keys, left);
     stream(s->values, q->v, keys, left);
     dot(s->scores, s->streamed, count, s->own, q->dim);
@@ -221,7 +221,7 @@ static void key_gradients(struct scratch *s, const struct attention *a, const st
 {
     int dim = a->head_dim, sharing = a->q.cols / a->k.cols, period = a->period;
     float scale = 1 / sqrtf(dim);
-    struct keys k = {t.first, hold_ints(a->sees->begin, t.first), hold_ints(a->sees->end, t.first)};
+    struct keys k = {t.first, hold_ints(a->mask->begin, t.first), hold_ints(a->mask->end, t.first)};
     int from = k.begin[0], to = k.end[0];
     for (int i = 1; i < LANES; i++)
         from = MIN(from, k.begin[i]), to = MAX(to, k.end[i]);
@@ -242,7 +242,7 @@ static void key_gradients(struct scratch *s, const struct attention *a, const st
 void KERNEL(attention_backward)(struct backend *be, struct mat dq, struct mat dk, struct mat dv,
                                 struct mat scratch, struct mat dout, const struct attention *a)
 {
-    int heads = a->q.cols / a->head_dim, key_heads = a->k.cols / a->head_dim, shares = share_count(a);
+    int heads = a->q.cols / a->head_dim, kv_heads = a->k.cols / a->head_dim, shares = share_count(a);
     struct gradients g = {dq, dk, dv, dout, scratch, NO_MAT};
     if (is_in_groups(a))
         return gradients_in_groups(be, a, &g);
@@ -263,8 +263,8 @@ void KERNEL(attention_backward)(struct backend *be, struct mat dq, struct mat dk
             for (int share = 0; share < shares; share++)
                 add_row(row_of(a->dbias, head), row_of(g.dbias, share * heads + head));
 #pragma omp for schedule(dynamic)
-        for (int i = 0; i < shares * key_heads; i++)
-            for (struct task t = task_at(a, i, key_heads); t.first < t.end; t.first += LANES)
+        for (int i = 0; i < shares * kv_heads; i++)
+            for (struct task t = task_at(a, i, kv_heads); t.first < t.end; t.first += LANES)
                 key_gradients(thread_scratch(be), a, &g, t);
     }
 }

@@ -28,10 +28,10 @@ static inline bool is_in_groups(const struct attention *a)
     int size = a->period, rows = a->q.rows;
     if (!a->bias.data || a->dropout.rate || size > MAX_GROUP || rows % size || a->q.cols != a->k.cols)
         return false;
-    int misfits = a->sees->begin.cols != rows;
+    int misfits = a->mask->begin.cols != rows;
     for (int first = 0; first < rows && !misfits; first += size)
         for (int j = first; j < first + size; j++)
-            misfits += ints(a->sees->begin)[j] != first || ints(a->sees->end)[j] != first + size;
+            misfits += ints(a->mask->begin)[j] != first || ints(a->mask->end)[j] != first + size;
     return !misfits;
 }
 

@@ -25,9 +25,9 @@ void KERNEL(zero)(struct backend *be, struct mat out)
         memset(row_of(out, n).data, 0, out.cols * dtype_size(out.type));
 }
 
-void KERNEL(copy)(struct backend *be, const struct transfer *transfers, int count)
+void KERNEL(copy)(struct backend *be, const struct mat_copy *transfers, int count)
 {
-    for (const struct transfer *t = transfers; t < transfers + count; t++) {
+    for (const struct mat_copy *t = transfers; t < transfers + count; t++) {
 #pragma omp parallel for num_threads(threads_for(be, t->to))
         for (int n = 0; n < t->to.rows; n++)
             copy_row(row_of(t->to, n), row_of(t->from, n));

@@ -57,7 +57,7 @@ void KERNEL(layernorm)(struct backend *be, struct mat out, struct mat x, struct 
 }
 
 struct backward {
-    struct mat dx, twin, addend, dout, x;
+    struct mat dx, dx_cast, addend, dout, x;
     float epsilon;
 };
 
@@ -84,7 +84,7 @@ static void rows_backward(struct backward b, int first, int count, vec *dweight,
     vec means = sum_each(sums) / (float)b.x.cols, radials = sum_each(alongs) / (float)b.x.cols;
     for (int n = 0; n < count; n++) {
         struct row dx = row_of(b.dx, first + n), addend = row_of(b.addend.data ? b.addend : b.dx, first + n);
-        struct row twin = row_of(b.twin.data ? b.twin : b.dx, first + n);
+        struct row dx_cast = row_of(b.dx_cast.data ? b.dx_cast : b.dx, first + n);
         vec *y = normed + n * vecs, *g = gradients + n * vecs, *at = g;
         float scale = scales[n], mean = means[n], radial = radials[n];
         for (long i = 0; i < vecs; i++)
@@ -93,18 +93,18 @@ static void rows_backward(struct backward b, int first, int count, vec *dweight,
             EACH_VECTOR(i, addend, *at++ += load(addend, i));
         at = g;
         EACH_VECTOR(i, dx, store(dx, i, *at++));
-        if (b.twin.data)
-            EACH_VECTOR(i, twin, store(twin, i, *g++));
+        if (b.dx_cast.data)
+            EACH_VECTOR(i, dx_cast, store(dx_cast, i, *g++));
     }
 }
 
 /* A fixed number of shares of the rows, summed in order, keeps the thread count out of dweight. */
-void KERNEL(layernorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat dweight,
+void KERNEL(layernorm_backward)(struct backend *be, struct mat dx, struct mat dx_cast, struct mat dweight,
                                 struct mat addend, struct mat dout, struct mat x, struct mat weight,
                                 float epsilon)
 {
     enum { SHARES = 32 };
-    const struct backward b = {dx, twin, addend, dout, x, epsilon};
+    const struct backward b = {dx, dx_cast, addend, dout, x, epsilon};
     struct mat shares = mat_over(shared_scratch(be), F32, SHARES, CEIL_DIV(x.cols, 32) * 32);
 #pragma omp parallel for num_threads(threads_for(be, x))
     for (long share = 0; share < SHARES; share++) {

@@ -74,7 +74,7 @@ void KERNEL(softmax_backward)(struct backend *be, struct mat dlogits, const stru
 }
 
 void KERNEL(policy_loss)(struct backend *be, struct mat loss, struct mat weight, struct mat logprob,
-                         const struct policy *p)
+                         const struct policy_loss *p)
 {
     (void)be;
     const struct policy_terms terms = policy_terms_of(p, weight, logprob);

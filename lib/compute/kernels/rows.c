@@ -37,7 +37,7 @@ void KERNEL(rmsnorm)(struct backend *be, struct mat out, struct mat x, struct ma
         norm_row(row_of(out, n), row_of(x, n), row_of(weight, 0), epsilon);
 }
 
-void KERNEL(rmsnorm_backward)(struct backend *be, struct mat dx, struct mat twin, struct mat addend,
+void KERNEL(rmsnorm_backward)(struct backend *be, struct mat dx, struct mat dx_cast, struct mat addend,
                               struct mat dout, struct mat x, struct mat weight, float epsilon)
 {
 #pragma omp parallel for num_threads(threads_for(be, x))
@@ -45,18 +45,18 @@ void KERNEL(rmsnorm_backward)(struct backend *be, struct mat dx, struct mat twin
         struct row before = row_of(addend.data ? addend : dx, n);
         norm_row_backward(row_of(dx, n), addend.data ? &before : NULL, row_of(dout, n), row_of(x, n),
                           row_of(weight, 0), epsilon);
-        if (twin.data)
-            copy_row(row_of(twin, n), row_of(dx, n));
+        if (dx_cast.data)
+            copy_row(row_of(dx_cast, n), row_of(dx, n));
     }
 }
 
 /* Each matrix is the one row of a head. A direction of -1 turns back. */
-INLINE void turn(struct mat out, struct mat x, struct mat turns, float direction)
+INLINE void turn(struct mat out, struct mat x, struct mat rope_table, float direction)
 {
-    int half = turns.cols / 2;
+    int half = rope_table.cols / 2;
     for (int i = 0; i < half; i += LANES) {
-        vec cosine = load(row_part(turns, 0, 0, half), i);
-        vec sine = load(row_part(turns, 0, half, half), i) * direction;
+        vec cosine = load(row_part(rope_table, 0, 0, half), i);
+        vec sine = load(row_part(rope_table, 0, half, half), i) * direction;
         vec a = load(row_part(x, 0, 0, half), i), b = load(row_part(x, 0, half, half), i);
         store(row_part(out, 0, 0, half), i, a * cosine - b * sine);
         store(row_part(out, 0, half, half), i, b * cosine + a * sine);
@@ -68,9 +68,9 @@ INLINE struct mat head_at(struct mat m, int row, int col, int dim)
     return mat_over(mat_at(m, row, col), m.type, 1, dim);
 }
 
-void KERNEL(rope)(struct backend *be, struct mat out, struct mat x, const struct rotary *r)
+void KERNEL(rope)(struct backend *be, struct mat out, struct mat x, const struct rope_params *r)
 {
-    int dim = r->turns.cols;
+    int dim = r->rope_table.cols;
 #pragma omp parallel for num_threads(threads_for(be, x))
     for (int n = 0; n < x.rows; n++)
         for (int col = 0; col < x.cols; col += dim) {
@@ -79,21 +79,21 @@ void KERNEL(rope)(struct backend *be, struct mat out, struct mat x, const struct
             if (r->weight.data)
                 norm_row(row_of(normed, 0), row_of(in, 0), row_part(r->weight, 0, col, dim), r->epsilon);
             turn(head_at(out, n, col, dim), r->weight.data ? normed : in,
-                 head_at(r->turns, ints(r->position)[n], 0, dim), 1);
+                 head_at(r->rope_table, ints(r->position)[n], 0, dim), 1);
         }
 }
 
 void KERNEL(rope_backward)(struct backend *be, struct mat dx, struct mat dout, struct mat x,
-                           const struct rotary *r)
+                           const struct rope_params *r)
 {
-    int dim = r->turns.cols;
+    int dim = r->rope_table.cols;
 #pragma omp parallel for num_threads(threads_for(be, x))
     for (int n = 0; n < x.rows; n++)
         for (int col = 0; col < x.cols; col += dim) {
             float values[MAX_HEAD_DIM];
             struct mat to = head_at(dx, n, col, dim), dnormed = mat_over(values, F32, 1, dim);
             turn(r->weight.data ? dnormed : to, head_at(dout, n, col, dim),
-                 head_at(r->turns, ints(r->position)[n], 0, dim), -1);
+                 head_at(r->rope_table, ints(r->position)[n], 0, dim), -1);
             if (r->weight.data)
                 norm_row_backward(row_of(to, 0), NULL, row_of(dnormed, 0), row_part(x, n, col, dim),
                                   row_part(r->weight, 0, col, dim), r->epsilon);

@@ -3,12 +3,12 @@
 
 /* One head of one query. Its keys and values are reached by a member's place in the run. */
 struct run {
-    const struct run_attention *a;
+    const struct segment_attention *a;
     const int *members;
     int first, count, col, dim;
 };
 
-INLINE struct run run_of(const struct run_attention *a, int query, int head, int dim)
+INLINE struct run run_of(const struct segment_attention *a, int query, int head, int dim)
 {
     int first = ints(a->first)[query];
     return (struct run){a,  ints(a->members) + first, first, ints(a->first)[query + 1] - first, head * dim,
@@ -69,10 +69,10 @@ INLINE void mix_members(struct row out, const struct run *r, int col, const floa
     }
 }
 
-INLINE void attend(struct mat out, struct run_attention a, int query, int head, int dim)
+INLINE void attend(struct mat out, struct segment_attention a, int query, int head, int dim)
 {
     struct run r = run_of(&a, query, head, dim);
-    vec scores[MAX_RUN / LANES], top = splat(-INFINITY), sum = {0};
+    vec scores[MAX_SEGMENT / LANES], top = splat(-INFINITY), sum = {0};
     int vecs = CEIL_DIV(r.count, LANES);
     dot_members(scores, &r, r.col, stretch(a.q, query, r.col, dim));
     for (int i = 0; i < vecs; i++) {
@@ -93,12 +93,12 @@ struct gradients {
     struct mat dq, dtable, dplaces, dscores, dout;
 };
 
-INLINE void query_backward(struct gradients g, struct run_attention a, int query, int head, int dim)
+INLINE void query_backward(struct gradients g, struct segment_attention a, int query, int head, int dim)
 {
     struct run r = run_of(&a, query, head, dim);
     struct row shares = stretch(a.shares, head, r.first, r.count),
                dscores = stretch(g.dscores, head, r.first, r.count);
-    vec dshares[MAX_RUN / LANES], mean = {0};
+    vec dshares[MAX_SEGMENT / LANES], mean = {0};
     dot_members(dshares, &r, a.q.cols + r.col, stretch(g.dout, query, r.col, dim));
     for (int i = 0; i < r.count; i += LANES)
         mean += load(shares, i) * dshares[i / LANES];
@@ -109,7 +109,7 @@ INLINE void query_backward(struct gradients g, struct run_attention a, int query
 }
 
 /* The table's columns are in strips: each head's of the keys, and then each head's of the values. */
-INLINE void strip_backward(struct gradients g, struct run_attention a, int query, int strip, int dim)
+INLINE void strip_backward(struct gradients g, struct segment_attention a, int query, int strip, int dim)
 {
     bool of_keys = strip < a.shares.rows;
     int head = of_keys ? strip : strip - a.shares.rows;
@@ -136,13 +136,13 @@ INLINE void strip_backward(struct gradients g, struct run_attention a, int query
      : (dim) == 8 ? function(__VA_ARGS__, 8)  \
                   : function(__VA_ARGS__, dim))
 
-static int threads_for_runs(const struct backend *be, const struct run_attention *a)
+static int threads_for_runs(const struct backend *be, const struct segment_attention *a)
 {
     int members = ints(a->first)[a->q.rows] - ints(a->first)[0];
     return threads_for(be, mat_rows(a->q, 0, members));
 }
 
-void KERNEL(run_attention)(struct backend *be, struct mat out, const struct run_attention *a)
+void KERNEL(segment_attention)(struct backend *be, struct mat out, const struct segment_attention *a)
 {
     int heads = a->shares.rows, dim = a->q.cols / heads;
 #pragma omp parallel for num_threads(threads_for_runs(be, a))
@@ -152,8 +152,9 @@ void KERNEL(run_attention)(struct backend *be, struct mat out, const struct run_
 }
 
 /* Any query may add to any row of the table, so for that the threads divide its columns. */
-void KERNEL(run_attention_backward)(struct backend *be, struct mat dq, struct mat dtable, struct mat dplaces,
-                                    struct mat scratch, struct mat dout, const struct run_attention *a)
+void KERNEL(segment_attention_backward)(struct backend *be, struct mat dq, struct mat dtable,
+                                        struct mat dplaces, struct mat scratch, struct mat dout,
+                                        const struct segment_attention *a)
 {
     const struct gradients g = {dq, dtable, dplaces, scratch, dout};
     int heads = a->shares.rows, dim = a->q.cols / heads;

@@ -1,13 +1,13 @@
-#include "hub/untrusted_file.h"
+#include "base/untrusted_file.h"
 
 #include <libgen.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "hub/hub.h"
 
 /* Follows every link. */
 static bool resolve(const char *folder, const char *name, char real[static PATH_MAX])
@@ -50,30 +50,30 @@ static bool is_at_home(const char *file, const char *folder, const char *config)
     return is_under(file, repository, "/blobs/") || is_shared_blob(file, dirname(repository));
 }
 
-bool file_belongs(const char *folder, const char *config, const char *name, struct error *err)
+bool untrusted_file_check_inside(const char *folder, const char *config, const char *name, struct error *err)
 {
     char file[PATH_MAX];
     return !resolve(folder, name, file) || is_at_home(file, folder, config) ||
            fail(err, "%s/%s is a link out of the model's folder, to %s", folder, name, file);
 }
 
-bool file_vet(const char *folder, const char *config, const char *name, struct error *err)
+bool untrusted_file_check(const char *folder, const char *config, const char *name, struct error *err)
 {
     char *path = xformat("%s/%s", folder, name);
     struct stat status;
     struct error stray = {0};
     bool ok =
         stat(path, &status) != 0 || S_ISREG(status.st_mode) || fail(err, "%s is not a plain file", path);
-    if (ok && !file_belongs(folder, config, name, &stray))
+    if (ok && !untrusted_file_check_inside(folder, config, name, &stray))
         note("%s", stray.message);
     free(path);
     return ok;
 }
 
-bool files_vet(const char *folder, const char *const *names, struct error *err)
+bool untrusted_files_check(const char *folder, const char *const *names, struct error *err)
 {
     for (const char *const *name = names; *name; name++)
-        if (!file_vet(folder, *names, *name, err))
+        if (!untrusted_file_check(folder, *names, *name, err))
             return false;
     return true;
 }

@@ -7,11 +7,11 @@
 /* Is the file absent, or one that belongs to the folder? A link may lead within the folder; from a snapshot
  * of the hub's cache, to its repository's blobs or that cache's shared ones; or, in a folder of links, under
  * where that of `config` leads. For a file that is copied. */
-bool file_belongs(const char *folder, const char *config, const char *name, struct error *err);
+bool untrusted_file_check_inside(const char *folder, const char *config, const char *name, struct error *err);
 
 /* Is it absent, or a plain file? For one that is only parsed. People link weights in from other disks, so one
  * that does not belong is named in a note, and read. */
-bool file_vet(const char *folder, const char *config, const char *name, struct error *err);
+bool untrusted_file_check(const char *folder, const char *config, const char *name, struct error *err);
 
 /* The same for each of some names, which end with NULL. The first is the config. */
-bool files_vet(const char *folder, const char *const *names, struct error *err);
+bool untrusted_files_check(const char *folder, const char *const *names, struct error *err);
