@@ -57,16 +57,16 @@ without_barrier() {
 }
 
 @test "an overrun, a misaligned load and a host pointer are each stopped" {
-    plant move.cu 's/if (count)$/if (count >= 0)/'
+    plant gather.cu 's/if (count)$/if (count >= 0)/'
     caught gathered "AddressSanitizer"
-    plant kernel.cuh 's/return aligned && /return /' move.cu
+    plant kernel.cuh 's/return aligned && /return /' gather.cu
     caught gathered "misaligned address"
     plant optimizer.cu 's/(float \*)squares.data, \*step/\&step->max_norm, *step/'
     caught adamw "a pointer to host memory"
 }
 
 @test "a launch past the hardware's limits is refused" {
-    plant kernel.cuh 's/FLAT_THREADS = 256/FLAT_THREADS = 2048/' move.cu
+    plant kernel.cuh 's/FLAT_THREADS = 256/FLAT_THREADS = 2048/' gather.cu
     caught gathered "a block of 2048 threads"
     plant kernel.cuh 's/warps \* (int)sizeof(double)/49153/' rows.cu
     caught rmsnorm "49153 bytes of shared memory"
