@@ -54,7 +54,7 @@ rated_games() {
 # Two moves running make a puzzle, which has every theme that the manual lists.
 puzzle_rows() {
     local themes
-    themes=$(grep -E '^\| .(main|themes). \| .[a-z]' "$root/docs/puzzle-data.md" | grep -oE '\w+`[,: ]' | tr -dc '[:alnum:]\n' | xargs)
+    themes=$(grep -E '^\| .(main|themes). \| .[a-z]' "$root/docs/data.md" | grep -oE '\w+`[,: ]' | tr -dc '[:alnum:]\n' | xargs)
     "$bin/pgn-sample" --all --max-games 1 "$root/data/demo.pgn" | jq -rs --arg themes "$themes" \
         '"PuzzleId,FEN,Moves,Themes", (range(length - 1) as $i | "p\($i),\(.[$i].fen),\(.[$i].played) \(.[$i + 1].played),\($themes)")'
 }
@@ -89,7 +89,7 @@ make_stand_ins() {
     cat before.jsonl after.jsonl >both.jsonl
     cache_model run/final OWNER/NAME
     "$root/pipelines/pick.sh" <(printf '[score-sf]\nnodes = 200\n') run data.jsonl
-    sed -n '/^\[arena-play\]/,/^$/p' "$root/docs/arena.md" |
+    sed -n '/^\[arena-play\]/,/^$/p' "$root/docs/measuring.md" |
         sed "/^\`/d; s|runs/ascend/best|$PWD/run/final|; /api:/s|\$|,url=$MOCK_URL|" >my.ini
 }
 

@@ -205,7 +205,7 @@ EOF
 }
 
 @test "the Slurm recipe plays the whole schedule" {
-    sed -n '/^#!/,/^```/{/^```/!p}' "$root/docs/cluster.md" >recipe
+    sed -n '/^#!/,/^```/{/^```/!p}' "$root/docs/install.md" >recipe
     ln -s "$bin" .
     for task in 4 3 2 1 2; do SLURM_ARRAY_TASK_ID=$task SLURM_CPUS_PER_TASK=1 bash recipe; done
     cmp <(untimed games.{1..4}.jsonl) <("$bin/elo-play" --player material --opponent random --games 200 | untimed)

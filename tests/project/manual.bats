@@ -37,6 +37,13 @@ manual_of() {
     [[ $output == $'README.md: #title leads nowhere\nREADME.md: docs/gone.md leads nowhere\nREADME.md does not list docs/lost.md' ]]
 }
 
+@test "the manual has at most 20,000 words" {
+    cat "$root"/docs/*.md >manual
+    words=$(LC_ALL=C.UTF-8 wc -w <manual)
+    echo "$words words"
+    ((words > 0 && words <= 20000))
+}
+
 @test "the programs, options, targets, settings and files that it names exist" {
     pages names
 
