@@ -3,13 +3,13 @@
 
 pages() { python3 -B "$root/tests/manual/pages.py" "$root" "$@"; }
 
-# cache_model FOLDER NAME...: as if it had been downloaded under each name. The manual quotes this commit.
+# cache_model FOLDER NAME...: as if it had been downloaded under each name.
 cache_model() {
     local name at commit=93efa2f097d58c2a74874c7e644dbc9b0cee75a2
     for name in "${@:2}"; do
         at=$HF_HUB_CACHE/models--${name/\//--}
         mkdir -p "$at"/{refs,snapshots}
-        printf %s $commit | tee "$at/refs/main" >"$at/refs/v1"
+        printf %s $commit >"$at/refs/main"
         cp -r "$1" "$at/snapshots/$commit"
     done
 }
@@ -59,7 +59,6 @@ puzzle_rows() {
         '"PuzzleId,FEN,Moves,Themes", (range(length - 1) as $i | "p\($i),\(.[$i].fen),\(.[$i].played) \(.[$i + 1].played),\($themes)")'
 }
 
-copies() { for name in "${@:2}"; do cp "$1" "$name"; done; }
 scored() { "$bin/gen-move" "$@" data.jsonl | "$bin/score-sf" --nodes 200; }
 
 # Fills the current folder with the files that the manual takes for granted, and the cache with its models.
@@ -67,27 +66,23 @@ make_stand_ins() {
     local model=HuggingFaceTB/SmolLM2-135M
     python3 -B "$root/tests/support/tiny_model.py" smoke my-model
     sed -i 's/"max_position_embeddings": 300/"max_position_embeddings": 4096/' my-model/config.json
-    cache_model my-model $model $model-Instruct HuggingFaceTB/SmolLM2-360M Qwen/Qwen3-0.6B-Base
+    cache_model my-model $model Qwen/Qwen3-0.6B-Base
 
     mkdir -p games GAMBIT/sample_puzzles
     rated_games | tee games.pgn | zstd >games.pgn.zst
-    copies games.pgn.zst games/one.pgn.zst {month,lichess,lichess_db_standard_rated_2024-01}.pgn.zst
-    puzzle_rows | tee puzzles.csv train.csv | zstd | tee puzzles.csv.zst >lichess_db_puzzle.csv.zst
+    cp games.pgn.zst games
+    puzzle_rows | zstd | tee puzzles.csv.zst >lichess_db_puzzle.csv.zst
     cp "$fixtures/puzzle-data/puzzles.txt" GAMBIT/sample_puzzles
-    cp "$fixtures/puzzle-data/puzzles.csv" test.csv
-    "$bin/puzzle-read" test.csv | tee test.jsonl >other-test.jsonl
+    "$bin/puzzle-read" "$fixtures/puzzle-data/puzzles.csv" >test.jsonl
 
-    "$bin/pgn-sample" --count 40 games.pgn | "$bin/split" --validation-fraction 0.3 | tee positions.jsonl other.jsonl |
+    "$bin/pgn-sample" --count 40 games.pgn | "$bin/split" --validation-fraction 0.3 | tee positions.jsonl |
         "$bin/sf-label" --nodes 200 >data.jsonl
     jq -c '{fen: (.fen | split(" ")[:4] | join(" ")), evals: [{depth: 9, pvs: [{cp: 0, line: .played}]}]}' data.jsonl |
         zstd >lichess_db_eval.jsonl.zst
-    "$bin/tree-grow" --expansions 4 --nodes 100 positions.jsonl >trees.jsonl
     "$bin/tokenize-pack" --model $model data.jsonl |
         "$bin/lora-train" --model $model --max-steps 2 --save-every 1 --out run --manifest train.json >steps.jsonl
     scored --player model:$model,name=before >before.jsonl
     scored --player model,name=after --adapter run/final >after.jsonl
-    cat before.jsonl after.jsonl >both.jsonl
-    cache_model run/final OWNER/NAME
     "$root/pipelines/pick.sh" <(printf '[score-sf]\nnodes = 200\n') run data.jsonl
     sed -n '/^\[arena-play\]/,/^$/p' "$root/docs/measuring.md" |
         sed "/^\`/d; s|runs/ascend/best|$PWD/run/final|; /api:/s|\$|,url=$MOCK_URL|" >my.ini
