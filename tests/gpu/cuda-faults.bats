@@ -13,7 +13,7 @@ plant() {
     cp -p "$root"/build/emulated/{*.o,*.so.1,op-cases} out
     touch out/*.o
     sed -i "$2" "cuda/$1"
-    run ! cmp -s "cuda/$1" "$root/cuda/$1"
+    run -1 cmp -s "cuda/$1" "$root/cuda/$1"
     rm "out/${3:-$1}.o"
     # With weak symbols, the linker could take a changed inline function from an object that has the old one.
     MAKEFLAGS='' make -sC "$root" KERNEL_SOURCE="$PWD/cuda" KERNEL_BUILD="$PWD/out" \

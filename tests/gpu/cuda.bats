@@ -78,7 +78,7 @@ weights() {
     train resumed "${options[@]}" --resume-from graphs/checkpoints/step-000002
     train lean "${options[@]}" --recompute
     for run in singly cramped refused timed resumed lean; do
-        [[ $(weights "$run") == "$(weights graphs)" ]]
+        same <(weights "$run") <(weights graphs)
     done
     holds <(cat graphs.json singly.json cramped.json refused.json) 'map(.device | [.graph_replays > 0, .graph_failure != null]) ==
         [[true, false], [false, false], [false, true], [false, true]]'
@@ -157,7 +157,7 @@ weights() {
     EMULATED_ROOM=$(jq '.device.peak_memory_bytes / 1024 - 1' roomy.json) \
         play --model "$model" --limit 4 --selection legal-rerank --precision fp32 --manifest m.json >tight.jsonl
     holds m.json '.[0].inference | .out_of_memory_retries == 1 and .largest_batch == 2'
-    cmp <(jq .move roomy.jsonl) <(jq .move tight.jsonl)
+    same <(jq .move roomy.jsonl) <(jq .move tight.jsonl)
 }
 
 @test "a card that cannot be used stops training, unless the CPU is asked for, and play falls back" {
@@ -206,7 +206,7 @@ weights() {
         EMULATED_FAULT=$wait fails_with 1 "an illegal address" train "run-$wait" "${options[@]}"
         [[ ! -e run-$wait/final && -z $(find "run-$wait" -name '*.safetensors.*') ]]
         train "run-$wait" "${options[@]}"
-        [[ $(weights "run-$wait") == "$(weights whole)" ]]
+        same <(weights "run-$wait") <(weights whole)
     done
     EMULATED_FAULT=1 fails_with 1 "an illegal address" play --model "$model"
 }
@@ -231,14 +231,14 @@ PYTHON
 @test "the programs need no CUDA library, and nothing of the emulator is in them" {
     for file in "$bin"/{lora-train,gen-move}; do
         ldd "$file" >needed
-        run ! grep -Ei 'cuda|cublas|nvidia|asan' needed
-        run ! grep -c EMULATED_ "$file"
+        run -1 grep -Ei 'cuda|cublas|nvidia|asan' needed
+        run -1 grep -c EMULATED_ "$file"
     done
 }
 
 @test "nvcc's build loads, and refuses a driver that is not one" {
     [[ -e $bin/libchesspipe-cuda.so ]] || skip "it was not built"
-    run ! grep -c EMULATED_ "$bin/libchesspipe-cuda.so"
+    run -1 grep -c EMULATED_ "$bin/libchesspipe-cuda.so"
     nm -D --defined-only "$bin/libchesspipe-cuda.so" | grep ' T ' >exported
     [[ $(cut -d' ' -f3 exported) == cuda_open ]]
     brief llama

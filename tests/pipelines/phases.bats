@@ -54,9 +54,9 @@ rejected() {
 }
 
 @test "summaries keep every field of version 1" {
-    jq -se --slurpfile old "$fixtures/phases/summaries.jsonl" '
+    holds <(cat "$first"/phase?/summary.json) '
         def fields: map(del(.checks) | .phase as $phase | paths | [$phase] + map(strings)[:3]) | unique;
-        ($old | fields) - fields == []' "$first"/phase?/summary.json
+        ($old | fields) - fields == []' --slurpfile old "$fixtures/phases/summaries.jsonl"
 }
 
 @test "equal work is done once, and only the look meets the test split" {
@@ -113,14 +113,14 @@ rejected() {
     change phase1 gen-move "memory-limit = 1K"
     fails_with 1 "score-sf: stdin:1: gen-move failed here" phase 1
     [ "$(cd run/phase1 && echo *)" = "few few.jsonl positions positions.jsonl" ]
-    diff <(cd "$first" && ls stages/*/records.jsonl) <(cd run && ls stages/*/records.jsonl)
+    same <(cd "$first" && ls stages/*/records.jsonl) <(cd run && ls stages/*/records.jsonl)
 }
 
 @test "a rerun or a resume is the same look at the test split; another needs the flag" {
     copy
     rm run/phase7/test/records.jsonl
     makes 7 test
-    diff <(jq .figures "$first/phase7/summary.json") <(jq .figures run/phase7/summary.json)
+    same <(jq .figures "$first/phase7/summary.json") <(jq .figures run/phase7/summary.json)
 
     change phase7-wide lora-train "seed = 1" "save-every = 100"
     fails_with 1 "LOOK_AGAIN=yes" phase 7

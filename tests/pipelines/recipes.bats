@@ -19,9 +19,9 @@ smaller() {
 
 # apart TRAINED HELD_OUT: they share no game and no board, and neither is empty.
 apart() {
-    jq -se --slurpfile held "$2" 'def marks: [.[] | (.fen | split(" ")[:2] | join(" ")), (.game_id // empty)] | unique;
+    holds "$1" 'def marks: [.[] | (.fen | split(" ")[:2] | join(" ")), (.game_id // empty)] | unique;
         (map(select(.split != "validation")) | marks) as $trained | ($held | marks) as $others |
-        ($trained | length) > 9 and ($others | length) > 9 and ($trained - $others) == $trained' "$1"
+        ($trained | length) > 9 and ($others | length) > 9 and ($trained - $others) == $trained' --slurpfile held "$2"
 }
 
 @test "make ascend says what to expect, trains on nothing held out, picks, tests and rates; a rerun repeats nothing" {
@@ -43,7 +43,7 @@ apart() {
 
     ascend >again 2>log
     cmp out again
-    [[ $(grep -c '^== ' log) == $(grep -c 'done before' log) ]]
+    same <(grep '^== ' log) <(grep 'done before' log)
     BUDGET=1s fails_with 1 'was trained with another' ascend
 }
 

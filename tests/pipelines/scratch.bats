@@ -18,8 +18,8 @@ profile() {
     jq -c '{fen: "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1", solution: "e2e4"}' -n >>test.jsonl
     export CONFIG=tiny.ini TEST=test.jsonl PUZZLES=$mates
     scratch >table
-    jq -se --slurpfile test test.jsonl 'any(.played) and any(.solution) and all(.fen | IN($test[].fen) | not)' \
-        runs/tiny/positions.jsonl
+    holds runs/tiny/positions.jsonl 'any(.played) and any(.solution) and all(.fen | IN($test[].fen) | not)' \
+        --slurpfile test test.jsonl
     holds runs/tiny/solved.jsonl 'length == 4'
     grep -q '^positions correct' table
     fails_with 0 'solved: done before' scratch

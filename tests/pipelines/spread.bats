@@ -84,7 +84,7 @@ EOF
     pull_plug b
     wait $!
     rm spread.pid
-    zstd -dc out.zst | cmp - <("$bin/${command[0]}" "${command[@]:1}" "$positions")
+    zstd -dc out.zst | same - <("$bin/${command[0]}" "${command[@]:1}" "$positions")
     grep -qxF '[ssh -q b] chunk 7 failed' log
     [[ $(grep -c '^\[a\] sf-label: read' log) == 3 && $(ls out.zst.spread) == $'done\njob.json\njoblog\nlock' ]]
 }
@@ -98,7 +98,7 @@ EOF
     printf '# mine\r\n4/a\r\n\r\nb\r\n' >hosts
     name=$'it\'s "a" $(touch x) `touch x`; {} {= die =} \\n ~ é\n* !'
     "$spread" --sshloginfile hosts --bin "my bin" --input "$positions" --out "o u't" --chunk 8 gen-move --player "random:name=$name" 2>log
-    cmp <(untimed "o u't") <("$bin/gen-move" --player "random:name=$name" "$positions" | untimed)
+    same <(untimed "o u't") <("$bin/gen-move" --player "random:name=$name" "$positions" | untimed)
     [[ ! -e x && ! -e home/x ]]
     grep -qxF '[b] left out of this run' log
 }
@@ -133,7 +133,7 @@ EOF
     [[ $(grep -c '^\[:\] gen-move: in:7: ' <<<"$stderr") == 3 && ! -e out && $(ls out.spread/out) == 1.zst ]]
     fails_with 0 "gen-move: in:7: " "$spread" "${options[@]}" --skip-bad
     [[ $(grep -c 'gen-move: read' <<<"$stderr") == 2 ]]
-    cmp <(untimed out) <("$bin/gen-move" --player material --skip-bad in | untimed)
+    same <(untimed out) <("$bin/gen-move" --player material --skip-bad in | untimed)
 }
 
 @test "a model's batches are those of one machine" {
@@ -143,14 +143,14 @@ EOF
     command=(--config profile.ini --model model --scores --max-new-tokens 1 --jobs 1)
     fails_with 0 "" "$spread" -S :,: --input in --out out --chunk 5 gen-move "${command[@]}"
     [[ $(grep -o 'wrote [0-9]*' <<<"$stderr" | sort | xargs) == "wrote 4 wrote 6 wrote 6" ]]
-    cmp <(untimed out) <("$bin/gen-move" "${command[@]}" in | untimed)
+    same <(untimed out) <("$bin/gen-move" "${command[@]}" in | untimed)
 }
 
 @test "a folder of version 1 still resumes" {
     cp -r "$fixtures/spread/v1/." .
     fails_with 0 "" "$spread" -S : --input in --out out --chunk 2 gen-move --player material --batch-size 1
     [[ $(grep -c 'gen-move: read' <<<"$stderr") == 1 ]]
-    cmp <(untimed out) <("$bin/gen-move" --player material in | untimed)
+    same <(untimed out) <("$bin/gen-move" --player material in | untimed)
 }
 
 @test "mistakes are named, and leave no output" {
@@ -177,7 +177,7 @@ EOF
     serve a
     command=(elo-play --player material --opponent random --opponent material:name=twin --games 5 --max-plies 30)
     "$spread" -S a,: --out out --chunk 5 "${command[@]}"
-    cmp <(untimed out) <("$bin/${command[0]}" "${command[@]:1}" | untimed)
+    same <(untimed out) <("$bin/${command[0]}" "${command[@]:1}" | untimed)
 }
 
 @test "shards joined are the unsharded run, PGN and all, and keep pairs together" {
@@ -185,7 +185,7 @@ EOF
     games --pgn all.pgn >all
     for n in 4 7; do
         for k in $(seq "$n"); do games --shard "$k/$n" --pgn "$n.$k.pgn" --manifest "$n.$k.json" >"$n.$k"; done
-        cmp <(untimed "$n".?) <(untimed all)
+        same <(untimed "$n".?) <(untimed all)
         cat "$n".?.pgn | cmp - all.pgn
         holds <(for shard in "$n".?; do jq -s 'map(.pair_id) | unique | length' "$shard"; done) 'add == 6 and max - min <= 1'
         holds <(cat "$n".?.json) 'all(.written == ([.opponents[].games] | add))'
@@ -201,12 +201,12 @@ EOF
     games --shard 2/2 >second
     fails_with 0 "2 games came from the journal" games
     [[ $(tail -n 2 <<<"$output") == "$(<second)" ]]
-    games --shard 1/2 | cmp - <(head -n 2 <<<"$output")
+    games --shard 1/2 | same - <(head -n 2 <<<"$output")
 }
 
 @test "the Slurm recipe plays the whole schedule" {
     sed -n '/^#!/,/^```/{/^```/!p}' "$root/docs/install.md" >recipe
     ln -s "$bin" .
     for task in 4 3 2 1 2; do SLURM_ARRAY_TASK_ID=$task SLURM_CPUS_PER_TASK=1 bash recipe; done
-    cmp <(untimed games.{1..4}.jsonl) <("$bin/elo-play" --player material --opponent random --games 200 | untimed)
+    same <(untimed games.{1..4}.jsonl) <("$bin/elo-play" --player material --opponent random --games 200 | untimed)
 }

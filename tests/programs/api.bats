@@ -81,7 +81,7 @@ play() {
 @test "the manifest counts reasoning with no answer as a failed request" {
     serve status:500 only-reasoning say:e2e4
     ask tries=3 --manifest m
-    jq -se '[.. | objects | select(has("failed_requests")) | [.requests, .failed_requests]] == [[3, 2]]' m
+    holds m '[.. | objects | select(has("failed_requests")) | [.requests, .failed_requests]] == [[3, 2]]'
 }
 
 @test "silence, a timeout and a refused connection are passing failures" {
@@ -120,7 +120,7 @@ play() {
     play "" --journal j
     holds out 'map(.result) == ["1/2-1/2"]'
     fails_with 0 "first:1: left out" "$bin/report" first out
-    jq -e '.games == 1' <<<"$output"
+    holds <(echo "$output") 'map(.games) == [1]'
 }
 
 @test "Retry-After is obeyed, and waits double" {
@@ -173,7 +173,7 @@ play() {
     play 2>>log || true
     holds requests.jsonl 'map(.key) == [null] + [range(3) | "Bearer sk-own-secret"]'
     grep -q 'Bearer \[key\]' first log out
-    run ! grep secret first out j m pgn log
+    run -1 grep secret first out j m pgn log
 }
 
 @test "a key is refused in a spec, and is not sent in the clear" {

@@ -31,7 +31,7 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
     arena "${field[@]}" --max-games 12 >fitted
     holds fitted 'map(.opponent) | .[0] == "at1400" and .[-4:] == [range(4) | "at200"]'
     arena "${field[@]}" --max-games 5 --system mle --journal j >/dev/null
-    arena "${field[@]}" --max-games 12 --system mle --journal j | jq .game_id | cmp - <(jq .game_id fitted)
+    arena "${field[@]}" --max-games 12 --system mle --journal j | jq .game_id | same - <(jq .game_id fitted)
 }
 
 @test "a dear opponent is passed over, and a model that reasons has a cap" {
@@ -49,11 +49,11 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
     arena "${field[@]}" --journal j --max-games 7 >first
     printf '{"game_version":1,"torn' >>j
     arena "${field[@]}" --journal j >resumed
-    cmp first <(head -n 7 resumed)
-    cmp <(jq -c 'del(.seconds, .created_at, .attempts)' whole) <(jq -c 'del(.seconds, .created_at, .attempts)' resumed)
+    same first <(head -n 7 resumed)
+    same <(jq -c 'del(.seconds, .created_at, .attempts)' whole) <(jq -c 'del(.seconds, .created_at, .attempts)' resumed)
     arena "${field[@]}" --journal j | cmp - resumed
     arena "${field[@]}" --journal j --player material,name=late >grown
-    cmp resumed <(head -n "$(wc -l <resumed)" grown)
+    same resumed <(head -n "$(wc -l <resumed)" grown)
     holds grown 'any(.white == "late") and (map(.game_id) | unique | length) == length'
     fails_with 1 "seed" arena "${field[@]}" --journal j --seed 1
 }
@@ -64,7 +64,7 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
     local field=(--player "$api,prompt-price=1,completion-price=1" --anchor "$(dummy near 1500)" --openings openings --concurrency 1)
     fails_with 0 'spent $0.5000 of $0.6' arena "${field[@]}" --budget 0.6 --journal j
     holds requests.jsonl 'length == 2'
-    jq -e '.result == "*" and .termination == "budget" and .white_cost == 0.5' <<<"$output"
+    holds <(echo "$output") 'map([.result, .termination, .white_cost]) == [["*", "budget", 0.5]]'
     fails_with 0 'spent $0.5000 of $0.5' arena "${field[@]}" --budget 0.5 --journal j
     holds requests.jsonl 'length == 2'
 }
@@ -146,7 +146,7 @@ dummy() { echo "material,name=$1,rating=$2,scale=test"; }
     cp "$fixtures/play/arena-v1.journal" j
     fails_with 0 'spent $0.0007 of $10' arena --player material --anchor "$(dummy near 1500)" --journal j --max-games 3 --max-plies 6 \
         --openings <(starts 1)
-    jq -se 'map(.player) == ["acme/one", "acme/one", "material"]' <<<"$output"
+    holds <(echo "$output") 'map(.player) == ["acme/one", "acme/one", "material"]'
 }
 
 @test "make arena's script plays, rates and builds the site" {

@@ -19,11 +19,11 @@ site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
 @test "the JSON files hold rate's rows, and each game with its PGN" {
     played >games
     site games
-    cmp <(jq -c '.[]' site/api/leaderboard.json) <("$bin/rate" --system mle games | jq -c .)
+    same <(jq -c '.[]' site/api/leaderboard.json) <("$bin/rate" --system mle games | jq -c .)
     holds site/api/games.json '.[0] | length == 24 and (.[23] | del(.white)) == {game_id: "g0", black: "strong", winner: "black",
         termination: "checkmate", moves: 2, illegal_moves_white: 1, illegal_moves_black: 0, created_at: "2026-01-01T00:00:00Z"}'
     holds site/api/game/g0.json '.[0].pgn | endswith("1. f3 e5 2. g4 Qh4# 0-1\n\n")'
-    run ! grep -rE 'https?://|<img' --include='*.html' site
+    run -1 grep -rE 'https?://|<img' --include='*.html' site
     [[ $(grep -o '<circle class="dot"' site/cost.html site/timeline.html | wc -l) == 2 ]] # strong's RD is over 150
 }
 
@@ -64,8 +64,8 @@ site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
         key:End key:ArrowLeft '[document.getElementById("lines").children.length, document.getElementById("lines").firstChild.textContent]' \
         'document.querySelector("#bar div").style.width' "$king" key:f "$king" \
         'document.querySelector("h2").textContent' 'follow:nav a:nth-child(3)' 'document.images.length' >out
-    jq -se --arg odd "$odd" '"3. \($odd)" as $it | . == [["1. strong", "2. anchor", $it], ["1. strong", $it, "2. anchor"], [$it, "1. strong", "2. anchor"],
+    holds out '"3. \($odd)" as $it | . == [["1. strong", "2. anchor", $it], ["1. strong", $it, "2. anchor"], [$it, "1. strong", "2. anchor"],
         ["1 of 3", "game/g23.html"], ["2 of 3", "game/g13.html"], ["1 of 2", "game/g23.html"], ["1 of 2", "game/g11.html"],
         ["1. \($odd) to move", "1. \"\($odd)\" parse error", "1. \"f2f3\" f3"], 1514, [3, "\u2212M12... Qh4#"], "0%", "280", "0",
-        "\($odd) against strong: 0\u20131", 0]' out || { cat out && false; }
+        "\($odd) against strong: 0\u20131", 0]' --arg odd "$odd"
 }

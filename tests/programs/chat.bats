@@ -27,9 +27,9 @@ pack() {
         instruct "${pair%:*}"
         want=$fixtures/chat/${pair#*:}.jsonl
         pack | jq -c '[.prompt_ids, .prompt_ids + .answers[0].ids]' |
-            cmp - <(jq -c '[.prompt_ids, .answered_ids]' "$want")
+            same - <(jq -c '[.prompt_ids, .answered_ids]' "$want")
         play --player model:m,chat=true --scores --limit 2 | jq -c '[.prompt, .prompt_tokens]' |
-            cmp - <(jq -c '[.prompt, (.prompt_ids | length)]' "$want")
+            same - <(jq -c '[.prompt, (.prompt_ids | length)]' "$want")
     done
     sed -i 's/$/\r/' m/chat_template.jinja
     pack >out
@@ -53,7 +53,7 @@ pack() {
     instruct llama3
     printf '\n {fen} {as_white}' >prompt.txt
     echo '{fen}{as_white}' >bare.txt
-    cmp <(pack --prompt prompt.txt --limit 1 | jq .prompt_ids) <(pack --prompt bare.txt --limit 1 | jq .prompt_ids)
+    same <(pack --prompt prompt.txt --limit 1 | jq .prompt_ids) <(pack --prompt bare.txt --limit 1 | jq .prompt_ids)
     pack --limit 4 >tokens.jsonl
     "$bin/lora-train" --model m --out run --max-steps 1 --jobs 1 tokens.jsonl >steps
     "$bin/model-merge" --adapter run/final --out merged --skip-check >record.json

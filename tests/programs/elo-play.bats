@@ -41,9 +41,9 @@ tiny() {
 @test "games do not depend on the batch size or the jobs, and fixtures not on the player" {
     games --player material --opponent random --opponent stockfish:nodes=20,option.Hash=1 --games 4 --max-plies 40 >out
     games --player material --opponent random --opponent stockfish:nodes=20,option.Hash=1 --games 4 --max-plies 40 \
-        --batch-size 1 --jobs 1 | untimed | cmp - <(untimed out)
+        --batch-size 1 --jobs 1 | untimed | same - <(untimed out)
     games --player random --opponent random --games 4 --max-plies 40 >other
-    cmp <(jq 'select(.opponent == "random").fixture_id' out) <(jq .fixture_id other)
+    same <(jq 'select(.opponent == "random").fixture_id' out) <(jq .fixture_id other)
     holds <(cat out other) 'map(.game_id) | unique | length == 12'
     games --player random --opponent random --games 4 --max-plies 40 --seed 1 >reseeded
     holds <(cat other reseeded) 'map(.opening_id) | unique | length == 4'
@@ -70,13 +70,13 @@ tiny() {
 @test "the PGN holds the same games, and names stay text" {
     printf '%s\n' '{"fen":"4k3/P7/8/8/8/8/7p/R3K3 b Q - 3 41","opening_id":"a\n]b"}' '{"moves_uci":["e2e4"]}' >openings.jsonl
     games --player 'material:name=say "hi" \' --opponent random:rating=123 --games 4 --openings openings.jsonl --pgn games.pgn >out
-    "$bin/pgn-sample" --all games.pgn | jq -r .played | cmp - <(jq -r '.moves[]' out)
-    cmp <(sed -n 's/^\[Result "\(.*\)"\]$/\1/p' games.pgn) <(jq -r .result out)
+    "$bin/pgn-sample" --all games.pgn | jq -r .played | same - <(jq -r '.moves[]' out)
+    same <(sed -n 's/^\[Result "\(.*\)"\]$/\1/p' games.pgn) <(jq -r .result out)
     grep -qxF '[White "say \"hi\" \\"]' games.pgn
     grep -qxF '[OpeningId "a ]b"]' games.pgn
     grep -qxF '[BlackElo "123"]' games.pgn
     grep -q '^41\.\.\. ' games.pgn
-    run ! grep -E '^[^[].{79}' games.pgn
+    run -1 grep -E '^[^[].{79}' games.pgn
     for clash in "--openings games.pgn --pgn ./games.pgn" "--openings games.pgn --manifest games.pgn" "--journal j --pgn j"; do
         # shellcheck disable=SC2086
         fails_with 1 "would replace it" games --player random --opponent random $clash
@@ -93,11 +93,11 @@ tiny() {
     echo "{\"fen\":\"$fen 0 2\",\"opening_id\":\"B20\"}" >a
     printf '\xef\xbb\xbf\r\n# mine\r\n%s 0 2 bm Nf3; c0 "is valid "; id "B20";' "$fen" >b
     echo '{"opening_id":"B20","moves_uci":["e2e4","c7c5"]}' | zstd -q >c
-    for file in b c; do cmp <(first a) <(first "$file"); done
+    for file in b c; do same <(first a) <(first "$file"); done
     printf '[Event "x"]\n\n1. e4 {best} c5 (1... e5) *\n' >d
     echo '1.e4 c5' >e
     printf '1. e4\nc5 *\n' >f
-    for file in d e f; do cmp <(first a | jq '.[0]') <(first "$file" | jq '.[0]'); done
+    for file in d e f; do same <(first a | jq '.[0]') <(first "$file" | jq '.[0]'); done
     echo "$fen id \"four fields\";" | first - | grep -q "four fields"
 }
 
@@ -150,13 +150,13 @@ tiny() {
     holds out 'length == 24 and (map(.game_id) | unique | length == 24)'
     holds m.json ".[0] | .games_from_journal == $(wc -l <kept) and .games_played == 24 - .games_from_journal and .games_played > 0"
     [[ $(grep -cxFf kept out) == "$(wc -l <kept)" && $(grep -c '^\[Event' games.pgn) == 24 ]]
-    cmp <(tail -n +2 j | sort) <(sort out)
+    same <(tail -n +2 j | sort) <(sort out)
 
     rm told
     fails_with 0 "nothing was played" games "${command[@]}" --pgn again.pgn
     [[ $output == "$(cat out)" ]]
     cmp games.pgn again.pgn
-    run ! grep ^go told
+    run -1 grep ^go told
     for change in "--games 26:games" "--seed 1:player_id" "--max-plies 61:max_plies" "--opponent material:opponents"; do
         # shellcheck disable=SC2086
         fails_with 1 "cannot resume: it was made with ${change#*:}" games "${command[@]}" ${change%:*}
@@ -256,7 +256,7 @@ tiny() {
         printf '%b{fen} Move:' "$2" >told.txt
         echo '{"fen":"rnbqkbnr/pppp1ppp/8/4p3/4P3/8/PPPP1PPP/RNBQKBNR w KQkq - 0 2"}' |
             "$bin/gen-move" --model model --precision fp32 --prompt told.txt | jq -c '[.raw_output, .prompt_tokens]' |
-            cmp - <(jq -sc ".[0].attempts[$1] | [.raw_output, .prompt_tokens]" out)
+            same - <(jq -sc ".[0].attempts[$1] | [.raw_output, .prompt_tokens]" out)
     }
     play >out
     holds out 'map([.result, .termination, .selection, .context, (.attempts | map([.ply, .attempt, .legal]))]) ==
@@ -291,7 +291,7 @@ tiny() {
             --openings book --max-plies 6 --batch-size 2 --jobs "$jobs" --journal "j$jobs" --manifest "m$jobs" >/dev/null
     done
     holds <(cat m1 m6) 'map(.inference.tokens) | .[0] > 0 and .[0] == .[1]' # which counts shared tokens once a batch
-    cmp <(jq .game_id j1) <(jq .game_id j6)
+    same <(jq .game_id j1) <(jq .game_id j6)
 }
 
 @test "a human sees the board and the model's top three, may slip, and may resign" {

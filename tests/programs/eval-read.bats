@@ -18,7 +18,7 @@ labels() { evals "$@" | jq -r '[.teacher_depth, (.teacher_moves[] | .move, .scor
     entry "$rooks w KQkq -" 'search(30; [["e1h1 e8a8", {mate: 3}], ["e1a1", 20], ["a1a8", {mate: -2}]])' >in
     entry "$rooks b KQkq -" 'search(30; [["e8a8", {mate: -3}], ["e8g8", 20], ["a8a1", {mate: 2}]])' >>in
     entry "3k4/8/8/8/8/8/1K6/4R3 w - -" 'search(30; [["e1h1", 5]])' >>in
-    zstd <in | labels | diff - <(printf '30 %s\n' 'e1g1 99997 e1c1 20 a1a8 -99998' 'e8c8 99997 e8g8 -20 a8a1 -99998' 'e1h1 5')
+    zstd <in | labels | same - <(printf '30 %s\n' 'e1g1 99997 e1c1 20 a1a8 -99998' 'e8c8 99997 e8g8 -20 a8a1 -99998' 'e1h1 5')
     evals --limit 1 in >out
     holds out "map(del(.teacher_moves, .teacher_id)) == [{fen: \"$rooks w KQkq - 0 1\", teacher_depth: 30}]"
 }

@@ -11,7 +11,7 @@ forms() { jq -c "$1 | select(.) | {fen: (.fen? // .[0])}" "$fixtures/puzzle-data
     forms '.mirror, .both' >mirrored
     { sed 's/ [0-9]* [0-9]*"/ 7 99"/' held && cat other && forms .flip && cat mirrored; } >in
     count=$(wc -l <held)
-    sift --against <(head -5 held) --against <(tail -n +6 held | zstd) --manifest manifest in 2>err | cmp - <(cat other mirrored)
+    sift --against <(head -5 held) --against <(tail -n +6 held | zstd) --manifest manifest in 2>err | same - <(cat other mirrored)
     grep "dropped $((2 * count)): $count the same as a held-out position, $count colour-flipped$" err
     holds manifest ".[0].leaks == {dropped: $((2 * count)), same: $count, flipped: $count, mirrored: null}"
     sift --mirrored --against - --manifest manifest in <held | cmp - other
@@ -66,5 +66,5 @@ forms() { jq -c "$1 | select(.) | {fen: (.fen? // .[0])}" "$fixtures/puzzle-data
     jq -c --slurpfile held held 'select(.game_id | IN($held[] | select(.split != "train").game_id) | not)' in >want
     sift --against held --manifest manifest in | cmp - want
     holds manifest '.[0] | .leaks.same_game > 100 and .written > 100'
-    head -n 3 in | sift --against - in | cmp - <(tail -n +4 in)
+    head -n 3 in | sift --against - in | same - <(tail -n +4 in)
 }

@@ -136,10 +136,10 @@ PYTHON
             ask=(play --adapter "$BATS_FILE_TMPDIR/qwen3/adapter" --precision "$precision")
             "${ask[@]}" --selection legal-rerank --scores --batch-size 9 >scored
             "${ask[@]}" --scores --batch-size 1 >alone
-            cmp <(jq -c .scores scored) <(jq -c .scores alone)
+            same <(jq -c .scores scored) <(jq -c .scores alone)
             for size in 1 9; do
-                "${ask[@]}" --selection legal-rerank --batch-size $size | jq .move | cmp - <(jq .move scored)
-                "${ask[@]}" --batch-size $size | jq .raw_output | cmp - <(jq .raw_output alone)
+                "${ask[@]}" --selection legal-rerank --batch-size $size | jq .move | same - <(jq .move scored)
+                "${ask[@]}" --batch-size $size | jq .raw_output | same - <(jq .raw_output alone)
             done
         done
     done
@@ -161,5 +161,5 @@ PYTHON
         if "${ask[@]}" --scores --memory-limit ${middle}K >/dev/null; then high=$middle; else low=$middle; fi
     done
     "${ask[@]}" --memory-limit ${high}K | jq .move >tight
-    "${ask[@]}" --scores | jq -e .move | cmp - tight
+    "${ask[@]}" --scores | jq .move | same - tight
 }

@@ -316,7 +316,7 @@ publish_adapter() {
     serve_hub
     for name in plain lora; do
         scores --adapter acme/$name --limit 1 | jq .prompt >online
-        HF_HUB_OFFLINE=1 scores --adapter acme/$name --limit 1 | jq -e .prompt | cmp - online
+        HF_HUB_OFFLINE=1 scores --adapter acme/$name --limit 1 | jq .prompt | same - online
     done
     rm "hub/models--acme--lora/snapshots/$first/chesspipe.json" # as PEFT leaves the cache
     HF_HUB_OFFLINE=1 fails_with 1 "would hold its prompt" scores --adapter acme/lora

@@ -131,7 +131,7 @@ PYTHON
     play run/checkpoints/step-000002 --limit 1 >out
     holds out '.[0].move == "e1g1"'
     fails_with 0 "after step 2 of 5" train "$stored/board" run --epochs 5 --warmup-steps 1 --max-grad-norm 0.5
-    cmp <(head -n 2 run.jsonl) <(tail -n 2 "$stored/run/journal.jsonl")
+    same <(head -n 2 run.jsonl) <(tail -n 2 "$stored/run/journal.jsonl")
     tensors change "$stored/board" run/final "$expected/board.safetensors" hard.change. 1e-3 model.safetensors
 }
 

@@ -18,9 +18,9 @@ game() {
 
 @test "records equal python-chess's, and join pgn-sample's by game_id and ply" {
     "$bin/move-times" "$clocks" >out
-    diff <(jq -c 'del(.game_id)' out) <(jq -c . "$fixtures/move-times/clocks.jsonl")
+    same <(jq -c 'del(.game_id)' out) <(jq -c . "$fixtures/move-times/clocks.jsonl")
     "$bin/pgn-sample" --all "$clocks" >all
-    diff <(jq -c 'select(.ply > 1) | [.game_id, .ply, .fen]' all | head -n 6) <(jq -c '[.game_id, .ply, .fen]' out)
+    same <(jq -c 'select(.ply > 1) | [.game_id, .ply, .fen]' all | head -n 6) <(jq -c '[.game_id, .ply, .fen]' out)
 }
 
 @test "each exclusion is counted, on stderr and in the manifest" {
@@ -72,9 +72,9 @@ game() {
     "$bin/move-times" --count 20 --jobs 1 in.pgn >draw
     holds draw 'unique | length == 20'
     "$bin/move-times" --count 20 --jobs 3 in.pgn in.pgn | cmp - draw
-    "$bin/move-times" --count 3 in.pgn | cmp - <(head -n 3 draw)
-    run ! cmp draw <("$bin/move-times" --count 20 --seed 1 in.pgn)
-    diff <("$bin/move-times" --count 999 in.pgn | sort) <("$bin/move-times" in.pgn | sort)
+    "$bin/move-times" --count 3 in.pgn | same - <(head -n 3 draw)
+    differ draw <("$bin/move-times" --count 20 --seed 1 in.pgn)
+    same <("$bin/move-times" --count 999 in.pgn | sort) <("$bin/move-times" in.pgn | sort)
 }
 
 @test "real clocks, in seconds and in tenths, equal python-chess's" {
@@ -84,7 +84,7 @@ game() {
     files=(lichess.pgn "$corpus"/pgn-wild/{chesscom-clocks,lichess-analysed-game,lichess-broadcast}.pgn)
     "$bin/move-times" "${files[@]}" | jq -c 'del(.game_id)' >out
     holds out 'length > 3000'
-    "$python_chess" "$root/tests/reference/move_times.py" "${files[@]}" | jq -c . | diff - out
+    "$python_chess" "$root/tests/reference/move_times.py" "${files[@]}" | jq -c . | same - out
 }
 
 @test "the pipeline measures a sample, counts each move once, and resumes" {

@@ -27,14 +27,16 @@ agrees_with_pytorch() {
 # planned MODEL: the bytes that a training run plans for, and the model's parameters.
 planned() {
     train "$(mktemp -d -p .)" --model "$1" --max-steps 1 --manifest m.json
-    jq -ce '[.training.planned_bytes + 0, .model.parameters]' m.json
+    holds m.json '.[0] | .training.planned_bytes > 0 and .model.parameters > 0' >&2 &&
+        jq -c '[.training.planned_bytes, .model.parameters]' m.json
 }
 
 @test "a stored head that differs from the embedding is used, planned for and merged" {
     altered llama stored
     agrees_with_pytorch llama
     holds merged/config.json '.[0].tie_word_embeddings == false'
-    [[ $(planned m) == "$(planned "$model")" ]]
+    planned m >got
+    planned "$model" | same - got
 }
 
 @test "a head that is stored alone is the embedding too" {
@@ -47,7 +49,8 @@ planned() {
 @test "a stored copy of the embedding is held once, unless it differs in its last element" {
     altered qwen3 equal
     use qwen3
-    [[ $(planned m) == "$(planned "$model")" ]]
+    planned m >got
+    planned "$model" | same - got
     printf '\x01\x40' | dd of=m/model.safetensors bs=1 conv=notrunc status=none seek=$(($(stat -c %s m/model.safetensors) - 2))
     { planned m && planned "$model"; } >both
     holds both '.[0][1] - .[1][1] == 4099 * 21 and .[0][0] - .[1][0] >= 2 * 4099 * 21'

@@ -13,7 +13,7 @@ records() { jq -c .record "$expected"; }
     for case in flip:--flip mirror:--mirror "both:--flip --mirror"; do
         # shellcheck disable=SC2086
         perturb ${case#*:} in >out
-        jq -c '[.fen, .solution]' out | cmp - <(jq -c ".${case%:*} // empty" "$expected")
+        jq -c '[.fen, .solution]' out | same - <(jq -c ".${case%:*} // empty" "$expected")
         holds out 'all(.played == .solution and .target_move == .solution and .teacher_id == "t" and
             .teacher_moves == [{move: .solution, score_cp: -7}])'
     done
@@ -23,9 +23,9 @@ records() { jq -c .record "$expected"; }
     records | tac >in
     perturb --mirror in >out
     jq -s 'group_by(.record.puzzle_id)[] | select(all(.mirror))[].record.position_id' "$expected" | sort >want
-    jq .position_id out | sort | cmp - want
+    jq .position_id out | sort | same - want
     holds out 'length > 10 and all(.puzzle_id != "p1")'
-    perturb --mirror --originals in | cmp - <(grep -Ff want in)
+    perturb --mirror --originals in | same - <(grep -Ff want in)
 }
 
 @test "other counters leave the position and its rules alone" {
@@ -36,7 +36,7 @@ records() { jq -c .record "$expected"; }
         (.[0][4] == .[1][4]) == (.[0][3] != "-" or (.[0][4] | tonumber) >= 40) and
         (.[1][4] | tonumber) <= 2 * (.[1][5] | tonumber) - 2)'
     tac in | perturb --counters | tac | cmp - out
-    [[ $(perturb --counters --seed 1 in) != "$(cat out)" ]]
+    perturb --counters --seed 1 in | differ - out
 }
 
 @test "perturb swaps the sides' fields, drops stale results, and passes the rest on" {

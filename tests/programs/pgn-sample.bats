@@ -125,7 +125,7 @@ reads() {
         "$(tail -n +2 "$corpus/cases/typography.tsv" | cut -f2,3 | sed 's/\*/null/; s/^/|/' | xargs)" ]]
     tail -n +2 "$corpus/cases/stale-castling.tsv" >cases
     awk -F'\t' '{ print "[FEN \"" $1 "\"]", $2, "*" }' cases | sample --all | jq -r '[.played, .fen] | @tsv' |
-        cmp - <(cut -f2,3 cases)
+        same - <(cut -f2,3 cases)
 }
 
 @test "pgn-sample says when its input is not PGN" {
@@ -143,7 +143,7 @@ reads() {
         printf '\x50\x2a\x4d\x18\x04\0\0\0\0\0\0\0'
         zstd -c <"$part"
     done >games.zst
-    sample --all <games.zst | cmp - <(sample --all "$demo")
+    sample --all <games.zst | same - <(sample --all "$demo")
 }
 
 @test "pgn-sample keeps the whole games of a cut-off download" {
@@ -152,7 +152,7 @@ reads() {
         head -c $((offset + extra)) "$demo" | zstd -c >cut.zst
         tail -c +$((offset + extra + 1)) "$demo" | zstd -c >rest.zst
         head -c 300 rest.zst >>cut.zst
-        sample --all cut.zst 2>err | cmp - <(sample --all --max-games 30 "$demo")
+        sample --all cut.zst 2>err | same - <(sample --all --max-games 30 "$demo")
         grep -F "cut.zst: the archive is cut off" err
         grep -F "skipped 0" err
     done
@@ -162,7 +162,7 @@ reads() {
     sample --count 900 "$demo" >out
     holds out 'length == 900 and (map(.position_id) | unique | length) == 900'
     holds out '(map(.ply) | min) == 8 and (group_by(.game_id) | map(length) | max) == 4'
-    [[ -z $(comm -23 <(sort out) <(sample --all "$demo" | sort)) ]]
+    sample --all "$demo" | is_subset out -
 
     sample --count 9999 --minimum-ply 0 --max-per-game 20 "$demo" >out
     holds out '(map(.fen | split(" ")[:4]) | unique | length) == length'
@@ -171,7 +171,7 @@ reads() {
 
 @test "pgn-sample's small sample is part of a larger one, and comes from the whole file" {
     sample --count 90 "$demo" | sort >small
-    [[ -z $(sample --count 1000 "$demo" | sort | comm -13 - small) ]]
+    sample --count 1000 "$demo" | is_subset small -
     sample --all --max-games 200 "$demo" | sort | comm -12 - small >early
     holds early 'length > 30 and length < 60'
 }
@@ -217,11 +217,11 @@ PGN
 @test "pgn-sample's ids come from a game's moves, and its draws never change" {
     sample --all "$rated" | jq -r .position_id >ids
     sed 's/{[^}]*}//g; s/$/\r/' "$rated" >bare.pgn
-    sample --all - bare.pgn <<<'1. h4 *' | jq -r .position_id | tail -n +2 | cmp - ids
-    sed 's/"a"/"z"/' "$rated" | sample --all | jq -r .position_id | cmp - ids
+    sample --all - bare.pgn <<<'1. h4 *' | jq -r .position_id | tail -n +2 | same - ids
+    sed 's/"a"/"z"/' "$rated" | sample --all | jq -r .position_id | same - ids
     sample --count 12 "$demo" | "$bin/split" --validation-fraction 0.3 --test-fraction 0.3 |
         cmp - "$fixtures/chess/positions-v2.jsonl"
-    sed 's/^\[Site .*/[Site "x"]/' "$demo" | sample --count 500 "$demo" - | cmp - <(sample --count 500 "$demo")
+    sed 's/^\[Site .*/[Site "x"]/' "$demo" | sample --count 500 "$demo" - | same - <(sample --count 500 "$demo")
 }
 
 @test "pgn-sample's memory does not grow with the file" {

@@ -62,12 +62,13 @@ black king e8 rook a8 knight g8 pawn d4 h7 long" ]]
     holds out 'map(.history | join(" ")) | .[0] == "" and .[2] == "e2e4 e7e5" and
         .[10] == "g1f3 b8c6 f1b5 a7a6 b5a4 g8f6 e1g1 f8e7" and .[-2:] == ["", "c2c3"]'
     "$bin/pgn-sample" --history --count 2 game.pgn >drawn 2>/dev/null
-    jq -se --slurpfile all out 'length == 2 and all(IN($all[]))' drawn
+    holds drawn 'length == 2 and all(IN($all[]))' --slurpfile all out
 
     sed -n 11p out | ask '{as_white}{history} {fen}' >asked
     jq -c '{moves_uci: "e2e4 e7e5 g1f3 b8c6 f1b5 a7a6 b5a4 g8f6 e1g1 f8e7"}' -n >opening
     "$bin/elo-play" --model "$BATS_FILE_TMPDIR/llama" --prompt template --opponent random --games 1 --openings opening >game
-    jq -se '.[0].attempts[0] as $played | .[1] | .raw_output == $played.raw_output and .prompt_tokens == $played.prompt_tokens' game asked
+    holds <(cat game asked) '.[0].attempts[0] as $played | .[1] | .prompt_tokens > 0 and
+        .raw_output == $played.raw_output and .prompt_tokens == $played.prompt_tokens'
 }
 
 @test "puzzle-solve shows a record's history, or none" {

@@ -24,21 +24,21 @@ many() {
     tr , ';' <in | puzzles | cmp - want
     tr , '\t' <in | puzzles | cmp - want
     sed 's/e1g1 e8c8/e1h1 e8a8/' in | puzzles | cmp - want
-    cut -d, -f1-4,8 in | cat in - | puzzles | cmp - <(cat want want)
-    puzzles --limit 2 in in | cmp - <(head -4 want)
+    cut -d, -f1-4,8 in | cat in - | puzzles | same - <(cat want want)
+    puzzles --limit 2 in in | same - <(head -4 want)
     cut -d, -f2,3 in | puzzles >out
     holds out 'all(.rating == null) and (map(.puzzle_id) | unique | length == 15)'
-    jq -c .themes out | cmp - <(puzzles "$data/puzzles.txt" | jq -c .themes)
+    jq -c .themes out | same - <(puzzles "$data/puzzles.txt" | jq -c .themes)
 }
 
 @test "puzzle-read reads KinGPT's test and training text" {
     puzzles "$data/puzzles.txt" >out
-    jq -c '[.fen, .solution, .index, .puzzle_length]' out | cmp - <(expected | jq -c '[.fen, .solution, .index, .puzzle_length]')
+    jq -c '[.fen, .solution, .index, .puzzle_length]' out | same - <(expected | jq -c '[.fen, .solution, .index, .puzzle_length]')
     holds out 'all(.rating == null) and (map(.puzzle_id) | unique | length == 15)'
     holds out 'map(select(.themes != []) | [.solution, .themes]) == [["d2d8", ["mateIn2"]], ["d1d8", ["mateIn2"]]]'
     sed 's/$/\r/' "$data/puzzles.txt" | puzzles | cmp - out
     sed '/puzzle-/d;/position-end/G' "$data/puzzles.txt" | puzzles >train
-    jq -c '[.fen, .solution]' train | cmp - <(jq -c '[.fen, .solution]' out)
+    jq -c '[.fen, .solution]' train | same - <(jq -c '[.fen, .solution]' out)
     holds train 'all(.index == 0 and .puzzle_length == 1) and (map(.themes[]) == ["mateIn1"])'
 }
 
@@ -76,7 +76,7 @@ many() {
     refuses() {
         sed "$1" "$data/puzzles.txt" >in
         fails_with 1 "$2" puzzles in
-        puzzles --skip-bad in | cmp - <(tail -n +3 all)
+        puzzles --skip-bad in | same - <(tail -n +3 all)
     }
     refuses '4s/e8c8/e8e6/' "in:4: 'e8e6' is illegal"
     refuses '5s/O-O-O/Kd8/' "in:5: 'Kd8' is not e8c8"
@@ -95,10 +95,10 @@ many() {
     holds out 'all((.split == "test") == has("test_themes") and (.test_themes // []) - .themes == [])'
     holds manifest '.[0].splits.test == {puzzles: 27, positions: 27}'
     grep "only 7 puzzles for rare" err
-    puzzles --validation-per-theme 50 in | grep train | cmp - <(grep train out)
+    puzzles --validation-per-theme 50 in | grep train | same - <(grep train out)
     puzzles --validation-per-theme 50 --test-theme tenth --test-per-theme 20 --only-split test in |
-        cmp - <(grep -F 'test_themes":["tenth' out)
-    puzzles --validation-per-theme 50 --test-theme tenth,rare --test-per-theme 20 --theme tenth in | cmp - <(grep tenth out)
+        same - <(grep -F 'test_themes":["tenth' out)
+    puzzles --validation-per-theme 50 --test-theme tenth,rare --test-per-theme 20 --theme tenth in | same - <(grep tenth out)
     sed 's/ tenth//;s/ rare//' in | puzzles --validation-per-theme 50 --only-split validation >out
     holds out 'length == 50'
     fails_with 1 "no puzzle has the theme mateIn1" puzzles --test-set main in
@@ -129,7 +129,7 @@ many() {
     holds out 'map(select(.index == 0) | .test_themes[]) | group_by(.) | map(length) == [range(21) | 100]'
     puzzles --test-set main --only-split test "$corpus/puzzles/lichess-puzzles.csv.zst" >mates
     holds mates 'length == 600'
-    jq .position_id mates | cmp - <(jq 'select(any(.test_themes[]; startswith("mateIn"))) | .position_id' out)
+    jq .position_id mates | same - <(jq 'select(any(.test_themes[]; startswith("mateIn"))) | .position_id' out)
 }
 
 @test "puzzle-read refuses options that it would not use, and fails if they leave no puzzle" {

@@ -66,7 +66,7 @@ tiny() { python3 -B "$root/tests/support/tiny_model.py" llama model; }
             (.random_mover | [.position_accuracy - $correct, .mean_replies - $replies] | all(fabs < 1e-8)))'
     holds out 'map(select(.mode == "modulo") | .replies) | all(.[0].move != .[1].move)'
     tail -n 50 in | solve --player random --mode modulo --max-attempts 2 --batch-size 3 | untimed |
-        cmp - <(tail -n 50 out | untimed)
+        same - <(tail -n 50 out | untimed)
 }
 
 @test "a model's replies depend on the seed and not on the batch" {

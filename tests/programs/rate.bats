@@ -25,7 +25,7 @@ maia='black_rating: 1816, black_scale: "Lichess Classical"'
     "$bin/rate" games >out
     holds out 'length == 8'
     "$bin/rate" shuffled | cmp - out
-    run ! cmp <("$bin/rate" --system glicko2 games) <("$bin/rate" --system glicko2 shuffled)
+    differ <("$bin/rate" --system glicko2 games) <("$bin/rate" --system glicko2 shuffled)
 }
 
 @test "a perfect score has one bound, and players with no link to an anchor are marked" {

@@ -88,7 +88,7 @@ kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^
 @test "a game that comes twice is refused, or skipped and counted" {
     cp "$games" first && sed -n 5p "$games" >second
     fails_with 1 "second:1: this player's game_id is also at first:5" "$bin/report" first second
-    "$bin/report" --skip-bad first second 2>log | diff <("$bin/report" first) -
+    "$bin/report" --skip-bad first second 2>log | same <("$bin/report" first) -
     grep -q 'second:1.*skipped' log
     [[ $(kept --skip-bad first second | wc -l) == 36 ]]
 }
@@ -191,7 +191,7 @@ END
             return {game_id: $$("#about div")[2].innerText.slice(5), boards,
                 san: $$("#moves span").map(move => move.innerText.split(" ").pop())};
         })' >out
-    diff <(jq -cS '.[]' out) <(jq -cS . "$fixtures/report/games-boards.jsonl")
+    same <(jq -cS '.[]' out) <(jq -cS . "$fixtures/report/games-boards.jsonl")
 }
 
 @test "in a browser, keys and buttons reach the refused answers, which stay text" {

@@ -21,7 +21,7 @@ first() { jq -cn "input + {${1:-}}" "$timed"; }
     "$bin/report" "$timed" | jq 'del(.repeated_moves)' >once
     tac "$timed" | "$bin/report" bare - bare >out
     holds out '.[0] | .repeated_moves == 2 * .moves'
-    jq 'del(.repeated_moves)' out | diff - once
+    jq 'del(.repeated_moves)' out | same - once
 }
 
 @test "measures under different fingerprints are never pooled" {
@@ -44,7 +44,7 @@ first() { jq -cn "input + {${1:-}}" "$timed"; }
     shows out '180 s or more 54 12 541' 'published r' Sagiv
     grep -F '"179+5"' "$timed" | "$bin/report" --format text >out
     shows out 'Games of 179+5' 'Moves by their time'
-    run ! grep -i published out
+    run -1 grep -i published out
 }
 
 @test "a page draws the commonest time controls, and only lists the rest" {

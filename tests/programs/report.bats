@@ -119,7 +119,7 @@ answer() {
 
 @test "steps that a resumed run repeats count once, and runs stay apart" {
     { head -3 "$steps" | jq -c 'if .step == 3 then .loss = 99 else . end' && tail -2 "$steps"; } >resumed
-    diff <("$bin/report" "$steps") <("$bin/report" resumed)
+    same <("$bin/report" "$steps") <("$bin/report" resumed)
     jq -c '.run_id = "other" | .packing = "naive"' "$steps" >naive
     "$bin/report" "$steps" naive >out
     holds out 'map([.positions, .attention_crosses_examples]) == [[32, false], [32, true]]'
@@ -320,7 +320,7 @@ END
 @test "records with no split are given none, and a run's journal is read as its steps" {
     "$bin/pgn-sample" --count 5 "$root/data/demo.pgn" | "$bin/gen-move" --player random | "$bin/report" --format text >shown
     shows shown 'Moves: 5 positions' 'Agreement with the target'
-    run ! grep -i 'train\|memorisation' shown
+    run -1 grep -i 'train\|memorisation' shown
     "$bin/report" "$fixtures/run-v1/run/journal.jsonl" >out
     holds out 'map([.kind, .steps_recorded]) == [["training", 2]]'
 }

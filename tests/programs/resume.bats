@@ -21,7 +21,7 @@ stop_after() {
     train killed "${long[@]}" --save-every 7 2>log
     grep -q "resuming from killed/checkpoints/step-0002" log
     same_run whole killed
-    diff <(cd whole && find . | sort) <(cd killed && find . | sort)
+    same <(cd whole && find . | sort) <(cd killed && find . | sort)
 }
 
 @test "SIGINT and SIGTERM save the step that they interrupt" {
@@ -155,7 +155,7 @@ PYTHON
     "$bin/lora-train" --model "$model" --adapter "$model/adapter" --out run --precision fp32 --epochs 5 \
         --learning-rate 1e-2 --weight-decay 0.1 --max-grad-norm 0.5 "$stored/tokens.jsonl" >steps.jsonl 2>log
     grep -q "after step 2 of 5" log
-    cmp <(head -n 2 steps.jsonl) <(tail -n 2 "$stored/run/journal.jsonl")
+    same <(head -n 2 steps.jsonl) <(tail -n 2 "$stored/run/journal.jsonl")
     tensors change "$model/adapter" run/final "$expected/llama.safetensors" multipv.change. 1e-3
     sed -i 's/"checkpoint_version":1/"checkpoint_version":2/' run/checkpoints/*/state.json
     fails_with 1 "needs a newer chesspipe" train run

@@ -45,7 +45,7 @@ drawn_as() {
         tac "$positions" | sample --batch-size 3 --jobs 2 | tac | cmp - want
         sample --memory-limit "${pair#*:}" --manifest m.json "$positions" | cmp - want
         holds m.json '.[0] | .inference.out_of_memory_retries > 0 and .options.temperature == 2'
-        sample --scores "$positions" | jq -c 'del(.prompt, .scores)' | cmp - want
+        sample --scores "$positions" | jq -c 'del(.prompt, .scores)' | same - want
         sample --seed 1 "$positions" >other
         tiny gen-move --player "model:selection=$selection,temperature=2,seed=1" "$positions" | untimed | cmp - other
         holds <(jq -s . want && jq -s . other) 'transpose | all(.[0].player_id != .[1].player_id) and
@@ -55,7 +55,7 @@ drawn_as() {
 
 @test "top-k 1 is greedy" {
     tiny gen-move --temperature 5 --top-k 1 "$positions" >out
-    tiny gen-move "$positions" | jq .raw_output | cmp - <(jq .raw_output out)
+    tiny gen-move "$positions" | jq .raw_output | same - <(jq .raw_output out)
 }
 
 @test "a retry draws again, and a game is the same in any shard" {

@@ -29,7 +29,7 @@ label() { "$bin/sf-label" --stockfish "$mock" "$@"; }
     fails_with 0 "searched 3 labelled positions afresh" score in
     echo "$output" >out
     holds out 'all(.best_score_cp == 30 and .regret_cp == 10 and .judge_id != .teacher_id)'
-    jq -c 'del(.judge_id, .best_score_cp, .move_score_cp, .regret_cp)' out | cmp - in
+    jq -c 'del(.judge_id, .best_score_cp, .move_score_cp, .regret_cp)' out | same - in
 }
 
 @test "score-sf refuses a record with no usable move field" {
@@ -50,7 +50,7 @@ label() { "$bin/sf-label" --stockfish "$mock" "$@"; }
     head -n 8 "$positions" | jq -c '.move = .legal_moves[0]' >in
     real --jobs 1 in >want
     holds want '.[0] | .move == "b2b3" and .best_score_cp == 99999 and .move_score_cp == -99999 and .regret_cp == 199998'
-    "$bin/sf-label" --nodes 2000 --cache c.db in | real --cache c.db --jobs 3 | scores | cmp - <(scores <want)
+    "$bin/sf-label" --nodes 2000 --cache c.db in | real --cache c.db --jobs 3 | scores | same - <(scores <want)
     real --cache c.db --manifest m.json in | cmp - want
     holds m.json '.[0].engine.searches == 0'
     killed_midway in "$bin/score-sf" --nodes 2000

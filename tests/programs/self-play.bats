@@ -45,7 +45,7 @@ scripted() {
 @test "a stored journal gives the pairs that python-chess keeps, with no search" {
     cp "$fixtures/play/self-play-1.journal" j
     scripted --depth 5 --hash 1 --levels 8 --games 4 --journal j --manifest m.json |
-        jq -r '"\(.game_id) \(.fen) \(.played)"' | cmp - "$fixtures/play/self-play-1.pairs"
+        jq -r '"\(.game_id) \(.fen) \(.played)"' | same - "$fixtures/play/self-play-1.pairs"
     holds m.json '.[0] | .games_played == 0 and .repeats > 0 and
         .levels == [{level: 8, wins: 2, draws: 1, losses: 1}]'
     [[ ! -e searches ]]
@@ -67,7 +67,7 @@ scripted() {
     "$bin/self-play" --levels 0 --games 2 --depth 4 --hash 1 --jobs 1 --pgn games.pgn >out
     holds out 'length > 5 and all(.white_eval_cp | type == "number")'
     "$bin/pgn-sample" --all games.pgn | jq -c '[.fen, .played]' | sort >all
-    [[ -z $(jq -c '[.fen, .played]' out | sort | comm -23 - all) ]]
+    jq -c '[.fen, .played]' out | is_subset - all
     "$bin/split" out >parts
 }
 

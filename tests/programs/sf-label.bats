@@ -22,7 +22,7 @@ bare_search() {
 @test "sf-label gives the lines of Stockfish's last whole iteration" {
     for line in 5 6; do
         sed -n "${line}p" "$positions" | label >out
-        [[ $(jq -c .teacher_moves out) == "$(bare_search "$(jq -r .fen out)" 3000)" ]]
+        same <(jq -c .teacher_moves out) <(bare_search "$(jq -r .fen out)" 3000)
     done
 }
 

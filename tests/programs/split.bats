@@ -29,9 +29,9 @@ by_id() { jq -c '[.position_id, .split]' | sort; }
     positions >in
     divide --test-fraction 0.2 in | by_id >whole
     tac in | divide --test-fraction 0.2 | by_id | cmp - whole
-    [[ -z $(head -100 in | divide --test-fraction 0.2 | by_id | comm -23 - whole) ]]
+    head -100 in | divide --test-fraction 0.2 | by_id | is_subset - whole
     [[ $(divide --test-fraction 0.2 --seed 1 in | by_id | comm -23 - whole | wc -l) -gt 300 ]]
-    divide --test-fraction 0.2 --validation-fraction 0.5 in | by_id | grep test | cmp - <(grep test whole)
+    divide --test-fraction 0.2 --validation-fraction 0.5 in | by_id | grep test | same - <(grep test whole)
 }
 
 @test "split groups by game, else by puzzle, else by position" {
@@ -62,7 +62,7 @@ by_id() { jq -c '[.position_id, .split]' | sort; }
     divide --test-fraction 0.2 in >out
     holds out 'map(select(.ply == 0)) | length > 30 and all(.split == "train")'
     holds out 'map(.split) | unique | length == 3'
-    as_white <out | cut -f1 | cmp - <(as_white <in | cut -f1)
+    as_white <out | cut -f1 | same - <(as_white <in | cut -f1)
 }
 
 @test "split takes a position, its colour-flipped twin and its mirror image for one" {
@@ -105,7 +105,7 @@ by_id() { jq -c '[.position_id, .split]' | sort; }
 @test "split keeps the input's validation and test sets, and draws from train one that it lacks" {
     positions | divide --validation-fraction 0 --test-fraction 0.3 >two
     divide --validation-fraction 0.2 two >three
-    grep '"test"' three | cmp - <(grep '"test"' two)
+    grep '"test"' three | same - <(grep '"test"' two)
     holds three 'group_by(.game_id) | all(map(.split) | unique | length == 1) and
         (map(.[0].split | select(. != "test")) | (indices("validation") | length) / length - 0.2 | fabs < 0.01)'
     holds three 'length == 1200'
@@ -148,7 +148,7 @@ by_id() { jq -c '[.position_id, .split]' | sort; }
 
 @test "split takes Chessmaxx's records, and keeps their split" {
     divide --validation-fraction 0 --test-fraction 1 "$fixtures/chess/chessmaxx.jsonl" >out
-    jq -Sc . out | head -n 1 | cmp - <(jq -Sc . "$fixtures/chess/chessmaxx.jsonl" | head -n 1)
+    jq -Sc . out | head -n 1 | same - <(jq -Sc . "$fixtures/chess/chessmaxx.jsonl" | head -n 1)
     holds out 'map(.split) == ["validation", "test"]'
 }
 

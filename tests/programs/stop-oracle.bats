@@ -34,7 +34,7 @@ near='def near($want): [., $want] | transpose | all(.[0] - .[1] | fabs < 6e-5);'
     holds out '[range(0; length; 10) as $i | .[$i:$i + 10] | map(.budget)] | transpose | map([min, max]) |
         .[:6] == [[1, 3], [1, 3], [4, 10], [4, 10], [11, 25], [11, 25]] and (.[6:8] | all(.[0] >= 26 and .[1] <= 60)) and
         (.[8:] | all(.[0] >= 61 and .[1] > 110 and .[1] <= 120))'
-    "$bin/stop-oracle" --cost budget <<<'{"position_id":"p200","halt_rewards":[0]}' | cmp - <(tail -n 10 out)
+    "$bin/stop-oracle" --cost budget <<<'{"position_id":"p200","halt_rewards":[0]}' | same - <(tail -n 10 out)
 }
 
 @test "filters drop what they say, and each episode names them" {

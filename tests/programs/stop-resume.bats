@@ -29,7 +29,7 @@ resumes() {
     grep -E "after round (2[5-9]|[345][0-9]) of 60" log
     diff -r whole killed
     holds killed.jsonl 'map(.round) == [range(1; 61)] and all(.loss | isnormal)'
-    diff <(without_times whole.jsonl) <(without_times killed.jsonl)
+    same <(without_times whole.jsonl) <(without_times killed.jsonl)
     [[ -z $(find . -name '.?*') ]]
 }
 
@@ -84,7 +84,7 @@ resumes() {
     damaged ''
     "${run[@]}" >out 2>log
     grep "after round 2 of 3" log
-    diff <(head -n 2 out | jq -c .) <(tail -n 2 "$stored/checkpoint/journal.jsonl" | jq -c .record)
+    same <(head -n 2 out | jq -c .) <(tail -n 2 "$stored/checkpoint/journal.jsonl" | jq -c .record)
     # The release before checkpoints wrote last.json, as the last record of an undisturbed run.
     holds <(tail -n 1 out | cat - "$stored/last.json") 'all(map(.loss), map(.entropy); .[0] / .[1] - 1 | fabs < 1e-4)'
 }

@@ -69,7 +69,7 @@ learn() {
     learn "${ppo[@]}" --out frozen "$episodes" >/dev/null
     learn "${ppo[@]}" --unfrozen --out unfrozen "$episodes" >/dev/null
     cmp "$encoder/model.safetensors" frozen/encoder/model.safetensors
-    run ! cmp -s "$encoder/model.safetensors" unfrozen/encoder/model.safetensors
+    run -1 cmp -s "$encoder/model.safetensors" unfrozen/encoder/model.safetensors
     learn --layers 0 --sign-weight 0 --epochs 6 --batch-size 64 --learning-rate 0.003 --out a "$episodes" >a.rounds
     learn --layers 0 --sign-weight 0 --epochs 6 --batch-size 64 --learning-rate 0.003 --unfrozen --out b "$episodes" >b.rounds
     cat a.rounds b.rounds >out
@@ -87,7 +87,7 @@ learn() {
     "$bin/stop-eval" --rule mine=rule "$episodes" |
         "$bin/gen-move" --player search:stockfish,expansions=12,unvisited=static,stop=rule >out 2>notes
     holds out 'all(.expansions == .stops[0].stop + 1) and (map(.expansions) | unique | length > 2)'
-    run ! grep -q "learned from" notes
+    run -1 grep -q "learned from" notes
     "$bin/stop-eval" --rule fixed:2.5 "$episodes" | "$bin/gen-move" --player search:stockfish,unvisited=static,stop=fixed:2.5 >halves
     holds halves 'all(.expansions == .stops[0].stop + 1)'
     head -n 1 out | "$bin/gen-move" --player search:stockfish,unvisited=zero,stop=rule 2>&1 >/dev/null | grep -q "other settings"
@@ -106,7 +106,7 @@ learn() {
     "$bin/stop-eval" --rule '<b>x=fixed:2' "$episodes" >stops
     "$bin/report" --format html stops >page
     grep -q '&#60;b&#62;x' page
-    run ! grep -q '<b>x' page
+    run -1 grep -q '<b>x' page
     [[ $(grep -c "Return against expansions" page) -ge 2 && $(grep -c flatters page) == 1 ]]
 }
 
@@ -143,7 +143,7 @@ learn() {
     "$root/pipelines/metacontrol.sh" >first
     holds "$RUN/report.jsonl" 'map(.kind) == ["stops", "stops", "games", "games"] and (.[0].rules | length) == 14'
     "$root/pipelines/metacontrol.sh" 2>notes | cmp - first
-    [[ $(grep -c '^== ' notes) == $(grep -c ': done before' notes) ]]
+    same <(grep '^== ' notes) <(grep ': done before' notes)
     sed -i s/max-plies=12/max-plies=14/ small.ini
     "$root/pipelines/metacontrol.sh" 2>notes >/dev/null
     [[ $(grep '^== ' notes | grep -vc ': done before') == 4 ]]

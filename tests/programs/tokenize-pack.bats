@@ -56,7 +56,7 @@ position() {
 @test "a test record passes with no tokens, and needs no label" {
     { position '{split: "test"}'; position '{split: "validation", played: "e2e4"}'; } >in
     pack --manifest manifest in >out
-    [[ $(head -1 out) == "$(head -1 in)" ]]
+    same <(head -1 out) <(head -1 in)
     holds out '.[1] | .split == "validation" and .token_version == 1'
     holds manifest '.[0] | .test_records == 1 and .model.name == "model"'
 }

@@ -158,7 +158,7 @@ END
     printf 'position startpos moves e2e4 e7e5 d1h5 g7g6 h5g6\ngo movetime 1500\n' |
         "$bin/uci-bot" --player search:stockfish,unvisited=static,expansions=10000 >out
     grep -qx 'bestmove [fh]7g6' out
-    run ! grep -q random out
+    run -1 grep -q random out
 }
 
 @test "games record each side's expansions, and report gives them by the move" {

@@ -77,7 +77,7 @@ all_as_pytorch() {
     fails_with 0 "resuming from" train run "${options[@]}"
     same_model run/final whole/final
     same_model run/best whole/best
-    cmp <(jq -c '[.step, .loss]' run.jsonl) <(jq -c '[.step, .loss]' whole.jsonl)
+    same <(jq -c '[.step, .loss]' run.jsonl) <(jq -c '[.step, .loss]' whole.jsonl)
     fails_with 1 "cannot resume" train run "${options[@]}" --sweep synchronous
 }
 

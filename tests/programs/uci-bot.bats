@@ -80,7 +80,7 @@ client() {
     [[ $(moves) == e1e2 ]]
     "$bin/gen-move" --model "$board" --scores <<<"{\"fen\":\"$mate\"}" | jq -r '.scores | sort_by(-.logprob)[].move' >ranked
     tell "--model $board" "position fen $mate" "go searchmoves $(tail -n +4 ranked | tac | xargs)"
-    [[ $(moves) == "$(sed -n 4p ranked)" ]]
+    same <(moves) <(sed -n 4p ranked)
 }
 
 @test "an engine's score is passed on, and it gets the deadline as its clock" {
@@ -170,7 +170,7 @@ scores() { sed -n 's/^info score \([a-z]* [-0-9]*\).*/\1/p' out | paste -sd ,; }
         read -ra options <<<"$player"
         "$bin/uci-bot" "${options[@]}" <in >first 2>err
         "$bin/uci-bot" "${options[@]}" <in >second
-        run ! cmp first second
+        run -1 cmp first second
         "$bin/uci-bot" "${options[@]}" --seed "$(sed -n 's/^uci-bot: drew --seed //p' err)" <in | cmp - first
     done
 }
@@ -178,7 +178,7 @@ scores() { sed -n 's/^info score \([a-z]* [-0-9]*\).*/\1/p' out | paste -sd ,; }
 @test "with an empty clock, the deadline comes from the increment" {
     tell "--player uci:$mock,clock=5" 'go wtime 0 btime 0 winc 20010 binc 0' 'go wtime 1 winc 20010' 'go wtime 0 movetime 9010'
     [[ $(sed -n 's/^go wtime \([0-9]*\).*/\1/p' mock.log | xargs) == '10000 10000 9000' ]]
-    run ! grep 'random move' out
+    run -1 grep 'random move' out
 }
 
 @test "an option that the player would ignore is refused" {

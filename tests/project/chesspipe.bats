@@ -20,7 +20,7 @@ offers() {
         grep -Eq "^  $name +[A-Z]" listed || { echo "$name is not among the purposes in ./chesspipe" && false; }
     done
     grep -Eq '^  move-times\.sh +How people' listed
-    run ! grep common listed
+    run -1 grep common listed
 }
 
 @test "a program gets its arguments, its input and its status, also through a link" {

@@ -25,7 +25,7 @@ cook() {
 }
 
 @test "every recipe has a test" {
-    diff <(sed -n 's/^### //p' "$root/docs/cookbook.md") <(sed -n 's/^@test "\([A-Z].*\)" {$/\1/p' "$BATS_TEST_FILENAME")
+    same <(sed -n 's/^### //p' "$root/docs/cookbook.md") <(sed -n 's/^@test "\([A-Z].*\)" {$/\1/p' "$BATS_TEST_FILENAME")
 }
 
 @test "Count the first moves" {

@@ -70,7 +70,7 @@ main_job() {
         dpkg-deb -f "$package" Depends | grep -F $needed
     done
     dpkg-deb -c "$package" >files
-    run ! grep -Ev '^(.rwxr-xr-x|-rw-r--r--|lrwxrwxrwx) root/root ' files
+    run -1 grep -Ev '^(.rwxr-xr-x|-rw-r--r--|lrwxrwxrwx) root/root ' files
     cmp "$root/LICENSE" "$unpacked/usr/share/doc/chesspipe/copyright"
     [[ $(ls "$unpacked/usr/bin") == chesspipe ]]
 }
@@ -85,11 +85,13 @@ main_job() {
     for name in $("$root/chesspipe" --list); do
         zcat "$man/chesspipe-$name.1.gz"
     done >pages
+    grep -qi '^.TH .*chesspipe.*split' pages
     [[ -z $(zcat "$man/chesspipe.1.gz" | cat - pages | groff -man -ww -z 2>&1) ]]
 
     show() { zcat "$man/$1.1.gz" | groff -man -Tascii -P-cbou -rLL=200n | tr -s ' \n' ' '; }
     show chesspipe-lora-train >page
     "$bin/lora-train" --help | grep -v -e '^usage' -e '^example' -e '^  lora' | tr -s ' ' >lines
+    grep -qF -- --max-steps lines
     while read -r line; do
         grep -qF -- "$line" page || { echo "not in the page: $line" && false; }
     done <lines

@@ -237,17 +237,17 @@ strangers() {
     mkdir m/kept && mv m/tokenizer.json m/kept && ln -s kept/tokenizer.json m
     starts 1 | capped gen-move --model m --selection legal-rerank >out 2>said
     holds out '.[0].legal'
-    run ! grep 'a link' said
+    run -1 grep 'a link' said
     mkdir farm
     ln -s "$PWD"/m/* farm
     cp --remove-destination m/config.json farm
-    starts 1 | capped gen-move --model farm --selection legal-rerank | jq .move | cmp - <(jq .move out)
+    starts 1 | capped gen-move --model farm --selection legal-rerank | jq .move | same - <(jq .move out)
 }
 
 @test "an engine is told our own FEN and moves, never a file's text" {
     told_only_ours() {
         grep -Fx "position fen $1" mock.log
-        run ! grep -vE '^(uci|isready|ucinewgame|setoption name [A-Za-z]+ value [0-9]+|go( [a-z]+ [a-h0-9]+)+)$' \
+        run -1 grep -vE '^(uci|isready|ucinewgame|setoption name [A-Za-z]+ value [0-9]+|go( [a-z]+ [a-h0-9]+)+)$' \
             <(grep -vFx "position fen $1" mock.log)
         rm mock.log
     }

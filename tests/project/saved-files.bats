@@ -43,7 +43,7 @@ openings() {
     sed "s/[ ,]/&$nbsp/g; 1s/PuzzleId/Puzzle-ID/" "$csv" | "$bin/puzzle-read" | cmp - want
     sed 's/endgame fork/endgame\tfork/; s/,992,/,9.92E+02,/' "$csv" | "$bin/puzzle-read" | cmp - want
     sed '1i Mates' "$fixtures/puzzle-data/puzzles.txt" | "$bin/puzzle-read" >out
-    jq -c .fen out | cmp - <(jq -c .fen want)
+    jq -c .fen out | same - <(jq -c .fen want)
 
     sed '1s/FEN/Position/' "$csv" >unknown
     fails_with 1 "unknown:1: neither a header" "$bin/puzzle-read" unknown

@@ -29,13 +29,57 @@ needs_python_chess() {
     [[ -x $python_chess ]] || skip "python-chess is not installed: tools/setup.sh chess"
 }
 
-# holds FILE FILTER: the jq filter is true of the array of the file's records.
+# holds FILE FILTER [JQ_OPTION...]: the file has records, and every result of the jq filter on their array is `true`.
 holds() {
-    jq -se "$2" "$1" >/dev/null || {
+    jq -se "${@:3}" "length > 0 and ([$2] | length > 0 and all(. == true))" "$1" >/dev/null || {
         echo "not true of $1: $2"
         head -c 2000 "$1"
         return 1
     }
+}
+
+# is_empty FILE: the file exists and has no bytes.
+is_empty() {
+    [[ -f $1 && ! -s $1 ]] || {
+        echo "$1 is missing or not empty"
+        head -c 2000 "$1"
+        return 1
+    }
+}
+
+# checked_copy FILE: copies a file, a pipe or - (stdin), and prints the copy's path. Fails if it has only nulls and
+# brackets, which is what a failed command or a misspelt field leaves: two such inputs would always be equal.
+checked_copy() {
+    local copy
+    copy=$(mktemp -p "$BATS_RUN_TMPDIR") && cat -- "$1" >"$copy" || return
+    grep -qavxE '([][{},[:space:]]|null)*' "$copy" || {
+        echo "$1 is empty or all null" >&2
+        return 1
+    }
+    echo "$copy"
+}
+
+# same A B: both have values, and the same bytes.
+same() {
+    local a b
+    a=$(checked_copy "$1") && b=$(checked_copy "$2") || return
+    cmp -s "$a" "$b" || {
+        diff "$a" "$b" | head -c 2000
+        return 1
+    }
+}
+
+# differ A B: both have values, and not the same bytes.
+differ() {
+    local a b
+    a=$(checked_copy "$1") && b=$(checked_copy "$2") && ! cmp -s "$a" "$b"
+}
+
+# is_subset PART WHOLE: both have values, and WHOLE has every line of PART, at least as often.
+is_subset() {
+    local part whole
+    part=$(checked_copy "$1") && whole=$(checked_copy "$2") || return
+    comm -23 <(sort "$part") <(sort "$whole") >"$part.extra" && is_empty "$part.extra"
 }
 
 # eventually COMMAND...: it succeeds within half a minute.

@@ -39,7 +39,7 @@ PYTHON
 
 same_run() {
     cmp {"$1","$2"}/final/*model.safetensors
-    diff <(jq -c 'del(.seconds, .memory_bytes)' "$1.jsonl") <(jq -c 'del(.seconds, .memory_bytes)' "$2.jsonl")
+    same <(jq -c 'del(.seconds, .memory_bytes)' "$1.jsonl") <(jq -c 'del(.seconds, .memory_bytes)' "$2.jsonl")
 }
 
 play() {
@@ -70,14 +70,10 @@ kernel_paths() {
 
 # against FAMILY FILE FILTER: as `holds`, with PyTorch's values in $want. A null fails the arithmetic.
 against() {
-    jq -se --slurpfile values "$expected/$1.json" '
+    holds "$2" '
         def near(a; b; tolerance): (a - b | fabs) <= tolerance * (b | fabs);
         def errors(tables): [., tables] | transpose |
             map(.[1] as $table | .[0].scores | if length == ($table | length) then .[] else error("moves differ") end |
                 .logprob - $table[.move] | fabs);
-        $values[0] as $want | '"$3" "$2" >/dev/null || {
-        echo "not true of $2: $3"
-        head -c 3000 "$2"
-        return 1
-    }
+        $values[0] as $want | '"$3" --slurpfile values "$expected/$1.json"
 }

@@ -22,5 +22,5 @@ agrees() {
     holds pairs "length > $3"
     jq --argjson tolerance "${4:-1e-7}" 'select(.want != .got) | select([.want, .got | numbers] | length < 2 or
         (.[0] - .[1] | fabs) > $tolerance * (1 + (.[0] | fabs)))' pairs >wrong
-    holds wrong '. == []'
+    is_empty wrong
 }
