@@ -19,11 +19,12 @@ sample() {
         $split[0].options["minimum-" + .[0].split] as $wanted | if $wanted > 0 then .[:$wanted][] else .[] end' "$out/all.jsonl"
 }
 
-only() { jq -c 'select(.split | IN($ARGS.positional[]))' --args "$@"; }
+# with_splits SPLIT... <RECORDS
+with_splits() { jq -c 'select(.split | IN($ARGS.positional[]))' --args "$@"; }
 
 # label POSITIONS SPLIT...
 label() {
-    only "${@:2}" <"$1" >"$out/positions.jsonl"
+    with_splits "${@:2}" <"$1" >"$out/positions.jsonl"
     with sf-label --cache "$run/labels.db" --manifest "$out/sf-label.json" "$out/positions.jsonl"
 }
 
@@ -60,7 +61,7 @@ look() {
         echo "$key" >>"$looks"
         sync "$looks"
     fi
-    only test <"$1" >"$out/positions.jsonl"
+    with_splits test <"$1" >"$out/positions.jsonl"
     for selection in greedy legal-rerank; do
         part=base-$selection. answer "$out/positions.jsonl" --player model,name=base "$2" "$3" "${@:6}" --selection "$selection"
         part=best-$selection. answer "$out/positions.jsonl" --player model,name=best "${@:2:4}" --selection "$selection"
