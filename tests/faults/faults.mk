@@ -1,5 +1,5 @@
 # `make faults`: docs/faults.md says what it checks. ARGS='--moments 200 sf-label' goes to faults.py.
-FAULT_TOOLS := build/tests/faults/mishap build/tests/faults/engine
+FAULT_TOOLS := build/tests/faults/inject build/tests/faults/engine
 
 unit-tests: $(FAULT_TOOLS)
 

@@ -71,7 +71,7 @@ class Workshop:
                 server.kill()
 
 
-class Moment(NamedTuple):
+class FaultPoint(NamedTuple):
     call: str
     needs_room: bool
     file: str
@@ -116,7 +116,7 @@ class Subject:
             self.before = outcome.survey(trial.folder)
             (self.ending,) = trial.run()
             check(self.ending.status == 0, f"it fails with no fault: {self.ending.stderr[-300:]}")
-            self.moments, self.after = trial.moments, outcome.survey(trial.folder)
+            self.fault_points, self.after = trial.fault_points, outcome.survey(trial.folder)
 
 
 class Trial:
@@ -136,10 +136,10 @@ class Trial:
     def __exit__(self, *_):
         shutil.rmtree(self.folder.parent)
 
-    def run(self, fault="none", moment=0, options=(), **environment):
+    def run(self, fault="none", fault_point=0, options=(), **environment):
         """How the command ended, and its twin if it had one."""
         log = subprocess.run(
-            [TOOLS / "mishap", fault, str(moment), *self.subject.command, *options],
+            [TOOLS / "inject", fault, str(fault_point), *self.subject.command, *options],
             cwd=self.folder,
             env=self.subject.environment | environment,
             input=self.subject.writer.stdin,
@@ -147,15 +147,15 @@ class Trial:
             text=True,
             check=True,
         ).stdout
-        self.moments, statuses = [], []
+        self.fault_points, statuses = [], []
         for word, *rest in (line.split(" ", 3) for line in log.splitlines()):
             check(word != "stray", "a process outlived it")
-            if word == "moment":
-                self.moments.append(
-                    Moment(rest[0], rest[1] == "room", rest[2].removeprefix(f"{self.folder}/"))
+            if word == "fault_point":
+                self.fault_points.append(
+                    FaultPoint(rest[0], rest[1] == "room", rest[2].removeprefix(f"{self.folder}/"))
                 )
             elif word == "struck":
-                self.blow = self.moments[-1]
+                self.blow = self.fault_points[-1]
             else:
                 statuses.append(int(rest[0]))
         return [self.ending(status, suffix) for status, suffix in zip(statuses, ("", "-twin"), strict=False)]
@@ -226,26 +226,26 @@ def after_twins(trial, *endings):
 
 
 FAULTS = {
-    "kill": (lambda moment: True, after_kill),
-    "tear": (lambda moment: moment.call == "write" and "journal" in moment.file, after_kill),
-    "full": (lambda moment: moment.needs_room, after_full_disk),
-    "blip": (lambda moment: moment.needs_room, after_full_disk),
-    "twin": (lambda moment: not moment.file.startswith("pipe:"), after_twins),
+    "kill": (lambda fault_point: True, after_kill),
+    "tear": (lambda fault_point: fault_point.call == "write" and "journal" in fault_point.file, after_kill),
+    "full": (lambda fault_point: fault_point.needs_room, after_full_disk),
+    "blip": (lambda fault_point: fault_point.needs_room, after_full_disk),
+    "twin": (lambda fault_point: not fault_point.file.startswith("pipe:"), after_twins),
 }
 
 
-def choose(moments, fault, count, place, rng):
-    """The numbers of so many moments, at random, but from each kind of call and file in turn."""
+def choose(fault_points, fault, count, place, rng):
+    """The numbers of so many fault points, at random, but from each kind of call and file in turn."""
     kinds = defaultdict(list)
-    for number, moment in enumerate(moments, 1):
-        if FAULTS[fault][0](moment) and re.search(place, f"{moment.call} {moment.file}"):
-            kinds[moment.call, re.sub(r"\d+", "", moment.file)].append(number)
+    for number, fault_point in enumerate(fault_points, 1):
+        if FAULTS[fault][0](fault_point) and re.search(place, f"{fault_point.call} {fault_point.file}"):
+            kinds[fault_point.call, re.sub(r"\d+", "", fault_point.file)].append(number)
     shuffled = [rng.sample(numbers, len(numbers)) for numbers in rng.sample(list(kinds.values()), len(kinds))]
     return [number for turn in itertools.zip_longest(*shuffled) for number in turn if number][:count]
 
 
 def strike(subject, fault, number):
-    """A journal is synced by the clock, so a run may have fewer moments than another. Then it is the last."""
+    """A journal is synced by the clock, so a run may have fewer fault points than another. Then it is the last."""
     while True:
         with Trial(subject) as trial:
             try:
@@ -257,7 +257,9 @@ def strike(subject, fault, number):
                     f"{trial.blow.call} {trial.blow.file}: {failure}" if trial.blow else failure
                 ) from None
             earlier = [
-                n for n, moment in enumerate(trial.moments[: number - 1], 1) if FAULTS[fault][0](moment)
+                n
+                for n, fault_point in enumerate(trial.fault_points[: number - 1], 1)
+                if FAULTS[fault][0](fault_point)
             ]
             check(earlier, "the fault never struck")
             number = earlier[-1]
@@ -289,14 +291,14 @@ def upset_engine(subject, fault, when):
 
 
 def cases(subject, options):
-    """(column, function, fault, moment) for each trial."""
+    """(column, function, fault, fault point) for each trial."""
     rng = random.Random(f"{options.seed} {subject.writer.command}")
     for fault in FAULTS:
         if fault in options.faults and (fault != "twin" or subject.after):
             count = math.ceil(
                 options.moments / (PIPELINE_THRIFT if subject.is_pipeline and fault != "kill" else 1)
             )
-            for number in choose(subject.moments, fault, count, options.at, rng):
+            for number in choose(subject.fault_points, fault, count, options.at, rng):
                 yield fault, strike, fault, number
     for fault, when in ENGINE_FAULTS if subject.writer.engine else ():
         if fault in options.faults and (subject.name != "doctor" or when == "start"):
@@ -326,7 +328,9 @@ def parse_options():
     parser.add_argument("writers", nargs="*", help="such as sf-label or arena.sh (default: all)")
     parser.add_argument("--moments", type=int, default=50, help="for each fault and writer (default: 50)")
     parser.add_argument("--faults", type=lambda text: text.split(","), default=every_fault, help=every_fault)
-    parser.add_argument("--at", default="", help="only moments that match, such as 'rename .*/final'")
+    parser.add_argument(
+        "--at", default="", help="only the fault points that match, such as 'rename .*/final'"
+    )
     parser.add_argument("--seed", type=int, default=2026)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--quick", action="store_true", help="leave out the slow pipelines")

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A few moments of `make faults`, and those at which a writer is most easily hurt.
+# A few fault points of `make faults`, and those at which a writer is most easily hurt.
 # shellcheck disable=SC2154
 load ../support/common
 unsanitized

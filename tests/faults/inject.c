@@ -1,13 +1,13 @@
-/* usage: mishap FAULT N COMMAND...    Runs a command, and has a fault strike at its Nth moment.
+/* usage: inject FAULT N COMMAND...    Runs a command, and injects a fault at its Nth fault point.
  *
- * A moment is a system call, by any process of the command but an engine, that changes the disk or writes to
- * a pipe. The kernel holds each such call until we have answered it (seccomp_unotify(2)), which needs no
- * privilege and misses no call. The command's output goes to ../stdout and ../stderr, and ours is a log:
+ * A fault point is a system call, by any process of the command but an engine, that changes the disk or
+ * writes to a pipe. The kernel holds each such call until we have answered it (seccomp_unotify(2)), which
+ * needs no privilege and misses no call. The command's output goes to ../stdout and ../stderr. Ours is a log:
  *
- *   moment CALL room|- FILE   `room` if a full disk would refuse it
- *   struck                    at the moment before this line
- *   status N                  of the command, then of its twin; 128 and the signal's number if it was killed
- *   stray PID                 a process that outlived the command, and that we had to kill */
+ *   fault_point CALL room|- FILE   `room` if a full disk would refuse the call
+ *   struck                         the fault was injected at the fault point before this line
+ *   status N                       of the command, then of its twin; 128 + the signal if it was killed
+ *   stray PID                      a process that outlived the command, and that we had to kill */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -31,7 +31,7 @@
 #include "base/options.h"
 
 #define FAULT_WORDS "none|kill|tear|full|blip|twin"
-enum failure_kind {
+enum fault {
     NONE,
     KILL, /* kill -9, to the command's process group */
     TEAR, /* the same, part of the way through the next write to a journal */
@@ -188,7 +188,7 @@ static bool needs_room(const struct held *held)
     }
 }
 
-static bool is_moment(const struct run *run, const struct held *held)
+static bool is_fault_point(const struct run *run, const struct held *held)
 {
     if (getpgid(held->notice.pid) != run->pid) /* an engine has a group of its own */
         return false;
@@ -211,7 +211,7 @@ static bool would_wait(const struct held *held)
 
 /* ---- The faults ---- */
 
-static bool can_strike(enum failure_kind fault, const struct held *held)
+static bool can_strike(enum fault fault, const struct held *held)
 {
     if (fault == TEAR)
         return held->call->number == SYS_write && strstr(held->file, "journal") &&
@@ -244,8 +244,8 @@ static void run_twin(struct run *twin)
 }
 
 struct plot {
-    enum failure_kind fault;
-    long moment, moments;
+    enum fault fault;
+    long fault_point, fault_points;
     bool struck;
     struct run first, twin;
 };
@@ -253,17 +253,17 @@ struct plot {
 /* Returns the errno for the first run's call, or 0. */
 static int consider(struct plot *plot, const struct held *held)
 {
-    if (!is_moment(&plot->first, held))
+    if (!is_fault_point(&plot->first, held))
         return 0;
-    printf("moment %s %s %s\n", held->call->name, needs_room(held) ? "room" : "-", held->file);
-    if (++plot->moments < plot->moment || !can_strike(plot->fault, held))
+    printf("fault_point %s %s %s\n", held->call->name, needs_room(held) ? "room" : "-", held->file);
+    if (++plot->fault_points < plot->fault_point || !can_strike(plot->fault, held))
         return 0;
     if (plot->struck)
         return plot->fault == FULL ? ENOSPC : 0;
     plot->struck = true;
     puts("struck");
     if (plot->fault == TEAR)
-        write_a_part(held, plot->moment);
+        write_a_part(held, plot->fault_point);
     if (plot->fault == KILL || plot->fault == TEAR)
         kill(-plot->first.pid, SIGKILL);
     if (plot->fault == TWIN)
@@ -330,9 +330,9 @@ static void end_strays(struct plot *plot)
 
 int main(int argc, char **argv)
 {
-    program_name = "mishap";
+    program_name = "inject";
     if (argc < 4 || choice_index(FAULT_WORDS, argv[1]) < 0)
-        die("usage: mishap %s N COMMAND...", FAULT_WORDS);
+        die("usage: inject %s N COMMAND...", FAULT_WORDS);
     struct plot plot = {choice_index(FAULT_WORDS, argv[1]), strtol(argv[2], NULL, 10),
                         .first = {argv + 3, "../stdout", "../stderr", .pid = 0},
                         .twin = {argv + 3, "../stdout-twin", "../stderr-twin", .calls = -1, .end = -1}};
