@@ -89,7 +89,13 @@ def has_bf16(bench: Bench) -> bool:
 def parity(checks: list[str], bench: Bench) -> Any:
     if "bf16" in checks and not has_bf16(bench):
         raise Skip("this card has no BF16")
-    command = [sys.executable, ROOT / "tests/support/parity.py", bench.programs, bench.device, bench.work / "tiny"]
+    command = [
+        sys.executable,
+        ROOT / "tests/support/parity.py",
+        bench.programs,
+        bench.device,
+        bench.work / "tiny",
+    ]
     return [json.loads(line) for line in output_of(*command, *checks).splitlines()]
 
 

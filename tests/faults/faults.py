@@ -245,7 +245,7 @@ def choose(fault_points, fault, count, place, rng):
 
 
 def strike(subject, fault, number):
-    """A journal is synced by the clock, so a run may have fewer fault points than another. Then it is the last."""
+    """A journal is synced by the clock, so a run may have too few fault points. Then its last is used."""
     while True:
         with Trial(subject) as trial:
             try:

@@ -1,4 +1,4 @@
-"""Computes tests/fixtures/pytorch/FAMILY.* with transformers and PEFT, for the models of tests/support/tiny_model.py.
+"""Computes tests/fixtures/pytorch/FAMILY.* with transformers and PEFT, for the models of tiny_model.py.
 
 tools/setup.sh bench && build/venv-bench/bin/python tests/reference/pytorch_values.py [FAMILY...]
 """
