@@ -12,6 +12,8 @@ ARCHIVE = @rm -f $@ && $(AR) qcs $@ $^
 JOBS := -j$(shell nproc) --no-print-directory
 
 PROGRAMS := $(basename $(wildcard bin/*.c))
+# The pipelines run this program; it has no help and no man page.
+MERGE_PROFILES := bin/private/merge-profiles
 UNIT_TESTS := $(patsubst %.c,build/%,$(wildcard tests/unit/*.c))
 OP_CASES := $(patsubst %.c,build/%.o,$(wildcard tests/ops/*.c))
 OBJECTS := $(patsubst %.c,build/%.o,$(wildcard lib/*/*.c))
@@ -30,7 +32,7 @@ OBJECTS += $(foreach isa,$(ISAS),$(KERNELS:%=build/$(isa)/%.o))
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(PROGRAMS)
+all: $(PROGRAMS) $(MERGE_PROFILES)
 unit-tests: $(UNIT_TESTS) build/tests/op-cases
 
 include cuda/cuda.mk tests/emulator/emulator.mk
@@ -108,9 +110,13 @@ format:
 	git ls-files -co --exclude-standard '*.[ch]' '*.cpp' '*.cu' '*.cuh' | xargs clang-format -i
 
 clean:
-	rm -rf build $(PROGRAMS) bin/$(GPU_LIBRARY)
+	rm -rf build $(PROGRAMS) bin/private bin/$(GPU_LIBRARY)
 
 $(PROGRAMS): bin/%: build/bin/%.o build/libchesspipe.a
+	$(LINK)
+
+$(MERGE_PROFILES): build/tools/merge-profiles.o build/libchesspipe.a
+	@mkdir -p $(@D)
 	$(LINK)
 
 $(UNIT_TESTS): %: %.o build/libchesspipe.a

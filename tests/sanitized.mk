@@ -7,21 +7,23 @@ SANITIZED_FLAGS := -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=al
 SANITIZED_ISAS ?= portable
 SANITIZED_LIBRARY := $(filter $(foreach folder,lib $(SANITIZED_ISAS),build/$(folder)/%),$(OBJECTS))
 SANITIZED_PROGRAMS := $(addprefix $(SANITIZED)/,$(PROGRAMS))
+SANITIZED_OTHERS := $(SANITIZED)/$(MERGE_PROFILES) $(SANITIZED)/build/tests/op-cases
 SANITIZED_REPLAYS := $(HARNESSES:%=$(SANITIZED)/build/tests/fuzz/%)
 SANITIZED_TESTS := $(addprefix $(SANITIZED)/,$(UNIT_TESTS)) $(SANITIZED_REPLAYS)
 
 .PHONY: sanitized
-sanitized: $(SANITIZED_PROGRAMS) $(SANITIZED_TESTS) $(SANITIZED)/build/tests/op-cases
+sanitized: $(SANITIZED_PROGRAMS) $(SANITIZED_TESTS) $(SANITIZED_OTHERS)
 	@rm -rf $(SANITIZED)/pipelines
 	@cp -r chesspipe pipelines $(SANITIZED)
 	@ln -sfr bin/*.c $(SANITIZED)/bin
 	@ln -sfr $(filter-out bin build chesspipe pipelines,$(wildcard *)) $(SANITIZED)
 
 $(SANITIZED_PROGRAMS): $(SANITIZED)/%: $(SANITIZED)/build/%.o
+$(SANITIZED)/$(MERGE_PROFILES): $(SANITIZED)/build/tools/merge-profiles.o
 $(SANITIZED_TESTS): %: %.o
 $(SANITIZED_REPLAYS): $(addprefix $(SANITIZED)/build/tests/fuzz/,fuzz.o replay.o)
 $(SANITIZED)/build/tests/op-cases: $(addprefix $(SANITIZED)/,$(OP_CASES))
-$(SANITIZED_PROGRAMS) $(SANITIZED_TESTS) $(SANITIZED)/build/tests/op-cases: $(SANITIZED)/build/libchesspipe.a
+$(SANITIZED_PROGRAMS) $(SANITIZED_TESTS) $(SANITIZED_OTHERS): $(SANITIZED)/build/libchesspipe.a
 	@mkdir -p $(@D)
 	$(LINK) $(SANITIZED_FLAGS)
 

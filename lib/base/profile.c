@@ -76,9 +76,10 @@ static bool apply(const struct profile *profile, const char *key, const char *va
     return set_value(profile, &settings[setting_count++], bare(value, scratch));
 }
 
-static bool take_setting(const struct profile *profile, const char *section, const char *key,
-                         const char *value)
+static bool take_setting(void *command, const char *section, const char *key, const char *value,
+                         struct error *err)
 {
+    const struct profile *profile = &(struct profile){command, err};
     if (!*section)
         return fail(profile->err, "'%s' comes before any [program] section", key);
     if (choice_index(PROGRAMS, section) < 0) {
@@ -93,7 +94,8 @@ static bool take_setting(const struct profile *profile, const char *section, con
 }
 
 /* The line is trimmed. A header changes *section, which then points into it. */
-static bool take_line(const struct profile *profile, char *line, const char **section)
+static bool take_line(char *line, const char **section, profile_visitor *visit, void *context,
+                      struct error *err)
 {
     if (!*line || *line == ';' || *line == '#')
         return true;
@@ -102,28 +104,27 @@ static bool take_line(const struct profile *profile, char *line, const char **se
             at[1] = '\0';
     char *mark = strpbrk(line, *line == '[' ? "]" : "=:");
     if (!mark)
-        return fail(profile->err, "neither [section] nor key = value; a comment begins with ; or #");
+        return fail(err, "neither [section] nor key = value; a comment begins with ; or #");
     *mark = '\0';
     if (*line != '[')
-        return take_setting(profile, *section, trim(line), trim(mark + 1));
+        return visit(context, *section, trim(line), trim(mark + 1), err);
     *section = line + 1;
     return true;
 }
 
-/* The lines are split here, since inih reads long or indented ones only when it is built with other settings
- * than its own. */
-static bool parse(struct command *command, struct str *text, struct error *err)
+bool profile_parse(const char *path, struct str *text, profile_visitor *visit, void *context,
+                   struct error *err)
 {
     if (strlen(text->data) < text->length)
-        return fail(err, "%s: it has a NUL byte, as UTF-16 does; save it as UTF-8", command->config);
+        return fail(err, "%s: it has a NUL byte, as UTF-16 does; save it as UTF-8", path);
     drop_bom(text);
     for (char *cr = text->data; (cr = strchr(cr, '\r')); cr++) /* a lone CR ends a line too */
         *cr = cr[1] == '\n' ? ' ' : '\n';
     const char *section = "";
     char *rest = text->data;
     for (int number = 1; rest; number++)
-        if (!take_line(&(struct profile){command, err}, trim(strsep(&rest, "\n")), &section))
-            return fail_in(err, "%s:%d", command->config, number);
+        if (!take_line(trim(strsep(&rest, "\n")), &section, visit, context, err))
+            return fail_in(err, "%s:%d", path, number);
     return true;
 }
 
@@ -133,7 +134,7 @@ bool profile_apply(struct command *command, struct error *err)
     bool ok = file_read(command->config, &text, err);
     if (ok)
         command->config_sum = sha256_of(text.data, text.length);
-    ok = ok && parse(command, &text, err);
+    ok = ok && profile_parse(command->config, &text, take_setting, command, err);
     str_free(&text);
     return ok;
 }

@@ -80,7 +80,7 @@ claim() {
 }
 
 # settings PROGRAM...: their part of the profile, or of the profiles in the array $layers, as `key = value` lines.
-settings() { LC_ALL=C awk -v programs="$*" -f "$bin/../pipelines/lib/phases/merge.awk" "${layers[@]}" <"${config:-/dev/null}"; }
+settings() { "$bin/private/merge-profiles" "$*" "${layers[@]:-${config:-/dev/null}}"; }
 
 # named_files <SETTINGS: the files and folders that these settings, or the players' specs in them, name as inputs.
 # The model that the run itself makes is left out.

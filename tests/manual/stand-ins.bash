@@ -27,6 +27,7 @@ checkout() {
         program=${program##*/}
         echo "$1/bin/${program%.c}"
     done | xargs -d '\n' -n 1 ln -s "$root/tests/manual/shrink.sh"
+    ln -s "$bin/private" "$1/bin"
     ln -s ../chesspipe "$1/path"
     printf '#!/bin/sh\nexec %s -o ready "$@"\n' "$(command -v make)" >"$1/path/make"
     chmod +x "$1/path/make"
@@ -37,8 +38,8 @@ smoke_sized() {
     local profile
     rm "$1"/configs/small/phase*
     for profile in "$root"/configs/smoke/*; do
-        awk -v programs='pgn-sample split sf-label score-sf tokenize-pack lora-train gen-move elo-play' \
-            -f "$root/pipelines/lib/phases/merge.awk" "${profile/\/smoke\///}" "$profile" >"$1/configs/${profile##*/}"
+        "$bin/private/merge-profiles" 'pgn-sample split sf-label score-sf tokenize-pack lora-train gen-move elo-play' \
+            "${profile/\/smoke\///}" "$profile" >"$1/configs/${profile##*/}"
     done
 }
 

@@ -141,10 +141,20 @@ openings() {
     [[ $(german bash -c 'source "$1"; echo ?.pgn' - "$root/pipelines/lib/common.sh") == "a.pgn B.pgn" ]]
 }
 
+@test "merged profiles are sorted, keep the last file's values of a key, and name a bad line" {
+    printf '%s\n' '[elo-play]' 'seed = 1' 'opponent = random' 'opponent = material' '[split]' 'seed = 3' >base.ini
+    printf '%s\n' '; mine' '[elo-play]' 'opponent: rung:5 ; weak' 'games=2' 'opponent = rung:0' >mine.ini
+    "$bin/private/merge-profiles" "report elo-play" base.ini mine.ini >out
+    printf '%s\n' '[report]' '[elo-play]' 'games = 2' 'opponent = rung:5' 'opponent = rung:0' 'seed = 1' | same - out
+    echo seed >>mine.ini
+    fails_with 2 "mine.ini:6: neither [section] nor key = value" "$bin/private/merge-profiles" split base.ini mine.ini
+    fails_with 2 "gone.ini: No such file" "$bin/private/merge-profiles" split gone.ini
+}
+
 @test "pipelines take profiles and splits in any case, and with lone CRs" {
     printf '[split]\nseed = 1\n' >base.ini
     printf '[Split]\rSEED = 2\rtest-fraction = 0.5\r' >mine.ini
-    [[ $(awk -v programs=split -f "$root/pipelines/lib/phases/merge.awk" base.ini mine.ini) == $'[split]\nseed = 2\ntest-fraction = 0.5' ]]
+    [[ $("$bin/private/merge-profiles" split base.ini mine.ini) == $'[split]\nseed = 2\ntest-fraction = 0.5' ]]
     printf '{"split":"%s"}\n' Test train VALIDATION | bash -c 'source "$1"; not_held_out' - "$root/pipelines/lib/common.sh" >out
     holds out '. == [{split: "train"}]'
 }
