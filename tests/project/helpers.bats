@@ -11,8 +11,8 @@ load ../support/common
         run -1 holds two "$filter"
     done
     : >empty
-    echo '{"n":' | cat two - >cut
-    for file in empty missing cut; do
+    echo '{"n":' | cat two - >truncated
+    for file in empty missing truncated; do
         run -1 holds "$file" 'all(.n > 0)'
     done
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034,SC2154
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154
 # Loaded after common by the tests of programs that run a model.
 expected=$fixtures/pytorch
 positions=$expected/positions.jsonl
