@@ -1,4 +1,4 @@
-# `make faults`: docs/faults.md says what it checks. ARGS='--moments 200 sf-label' goes to faults.py.
+# `make faults`: docs/design.md says what it checks. ARGS='--moments 200 sf-label' goes to faults.py.
 FAULT_TOOLS := build/tests/faults/inject build/tests/faults/engine
 
 unit-tests: $(FAULT_TOOLS)

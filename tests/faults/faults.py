@@ -1,4 +1,4 @@
-"""Has every fault strike every writer, and checks what is left. docs/faults.md describes the checks."""
+"""Has every fault strike every writer, and checks what is left. docs/design.md describes the checks."""
 
 import argparse
 import itertools

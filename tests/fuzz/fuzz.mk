@@ -1,4 +1,4 @@
-# make fuzz [SECONDS_EACH=600] [PARSERS='pgn fen']    See docs/limits.md.
+# make fuzz [SECONDS_EACH=600] [PARSERS='pgn fen']    See docs/design.md.
 HARNESSES := fen san uci events json pgn safetensors tokenizer
 PARSERS ?= $(HARNESSES)
 SECONDS_EACH ?= 600

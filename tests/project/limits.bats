@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# docs/limits.md: what lies past a limit is refused quickly and in little memory, what lies within it is not slow, and a
+# docs/records.md: what lies past a limit is refused quickly and in little memory, what lies within it is not slow, and a
 # file cannot lead us out of its folder or speak to an engine.
 # shellcheck disable=SC2016,SC2154
 load ../support/common

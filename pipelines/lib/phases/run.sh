@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# Sourced by every phase: its settings, and how a stage is kept. docs/phases.md describes both.
+# Sourced by every phase: its settings, and how a stage is kept. docs/studies.md describes both.
 # usage: [MODEL=NAME] [PGN=FILE] [RUN=DIR] [SIZE=S] [BASELINES=NAMES] [DENSE_STEPS=N] [GAMES=N] [LOOK_AGAIN=yes] phaseN.sh
 #
 # A stage's folder is named by a hash of all that it was given. So a rerun finds its journal, two phases that ask for
