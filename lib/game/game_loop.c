@@ -41,7 +41,7 @@ static void begin_turn(struct live_game *bout, int max_plies)
         bout->termination = ending ? ending_name(ending) : "max_plies";
     }
     bout->request.board = bout->game.board;
-    bout->request.refusals = 0;
+    bout->request.rejections = 0;
     bout->request.clock_ms = bout->clock_ms[bout->game.board.turn];
     bout->request.previous_reply = bout->last_reply[bout->game.board.turn].data;
 }
@@ -89,7 +89,7 @@ static void abort_game(struct live_game *bout)
 static void refuse(struct live_game *bout, struct rejected_move refusal)
 {
     const struct player *player = mover(bout);
-    int in_turn = ++bout->request.refusals, in_game = ++bout->strikes[bout->game.board.turn];
+    int in_turn = ++bout->request.rejections, in_game = ++bout->strikes[bout->game.board.turn];
     bout->request.last_rejected = refusal;
     if (player->strikes ? in_game == player->strikes : in_turn == player->attempts)
         mover_loses(bout, "illegal_move");

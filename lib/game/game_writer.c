@@ -53,7 +53,7 @@ void game_writer_note(const struct scheduled_game *f, struct live_game *bout, co
     struct str *notes = &bout->notes[mover];
     emit_open(notes, NULL, '{');
     emit_long(notes, "ply", bout->game.length);
-    emit_long(notes, "attempt", request->refusals + 1);
+    emit_long(notes, "attempt", request->rejections + 1);
     reply_emit(request, notes);
     emit_close(notes, '}');
 }

@@ -53,7 +53,7 @@ static bool ask(struct player *player, struct request *request, struct move *mov
         if (!error)
             return true;
         request->last_rejected = (struct rejected_move){error, *move};
-    } while (++request->refusals < player->attempts);
+    } while (++request->rejections < player->attempts);
     return fail(err, "the player answered '%.80s', which is no legal move", reply->text.data);
 }
 

@@ -67,7 +67,7 @@ struct request {
     /* In a game; else zeros. */
     const struct game *game; /* which has reached `board` */
     int opening_plies;
-    int refusals;
+    int rejections;
     struct rejected_move last_rejected;
     const char *previous_reply; /* with the player's last move of this game; or NULL */
     long clock_ms;              /* left, of the player's own clock if it has one */

@@ -14,19 +14,20 @@
 #include "players/game_context.h"
 #include "players/prompt_style.h"
 
-enum { SHORTEST_ANSWER = 4, SHORTEST_REASONING = 51 };
+enum { MIN_ANSWER_BYTES = 4, MIN_REASONING = 51 };
 
 struct api_player {
-    struct threaded_player crew;
+    struct threaded_player threaded;
     const struct api_settings *settings;
-    const struct model_settings *asking;
-    struct prompt_style manner;
+    const struct model_settings *model_settings;
+    struct prompt_style style;
     char *template;
-    struct api_client *service;
-    atomic_flag named_limit;
+    struct api_client *client;
+    atomic_flag warned_of_cutoff;
 };
 
-struct errand {
+/* What the client's two callbacks need to know about one request. */
+struct call_context {
     struct api_player *self;
     int worker;
     const struct board *board;
@@ -34,51 +35,56 @@ struct errand {
 
 static bool is_wanted(void *context)
 {
-    const struct errand *errand = context;
-    return threaded_player_is_wanted(&errand->self->crew, errand->worker);
+    const struct call_context *c = context;
+    return threaded_player_is_wanted(&c->self->threaded, c->worker);
 }
 
-/* Reasoning with nothing after it, and no cause given, was cut off by the service, and is not the model's
- * answer. */
+/* Some services stop a reply after the reasoning and still report a normal finish. A reply with substantial
+ * reasoning, almost no content and no move is treated as such a failure, so the client retries it. */
 static bool is_answer(void *context, const struct completion *c)
 {
-    const struct errand *errand = context;
+    const struct board *board = ((const struct call_context *)context)->board;
     struct move move;
-    return c->content.length >= SHORTEST_ANSWER ||
-           (c->reasoning_bytes < SHORTEST_REASONING && !(c->usage.reasoning_tokens > SHORTEST_REASONING)) ||
-           extract_leniently(errand->board, c->content.data, c->content.length, &move) == MOVE_OK;
+    return c->content.length >= MIN_ANSWER_BYTES ||
+           (c->reasoning_bytes < MIN_REASONING && !(c->usage.reasoning_tokens > MIN_REASONING)) ||
+           extract_leniently(board, c->content.data, c->content.length, &move) == MOVE_OK;
 }
 
 static void write_prompt(const struct api_player *self, const struct request *request, struct str *out)
 {
     if (request->prompt) {
         str_puts(out, request->prompt);
-    } else if (self->manner.context == CONTEXT_ARENA) {
+    } else if (self->style.context == CONTEXT_ARENA) {
         arena_prompt_write(request, out);
     } else {
-        struct str preface = {0};
-        const struct prompt_input scene = prompt_input_of(request);
-        str_clear(&preface);
-        game_context_write(request, prompt_style_plies(&self->manner, request),
-                           self->asking->selection == SELECTION_RETRY_WITH_LIST, &preface);
-        template_render(self->template, preface.data, &scene, out);
-        str_free(&preface);
+        struct str game_context = {0};
+        const struct prompt_input input = prompt_input_of(request);
+        str_clear(&game_context);
+        game_context_write(request, prompt_style_history_plies(&self->style, request),
+                           self->model_settings->selection == SELECTION_RETRY_WITH_LIST, &game_context);
+        template_render(self->template, game_context.data, &input, out);
+        str_free(&game_context);
     }
 }
 
-/* A base model would write on for ever, and a chat model stops by itself. */
-static long token_limit(const struct api_player *self, long asked)
+/* The limit on a reply's tokens, or 0 for none. A chat model stops by itself, but a base model behind the
+ * completions endpoint keeps writing, so it always gets a limit. */
+static long token_limit(const struct api_player *self, long requested)
 {
     if (self->settings->max_tokens || self->settings->endpoint == ENDPOINT_CHAT)
         return self->settings->max_tokens;
-    return asked ? asked : self->asking->max_new_tokens ? self->asking->max_new_tokens : BARE_MOVE_TOKENS;
+    return requested                              ? requested
+           : self->model_settings->max_new_tokens ? self->model_settings->max_new_tokens
+                                                  : BARE_MOVE_TOKENS;
 }
 
-static long count_of(double tokens)
+/* Converts the client's NAN for "unknown" to a reply's -1. */
+static long token_count(double tokens)
 {
     return isnan(tokens) ? -1 : lround(tokens);
 }
 
+/* Records whether the reply was cut off, and warns the first time that a token limit costs a move. */
 static void read_finish(struct api_player *self, const struct call *call, struct request *request)
 {
     static const enum cut cuts[] = {
@@ -86,7 +92,7 @@ static void read_finish(struct api_player *self, const struct call *call, struct
     struct move move;
     request->reply.cut = cuts[call->finish];
     request->reply.is_prose = self->settings->endpoint == ENDPOINT_CHAT;
-    if (request_move(request, &move) != MOVE_TRUNCATED || atomic_flag_test_and_set(&self->named_limit))
+    if (request_move(request, &move) != MOVE_TRUNCATED || atomic_flag_test_and_set(&self->warned_of_cutoff))
         return;
     if (call->limit)
         note("%s: an answer was cut off at its limit of %ld tokens; raise max-tokens=", call->player,
@@ -95,33 +101,34 @@ static void read_finish(struct api_player *self, const struct call *call, struct
         note("%s: an answer was cut off at the service's own limit; give a higher max-tokens=", call->player);
 }
 
-static void answer(struct threaded_player *crew, int worker, struct request *request)
+static void answer(struct threaded_player *threaded, int worker, struct request *request)
 {
-    struct api_player *self = (struct api_player *)crew;
+    struct api_player *self = (struct api_player *)threaded;
     struct reply *reply = &request->reply;
     struct str prompt = {0};
     write_prompt(self, request, &prompt);
-    struct sampling sampling = request->sampling.temperature > 0
-                                   ? request->sampling
-                                   : (struct sampling){self->asking->temperature, self->asking->top_k, 0};
-    struct call call = {.player = crew->player.name,
+    struct sampling sampling =
+        request->sampling.temperature > 0
+            ? request->sampling
+            : (struct sampling){self->model_settings->temperature, self->model_settings->top_k, 0};
+    struct call call = {.player = threaded->player.name,
                         .prompt = prompt.data,
                         .temperature = sampling.temperature,
                         .top_k = sampling.top_k,
                         .limit = token_limit(self, request->max_new_tokens),
-                        .context = &(struct errand){self, worker, &request->board},
+                        .context = &(struct call_context){self, worker, &request->board},
                         .is_wanted = is_wanted,
                         .is_answer = is_answer};
     double began = clock_seconds();
-    enum call_outcome outcome = api_client_call(self->service, worker, &call, &reply->error);
+    enum call_outcome outcome = api_client_call(self->client, worker, &call, &reply->error);
     reply->latency_ms = 1000 * (clock_seconds() - began);
-    reply->prompt_tokens = count_of(call.usage.prompt_tokens);
-    reply->output_tokens = count_of(call.usage.output_tokens);
+    reply->prompt_tokens = token_count(call.usage.prompt_tokens);
+    reply->output_tokens = token_count(call.usage.output_tokens);
     reply->api_cost =
-        (struct api_cost){true, call.usage.cost, call.charged, count_of(call.usage.reasoning_tokens)};
+        (struct api_cost){true, call.usage.cost, call.charged, token_count(call.usage.reasoning_tokens)};
     if (outcome == CALL_ANSWERED) {
         str_append(&reply->text, call.content->data, call.content->length);
-        if (prompt_style_flips(&self->manner, self->template, request))
+        if (prompt_style_is_flipped(&self->style, self->template, request))
             flip_ranks(reply->text.data, reply->text.length);
         read_finish(self, &call, request);
     } else {
@@ -134,21 +141,21 @@ static void answer(struct threaded_player *crew, int worker, struct request *req
 
 bool api_player_is_free(struct player *player)
 {
-    return api_client_is_free(((struct api_player *)player)->service);
+    return api_client_is_free(((struct api_player *)player)->client);
 }
 
 static void emit_facts(struct player *player, struct str *facts)
 {
     emit_open(facts, "api", '{');
-    api_client_emit_facts(((struct api_player *)player)->service, facts);
+    api_client_emit_facts(((struct api_player *)player)->client, facts);
     emit_close(facts, '}');
 }
 
 static void close_player(struct player *player)
 {
     struct api_player *self = (struct api_player *)player;
-    threaded_player_stop(&self->crew);
-    api_client_close(self->service);
+    threaded_player_stop(&self->threaded);
+    api_client_close(self->client);
     free(self->template);
     free(self);
 }
@@ -164,45 +171,48 @@ static char *name_of(const struct api_player *self)
         str_printf(&name, ",reasoning=%.*s", length, effort);
     if (s->reasoning_tokens)
         str_printf(&name, ",reasoning-tokens=%ld", s->reasoning_tokens);
-    prompt_style_name(self->asking, &name);
+    prompt_style_append_name(self->model_settings, &name);
     return name.data;
 }
 
-/* Prices, streaming and patience shape no answer. */
-static void identify(struct api_player *self)
+/* The id hashes everything that can change an answer, which leaves out prices, streaming and timeouts.
+ * Records and journals store the id, so the description's format must not change. */
+static void set_name_and_id(struct api_player *self)
 {
     const struct api_settings *s = self->settings;
-    struct player *player = &self->crew.player;
+    struct player *player = &self->threaded.player;
     struct str description = {0};
     str_printf(&description,
                "api %s %s endpoint %d provider %s effort %d %ld tokens %ld prompt %s %s %.17g %ld",
-               api_client_url(self->service), s->model, s->endpoint, s->provider ? s->provider : "",
-               s->effort, s->reasoning_tokens, token_limit(self, 0), player->prompt_id, player->selection,
-               self->asking->temperature, self->asking->top_k);
-    prompt_style_describe(&self->manner, player, &description);
+               api_client_url(self->client), s->model, s->endpoint, s->provider ? s->provider : "", s->effort,
+               s->reasoning_tokens, token_limit(self, 0), player->prompt_id, player->selection,
+               self->model_settings->temperature, self->model_settings->top_k);
+    prompt_style_describe(&self->style, player, &description);
     player->id = fingerprint_of(description.data);
     player->name = name_of(self);
     str_free(&description);
 }
 
-struct player *api_player_open(struct api_settings *settings, const struct model_settings *asking,
+struct player *api_player_open(struct api_settings *settings, const struct model_settings *model_settings,
                                struct error *err)
 {
     static const struct player_ops ops = {threaded_player_submit, threaded_player_collect,
                                           threaded_player_cancel, emit_facts, close_player};
     struct api_player *self = xcalloc(1, sizeof *self);
-    struct player *player = &self->crew.player;
-    *self = (struct api_player){.crew = {{&ops, .has_reply = threaded_player_has_reply}, .answer = answer},
-                                .settings = settings,
-                                .asking = asking};
-    if (!(self->service = api_client_open(settings, err)) ||
-        !(self->template = template_load(asking->prompt, err)) ||
-        !prompt_style_resolve(&self->manner, asking, self->template, asking->prompt, player, err) ||
-        !threaded_player_start(&self->crew, (int)settings->requests, err)) {
+    struct player *player = &self->threaded.player;
+    *self =
+        (struct api_player){.threaded = {{&ops, .has_reply = threaded_player_has_reply}, .answer = answer},
+                            .settings = settings,
+                            .model_settings = model_settings};
+    if (!(self->client = api_client_open(settings, err)) ||
+        !(self->template = template_load(model_settings->prompt, err)) ||
+        !prompt_style_resolve(&self->style, model_settings, self->template, model_settings->prompt, player,
+                              err) ||
+        !threaded_player_start(&self->threaded, (int)settings->requests, err)) {
         error_prefix(err, "api:%s", settings->model);
         close_player(player);
         return NULL;
     }
-    identify(self);
+    set_name_and_id(self);
     return player;
 }

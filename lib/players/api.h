@@ -1,12 +1,13 @@
-/* A model behind an API as a player. Its requests go out on threads of their own. */
+/* A hosted model as a player. Each worker thread writes a prompt and sends it through api/api_client.h. */
 #pragma once
 
 #include "api/settings.h"
 #include "players/model.h"
 
-/* Of `manner` it heeds the prompt, context, selection, extraction, strikes and sampling. Both settings
- * outlive the player. */
-struct player *api_player_open(struct api_settings *settings, const struct model_settings *manner,
+/* `model_settings` supplies the prompt, context, selection, extraction, strikes and sampling. The player
+ * borrows both settings, and fills in the defaults of `settings` that depend on the host. */
+struct player *api_player_open(struct api_settings *settings, const struct model_settings *model_settings,
                                struct error *err);
 
-bool api_player_is_free(struct player *player); /* for all that is known so far */
+/* True if the settings, and the replies so far, show that this player's requests cost nothing. */
+bool api_player_is_free(struct player *player);

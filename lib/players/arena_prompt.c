@@ -4,6 +4,7 @@
 
 #include "chess/notation.h"
 
+/* A reply of up to this many bytes holds little but its move, so it is not shown to the model again. */
 enum { LONGEST_BARE_REPLY = 20 };
 
 static void write_moves(const struct game *game, struct str *out)
@@ -22,7 +23,7 @@ static void write_moves(const struct game *game, struct str *out)
                uci_of(last).text);
 }
 
-/* As a quotation, so that nothing in it reads as our own words. */
+/* Each line is quoted with "> ", so that the model cannot mistake its own text for instructions. */
 static void write_previous_reply(const char *reply, struct str *out)
 {
     if (!reply || strlen(reply) <= LONGEST_BARE_REPLY)
@@ -53,10 +54,10 @@ void arena_prompt_write(const struct request *request, struct str *out)
     write_moves(request->game, out);
     write_previous_reply(request->previous_reply, out);
     write_board(&request->board, out);
-    if (request->refusals && request->last_rejected.error == MOVE_ILLEGAL)
+    if (request->rejections && request->last_rejected.error == MOVE_ILLEGAL)
         str_printf(out, "Your answer %s was refused: that move is illegal here.\n",
                    uci_of(request->last_rejected.move).text);
-    else if (request->refusals)
+    else if (request->rejections)
         str_puts(out, "Your answer was refused: it held no legal move.\n");
     str_puts(out, "Answer with one legal move in UCI notation and nothing else, such as e2e4, "
                   "e1g1 to castle, or e7e8q to promote.\nYour move:");

@@ -12,17 +12,18 @@
 enum { DEFAULT_MOVETIME_MS = 100 };
 
 struct engine_player {
-    struct threaded_player crew;
+    struct threaded_player threaded;
     struct pool *pool;
     struct search_request limits;
     double random_share;
     uint64_t seed;
 };
 
-/* The whole game goes to the engine, which could not see a repetition in a FEN. It is told that both clocks
- * are as its own is. */
-static struct search_request search_for(const struct engine_player *self, const struct request *request,
-                                        struct fen *fen, struct str *moves)
+/* The result points into `fen` and `moves`. The engine gets the whole game, since a FEN alone would hide
+ * repetitions. An engine with a clock is told that its opponent has the same time left. */
+static struct search_request make_search_request(const struct engine_player *self,
+                                                 const struct request *request, struct fen *fen,
+                                                 struct str *moves)
 {
     const struct game *game = request->game;
     struct search_request search = self->limits;
@@ -35,7 +36,8 @@ static struct search_request search_for(const struct engine_player *self, const 
     return search;
 }
 
-static bool moves_at_random(const struct engine_player *self, struct request *request)
+/* In `random_share` of all positions, replies with a random legal move and returns true. */
+static bool maybe_play_random_move(const struct engine_player *self, struct request *request)
 {
     struct rng rng = {hash_string(self->seed, fen_of(&request->board).text)};
     if (rng_uniform(&rng) >= self->random_share)
@@ -46,17 +48,17 @@ static bool moves_at_random(const struct engine_player *self, struct request *re
     return true;
 }
 
-static void answer(struct threaded_player *crew, int worker, struct request *request)
+static void answer(struct threaded_player *threaded, int worker, struct request *request)
 {
     static const enum reply_status statuses[] = {
         [SEARCH_OK] = REPLY_OK, [SEARCH_BAD_POSITION] = REPLY_REFUSED, [SEARCH_BAD_ENGINE] = REPLY_FAILED};
-    struct engine_player *self = (struct engine_player *)crew;
+    struct engine_player *self = (struct engine_player *)threaded;
     struct reply *reply = &request->reply;
-    if (moves_at_random(self, request))
+    if (maybe_play_random_move(self, request))
         return;
     struct fen fen;
     struct str moves = {0};
-    struct search_request search = search_for(self, request, &fen, &moves);
+    struct search_request search = make_search_request(self, request, &fen, &moves);
     struct search_result result;
     reply->status = statuses[pool_search(self->pool, worker, &search, &result, &reply->error)];
     str_free(&moves);
@@ -80,13 +82,13 @@ static void emit_facts(struct player *player, struct str *facts)
 static void close_player(struct player *player)
 {
     struct engine_player *self = (struct engine_player *)player;
-    threaded_player_stop(&self->crew);
+    threaded_player_stop(&self->threaded);
     pool_close(self->pool);
     free(self);
 }
 
-/* Resolves ELO_MIN. */
-static bool weaken(struct pool *pool, long *elo, struct error *err)
+/* Sets UCI_Elo, after replacing ELO_MIN in `*elo` with the lowest value that the engine accepts. */
+static bool limit_strength(struct pool *pool, long *elo, struct error *err)
 {
     const struct uci_option *range = pool_option(pool, "UCI_Elo");
     if (range && *elo == ELO_MIN)
@@ -99,10 +101,11 @@ static bool configure(struct pool *pool, struct engine_settings *s, struct error
     for (int i = 0; i < s->options.count; i += 2)
         if (!pool_set(pool, s->options.items[i], s->options.items[i + 1], err))
             return false;
-    return !s->elo || weaken(pool, &s->elo, err);
+    return !s->elo || limit_strength(pool, &s->elo, err);
 }
 
-/* Stockfish's is the spec that would make it again, and another engine's begins with its own name. */
+/* Stockfish is named by the spec that would recreate the player. Another engine's name has the same items,
+ * after the engine's `id name`. */
 static char *name_of(const struct pool *pool, const struct engine_settings *s)
 {
     struct str items = {0};
@@ -143,25 +146,27 @@ struct player *engine_player_open(const struct stockfish_settings *stockfish, st
     static const struct player_ops ops = {threaded_player_submit, threaded_player_collect,
                                           threaded_player_cancel, emit_facts, close_player};
     struct engine_player *self = xcalloc(1, sizeof *self);
-    *self = (struct engine_player){.crew = {.player.ops = &ops, .answer = answer},
+    *self = (struct engine_player){.threaded = {.player.ops = &ops, .answer = answer},
                                    .limits = limits_of(&s),
                                    .random_share = s.random_share,
                                    .seed = hash_string(seed, "engine")};
     const struct stockfish_settings engine = {s.path ? s.path : stockfish->path, stockfish->timeout};
     self->pool = stockfish_open(&engine, jobs, &self->limits, err);
-    if (!self->pool || !configure(self->pool, &s, err) || !threaded_player_start(&self->crew, jobs, err)) {
-        close_player(&self->crew.player);
+    if (!self->pool || !configure(self->pool, &s, err) ||
+        !threaded_player_start(&self->threaded, jobs, err)) {
+        close_player(&self->threaded.player);
         return NULL;
     }
-    struct player *player = &self->crew.player;
-    char *reading = s.random_share ? xformat("bestmove, or %g at random by seed %ld", s.random_share, seed)
-                                   : xstrdup("bestmove");
+    struct player *player = &self->threaded.player;
+    char *description = s.random_share
+                            ? xformat("bestmove, or %g at random by seed %ld", s.random_share, seed)
+                            : xstrdup("bestmove");
     player->name = name_of(self->pool, &s);
-    player->id = pool_fingerprint(self->pool, &self->limits, reading);
+    player->id = pool_fingerprint(self->pool, &self->limits, description);
     player->clock_ms = self->limits.clock_ms[WHITE], player->increment_ms = self->limits.increment_ms;
     player->anchor = (struct anchor){.rated = s.elo && !s.random_share, .rating = (double)s.elo};
     anchor_set_scale(&player->anchor, pool_name(self->pool));
-    free(reading);
+    free(description);
     return player;
 }
 

@@ -2,14 +2,14 @@
 
 #include "chess/notation.h"
 
-/* The model's own words are never shown to it again: only a move that was found in them. */
-static void write_refusal(struct rejected_move refusal, int number, struct str *out)
+/* The feedback names only the move found in the rejected answer, and never quotes the model's text. */
+static void write_rejection(struct rejected_move rejected, int number, struct str *out)
 {
     str_printf(out, "Answer %d was refused: ", number);
-    if (refusal.error == MOVE_ILLEGAL)
-        str_printf(out, "%s is not legal here.\n", uci_of(refusal.move).text);
+    if (rejected.error == MOVE_ILLEGAL)
+        str_printf(out, "%s is not legal here.\n", uci_of(rejected.move).text);
     else
-        str_puts(out, refusal.error == MOVE_EMPTY_OUTPUT ? "it was empty.\n" : "it was not a UCI move.\n");
+        str_puts(out, rejected.error == MOVE_EMPTY_OUTPUT ? "it was empty.\n" : "it was not a UCI move.\n");
 }
 
 static void write_legal_moves(const struct board *board, struct str *out)
@@ -29,8 +29,8 @@ void game_context_write(const struct request *request, int plies, bool list_lega
         game_write_san(request->game, request->game->length - plies, out);
         str_putc(out, '\n');
     }
-    if (request->refusals)
-        write_refusal(request->last_rejected, request->refusals, out);
-    if (request->refusals && list_legal)
+    if (request->rejections)
+        write_rejection(request->last_rejected, request->rejections, out);
+    if (request->rejections && list_legal)
         write_legal_moves(&request->board, out);
 }

@@ -12,24 +12,24 @@
 
 enum { MOVES_SHOWN = 3 };
 
-/* White's pieces are capitals, which any terminal shows in any colours. */
-static void draw(const struct board *board, enum color below)
+/* Uses plain letters, with White in capitals, which are readable under any terminal's colour scheme. */
+static void print_board(const struct board *board, enum color bottom)
 {
-    int turned = below == WHITE ? 0 : 7;
+    int flip = bottom == WHITE ? 0 : 7;
     fputc('\n', stderr);
     for (int row = 7; row >= 0; row--) {
-        fprintf(stderr, "  %d ", (row ^ turned) + 1);
+        fprintf(stderr, "  %d ", (row ^ flip) + 1);
         for (int column = 0; column < 8; column++) {
-            int square = 8 * (row ^ turned) + (column ^ turned);
+            int square = 8 * (row ^ flip) + (column ^ flip);
             const char *letters = board->colors[WHITE] >> square & 1 ? PIECE_LETTERS : ".pnbrqk";
             fprintf(stderr, " %c", letters[board->squares[square]]);
         }
         fputc('\n', stderr);
     }
-    fputs(below == WHITE ? "     a b c d e f g h\n\n" : "     h g f e d c b a\n\n", stderr);
+    fputs(bottom == WHITE ? "     a b c d e f g h\n\n" : "     h g f e d c b a\n\n", stderr);
 }
 
-static void list_moves(const struct board *board)
+static void print_legal_moves(const struct board *board)
 {
     struct move_list legal;
     legal_moves(board, &legal);
@@ -39,12 +39,12 @@ static void list_moves(const struct board *board)
     fputc('\n', stderr);
 }
 
-/* Asks until it has a legal move, so a slip costs nothing. */
-static void ask(struct request *request, char **line, size_t *capacity)
+/* Prompts until the person types a legal move or resigns, so a typo never forfeits the game. */
+static void read_human_move(struct request *request, char **line, size_t *capacity)
 {
     const struct board *board = &request->board;
     struct reply *reply = &request->reply;
-    for (draw(board, board->turn);; list_moves(board)) {
+    for (print_board(board, board->turn);; print_legal_moves(board)) {
         fprintf(stderr, board->turn == WHITE ? "%d. " : "%d... ", board->move_number);
         if (getline(line, capacity, stdin) < 0) {
             reply->status = REPLY_FAILED;
@@ -56,17 +56,17 @@ static void ask(struct request *request, char **line, size_t *capacity)
         while (length && strchr(" \t\r\n", word[length - 1]))
             word[--length] = '\0';
         struct move move;
-        struct error mistake = {0};
+        struct error parse_error = {0};
         if (!strcasecmp(word, "resign")) {
             reply->status = REPLY_RESIGNED;
             return;
         }
-        if (length && san_read(board, word, length, &move, &mistake)) {
+        if (length && san_read(board, word, length, &move, &parse_error)) {
             str_puts(&reply->text, uci_of(move).text);
             return;
         }
-        if (mistake.failed)
-            note("%s", mistake.message);
+        if (parse_error.failed)
+            note("%s", parse_error.message);
     }
 }
 
@@ -77,7 +77,7 @@ static void answer(struct batch_player *self, struct request **requests, int cou
     size_t capacity = 0;
     for (int i = 0; i < count; i++) {
         double began = clock_seconds();
-        ask(requests[i], &line, &capacity);
+        read_human_move(requests[i], &line, &capacity);
         requests[i]->reply.latency_ms = 1000 * (clock_seconds() - began);
     }
     free(line);
@@ -103,7 +103,7 @@ static int by_logprob(const void *left, const void *right)
     return (a->logprob < b->logprob) - (a->logprob > b->logprob);
 }
 
-/* As shares of the probability that it gives to legal moves. */
+/* The percentages are a softmax over the legal moves only. */
 static void write_likeliest(const struct request *request, struct str *out)
 {
     int count = request->reply.score_count;
@@ -118,22 +118,23 @@ static void write_likeliest(const struct request *request, struct str *out)
                    100 * exp(scores[i].logprob - scores->logprob) / total);
 }
 
-void human_show_answer(const struct player *other, const struct request *request)
+void human_show_answer(const struct player *opponent, const struct request *request)
 {
     const struct str *text = &request->reply.text;
     struct str line = {0};
     struct move move;
     if (request_move(request, &move) == MOVE_OK)
-        str_printf(&line, "%s plays %s", other->name, san_of(&request->board, move).text);
+        str_printf(&line, "%s plays %s", opponent->name, san_of(&request->board, move).text);
     else
-        str_printf(&line, "%s answers '%s', which is no legal move", other->name, text->data);
+        str_printf(&line, "%s answers '%s', which is not a legal move", opponent->name, text->data);
     write_likeliest(request, &line);
     note("%s", line.data);
     str_free(&line);
 }
 
-void human_show_end(const struct board *board, enum color own, const char *result, const char *termination)
+void human_show_end(const struct board *board, enum color human_color, const char *result,
+                    const char *termination)
 {
-    draw(board, own);
+    print_board(board, human_color);
     note("%s: %s", result, termination);
 }

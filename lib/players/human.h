@@ -1,12 +1,15 @@
-/* A person at the terminal. The board goes to stderr, since stdout is for records, and moves come from stdin.
- */
+/* A person at the terminal as a player. Moves are read from stdin, in SAN or UCI. The board is drawn on
+ * stderr, because stdout carries records. */
 #pragma once
 
 #include "player/player.h"
 
 struct player *human_player_open(void);
 
-/* For the person to see: the other side's answer with its likeliest moves, if it scored them; and how the
- * game ended. */
-void human_show_answer(const struct player *other, const struct request *request);
-void human_show_end(const struct board *board, enum color own, const char *result, const char *termination);
+/* Shows the person the opponent's answer, with the opponent's three likeliest moves if the reply has
+ * scores. */
+void human_show_answer(const struct player *opponent, const struct request *request);
+
+/* Shows the final position from the side of `human_color`, and the result. */
+void human_show_end(const struct board *board, enum color human_color, const char *result,
+                    const char *termination);

@@ -5,23 +5,25 @@
 #include "player/threaded_player.h"
 #include "stop/rule.h"
 
-struct desk { /* a worker's own */
+/* Each worker thread has its own tree, and its own copy of the stopping rule. */
+struct worker_search {
     struct mcts mcts;
     struct backend *be;
     struct rule rule;
 };
 
-struct searcher {
-    struct threaded_player crew;
+struct mcts_player {
+    struct threaded_player threaded;
     struct evaluator *evaluator;
-    struct desk *desks;
+    struct worker_search *searches;
     int jobs;
 };
 
-static void answer(struct threaded_player *crew, int worker, struct request *request)
+/* Expands one node at a time. Besides the rule, a cancelled request or a deadline ends the search. */
+static void answer(struct threaded_player *threaded, int worker, struct request *request)
 {
-    struct desk *desk = &((struct searcher *)crew)->desks[worker];
-    struct mcts *mcts = &desk->mcts;
+    struct worker_search *search = &((struct mcts_player *)threaded)->searches[worker];
+    struct mcts *mcts = &search->mcts;
     struct reply *reply = &request->reply;
     double began = clock_seconds();
     float random_draw = random_draw_of(&request->board);
@@ -30,8 +32,8 @@ static void answer(struct threaded_player *crew, int worker, struct request *req
     for (float continue_score = 1; continue_score > 0 && mcts_expand(mcts, &reply->error);) {
         struct search_state state = search_state_of(&mcts->now, (int)mcts->settings->expansions, random_draw);
         best = snapshot_best(&mcts->now);
-        if (!rule_continue_score(&desk->rule, &state, &continue_score, &reply->error) ||
-            !threaded_player_is_wanted(crew, worker))
+        if (!rule_continue_score(&search->rule, &state, &continue_score, &reply->error) ||
+            !threaded_player_is_wanted(threaded, worker))
             break;
         if (request->deadline && clock_seconds() > request->deadline)
             break;
@@ -47,27 +49,27 @@ static void answer(struct threaded_player *crew, int worker, struct request *req
 
 static void emit_facts(struct player *player, struct str *facts)
 {
-    evaluator_emit_facts(((struct searcher *)player)->evaluator, facts);
+    evaluator_emit_facts(((struct mcts_player *)player)->evaluator, facts);
 }
 
 static void close_player(struct player *player)
 {
-    struct searcher *self = (struct searcher *)player;
-    threaded_player_stop(&self->crew);
-    for (struct desk *desk = self->desks; desk < self->desks + self->jobs; desk++) {
-        mcts_free(&desk->mcts);
-        rule_close(&desk->rule);
-        backend_close(desk->be);
+    struct mcts_player *self = (struct mcts_player *)player;
+    threaded_player_stop(&self->threaded);
+    for (struct worker_search *search = self->searches; search < self->searches + self->jobs; search++) {
+        mcts_free(&search->mcts);
+        rule_close(&search->rule);
+        backend_close(search->be);
     }
     evaluator_close(self->evaluator);
-    free(self->desks);
+    free(self->searches);
     free(self);
 }
 
-static void name_player(struct searcher *self, const struct mcts_player_settings *s)
+static void set_name_and_id(struct mcts_player *self, const struct mcts_player_settings *s)
 {
-    struct player *player = &self->crew.player;
-    const struct rule *rule = &self->desks->rule;
+    struct player *player = &self->threaded.player;
+    const struct rule *rule = &self->searches->rule;
     int length;
     const char *evaluator = choice_word(EVALUATOR_WORDS, s->mcts.evaluator.kind, &length);
     player->name = xformat("search:%.*s,stop=%s", length, evaluator, s->stop);
@@ -84,22 +86,22 @@ struct player *mcts_player_open(const struct mcts_player_settings *s, int jobs, 
 {
     static const struct player_ops ops = {threaded_player_submit, threaded_player_collect,
                                           threaded_player_cancel, emit_facts, close_player};
-    struct searcher *self = xcalloc(1, sizeof *self);
-    *self = (struct searcher){{.player.ops = &ops, .answer = answer},
-                              evaluator_open(&s->mcts.evaluator, jobs, err),
-                              xcalloc(jobs, sizeof *self->desks),
-                              jobs};
+    struct mcts_player *self = xcalloc(1, sizeof *self);
+    *self = (struct mcts_player){{.player.ops = &ops, .answer = answer},
+                                 evaluator_open(&s->mcts.evaluator, jobs, err),
+                                 xcalloc(jobs, sizeof *self->searches),
+                                 jobs};
     bool ok = self->evaluator;
     for (int i = 0; ok && i < jobs; i++) {
-        struct desk *desk = &self->desks[i];
-        desk->mcts = (struct mcts){&s->mcts, self->evaluator, .worker = i};
-        ok = (desk->be = backend_open(DEVICE_CPU, GPU_FALLBACK_ALLOWED, 1, err)) &&
-             rule_open(&desk->rule, s->stop, desk->be, err);
+        struct worker_search *search = &self->searches[i];
+        search->mcts = (struct mcts){&s->mcts, self->evaluator, .worker = i};
+        ok = (search->be = backend_open(DEVICE_CPU, GPU_FALLBACK_ALLOWED, 1, err)) &&
+             rule_open(&search->rule, s->stop, search->be, err);
     }
-    if (!ok || !threaded_player_start(&self->crew, jobs, err)) {
-        close_player(&self->crew.player);
+    if (!ok || !threaded_player_start(&self->threaded, jobs, err)) {
+        close_player(&self->threaded.player);
         return NULL;
     }
-    name_player(self, s);
-    return &self->crew.player;
+    set_name_and_id(self, s);
+    return &self->threaded.player;
 }

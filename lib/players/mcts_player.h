@@ -1,13 +1,14 @@
-/* A player that grows a PUCT tree until a rule halts it, and plays that moment's best move. */
+/* MCTS (PUCT) as a player. The player expands the tree until a stopping rule ends the search, and plays the
+ * best move at that point. */
 #pragma once
 
 #include "player/player.h"
 #include "tree/mcts.h"
 
 struct mcts_player_settings {
-    struct mcts_settings mcts; /* whose `expansions` are the rule's budget */
-    const char *stop;          /* as stop/rule.h reads it */
+    struct mcts_settings mcts; /* mcts.expansions is the budget that the stopping rule sees */
+    const char *stop;          /* the stopping rule, in the syntax of stop/rule.h */
 };
 
-/* The settings and the calling thread must outlive the player. */
+/* Searches up to `jobs` positions at once. The settings and the calling thread must outlive the player. */
 struct player *mcts_player_open(const struct mcts_player_settings *settings, int jobs, struct error *err);

@@ -19,26 +19,26 @@
 struct model_player {
     struct batch_player batch;
     struct model_settings settings; /* with the defaults that depend on the model filled in */
-    bool reranks;
-    bool writes_prose; /* it is asked in a chat, and was not trained by us to give a bare move */
-    bool named_limit;
+    bool reranks;                   /* the selection is legal-rerank */
+    bool writes_prose;              /* the model is asked in a chat, and chesspipe did not train it */
+    bool warned_of_cutoff;
 
     struct backend *be;
     struct model *model;
-    struct adapter_info card;
+    struct adapter_info adapter_info;
     struct adapter *adapter;
     char *template;
-    struct prompt_style manner;
-    struct str preface;
+    struct prompt_style style;
+    struct str prompt_text; /* scratch space for the game context or the arena's prompt */
     struct inference inference;
 
-    struct inference_request *questions;
-    int question_count;
-    long positions;
+    struct inference_request *inference_requests; /* reused from batch to batch */
+    int inference_capacity;
+    long positions; /* answered so far, for the manifest */
 };
 
-/* Lists the legal moves in the reply, if they are to be scored. Returns their count. */
-static int list_moves(const struct model_player *self, struct request *request)
+/* If the legal moves are to be scored, lists them in the reply's `scores`. Returns their count, or 0. */
+static int list_moves_to_score(const struct model_player *self, struct request *request)
 {
     struct move_list legal = {0};
     if (self->reranks || self->settings.scores)
@@ -48,24 +48,27 @@ static int list_moves(const struct model_player *self, struct request *request)
     return legal.count;
 }
 
-/* Returns the most tokens that an answer may take, or 0. */
-static long pose_answers(const struct model_player *self, const struct prompt_encoder *prompter,
-                         struct request *request, struct inference_request *q)
+/* Tokenizes each move that is to be scored. Returns the room that an answer needs after the prompt, in
+ * tokens, or 0 after setting the reply's error. */
+static long encode_legal_moves(const struct model_player *self, const struct prompt_encoder *encoder,
+                               struct request *request, struct inference_request *ir)
 {
-    long longest = self->reranks ? 1 : q->max_new_tokens;
-    q->answers.count = q->ends.count = 0;
-    for (int i = 0, count = list_moves(self, request); i < count; i++) {
-        int first = q->answers.count;
-        if (!answer_encode(prompter, request->reply.scores[i].move,
-                           prompt_style_flips(&self->manner, self->template, request), &q->answers,
+    long longest = self->reranks ? 1 : ir->max_new_tokens;
+    ir->answers.count = ir->ends.count = 0;
+    for (int i = 0, count = list_moves_to_score(self, request); i < count; i++) {
+        int first = ir->answers.count;
+        if (!answer_encode(encoder, request->reply.scores[i].move,
+                           prompt_style_is_flipped(&self->style, self->template, request), &ir->answers,
                            &request->reply.error))
             return 0;
-        token_ids_add(&q->ends, q->answers.count);
-        longest = MAX(longest, q->answers.count - first);
+        token_ids_add(&ir->ends, ir->answers.count);
+        longest = MAX(longest, ir->answers.count - first);
     }
     return longest;
 }
 
+/* Derives the seed from the request's content, so that a sample does not depend on batching or input
+ * order. */
 static struct sampling sampling_for(const struct model_settings *s, const struct request *request)
 {
     struct sampling sampling = request->sampling.temperature > 0
@@ -73,139 +76,146 @@ static struct sampling sampling_for(const struct model_settings *s, const struct
                                    : (struct sampling){s->temperature, s->top_k, s->seed};
     uint64_t seed = hash_string(sampling.seed, fen_of(&request->board).text);
     seed = hash_string(seed, request->prompt ? request->prompt : "");
-    sampling.seed = hash_mix(hash_mix(seed, request->game_key), request->refusals);
+    sampling.seed = hash_mix(hash_mix(seed, request->game_key), request->rejections);
     return sampling;
 }
 
-static bool pose_prompt(struct model_player *self, const struct prompt_encoder *prompter,
-                        struct request *request, int plies, struct inference_request *q)
+/* Tokenizes the caller's prompt, the arena's prompt, or the model's template after the game context. The game
+ * context shows the last `plies` moves. */
+static bool encode_prompt(struct model_player *self, const struct prompt_encoder *encoder,
+                          struct request *request, int plies, struct inference_request *ir)
 {
     struct reply *reply = &request->reply;
-    q->prompt.count = 0;
+    ir->prompt.count = 0;
     if (request->prompt)
-        return raw_prompt_encode(prompter, request->prompt, &reply->prompt, &q->prompt, &reply->error);
-    str_clear(&self->preface);
-    if (self->manner.context == CONTEXT_ARENA) {
-        arena_prompt_write(request, &self->preface);
-        return raw_prompt_encode(prompter, self->preface.data, &reply->prompt, &q->prompt, &reply->error);
+        return raw_prompt_encode(encoder, request->prompt, &reply->prompt, &ir->prompt, &reply->error);
+    str_clear(&self->prompt_text);
+    if (self->style.context == CONTEXT_ARENA) {
+        arena_prompt_write(request, &self->prompt_text);
+        return raw_prompt_encode(encoder, self->prompt_text.data, &reply->prompt, &ir->prompt, &reply->error);
     }
     if (self->model->config.input == INPUT_TEXT)
         game_context_write(request, plies, self->settings.selection == SELECTION_RETRY_WITH_LIST,
-                           &self->preface);
-    const struct prompt_input scene = prompt_input_of(request);
-    return prefaced_prompt_encode(prompter, self->preface.data, &scene, &reply->prompt, &q->prompt,
+                           &self->prompt_text);
+    const struct prompt_input input = prompt_input_of(request);
+    return prefaced_prompt_encode(encoder, self->prompt_text.data, &input, &reply->prompt, &ir->prompt,
                                   &reply->error);
 }
 
-/* If the game's moves make the prompt too long, the older half of them goes, as often as need be. */
-static bool pose(struct model_player *self, struct request *request, struct inference_request *q)
+/* Turns a player's request into an inference request, or sets the reply's error. While the prompt is too long
+ * for the model, the older half of the game's moves is dropped. */
+static bool encode_request(struct model_player *self, struct request *request, struct inference_request *ir)
 {
     const struct model *model = self->model;
     const struct model_settings *s = &self->settings;
-    const struct prompt_encoder prompter = model_prompt_encoder(model, self->template);
+    const struct prompt_encoder encoder = model_prompt_encoder(model, self->template);
     struct reply *reply = &request->reply;
-    q->max_new_tokens = (int)(request->max_new_tokens ? request->max_new_tokens : s->max_new_tokens);
-    q->sampling = sampling_for(s, request);
-    q->reuse_prefix = request->prompt || request->sampling.temperature > 0;
+    ir->max_new_tokens = (int)(request->max_new_tokens ? request->max_new_tokens : s->max_new_tokens);
+    ir->sampling = sampling_for(s, request);
+    ir->reuse_prefix = request->prompt || request->sampling.temperature > 0;
     if (request->prompt && !check_reads_text(model, "a puzzle's prompts", &reply->error))
         return false;
     if (model->config.input == INPUT_SQUARES)
-        return board_request_encode(request, list_moves(self, request), q), true;
-    long longest = pose_answers(self, &prompter, request, q);
-    for (int plies = prompt_style_plies(&self->manner, request); longest; plies /= 2) {
-        if (!pose_prompt(self, &prompter, request, plies, q))
+        return board_request_encode(request, list_moves_to_score(self, request), ir), true;
+    long longest = encode_legal_moves(self, &encoder, request, ir);
+    for (int plies = prompt_style_history_plies(&self->style, request); longest; plies /= 2) {
+        if (!encode_prompt(self, &encoder, request, plies, ir))
             return false;
         if (model->config.input == INPUT_CHARS)
-            return truncate_to_window(model, q), true;
-        if (q->prompt.count + longest <= model->config.max_seq_len)
+            return truncate_to_window(model, ir), true;
+        if (ir->prompt.count + longest <= model->config.max_seq_len)
             return true;
         if (!plies)
             return fail(&reply->error,
                         "a prompt of %d tokens and an answer of %ld are over the model's limit of %d",
-                        q->prompt.count, longest, model->config.max_seq_len);
+                        ir->prompt.count, longest, model->config.max_seq_len);
     }
     return false;
 }
 
-static void reply_with_likeliest(const struct inference_request *q, struct reply *reply)
+static void reply_with_likeliest(const struct inference_request *ir, struct reply *reply)
 {
-    int best = q->best;
+    int best = ir->best;
     str_puts(&reply->text, uci_of(reply->scores[best].move).text);
-    reply->output_tokens = q->ends.ids[best] - (best ? q->ends.ids[best - 1] : 0);
+    reply->output_tokens = ir->ends.ids[best] - (best ? ir->ends.ids[best - 1] : 0);
 }
 
-static void reply_with_written(struct model_player *self, const struct inference_request *q,
-                               struct request *request)
+/* Decodes the generated tokens. A reply that does not end with an end-of-sequence token was cut off. */
+static void reply_with_generated(struct model_player *self, const struct inference_request *ir,
+                                 struct request *request)
 {
     const struct model *model = self->model;
     struct reply *reply = &request->reply;
-    for (int i = 0; i < q->written.count; i++)
-        if (!model_source_is_end(&model->source, q->written.ids[i]))
-            tokenizer_decode(model->tokenizer, q->written.ids[i], &reply->text);
-    if (prompt_style_flips(&self->manner, self->template, request))
+    for (int i = 0; i < ir->written.count; i++)
+        if (!model_source_is_end(&model->source, ir->written.ids[i]))
+            tokenizer_decode(model->tokenizer, ir->written.ids[i], &reply->text);
+    if (prompt_style_is_flipped(&self->style, self->template, request))
         flip_ranks(reply->text.data, reply->text.length);
-    reply->output_tokens = q->written.count;
+    reply->output_tokens = ir->written.count;
     reply->is_prose = self->writes_prose;
-    if (!q->written.count || !model_source_is_end(&model->source, q->written.ids[q->written.count - 1]))
+    if (!ir->written.count || !model_source_is_end(&model->source, ir->written.ids[ir->written.count - 1]))
         reply->cut = CUT_AT_LIMIT;
     struct move move;
-    if (!self->named_limit && (self->named_limit = request_move(request, &move) == MOVE_TRUNCATED))
+    if (!self->warned_of_cutoff && (self->warned_of_cutoff = request_move(request, &move) == MOVE_TRUNCATED))
         note("%s: an answer was cut off at its limit of %d tokens; raise --max-new-tokens",
-             self->batch.player.name, q->max_new_tokens);
+             self->batch.player.name, ir->max_new_tokens);
 }
 
-static void fill_reply(struct model_player *self, const struct inference_request *q, struct request *request)
+static void fill_reply(struct model_player *self, const struct inference_request *ir, struct request *request)
 {
     struct reply *reply = &request->reply;
-    reply->prompt_tokens = q->prompt.count;
+    reply->prompt_tokens = ir->prompt.count;
     if (self->reranks)
-        reply_with_likeliest(q, reply);
+        reply_with_likeliest(ir, reply);
     else if (self->model->config.head == HEAD_MOVES)
-        board_reply_decode(q, request);
+        board_reply_decode(ir, request);
     else
-        reply_with_written(self, q, request);
-    for (; self->settings.scores && reply->score_count < q->ends.count; reply->score_count++)
-        reply->scores[reply->score_count].logprob = q->logprobs[reply->score_count];
+        reply_with_generated(self, ir, request);
+    for (; self->settings.scores && reply->score_count < ir->ends.count; reply->score_count++)
+        reply->scores[reply->score_count].logprob = ir->logprobs[reply->score_count];
 }
 
-static bool infer(struct model_player *self, int count, struct error *err)
+/* inference_score also picks the best move, so reranking needs inference_choose only when scores are off. */
+static bool run_inference(struct model_player *self, int count, struct error *err)
 {
     struct inference *in = &self->inference;
     const struct model_settings *s = &self->settings;
-    if (s->scores && !inference_score(in, self->questions, count, err))
+    if (s->scores && !inference_score(in, self->inference_requests, count, err))
         return false;
     if (self->reranks)
-        return s->scores || inference_choose(in, self->questions, count, err);
-    return inference_generate(in, self->questions, count, err);
+        return s->scores || inference_choose(in, self->inference_requests, count, err);
+    return inference_generate(in, self->inference_requests, count, err);
 }
 
+/* A request that cannot be encoded is refused, and the others run as one batch and share its time equally. */
 static void answer(struct batch_player *batch, struct request **requests, int count)
 {
     struct model_player *self = (struct model_player *)batch;
     double began = clock_seconds();
-    self->questions = xrealloc(self->questions, MAX(count, self->question_count), sizeof *self->questions);
-    while (self->question_count < count)
-        self->questions[self->question_count++] = (struct inference_request){0};
+    self->inference_requests = xrealloc(self->inference_requests, MAX(count, self->inference_capacity),
+                                        sizeof *self->inference_requests);
+    while (self->inference_capacity < count)
+        self->inference_requests[self->inference_capacity++] = (struct inference_request){0};
 
-    int posed = 0;
+    int accepted = 0;
     for (int i = 0; i < count; i++)
-        if (pose(self, requests[i], &self->questions[posed]))
-            requests[posed++] = requests[i];
+        if (encode_request(self, requests[i], &self->inference_requests[accepted]))
+            requests[accepted++] = requests[i];
         else
             requests[i]->reply.status = REPLY_REFUSED;
 
     struct error err = {0};
-    bool ok = infer(self, posed, &err);
-    double share = 1000 * (clock_seconds() - began) / MAX(posed, 1);
-    for (int i = 0; i < posed; i++) {
+    bool ok = run_inference(self, accepted, &err);
+    double ms_per_request = 1000 * (clock_seconds() - began) / MAX(accepted, 1);
+    for (int i = 0; i < accepted; i++) {
         struct reply *reply = &requests[i]->reply;
-        reply->latency_ms = share;
+        reply->latency_ms = ms_per_request;
         if (ok)
-            fill_reply(self, &self->questions[i], requests[i]);
+            fill_reply(self, &self->inference_requests[i], requests[i]);
         else
             reply->status = REPLY_FAILED, reply->error = err;
     }
-    self->positions += posed;
+    self->positions += accepted;
 }
 
 static void emit_facts(struct player *player, struct str *facts)
@@ -213,7 +223,7 @@ static void emit_facts(struct player *player, struct str *facts)
     struct model_player *self = (struct model_player *)player;
     model_emit(self->model, facts);
     if (self->adapter)
-        adapter_info_emit(&self->card, self->settings.adapter, facts);
+        adapter_info_emit(&self->adapter_info, self->settings.adapter, facts);
     backend_emit(self->be, self->inference.transformer->mode.precision, facts);
     inference_emit(&self->inference, self->positions, facts);
 }
@@ -221,59 +231,58 @@ static void emit_facts(struct player *player, struct str *facts)
 static void close_player(struct player *player)
 {
     struct model_player *self = (struct model_player *)player;
-    for (int i = 0; i < self->question_count; i++)
-        inference_request_free(&self->questions[i]);
-    free(self->questions);
+    for (int i = 0; i < self->inference_capacity; i++)
+        inference_request_free(&self->inference_requests[i]);
+    free(self->inference_requests);
     free(self->template);
-    str_free(&self->preface);
+    str_free(&self->prompt_text);
     inference_free(&self->inference);
     adapter_free(self->adapter);
-    adapter_info_free(&self->card);
+    adapter_info_free(&self->adapter_info);
     model_close(self->model);
     backend_close(self->be);
     free(self);
 }
 
-static void settle_defaults(struct model_player *self, bool has_own_prompt)
+static void resolve_defaults(struct model_player *self, bool has_own_prompt)
 {
     struct model_settings *s = &self->settings;
     const struct model *model = self->model;
     if (s->selection < 0 && s->in_games && model->config.head == HEAD_MOVES)
         s->selection = SELECTION_LEGAL_RERANK;
     self->reranks = s->selection == SELECTION_LEGAL_RERANK;
-    self->writes_prose = chat_of(self->template) && !self->card.template && !model->source.template;
+    self->writes_prose = chat_of(self->template) && !self->adapter_info.template && !model->source.template;
     if (!s->max_new_tokens)
         s->max_new_tokens =
             self->writes_prose ? MIN(PROSE_TOKENS, model->config.max_seq_len / 4) : BARE_MOVE_TOKENS;
     if (!has_own_prompt && !s->chat && model_ends_turns(model))
-        note("%s is an instruct model; --chat, or chat=true, asks it in its chat template",
-             model->source.name);
+        note("%s is an instruct model; --chat, or chat=true, applies its chat template", model->source.name);
 }
 
 static bool load(struct model_player *self, struct error *err)
 {
     const struct model_settings *s = &self->settings;
-    if (s->adapter && !adapter_info_read(&self->card, s->adapter, err))
+    if (s->adapter && !adapter_info_read(&self->adapter_info, s->adapter, err))
         return false;
     if (!(self->be = backend_open(s->device, GPU_FALLBACK_ALLOWED, (int)s->jobs, err)))
         return false;
-    /* Before the weights are loaded, since mapped ones would still seem to be free memory. */
+    /* Measure free memory before loading the weights, since mapped weights would still count as free. */
     self->inference.memory_limit = backend_limit(self->be, s->memory_limit);
-    if (!(self->model = adapter_base_open(&self->card, s->model, s->revision, err)) ||
+    if (!(self->model = adapter_base_open(&self->adapter_info, s->model, s->revision, err)) ||
         !scratch_settings_check(self->model, s, err) ||
         !(self->template =
-              model_source_template(&self->model->source, s->prompt, self->card.template, err)) ||
+              model_source_template(&self->model->source, s->prompt, self->adapter_info.template, err)) ||
         (s->chat && !model_apply_chat_template(self->model, &self->template, err)))
         return false;
-    bool own = s->prompt || self->card.template || self->model->source.template;
-    settle_defaults(self, own);
-    if (!prompt_style_resolve(&self->manner, s, self->template, own, &self->batch.player, err) ||
+    bool has_own_prompt = s->prompt || self->adapter_info.template || self->model->source.template;
+    resolve_defaults(self, has_own_prompt);
+    if (!prompt_style_resolve(&self->style, s, self->template, has_own_prompt, &self->batch.player, err) ||
         !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
         return false;
 
     enum dtype precision = model_precision(self->model, s->precision);
     if (s->adapter &&
-        !(self->adapter = adapter_load(self->model, s->adapter, &self->card, precision, false, err)))
+        !(self->adapter = adapter_load(self->model, s->adapter, &self->adapter_info, precision, false, err)))
         return false;
     struct pass_mode mode = {precision, .loss = s->loss == LOSS_DENSE ? LOSS_DENSE : LOSS_CHUNKED};
     self->inference.transformer = transformer_create(self->model, self->adapter, mode);
@@ -282,21 +291,24 @@ static bool load(struct model_player *self, struct error *err)
     return true;
 }
 
-/* A precision counts only if it was asked for, so that a player left to choose is the same on any machine. */
-static void identify(struct model_player *self)
+/* The id hashes everything that can change an answer. The precision counts only if the user gave one, so that
+ * a player with the default has the same id on every machine. Records and journals store the id, so the
+ * description's format must not change. */
+static void set_name_and_id(struct model_player *self)
 {
     const struct model_settings *s = &self->settings;
     struct player *player = &self->batch.player;
     struct str name = {0};
     str_puts(&name, s->adapter ? s->adapter : self->model->source.name);
-    prompt_style_name(s, &name);
+    prompt_style_append_name(s, &name);
     player->name = name.data;
     struct str description = {0};
     str_printf(&description, "model %s %s adapter %s %.9g prompt %s %s %ld precision %d", self->model->id.hex,
-               self->model->tokenizer ? tokenizer_hash(self->model->tokenizer) : "", self->card.sha256.hex,
-               self->adapter ? self->adapter->scale : 0, fingerprint_of(self->template).hex,
-               player->selection, self->reranks ? 0 : s->max_new_tokens, s->precision);
-    prompt_style_describe(&self->manner, player, &description);
+               self->model->tokenizer ? tokenizer_hash(self->model->tokenizer) : "",
+               self->adapter_info.sha256.hex, self->adapter ? self->adapter->scale : 0,
+               fingerprint_of(self->template).hex, player->selection, self->reranks ? 0 : s->max_new_tokens,
+               s->precision);
+    prompt_style_describe(&self->style, player, &description);
     if (s->temperature)
         str_printf(&description, " temperature %.17g top-k %ld seed %ld", s->temperature, s->top_k, s->seed);
     player->id = fingerprint_of(description.data);
@@ -314,6 +326,6 @@ struct player *model_player_open(const struct model_settings *settings, struct e
         close_player(&self->batch.player);
         return NULL;
     }
-    identify(self);
+    set_name_and_id(self);
     return &self->batch.player;
 }

@@ -3,29 +3,29 @@
 #include "base/memory.h"
 #include "players/arena_prompt.h"
 
-bool prompt_style_resolve(struct prompt_style *manner, const struct model_settings *s, const char *template,
-                          bool own, struct player *player, struct error *err)
+bool prompt_style_resolve(struct prompt_style *style, const struct model_settings *s, const char *template,
+                          bool has_own_prompt, struct player *player, struct error *err)
 {
     static const char *const selections[] = {"greedy", "legal-rerank", "retry", "retry-with-legal-list"};
     static const char *const contexts[] = {"fen", "fen-pgn", "arena"};
-    manner->context = s->arena_by_default && !own ? CONTEXT_ARENA : s->context;
-    bool arena = manner->context == CONTEXT_ARENA;
-    manner->prompt_id = fingerprint_of(arena ? ARENA_PROMPT_VERSION : template);
-    player->reads_prompts = !own;
+    style->context = s->arena_by_default && !has_own_prompt ? CONTEXT_ARENA : s->context;
+    bool arena = style->context == CONTEXT_ARENA;
+    style->prompt_id = fingerprint_of(arena ? ARENA_PROMPT_VERSION : template);
+    player->reads_prompts = !has_own_prompt;
     player->assisted = !arena && template_has(template, PUT_LEGAL);
-    player->prompt_id = manner->prompt_id.hex;
+    player->prompt_id = style->prompt_id.hex;
     player->selection = selections[MAX(s->selection, 0)];
-    player->context = contexts[manner->context];
+    player->context = contexts[style->context];
     player->attempts = s->selection >= SELECTION_RETRY && !s->strikes ? (int)s->max_attempts : 1;
     player->strikes = (int)s->strikes;
     player->lenient = s->extraction == EXTRACTION_LENIENT;
     if (arena && s->selection == SELECTION_RETRY_WITH_LIST)
         return fail(err, "the arena's prompt never lists the legal moves; give context=fen");
-    return manner->context != CONTEXT_FEN_PGN || !template_has(template, AS_WHITE) ||
+    return style->context != CONTEXT_FEN_PGN || !template_has(template, AS_WHITE) ||
            fail(err, "the context fen-pgn cannot be shown under {as_white}; put {history} in the prompt");
 }
 
-void prompt_style_name(const struct model_settings *s, struct str *name)
+void prompt_style_append_name(const struct model_settings *s, struct str *name)
 {
     if (s->temperature)
         str_printf(name, ",temperature=%g", s->temperature);
@@ -33,12 +33,12 @@ void prompt_style_name(const struct model_settings *s, struct str *name)
         str_printf(name, ",top-k=%ld", s->top_k);
 }
 
-void prompt_style_describe(const struct prompt_style *manner, const struct player *player,
+void prompt_style_describe(const struct prompt_style *style, const struct player *player,
                            struct str *description)
 {
-    if (player->attempts > 1 || manner->context != CONTEXT_FEN)
+    if (player->attempts > 1 || style->context != CONTEXT_FEN)
         str_printf(description, " context %s attempts %d", player->context, player->attempts);
-    if (manner->context == CONTEXT_ARENA)
+    if (style->context == CONTEXT_ARENA)
         str_puts(description, " " ARENA_PROMPT_VERSION);
     if (player->strikes)
         str_printf(description, " strikes %d", player->strikes);
@@ -46,16 +46,16 @@ void prompt_style_describe(const struct prompt_style *manner, const struct playe
         str_puts(description, " lenient");
 }
 
-bool prompt_style_flips(const struct prompt_style *manner, const char *template,
-                        const struct request *request)
+bool prompt_style_is_flipped(const struct prompt_style *style, const char *template,
+                             const struct request *request)
 {
-    return !request->prompt && manner->context != CONTEXT_ARENA && template_flips(template, &request->board);
+    return !request->prompt && style->context != CONTEXT_ARENA && template_flips(template, &request->board);
 }
 
-int prompt_style_plies(const struct prompt_style *manner, const struct request *request)
+int prompt_style_history_plies(const struct prompt_style *style, const struct request *request)
 {
     const struct game *game = request->game;
-    return game && manner->context == CONTEXT_FEN_PGN ? game->length - request->opening_plies : 0;
+    return game && style->context == CONTEXT_FEN_PGN ? game->length - request->opening_plies : 0;
 }
 
 struct prompt_input prompt_input_of(const struct request *request)

@@ -12,7 +12,8 @@ enum { LADDER_VERSION = 1 };
 
 const int ladder_rungs[LADDER_RUNGS] = {100, 80, 60, 45, 30, 20, 10, 5, 0};
 
-static bool read_line(struct json line, struct player *player, int percent, struct error *err)
+/* Gives the player the line's rating, if the line is for this rung and this engine. */
+static bool read_ladder_line(struct json line, struct player *player, int percent, struct error *err)
 {
     long version, rung;
     double rating;
@@ -29,16 +30,16 @@ static bool read_line(struct json line, struct player *player, int percent, stru
     return true;
 }
 
-static bool rate(struct player *player, int percent, struct error *err)
+static bool load_rating(struct player *player, int percent, struct error *err)
 {
-    const char *chosen = getenv("CHESSPIPE_LADDER");
-    char *path = chosen && *chosen ? xstrdup(chosen) : path_in_installation("data/ladder.jsonl");
+    const char *override = getenv("CHESSPIPE_LADDER");
+    char *path = override && *override ? xstrdup(override) : path_in_installation("data/ladder.jsonl");
     struct input *in = input_open(path, err);
     struct json_doc doc = {0};
     struct str line = {0};
     while (in && !err->failed && input_line(in, &line, err))
         if (*trim(line.data) && !(json_parse(&doc, line.data, strlen(line.data), err) &&
-                                  read_line(json_root(&doc), player, percent, err)))
+                                  read_ladder_line(json_root(&doc), player, percent, err)))
             error_prefix(err, "%s:%ld", path, input_line_number(in));
     if (!err->failed && !player->anchor.rated)
         note("%s has no rating with %s in %s; `make ladder`, or `chesspipe ladder`, calibrates the rungs",
@@ -50,8 +51,9 @@ static bool rate(struct player *player, int percent, struct error *err)
     return !err->failed;
 }
 
-/* At its lowest UCI_Elo Stockfish picks its move at depth 1, however long it then searches. So a rung stops
- * there, and needs no hash to speak of, whose clearing would take longer than the search. */
+/* At its lowest UCI_Elo, Stockfish picks its move at depth 1 however long it then searches, so a rung
+ * searches to depth 1 only. The hash table is 1 MB, because clearing a larger table would take longer than
+ * the search. */
 struct player *rung_player_open(const struct stockfish_settings *stockfish, int percent, long seed, int jobs,
                                 struct error *err)
 {
@@ -64,7 +66,7 @@ struct player *rung_player_open(const struct stockfish_settings *stockfish, int 
         free(player->name);
         player->name = xformat("rung:%d", percent);
     }
-    if (!player || !percent || rate(player, percent, err))
+    if (!player || !percent || load_rating(player, percent, err))
         return player;
     player_close(player);
     return NULL;

@@ -23,28 +23,28 @@ bool scratch_settings_check(const struct model *model, const struct model_settin
     return !refused || check_reads_text(model, refused, err);
 }
 
-void board_request_encode(struct request *request, int moves, struct inference_request *q)
+void board_request_encode(struct request *request, int move_count, struct inference_request *ir)
 {
-    q->max_new_tokens = 1;
-    q->prompt.count = q->answers.count = q->ends.count = 0;
-    board_encode(&request->board, &q->prompt);
+    ir->max_new_tokens = 1;
+    ir->prompt.count = ir->answers.count = ir->ends.count = 0;
+    board_encode(&request->board, &ir->prompt);
     str_puts(&request->reply.prompt, fen_of(&request->board).text);
-    for (int i = 0; i < moves; i++) {
-        token_ids_add(&q->answers, move_token(&request->board, request->reply.scores[i].move));
-        token_ids_add(&q->ends, i + 1);
+    for (int i = 0; i < move_count; i++) {
+        token_ids_add(&ir->answers, move_token(&request->board, request->reply.scores[i].move));
+        token_ids_add(&ir->ends, i + 1);
     }
 }
 
-void board_reply_decode(const struct inference_request *q, struct request *request)
+void board_reply_decode(const struct inference_request *ir, struct request *request)
 {
-    str_puts(&request->reply.text, uci_of(token_move(&request->board, q->written.ids[0])).text);
+    str_puts(&request->reply.text, uci_of(token_move(&request->board, ir->written.ids[0])).text);
     request->reply.output_tokens = 1;
 }
 
-void truncate_to_window(const struct model *model, struct inference_request *q)
+void truncate_to_window(const struct model *model, struct inference_request *ir)
 {
-    int longest = (int)strlen(" e7e8q\n"), excess = q->prompt.count + longest - model->config.max_seq_len;
-    q->max_new_tokens = MIN(q->max_new_tokens, longest);
+    int longest = (int)strlen(" e7e8q\n"), excess = ir->prompt.count + longest - model->config.max_seq_len;
+    ir->max_new_tokens = MIN(ir->max_new_tokens, longest);
     if (excess > 0)
-        memmove(q->prompt.ids, q->prompt.ids + excess, (q->prompt.count -= excess) * sizeof(int));
+        memmove(ir->prompt.ids, ir->prompt.ids + excess, (ir->prompt.count -= excess) * sizeof(int));
 }

@@ -1,19 +1,25 @@
-/* What the model player does differently with a char or board model, which is shown the position and no more.
- */
+/* The model player's special cases for models trained from scratch, the char and board families. These models
+ * read only the position, in one fixed encoding, and cannot take other prompts. */
 #pragma once
 
 #include "inference/inference_request.h"
 #include "model/model.h"
 #include "players/model.h"
 
-/* Both fail only for those families, over something more that it would be shown. */
+/* Fails for a char or board model, with a message that it cannot read `what`. */
 bool check_reads_text(const struct model *model, const char *what, struct error *err);
+
+/* Fails for a char or board model if a setting would add text to its prompt. */
 bool scratch_settings_check(const struct model *model, const struct model_settings *settings,
                             struct error *err);
 
-/* The prompt, and the answers of the moves in request->reply.scores. */
-void board_request_encode(struct request *request, int moves, struct inference_request *q);
-void board_reply_decode(const struct inference_request *q, struct request *request); /* with what it wrote */
+/* For a board model: encodes the position as the prompt, and each of the first `move_count` moves of
+ * request->reply.scores as an answer of one token. */
+void board_request_encode(struct request *request, int move_count, struct inference_request *ir);
 
-/* A char model learned from windows that begin anywhere, so a long prompt can lose its beginning. */
-void truncate_to_window(const struct model *model, struct inference_request *q);
+/* For a board model: writes the generated move token to the reply, in UCI. */
+void board_reply_decode(const struct inference_request *ir, struct request *request);
+
+/* For a char model: drops the start of a prompt that would leave no room for a move. The model was trained on
+ * windows that start anywhere in the text, so a cut prompt is familiar. */
+void truncate_to_window(const struct model *model, struct inference_request *ir);

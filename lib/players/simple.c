@@ -16,13 +16,13 @@ struct simple_player {
     uint64_t seed;
 };
 
-static int indifference(const struct board *board, struct move move)
+static int equal_value(const struct board *board, struct move move)
 {
     (void)board, (void)move;
     return 0;
 }
 
-static int greed(const struct board *board, struct move move)
+static int material_value(const struct board *board, struct move move)
 {
     struct board after = *board;
     make_move(&after, move);
@@ -31,7 +31,8 @@ static int greed(const struct board *board, struct move move)
     return material(&after, board->turn) - material(&after, after.turn);
 }
 
-/* One of the moves of highest value, each as likely as the others. */
+/* Picks uniformly among the moves of highest value, leaving out request->rejected unless it is the only
+ * move. */
 static struct move choose(const struct simple_player *self, const struct request *request)
 {
     const struct board *board = &request->board;
@@ -67,6 +68,7 @@ static void close_player(struct player *player)
     free(player);
 }
 
+/* `name` is hashed into both the id and the seed, so renaming a player would change its moves. */
 static struct player *open_player(const char *name, move_value *value, long seed)
 {
     static const struct player_ops ops = {batch_submit, batch_collect, batch_cancel, NULL, close_player};
@@ -82,10 +84,10 @@ static struct player *open_player(const char *name, move_value *value, long seed
 
 struct player *random_player_open(long seed)
 {
-    return open_player("random", indifference, seed);
+    return open_player("random", equal_value, seed);
 }
 
 struct player *material_player_open(long seed)
 {
-    return open_player("material", greed, seed);
+    return open_player("material", material_value, seed);
 }

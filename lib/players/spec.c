@@ -15,14 +15,13 @@ static bool read_kind(const char *word, enum player_kind *kind, struct error *er
 {
     int index = choice_index(KIND_WORDS, word);
     *kind = MAX(index, 0);
-    return index >= 0 ||
-           fail(
-               err,
-               "a player is random, material, stockfish, rung:PERCENT, uci:PATH, model:NAME, api:MODEL, search:EVALUATOR or human, not '%s'",
-               word);
+    return index >= 0 || fail(err,
+                              "a player is random, material, stockfish, rung:PERCENT, uci:PATH, model:NAME, "
+                              "api:MODEL, search:EVALUATOR or human, not '%s'",
+                              word);
 }
 
-static bool set_for_engine(struct engine_settings *e, const char *key, const char *value, struct error *err)
+static bool set_engine_item(struct engine_settings *e, const char *key, const char *value, struct error *err)
 {
     const struct option keys[] = {
         OPT_LONG("elo", &e->elo, 1, 100000, ""),        OPT_LONG("nodes", &e->nodes, 1, OPTION_HUGE, ""),
@@ -33,7 +32,7 @@ static bool set_for_engine(struct engine_settings *e, const char *key, const cha
         return option_set(keys, "option.NAME", key + strlen("option."), err) &&
                option_set(keys, "option.NAME", value, err);
     if (!strcmp(key, "skill"))
-        return set_for_engine(e, "option.Skill Level", value, err);
+        return set_engine_item(e, "option.Skill Level", value, err);
     if (!strcmp(key, "elo") && !strcasecmp(value, "min")) {
         e->elo = ELO_MIN;
         return true;
@@ -54,7 +53,8 @@ static bool set_for_engine(struct engine_settings *e, const char *key, const cha
     OPT_PROMPT(&(m)->prompt), OPT_EXTRACTION(m), OPT_SAMPLING(m)
 // clang-format on
 
-static bool set(struct player_settings *s, const char *key, const char *value, struct error *err)
+/* Applies one KEY=VALUE item. Each kind's items are an option table, so they are parsed as options are. */
+static bool set_item(struct player_settings *s, const char *key, const char *value, struct error *err)
 {
     const struct option common[] = {COMMON_ITEMS(s), OPT_END};
     const struct option api[] = {COMMON_ITEMS(s), PROMPT_STYLE_ITEMS(&s->model), API_ITEMS(&s->service),
@@ -66,13 +66,13 @@ static bool set(struct player_settings *s, const char *key, const char *value, s
                                    OPT_CHAT(&s->model.chat),
                                    OPT_SEED(&s->model.seed),
                                    OPT_END};
-    const struct option search[] = {COMMON_ITEMS(s), OPT_STRING("stop", &s->searcher.stop, "", ""),
-                                    OPT_MCTS(&s->searcher.mcts), OPT_END};
+    const struct option search[] = {COMMON_ITEMS(s), OPT_STRING("stop", &s->search.stop, "", ""),
+                                    OPT_MCTS(&s->search.mcts), OPT_END};
     s->anchor.rated |= !strcmp(key, "rating");
     s->model.arena_by_default &= strcmp(key, "context") != 0;
     if ((s->kind == PLAYER_STOCKFISH || s->kind == PLAYER_UCI) &&
         choice_index("name|rating|scale|vendor|release", key) < 0)
-        return set_for_engine(&s->engine, key, value, err);
+        return set_engine_item(&s->engine, key, value, err);
     if (s->kind == PLAYER_API && strcasestr(key, "key"))
         return fail(err, "a key comes from the environment only, in a variable named after its host");
     return option_set(s->kind == PLAYER_MODEL    ? model
@@ -82,8 +82,8 @@ static bool set(struct player_settings *s, const char *key, const char *value, s
                       key, value, err);
 }
 
-/* What may stand first with no key. */
-static bool set_subject(struct player_settings *s, const char *word, struct error *err)
+/* The first item may have no key. It is the model's name, the engine's path, the evaluator or the rung. */
+static bool set_first_item(struct player_settings *s, const char *word, struct error *err)
 {
     if (s->kind == PLAYER_MODEL)
         s->model.model = word;
@@ -93,7 +93,7 @@ static bool set_subject(struct player_settings *s, const char *word, struct erro
         s->engine.path = word;
     else if (s->kind == PLAYER_SEARCH)
         return option_set(
-            (struct option[]){OPT_CHOICE("evaluator", &s->searcher.mcts.evaluator.kind, EVALUATOR_WORDS, ""),
+            (struct option[]){OPT_CHOICE("evaluator", &s->search.mcts.evaluator.kind, EVALUATOR_WORDS, ""),
                               OPT_END},
             "evaluator", word, err);
     else if (s->kind == PLAYER_RUNG)
@@ -108,15 +108,16 @@ static bool read_items(char *rest, struct player_settings *settings, struct erro
 {
     for (bool first = true; rest; first = false) {
         char *value = strsep(&rest, ","), *key = trim(strsep(&value, "="));
-        if (value ? !set(settings, key, trim(value), err)
-                  : *key &&
-                        !(first ? set_subject(settings, key, err) : fail(err, "'%s' is not KEY=VALUE", key)))
+        if (value ? !set_item(settings, key, trim(value), err)
+                  : *key && !(first ? set_first_item(settings, key, err)
+                                    : fail(err, "'%s' is not KEY=VALUE", key)))
             return false;
     }
     return true;
 }
 
-static bool is_complete(const struct player_settings *s, struct error *err)
+/* Checks for missing items, and for items that contradict each other. */
+static bool check_settings(const struct player_settings *s, struct error *err)
 {
     if (s->release && isnan(date_in_years(s->release)))
         return fail(err, "release is a date such as 2026-08 or 2026-08-31, not '%s'", s->release);
@@ -141,7 +142,8 @@ static bool is_complete(const struct player_settings *s, struct error *err)
     return s->engine.clock || !s->engine.increment || fail(err, "an increment needs a clock");
 }
 
-/* An API's items may hold a secret that was put there by mistake. */
+/* How much of a spec an error may quote. A user may have put an API key in an item or a URL by mistake, so
+ * such a spec is quoted only up to its first comma. */
 static int shown_length(const char *spec)
 {
     return (int)(strcasestr(spec, "url=") || strcasestr(spec, "key") ? strcspn(spec, ",") : strlen(spec));
@@ -161,12 +163,12 @@ struct player_settings player_settings_shared(const struct player_settings *p)
 
 bool player_spec_read(const char *spec, struct player_settings *settings, struct error *err)
 {
-    char *rest = settings->words = xstrdup(spec);
+    char *rest = settings->spec_copy = xstrdup(spec);
     settings->rung = -1;
-    settings->searcher = (struct mcts_player_settings){{MCTS_DEFAULTS}, .stop = "never"};
+    settings->search = (struct mcts_player_settings){{MCTS_DEFAULTS}, .stop = "never"};
     settings->service = (struct api_settings){API_DEFAULTS, .purse = settings->purse};
     return (read_kind(trim(strsep(&rest, ":,")), &settings->kind, err) && read_items(rest, settings, err) &&
-            is_complete(settings, err)) ||
+            check_settings(settings, err)) ||
            fail_in(err, "player '%.*s'", shown_length(spec), spec);
 }
 
@@ -183,7 +185,7 @@ bool player_choose(const char *spec, struct player_settings *settings, struct er
                  settings->kind == PLAYER_API ? " that run here" : "", shown_length(spec), spec));
 }
 
-/* In games, the options that opponents share may be meant for them. */
+/* Fewer options are refused in games, because an option that opponents share may be meant for an opponent. */
 void player_refuse_options(const struct command *command, const struct player_settings *s)
 {
     bool in_games = s->model.in_games;
@@ -204,8 +206,8 @@ void player_refuse_options(const struct command *command, const struct player_se
 void player_settings_free(struct player_settings *settings)
 {
     free(settings->engine.options.items);
-    free(settings->words);
-    free(settings->prefix);
+    free(settings->spec_copy);
+    free(settings->vendor_copy);
 }
 
 static struct player *open_kind(struct player_settings *s, struct error *err)
@@ -221,13 +223,14 @@ static struct player *open_kind(struct player_settings *s, struct error *err)
     case PLAYER_RUNG:
         return rung_player_open(&s->stockfish, s->rung, s->seed, s->jobs, err);
     case PLAYER_SEARCH:
-        s->searcher.mcts.evaluator.stockfish = s->stockfish;
-        return mcts_player_open(&s->searcher, s->jobs, err);
+        s->search.mcts.evaluator.stockfish = s->stockfish;
+        return mcts_player_open(&s->search, s->jobs, err);
     case PLAYER_HUMAN:
         return human_player_open();
     case PLAYER_API:
         if (!s->vendor && strchr(s->service.model, '/') > s->service.model)
-            s->vendor = s->prefix = xformat("%.*s", (int)strcspn(s->service.model, "/"), s->service.model);
+            s->vendor = s->vendor_copy =
+                xformat("%.*s", (int)strcspn(s->service.model, "/"), s->service.model);
         return api_player_open(&s->service, &s->model, err);
     default:
         s->model.jobs = s->jobs;
@@ -243,7 +246,7 @@ struct player *player_open(struct player_settings *settings, struct error *err)
     struct player *player = open_kind(settings, err);
     if (!player)
         return NULL;
-    /* In the name, the label goes wherever a result does. */
+    /* A player that is shown the legal moves is labelled in its name, so that every result says so. */
     char *name = xformat("%s%s", settings->name ? settings->name : player->name,
                          player->assisted ? " (assisted)" : "");
     free(player->name);

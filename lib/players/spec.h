@@ -1,4 +1,5 @@
-/* Players as users name them:
+/* Parses a player spec, the text by which users name a player, and opens the player. A spec is a kind
+ * followed by KEY=VALUE items:
  *
  *   random   material   human   rung:PERCENT
  *   stockfish[:ITEMS]   uci:PATH[,ITEMS]
@@ -7,7 +8,7 @@
  *   search:stockfish|lc0[,stop=RULE,expansions=N,unvisited=U,...]
  *   api:MODEL[,url=URL,endpoint=E,reasoning=R,max-tokens=N,...]
  *
- * Each also takes name=TEXT, rating=N, scale=TEXT, vendor=TEXT and release=YYYY-MM. */
+ * Every kind also takes name=TEXT, rating=N, scale=TEXT, vendor=TEXT and release=YYYY-MM. */
 #pragma once
 
 #include "players/api.h"
@@ -28,48 +29,52 @@ enum player_kind {
 };
 
 struct player_settings {
-    /* From a program's options. */
+    /* Set by the program, from its options. */
     long seed, jobs;
     struct stockfish_settings stockfish;
     struct model_settings model;
-    struct budget *purse; /* for a model behind an API */
+    struct budget *purse; /* the program's spending limit, which all hosted models share */
 
-    /* From the spec, which may also replace parts of `model`. */
+    /* Set by player_spec_read, which may also override fields of `model`. */
     enum player_kind kind;
     const char *name, *scale, *release;
     const char *vendor;
     struct engine_settings engine;
     struct api_settings service;
-    struct mcts_player_settings searcher;
-    long rung;
-    struct anchor anchor; /* as declared */
-    char *words, *prefix; /* what its strings point into */
+    struct mcts_player_settings search;
+    long rung;                     /* the percentage of random moves; -1 for other kinds */
+    struct anchor anchor;          /* from rating= */
+    char *spec_copy, *vendor_copy; /* owned storage for the strings above */
 };
 
-static inline bool is_model(enum player_kind kind) /* here, or behind an API */
+/* True for a local model and for a hosted model. */
+static inline bool is_model(enum player_kind kind)
 {
     return kind == PLAYER_MODEL || kind == PLAYER_API;
 }
 
-static inline bool runs_engines(enum player_kind kind) /* up to `jobs` processes */
+/* True for the kinds that start up to `jobs` engine processes. */
+static inline bool runs_engines(enum player_kind kind)
 {
     return kind == PLAYER_STOCKFISH || kind == PLAYER_UCI || kind == PLAYER_RUNG || kind == PLAYER_SEARCH;
 }
 
-/* Settings for another player of the same games: only what all share is kept. */
+/* Returns the settings from which an opponent starts: the seed, jobs, Stockfish, budget, device, precision,
+ * limits and rules. The model, its prompt, selection and sampling are left at their defaults. */
 struct player_settings player_settings_shared(const struct player_settings *settings);
 
-void player_settings_free(struct player_settings *settings); /* after closing the player */
+/* Call this after closing the player. */
+void player_settings_free(struct player_settings *settings);
 
-/* A failure is a mistake in the spec. */
+/* Parses and checks a spec. A failure is a usage error. */
 bool player_spec_read(const char *spec, struct player_settings *settings, struct error *err);
 
-/* The same for the player that a program tests, whom --model or --adapter may name instead; `spec` may be
- * NULL. */
+/* player_spec_read for a program's main player. `spec` may be NULL if --model or --adapter names the
+ * player. */
 bool player_choose(const char *spec, struct player_settings *settings, struct error *err);
 
-/* Ends the program if its command line has an option that would do nothing for that player. */
+/* Exits with a usage error if the command line has an option that has no effect on this kind of player. */
 void player_refuse_options(const struct command *command, const struct player_settings *settings);
 
-/* The settings outlive the player. */
+/* Opens the player that the settings describe. The settings must outlive the player. */
 struct player *player_open(struct player_settings *settings, struct error *err);

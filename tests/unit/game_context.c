@@ -16,7 +16,7 @@ static void moves_then_the_refusal_then_the_legal_moves(void)
         REQUIRE(uci_move_read(&game.board, *text, &move, &err), err);
         game_play(&game, move);
     }
-    struct request request = {game.board, .game = &game, .refusals = 2, {MOVE_ILLEGAL, {7, 6, 0}}};
+    struct request request = {game.board, .game = &game, .rejections = 2, {MOVE_ILLEGAL, {7, 6, 0}}};
     struct str out = {0};
     game_context_write(&request, 3, true, &out);
     CHECK_TEXT(out.data, "Game so far: 9... Rb2 10. Kh1 Rb1+\n"
@@ -27,7 +27,7 @@ static void moves_then_the_refusal_then_the_legal_moves(void)
     game_context_write(&request, 0, false, &out);
     CHECK_TEXT(out.data, "Answer 2 was refused: it was empty.\n");
     str_clear(&out);
-    request.refusals = 0;
+    request.rejections = 0;
     game_context_write(&request, 0, true, &out);
     CHECK_TEXT(out.data, "");
     str_free(&out);

@@ -66,7 +66,7 @@ static void in_a_chat_all_that_is_said_is_in_the_users_turn(void)
     struct model_settings chat = settings;
     chat.chat = true, chat.prompt = "tests/fixtures/pytorch/prompt.txt";
     struct player *player = open_player(&chat);
-    struct request r[2] = {{.prompt = "Hi"}, {.refusals = 1, .last_rejected.error = MOVE_EMPTY_OUTPUT}};
+    struct request r[2] = {{.prompt = "Hi"}, {.rejections = 1, .last_rejected.error = MOVE_EMPTY_OUTPUT}};
     ask(player, r, 2);
     CHECK(!player->reads_prompts);
     CHECK_TEXT(r[0].reply.prompt.data,
