@@ -1,7 +1,5 @@
 #include "inference/prefix_cache.h"
 
-#include <assert.h>
-
 #include "base/memory.h"
 
 static void find_kept(struct prefix_cache *kept, struct forest *forest, const struct token_ids *prompt)
@@ -22,19 +20,9 @@ static void find_kept(struct prefix_cache *kept, struct forest *forest, const st
 /* Between passes all the memory after the caches is free. */
 static void move_keys(const struct prefix_cache *kept, struct transformer *t, int slots)
 {
-    struct backend *be = t->model->be;
-    int count = kept->from.count;
     t->memory.used = 0;
     activations_place(&t->act, &t->memory, t->model, t->adapter, t->mode, (struct pass_size){.slots = slots});
-    struct mat from = arena_mat(&t->memory, I32, 1, count), to = arena_mat(&t->memory, I32, 1, count);
-    struct mat moving = arena_mat(&t->memory, t->mode.precision, count, t->act.blocks[0].cache.cols);
-    assert(t->memory.used <= t->memory.size);
-    be->ops->upload(be, from, kept->from.ids);
-    be->ops->upload(be, to, kept->to.ids);
-    for (int layer = 0; layer < t->model->config.layers; layer++) {
-        be->ops->gather(be, moving, t->act.blocks[layer].cache, from);
-        be->ops->scatter(be, t->act.blocks[layer].cache, moving, to);
-    }
+    kv_cache_move(t->model->be, t->act.kv_cache, kept->from.ids, kept->to.ids, kept->from.count, &t->memory);
 }
 
 /* Returns the prompt's last node. */

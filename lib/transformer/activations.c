@@ -33,7 +33,6 @@ static void place_block(const struct placer *p, struct block_activations *b, con
 {
     const struct model_config *c = p->c;
     bool backward = p->mode.keep >= KEEP_INPUTS;
-    struct mat cache = b->cache;
     if (first || p->mode.keep == KEEP_ALL) {
         b->middle = float_rows(p, c->hidden_size);
         b->qkv = rows(p, linear_slice(c, QKV).outputs);
@@ -43,7 +42,6 @@ static void place_block(const struct placer *p, struct block_activations *b, con
     } else {
         *b = b[-1];
     }
-    b->cache = cache;
     bool keeps = p->trains_weights && p->mode.keep == KEEP_ALL;
     b->normed_input = keeps ? rows(p, c->hidden_size) : NO_MAT;
     b->normed_middle = keeps ? rows(p, c->hidden_size) : NO_MAT;
@@ -113,11 +111,9 @@ void activations_place(struct activations *act, struct arena *arena, const struc
                              adapter ? adapter->shape.rank : 0,
                              model->be->row_gap,
                              model->parameters.count > 0};
-    int cached = mode.keep == KEEP_KV_CACHE ? 2 * c->kv_heads * c->head_dim : 0;
-    struct mat caches = staggered(&p, mode.precision, size.slots, c->layers * cached);
-    for (int layer = 0; layer < c->layers; layer++)
-        act->blocks[layer].cache = cached ? mat_cols(caches, layer * cached, cached) : NO_MAT;
-
+    act->kv_cache = (struct kv_cache){NO_MAT, c->kv_heads * c->head_dim};
+    if (mode.keep == KEEP_KV_CACHE)
+        act->kv_cache.rows = staggered(&p, mode.precision, size.slots, c->layers * 2 * act->kv_cache.width);
     act->lists = pass_lists_place(arena, size);
     for (int layer = 0; layer < c->layers; layer++)
         place_block(&p, &act->blocks[layer], adapter ? adapter->loras[layer] : NULL, layer == 0);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/adapter.h"
+#include "transformer/kv_cache.h"
 #include "transformer/pass.h"
 
 #define LOSS_WORDS "chunked|dense"
@@ -29,13 +30,13 @@ struct block_activations {
     struct mat input, middle; /* (N, width): the residual stream before attention and before the MLP */
     struct mat qkv, attended, lse, gate_up;
     struct mat low[LINEARS]; /* (N, ranks): scale * x A^T */
-    struct mat cache;        /* (S, k and v), under KEEP_KV_CACHE */
 
     /* What the products took, where that is kept; else absent, and computed again going backward. */
     struct mat normed_input, normed_middle, gated;
 };
 
 struct activations {
+    struct kv_cache kv_cache;
     struct pass_lists lists;
     struct block_activations *blocks; /* one more than the model's, whose input is the last block's output */
     struct mat normed, qk, gated;     /* cheap, so one for all the blocks that keep none */

@@ -2,6 +2,7 @@
 #include "transformer/block.h"
 
 #include "text/board_encoding.h"
+#include "transformer/lora_linear.h"
 
 /* All that one block's passes need. */
 struct layer {
@@ -11,7 +12,6 @@ struct layer {
     const struct model *model;
     const struct block *weights, *gradient;
     const struct adapter *adapter;
-    const struct lora *loras;
     const struct activations *act;
     const struct block_activations *own;
     int index;
@@ -21,7 +21,6 @@ struct layer {
 
 static struct layer layer_at(const struct transformer *t, int index)
 {
-    static const struct lora unadapted[LINEARS];
     const struct model *m = t->model;
     return (struct layer){
         .t = t,
@@ -31,7 +30,6 @@ static struct layer layer_at(const struct transformer *t, int index)
         .weights = &m->weights.blocks[index],
         .gradient = &m->gradient.blocks[index],
         .adapter = t->adapter,
-        .loras = t->adapter ? t->adapter->loras[index] : unadapted,
         .act = &t->act,
         .own = &t->act.blocks[index],
         .index = index,
@@ -70,38 +68,30 @@ static struct dropout dropout_after(const struct layer *l, enum linear which)
     return dropout_at(l->t, 3 * l->index + (which == QKV ? 1 : which == OUT ? 2 : 3));
 }
 
-/* y = addend + x W^T + low B^T, where low = scale * x A^T: the adapter only deepens the big product. */
-static void linear(const struct layer *l, enum linear which, struct mat y, struct mat addend, struct mat x)
+static struct lora_linear linear_layer(const struct layer *l, enum linear which)
 {
-    const struct lora *lora = &l->loras[which];
-    struct mat low = mat_rows(l->own->low[which], 0, x.rows);
-    if (lora->parts)
-        multiply(l->be, low, NO_MAT, l->adapter->scale, x, mat_t(lora->a));
-    const struct product products[] = {{x, mat_t(l->weights->weight[which])}, {low, lora->b}};
-    l->op->matmul(l->be, y, addend, 1, products, lora->parts ? 2 : 1);
+    return (struct lora_linear){
+        .be = l->be,
+        .weight = l->weights->weight[which],
+        .dweight = l->gradient->weight[which],
+        .lora = l->adapter ? &l->adapter->loras[l->index][which] : NULL,
+        .scale = l->adapter ? l->adapter->scale : 0,
+        .low = l->own->low[which],
+        .dlow = l->act->dlow,
+    };
 }
 
-/* Adds to the gradients of whichever of W, A and B are trained, then writes dx unless it is absent; it may be
- * x. */
+static void linear(const struct layer *l, enum linear which, struct mat y, struct mat addend, struct mat x)
+{
+    const struct lora_linear layer = linear_layer(l, which);
+    lora_linear_forward(&layer, y, addend, x);
+}
+
 static void linear_backward(const struct layer *l, enum linear which, struct mat dx, struct mat dy,
                             struct mat x)
 {
-    const struct lora *lora = &l->loras[which];
-    struct mat low = mat_rows(l->own->low[which], 0, x.rows);
-    struct mat dlow = mat_cols(mat_rows(l->act->dlow, 0, x.rows), 0, lora->a.rows);
-    add_weight_gradient(l->be, l->gradient->weight[which], dy, x);
-    for (int i = 0; i < lora->parts; i++) {
-        const struct lora_part *p = &lora->part[i];
-        int rank = p->b.rows;
-        struct mat dpart = mat_cols(dy, p->first_output, p->b.cols);
-        multiply(l->be, mat_cols(dlow, i * rank, rank), NO_MAT, l->adapter->scale, dpart, mat_t(p->b));
-        multiply(l->be, p->db, p->db, 1, mat_t(mat_cols(low, i * rank, rank)), dpart);
-    }
-    if (lora->parts)
-        multiply(l->be, lora->da, lora->da, 1, mat_t(dlow), x);
-    const struct product products[] = {{dy, l->weights->weight[which]}, {dlow, lora->a}};
-    if (dx.data)
-        l->op->matmul(l->be, dx, NO_MAT, 1, products, lora->parts ? 2 : 1);
+    const struct lora_linear layer = linear_layer(l, which);
+    lora_linear_backward(&layer, dx, dy, x);
 }
 
 /* y = residual + dropout(linear(x)). */
@@ -151,13 +141,8 @@ static struct attention prepare_attention(const struct layer *l)
         l->op->rope(l->be, qk, mat_cols(l->own->qkv, 0, qk.cols), &rotary);
 
     const struct attention_mask *mask = &l->act->lists.mask;
-    if (l->own->cache.data) {
-        struct mat keys = mat_cols(l->own->cache, 0, k.cols),
-                   values = mat_cols(l->own->cache, k.cols, v.cols);
-        l->op->scatter(l->be, keys, k, mask->slot);
-        l->op->scatter(l->be, values, v, mask->slot);
-        k = keys, v = values;
-    }
+    if (l->act->kv_cache.rows.data)
+        kv_cache_store(l->be, l->act->kv_cache, l->index, mask->slot, &k, &v);
     struct attention a = {
         mask, m->config.head_dim, q, l->own->attended, k, v, l->own->lse, .dropout = dropout_after(l, QKV)};
     if (m->config.attention == ATTENTION_BOARD) {

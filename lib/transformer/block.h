@@ -12,13 +12,6 @@ void block_backward(const struct transformer *t, int index);
 void head_forward(const struct transformer *t);
 void head_backward(const struct transformer *t);
 
-/* Of y = x W^T, unless W is frozen. */
-static inline void add_weight_gradient(struct backend *be, struct mat dweight, struct mat dy, struct mat x)
-{
-    if (dweight.data)
-        multiply(be, dweight, dweight, 1, mat_t(dy), x);
-}
-
 /* The family's norm. Backward, it also writes dx's twin, act.dy. */
 void normalise(const struct transformer *t, struct mat out, struct mat x, struct mat weight);
 void normalise_backward(const struct transformer *t, struct mat dx, struct mat dweight, struct mat addend,

@@ -5,6 +5,13 @@
 #include "text/board_encoding.h"
 #include "transformer/block.h"
 
+/* For y = x W^T. It does nothing if W is frozen. */
+static void add_weight_gradient(struct backend *be, struct mat dweight, struct mat dy, struct mat x)
+{
+    if (dweight.data)
+        multiply(be, dweight, dweight, 1, mat_t(dy), x);
+}
+
 /* ---- A language model: a row of the head for each token, taken a block at a time ---- */
 
 /* The rows that fit the logits' matrix, from token `first` on. */
