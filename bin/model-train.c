@@ -11,12 +11,15 @@ int main(int argc, char **argv)
         OPT_REVISION(&s.run.revision),
         OPT_CHOICE("target", &s.target, TARGET_WORDS, "the field to learn (default: the first present)"),
         OPT_LOOP(&s.run.loop),
-        OPT_LONG("warmup-steps", &o->warmup_steps, 0, 1e12, "the least steps over which the rate rises"),
-        OPT_DOUBLE("hold-ratio", &o->hold_ratio, 0, 1, "the share of steps after which it begins to fall"),
-        OPT_DOUBLE("final-ratio", &o->final_ratio, 0, 1, "the share of itself to which it falls"),
-        OPT_DOUBLE("beta1", &o->beta1, 0, 0.99999, "as in AdamW"),
-        OPT_DOUBLE("beta2", &o->beta2, 0, 0.99999, "as in AdamW"),
-        OPT_CHOICE("objective", &s.run.objective, OBJECTIVE_WORDS, "what a board model learns"),
+        OPT_LONG("warmup-steps", &o->warmup_steps, 0, 1e12,
+                 "minimum warm-up (default: 100, or a tenth of a short run)"),
+        OPT_DOUBLE("hold-ratio", &o->hold_ratio, 0, 1,
+                   "share of the steps after which the learning rate decays"),
+        OPT_DOUBLE("final-ratio", &o->final_ratio, 0, 1, "final learning rate, as a share of the peak"),
+        OPT_DOUBLE("beta1", &o->beta1, 0, 0.99999, "decay of AdamW's first moment"),
+        OPT_DOUBLE("beta2", &o->beta2, 0, 0.99999, "decay of AdamW's second moment"),
+        OPT_CHOICE("objective", &s.run.objective, OBJECTIVE_WORDS,
+                   "for a board model: best move only, or distillation"),
         OPT_MULTIPV(&s.run),
         OPT_HARDWARE(&s.run),
         OPT_FILTER(&filter),
@@ -25,8 +28,8 @@ int main(int argc, char **argv)
     struct command command = {
         .name = "model-train",
         .operands = "[FILE...]",
-        .summary = "Train all the weights of a char or board model on positions, and write a record a step.\n"
-                   "The batch size and the optimiser follow the family's recipe, unless they are given.\n"
+        .summary = "Train all the weights of a char or board model on positions; write one record a step.\n"
+                   "The batch size and the optimizer follow the family's recipe, unless they are given.\n"
                    "A model that is trained already gets a tenth of the recipe's learning rate.",
         .example = "model-train --model new --out run positions.jsonl > steps.jsonl",
         .options = options,

@@ -1,15 +1,20 @@
-/* Finds each question's likeliest answer, exactly, without scoring them all. A log-probability only falls
- * along an answer, so one whose beginning is less likely than another's whole need never be finished.
+/* Best-first search for each request's likeliest answer. It is exact, yet does not score every answer in
+ * full: a log-probability only falls along an answer, so an answer is dropped once its first tokens are less
+ * likely than another complete answer.
  *
- * The search says what each pass over the forest computes, and knows nothing of the model. */
+ * The search only decides what each pass over the forest computes. The caller runs the model:
+ *
+ *   best_first_begin(...);
+ *   while (best_first_next_pass(...)) { run the pass; best_first_update(...); } */
 #pragma once
 
 #include "inference/inference_request.h"
 #include "transformer/forest.h"
 
-struct best_first { /* zeroed at first, and reusable; all is private */
+/* Zero it before the first use; it can be reused. All its members are private. */
+struct best_first {
     struct forest *forest;
-    struct inference_request *questions;
+    struct inference_request *requests;
     int count;
     struct next_token *steps;     /* every token of every answer */
     struct candidate *candidates; /* every answer */
@@ -17,14 +22,14 @@ struct best_first { /* zeroed at first, and reusable; all is private */
     size_t step_capacity, candidate_capacity;
 };
 
-/* The forest is laid out, with each question's answers under its `node`, in order, and no other targets.
- * It leaves only the prompts due. */
-void best_first_begin(struct best_first *search, struct forest *forest, struct inference_request *questions,
+/* The forest must have its slots assigned, each request's answers under that request's `node` in order, and
+ * no other targets. Afterwards only the prompts are pending. */
+void best_first_begin(struct best_first *search, struct forest *forest, struct inference_request *requests,
                       int count);
 
-/* Sets the due nodes and the targets of the next pass. If none is needed, returns false, with every `best`
- * set. */
+/* Sets the pending nodes and the targets of the next pass. Returns false if no pass is needed, and then every
+ * request's `best` is set. */
 bool best_first_next_pass(struct best_first *search);
-void best_first_update(struct best_first *search, const float *logprobs); /* of that pass's targets */
 
+void best_first_update(struct best_first *search, const float *logprobs); /* of that pass's targets */
 void best_first_free(struct best_first *search);

@@ -7,49 +7,51 @@
 #include "base/options.h"
 #include "base/progress.h"
 
-enum job { SCORE, CHOOSE, WRITE };
+enum job { SCORE, CHOOSE, GENERATE };
 
 struct batch {
     enum job job;
-    struct inference_request *questions;
+    struct inference_request *requests;
     int count;
 };
 
-static bool draws(struct batch batch)
+static bool is_sampled(struct batch batch)
 {
     for (int i = 0; i < batch.count; i++)
-        if (batch.questions[i].sampling.temperature > 0)
+        if (batch.requests[i].sampling.temperature > 0)
             return true;
     return false;
 }
 
-/* The prompts, and under each its answers or a chain of empty slots for what it will write. */
-static struct pass_size plant(struct forest *forest, struct batch batch)
+/* Adds each prompt, and under it either its answers or a chain of reserved nodes for the tokens to generate.
+ * Returns a bound on the size of the passes. */
+static struct pass_size build_forest(struct forest *forest, struct batch batch)
 {
     forest_clear(forest);
     int head_rows = 0;
-    for (struct inference_request *q = batch.questions; q < batch.questions + batch.count; q++) {
-        q->node = forest_add_tokens(forest, NO_NODE, q->prompt.ids, q->prompt.count, true);
+    for (struct inference_request *r = batch.requests; r < batch.requests + batch.count; r++) {
+        r->node = forest_add_tokens(forest, NO_NODE, r->prompt.ids, r->prompt.count, true);
         int before = forest->count;
-        if (batch.job == WRITE) {
-            forest_add_target(forest, q->node, NO_TOKEN);
-            for (int i = 1, node = q->node; i < q->max_new_tokens; i++)
+        if (batch.job == GENERATE) {
+            forest_add_target(forest, r->node, NO_TOKEN);
+            for (int i = 1, node = r->node; i < r->max_new_tokens; i++)
                 node = forest_add_tokens(forest, node, &(int){NO_TOKEN}, 1, false);
-            q->node = before;
+            r->node = before;
         } else {
-            for (int a = 0, first = 0; a < q->ends.count; first = q->ends.ids[a++])
-                forest_add_answer(forest, q->node, q->answers.ids + first, q->ends.ids[a] - first, true);
+            for (int a = 0, first = 0; a < r->ends.count; first = r->ends.ids[a++])
+                forest_add_answer(forest, r->node, r->answers.ids + first, r->ends.ids[a] - first, true);
         }
         head_rows += 1 + forest->count - before;
     }
     forest_lay_out(forest);
     struct pass_size size = pass_bound(forest->count, forest->depth, forest->target_count);
-    size.head_rows = MIN(size.head_rows, batch.job == WRITE && draws(batch) ? batch.count : head_rows);
+    size.head_rows =
+        MIN(size.head_rows, batch.job == GENERATE && is_sampled(batch) ? batch.count : head_rows);
     return size;
 }
 
-/* One pass, with its results in logprobs. */
-static bool compute(struct inference *in, struct error *err)
+/* Runs one pass, and downloads its targets' log-probabilities to in->logprobs. */
+static bool run_pass(struct inference *in, struct error *err)
 {
     int targets = in->forest.target_count;
     transformer_forward(in->transformer, &in->forest);
@@ -64,115 +66,118 @@ static bool compute(struct inference *in, struct error *err)
     return true;
 }
 
-static void draw_answer(struct inference *in, struct inference_request *q)
+static void sample_answer(struct inference *in, struct inference_request *r)
 {
-    RESERVE(in->scores, in->score_capacity, q->ends.count);
-    for (int a = 0; a < q->ends.count; a++)
-        in->scores[a] = (float)q->logprobs[a];
-    q->best = sample_by_scores(in->scores, q->ends.count, q->sampling, 0);
+    RESERVE(in->scores, in->score_capacity, r->ends.count);
+    for (int a = 0; a < r->ends.count; a++)
+        in->scores[a] = (float)r->logprobs[a];
+    r->best = sample_by_scores(in->scores, r->ends.count, r->sampling, 0);
 }
 
 static bool score(struct inference *in, struct batch batch, struct error *err)
 {
-    if (!compute(in, err))
+    if (!run_pass(in, err))
         return false;
     const float *logprob = in->logprobs;
-    for (struct inference_request *q = batch.questions; q < batch.questions + batch.count; q++) {
-        RESERVE(q->logprobs, q->capacity, q->ends.count);
-        q->best = 0;
-        for (int a = 0, t = 0; a < q->ends.count; a++) {
-            for (q->logprobs[a] = 0; t < q->ends.ids[a]; t++)
-                q->logprobs[a] += *logprob++;
-            if (q->logprobs[a] > q->logprobs[q->best])
-                q->best = a;
+    for (struct inference_request *r = batch.requests; r < batch.requests + batch.count; r++) {
+        RESERVE(r->logprobs, r->capacity, r->ends.count);
+        r->best = 0;
+        for (int a = 0, t = 0; a < r->ends.count; a++) {
+            for (r->logprobs[a] = 0; t < r->ends.ids[a]; t++)
+                r->logprobs[a] += *logprob++;
+            if (r->logprobs[a] > r->logprobs[r->best])
+                r->best = a;
         }
-        if (q->sampling.temperature > 0)
-            draw_answer(in, q);
+        if (r->sampling.temperature > 0)
+            sample_answer(in, r);
     }
     return true;
 }
 
 static bool choose(struct inference *in, struct batch batch, struct error *err)
 {
-    best_first_begin(&in->search, &in->forest, batch.questions, batch.count);
-    prefix_cache_reuse(&in->kept, in->transformer, &in->forest, batch.questions, batch.count);
+    best_first_begin(&in->search, &in->forest, batch.requests, batch.count);
+    prefix_cache_reuse(&in->prefix_cache, in->transformer, &in->forest, batch.requests, batch.count);
     while (best_first_next_pass(&in->search)) {
-        if (!compute(in, err))
+        if (!run_pass(in, err))
             return false;
         best_first_update(&in->search, in->logprobs);
     }
     return true;
 }
 
-/* Replaces the target's likeliest token with one that is drawn. */
-static bool draw_token(struct inference *in, const struct inference_request *q, int target, struct error *err)
+/* Replaces the target's likeliest token with a sampled one. */
+static bool sample_token(struct inference *in, const struct inference_request *r, int target,
+                         struct error *err)
 {
     const struct transformer *t = in->transformer;
     struct backend *be = t->model->be;
     struct mat logits = mat_rows(t->act.logits, t->pass.head_row_of[target], 1);
     if (!be->ops->download(be, RESERVE(in->scores, in->score_capacity, logits.cols), logits, err))
         return false;
-    in->best[target] = sample_by_scores(in->scores, logits.cols, q->sampling, q->written.count);
+    in->best[target] = sample_by_scores(in->scores, logits.cols, r->sampling, r->written.count);
     return true;
 }
 
-/* A question's `node` is its next empty slot, or NO_NODE once it has ended. */
-static bool write_tokens(struct inference *in, struct batch batch, struct error *err)
+/* The first pass is the prefill, and each later pass decodes one token for every unfinished request. A
+ * request's `node` is its next reserved node, or NO_NODE once it has finished. */
+static bool generate(struct inference *in, struct batch batch, struct error *err)
 {
     const struct model_source *source = &in->transformer->model->source;
     for (int i = 0; i < batch.count; i++)
-        batch.questions[i].written.count = 0;
+        batch.requests[i].written.count = 0;
     if (in->transformer->mode.keep == KEEP_KV_CACHE)
-        prefix_cache_reuse(&in->kept, in->transformer, &in->forest, batch.questions, batch.count);
+        prefix_cache_reuse(&in->prefix_cache, in->transformer, &in->forest, batch.requests, batch.count);
     while (in->forest.target_count) {
         RESERVE(in->best, in->best_capacity, in->forest.target_count);
-        if (!compute(in, err) || !transformer_best_tokens(in->transformer, in->best, err))
+        if (!run_pass(in, err) || !transformer_best_tokens(in->transformer, in->best, err))
             return false;
         int target = 0;
-        for (struct inference_request *q = batch.questions; q < batch.questions + batch.count; q++) {
-            if (q->node == NO_NODE)
+        for (struct inference_request *r = batch.requests; r < batch.requests + batch.count; r++) {
+            if (r->node == NO_NODE)
                 continue;
-            if (q->sampling.temperature > 0 && !draw_token(in, q, target, err))
+            if (r->sampling.temperature > 0 && !sample_token(in, r, target, err))
                 return false;
             int token = in->best[target++];
-            token_ids_add(&q->written, token);
-            if (model_source_is_end(source, token) || q->written.count == q->max_new_tokens) {
-                q->node = NO_NODE;
+            token_ids_add(&r->written, token);
+            if (model_source_is_end(source, token) || r->written.count == r->max_new_tokens) {
+                r->node = NO_NODE;
             } else {
-                forest_fill(&in->forest, q->node, token);
-                forest_add_target(&in->forest, q->node++, NO_TOKEN);
+                forest_fill(&in->forest, r->node, token);
+                forest_add_target(&in->forest, r->node++, NO_TOKEN);
             }
         }
     }
     return true;
 }
 
+/* Runs the batch, in halves if it does not fit in memory. */
 static bool run_in_memory(struct inference *in, struct batch batch, struct error *err)
 {
     struct transformer *t = in->transformer;
     t->mode.keep = batch.job == SCORE || in->forest.bidirectional ? KEEP_NOTHING : KEEP_KV_CACHE;
-    if (batch.job == WRITE && draws(batch))
+    if (batch.job == GENERATE && is_sampled(batch))
         t->mode.loss = LOSS_DENSE;
-    struct error refusal = {0};
+    struct error cause = {0};
     size_t had = t->memory.size;
-    bool fits = transformer_reserve(t, plant(&in->forest, batch), in->memory_limit, &refusal);
+    bool fits = transformer_reserve(t, build_forest(&in->forest, batch), in->memory_limit, &cause);
     if (t->memory.size != had || batch.job == SCORE)
-        prefix_cache_clear(&in->kept);
+        prefix_cache_clear(&in->prefix_cache);
     if (!fits) {
-        if (batch.count == 1 && batch.job == CHOOSE) /* scoring keeps no keys */
-            return run_in_memory(in, (struct batch){SCORE, batch.questions, 1}, err);
+        if (batch.count == 1 && batch.job == CHOOSE) /* scoring needs no KV cache, so it may still fit */
+            return run_in_memory(in, (struct batch){SCORE, batch.requests, 1}, err);
         if (batch.count == 1)
-            return fail(err, "even one position at a time is too much: %s", refusal.message) ||
+            return fail(err, "even one position at a time is too much: %s", cause.message) ||
                    backend_too_small(t->model->be, err);
         struct batch front = batch, back = batch;
         front.count = CEIL_DIV(batch.count, 2);
-        back.questions += front.count, back.count -= front.count;
+        back.requests += front.count, back.count -= front.count;
         in->retries++;
         return run_in_memory(in, front, err) && run_in_memory(in, back, err);
     }
     in->largest_batch = MAX(in->largest_batch, batch.count);
     in->smallest_batch = in->smallest_batch ? MIN(in->smallest_batch, batch.count) : batch.count;
-    return (batch.job == SCORE ? score : batch.job == CHOOSE ? choose : write_tokens)(in, batch, err);
+    return (batch.job == SCORE ? score : batch.job == CHOOSE ? choose : generate)(in, batch, err);
 }
 
 static bool run(struct inference *in, struct batch batch, struct error *err)
@@ -183,24 +188,24 @@ static bool run(struct inference *in, struct batch batch, struct error *err)
     return ok;
 }
 
-bool inference_score(struct inference *in, struct inference_request *questions, int count, struct error *err)
+bool inference_score(struct inference *in, struct inference_request *requests, int count, struct error *err)
 {
-    return run(in, (struct batch){SCORE, questions, count}, err);
+    return run(in, (struct batch){SCORE, requests, count}, err);
 }
 
-bool inference_choose(struct inference *in, struct inference_request *questions, int count, struct error *err)
+bool inference_choose(struct inference *in, struct inference_request *requests, int count, struct error *err)
 {
-    struct batch batch = {CHOOSE, questions, count};
-    if (draws(batch) ||
-        in->forest.bidirectional) /* the first needs every score, and the second has them at once */
+    struct batch batch = {CHOOSE, requests, count};
+    /* Sampling needs every answer's score, and a board model computes all of them at once anyway. */
+    if (is_sampled(batch) || in->forest.bidirectional)
         batch.job = SCORE;
     return run(in, batch, err);
 }
 
-bool inference_generate(struct inference *in, struct inference_request *questions, int count,
+bool inference_generate(struct inference *in, struct inference_request *requests, int count,
                         struct error *err)
 {
-    return run(in, (struct batch){WRITE, questions, count}, err);
+    return run(in, (struct batch){GENERATE, requests, count}, err);
 }
 
 void inference_emit(const struct inference *in, long positions, struct str *facts)
@@ -227,6 +232,6 @@ void inference_free(struct inference *in)
     free(in->logprobs);
     free(in->best);
     free(in->scores);
-    prefix_cache_free(&in->kept);
+    prefix_cache_free(&in->prefix_cache);
     best_first_free(&in->search);
 }

@@ -1,18 +1,24 @@
-/* Asking a model about batches of prompts: what it would write, and how likely it finds given answers. */
+/* Batched inference: generating text from prompts, and scoring given answers to them.
+ *
+ * A batch becomes one forest, so what its prompts and answers share is computed once. Scoring is a single
+ * pass. Generating is a prefill pass, and then one decode pass for each token, over the KV cache. A batch
+ * that does not fit in memory is split in half. On the CPU, a request's result does not depend on the rest of
+ * its batch. */
 #pragma once
 
 #include "inference/best_first.h"
 #include "inference/prefix_cache.h"
 #include "transformer/transformer.h"
 
-struct inference { /* zeroed at first, but for the first two */
-    struct transformer *transformer;
-    size_t memory_limit; /* of all that the back end holds; a batch that does not fit is halved */
+/* Set the first two members, and zero the rest. */
+struct inference {
+    struct transformer *transformer; /* owned */
+    size_t memory_limit;             /* in bytes, of everything that the back end holds */
 
     /* Private. */
     struct forest forest;
     struct best_first search;
-    struct prefix_cache kept;
+    struct prefix_cache prefix_cache;
     float *logprobs, *scores;
     int *best;
     size_t logprob_capacity, score_capacity, best_capacity;
@@ -20,16 +26,20 @@ struct inference { /* zeroed at first, but for the first two */
     double seconds;
 };
 
-/* No path may be longer than the model's max_seq_len. All fail if one question alone does not fit in memory,
- * or if the model's output is not finite. Scoring gives `logprobs` and `best`; choosing, the same `best`
- * sooner. Writing with a temperature needs all the logits at once, and turns the transformer's loss to dense.
- */
-bool inference_score(struct inference *in, struct inference_request *questions, int count, struct error *err);
-bool inference_choose(struct inference *in, struct inference_request *questions, int count,
-                      struct error *err);
-bool inference_generate(struct inference *in, struct inference_request *questions, int count,
+/* In all three, a prompt with its answer must fit the model's max_seq_len. They fail if a single request does
+ * not fit in memory, or if the model's output is not finite. */
+
+/* Sets each request's `logprobs` and `best`. */
+bool inference_score(struct inference *in, struct inference_request *requests, int count, struct error *err);
+
+/* Sets the same `best`, with less work. */
+bool inference_choose(struct inference *in, struct inference_request *requests, int count, struct error *err);
+
+/* Sets each request's `written`. Sampling is done on the host and needs a whole row of logits, so a
+ * temperature above 0 switches the transformer to LOSS_DENSE. */
+bool inference_generate(struct inference *in, struct inference_request *requests, int count,
                         struct error *err);
 
-void inference_emit(const struct inference *in, long positions,
-                    struct str *facts);    /* the manifest's "inference" */
-void inference_free(struct inference *in); /* the transformer too */
+/* Emits the manifest's "inference". */
+void inference_emit(const struct inference *in, long positions, struct str *facts);
+void inference_free(struct inference *in);

@@ -1,4 +1,5 @@
-/* What a model is asked about one prompt, and what it says. */
+/* One prompt in a batch for inference/inference.h, with the results. The same struct serves to generate text
+ * and to score given answers. */
 #pragma once
 
 #include <stdlib.h>
@@ -6,30 +7,31 @@
 #include "base/sampling.h"
 #include "text/tokenizer.h"
 
-struct inference_request { /* zeroed at first, and reusable */
+/* Zero it before the first use. Using it again reuses its memory. */
+struct inference_request {
     struct token_ids prompt;
-    struct sampling sampling; /* of each token written, or of `best` */
-    bool reuse_prefix;        /* the next batch may well have this prompt again, or a longer one */
+    struct sampling sampling; /* how to pick each generated token, or `best` */
+    bool reuse_prefix;        /* the next batch is likely to have this prompt again, or a longer one */
 
-    /* For writing. */
+    /* For generating. */
     int max_new_tokens;
-    struct token_ids written; /* with the token that ended it */
+    struct token_ids written; /* the result, including the end token if one was generated */
 
-    /* For scoring and choosing: the answers end to end, and where each ends. */
-    struct token_ids answers, ends;
-    double *logprobs; /* a sum for each answer */
-    int best;         /* the first of the likeliest, or the one drawn */
+    /* For scoring and choosing. */
+    struct token_ids answers, ends; /* the candidates' tokens end to end, and the index at which each ends */
+    double *logprobs;               /* the result of scoring: each candidate's summed log-probability */
+    int best;                       /* the likeliest candidate (the first, in a tie), or the sampled one */
 
     /* Private. */
     int node;
     size_t capacity;
 };
 
-static inline void inference_request_free(struct inference_request *question)
+static inline void inference_request_free(struct inference_request *request)
 {
-    free(question->prompt.ids);
-    free(question->answers.ids);
-    free(question->ends.ids);
-    free(question->written.ids);
-    free(question->logprobs);
+    free(request->prompt.ids);
+    free(request->answers.ids);
+    free(request->ends.ids);
+    free(request->written.ids);
+    free(request->logprobs);
 }

@@ -2,69 +2,72 @@
 
 #include "base/memory.h"
 
-static void find_kept(struct prefix_cache *kept, struct forest *forest, const struct token_ids *prompt)
+/* Marks the cached part of a prompt as computed, and notes which of its rows must move. */
+static void match_prefix(struct prefix_cache *cache, struct forest *forest, const struct token_ids *prompt)
 {
     for (int i = 0, node = NO_NODE, old = NO_NODE; i < prompt->count; i++) {
-        if ((old = forest_find(&kept->prompts, old, prompt->ids[i])) == NO_NODE)
+        if ((old = forest_find(&cache->prompts, old, prompt->ids[i])) == NO_NODE)
             return;
         node = forest_find(forest, node, prompt->ids[i]);
-        int from = kept->prompts.nodes[old].slot, to = forest->nodes[node].slot;
+        int from = cache->prompts.nodes[old].slot, to = forest->nodes[node].slot;
         if (forest->nodes[node].pending && from != to) {
-            token_ids_add(&kept->from, from);
-            token_ids_add(&kept->to, to);
+            token_ids_add(&cache->from, from);
+            token_ids_add(&cache->to, to);
         }
         forest->nodes[node].pending = false;
     }
 }
 
-/* Between passes all the memory after the caches is free. */
-static void move_keys(const struct prefix_cache *kept, struct transformer *t, int slots)
+/* Between passes, the transformer's memory after the KV cache is free to use as scratch. */
+static void move_entries(const struct prefix_cache *cache, struct transformer *t, int slots)
 {
     t->memory.used = 0;
     activations_place(&t->act, &t->memory, t->model, t->adapter, t->mode, (struct pass_size){.slots = slots});
-    kv_cache_move(t->model->be, t->act.kv_cache, kept->from.ids, kept->to.ids, kept->from.count, &t->memory);
+    kv_cache_move(t->model->be, t->act.kv_cache, cache->from.ids, cache->to.ids, cache->from.count,
+                  &t->memory);
 }
 
-/* Returns the prompt's last node. */
-static int follow(struct prefix_cache *kept, const struct forest *forest, const struct token_ids *prompt,
-                  bool keep)
+/* Returns the prompt's last node in `forest`. With `remember`, it also adds the prompt to the cache. */
+static int walk_prompt(struct prefix_cache *cache, const struct forest *forest,
+                       const struct token_ids *prompt, bool remember)
 {
     int node = NO_NODE;
     for (int i = 0, copy = NO_NODE; i < prompt->count; i++) {
         node = forest_find(forest, node, prompt->ids[i]);
-        if (keep) {
-            copy = forest_add_tokens(&kept->prompts, copy, &prompt->ids[i], 1, true);
-            kept->prompts.nodes[copy].slot = forest->nodes[node].slot;
+        if (remember) {
+            copy = forest_add_tokens(&cache->prompts, copy, &prompt->ids[i], 1, true);
+            cache->prompts.nodes[copy].slot = forest->nodes[node].slot;
         }
     }
     return node;
 }
 
-void prefix_cache_reuse(struct prefix_cache *kept, struct transformer *t, struct forest *forest,
-                        const struct inference_request *questions, int count)
+void prefix_cache_reuse(struct prefix_cache *cache, struct transformer *t, struct forest *forest,
+                        const struct inference_request *requests, int count)
 {
-    kept->from.count = kept->to.count = 0;
+    cache->from.count = cache->to.count = 0;
     for (int i = 0; i < count; i++)
-        if (!i || questions[i].reuse_prefix)
-            find_kept(kept, forest, &questions[i].prompt);
-    if (kept->from.count)
-        move_keys(kept, t, MAX(kept->slots, forest->count));
+        if (!i || requests[i].reuse_prefix)
+            match_prefix(cache, forest, &requests[i].prompt);
+    if (cache->from.count)
+        move_entries(cache, t, MAX(cache->slots, forest->count));
 
-    prefix_cache_clear(kept);
-    kept->slots = forest->count;
-    for (int i = 0; i < count; i++) /* a target needs more than keys */
-        forest->nodes[follow(kept, forest, &questions[i].prompt, !i || questions[i].reuse_prefix)].pending =
-            true;
+    prefix_cache_clear(cache);
+    cache->slots = forest->count;
+    /* A prompt's last token is always computed, since the output head needs its hidden state. */
+    for (int i = 0; i < count; i++)
+        forest->nodes[walk_prompt(cache, forest, &requests[i].prompt, !i || requests[i].reuse_prefix)]
+            .pending = true;
 }
 
-void prefix_cache_clear(struct prefix_cache *kept)
+void prefix_cache_clear(struct prefix_cache *cache)
 {
-    forest_clear(&kept->prompts);
+    forest_clear(&cache->prompts);
 }
 
-void prefix_cache_free(struct prefix_cache *kept)
+void prefix_cache_free(struct prefix_cache *cache)
 {
-    forest_free(&kept->prompts);
-    free(kept->from.ids);
-    free(kept->to.ids);
+    forest_free(&cache->prompts);
+    free(cache->from.ids);
+    free(cache->to.ids);
 }

@@ -1,21 +1,26 @@
-/* Keys and values that outlive their batch, and save the next one the beginnings of its prompts. They are
- * kept for a batch's first prompt, whose slots never move, and for each question that `recurs`. */
+/* The prefix cache: it reuses KV cache entries from one batch in the next, so that shared prefixes skip
+ * prefill.
+ *
+ * It remembers the batch's first prompt, whose instruction most prompts share and whose slots never move, and
+ * the prompt of each request with `reuse_prefix`. The entries themselves stay in the transformer's KV cache.
+ */
 #pragma once
 
 #include "inference/inference_request.h"
 #include "transformer/transformer.h"
 
-struct prefix_cache {      /* zeroed at first; all is private */
-    struct forest prompts; /* each node has the slot that holds its keys */
-    int slots;             /* of the forest that they were in */
-    struct token_ids from, to;
+/* A zeroed cache is empty. All its members are private. */
+struct prefix_cache {
+    struct forest prompts;     /* the remembered prompts; a node's `slot` is its row of the KV cache */
+    int slots;                 /* the size of the forest that they came from */
+    struct token_ids from, to; /* the rows to move */
 };
 
-/* For a laid-out forest with its memory reserved and the questions' prompts due: moves the kept keys to the
- * slots of the tokens that they fit, which are then due no more. The next pass must compute the others. */
-void prefix_cache_reuse(struct prefix_cache *kept, struct transformer *t, struct forest *forest,
-                        const struct inference_request *questions, int count);
+/* Moves the cached entries to the slots of the matching tokens in `forest`, which then stop being pending,
+ * and remembers this batch's prompts. The forest must have its slots assigned, its prompts pending and its
+ * memory reserved. The next pass must compute the rest of the prompts. */
+void prefix_cache_reuse(struct prefix_cache *cache, struct transformer *t, struct forest *forest,
+                        const struct inference_request *requests, int count);
 
-void prefix_cache_clear(
-    struct prefix_cache *kept); /* when the transformer's memory has been put to another use */
-void prefix_cache_free(struct prefix_cache *kept);
+void prefix_cache_clear(struct prefix_cache *cache); /* call it whenever the KV cache has been overwritten */
+void prefix_cache_free(struct prefix_cache *cache);

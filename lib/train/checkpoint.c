@@ -49,7 +49,7 @@ static bool read_state(struct checkpoint *c, struct json_doc *doc, const char *f
     return ok;
 }
 
-/* Takes `folder`, and puts it in `latest` if it is no earlier than what is there. */
+/* Takes ownership of `folder`. That checkpoint replaces `latest`, unless it is of an earlier step. */
 static bool consider(struct checkpoint *latest, char *folder, const char *settings, struct error *err)
 {
     struct checkpoint c = {.folder = folder};
@@ -71,7 +71,8 @@ static int is_numbered(const struct dirent *entry)
     return !strncmp(name, "step-", 5) && name[5] && !name[5 + strspn(name + 5, "0123456789")];
 }
 
-/* The numbered checkpoint with so many after it, for the caller to free; or NULL. */
+/* Returns the path of the numbered checkpoint that has `after` later ones, for the caller to free; or NULL.
+ */
 static char *numbered_from_last(const char *out, long after)
 {
     char *parent = xformat("%s/checkpoints", out), *folder = NULL;
@@ -86,7 +87,7 @@ static char *numbered_from_last(const char *out, long after)
     return folder;
 }
 
-/* The folders that a run goes on from, or replaces. Only those before SAVE_BEST can be resumed. */
+/* The folders that a run resumes from or replaces. The kinds before SAVE_BEST can be resumed. */
 enum { SAVE_KINDS = SAVE_BEST + 1 };
 static const char *const folder_names[SAVE_KINDS] = {
     [SAVE_RESUME] = "resume", [SAVE_FINAL] = "final", [SAVE_BEST] = "best"};
@@ -97,7 +98,8 @@ static bool is_taken(const char *path)
     return lstat(path, &status) == 0;
 }
 
-/* The path of the latest of that kind, for the caller to free; NULL if nothing has its name. */
+/* Returns the path of the latest checkpoint of a kind, for the caller to free; NULL if that path does not
+ * exist. */
 static char *latest_of(const char *out, enum save_kind kind)
 {
     char *path =
@@ -196,7 +198,8 @@ bool checkpoint_has_final(const struct checkpoint_writer *writer)
 
 bool checkpoint_check_space(const struct checkpoint_writer *writer, long numbered_to_come, struct error *err)
 {
-    /* Beside the numbered ones: the resume point, the one being written, and final. */
+    /* A checkpoint holds the weights and two moments. Besides the numbered ones there are `resume`, the one
+     * being written, and `final`, which has no moments. */
     long numbered = writer->keep ? MIN(writer->keep, numbered_to_come) : numbered_to_come;
     double weights = (double)writer->trainable->parameters->size * sizeof(float);
     double needed = weights * (3 * ((double)numbered + 2) + 1);
@@ -235,7 +238,8 @@ static bool write_state(const struct checkpoint_writer *writer, const char *fold
     return ok;
 }
 
-/* Does the folder hold nothing but the files of a checkpoint? `like` is one that this run has just saved. */
+/* Tells whether the folder holds only a checkpoint's files. `like` is a checkpoint that this run has just
+ * saved. */
 static bool holds_only_ours(const char *folder, const char *like)
 {
     struct stat status;
@@ -250,8 +254,7 @@ static bool holds_only_ours(const char *folder, const char *like)
     return ours;
 }
 
-/* For a folder that is about to be replaced or removed: if the user has added to it, it is renamed instead.
- */
+/* Renames a folder that is about to be replaced or removed, if the user has added files to it. */
 static bool rescue_user_files(const char *folder, const char *like, struct error *err)
 {
     if (!is_taken(folder) || holds_only_ours(folder, like))
@@ -268,7 +271,7 @@ static bool rescue_user_files(const char *folder, const char *like, struct error
     return ok;
 }
 
-/* The folder steps aside first, so that no part of it is ever left under its name. */
+/* Removes a folder. It is renamed first, so that a kill never leaves half a checkpoint under its name. */
 static bool discard(const char *folder, const char *aside, struct error *err)
 {
     return (!folder_exists(folder) || rename(folder, aside) == 0 || fail(err, "%s: %m", folder)) &&
@@ -284,7 +287,7 @@ static bool is_of_this_run(const struct checkpoint_writer *writer, const char *f
     return same;
 }
 
-/* Removes the numbered checkpoints before the last `keep`, except those with anything of the user's. */
+/* Removes the numbered checkpoints before the last `keep`, except those that hold the user's files. */
 static bool prune(const struct checkpoint_writer *writer, const char *like, const char *aside,
                   struct error *err)
 {

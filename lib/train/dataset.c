@@ -8,13 +8,14 @@
 #include "base/hash.h"
 #include "base/memory.h"
 
-/* In the spool, an example is this, its answers, the prompt's ids and the answers' ids. */
-struct heading {
+/* In the spool, an example is this header, its example_answers, the prompt's ids and the answers' ids. */
+struct example_header {
     int bytes_after, prompt_length, answer_count;
 };
 
-static void weigh_answers(const struct dataset *data, const struct token_record *tokens,
-                          struct example_answer *answers)
+/* The teacher's distribution is the softmax of the answers' scores. */
+static void teacher_distribution(const struct dataset *data, const struct token_record *tokens,
+                                 struct example_answer *answers)
 {
     double odds[MAX_ANSWERS], total = 0, best = (double)tokens->answers[0].score_cp;
     for (int i = 0; i < tokens->answer_count; i++)
@@ -23,16 +24,16 @@ static void weigh_answers(const struct dataset *data, const struct token_record 
         answers[i] = (struct example_answer){tokens->answers[i].length, (float)(odds[i] / total)};
 }
 
-static void measure(struct dataset *data, const struct token_record *tokens)
+static void update_lengths(struct dataset *data, const struct token_record *tokens)
 {
-    struct max_lengths *most = &data->most;
-    for (int i = 0; !most->prompt && i < tokens->prompt.count; i++)
+    struct max_lengths *max = &data->max;
+    for (int i = 0; !max->prompt && i < tokens->prompt.count; i++)
         token_ids_add(&data->shared_prefix, tokens->prompt.ids[i]);
-    most->prompt = MAX(most->prompt, tokens->prompt.count);
-    most->path = MAX(most->path, token_record_longest_path(tokens));
-    most->answers = MAX(most->answers, tokens->answer_count);
-    most->answer_length = MAX(most->answer_length, token_record_longest_path(tokens) - tokens->prompt.count);
-    most->answer_tokens = MAX(most->answer_tokens, tokens->answer_ids.count);
+    max->prompt = MAX(max->prompt, tokens->prompt.count);
+    max->path = MAX(max->path, token_record_longest_path(tokens));
+    max->answers = MAX(max->answers, tokens->answer_count);
+    max->answer_length = MAX(max->answer_length, token_record_longest_path(tokens) - tokens->prompt.count);
+    max->answer_tokens = MAX(max->answer_tokens, tokens->answer_ids.count);
     int same = 0, limit = MIN(data->shared_prefix.count, tokens->prompt.count);
     while (same < limit && data->shared_prefix.ids[same] == tokens->prompt.ids[same])
         same++;
@@ -44,8 +45,8 @@ void dataset_add(struct dataset *data, enum split split, struct token_record *to
     if (data->objective == OBJECTIVE_HARD)
         tokens->answer_count = 1, tokens->answer_ids.count = tokens->answers[0].length;
     struct example_answer answers[MAX_ANSWERS];
-    weigh_answers(data, tokens, answers);
-    measure(data, tokens);
+    teacher_distribution(data, tokens, answers);
+    update_lengths(data, tokens);
     for (int i = 0; split == SPLIT_TRAIN && i < tokens->answer_count; i++) {
         data->answers++;
         data->top_probability += i == 0 ? answers[i].teacher : 0;
@@ -53,24 +54,25 @@ void dataset_add(struct dataset *data, enum split split, struct token_record *to
     }
 
     size_t ids = tokens->prompt.count + tokens->answer_ids.count;
-    struct heading heading = {(int)(tokens->answer_count * sizeof *answers + ids * sizeof(int)),
-                              tokens->prompt.count, tokens->answer_count};
+    struct example_header header = {(int)(tokens->answer_count * sizeof *answers + ids * sizeof(int)),
+                                    tokens->prompt.count, tokens->answer_count};
     struct spool *spool = data->spools[split];
     RESERVE(data->offsets[split], data->capacity[split], data->count[split] + 1);
     data->offsets[split][data->count[split]++] = spool_size(spool);
-    spool_write(spool, &heading, sizeof heading);
+    spool_write(spool, &header, sizeof header);
     spool_write(spool, answers, tokens->answer_count * sizeof *answers);
     spool_write(spool, tokens->prompt.ids, tokens->prompt.count * sizeof(int));
     spool_write(spool, tokens->answer_ids.ids, tokens->answer_ids.count * sizeof(int));
 }
 
-/* A window may begin anywhere in its own stretch of the text, so it may reach to the end of the next. */
+/* Window i starts at a random place in the ith stretch of `window` tokens, and so may reach to the end of the
+ * next stretch. That is why there is one window fewer than there are stretches. */
 void dataset_add_text(struct dataset *data, enum split split, const struct str *tokens)
 {
     int window = data->window;
     spool_write(data->spools[split], tokens->data, tokens->length);
     data->count[split] = (int)MIN(MAX(0, spool_size(data->spools[split]) / window - 1), INT_MAX);
-    data->most = (struct max_lengths){1, window + 1, 1, window, window};
+    data->max = (struct max_lengths){1, window + 1, 1, window, window};
 }
 
 bool dataset_read(struct dataset *data, struct filter *filter, const char *folder, take_example *take,
@@ -101,7 +103,7 @@ bool dataset_read(struct dataset *data, struct filter *filter, const char *folde
            fail(err, "too little to train on: it takes %d characters", 2 * data->window);
 }
 
-/* Its first token is the prompt, and all the rest one answer. */
+/* A window's first token is the prompt, and all the others are one answer. */
 static bool read_window(struct dataset *data, enum split split, long offset, struct example *example,
                         struct error *err)
 {
@@ -123,17 +125,17 @@ bool dataset_example(struct dataset *data, enum split split, int index, uint64_t
         return read_window(data, split,
                            (long)index * data->window + (long)(hash_mix(seed, index) % data->window), example,
                            err);
-    struct heading heading;
+    struct example_header header;
     long offset = data->offsets[split][index];
-    if (!spool_read(data->spools[split], offset, &heading, sizeof heading, err))
+    if (!spool_read(data->spools[split], offset, &header, sizeof header, err))
         return false;
-    char *bytes = RESERVE(data->bytes.data, data->bytes.capacity, heading.bytes_after);
-    if (!spool_read(data->spools[split], offset + (long)sizeof heading, bytes, heading.bytes_after, err))
+    char *bytes = RESERVE(data->bytes.data, data->bytes.capacity, header.bytes_after);
+    if (!spool_read(data->spools[split], offset + (long)sizeof header, bytes, header.bytes_after, err))
         return false;
     const struct example_answer *answers = (const struct example_answer *)bytes;
-    const int *ids = (const int *)(answers + heading.answer_count);
-    *example = (struct example){ids, heading.prompt_length, heading.answer_count, answers,
-                                ids + heading.prompt_length};
+    const int *ids = (const int *)(answers + header.answer_count);
+    *example =
+        (struct example){ids, header.prompt_length, header.answer_count, answers, ids + header.prompt_length};
     return true;
 }
 
@@ -149,8 +151,8 @@ void dataset_emit(const struct dataset *data, struct str *facts)
     emit_double(facts, "candidates_per_position", data->answers / examples);
     emit_double(facts, "teacher_top1_probability", data->top_probability / examples);
     emit_double(facts, "teacher_entropy", data->entropy / examples);
-    emit_long(facts, "longest_candidate_tokens", data->most.answer_length);
-    emit_long(facts, "longest_path_tokens", data->most.path);
+    emit_long(facts, "longest_candidate_tokens", data->max.answer_length);
+    emit_long(facts, "longest_path_tokens", data->max.path);
 }
 
 void dataset_free(struct dataset *data)

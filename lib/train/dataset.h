@@ -1,39 +1,43 @@
-/* Examples, spooled to disk. Memory holds eight bytes for each. */
+/* The training and validation examples. They are spooled to a temporary file and read back by index, so
+ * memory holds only an eight-byte offset for each. An example is a prompt with one or more candidate answers.
+ */
 #pragma once
 
 #include "stream/filter.h"
 #include "stream/spool.h"
 #include "text/tokens.h"
 
-struct example { /* borrowed from the dataset until the next is read */
+/* Its pointers are borrowed from the dataset until the next example is read. */
+struct example {
     const int *prompt;
     int prompt_length, answer_count;
     struct example_answer {
         int length;
-        float teacher;     /* its probability */
+        float teacher;     /* the probability that the teacher gives this answer */
     } const *answers;      /* best first */
-    const int *answer_ids; /* end to end */
+    const int *answer_ids; /* all the answers' tokens, end to end */
 };
 
-/* The most that any one example has of each. */
+/* Maxima over all examples, from which memory is planned. `path` is a prompt with its longest answer, and
+ * `answer_tokens` counts all of one example's answers. */
 struct max_lengths {
     int prompt, path, answers, answer_length, answer_tokens;
 };
 
 struct dataset {
-    /* Given. */
-    int objective; /* negative to take the records' own */
+    /* Set by the caller. */
+    int objective; /* an enum objective; negative to use the records' own */
     double teacher_temperature;
 
-    /* The reader's to set. */
+    /* Set by the reader of the records. */
     char *template;
-    int window; /* if not 0, each split is one text, and an example any so many tokens of it */
+    int window; /* if not 0, each split is one long text, and an example is that many of its tokens */
 
-    /* From dataset_read. */
+    /* Set by dataset_read. */
     struct sha256 sha256;                        /* of the whole input */
-    int records[SPLIT_COUNT], count[SPLIT_TEST]; /* and of examples */
-    struct max_lengths most;
-    struct token_ids shared_prefix; /* of every prompt */
+    int records[SPLIT_COUNT], count[SPLIT_TEST]; /* `count` is of examples */
+    struct max_lengths max;
+    struct token_ids shared_prefix; /* the tokens that begin every prompt */
 
     /* Private. */
     struct spool *spools[SPLIT_TEST];
@@ -44,18 +48,19 @@ struct dataset {
     double answers, top_probability, entropy; /* sums over the training examples */
 };
 
-/* Adds what the record holds with one of the next two, or sets record->bad. */
+/* A reader of records. It adds the record's example with one of the next two functions, or sets record->bad.
+ */
 typedef bool take_example(struct dataset *data, enum split split, struct record *record, void *context);
 void dataset_add(struct dataset *data, enum split split, struct token_record *tokens);
-void dataset_add_text(struct dataset *data, enum split split, const struct str *tokens); /* a byte each */
+void dataset_add_text(struct dataset *data, enum split split, const struct str *tokens); /* a token a byte */
 
-/* Reads the filter's input to its end, into nameless files in `folder`. Test records are only counted. */
+/* Reads the filter's input to its end, into temporary files in `folder`. Test records are only counted. */
 bool dataset_read(struct dataset *data, struct filter *filter, const char *folder, take_example *take,
                   void *context, struct error *err);
 void dataset_free(struct dataset *data);
 
-/* The seed decides where a window begins. */
+/* Reads one example. The seed matters only for a window, whose start it chooses. */
 bool dataset_example(struct dataset *data, enum split split, int index, uint64_t seed,
                      struct example *example, struct error *err);
 
-void dataset_emit(const struct dataset *data, struct str *facts); /* members of an open object */
+void dataset_emit(const struct dataset *data, struct str *facts); /* emits statistics for the manifest */

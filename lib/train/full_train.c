@@ -4,7 +4,7 @@
 #include "model/scratch_model.h"
 #include "train/position_examples.h"
 
-/* A CPU is fastest with a pass that fits its caches, and a card with one that fills it. */
+/* Default tokens in a pass. A CPU is fastest when a pass fits its caches, and a GPU when a pass fills it. */
 enum { CPU_PASS_TOKENS = 1024, GPU_PASS_TOKENS = 32768 };
 
 /* The default hyperparameters, by what the model reads. A char model's are KinGPT's, except for KinGPT's
@@ -22,10 +22,10 @@ static const struct recipe {
                        .beta2 = 0.98, .hold_ratio = 0.6},
 };
 
-static void fill_in(double *setting, double usual)
+static void fill_in(double *setting, double fallback)
 {
     if (*setting < 0)
-        *setting = usual;
+        *setting = fallback;
 }
 
 static void follow_recipe(struct loop_settings *loop, const struct recipe *recipe, int examples)
@@ -55,6 +55,8 @@ static bool began_at_rate(const struct loop_settings *loop, double rate)
     return same;
 }
 
+/* Without --learning-rate, a trained model gets the fine-tuning rate. A resumed run keeps the rate that it
+ * had. */
 static bool choose_rate(struct loop_settings *loop, const struct model *model, struct error *err)
 {
     double *rate = &loop->optimizer.learning_rate;
@@ -85,7 +87,7 @@ static bool open_model(struct run *run, struct run_settings *s, struct error *er
                     c->family);
     if (c->input == INPUT_CHARS && s->objective != OBJECTIVE_HARD)
         return fail(err, "a char model learns one move a position, so its objective is hard");
-    s->policy.packing = recipes[c->input].packing;
+    s->lm.packing = recipes[c->input].packing;
     return model_load(run->model, run->be, WEIGHTS_TRAINED, err);
 }
 

@@ -1,9 +1,10 @@
-/* A run that trains all the weights of a char or board model, from its options to the final model. */
+/* The whole of model-train, which trains every weight of a char or board model. It loads the model, reads the
+ * positions, fills in the family's default hyperparameters, and hands over to train/run.h. */
 #pragma once
 
 #include "train/run.h"
 
-/* The batch size and the optimiser's settings are negative where the family's recipe is to decide. */
+/* A negative batch size or optimizer setting means that the family's default applies. */
 struct full_train_settings {
     struct run_settings run;
     int target;
@@ -22,5 +23,6 @@ struct full_train_settings {
                   .hold_ratio = -1,                                          \
                   .final_ratio = -1}
 
-/* Fills those in, reads the filter's input, writes the steps' records, and emits the manifest's facts. */
+/* Fills in the defaults, reads the filter's input, writes the steps' records, and emits the manifest's facts.
+ */
 bool full_train(struct full_train_settings *settings, struct filter *filter, struct error *err);

@@ -24,7 +24,7 @@ void lineage_emit(struct json state, struct str *out)
         for (struct json run = json_first(earlier); run.doc; run = json_next(run))
             emit_copy(out, NULL, run);
     else if (json_present(json_get(json_get(state, "settings"), "adapter_sha256")))
-        emit_null(out, NULL); /* it began from an adapter, and does not say how that was trained */
+        emit_null(out, NULL); /* the run started from an adapter whose history it did not record */
 
     emit_open(out, NULL, '{');
     char name[64];

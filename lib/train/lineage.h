@@ -1,5 +1,6 @@
-/* The training runs that made an adapter. A run that began from another adapter lists that adapter's runs
- * under "earlier_runs" in its state.json, so the history travels with the weights. */
+/* The history of the training runs that made an adapter. A run that starts from an existing adapter copies
+ * that adapter's runs into its own state.json, under "earlier_runs", so the history travels with the weights.
+ */
 #pragma once
 
 #include "base/emit.h"
@@ -10,6 +11,6 @@
  * absent if lora-train wrote none there, as in an adapter from PEFT. */
 bool lineage_read_state(struct json_doc *doc, struct json *state, const char *folder, struct error *err);
 
-/* Emits the runs up to and including that of `state` into an open array, oldest first. Each is a state.json
- * without its own earlier runs, or null for training of which there is no record. */
+/* Emits the earlier runs of `state`, and then its own run, into an open array. Each element is a state.json
+ * without its "earlier_runs", or null for a run that left no record. */
 void lineage_emit(struct json state, struct str *out);

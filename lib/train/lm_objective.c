@@ -5,15 +5,15 @@
 #include "model/position_encoding.h"
 #include "model/scratch_model.h"
 
-enum { NAIVE_CHAIN = 256 }; /* tokens that naive packing strings together */
+enum { NAIVE_CHAIN = 256 }; /* naive packing concatenates examples up to this many tokens */
 
 /* The lists of a struct policy_loss, side by side so that one upload moves them all. */
-struct policy_lists {
+struct loss_lists {
     struct policy_loss policy;
     struct mat all;
 };
 
-struct policy_trainable {
+struct lm_objective {
     struct trainable trainable;
     struct lm_objective_settings settings;
     const struct model *model;
@@ -24,62 +24,64 @@ struct policy_trainable {
     /* The micro-batch being packed. */
     struct forest forest;
     int examples, answers;
-    int chain; /* under naive packing, the node that the next example hangs from */
-    struct policy_lists host, device;
+    int chain; /* under naive packing, the node that the next example follows */
+    struct loss_lists host, device;
     struct arena memory;
 
     long retries;
 };
 
-/* The most examples in a pass. A naive chain is never cut, so its pass may have more than a micro-batch. */
-static int max_examples(const struct policy_trainable *self)
+/* The most examples that a pass can hold. A naive chain is never cut, so its pass may exceed a micro-batch.
+ */
+static int max_examples(const struct lm_objective *self)
 {
     return self->trainable.plan.micro_batch + (self->settings.packing == PACKING_NAIVE ? NAIVE_CHAIN : 0);
 }
 
-static struct pass_size largest_pass(const struct policy_trainable *self)
+/* A bound on the size of any micro-batch's pass, from the longest examples. */
+static struct pass_size largest_pass(const struct lm_objective *self)
 {
-    const struct max_lengths *most = &self->data->most;
-    long count = self->trainable.plan.micro_batch, targets = count * most->answer_tokens;
+    const struct max_lengths *max = &self->data->max;
+    long count = self->trainable.plan.micro_batch, targets = count * max->answer_tokens;
     long shared = self->data->shared_prefix.count;
     if (self->forest.bidirectional) {
-        struct pass_size size = pass_bound(count * most->prompt, most->prompt, targets);
+        struct pass_size size = pass_bound(count * max->prompt, max->prompt, targets);
         size.head_rows = (int)count;
         return size;
     }
     switch (self->settings.packing) {
     case PACKING_NONE:
-        return pass_bound(count * most->answers * most->prompt + targets, most->path, targets);
+        return pass_bound(count * max->answers * max->prompt + targets, max->path, targets);
     case PACKING_ISOLATED:
-        return pass_bound(shared + count * (most->prompt - shared) + targets, most->path, targets);
+        return pass_bound(shared + count * (max->prompt - shared) + targets, max->path, targets);
     default:
-        return pass_bound(count * most->path + NAIVE_CHAIN, MAX(most->path, NAIVE_CHAIN),
+        return pass_bound(count * max->path + NAIVE_CHAIN, MAX(max->path, NAIVE_CHAIN),
                           targets + NAIVE_CHAIN);
     }
 }
 
-static struct policy_lists place_lists(const struct policy_trainable *self, struct arena *arena)
+static struct loss_lists place_lists(const struct lm_objective *self, struct arena *arena)
 {
     bool hard = self->data->objective == OBJECTIVE_HARD;
-    int examples = max_examples(self), answers = examples * self->data->most.answers;
+    int examples = max_examples(self), answers = examples * self->data->max.answers;
     struct policy_loss p = {.temperature = hard ? 1 : (float)self->settings.student_temperature};
     p.first_answer = arena_mat(arena, I32, 1, examples + 1);
     p.first_target = arena_mat(arena, I32, 1, answers + 1);
     p.teacher = arena_mat(arena, F32, 1, answers);
     p.best_weight = arena_mat(arena, F32, 1, examples);
-    return (struct policy_lists){p, mat_over(arena->base, I32, 1, (int)(arena->used / sizeof(int)))};
+    return (struct loss_lists){p, mat_over(arena->base, I32, 1, (int)(arena->used / sizeof(int)))};
 }
 
-static bool fits_chain(const struct policy_trainable *self, const struct example *e)
+static bool fits_chain(const struct lm_objective *self, const struct example *e)
 {
     return self->chain != NO_NODE &&
            self->forest.nodes[self->chain].depth + 1 + e->prompt_length + e->answers->length <=
                MIN(NAIVE_CHAIN, self->model->config.max_seq_len);
 }
 
-/* `best_weight` is the share of the batch's loss that each token of the best answer carries. */
-static void pack(struct policy_trainable *self, const struct example *e, enum packing packing,
-                 double best_weight)
+/* Adds one example to the micro-batch. `best_weight` is the share of the batch's loss that each token of the
+ * best answer carries. */
+static void pack(struct lm_objective *self, const struct example *e, enum packing packing, double best_weight)
 {
     struct forest *forest = &self->forest;
     const struct policy_loss *p = &self->host.policy;
@@ -100,8 +102,8 @@ static void pack(struct policy_trainable *self, const struct example *e, enum pa
     ((int *)p->first_answer.data)[++self->examples] = self->answers;
 }
 
-/* Computes what is packed, and begins the next micro-batch. */
-static void flush(struct policy_trainable *self, bool learn, struct batch_stats *stats)
+/* Runs the packed micro-batch forward, and backward if it is for training. Then it starts an empty one. */
+static void run_micro_batch(struct lm_objective *self, bool learn, struct batch_stats *stats)
 {
     struct transformer *t = self->transformer;
     struct backend *be = t->model->be;
@@ -130,7 +132,7 @@ static void flush(struct policy_trainable *self, bool learn, struct batch_stats 
 static bool run(struct trainable *trainable, struct batch batch, bool learn, struct batch_stats *stats,
                 struct error *err)
 {
-    struct policy_trainable *self = (struct policy_trainable *)trainable;
+    struct lm_objective *self = (struct lm_objective *)trainable;
     struct backend *be = trainable->parameters->be;
     bool hard = self->data->objective == OBJECTIVE_HARD;
     enum packing packing =
@@ -152,22 +154,22 @@ static bool run(struct trainable *trainable, struct batch batch, bool learn, str
         if (!dataset_example(self->data, batch.split, batch.examples[i], batch.seed, &e, err))
             return false;
         if (self->examples >= trainable->plan.micro_batch && !fits_chain(self, &e))
-            flush(self, learn, stats);
+            run_micro_batch(self, learn, stats);
         pack(self, &e, packing, hard ? 1 / answer_tokens : share / e.answers->length);
     }
-    flush(self, learn, stats);
+    run_micro_batch(self, learn, stats);
     if (learn)
         board_bias_backward(self->model);
     return true;
 }
 
-static void lay_out(struct policy_trainable *self)
+static void lay_out(struct lm_objective *self)
 {
     self->device = place_lists(self, &self->memory);
     self->trainable.totals = arena_mat(&self->memory, F32, 1, TOTALS);
 }
 
-static bool reserve_plan(struct policy_trainable *self, size_t limit, struct error *err)
+static bool reserve_plan(struct lm_objective *self, size_t limit, struct error *err)
 {
     struct backend *be = self->trainable.parameters->be;
     backend_release(be, &self->memory);
@@ -179,18 +181,18 @@ static bool reserve_plan(struct policy_trainable *self, size_t limit, struct err
 
 bool lm_objective_reserve(struct trainable *trainable, size_t limit, struct error *err)
 {
-    struct policy_trainable *self = (struct policy_trainable *)trainable;
+    struct lm_objective *self = (struct lm_objective *)trainable;
     struct train_plan *plan = &trainable->plan;
-    struct error refusal = {0};
-    for (int wanted = plan->micro_batch; !reserve_plan(self, limit, &refusal); self->retries++) {
+    struct error cause = {0};
+    for (int wanted = plan->micro_batch; !reserve_plan(self, limit, &cause); self->retries++) {
         if (plan->micro_batch > 1)
             plan->micro_batch = CEIL_DIV(plan->micro_batch, 2);
         else if (!plan->recompute)
             plan->micro_batch = wanted, plan->recompute = true;
         else
-            return fail(err, "even one position at a time is too much: %s", refusal.message) ||
+            return fail(err, "even one position at a time is too much: %s", cause.message) ||
                    backend_too_small(trainable->parameters->be, err);
-        refusal.failed = false;
+        cause.failed = false;
     }
     note("passes of %d position%s%s, in at most %zu MiB", plan->micro_batch,
          plan->micro_batch == 1 ? "" : "s", plan->recompute ? " with recomputation" : "",
@@ -202,14 +204,14 @@ bool lm_objective_reserve(struct trainable *trainable, size_t limit, struct erro
 
 static bool save(struct trainable *trainable, const char *folder, struct error *err)
 {
-    struct policy_trainable *self = (struct policy_trainable *)trainable;
+    struct lm_objective *self = (struct lm_objective *)trainable;
     return self->adapter ? adapter_save(self->adapter, self->data->template, folder, err)
                          : scratch_model_save(self->model, folder, err);
 }
 
 static void label(const struct trainable *trainable, struct str *record)
 {
-    const struct policy_trainable *self = (const struct policy_trainable *)trainable;
+    const struct lm_objective *self = (const struct lm_objective *)trainable;
     emit_choice(record, "objective", OBJECTIVE_WORDS, self->data->objective);
     emit_choice(record, "packing", PACKING_WORDS, self->settings.packing);
 }
@@ -217,8 +219,8 @@ static void label(const struct trainable *trainable, struct str *record)
 struct trainable *lm_objective_create(struct model *model, struct adapter *adapter, struct dataset *data,
                                       struct lm_objective_settings settings, struct train_plan plan)
 {
-    struct policy_trainable *self = xcalloc(1, sizeof *self);
-    *self = (struct policy_trainable){
+    struct lm_objective *self = xcalloc(1, sizeof *self);
+    *self = (struct lm_objective){
         .trainable = {adapter ? &adapter->parameters : &model->parameters,
                       {data->count[SPLIT_TRAIN], data->count[SPLIT_VALIDATION]},
                       plan,
@@ -241,7 +243,7 @@ struct trainable *lm_objective_create(struct model *model, struct adapter *adapt
 
 void lm_objective_free(struct trainable *trainable)
 {
-    struct policy_trainable *self = (struct policy_trainable *)trainable;
+    struct lm_objective *self = (struct lm_objective *)trainable;
     if (!self)
         return;
     transformer_free(self->transformer);
@@ -253,7 +255,7 @@ void lm_objective_free(struct trainable *trainable)
 
 void lm_objective_emit(const struct trainable *trainable, struct str *facts)
 {
-    const struct policy_trainable *self = (const struct policy_trainable *)trainable;
+    const struct lm_objective *self = (const struct lm_objective *)trainable;
     const struct model *model = self->model;
     long head_rows = largest_pass(self).head_rows;
     label(trainable, facts);

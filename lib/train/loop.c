@@ -18,10 +18,10 @@ struct training {
     struct trainable *trainable;
     const struct optimizer *optimizer;
     struct checkpoint_writer writer;
-    struct step_log history;
-    long steps, steps_an_epoch;
+    struct step_log log;
+    long steps, steps_per_epoch;
     int *order, *validation_order;
-    long shuffled_for; /* the epoch that `order` is of, from 1 */
+    long shuffled_for; /* the epoch, from 1, for which `order` is shuffled */
     long saved_step;
     double saved_at;
     bool saved_best;
@@ -47,11 +47,11 @@ static int *shuffle(int *order, int count, uint64_t seed)
     return order;
 }
 
-/* An epoch's order depends on the seed and its number alone, so a checkpoint need not hold it. */
+/* An epoch's order depends only on the seed and the epoch's number, so a checkpoint need not store it. */
 static struct batch batch_of(struct training *t, long step)
 {
-    long epoch = CEIL_DIV(step, t->steps_an_epoch),
-         first = (step - 1) % t->steps_an_epoch * t->settings.batch_size;
+    long epoch = CEIL_DIV(step, t->steps_per_epoch),
+         first = (step - 1) % t->steps_per_epoch * t->settings.batch_size;
     int count = t->trainable->examples[SPLIT_TRAIN];
     if (t->trainable->plan.one_order)
         epoch = 1;
@@ -61,8 +61,8 @@ static struct batch batch_of(struct training *t, long step)
                           hash_mix(t->settings.seed, -step)};
 }
 
-static bool stay_finite(const struct training *t, double value, const char *what, long step,
-                        struct error *err)
+static bool check_finite(const struct training *t, double value, const char *what, long step,
+                         struct error *err)
 {
     if (isfinite(value))
         return true;
@@ -102,7 +102,7 @@ static bool validate(struct training *t, long step, double *loss, struct error *
         return true;
     note_status("validating on %d records", count);
     return evaluate(t, (struct batch){SPLIT_VALIDATION, t->validation_order, count, 0}, loss, err) &&
-           stay_finite(t, *loss, "the validation loss", step, err);
+           check_finite(t, *loss, "the validation loss", step, err);
 }
 
 static bool learn(struct training *t, struct step *step, struct error *err)
@@ -121,31 +121,32 @@ static bool learn(struct training *t, struct step *step, struct error *err)
     step->stats.loss = totals[TOTAL_LOSS];
     step->gradient_norm = sqrt((double)totals[TOTAL_SQUARES]);
     step->seconds = clock_seconds() - began;
-    return stay_finite(t, step->stats.loss, "the loss", step->number, err) &&
-           stay_finite(t, step->gradient_norm, "the gradient", step->number, err);
+    return check_finite(t, step->stats.loss, "the loss", step->number, err) &&
+           check_finite(t, step->gradient_norm, "the gradient", step->number, err);
 }
 
-/* The update that ruins the weights has a finite loss itself, so they are tried before they are saved. */
+/* A step's loss is measured before its update, so the update that ruins the weights still has a finite loss.
+ * So the new weights must give a finite loss of their own before they are saved. */
 static bool save(struct training *t, enum save_kind kind, const struct step *step, struct error *err)
 {
-    double trial = step->validation_loss;
+    double loss = step->validation_loss;
     struct batch batch = batch_of(t, step->number);
     batch.count = 1;
-    if ((isnan(trial) && !evaluate(t, batch, &trial, err)) ||
-        !stay_finite(t, trial, "the loss after the update", step->number, err) ||
-        !step_log_sync(&t->history, err) || !checkpoint_save(&t->writer, kind, step->number, err))
+    if ((isnan(loss) && !evaluate(t, batch, &loss, err)) ||
+        !check_finite(t, loss, "the loss after the update", step->number, err) ||
+        !step_log_sync(&t->log, err) || !checkpoint_save(&t->writer, kind, step->number, err))
         return false;
     t->saved_step = step->number;
     t->saved_at = clock_seconds();
     return true;
 }
 
-/* Before the step enters the journal, from which a resumed run learns what it has to beat. */
+/* This must come before the step is journalled, because a resumed run takes the loss to beat from the
+ * journal. */
 static bool keep_if_best(struct training *t, const struct step *step, struct error *err)
 {
-    bool best = isnan(step->validation_loss)
-                    ? step->number == t->steps
-                    : (float)step->validation_loss < t->history.least_validation_loss;
+    bool best = isnan(step->validation_loss) ? step->number == t->steps
+                                             : (float)step->validation_loss < t->log.least_validation_loss;
     if (!t->settings.keeps_best || !best)
         return true;
     t->saved_best = true;
@@ -159,7 +160,7 @@ static bool take_step(struct training *t, struct step *step, struct error *err)
     if (!learn(t, step, err) ||
         ((last || number % t->settings.eval_every == 0) &&
          !validate(t, number, &step->validation_loss, err)) ||
-        !keep_if_best(t, step, err) || !step_log_add(&t->history, step, err))
+        !keep_if_best(t, step, err) || !step_log_add(&t->log, step, err))
         return false;
     int stop = interruption;
     if (last || number % t->settings.save_every == 0)
@@ -169,9 +170,9 @@ static bool take_step(struct training *t, struct step *step, struct error *err)
     if (last && !err->failed)
         checkpoint_save(&t->writer, SAVE_FINAL, number, err);
 
-    step_log_show(&t->history); /* only now, since a reader that was interrupted too ends us */
+    step_log_show(&t->log); /* after saving, since writing to a closed pipe ends the process */
     if (stop && !err->failed) {
-        note("stopped and saved after step %ld of %ld; the same command goes on from there", number,
+        note("stopped and saved after step %ld of %ld; the same command resumes from there", number,
              t->steps);
         signal(stop, SIG_DFL);
         raise(stop);
@@ -192,7 +193,7 @@ static bool take_steps(struct training *t, long done, struct error *err)
     struct progress progress = progress_begin("steps");
     t->saved_at = progress.began;
     for (long number = done + 1; number <= t->steps; number++) {
-        struct step step = {number, t->steps, (double)number / (double)t->steps_an_epoch,
+        struct step step = {number, t->steps, (double)number / (double)t->steps_per_epoch,
                             .validation_loss = NAN, .initial_validation_loss = number == 1 ? initial : NAN};
         if (!take_step(t, &step, err))
             return false;
@@ -218,8 +219,9 @@ static bool resume(struct training *t, const struct checkpoint *start, struct er
     return take_steps(t, start->step, err);
 }
 
-/* Runs that differ only in their plans differ in speed and memory, so a report must keep them apart. */
-static struct fingerprint name_run(const struct loop *loop)
+/* The plan is part of the id: runs with different plans differ in speed and memory, so reports must not pool
+ * them. */
+static struct fingerprint make_run_id(const struct loop *loop)
 {
     const struct train_plan *plan = &loop->trainable->plan;
     char *description =
@@ -246,7 +248,8 @@ void loop_refuse_unused(const struct loop_settings *s)
         loop_refuse(s, "eval-every", "with --eval-limit 0");
 }
 
-/* A run in a model's own folder would leave the old weights under that name, and the new ones inside it. */
+/* A model's own folder is refused as `out`: its name would still load the old weights, with the new ones
+ * hidden in a subfolder. */
 bool loop_check_out(const struct loop_settings *s, struct error *err)
 {
     bool is_model = file_exists_in(s->out, MODEL_WEIGHTS) || file_exists_in(s->out, SHARD_INDEX) ||
@@ -266,9 +269,9 @@ bool loop_run(const struct loop *loop, struct filter *filter, struct str *facts,
     struct training t = {*loop->settings, loop->trainable, .optimizer = loop->optimizer};
     struct loop_settings *s = &t.settings;
     const int *examples = t.trainable->examples;
-    t.steps_an_epoch = CEIL_DIV(examples[SPLIT_TRAIN], s->batch_size);
+    t.steps_per_epoch = CEIL_DIV(examples[SPLIT_TRAIN], s->batch_size);
     t.steps = loop_steps(s, examples[SPLIT_TRAIN]);
-    if (t.steps == 1 && !s->max_steps) /* a warm-up begins at a rate of 0, so it would learn nothing */
+    if (t.steps == 1 && !s->max_steps) /* a warm-up starts at a rate of 0, so the run would learn nothing */
         s->optimizer.warmup_ratio = 0;
     if (optimizer_warmup(&s->optimizer, t.steps) >= t.steps)
         note("the run ends during its warm-up, at a rate of %g: give it more steps, or less warm-up",
@@ -276,21 +279,22 @@ bool loop_run(const struct loop *loop, struct filter *filter, struct str *facts,
     long interval = DEFAULT_INTERVAL * CEIL_DIV(t.steps, DEFAULT_INTERVAL * MAX_SAVES);
     s->save_every = s->save_every ? s->save_every : interval;
     s->eval_every = s->eval_every ? s->eval_every : interval;
-    t.writer = (struct checkpoint_writer){s->out,         loop->identity, t.trainable, t.optimizer,
-                                          name_run(loop), t.steps,        s->keep,     loop->earlier_runs};
+    t.writer =
+        (struct checkpoint_writer){s->out,  loop->identity, t.trainable,       t.optimizer, make_run_id(loop),
+                                   t.steps, s->keep,        loop->earlier_runs};
     t.order = xcalloc(examples[SPLIT_TRAIN], sizeof(int));
     t.validation_order = shuffle(xcalloc(examples[SPLIT_VALIDATION], sizeof(int)), examples[SPLIT_VALIDATION],
                                  hash_mix(s->seed, 0));
 
     bool ok = (!s->keeps_best || checkpoint_check_best(&t.writer, err)) &&
-              step_log_open(&t.history, &t.writer, loop->start->step, filter, err) &&
+              step_log_open(&t.log, &t.writer, loop->start->step, filter, err) &&
               (loop->start->folder ? resume(&t, loop->start, err) : take_steps(&t, 0, err));
     emit_long(facts, "steps", t.steps);
     emit_long(facts, "resumed_after_step", loop->start->step);
     emit_long(facts, "save_every", s->save_every);
     emit_long(facts, "eval_every", s->eval_every);
-    step_log_emit(&t.history, facts);
-    step_log_close(&t.history);
+    step_log_emit(&t.log, facts);
+    step_log_close(&t.log);
     free(t.order);
     free(t.validation_order);
     return ok;

@@ -7,26 +7,26 @@
 #include "train/lineage.h"
 #include "train/token_examples.h"
 
-/* A new adapter's card stays zeroed, but for its shape. */
-static bool choose_shape(const struct lora_settings *s, struct adapter_info *card, struct error *err)
+/* Reads the info of the adapter to start from. For a new adapter, only the info's shape is set. */
+static bool choose_shape(const struct lora_settings *s, struct adapter_info *info, struct error *err)
 {
-    struct lora_shape *shape = &card->shape;
+    struct lora_shape *shape = &info->shape;
     if (!s->adapter) {
         *shape = (struct lora_shape){s->rank ? (int)s->rank : DEFAULT_RANK,
                                      s->alpha ? s->alpha : DEFAULT_ALPHA, false};
         return true;
     }
-    return adapter_info_read(card, s->adapter, err) &&
+    return adapter_info_read(info, s->adapter, err) &&
            (((!s->rank || s->rank == shape->rank) && (!s->alpha || s->alpha == shape->alpha)) ||
             fail(err, "%s has rank %d and alpha %g, which --rank and --alpha cannot change", s->adapter,
                  shape->rank, shape->alpha));
 }
 
-static bool read_earlier_runs(struct run *run, const struct adapter_info *card, struct error *err)
+static bool read_earlier_runs(struct run *run, const struct adapter_info *info, struct error *err)
 {
     struct json_doc doc = {0};
     struct json state;
-    if (card->folder && lineage_read_state(&doc, &state, card->folder, err)) {
+    if (info->folder && lineage_read_state(&doc, &state, info->folder, err)) {
         emit_open(&run->earlier_runs, NULL, '[');
         lineage_emit(state, &run->earlier_runs);
         emit_close(&run->earlier_runs, ']');
@@ -35,55 +35,55 @@ static bool read_earlier_runs(struct run *run, const struct adapter_info *card, 
     return !err->failed;
 }
 
-/* The model comes before the input, which may take hours to arrive. */
-static bool read_inputs(struct run *run, const struct adapter_info *card, struct filter *filter,
+/* The model is loaded first, so that a bad model fails at once: the input may take hours to arrive. */
+static bool read_inputs(struct run *run, const struct adapter_info *info, struct filter *filter,
                         struct error *err)
 {
     const struct run_settings *s = run->settings;
     run->data = (struct dataset){s->objective, .teacher_temperature = s->teacher_temperature};
     return (run->be = backend_open(s->device, GPU_FALLBACK_REFUSED, (int)s->jobs, err)) &&
-           (run->model = adapter_base_open(card, s->model, s->revision, err)) &&
+           (run->model = adapter_base_open(info, s->model, s->revision, err)) &&
            model_check_pretrained(run->model, err) && model_load(run->model, run->be, WEIGHTS_COPIED, err) &&
            token_examples_read(&run->data, filter, run->model, s->loop.out, err) &&
-           (s->policy.packing != PACKING_NAIVE || run->data.objective == OBJECTIVE_HARD ||
+           (s->lm.packing != PACKING_NAIVE || run->data.objective == OBJECTIVE_HARD ||
             fail(err, "--packing naive is for the hard objective only"));
 }
 
-static bool prepare(struct run *run, const char *adapter, const struct adapter_info *card, struct error *err)
+static bool prepare(struct run *run, const char *adapter, const struct adapter_info *info, struct error *err)
 {
     const struct run_settings *s = run->settings;
-    if (s->objective < 0) /* the records have decided it only now */
+    if (s->objective < 0) /* the objective is known only now, from the records */
         run_refuse_multipv(s, run->data.objective);
     struct str *out = &run->identity;
     emit_open(out, NULL, '{');
     emit_string(out, "input_sha256", run->data.sha256.hex);
     emit_string(out, "model_id", run->model->id.hex);
-    emit_string(out, "adapter_sha256", adapter ? card->sha256.hex : NULL);
-    emit_long(out, "rank", card->shape.rank);
-    emit_double(out, "alpha", card->shape.alpha);
+    emit_string(out, "adapter_sha256", adapter ? info->sha256.hex : NULL);
+    emit_long(out, "rank", info->shape.rank);
+    emit_double(out, "alpha", info->shape.alpha);
     if (!run_plan(run, DEFAULT_MICRO_BATCH, err))
         return false;
     if (adapter)
-        run->adapter = adapter_load(run->model, adapter, card, run->plan.precision, true, err);
-    else if ((run->adapter = adapter_create(run->model, card->shape, NULL, run->plan.precision, true, err)))
+        run->adapter = adapter_load(run->model, adapter, info, run->plan.precision, true, err);
+    else if ((run->adapter = adapter_create(run->model, info->shape, NULL, run->plan.precision, true, err)))
         adapter_randomise(run->adapter, s->loop.seed);
 
-    if (card->template && strcmp(card->template, run->data.template) != 0)
+    if (info->template && strcmp(info->template, run->data.template) != 0)
         note("%s was trained with another prompt; the new adapter keeps the records' own", adapter);
-    if (s->policy.packing == PACKING_NAIVE)
+    if (s->lm.packing == PACKING_NAIVE)
         note("naive packing lets attention cross examples; it is here to show that failure");
     return run->adapter;
 }
 
-static bool announce(const char *out, struct str *facts, struct error *err)
+static bool report_final_adapter(const char *out, struct str *facts, struct error *err)
 {
-    struct adapter_info card;
+    struct adapter_info info;
     char *final = xformat("%s/final", out);
-    if (adapter_info_read(&card, final, err)) {
-        adapter_info_emit(&card, final, facts);
+    if (adapter_info_read(&info, final, err)) {
+        adapter_info_emit(&info, final, facts);
         note("the adapter is in %s", final);
     }
-    adapter_info_free(&card);
+    adapter_info_free(&info);
     free(final);
     return !err->failed;
 }
@@ -91,12 +91,12 @@ static bool announce(const char *out, struct str *facts, struct error *err)
 bool lora_train(const struct lora_settings *s, struct filter *filter, struct error *err)
 {
     struct run run = {.settings = &s->run};
-    struct adapter_info card = {0};
-    bool ok = loop_check_out(&s->run.loop, err) && choose_shape(s, &card, err) &&
-              read_earlier_runs(&run, &card, err) && read_inputs(&run, &card, filter, err) &&
-              prepare(&run, s->adapter, &card, err) && run_train(&run, filter, err) &&
-              announce(s->run.loop.out, &filter->facts, err);
+    struct adapter_info info = {0};
+    bool ok = loop_check_out(&s->run.loop, err) && choose_shape(s, &info, err) &&
+              read_earlier_runs(&run, &info, err) && read_inputs(&run, &info, filter, err) &&
+              prepare(&run, s->adapter, &info, err) && run_train(&run, filter, err) &&
+              report_final_adapter(s->run.loop.out, &filter->facts, err);
     run_close(&run);
-    adapter_info_free(&card);
+    adapter_info_free(&info);
     return ok;
 }

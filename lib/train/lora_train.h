@@ -1,13 +1,15 @@
-/* A LoRA run from its options to its final adapter. */
+/* The whole of lora-train: it loads the base model, reads the token records, creates or loads the adapter,
+ * and hands over to train/run.h. transformer/lora_linear.h has LoRA's forward and backward passes. */
 #pragma once
 
 #include "train/run.h"
 
 enum { DEFAULT_RANK = 16, DEFAULT_ALPHA = 32, DEFAULT_MICRO_BATCH = 16 };
 
-struct lora_settings { /* what was not given is NULL or 0 */
+/* An option that the user did not give is NULL or 0. */
+struct lora_settings {
     struct run_settings run;
-    const char *adapter; /* whose weights to begin with */
+    const char *adapter; /* an existing adapter to start from */
     long rank;
     double alpha;
 };

@@ -7,7 +7,8 @@
 
 static const float MOMENTUM = 0.95f;
 
-/* Five rounds of x -> ax + bx^3 + cx^5 take anything from 0.002 to 1 to between 0.7 and 1.2. */
+/* The Newton-Schulz iteration. Five rounds of s -> A s + B s^3 + C s^5 take any singular value between 0.002
+ * and 1 to between 0.7 and 1.2. */
 enum { ROUNDS = 5 };
 static const float A = 3.4445f, B = -4.7750f, C = 2.0315f;
 
@@ -39,7 +40,7 @@ static void add(struct backend *be, struct mat out, float keep, struct mat x, fl
     be->ops->blend(be, flat(out), flat(x), NO_MAT, &(struct blend){keep, scale, 0, false});
 }
 
-/* The polynomial of each of x's singular values, by way of the smaller of x x^T and x^T x. */
+/* One round: out = A x + (B G + C G^2) x, where G = x x^T. For a tall x it uses the smaller x^T x instead. */
 static void iterate(const struct muon *muon, struct mat out, struct mat x)
 {
     struct backend *be = muon->set->be;
@@ -53,9 +54,10 @@ static void iterate(const struct muon *muon, struct mat out, struct mat x)
     add(be, out, 1, x, A);
 }
 
+/* Scales m to unit norm, iterates, and scales the result to the size of an AdamW update. */
 static void orthogonalise(const struct muon *muon, struct mat m)
 {
-    const float tiny = 1e-7f; /* whatever is clipped to this has that norm */
+    const float tiny = 1e-7f; /* clipping to this norm and dividing by it gives unit norm */
     struct backend *be = muon->set->be;
     struct mat sides[2] = {mat_over(muon->spare.data, F32, m.rows, m.cols), m};
     be->ops->sum_squares(be, muon->squares, flat(m));
@@ -73,7 +75,7 @@ void muon_direction(const struct muon *muon, struct mat momentum, struct mat squ
     set->be->ops->blend(set->be, gradient, gradient, squares,
                         &(struct blend){0, 1 - MOMENTUM, max_norm, false});
     add(set->be, momentum, MOMENTUM, gradient, 1);
-    add(set->be, gradient, 1, momentum, MOMENTUM); /* Nesterov's look ahead */
+    add(set->be, gradient, 1, momentum, MOMENTUM); /* Nesterov momentum */
     for (const struct parameter *p = set->list; p < set->list + set->count; p++)
         if (p->hidden)
             orthogonalise(muon, parameter_in(set->gradient, p));

@@ -87,7 +87,7 @@ void optimizer_step(const struct optimizer *o, long step, double rate, struct ma
         .beta2 = (float)beta2,
         .epsilon = (float)epsilon,
         .decay = (float)o->settings.weight_decay,
-        /* Of the rounded betas, which are what the moments are made with: 1 - 0.999f is not 0.001. */
+        /* Bias correction uses the FP32 betas, since the moments do: 1 - 0.999f is not 0.001. */
         .correction1 = (float)(1 - pow((float)beta1, (double)step)),
         .correction2 = (float)(1 - pow((float)beta2, (double)step)),
         .max_norm = limit > 0 ? (float)limit : INFINITY,
@@ -95,6 +95,7 @@ void optimizer_step(const struct optimizer *o, long step, double rate, struct ma
     set->be->ops->sum_squares(set->be, squares, set->gradient);
     if (o->muon.count)
         update_hidden(o, squares, &update);
+    /* One AdamW call serves each run of neighbouring parameters with the same weight decay. */
     for (const struct parameter *p = set->list, *next = p, *end = p + set->count; p < end; p = next) {
         while (next < end && next->vector == p->vector && under_muon(o, next) == under_muon(o, p))
             next++;

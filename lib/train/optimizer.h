@@ -1,4 +1,6 @@
-/* AdamW or Muon, with clipping and a schedule, by the conventions of PyTorch and the transformers Trainer. */
+/* The optimizer step: gradient clipping, the learning rate schedule, and AdamW or Muon. It follows the
+ * conventions of PyTorch and of the Trainer in transformers. Parameters are one flat list, so a step is a few
+ * operations. */
 #pragma once
 
 #include "train/muon.h"
@@ -14,34 +16,36 @@ struct optimizer_settings {
     double max_grad_norm; /* 0 for no clipping */
     int schedule;
     double beta1, beta2;
-    long warmup_steps;  /* at the least */
-    double hold_ratio;  /* the share of the steps before which the rate does not fall */
-    double final_ratio; /* of the highest rate, to which it falls */
-    int method;
+    long warmup_steps;  /* the warm-up is the longer of this and warmup_ratio */
+    double hold_ratio;  /* the share of the steps after which the rate begins to decay */
+    double final_ratio; /* the final rate, as a share of the peak */
+    int method;         /* an enum optimizer_kind */
 };
 
-struct optimizer { /* zeroed at first */
+struct optimizer {
     struct optimizer_settings settings;
     struct parameters *parameters;
-    struct mat m, v; /* under Muon a hidden matrix has its momentum in m, and v stays zero */
+    struct mat m, v; /* Adam's moments; under Muon, a hidden matrix has its momentum in m, and v stays 0 */
     struct muon muon;
     struct arena memory;
 };
 
+/* Allocates zeroed moments. Closing is safe after a failure, and on a zeroed optimizer. */
 bool optimizer_open(struct optimizer *o, struct optimizer_settings settings, struct parameters *parameters,
                     struct error *err);
 void optimizer_close(struct optimizer *o);
 
+/* The number of warm-up steps in a run of that length; a ratio is rounded up. */
 long optimizer_warmup(const struct optimizer_settings *settings, long steps);
 
-/* Steps count from 1. With any warm-up, the first has a rate of 0. */
+/* The learning rate of a step, counting from 1. With any warm-up, the first step has a rate of 0. */
 double optimizer_rate(const struct optimizer_settings *settings, long step, long steps);
 
-/* Writes the gradient's sum of squares, clips it, updates the parameters, and zeroes it; all on the device.
- */
+/* Writes the gradient's sum of squares to `squares` (1,1), clips the gradient, updates the parameters, and
+ * zeroes the gradient. Nothing here waits for the device. */
 void optimizer_step(const struct optimizer *o, long step, double rate, struct mat squares);
 
-/* The moments, as two files in a folder. */
+/* Save and load the moments, as two files in a folder. */
 #define ADAM_M_FILE "adam_m.safetensors"
 #define ADAM_V_FILE "adam_v.safetensors"
 bool optimizer_save(const struct optimizer *o, const char *folder, struct error *err);

@@ -2,27 +2,30 @@
 
 #include "base/memory.h"
 
+/* Completes run->identity with the settings that both programs share. */
 static void describe(struct run *run)
 {
     const struct run_settings *s = run->settings;
     struct str *out = &run->identity;
     emit_choice(out, "objective", OBJECTIVE_WORDS, run->data.objective);
     emit_double(out, "teacher_temperature", s->teacher_temperature);
-    emit_double(out, "student_temperature", s->policy.student_temperature);
-    emit_double(out, "hard_weight", s->policy.hard_weight);
-    emit_double(out, "mass_weight", s->policy.mass_weight);
-    emit_choice(out, "packing", PACKING_WORDS, s->policy.packing);
-    emit_choice(out, "loss", LOSS_WORDS, s->policy.loss);
+    emit_double(out, "student_temperature", s->lm.student_temperature);
+    emit_double(out, "hard_weight", s->lm.hard_weight);
+    emit_double(out, "mass_weight", s->lm.mass_weight);
+    emit_choice(out, "packing", PACKING_WORDS, s->lm.packing);
+    emit_choice(out, "loss", LOSS_WORDS, s->lm.loss);
     loop_settings_emit(&s->loop, out);
     emit_close(out, '}');
 }
 
-/* A resumed run keeps its plan, unless told to make do with less. */
+/* A resumed run keeps its plan, unless the user asks for a smaller micro-batch or for recomputation. */
 static struct train_plan first_plan(const struct run *run, enum dtype precision, int default_micro_batch)
 {
     const struct run_settings *s = run->settings;
     const struct train_plan *was = &run->start.plan;
-    bool naive = s->policy.packing == PACKING_NAIVE; /* new chains would teach it to ignore its neighbours */
+    /* Naive packing repeats its batches. New neighbours in every epoch would teach the model to ignore them,
+     * and hide the mistake that this packing is meant to show. */
+    bool naive = s->lm.packing == PACKING_NAIVE;
     struct train_plan plan = {precision, s->micro_batch ? (int)s->micro_batch : default_micro_batch, false,
                               naive};
     if (run->start.folder)
@@ -56,13 +59,13 @@ bool run_plan(struct run *run, int default_micro_batch, struct error *err)
 bool run_train(struct run *run, struct filter *filter, struct error *err)
 {
     const struct run_settings *s = run->settings;
-    run->trainable = lm_objective_create(run->model, run->adapter, &run->data, s->policy, run->plan);
+    run->trainable = lm_objective_create(run->model, run->adapter, &run->data, s->lm, run->plan);
     if (!optimizer_open(&run->optimizer, s->loop.optimizer, run->trainable->parameters, err) ||
         !lm_objective_reserve(run->trainable, backend_limit(run->be, s->memory_limit), err))
         return false;
     if (run->start.folder && run->trainable->plan.micro_batch != run->start.plan.micro_batch)
         note("the run had passes of %d: results will differ by rounding%s", run->start.plan.micro_batch,
-             run->model->config.dropout ? ", and by what dropout draws" : "");
+             run->model->config.dropout ? ", and by different dropout masks" : "");
 
     struct str *facts = &filter->facts;
     const struct loop loop = {&s->loop,        run->identity.data, run->trainable,

@@ -1,15 +1,17 @@
-/* What a run of lora-train and one of model-train have in common, from their options to the last step. */
+/* What lora-train and model-train share: their common options, finding the checkpoint to resume from,
+ * planning the memory, and running the loop. The caller loads the model and the data, calls run_plan, creates
+ * any adapter, and calls run_train. */
 #pragma once
 
 #include "train/lm_objective.h"
 #include "train/loop.h"
 
-/* What was not given is NULL, 0, or for a choice -1. */
+/* An option that the user did not give is NULL or 0, or -1 if it is a choice. */
 struct run_settings {
     const char *model, *revision;
     int objective;
     double teacher_temperature;
-    struct lm_objective_settings policy;
+    struct lm_objective_settings lm;
     struct loop_settings loop;
 
     int device, precision;
@@ -20,33 +22,34 @@ struct run_settings {
 
 // clang-format off
 #define RUN_DEFAULTS .objective = -1, .teacher_temperature = 100, .device = -1, .precision = -1, \
-    .policy = {PACKING_ISOLATED, LOSS_CHUNKED, .hard_weight = 0.5, .student_temperature = 1}
+    .lm = {PACKING_ISOLATED, LOSS_CHUNKED, .hard_weight = 0.5, .student_temperature = 1}
 
 #define OPT_MULTIPV(s) \
-    OPT_DOUBLE("teacher-temperature", &(s)->teacher_temperature, 1e-3, 1e9, "multipv: divides the scores, in centipawns"), \
-    OPT_DOUBLE("student-temperature", &(s)->policy.student_temperature, 1e-3, 1e3, "multipv: divides the answers' log-probabilities"), \
-    OPT_DOUBLE("hard-weight", &(s)->policy.hard_weight, 0, 1, "multipv: the best move's share of the loss"), \
-    OPT_DOUBLE("mass-weight", &(s)->policy.mass_weight, 0, 1e3, "multipv: of a term for writing any of the teacher's moves")
+    OPT_DOUBLE("teacher-temperature", &(s)->teacher_temperature, 1e-3, 1e9, "multipv: softmax temperature of the scores, in centipawns"), \
+    OPT_DOUBLE("student-temperature", &(s)->lm.student_temperature, 1e-3, 1e3, "multipv: softmax temperature of the model's answers"), \
+    OPT_DOUBLE("hard-weight", &(s)->lm.hard_weight, 0, 1, "multipv: the best move's share of the loss"), \
+    OPT_DOUBLE("mass-weight", &(s)->lm.mass_weight, 0, 1e3, "multipv: weight of the reward for any of the teacher's moves")
 
 #define OPT_HARDWARE(s) \
-    OPT_LONG("micro-batch", &(s)->micro_batch, 1, 65536, "positions a pass; a step accumulates its passes (default: what suits)"), \
-    OPT_FLAG("recompute", &(s)->recompute, "compute activations twice, instead of keeping them"), \
-    OPT_SIZE("memory-limit", &(s)->memory_limit, "the most memory to plan for, such as 4G"), \
+    OPT_LONG("micro-batch", &(s)->micro_batch, 1, 65536, "positions a pass, to accumulate gradients (default: what fits)"), \
+    OPT_FLAG("recompute", &(s)->recompute, "gradient checkpointing: less memory, more time"), \
+    OPT_SIZE("memory-limit", &(s)->memory_limit, "memory to use at most, such as 4G (default: free less 512M)"), \
     OPT_CHOICE("device", &(s)->device, DEVICE_WORDS, "where the model runs"), \
-    OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "of the arithmetic (default: the faster that keeps the weights)"), \
+    OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, "matrix precision (default: the fastest that suits the weights)"), \
     OPT_JOBS(&(s)->jobs, "threads (default: one a processor)")
 // clang-format on
 
-struct run { /* zeroed at first, but for the settings; it owns the rest */
+/* Set `settings`, and zero the rest. The run owns everything but its settings. */
+struct run {
     const struct run_settings *settings;
     struct backend *be;
     struct model *model;
     struct dataset data;
-    struct str identity; /* the caller's own members of that object; run_plan adds the rest */
+    struct str identity; /* an open JSON object of the caller's settings, which run_plan completes */
     struct adapter *adapter;
-    struct str earlier_runs; /* those that made the adapter that it begins from, as a JSON array; or empty */
+    struct str earlier_runs; /* a JSON array, as train/lineage.h describes; or empty */
 
-    /* From run_plan. */
+    /* Set by run_plan. */
     struct checkpoint start;
     struct train_plan plan;
 
@@ -55,13 +58,14 @@ struct run { /* zeroed at first, but for the settings; it owns the rest */
     struct trainable *trainable;
 };
 
-/* Refuses the options of OPT_MULTIPV if the objective is hard. A negative one is not known yet. */
+/* Refuses the options of OPT_MULTIPV under the hard objective. A negative objective is not known yet. */
 void run_refuse_multipv(const struct run_settings *settings, int objective);
 
-/* Given the back end, the loaded model and the data, finds where to resume and how to compute. */
+/* Finds the checkpoint to resume from, and chooses the precision and the micro-batch. */
 bool run_plan(struct run *run, int default_micro_batch, struct error *err);
 
-/* Trains the adapter, or with none the model. Writes the steps' records, and emits the manifest's facts. */
+/* Trains the adapter or, if there is none, the model. Writes the step records, and emits the manifest's
+ * facts. */
 bool run_train(struct run *run, struct filter *filter, struct error *err);
 
 void run_close(struct run *run);

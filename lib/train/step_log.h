@@ -1,6 +1,8 @@
-/* A run's step records. They go to stdout, and to OUT/journal.jsonl, from which a resumed run repeats them.
- * The journal's lock also keeps a second process out of the folder. It has no settings: the checkpoints
- * hold those, so a run that saved nothing leaves the folder free for another. */
+/* The record of each training step. It goes to stdout and to OUT/journal.jsonl, from which a resumed run
+ * repeats the earlier records. The journal's lock also keeps a second process out of the run's folder.
+ *
+ * The journal holds no settings, because the checkpoints do. So a run that saved no checkpoint leaves the
+ * folder free for a different run. */
 #pragma once
 
 #include "stream/filter.h"
@@ -17,7 +19,7 @@ struct step {
 };
 
 struct step_log {
-    float least_validation_loss; /* infinite before the first */
+    float least_validation_loss; /* infinite before the first validation */
 
     /* Private. */
     const struct trainable *trainable;
@@ -30,18 +32,20 @@ struct step_log {
 
 #define STEP_LOG_FILE "journal.jsonl"
 
-/* Refuses a file of that name in `out`, unless it is this program's journal and no other run holds it. */
+/* Fails if `out` has a file of that name which is not this program's journal, or which another run has
+ * locked. */
 bool step_log_check_file(const char *out, struct error *err);
 
-/* Writes the records of the steps up to `done`, and forgets any later ones. Close it whether or not it opens.
- */
-bool step_log_open(struct step_log *h, const struct checkpoint_writer *run, long done, struct filter *filter,
-                   struct error *err);
-void step_log_close(struct step_log *h);
+/* Writes the journal's records up to step `done` to stdout, and drops any later ones from the journal. Close
+ * the log whether or not this succeeds. */
+bool step_log_open(struct step_log *log, const struct checkpoint_writer *run, long done,
+                   struct filter *filter, struct error *err);
+void step_log_close(struct step_log *log);
 
-bool step_log_add(struct step_log *h, const struct step *step, struct error *err); /* to the journal */
-bool step_log_sync(struct step_log *h, struct error *err);
-void step_log_show(struct step_log *h); /* the record last added, on stdout */
-bool step_log_reader_left(void);        /* if so, step_log_show will end the process */
+bool step_log_add(struct step_log *log, const struct step *step,
+                  struct error *err); /* appends to the journal */
+bool step_log_sync(struct step_log *log, struct error *err);
+void step_log_show(struct step_log *log); /* writes the last added record to stdout */
+bool step_log_reader_left(void);          /* stdout is a closed pipe, so step_log_show will end the process */
 
-void step_log_emit(const struct step_log *h, struct str *facts); /* totals and rates, into an open object */
+void step_log_emit(const struct step_log *log, struct str *facts); /* totals and rates, for the manifest */

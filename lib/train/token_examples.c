@@ -7,11 +7,11 @@
 struct reader {
     const struct model *model;
     struct token_record tokens;
-    bool records_decide; /* the objective */
+    bool records_decide; /* the objective comes from the records, not from an option */
 };
 
-/* The first record sets the template and the objective, and the others must agree. */
-static bool belongs(struct dataset *data, struct reader *r, struct error *bad)
+/* The first record sets the template and the objective, and later records must match it. */
+static bool check_record(struct dataset *data, struct reader *r, struct error *bad)
 {
     const struct token_record *tokens = &r->tokens;
     const struct model *model = r->model;
@@ -33,13 +33,13 @@ static bool belongs(struct dataset *data, struct reader *r, struct error *bad)
 static bool take(struct dataset *data, enum split split, struct record *record, void *context)
 {
     struct reader *r = context;
-    struct json tokenizer = record_get(record, "tokenizer"); /* first, as it explains ids out of range */
+    struct json tokenizer = record_get(record, "tokenizer"); /* checked first: it explains ids out of range */
     if (json_present(tokenizer) && !json_equals(tokenizer, tokenizer_hash(r->model->tokenizer)))
         return fail(&record->bad,
                     "made with another tokenizer than %s has; run tokenize-pack with this model",
                     r->model->source.name);
     if (!token_record_read(&r->tokens, record, r->model->config.vocab_size) ||
-        !belongs(data, r, &record->bad))
+        !check_record(data, r, &record->bad))
         return false;
     dataset_add(data, split, &r->tokens);
     return true;

@@ -1,9 +1,10 @@
-/* A pretrained model's examples, which are token records. */
+/* Turns the token records of tokenize-pack into examples for a pretrained language model. */
 #pragma once
 
 #include "model/model.h"
 #include "train/dataset.h"
 
-/* As dataset_read. It refuses another tokenizer's records, and mixed templates. */
+/* Like dataset_read. It rejects a record that another tokenizer made, or whose prompt template differs from
+ * the first record's. */
 bool token_examples_read(struct dataset *data, struct filter *filter, const struct model *model,
                          const char *folder, struct error *err);

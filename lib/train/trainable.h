@@ -1,4 +1,5 @@
-/* All that the training loop knows of a model: parameters, and a function from a batch to loss and gradients.
+/* The interface between the training loop and whatever it trains: a list of parameters, and a function from a
+ * batch to a loss and its gradient. LoRA adapters, whole transformers and the tree network all implement it.
  */
 #pragma once
 
@@ -9,9 +10,9 @@
 
 struct batch {
     enum split split;
-    const int *examples; /* their indices in that split */
+    const int *examples; /* indices into that split */
     int count;
-    uint64_t seed; /* of whatever else is drawn for it */
+    uint64_t seed; /* of the batch's other random choices, such as dropout */
 };
 
 struct batch_stats {
@@ -19,30 +20,33 @@ struct batch_stats {
     long tokens, supervised_tokens;
 };
 
-/* What a run chose, mostly to suit its machine. These change results, so a resumed run keeps them. */
+/* What a run chose, mostly to suit its hardware. These choices affect the results, so a resumed run keeps
+ * them. */
 struct train_plan {
     enum dtype precision;
-    int micro_batch; /* examples a pass */
-    bool recompute;
-    bool one_order; /* every epoch has the first one's batches */
+    int micro_batch; /* examples in each pass; a step accumulates the gradients of its passes */
+    bool recompute;  /* gradient checkpointing */
+    bool one_order;  /* every epoch repeats the first epoch's batches */
 };
 
-/* What a batch leaves on the device, in one list, so that a step waits for the device once. */
+/* A step's loss and its gradient's sum of squares lie in one list, so that the step waits for the device
+ * once. */
 enum { TOTAL_LOSS, TOTAL_SQUARES, TOTALS };
 
-/* Each kind of learner begins its own struct with this one. */
+/* Each implementation has this struct as its first member. */
 struct trainable {
     struct parameters *parameters;
-    int examples[SPLIT_TEST]; /* for training and for validation */
+    int examples[SPLIT_TEST]; /* the numbers of training and validation examples */
     struct train_plan plan;
-    const char *weights_file; /* in which `save` puts the parameters */
+    const char *weights_file; /* the file in which `save` puts the parameters */
 
     struct mat totals; /* (TOTALS) F32 */
 
-    /* Puts the loss in `totals`, not yet in the tally. With `learn`, adds its gradient to the parameters'. */
+    /* Computes the batch's loss into `totals`, and its token counts into `stats`. With `learn`, it also adds
+     * the gradient to the parameters' gradient. */
     bool (*run)(struct trainable *self, struct batch batch, bool learn, struct batch_stats *stats,
                 struct error *err);
     bool (*save)(struct trainable *self, const char *folder, struct error *err);
-    void (*label)(const struct trainable *self,
-                  struct str *record); /* emits what names the run in each record */
+    /* Emits the fields that describe the run in each step record. */
+    void (*label)(const struct trainable *self, struct str *record);
 };

@@ -11,23 +11,26 @@ struct placer {
     bool trains_weights; /* a weight's gradient needs its layer's input, so those inputs are worth keeping */
 };
 
-static struct mat staggered(const struct placer *p, enum dtype type, int rows, int cols)
+/* Rows that lie a multiple of 1 KiB apart compete for the same cache sets, so such rows get a gap after them.
+ */
+static struct mat padded_mat(const struct placer *p, enum dtype type, int rows, int cols)
 {
     int size = (int)dtype_size(type), gap = cols && cols * size % 1024 == 0 ? p->row_gap / size : 0;
     return mat_cols(arena_mat(p->arena, type, rows, cols + gap), 0, cols);
 }
 
-/* A row for each token, in the arithmetic's type. */
+/* A matrix with a row for each token, in the pass's precision. */
 static struct mat rows(const struct placer *p, int cols)
 {
-    return staggered(p, p->mode.precision, p->size.rows, cols);
+    return padded_mat(p, p->mode.precision, p->size.rows, cols);
 }
 
 static struct mat float_rows(const struct placer *p, int cols)
 {
-    return staggered(p, F32, p->size.rows, cols);
+    return padded_mat(p, F32, p->size.rows, cols);
 }
 
+/* Unless everything is kept, a block reuses the matrices of the block before it. */
 static void place_block(const struct placer *p, struct block_activations *b, const struct lora *loras,
                         bool first)
 {
@@ -65,14 +68,14 @@ static void place_head(const struct placer *p, struct activations *act)
     int live = reads_all_rows ? p->size.rows : head_rows;
     struct block_activations *last = &act->blocks[p->c->layers - 1];
     if (!reads_all_rows) {
-        last->middle = staggered(p, F32, live, p->c->hidden_size);
+        last->middle = padded_mat(p, F32, live, p->c->hidden_size);
         last->gate_up.rows = live;
-        act->picked = staggered(p, p->mode.precision, live, last->attended.cols);
+        act->target_rows = padded_mat(p, p->mode.precision, live, last->attended.cols);
     }
-    last[1].input = staggered(p, F32, live, p->c->hidden_size);
-    act->hidden = staggered(p, p->mode.precision, live, p->c->hidden_size);
+    last[1].input = padded_mat(p, F32, live, p->c->hidden_size);
+    act->hidden = padded_mat(p, p->mode.precision, live, p->c->hidden_size);
     act->squares = square_rows(p);
-    act->logits = staggered(p, F32, head_rows, block);
+    act->logits = padded_mat(p, F32, head_rows, block);
     struct softmax *s = &act->softmax;
     *s = (struct softmax){vocabulary, act->lists.target_token, act->lists.first_target,
                           .list = act->lists.list};
@@ -97,7 +100,7 @@ static void place_gradients(const struct placer *p, struct activations *act)
     act->dhidden =
         c->head == HEAD_MOVES ? act->dx : arena_mat(p->arena, F32, p->size.head_rows, c->hidden_size);
     act->dsquares = square_rows(p);
-    act->dlogits = staggered(p, p->mode.precision, p->size.head_rows, act->logits.cols);
+    act->dlogits = padded_mat(p, p->mode.precision, p->size.head_rows, act->logits.cols);
 }
 
 void activations_place(struct activations *act, struct arena *arena, const struct model *model,
@@ -113,7 +116,7 @@ void activations_place(struct activations *act, struct arena *arena, const struc
                              model->parameters.count > 0};
     act->kv_cache = (struct kv_cache){NO_MAT, c->kv_heads * c->head_dim};
     if (mode.keep == KEEP_KV_CACHE)
-        act->kv_cache.rows = staggered(&p, mode.precision, size.slots, c->layers * 2 * act->kv_cache.width);
+        act->kv_cache.rows = padded_mat(&p, mode.precision, size.slots, c->layers * 2 * act->kv_cache.width);
     act->lists = pass_lists_place(arena, size);
     for (int layer = 0; layer < c->layers; layer++)
         place_block(&p, &act->blocks[layer], adapter ? adapter->loras[layer] : NULL, layer == 0);

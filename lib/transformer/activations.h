@@ -1,21 +1,24 @@
-/* Where a pass keeps what it computes. N is the pass's rows, R those with targets, S the forest's slots.
- * The residual stream, logits and sums are FP32; all else has the arithmetic's type. */
+/* The activations of one pass and their gradients, and where each lies in memory. What a pass must keep for
+ * later (enum keep) decides which blocks can share a matrix, and so how much memory the pass needs.
+ *
+ * N is the pass's rows, R the rows that have targets, and C the hidden size. The residual stream, the logits
+ * and the softmax sums are FP32. Everything else has the pass's precision. */
 #pragma once
 
 #include "model/adapter.h"
 #include "transformer/kv_cache.h"
 #include "transformer/pass.h"
 
+/* The chunked loss computes the logits VOCAB_BLOCK tokens at a time, and the dense loss all at once. */
 #define LOSS_WORDS "chunked|dense"
 enum loss_path { LOSS_CHUNKED, LOSS_DENSE };
 enum { VOCAB_BLOCK = 4096 };
 
-/* What must outlive a block decides the memory that a pass needs. */
 enum keep {
-    KEEP_NOTHING,  /* one pass, forward only */
+    KEEP_NOTHING,  /* a single forward pass */
     KEEP_KV_CACHE, /* keys and values, for later passes over the same forest */
-    KEEP_INPUTS,   /* each block's input; the backward pass computes the block again */
-    KEEP_ALL,      /* whatever the backward pass would need a product to get again */
+    KEEP_INPUTS, /* gradient checkpointing: each block's input, from which the backward pass recomputes it */
+    KEEP_ALL,    /* every activation that the backward pass would need a matrix product to recompute */
 };
 
 struct pass_mode {
@@ -24,38 +27,37 @@ struct pass_mode {
     enum loss_path loss;
 };
 
-/* A block's. Blocks share the matrices that need not be kept. After the last block's attention only the rows
- * with targets matter, so from there on it has R rows, and uses the first R of each shared matrix. */
+/* One block's activations. After the last block's attention only the rows with targets matter, so from there
+ * on that block computes R rows, in the first R rows of each matrix. */
 struct block_activations {
-    struct mat input, middle; /* (N, width): the residual stream before attention and before the MLP */
-    struct mat qkv, attended, lse, gate_up;
-    struct mat low[LINEARS]; /* (N, ranks): scale * x A^T */
-
-    /* What the products took, where that is kept; else absent, and computed again going backward. */
+    struct mat input, middle; /* (N,C): the residual stream before attention, and before the MLP */
+    struct mat qkv;           /* (N, q, k and v side by side), before RoPE */
+    struct mat attended, lse; /* attention's output, and the log-sum-exp of each head's scores */
+    struct mat gate_up;       /* the MLP's hidden layer, before its activation function */
+    struct mat low[LINEARS];  /* (N, ranks): each LoRA branch's scale * x A^T */
+    /* The inputs of three linear layers. They are absent, and recomputed, unless those layers are trained. */
     struct mat normed_input, normed_middle, gated;
 };
 
 struct activations {
     struct kv_cache kv_cache;
     struct pass_lists lists;
-    struct block_activations *blocks; /* one more than the model's, whose input is the last block's output */
-    struct mat normed, qk, gated;     /* cheap, so one for all the blocks that keep none */
-
-    struct mat picked; /* R rows of the last block's `attended`, and later of their gradient */
-    struct mat hidden; /* (R, width): the head's input */
-    struct mat logits; /* (R, a block of the vocabulary) */
+    struct block_activations *blocks; /* (layers + 1): the extra one's `input` is the last block's output */
+    struct mat normed, qk, gated;     /* cheap to recompute, so all blocks share these */
+    struct mat target_rows;           /* R rows of the last block's `attended`, and later their gradient */
+    struct mat hidden;                /* (R,C): the output head's input */
+    struct mat logits;                /* (R, one block of the vocabulary) */
     struct softmax softmax;
+    /* HEAD_MOVES reads every row. For that head `hidden` and `dhidden` have N rows, and R counts boards. */
+    struct mat squares, dsquares; /* (N, move_head_outputs) */
 
-    /* A board model's head reads every row, so there `hidden` and `dhidden` have N, and R counts boards. */
-    struct mat squares, dsquares; /* (N, the head's rows) */
-
-    /* Gradients. dy is dx in the arithmetic's type or after dropout, if that is not dx itself. */
+    /* Gradients, shared by all blocks. dx is that of the residual stream, in FP32. dy is dx in the pass's
+     * precision and after dropout; it is absent if it would equal dx. */
     struct mat dx, dy, dnormed, dqkv, dattended, dlse, dgate_up, dgated, dlow, dlogits;
-    struct mat dhidden; /* (R, width): dx as far back as the last block's attention */
+    struct mat dhidden; /* (R,C): stands for dx as far back as the last block's attention */
 };
 
-/* Cuts them all from `arena`, into act->blocks too. The caches come first, slot by slot, so that a slot's
- * keys stay where they are from one pass to the next, and from one forest to the next. `adapter` may be NULL.
- */
+/* Cuts every matrix of `act` and act->blocks from the arena, beginning with the KV cache. An arena with no
+ * memory only counts the bytes. `adapter` may be NULL. */
 void activations_place(struct activations *act, struct arena *arena, const struct model *model,
                        const struct adapter *adapter, struct pass_mode mode, struct pass_size size);

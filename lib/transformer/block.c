@@ -1,10 +1,15 @@
-/* One block of the transformer: attention, then an MLP, each added to the residual stream. */
+/* One pre-norm block of the transformer, forward and backward:
+ *
+ *   middle = input  + OUT(attention(RoPE(QKV(norm(input)))))
+ *   output = middle + DOWN(activation(GATE_UP(norm(middle))))
+ *
+ * The config chooses the norm, the activation function and whether there is RoPE. */
 #include "transformer/block.h"
 
 #include "text/board_encoding.h"
 #include "transformer/lora_linear.h"
 
-/* All that one block's passes need. */
+/* Shortcuts to one block's weights and activations. */
 struct layer {
     const struct transformer *t;
     struct backend *be;
@@ -15,8 +20,8 @@ struct layer {
     const struct activations *act;
     const struct block_activations *own;
     int index;
-    bool narrows; /* after its attention, to the rows with targets */
-    bool backward;
+    bool targets_only; /* after its attention, the block computes only the rows with targets */
+    bool backward;     /* the backward pass is running, so kept activations need no recomputing */
 };
 
 static struct layer layer_at(const struct transformer *t, int index)
@@ -33,19 +38,19 @@ static struct layer layer_at(const struct transformer *t, int index)
         .act = &t->act,
         .own = &t->act.blocks[index],
         .index = index,
-        .narrows = index == m->config.layers - 1 && m->config.head == HEAD_VOCAB,
+        .targets_only = index == m->config.layers - 1 && m->config.head == HEAD_VOCAB,
     };
 }
 
-void normalise(const struct transformer *t, struct mat out, struct mat x, struct mat weight)
+void norm_forward(const struct transformer *t, struct mat out, struct mat x, struct mat weight)
 {
     const struct model *m = t->model;
     (m->config.norm == NORM_LAYER ? m->be->ops->layernorm : m->be->ops->rmsnorm)(m->be, out, x, weight,
                                                                                  m->config.norm_epsilon);
 }
 
-void normalise_backward(const struct transformer *t, struct mat dx, struct mat dweight, struct mat addend,
-                        struct mat dout, struct mat x, struct mat weight)
+void norm_backward(const struct transformer *t, struct mat dx, struct mat dweight, struct mat addend,
+                   struct mat dout, struct mat x, struct mat weight)
 {
     const struct model *m = t->model;
     struct mat dx_cast = mat_rows(t->act.dy, 0, dx.rows);
@@ -56,13 +61,14 @@ void normalise_backward(const struct transformer *t, struct mat dx, struct mat d
         m->be->ops->rmsnorm_backward(m->be, dx, dx_cast, addend, dout, x, weight, m->config.norm_epsilon);
 }
 
-/* As many rows of a shared matrix as go on after this block's attention. */
-static struct mat live(const struct layer *l, struct mat m)
+/* The rows of a shared matrix that this block uses after its attention. */
+static struct mat active_rows(const struct layer *l, struct mat m)
 {
     return mat_rows(m, 0, l->own->middle.rows);
 }
 
-/* Of attention's pairs for QKV, and of their outputs for OUT and DOWN. */
+/* After QKV, dropout applies to the attention probabilities. After OUT and DOWN, it applies to their outputs.
+ */
 static struct dropout dropout_after(const struct layer *l, enum linear which)
 {
     return dropout_at(l->t, 3 * l->index + (which == QKV ? 1 : which == OUT ? 2 : 3));
@@ -101,23 +107,24 @@ static void add_branch(const struct layer *l, enum linear which, struct mat y, s
     struct dropout dropout = dropout_after(l, which);
     if (!dropout.rate)
         return linear(l, which, y, residual, x);
-    struct mat branch = live(l, l->act->normed);
+    struct mat branch = active_rows(l, l->act->normed);
     linear(l, which, branch, NO_MAT, x);
     l->op->dropout(l->be, y, residual, branch, &dropout);
 }
 
-/* A product takes the residual stream's gradient `dy` itself, or the twin that was written with it. */
+/* The backward pass of add_branch, less the residual. The products read act->dy, which is dy in the pass's
+ * precision, unless dy already has that type. */
 static void branch_backward(const struct layer *l, enum linear which, struct mat dx, struct mat dy,
                             struct mat x)
 {
     struct dropout dropout = dropout_after(l, which);
-    struct mat dx_cast = live(l, l->act->dy);
+    struct mat dx_cast = active_rows(l, l->act->dy);
     if (dropout.rate)
         l->op->dropout(l->be, dx_cast, NO_MAT, dy, &dropout);
     linear_backward(l, which, dx, dx_cast.data ? dx_cast : dy, x);
 }
 
-/* One projection's columns of a matrix that begins as q, k, v do. */
+/* One projection's columns of a matrix that holds q, k and perhaps v side by side. */
 static struct mat part(const struct layer *l, struct mat qkv, enum projection projection)
 {
     struct projection_slice at = projection_slice(&l->model->config, projection);
@@ -130,7 +137,9 @@ static struct rope_params rotary_of(const struct layer *l)
                                 l->model->config.norm_epsilon};
 }
 
-/* Norms and turns the queries and keys, if the family does, and describes the attention between them. */
+/* Applies RoPE, with any QK norm, to the queries and keys; stores the keys and values if there is a KV cache;
+ * and returns the arguments of the attention operation. The backward pass calls it too, since act->qk is
+ * shared. */
 static struct attention prepare_attention(const struct layer *l)
 {
     const struct model *m = l->model;
@@ -153,24 +162,25 @@ static struct attention prepare_attention(const struct layer *l)
     return a;
 }
 
-/* These two give a product its input, which going backward may still be there. */
+/* The next two functions return a linear layer's input. The backward pass recomputes that input, unless the
+ * forward pass kept it. */
 static struct mat normed(const struct layer *l, struct mat kept, struct mat x, struct mat weight)
 {
     struct mat out = mat_rows(kept.data ? kept : l->act->normed, 0, x.rows);
     if (!kept.data || !l->backward)
-        normalise(l->t, out, x, weight);
+        norm_forward(l->t, out, x, weight);
     return out;
 }
 
 static struct mat activated(const struct layer *l)
 {
-    struct mat kept = l->own->gated, out = live(l, kept.data ? kept : l->act->gated);
+    struct mat kept = l->own->gated, out = active_rows(l, kept.data ? kept : l->act->gated);
     if (!kept.data || !l->backward)
         (l->model->config.mlp == MLP_GELU ? l->op->gelu : l->op->swiglu)(l->be, out, l->own->gate_up);
     return out;
 }
 
-void block_begin(const struct transformer *t, int index)
+void block_forward_until_down(const struct transformer *t, int index)
 {
     const struct layer layer = layer_at(t, index), *l = &layer;
     const struct block_activations *own = l->own;
@@ -178,10 +188,10 @@ void block_begin(const struct transformer *t, int index)
     linear(l, QKV, own->qkv, bias, normed(l, own->normed_input, own->input, l->weights->attention_norm));
     struct attention attention = prepare_attention(l);
     l->op->attention(l->be, &attention);
-    if (l->narrows) {
-        l->op->gather(l->be, l->act->picked, own->attended, l->act->lists.head_row);
+    if (l->targets_only) {
+        l->op->gather(l->be, l->act->target_rows, own->attended, l->act->lists.head_row);
         l->op->gather(l->be, own->middle, own->input, l->act->lists.head_row);
-        add_branch(l, OUT, own->middle, own->middle, l->act->picked);
+        add_branch(l, OUT, own->middle, own->middle, l->act->target_rows);
     } else {
         add_branch(l, OUT, own->middle, own->input, own->attended);
     }
@@ -189,7 +199,7 @@ void block_begin(const struct transformer *t, int index)
            normed(l, own->normed_middle, own->middle, l->weights->mlp_norm));
 }
 
-void block_finish(const struct transformer *t, int index)
+void block_forward_down(const struct transformer *t, int index)
 {
     const struct layer l = layer_at(t, index);
     add_branch(&l, DOWN, l.own[1].input, l.own->middle, activated(&l));
@@ -199,23 +209,23 @@ static void mlp_backward(const struct layer *l, struct mat dx)
 {
     const struct activations *act = l->act;
     struct mat middle = l->own->middle, norm = l->weights->mlp_norm;
-    struct mat dgated = live(l, act->dgated), dgate_up = live(l, act->dgate_up);
-    struct mat dnormed = live(l, act->dnormed);
+    struct mat dgated = active_rows(l, act->dgated), dgate_up = active_rows(l, act->dgate_up);
+    struct mat dnormed = active_rows(l, act->dnormed);
     branch_backward(l, DOWN, dgated, dx, activated(l));
     (l->model->config.mlp == MLP_GELU ? l->op->gelu_backward
                                       : l->op->swiglu_backward)(l->be, dgate_up, dgated, l->own->gate_up);
     linear_backward(l, GATE_UP, dnormed, dgate_up, normed(l, l->own->normed_middle, middle, norm));
-    normalise_backward(l->t, dx, l->gradient->mlp_norm, dx, dnormed, middle, norm);
+    norm_backward(l->t, dx, l->gradient->mlp_norm, dx, dnormed, middle, norm);
 }
 
 /* The backward pass of gathering the rows with targets. */
-static void spread(const struct layer *l, struct mat all, struct mat some)
+static void scatter_target_rows(const struct layer *l, struct mat all, struct mat some)
 {
     l->op->zero(l->be, all);
     l->op->scatter(l->be, all, some, l->act->lists.head_row);
 }
 
-/* If the embedding is frozen, the gradient stops inside the first block. */
+/* If the embedding is frozen, the first block needs no gradient for its input. */
 static void attention_backward(const struct layer *l)
 {
     const struct activations *act = l->act;
@@ -224,15 +234,15 @@ static void attention_backward(const struct layer *l)
     struct mat dqk = mat_cols(act->dqkv, 0, dq.cols + dk.cols);
     struct attention attention = prepare_attention(l);
     struct rope_params rotary = rotary_of(l);
-    bool goes_on = l->index > 0 || l->model->gradient.embedding.data;
+    bool needs_dx = l->index > 0 || l->model->gradient.embedding.data;
     l->op->attention_backward(l->be, dq, dk, part(l, act->dqkv, V_PROJ), act->dlse, act->dattended,
                               &attention);
     if (l->model->rope_table.data)
         l->op->rope_backward(l->be, dqk, dqk, mat_cols(qkv, 0, dqk.cols), &rotary);
-    linear_backward(l, QKV, goes_on ? act->dnormed : NO_MAT, act->dqkv,
+    linear_backward(l, QKV, needs_dx ? act->dnormed : NO_MAT, act->dqkv,
                     normed(l, l->own->normed_input, input, norm));
-    if (goes_on)
-        normalise_backward(l->t, act->dx, l->gradient->attention_norm, act->dx, act->dnormed, input, norm);
+    if (needs_dx)
+        norm_backward(l->t, act->dx, l->gradient->attention_norm, act->dx, act->dnormed, input, norm);
 }
 
 void block_backward(const struct transformer *t, int index)
@@ -240,11 +250,11 @@ void block_backward(const struct transformer *t, int index)
     struct layer layer = layer_at(t, index), *l = &layer;
     const struct activations *act = l->act;
     layer.backward = true;
-    if (l->narrows) {
+    if (l->targets_only) {
         mlp_backward(l, act->dhidden);
-        branch_backward(l, OUT, act->picked, act->dhidden, act->picked);
-        spread(l, act->dattended, act->picked);
-        spread(l, act->dx, act->dhidden);
+        branch_backward(l, OUT, act->target_rows, act->dhidden, act->target_rows);
+        scatter_target_rows(l, act->dattended, act->target_rows);
+        scatter_target_rows(l, act->dx, act->dhidden);
     } else {
         mlp_backward(l, act->dx);
         branch_backward(l, OUT, act->dattended, act->dx, l->own->attended);

@@ -1,24 +1,30 @@
-/* Private to the transformer: the forward and backward passes of its parts. */
+/* The forward and backward passes of the transformer's parts: a block (block.c) and the output head (head.c).
+ * They read and write t->act. Only this folder uses them. */
 #pragma once
 
 #include "compute/multiply.h"
 #include "transformer/transformer.h"
 
-/* As far as the block's backward pass needs it, and then the rest. */
-void block_begin(const struct transformer *t, int index);
-void block_finish(const struct transformer *t, int index);
+/* A block's forward pass has two steps. The first computes all that the backward pass reads, so recomputation
+ * repeats only that step. The second is the MLP's down projection, which gives the next block's input. */
+void block_forward_until_down(const struct transformer *t, int index);
+void block_forward_down(const struct transformer *t, int index);
+
+/* Turns act.dx from the gradient of the block's output into that of its input, and adds to the gradients of
+ * the block's trained weights. */
 void block_backward(const struct transformer *t, int index);
 
-void head_forward(const struct transformer *t);
-void head_backward(const struct transformer *t);
+void head_forward(const struct transformer *t);  /* fills in act.softmax */
+void head_backward(const struct transformer *t); /* from act.softmax.weight to act.dhidden */
 
-/* The family's norm. Backward, it also writes dx's twin, act.dy. */
-void normalise(const struct transformer *t, struct mat out, struct mat x, struct mat weight);
-void normalise_backward(const struct transformer *t, struct mat dx, struct mat dweight, struct mat addend,
-                        struct mat dout, struct mat x, struct mat weight);
+/* RMSNorm or LayerNorm, as the config says. The backward pass sets dx = addend + the gradient of x, and also
+ * copies dx to act.dy in the pass's precision. Only LayerNorm adds to dweight. */
+void norm_forward(const struct transformer *t, struct mat out, struct mat x, struct mat weight);
+void norm_backward(const struct transformer *t, struct mat dx, struct mat dweight, struct mat addend,
+                   struct mat dout, struct mat x, struct mat weight);
 
-/* Site 0 is the embedding, and each block has the next three. Only a pass that is learned from drops
- * anything. */
+/* A site numbers a place where dropout applies, so that each place gets its own mask. Site 0 is the
+ * embedding, and each block has the next three. Only a training pass drops anything. */
 static inline struct dropout dropout_at(const struct transformer *t, int site)
 {
     return (struct dropout){t->act.lists.seed, site,

@@ -22,6 +22,7 @@ int forest_find(const struct forest *f, int parent, int token)
     return i;
 }
 
+/* Finds the child that holds the token, if sharing is allowed, or else adds it. */
 static int child(struct forest *f, int parent, int token, bool share)
 {
     int found = share && token != NO_TOKEN ? forest_find(f, parent, token) : NO_NODE;
@@ -63,14 +64,16 @@ int forest_add_answer(struct forest *forest, int prompt, const int *tokens, int 
     return node;
 }
 
-/* Siblings are linked from the last to the first, so they fill the slots before `end` backwards. */
+/* Gives slots to a list of siblings. The list runs from the last sibling to the first, so it fills the slots
+ * before `end` backward. */
 static void place_siblings(struct token_node *nodes, int last, int end)
 {
     for (int i = last; i != NO_NODE; i = nodes[i].sibling)
         nodes[i].slot = end -= nodes[i].size;
 }
 
-/* A parent always comes before its children in `nodes`, so two sweeps do the work of a recursion. */
+/* A parent always comes before its children in `nodes`, so no recursion is needed: a backward sweep sums the
+ * sizes of the subtrees, and a forward sweep assigns the slots. */
 void forest_lay_out(struct forest *forest)
 {
     struct token_node *nodes = forest->nodes;

@@ -1,7 +1,10 @@
-/* A batch is a forest of tokens: a prefix tree in which each token sees its ancestors and itself.
+/* A batch as a forest of tokens: prefix trees in which each token attends to its ancestors and itself. A
+ * prefix that several sequences share is stored, and computed, only once.
  *
- * Grow it, lay it out once, then compute it in one pass or several. Laid out depth first, a subtree is a run
- * of slots, so "who can see this token" is one interval. Nothing here knows of a device. */
+ * Add the tokens, call forest_lay_out once, and then compute the forest in one pass or several. Slots number
+ * the tokens depth first, so a subtree is an interval of slots. The tokens that attend to a token are exactly
+ * its subtree, so that interval is the token's whole tree attention mask. This module knows nothing of
+ * devices. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,51 +13,53 @@
 enum { NO_NODE = -1, NO_TOKEN = -1 };
 
 struct token_node {
-    int token, depth;
-    int parent, last_child, sibling; /* the sibling is the one added before it */
-    int slot, size;                  /* once laid out, its subtree is [slot, slot + size) */
-    bool pending;                    /* the next pass computes it */
+    int token, depth;                /* the depth is the token's position in its own sequence */
+    int parent, last_child, sibling; /* nodes, or NO_NODE; `sibling` is the one added just before this one */
+    int slot, size;                  /* once slots are assigned, the subtree is [slot, slot + size) */
+    bool pending;                    /* the next pass computes this token */
 };
 
-/* Asks the next pass for the log-probability that `token` follows `node`, and for the likeliest token there.
- */
+/* A target: it asks the next pass for the log-probability that `token` follows `node`, and for the likeliest
+ * token there. */
 struct next_token {
     int node, token;
 };
 
-struct forest { /* zeroed at first */
+/* A zeroed forest is empty. */
+struct forest {
     struct token_node *nodes;
     int count;
-    int depth; /* tokens on the longest path */
+    int depth; /* the number of tokens on the longest path */
     struct next_token *targets;
     int target_count;
-    bool bidirectional; /* the owner's to set: the trees are chains that share nothing, and a token sees all
-                     of its own */
+    /* The owner sets this for a board model. The trees are then chains that share nothing, and each token
+     * attends to its whole chain. */
+    bool bidirectional;
 
     /* Private. */
     int last_root;
     size_t node_capacity, target_capacity;
 };
 
-void forest_clear(struct forest *forest); /* keeps its memory */
+void forest_clear(struct forest *forest); /* empties the forest, and keeps its memory */
 void forest_free(struct forest *forest);
 
-/* Hangs a chain of tokens under `parent` (NO_NODE for a root) and returns its last node. With `share`, the
- * chain follows equal tokens that are there already. A NO_TOKEN reserves a slot for forest_fill. */
+/* Adds a chain of tokens under `parent` (NO_NODE for a root), and returns the chain's last node. With
+ * `share`, equal tokens that are already there are reused. NO_TOKEN reserves a node for forest_fill. */
 int forest_add_tokens(struct forest *forest, int parent, const int *tokens, int count, bool share);
 
-/* The child of `parent` (NO_NODE for a root) that holds the token, or NO_NODE. */
+/* Returns the child of `parent` (NO_NODE for a root) that holds the token, or NO_NODE. */
 int forest_find(const struct forest *forest, int parent, int token);
 
-/* Makes each of an answer's tokens a target, in order, and hangs all but the last under `prompt`, since no
- * token is predicted from the last. Returns the deepest node. */
+/* Makes each token of an answer a target, in order, and adds all but the last under `prompt`. The last needs
+ * no node, because nothing is predicted from it. Returns the deepest node. */
 int forest_add_answer(struct forest *forest, int prompt, const int *tokens, int count, bool share);
 
-void forest_add_target(struct forest *forest, int node,
-                       int token); /* the node must be due; the token may be NO_TOKEN */
+/* The node must be pending. With NO_TOKEN, the target asks only for the likeliest token. */
+void forest_add_target(struct forest *forest, int node, int token);
 
-/* Gives every node its slot. Nothing can be added afterwards. */
+/* Gives every node its slot. No node can be added afterwards. */
 void forest_lay_out(struct forest *forest);
 
-/* Puts a token in a reserved node, for the next pass. */
+/* Puts a generated token in a reserved node, and makes that node pending. */
 void forest_fill(struct forest *forest, int node, int token);

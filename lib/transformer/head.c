@@ -1,4 +1,4 @@
-/* From the last block's output to the targets' log-probabilities, and back. */
+/* The output head: from the last block's output to the targets' log-probabilities, and back. */
 #include <math.h>
 
 #include "base/memory.h"
@@ -12,9 +12,12 @@ static void add_weight_gradient(struct backend *be, struct mat dweight, struct m
         multiply(be, dweight, dweight, 1, mat_t(dy), x);
 }
 
-/* ---- A language model: a row of the head for each token, taken a block at a time ---- */
+/* ---- HEAD_VOCAB ----
+ * logits = hidden head^T, for one block of the vocabulary at a time. An online softmax carries each row's
+ * maximum and sum from block to block, so the whole matrix of logits never exists. The backward pass
+ * recomputes each block. */
 
-/* The rows that fit the logits' matrix, from token `first` on. */
+/* The head's rows for the block of the vocabulary that begins at token `first`. */
 static struct mat head_block(const struct transformer *t, struct mat head, int first)
 {
     return mat_rows(head, first, MIN(t->act.logits.cols, t->model->config.vocab_size - first));
@@ -41,7 +44,7 @@ static void tokens_backward(const struct transformer *t)
         struct mat block = head_block(t, m->weights.head, first),
                    logits = mat_cols(act->logits, 0, block.rows);
         struct mat dlogits = mat_cols(act->dlogits, 0, block.rows);
-        if (block.rows < m->config.vocab_size) /* else the forward pass's logits are still there */
+        if (block.rows < m->config.vocab_size) /* a single block is still there from the forward pass */
             multiply(be, logits, NO_MAT, 1, act->hidden, mat_t(block));
         be->ops->softmax_backward(be, dlogits, &act->softmax, logits, first);
         add_weight_gradient(be, head_block(t, m->gradient.head, first), dlogits, act->hidden);
@@ -49,26 +52,29 @@ static void tokens_backward(const struct transformer *t)
     }
 }
 
-/* ---- A board model: a move's logit is the dot product of its two squares' vectors ---- */
+/* ---- HEAD_MOVES ----
+ * The head gives each square a from-vector and a to-vector. A move's logit is the scaled dot product of its
+ * origin's from-vector and its destination's to-vector. Underpromotions have logits of their own. */
 
-/* What the head makes of each square, or the gradient of that; and the boards' logits, or theirs. */
-struct policy_parts {
+/* Views into the head's output for each square and into each board's logits, or into their gradients. */
+struct move_head_views {
     struct mat from, to, rest, logits, pairs;
     float scale;
-    struct mat_copy underpromotions[8]; /* into the logits, from the seventh rank's `rest` */
+    struct mat_copy underpromotions[8]; /* for each file, from the seventh rank's `rest` to the logits */
 };
 
-static struct policy_parts policy_parts(const struct transformer *t, struct mat squares, struct mat logits)
+static struct move_head_views move_head_views(const struct transformer *t, struct mat squares,
+                                              struct mat logits)
 {
     int width = t->model->config.hidden_size, boards = MIN(logits.rows, squares.rows / SQUARES);
     squares = mat_rows(squares, 0, boards * SQUARES);
     logits = mat_rows(logits, 0, boards);
-    struct policy_parts p = {mat_cols(squares, 0, width),
-                             mat_cols(squares, width, width),
-                             mat_cols(squares, 2 * width, UNDERPROMOTIONS),
-                             logits,
-                             mat_cols(logits, 0, SQUARE_PAIRS),
-                             .scale = 1 / sqrtf((float)width)};
+    struct move_head_views p = {mat_cols(squares, 0, width),
+                                mat_cols(squares, width, width),
+                                mat_cols(squares, 2 * width, UNDERPROMOTIONS),
+                                logits,
+                                mat_cols(logits, 0, SQUARE_PAIRS),
+                                .scale = 1 / sqrtf((float)width)};
     for (int file = 0; file < 8; file++) {
         struct mat on_each_board = mat_rows(p.rest, SEVENTH_RANK + file, boards);
         on_each_board.stride *= SQUARES;
@@ -82,7 +88,7 @@ static void moves_forward(const struct transformer *t)
 {
     const struct activations *act = &t->act;
     struct backend *be = t->model->be;
-    struct policy_parts p = policy_parts(t, act->squares, act->logits);
+    struct move_head_views p = move_head_views(t, act->squares, act->logits);
     multiply(be, act->squares, NO_MAT, 1, act->hidden, mat_t(t->model->weights.head));
     be->ops->pair_scores(be, p.pairs, p.from, p.to, p.scale);
     be->ops->copy(be, p.underpromotions, LENGTH(p.underpromotions));
@@ -93,8 +99,8 @@ static void moves_backward(const struct transformer *t)
 {
     const struct activations *act = &t->act;
     struct backend *be = t->model->be;
-    struct policy_parts p = policy_parts(t, act->squares, act->logits);
-    struct policy_parts d = policy_parts(t, act->dsquares, act->dlogits);
+    struct move_head_views p = move_head_views(t, act->squares, act->logits);
+    struct move_head_views d = move_head_views(t, act->dsquares, act->dlogits);
     for (struct mat_copy *u = d.underpromotions; u < d.underpromotions + LENGTH(d.underpromotions); u++)
         *u = (struct mat_copy){u->from, u->to};
     be->ops->softmax_backward(be, d.logits, &act->softmax, p.logits, 0);
@@ -108,7 +114,7 @@ static void moves_backward(const struct transformer *t)
 void head_forward(const struct transformer *t)
 {
     const struct model *m = t->model;
-    normalise(t, t->act.hidden, t->act.blocks[m->config.layers].input, m->weights.final_norm);
+    norm_forward(t, t->act.hidden, t->act.blocks[m->config.layers].input, m->weights.final_norm);
     (m->config.head == HEAD_MOVES ? moves_forward : tokens_forward)(t);
 }
 
@@ -116,6 +122,6 @@ void head_backward(const struct transformer *t)
 {
     const struct model *m = t->model;
     (m->config.head == HEAD_MOVES ? moves_backward : tokens_backward)(t);
-    normalise_backward(t, t->act.dhidden, m->gradient.final_norm, NO_MAT, t->act.dhidden,
-                       t->act.blocks[m->config.layers].input, m->weights.final_norm);
+    norm_backward(t, t->act.dhidden, m->gradient.final_norm, NO_MAT, t->act.dhidden,
+                  t->act.blocks[m->config.layers].input, m->weights.final_norm);
 }

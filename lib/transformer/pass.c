@@ -7,14 +7,14 @@
 
 struct pass_size pass_bound(long slots, int depth, long targets)
 {
-    long keys = slots * depth; /* no query sees more than its path */
+    long keys = slots * depth; /* a query attends to at most its own path */
     slots = MIN(slots, INT_MAX / 2);
     targets = MIN(targets, INT_MAX / 2);
     return (struct pass_size){(int)slots, (int)slots, (int)MIN(keys, INT_MAX), (int)targets,
                               (int)MIN(targets, slots)};
 }
 
-/* Counts go up in steps of 32, or of at most an eighth. */
+/* Padded counts are multiples of a step, which is 32 or at most an eighth of the count. */
 static int step_at(int count)
 {
     int step = 32;
@@ -23,7 +23,7 @@ static int step_at(int count)
     return step;
 }
 
-static int next_step(int count)
+static int round_up_to_step(int count)
 {
     return CEIL_DIV(count, step_at(count)) * step_at(count);
 }
@@ -35,15 +35,15 @@ static int doubled_past(long length, long count)
     return (int)MIN(length, INT_MAX);
 }
 
-/* The lists of keys and targets cost next to nothing, so they are long enough to add few sizes of their own.
- */
+/* The lists of keys and targets cost almost nothing, so they are padded generously. Then their lengths rarely
+ * make two passes differ in size. */
 struct pass_size pass_padded(struct pass_size size, enum padding padding)
 {
     if (padding == PAD_NOTHING)
         return size;
-    int rows = next_step(size.rows), head_rows = next_step(size.head_rows);
+    int rows = round_up_to_step(size.rows), head_rows = round_up_to_step(size.head_rows);
     return (struct pass_size){
-        .slots = padding == PAD_WHOLE ? rows : next_step(size.slots) + step_at(size.slots),
+        .slots = padding == PAD_WHOLE ? rows : round_up_to_step(size.slots) + step_at(size.slots),
         .rows = rows,
         .keys = (int)MAX(MIN(16L * rows, INT_MAX), doubled_past(1, (long)size.keys + step_at(size.rows))),
         .targets = (int)MAX(MIN(4L * head_rows, INT_MAX), doubled_past(1, size.targets)),
@@ -71,13 +71,13 @@ struct pass_lists pass_lists_place(struct arena *arena, struct pass_size size)
     return lists;
 }
 
-/* Three tables by slot, from which all else follows. */
+/* Three tables indexed by slot, from which all the pass's lists are derived. */
 struct layout {
     const struct forest *forest;
-    int slots; /* the forest's, and after them one for each row of padding */
+    int slots; /* the forest's slots, then one for each row of padding */
     int *node_at;
-    int *rows_before; /* due slots before it, which for a due slot is its row; has a last entry for the end */
-    int *head_row_at; /* or -1 */
+    int *rows_before; /* (slots + 1): the pending slots before this one, which is a pending slot's row */
+    int *head_row_at; /* -1 for a slot with no target */
 };
 
 static const struct token_node *node_in(const struct layout *l, int slot)
@@ -86,21 +86,23 @@ static const struct token_node *node_in(const struct layout *l, int slot)
     return slot < l->forest->count ? &l->forest->nodes[l->node_at[slot]] : &padding;
 }
 
-static int first_to_see(const struct layout *l, int slot)
+static int first_attending_slot(const struct layout *l, int slot)
 {
     return l->forest->bidirectional ? slot - node_in(l, slot)->depth : slot;
 }
 
-/* The blocks of queries [*first, *end) hold all that can see the slot. */
-static void blocks_that_see(const struct layout *l, int slot, int *first, int *end)
+/* Finds the blocks of queries [*first, *end) that hold every query which attends to the slot. */
+static void attending_blocks(const struct layout *l, int slot, int *first, int *end)
 {
-    int from = l->rows_before[first_to_see(l, slot)], to = l->rows_before[slot + node_in(l, slot)->size];
+    int from = l->rows_before[first_attending_slot(l, slot)],
+        to = l->rows_before[slot + node_in(l, slot)->size];
     *first = from / QUERY_BLOCK;
     *end = from < to ? CEIL_DIV(to, QUERY_BLOCK) : *first;
 }
 
-/* Both kinds of list are sorted by counting: count into starts[i + 1], sum, then place at starts[i]++, which
- * leaves each start where the next list begins. */
+/* The lists of keys and of targets are both built by counting sort: count into starts[i + 1], take prefix
+ * sums, and place each item at starts[i]++. That leaves each start at the next list's, which rewind_starts
+ * undoes. */
 static void sum_counts(int *starts, int lists)
 {
     for (int i = 0; i < lists; i++)
@@ -113,15 +115,17 @@ static void rewind_starts(int *starts, int lists)
     starts[0] = 0;
 }
 
+/* Lists the keys that each block of queries attends to. Attention's cost then follows the visible pairs, and
+ * not the square of the batch. */
 static void list_keys(const struct layout *l, const struct attention_mask *mask)
 {
     int *starts = mask->first_key.data, *keys = mask->keys.data, blocks = mask->first_key.cols - 1;
     for (int slot = 0, block, end; slot < l->slots; slot++)
-        for (blocks_that_see(l, slot, &block, &end); block < end; block++)
+        for (attending_blocks(l, slot, &block, &end); block < end; block++)
             starts[block + 1]++;
     sum_counts(starts, blocks);
     for (int slot = 0, block, end; slot < l->slots; slot++)
-        for (blocks_that_see(l, slot, &block, &end); block < end; block++)
+        for (attending_blocks(l, slot, &block, &end); block < end; block++)
             keys[starts[block]++] = slot;
     rewind_starts(starts, blocks);
 }
@@ -133,13 +137,14 @@ static void list_rows(const struct layout *l, const struct pass_lists *lists)
     for (int slot = 0; slot < l->slots; slot++) {
         const struct token_node *node = node_in(l, slot);
         int row = l->rows_before[slot];
-        begin[slot] = first_to_see(l, slot);
+        begin[slot] = first_attending_slot(l, slot);
         end[slot] = slot + node->size;
         if (node->pending)
             token[row] = node->token, position[row] = node->depth, slots[row] = slot;
     }
 }
 
+/* Groups the targets by head row. Padding head rows take pending slots that have no target. */
 static void list_targets(const struct layout *l, const struct pass *pass)
 {
     const struct forest *f = l->forest;
@@ -161,7 +166,7 @@ static void list_targets(const struct layout *l, const struct pass *pass)
 }
 
 /* Fills in the layout, the sizes and head_row_of. */
-static void measure(struct pass *pass, struct layout *l, enum padding padding)
+static void count_sizes(struct pass *pass, struct layout *l, enum padding padding)
 {
     const struct forest *f = l->forest;
     struct pass_size size = {.slots = f->count, .targets = f->target_count};
@@ -175,7 +180,7 @@ static void measure(struct pass *pass, struct layout *l, enum padding padding)
     }
 
     for (int slot = 0, first, end; slot < f->count; slot++) {
-        blocks_that_see(l, slot, &first, &end);
+        attending_blocks(l, slot, &first, &end);
         size.keys += end - first;
     }
     for (int t = 0; t < f->target_count; t++) {
@@ -194,7 +199,7 @@ void pass_build(struct pass *pass, struct forest *forest, enum padding padding)
     RESERVE(pass->work, pass->work_capacity, 3 * slots + 1 + forest->target_count);
     struct layout layout = {forest, 0, pass->work, pass->work + slots, pass->work + 2 * slots + 1};
     pass->head_row_of = pass->work + 3 * slots + 1;
-    measure(pass, &layout, padding);
+    count_sizes(pass, &layout, padding);
 
     struct arena arena = {0};
     size_t count = pass_lists_place(&arena, pass->padded).all.cols;

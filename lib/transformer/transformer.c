@@ -46,8 +46,8 @@ void transformer_forward(struct transformer *t, struct forest *forest)
     be->ops->upload(be, t->act.lists.all, t->pass.host.all.data);
     embed(t);
     for (int i = 0; i < t->model->config.layers; i++) {
-        block_begin(t, i);
-        block_finish(t, i);
+        block_forward_until_down(t, i);
+        block_forward_down(t, i);
     }
     head_forward(t);
 }
@@ -58,7 +58,7 @@ void transformer_backward(struct transformer *t)
     head_backward(t);
     for (int last = t->model->config.layers - 1, i = last; i >= 0; i--) {
         if (t->mode.keep == KEEP_INPUTS && i < last)
-            block_begin(t, i);
+            block_forward_until_down(t, i);
         block_backward(t, i);
     }
     if (t->model->gradient.embedding.data)
@@ -76,7 +76,8 @@ bool transformer_best_tokens(const struct transformer *t, int *tokens, struct er
     struct backend *be = t->model->be;
     if (!be->ops->download(be, tokens, mat_cols(t->act.softmax.best, 0, t->pass.size.head_rows), err))
         return false;
-    /* No target's head row comes after the target's own index, so they can be spread out in place. */
+    /* Expand from one token a head row to one a target. A target's head row is never above the target's own
+     * index, so going backward is safe in place. */
     for (int i = t->pass.size.targets - 1; i >= 0; i--)
         tokens[i] = tokens[t->pass.head_row_of[i]];
     return true;

@@ -1,4 +1,8 @@
-/* The transformer's forward and backward passes over a forest, on any back end. */
+/* The transformer's forward and backward passes over a forest of tokens (transformer/forest.h). Training,
+ * scoring, prefill and decoding all use these passes, on every back end.
+ *
+ * Reserve memory for the largest pass first. After that a pass allocates nothing on the device, and only
+ * queues operations: nothing waits for the device until a result is downloaded. */
 #pragma once
 
 #include "transformer/activations.h"
@@ -6,35 +10,37 @@
 struct transformer {
     const struct model *model;
     const struct adapter *adapter; /* or NULL */
-    struct pass_mode mode;         /* may change between forests */
+    struct pass_mode mode;         /* the caller may change it between forests */
     uint32_t seed;                 /* of the next pass's dropout */
 
-    /* Of the last pass. act.softmax has its results, on the device. */
+    /* The last pass. Its results are in act.softmax, on the device. */
     struct pass pass;
     struct activations act;
-
     struct arena memory;
 };
 
-/* The model, which must be loaded, and the adapter are borrowed. */
+/* Borrows the model, which must be loaded, and the adapter. */
 struct transformer *transformer_create(const struct model *model, const struct adapter *adapter,
                                        struct pass_mode mode);
 void transformer_free(struct transformer *t);
 
-/* Reserves the memory for passes up to that size. It fails if the back end would then hold more than `limit`,
- * or cannot have so much. Reserving more than there was drops any kept keys. */
+/* Reserves memory for passes up to that size. Fails if the back end would then hold more than `limit` bytes,
+ * or cannot allocate them. If the reservation has to grow, the KV cache's contents are lost. */
 bool transformer_reserve(struct transformer *t, struct pass_size size, size_t limit, struct error *err);
 
-/* Computes the due nodes of a laid-out forest, and the log-probability of each target. It allocates nothing
- * on the device. Unless keys are kept, every node must be due. */
+/* Computes the forest's pending nodes, and the log-probability of each target. The forest's slots must be
+ * assigned. Without a KV cache, every node must be pending. */
 void transformer_forward(struct transformer *t, struct forest *forest);
 
-/* Each target's log-probability, or the likeliest token in its place, into an array of the caller's. */
+/* Download one value for each target of the last pass into the caller's array: the target's log-probability,
+ * or the likeliest token at its node. */
 bool transformer_logprobs(const struct transformer *t, float *logprobs, struct error *err);
 bool transformer_best_tokens(const struct transformer *t, int *tokens, struct error *err);
 
-/* Given act.softmax.weight, adds the last pass's gradient to the adapter's, or to the model's own. */
+/* Adds the last pass's gradient to the adapter's, or to the model's own. The caller first writes
+ * d loss / d log-probability for each target into act.softmax.weight. */
 void transformer_backward(struct transformer *t);
 
-/* The most that logits took, and would have taken on each path; for the manifest. */
+/* Emits, for the manifest, the memory that so many rows of logits take under the dense and the chunked loss.
+ */
 void emit_logit_bytes(const struct model *model, long head_rows, struct str *facts);
