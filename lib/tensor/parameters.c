@@ -26,13 +26,13 @@ struct mat parameter_in(struct mat flat, const struct parameter *parameter)
 
 void parameters_sync(const struct parameters *set)
 {
-    struct mat_copy *transfers = xcalloc(set->count, sizeof *transfers);
+    struct mat_copy *copies = xcalloc(set->count, sizeof *copies);
     int count = 0;
     for (const struct parameter *p = set->list; p < set->list + set->count; p++)
         if (p->working.data)
-            transfers[count++] = (struct mat_copy){p->working, parameter_in(set->value, p)};
-    set->be->ops->copy(set->be, transfers, count);
-    free(transfers);
+            copies[count++] = (struct mat_copy){p->working, parameter_in(set->value, p)};
+    set->be->ops->copy(set->be, copies, count);
+    free(copies);
 }
 
 struct named_mat parameter_as_saved(struct mat flat, const struct parameter *parameter)
@@ -54,8 +54,8 @@ bool parameters_save(const struct parameters *set, struct mat flat, const char *
     return ok;
 }
 
-bool parameters_take(const struct parameters *set, struct mat flat, const struct tensors *from,
-                     struct error *err)
+bool parameters_load_from(const struct parameters *set, struct mat flat, const struct tensors *from,
+                          struct error *err)
 {
     for (const struct parameter *p = set->list; p < set->list + set->count; p++)
         if (!tensors_load(from, p->name, set->be, parameter_as_saved(flat, p).mat, err))
@@ -68,7 +68,7 @@ bool parameters_load(const struct parameters *set, struct mat flat, const char *
 {
     struct tensors tensors = {0};
     char *path = xformat("%s/%s", folder, file);
-    bool ok = tensors_add_file(&tensors, path, err) && parameters_take(set, flat, &tensors, err);
+    bool ok = tensors_add_file(&tensors, path, err) && parameters_load_from(set, flat, &tensors, err);
     tensors_close(&tensors);
     free(path);
     return ok;

@@ -1,44 +1,55 @@
-/* Trainable parameters. They lie end to end in one FP32 list, and so do their gradients and the optimiser's
- * moments, so that an update is one operation. Products read working copies, in the arithmetic's type. */
+/* The trainable parameters of a model or an adapter.
+ *
+ * All parameters lie end to end in one flat FP32 buffer. Their gradients and the optimizer's moments are
+ * flat buffers with the same layout, so an optimizer step is one operation. The flat values are the master
+ * weights of mixed-precision training: a matrix product may read a working copy in BF16 instead. */
 #pragma once
 
 #include "tensor/safetensors.h"
 
 struct parameter {
-    char *name;
-    int offset, rows, cols;
-    bool saved_transposed;
-    bool vector;        /* saved with one dimension, and spared weight decay */
-    bool hidden;        /* a matrix inside a block, or a factor of one; these lie together */
-    struct mat working; /* absent if products read `value` itself */
+    char *name;             /* the tensor's name in a safetensors file */
+    int offset, rows, cols; /* the offset counts elements from the start of a flat buffer */
+    bool saved_transposed;  /* the file stores the tensor as (cols, rows) */
+    bool vector;            /* the file stores it with one dimension, and it has no weight decay */
+    /* A weight matrix inside a block, or a LoRA factor. Muon updates these, which must be adjacent. */
+    bool hidden;
+    struct mat working; /* the working copy; absent if products read the flat values directly */
 };
 
-struct parameters { /* zeroed at first; the owner places `value`, `gradient` and each working copy */
+/* Start from a zeroed struct, set `be`, and add the parameters. The owner then allocates `value`, `gradient`
+ * and any working copies, and frees them later. */
+struct parameters {
     struct backend *be;
     struct parameter *list;
     int count;
-    long size; /* elements in all */
-    struct mat value, gradient;
+    long size;                  /* the total number of elements */
+    struct mat value, gradient; /* (1, size), FP32 */
     size_t capacity;
 };
 
-/* Takes `name`. What it returns lasts until the next is added. */
+/* Appends a parameter, and takes ownership of `name`. The result is valid until the next call. */
 struct parameter *parameters_add(struct parameters *set, char *name, int rows, int cols,
                                  bool saved_transposed);
 void parameters_free(struct parameters *set);
 
-/* A parameter's part of `value`, of `gradient`, or of another list as long. */
+/* Returns a (rows, cols) view of one parameter's part of `flat`. Here and below, `flat` is set->value,
+ * set->gradient or another buffer with that layout. */
 struct mat parameter_in(struct mat flat, const struct parameter *parameter);
 
-/* Brings the working copies up to date with `value`. */
+/* Copies the values into the working copies. Call it whenever the values have changed. */
 void parameters_sync(const struct parameters *set);
 
+/* Returns the same view as parameter_in, with the name and the orientation that it has in a file. */
 struct named_mat parameter_as_saved(struct mat flat, const struct parameter *parameter);
 
-/* Such a list as a safetensors file, a tensor a parameter. */
+/* These write and read `flat` as the safetensors file FOLDER/FILE, with one tensor for each parameter.
+ * Loading does not update the working copies. */
 bool parameters_save(const struct parameters *set, struct mat flat, const char *folder, const char *file,
                      struct error *err);
 bool parameters_load(const struct parameters *set, struct mat flat, const char *folder, const char *file,
                      struct error *err);
-bool parameters_take(const struct parameters *set, struct mat flat, const struct tensors *from,
-                     struct error *err); /* from files that are open */
+
+/* Like parameters_load, but reads from files that are already open. */
+bool parameters_load_from(const struct parameters *set, struct mat flat, const struct tensors *from,
+                          struct error *err);

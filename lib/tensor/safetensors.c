@@ -12,9 +12,10 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors are read as they lie");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors data is little-endian");
 
-enum { PIECE_BYTES = 256 << 10 }; /* read at a time, so that the copy to the device comes from the cache */
+/* Tensors are read in chunks of this size, so that a chunk is still in the CPU cache when it is uploaded. */
+enum { CHUNK_BYTES = 256 << 10 };
 
 static bool read_at(const struct tensor_file *file, void *bytes, long length, long offset, struct error *err)
 {
@@ -22,23 +23,25 @@ static bool read_at(const struct tensor_file *file, void *bytes, long length, lo
     return got == length || fail(err, got < 0 ? "%s: %m" : "%s: the file is cut short", file->path);
 }
 
-/* 0 for a type that cannot be loaded. */
+/* Returns 0 for a type that cannot be loaded. */
 static int element_bytes(const struct tensor *t)
 {
     return !strcmp(t->dtype, "F32") ? 4 : !strcmp(t->dtype, "BF16") || !strcmp(t->dtype, "F16") ? 2 : 0;
 }
 
-static bool read_entry(struct tensor *t, struct json entry, long data, long size, struct error *err)
+/* Reads one tensor's entry in the header. The entry's offsets count from `data_start`. */
+static bool read_entry(struct tensor *t, struct json entry, long data_start, long file_size,
+                       struct error *err)
 {
     struct json shape = json_get(entry, "shape"), offsets = json_get(entry, "data_offsets");
     if (!json_chars(json_get(entry, "dtype"), t->dtype, sizeof t->dtype) || json_type(shape) != JSON_ARRAY ||
         json_count(offsets) != 2 || !json_long(json_first(offsets), &t->begin) ||
         !json_long(json_next(json_first(offsets)), &t->end) || t->begin < 0 || t->end < t->begin)
         return fail(err, "it needs a dtype, a shape and two data_offsets");
-    if (t->end > size - data)
+    if (t->end > file_size - data_start)
         return fail(err, "it runs past the end of the file, which may be cut short");
-    t->begin += data;
-    t->end += data;
+    t->begin += data_start;
+    t->end += data_start;
 
     t->rows = t->cols = 1;
     t->dimensions = json_count(shape);
@@ -62,7 +65,9 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const struct tensor *)a)->name, ((const struct tensor *)b)->name);
 }
 
-static bool read_entries(struct tensors *set, struct json header, long data, long size, struct error *err)
+/* Adds the tensors of the file that was opened last, and leaves the whole list sorted by name. */
+static bool read_entries(struct tensors *set, struct json header, long data_start, long file_size,
+                         struct error *err)
 {
     if (json_type(header) != JSON_OBJECT)
         return fail(err, "its header is not a JSON object");
@@ -78,16 +83,18 @@ static bool read_entries(struct tensors *set, struct json header, long data, lon
         json_string(key, &name);
         struct tensor *t = &set->list[set->count++];
         *t = (struct tensor){name.data, .file = set->file_count - 1};
-        if (!read_entry(t, json_value_of(key), data, size, err))
+        if (!read_entry(t, json_value_of(key), data_start, file_size, err))
             return fail_in(err, "tensor %s", t->name);
     }
 
+    /* The format requires the tensors to cover the data exactly, with no gaps and no overlaps. */
     qsort(set->list + first, set->count - first, sizeof *set->list, by_offset);
-    for (int i = first; i < set->count; data = set->list[i++].end)
-        if (set->list[i].begin != data)
+    long expected = data_start;
+    for (int i = first; i < set->count; expected = set->list[i++].end)
+        if (set->list[i].begin != expected)
             return fail(err, "tensor %s overlaps another, or follows a gap", set->list[i].name);
-    if (data != size)
-        return fail(err, "%ld bytes follow its last tensor", size - data);
+    if (expected != file_size)
+        return fail(err, "%ld bytes follow its last tensor", file_size - expected);
 
     qsort(set->list, set->count, sizeof *set->list, by_name);
     for (int i = 1; i < set->count; i++)
@@ -161,7 +168,7 @@ bool shards_read(struct shards *shards, const char *folder, struct error *err)
     return json_read_file(folder, SHARD_INDEX, read_index, shards, err);
 }
 
-static bool add_in(struct tensors *set, const char *folder, const char *name, struct error *err)
+static bool add_file_in(struct tensors *set, const char *folder, const char *name, struct error *err)
 {
     char *path = xformat("%s/%s", folder, name);
     bool ok = tensors_add_file(set, path, err);
@@ -172,11 +179,11 @@ static bool add_in(struct tensors *set, const char *folder, const char *name, st
 bool tensors_add_model(struct tensors *set, const char *folder, struct error *err)
 {
     if (file_exists_in(folder, MODEL_WEIGHTS) || !file_exists_in(folder, SHARD_INDEX))
-        return add_in(set, folder, MODEL_WEIGHTS, err);
+        return add_file_in(set, folder, MODEL_WEIGHTS, err);
     struct shards shards;
     bool ok = shards_read(&shards, folder, err);
     for (int i = 0; ok && i < shards.count; i++)
-        ok = add_in(set, folder, shards.names[i], err);
+        ok = add_file_in(set, folder, shards.names[i], err);
     return ok;
 }
 
@@ -212,20 +219,21 @@ bool tensors_compare(const struct tensors *set, const struct tensor *a, const st
                      struct error *err)
 {
     long size = a->end - a->begin;
-    char *pieces = xrealloc(NULL, 2, PIECE_BYTES);
+    char *chunks = xrealloc(NULL, 2, CHUNK_BYTES);
     bool ok = true;
     *equal = !strcmp(a->dtype, b->dtype) && size == b->end - b->begin;
-    for (long at = 0; *equal && at < size; at += PIECE_BYTES) {
-        long length = MIN(PIECE_BYTES, size - at);
-        ok = read_at(&set->files[a->file], pieces, length, a->begin + at, err) &&
-             read_at(&set->files[b->file], pieces + PIECE_BYTES, length, b->begin + at, err);
-        *equal = ok && !memcmp(pieces, pieces + PIECE_BYTES, length);
+    for (long at = 0; *equal && at < size; at += CHUNK_BYTES) {
+        long length = MIN(CHUNK_BYTES, size - at);
+        ok = read_at(&set->files[a->file], chunks, length, a->begin + at, err) &&
+             read_at(&set->files[b->file], chunks + CHUNK_BYTES, length, b->begin + at, err);
+        *equal = ok && !memcmp(chunks, chunks + CHUNK_BYTES, length);
     }
-    free(pieces);
+    free(chunks);
     return ok;
 }
 
-static float widen_f16(uint16_t bits)
+/* IEEE half precision has a sign bit, 5 bits of exponent and 10 bits of fraction. */
+static float f16_to_f32(uint16_t bits)
 {
     int exponent = bits >> 10 & 31, fraction = bits & 1023;
     float size = exponent == 31 ? (fraction ? NAN : INFINITY)
@@ -234,17 +242,19 @@ static float widen_f16(uint16_t bits)
     return bits >> 15 ? -size : size;
 }
 
-static void widen(float *to, const uint16_t *from, long count, bool bf16)
+/* Converts BF16 or F16 to FP32. A BF16 number is the upper half of an FP32 one. */
+static void convert_to_f32(float *to, const uint16_t *from, long count, bool bf16)
 {
     for (long i = 0; i < count; i++) {
         uint32_t bits = (uint32_t)from[i] << 16;
         if (bf16)
             memcpy(&to[i], &bits, sizeof bits);
         else
-            to[i] = widen_f16(from[i]);
+            to[i] = f16_to_f32(from[i]);
     }
 }
 
+/* `from` is (rows, cols), and `to` is (cols, rows). */
 static void transpose(float *to, const float *from, long rows, long cols)
 {
     for (long i = 0; i < rows; i++)
@@ -280,12 +290,12 @@ bool tensors_read_rows(const struct tensors *set, const struct tensor *t, long f
                        struct error *err)
 {
     long row_bytes = t->cols * element_bytes(t);
-    uint16_t *narrow = element_bytes(t) == 2 ? xrealloc(NULL, count, row_bytes) : NULL;
-    bool ok = read_at(&set->files[t->file], narrow ? (void *)narrow : to, count * row_bytes,
+    uint16_t *halves = element_bytes(t) == 2 ? xrealloc(NULL, count, row_bytes) : NULL;
+    bool ok = read_at(&set->files[t->file], halves ? (void *)halves : to, count * row_bytes,
                       t->begin + first * row_bytes, err);
-    if (ok && narrow)
-        widen(to, narrow, count * t->cols, t->dtype[0] == 'B');
-    free(narrow);
+    if (ok && halves)
+        convert_to_f32(to, halves, count * t->cols, t->dtype[0] == 'B');
+    free(halves);
     return ok;
 }
 
@@ -296,23 +306,25 @@ bool tensors_load(const struct tensors *set, const char *name, struct backend *b
     if (!t)
         return false;
 
+    /* A transposed destination is loaded in one chunk, because the host transposes the data. */
     long row_bytes = t->cols * element_bytes(t);
-    int height = to.transposed ? to.rows : MIN(to.rows, 1 + PIECE_BYTES / (to.cols * (long)sizeof(float)));
-    float *buffers = xrealloc(NULL, 2L * height * to.cols, sizeof(float));
+    int chunk_rows =
+        to.transposed ? to.rows : MIN(to.rows, 1 + CHUNK_BYTES / (to.cols * (long)sizeof(float)));
+    float *buffers = xrealloc(NULL, 2L * chunk_rows * to.cols, sizeof(float));
     bool ok = true;
-    for (int row = 0; row < to.rows; row += height) {
-        struct mat piece = mat_rows(to, row, MIN(height, to.rows - row));
-        float *now = buffers, *spare = buffers + (long)height * to.cols;
-        ok = to.type == F32 ? tensors_read_rows(set, t, row, piece.rows, now, err)
-                            : read_at(&set->files[t->file], now, piece.rows * row_bytes,
+    for (int row = 0; row < to.rows; row += chunk_rows) {
+        struct mat chunk = mat_rows(to, row, MIN(chunk_rows, to.rows - row));
+        float *source = buffers, *spare = buffers + (long)chunk_rows * to.cols;
+        ok = to.type == F32 ? tensors_read_rows(set, t, row, chunk.rows, source, err)
+                            : read_at(&set->files[t->file], source, chunk.rows * row_bytes,
                                       t->begin + row * row_bytes, err);
         if (!ok)
             break;
         if (to.transposed) {
-            transpose(spare, now, piece.rows, piece.cols);
-            now = spare, piece = mat_t(piece);
+            transpose(spare, source, chunk.rows, chunk.cols);
+            source = spare, chunk = mat_t(chunk);
         }
-        be->ops->upload(be, piece, now);
+        be->ops->upload(be, chunk, source);
     }
     free(buffers);
     return ok;
@@ -370,6 +382,7 @@ void tensors_write_header(FILE *stream, const struct tensor *list, int count, en
         offset = end;
     }
     emit_close(&header, '}');
+    /* The padding aligns the data, so that a mapped file can be used in place. */
     while (header.length % 8)
         str_putc(&header, ' ');
     uint64_t length = header.length;
@@ -393,11 +406,11 @@ bool tensors_save(const char *path, struct backend *be, const struct named_mat *
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
         struct mat m = list[i].mat;
-        float *stored = xcalloc(2, mat_bytes(m)), *turned = stored + (long)m.rows * m.cols;
+        float *stored = xcalloc(2, mat_bytes(m)), *transposed = stored + (long)m.rows * m.cols;
         ok = !m.data || be->ops->download(be, stored, m.transposed ? mat_t(m) : m, err);
         if (ok && m.transposed)
-            transpose(turned, stored, m.cols, m.rows);
-        fwrite(m.transposed ? turned : stored, 1, mat_bytes(m), file.stream);
+            transpose(transposed, stored, m.cols, m.rows);
+        fwrite(m.transposed ? transposed : stored, 1, mat_bytes(m), file.stream);
         free(stored);
     }
     if (!ok)

@@ -1,4 +1,8 @@
-/* Tensors in safetensors files. Those of one or two dimensions, in F32, BF16 or F16, can be loaded. */
+/* Reading and writing safetensors files.
+ *
+ * A file has an 8-byte length, a JSON header of that length with each tensor's type, shape and byte range,
+ * and then the data. Opening a file reads and checks only the header; the data is read when it is asked for.
+ * Only F32, BF16 and F16 tensors of at most two dimensions can be loaded, but a file may hold others. */
 #pragma once
 
 #include <limits.h>
@@ -10,18 +14,20 @@
 #define MODEL_WEIGHTS "model.safetensors"
 #define SHARD_INDEX MODEL_WEIGHTS ".index.json"
 
-enum { SAFETENSORS_MAX_HEADER = 100000000, MAX_SHARDS = 512, MAX_TENSORS = 1 << 16 };
+enum { SAFETENSORS_MAX_HEADER = 100000000 /* bytes */, MAX_SHARDS = 512, MAX_TENSORS = 1 << 16 };
 
+/* One entry of a file's header. */
 struct tensor {
     char *name;
-    char dtype[16];
+    char dtype[16]; /* as the header spells it, such as "BF16" */
     int dimensions;
-    long rows, cols; /* a vector is one row */
-    long begin, end; /* in its file */
-    int file;
+    long rows, cols; /* cols is the last dimension, and rows the product of the others */
+    long begin, end; /* byte offsets from the start of the file */
+    int file;        /* an index into the set's files */
 };
 
-struct tensors {         /* zeroed at first */
+/* The tensors of one file, or of all the shards of a model. A zeroed struct is an empty set. */
+struct tensors {
     struct tensor *list; /* sorted by name */
     int count;
 
@@ -31,62 +37,79 @@ struct tensors {         /* zeroed at first */
         char *path;
         int fd;
         size_t size;
-        char *mapped; /* or NULL */
+        char *mapped; /* NULL unless tensors_map has mapped the file */
     } files[MAX_SHARDS];
     int file_count;
 };
 
-/* Both read and check headers only, into an empty set. Close it whether or not they succeed. */
+/* ---- Opening ---- */
+
+/* These open one file, or a model folder's model.safetensors or shards, into an empty set. The caller closes
+ * the set even after a failure. */
 bool tensors_add_file(struct tensors *set, const char *path, struct error *err);
-bool tensors_add_model(struct tensors *set, const char *folder, struct error *err); /* one file, or shards */
+bool tensors_add_model(struct tensors *set, const char *folder, struct error *err);
 void tensors_close(struct tensors *set);
 
 struct shards {
-    char names[MAX_SHARDS][NAME_MAX + 1]; /* distinct, and safe to join to their folder */
+    char names[MAX_SHARDS][NAME_MAX + 1];
     int count;
 };
 
-/* The files that FOLDER/model.safetensors.index.json names. */
+/* Lists the distinct files that FOLDER/model.safetensors.index.json names. The index may be untrusted, so a
+ * name that could lead out of the folder is refused. */
 bool shards_read(struct shards *shards, const char *folder, struct error *err);
 
-const struct tensor *tensors_find(const struct tensors *set, const char *name); /* or NULL */
+/* ---- Reading ---- */
 
-/* Gives a tensor of the set a name that no other has. Pointers into the list are then stale. */
-void tensors_rename(struct tensors *set, const char *name, const char *new_name);
+/* Returns NULL if the set has no such tensor. */
+const struct tensor *tensors_find(const struct tensors *set, const char *name);
 
-/* Tells whether two tensors have the same type and bytes. It holds only a small piece of each at a time. */
-bool tensors_compare(const struct tensors *set, const struct tensor *a, const struct tensor *b, bool *equal,
-                     struct error *err);
-
-/* As tensors_find, for a tensor that must be there, and loadable into a matrix of this type and shape. */
+/* Like tensors_find, but fails unless the tensor exists and can be loaded into a matrix with the type and
+ * shape of `like`. */
 const struct tensor *tensors_need(const struct tensors *set, const char *name, struct mat like,
                                   struct error *err);
 
-/* Some rows of a tensor from tensors_need, as F32 in the host's memory. */
+/* Renames a tensor in the set, not in its file. `name` must exist and `new_name` must not. The list is sorted
+ * again, which invalidates pointers into it. */
+void tensors_rename(struct tensors *set, const char *name, const char *new_name);
+
+/* Sets *equal to whether two tensors have the same type and bytes. It reads them in small chunks. */
+bool tensors_compare(const struct tensors *set, const struct tensor *a, const struct tensor *b, bool *equal,
+                     struct error *err);
+
+/* Reads `count` rows, from row `first` on, into host memory as FP32. The tensor must have passed
+ * tensors_need. */
 bool tensors_read_rows(const struct tensors *set, const struct tensor *tensor, long first, long count,
                        float *to, struct error *err);
 
-/* The tensor must have the shape of `to`, which may be transposed if it is F32. Only BF16 loads as BF16. */
+/* Overwrites `to`, a matrix on `be`, with the tensor of that name and shape. An FP32 matrix accepts any
+ * supported type, and may be a transposed view. A BF16 matrix accepts only a BF16 tensor. */
 bool tensors_load(const struct tensors *set, const char *name, struct backend *be, struct mat to,
                   struct error *err);
 
-/* Maps the files, if they can be, for reading until the set is closed. */
+/* Memory-maps the files, read only, until the set is closed. A file that cannot be mapped is skipped. */
 void tensors_map(struct tensors *set);
 
-/* Where a tensor lies in such a mapping, if it and `like` are BF16 and of one shape; else NULL. */
+/* Returns the address of a tensor in its mapped file. Returns NULL if the file is not mapped, or unless the
+ * tensor and `like` are both BF16 and have the same shape. */
 char *tensors_mapped(const struct tensors *set, const char *name, struct mat like);
 
-/* Adds every tensor's name, size and first bytes: enough to tell two models apart without reading them. */
+/* Adds every tensor's name, size and first 4 KiB to the digest. That is enough to tell two models apart
+ * without reading all their weights. */
 bool tensors_sample(const struct tensors *set, struct digest *digest, struct error *err);
 
-/* Begins a file of tensors with these names and shapes, all F32 or all BF16. Their elements are to follow. */
+/* ---- Writing ---- */
+
+/* Writes the header of a file whose tensors have the names and shapes in `list`, and all have the type
+ * `type`. The caller then writes their data, in the same order. */
 void tensors_write_header(FILE *stream, const struct tensor *list, int count, enum dtype type);
 
 struct named_mat {
     const char *name;
-    struct mat mat; /* F32; may be transposed; zeros if it has no data */
-    bool vector;    /* one row, saved with one dimension */
+    struct mat mat; /* FP32, and possibly a transposed view; if its data is NULL, zeros are saved */
+    bool vector;    /* the matrix has one row, and is saved with one dimension */
 };
 
+/* Writes matrices that are on `be` as one FP32 file, which appears whole or not at all. */
 bool tensors_save(const char *path, struct backend *be, const struct named_mat *list, int count,
                   struct error *err);
