@@ -46,7 +46,7 @@ int main(int argc, char **argv)
                          : NULL;
     if (!template || (chat && !model_apply_chat_template(model, &template, &err)))
         die("%s", err.message);
-    p.prompter = model_prompt_encoder(model, template);
+    p.encoder = model_prompt_encoder(model, template);
 
     emit_open(&filter.facts, "model", '{');
     model_source_emit(&model->source, &filter.facts);

@@ -14,7 +14,7 @@ struct merge {
     const struct merge_settings *settings;
     struct str results;
     struct merge_error rounding;
-    struct adapter_info card;
+    struct adapter_info info;
     struct json_doc state_doc;
     struct json state;  /* lora-train's; or absent */
     struct str history; /* a JSON array of all the runs that tuned these weights */
@@ -37,8 +37,8 @@ static bool read_reports(struct merge *m, struct error *err)
 
 static bool open_adapter(struct merge *m, struct error *err)
 {
-    return adapter_info_read(&m->card, m->settings->model.adapter, err) &&
-           lineage_read_state(&m->state_doc, &m->state, m->card.folder, err);
+    return adapter_info_read(&m->info, m->settings->model.adapter, err) &&
+           lineage_read_state(&m->state_doc, &m->state, m->info.folder, err);
 }
 
 /* A base that is a merged model itself brings its runs, which come before the adapter's. */
@@ -61,13 +61,13 @@ static bool gather_history(void *context, struct json base_config, struct error 
 static bool open_base(struct merge *m, struct error *err)
 {
     const struct model_settings *s = &m->settings->model;
-    if (!(m->base = adapter_base_open(&m->card, s->model, s->revision, err)) ||
-        !(m->template = model_source_template(&m->base->source, s->prompt, m->card.template, err)) ||
+    if (!(m->base = adapter_base_open(&m->info, s->model, s->revision, err)) ||
+        !(m->template = model_source_template(&m->base->source, s->prompt, m->info.template, err)) ||
         !json_read_file(m->base->source.folder, "config.json", gather_history, m, err) ||
         !model_open_weights(m->base, &m->weights, err))
         return false;
     return !m->settings->skip_check || /* else loading the adapter does this */
-           adapter_check_base(&m->card, s->adapter, m->base, err);
+           adapter_check_base(&m->info, s->adapter, m->base, err);
 }
 
 /* This is published, so it names no folder. */
@@ -76,7 +76,7 @@ static void emit_origin(const struct merge *m, struct str *out)
     const struct model_source *source = &m->base->source;
     emit_long(out, "merged_version", MERGED_VERSION);
     emit_string(out, "template", m->template);
-    emit_long(out, "end_token_id", model_prompt_encoder(m->base, m->template).end_id);
+    emit_long(out, "end_token_id", model_prompt_encoder(m->base, m->template).eos_id);
     emit_choice(out, "dtype", PRECISION_WORDS, m->type);
     emit_string(out, "sha256", m->sum.hex);
     emit_open(out, "base", '{');
@@ -86,11 +86,11 @@ static void emit_origin(const struct merge *m, struct str *out)
     emit_string(out, "tokenizer", tokenizer_hash(m->base->tokenizer));
     emit_close(out, '}');
     emit_open(out, "adapter", '{');
-    emit_string(out, "name", m->card.commit ? m->settings->model.adapter : NULL);
-    emit_string(out, "commit", m->card.commit);
-    emit_string(out, "sha256", m->card.sha256.hex);
-    emit_long(out, "rank", m->card.shape.rank);
-    emit_double(out, "alpha", m->card.shape.alpha);
+    emit_string(out, "name", m->info.commit ? m->settings->model.adapter : NULL);
+    emit_string(out, "commit", m->info.commit);
+    emit_string(out, "sha256", m->info.sha256.hex);
+    emit_long(out, "rank", m->info.shape.rank);
+    emit_double(out, "alpha", m->info.shape.alpha);
     emit_close(out, '}');
     emit_copy(out, "training", m->state);
     emit_raw(out, "history", m->history.data);
@@ -110,7 +110,7 @@ static bool write_model(struct merge *m, struct error *err)
 {
     char *path = xformat("%s/model.safetensors", m->draft.folder);
     bool ok = merged_copy_files(&m->draft, &m->base->source, err) &&
-              weights_merge(path, &m->weights, &m->base->config, &m->card, m->type, err) &&
+              weights_merge(path, &m->weights, &m->base->config, &m->info, m->type, err) &&
               sha256_of_file(path, &m->sum, err) && write_config(m, err);
     free(path);
     return ok;
@@ -173,7 +173,7 @@ bool model_merge(const struct merge_settings *s, struct filter *filter, struct e
     model_close(m.base);
     json_free(&m.state_doc);
     str_free(&m.history);
-    adapter_info_free(&m.card);
+    adapter_info_free(&m.info);
     merge_error_free(&m.rounding);
     str_free(&m.results);
     return ok;

@@ -51,7 +51,7 @@ static bool plan_tensor(struct merger *m, const struct model_config *c, const st
 
 /* The merged file holds the tensors of the model's table, sorted by name. It leaves out whatever else the
  * base has, such as RoPE's buffers or a tied head's copy of the embedding. */
-static bool plan_merge(struct merger *m, const struct model_config *c, const struct adapter_info *card,
+static bool plan_merge(struct merger *m, const struct model_config *c, const struct adapter_info *info,
                        struct error *err)
 {
     struct tensor_spec *table;
@@ -59,7 +59,7 @@ static bool plan_merge(struct merger *m, const struct model_config *c, const str
     bool *adapted = xcalloc(c->layers * PROJECTIONS, sizeof *adapted);
     m->updates = xcalloc(m->base->count, sizeof *m->updates);
     m->kept = xcalloc(m->base->count, sizeof *m->kept);
-    bool ok = adapter_tensors_open(&m->lora, adapted, card, c, err);
+    bool ok = adapter_tensors_open(&m->lora, adapted, info, c, err);
     for (int i = 0; ok && i < rows; i++)
         ok = plan_tensor(m, c, &table[i], adapted, err);
     for (int i = 0; i < m->base->count; i++)
@@ -143,10 +143,10 @@ static bool write_tensors(const struct merger *m, const char *path, struct error
 }
 
 bool weights_merge(const char *path, const struct tensors *base, const struct model_config *config,
-                   const struct adapter_info *card, enum dtype type, struct error *err)
+                   const struct adapter_info *info, enum dtype type, struct error *err)
 {
-    struct merger m = {base, .rank = card->shape.rank, .scale = lora_scale(card->shape), .type = type};
-    bool ok = plan_merge(&m, config, card, err) && write_tensors(&m, path, err);
+    struct merger m = {base, .rank = info->shape.rank, .scale = lora_scale(info->shape), .type = type};
+    bool ok = plan_merge(&m, config, info, err) && write_tensors(&m, path, err);
     tensors_close(&m.lora);
     free(m.kept);
     free(m.updates);

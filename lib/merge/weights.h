@@ -6,4 +6,4 @@
 /* Writes one safetensors file, and holds only one projection's A and B and a few rows at a time. The bytes
  * are the same on any machine. */
 bool weights_merge(const char *path, const struct tensors *base, const struct model_config *config,
-                   const struct adapter_info *card, enum dtype type, struct error *err);
+                   const struct adapter_info *info, enum dtype type, struct error *err);

@@ -8,15 +8,16 @@
 
 float lora_scale(struct lora_shape shape)
 {
-    return (float)(shape.alpha / (shape.rank_stabilised ? sqrt(shape.rank) : shape.rank));
+    return (float)(shape.alpha / (shape.use_rslora ? sqrt(shape.rank) : shape.rank));
 }
 
-char *lora_tensor_name(const struct model_config *config, int layer, enum projection projection, char half)
+char *lora_tensor_name(const struct model_config *config, int layer, enum projection projection, char factor)
 {
     return xformat("base_model.model.model.layers.%d.%s.lora_%c.weight", layer,
-                   projection_slice(config, projection).name, half);
+                   projection_slice(config, projection).name, factor);
 }
 
+/* Lists the adapted projections of one linear layer in `parts`, and returns their number. */
 static int adapted_parts(const struct adapter *a, int layer, enum linear linear, enum projection parts[3])
 {
     int count = 0;
@@ -26,7 +27,8 @@ static int adapted_parts(const struct adapter *a, int layer, enum linear linear,
     return count;
 }
 
-/* A linear's As come first and together, so that one product gives all their gradients. */
+/* Lists a linear layer's As and then its Bs. The As are adjacent, so that one matrix product computes all
+ * their gradients. */
 static void list_parameters(struct adapter *a, int layer, enum linear linear)
 {
     const struct model_config *c = &a->model->config;
@@ -42,31 +44,33 @@ static void list_parameters(struct adapter *a, int layer, enum linear linear)
             ->hidden = true;
 }
 
-/* `as` is the linear's first parameter. Returns the next linear's. */
+/* Takes one linear layer's working copies from the arena, and sets up its views. `as` points to the layer's
+ * first parameter. Returns the first parameter of the next linear layer. */
 static struct parameter *place_lora(struct adapter *a, int layer, enum linear linear, enum dtype precision,
-                                    struct parameter *as)
+                                    struct parameter *a_factors)
 {
     const struct model_config *c = &a->model->config;
     struct lora *lora = &a->loras[layer][linear];
     enum projection parts[3];
     int count = lora->parts = adapted_parts(a, layer, linear, parts), rank = a->shape.rank;
     if (!count)
-        return as;
-    struct parameter *bs = as + count;
+        return a_factors;
+    struct parameter *b_factors = a_factors + count;
     lora->a = arena_mat(&a->memory, precision, count * rank, linear_slice(c, linear).inputs);
     lora->b = arena_mat(&a->memory, precision, count * rank, linear_slice(c, linear).outputs);
-    lora->da = mat_rows(parameter_in(a->parameters.gradient, as), 0, count * rank);
+    lora->da = mat_rows(parameter_in(a->parameters.gradient, a_factors), 0, count * rank);
     for (int i = 0; i < count; i++) {
-        struct projection_slice at = projection_slice(c, parts[i]);
-        as[i].working = mat_rows(lora->a, i * rank, rank);
-        bs[i].working = mat_cols(mat_rows(lora->b, i * rank, rank), at.first, at.outputs);
-        lora->part[i] =
-            (struct lora_part){at.first, bs[i].working, parameter_in(a->parameters.gradient, &bs[i])};
+        struct projection_slice slice = projection_slice(c, parts[i]);
+        a_factors[i].working = mat_rows(lora->a, i * rank, rank);
+        b_factors[i].working = mat_cols(mat_rows(lora->b, i * rank, rank), slice.first, slice.outputs);
+        lora->part[i] = (struct lora_part){slice.first, b_factors[i].working,
+                                           parameter_in(a->parameters.gradient, &b_factors[i])};
     }
-    return bs + count;
+    return b_factors + count;
 }
 
-static void lay_out(struct adapter *a, enum dtype precision, bool trainable)
+/* Runs twice: on an empty arena to count the bytes, and again once they are allocated. */
+static void place_buffers(struct adapter *a, enum dtype precision, bool trainable)
 {
     struct parameters *set = &a->parameters;
     set->value = arena_mat(&a->memory, F32, 1, (int)set->size);
@@ -97,9 +101,9 @@ struct adapter *adapter_create(const struct model *model, struct lora_shape shap
             list_parameters(a, layer, linear);
 
     if (a->parameters.size <= INT_MAX || fail(err, "a rank of %d is too high for this model", shape.rank)) {
-        lay_out(a, precision, trainable);
+        place_buffers(a, precision, trainable);
         if (backend_allocate(model->be, &a->memory, err)) {
-            lay_out(a, precision, trainable);
+            place_buffers(a, precision, trainable);
             return a;
         }
     }
@@ -122,7 +126,7 @@ void adapter_randomise(struct adapter *adapter, uint64_t seed)
 {
     struct parameters *set = &adapter->parameters;
     for (const struct parameter *p = set->list; p < set->list + set->count; p++) {
-        if (p->saved_transposed) /* a B */
+        if (p->saved_transposed) /* every B stays zero */
             continue;
         struct rng rng = {hash_string(seed, p->name)};
         float *values = xcalloc((size_t)p->rows * p->cols, sizeof *values);

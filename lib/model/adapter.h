@@ -1,4 +1,7 @@
-/* LoRA: each adapted projection computes  y = x W^T + scale * (x A^T) B^T.  model/peft.h has the files. */
+/* A LoRA adapter in a back end's memory. model/peft.h reads and writes its files.
+ *
+ * An adapted projection computes  y = x W^T + scale * (x A^T) B^T,  where W (outputs, inputs) is the frozen
+ * weight, A is (rank, inputs) and B is (outputs, rank). Only A and B are trained. */
 #pragma once
 
 #include <stdint.h>
@@ -8,22 +11,28 @@
 
 enum { MAX_RANK = 1024 };
 
+/* PEFT's r, lora_alpha and use_rslora. */
 struct lora_shape {
     int rank;
     double alpha;
-    bool rank_stabilised; /* scale is alpha / sqrt(rank), not alpha / rank */
+    bool use_rslora;
 };
 
+/* Returns alpha / rank, or alpha / sqrt(rank) for rank-stabilized LoRA. */
 float lora_scale(struct lora_shape shape);
 
-/* One linear's adapters, stacked as its projections are; R is the sum of their ranks, and may be 0. */
+/* The LoRA factors of one linear layer. A linear layer stacks up to three projections (model/config.h), and
+ * their factors are stacked likewise, so that two matrix products serve them all. R is parts * rank.
+ *
+ * `a` and `b` are working copies, in the precision of the computation. `da` and `db` are views of the
+ * adapter's FP32 gradient, and are usable only if the adapter is trainable. */
 struct lora {
-    struct mat a, da; /* (R, inputs): the working copy, and the gradient */
-    struct mat b;     /* (R, outputs): each B^T on the diagonal, zeros elsewhere */
-    int parts;
+    struct mat a, da; /* (R, inputs): the parts' As, one below another */
+    struct mat b;     /* (R, outputs): block diagonal, with each part's B^T as a block */
+    int parts;        /* the number of adapted projections, which may be 0 */
     struct lora_part {
-        int first_output;
-        struct mat b, db; /* (rank, its outputs): its block of the diagonal, and the gradient */
+        int first_output; /* the projection's first column in the linear layer's output */
+        struct mat b, db; /* (rank, the projection's outputs): its block of `b`, and that block's gradient */
     } part[3];
 };
 
@@ -31,19 +40,21 @@ struct adapter {
     const struct model *model;
     struct lora_shape shape;
     float scale;
-    bool *adapted; /* [layer * PROJECTIONS + projection] */
-    struct lora (*loras)[LINEARS];
-    struct parameters parameters; /* under PEFT's names */
+    bool *adapted;                 /* [layer * PROJECTIONS + projection]: whether it has LoRA factors */
+    struct lora (*loras)[LINEARS]; /* [layer][linear] */
+    struct parameters parameters;  /* every A and B^T in FP32, under PEFT's tensor names */
     struct arena memory;
 };
 
-/* All zeros, on a loaded model, which is borrowed. `adapted` is copied; NULL means every projection. */
+/* Creates an adapter of zeros for a loaded model, which must outlive it. `adapted` is copied, and NULL means
+ * every projection. `precision` is the type of the working copies. Only a trainable adapter has gradients. */
 struct adapter *adapter_create(const struct model *model, struct lora_shape shape, const bool *adapted,
                                enum dtype precision, bool trainable, struct error *err);
 void adapter_free(struct adapter *adapter);
 
-/* As PEFT begins: A uniform within 1 / sqrt(inputs) of zero, and B left at zero. */
+/* Initializes a new adapter as PEFT does: each A is uniform within 1 / sqrt(inputs) of zero, and each B stays
+ * zero. An A's values depend only on its shape, the seed and its tensor name. */
 void adapter_randomise(struct adapter *adapter, uint64_t seed);
 
-/* PEFT's name for a projection's 'A' or 'B', for the caller to free. */
-char *lora_tensor_name(const struct model_config *config, int layer, enum projection projection, char half);
+/* Returns PEFT's name for one factor of a projection. `factor` is 'A' or 'B'. The caller frees the name. */
+char *lora_tensor_name(const struct model_config *config, int layer, enum projection projection, char factor);

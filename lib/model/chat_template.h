@@ -1,4 +1,5 @@
-/* A model's own chat template, from chat_template.jinja or else tokenizer_config.json. */
+/* --chat: puts a prompt template into the chat format of an instruct model. The model's chat template is read
+ * from chat_template.jinja, or else from tokenizer_config.json. text/chat.h lists the supported formats. */
 #pragma once
 
 #include "model/model.h"
@@ -8,12 +9,16 @@
 #define OPT_CHAT(p) OPT_FLAG("chat", p, "put the prompt in the model's chat template")
 // clang-format on
 
-/* Replaces *template, which the caller frees, with itself in the frame of text/chat.h, unless it is in that
- * frame already. Fails, naming the model, if its template is not one that we support. */
+/* Makes the prompt template the user's turn in the model's chat format. It frees *template and stores a new
+ * one, which the caller frees. A template that is already in a chat format is left unchanged.
+ *
+ * Fails if the model's chat template is missing or unsupported. Also fails for a base model, which is
+ * recognized by an eos_token_id that lacks the end-of-turn token. */
 bool model_apply_chat_template(struct model *model, char **template, struct error *err);
 
-/* It borrows both. Its answers end with the model's first end id, or in a chat with the one that ends a turn.
- */
+/* Returns an encoder that borrows the model's tokenizer and the template. Its answers end with the model's
+ * first EOS token or, if the template is in a chat format, with the end-of-turn token. */
 struct prompt_encoder model_prompt_encoder(const struct model *model, const char *template);
 
-bool model_ends_turns(const struct model *model); /* one of its end ids ends a turn of a chat that we know */
+/* Tells whether this is an instruct model: one of its EOS tokens ends a turn in a supported chat format. */
+bool model_ends_turns(const struct model *model);

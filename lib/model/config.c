@@ -8,7 +8,7 @@
 #include "model/scratch_config.h"
 #include "text/board_encoding.h"
 
-/* Each feature's first value is Llama's. */
+/* A feature that a row leaves out has the first value of its enum, which is Llama's. */
 #define GPT2_BLOCKS \
     .norm = NORM_LAYER, .mlp = MLP_GELU, .positions = POSITIONS_LEARNED, .tensor_names = NAMES_GPT2
 static const struct model_config families[] = {
@@ -29,7 +29,8 @@ const struct model_config *model_family(const char *name)
     return NULL;
 }
 
-static bool refuse(const char *key, struct json value, struct error *err)
+/* Fails with a message that quotes the key and the first line of its value. */
+static bool unsupported(const char *key, struct json value, struct error *err)
 {
     int length;
     const char *source = json_source(value, &length);
@@ -43,26 +44,29 @@ static bool read_family(struct model_config *config, struct json type, struct er
     for (int i = 0; i < LENGTH(families); i++)
         if (families[i].input == INPUT_TEXT && json_equals(type, families[i].family))
             return *config = families[i], true;
-    refuse("model_type", type, err);
+    unsupported("model_type", type, err);
     return fail_in(err, "only llama, qwen2 and qwen3 models can be read, and those of model-init");
 }
 
-/* Qwen2 has its biases whatever attention_bias says. In the other families, that key gives o_proj one too. */
+/* Refuses the options of transformers that are not implemented here. Qwen2 has its QKV biases whatever
+ * attention_bias says, so that key is ignored for Qwen2. In the other families it would add a bias to o_proj
+ * as well. */
 static bool check_features(const struct model_config *config, struct json root, struct error *err)
 {
-    static const char *const off[] = {"attention_bias", "mlp_bias", "use_sliding_window", "rope_interleaved"};
-    for (int i = config->qkv_bias ? 1 : 0; i < LENGTH(off); i++)
-        if (json_is_true(json_get(root, off[i])))
-            return refuse(off[i], json_get(root, off[i]), err);
+    static const char *const must_be_false[] = {"attention_bias", "mlp_bias", "use_sliding_window",
+                                                "rope_interleaved"};
+    for (int i = config->qkv_bias ? 1 : 0; i < LENGTH(must_be_false); i++)
+        if (json_is_true(json_get(root, must_be_false[i])))
+            return unsupported(must_be_false[i], json_get(root, must_be_false[i]), err);
     if (json_present(json_get(root, "quantization_config")))
         return fail(err, "quantized weights (quantization_config) are not supported");
 
     struct json activation = json_get(root, "hidden_act");
     if (json_present(activation) && !json_equals(activation, "silu"))
-        return refuse("hidden_act", activation, err);
+        return unsupported("hidden_act", activation, err);
     for (struct json kind = json_first(json_get(root, "layer_types")); kind.doc; kind = json_next(kind))
         if (!json_equals(kind, "full_attention"))
-            return refuse("layer_types", kind, err);
+            return unsupported("layer_types", kind, err);
     return true;
 }
 
@@ -84,40 +88,42 @@ static bool read_scaling(struct rope_scaling *s, struct json scaling, struct err
            (s->high > s->low || fail(err, "RoPE scaling: high_freq_factor is not above low_freq_factor"));
 }
 
+/* Different versions of transformers write the RoPE settings at the top level, under rope_scaling or under
+ * rope_parameters, so all three are read. */
 static bool read_rope(struct model_config *config, struct json root, struct error *err)
 {
     double theta = 0;
-    const struct json places[] = {root, json_get(root, "rope_scaling"), json_get(root, "rope_parameters")};
-    for (int i = 0; i < LENGTH(places); i++) {
-        struct json kind = json_get(places[i], "rope_type");
-        struct json share = json_get(places[i], "partial_rotary_factor");
+    const struct json sections[] = {root, json_get(root, "rope_scaling"), json_get(root, "rope_parameters")};
+    for (int i = 0; i < LENGTH(sections); i++) {
+        struct json kind = json_get(sections[i], "rope_type");
+        struct json rotary_fraction = json_get(sections[i], "partial_rotary_factor");
         if (i > 0 && !json_present(kind))
-            kind = json_get(places[i], "type");
+            kind = json_get(sections[i], "type");
         bool scaled = json_equals(kind, "llama3");
         if (json_present(kind) && !scaled && !json_equals(kind, "default"))
-            return refuse("RoPE scaling of type", kind, err);
-        if (scaled && !config->rope_scaling.factor && !read_scaling(&config->rope_scaling, places[i], err))
+            return unsupported("RoPE scaling of type", kind, err);
+        if (scaled && !config->rope_scaling.factor && !read_scaling(&config->rope_scaling, sections[i], err))
             return false;
         double number;
-        if (json_double(share, &number) && number != 1)
-            return refuse("partial_rotary_factor", share, err);
-        if (json_double(json_get(places[i], "rope_theta"), &number))
+        if (json_double(rotary_fraction, &number) && number != 1)
+            return unsupported("partial_rotary_factor", rotary_fraction, err);
+        if (json_double(json_get(sections[i], "rope_theta"), &number))
             theta = number;
     }
     config->rope_theta = (float)theta;
     return (theta >= 1 && theta < 1e30) || fail(err, "rope_theta is missing, or not a number above 1");
 }
 
-/* `otherwise` stands in for a missing key, unless it is 0. */
-static bool read_size(int *size, struct json root, const char *key, long otherwise, long most,
+/* Reads a whole number from 1 to `max`. A missing key gives `fallback`, or an error if that is 0. */
+static bool read_size(int *size, struct json root, const char *key, long fallback, long max,
                       struct error *err)
 {
     struct json value = json_get(root, key);
-    long number = otherwise;
-    if (!json_present(value) && !otherwise)
+    long number = fallback;
+    if (!json_present(value) && !fallback)
         return fail(err, "%s is missing", key);
-    if ((json_present(value) && !json_long(value, &number)) || number < 1 || number > most)
-        return fail(err, "%s is not a whole number from 1 to %ld", key, most);
+    if ((json_present(value) && !json_long(value, &number)) || number < 1 || number > max)
+        return fail(err, "%s is not a whole number from 1 to %ld", key, max);
     *size = (int)number;
     return true;
 }
@@ -170,7 +176,7 @@ struct projection_slice projection_slice(const struct model_config *c, enum proj
 {
     int q = c->heads * c->head_dim, kv = c->kv_heads * c->head_dim,
         gate = c->mlp == MLP_SWIGLU ? c->intermediate_size : 0;
-    const struct projection_slice places[PROJECTIONS] = {
+    const struct projection_slice slices[PROJECTIONS] = {
         [Q_PROJ] = {"self_attn.q_proj", QKV, 0, q, c->hidden_size},
         [K_PROJ] = {"self_attn.k_proj", QKV, q, kv, c->hidden_size},
         [V_PROJ] = {"self_attn.v_proj", QKV, q + kv, kv, c->hidden_size},
@@ -179,7 +185,7 @@ struct projection_slice projection_slice(const struct model_config *c, enum proj
         [UP_PROJ] = {"mlp.up_proj", GATE_UP, gate, c->intermediate_size, c->hidden_size},
         [DOWN_PROJ] = {"mlp.down_proj", DOWN, 0, c->hidden_size, c->intermediate_size},
     };
-    return places[projection];
+    return slices[projection];
 }
 
 struct projection_slice linear_slice(const struct model_config *config, enum linear linear)

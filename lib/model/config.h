@@ -33,8 +33,7 @@ struct model_config {
     enum { ATTENTION_CAUSAL, ATTENTION_BOARD } attention;
     /* HEAD_MOVES scores each pair of squares as a move, where HEAD_VOCAB predicts the next token. */
     enum { HEAD_VOCAB, HEAD_MOVES } head;
-    /* What the model reads: any prompt, one fixed prompt a character at a time, or a token for each square.
-     */
+    /* The model reads any prompt, a fixed prompt with one token per character, or one token per square. */
     enum { INPUT_TEXT, INPUT_CHARS, INPUT_SQUARES } input;
     enum { NAMES_LLAMA, NAMES_GPT2 } tensor_names;
     bool qkv_bias;    /* q, k and v each have a bias */
@@ -43,15 +42,18 @@ struct model_config {
     bool always_fp32; /* the weights are held in FP32, and were trained under BF16 rounding of the products */
 };
 
-/* Reads FOLDER/config.json. An unsupported feature is refused by name. */
+/* Reads FOLDER/config.json. A feature that would change the model's output and is not implemented, such as
+ * sliding-window attention or quantized weights, is an error that names its key. */
 bool model_config_load(struct model_config *config, const char *folder, struct error *err);
 
-/* A family's features, with no sizes; NULL if there is no such family. */
+/* Returns a family's features, with no sizes, or NULL if there is no such family. */
 const struct model_config *model_family(const char *name);
 
-int input_vocab_size(const struct model_config *config); /* the embedding's rows */
+/* Returns the number of rows in the embedding. A board model reads other tokens than it writes. */
+int input_vocab_size(const struct model_config *config);
 
-/* What HEAD_MOVES computes for each square: a from-vector, a to-vector and the underpromotions' logits. */
+/* Returns how many numbers HEAD_MOVES computes for each square: a from-vector, a to-vector and the logits of
+ * the underpromotions. A move's logit is the scaled dot product of its from-vector and its to-vector. */
 int move_head_outputs(const struct model_config *config);
 
 /* A block has seven projections. Those that share an input are stacked into one linear layer, which leaves
@@ -67,5 +69,6 @@ struct projection_slice {
 };
 
 struct projection_slice projection_slice(const struct model_config *config, enum projection projection);
-struct projection_slice linear_slice(const struct model_config *config,
-                                     enum linear linear); /* all the layer's rows */
+
+/* Returns a slice that covers all the rows of a linear layer. It has no name. */
+struct projection_slice linear_slice(const struct model_config *config, enum linear linear);

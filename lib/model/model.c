@@ -12,8 +12,8 @@ static bool open_tokenizer(struct model *model, struct error *err)
     if (!(model->tokenizer = tokenizer_open(model->source.folder, err)))
         return false;
     int ids = tokenizer_size(model->tokenizer);
-    for (int i = 0; i < model->source.end_count; i++)
-        ids = MAX(ids, model->source.end_ids[i] + 1);
+    for (int i = 0; i < model->source.eos_count; i++)
+        ids = MAX(ids, model->source.eos_ids[i] + 1);
     return ids <= model->config.vocab_size ||
            fail(err, "%s: its tokenizer or eos_token_id needs %d ids, but vocab_size is %d",
                 model->source.folder, ids, model->config.vocab_size);
@@ -37,7 +37,8 @@ bool model_check_pretrained(const struct model *model, struct error *err)
                 model->source.name, model->config.family);
 }
 
-static bool identify(struct model *m, const struct tensors *set, struct error *err)
+/* Sets the model's id. Adapters and checkpoints store that id, so the hashed text must not change. */
+static bool compute_id(struct model *m, const struct tensors *set, struct error *err)
 {
     const struct model_config *c = &m->config;
     const struct rope_scaling *s = &c->rope_scaling;
@@ -54,7 +55,8 @@ static bool identify(struct model *m, const struct tensors *set, struct error *e
     return ok;
 }
 
-/* tie_word_embeddings is often left true in the config of a model whose head was trained on its own. */
+/* Decides from the files whether the output head is really tied. tie_word_embeddings is often left true in
+ * the config of a model whose head was trained separately. */
 static bool resolve_tied_head(struct model *m, struct tensors *set, struct error *err)
 {
     const char *embedding_name = embedding_tensor_name(&m->config);
@@ -78,8 +80,8 @@ static bool resolve_tied_head(struct model *m, struct tensors *set, struct error
 bool model_open_weights(struct model *model, struct tensors *set, struct error *err)
 {
     return model_source_get_weights(&model->source, err) &&
-           tensors_add_model(set, model->source.folder, err) && identify(model, set, err) &&
-           resolve_tied_head(model, set, err); /* last, since the id is of the files as they are */
+           tensors_add_model(set, model->source.folder, err) && compute_id(model, set, err) &&
+           resolve_tied_head(model, set, err); /* last, so that its changes do not affect the id */
 }
 
 bool model_load(struct model *model, struct backend *be, enum load_mode load_mode, struct error *err)
@@ -100,11 +102,11 @@ bool model_load(struct model *model, struct backend *be, enum load_mode load_mod
            weights_load(model, err);
 }
 
-enum dtype model_precision(const struct model *model, int asked)
+enum dtype model_precision(const struct model *model, int requested)
 {
     const struct weights *w = &model->weights;
     bool needs_fp32 = !model->config.always_fp32 && (w->embedding.type != BF16 || w->head.type != BF16);
-    enum dtype precision = backend_precision(model->be, asked < 0 && needs_fp32 ? F32 : asked);
+    enum dtype precision = backend_precision(model->be, requested < 0 && needs_fp32 ? F32 : requested);
     if (precision == BF16 && needs_fp32)
         note("in bf16 the weights of %s are rounded, which can erase part of their tuning",
              model->source.name);

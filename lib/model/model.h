@@ -29,39 +29,40 @@ struct model {
     struct parameters parameters; /* the trained weights; empty if all are frozen */
     struct mat rope_table;        /* (max_seq_len, head_dim): RoPE's cosines, then its sines */
     struct mat pair_offsets;      /* (SQUARE_OFFSETS, SQUARE_PAIRS): 1 where a pair has that offset */
-    struct arena memory;          /* a mapped weight's part of this is never touched, so is never resident */
-    struct tensors files;
+    struct arena memory;          /* the space reserved for a mapped weight never becomes resident */
+    struct tensors files;         /* the open safetensors files */
 };
 
 /* Reads everything but the weights. `name` and `revision` are as for model_source_open. */
 struct model *model_open(const char *name, const char *revision, struct error *err);
 void model_close(struct model *model);
 
-/* Fails unless the model reads text. Only such a model takes an adapter, or token records. */
+/* Fails for a char or board model, since those take neither an adapter nor token records. */
 bool model_check_pretrained(const struct model *model, struct error *err);
 
 enum load_mode {
-    WEIGHTS_COPIED,
+    WEIGHTS_COPIED, /* frozen weights are read into the back end's memory */
     /* On the CPU, BF16 weights are memory-mapped. The model starts sooner and processes share its pages, but
      * nothing may write to its files meanwhile. */
     WEIGHTS_MAPPED,
     WEIGHTS_TRAINED, /* every weight is an FP32 parameter with a gradient */
 };
 
-/* The model borrows `be`. */
+/* Downloads the weights if necessary, and loads them on `be`, which must outlive the model. */
 bool model_load(struct model *model, struct backend *be, enum load_mode load_mode, struct error *err);
 
 /* The alternative to model_load for a program that streams the weights: sets `id`, and adds the weights'
  * files to the empty `set`, which the caller closes.
  *
  * Both functions let the files overrule a config that ties the output head, as transformers does. A stored
- * head that differs from the embedding clears config.tied, and a head that is stored alone is the embedding.
- */
+ * head that differs from the embedding clears config.tied, and a head that is stored without an embedding is
+ * used as both. */
 bool model_open_weights(struct model *model, struct tensors *set, struct error *err);
 
-/* The precision in which to compute with a loaded model: `asked`, or if that is negative, the fastest one
- * that does not round the weights. BF16 products round both factors, which would erase much of a fine-tuning
- * that was merged into FP32 weights. */
-enum dtype model_precision(const struct model *model, int asked);
+/* Returns the precision in which to compute with a loaded model: `requested`, or if that is negative, the
+ * fastest one that does not round the weights. BF16 products round both factors, which would erase much of a
+ * fine-tuning that was merged into FP32 weights. */
+enum dtype model_precision(const struct model *model, int requested);
 
-void model_emit(const struct model *model, struct str *facts); /* the manifest's "model" */
+/* Emits the manifest's "model" object, for a loaded model. */
+void model_emit(const struct model *model, struct str *facts);

@@ -12,8 +12,9 @@
 
 #define CONFIG_FILE "adapter_config.json"
 #define WEIGHTS_FILE "%s/" ADAPTER_WEIGHTS
-#define OWN_FILE "chesspipe.json"
+#define CHESSPIPE_FILE "chesspipe.json"
 
+/* Returns NULL unless the value is a nonempty string. */
 static char *copy_string(struct json value)
 {
     struct str text = {0};
@@ -24,72 +25,75 @@ static char *copy_string(struct json value)
 
 static bool check_plain_lora(struct json root, struct error *err)
 {
-    static const char *const unset[] = {
+    static const char *const must_be_unset[] = {
         "use_dora",          "lora_bias",       "fan_in_fan_out",          "rank_pattern",
         "alpha_pattern",     "modules_to_save", "trainable_token_indices", "layer_replication",
         "target_parameters", "use_qalora",      "alora_invocation_tokens", "arrow_config",
     };
     if (!json_equals(json_get(root, "peft_type"), "LORA"))
         return fail(err, "peft_type is not LORA, and no other is supported");
-    for (int i = 0; i < LENGTH(unset); i++)
-        if (json_is_true(json_get(root, unset[i])) || json_count(json_get(root, unset[i])))
-            return fail(err, "%s is not supported", unset[i]);
+    for (int i = 0; i < LENGTH(must_be_unset); i++)
+        if (json_is_true(json_get(root, must_be_unset[i])) || json_count(json_get(root, must_be_unset[i])))
+            return fail(err, "%s is not supported", must_be_unset[i]);
     if (json_present(json_get(root, "bias")) && !json_equals(json_get(root, "bias"), "none"))
         return fail(err, "a bias other than \"none\" is not supported");
 
-    /* Some ways to begin also rewrite the base model's weights, and PEFT does so again on loading. */
-    char start[64] = "gaussian";
-    json_chars(json_get(root, "init_lora_weights"), start, sizeof start);
-    return !strcasecmp(start, "gaussian") || !strcmp(start, "eva") || !strcmp(start, "orthogonal") ||
-           fail(err, "init_lora_weights \"%s\" is not supported", start);
+    /* Some initializations also rewrite the base model's weights, and PEFT repeats that on loading. */
+    char initialization[64] = "gaussian";
+    json_chars(json_get(root, "init_lora_weights"), initialization, sizeof initialization);
+    return !strcasecmp(initialization, "gaussian") || !strcmp(initialization, "eva") ||
+           !strcmp(initialization, "orthogonal") ||
+           fail(err, "init_lora_weights \"%s\" is not supported", initialization);
 }
 
 static bool read_config(void *context, struct json root, struct error *err)
 {
-    struct adapter_info *card = context;
+    struct adapter_info *info = context;
     if (!check_plain_lora(root, err))
         return false;
-    long rank = 8;
+    long rank = 8; /* both defaults are PEFT's */
     double alpha = 8;
     if (json_get(root, "r").doc && (!json_long(json_get(root, "r"), &rank) || rank < 1 || rank > MAX_RANK))
         return fail(err, "r is not a whole number from 1 to %d", MAX_RANK);
     if (json_get(root, "lora_alpha").doc && !json_double(json_get(root, "lora_alpha"), &alpha))
         return fail(err, "lora_alpha is not a number");
-    card->shape = (struct lora_shape){(int)rank, alpha, json_is_true(json_get(root, "use_rslora"))};
-    card->base = copy_string(json_get(root, "base_model_name_or_path"));
-    card->revision = copy_string(json_get(root, "revision"));
+    info->shape = (struct lora_shape){(int)rank, alpha, json_is_true(json_get(root, "use_rslora"))};
+    info->base = copy_string(json_get(root, "base_model_name_or_path"));
+    info->revision = copy_string(json_get(root, "revision"));
     return true;
 }
 
-static bool read_own(void *context, struct json root, struct error *err)
+static bool read_chesspipe_file(void *context, struct json root, struct error *err)
 {
-    struct adapter_info *card = context;
+    struct adapter_info *info = context;
     long version;
     if (!json_long(json_get(root, "adapter_version"), &version))
         return fail(err, "adapter_version is missing");
     if (!version_check("adapter_version", version, ADAPTER_VERSION, err))
         return false;
-    card->model_id = copy_string(json_get(root, "model_id"));
-    card->tokenizer = copy_string(json_get(root, "tokenizer"));
-    card->template = copy_string(json_get(root, "template"));
-    return card->template ? template_check(card->template, err) : fail(err, "template is missing");
+    info->model_id = copy_string(json_get(root, "model_id"));
+    info->tokenizer = copy_string(json_get(root, "tokenizer"));
+    info->template = copy_string(json_get(root, "template"));
+    return info->template ? template_check(info->template, err) : fail(err, "template is missing");
 }
 
-static bool read_folder(struct adapter_info *card, const char *folder, struct error *err)
+static bool read_folder(struct adapter_info *info, const char *folder, struct error *err)
 {
     char *config = xformat("%s/" CONFIG_FILE, folder), *final = xformat("%s/final", folder);
     bool is_run = !file_exists(config) && folder_exists(final);
     free(config);
     free(final);
-    card->folder = xstrdup(folder);
+    info->folder = xstrdup(folder);
     return is_run ? fail(err, "%s is a run, not an adapter; did you mean %s/final?", folder, folder)
-                  : json_read_file(card->folder, CONFIG_FILE, read_config, card, err);
+                  : json_read_file(info->folder, CONFIG_FILE, read_config, info, err);
 }
 
-/* PEFT leaves this file out of the cache, and without it the adapter would play under the wrong prompt. */
+/* Fetches chesspipe.json, if the adapter has one. PEFT does not download this file, and without it the
+ * adapter would play with the wrong prompt. So it is an error if the cache cannot tell whether the file
+ * exists and the hub cannot be asked. */
 static bool fetch_prompt(struct hub_repo *repo, struct error *err)
 {
-    if (hub_fetch_if_present(repo, OWN_FILE, err))
+    if (hub_fetch_if_present(repo, CHESSPIPE_FILE, err))
         return true;
     error_append(err,
                  ". That file would hold its prompt: run this once online, or give the folder %s instead",
@@ -97,29 +101,31 @@ static bool fetch_prompt(struct hub_repo *repo, struct error *err)
     return false;
 }
 
-/* The weights come last, so that an adapter which is refused costs no large download. */
-static bool fetch(struct adapter_info *card, const char *name, const char *revision, struct error *err)
+/* The weights are fetched last, so that an unsupported adapter costs no large download. */
+static bool fetch(struct adapter_info *info, const char *name, const char *revision, struct error *err)
 {
     struct hub_repo *repo = hub_open(name, revision, CONFIG_FILE, err);
     if (!repo)
         return fail_in(err, "%s is not a folder, and could not be fetched", name);
-    card->commit = xstrdup(hub_commit(repo));
-    bool ok = hub_fetch(repo, CONFIG_FILE, err) == HUB_FOUND && read_folder(card, hub_folder(repo), err) &&
+    info->commit = xstrdup(hub_commit(repo));
+    bool ok = hub_fetch(repo, CONFIG_FILE, err) == HUB_FOUND && read_folder(info, hub_folder(repo), err) &&
               fetch_prompt(repo, err) && hub_fetch_optional(repo, ADAPTER_STATE, err) &&
               hub_fetch(repo, ADAPTER_WEIGHTS, err) == HUB_FOUND;
     hub_close(repo);
     return ok || fail_in(err, "%s", name);
 }
 
-/* run/final has the form of a hub name. While there is a folder `run` it is a slip, or an unfinished run, and
- * must not bring in whatever a user called `run` has published. */
-static bool locate(struct adapter_info *card, const char *name, struct error *err)
+/* Finds the adapter's folder, by downloading it if necessary, and reads its config.
+ *
+ * A path such as run/final is also a valid hub name. If the folder `run` exists, a missing run/final is a
+ * typo or an unfinished run, so it must not download whatever a hub user called `run` has published. */
+static bool locate(struct adapter_info *info, const char *name, struct error *err)
 {
-    static const char *const files[] = {CONFIG_FILE, OWN_FILE, ADAPTER_STATE, ADAPTER_WEIGHTS, NULL};
+    static const char *const files[] = {CONFIG_FILE, CHESSPIPE_FILE, ADAPTER_STATE, ADAPTER_WEIGHTS, NULL};
     if (file_exists_in(name, "config.json") && !file_exists_in(name, CONFIG_FILE))
         return fail(err, "%s has no " CONFIG_FILE ": it is a whole model, not an adapter", name);
     if (folder_exists(name))
-        return untrusted_files_check(name, files, err) && read_folder(card, name, err);
+        return untrusted_files_check(name, files, err) && read_folder(info, name, err);
     if (file_exists(name))
         return fail(err, "%s is a file; an adapter is the folder that holds " CONFIG_FILE, name);
     char *revision = xstrdup(name), *repo = strsep(&revision, "@");
@@ -129,83 +135,83 @@ static bool locate(struct adapter_info *card, const char *name, struct error *er
     else if (!revision && folder_exists(owner))
         error_set(err, "%s: no such folder (for the hub's adapter of that name, write %s@main)", name, name);
     else
-        fetch(card, repo, revision ? revision : "main", err);
+        fetch(info, repo, revision ? revision : "main", err);
     free(repo);
     free(owner);
     return !err->failed;
 }
 
-bool adapter_info_read(struct adapter_info *card, const char *name, struct error *err)
+bool adapter_info_read(struct adapter_info *info, const char *name, struct error *err)
 {
-    *card = (struct adapter_info){0};
-    if (!locate(card, name, err))
+    *info = (struct adapter_info){0};
+    if (!locate(info, name, err))
         return false;
-    char *weights = xformat(WEIGHTS_FILE, card->folder);
-    bool ok = (!file_exists_in(card->folder, OWN_FILE) ||
-               json_read_file(card->folder, OWN_FILE, read_own, card, err)) &&
-              sha256_of_file(weights, &card->sha256, err);
+    char *weights = xformat(WEIGHTS_FILE, info->folder);
+    bool ok = (!file_exists_in(info->folder, CHESSPIPE_FILE) ||
+               json_read_file(info->folder, CHESSPIPE_FILE, read_chesspipe_file, info, err)) &&
+              sha256_of_file(weights, &info->sha256, err);
     free(weights);
     return ok;
 }
 
-void adapter_info_free(struct adapter_info *card)
+void adapter_info_free(struct adapter_info *info)
 {
-    free(card->folder);
-    free(card->commit);
-    free(card->base);
-    free(card->revision);
-    free(card->model_id);
-    free(card->tokenizer);
-    free(card->template);
-    *card = (struct adapter_info){0};
+    free(info->folder);
+    free(info->commit);
+    free(info->base);
+    free(info->revision);
+    free(info->model_id);
+    free(info->tokenizer);
+    free(info->template);
+    *info = (struct adapter_info){0};
 }
 
-void adapter_info_emit(const struct adapter_info *card, const char *name, struct str *facts)
+void adapter_info_emit(const struct adapter_info *info, const char *name, struct str *facts)
 {
     emit_open(facts, "adapter", '{');
     emit_string(facts, "name", name);
-    emit_string(facts, "commit", card->commit);
-    emit_string(facts, "folder", card->folder);
-    emit_string(facts, "sha256", card->sha256.hex);
-    emit_long(facts, "rank", card->shape.rank);
-    emit_double(facts, "alpha", card->shape.alpha);
+    emit_string(facts, "commit", info->commit);
+    emit_string(facts, "folder", info->folder);
+    emit_string(facts, "sha256", info->sha256.hex);
+    emit_long(facts, "rank", info->shape.rank);
+    emit_double(facts, "alpha", info->shape.alpha);
     emit_close(facts, '}');
 }
 
-struct model *adapter_base_open(const struct adapter_info *card, const char *name, const char *revision,
+struct model *adapter_base_open(const struct adapter_info *info, const char *model_name, const char *revision,
                                 struct error *err)
 {
-    if (!name && !card->base) {
+    if (!model_name && !info->base) {
         error_set(err, "the adapter does not name its base model; give --model");
         return NULL;
     }
-    if (!name && card->commit && (!is_hub_name(card->base) || file_exists(card->base))) {
+    if (!model_name && info->commit && (!is_hub_name(info->base) || file_exists(info->base))) {
         error_set(err,
                   "an adapter from the hub may not choose a local path as its base, and this one names %s; "
                   "give --model",
-                  card->base);
+                  info->base);
         return NULL;
     }
-    bool own_base = !name || (card->base && !strcmp(name, card->base));
-    if (own_base && !revision && !folder_exists(card->base))
-        revision = card->revision;
-    struct model *model = model_open(name ? name : card->base, revision, err);
-    if (!model && !name)
+    bool named_in_config = !model_name || (info->base && !strcmp(model_name, info->base));
+    if (named_in_config && !revision && !folder_exists(info->base))
+        revision = info->revision;
+    struct model *model = model_open(model_name ? model_name : info->base, revision, err);
+    if (!model && !model_name)
         error_prefix(err, "the adapter's base model (--model gives another)");
-    if (model && card->folder && !model_check_pretrained(model, err)) {
+    if (model && info->folder && !model_check_pretrained(model, err)) {
         model_close(model);
         return NULL;
     }
     if (model)
-        model->named_by_adapter = !name;
+        model->named_by_adapter = !model_name;
     return model;
 }
 
-bool adapter_check_base(const struct adapter_info *card, const char *name, const struct model *model,
+bool adapter_check_base(const struct adapter_info *info, const char *name, const struct model *model,
                         struct error *err)
 {
-    if ((!card->model_id || !strcmp(card->model_id, model->id.hex)) &&
-        (!card->tokenizer || !strcmp(card->tokenizer, tokenizer_hash(model->tokenizer))))
+    if ((!info->model_id || !strcmp(info->model_id, model->id.hex)) &&
+        (!info->tokenizer || !strcmp(info->tokenizer, tokenizer_hash(model->tokenizer))))
         return true;
     if (model->named_by_adapter)
         return fail(err,
@@ -217,11 +223,11 @@ bool adapter_check_base(const struct adapter_info *card, const char *name, const
     return true;
 }
 
-/* The tensors say which projections are adapted, whichever way target_modules spells it. */
-bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adapter_info *card,
+/* target_modules is not read, because it has many spellings and the tensors give the same information. */
+bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adapter_info *info,
                           const struct model_config *c, struct error *err)
 {
-    char *path = xformat(WEIGHTS_FILE, card->folder);
+    char *path = xformat(WEIGHTS_FILE, info->folder);
     bool ok = tensors_add_file(file, path, err) && (file->count || fail(err, "%s: no tensors", path));
     bool *known = xcalloc(file->count, sizeof *known);
     for (int i = 0; ok && i < 2 * c->layers * PROJECTIONS; i++) {
@@ -239,16 +245,16 @@ bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adap
     return ok;
 }
 
-struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_info *card,
+struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_info *info,
                              enum dtype precision, bool trainable, struct error *err)
 {
     struct tensors file = {0};
     bool *adapted = xcalloc(model->config.layers * PROJECTIONS, sizeof *adapted);
     struct adapter *adapter = NULL;
-    if (adapter_check_base(card, name, model, err) &&
-        adapter_tensors_open(&file, adapted, card, &model->config, err))
-        adapter = adapter_create(model, card->shape, adapted, precision, trainable, err);
-    if (adapter && parameters_load(&adapter->parameters, adapter->parameters.value, card->folder,
+    if (adapter_check_base(info, name, model, err) &&
+        adapter_tensors_open(&file, adapted, info, &model->config, err))
+        adapter = adapter_create(model, info->shape, adapted, precision, trainable, err);
+    if (adapter && parameters_load(&adapter->parameters, adapter->parameters.value, info->folder,
                                    ADAPTER_WEIGHTS, err)) {
         parameters_sync(&adapter->parameters);
     } else {
@@ -260,6 +266,8 @@ struct adapter *adapter_load(const struct model *model, const char *name, const 
     return adapter;
 }
 
+/* A projection that is adapted in every layer gets its short name, such as "q_proj". Any other is listed by
+ * its full name, once for each layer that adapts it. */
 static void emit_target_modules(const struct adapter *adapter, struct str *out)
 {
     const struct model_config *c = &adapter->model->config;
@@ -291,14 +299,14 @@ static void emit_config(const struct adapter *adapter, struct str *out)
     emit_string(out, "revision", source->commit);
     emit_long(out, "r", adapter->shape.rank);
     emit_double(out, "lora_alpha", adapter->shape.alpha);
-    emit_bool(out, "use_rslora", adapter->shape.rank_stabilised);
+    emit_bool(out, "use_rslora", adapter->shape.use_rslora);
     emit_long(out, "lora_dropout", 0);
     emit_string(out, "bias", "none");
     emit_target_modules(adapter, out);
     free(absolute);
 }
 
-/* Closes the object in `text` and writes it. Frees both arguments. */
+/* Closes the JSON object in `text` and writes it, unless an error is already set. Frees `path` and `text`. */
 static bool write_object(char *path, struct str *text, struct error *err)
 {
     str_puts(text, "}\n");
@@ -310,16 +318,16 @@ static bool write_object(char *path, struct str *text, struct error *err)
 
 bool adapter_save(const struct adapter *adapter, const char *template, const char *folder, struct error *err)
 {
-    struct str config = {0}, own = {0};
+    struct str config = {0}, extra = {0};
     emit_open(&config, NULL, '{');
     emit_config(adapter, &config);
-    emit_open(&own, NULL, '{');
-    emit_long(&own, "adapter_version", ADAPTER_VERSION);
-    emit_string(&own, "model_id", adapter->model->id.hex);
-    emit_string(&own, "tokenizer", tokenizer_hash(adapter->model->tokenizer));
-    emit_string(&own, "template", template);
+    emit_open(&extra, NULL, '{');
+    emit_long(&extra, "adapter_version", ADAPTER_VERSION);
+    emit_string(&extra, "model_id", adapter->model->id.hex);
+    emit_string(&extra, "tokenizer", tokenizer_hash(adapter->model->tokenizer));
+    emit_string(&extra, "template", template);
 
     parameters_save(&adapter->parameters, adapter->parameters.value, folder, ADAPTER_WEIGHTS, err);
     write_object(xformat("%s/" CONFIG_FILE, folder), &config, err);
-    return write_object(xformat("%s/" OWN_FILE, folder), &own, err);
+    return write_object(xformat("%s/" CHESSPIPE_FILE, folder), &extra, err);
 }

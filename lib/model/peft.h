@@ -1,45 +1,61 @@
-/* An adapter's folder: PEFT's two files, and chesspipe.json for what PEFT has no place for. */
+/* LoRA adapters on disk, in the format of Hugging Face's PEFT. An adapter's folder holds:
+ *
+ *   adapter_config.json         PEFT's config: the rank, alpha and base model
+ *   adapter_model.safetensors   every A and B, in F32, BF16 or F16
+ *   chesspipe.json              optional: the prompt template, and the ids of the base and its tokenizer
+ *   state.json                  optional: lora-train's record of the run (train/checkpoint.h)
+ *
+ * Only plain LoRA on the blocks' linear layers is supported, with or without use_rslora. lora_dropout is
+ * ignored. DoRA, trained biases, rank or alpha patterns, modules_to_save, adapters on the embedding or the
+ * head, and initializations that change the base (PiSSA, LoftQ) are errors that name the feature. */
 #pragma once
 
 #include "model/adapter.h"
 #include "tensor/safetensors.h"
 
-enum { ADAPTER_VERSION = 1 };
+enum { ADAPTER_VERSION = 1 }; /* of chesspipe.json */
 #define ADAPTER_WEIGHTS "adapter_model.safetensors"
-#define ADAPTER_STATE "state.json" /* lora-train's, which train/checkpoint.h describes */
+#define ADAPTER_STATE "state.json"
 
-/* What a folder says of itself. Strings are owned, and NULL where it does not say. */
+/* What is known of an adapter before its weights are loaded. The struct owns its strings, and each is NULL if
+ * the adapter does not give it. */
 struct adapter_info {
-    char *folder, *commit; /* where its files are; the commit, if they came from the hub */
+    char *folder; /* the local folder with its files */
+    char *commit; /* NULL unless the adapter came from the hub */
     struct lora_shape shape;
-    char *base, *revision; /* the model that it was trained on */
-    char *model_id, *tokenizer, *template;
-    struct sha256 sha256; /* of its weights */
+    char *base, *revision;                 /* the base model's name, from adapter_config.json */
+    char *model_id, *tokenizer, *template; /* from chesspipe.json; `tokenizer` is a SHA-256 in hex */
+    struct sha256 sha256;                  /* of adapter_model.safetensors */
 };
 
-/* `name`, here and below, is a folder, or OWNER/NAME[@REVISION] on the hub, which this fetches. Refuses by
- * name what PEFT can do and we cannot. Free the card whether or not it succeeds. */
-bool adapter_info_read(struct adapter_info *card, const char *name, struct error *err);
-void adapter_info_free(struct adapter_info *card);
-void adapter_info_emit(const struct adapter_info *card, const char *name, struct str *facts);
+/* Reads an adapter's info. `name` is a folder, or OWNER/NAME[@REVISION] for an adapter to download from the
+ * hub, whose files must be at the top of its repository. The caller frees the info even after a failure.
+ * The functions below take the same `name`, for their messages. */
+bool adapter_info_read(struct adapter_info *info, const char *name, struct error *err);
+void adapter_info_free(struct adapter_info *info);
 
-/* As model_open; with no `name`, it is the model that the card names, which for a card from the hub must be
- * on the hub too. A card may be zeroed, for no adapter. */
-struct model *adapter_base_open(const struct adapter_info *card, const char *name, const char *revision,
+/* Emits the manifest's "adapter" object. */
+void adapter_info_emit(const struct adapter_info *info, const char *name, struct str *facts);
+
+/* Opens the base model, as model_open does. If `model_name` is NULL, the adapter's config names the base; an
+ * adapter from the hub may then name only a model on the hub. A zeroed `info` means no adapter. */
+struct model *adapter_base_open(const struct adapter_info *info, const char *model_name, const char *revision,
                                 struct error *err);
 
-/* Refuses a base that the adapter named, if it has changed since the training. Another base that the user
- * chose gets a note. adapter_load calls this. */
-bool adapter_check_base(const struct adapter_info *card, const char *name, const struct model *model,
+/* Compares the model's id and tokenizer with those that the adapter was trained on. A mismatch is an error
+ * if the adapter's config chose the base, and a warning if the user did. adapter_load calls this function. */
+bool adapter_check_base(const struct adapter_info *info, const char *name, const struct model *model,
                         struct error *err);
 
-/* Adds the card's weights to an empty set, which the caller closes either way, and marks the projections that
- * they adapt as struct adapter does. */
-bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adapter_info *card,
+/* Opens the adapter's weights into the empty set `file`, which the caller closes even after a failure. Sets
+ * adapted[layer * PROJECTIONS + projection] for each projection that has a LoRA factor there; the caller
+ * zeroes that array first. Any other tensor in the file is an error. */
+bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adapter_info *info,
                           const struct model_config *config, struct error *err);
 
-struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_info *card,
+/* Loads the adapter for a loaded model. `precision` and `trainable` are as for adapter_create. */
+struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_info *info,
                              enum dtype precision, bool trainable, struct error *err);
 
-/* Into a folder that exists. */
+/* Writes all the files but state.json into an existing folder. */
 bool adapter_save(const struct adapter *adapter, const char *template, const char *folder, struct error *err);

@@ -9,9 +9,10 @@
 
 #include "model/model.h"
 
-/* Takes the tables that the model needs from model->memory; then, once that is allocated, fills the constant
- * ones. */
+/* Reserves the tables that the model needs in model->memory. */
 void position_encoding_place(struct model *model);
+
+/* Fills the constant tables, once that memory is allocated. */
 void position_encoding_fill(struct model *model);
 
 /* Computes weights.biases from weights.offsets. Call it whenever the weights have changed. Like the next

@@ -12,11 +12,11 @@
 
 #define CHAR_TYPE "gpt2"
 #define BOARD_TYPE "chesspipe_board"
-enum { LEAST_CONTEXT = 16, MAX_HEADS = 256, MAX_LAYERS = 1024, MAX_PARAMETERS = 1 << 30 };
+enum { MIN_CONTEXT = 16, MAX_HEADS = 256, MAX_LAYERS = 1024, MAX_PARAMETERS = 1 << 30 };
 static const float NORM_EPSILON = 1e-5f;
 static const char *const dropout_keys[] = {"embd_pdrop", "attn_pdrop", "resid_pdrop"};
 
-static bool check(struct scratch_shape s, struct error *err)
+static bool check_shape(struct scratch_shape s, struct error *err)
 {
     bool board = s.family == FAMILY_BOARD;
     if (s.width < 1 || s.mlp_width < 1 || s.layers < 1 || s.layers > MAX_LAYERS || s.heads < 1 ||
@@ -31,29 +31,29 @@ static bool check(struct scratch_shape s, struct error *err)
     if (board && (s.width > MAX_HEAD_DIM || s.context != SQUARES))
         return fail(err, "a board model is at most %d wide, and its context is the %d squares", MAX_HEAD_DIM,
                     SQUARES);
-    if (s.context < LEAST_CONTEXT || s.context > MAX_SEQ_LEN)
-        return fail(err, "the context is not from %d to %d", LEAST_CONTEXT, MAX_SEQ_LEN);
+    if (s.context < MIN_CONTEXT || s.context > MAX_SEQ_LEN)
+        return fail(err, "the context is not from %d to %d", MIN_CONTEXT, MAX_SEQ_LEN);
     if ((double)s.layers * (double)s.width * (4.0 * (double)s.width + 2.0 * (double)s.mlp_width) >
         MAX_PARAMETERS)
         return fail(err, "the layers may have at most %d parameters", MAX_PARAMETERS);
     return (s.dropout >= 0 && s.dropout < 1) || fail(err, "the dropout is not from 0 to below 1");
 }
 
-static long given_or(long given, long otherwise)
+static long or_default(long value, long fallback)
 {
-    return given < 0 ? otherwise : given;
+    return value < 0 ? fallback : value;
 }
 
 bool scratch_config_make(struct model_config *config, struct scratch_shape s, struct error *err)
 {
     bool board = s.family == FAMILY_BOARD;
-    s.width = given_or(s.width, board ? 96 : 512);
-    s.layers = given_or(s.layers, board ? 6 : 8);
-    s.heads = given_or(s.heads, board ? 6 : 8);
-    s.mlp_width = given_or(s.mlp_width, s.width * (board ? 2 : 4));
-    s.context = given_or(s.context, board ? SQUARES : 128);
+    s.width = or_default(s.width, board ? 96 : 512);
+    s.layers = or_default(s.layers, board ? 6 : 8);
+    s.heads = or_default(s.heads, board ? 6 : 8);
+    s.mlp_width = or_default(s.mlp_width, s.width * (board ? 2 : 4));
+    s.context = or_default(s.context, board ? SQUARES : 128);
     s.dropout = s.dropout < 0 ? (board ? 0 : 0.05) : s.dropout;
-    if (!check(s, err))
+    if (!check_shape(s, err))
         return false;
     *config = *model_family(board ? "board" : "char");
     config->vocab_size = board ? MOVE_TOKENS : ALPHABET_SIZE;
@@ -68,7 +68,7 @@ bool scratch_config_make(struct model_config *config, struct scratch_shape s, st
     return true;
 }
 
-/* transformers would obey these. Each may be absent, or have the one value that we compute with. */
+/* transformers obeys these keys, so any value but the one implemented here would give different outputs. */
 static bool check_features(struct json root, struct error *err)
 {
     static const struct {

@@ -1,23 +1,29 @@
-/* The architecture of a char or board model, and its config.json, which has GPT-2's keys. */
+/* The config of a model that chesspipe trains from scratch. A char model reads a FEN one character at a time,
+ * and a board model reads one token for each square. Both have a config.json with GPT-2's keys. */
 #pragma once
 
 #include "base/json.h"
 #include "model/config.h"
 
-enum { MODEL_VERSION = 1 };
+/* The presence of this key in a config.json marks a char or board model. */
 #define MODEL_VERSION_KEY "chesspipe_model_version"
+enum { MODEL_VERSION = 1 };
 
 #define FAMILY_WORDS "char|board"
 enum family { FAMILY_CHAR, FAMILY_BOARD };
 
-struct scratch_shape { /* what is not given is negative */
-    int family;
+/* The options of model-init. A negative size or dropout stands for the family's default. */
+struct scratch_shape {
+    int family; /* an enum family */
     long width, layers, heads, mlp_width, context;
     double dropout;
 };
 
-/* Fills in what is not given from the family's usual shape, and refuses one that cannot be built. */
+/* Builds the config for a shape. Fails if the shape is out of range, or if the kernels cannot run it. */
 bool scratch_config_make(struct model_config *config, struct scratch_shape shape, struct error *err);
 
+/* Reads a parsed config.json. model_config_load calls this function when it finds MODEL_VERSION_KEY. */
 bool scratch_config_read(struct model_config *config, struct json root, struct error *err);
+
+/* Writes FOLDER/config.json. */
 bool scratch_config_save(const struct model_config *config, const char *folder, struct error *err);

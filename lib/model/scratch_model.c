@@ -11,7 +11,8 @@
 #include "model/scratch_config.h"
 #include "text/char_encoding.h"
 
-/* transformers can train the biases that a char model's file holds for its sake, and we would ignore them. */
+/* A char model's file has biases of zero, only because transformers expects them. Training there can change
+ * them, and the model here has no biases, so a nonzero bias is refused. */
 static bool check_biases(const struct tensors *set, struct error *err)
 {
     for (const struct tensor *t = set->list; t < set->list + set->count && !err->failed; t++) {
@@ -30,21 +31,23 @@ static bool check_biases(const struct tensors *set, struct error *err)
     return !err->failed;
 }
 
-static bool check_depth(const struct model *model, struct error *err)
+static bool check_layer_count(const struct model *model, struct error *err)
 {
-    char *beyond = xformat("transformer.h.%d.ln_1.weight", model->config.layers);
-    if (tensors_find(&model->files, beyond))
-        error_set(err, "%s: it has %s, and so more layers than n_layer", model->source.folder, beyond);
-    free(beyond);
+    char *extra_layer = xformat("transformer.h.%d.ln_1.weight", model->config.layers);
+    if (tensors_find(&model->files, extra_layer))
+        error_set(err, "%s: it has %s, and so more layers than n_layer", model->source.folder, extra_layer);
+    free(extra_layer);
     return !err->failed;
 }
 
 bool scratch_model_check_files(const struct model *model, struct error *err)
 {
-    return check_biases(&model->files, err) && check_depth(model, err);
+    return check_biases(&model->files, err) && check_layer_count(model, err);
 }
 
-static void fill(const struct model *model, struct mat m, double mean, double deviation, struct rng *rng)
+/* Fills a matrix with normally distributed values, by the Box-Muller transform. */
+static void fill_normal(const struct model *model, struct mat m, double mean, double deviation,
+                        struct rng *rng)
 {
     float *values = xcalloc(mat_bytes(m), 1);
     for (long i = 0; i < (long)m.rows * m.cols; i++) {
@@ -55,24 +58,25 @@ static void fill(const struct model *model, struct mat m, double mean, double de
     free(values);
 }
 
-/* A char model begins as GPT-2 does, and a board model at the scales of PyTorch's layers. */
-static void randomise(struct model *model, uint64_t seed)
+/* A char model is initialized as GPT-2 is, and a board model with the variances of PyTorch's defaults. The
+ * order of the calls decides a seed's weights, so it must not change. */
+static void initialize_weights(struct model *model, uint64_t seed)
 {
     const struct model_config *c = &model->config;
     const struct weights *w = &model->weights;
     struct rng rng = {seed};
     bool board = c->input == INPUT_SQUARES;
-    fill(model, w->embedding, 0, board ? 1 : 0.02, &rng);
-    fill(model, w->positions, 0, board ? 1 : 0.02, &rng);
-    fill(model, w->final_norm, 1, 0, &rng);
+    fill_normal(model, w->embedding, 0, board ? 1 : 0.02, &rng);
+    fill_normal(model, w->positions, 0, board ? 1 : 0.02, &rng);
+    fill_normal(model, w->final_norm, 1, 0, &rng);
     if (!c->tied)
-        fill(model, w->head, 0, 1 / sqrt(3 * c->hidden_size), &rng);
+        fill_normal(model, w->head, 0, 1 / sqrt(3 * c->hidden_size), &rng);
     for (const struct block *b = w->blocks; b < w->blocks + c->layers; b++) {
-        fill(model, b->attention_norm, 1, 0, &rng);
-        fill(model, b->mlp_norm, 1, 0, &rng);
+        fill_normal(model, b->attention_norm, 1, 0, &rng);
+        fill_normal(model, b->mlp_norm, 1, 0, &rng);
         for (enum linear i = 0; i < LINEARS; i++) {
             double gpt2 = i == OUT || i == DOWN ? 0.02 / sqrt(2 * c->layers) : 0.02;
-            fill(model, b->weight[i], 0, board ? 1 / sqrt(3 * b->weight[i].cols) : gpt2, &rng);
+            fill_normal(model, b->weight[i], 0, board ? 1 / sqrt(3 * b->weight[i].cols) : gpt2, &rng);
         }
     }
 }
@@ -104,19 +108,19 @@ bool scratch_model_save(const struct model *model, const char *folder, struct er
 long scratch_model_create(const struct model_config *config, uint64_t seed, const char *folder,
                           struct error *err)
 {
-    struct atomic_dir draft = {.over_empty = true};
+    struct atomic_dir staging = {.over_empty = true};
     struct model *model = xcalloc(1, sizeof *model);
     struct backend *be = model->be = backend_open(DEVICE_CPU, GPU_FALLBACK_ALLOWED, 1, err);
     model->config = *config;
     model->source.name = xstrdup(folder);
-    if (be && weights_allocate(model, FROZEN, err) && atomic_dir_begin(&draft, folder, "saving", err)) {
-        randomise(model, seed);
-        if (scratch_model_save(model, draft.folder, err))
-            atomic_dir_commit(&draft, err);
+    if (be && weights_allocate(model, FROZEN, err) && atomic_dir_begin(&staging, folder, "saving", err)) {
+        initialize_weights(model, seed);
+        if (scratch_model_save(model, staging.folder, err))
+            atomic_dir_commit(&staging, err);
     }
     long parameters = model->parameter_count;
     model_close(model);
     backend_close(be);
-    atomic_dir_end(&draft);
+    atomic_dir_end(&staging);
     return parameters;
 }

@@ -17,5 +17,5 @@ bool scratch_model_check_files(const struct model *model, struct error *err);
  * moves them, so the answer does not depend on a state.json. */
 bool scratch_model_is_trained(const struct model *model, bool *trained, struct error *err);
 
-bool scratch_model_save(const struct model *model, const char *folder,
-                        struct error *err); /* the folder must exist */
+/* Writes the config, the weights and a char model's tokenizer into an existing folder. */
+bool scratch_model_save(const struct model *model, const char *folder, struct error *err);

@@ -14,6 +14,7 @@
 #include "text/char_encoding.h"
 #include "text/prompt.h"
 
+/* Downloads a hub model's file, or checks a local model's. */
 static enum hub_outcome get_file(struct model_source *source, const char *name, struct error *err)
 {
     if (source->repo)
@@ -24,7 +25,7 @@ static enum hub_outcome get_file(struct model_source *source, const char *name, 
     return HUB_ABSENT;
 }
 
-static bool need_file(struct model_source *source, const char *name, struct error *err)
+static bool require_file(struct model_source *source, const char *name, struct error *err)
 {
     return get_file(source, name, err) == HUB_FOUND || fail_in(err, "%s", source->name);
 }
@@ -36,78 +37,78 @@ bool model_source_get_optional(struct model_source *source, const char *name, st
     return hub_fetch_optional(source->repo, name, err) || fail_in(err, "%s", source->name);
 }
 
-/* ---- End-of-text ids ---- */
+/* ---- EOS tokens ---- */
 
 bool model_source_is_end(const struct model_source *source, int id)
 {
-    for (int i = 0; i < source->end_count; i++)
-        if (source->end_ids[i] == id)
+    for (int i = 0; i < source->eos_count; i++)
+        if (source->eos_ids[i] == id)
             return true;
     return false;
 }
 
-static bool add_end_id(struct model_source *source, struct json value, struct error *err)
+static bool add_eos_id(struct model_source *source, struct json value, struct error *err)
 {
     long id = -1;
     if (!json_long(value, &id) || id < 0 || id >= INT_MAX)
         return fail(err, "eos_token_id is not a token id or a list of them");
     if (model_source_is_end(source, (int)id))
         return true;
-    if (source->end_count == MAX_END_IDS)
-        return fail(err, "more than %d ids in eos_token_id", MAX_END_IDS);
-    source->end_ids[source->end_count++] = (int)id;
+    if (source->eos_count == MAX_EOS_IDS)
+        return fail(err, "more than %d ids in eos_token_id", MAX_EOS_IDS);
+    source->eos_ids[source->eos_count++] = (int)id;
     return true;
 }
 
-static bool read_end_ids(void *context, struct json config, struct error *err)
+static bool read_eos_ids(void *context, struct json config, struct error *err)
 {
     struct model_source *source = context;
     struct json ids = json_get(config, "eos_token_id");
     if (json_type(ids) != JSON_ARRAY)
-        return !json_present(ids) || add_end_id(source, ids, err);
+        return !json_present(ids) || add_eos_id(source, ids, err);
     for (struct json id = json_first(ids); id.doc; id = json_next(id))
-        if (!add_end_id(source, id, err))
+        if (!add_eos_id(source, id, err))
             return false;
     return true;
 }
 
-static bool find_end_ids(struct model_source *source, struct error *err)
+static bool find_eos_ids(struct model_source *source, struct error *err)
 {
     const char *generation = "generation_config.json";
     return model_source_get_optional(source, generation, err) &&
-           json_read_file(source->folder, "config.json", read_end_ids, source, err) &&
+           json_read_file(source->folder, "config.json", read_eos_ids, source, err) &&
            (!file_exists_in(source->folder, generation) ||
-            json_read_file(source->folder, generation, read_end_ids, source, err)) &&
-           (source->end_count || fail(err, "%s/config.json has no eos_token_id", source->folder));
+            json_read_file(source->folder, generation, read_eos_ids, source, err)) &&
+           (source->eos_count || fail(err, "%s/config.json has no eos_token_id", source->folder));
 }
 
-/* ---- The prompt ---- */
+/* ---- The prompt template ---- */
 
 static bool read_template(void *context, struct json config, struct error *err)
 {
     struct model_source *source = context;
-    struct json own = json_get(config, MERGED_KEY);
+    struct json merged = json_get(config, MERGED_KEY);
     long version;
-    if (!json_present(own))
+    if (!json_present(merged))
         return true;
-    if (!json_long(json_get(own, "merged_version"), &version))
+    if (!json_long(json_get(merged, "merged_version"), &version))
         return fail(err, MERGED_KEY ".merged_version is missing");
     if (!version_check("merged_version", version, MERGED_VERSION, err))
         return false;
     source->template = xcalloc(TEMPLATE_MAX_BYTES + 1, 1);
-    return json_chars(json_get(own, "template"), source->template, TEMPLATE_MAX_BYTES + 1)
+    return json_chars(json_get(merged, "template"), source->template, TEMPLATE_MAX_BYTES + 1)
                ? template_check(source->template, err)
                : fail(err, MERGED_KEY ".template is missing, or not a template");
 }
 
-char *model_source_template(const struct model_source *source, const char *path, const char *adapters,
+char *model_source_template(const struct model_source *source, const char *path, const char *adapter_template,
                             struct error *err)
 {
-    const char *saved = adapters ? adapters : source->template;
+    const char *saved = adapter_template ? adapter_template : source->template;
     return saved && !path ? xstrdup(saved) : template_load(path, err);
 }
 
-/* ---- Step one ---- */
+/* ---- Step one: the config and the tokenizer ---- */
 
 static bool locate_builtin(struct model_source *source, const char *revision, struct error *err)
 {
@@ -141,14 +142,14 @@ static bool locate(struct model_source *source, const char *revision, struct err
     return true;
 }
 
-/* Finds the model's prompt template, its tokenizer's file and its end tokens, as far as it has them. */
+/* Finds the model's prompt template, tokenizer.json and EOS tokens. A board model has only a template. */
 static bool open_text(struct model_source *source, const struct model_config *config, struct error *err)
 {
     if (config->input == INPUT_SQUARES) {
         source->template = xstrdup("{fen}");
         return true;
     }
-    if (!need_file(source, "tokenizer.json", err) || !find_end_ids(source, err))
+    if (!require_file(source, "tokenizer.json", err) || !find_eos_ids(source, err))
         return false;
     if (config->input == INPUT_CHARS) {
         source->template = xstrdup(CHARACTER_TEMPLATE);
@@ -160,9 +161,9 @@ static bool open_text(struct model_source *source, const struct model_config *co
 bool model_source_open(struct model_source *source, const char *name, const char *revision, struct error *err)
 {
     *source = (struct model_source){.name = xstrdup(name)};
-    /* The config is checked first, so that another architecture is named, not some file that it lacks. */
+    /* The config is checked first, so that an error names an unsupported architecture, not a missing file. */
     struct model_config config;
-    if (locate(source, revision, err) && need_file(source, "config.json", err) &&
+    if (locate(source, revision, err) && require_file(source, "config.json", err) &&
         model_config_load(&config, source->folder, err) && open_text(source, &config, err))
         return true;
     model_source_close(source);
@@ -188,14 +189,14 @@ void model_source_emit(const struct model_source *source, struct str *out)
     emit_string(out, "folder", source->folder);
 }
 
-/* ---- Step two ---- */
+/* ---- Step two: the weights ---- */
 
 static bool get_shards(struct model_source *source, struct error *err)
 {
     struct shards shards;
     bool ok = shards_read(&shards, source->folder, err);
     for (int i = 0; ok && i < shards.count; i++)
-        ok = need_file(source, shards.names[i], err);
+        ok = require_file(source, shards.names[i], err);
     return ok;
 }
 
@@ -204,9 +205,9 @@ bool model_source_get_weights(struct model_source *source, struct error *err)
     struct error cause = {0}, index_cause = {0};
     bool sharded =
         file_exists_in(source->folder, SHARD_INDEX) && !file_exists_in(source->folder, MODEL_WEIGHTS);
-    enum hub_outcome whole = sharded ? HUB_ABSENT : get_file(source, MODEL_WEIGHTS, &cause);
-    if (whole != HUB_ABSENT)
-        return whole == HUB_FOUND || fail(err, "%s: %s", source->name, cause.message);
+    enum hub_outcome single_file = sharded ? HUB_ABSENT : get_file(source, MODEL_WEIGHTS, &cause);
+    if (single_file != HUB_ABSENT)
+        return single_file == HUB_FOUND || fail(err, "%s: %s", source->name, cause.message);
     enum hub_outcome index = get_file(source, SHARD_INDEX, &index_cause);
     if (index == HUB_ABSENT)
         return fail(err, "%s: %s; nor is there an index of shards", source->name, cause.message);

@@ -68,10 +68,10 @@ static void add_fused_linears(struct builder *b, int layer)
 static void add_projections(struct builder *b, int layer)
 {
     for (enum projection p = 0; p < PROJECTIONS; p++) {
-        struct projection_slice at = projection_slice(b->config, p);
-        struct tensor_spec *spec =
-            add_to_block(b, ROLE_LINEAR + at.linear, layer, at.name, "weight", at.outputs, at.inputs);
-        spec->first_row = at.first;
+        struct projection_slice slice = projection_slice(b->config, p);
+        struct tensor_spec *spec = add_to_block(b, ROLE_LINEAR + slice.linear, layer, slice.name, "weight",
+                                                slice.outputs, slice.inputs);
+        spec->first_row = slice.first;
         spec->projection = p;
     }
 }
@@ -96,16 +96,15 @@ static void add_block_vectors(struct builder *b, int layer)
     if (c->qk_norm)
         add_qk_norms(b, layer);
     for (enum projection p = Q_PROJ; c->qkv_bias && p <= V_PROJ; p++) {
-        struct projection_slice at = projection_slice(c, p);
-        add_block_vector(b, ROLE_QKV_BIAS, layer, at.name, "bias", at.outputs, at.first);
+        struct projection_slice slice = projection_slice(c, p);
+        add_block_vector(b, ROLE_QKV_BIAS, layer, slice.name, "bias", slice.outputs, slice.first);
     }
 }
 
 int model_tensors(const struct model_config *c, enum storage storage, struct tensor_spec **table)
 {
     struct builder b = {c, &namings[c->tensor_names], .storage = storage};
-    /* The embedding and the output head are the largest tensors, so a parallel load should start with them.
-     */
+    /* The embedding and the output head are the largest tensors, so a parallel load starts with them. */
     add(&b, ROLE_EMBEDDING, b.names->embedding, input_vocab_size(c), c->hidden_size);
     if (c->head == HEAD_VOCAB && !c->tied)
         add(&b, ROLE_HEAD, OUTPUT_HEAD, c->vocab_size, c->hidden_size);

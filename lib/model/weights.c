@@ -7,6 +7,7 @@
 #include "model/model.h"
 #include "model/position_encoding.h"
 
+/* Returns the matrix that holds a tensor, possibly stacked with others. */
 static struct mat *matrix_of(struct weights *w, const struct tensor_spec *spec)
 {
     switch (spec->role) {
@@ -86,7 +87,7 @@ static void list_parameters(struct model *m)
 }
 
 /* Runs twice: on an empty arena to count the bytes, and again once they are allocated. */
-static void lay_out(struct model *m)
+static void place_buffers(struct model *m)
 {
     struct parameters *set = &m->parameters;
     if (set->count) {
@@ -119,7 +120,7 @@ bool weights_allocate(struct model *m, enum storage storage, struct error *err)
     m->weights.blocks = xcalloc(m->config.layers, sizeof *m->weights.blocks);
     m->gradient.blocks = xcalloc(m->config.layers, sizeof *m->gradient.blocks);
     list_parameters(m);
-    lay_out(m);
+    place_buffers(m);
     size_t available = m->be->available(m->be);
     if (m->memory.used > available)
         return fail(err, "%s: the weights need %zu MiB, and only %zu are free", m->source.name,
@@ -127,7 +128,7 @@ bool weights_allocate(struct model *m, enum storage storage, struct error *err)
                backend_too_small(m->be, err);
     if (!backend_allocate(m->be, &m->memory, err))
         return false;
-    lay_out(m);
+    place_buffers(m);
     position_encoding_fill(m);
     return true;
 }
@@ -167,16 +168,16 @@ static void load_matrix(struct model *m, const struct tensor_spec *first, struct
 
 bool weights_load(struct model *m, struct error *err)
 {
-    int first_failure = m->tensor_count; /* the table's first error is reported, whichever thread meets it */
+    int first_failure = m->tensor_count; /* report the table's first error, whichever thread finds it */
 #pragma omp parallel for schedule(dynamic) num_threads(m->be->threads)
     for (int i = 0; i < m->tensor_count; i++) {
         if (!starts_matrix(&m->tensors[i]))
             continue;
-        struct error own = {0};
-        load_matrix(m, &m->tensors[i], &own);
+        struct error cause = {0};
+        load_matrix(m, &m->tensors[i], &cause);
 #pragma omp critical
-        if (own.failed && i < first_failure)
-            first_failure = i, *err = own;
+        if (cause.failed && i < first_failure)
+            first_failure = i, *err = cause;
     }
     tie_head(m, &m->weights);
     board_bias_expand(m);

@@ -1,7 +1,7 @@
 #include "text/board_encoding.h"
 
-/* It is its own inverse. */
-static int as_seen(const struct board *board, int square)
+/* Converts a square to the point of view of the side to move, or back again. */
+static int relative_square(const struct board *board, int square)
 {
     return board->turn == WHITE ? square : square ^ 56;
 }
@@ -26,12 +26,12 @@ static int square_token(const struct board *board, int square)
 void board_encode(const struct board *board, struct token_ids *out)
 {
     for (int square = 0; square < SQUARES; square++)
-        token_ids_add(out, square_token(board, as_seen(board, square)));
+        token_ids_add(out, square_token(board, relative_square(board, square)));
 }
 
 int move_token(const struct board *board, struct move move)
 {
-    int from = as_seen(board, move.from), to = as_seen(board, move.to);
+    int from = relative_square(board, move.from), to = relative_square(board, move.to);
     if (!move.promotion || move.promotion == QUEEN)
         return SQUARES * from + to;
     return SQUARE_PAIRS + UNDERPROMOTIONS * (from % 8) + 3 * (to % 8 - from % 8 + 1) + move.promotion -
@@ -46,8 +46,8 @@ struct move token_move(const struct board *board, int token)
         from = SEVENTH_RANK + file, to = from + 7 + kind / 3, promotion = KNIGHT + kind % 3;
         if (to / 8 != 7)
             return (struct move){0};
-    } else if (to / 8 == 7 && square_token(board, as_seen(board, from)) == PAWN) {
+    } else if (to / 8 == 7 && square_token(board, relative_square(board, from)) == PAWN) {
         promotion = QUEEN;
     }
-    return (struct move){as_seen(board, from), as_seen(board, to), promotion};
+    return (struct move){relative_square(board, from), relative_square(board, to), promotion};
 }

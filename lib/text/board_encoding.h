@@ -1,30 +1,36 @@
-/* What a board model reads and writes: a token a square, and one token for a move. Both are as the mover sees
- * them, so for Black the ranks are flipped and the colours swapped. Trained models depend on these numbers.
- */
+/* The input and output tokens of a board model: one token for each square, and one token for a whole move.
+ *
+ * Both are from the point of view of the side to move, so with Black to move the ranks are flipped and the
+ * colours are swapped. Trained models depend on these numbers, which must not change. */
 #pragma once
 
 #include "chess/board.h"
 #include "text/tokenizer.h"
 
-/* After the empty square come the mover's six pieces, then the other side's. */
+/* A square's token is 0 if it is empty, the enum piece (1 to 6) for a piece of the side to move, and that
+ * plus THEIR_PIECES for an opponent's piece. A rook that may castle and the en passant square have their own
+ * tokens. */
 enum { THEIR_PIECES = KING, OWN_CASTLING_ROOK = 13, THEIR_CASTLING_ROOK, EN_PASSANT_SQUARE, SQUARE_TOKENS };
 
-/* A move is 64 * from + to, unless it promotes to less than a queen. Those follow: for each file, three
- * directions, each with knight, bishop and rook. */
+/* A move's token is 64 * from + to, which includes promotions to a queen. The 72 underpromotions follow: for
+ * each of 8 files, 3 directions, each with a knight, a bishop and a rook. That makes 4,168 tokens. */
 enum {
     SQUARES = 64,
     SQUARE_PAIRS = SQUARES * SQUARES,
-    SEVENTH_RANK = 48, /* its first square */
-    UNDERPROMOTIONS = 9,
+    SEVENTH_RANK = 48,   /* the square a7 */
+    UNDERPROMOTIONS = 9, /* from one file */
     MOVE_TOKENS = SQUARE_PAIRS + 8 * UNDERPROMOTIONS,
 };
 
-/* Two squares are one of so many steps apart. */
+/* Two squares differ by -7 to 7 ranks and by -7 to 7 files. square_offset numbers these differences. */
 enum { SQUARE_OFFSETS = 15 * 15 };
 int square_offset(int from, int to);
 
-void board_encode(const struct board *board, struct token_ids *out); /* appends 64 */
+/* Appends the 64 squares' tokens, starting with the first rank of the side to move. */
+void board_encode(const struct board *board, struct token_ids *out);
+
 int move_token(const struct board *board, struct move move);
 
-/* Any token has a move, which need not be legal. One that leaves the board is the null move. */
+/* The inverse of move_token. Every token gives a move, which may be illegal. An underpromotion that would
+ * leave the board gives the null move. */
 struct move token_move(const struct board *board, int token);

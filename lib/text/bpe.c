@@ -6,30 +6,36 @@
 #include "base/hash.h"
 #include "base/memory.h"
 
-enum { NONE = -1, STAND_IN_END = 0x100 + 68, SHORT_PIECE = 64 };
-
-struct entry {
-    int start, length; /* in spellings */
+enum {
+    NONE = -1,
+    ALPHABET_END = 0x100 + 68, /* the alphabet spells the 68 unprintable bytes as U+0100 and up */
+    SHORT_PIECE = 64,          /* a piece of up to this many bytes is encoded on the stack */
 };
 
+struct entry {
+    int start, length; /* the token's spelling, within bpe->spellings */
+};
+
+/* The rule that joins the tokens `left` and `right` into the token `merged`. */
 struct merge {
     int left, right;
     int rank, merged; /* ranks count from 1, so 0 marks a free slot */
 };
 
 struct bpe {
-    struct str spellings;
+    struct str spellings;  /* of all tokens, end to end */
     struct entry *entries; /* by id */
     int count, size;
     bool ignore_merges;
 
-    /* Two hash tables, open-addressed and at most half full. */
-    int *by_spelling; /* an id plus one */
-    struct merge *merges;
+    /* Two hash tables with linear probing, each at most half full. */
+    int *by_spelling;     /* a slot holds an id plus one, or 0 if it is free */
+    struct merge *merges; /* keyed by (left, right) */
     size_t spelling_mask, merge_mask;
 
-    int stand_in[256], byte_id[256];
-    int byte_of[STAND_IN_END];
+    int code_point[256];       /* each byte's code point in the byte-level alphabet */
+    int byte_of[ALPHABET_END]; /* the inverse; NONE for a code point outside the alphabet */
+    int byte_id[256];          /* each byte's token, or NONE */
 };
 
 static size_t table_mask(int count)
@@ -40,6 +46,7 @@ static size_t table_mask(int count)
     return slots - 1;
 }
 
+/* Returns the slot that holds this spelling, or else the free slot where it would go. */
 static int *spelling_slot(const struct bpe *bpe, const char *spelling, size_t length)
 {
     for (size_t at = hash_bytes(0, spelling, length);; at++) {
@@ -66,11 +73,12 @@ int bpe_find(const struct bpe *bpe, const char *spelling, size_t length)
     return *spelling_slot(bpe, spelling, length) - 1;
 }
 
+/* Appends the spelling of some bytes in the byte-level alphabet. */
 static void spell(const struct bpe *bpe, const char *bytes, int length, struct str *out)
 {
     for (int i = 0; i < length; i++) {
         utf8proc_uint8_t code[4];
-        str_append(out, code, utf8proc_encode_char(bpe->stand_in[(unsigned char)bytes[i]], code));
+        str_append(out, code, utf8proc_encode_char(bpe->code_point[(unsigned char)bytes[i]], code));
     }
 }
 
@@ -131,16 +139,18 @@ static bool load_vocabulary(struct bpe *bpe, struct json vocab, struct error *er
     return true;
 }
 
+/* Builds the byte-level alphabet, as GPT-2's bytes_to_unicode does, and finds each byte's token. A byte with
+ * no token is an error if the file asks for a fallback, because no fallback is implemented. */
 static bool map_bytes(struct bpe *bpe, struct json model, struct error *err)
 {
     const char *fallback = json_is_true(json_get(model, "byte_fallback")) ? "byte_fallback"
                            : json_present(json_get(model, "unk_token"))   ? "unk_token"
                                                                           : NULL;
     memset(bpe->byte_of, NONE, sizeof bpe->byte_of);
-    for (int byte = 0, spare = 0x100; byte < 256; byte++) {
+    for (int byte = 0, next_code_point = 0x100; byte < 256; byte++) {
         bool printable = (byte > ' ' && byte < 0x7f) || (byte > 0xa0 && byte != 0xad);
-        bpe->stand_in[byte] = printable ? byte : spare++;
-        bpe->byte_of[bpe->stand_in[byte]] = byte;
+        bpe->code_point[byte] = printable ? byte : next_code_point++;
+        bpe->byte_of[bpe->code_point[byte]] = byte;
         bpe->byte_id[byte] = find_bytes(bpe, &(char){(char)byte}, 1);
         if (fallback && bpe->byte_id[byte] == NONE)
             return fail(err, "byte 0x%02x has no token, and %s is not supported", byte, fallback);
@@ -148,7 +158,8 @@ static bool map_bytes(struct bpe *bpe, struct json model, struct error *err)
     return true;
 }
 
-/* Joins the halves of "a b" or ["a", "b"] in `both`, and gives the length of the first, or NONE. */
+/* Reads a merge, "a b" or ["a", "b"], into `both` as "ab". Returns the length of its first token, or NONE if
+ * the item is not a pair. */
 static int read_halves(struct json item, struct str *both)
 {
     str_clear(both);
@@ -227,47 +238,49 @@ int bpe_size(const struct bpe *bpe)
 }
 
 /* ---- Encoding ----
- * A piece is a linked list of symbols. A heap holds the merges on offer, lowest rank first and leftmost on a
- * tie. An offer that a neighbouring merge has spoiled stays in the heap, and is passed over when it comes up.
- */
+ * A piece starts as a doubly linked list of symbols, one for each byte. A binary min-heap holds the candidate
+ * merges of adjacent symbols, lowest rank first and leftmost on a tie. Applying a merge can invalidate the
+ * candidates on either side of it. Those stay in the heap, and are skipped when they are popped. */
 
 struct symbol {
-    int id, before, after;
+    int id;
+    int previous, next; /* indices of the neighbours, or NONE */
 };
 
 struct word {
     struct symbol *symbols;
-    uint64_t *heap; /* rank << 32 | the left symbol */
-    size_t offers;
+    uint64_t *heap; /* each entry is rank << 32 | the left symbol's index */
+    size_t heap_size;
 };
 
+/* Returns the rule that merges the symbol at index `at` with the next one, or NULL. */
 static const struct merge *merge_at(const struct bpe *bpe, const struct word *word, int at)
 {
-    if (at == NONE || word->symbols[at].after == NONE)
+    if (at == NONE || word->symbols[at].next == NONE)
         return NULL;
     const struct symbol *left = &word->symbols[at];
-    const struct merge *merge = merge_slot(bpe, left->id, word->symbols[left->after].id);
+    const struct merge *merge = merge_slot(bpe, left->id, word->symbols[left->next].id);
     return merge->rank ? merge : NULL;
 }
 
-static void offer(const struct bpe *bpe, struct word *word, int at)
+static void push_candidate(const struct bpe *bpe, struct word *word, int at)
 {
     const struct merge *merge = merge_at(bpe, word, at);
     if (!merge)
         return;
     uint64_t key = (uint64_t)merge->rank << 32 | (uint64_t)at;
-    size_t hole = word->offers++;
+    size_t hole = word->heap_size++;
     for (; hole && word->heap[(hole - 1) / 2] > key; hole = (hole - 1) / 2)
         word->heap[hole] = word->heap[(hole - 1) / 2];
     word->heap[hole] = key;
 }
 
-static uint64_t take_best(struct word *word)
+static uint64_t pop_candidate(struct word *word)
 {
-    uint64_t *heap = word->heap, best = heap[0], last = heap[--word->offers];
+    uint64_t *heap = word->heap, best = heap[0], last = heap[--word->heap_size];
     size_t hole = 0;
-    for (size_t child; (child = 2 * hole + 1) < word->offers; hole = child) {
-        child += child + 1 < word->offers && heap[child + 1] < heap[child];
+    for (size_t child; (child = 2 * hole + 1) < word->heap_size; hole = child) {
+        child += child + 1 < word->heap_size && heap[child + 1] < heap[child];
         if (last <= heap[child])
             break;
         heap[hole] = heap[child];
@@ -278,20 +291,20 @@ static uint64_t take_best(struct word *word)
 
 static void merge_all(const struct bpe *bpe, struct word *word)
 {
-    while (word->offers) {
-        uint64_t best = take_best(word);
+    while (word->heap_size) {
+        uint64_t best = pop_candidate(word);
         int at = (int)(uint32_t)best;
         const struct merge *merge = merge_at(bpe, word, at);
         if (!merge || merge->rank != (int)(best >> 32))
             continue;
-        struct symbol *left = &word->symbols[at], *right = &word->symbols[left->after];
+        struct symbol *left = &word->symbols[at], *right = &word->symbols[left->next];
         left->id = merge->merged;
-        left->after = right->after;
-        right->after = NONE;
-        if (left->after != NONE)
-            word->symbols[left->after].before = at;
-        offer(bpe, word, left->before);
-        offer(bpe, word, at);
+        left->next = right->next;
+        right->next = NONE;
+        if (left->next != NONE)
+            word->symbols[left->next].previous = at;
+        push_candidate(bpe, word, left->previous);
+        push_candidate(bpe, word, at);
     }
 }
 
@@ -306,11 +319,11 @@ static void encode_word(const struct bpe *bpe, const char *piece, int length, st
     }
     if (!count)
         return;
-    word.symbols[count - 1].after = NONE;
+    word.symbols[count - 1].next = NONE;
     for (int at = 0; at < count; at++)
-        offer(bpe, &word, at);
+        push_candidate(bpe, &word, at);
     merge_all(bpe, &word);
-    for (int at = 0; at != NONE; at = word.symbols[at].after)
+    for (int at = 0; at != NONE; at = word.symbols[at].next)
         token_ids_add(out, word.symbols[at].id);
 }
 
@@ -321,7 +334,8 @@ void bpe_encode(const struct bpe *bpe, const char *piece, int length, struct tok
         token_ids_add(out, whole);
         return;
     }
-    /* There is an offer a symbol at first, and each merge takes one and adds at most two. */
+    /* The heap needs two entries per symbol: it starts with at most one candidate per symbol, and each merge
+     * pops one and pushes at most two. */
     if (length <= SHORT_PIECE) {
         struct symbol symbols[SHORT_PIECE];
         uint64_t heap[2 * SHORT_PIECE];
@@ -342,7 +356,7 @@ void bpe_decode(const struct bpe *bpe, int id, struct str *out)
     while (p < end) {
         utf8proc_int32_t code;
         size_t width = utf8proc_iterate((const utf8proc_uint8_t *)p, end - p, &code);
-        if (code < STAND_IN_END && bpe->byte_of[code] != NONE)
+        if (code < ALPHABET_END && bpe->byte_of[code] != NONE)
             str_putc(out, (char)bpe->byte_of[code]);
         else
             str_append(out, p, width);

@@ -18,17 +18,18 @@ void char_encode(const struct board *board, struct move move, struct str *tokens
         *c = (char)(strchr(alphabet, *c) - alphabet);
 }
 
-/* Byte-level BPE with no merges, which has stand-ins for the newline and the space. */
+/* The tokenizer is byte-level BPE with no merges. Its vocabulary spells a newline as U+010A and a space as
+ * U+0120 (see text/bpe.h). */
 bool char_save_tokenizer(const char *folder, struct error *err)
 {
-    static const char bytes[] =
+    static const char byte_level[] =
         "{\"type\":\"ByteLevel\",\"add_prefix_space\":false,\"trim_offsets\":false,\"use_regex\":false}";
     struct str tokenizer = {0}, settings = {0};
     emit_open(&tokenizer, NULL, '{');
     emit_string(&tokenizer, "version", "1.0");
     emit_raw(&tokenizer, "added_tokens", "[]");
-    emit_raw(&tokenizer, "pre_tokenizer", bytes);
-    emit_raw(&tokenizer, "decoder", bytes);
+    emit_raw(&tokenizer, "pre_tokenizer", byte_level);
+    emit_raw(&tokenizer, "decoder", byte_level);
     emit_open(&tokenizer, "model", '{');
     emit_string(&tokenizer, "type", "BPE");
     emit_raw(&tokenizer, "merges", "[]");

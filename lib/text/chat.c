@@ -12,43 +12,51 @@
     START "system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face" END "\n"
 #define QWEN2_SYSTEM "You are Qwen, created by Alibaba Cloud. You are a helpful assistant."
 
-/* The date is the one that Llama's template gives when it has no clock, so that results repeat. */
+/* The date is fixed, so that results repeat. Llama's template uses this date when it has no clock. */
 #define LLAMA_END "<|eot_id|>"
-#define LLAMA_KNOWS "Cutting Knowledge Date: December 2023"
+#define LLAMA_CUTOFF "Cutting Knowledge Date: December 2023"
 #define LLAMA_SYSTEM \
-    "<|start_header_id|>system<|end_header_id|>\n\n" LLAMA_KNOWS "\nToday Date: 26 Jul 2024\n\n" LLAMA_END
+    "<|start_header_id|>system<|end_header_id|>\n\n" LLAMA_CUTOFF "\nToday Date: 26 Jul 2024\n\n" LLAMA_END
 #define LLAMA_USER "<|start_header_id|>user<|end_header_id|>"
 #define LLAMA_ASSISTANT "<|start_header_id|>assistant<|end_header_id|>"
 
-/* The marks are the parts of the Jinja that write the system's turn, the user's, and the cue, which is its
- * end. The rest, about tools and earlier replies, differs between a family's releases. */
-static const struct chat chats[] = {
+/* A format's fragments are the parts of its Jinja template that write the system message, the user's message
+ * and the generation prompt. The rest of a template handles tools and earlier replies, and is not compared
+ * because it differs between a family's releases. */
+static const struct chat_format formats[] = {
+    /* SmolLM2, with its default system message. */
     {SMOLLM_SYSTEM START USER, ASSISTANT, END,
-     .marks = {"{% if loop.first and messages[0]['role'] != 'system' %}{{ '" SMOLLM_SYSTEM "' }}{% endif %}",
-               "{{'" START "' + message['role'] + '\n' + message['content'] + '" END "' + '\n'}}{% endfor %}",
-               "{% if add_generation_prompt %}{{ '" START "assistant\n' }}{% endif %}"}},
+     .fragments = {"{% if loop.first and messages[0]['role'] != 'system' %}{{ '" SMOLLM_SYSTEM
+                   "' }}{% endif %}",
+                   "{{'" START "' + message['role'] + '\n' + message['content'] + '" END
+                   "' + '\n'}}{% endfor %}",
+                   "{% if add_generation_prompt %}{{ '" START "assistant\n' }}{% endif %}"}},
+    /* Qwen3, with the empty <think> block of enable_thinking=False. */
     {START USER, ASSISTANT "<think>\n\n</think>\n\n", END,
-     .marks = {"{%- else %}\n    {%- if messages[0].role == 'system' %}\n"
-               "        {{- '" START "system\\n' + messages[0].content + '" END "\\n' }}\n"
-               "    {%- endif %}\n{%- endif %}\n",
-               "and not loop.first) %}\n        {{- '" START "' + message.role + '\\n' + ",
-               "{%- if add_generation_prompt %}\n    {{- '" START "assistant\\n' }}\n"
-               "    {%- if enable_thinking is defined and enable_thinking is false %}\n"
-               "        {{- '<think>\\n\\n</think>\\n\\n' }}\n    {%- endif %}\n{%- endif %}"}},
+     .fragments = {"{%- else %}\n    {%- if messages[0].role == 'system' %}\n"
+                   "        {{- '" START "system\\n' + messages[0].content + '" END "\\n' }}\n"
+                   "    {%- endif %}\n{%- endif %}\n",
+                   "and not loop.first) %}\n        {{- '" START "' + message.role + '\\n' + ",
+                   "{%- if add_generation_prompt %}\n    {{- '" START "assistant\\n' }}\n"
+                   "    {%- if enable_thinking is defined and enable_thinking is false %}\n"
+                   "        {{- '<think>\\n\\n</think>\\n\\n' }}\n    {%- endif %}\n{%- endif %}"}},
+    /* Qwen2.5, with its default system message. */
     {START "system\n" QWEN2_SYSTEM END "\n" START USER, ASSISTANT, END,
-     .marks = {"{%- else %}\n        {{- '" START "system\\n" QWEN2_SYSTEM END "\\n' }}\n",
-               "{{- '" START "' + message.role + '\\n' + message.content + '" END "' + '\\n' }}\n",
-               "{%- if add_generation_prompt %}\n    {{- '" START "assistant\\n' }}\n{%- endif %}"}},
+     .fragments = {"{%- else %}\n        {{- '" START "system\\n" QWEN2_SYSTEM END "\\n' }}\n",
+                   "{{- '" START "' + message.role + '\\n' + message.content + '" END "' + '\\n' }}\n",
+                   "{%- if add_generation_prompt %}\n    {{- '" START "assistant\\n' }}\n{%- endif %}"}},
+    /* Llama 3.2. */
     {"<|begin_of_text|>" LLAMA_SYSTEM LLAMA_USER "\n\n", LLAMA_END LLAMA_ASSISTANT "\n\n", LLAMA_END,
      .trims = true,
-     .marks = {"{{- bos_token }}\n", "{%- set system_message = \"\" %}\n",
-               "{{- \"" LLAMA_KNOWS "\\n\" }}\n{{- \"Today Date: \" + date_string + \"\\n\\n\" }}\n",
-               "'<|end_header_id|>\\n\\n'+ message['content'] | trim + '" LLAMA_END "' }}\n",
-               "{%- if add_generation_prompt %}\n    {{- '" LLAMA_ASSISTANT "\\n\\n' }}\n{%- endif %}"}},
+     .fragments = {"{{- bos_token }}\n", "{%- set system_message = \"\" %}\n",
+                   "{{- \"" LLAMA_CUTOFF "\\n\" }}\n{{- \"Today Date: \" + date_string + \"\\n\\n\" }}\n",
+                   "'<|end_header_id|>\\n\\n'+ message['content'] | trim + '" LLAMA_END "' }}\n",
+                   "{%- if add_generation_prompt %}\n    {{- '" LLAMA_ASSISTANT "\\n\\n' }}\n{%- endif %}"}},
 };
 
-/* Jinja reads any line end as LF, and drops one at the end. */
-static bool has_marks(const struct chat *chat, const char *jinja)
+/* Tells whether the template has all the fragments in order, and ends with the last one. CRs and one final
+ * newline are ignored, as Jinja ignores them. */
+static bool has_fragments(const struct chat_format *chat, const char *jinja)
 {
     struct str text = {0};
     str_clear(&text);
@@ -56,57 +64,59 @@ static bool has_marks(const struct chat *chat, const char *jinja)
         if (*jinja != '\r')
             str_putc(&text, *jinja);
     const char *rest = text.data;
-    for (int i = 0; rest && i < LENGTH(chat->marks) && chat->marks[i]; i++)
-        if ((rest = strstr(rest, chat->marks[i])))
-            rest += strlen(chat->marks[i]);
+    for (int i = 0; rest && i < LENGTH(chat->fragments) && chat->fragments[i]; i++)
+        if ((rest = strstr(rest, chat->fragments[i])))
+            rest += strlen(chat->fragments[i]);
     bool found = rest && !rest[*rest == '\n'];
     str_free(&text);
     return found;
 }
 
-const struct chat *chat_recognise(const char *jinja)
+const struct chat_format *chat_format_recognise(const char *jinja)
 {
-    for (const struct chat *chat = chats; chat < chats + LENGTH(chats); chat++)
-        if (has_marks(chat, jinja))
+    for (const struct chat_format *chat = formats; chat < formats + LENGTH(formats); chat++)
+        if (has_fragments(chat, jinja))
             return chat;
     return NULL;
 }
 
-const struct chat *chat_next(const struct chat *chat)
+const struct chat_format *chat_format_next(const struct chat_format *chat)
 {
-    return !chat ? chats : chat + 1 < chats + LENGTH(chats) ? chat + 1 : NULL;
+    return !chat ? formats : chat + 1 < formats + LENGTH(formats) ? chat + 1 : NULL;
 }
 
-const struct chat *chat_of(const char *text)
+const struct chat_format *chat_of(const char *text)
 {
-    for (const struct chat *chat = chats; chat < chats + LENGTH(chats); chat++) {
-        size_t before = strlen(chat->before), after = strlen(chat->after);
-        if (!strncmp(text, chat->before, before) && strlen(text) >= before + after &&
-            !strcmp(text + strlen(text) - after, chat->after))
+    for (const struct chat_format *chat = formats; chat < formats + LENGTH(formats); chat++) {
+        size_t prefix = strlen(chat->prefix), suffix = strlen(chat->suffix);
+        if (!strncmp(text, chat->prefix, prefix) && strlen(text) >= prefix + suffix &&
+            !strcmp(text + strlen(text) - suffix, chat->suffix))
             return chat;
     }
     return NULL;
 }
 
-void chat_trim(const struct chat *chat, struct str *text)
+void chat_trim(const struct chat_format *chat, struct str *text)
 {
     static const char blanks[] = " \t\n\v\f\r";
     if (!chat->trims)
         return;
-    char *words = text->data + strlen(chat->before);
-    const char *first = words + strspn(words, blanks), *end = text->data + text->length - strlen(chat->after);
+    char *message = text->data + strlen(chat->prefix);
+    const char *first = message + strspn(message, blanks),
+               *end = text->data + text->length - strlen(chat->suffix);
     while (end > first && strchr(blanks, end[-1]))
         end--;
-    memmove(words, first, end - first);
-    text->length = words - text->data + (end - first);
-    str_puts(text, chat->after);
+    memmove(message, first, end - first);
+    text->length = message - text->data + (end - first);
+    str_puts(text, chat->suffix);
 }
 
-/* The cuts are at special tokens, where the tokenizer would cut the whole text too. */
-bool chat_encode(const struct chat *chat, const struct tokenizer *tokenizer, const struct str *text,
+/* The text is encoded in three parts. It is split only next to special tokens, where the tokenizer would also
+ * split the whole text, so the ids are the same. */
+bool chat_encode(const struct chat_format *chat, const struct tokenizer *tokenizer, const struct str *text,
                  struct token_ids *out, struct error *err)
 {
-    size_t begin = strrchr(chat->before, '>') + 1 - chat->before, end = text->length - strlen(chat->after);
+    size_t begin = strrchr(chat->prefix, '>') + 1 - chat->prefix, end = text->length - strlen(chat->suffix);
     return tokenizer_encode(tokenizer, text->data, begin, out, err) &&
            tokenizer_encode_plain(tokenizer, text->data + begin, end - begin, out, err) &&
            tokenizer_encode(tokenizer, text->data + end, text->length - end, out, err);

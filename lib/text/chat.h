@@ -1,29 +1,40 @@
-/* The chat templates that we support. Each frames one turn of the user's.
+/* The supported chat formats: those of SmolLM2, Qwen2.5, Qwen3 and Llama 3.2.
  *
- * A prompt template for a chat is stored with its frame written out. No other template can be taken for one,
- * since a frame ends with a line break, which template_load drops. */
+ * A model's Jinja chat template is recognized, never run. For a conversation of one user message, each known
+ * template only puts a fixed prefix and a fixed suffix around the message, and those are written out here.
+ *
+ * A prompt template for a chat is stored with the prefix and the suffix included, so its text alone shows its
+ * format. A user's template cannot be mistaken for such a template: every suffix ends with a newline, and
+ * template_load removes final newlines. */
 #pragma once
 
 #include "text/tokenizer.h"
 
-struct chat {
-    const char *before, *after; /* the user's words */
-    const char *end;            /* the token that ends a turn */
-    bool trims;                 /* private, as are the marks */
-    const char *marks[5];
+struct chat_format {
+    const char *prefix;      /* any default system message, and the start of the user's turn */
+    const char *suffix;      /* the end of the user's turn, and the generation prompt */
+    const char *end_of_turn; /* the special token that ends a turn */
+
+    /* Private. */
+    bool trims;               /* the template strips white space from around the message */
+    const char *fragments[5]; /* the Jinja text that identifies the template */
 };
 
-/* The frame that a model's Jinja template makes, with thinking off; NULL if it is none that we know. */
-const struct chat *chat_recognise(const char *jinja);
+/* Returns the format that a Jinja chat template produces with thinking off, or NULL if it is unknown. */
+const struct chat_format *chat_format_recognise(const char *jinja);
 
-const struct chat *chat_next(const struct chat *chat); /* walks them all, from NULL to NULL */
+/* Iterates over the formats. Pass NULL to get the first; the result is NULL after the last. */
+const struct chat_format *chat_format_next(const struct chat_format *chat);
 
-/* The frame that the text is in, or NULL. */
-const struct chat *chat_of(const char *text);
+/* Returns the format whose prefix and suffix enclose a prompt or a prompt template, or NULL. */
+const struct chat_format *chat_of(const char *text);
 
-/* Takes the white space from around the user's words in a text in that frame, if its template does. */
-void chat_trim(const struct chat *chat, struct str *text);
+/* In the next two functions, `text` must have the format's prefix and suffix. */
 
-/* Appends the ids of a text in that frame. The user's words stay text, whatever tokens they spell. */
-bool chat_encode(const struct chat *chat, const struct tokenizer *tokenizer, const struct str *text,
+/* Strips white space from around the user's message, if the format's template does so. */
+void chat_trim(const struct chat_format *chat, struct str *text);
+
+/* Appends the text's ids. Special tokens are recognized only in the prefix and the suffix, so a message that
+ * contains "<|im_end|>" cannot end its turn. */
+bool chat_encode(const struct chat_format *chat, const struct tokenizer *tokenizer, const struct str *text,
                  struct token_ids *out, struct error *err);

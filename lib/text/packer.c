@@ -13,8 +13,8 @@ static bool tokenize(struct packer *p, struct record *record, struct position *p
         position->teacher.count && (p->target == TARGET_FIRST_PRESENT || p->target == TARGET_TEACHER);
     moves.count = MIN(moves.count, (int)p->multipv);
     p->tokens.objective = p->objective;
-    const struct prompt_input scene = {position->board, move_history_read(record_get(record, "history"))};
-    if (!token_record_make(&p->tokens, &p->prompter, &scene, &moves, scored, &record->bad))
+    const struct prompt_input input = {position->board, move_history_read(record_get(record, "history"))};
+    if (!token_record_make(&p->tokens, &p->encoder, &input, &moves, scored, &record->bad))
         return false;
     int path = token_record_longest_path(&p->tokens);
     if (path > p->max_tokens)
@@ -27,7 +27,7 @@ static bool tokenize(struct packer *p, struct record *record, struct position *p
 static void show(const struct packer *p, struct filter *filter, const struct position *position)
 {
     struct str text = {0};
-    token_record_show(&p->tokens, p->prompter.tokenizer, position->id, &text);
+    token_record_show(&p->tokens, p->encoder.tokenizer, position->id, &text);
     filter_write_text(filter, text.data, text.length, 1);
     str_free(&text);
 }
@@ -61,8 +61,8 @@ void packer_run(struct packer *p, struct filter *filter)
         pack(p, filter, record);
     filter->limit = limit; /* for the manifest */
     token_record_free(&p->tokens);
-    emit_string(&filter->facts, "tokenizer", tokenizer_hash(p->prompter.tokenizer));
-    emit_string(&filter->facts, "template", p->prompter.template);
+    emit_string(&filter->facts, "tokenizer", tokenizer_hash(p->encoder.tokenizer));
+    emit_string(&filter->facts, "template", p->encoder.template);
     emit_long(&filter->facts, "longest_path", p->longest);
     emit_long(&filter->facts, "test_records", p->test_records);
 }

@@ -6,16 +6,16 @@
 #include "chess/notation.h"
 #include "chess/symmetry.h"
 
-static void put_fen(const struct prompt_input *scene, struct str *out)
+static void put_fen(const struct prompt_input *input, struct str *out)
 {
-    str_puts(out, fen_of(&scene->board).text);
+    str_puts(out, fen_of(&input->board).text);
 }
 
-/* Seventy words of one character, and so of one token: the squares from a8 to h1, the four rights to castle,
- * the en passant file and the side to move. */
-static void put_board(const struct prompt_input *scene, struct str *out)
+/* Writes 70 characters with spaces between them, so that each is one token: the squares from a8 to h1, the
+ * four castling rights, the en passant file and the side to move. */
+static void put_board(const struct prompt_input *input, struct str *out)
 {
-    const struct board *board = &scene->board;
+    const struct board *board = &input->board;
     static const int rights[] = {WHITE_SHORT, WHITE_LONG, BLACK_SHORT, BLACK_LONG};
     for (int i = 0; i < 64; i++)
         str_printf(out, "%c ", letter_on(board, i ^ 56));
@@ -30,16 +30,17 @@ static void put_square(int square, struct str *out)
     str_printf(out, " %c%c", 'a' + square % 8, '1' + square / 8);
 }
 
+/* Writes one side's pieces and castling rights, as in "white king e1 rook h1 pawn c4 d4 short". */
 static void put_side(const struct board *board, enum color color, struct str *out)
 {
     static const char *const names[] = {"", "pawn", "knight", "bishop", "rook", "queen", "king"};
     str_puts(out, color == WHITE ? "white" : "black");
     for (enum piece piece = KING; piece >= PAWN; piece--) {
-        bitboard men = board->pieces[piece] & board->colors[color];
-        if (men)
+        bitboard squares = board->pieces[piece] & board->colors[color];
+        if (squares)
             str_printf(out, " %s", names[piece]);
-        while (men)
-            put_square(pop_square(&men), out);
+        while (squares)
+            put_square(pop_square(&squares), out);
     }
     if (board->castling & (color == WHITE ? WHITE_SHORT : BLACK_SHORT))
         str_puts(out, " short");
@@ -47,10 +48,11 @@ static void put_side(const struct board *board, enum color color, struct str *ou
         str_puts(out, " long");
 }
 
-/* The mover's come last, since a token sees only what is before it. */
-static void put_pieces(const struct prompt_input *scene, struct str *out)
+/* The side to move comes last, so that under causal attention its pieces can attend to all the others. An en
+ * passant square is written between the two sides, as in "passed d6". */
+static void put_pieces(const struct prompt_input *input, struct str *out)
 {
-    const struct board *board = &scene->board;
+    const struct board *board = &input->board;
     put_side(board, !board->turn, out);
     if (board->en_passant != NO_SQUARE) {
         str_puts(out, " passed");
@@ -67,27 +69,27 @@ static void put_moves(const struct move *moves, int count, struct str *out)
     str_puts(out, count ? "" : "-");
 }
 
-static void put_legal(const struct prompt_input *scene, struct str *out)
+static void put_legal(const struct prompt_input *input, struct str *out)
 {
     struct move_list legal;
-    legal_moves(&scene->board, &legal);
+    legal_moves(&input->board, &legal);
     put_moves(legal.moves, legal.count, out);
 }
 
-static void put_history(const struct prompt_input *scene, struct str *out)
+static void put_history(const struct prompt_input *input, struct str *out)
 {
-    put_moves(scene->recent.moves, scene->recent.count, out);
+    put_moves(input->recent.moves, input->recent.count, out);
 }
 
-static void put_last_move(const struct prompt_input *scene, struct str *out)
+static void put_last_move(const struct prompt_input *input, struct str *out)
 {
-    int count = scene->recent.count > 0;
-    put_moves(scene->recent.moves + scene->recent.count - count, count, out);
+    int count = input->recent.count > 0;
+    put_moves(input->recent.moves + input->recent.count - count, count, out);
 }
 
 static const struct {
     const char *name;
-    void (*put)(const struct prompt_input *scene, struct str *out);
+    void (*put)(const struct prompt_input *input, struct str *out);
 } placeholders[PLACEHOLDERS] = {
     [PUT_FEN] = {"{fen}", put_fen},
     [PUT_BOARD] = {"{board}", put_board},
@@ -108,15 +110,15 @@ enum placeholder placeholder_at(const char *text, int *length)
     return PLACEHOLDERS;
 }
 
-void placeholder_put(enum placeholder which, const struct prompt_input *scene, struct str *out)
+void placeholder_put(enum placeholder which, const struct prompt_input *input, struct str *out)
 {
     if (placeholders[which].put)
-        placeholders[which].put(scene, out);
+        placeholders[which].put(input, out);
 }
 
-struct prompt_input prompt_input_flipped(const struct prompt_input *scene)
+struct prompt_input prompt_input_flipped(const struct prompt_input *input)
 {
-    struct prompt_input flipped = {transform_board(&scene->board, FLIPPED), scene->recent};
+    struct prompt_input flipped = {transform_board(&input->board, FLIPPED), input->recent};
     for (int i = 0; i < flipped.recent.count; i++)
         flipped.recent.moves[i] = transform_move(flipped.recent.moves[i], FLIPPED);
     return flipped;

@@ -1,32 +1,39 @@
-/* The ways in which a prompt can show a position. Trained adapters depend on every character of them. */
+/* The placeholders of a prompt template, each of which shows a position in its own way. Trained adapters
+ * depend on every character of their output, which must not change. */
 #pragma once
 
 #include "chess/move_history.h"
 
-/* What there is to show. */
+/* Everything that a placeholder can show. */
 struct prompt_input {
     struct board board;
     struct move_history recent;
 };
 
 enum placeholder {
-    PUT_FEN,
-    PUT_BOARD,
-    PUT_PIECES,
-    PUT_LEGAL,
-    PUT_HISTORY,
-    PUT_LAST_MOVE,
-    AS_WHITE,
+    PUT_FEN,       /* {fen} */
+    PUT_BOARD,     /* {board}: one character for each square */
+    PUT_PIECES,    /* {pieces}: each side's pieces with their squares */
+    PUT_LEGAL,     /* {legal}: the legal moves in UCI; like the next two, "-" if there are none */
+    PUT_HISTORY,   /* {history}: the last HISTORY_PLIES moves in UCI */
+    PUT_LAST_MOVE, /* {last_move} */
+    AS_WHITE,      /* {as_white}: no text; see template_flips */
     PLACEHOLDERS
 };
+
+/* The placeholders that show the whole position, as a bit set. A template needs at least one. */
 enum { WHOLE_POSITION = 1 << PUT_FEN | 1 << PUT_BOARD | 1 << PUT_PIECES };
 
-/* The one that `text` begins with, and its length there; else PLACEHOLDERS. */
+/* Returns the placeholder that `text` starts with, and sets *length to its length with the braces. Returns
+ * PLACEHOLDERS if there is none. */
 enum placeholder placeholder_at(const char *text, int *length);
-void placeholder_put(enum placeholder which, const struct prompt_input *scene, struct str *out);
 
-/* With the colours swapped and the ranks flipped. */
-struct prompt_input prompt_input_flipped(const struct prompt_input *scene);
+/* Appends the text that replaces a placeholder. */
+void placeholder_put(enum placeholder which, const struct prompt_input *input, struct str *out);
 
-/* Flips the ranks in the moves of some text, in UCI or SAN. */
+/* Returns the position and its history with the colours swapped and the ranks flipped. */
+struct prompt_input prompt_input_flipped(const struct prompt_input *input);
+
+/* Flips the ranks of the UCI or SAN moves in a text, in place, so that "e7e5" becomes "e2e4". Every digit
+ * from 1 to 8 that follows a letter counts as a rank. */
 void flip_ranks(char *text, size_t length);

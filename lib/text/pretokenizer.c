@@ -8,8 +8,9 @@
 
 enum { MAX_STEPS = 8 };
 
-/* What one match may cost. Real patterns turn back about once a byte; a bad one's time doubles with each. */
-enum { FREE_TURNS = 10000, TURNS_A_BYTE = 8, MATCH_KIB = 64 << 10 };
+/* PCRE2's limits for one match. Real patterns backtrack about once per byte of text, but a hostile pattern
+ * could take exponential time. */
+enum { MATCH_LIMIT_BASE = 10000, MATCH_LIMIT_PER_BYTE = 8, HEAP_LIMIT_KIB = 64 << 10 };
 
 /* GPT-2's pattern (Radford et al.), which ByteLevel's use_regex stands for. */
 #define BYTE_LEVEL_PATTERN \
@@ -19,7 +20,7 @@ enum { FREE_TURNS = 10000, TURNS_A_BYTE = 8, MATCH_KIB = 64 << 10 };
 struct pretokenizer {
     pcre2_code *steps[MAX_STEPS];
     int count;
-    bool byte_level; /* seen, so that no step may follow */
+    bool byte_level; /* a ByteLevel step has been read, and must be the last */
 };
 
 bool step_is(struct json step, const char *type)
@@ -27,16 +28,17 @@ bool step_is(struct json step, const char *type)
     return json_equals(json_get(step, "type"), type);
 }
 
-bool step_refuse(const char *stage, struct json step, struct error *err)
+bool step_refuse(const char *section, struct json step, struct error *err)
 {
     int length;
     const char *type = json_source(json_get(step, "type"), &length);
-    return length ? fail(err, "%s %.*s is not supported", stage, length, type)
-                  : fail(err, "%s has no type", stage);
+    return length ? fail(err, "%s %.*s is not supported", section, length, type)
+                  : fail(err, "%s has no type", section);
 }
 
-/* Patterns are written for Oniguruma, whose \s is Unicode's white space. PCRE2's has U+180E too. */
-static void translate(const char *pattern, struct str *out)
+/* Rewrites \s and \S as explicit classes. The patterns are written for Oniguruma, whose \s is Unicode's white
+ * space, while PCRE2's \s also matches U+180E. */
+static void translate_pattern(const char *pattern, struct str *out)
 {
     bool in_class = false;
     str_clear(out);
@@ -65,13 +67,14 @@ static bool add_pattern(struct pretokenizer *pretokenizer, const char *pattern, 
 {
     if (pretokenizer->count == MAX_STEPS)
         return fail(err, "the pre_tokenizer has more than %d steps", MAX_STEPS);
-    struct str ours = {0};
-    translate(pattern, &ours);
+    struct str translated = {0};
+    translate_pattern(pattern, &translated);
     int code;
     PCRE2_SIZE offset;
     uint32_t options = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, matches_empty;
-    pcre2_code *regex = pcre2_compile((PCRE2_SPTR)ours.data, ours.length, options, &code, &offset, NULL);
-    str_free(&ours);
+    pcre2_code *regex =
+        pcre2_compile((PCRE2_SPTR)translated.data, translated.length, options, &code, &offset, NULL);
+    str_free(&translated);
     if (!regex)
         return regex_failure(code, err);
     pretokenizer->steps[pretokenizer->count++] = regex;
@@ -137,30 +140,31 @@ void pretokenizer_free(struct pretokenizer *pretokenizer)
     free(pretokenizer);
 }
 
-struct cutting {
+struct splitter {
     const struct pretokenizer *pretokenizer;
     pcre2_match_data *match;
     pcre2_match_context *limits;
-    take_piece *take;
+    piece_callback *on_piece;
     void *context;
 };
 
-static bool cut(const struct cutting *c, int step, const char *text, size_t length, struct error *err)
+/* Splits the text by the pattern of `step`, and passes each part on to the next step. */
+static bool split_text(const struct splitter *s, int step, const char *text, size_t length, struct error *err)
 {
-    if (length && step == c->pretokenizer->count) {
-        c->take(c->context, text, (int)length);
+    if (length && step == s->pretokenizer->count) {
+        s->on_piece(s->context, text, (int)length);
         return true;
     }
     for (size_t at = 0; at < length;) {
-        int code = pcre2_match(c->pretokenizer->steps[step], (PCRE2_SPTR)text, length, at,
-                               PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, c->match, c->limits);
+        int code = pcre2_match(s->pretokenizer->steps[step], (PCRE2_SPTR)text, length, at,
+                               PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, s->match, s->limits);
         if (code == PCRE2_ERROR_NOMATCH)
-            return cut(c, step + 1, text + at, length - at, err);
+            return split_text(s, step + 1, text + at, length - at, err);
         if (code < 0)
             return regex_failure(code, err);
-        size_t begin = pcre2_get_ovector_pointer(c->match)[0], end = pcre2_get_ovector_pointer(c->match)[1];
-        if (!cut(c, step + 1, text + at, begin - at, err) ||
-            !cut(c, step + 1, text + begin, end - begin, err))
+        size_t begin = pcre2_get_ovector_pointer(s->match)[0], end = pcre2_get_ovector_pointer(s->match)[1];
+        if (!split_text(s, step + 1, text + at, begin - at, err) ||
+            !split_text(s, step + 1, text + begin, end - begin, err))
             return false;
         at = end;
     }
@@ -168,16 +172,16 @@ static bool cut(const struct cutting *c, int step, const char *text, size_t leng
 }
 
 bool pretokenizer_run(const struct pretokenizer *pretokenizer, const char *text, size_t length,
-                      take_piece *take, void *context, struct error *err)
+                      piece_callback *on_piece, void *context, struct error *err)
 {
-    struct cutting cutting = {pretokenizer, pcre2_match_data_create(1, NULL),
-                              pcre2_match_context_create(NULL), take, context};
-    if (!cutting.match || !cutting.limits)
+    struct splitter splitter = {pretokenizer, pcre2_match_data_create(1, NULL),
+                                pcre2_match_context_create(NULL), on_piece, context};
+    if (!splitter.match || !splitter.limits)
         die("out of memory");
-    pcre2_set_match_limit(cutting.limits, FREE_TURNS + TURNS_A_BYTE * length);
-    pcre2_set_heap_limit(cutting.limits, MATCH_KIB);
-    bool ok = cut(&cutting, 0, text, length, err);
-    pcre2_match_data_free(cutting.match);
-    pcre2_match_context_free(cutting.limits);
+    pcre2_set_match_limit(splitter.limits, MATCH_LIMIT_BASE + MATCH_LIMIT_PER_BYTE * length);
+    pcre2_set_heap_limit(splitter.limits, HEAP_LIMIT_KIB);
+    bool ok = split_text(&splitter, 0, text, length, err);
+    pcre2_match_data_free(splitter.match);
+    pcre2_match_context_free(splitter.limits);
     return ok;
 }

@@ -1,6 +1,9 @@
-/* Cutting text into the pieces that merges never cross: tokenizer.json's "pre_tokenizer". Private to the
- * tokenizer. Every supported step is a regular expression, whose matches and the gaps between them are
- * pieces, and the next step cuts each of those again. */
+/* The "pre_tokenizer" section of tokenizer.json, which splits text into pieces that BPE merges never cross.
+ * Only tokenizer.c uses this module.
+ *
+ * The supported steps are Split (with behavior Isolated) and Digits, followed by one ByteLevel. Each step
+ * becomes a regular expression. Its matches and the gaps between them are the pieces, and the next step
+ * splits each of those pieces again. */
 #pragma once
 
 #include "base/json.h"
@@ -10,11 +13,14 @@ struct pretokenizer;
 struct pretokenizer *pretokenizer_load(struct json pre_tokenizer, struct error *err);
 void pretokenizer_free(struct pretokenizer *pretokenizer);
 
-/* Calls `take` with each piece in turn; none is empty. `text` must be valid UTF-8. */
-typedef void take_piece(void *context, const char *piece, int length);
+/* Calls `on_piece` for each piece in order. A piece points into `text`, which must be valid UTF-8, and is
+ * never empty. Fails if a pattern needs too much backtracking or memory. */
+typedef void piece_callback(void *context, const char *piece, int length);
 bool pretokenizer_run(const struct pretokenizer *pretokenizer, const char *text, size_t length,
-                      take_piece *take, void *context, struct error *err);
+                      piece_callback *on_piece, void *context, struct error *err);
 
-/* What the steps of all of tokenizer.json's stages have in common. */
+/* The normalizer, pre-tokenizer, post-processor and decoder are all made of steps: objects with a "type". */
 bool step_is(struct json step, const char *type);
-bool step_refuse(const char *stage, struct json step, struct error *err); /* false, naming its type */
+
+/* Fails with a message that this type of step is not supported in `section`. */
+bool step_refuse(const char *section, struct json step, struct error *err);

@@ -10,6 +10,7 @@
 #include "text/chat.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 const char default_template[] =
     "Give the strongest legal move for the side to play in this chess position, in UCI notation.\n"
@@ -32,13 +33,13 @@ static bool refuse_brace(const char *brace, struct error *err)
     return fail(err, "a lone %c; write %c%c for a brace", *brace, *brace, *brace);
 }
 
-/* On failure, *line is where, or 0 if the fault is in the whole. */
-static bool check(const char *template, size_t length, int *line, struct error *err)
+/* On failure, sets *line to the line with the error, or to 0 if the error concerns the whole template. */
+static bool check_syntax(const char *template, size_t length, int *line, struct error *err)
 {
     *line = 0;
     if (length > TEMPLATE_MAX_BYTES)
         return fail(err, "a template may have at most %d KiB", TEMPLATE_MAX_BYTES >> 10);
-    int found = 0;
+    int found = 0; /* a bit set of placeholders */
     *line = 1;
     for (const char *p = template, *end = p + length; p < end;) {
         utf8proc_int32_t code;
@@ -61,7 +62,7 @@ static bool check(const char *template, size_t length, int *line, struct error *
 bool template_check(const char *template, struct error *err)
 {
     int line;
-    return check(template, strlen(template), &line, err) || fail_in(err, "template");
+    return check_syntax(template, strlen(template), &line, err) || fail_in(err, "template");
 }
 
 static void trim_end(struct str *text, const char *blanks)
@@ -70,9 +71,9 @@ static void trim_end(struct str *text, const char *blanks)
         text->length--;
 }
 
-/* Takes out what a writer cannot see, which would change the ids all the same. The answer begins with its own
- * space, so the prompt ends with none. */
-static void tidy(struct str *text)
+/* Normalizes a template in place, as template_load describes. The prompt must not end with a space, because
+ * an answer starts with one. */
+static void normalize_template(struct str *text)
 {
     const char *end = text->data + text->length;
     text->length = 0;
@@ -98,9 +99,9 @@ char *template_load(const char *path, struct error *err)
         return xstrdup(default_template);
     struct str text = {0};
     if (file_read_text(path, &text, err)) {
-        tidy(&text);
+        normalize_template(&text);
         int line;
-        if (check(text.data, text.length, &line, err))
+        if (check_syntax(text.data, text.length, &line, err))
             return text.data;
         if (line)
             error_prefix(err, "%s:%d", path, line);
@@ -128,107 +129,110 @@ bool template_flips(const char *template, const struct board *board)
     return board->turn == BLACK && template_has(template, AS_WHITE);
 }
 
-void template_render(const char *template, const char *preface, const struct prompt_input *scene,
+void template_render(const char *template, const char *game_context, const struct prompt_input *input,
                      struct str *out)
 {
-    const struct chat *chat = chat_of(template);
-    const char *p = template + (chat ? strlen(chat->before) : 0);
-    bool flips = template_flips(template, &scene->board);
-    const struct prompt_input seen = flips ? prompt_input_flipped(scene) : *scene;
+    const struct chat_format *chat = chat_of(template);
+    const char *p = template + (chat ? strlen(chat->prefix) : 0);
+    bool flips = template_flips(template, &input->board);
+    const struct prompt_input shown = flips ? prompt_input_flipped(input) : *input;
     str_append(out, template, p - template);
-    str_puts(out, preface);
+    str_puts(out, game_context);
     if (flips)
-        flip_ranks(out->data + out->length - strlen(preface), strlen(preface));
+        flip_ranks(out->data + out->length - strlen(game_context), strlen(game_context));
     for (const char *brace; (brace = strpbrk(p, "{}"));) {
         int length;
         enum placeholder which = placeholder_at(brace, &length);
         bool doubled = which == PLACEHOLDERS;
         str_append(out, p, brace - p + doubled);
         if (!doubled)
-            placeholder_put(which, &seen, out);
+            placeholder_put(which, &shown, out);
         p = brace + (doubled ? 2 : length);
     }
     str_puts(out, p);
 }
 
-static bool grew(const struct token_ids *out, int before, const struct str *text, struct error *err)
+/* The tokenizer drops bytes that it has no token for, so encoding a text can add nothing. */
+static bool check_added_ids(const struct token_ids *out, int old_count, const struct str *text,
+                            struct error *err)
 {
-    return out->count > before || fail(err, "the tokenizer has no tokens for '%s'", text->data);
+    return out->count > old_count || fail(err, "the tokenizer has no tokens for '%s'", text->data);
 }
 
-/* As in transformers, a chat has no start token but the one that its frame may spell. */
-static bool encode_prompt(const struct prompt_encoder *prompter, struct str *text, bool plain,
+/* As in transformers, no BOS token is added to a chat, whose prefix spells one if it needs one. With `plain`,
+ * special tokens in a prompt that is not a chat stay plain text. */
+static bool encode_prompt(const struct prompt_encoder *encoder, struct str *text, bool plain,
                           struct token_ids *out, struct error *err)
 {
-    const struct chat *chat = chat_of(prompter->template);
-    int start = chat ? -1 : tokenizer_start_id(prompter->tokenizer);
-    if (start >= 0)
-        token_ids_add(out, start);
+    const struct chat_format *chat = chat_of(encoder->template);
+    int bos_id = chat ? -1 : tokenizer_start_id(encoder->tokenizer);
+    if (bos_id >= 0)
+        token_ids_add(out, bos_id);
     if (chat)
         chat_trim(chat, text);
-    int before = out->count;
-    bool ok = chat    ? chat_encode(chat, prompter->tokenizer, text, out, err)
-              : plain ? tokenizer_encode_plain(prompter->tokenizer, text->data, text->length, out, err)
-                      : tokenizer_encode(prompter->tokenizer, text->data, text->length, out, err);
-    return ok && grew(out, before, text, err) &&
-           (out->ids[before] != start ||
+    int old_count = out->count;
+    bool ok = chat    ? chat_encode(chat, encoder->tokenizer, text, out, err)
+              : plain ? tokenizer_encode_plain(encoder->tokenizer, text->data, text->length, out, err)
+                      : tokenizer_encode(encoder->tokenizer, text->data, text->length, out, err);
+    return ok && check_added_ids(out, old_count, text, err) &&
+           (out->ids[old_count] != bos_id ||
             fail(
                 err,
                 "the prompt begins with the start token, which is added anyway; take it out of the template"));
 }
 
-bool prefaced_prompt_encode(const struct prompt_encoder *prompter, const char *preface,
-                            const struct prompt_input *scene, struct str *text, struct token_ids *out,
+bool prefaced_prompt_encode(const struct prompt_encoder *encoder, const char *game_context,
+                            const struct prompt_input *input, struct str *text, struct token_ids *out,
                             struct error *err)
 {
-    if (scene->recent.unknown &&
-        (template_has(prompter->template, PUT_HISTORY) || template_has(prompter->template, PUT_LAST_MOVE)))
+    if (input->recent.unknown &&
+        (template_has(encoder->template, PUT_HISTORY) || template_has(encoder->template, PUT_LAST_MOVE)))
         return fail(
             err, "the prompt shows earlier moves, and the record has no history that is a list of UCI moves; "
                  "pgn-sample --history adds it, and [] will do");
     str_clear(text);
-    template_render(prompter->template, preface, scene, text);
-    return encode_prompt(prompter, text, false, out, err);
+    template_render(encoder->template, game_context, input, text);
+    return encode_prompt(encoder, text, false, out, err);
 }
 
-bool raw_prompt_encode(const struct prompt_encoder *prompter, const char *ready, struct str *text,
+bool raw_prompt_encode(const struct prompt_encoder *encoder, const char *prompt, struct str *text,
                        struct token_ids *out, struct error *err)
 {
-    const struct chat *chat = chat_of(prompter->template);
+    const struct chat_format *chat = chat_of(encoder->template);
     str_clear(text);
-    str_puts(text, chat ? chat->before : "");
-    for (long width; *ready; ready += MAX(width, 1)) {
+    str_puts(text, chat ? chat->prefix : "");
+    for (long width; *prompt; prompt += MAX(width, 1)) {
         utf8proc_int32_t code;
-        width = utf8proc_iterate((const utf8proc_uint8_t *)ready, (long)strnlen(ready, 4), &code);
+        width = utf8proc_iterate((const utf8proc_uint8_t *)prompt, (long)strnlen(prompt, 4), &code);
         if (width > 0)
-            str_append(text, ready, width);
+            str_append(text, prompt, width);
         else
-            str_puts(text, "\xef\xbf\xbd");
+            str_puts(text, REPLACEMENT_CHARACTER);
     }
-    str_puts(text, chat ? chat->after : "");
-    return encode_prompt(prompter, text, true, out, err);
+    str_puts(text, chat ? chat->suffix : "");
+    return encode_prompt(encoder, text, true, out, err);
 }
 
-bool prompt_encode(const struct prompt_encoder *prompter, const struct prompt_input *scene,
+bool prompt_encode(const struct prompt_encoder *encoder, const struct prompt_input *input,
                    struct token_ids *out, struct error *err)
 {
     struct str text = {0};
-    bool ok = prefaced_prompt_encode(prompter, "", scene, &text, out, err);
+    bool ok = prefaced_prompt_encode(encoder, "", input, &text, out, err);
     str_free(&text);
     return ok;
 }
 
-bool answer_encode(const struct prompt_encoder *prompter, struct move move, bool flipped,
+bool answer_encode(const struct prompt_encoder *encoder, struct move move, bool flipped,
                    struct token_ids *out, struct error *err)
 {
     struct str text = {0};
-    int before = out->count;
+    int old_count = out->count;
     move = transform_move(move, flipped ? FLIPPED : NO_SYMMETRY);
-    str_printf(&text, "%s%s", chat_of(prompter->template) ? "" : " ", uci_of(move).text);
-    bool ok = tokenizer_encode(prompter->tokenizer, text.data, text.length, out, err) &&
-              grew(out, before, &text, err);
+    str_printf(&text, "%s%s", chat_of(encoder->template) ? "" : " ", uci_of(move).text);
+    bool ok = tokenizer_encode(encoder->tokenizer, text.data, text.length, out, err) &&
+              check_added_ids(out, old_count, &text, err);
     if (ok)
-        token_ids_add(out, prompter->end_id);
+        token_ids_add(out, encoder->eos_id);
     str_free(&text);
     return ok;
 }

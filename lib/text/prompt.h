@@ -1,5 +1,8 @@
-/* Prompts and answers. A template is UTF-8 text with placeholders for the position, and {{ and }} for
- * braces. Training and play both get their ids here, so they cannot disagree. */
+/* Prompt templates, and the token ids of prompts and answers.
+ *
+ * A template is UTF-8 text with placeholders for the position (text/placeholders.h), in which {{ and }} stand
+ * for literal braces. It may be enclosed in a chat format (text/chat.h). Training and playing both get their
+ * token ids here, so they cannot disagree. */
 #pragma once
 
 #include "text/placeholders.h"
@@ -13,40 +16,59 @@ extern const char default_template[];
 #define OPT_PROMPT(p) OPT_STRING("prompt", p, "FILE", "a prompt template, with {fen}, {board} or {pieces} for the position")
 // clang-format on
 
-/* A checked template for the caller to free: a user's file, less what editors add (a byte-order mark, CRs,
- * blanks at the ends of lines, no-break spaces), or the default if `path` is NULL. */
+/* ---- Templates ---- */
+
+/* Reads and checks a user's template, or returns the default if `path` is NULL. The caller frees the result.
+ *
+ * Invisible differences between editors would change the token ids, so the text is normalized. A byte-order
+ * mark, blanks at the ends of lines and empty lines at the end are dropped. Every line end becomes LF, and a
+ * no-break space becomes a space. */
 char *template_load(const char *path, struct error *err);
 
-/* For a template that was stored, in a token record or with an adapter. */
+/* Checks a stored template, such as a token record's or an adapter's, without normalizing it. All the
+ * functions below need a template that has passed this check or came from template_load. */
 bool template_check(const char *template, struct error *err);
 
-/* These three take a checked template. One with {as_white} shows Black's positions flipped, so that the model
- * always plays up the board, and its answer is to be flipped back. */
 bool template_has(const char *template, enum placeholder which);
+
+/* Tells whether the template shows this position flipped. A template with {as_white} flips every position
+ * with Black to move, so that the model always plays White. The caller must flip the model's move back. */
 bool template_flips(const char *template, const struct board *board);
 
-/* Appends the prompt's text. The preface goes first, in a chat inside the user's
- * turn. */
-void template_render(const char *template, const char *preface, const struct prompt_input *scene,
+/* Appends the prompt's text. `game_context` goes before the template's own text, or in a chat format at the
+ * start of the user's message. It may be empty, and its moves are flipped if the position is. */
+void template_render(const char *template, const char *game_context, const struct prompt_input *input,
                      struct str *out);
 
-/* All borrowed and read only, so threads may share one. */
+/* ---- Token ids ----
+ * Each function appends at least one id to `out`. A prompt starts with the tokenizer's BOS token, if it adds
+ * one and the template is not in a chat format. A template that spells that token as well is an error. */
+
+/* The pointers are borrowed and only read, so threads may share an encoder. */
 struct prompt_encoder {
     const struct tokenizer *tokenizer;
     const char *template;
-    int end_id; /* the token that ends an answer */
+    int eos_id; /* the token that ends an answer */
 };
 
-/* All append at least one id. A prompt begins with the tokenizer's start token, if it has one.
- * An answer is a space (but none in a chat), the move in UCI, and end_id.
- * The first two also replace `text` with the prompt's. A ready prompt takes the template's place, in its chat
- * frame if it has one. It may quote a model, so it stays text, and bytes that are not UTF-8 become U+FFFD. */
-bool prefaced_prompt_encode(const struct prompt_encoder *prompter, const char *preface,
-                            const struct prompt_input *scene, struct str *text, struct token_ids *out,
-                            struct error *err);
-bool raw_prompt_encode(const struct prompt_encoder *prompter, const char *ready, struct str *text,
-                       struct token_ids *out, struct error *err);
-bool prompt_encode(const struct prompt_encoder *prompter, const struct prompt_input *scene,
+/* Encodes the prompt for a position. A special token in the template, such as <|im_start|>, becomes one id,
+ * except within the user's message of a chat format. Fails if the template shows earlier moves and the
+ * input's history is unknown. */
+bool prompt_encode(const struct prompt_encoder *encoder, const struct prompt_input *input,
                    struct token_ids *out, struct error *err);
-bool answer_encode(const struct prompt_encoder *prompter, struct move move, bool flipped,
+
+/* Like prompt_encode, with a game context as for template_render. Also overwrites `text` with the prompt. */
+bool prefaced_prompt_encode(const struct prompt_encoder *encoder, const char *game_context,
+                            const struct prompt_input *input, struct str *text, struct token_ids *out,
+                            struct error *err);
+
+/* Encodes a finished prompt in place of the template, but in the template's chat format if it has one. Also
+ * overwrites `text` with the result. The prompt may quote a model's output, so special tokens in it stay
+ * plain text, and bytes that are not UTF-8 become U+FFFD. */
+bool raw_prompt_encode(const struct prompt_encoder *encoder, const char *prompt, struct str *text,
+                       struct token_ids *out, struct error *err);
+
+/* Encodes an answer: a space (except in a chat format), the move in UCI, and eos_id. `flipped` is the result
+ * of template_flips for the move's position. */
+bool answer_encode(const struct prompt_encoder *encoder, struct move move, bool flipped,
                    struct token_ids *out, struct error *err);

@@ -1,5 +1,9 @@
-/* The order of work: cut out added tokens, normalise the rest, cut out the added tokens that are matched
- * after normalising, cut what is left into pieces, and run BPE inside each. */
+/* Encoding has the same stages as in the `tokenizers` library:
+ *   1. Extract the added tokens that are matched in the raw text.
+ *   2. Normalize the text between them.
+ *   3. Extract the added tokens that are matched in normalized text.
+ *   4. Split what remains into pieces with the pre-tokenizer.
+ *   5. Run BPE on each piece. */
 #include "text/tokenizer.h"
 
 #include <string.h>
@@ -11,15 +15,15 @@
 #include "text/pretokenizer.h"
 
 enum {
-    MAX_TEXT = 256 << 20,
-    MAX_ADDED = 10000,
-    LONGEST_ADDED = 1024 /* NFC is quadratic in a run of accents */
+    MAX_TEXT_BYTES = 256 << 20,
+    MAX_ADDED_TOKENS = 10000,
+    MAX_ADDED_TOKEN_BYTES = 1024 /* limited because NFC takes quadratic time on a run of combining marks */
 };
 
 struct added_token {
     struct str text;
     int id;
-    bool normalized;
+    bool normalized; /* it is matched in stage 3, not in stage 1 */
 };
 
 struct tokenizer {
@@ -27,8 +31,8 @@ struct tokenizer {
     struct pretokenizer *pretokenizer;
     struct bpe *bpe;
     struct added_token *added;
-    int added_count, size, start_id;
-    bool begins_added[256];
+    int added_count, size, bos_id;
+    bool begins_added[256]; /* whether any added token starts with this byte */
     struct sha256 hash;
 };
 
@@ -38,7 +42,7 @@ void token_ids_add(struct token_ids *list, int id)
     list->ids[list->count++] = id;
 }
 
-/* Replaces `out` with the text, normalised. Fails on what is not UTF-8. */
+/* Overwrites `out` with the normalized text. Fails if the text is not UTF-8. */
 static bool normalize(const struct tokenizer *tokenizer, const char *text, size_t length, struct str *out,
                       struct error *err)
 {
@@ -46,7 +50,7 @@ static bool normalize(const struct tokenizer *tokenizer, const char *text, size_
     while (ascii < length && (unsigned char)text[ascii] < 0x80)
         ascii++;
     str_clear(out);
-    if (ascii == length) { /* as nearly every prompt is */
+    if (ascii == length) { /* NFC does not change ASCII, and nearly every prompt is ASCII */
         str_append(out, text, length);
         return true;
     }
@@ -74,7 +78,8 @@ static bool load_normalizer(struct tokenizer *tokenizer, struct json step, struc
     return true;
 }
 
-static bool load_start(struct tokenizer *tokenizer, struct json token, struct json tokens, struct error *err)
+static bool load_bos_token(struct tokenizer *tokenizer, struct json token, struct json tokens,
+                           struct error *err)
 {
     char name[256];
     if (!json_chars(json_get(token, "id"), name, sizeof name))
@@ -83,15 +88,17 @@ static bool load_start(struct tokenizer *tokenizer, struct json token, struct js
     long id = -1;
     if (json_count(ids) != 1 || !json_long(json_first(ids), &id) || id < 0 || id >= tokenizer->size)
         return fail(err, "the post_processor's start token, '%s', is not one id of the vocabulary", name);
-    tokenizer->start_id = (int)id;
+    tokenizer->bos_id = (int)id;
     return true;
 }
 
-static bool load_text_template(struct tokenizer *tokenizer, struct json step, struct error *err)
+/* Reads a TemplateProcessing step. Its "single" template must be the text alone, or one special token and
+ * then the text. */
+static bool load_template_processing(struct tokenizer *tokenizer, struct json step, struct error *err)
 {
     struct json part = json_first(json_get(step, "single")), start = json_get(part, "SpecialToken");
-    if (start.doc && tokenizer->start_id < 0) {
-        if (!load_start(tokenizer, start, json_get(step, "special_tokens"), err))
+    if (start.doc && tokenizer->bos_id < 0) {
+        if (!load_bos_token(tokenizer, start, json_get(step, "special_tokens"), err))
             return false;
         part = json_next(part);
     }
@@ -99,11 +106,11 @@ static bool load_text_template(struct tokenizer *tokenizer, struct json step, st
            fail(err, "a post_processor that adds more than a start token is not supported");
 }
 
-/* Only those that leave the ids alone, or put one before them. */
+/* Accepts only post-processors that leave the ids unchanged or put one BOS token before them. */
 static bool load_post_processor(struct tokenizer *tokenizer, struct json step, struct error *err)
 {
     if (step_is(step, "TemplateProcessing"))
-        return load_text_template(tokenizer, step, err);
+        return load_template_processing(tokenizer, step, err);
     if (!step_is(step, "Sequence"))
         return !json_present(step) || step_is(step, "ByteLevel") || step_refuse("post_processor", step, err);
     for (struct json inner = json_first(json_get(step, "processors")); inner.doc; inner = json_next(inner))
@@ -117,15 +124,17 @@ static bool check_decoder(struct json step, struct error *err)
     return !json_present(step) || step_is(step, "ByteLevel") || step_refuse("decoder", step, err);
 }
 
-/* As in the library, an added token has its id in the vocabulary, or else the next one after it. */
+/* The library gives an added token its id in the vocabulary, or else the next unused id after the vocabulary.
+ * A file that states another id is refused. */
 static bool load_added_token(struct tokenizer *tokenizer, struct json item, int *next_id, struct error *err)
 {
     static const char *const unsupported[] = {"single_word", "lstrip", "rstrip"};
     struct added_token *token = &tokenizer->added[tokenizer->added_count++];
     if (!json_string(json_get(item, "content"), &token->text) || !token->text.length)
         return fail(err, "added token %d has no content", tokenizer->added_count);
-    if (token->text.length > LONGEST_ADDED)
-        return fail(err, "added token %d is longer than %d bytes", tokenizer->added_count, LONGEST_ADDED);
+    if (token->text.length > MAX_ADDED_TOKEN_BYTES)
+        return fail(err, "added token %d is longer than %d bytes", tokenizer->added_count,
+                    MAX_ADDED_TOKEN_BYTES);
     for (int i = 0; i < LENGTH(unsupported); i++)
         if (json_is_true(json_get(item, unsupported[i])))
             return fail(err, "added token '%s': %s is not supported", token->text.data, unsupported[i]);
@@ -133,8 +142,8 @@ static bool load_added_token(struct tokenizer *tokenizer, struct json item, int 
     token->id = bpe_find(tokenizer->bpe, token->text.data, token->text.length);
     if (token->id < 0)
         token->id = (*next_id)++;
-    long written = -1;
-    if (!json_long(json_get(item, "id"), &written) || written != token->id)
+    long stated_id = -1;
+    if (!json_long(json_get(item, "id"), &stated_id) || stated_id != token->id)
         return fail(err, "added token '%s' should have id %d", token->text.data, token->id);
     tokenizer->size = MAX(tokenizer->size, token->id + 1);
 
@@ -152,8 +161,8 @@ static bool load_added_token(struct tokenizer *tokenizer, struct json item, int 
 
 static bool load_added_tokens(struct tokenizer *tokenizer, struct json list, struct error *err)
 {
-    if (json_count(list) > MAX_ADDED)
-        return fail(err, "more than %d added tokens", MAX_ADDED);
+    if (json_count(list) > MAX_ADDED_TOKENS)
+        return fail(err, "more than %d added tokens", MAX_ADDED_TOKENS);
     tokenizer->added = xcalloc(json_count(list) + 1, sizeof *tokenizer->added);
     tokenizer->size = bpe_size(tokenizer->bpe);
     int next_id = bpe_count(tokenizer->bpe);
@@ -176,7 +185,7 @@ static bool load(struct tokenizer *tokenizer, struct json root, struct error *er
 struct tokenizer *tokenizer_open(const char *folder, struct error *err)
 {
     struct tokenizer *tokenizer = xcalloc(1, sizeof *tokenizer);
-    tokenizer->start_id = -1;
+    tokenizer->bos_id = -1;
     char *path = xformat("%s/tokenizer.json", folder);
     struct json_doc doc = {0};
     if (json_load(&doc, path, err) && (load(tokenizer, json_root(&doc), err) || fail_in(err, "%s", path))) {
@@ -204,7 +213,7 @@ void tokenizer_close(struct tokenizer *tokenizer)
 
 int tokenizer_start_id(const struct tokenizer *tokenizer)
 {
-    return tokenizer->start_id;
+    return tokenizer->bos_id;
 }
 
 int tokenizer_size(const struct tokenizer *tokenizer)
@@ -222,11 +231,12 @@ const char *tokenizer_hash(const struct tokenizer *tokenizer)
 struct encoding {
     const struct tokenizer *tokenizer;
     struct token_ids *out;
-    bool plain;
-    struct str normal;
+    bool plain;        /* do not look for added tokens */
+    struct str normal; /* a buffer for normalized text */
 };
 
-/* The leftmost added token, and the longest of those. Moves *at to it, or to the end if there is none. */
+/* Finds the leftmost added token from *at on, and the longest if several start there. Moves *at to that
+ * token, or to `end` if there is none. */
 static const struct added_token *find_added(const struct tokenizer *tokenizer, bool normalized,
                                             const char **at, const char *end)
 {
@@ -251,6 +261,7 @@ static void encode_piece(void *context, const char *piece, int length)
     bpe_encode(e->tokenizer->bpe, piece, length, e->out);
 }
 
+/* Runs stages 1 and 2 on raw text, and calls itself with `normalized` set for stages 3 to 5. */
 static bool encode(struct encoding *e, bool normalized, const char *text, size_t length, struct error *err)
 {
     for (const char *end = text + length; text < end;) {
@@ -270,8 +281,8 @@ static bool encode(struct encoding *e, bool normalized, const char *text, size_t
 
 static bool encode_all(struct encoding encoding, const char *text, size_t length, struct error *err)
 {
-    if (length > MAX_TEXT)
-        return fail(err, "over %d MiB of text to tokenize", MAX_TEXT >> 20);
+    if (length > MAX_TEXT_BYTES)
+        return fail(err, "over %d MiB of text to tokenize", MAX_TEXT_BYTES >> 20);
     bool ok = encode(&encoding, false, text, length, err);
     str_free(&encoding.normal);
     return ok;

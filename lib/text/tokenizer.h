@@ -1,10 +1,21 @@
-/* Byte-level BPE from a tokenizer.json, with the ids that Hugging Face's `tokenizers` library gives.
- * An open tokenizer is read only, so any number of threads may share one. */
+/* A byte-level BPE tokenizer, read from tokenizer.json. It gives the same ids as Hugging Face's `tokenizers`
+ * library. An open tokenizer is read only, so any number of threads may share one.
+ *
+ * These parts of the format are supported:
+ *   model            BPE (text/bpe.h)
+ *   normalizer       none, or NFC
+ *   pre_tokenizer    Split and Digits, followed by ByteLevel (text/pretokenizer.h)
+ *   post_processor   one that adds nothing, or only a BOS token
+ *   added_tokens     without lstrip, rstrip or single_word
+ *
+ * truncation and padding are ignored. Text with characters that are newer than the Unicode tables of PCRE2
+ * and utf8proc may be split differently than the library splits it. */
 #pragma once
 
 #include "base/str.h"
 
-/* A growing array. Zeroed is empty, and so is count = 0. The owner frees ids. */
+/* A growable array of token ids. A zeroed struct is empty, and setting `count` to 0 empties it for reuse. The
+ * owner frees `ids`. */
 struct token_ids {
     int *ids;
     int count;
@@ -15,23 +26,27 @@ void token_ids_add(struct token_ids *list, int id);
 
 struct tokenizer;
 
-/* Reads FOLDER/tokenizer.json, and refuses by name whatever in it is not supported. */
+/* Reads FOLDER/tokenizer.json. An unsupported feature is an error that names the feature. */
 struct tokenizer *tokenizer_open(const char *folder, struct error *err);
-void tokenizer_close(struct tokenizer *tokenizer); /* NULL is fine */
+void tokenizer_close(struct tokenizer *tokenizer); /* accepts NULL */
 
-/* Appends the text's ids, with no start or end token. Fails on text that is not UTF-8. */
+/* Appends the text's ids, without adding a BOS or EOS token. Fails if the text is not UTF-8. */
 bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t length,
                       struct token_ids *out, struct error *err);
 
-/* The same for text that must stay text: what spells an added token, such as <|im_end|>, does not become it.
- */
+/* Like tokenizer_encode, but does not recognize added tokens, so "<|im_end|>" is encoded as ordinary text. */
 bool tokenizer_encode_plain(const struct tokenizer *tokenizer, const char *text, size_t length,
                             struct token_ids *out, struct error *err);
 
-/* Appends the id's bytes, which may be part of a character. A special token gives its name, and an id with no
- * text, such as a spare row of the embedding, gives nothing. */
+/* Appends a token's bytes, which may be only part of a UTF-8 character. A special token gives its name. An id
+ * with no token, such as a padding row of the embedding, gives nothing. */
 void tokenizer_decode(const struct tokenizer *tokenizer, int id, struct str *out);
 
-int tokenizer_start_id(const struct tokenizer *tokenizer); /* what the library puts before a text, or -1 */
-int tokenizer_size(const struct tokenizer *tokenizer);     /* the highest id, plus one */
-const char *tokenizer_hash(const struct tokenizer *tokenizer); /* the file's SHA-256, in hex */
+/* Returns the BOS token that the post-processor puts before a text, or -1 if it adds none. */
+int tokenizer_start_id(const struct tokenizer *tokenizer);
+
+/* Returns the highest id plus one, counting added tokens. */
+int tokenizer_size(const struct tokenizer *tokenizer);
+
+/* Returns the SHA-256 of tokenizer.json, in hex. */
+const char *tokenizer_hash(const struct tokenizer *tokenizer);

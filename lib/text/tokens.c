@@ -23,25 +23,25 @@ int token_record_longest_path(const struct token_record *tokens)
     return tokens->prompt.count + longest;
 }
 
-bool token_record_make(struct token_record *tokens, const struct prompt_encoder *prompter,
-                       const struct prompt_input *scene, const struct scored_moves *moves, bool scored,
+bool token_record_make(struct token_record *tokens, const struct prompt_encoder *encoder,
+                       const struct prompt_input *input, const struct scored_moves *moves, bool scored,
                        struct error *err)
 {
     str_clear(&tokens->template);
-    str_puts(&tokens->template, prompter->template);
-    memcpy(tokens->tokenizer.hex, tokenizer_hash(prompter->tokenizer), sizeof tokens->tokenizer.hex);
+    str_puts(&tokens->template, encoder->template);
+    memcpy(tokens->tokenizer.hex, tokenizer_hash(encoder->tokenizer), sizeof tokens->tokenizer.hex);
     tokens->prompt.count = tokens->answer_ids.count = 0;
     tokens->answer_count = tokens->objective == OBJECTIVE_HARD ? 1 : moves->count;
-    bool flipped = template_flips(prompter->template, &scene->board);
+    bool flipped = template_flips(encoder->template, &input->board);
     for (int i = 0; i < tokens->answer_count; i++) {
         struct answer *answer = &tokens->answers[i];
         *answer = (struct answer){"", scored, moves->moves[i].score_cp, tokens->answer_ids.count, 0};
         memcpy(answer->move, uci_of(moves->moves[i].move).text, sizeof answer->move - 1);
-        if (!answer_encode(prompter, moves->moves[i].move, flipped, &tokens->answer_ids, err))
+        if (!answer_encode(encoder, moves->moves[i].move, flipped, &tokens->answer_ids, err))
             return false;
         answer->length = tokens->answer_ids.count - answer->first;
     }
-    return prompt_encode(prompter, scene, &tokens->prompt, err);
+    return prompt_encode(encoder, input, &tokens->prompt, err);
 }
 
 /* ---- Writing ---- */
@@ -77,23 +77,23 @@ void token_record_emit(const struct token_record *tokens, struct str *out)
 
 /* ---- Reading ---- */
 
-static bool read_ids(struct json list, int vocabulary, struct token_ids *out, struct error *err)
+static bool read_ids(struct json list, int vocab_size, struct token_ids *out, struct error *err)
 {
     if (json_type(list) != JSON_ARRAY || !json_count(list))
         return fail(err, "not a list of one or more token ids");
     for (struct json item = json_first(list); item.doc; item = json_next(item)) {
         long id = -1;
         int length;
-        if (!json_long(item, &id) || id < 0 || id >= vocabulary) {
+        if (!json_long(item, &id) || id < 0 || id >= vocab_size) {
             const char *text = json_source(item, &length);
-            return fail(err, "%.*s is not a token id from 0 to %d", MIN(length, 40), text, vocabulary - 1);
+            return fail(err, "%.*s is not a token id from 0 to %d", MIN(length, 40), text, vocab_size - 1);
         }
         token_ids_add(out, (int)id);
     }
     return true;
 }
 
-static bool read_answer(struct token_record *tokens, struct json item, int vocabulary, struct error *err)
+static bool read_answer(struct token_record *tokens, struct json item, int vocab_size, struct error *err)
 {
     struct answer *answer = &tokens->answers[tokens->answer_count++];
     struct json score = json_get(item, "score_cp");
@@ -104,7 +104,7 @@ static bool read_answer(struct token_record *tokens, struct json item, int vocab
         return fail(err, "move is not in UCI notation");
     if (answer->scored && !json_long(score, &answer->score_cp))
         return fail(err, "score_cp is not a whole number");
-    if (!read_ids(json_get(item, "ids"), vocabulary, &tokens->answer_ids, err))
+    if (!read_ids(json_get(item, "ids"), vocab_size, &tokens->answer_ids, err))
         return fail_in(err, "ids");
     answer->length = tokens->answer_ids.count - answer->first;
 
@@ -119,7 +119,7 @@ static bool read_answer(struct token_record *tokens, struct json item, int vocab
     return true;
 }
 
-static bool read_answers(struct token_record *tokens, struct json list, int vocabulary, struct error *err)
+static bool read_answers(struct token_record *tokens, struct json list, int vocab_size, struct error *err)
 {
     if (json_type(list) != JSON_ARRAY || !json_count(list) || json_count(list) > MAX_ANSWERS)
         return fail(err, "answers is not a list of 1 to %d answers", MAX_ANSWERS);
@@ -127,12 +127,12 @@ static bool read_answers(struct token_record *tokens, struct json list, int voca
         return fail(err, "the hard objective takes one answer, not %d", json_count(list));
     tokens->answer_count = tokens->answer_ids.count = 0;
     for (struct json item = json_first(list); item.doc; item = json_next(item))
-        if (!read_answer(tokens, item, vocabulary, err))
+        if (!read_answer(tokens, item, vocab_size, err))
             return fail_in(err, "answer %d", tokens->answer_count);
     return true;
 }
 
-bool token_record_read(struct token_record *tokens, struct record *record, int vocabulary)
+bool token_record_read(struct token_record *tokens, struct record *record, int vocab_size)
 {
     struct error *bad = &record->bad;
     long version = 0;
@@ -160,28 +160,28 @@ bool token_record_read(struct token_record *tokens, struct record *record, int v
 
     tokens->prompt.count = 0;
     return template_check(tokens->template.data, bad) &&
-           (read_ids(record_get(record, "prompt_ids"), vocabulary, &tokens->prompt, bad) ||
+           (read_ids(record_get(record, "prompt_ids"), vocab_size, &tokens->prompt, bad) ||
             fail_in(bad, "prompt_ids")) &&
-           read_answers(tokens, record_get(record, "answers"), vocabulary, bad);
+           read_answers(tokens, record_get(record, "answers"), vocab_size, bad);
 }
 
 /* ---- Showing ---- */
 
-/* Control characters and parts of characters are escaped, so that a terminal gets nothing but text. */
+/* Escapes control characters and incomplete UTF-8 sequences, so that the output is safe for a terminal. */
 static void show_bytes(const char *bytes, size_t length, struct str *out)
 {
     const utf8proc_uint8_t *p = (const utf8proc_uint8_t *)bytes, *end = p + length;
     while (p < end) {
         utf8proc_int32_t code;
         long width = utf8proc_iterate(p, end - p, &code);
-        bool plain = width > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC;
-        if (plain)
+        bool printable = width > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC;
+        if (printable)
             str_append(out, p, width);
         else if (*p == '\n')
             str_puts(out, "\\n");
         else
             str_printf(out, "\\x%02x", *p);
-        p += plain ? width : 1;
+        p += printable ? width : 1;
     }
 }
 

@@ -1,4 +1,5 @@
-/* The token record: one position, ready to train on. docs/prompts.md describes its fields. */
+/* The token record: one position's prompt and answers as token ids. tokenize-pack writes these records, and
+ * lora-train reads them. docs/training.md#tokenize-pack lists their fields. */
 #pragma once
 
 #include "base/digest.h"
@@ -7,44 +8,50 @@
 
 enum { TOKEN_VERSION = 1, MAX_ANSWERS = MAX_MOVES };
 
+/* The hard objective trains on the best move alone. The multi-PV objective distills a teacher's scores of
+ * several moves. */
 #define OBJECTIVE_WORDS "hard|multipv"
 enum objective { OBJECTIVE_HARD, OBJECTIVE_MULTIPV };
 
+/* One move, with the tokens that spell it. */
 struct answer {
-    char move[6]; /* UCI */
-    bool scored;  /* only a lone answer may lack a score; score_cp is then 0 */
-    long score_cp;
-    int first, length; /* its place in answer_ids; length >= 1 */
+    char move[6];      /* in UCI, and never flipped, even under {as_white} */
+    bool scored;       /* may be false only for a record's sole answer; score_cp is then 0 */
+    long score_cp;     /* the teacher's score, in centipawns */
+    int first, length; /* the answer's range in answer_ids, which is never empty */
 };
 
-struct token_record { /* zeroed at first; reading again reuses its memory */
+/* Start from a zeroed struct. Making or reading another record into it reuses its memory. */
+struct token_record {
     enum objective objective;
-    struct token_ids prompt;     /* at least one */
-    struct token_ids answer_ids; /* of every answer, end to end */
-    struct answer answers[MAX_ANSWERS];
-    int answer_count; /* best first and distinct; exactly one for the hard objective */
+    struct token_ids prompt;            /* never empty */
+    struct token_ids answer_ids;        /* the ids of all the answers, end to end */
+    struct answer answers[MAX_ANSWERS]; /* distinct moves, best first */
+    int answer_count;                   /* exactly 1 for the hard objective */
     struct str template;
-    struct sha256 tokenizer;
+    struct sha256 tokenizer; /* the hash of tokenizer.json */
 };
 
 void token_record_free(struct token_record *tokens);
 
-/* Fills in all but `objective`, which the caller has set. `scored`: the scores are a teacher's. */
-bool token_record_make(struct token_record *tokens, const struct prompt_encoder *prompter,
-                       const struct prompt_input *scene, const struct scored_moves *moves, bool scored,
+/* Encodes a position and its moves. The caller sets tokens->objective first, and this function fills in the
+ * rest. `scored` says whether the moves' scores come from a teacher. */
+bool token_record_make(struct token_record *tokens, const struct prompt_encoder *encoder,
+                       const struct prompt_input *input, const struct scored_moves *moves, bool scored,
                        struct error *err);
 
-/* Emits the fields into an open object, such as a record's `added`. */
+/* Emits the fields into an open JSON object, such as a record's `added`. */
 void token_record_emit(const struct token_record *tokens, struct str *out);
 
-/* Reads and checks the fields; every id must be below `vocabulary`. On failure, sets record->bad.
- * Call record_split first: a `test` record has no tokens. That the tokenizer, template and objective are the
- * expected ones is for the caller to check. */
-bool token_record_read(struct token_record *tokens, struct record *record, int vocabulary);
+/* Reads and checks a record's token fields, in which every id must be below `vocab_size`. A failure sets
+ * record->bad. Call record_split first, because a test record has no tokens. The caller must check that the
+ * tokenizer, the template and the objective are the expected ones. */
+bool token_record_read(struct token_record *tokens, struct record *record, int vocab_size);
 
-/* The length of the prompt with its longest answer. */
+/* Returns the number of tokens in the prompt plus the longest answer. */
 int token_record_longest_path(const struct token_record *tokens);
 
-/* Appends the tokens for a person to read, with those that carry loss marked. */
+/* Appends the record as readable text, under a title. Bars separate the prompt's tokens, and brackets enclose
+ * the answers' tokens, on which the loss is computed. */
 void token_record_show(const struct token_record *tokens, const struct tokenizer *tokenizer,
                        const char *title, struct str *out);
