@@ -1,4 +1,7 @@
-/* Sets of squares, and the squares that each piece attacks. Square 0 is a1, 7 is h1 and 63 is h8. */
+/* Bitboards, and the squares that each piece attacks.
+ *
+ * A bitboard is a set of squares, with one bit for each. Square 0 is a1, 7 is h1 and 63 is h8. Files and
+ * ranks are numbered from 0. */
 #pragma once
 
 #include <stdint.h>
@@ -19,15 +22,16 @@ enum { A1, B1, C1, D1, E1, F1, G1, H1, A8 = 56, B8, C8, D8, E8, F8, G8, H8, NO_S
 #define BACK_RANKS (RANK_SQUARES(0) | RANK_SQUARES(7))
 #define DARK_SQUARES 0xAA55AA55AA55AA55ULL
 
-/* A file, rank or diagonal through a square, as its squares before and after that one. */
+/* A file, rank or diagonal through a square, without the square itself. `before` has the squares with lower
+ * numbers, and `after` those with higher numbers. */
 struct square_line {
     bitboard before, after;
 };
 
-/* One for each square, filled in before main. */
+/* The attack tables, indexed by square. They are filled before main runs. */
 extern struct attacks {
-    bitboard pawn[2], knight, king;
-    bitboard bishop, rook; /* on an empty board */
+    bitboard pawn[2], knight, king; /* pawn is indexed by the pawn's colour */
+    bitboard bishop, rook;          /* on an empty board */
     struct square_line straight[2], diagonal[2];
 } attacks_from[64];
 
@@ -36,11 +40,13 @@ static inline int count_squares(bitboard set)
     return __builtin_popcountll(set);
 }
 
-static inline int first_square(bitboard set) /* which is not empty */
+/* Returns the lowest square of the set, which must not be empty. */
+static inline int first_square(bitboard set)
 {
     return __builtin_ctzll(set);
 }
 
+/* Removes the lowest square from the set, and returns it. */
 static inline int pop_square(bitboard *set)
 {
     int square = first_square(*set);
@@ -48,7 +54,11 @@ static inline int pop_square(bitboard *set)
     return square;
 }
 
-/* The line as far as the nearest piece on either side: Michael Hoffmann's obstruction difference. */
+/* The squares that a sliding piece attacks along a line, up to and including the nearest piece on each side.
+ *
+ * This is Michael Hoffmann's obstruction difference, which needs no magic tables. Subtracting the nearest
+ * lower blocker from the higher blockers borrows through every bit up to the nearest higher blocker, and the
+ * XOR picks out the bits that changed. */
 static inline bitboard line_attacks(struct square_line line, bitboard occupied)
 {
     bitboard after = line.after & occupied;

@@ -1,4 +1,4 @@
-/* Setting up a board, changing it, and judging it. */
+/* The start position, making moves, game endings, the position hash and material. moves.c generates moves. */
 #include "chess/board.h"
 
 #include <stdlib.h>
@@ -44,6 +44,7 @@ bool is_castling(const struct board *board, struct move move)
 
 static void move_pieces(struct board *board, struct move move)
 {
+    /* The castling rights that are lost when a move starts or ends on each square. */
     static const uint8_t rights_lost[64] = {
         [A1] = WHITE_LONG, [E1] = WHITE_LONG | WHITE_SHORT, [H1] = WHITE_SHORT,
         [A8] = BLACK_LONG, [E8] = BLACK_LONG | BLACK_SHORT, [H8] = BLACK_SHORT,
@@ -73,11 +74,12 @@ void make_move(struct board *board, struct move move)
     board->turn = !board->turn;
     board->en_passant = NO_SQUARE;
     if (board->squares[move.to] == PAWN && abs(move.to - move.from) == 16)
-        offer_en_passant(board, (move.from + move.to) / 2);
+        set_en_passant_if_legal(board, (move.from + move.to) / 2);
 }
 
-/* No series of moves can mate: a lone knight, or any number of bishops that all stand on one colour. */
-static bool is_dead_material(const struct board *board)
+/* Neither side can mate if, besides the kings, there is only one knight, or only bishops that all stand on
+ * squares of one colour. */
+static bool is_insufficient_material(const struct board *board)
 {
     bitboard bishops = board->pieces[BISHOP], knights = board->pieces[KNIGHT];
     if (board->pieces[PAWN] | board->pieces[ROOK] | board->pieces[QUEEN])
@@ -89,8 +91,8 @@ static bool is_dead_material(const struct board *board)
 
 enum ending automatic_draw(const struct board *board)
 {
-    if (is_dead_material(board))
-        return DEAD_MATERIAL;
+    if (is_insufficient_material(board))
+        return INSUFFICIENT_MATERIAL;
     return board->halfmove_clock >= 150 ? SEVENTY_FIVE_MOVES : NOT_ENDED;
 }
 
@@ -108,19 +110,19 @@ const char *ending_name(enum ending ending)
     return names[ending];
 }
 
-static uint64_t key_part(int index, uint64_t bits)
+static uint64_t hash_part(int index, uint64_t bits)
 {
     return rng_next(&(struct rng){bits ^ index * 0xd1342543de82ef95});
 }
 
-/* A sum, not a chain, so that the processor can hash the parts side by side. */
+/* The parts are hashed separately and added, so that the CPU can compute them in parallel. */
 uint64_t board_key(const struct board *board)
 {
-    uint64_t key = key_part(0, board->turn | board->castling << 1 | board->en_passant << 5) +
-                   key_part(KING + 1, board->colors[WHITE]);
+    uint64_t key = hash_part(0, board->turn | board->castling << 1 | board->en_passant << 5) +
+                   hash_part(KING + 1, board->colors[WHITE]);
 #pragma GCC unroll 6
     for (int piece = PAWN; piece <= KING; piece++)
-        key += key_part(piece, board->pieces[piece]);
+        key += hash_part(piece, board->pieces[piece]);
     return key;
 }
 
@@ -129,7 +131,7 @@ int board_ply(const struct board *board)
     return 2 * (board->move_number - 1) + board->turn;
 }
 
-static int value_of(const struct board *board, bitboard squares)
+static int material_on(const struct board *board, bitboard squares)
 {
     int value = 0;
     while (squares)
@@ -139,12 +141,12 @@ static int value_of(const struct board *board, bitboard squares)
 
 int material(const struct board *board, enum color color)
 {
-    return value_of(board, board->colors[color]);
+    return material_on(board, board->colors[color]);
 }
 
 enum phase board_phase(const struct board *board)
 {
-    if (!board->pieces[QUEEN] || value_of(board, occupied_squares(board) & ~board->pieces[PAWN]) <= 2600)
+    if (!board->pieces[QUEEN] || material_on(board, occupied_squares(board) & ~board->pieces[PAWN]) <= 2600)
         return ENDGAME;
     return board_ply(board) < 20 ? OPENING : MIDDLEGAME;
 }

@@ -1,5 +1,7 @@
-/* The rules of standard chess. A board is a plain value: to take a move back, keep a copy.
- * Nothing here allocates or keeps state, so any thread may call it. chess/notation.h has the text forms. */
+/* The board, legal moves and the rules of standard chess. chess/notation.h converts them to and from text.
+ *
+ * A board is a plain value, and there is no unmake: to take a move back, keep a copy of the board. Nothing
+ * here allocates or keeps state, so any thread may call these functions. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,24 +10,25 @@
 
 enum color { WHITE, BLACK };
 enum piece { NO_PIECE, PAWN, KNIGHT, BISHOP, ROOK, QUEEN, KING };
-enum { WHITE_SHORT = 1, WHITE_LONG = 2, BLACK_SHORT = 4, BLACK_LONG = 8 };
+enum { WHITE_SHORT = 1, WHITE_LONG = 2, BLACK_SHORT = 4, BLACK_LONG = 8 }; /* castling rights */
 
 struct board {
     bitboard colors[2];
-    bitboard pieces[KING + 1]; /* of both colours; pieces[NO_PIECE] is unused */
-    uint8_t squares[64];       /* the enum piece on each */
-    uint8_t turn, castling;
-    uint8_t en_passant; /* NO_SQUARE unless the capture is legal */
-    int halfmove_clock, move_number;
+    bitboard pieces[KING + 1];       /* of both colours; pieces[NO_PIECE] is unused */
+    uint8_t squares[64];             /* the enum piece on each square */
+    uint8_t turn, castling;          /* the side to move, and a mask of castling rights */
+    uint8_t en_passant;              /* the target square; NO_SQUARE unless the capture is legal */
+    int halfmove_clock, move_number; /* the last two fields of the FEN */
 };
 
-/* As UCI has it: castling is the king's move of two files. The null move, a pass, is all zero. */
+/* A move as in UCI: castling is the king's move of two files, and `promotion` is an enum piece or NO_PIECE.
+ * The null move (a pass) is all zero. */
 struct move {
     uint8_t from, to, promotion;
 };
 
-enum { MAX_MOVES = 256 };  /* 218 is the most that a position is known to have */
-enum { MATE_CP = 100000 }; /* mate in n scores MATE_CP - n, and being mated in n its negative */
+enum { MAX_MOVES = 256 };  /* no known position has more than 218 legal moves */
+enum { MATE_CP = 100000 }; /* mate in n moves scores MATE_CP - n; being mated scores the negative */
 
 struct move_list {
     int count;
@@ -52,7 +55,7 @@ static inline bitboard occupied_squares(const struct board *board)
     return board->colors[WHITE] | board->colors[BLACK];
 }
 
-/* The square must be empty. */
+/* Adds a piece to a square, which must be empty. */
 static inline void put_piece(struct board *board, int square, enum color color, enum piece piece)
 {
     board->colors[color] |= BIT(square);
@@ -62,6 +65,7 @@ static inline void put_piece(struct board *board, int square, enum color color, 
 
 struct board start_board(void);
 
+/* Does the list contain the move? */
 static inline bool is_listed(const struct move_list *list, struct move move)
 {
     for (int i = 0; i < list->count; i++)
@@ -70,40 +74,60 @@ static inline bool is_listed(const struct move_list *list, struct move move)
     return false;
 }
 
-/* Ordered by origin, then destination, then promotion from knight to queen. Seeded choices rely on that. */
+/* Overwrites the list with the legal moves. They are sorted by from-square, then to-square, then promotion
+ * from knight to queen. Seeded results depend on this order. */
 void legal_moves(const struct board *board, struct move_list *list);
 bool has_legal_move(const struct board *board);
 bool is_legal(const struct board *board, struct move move);
 
-/* The mover's pieces of one kind, among the squares of `among`, that have a legal move to `to`. */
+/* Returns the squares in `among` that hold a `piece` of the side to move with a legal move to `to`. */
 bitboard legal_origins(const struct board *board, enum piece piece, bitboard among, int to);
 
-/* The move must be legal, or the null move when not in check. */
+/* Plays a move in place. The move must be legal, or the null move when the side to move is not in check. */
 void make_move(struct board *board, struct move move);
 
-/* Sets en_passant to the square that a pawn has just passed over, if it can be taken there. */
-void offer_en_passant(struct board *board, int square);
+/* `square` is the square that an enemy pawn has just passed over. Sets board->en_passant to it if the side to
+ * move can legally capture there, and to NO_SQUARE otherwise. */
+void set_en_passant_if_legal(struct board *board, int square);
 
-bitboard checkers(const struct board *board, enum color color); /* the pieces that attack that king */
-bool in_check(const struct board *board);
-bool is_capture(const struct board *board, struct move move);
+/* Returns the enemy pieces that attack the king of `color`. */
+bitboard checkers(const struct board *board, enum color color);
+bool in_check(const struct board *board);                     /* of the side to move */
+bool is_capture(const struct board *board, struct move move); /* en passant included */
 bool is_castling(const struct board *board, struct move move);
 
-/* The ways a game ends with no claim from a player. A board alone cannot show FIVEFOLD: see chess/game.h. */
-enum ending { NOT_ENDED, CHECKMATE, STALEMATE, DEAD_MATERIAL, SEVENTY_FIVE_MOVES, FIVEFOLD };
+/* The ways in which a game ends without a claim by a player, as in python-chess's Board.outcome(). Only
+ * game_ending in chess/game.h can detect FIVEFOLD_REPETITION, which needs the earlier positions. */
+enum ending {
+    NOT_ENDED,
+    CHECKMATE,
+    STALEMATE,
+    INSUFFICIENT_MATERIAL,
+    SEVENTY_FIVE_MOVES,
+    FIVEFOLD_REPETITION
+};
 enum ending board_ending(const struct board *board);
-enum ending automatic_draw(const struct board *board); /* the same, given that there is a legal move */
-const char *ending_name(enum ending ending);           /* "checkmate", "dead_material"; NULL for NOT_ENDED */
 
-/* A hash of what makes two positions the same: the first four fields of the FEN. It never changes. */
+/* A faster board_ending, for a position that is known to have a legal move. */
+enum ending automatic_draw(const struct board *board);
+
+/* The name that records use, such as "checkmate", or "dead_material" for INSUFFICIENT_MATERIAL. Returns NULL
+ * for NOT_ENDED. */
+const char *ending_name(enum ending ending);
+
+/* A hash of the first four FEN fields: pieces, side to move, castling rights and en passant square. Ids and
+ * seeded samples are derived from it, so its values must never change. */
 uint64_t board_key(const struct board *board);
 
-int board_ply(const struct board *board); /* by the move number: 0 before White's first move */
+/* The ply that the move number implies: 0 before White's first move, and 1 before Black's. */
+int board_ply(const struct board *board);
 
-extern const int piece_value[KING + 1];                    /* 100, 320, 330, 500, 900; a king counts 0 */
-int material(const struct board *board, enum color color); /* in centipawns */
+/* Material in centipawns: pawn 100, knight 320, bishop 330, rook 500, queen 900 and king 0. */
+extern const int piece_value[KING + 1];
+int material(const struct board *board, enum color color);
 
-/* Endgame: no queens, or at most 2600 of material besides pawns. Otherwise the opening, before ply 20. */
+/* A position is an endgame if it has no queens, or if the pieces of both sides, pawns aside, are worth at
+ * most 2600 centipawns. Any other position is an opening before ply 20, and a middlegame from then on. */
 #define PHASE_WORDS "opening|middlegame|endgame"
 enum phase { OPENING, MIDDLEGAME, ENDGAME, PHASE_COUNT };
 enum phase board_phase(const struct board *board);

@@ -1,4 +1,4 @@
-/* Boards as FEN. */
+/* Reading, validating and writing FEN. The functions are declared in chess/notation.h. */
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -6,12 +6,12 @@
 #include "base/memory.h"
 #include "chess/notation.h"
 
-enum { LONGEST_FEN = 200, MAX_COUNTER = 999999 };
+enum { MAX_FEN_LENGTH = 200, MAX_COUNTER = 999999 };
 
 static const char castling_letters[] = "KQkq";
 static const char *const color_names[] = {"White", "Black"};
 
-/* Moves *text on past the rank and the slash after it. */
+/* Reads one rank of the piece placement, and advances *text past the slash that follows. */
 static bool read_rank(const char **text, int rank, struct board *board, struct error *err)
 {
     int file = 0;
@@ -39,7 +39,8 @@ static bool read_placement(const char *text, struct board *board, struct error *
     return true;
 }
 
-static bool check_army(const struct board *board, enum color color, struct error *err)
+/* Each piece beyond the starting set must be a promoted pawn, and so counts against the eight pawns. */
+static bool check_piece_counts(const struct board *board, enum color color, struct error *err)
 {
     static const int at_start[] = {[KNIGHT] = 2, [BISHOP] = 2, [ROOK] = 2, [QUEEN] = 1};
     const char *name = color_names[color];
@@ -65,6 +66,8 @@ static bool read_turn(const char *text, struct board *board, struct error *err)
            fail(err, "%s is in check from more than two pieces", color_names[board->turn]);
 }
 
+/* A right is stale if the king or rook is not on its starting square. `drop_stale` ignores such a right,
+ * which is otherwise an error. read_en_passant treats an impossible square in the same way. */
 static bool read_castling(const char *text, bool drop_stale, struct board *board, struct error *err)
 {
     static const int kings[] = {E1, E1, E8, E8}, rooks[] = {H1, A1, H8, A8};
@@ -95,7 +98,7 @@ static bool read_en_passant(const char *text, bool drop_stale, struct board *boa
     if (RANK_OF(square) != (board->turn == WHITE ? 5 : 2) || board->squares[square] ||
         board->squares[square + forward] || !(pieces_of(board, !board->turn, PAWN) & BIT(square - forward)))
         return drop_stale || fail(err, "no pawn has just passed the en passant square %s", text);
-    offer_en_passant(board, square);
+    set_en_passant_if_legal(board, square);
     return true;
 }
 
@@ -116,8 +119,8 @@ static bool is_space(char c)
     return c <= ' ' && (c == ' ' || c == '\t' || c == '\r' || c == '\n');
 }
 
-/* Ends each field with a NUL, notes the first six, and counts them all. */
-static int cut_fields(char *text, const char *fields[6])
+/* Splits the text at white space, in place. Stores the first six fields, and returns the number of all. */
+static int split_fields(char *text, const char *fields[6])
 {
     for (int count = 0;; count++) {
         while (is_space(*text))
@@ -133,17 +136,17 @@ static int cut_fields(char *text, const char *fields[6])
 
 static bool read_fields(const char *text, bool drop_stale, struct board *board, struct error *err)
 {
-    char copy[LONGEST_FEN + 1];
+    char copy[MAX_FEN_LENGTH + 1];
     const char *fields[6] = {0};
-    if (strlen(text) > LONGEST_FEN)
-        return fail(err, "longer than %d characters", LONGEST_FEN);
-    int count = cut_fields(memcpy(copy, text, strlen(text) + 1), fields);
+    if (strlen(text) > MAX_FEN_LENGTH)
+        return fail(err, "longer than %d characters", MAX_FEN_LENGTH);
+    int count = split_fields(memcpy(copy, text, strlen(text) + 1), fields);
     if (count < 4 || count > 6)
         return fail(err, "needs 4 to 6 fields, and has %d", count);
 
     *board = (struct board){.en_passant = NO_SQUARE};
-    if (!read_placement(fields[0], board, err) || !check_army(board, WHITE, err) ||
-        !check_army(board, BLACK, err) || !read_turn(fields[1], board, err) ||
+    if (!read_placement(fields[0], board, err) || !check_piece_counts(board, WHITE, err) ||
+        !check_piece_counts(board, BLACK, err) || !read_turn(fields[1], board, err) ||
         !read_castling(fields[2], drop_stale, board, err) ||
         !read_en_passant(fields[3], drop_stale, board, err) ||
         !read_counter(fields[4], "halfmove clock", &board->halfmove_clock, err) ||
@@ -153,6 +156,7 @@ static bool read_fields(const char *text, bool drop_stale, struct board *board, 
     return true;
 }
 
+/* A non-ASCII byte is usually invisible in a pasted FEN, so it is reported instead of the error it caused. */
 static bool read_fen(const char *text, bool drop_stale, struct board *board, struct error *err)
 {
     if (read_fields(text, drop_stale, board, err))
@@ -175,9 +179,9 @@ bool fen_read_setup(const char *text, struct board *board, struct error *err)
 
 static char *write_rank(char *out, const struct board *board, int rank)
 {
-    int file = 0; /* the first not yet written */
-    for (bitboard men = occupied_squares(board) & RANK_SQUARES(rank); men; file++) {
-        int square = pop_square(&men);
+    int file = 0; /* the next file to write */
+    for (bitboard pieces = occupied_squares(board) & RANK_SQUARES(rank); pieces; file++) {
+        int square = pop_square(&pieces);
         if (FILE_OF(square) > file)
             *out++ = '0' + FILE_OF(square) - file;
         file = FILE_OF(square);

@@ -51,6 +51,7 @@ void game_free(struct game *game)
     *game = (struct game){0};
 }
 
+/* Only positions since the last capture or pawn move, with the same side to move, can match. */
 int game_repetitions(const struct game *game)
 {
     uint64_t key = board_key(&game->board);
@@ -63,7 +64,7 @@ int game_repetitions(const struct game *game)
 enum ending game_ending(const struct game *game)
 {
     enum ending ending = board_ending(&game->board);
-    return ending == NOT_ENDED && game_repetitions(game) >= 5 ? FIVEFOLD : ending;
+    return ending == NOT_ENDED && game_repetitions(game) >= 5 ? FIVEFOLD_REPETITION : ending;
 }
 
 void game_write_san(const struct game *game, int first, struct str *out)

@@ -1,8 +1,10 @@
-/* Which moves are legal. */
+/* Legal move generation. The pseudo-legal moves of each piece come from the attack tables, and a move is
+ * legal if the mover's king is not attacked afterwards. */
 #include "chess/board.h"
 
 #include <assert.h>
 
+/* The pieces of colour `by` that attack the square, if sliding pieces are blocked by `occupied`. */
 static inline bitboard attackers(const struct board *board, int square, enum color by, bitboard occupied)
 {
     const struct attacks *from = &attacks_from[square];
@@ -38,63 +40,67 @@ static bitboard en_passant_target(const struct board *board)
     return board->en_passant == NO_SQUARE ? 0 : BIT(board->en_passant);
 }
 
-static bitboard pawn_reach(const struct board *board, int from)
+static bitboard pawn_targets(const struct board *board, int from)
 {
     bitboard empty = ~occupied_squares(board);
     bool white = board->turn == WHITE;
-    bitboard one = (white ? BIT(from) << 8 : BIT(from) >> 8) & empty;
-    bitboard two = (white ? one << 8 & RANK_SQUARES(3) : one >> 8 & RANK_SQUARES(4)) & empty;
-    bitboard prey = board->colors[!board->turn] | en_passant_target(board);
-    return one | two | (attacks_from[from].pawn[board->turn] & prey);
+    bitboard single_push = (white ? BIT(from) << 8 : BIT(from) >> 8) & empty;
+    bitboard double_push =
+        (white ? single_push << 8 & RANK_SQUARES(3) : single_push >> 8 & RANK_SQUARES(4)) & empty;
+    bitboard capturable = board->colors[!board->turn] | en_passant_target(board);
+    return single_push | double_push | (attacks_from[from].pawn[board->turn] & capturable);
 }
 
-static bitboard castling_reach(const struct board *board, int king)
+/* The king's destinations by castling. leaves_king_safe later checks that the destination is not attacked. */
+static bitboard castling_targets(const struct board *board, int king)
 {
     int rights = board->castling >> 2 * board->turn & (WHITE_SHORT | WHITE_LONG);
     if (!rights)
         return 0;
-    bitboard occupied = occupied_squares(board), reach = 0;
+    bitboard occupied = occupied_squares(board), targets = 0;
     if (rights & WHITE_SHORT && !(occupied & (BIT(king + 1) | BIT(king + 2))) &&
         !attackers(board, king + 1, !board->turn, occupied))
-        reach |= BIT(king + 2);
+        targets |= BIT(king + 2);
     if (rights & WHITE_LONG && !(occupied & (BIT(king - 1) | BIT(king - 2) | BIT(king - 3))) &&
         !attackers(board, king - 1, !board->turn, occupied))
-        reach |= BIT(king - 2);
-    return reach && !in_check(board) ? reach : 0;
+        targets |= BIT(king - 2);
+    return targets && !in_check(board) ? targets : 0;
 }
 
-/* Where the mover's piece could go, were it allowed to leave its king in check. */
-static inline bitboard reach(const struct board *board, int from)
+/* The squares that the piece on `from` can move to, ignoring whether its king is left in check. */
+static inline bitboard pseudo_legal_targets(const struct board *board, int from)
 {
-    bitboard occupied = occupied_squares(board), open = ~board->colors[board->turn];
+    bitboard occupied = occupied_squares(board), not_own = ~board->colors[board->turn];
     switch (board->squares[from]) {
     case PAWN:
-        return pawn_reach(board, from);
+        return pawn_targets(board, from);
     case KNIGHT:
-        return open & attacks_from[from].knight;
+        return not_own & attacks_from[from].knight;
     case BISHOP:
-        return open & bishop_attacks(from, occupied);
+        return not_own & bishop_attacks(from, occupied);
     case ROOK:
-        return open & rook_attacks(from, occupied);
+        return not_own & rook_attacks(from, occupied);
     case QUEEN:
-        return open & (bishop_attacks(from, occupied) | rook_attacks(from, occupied));
+        return not_own & (bishop_attacks(from, occupied) | rook_attacks(from, occupied));
     default:
-        return (open & attacks_from[from].king) | castling_reach(board, from);
+        return (not_own & attacks_from[from].king) | castling_targets(board, from);
     }
 }
 
+/* Tests the move without making it, by looking for attackers under the occupancy after the move. */
 static inline bool leaves_king_safe(const struct board *board, int from, int to)
 {
-    bitboard taken = BIT(to);
-    if (board->squares[from] == PAWN && taken & en_passant_target(board))
-        taken = BIT(SQUARE(FILE_OF(to), RANK_OF(from)));
-    bitboard occupied = (occupied_squares(board) & ~BIT(from) & ~taken) | BIT(to);
+    bitboard captured = BIT(to);
+    if (board->squares[from] == PAWN && captured & en_passant_target(board))
+        captured = BIT(SQUARE(FILE_OF(to), RANK_OF(from)));
+    bitboard occupied = (occupied_squares(board) & ~BIT(from) & ~captured) | BIT(to);
     int king = board->squares[from] == KING ? to : king_square(board, board->turn);
-    return !(attackers(board, king, !board->turn, occupied) & ~taken);
+    return !(attackers(board, king, !board->turn, occupied) & ~captured);
 }
 
-/* The pieces whose moves could leave the king in check. The moves of all others need no test. */
-static bitboard suspects(const struct board *board)
+/* The squares whose pieces need leaves_king_safe: the king, and any piece that may be pinned. In check, or
+ * with an en passant capture available, every piece needs it. */
+static bitboard pieces_to_verify(const struct board *board)
 {
     int king = king_square(board, board->turn);
     bitboard occupied = occupied_squares(board), theirs = board->colors[!board->turn], set = BIT(king);
@@ -114,13 +120,13 @@ static bool promotes(const struct board *board, int from, int to)
 
 void legal_moves(const struct board *board, struct move_list *list)
 {
-    bitboard suspect = suspects(board);
+    bitboard to_verify = pieces_to_verify(board);
     struct move *move = list->moves;
     for (bitboard own = board->colors[board->turn]; own;) {
         int from = pop_square(&own);
-        for (bitboard targets = reach(board, from); targets;) {
+        for (bitboard targets = pseudo_legal_targets(board, from); targets;) {
             int to = pop_square(&targets);
-            if (BIT(from) & suspect && !leaves_king_safe(board, from, to))
+            if (BIT(from) & to_verify && !leaves_king_safe(board, from, to))
                 continue;
             if (promotes(board, from, to))
                 for (int piece = KNIGHT; piece <= QUEEN; piece++)
@@ -136,7 +142,7 @@ bool has_legal_move(const struct board *board)
 {
     for (bitboard own = board->colors[board->turn]; own;) {
         int from = pop_square(&own);
-        for (bitboard targets = reach(board, from); targets;)
+        for (bitboard targets = pseudo_legal_targets(board, from); targets;)
             if (leaves_king_safe(board, from, pop_square(&targets)))
                 return true;
     }
@@ -145,13 +151,15 @@ bool has_legal_move(const struct board *board)
 
 bitboard legal_origins(const struct board *board, enum piece piece, bitboard among, int to)
 {
-    /* By piece: where it could stand, with nothing in its way. This rules out one of most pairs. */
-    const struct attacks *back = &attacks_from[to];
-    const bitboard in_line[KING + 1] = {0, ~0ULL, back->knight, back->bishop, back->rook, ~0ULL, ~0ULL};
+    /* Where each kind of piece could stand to reach `to` on an empty board. This usually rules out one of a
+     * pair of knights, bishops or rooks. */
+    const struct attacks *from_target = &attacks_from[to];
+    const bitboard candidates[KING + 1] = {
+        0, ~0ULL, from_target->knight, from_target->bishop, from_target->rook, ~0ULL, ~0ULL};
     bitboard origins = 0;
-    for (among &= pieces_of(board, board->turn, piece) & in_line[piece]; among;) {
+    for (among &= pieces_of(board, board->turn, piece) & candidates[piece]; among;) {
         int from = pop_square(&among);
-        if (reach(board, from) & BIT(to) && leaves_king_safe(board, from, to))
+        if (pseudo_legal_targets(board, from) & BIT(to) && leaves_king_safe(board, from, to))
             origins |= BIT(from);
     }
     return origins;
@@ -166,7 +174,7 @@ bool is_legal(const struct board *board, struct move move)
     return move.promotion == NO_PIECE;
 }
 
-void offer_en_passant(struct board *board, int square)
+void set_en_passant_if_legal(struct board *board, int square)
 {
     assert(square < NO_SQUARE);
     board->en_passant = square;

@@ -1,4 +1,5 @@
-/* Moves as UCI and SAN. */
+/* Reading and writing moves in UCI and SAN. SAN is first parsed into a pattern, which is then matched against
+ * the legal moves. */
 #include "chess/notation.h"
 
 #include <string.h>
@@ -6,7 +7,7 @@
 #include "base/memory.h"
 #include "chess/typography.h"
 
-enum { LONGEST_QUOTE = 20 };
+enum { MAX_MOVE_TEXT = 20 }; /* the most characters that an error quotes, or parse_typeset converts */
 
 char letter_on(const struct board *board, int square)
 {
@@ -39,7 +40,7 @@ bool uci_move_parse(const char *text, size_t length, struct move *move)
 static bool read_uci(const char *text, size_t length, struct move *move, struct error *err)
 {
     return uci_move_parse(text, length, move) ||
-           fail(err, "'%.*s' is not a UCI move such as e2e4", (int)MIN(length, LONGEST_QUOTE), text);
+           fail(err, "'%.*s' is not a UCI move such as e2e4", (int)MIN(length, MAX_MOVE_TEXT), text);
 }
 
 bool uci_move_read(const struct board *board, const char *text, struct move *move, struct error *err)
@@ -66,14 +67,15 @@ struct move_text uci_of(struct move move)
     return uci;
 }
 
-/* What the text of a move says about it. */
+/* What a SAN move specifies. `origins` has the from-squares that its disambiguation allows. */
 struct pattern {
     enum piece piece, promotion;
     bitboard origins;
     int to;
 };
 
-static size_t without_suffixes(const char *text, size_t length)
+/* The length of the move without any trailing +, #, !, ?, "ep" or "e.p.". */
+static size_t length_without_suffixes(const char *text, size_t length)
 {
     for (; length && !is_rank_digit(text[length - 1]); length--) {
         char last = text[length - 1];
@@ -97,7 +99,8 @@ static bool parse_castling(const struct board *board, const char *text, size_t l
     return true;
 }
 
-/* [piece] [file] [rank] [x or -] square [[=] piece] */
+/* Parses [piece] [file] [rank] [x or -] square [[=] piece]. Without a piece letter the piece is a pawn,
+ * unless the whole from-square is given, as in UCI. */
 static bool parse_move(const struct board *board, const char *text, size_t length, struct pattern *move)
 {
     const char *end = text + length;
@@ -135,14 +138,15 @@ static bool promotion_fits(const struct pattern *move)
 
 static bool parse_san(const struct board *board, const char *text, size_t length, struct pattern *move)
 {
-    size_t bare = without_suffixes(text, length);
+    size_t bare = length_without_suffixes(text, length);
     return parse_move(board, text, bare, move) || parse_castling(board, text, bare, move);
 }
 
-/* The same for a move with figurines or long dashes. Few have any, so it is tried second. */
+/* Like parse_san, after converting figurines and long dashes to ASCII. Such moves are rare, so this function
+ * is tried second. */
 static bool parse_typeset(const struct board *board, const char *text, size_t length, struct pattern *move)
 {
-    char plain[LONGEST_QUOTE];
+    char plain[MAX_MOVE_TEXT];
     size_t count = 0;
     const char *end = text + length;
     for (; text < end && count < sizeof plain; count++) {
@@ -154,12 +158,12 @@ static bool parse_typeset(const struct board *board, const char *text, size_t le
     return count && text == end && parse_san(board, plain, count, move);
 }
 
-/* Flattened, since a call to each parser would slow the reading of PGN. */
+/* The parsers are inlined, because this function is the inner loop of reading PGN. */
 __attribute__((flatten)) bool san_read(const struct board *board, const char *text, size_t length,
                                        struct move *move, struct error *err)
 {
     struct pattern pattern;
-    int quoted = MIN(length, LONGEST_QUOTE);
+    int quoted = MIN(length, MAX_MOVE_TEXT);
     if (!parse_san(board, text, length, &pattern) && !parse_typeset(board, text, length, &pattern))
         return fail(err, "'%.*s' is not a move", quoted, text);
     bitboard origins = legal_origins(board, pattern.piece, pattern.origins, pattern.to);
@@ -169,8 +173,9 @@ __attribute__((flatten)) bool san_read(const struct board *board, const char *te
     return !origins || fail(err, "'%.*s' is ambiguous", quoted, text);
 }
 
-/* The piece, and as much of its square as tells it from the others that could make the move. */
-static char *write_origin(char *out, const struct board *board, struct move move)
+/* Writes the piece letter and SAN's disambiguation: the file if that identifies the piece, else the rank,
+ * else both. A pawn has no letter, and names its file only when it captures. */
+static char *write_piece_and_origin(char *out, const struct board *board, struct move move)
 {
     enum piece piece = board->squares[move.from];
     int file = FILE_OF(move.from), rank = RANK_OF(move.from);
@@ -180,10 +185,10 @@ static char *write_origin(char *out, const struct board *board, struct move move
         return out;
     }
     *out++ = PIECE_LETTERS[piece];
-    bitboard rivals = legal_origins(board, piece, ~BIT(move.from), move.to);
-    if (rivals && (!(rivals & FILE_SQUARES(file)) || rivals & RANK_SQUARES(rank)))
+    bitboard others = legal_origins(board, piece, ~BIT(move.from), move.to);
+    if (others && (!(others & FILE_SQUARES(file)) || others & RANK_SQUARES(rank)))
         *out++ = 'a' + file;
-    if (rivals & FILE_SQUARES(file))
+    if (others & FILE_SQUARES(file))
         *out++ = '1' + rank;
     return out;
 }
@@ -197,7 +202,7 @@ struct move_text san_of(const struct board *board, struct move move)
     if (is_castling(board, move)) {
         out = stpcpy(out, move.to > move.from ? "O-O" : "O-O-O");
     } else {
-        out = write_origin(out, board, move);
+        out = write_piece_and_origin(out, board, move);
         if (is_capture(board, move))
             *out++ = 'x';
         out = square_write(out, move.to);

@@ -24,11 +24,12 @@ bool position_read_board(struct record *record, struct board *board)
     return fen_read(text, board, &record->bad) || fail_in(&record->bad, "bad fen");
 }
 
-/* The first present of two fields, a string or a whole number, as text. With neither, id is empty. */
-static bool read_id(struct record *record, const char *field, const char *other, char id[ID_SIZE])
+/* Copies `field`, or else `fallback`, into `id`. The value may be a string or a number. If both fields are
+ * absent, `id` is empty. */
+static bool read_id(struct record *record, const char *field, const char *fallback, char id[ID_SIZE])
 {
     if (!json_present(record_get(record, field)))
-        field = other;
+        field = fallback;
     struct json value = record_get(record, field);
     *id = '\0';
     if (json_type(value) == JSON_NUMBER) {
@@ -140,8 +141,9 @@ static bool has_target(const struct record *record, const struct position *posit
                                     : json_present(record_get(record, target_fields[source]));
 }
 
-/* What TARGET_FIRST_PRESENT stands for in this record; it stays so if there is no target. */
-static enum target resolve(const struct record *record, const struct position *position, enum target source)
+/* Replaces TARGET_FIRST_PRESENT by the first target that the record has, if it has any. */
+static enum target resolve_target(const struct record *record, const struct position *position,
+                                  enum target source)
 {
     for (int i = 0; source == TARGET_FIRST_PRESENT && i < LENGTH(target_fields); i++)
         if (has_target(record, position, i))
@@ -151,14 +153,14 @@ static enum target resolve(const struct record *record, const struct position *p
 
 bool position_has_target(const struct record *record, const struct position *position, enum target source)
 {
-    source = resolve(record, position, source);
+    source = resolve_target(record, position, source);
     return source != TARGET_FIRST_PRESENT && has_target(record, position, source);
 }
 
 bool position_target(struct record *record, const struct position *position, enum target source,
                      struct scored_moves *target)
 {
-    source = resolve(record, position, source);
+    source = resolve_target(record, position, source);
     if (source == TARGET_FIRST_PRESENT)
         return fail(&record->bad,
                     "no teacher_moves, target_move, solution or played; sf-label adds the first");

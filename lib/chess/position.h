@@ -1,5 +1,7 @@
-/* The chess in a record: its position, its teacher's moves, its training target and its group.
- * Each reader is false after setting record->bad. Nothing here allocates. */
+/* Reads the chess fields of a JSON record: the position, the teacher's moves, the training target and the
+ * game that the record belongs to. The teacher is the engine whose best moves label the position.
+ *
+ * On failure, each reader sets record->bad and returns false. Nothing here allocates. */
 #pragma once
 
 #include "chess/notation.h"
@@ -7,7 +9,7 @@
 
 struct scored_move {
     struct move move;
-    int score_cp; /* the mover's */
+    int score_cp; /* centipawns, from the mover's point of view; see MATE_CP */
 };
 
 struct scored_moves {
@@ -18,43 +20,48 @@ struct scored_moves {
 struct position {
     struct board board;
     char id[256];                /* `position_id`, else `example_id`, else a hash of the FEN */
-    struct scored_moves teacher; /* `teacher_moves`; count is 0 without them */
+    struct scored_moves teacher; /* `teacher_moves`; count is 0 if the record has none */
 };
 
-/* `fen` must be valid and not finished. */
+/* Reads the FEN, the id and the teacher's moves. The position must be valid and not finished. */
 bool position_read(struct record *record, struct position *position);
 
-/* Only `fen`, which may be finished. */
+/* Reads only `fen`. The position may be finished. */
 bool position_read_board(struct record *record, struct board *board);
 
-/* A player's `move`, which need not be legal. Without one, the null move. */
+/* Reads `move`, a player's answer, which need not be legal. An absent or null field gives the null move. */
 bool position_read_answer(struct record *record, struct move *move);
 
-/* `ply`; without one, the board's. */
+/* Reads `ply`. If the field is absent, the ply comes from the board's move number. */
 bool position_read_ply(struct record *record, const struct board *board, int *ply);
 
-/* `played`, which must be legal. Without one, the null move. */
+/* Reads `played`, the move made in the source game, which must be legal. An absent field gives the null
+ * move. */
 bool position_read_played(struct record *record, const struct board *board, struct move *move);
 
-/* Emits `position_id` into record->added, unless the record has one. */
+/* Emits `position_id` into record->added, unless the record already has the field. */
 void position_add_id(struct record *record, const struct position *position);
 
-/* Emits `teacher_moves` into an open object. */
+/* Emits the `teacher_moves` field into an open JSON object. */
 void position_emit_teacher(const struct scored_moves *moves, struct str *out);
 
-/* For OPT_CHOICE("target", ...), whose variable starts as TARGET_FIRST_PRESENT. */
+/* The field that supplies the training target, as chosen by --target. The default, TARGET_FIRST_PRESENT,
+ * takes the first of the four that the record has. The values are stored as numbers, so only append to the
+ * enum. */
 #define TARGET_WORDS "teacher_moves|target_move|solution|played"
 enum target { TARGET_FIRST_PRESENT = -1, TARGET_TEACHER, TARGET_MOVE, TARGET_SOLUTION, TARGET_PLAYED };
 
 bool position_has_target(const struct record *record, const struct position *position, enum target source);
 
-/* The moves to train on: at least one. A lone move scores 0. A `solution` that is a line gives its first. */
+/* Reads the moves to train on; there is at least one. A field other than `teacher_moves` gives one move with
+ * a score of 0. If `solution` is a list, its first move is the target. */
 bool position_target(struct record *record, const struct position *position, enum target source,
                      struct scored_moves *target);
 
-/* A hash of `moves_id`, else of `game_id`, else of `puzzle_id`; 0 if the record has none of them. */
+/* Identifies the record's game or puzzle by a hash of `moves_id`, else `game_id`, else `puzzle_id`. The
+ * result is 0 if the record has none of these fields. */
 bool position_read_game(struct record *record, uint64_t *game);
 
-/* That hash, else the position's symmetric_key. The records of one group are not independent: they share a
- * split, and count together in an interval. */
+/* Like position_read_game, but falls back on the position's symmetric_key. Records of one group are
+ * correlated, so they go to the same split and form one cluster in a confidence interval. */
 bool position_group(struct record *record, const struct board *board, uint64_t *group);

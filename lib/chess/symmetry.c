@@ -6,7 +6,7 @@ struct board transform_board(const struct board *board, enum symmetry symmetry)
 {
     assert(has_symmetry(board, symmetry));
     bool flips = symmetry & FLIPPED;
-    struct board twin = {
+    struct board result = {
         .turn = board->turn ^ flips,
         .castling = flips ? (board->castling >> 2 | board->castling << 2) & 15 : board->castling,
         .en_passant = board->en_passant == NO_SQUARE ? NO_SQUARE : board->en_passant ^ symmetry,
@@ -14,19 +14,19 @@ struct board transform_board(const struct board *board, enum symmetry symmetry)
         .move_number = board->move_number,
     };
     for (int color = WHITE; color <= BLACK; color++)
-        for (bitboard men = board->colors[color]; men;) {
-            int square = pop_square(&men);
-            put_piece(&twin, square ^ (int)symmetry, color ^ flips, board->squares[square]);
+        for (bitboard pieces = board->colors[color]; pieces;) {
+            int square = pop_square(&pieces);
+            put_piece(&result, square ^ (int)symmetry, color ^ flips, board->squares[square]);
         }
-    return twin;
+    return result;
 }
 
 uint64_t symmetric_key(const struct board *board)
 {
-    /* Of a board and its flipped twin, exactly one has White to move. */
-    struct board white = board->turn == WHITE ? *board : transform_board(board, FLIPPED);
-    /* Of a board and its mirror image, exactly one has White's king on the kingside. */
-    if (has_symmetry(&white, MIRRORED) && FILE_OF(first_square(pieces_of(&white, WHITE, KING))) < FILE_OF(E1))
-        white = transform_board(&white, MIRRORED);
-    return board_key(&white);
+    /* The canonical form has White to move and, if it can be mirrored, White's king on the kingside. */
+    struct board canonical = board->turn == WHITE ? *board : transform_board(board, FLIPPED);
+    if (has_symmetry(&canonical, MIRRORED) &&
+        FILE_OF(first_square(pieces_of(&canonical, WHITE, KING))) < FILE_OF(E1))
+        canonical = transform_board(&canonical, MIRRORED);
+    return board_key(&canonical);
 }

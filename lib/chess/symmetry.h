@@ -1,29 +1,30 @@
-/* The two symmetries of chess. Each is its own inverse, and they combine in either order. */
+/* The two symmetries of chess: flipping the colours and mirroring the files. Applying either twice restores
+ * the board, and the order in which they are combined does not matter. */
 #pragma once
 
 #include "chess/board.h"
 
-/* A symmetry is what it does to a square: square ^ symmetry. */
+/* Each value is an XOR mask: a symmetry maps `square` to `square ^ symmetry`. */
 enum symmetry {
     NO_SYMMETRY = 0,
-    MIRRORED = 7, /* the a-file and the h-file change places */
-    FLIPPED = 56, /* the first and the last rank do, and so do the colours and the side to move */
+    MIRRORED = 7, /* swaps the a-file with the h-file, as python-chess's flip_horizontal */
+    FLIPPED = 56, /* swaps rank 1 with rank 8, and White with Black, as python-chess's Board.mirror */
     FLIPPED_AND_MIRRORED = FLIPPED | MIRRORED,
 };
 
-/* Castling has no mirror image, so a board with any right to it has none. */
+/* Castling is not left-right symmetric, so a board with any castling right cannot be mirrored. */
 static inline bool has_symmetry(const struct board *board, enum symmetry symmetry)
 {
     return !(symmetry & MIRRORED) || !board->castling;
 }
 
-/* The board must have that twin. Its move counters stay as they are. */
+/* Returns the transformed board, with the same move counters. has_symmetry must be true. */
 struct board transform_board(const struct board *board, enum symmetry symmetry);
 
-/* A hash that a position shares with its colour-flipped twin and with the mirror images of both. */
+/* A hash that is the same for a position and all its flipped and mirrored forms. */
 uint64_t symmetric_key(const struct board *board);
 
-/* Not for the null move. */
+/* The move must not be the null move. */
 static inline struct move transform_move(struct move move, enum symmetry symmetry)
 {
     return (struct move){move.from ^ symmetry, move.to ^ symmetry, move.promotion};

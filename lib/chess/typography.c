@@ -9,12 +9,12 @@ enum {
     MINUS_SIGN = 0x2212,
     WHITE_KING = 0x2654,
     BLACK_PAWN = 0x265F,
-    TEXT_STYLE = 0xFE0E, /* these two say how the character before them is to be drawn */
+    TEXT_STYLE = 0xFE0E, /* Unicode variation selectors, which may follow a figurine */
     EMOJI_STYLE = 0xFE0F,
 };
 
-/* The first character, or a negative number if there is none or it is not UTF-8. */
-static int decode(const char *text, const char *end, size_t *width)
+/* Returns the first code point, or a negative number if the text is empty or is not UTF-8. */
+static int decode_utf8(const char *text, const char *end, size_t *width)
 {
     utf8proc_int32_t code;
     utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)text, end - text, &code);
@@ -27,10 +27,10 @@ size_t typographic_char(const char *text, const char *end, char *ascii)
     if (text == end || (uint8_t)*text < 0x80)
         return 0;
     size_t width, style_width;
-    int code = decode(text, end, &width);
+    int code = decode_utf8(text, end, &width);
     if (code >= WHITE_KING && code <= BLACK_PAWN) {
         *ascii = "KQRBNP"[(code - WHITE_KING) % 6];
-        int style = decode(text + width, end, &style_width);
+        int style = decode_utf8(text + width, end, &style_width);
         return style == TEXT_STYLE || style == EMOJI_STYLE ? width + style_width : width;
     }
     bool dash = code < 0 ? (uint8_t)*text == WINDOWS_EN_DASH || (uint8_t)*text == WINDOWS_EM_DASH

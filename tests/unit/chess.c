@@ -1,4 +1,4 @@
-/* The rules and their notations. */
+/* Tests of move generation, game endings, FEN, UCI and SAN. */
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -167,7 +167,7 @@ static int count_by_is_legal(const struct board *board)
     return count;
 }
 
-static void random_games_survive_every_notation(void)
+static void random_games_round_trip_through_every_notation(void)
 {
     struct rng rng = {1};
     for (int game = 0; game < 100; game++) {
@@ -183,7 +183,8 @@ static void random_games_survive_every_notation(void)
     }
 }
 
-static const char *fen_answer(const char *text)
+/* Returns the FEN as fen_of writes it, or the error message. */
+static const char *reread_fen(const char *text)
 {
     static struct fen fen;
     struct board board;
@@ -227,20 +228,20 @@ static void a_refused_fen_has_a_reason(void)
         {"4k3/8/8/8/8/8/8/4K3 w - - 0 1x", "the move number is '1x', not a number from 0 to 999999"},
     };
     for (int i = 0; i < LENGTH(cases); i++)
-        CHECK_TEXT(fen_answer(cases[i][0]), cases[i][1]);
+        CHECK_TEXT(reread_fen(cases[i][0]), cases[i][1]);
 }
 
 static void a_fen_has_one_written_form(void)
 {
-    CHECK_TEXT(fen_answer(" r3k3/8/8/8/8/8/8/4K2R  b qK -\r\n"), "r3k3/8/8/8/8/8/8/4K2R b Kq - 0 1");
-    CHECK_TEXT(fen_answer("4k3/8/8/8/8/8/8/4K3 w - - 3 0"), "4k3/8/8/8/8/8/8/4K3 w - - 3 1");
-    CHECK_TEXT(fen_answer("4k3/8/8/3Pp3/8/8/8/4K3 w - e6"), "4k3/8/8/3Pp3/8/8/8/4K3 w - e6 0 1");
-    CHECK_TEXT(fen_answer("4k3/8/8/4p3/8/8/8/4K3 w - e6"), "4k3/8/8/4p3/8/8/8/4K3 w - - 0 1");
-    CHECK_TEXT(fen_answer("4k3/8/8/K2Pp2r/8/8/8/8 w - e6"), "4k3/8/8/K2Pp2r/8/8/8/8 w - - 0 1"); /* pinned */
+    CHECK_TEXT(reread_fen(" r3k3/8/8/8/8/8/8/4K2R  b qK -\r\n"), "r3k3/8/8/8/8/8/8/4K2R b Kq - 0 1");
+    CHECK_TEXT(reread_fen("4k3/8/8/8/8/8/8/4K3 w - - 3 0"), "4k3/8/8/8/8/8/8/4K3 w - - 3 1");
+    CHECK_TEXT(reread_fen("4k3/8/8/3Pp3/8/8/8/4K3 w - e6"), "4k3/8/8/3Pp3/8/8/8/4K3 w - e6 0 1");
+    CHECK_TEXT(reread_fen("4k3/8/8/4p3/8/8/8/4K3 w - e6"), "4k3/8/8/4p3/8/8/8/4K3 w - - 0 1");
+    CHECK_TEXT(reread_fen("4k3/8/8/K2Pp2r/8/8/8/8 w - e6"), "4k3/8/8/K2Pp2r/8/8/8/8 w - - 0 1"); /* pinned */
 }
 
-/* Whatever a damaged FEN is read as must be safe to play on. */
-static void damaged_fens_are_refused_or_sound(void)
+/* If a damaged FEN is accepted, every legal move must lead to a valid position. */
+static void damaged_fens_are_refused_or_playable(void)
 {
     static const char alphabet[] = "KQRBNPkqrbnp12345678/ -wae";
     struct rng rng = {2};
@@ -264,7 +265,8 @@ static void damaged_fens_are_refused_or_sound(void)
     CHECK(accepted > 100);
 }
 
-static const char *san_answer(const char *fen, const char *text)
+/* Returns the move in UCI, or the end of the error message, such as "illegal". */
+static const char *san_to_uci(const char *fen, const char *text)
 {
     static struct move_text uci;
     struct board board = board_of(fen);
@@ -275,7 +277,7 @@ static const char *san_answer(const char *fen, const char *text)
     return uci.text;
 }
 
-static void moves_as_people_write_them(void)
+static void san_accepts_common_variations(void)
 {
     const char *fen = "1n2k3/P7/8/2pP4/4p3/1N2PN2/8/R3K2R w KQ c6";
     static const char *const cases[][2] = {
@@ -288,14 +290,14 @@ static void moves_as_people_write_them(void)
         {"e9", "not a move"}, {"O-O-", "not a move"},
     };
     for (int i = 0; i < LENGTH(cases); i++)
-        CHECK_TEXT(san_answer(fen, cases[i][0]), cases[i][1]);
+        CHECK_TEXT(san_to_uci(fen, cases[i][0]), cases[i][1]);
 }
 
 static void check_answer_line(char *line)
 {
     const char *fen = strsep(&line, "\t"), *answer = strsep(&line, "\t");
     if (strcmp(fen, "fen") != 0)
-        CHECK_TEXT(san_answer(fen, answer), line);
+        CHECK_TEXT(san_to_uci(fen, answer), line);
 }
 
 static void corpus_pawn_pushes_are_not_captures(void)
@@ -304,7 +306,7 @@ static void corpus_pawn_pushes_are_not_captures(void)
         for_each_line(corpus_folder(), "cases/pawn-push-not-capture.tsv", 6, check_answer_line);
 }
 
-static const char *san_written(const char *fen, const char *uci)
+static const char *uci_to_san(const char *fen, const char *uci)
 {
     static struct move_text san;
     struct board board = board_of(fen);
@@ -314,13 +316,13 @@ static const char *san_written(const char *fen, const char *uci)
     return san.text;
 }
 
-static void san_names_as_little_of_the_origin_as_will_do(void)
+static void san_uses_minimal_disambiguation(void)
 {
     const char *queens = "6k1/8/8/8/Q2Q4/8/8/Q3K3 w - -";
-    CHECK_TEXT(san_written(queens, "d4d1"), "Qdd1");
-    CHECK_TEXT(san_written(queens, "a1d1"), "Q1d1");
-    CHECK_TEXT(san_written(queens, "a4d1"), "Qa4d1");
-    CHECK_TEXT(san_written("4k3/8/8/8/1b6/2N5/8/4K1N1 w - -", "g1e2"), "Ne2"); /* the other is pinned */
+    CHECK_TEXT(uci_to_san(queens, "d4d1"), "Qdd1");
+    CHECK_TEXT(uci_to_san(queens, "a1d1"), "Q1d1");
+    CHECK_TEXT(uci_to_san(queens, "a4d1"), "Qa4d1");
+    CHECK_TEXT(uci_to_san("4k3/8/8/8/1b6/2N5/8/4K1N1 w - -", "g1e2"), "Ne2"); /* the other is pinned */
 }
 
 static void uci_is_strict(void)
@@ -346,9 +348,9 @@ static void endings_on_both_sides_of_each_rule(void)
     CHECK(ending_of("7k/8/6K1/8/8/8/8/1R6 b - - 150 99") == SEVENTY_FIVE_MOVES);
     CHECK(ending_of("R6k/8/6K1/8/8/8/8/8 b - - 150 99") == CHECKMATE);
     CHECK(ending_of("7k/5Q2/6K1/8/8/8/8/8 b - -") == STALEMATE);
-    CHECK(ending_of("7k/8/8/8/8/8/8/KN6 w - -") == DEAD_MATERIAL);
+    CHECK(ending_of("7k/8/8/8/8/8/8/KN6 w - -") == INSUFFICIENT_MATERIAL);
     CHECK(ending_of("6nk/8/8/8/8/8/8/KN6 w - -") == NOT_ENDED);
-    CHECK(ending_of("6bk/8/8/8/8/8/8/KB6 w - -") == DEAD_MATERIAL);
+    CHECK(ending_of("6bk/8/8/8/8/8/8/KB6 w - -") == INSUFFICIENT_MATERIAL);
     CHECK(ending_of("5b1k/8/8/8/8/8/8/KB6 w - -") == NOT_ENDED);
 }
 
@@ -367,7 +369,7 @@ static void phases_on_both_sides_of_each_rule(void)
     CHECK(phase_of("r2qk3/8/8/8/8/8/8/1N1QK3 w - - 0 30") == MIDDLEGAME); /* 2620 */
 }
 
-/* Plays the moves, and returns how often the last position has stood. */
+/* Plays the moves, and returns how many times the last position has occurred. */
 static int play(struct game *game, const char *moves)
 {
     for (const char *at = moves; *at; at += strspn(at, " ")) {
@@ -380,7 +382,7 @@ static int play(struct game *game, const char *moves)
     return game_repetitions(game);
 }
 
-static void repetition(void)
+static void repetitions_are_counted(void)
 {
     struct board start = start_board();
     struct game game = {0};
@@ -389,7 +391,7 @@ static void repetition(void)
         CHECK(game_ending(&game) == NOT_ENDED);
         CHECK(play(&game, "Nf3 Nf6 Ng1 Ng8") == count);
     }
-    CHECK(game_ending(&game) == FIVEFOLD);
+    CHECK(game_ending(&game) == FIVEFOLD_REPETITION);
 
     game_begin(&game, &start);
     CHECK(play(&game, "e4 e5 Nf3 Nf6 Ng1 Ng8") == 2);       /* no pawn could take en passant */
@@ -406,16 +408,16 @@ int main(void)
     RUN(corpus_perft_counts);
     RUN(there_is_one_key_for_each_position);
     RUN(moves_phases_and_endings_are_those_of_python_chess);
-    RUN(random_games_survive_every_notation);
+    RUN(random_games_round_trip_through_every_notation);
     RUN(a_refused_fen_has_a_reason);
     RUN(a_fen_has_one_written_form);
-    RUN(damaged_fens_are_refused_or_sound);
-    RUN(moves_as_people_write_them);
+    RUN(damaged_fens_are_refused_or_playable);
+    RUN(san_accepts_common_variations);
     RUN(corpus_pawn_pushes_are_not_captures);
-    RUN(san_names_as_little_of_the_origin_as_will_do);
+    RUN(san_uses_minimal_disambiguation);
     RUN(uci_is_strict);
     RUN(endings_on_both_sides_of_each_rule);
     RUN(phases_on_both_sides_of_each_rule);
-    RUN(repetition);
+    RUN(repetitions_are_counted);
     return tests_status();
 }

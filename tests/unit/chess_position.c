@@ -1,4 +1,4 @@
-/* The chess in a record. */
+/* Tests of reading a record's position, id and training target. */
 #include "base/file.h"
 #include "base/memory.h"
 #include "check.h"
@@ -25,7 +25,7 @@ static bool load_fields(const char *fields)
     return loaded;
 }
 
-static const char *target(enum target source)
+static const char *describe_target(enum target source)
 {
     static char text[256];
     struct scored_moves list;
@@ -44,13 +44,13 @@ static void chessmaxx_records_load_as_they_are(void)
     char *rest = file.data;
     CHECK(load(strsep(&rest, "\n")));
     CHECK_TEXT(position.id, "pgn-00000001-0a1b2c3d4e5f-ply-002");
-    CHECK_TEXT(target(TARGET_FIRST_PRESENT), "g1f3 38;b1c3 30;c2c3 30;");
+    CHECK_TEXT(describe_target(TARGET_FIRST_PRESENT), "g1f3 38;b1c3 30;c2c3 30;");
     CHECK(load(strsep(&rest, "\n")) && position.teacher.count == 0);
     CHECK_TEXT(position.id, "pgn-00000002-5f4e3d2c1b0a-ply-058");
     str_free(&file);
 }
 
-static void the_target_is_the_first_present_and_must_be_sound(void)
+static void the_target_is_the_first_present_and_must_be_valid(void)
 {
     static const char *const cases[][2] = {
         {"'played':'a2a3','solution':'b2b3','target_move':'c2c3','teacher_moves':[]", "c2c3 0;"},
@@ -71,11 +71,11 @@ static void the_target_is_the_first_present_and_must_be_sound(void)
     };
     for (int i = 0; i < LENGTH(cases); i++) {
         load_fields(cases[i][0]);
-        CHECK_TEXT(target(TARGET_FIRST_PRESENT), cases[i][1]);
+        CHECK_TEXT(describe_target(TARGET_FIRST_PRESENT), cases[i][1]);
     }
     CHECK(load_fields("'played':'a2a3','target_move':'c2c3'"));
-    CHECK_TEXT(target(TARGET_PLAYED), "a2a3 0;");
-    CHECK_TEXT(target(TARGET_SOLUTION), "no solution");
+    CHECK_TEXT(describe_target(TARGET_PLAYED), "a2a3 0;");
+    CHECK_TEXT(describe_target(TARGET_SOLUTION), "no solution");
 }
 
 static void a_position_is_valid_and_unfinished(void)
@@ -90,7 +90,7 @@ static void a_position_is_valid_and_unfinished(void)
         CHECK_TEXT(load(cases[i][0]) ? "loaded" : record.bad.message, cases[i][1]);
 }
 
-static void ids(void)
+static void ids_come_from_the_record_or_the_fen(void)
 {
     CHECK(load_fields("'position_id':17,'example_id':'x'"));
     CHECK_TEXT(position.id, "17");
@@ -106,9 +106,9 @@ static void ids(void)
 int main(void)
 {
     RUN(chessmaxx_records_load_as_they_are);
-    RUN(the_target_is_the_first_present_and_must_be_sound);
+    RUN(the_target_is_the_first_present_and_must_be_valid);
     RUN(a_position_is_valid_and_unfinished);
-    RUN(ids);
+    RUN(ids_come_from_the_record_or_the_fen);
     record_free(&record);
     return tests_status();
 }
