@@ -1,3 +1,4 @@
+/* score-sf: scores players' moves with an engine. See engine/regret.h. */
 #include "engine/regret.h"
 
 int main(int argc, char **argv)
@@ -9,7 +10,8 @@ int main(int argc, char **argv)
     struct command command = {
         .name = "score-sf",
         .operands = "[FILE...]",
-        .summary = "Add Stockfish's score of each record's move, and its regret against the best move.",
+        .summary =
+            "Add Stockfish's score of each record's move, and its regret: the centipawns that it loses.",
         .example = "gen-move --player material data.jsonl | score-sf | report",
         .options = options,
     };

@@ -1,7 +1,10 @@
+/* sf-label: labels positions with an engine's best moves. See engine/teacher.h. */
 #include "engine/search_stage.h"
 #include "engine/teacher.h"
 
-static enum search_status label(void *teacher, int worker, struct record *record)
+/* When the record is written, the new label removes the fields derived from an older one: target_move,
+ * score-sf's fields and token ids. */
+static enum search_status label_record(void *teacher, int worker, struct record *record)
 {
     struct position position;
     if (!position_read(record, &position))
@@ -34,7 +37,7 @@ int main(int argc, char **argv)
     struct teacher *teacher = teacher_open(&settings, &err);
     if (!teacher)
         die("%s", err.message);
-    search_stage_run(&filter, settings.jobs, teacher_identity(teacher), label, teacher);
+    search_stage_run(&filter, settings.jobs, teacher_identity(teacher), label_record, teacher);
     teacher_emit_facts(teacher, &filter.facts);
     teacher_close(teacher);
     return filter_end(&filter);

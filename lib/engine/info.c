@@ -5,7 +5,8 @@
 
 #include "base/memory.h"
 
-enum { MAX_SCORE = MATE_CP / 2 }; /* of centipawns, and of moves to mate: the two never meet */
+/* Limits both centipawns and moves to mate, so that the two kinds of score never overlap. */
+enum { MAX_SCORE = MATE_CP / 2 };
 
 static char *next_word(char **rest)
 {
@@ -42,7 +43,7 @@ static bool next_wdl(char **rest, float wdl[static 3])
     return true;
 }
 
-/* By keyword, since versions differ in their order. */
+/* Fields are found by keyword, since their order differs between engine versions. */
 bool info_parse(char *line, struct info_report *report)
 {
     *report = (struct info_report){.rank = 1};
@@ -69,28 +70,28 @@ bool info_parse(char *line, struct info_report *report)
            snprintf(found->move, sizeof found->move, "%s", move) < (int)sizeof found->move;
 }
 
-static void settle(struct info *info)
+static void accept_latest(struct info *info)
 {
-    if (info->latest_is_sound && info->latest.count >= info->settled.count)
-        info->settled = info->latest;
+    if (info->latest_is_valid && info->latest.count >= info->accepted.count)
+        info->accepted = info->latest;
 }
 
-static bool continues(const struct info *info, const struct info_report *report)
+/* Is this line a valid next PV of the set that is being read? */
+static bool extends_latest(const struct info *info, const struct info_report *report)
 {
-    const struct info_batch *batch = &info->latest;
-    for (int i = 0; i < batch->count; i++)
-        if (!strcmp(batch->lines[i].move, report->line.move))
+    const struct info_batch *set = &info->latest;
+    for (int i = 0; i < set->count; i++)
+        if (!strcmp(set->lines[i].move, report->line.move))
             return false;
-    return report->rank == batch->count + 1 && report->rank <= INFO_MAX_LINES &&
-           report->depth == batch->depth && !report->bound &&
-           (!info->node_limit || report->nodes < info->node_limit);
+    return report->rank == set->count + 1 && report->rank <= INFO_MAX_LINES && report->depth == set->depth &&
+           !report->bound && (!info->node_limit || report->nodes < info->node_limit);
 }
 
 /* Equal scores keep the engine's order. */
-static void insert_by_score(struct info_batch *batch, const struct info_line *found)
+static void insert_by_score(struct info_batch *set, const struct info_line *found)
 {
-    struct info_line *line = batch->lines + batch->count++;
-    for (; line > batch->lines && line[-1].score_cp < found->score_cp; line--)
+    struct info_line *line = set->lines + set->count++;
+    for (; line > set->lines && line[-1].score_cp < found->score_cp; line--)
         *line = line[-1];
     *line = *found;
 }
@@ -102,18 +103,18 @@ void info_read(struct info *info, char *line)
         return;
     if (report.rank == 1) {
         if (report.depth > info->latest.depth)
-            settle(info);
+            accept_latest(info);
         info->latest.depth = (int)report.depth;
         info->latest.count = 0;
-        info->latest_is_sound = true;
+        info->latest_is_valid = true;
     }
-    info->latest_is_sound = info->latest_is_sound && continues(info, &report);
-    if (info->latest_is_sound)
+    info->latest_is_valid = info->latest_is_valid && extends_latest(info, &report);
+    if (info->latest_is_valid)
         insert_by_score(&info->latest, &report.line);
 }
 
 const struct info_batch *info_result(struct info *info)
 {
-    settle(info);
-    return &info->settled;
+    accept_latest(info);
+    return &info->accepted;
 }

@@ -1,43 +1,54 @@
-/* What a search found, picked out of its `info` lines.
+/* Extracts the result of a search from a UCI engine's `info` lines.
  *
- * An engine prints its best lines as a batch, numbered from 1, at each depth. A batch is trusted if it is the
- * last of its depth, was printed inside the node limit, and has one depth, distinct moves and no bound.
- * Stockfish also prints unfinished batches, on a stop and after three seconds; the rule passes over both, so
- * the result does not depend on how fast the machine is. */
+ * At each depth, an engine prints a set of principal variations (PVs), numbered by `multipv` from 1. A set is
+ * accepted only if it is the last set of its depth, was printed within the node limit, and has a single
+ * depth, distinct moves and exact scores.
+ *
+ * Stockfish also prints sets from unfinished iterations: when it is stopped, and once a search has taken
+ * three seconds. These can mix two depths. The rule rejects them, so the result does not depend on the
+ * machine's speed. */
 #pragma once
 
 #include "chess/board.h"
 
-enum { INFO_MAX_LINES = 256 }; /* no position has more moves */
+enum { INFO_MAX_LINES = 256 }; /* more than the legal moves of any position */
 
+/* One PV. */
 struct info_line {
-    char move[6];
-    char sequel[42]; /* the first moves after it, with spaces between; unchecked, and the last may be cut */
-    int score_cp;    /* the mover's */
-    float wdl[3];    /* the mover's chances of a win, a draw and a loss; zeros if the engine gave none */
+    char move[6];    /* its first move, in UCI; not checked for legality */
+    char sequel[42]; /* the next moves, separated by spaces; unchecked, and the last may be truncated */
+    int score_cp;    /* centipawns, from the mover's point of view; see MATE_CP */
+    float wdl[3];    /* the mover's win, draw and loss probabilities; zeros if the engine gave none */
 };
 
+/* The set of PVs of one depth, best first. */
 struct info_batch {
     int depth, count;
     struct info_line lines[INFO_MAX_LINES];
 };
 
-struct info {        /* zeroed at first, but for node_limit */
-    long node_limit; /* 0 for none */
-    struct info_batch settled, latest;
-    bool latest_is_sound;
+/* The state of reading one search. Set `node_limit`, and zero the other fields. */
+struct info {
+    long node_limit;                    /* 0 for no limit */
+    struct info_batch accepted, latest; /* the result so far, and the set that is being read */
+    bool latest_is_valid;
 };
 
-/* One `info` line by itself, which is cut up in place. False unless it gives a scored move. */
+/* The contents of a single `info` line. */
 struct info_report {
-    long depth, rank, nodes;
-    bool bound;
+    long depth, rank, nodes; /* the second is the PV's number, or 1 if the line gives none */
+    bool bound;              /* the score is a lowerbound or an upperbound */
     struct info_line line;
 };
+
+/* Parses one line, and modifies it in place. Returns false unless it is an `info` line with a score and a
+ * PV. */
 bool info_parse(char *line, struct info_report *report);
 
-/* Takes any line of the engine's output, and cuts it up in place. */
+/* Processes the next line of the engine's output, and modifies it in place. Lines without a PV are
+ * ignored. */
 void info_read(struct info *info, char *line);
 
-/* Once `bestmove` has come: the deepest of the widest trusted batches, best first. It may be empty. */
+/* Call this after `bestmove`. Returns the deepest of the accepted sets with the most PVs. The result points
+ * into `info`, and is empty if no set was accepted. */
 const struct info_batch *info_result(struct info *info);

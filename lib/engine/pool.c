@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "chess/notation.h"
 
-enum { ATTEMPTS = 3 };
+enum { MAX_ATTEMPTS = 3 };
 
 struct setting {
     char *name, *value;
@@ -20,12 +20,12 @@ struct pool {
     double timeout;
     struct setting *settings;
     int setting_count, workers;
-    struct uci **engines; /* by worker; NULL while it has none */
+    struct uci **engines; /* indexed by worker; NULL until started, and after a failure */
     atomic_long restarts;
 };
 
-/* An engine takes three descriptors, and the usual soft limit is 1,024. */
-static void allow_descriptors(int workers)
+/* Each engine needs three file descriptors, and the default soft limit is only 1,024. */
+static void raise_descriptor_limit(int workers)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -36,7 +36,7 @@ static void allow_descriptors(int workers)
 
 struct pool *pool_open(const char *path, int workers, double timeout, struct error *err)
 {
-    allow_descriptors(workers);
+    raise_descriptor_limit(workers);
     struct uci *first = uci_start(path, timeout, err);
     if (!first) {
         error_prefix(err, "%s", path);
@@ -46,7 +46,7 @@ struct pool *pool_open(const char *path, int workers, double timeout, struct err
     struct pool *pool = xcalloc(1, sizeof *pool);
     pool->path = xstrdup(path);
     pool->name = xstrdup(uci_name(first));
-    pool->network = network ? xstrdup(network->initial) : NULL;
+    pool->network = network ? xstrdup(network->default_value) : NULL;
     pool->timeout = timeout;
     pool->workers = workers;
     pool->engines = xcalloc(workers, sizeof *pool->engines);
@@ -105,24 +105,26 @@ bool pool_set_number(struct pool *pool, const char *name, long value, struct err
     return pool_set(pool, name, text, err);
 }
 
-static bool start(const struct pool *pool, struct uci **engine, struct error *err)
+/* Starts another engine with the pool's options. Fails if the file has been replaced by another engine. */
+static bool start_engine(const struct pool *pool, struct uci **engine, struct error *err)
 {
     if (!(*engine = uci_start(pool->path, pool->timeout, err)))
         return false;
     if (strcmp(uci_name(*engine), pool->name) != 0)
-        return fail(err, "was %s, and is now %s", pool->name, uci_name(*engine));
+        return fail(err, "the engine's name changed from %s to %s during the run", pool->name,
+                    uci_name(*engine));
     for (int i = 0; i < pool->setting_count; i++)
         if (!uci_set(*engine, pool->settings[i].name, pool->settings[i].value, err))
             return false;
     return true;
 }
 
-/* An engine that fails is ended, and the next attempt starts a new one. */
-static bool attempt(struct pool *pool, int worker, const struct search_request *search,
-                    struct search_result *result, struct error *err)
+/* Kills an engine that fails, so that the next attempt starts a new process. */
+static bool try_search(struct pool *pool, int worker, const struct search_request *search,
+                       struct search_result *result, struct error *err)
 {
     struct uci **engine = &pool->engines[worker];
-    if ((*engine || start(pool, engine, err)) && uci_search(*engine, search, result, err) == IO_OK)
+    if ((*engine || start_engine(pool, engine, err)) && uci_search(*engine, search, result, err) == IO_OK)
         return true;
     uci_end(*engine);
     *engine = NULL;
@@ -133,16 +135,16 @@ enum search_status pool_search(struct pool *pool, int worker, const struct searc
                                struct search_result *result, struct error *err)
 {
     struct error cause = {0};
-    for (int tries = 1; !attempt(pool, worker, search, result, &cause); tries++) {
+    for (int tries = 1; !try_search(pool, worker, search, result, &cause); tries++) {
         pool->restarts++;
-        if (tries < ATTEMPTS) {
+        if (tries < MAX_ATTEMPTS) {
             note("%s; restarting it", cause.message);
             continue;
         }
         struct search_request probe = *search;
         probe.fen = START_FEN;
         probe.only_move = probe.moves = NULL;
-        bool works = attempt(pool, worker, &probe, result, &(struct error){0});
+        bool works = try_search(pool, worker, &probe, result, &(struct error){0});
         error_set(err, "%s, %d times in a row%s", cause.message, tries, works ? " on this position" : "");
         return works ? SEARCH_BAD_POSITION : SEARCH_BAD_ENGINE;
     }
@@ -168,10 +170,10 @@ void pool_emit_identity(const struct pool *pool, const struct search_request *li
 }
 
 struct fingerprint pool_fingerprint(const struct pool *pool, const struct search_request *limits,
-                                    const char *reading)
+                                    const char *result_rule)
 {
     struct str description = {0};
-    emit_string(&description, "reading", reading);
+    emit_string(&description, "reading", result_rule);
     pool_emit_identity(pool, limits, &description);
     struct fingerprint id = fingerprint_of(description.data);
     str_free(&description);

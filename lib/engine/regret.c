@@ -10,8 +10,8 @@ struct judge {
     atomic_long labels_reused, labels_missing, labels_foreign, moves_searched;
 };
 
-/* What the player chose; the null move if that was not a legal one. */
-static bool read_choice(struct record *record, const struct board *board, struct move *move)
+/* Reads the player's move. An illegal move is returned as the null move. */
+static bool read_player_move(struct record *record, const struct board *board, struct move *move)
 {
     if (!record_get(record, "move").doc)
         return fail(&record->bad, "no move; gen-move adds it");
@@ -22,8 +22,9 @@ static bool read_choice(struct record *record, const struct board *board, struct
     return true;
 }
 
-/* Leaves the judge's own best moves in position->teacher. A record with no label gains these as its own, so
- * that agreement can be measured. Another teacher's label stays in the record, and is not used. */
+/* Puts the judge's best moves in position->teacher. The record's label is reused only if the same engine and
+ * settings made it. An unlabelled record gains the judge's label, so that agreement can be measured. Another
+ * teacher's label stays in the record, but is not used. */
 static enum search_status find_best(struct judge *judge, int worker, struct record *record,
                                     struct position *position)
 {
@@ -38,12 +39,13 @@ static enum search_status find_best(struct judge *judge, int worker, struct reco
     if (status == SEARCH_OK && !labelled) {
         teacher_emit_label(judge->teacher, &position->teacher, &record->added);
         struct json target = record_get(record, "target_move");
-        if (target.doc) /* it did not come from the empty list that this label replaces */
+        if (target.doc) /* a new label would drop target_move, but this one came from no older label */
             emit_copy(&record->added, "target_move", target);
     }
     return status;
 }
 
+/* Takes the score from the best moves if the move is among them, and otherwise searches that move alone. */
 static enum search_status score_move(struct judge *judge, int worker, const struct position *position,
                                      struct move move, int *score_cp, struct error *err)
 {
@@ -53,9 +55,9 @@ static enum search_status score_move(struct judge *judge, int worker, const stru
             return SEARCH_OK;
         }
     judge->moves_searched++;
-    struct scored_moves alone = {0};
-    enum search_status status = teacher_search(judge->teacher, worker, &position->board, &move, &alone, err);
-    *score_cp = alone.moves[0].score_cp;
+    struct scored_moves result = {0};
+    enum search_status status = teacher_search(judge->teacher, worker, &position->board, &move, &result, err);
+    *score_cp = result.moves[0].score_cp;
     return status;
 }
 
@@ -64,7 +66,7 @@ static enum search_status score_record(void *context, int worker, struct record 
     struct judge *judge = context;
     struct position position;
     struct move move;
-    if (!position_read(record, &position) || !read_choice(record, &position.board, &move))
+    if (!position_read(record, &position) || !read_player_move(record, &position.board, &move))
         return SEARCH_BAD_POSITION;
     int score_cp = 0;
     enum search_status status = find_best(judge, worker, record, &position);
@@ -87,7 +89,7 @@ static enum search_status score_record(void *context, int worker, struct record 
     return SEARCH_OK;
 }
 
-static void sum_up(const struct judge *judge, struct str *facts)
+static void report_counts(const struct judge *judge, struct str *facts)
 {
     teacher_emit_facts(judge->teacher, facts);
     emit_open(facts, "scoring", '{');
@@ -97,7 +99,7 @@ static void sum_up(const struct judge *judge, struct str *facts)
     emit_long(facts, "moves_searched", judge->moves_searched);
     emit_close(facts, '}');
     if (judge->labels_foreign)
-        note("searched %ld labelled positions afresh, since other settings or another engine labelled them",
+        note("searched %ld labelled positions again, since other settings or another engine labelled them",
              (long)judge->labels_foreign);
 }
 
@@ -105,5 +107,5 @@ void regrets_write(struct filter *filter, struct teacher *teacher, int jobs)
 {
     struct judge judge = {.teacher = teacher};
     search_stage_run(filter, jobs, teacher_identity(teacher), score_record, &judge);
-    sum_up(&judge, &filter->facts);
+    report_counts(&judge, &filter->facts);
 }

@@ -2,16 +2,16 @@
 
 #include "stream/stage.h"
 
-struct each {
+struct callback {
     record_search *search;
     void *context;
 };
 
-static bool work(void *context, int worker, struct record **records, int count, struct error *err)
+static bool search_batch(void *context, int worker, struct record **records, int count, struct error *err)
 {
-    const struct each *each = context;
+    const struct callback *callback = context;
     for (int i = 0; i < count; i++)
-        if (each->search(each->context, worker, records[i]) == SEARCH_BAD_ENGINE)
+        if (callback->search(callback->context, worker, records[i]) == SEARCH_BAD_ENGINE)
             return fail(err, "%s", records[i]->bad.message);
     return true;
 }
@@ -19,5 +19,5 @@ static bool work(void *context, int worker, struct record **records, int count, 
 void search_stage_run(struct filter *filter, int jobs, const char *settings, record_search *search,
                       void *context)
 {
-    stage_run(filter, &(struct stage){jobs, 1, settings, &(struct each){search, context}, work});
+    stage_run(filter, &(struct stage){jobs, 1, settings, &(struct callback){search, context}, search_batch});
 }

@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-/* Debian puts it in /usr/games, which is often not on PATH. The caller frees the result. */
-static char *find(const char *name, struct error *err)
+/* Searches PATH and then /usr/games, where Debian installs Stockfish. The caller frees the result. */
+static char *find_executable(const char *name, struct error *err)
 {
     if (strchr(name, '/'))
         return xstrdup(name);
@@ -27,8 +27,8 @@ static char *find(const char *name, struct error *err)
     return file;
 }
 
-/* As near to the value as the engine's range allows. */
-static bool set_if_offered(struct pool *pool, const char *name, long value, struct error *err)
+/* Sets an option if the engine has it, and clamps the value to the option's range. */
+static bool set_if_supported(struct pool *pool, const char *name, long value, struct error *err)
 {
     const struct uci_option *option = pool_option(pool, name);
     if (option && !strcmp(option->type, "spin"))
@@ -42,10 +42,10 @@ struct pool *stockfish_open(const struct stockfish_settings *settings, int jobs,
     double timeout = settings->timeout;
     if (timeout <= 0)
         timeout = 30 + (double)limits->nodes / 10000 + (double)limits->movetime_ms / 1000;
-    char *path = find(settings->path ? settings->path : "stockfish", err);
+    char *path = find_executable(settings->path ? settings->path : "stockfish", err);
     struct pool *pool = path ? pool_open(path, jobs, timeout, err) : NULL;
     free(path);
-    if (pool && set_if_offered(pool, "Threads", 1, err) && set_if_offered(pool, "Hash", 64, err))
+    if (pool && set_if_supported(pool, "Threads", 1, err) && set_if_supported(pool, "Hash", 64, err))
         return pool;
     pool_close(pool);
     return NULL;

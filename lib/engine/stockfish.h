@@ -1,14 +1,14 @@
-/* Finding Stockfish, and starting a pool of it. */
+/* Finds the Stockfish executable and starts a pool of engines. Other UCI engines work too. */
 #pragma once
 
 #include "base/options.h"
 #include "engine/pool.h"
 
-enum { STOCKFISH_NODES = 50000 }; /* the usual budget of a search */
+enum { STOCKFISH_NODES = 50000 }; /* the default node limit of a search */
 
 struct stockfish_settings {
-    const char *path; /* a file, or a name to look for; NULL for "stockfish" */
-    double timeout;   /* seconds; 0 to go by the search's limits */
+    const char *path; /* a file, or a name to find on PATH; NULL for "stockfish" */
+    double timeout;   /* in seconds; 0 to derive it from the search limits */
 };
 
 // clang-format off
@@ -18,6 +18,7 @@ struct stockfish_settings {
                "restart an engine after X seconds (default: 30, plus 1 per 10,000 nodes)")
 // clang-format on
 
-/* Each engine has one thread and 64 MB of hash, if it can. `limits` are those of the searches to come. */
+/* Opens a pool of `jobs` engines. Each gets Threads 1 and Hash 64, if it has these options. `limits` are
+ * those of the planned searches, and set the default timeout. Close the pool with pool_close. */
 struct pool *stockfish_open(const struct stockfish_settings *settings, int jobs,
                             const struct search_request *limits, struct error *err);

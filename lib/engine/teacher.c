@@ -7,7 +7,7 @@
 #include "base/parallel_map.h"
 #include "engine/cache.h"
 
-/* Part of every teacher_id. A change to how labels are read from a search must change it. */
+/* Hashed into every teacher_id. Change this version whenever labels are read differently from a search. */
 #define LABEL_RULE "labels-1"
 
 struct teacher {
@@ -31,7 +31,7 @@ static void emit_identity(const struct teacher *teacher, struct str *out)
     emit_string(out, "id", teacher->id.hex);
 }
 
-static bool begin(struct teacher *teacher, struct error *err)
+static bool start_pool_and_cache(struct teacher *teacher, struct error *err)
 {
     const struct teacher_settings *settings = &teacher->settings;
     if (!(teacher->pool = stockfish_open(&settings->stockfish, settings->jobs, &teacher->limits, err)))
@@ -51,7 +51,7 @@ struct teacher *teacher_open(const struct teacher_settings *settings, struct err
     struct teacher *teacher = xcalloc(1, sizeof *teacher);
     teacher->settings = *settings;
     teacher->limits.nodes = settings->nodes;
-    if (begin(teacher, err))
+    if (start_pool_and_cache(teacher, err))
         return teacher;
     teacher_close(teacher);
     return NULL;
@@ -77,7 +77,8 @@ const char *teacher_identity(const struct teacher *teacher)
     return teacher->identity.data;
 }
 
-static bool may_follow(const struct scored_moves *moves, struct move move, long score)
+/* Would the list still be sorted, free of repeats and in range with this move at its end? */
+static bool can_append(const struct scored_moves *moves, struct move move, long score)
 {
     for (int i = 0; i < moves->count; i++)
         if (same_move(moves->moves[i].move, move) || moves->moves[i].score_cp < score)
@@ -85,8 +86,8 @@ static bool may_follow(const struct scored_moves *moves, struct move move, long 
     return score >= -MATE_CP && score <= MATE_CP;
 }
 
-/* A row is moves and scores in turn: "e2e4 31 d2d4 25". */
-static bool read_row(const char *row, const struct board *board, struct scored_moves *moves)
+/* A cached row alternates moves and scores: "e2e4 31 d2d4 25". */
+static bool parse_cache_row(const char *row, const struct board *board, struct scored_moves *moves)
 {
     for (moves->count = 0; *row && moves->count < MAX_MOVES; moves->count++) {
         struct scored_move *item = &moves->moves[moves->count];
@@ -94,7 +95,7 @@ static bool read_row(const char *row, const struct board *board, struct scored_m
         char *end;
         long score = strtol(row + length, &end, 10);
         if (!uci_move_parse(row, length, &item->move) || !is_legal(board, item->move) ||
-            end == row + length || !may_follow(moves, item->move, score))
+            end == row + length || !can_append(moves, item->move, score))
             return false;
         item->score_cp = (int)score;
         row = end + (*end == ' ');
@@ -102,20 +103,20 @@ static bool read_row(const char *row, const struct board *board, struct scored_m
     return !*row;
 }
 
-/* Leaves no moves if the cache has none. A damaged row is as good as none: the search will replace it. */
-static bool recall(struct teacher *teacher, struct cache_key key, const struct board *board,
-                   struct scored_moves *moves, struct error *err)
+/* Leaves `moves` empty on a cache miss. A damaged row counts as a miss, so a new search replaces it. */
+static bool load_cached(struct teacher *teacher, struct cache_key key, const struct board *board,
+                        struct scored_moves *moves, struct error *err)
 {
     struct str row = {0};
     bool ok = cache_get(teacher->cache, key, &row, err);
-    if (!read_row(row.data, board, moves))
+    if (!parse_cache_row(row.data, board, moves))
         moves->count = 0;
     str_free(&row);
     return ok;
 }
 
-static bool remember(struct teacher *teacher, struct cache_key key, const struct scored_moves *moves,
-                     struct error *err)
+static bool store_cached(struct teacher *teacher, struct cache_key key, const struct scored_moves *moves,
+                         struct error *err)
 {
     struct str row = {0};
     for (int i = 0; i < moves->count; i++)
@@ -126,8 +127,8 @@ static bool remember(struct teacher *teacher, struct cache_key key, const struct
     return ok;
 }
 
-static bool read_lines(const struct info_batch *found, const struct board *board, const char *only_move,
-                       struct scored_moves *moves, struct error *err)
+static bool read_pvs(const struct info_batch *found, const struct board *board, const char *only_move,
+                     struct scored_moves *moves, struct error *err)
 {
     if (!found->count)
         return fail(err, "no move with an exact score");
@@ -142,21 +143,21 @@ static bool read_lines(const struct info_batch *found, const struct board *board
     return true;
 }
 
-static enum search_status ask_engine(struct teacher *teacher, int worker, struct cache_key key,
+static enum search_status run_search(struct teacher *teacher, int worker, struct cache_key key,
                                      const struct board *board, struct scored_moves *moves, struct error *err)
 {
     struct search_request search = {key.fen, teacher->limits.nodes, .only_move = *key.move ? key.move : NULL};
     struct search_result result;
     enum search_status status = pool_search(teacher->pool, worker, &search, &result, err);
-    bool cut_short = status == SEARCH_OK && !result.found.count &&
-                     uci_move_read(board, result.bestmove, &(struct move){0}, &(struct error){0});
-    if (cut_short) { /* the nodes ran out before one whole iteration */
+    bool no_iteration_finished = status == SEARCH_OK && !result.found.count &&
+                                 uci_move_read(board, result.bestmove, &(struct move){0}, &(struct error){0});
+    if (no_iteration_finished) {
         search.nodes = 0;
         search.depth = 1;
         status = pool_search(teacher->pool, worker, &search, &result, err);
     }
-    if (status == SEARCH_OK && !read_lines(&result.found, board, search.only_move, moves, err)) {
-        error_prefix(err, "the engine's answer is of no use");
+    if (status == SEARCH_OK && !read_pvs(&result.found, board, search.only_move, moves, err)) {
+        error_prefix(err, "the engine's answer is unusable");
         return SEARCH_BAD_ENGINE;
     }
     return status;
@@ -169,15 +170,15 @@ enum search_status teacher_search(struct teacher *teacher, int worker, const str
     struct move_text move = only ? uci_of(*only) : (struct move_text){""};
     struct cache_key key = {teacher->id.hex, fen.text, move.text};
     moves->count = 0;
-    if (teacher->cache && !recall(teacher, key, board, moves, err))
+    if (teacher->cache && !load_cached(teacher, key, board, moves, err))
         return SEARCH_BAD_ENGINE;
     if (moves->count) {
         teacher->cache_hits++;
         return SEARCH_OK;
     }
     teacher->searches++;
-    enum search_status status = ask_engine(teacher, worker, key, board, moves, err);
-    if (status == SEARCH_OK && teacher->cache && !remember(teacher, key, moves, err))
+    enum search_status status = run_search(teacher, worker, key, board, moves, err);
+    if (status == SEARCH_OK && teacher->cache && !store_cached(teacher, key, moves, err))
         return SEARCH_BAD_ENGINE;
     return status;
 }

@@ -1,5 +1,8 @@
-/* The teacher: Stockfish's best moves and their scores. What it says of a position depends on the engine,
- * `nodes` and `multipv` alone, and never on the worker, the cache or what it was asked before. */
+/* The teacher: the engine whose best moves and scores label positions for training.
+ *
+ * A label depends only on the FEN, the engine, `nodes` and `multipv`. The worker, the cache and earlier
+ * searches never affect it. The label is the last iteration that finished within the node limit (see
+ * engine/info.h), or a search to depth 1 if none finished. */
 #pragma once
 
 #include "chess/position.h"
@@ -8,17 +11,17 @@
 struct teacher_settings {
     struct stockfish_settings stockfish;
     long nodes, multipv, jobs;
-    const char *cache; /* NULL for none */
+    const char *cache; /* the path of the SQLite cache; NULL for none */
 };
 
 struct teacher_settings teacher_defaults(void);
 
 // clang-format off
 #define OPT_TEACHER(s) \
-    OPT_LONG("nodes", &(s)->nodes, 1, OPTION_HUGE, "nodes of each search"), \
+    OPT_LONG("nodes", &(s)->nodes, 1, OPTION_HUGE, "node limit of each search"), \
     OPT_LONG("multipv", &(s)->multipv, 1, MAX_MOVES, "how many best moves to find"), \
     OPT_JOBS(&(s)->jobs, "engines to run at once"), \
-    OPT_OUTPUT("cache", &(s)->cache, "keep searches in this SQLite file, which processes may share"), \
+    OPT_OUTPUT("cache", &(s)->cache, "cache searches in this SQLite file, which processes may share"), \
     OPT_STOCKFISH(&(s)->stockfish)
 // clang-format on
 
@@ -27,16 +30,22 @@ struct teacher;
 struct teacher *teacher_open(const struct teacher_settings *settings, struct error *err);
 void teacher_close(struct teacher *teacher);
 
+/* The fingerprint of the engine and its settings, which records store as `teacher_id`. */
 const char *teacher_id(const struct teacher *teacher);
 
-/* For a journal: a JSON object of all that shapes the results. */
+/* A JSON object of everything that affects the labels, for use as a journal's settings. */
 const char *teacher_identity(const struct teacher *teacher);
 
-/* The best moves of an unfinished position, at least one; or, given a legal move `only`, just that one.
- * Each `worker` < jobs may call it while the others do. */
+/* Finds the best moves of an unfinished position; there is at least one. If `only` is a legal move instead of
+ * NULL, scores just that move. Threads may call this concurrently, each with its own `worker` < jobs.
+ *
+ * The status is SEARCH_BAD_ENGINE if the engine gives an illegal move or no exact score, or ignores
+ * `searchmoves`, and also if the cache fails. */
 enum search_status teacher_search(struct teacher *teacher, int worker, const struct board *board,
                                   const struct move *only, struct scored_moves *moves, struct error *err);
 
-/* Into an open object: `teacher_moves` and `teacher_id` for a record; `engine` for a manifest. */
+/* Emits `teacher_moves` and `teacher_id` into a record's open JSON object. */
 void teacher_emit_label(const struct teacher *teacher, const struct scored_moves *moves, struct str *out);
+
+/* Emits the manifest's `engine` object: the identity, and the counts of searches, cache hits and restarts. */
 void teacher_emit_facts(const struct teacher *teacher, struct str *facts);

@@ -18,8 +18,8 @@ struct uci {
     int option_count;
 };
 
-/* What follows `keyword`, if the line begins with it; else NULL. */
-static char *after(char *line, const char *keyword)
+/* Returns the rest of the line if its first word is `keyword`, and otherwise NULL. */
+static char *after_keyword(char *line, const char *keyword)
 {
     line += strspn(line, " \t");
     size_t length = strlen(keyword);
@@ -28,8 +28,8 @@ static char *after(char *line, const char *keyword)
     return line + length + strspn(line + length, " \t");
 }
 
-/* Ends `text` where `keyword` first stands in it, and returns what followed; "" if it is not there. */
-static char *cut_at(char *text, const char *keyword)
+/* Truncates `text` at the first `keyword`, and returns the text after the keyword, or "" if there is none. */
+static char *split_at(char *text, const char *keyword)
 {
     char *place = strstr(text, keyword);
     if (!place)
@@ -38,25 +38,26 @@ static char *cut_at(char *text, const char *keyword)
     return place + strlen(keyword);
 }
 
-/* NAME type TYPE [default TEXT] [min N max N] */
+/* Parses the rest of an `option name` line: NAME type TYPE [default TEXT] [min N max N]. */
 static void add_option(struct uci *uci, char *name)
 {
-    char *type = cut_at(name, " type "), *max = cut_at(type, " max "), *min = cut_at(type, " min ");
-    char *initial = cut_at(type, " default ");
+    char *type = split_at(name, " type "), *max = split_at(type, " max "), *min = split_at(type, " min ");
+    char *default_value = split_at(type, " default ");
     type[strcspn(type, " ")] = '\0';
     if (uci->option_count < MAX_OPTIONS)
-        uci->options[uci->option_count++] = (struct uci_option){
-            xstrdup(name), xstrdup(type), xstrdup(initial), strtol(min, NULL, 10), strtol(max, NULL, 10)};
+        uci->options[uci->option_count++] =
+            (struct uci_option){xstrdup(name), xstrdup(type), xstrdup(default_value), strtol(min, NULL, 10),
+                                strtol(max, NULL, 10)};
 }
 
-/* Begins an exchange. */
-static enum io_status tell(struct uci *uci, const char *text, struct error *err)
+/* Writes a command, and sets the deadline for the whole of its reply. */
+static enum io_status send_command(struct uci *uci, const char *text, struct error *err)
 {
     uci->deadline = clock_seconds() + uci->timeout;
     return process_write(uci->process, text, uci->deadline, err);
 }
 
-static enum io_status hear(struct uci *uci, char **line, struct error *err)
+static enum io_status read_reply(struct uci *uci, char **line, struct error *err)
 {
     enum io_status status = process_read(uci->process, line, uci->deadline, err);
     if (status == IO_TIMEOUT)
@@ -64,14 +65,15 @@ static enum io_status hear(struct uci *uci, char **line, struct error *err)
     return status;
 }
 
-static bool shake_hands(struct uci *uci, struct error *err)
+static bool handshake(struct uci *uci, struct error *err)
 {
     char *line, *rest;
-    enum io_status status = tell(uci, "uci\n", err);
-    while (status == IO_OK && (status = hear(uci, &line, err)) == IO_OK && !after(line, "uciok")) {
-        if ((rest = after(line, "id name")))
+    enum io_status status = send_command(uci, "uci\n", err);
+    while (status == IO_OK && (status = read_reply(uci, &line, err)) == IO_OK &&
+           !after_keyword(line, "uciok")) {
+        if ((rest = after_keyword(line, "id name")))
             snprintf(uci->name, sizeof uci->name, "%s", rest);
-        else if ((rest = after(line, "option name")))
+        else if ((rest = after_keyword(line, "option name")))
             add_option(uci, rest);
     }
     return (status == IO_OK && (*uci->name || fail(err, "gave no `id name`"))) ||
@@ -82,7 +84,7 @@ struct uci *uci_start(const char *path, double timeout, struct error *err)
 {
     struct uci *uci = xcalloc(1, sizeof *uci);
     uci->timeout = timeout;
-    if ((uci->process = process_start(path, err)) && shake_hands(uci, err))
+    if ((uci->process = process_start(path, err)) && handshake(uci, err))
         return uci;
     uci_end(uci);
     return NULL;
@@ -96,7 +98,7 @@ void uci_end(struct uci *uci)
     for (int i = 0; i < uci->option_count; i++) {
         free(uci->options[i].name);
         free(uci->options[i].type);
-        free(uci->options[i].initial);
+        free(uci->options[i].default_value);
     }
     str_free(&uci->command);
     free(uci);
@@ -115,7 +117,7 @@ const struct uci_option *uci_option(const struct uci *uci, const char *name)
     return NULL;
 }
 
-static bool allows(const struct uci_option *option, const char *value, struct error *err)
+static bool check_option_value(const struct uci_option *option, const char *value, struct error *err)
 {
     if (strpbrk(value, "\r\n"))
         return fail(err, "%s cannot hold a line break", option->name);
@@ -135,19 +137,20 @@ bool uci_set(struct uci *uci, const char *name, const char *value, struct error 
         return fail(err, "has no option %s", name);
     str_clear(&uci->command);
     str_printf(&uci->command, "setoption name %s value %s\n", option->name, value);
-    return allows(option, value, err) && tell(uci, uci->command.data, err) == IO_OK;
+    return check_option_value(option, value, err) && send_command(uci, uci->command.data, err) == IO_OK;
 }
 
-static enum io_status clear(struct uci *uci, struct error *err)
+static enum io_status new_game(struct uci *uci, struct error *err)
 {
     char *line;
-    enum io_status status = tell(uci, "ucinewgame\nisready\n", err);
-    while (status == IO_OK && (status = hear(uci, &line, err)) == IO_OK && !after(line, "readyok"))
+    enum io_status status = send_command(uci, "ucinewgame\nisready\n", err);
+    while (status == IO_OK && (status = read_reply(uci, &line, err)) == IO_OK &&
+           !after_keyword(line, "readyok"))
         continue;
     return status;
 }
 
-static enum io_status go(struct uci *uci, const struct search_request *search, struct error *err)
+static enum io_status send_go(struct uci *uci, const struct search_request *search, struct error *err)
 {
     struct str *command = &uci->command;
     str_clear(command);
@@ -164,10 +167,10 @@ static enum io_status go(struct uci *uci, const struct search_request *search, s
         str_printf(command, " depth %ld", search->depth);
     if (search->movetime_ms)
         str_printf(command, " movetime %ld", search->movetime_ms);
-    if (search->only_move) /* last, since it swallows the rest of the line */
+    if (search->only_move) /* last, since the engine reads the rest of the line as moves */
         str_printf(command, " searchmoves %s", search->only_move);
     str_putc(command, '\n');
-    enum io_status status = tell(uci, command->data, err);
+    enum io_status status = send_command(uci, command->data, err);
     uci->deadline += (double)MAX(search->clock_ms[WHITE], search->clock_ms[BLACK]) / 1000;
     return status;
 }
@@ -176,14 +179,14 @@ enum io_status uci_search(struct uci *uci, const struct search_request *search, 
                           struct error *err)
 {
     struct info info = {.node_limit = search->nodes};
-    enum io_status status = clear(uci, err);
+    enum io_status status = new_game(uci, err);
     double began = clock_seconds();
     if (status == IO_OK)
-        status = go(uci, search, err);
+        status = send_go(uci, search, err);
     if (search->listen)
         search->listen(search->listener, NULL);
-    for (char *line; status == IO_OK && (status = hear(uci, &line, err)) == IO_OK;) {
-        const char *move = after(line, "bestmove");
+    for (char *line; status == IO_OK && (status = read_reply(uci, &line, err)) == IO_OK;) {
+        const char *move = after_keyword(line, "bestmove");
         if (move) {
             snprintf(result->bestmove, sizeof result->bestmove, "%.*s", (int)strcspn(move, " \t"), move);
             result->found = *info_result(&info);

@@ -23,10 +23,10 @@ label() { "$bin/sf-label" --stockfish "$mock" "$@"; }
     holds m.json '.[0].scoring.labels_missing == 3'
 }
 
-@test "another teacher's label is kept, and plays no part in the regret" {
+@test "another teacher's label is kept, and does not affect the regret" {
     starts 1 'move: "d2d4", teacher_moves: [{move: "d2d4", score_cp: 900}], teacher_id: ("other", null)' >in
     starts 1 'move: "d2d4"' | label --multipv 1 >>in
-    fails_with 0 "searched 3 labelled positions afresh" score in
+    fails_with 0 "searched 3 labelled positions again" score in
     echo "$output" >out
     holds out 'all(.best_score_cp == 30 and .regret_cp == 10 and .judge_id != .teacher_id)'
     jq -c 'del(.judge_id, .best_score_cp, .move_score_cp, .regret_cp)' out | same - in

@@ -19,7 +19,7 @@ bare_search() {
         | .[-3:] | map({move: .[2], score_cp: (.[0] | tonumber)})' said
 }
 
-@test "sf-label gives the lines of Stockfish's last whole iteration" {
+@test "sf-label gives the lines of Stockfish's last complete iteration" {
     for line in 5 6; do
         sed -n "${line}p" "$positions" | label >out
         same <(jq -c .teacher_moves out) <(bare_search "$(jq -r .fen out)" 3000)
@@ -96,13 +96,13 @@ bare_search() {
     holds out '.[0].teacher_moves == [{move: "c7c5", score_cp: -31}]'
 }
 
-@test "bytes that are not UCI are passed over" {
+@test "bytes that are not UCI are ignored" {
     printf '\0\xff\xfe\ninfo depth 1 score cp 7 pv e2e4\n\x1b[2Jbestmoves\ninfo depth 2 score cp\0 9 pv d2d4\nbestmove e2e4' >replay
     starts 1 | MOCK_REPLAY=replay mocked >out
     holds out '.[0].teacher_moves == [{move: "e2e4", score_cp: 7}]'
 }
 
-@test "an engine that crashes, stalls or babbles once is restarted, and nothing shows" {
+@test "an engine that crashes, stalls or floods its output once is restarted, with the same result" {
     starts 3 >in
     mocked in >want
     for fault in crash exit stall babble endless-line; do
@@ -116,7 +116,7 @@ bare_search() {
 @test "an engine that always fails stops the run, even under --skip-bad" {
     starts 2 >in
     MOCK_FAULT=crash fails_with 1 "in:1: $mock: was killed by signal 9, 3 times" mocked --skip-bad in
-    MOCK_FAULT=illegal fails_with 1 "in:1: the engine's answer is of no use" mocked --skip-bad in
+    MOCK_FAULT=illegal fails_with 1 "in:1: the engine's answer is unusable" mocked --skip-bad in
     MOCK_FAULT=no-score fails_with 1 "no move with an exact score" mocked --skip-bad in
     MOCK_FAULT=stall MOCK_WHEN=start fails_with 1 "gave no answer in 0.2 s" mocked --engine-timeout 0.2 in
     eventually no_mock_runs
@@ -173,7 +173,7 @@ bare_search() {
     mocked --multipv 5 </dev/null
 }
 
-@test "the cache tells engines, settings and positions apart" {
+@test "the cache distinguishes engines, settings and positions" {
     starts 1 >in
     mocked --cache c.db in
     mocked --cache c.db --jobs 2 --engine-timeout 99 in

@@ -7,7 +7,7 @@ load ../support/report
 export MOCK_OPTIONS='option name MultiPV type spin default 1 min 1 max 5
 option name UCI_ShowWDL type check default false'
 
-# moves COUNT: of the demo games, in the window.
+# moves COUNT: prints up to COUNT positions of the demo games, within the default ply limits.
 moves() { "$bin/pgn-sample" --count "$1" --minimum-ply 15 "$root/data/demo.pgn" | jq -c 'select(.ply <= 75)'; }
 
 @test "the measures equal those of python-chess with the same Stockfish" {
@@ -40,7 +40,7 @@ moves() { "$bin/pgn-sample" --count "$1" --minimum-ply 15 "$root/data/demo.pgn" 
     fails_with 1 maximum_ply "$bin/sf-voc" --maximum-ply 60 --journal j in
 }
 
-@test "a bad record, and an engine that gives no chances, are named" {
+@test "a bad record, and an engine that gives no WDL, are reported" {
     starts 1 'ply: 20, played: "e2e5"' >in
     fails_with 1 'in:1: played: ' "$bin/sf-voc" --stockfish "$mock" in
     starts 1 'opponent_clock: "1:00"' >in

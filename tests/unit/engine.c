@@ -1,3 +1,4 @@
+/* Tests of parsing `info` lines, of child processes, and of setting UCI options. */
 #include <signal.h>
 
 #include "base/memory.h"
@@ -13,8 +14,8 @@
     "info depth 1 multipv 2 score cp 20 nodes 40 pv d2d4\n"
 #define AS_AT_DEPTH_1 "e2e4 30 d2d4 20"
 
-/* What is read from the output of a search limited to 1,000 nodes. */
-static const char *found(const char *output)
+/* Returns the moves and scores that are read from the output of a search limited to 1,000 nodes. */
+static const char *search_result_of(const char *output)
 {
     static struct str text;
     struct info info = {.node_limit = 1000};
@@ -22,46 +23,46 @@ static const char *found(const char *output)
     for (char *rest = copy; rest;)
         info_read(&info, strsep(&rest, "\n"));
     free(copy);
-    const struct info_batch *batch = info_result(&info);
+    const struct info_batch *set = info_result(&info);
     str_clear(&text);
-    for (int i = 0; i < batch->count; i++)
-        str_printf(&text, "%s%s %d", i ? " " : "", batch->lines[i].move, batch->lines[i].score_cp);
+    for (int i = 0; i < set->count; i++)
+        str_printf(&text, "%s%s %d", i ? " " : "", set->lines[i].move, set->lines[i].score_cp);
     return text.data;
 }
 
 static void info_is_read_by_keyword(void)
 {
-    CHECK_TEXT(found("info nodes 5 score cp -7 wdl 1 900 99 depth 2 time 1 pv e7e8q"), "e7e8q -7");
-    CHECK_TEXT(found("info depth 3 score mate 2 pv a1a8"), "a1a8 99998");
-    CHECK_TEXT(found("info depth 3 score mate -2 pv a1a8"), "a1a8 -99998");
-    CHECK_TEXT(found("info depth 0 score mate 0"), "");
-    CHECK_TEXT(found("info depth 3 score cp 5 wdl 1 2 997 lowerbound pv a1a8"), "");
-    CHECK_TEXT(found("info depth 3 score cp 5 upperbound wdl 1 2 997 pv a1a8"), "");
+    CHECK_TEXT(search_result_of("info nodes 5 score cp -7 wdl 1 900 99 depth 2 time 1 pv e7e8q"), "e7e8q -7");
+    CHECK_TEXT(search_result_of("info depth 3 score mate 2 pv a1a8"), "a1a8 99998");
+    CHECK_TEXT(search_result_of("info depth 3 score mate -2 pv a1a8"), "a1a8 -99998");
+    CHECK_TEXT(search_result_of("info depth 0 score mate 0"), "");
+    CHECK_TEXT(search_result_of("info depth 3 score cp 5 wdl 1 2 997 lowerbound pv a1a8"), "");
+    CHECK_TEXT(search_result_of("info depth 3 score cp 5 upperbound wdl 1 2 997 pv a1a8"), "");
 }
 
-static void noise_is_passed_over(void)
+static void other_lines_are_ignored(void)
 {
-    CHECK_TEXT(found(DEPTH_1 "info string depth 9 score cp 1 pv a2a3\n"
-                             "info depth 2 currmove a2a3 currmovenumber 1\n"
-                             "depth 9 score cp 1 pv a2a3\n"
-                             "\ninfo\ninfo depth\ninfo depth 9 score cp\n"
-                             "info depth 9 score cp 1x pv a2a3\n"
-                             "info depth 9 score cp 99999999999999999999 pv a2a3\n"
-                             "info depth 9 score cp 1 pv a2a3a4a5"),
+    CHECK_TEXT(search_result_of(DEPTH_1 "info string depth 9 score cp 1 pv a2a3\n"
+                                        "info depth 2 currmove a2a3 currmovenumber 1\n"
+                                        "depth 9 score cp 1 pv a2a3\n"
+                                        "\ninfo\ninfo depth\ninfo depth 9 score cp\n"
+                                        "info depth 9 score cp 1x pv a2a3\n"
+                                        "info depth 9 score cp 99999999999999999999 pv a2a3\n"
+                                        "info depth 9 score cp 1 pv a2a3a4a5"),
                AS_AT_DEPTH_1);
 }
 
-static void a_batch_counts_only_inside_the_node_limit(void)
+static void pvs_count_only_within_the_node_limit(void)
 {
-    CHECK_TEXT(found(DEPTH_1 "info depth 2 multipv 1 score cp 5 nodes 999 pv c2c4\n"
-                             "info depth 2 multipv 2 score cp 9 nodes 999 pv g1f3"),
+    CHECK_TEXT(search_result_of(DEPTH_1 "info depth 2 multipv 1 score cp 5 nodes 999 pv c2c4\n"
+                                        "info depth 2 multipv 2 score cp 9 nodes 999 pv g1f3"),
                "g1f3 9 c2c4 5");
-    CHECK_TEXT(found(DEPTH_1 "info depth 2 multipv 1 score cp 9 nodes 1000 pv c2c4\n"
-                             "info depth 2 multipv 2 score cp 5 nodes 1000 pv g1f3"),
+    CHECK_TEXT(search_result_of(DEPTH_1 "info depth 2 multipv 1 score cp 9 nodes 1000 pv c2c4\n"
+                                        "info depth 2 multipv 2 score cp 5 nodes 1000 pv g1f3"),
                AS_AT_DEPTH_1);
 }
 
-static void an_unfinished_batch_is_passed_over(void)
+static void an_unfinished_iteration_is_ignored(void)
 {
     const char *const second_lines[] = {
         "",
@@ -72,19 +73,19 @@ static void an_unfinished_batch_is_passed_over(void)
     };
     for (int i = 0; i < LENGTH(second_lines); i++) {
         char *output = xformat(DEPTH_1 "info depth 2 multipv 1 score cp 9 pv c2c4\n%s", second_lines[i]);
-        CHECK_TEXT(found(output), AS_AT_DEPTH_1);
+        CHECK_TEXT(search_result_of(output), AS_AT_DEPTH_1);
         free(output);
     }
 }
 
-/* Only a machine that takes over three seconds sees the first batch of depth 2. */
-static void a_slow_machine_reads_the_same(void)
+/* Stockfish prints the first set of depth 2 only if the search has taken over three seconds. */
+static void a_slow_machine_gets_the_same_result(void)
 {
-    CHECK_TEXT(found(DEPTH_1 "info depth 2 multipv 1 score cp 9 nodes 700 pv c2c4\n"
-                             "info depth 2 multipv 2 score cp 5 nodes 700 pv g1f3\n"
-                             "info depth 2 multipv 1 score cp 9 nodes 1003 pv c2c4\n"
-                             "info depth 2 multipv 2 score cp 7 nodes 1003 pv d2d4\n"
-                             "info depth 3 multipv 1 score cp 9 nodes 1009 pv c2c4"),
+    CHECK_TEXT(search_result_of(DEPTH_1 "info depth 2 multipv 1 score cp 9 nodes 700 pv c2c4\n"
+                                        "info depth 2 multipv 2 score cp 5 nodes 700 pv g1f3\n"
+                                        "info depth 2 multipv 1 score cp 9 nodes 1003 pv c2c4\n"
+                                        "info depth 2 multipv 2 score cp 7 nodes 1003 pv d2d4\n"
+                                        "info depth 3 multipv 1 score cp 9 nodes 1009 pv c2c4"),
                AS_AT_DEPTH_1);
 }
 
@@ -101,7 +102,7 @@ static void reads_and_writes_have_deadlines(void)
     CHECK(process_write(cat, "o\n", later, &err) == IO_OK);
     CHECK(process_read(cat, &line, later, &err) == IO_OK && !strcmp(line, "two"));
 
-    char *flood = xformat("%8000000s", ""); /* which fills both pipes, since we do not read */
+    char *flood = xformat("%8000000s", ""); /* fills both pipes, since the test does not read */
     CHECK(process_write(cat, flood, clock_seconds() + 0.05, &err) == IO_TIMEOUT);
     free(flood);
     process_end(cat);
@@ -145,10 +146,10 @@ int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
     RUN(info_is_read_by_keyword);
-    RUN(noise_is_passed_over);
-    RUN(a_batch_counts_only_inside_the_node_limit);
-    RUN(an_unfinished_batch_is_passed_over);
-    RUN(a_slow_machine_reads_the_same);
+    RUN(other_lines_are_ignored);
+    RUN(pvs_count_only_within_the_node_limit);
+    RUN(an_unfinished_iteration_is_ignored);
+    RUN(a_slow_machine_gets_the_same_result);
     RUN(reads_and_writes_have_deadlines);
     RUN(a_dead_child_is_an_error);
     RUN(options_are_checked);
