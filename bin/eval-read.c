@@ -1,3 +1,4 @@
+/* eval-read: converts Lichess's evaluation dump to labelled positions. data/evals.h has the rules. */
 #include "base/parallel_map.h"
 #include "chess/board.h"
 #include "data/evals.h"
@@ -5,12 +6,12 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "positions", .reads_dumps = true};
-    struct evals_settings plan = {.multipv = 3, .jobs = processor_count()};
+    struct evals_settings settings = {.multipv = 3, .jobs = processor_count()};
     const struct option options[] = {
-        OPT_LONG("multipv", &plan.multipv, 1, MAX_MOVES,
+        OPT_LONG("multipv", &settings.multipv, 1, MAX_MOVES,
                  "keep at most N moves, from the deepest search that has N"),
-        OPT_LONG("minimum-depth", &plan.minimum_depth, 0, 1000, "use no shallower search"),
-        OPT_JOBS(&plan.jobs, "threads; they do not change the output"),
+        OPT_LONG("minimum-depth", &settings.minimum_depth, 0, 1000, "ignore searches below this depth"),
+        OPT_JOBS(&settings.jobs, "number of threads, which does not affect the output"),
         OPT_FILTER(&filter),
         OPT_END,
     };
@@ -22,6 +23,6 @@ int main(int argc, char **argv)
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);
-    write_evals(&filter, &plan);
+    write_evals(&filter, &settings);
     return filter_end(&filter);
 }

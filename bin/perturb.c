@@ -1,31 +1,38 @@
+/* perturb: rewrites positions in equivalent forms, to test for memorisation. See data/perturb.h. */
 #include "data/perturb.h"
 
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct perturb_settings plan = {.seed = DEFAULT_SEED};
+    struct perturb_settings settings = {.seed = DEFAULT_SEED};
     const struct option options[] = {
-        OPT_FLAG("flip", &plan.flip, "swap the colours, the first rank and the last, and the side to move"),
-        OPT_FLAG("mirror", &plan.mirror, "swap the wings; leave out what has a right to castle"),
-        OPT_FLAG("counters", &plan.counters, "draw another halfmove clock and move number"),
-        OPT_FLAG("originals", &plan.originals, "write the same records unchanged, to compare with"),
-        OPT_SEED(&plan.seed),
+        OPT_FLAG("flip", &settings.flip,
+                 "flip the board vertically, and swap the colours and the side to move"),
+        OPT_FLAG("mirror", &settings.mirror,
+                 "mirror left to right; drop positions and puzzles with castling rights"),
+        OPT_FLAG("counters", &settings.counters, "pick a new halfmove clock (0-19) and move number (11-60)"),
+        OPT_FLAG("originals", &settings.originals,
+                 "write the same records unchanged, as a baseline for compare"),
+        OPT_SEED(&settings.seed),
         OPT_FILTER(&filter),
         OPT_END,
     };
     struct command command = {
         .name = "perturb",
         .operands = "[FILE...]",
-        .summary = "Write each position in another form, under the same id and with its answers mapped.",
+        .summary =
+            "Write each position in an equivalent form, with the same id and with its moves transformed.\n"
+            "--flip, --mirror and --counters may be combined. Counters depend on --seed and position_id.\n"
+            "A halfmove clock of 40 or more, or in a position with an en passant square, is kept.",
         .example = "perturb --flip test.jsonl | gen-move --adapter run/final > flipped.jsonl",
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);
-    if (!plan.flip && !plan.mirror && !plan.counters)
+    if (!settings.flip && !settings.mirror && !settings.counters)
         usage_error("give --flip, --mirror or --counters, or several");
-    if (!plan.counters)
+    if (!settings.counters)
         command_refuse(&command, "seed", "without --counters");
 
-    write_perturbed(&filter, &plan);
+    write_perturbed(&filter, &settings);
     return filter_end(&filter);
 }

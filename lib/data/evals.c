@@ -7,37 +7,39 @@
 #include "chess/position.h"
 #include "stream/stage.h"
 
-/* Part of every teacher_id. A change to how labels are read from the dump must change it. */
+/* Hashed into every teacher_id. Change this version whenever labels are read differently from the dump. */
 #define LABEL_RULE "lichess-evals-2"
 
-enum { BATCH_SIZE = 256, LONGEST_MATE = 10000, HIGHEST_CP = MATE_CP - LONGEST_MATE - 1 };
+enum { BATCH_SIZE = 256, MAX_MATE_MOVES = 10000, MAX_CP = MATE_CP - MAX_MATE_MOVES - 1 };
 
-/* Stockfish stops at depth 245. People have sent Lichess made-up searches of far more. */
-enum { DEEPEST_SEARCH = 255 };
+/* Stockfish stops at depth 245. The dump contains fabricated searches that claim much more. */
+enum { MAX_DEPTH = 255 };
 
-enum fate { IMPOSSIBLE, FINISHED, UNSOUND, SHALLOW, LABELLED };
-static const char *const fate_names[] = {"impossible", "finished", "unsound", "shallow"};
+/* Why a position is left out, or LABELLED if it is written. */
+enum outcome { IMPOSSIBLE, FINISHED, UNSOUND, SHALLOW, LABELLED };
+static const char *const outcome_names[] = {"impossible", "finished", "unsound", "shallow"};
 
 struct reader {
-    const struct evals_settings *plan;
+    const struct evals_settings *settings;
     struct fingerprint id;
     atomic_long left_out[LABELLED];
 };
 
+/* One search of a position. */
 struct evaluation {
     long depth, knodes;
-    bool sound; /* its depth and scores are possible, and every line is legal and agrees with its score */
+    bool sound; /* passes the checks listed in evals.h */
     struct scored_moves moves;
 };
 
-/* The dump's scores are White's. */
+/* Converts a PV's score from White's point of view to the mover's. An impossible score clears *sound. */
 static bool read_score(struct json pv, enum color mover, int *score_cp, bool *sound, struct error *err)
 {
     long value;
     bool mate = json_present(json_get(pv, "mate"));
     if (!json_long(json_get(pv, mate ? "mate" : "cp"), &value))
         return fail(err, "a line has no whole number as cp or mate");
-    long limit = mate ? LONGEST_MATE : HIGHEST_CP;
+    long limit = mate ? MAX_MATE_MOVES : MAX_CP;
     if (value > limit || value < -limit || (mate && !value)) {
         *sound = false;
         return true;
@@ -48,8 +50,8 @@ static bool read_score(struct json pv, enum color mover, int *score_cp, bool *so
     return true;
 }
 
-/* Keeps the moves best first, and in the dump's order where they tie. A move's first line is the one that
- * counts. */
+/* Keeps the moves best first, and ties in the dump's order. If two PVs begin with the same move, only the
+ * first PV is used. */
 static void insert_move(struct scored_moves *list, struct scored_move item)
 {
     for (int i = 0; i < list->count; i++)
@@ -61,15 +63,16 @@ static void insert_move(struct scored_moves *list, struct scored_move item)
     list->moves[at] = item;
 }
 
-/* The ply of a line, from 1, at which the mover's score says that someone mates; 0 if it is no mate score. */
+/* The ply of a PV, counted from 1, at which its score says that mate is given; 0 if the score is not a
+ * mate. */
 static int mating_ply(int score_cp)
 {
-    if (abs(score_cp) <= HIGHEST_CP)
+    if (abs(score_cp) <= MAX_CP)
         return 0;
     return 2 * (MATE_CP - abs(score_cp)) - (score_cp > 0);
 }
 
-/* Plays the line, and sets the item's move to its first. A line may stop short of the mate that it claims. */
+/* Plays a PV to check it, and sets item->move to its first move. A PV may stop short of its claimed mate. */
 static bool line_agrees_with_score(struct board board, const char *line, struct scored_move *item)
 {
     int plies = 0, mate = mating_ply(item->score_cp);
@@ -113,7 +116,7 @@ static bool read_evaluation(struct json value, const struct board *board, struct
     if (!json_long(json_get(value, "knodes"), &eval->knodes))
         eval->knodes = 0;
     eval->moves.count = 0;
-    eval->sound = json_count(pvs) > 0 && eval->depth <= DEEPEST_SEARCH;
+    eval->sound = json_count(pvs) > 0 && eval->depth <= MAX_DEPTH;
     for (struct json pv = json_first(pvs); pv.doc; pv = json_next(pv))
         if (!read_pv(pv, board, eval, scratch, err))
             return false;
@@ -127,11 +130,11 @@ static bool is_better(const struct evaluation *a, const struct evaluation *b)
     return a->depth != b->depth ? a->depth > b->depth : a->knodes > b->knodes;
 }
 
-/* Scores of different searches cannot be ranked together, so a label comes from one. */
-static enum fate choose(const struct evals_settings *plan, struct record *record, const struct board *board,
-                        struct evaluation *best, struct str *scratch)
+/* Scores from different searches are not comparable, so all the moves of a label come from one search. */
+static enum outcome choose_evaluation(const struct evals_settings *settings, struct record *record,
+                                      const struct board *board, struct evaluation *best, struct str *scratch)
 {
-    enum fate fate = UNSOUND;
+    enum outcome outcome = UNSOUND;
     for (struct json item = json_first(record_get(record, "evals")); item.doc; item = json_next(item)) {
         struct evaluation eval;
         if (!read_evaluation(item, board, &eval, scratch, &record->bad)) {
@@ -140,19 +143,19 @@ static enum fate choose(const struct evals_settings *plan, struct record *record
         }
         if (!eval.sound)
             continue;
-        eval.moves.count = MIN(eval.moves.count, (int)plan->multipv);
-        if (eval.depth < plan->minimum_depth) {
-            fate = MAX(fate, SHALLOW);
-        } else if (fate != LABELLED || is_better(&eval, best)) {
+        eval.moves.count = MIN(eval.moves.count, (int)settings->multipv);
+        if (eval.depth < settings->minimum_depth) {
+            outcome = MAX(outcome, SHALLOW);
+        } else if (outcome != LABELLED || is_better(&eval, best)) {
             *best = eval;
-            fate = LABELLED;
+            outcome = LABELLED;
         }
     }
-    return fate;
+    return outcome;
 }
 
-/* The fate is of no account if the record is bad. */
-static enum fate label(const struct reader *reader, struct record *record, struct str *scratch)
+/* Adds the label to the record. The return value has no meaning if record->bad is set. */
+static enum outcome label_record(const struct reader *reader, struct record *record, struct str *scratch)
 {
     struct board board;
     struct evaluation best;
@@ -167,9 +170,9 @@ static enum fate label(const struct reader *reader, struct record *record, struc
         return IMPOSSIBLE;
     if (board_ending(&board) != NOT_ENDED)
         return FINISHED;
-    enum fate fate = choose(reader->plan, record, &board, &best, scratch);
-    if (fate != LABELLED)
-        return fate;
+    enum outcome outcome = choose_evaluation(reader->settings, record, &board, &best, scratch);
+    if (outcome != LABELLED)
+        return outcome;
     record_drop(record, "evals");
     emit_string(&record->added, "fen", fen_of(&board).text);
     position_emit_teacher(&best.moves, &record->added);
@@ -184,29 +187,29 @@ static bool label_batch(void *context, int worker, struct record **records, int 
     struct reader *reader = context;
     struct str scratch = {0};
     for (int i = 0; i < count; i++) {
-        enum fate fate = label(reader, records[i], &scratch);
-        records[i]->left_out = fate != LABELLED && !records[i]->bad.failed;
+        enum outcome outcome = label_record(reader, records[i], &scratch);
+        records[i]->left_out = outcome != LABELLED && !records[i]->bad.failed;
         if (records[i]->left_out)
-            reader->left_out[fate]++;
+            reader->left_out[outcome]++;
     }
     str_free(&scratch);
     return true;
 }
 
-void write_evals(struct filter *filter, const struct evals_settings *plan)
+void write_evals(struct filter *filter, const struct evals_settings *settings)
 {
     char *description =
-        xformat(LABEL_RULE " multipv=%ld minimum-depth=%ld", plan->multipv, plan->minimum_depth);
-    struct reader reader = {plan, .id = fingerprint_of(description)};
+        xformat(LABEL_RULE " multipv=%ld minimum-depth=%ld", settings->multipv, settings->minimum_depth);
+    struct reader reader = {settings, .id = fingerprint_of(description)};
     free(description);
-    stage_run(filter, &(struct stage){(int)plan->jobs, BATCH_SIZE, NULL, &reader, label_batch});
+    stage_run(filter, &(struct stage){(int)settings->jobs, BATCH_SIZE, NULL, &reader, label_batch});
 
     note("left out: %ld impossible or Chess960, %ld finished, %ld with no sound evaluation, %ld too shallow",
          (long)reader.left_out[IMPOSSIBLE], (long)reader.left_out[FINISHED], (long)reader.left_out[UNSOUND],
          (long)reader.left_out[SHALLOW]);
     emit_string(&filter->facts, "teacher_id", reader.id.hex);
     emit_open(&filter->facts, "left_out", '{');
-    for (int fate = 0; fate < LABELLED; fate++)
-        emit_long(&filter->facts, fate_names[fate], reader.left_out[fate]);
+    for (int outcome = 0; outcome < LABELLED; outcome++)
+        emit_long(&filter->facts, outcome_names[outcome], reader.left_out[outcome]);
     emit_close(&filter->facts, '}');
 }

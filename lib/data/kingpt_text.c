@@ -38,6 +38,7 @@ static const char *value_after(const char *label, const char *line)
     return strncmp(line, label, length) == 0 ? line + length + strspn(line + length, " \t") : NULL;
 }
 
+/* Reads the FEN, the UCI move or the optional SAN move, whichever is due. The two moves must agree. */
 static bool read_field(struct kingpt_text *text, const char *line, struct error *err)
 {
     const char *value;
@@ -51,11 +52,11 @@ static bool read_field(struct kingpt_text *text, const char *line, struct error 
             return fail(err, "expected Best move (UCI):, not '%.60s'", line);
         return text->has_move = lichess_move_read(&text->board, value, strlen(value), &text->move, err);
     }
-    struct move named;
+    struct move san_move;
     if (!(value = value_after("Best move (SAN):", line)))
         return fail(err, "expected Best move (SAN): or " POSITION_END ", not '%.60s'", line);
-    return san_read(&text->board, value, strlen(value), &named, err) &&
-           (same_move(named, text->move) || fail(err, "'%s' is not %s", value, uci_of(text->move).text));
+    return san_read(&text->board, value, strlen(value), &san_move, err) &&
+           (same_move(san_move, text->move) || fail(err, "'%s' is not %s", value, uci_of(text->move).text));
 }
 
 static bool end_position(struct kingpt_text *text, struct puzzle_entry *entry, struct error *err)
@@ -67,8 +68,8 @@ static bool end_position(struct kingpt_text *text, struct puzzle_entry *entry, s
     return true;
 }
 
-static bool read_within(struct kingpt_text *text, const char *line, struct puzzle_entry *entry,
-                        struct error *err)
+static bool read_puzzle_line(struct kingpt_text *text, const char *line, struct puzzle_entry *entry,
+                             struct error *err)
 {
     if (text->in_position)
         return text->has_move && !strcmp(line, POSITION_END) ? end_position(text, entry, err)
@@ -87,18 +88,18 @@ enum line_status kingpt_text_read(struct kingpt_text *text, const char *line, st
     if (wrapped || (!text->in_puzzle && !strcmp(line, POSITION_START)))
         return begin_puzzle(text, wrapped, entry, err);
 
-    enum line_status outcome = LINE_NOTHING;
-    if (!text->broken && !read_within(text, line, entry, err)) {
+    enum line_status status = LINE_NOTHING;
+    if (!text->broken && !read_puzzle_line(text, line, entry, err)) {
         text->broken = true;
-        outcome = LINE_BAD;
+        status = LINE_BAD;
     }
     if (strcmp(line, text->in_puzzle ? PUZZLE_END : POSITION_END) != 0)
-        return outcome;
+        return status;
     if (!text->broken) {
         puzzle_entry_set_id(entry, NULL);
         puzzle_entry_guess_theme(entry, &text->board);
-        outcome = LINE_PUZZLE;
+        status = LINE_PUZZLE;
     }
     *text = (struct kingpt_text){0};
-    return outcome;
+    return status;
 }

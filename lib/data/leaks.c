@@ -5,24 +5,25 @@
 #include "chess/position.h"
 #include "chess/symmetry.h"
 
-enum likeness { SAME, COLOUR_FLIPPED, MIRROR_IMAGE, SAME_GAME, UNLIKE };
+enum leak_kind { SAME_POSITION, COLOUR_FLIPPED, MIRROR_IMAGE, SAME_GAME, NO_LEAK };
 
-struct guard {
-    const struct leak_settings *plan;
-    struct key_set held_out[SPLIT_COUNT]; /* positions */
-    struct key_set games[SPLIT_COUNT];    /* games and puzzles that a `split` field holds out */
-    bool mirrored;                        /* mirror images were looked for */
-    long dropped[UNLIKE];
+struct leak_checker {
+    const struct leak_settings *settings;
+    struct key_set held_out[SPLIT_COUNT]; /* the board_key of each held-out position */
+    struct key_set games[SPLIT_COUNT];    /* the games and puzzles of records marked validation or test */
+    bool mirrored;                        /* some record was checked for mirror images */
+    long dropped[NO_LEAK];
 };
 
-/* A file of test positions need not say that it is one. */
-static bool read_held_split(const struct leak_settings *plan, struct record *record, enum split *split)
+/* A held-out record with no `split` field counts as test. */
+static bool read_held_split(const struct leak_settings *settings, struct record *record, enum split *split)
 {
     *split = SPLIT_TEST;
-    return plan->ignore_splits || !json_present(record_get(record, "split")) || record_split(record, split);
+    return settings->ignore_splits || !json_present(record_get(record, "split")) ||
+           record_split(record, split);
 }
 
-/* Has `perturb --mirror` changed it? Its mirror image is then the same problem. */
+/* Did `perturb --mirror` produce this record? If so, its mirror image is the original position. */
 static bool was_mirrored(const struct record *record)
 {
     for (struct json item = json_first(record_get(record, "perturbations")); item.doc; item = json_next(item))
@@ -31,52 +32,52 @@ static bool was_mirrored(const struct record *record)
     return false;
 }
 
-/* A record that names its split stands for its whole game or puzzle, since those are what is divided. */
-static bool hold_record(struct guard *guard, struct record *record, enum split split)
+/* Splits are made by game or puzzle, so a record with a `split` field holds out its whole game or puzzle. */
+static bool add_held_out(struct leak_checker *checker, struct record *record, enum split split)
 {
     struct board board;
     uint64_t game;
     if (!position_read_board(record, &board) || !position_read_game(record, &game))
         return false;
-    key_set_add(&guard->held_out[split], board_key(&board));
+    key_set_add(&checker->held_out[split], board_key(&board));
     if (was_mirrored(record) && has_symmetry(&board, MIRRORED)) {
         board = transform_board(&board, MIRRORED);
-        key_set_add(&guard->held_out[split], board_key(&board));
+        key_set_add(&checker->held_out[split], board_key(&board));
     }
     struct json label = record_get(record, "split");
     if (game && (json_equals(label, "validation") || json_equals(label, "test")))
-        key_set_add(&guard->games[split], game);
+        key_set_add(&checker->games[split], game);
     return true;
 }
 
-static void hold_file(struct guard *guard, struct filter *filter, const char *path)
+static void load_held_out_file(struct leak_checker *checker, struct filter *filter, const char *path)
 {
     struct command command = {.files = {&path, 1}};
-    struct filter aside = filter_secondary(&command);
+    struct filter input = filter_secondary(&command);
     if (filter->manifest_path)
-        filter_hash_input(&aside);
+        filter_hash_input(&input);
     long held = 0;
-    for (struct record *record; (record = filter_next(&aside));) {
+    for (struct record *record; (record = filter_next(&input));) {
         enum split split;
-        if (!read_held_split(guard->plan, record, &split) ||
-            (split != SPLIT_TRAIN && !hold_record(guard, record, split)))
-            filter_reject(&aside, record);
+        if (!read_held_split(checker->settings, record, &split) ||
+            (split != SPLIT_TRAIN && !add_held_out(checker, record, split)))
+            filter_reject(&input, record);
         held += split != SPLIT_TRAIN;
     }
-    if (!aside.read)
+    if (!input.read)
         die("%s has no records", path);
     if (!held)
-        die("%s holds nothing out: every record's split is train; --ignore-splits takes them all", path);
+        die("%s has no held-out records: every record's split is train; --ignore-splits holds out all", path);
     emit_open(&filter->facts, NULL, '{');
     emit_string(&filter->facts, "file", path);
-    emit_string(&filter->facts, "sha256", filter_input_sum(&aside).hex);
+    emit_string(&filter->facts, "sha256", filter_input_sum(&input).hex);
     emit_long(&filter->facts, "held_out", held);
     emit_close(&filter->facts, '}');
-    filter_free(&aside);
+    filter_free(&input);
 }
 
-/* Test outranks validation, which outranks train. */
-static bool is_outranked(const struct key_set sets[SPLIT_COUNT], uint64_t key, enum split own)
+/* Is the key in a split above `own`? Test is above validation, which is above train. */
+static bool in_higher_split(const struct key_set sets[SPLIT_COUNT], uint64_t key, enum split own)
 {
     for (int split = (int)own + 1; split < SPLIT_COUNT; split++)
         if (key_set_has(&sets[split], key))
@@ -84,44 +85,44 @@ static bool is_outranked(const struct key_set sets[SPLIT_COUNT], uint64_t key, e
     return false;
 }
 
-static bool twin_is_outranked(const struct guard *guard, const struct board *board, enum symmetry symmetry,
-                              enum split own)
+static bool transformed_in_higher_split(const struct leak_checker *checker, const struct board *board,
+                                        enum symmetry symmetry, enum split own)
 {
     if (!has_symmetry(board, symmetry))
         return false;
-    struct board twin = transform_board(board, symmetry);
-    return is_outranked(guard->held_out, board_key(&twin), own);
+    struct board transformed = transform_board(board, symmetry);
+    return in_higher_split(checker->held_out, board_key(&transformed), own);
 }
 
-static enum likeness likeness_of(const struct guard *guard, const struct board *board, uint64_t game,
-                                 bool mirrored, enum split own)
+static enum leak_kind find_leak(const struct leak_checker *checker, const struct board *board, uint64_t game,
+                                bool mirrored, enum split own)
 {
-    if (is_outranked(guard->held_out, board_key(board), own))
-        return SAME;
-    if (twin_is_outranked(guard, board, FLIPPED, own))
+    if (in_higher_split(checker->held_out, board_key(board), own))
+        return SAME_POSITION;
+    if (transformed_in_higher_split(checker, board, FLIPPED, own))
         return COLOUR_FLIPPED;
-    if (mirrored && (twin_is_outranked(guard, board, MIRRORED, own) ||
-                     twin_is_outranked(guard, board, FLIPPED_AND_MIRRORED, own)))
+    if (mirrored && (transformed_in_higher_split(checker, board, MIRRORED, own) ||
+                     transformed_in_higher_split(checker, board, FLIPPED_AND_MIRRORED, own)))
         return MIRROR_IMAGE;
-    return is_outranked(guard->games, game, own) ? SAME_GAME : UNLIKE;
+    return in_higher_split(checker->games, game, own) ? SAME_GAME : NO_LEAK;
 }
 
-static void sift(struct guard *guard, struct filter *filter)
+static void filter_records(struct leak_checker *checker, struct filter *filter)
 {
     for (struct record *record; (record = filter_next(filter));) {
         struct board board;
         uint64_t game;
         enum split split = SPLIT_TRAIN;
         if (!position_read_board(record, &board) || !position_read_game(record, &game) ||
-            (!guard->plan->ignore_splits && !record_split(record, &split))) {
+            (!checker->settings->ignore_splits && !record_split(record, &split))) {
             filter_reject(filter, record);
             continue;
         }
-        bool mirrored = guard->plan->mirrored || was_mirrored(record);
-        guard->mirrored |= mirrored;
-        enum likeness likeness = likeness_of(guard, &board, game, mirrored, split);
-        if (likeness != UNLIKE) {
-            guard->dropped[likeness]++;
+        bool mirrored = checker->settings->mirrored || was_mirrored(record);
+        checker->mirrored |= mirrored;
+        enum leak_kind leak = find_leak(checker, &board, game, mirrored, split);
+        if (leak != NO_LEAK) {
+            checker->dropped[leak]++;
             continue;
         }
         str_putc(&record->line, '\n');
@@ -130,16 +131,17 @@ static void sift(struct guard *guard, struct filter *filter)
     filter_flush();
 }
 
-static void tell_dropped(const struct guard *guard, struct filter *filter)
+static void report_dropped(const struct leak_checker *checker, struct filter *filter)
 {
-    const long *dropped = guard->dropped;
-    long total = dropped[SAME] + dropped[COLOUR_FLIPPED] + dropped[MIRROR_IMAGE] + dropped[SAME_GAME];
-    bool by_game = guard->games[SPLIT_VALIDATION].count || guard->games[SPLIT_TEST].count;
+    const long *dropped = checker->dropped;
+    long total =
+        dropped[SAME_POSITION] + dropped[COLOUR_FLIPPED] + dropped[MIRROR_IMAGE] + dropped[SAME_GAME];
+    bool by_game = checker->games[SPLIT_VALIDATION].count || checker->games[SPLIT_TEST].count;
     filter->skipped += total;
     struct str text = {0};
     str_printf(&text, "dropped %ld: %ld the same as a held-out position, %ld colour-flipped", total,
-               dropped[SAME], dropped[COLOUR_FLIPPED]);
-    if (guard->mirrored)
+               dropped[SAME_POSITION], dropped[COLOUR_FLIPPED]);
+    if (checker->mirrored)
         str_printf(&text, ", %ld mirrored", dropped[MIRROR_IMAGE]);
     if (by_game)
         str_printf(&text, ", %ld others of a held-out game or puzzle", dropped[SAME_GAME]);
@@ -147,9 +149,9 @@ static void tell_dropped(const struct guard *guard, struct filter *filter)
     str_free(&text);
     emit_open(&filter->facts, "leaks", '{');
     emit_long(&filter->facts, "dropped", total);
-    emit_long(&filter->facts, "same", dropped[SAME]);
+    emit_long(&filter->facts, "same", dropped[SAME_POSITION]);
     emit_long(&filter->facts, "flipped", dropped[COLOUR_FLIPPED]);
-    if (guard->mirrored)
+    if (checker->mirrored)
         emit_long(&filter->facts, "mirrored", dropped[MIRROR_IMAGE]);
     else
         emit_null(&filter->facts, "mirrored");
@@ -158,21 +160,21 @@ static void tell_dropped(const struct guard *guard, struct filter *filter)
     emit_close(&filter->facts, '}');
 }
 
-void write_without_leaks(struct filter *filter, const struct leak_settings *plan)
+void write_without_leaks(struct filter *filter, const struct leak_settings *settings)
 {
-    struct guard guard = {plan, .mirrored = plan->mirrored};
+    struct leak_checker checker = {settings, .mirrored = settings->mirrored};
     emit_open(&filter->facts, "against", '[');
-    for (int i = 0; i < plan->against.count; i++)
-        hold_file(&guard, filter, plan->against.items[i]);
+    for (int i = 0; i < settings->against.count; i++)
+        load_held_out_file(&checker, filter, settings->against.items[i]);
     emit_close(&filter->facts, ']');
     for (int split = 0; split < SPLIT_COUNT; split++) {
-        key_set_seal(&guard.held_out[split]);
-        key_set_seal(&guard.games[split]);
+        key_set_seal(&checker.held_out[split]);
+        key_set_seal(&checker.games[split]);
     }
-    sift(&guard, filter);
-    tell_dropped(&guard, filter);
+    filter_records(&checker, filter);
+    report_dropped(&checker, filter);
     for (int split = 0; split < SPLIT_COUNT; split++) {
-        free(guard.held_out[split].keys);
-        free(guard.games[split].keys);
+        free(checker.held_out[split].keys);
+        free(checker.games[split].keys);
     }
 }

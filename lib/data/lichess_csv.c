@@ -9,15 +9,15 @@ enum column { ID, FEN, MOVES, RATING, THEMES, COLUMN_COUNT };
 enum { NO_COLUMN = -1, MAX_RATING = 100000, MAX_THEMES_TEXT = 4096 };
 
 static const char *const column_names[] = {"PuzzleId", "FEN", "Moves", "Rating", "Themes"};
-static const int lichess_places[] = {0, 1, 2, 3, 7};
+static const int lichess_indexes[] = {0, 1, 2, 3, 7};
 static const char separators[] = ",;\t|";
 
 struct lichess_csv {
     struct csv_parser parser;
-    int places[COLUMN_COUNT];
-    int headings; /* 0 with no header */
+    int indexes[COLUMN_COUNT]; /* where each column is in a row, or NO_COLUMN */
+    int header_columns;        /* 0 if there is no header */
 
-    struct str cells; /* the row's, each with its NUL */
+    struct str cells; /* the current row's cells, each followed by a NUL */
     size_t *starts, capacity;
     int count;
 };
@@ -32,7 +32,7 @@ static struct lichess_csv *open_with(char separator)
 {
     struct lichess_csv *csv = xcalloc(1, sizeof *csv);
     start_parser(&csv->parser, separator);
-    memcpy(csv->places, lichess_places, sizeof csv->places);
+    memcpy(csv->indexes, lichess_indexes, sizeof csv->indexes);
     return csv;
 }
 
@@ -46,7 +46,7 @@ void lichess_csv_close(struct lichess_csv *csv)
     free(csv);
 }
 
-static void take_cell(void *text, size_t length, void *context)
+static void add_cell(void *text, size_t length, void *context)
 {
     struct lichess_csv *csv = context;
     RESERVE(csv->starts, csv->capacity, (size_t)csv->count + 1);
@@ -55,30 +55,30 @@ static void take_cell(void *text, size_t length, void *context)
     str_putc(&csv->cells, '\0');
 }
 
-static bool cut_row(struct lichess_csv *csv, const struct str *line, struct error *err)
+static bool split_row(struct lichess_csv *csv, const struct str *line, struct error *err)
 {
     str_clear(&csv->cells);
     csv->count = 0;
-    if (csv_parse(&csv->parser, line->data, line->length, take_cell, NULL, csv) == line->length &&
-        csv_fini(&csv->parser, take_cell, NULL, csv) == 0)
+    if (csv_parse(&csv->parser, line->data, line->length, add_cell, NULL, csv) == line->length &&
+        csv_fini(&csv->parser, add_cell, NULL, csv) == 0)
         return true;
-    unsigned char separator = csv_get_delim(&csv->parser); /* libcsv has no other way to forget an error */
+    unsigned char separator = csv_get_delim(&csv->parser); /* only a new parser clears libcsv's error */
     csv_free(&csv->parser);
     start_parser(&csv->parser, separator);
     return fail(err, "a quotation mark is out of place, or not closed on its line");
 }
 
-static const char *cell_at(const struct lichess_csv *csv, int place)
+static const char *cell_at(const struct lichess_csv *csv, int index)
 {
-    return place == NO_COLUMN ? "" : csv->cells.data + csv->starts[place];
+    return index == NO_COLUMN ? "" : csv->cells.data + csv->starts[index];
 }
 
 static const char *cell(const struct lichess_csv *csv, enum column column)
 {
-    return cell_at(csv, csv->places[column]);
+    return cell_at(csv, csv->indexes[column]);
 }
 
-/* Headings match whatever their case, spaces, hyphens and underscores: puzzle_id is PuzzleId. */
+/* Compares a heading with a name, ignoring case, spaces, hyphens and underscores: puzzle_id is PuzzleId. */
 static bool is_heading(const char *text, const char *name)
 {
     for (; *text; text++)
@@ -87,20 +87,20 @@ static bool is_heading(const char *text, const char *name)
     return !*name;
 }
 
-static int place_of(const struct lichess_csv *csv, enum column column)
+static int find_column(const struct lichess_csv *csv, enum column column)
 {
-    for (int place = 0; place < csv->count; place++)
-        if (is_heading(cell_at(csv, place), column_names[column]))
-            return place;
+    for (int index = 0; index < csv->count; index++)
+        if (is_heading(cell_at(csv, index), column_names[column]))
+            return index;
     return NO_COLUMN;
 }
 
-/* The separator that makes a header of this line, or 0. */
+/* Returns the separator with which the line has a FEN column, or 0 if the line is not a header. */
 static char header_separator(const struct str *line)
 {
     for (const char *separator = separators; *separator; separator++) {
         struct lichess_csv *csv = open_with(*separator);
-        bool found = cut_row(csv, line, &(struct error){0}) && place_of(csv, FEN) != NO_COLUMN;
+        bool found = split_row(csv, line, &(struct error){0}) && find_column(csv, FEN) != NO_COLUMN;
         lichess_csv_close(csv);
         if (found)
             return *separator;
@@ -127,28 +127,28 @@ struct lichess_csv *lichess_csv_open(const struct str *first_line)
 
 static void read_header(struct lichess_csv *csv)
 {
-    csv->headings = csv->count;
+    csv->header_columns = csv->count;
     for (int column = 0; column < COLUMN_COUNT; column++)
-        csv->places[column] = place_of(csv, column);
+        csv->indexes[column] = find_column(csv, column);
 }
 
-static bool has_columns(const struct lichess_csv *csv, struct error *err)
+static bool check_columns(const struct lichess_csv *csv, struct error *err)
 {
-    if (!csv->headings && (csv->count <= csv->places[THEMES] + 1 || !*cell(csv, FEN)))
+    if (!csv->header_columns && (csv->count <= csv->indexes[THEMES] + 1 || !*cell(csv, FEN)))
         return fail(err, NEITHER_HEADER_NOR_ROW);
     for (int column = 0; column < COLUMN_COUNT; column++)
-        if (csv->places[column] >= csv->count)
+        if (csv->indexes[column] >= csv->count)
             return fail(err, "the row ends before its %s", column_names[column]);
-    for (int column = 0; column < COLUMN_COUNT && csv->count < csv->headings; column++)
-        if (csv->places[column] == csv->count - 1)
+    for (int column = 0; column < COLUMN_COUNT && csv->count < csv->header_columns; column++)
+        if (csv->indexes[column] == csv->count - 1)
             return fail(err, "the row ends in its %s, which may be cut short", column_names[column]);
-    for (int place = csv->headings; csv->headings && place < csv->count; place++)
-        if (*cell_at(csv, place))
-            return fail(err, "the row has %d fields, and the header %d", csv->count, csv->headings);
-    return csv->places[MOVES] != NO_COLUMN || fail(err, "the header has no column Moves");
+    for (int index = csv->header_columns; csv->header_columns && index < csv->count; index++)
+        if (*cell_at(csv, index))
+            return fail(err, "the row has %d fields, and the header %d", csv->count, csv->header_columns);
+    return csv->indexes[MOVES] != NO_COLUMN || fail(err, "the header has no column Moves");
 }
 
-/* The next word of *text, which moves past it; 0 long at the end. */
+/* Returns the next word, and advances *text past it. At the end of the text, *length is 0. */
 static const char *next_word(const char **text, size_t *length)
 {
     const char *word = *text + strspn(*text, " \t");
@@ -157,9 +157,10 @@ static const char *next_word(const char **text, size_t *length)
     return word;
 }
 
-/* The FEN is one ply early: the first move is the opponent's. */
-static bool read_line_of_play(const char *fen, const char *moves, struct puzzle_entry *entry,
-                              struct board *solved, struct error *err)
+/* Lichess's FEN is the position before the opponent's move, so the solver makes the second move, the fourth
+ * and so on. Sets *solved to the board after the solver's last move. */
+static bool read_moves(const char *fen, const char *moves, struct puzzle_entry *entry, struct board *solved,
+                       struct error *err)
 {
     struct board board;
     if (!fen_read(fen, &board, err))
@@ -193,9 +194,9 @@ static bool read_rating(const char *text, struct puzzle_entry *entry, struct err
     char *end;
     if (!*text)
         return true;
-    entry->head.rating = strtod(text, &end);
+    entry->header.rating = strtod(text, &end);
     bool has_thousands = text[1] == '.' && !strpbrk(text, "eE"); /* 1.500, from a spreadsheet */
-    return (!*end && !has_thousands && entry->head.rating >= 0 && entry->head.rating <= MAX_RATING) ||
+    return (!*end && !has_thousands && entry->header.rating >= 0 && entry->header.rating <= MAX_RATING) ||
            fail(err, "Rating is '%.40s', not a number such as 1500", text);
 }
 
@@ -203,7 +204,7 @@ static bool read_themes(const struct lichess_csv *csv, const struct board *solve
                         struct error *err)
 {
     const char *text = cell(csv, THEMES);
-    if (csv->places[THEMES] == NO_COLUMN)
+    if (csv->indexes[THEMES] == NO_COLUMN)
         puzzle_entry_guess_theme(entry, solved);
     if (strpbrk(text, ",;|[]") || (*text && !text[strspn(text, "0123456789")]))
         return fail(err, "Themes is '%.60s', not words with spaces between them", text);
@@ -218,16 +219,15 @@ static bool read_themes(const struct lichess_csv *csv, const struct board *solve
 enum line_status lichess_csv_read(struct lichess_csv *csv, const struct str *line, struct puzzle_entry *entry,
                                   struct error *err)
 {
-    if (!cut_row(csv, line, err))
+    if (!split_row(csv, line, err))
         return LINE_BAD;
-    if (place_of(csv, FEN) != NO_COLUMN) { /* on any line, since `cat` may have joined two files */
+    if (find_column(csv, FEN) != NO_COLUMN) { /* a header may recur, if files were concatenated */
         read_header(csv);
         return LINE_NOTHING;
     }
     struct board solved;
     puzzle_entry_clear(entry);
-    return has_columns(csv, err) &&
-                   read_line_of_play(cell(csv, FEN), cell(csv, MOVES), entry, &solved, err) &&
+    return check_columns(csv, err) && read_moves(cell(csv, FEN), cell(csv, MOVES), entry, &solved, err) &&
                    read_id(csv, entry, err) && read_rating(cell(csv, RATING), entry, err) &&
                    read_themes(csv, &solved, entry, err)
                ? LINE_PUZZLE

@@ -11,7 +11,7 @@
 #include "chess/notation.h"
 #include "stream/bottom_k.h"
 
-/* A game counts under the first of its reasons that holds, and so does a move of the other games. */
+/* The first row excludes games, and the second excludes moves. move_times.h defines them. */
 // clang-format off
 enum exclusion {
     NO_CLOCKS, NO_CONTROL, BERSERK, RISING_CLOCK, NEGATIVE_TIME,
@@ -24,10 +24,10 @@ static const char *const exclusion_names[] = {
 };
 // clang-format on
 
-struct timer {
+struct move_times {
     struct filter *filter;
-    const struct move_times_settings *plan;
-    struct bottom_k lottery;
+    const struct move_times_settings *settings;
+    struct bottom_k sample;
     atomic_long excluded[INCLUDED], games, moves, premoves;
 };
 
@@ -35,57 +35,62 @@ struct clocked_game {
     const struct pgn_game *game;
     const char *control_text;
     struct time_control control;
-    double *after; /* by move: the mover's clock once it is made, or NAN */
+    double *clock_after; /* for each ply, the mover's clock after the move, or NAN */
 };
 
-/* To the millisecond, so that equal clocks in tenths differ by exactly 0. */
-static double seconds_of(const struct clocked_game *c, int i)
+/* The time spent on ply i >= 2, or NAN if a clock is missing. It is rounded to the millisecond, so that a
+ * premove takes exactly 0 even if the clocks have tenths. Adding 0.0 turns -0 into 0. */
+static double seconds_spent(const struct clocked_game *timed, int i)
 {
-    return round(1000 * (c->after[i - 2] - c->after[i] + c->control.increment)) / 1000 + 0.0;
+    return round(1000 * (timed->clock_after[i - 2] - timed->clock_after[i] + timed->control.increment)) /
+               1000 +
+           0.0;
 }
 
-/* The first move is free, so a player who has halved the clock still has that half before the second. */
-static bool is_berserk(const struct clocked_game *c)
+/* The clock does not run for a player's first move, so after that move a berserk player has about half the
+ * base time. */
+static bool is_berserk(const struct clocked_game *timed)
 {
-    double half = c->control.base / 2;
-    for (int i = 0; i < MIN(2, c->game->length); i++)
-        if (c->game->plies[i].board.move_number == 1 && c->after[i] >= half - 5 && c->after[i] <= half + 0.1)
+    double half = timed->control.base / 2;
+    for (int i = 0; i < MIN(2, timed->game->length); i++)
+        if (timed->game->plies[i].board.move_number == 1 && timed->clock_after[i] >= half - 5 &&
+            timed->clock_after[i] <= half + 0.1)
             return true;
     return false;
 }
 
-static enum exclusion judge_game(const struct clocked_game *c)
+static enum exclusion game_exclusion(const struct clocked_game *timed)
 {
-    bool clocked = false, negative = false;
-    for (int i = 0; i < c->game->length; i++) {
-        clocked = clocked || !isnan(c->after[i]);
-        negative = negative || (i >= 2 && seconds_of(c, i) < 0);
+    bool has_clocks = false, negative = false;
+    for (int i = 0; i < timed->game->length; i++) {
+        has_clocks = has_clocks || !isnan(timed->clock_after[i]);
+        negative = negative || (i >= 2 && seconds_spent(timed, i) < 0);
     }
-    if (!clocked)
+    if (!has_clocks)
         return NO_CLOCKS;
-    if (!is_clock(c->control))
+    if (!is_clock(timed->control))
         return NO_CONTROL;
-    if (is_berserk(c))
+    if (is_berserk(timed))
         return BERSERK;
     if (negative)
-        return c->control.increment ? NEGATIVE_TIME : RISING_CLOCK;
+        return timed->control.increment ? NEGATIVE_TIME : RISING_CLOCK;
     return INCLUDED;
 }
 
-static enum exclusion judge_move(const struct clocked_game *c, int i)
+static enum exclusion move_exclusion(const struct clocked_game *timed, int i)
 {
     if (i < 2)
         return FIRST_MOVE;
-    if (is_null_move(c->game->plies[i].move))
+    if (is_null_move(timed->game->plies[i].move))
         return NULL_MOVE;
-    return isnan(seconds_of(c, i)) ? MISSING_CLOCK : INCLUDED;
+    return isnan(seconds_spent(timed, i)) ? MISSING_CLOCK : INCLUDED;
 }
 
-static void emit_move(const struct clocked_game *c, int i, const char *game_id, struct str *out)
+static void emit_move(const struct clocked_game *timed, int i, const char *game_id, struct str *out)
 {
-    const struct pgn_ply *ply = &c->game->plies[i];
-    struct pgn_value player = pgn_tag(c->game->text, TAG_WHITE + ply->board.turn);
-    int rating = pgn_rating(c->game->text, ply->board.turn);
+    const struct pgn_ply *ply = &timed->game->plies[i];
+    struct pgn_value player = pgn_tag(timed->game->text, TAG_WHITE + ply->board.turn);
+    int rating = pgn_rating(timed->game->text, ply->board.turn);
     emit_open(out, NULL, '{');
     emit_string(out, "game_id", game_id);
     emit_long(out, "ply", board_ply(&ply->board));
@@ -93,79 +98,81 @@ static void emit_move(const struct clocked_game *c, int i, const char *game_id, 
     emit_string(out, "played", uci_of(ply->move).text);
     emit_string(out, "player", *player.text ? player.text : NULL);
     emit_double(out, "rating", rating ? (double)rating : NAN);
-    emit_string(out, "time_control", c->control_text);
-    emit_double(out, "clock", c->after[i - 2]);
-    emit_double(out, "opponent_clock", c->after[i - 1]);
-    emit_double(out, "seconds", seconds_of(c, i));
+    emit_string(out, "time_control", timed->control_text);
+    emit_double(out, "clock", timed->clock_after[i - 2]);
+    emit_double(out, "opponent_clock", timed->clock_after[i - 1]);
+    emit_double(out, "seconds", seconds_spent(timed, i));
     emit_close(out, '}');
     str_putc(out, '\n');
 }
 
-static long emit_moves(struct timer *timer, const struct clocked_game *c, struct str *out)
+static long emit_moves(struct move_times *state, const struct clocked_game *timed, struct str *out)
 {
     char game_id[17];
-    snprintf(game_id, sizeof game_id, "%016" PRIx64, pgn_game_id(c->game));
+    snprintf(game_id, sizeof game_id, "%016" PRIx64, pgn_game_id(timed->game));
     long moves = 0, premoves = 0;
-    for (int i = 0; i < c->game->length; i++) {
-        enum exclusion exclusion = judge_move(c, i);
+    for (int i = 0; i < timed->game->length; i++) {
+        enum exclusion exclusion = move_exclusion(timed, i);
         if (exclusion != INCLUDED) {
-            timer->excluded[exclusion]++;
+            state->excluded[exclusion]++;
             continue;
         }
-        emit_move(c, i, game_id, out);
+        emit_move(timed, i, game_id, out);
         moves++;
-        premoves += seconds_of(c, i) == 0;
+        premoves += seconds_spent(timed, i) == 0;
     }
-    timer->games++;
-    timer->moves += moves;
-    timer->premoves += premoves;
+    state->games++;
+    state->moves += moves;
+    state->premoves += premoves;
     return moves;
 }
 
 static long visit(void *context, const struct pgn_game *game, struct str *out)
 {
-    struct timer *timer = context;
+    struct move_times *state = context;
     struct pgn_value tag = pgn_tag(game->text, TAG_TIME_CONTROL);
-    struct clocked_game c = {.game = game, .control_text = tag.text};
-    if (timer->plan->assumed_control && !is_clock(time_control_of(tag.text)))
-        c.control_text = timer->plan->assumed_control;
-    c.control = time_control_of(c.control_text);
-    c.after = xcalloc(game->length + 1, sizeof *c.after);
+    struct clocked_game timed = {.game = game, .control_text = tag.text};
+    if (state->settings->assumed_control && !is_clock(time_control_of(tag.text)))
+        timed.control_text = state->settings->assumed_control;
+    timed.control = time_control_of(timed.control_text);
+    timed.clock_after = xcalloc(game->length + 1, sizeof *timed.clock_after);
     for (int i = 0; i < game->length; i++)
-        if (!pgn_clock(game, i, &c.after[i]))
-            c.after[i] = NAN;
+        if (!pgn_clock(game, i, &timed.clock_after[i]))
+            timed.clock_after[i] = NAN;
 
     long moves = 0;
-    enum exclusion exclusion = judge_game(&c);
+    enum exclusion exclusion = game_exclusion(&timed);
     if (exclusion == INCLUDED)
-        moves = emit_moves(timer, &c, out);
+        moves = emit_moves(state, &timed, out);
     else
-        timer->excluded[exclusion]++;
-    free(c.after);
+        state->excluded[exclusion]++;
+    free(timed.clock_after);
     return moves;
 }
 
+/* Writes a batch of records, or adds them to the sample. A record's priority is a seeded hash of its text. */
 static void collect(void *context, const struct str *lines, long count)
 {
-    struct timer *timer = context;
-    if (!timer->plan->count) {
-        filter_write_text(timer->filter, lines->data, lines->length, count);
+    struct move_times *state = context;
+    if (!state->settings->count) {
+        filter_write_text(state->filter, lines->data, lines->length, count);
         return;
     }
     for (const char *line = lines->data, *end; (end = strchr(line, '\n')); line = end + 1) {
         size_t length = end + 1 - line;
-        bottom_k_add(&timer->lottery, hash_bytes(timer->plan->seed, line, length), line, length);
+        bottom_k_add(&state->sample, hash_bytes(state->settings->seed, line, length), line, length);
     }
 }
 
-/* Returns their sum. */
-static long give_exclusions(const struct timer *timer, const char *unit, const char *key, int first, int end)
+/* Reports the counts of the exclusions in [first, end), and returns their sum. */
+static long report_exclusions(const struct move_times *state, const char *unit, const char *key, int first,
+                              int end)
 {
-    struct str *facts = &timer->filter->facts, words = {0};
+    struct str *facts = &state->filter->facts, words = {0};
     long sum = 0;
     emit_open(facts, key, '{');
     for (int i = first; i < end; i++) {
-        long count = timer->excluded[i];
+        long count = state->excluded[i];
         emit_long(facts, exclusion_names[i], count);
         str_printf(&words, "%s %ld %s", i > first ? "," : "", count, exclusion_names[i]);
         sum += count;
@@ -176,24 +183,24 @@ static long give_exclusions(const struct timer *timer, const char *unit, const c
     return sum;
 }
 
-void write_move_times(struct filter *filter, struct pgn_scan scan, const struct move_times_settings *plan)
+void write_move_times(struct filter *filter, struct pgn_scan scan, const struct move_times_settings *settings)
 {
-    struct timer timer = {filter, plan, .lottery = {.places = plan->count}};
-    scan.clocked = true;
-    scan.context = &timer;
+    struct move_times state = {filter, settings, .sample = {.places = settings->count}};
+    scan.check_clocks = true;
+    scan.context = &state;
     scan.visit = visit;
     scan.collect = collect;
     pgn_scan_run(filter, &scan);
-    bottom_k_write(&timer.lottery, filter);
-    bottom_k_free(&timer.lottery);
+    bottom_k_write(&state.sample, filter);
+    bottom_k_free(&state.sample);
 
     emit_open(&filter->facts, "timed", '{');
-    emit_long(&filter->facts, "games", timer.games);
-    emit_long(&filter->facts, "moves", timer.moves);
-    emit_long(&filter->facts, "premoves", timer.premoves);
+    emit_long(&filter->facts, "games", state.games);
+    emit_long(&filter->facts, "moves", state.moves);
+    emit_long(&filter->facts, "premoves", state.premoves);
     emit_close(&filter->facts, '}');
-    filter->skipped += give_exclusions(&timer, "games", "excluded_games", NO_CLOCKS, FIRST_MOVE);
-    give_exclusions(&timer, "moves", "excluded_moves", FIRST_MOVE, INCLUDED);
-    if (timer.excluded[NO_CONTROL] && !plan->assumed_control)
-        note("where a TimeControl tag is not of the form 600+5, --assume-time-control can stand in for it");
+    filter->skipped += report_exclusions(&state, "games", "excluded_games", NO_CLOCKS, FIRST_MOVE);
+    report_exclusions(&state, "moves", "excluded_moves", FIRST_MOVE, INCLUDED);
+    if (state.excluded[NO_CONTROL] && !settings->assumed_control)
+        note("use --assume-time-control for games whose TimeControl tag is not of the form 600+5");
 }

@@ -10,34 +10,37 @@
 #include "chess/symmetry.h"
 #include "stream/spool.h"
 
+/* `counters` picks a move number from 11 to 60, and a halfmove clock from 0 to 19. */
 enum {
-    FIRST_MOVE_NUMBER = 11, /* late enough for any of these clocks */
+    FIRST_MOVE_NUMBER = 11, /* late enough for any of these clocks to be possible */
     MOVE_NUMBERS = 50,
-    CLOCKS = 20,
-    CLOCK_THAT_MATTERS = 40, /* from here on, the fifty-move rule may decide what is best */
+    HALFMOVE_CLOCKS = 20,
+    FIFTY_MOVE_THRESHOLD = 40, /* from this clock on, the fifty-move rule may affect the best move */
 };
 
-/* One of the `count` numbers from `first` on, but not `old`. */
-static int another(struct rng *rng, int first, int count, int old)
+/* A random number in [first, first + count) that differs from `old`. */
+static int random_except(struct rng *rng, int first, int count, int old)
 {
-    int drawn;
+    int value;
     do
-        drawn = first + (int)rng_below(rng, count);
-    while (drawn == old);
-    return drawn;
+        value = first + (int)rng_below(rng, count);
+    while (value == old);
+    return value;
 }
 
+/* Keeps the halfmove clock if it could matter, or if an en passant square shows that a pawn has just moved.
+ * The move number is raised if a kept clock needs a longer game. */
 static void change_counters(struct board *board, uint64_t seed)
 {
     struct rng rng = {seed};
-    bool clock_is_free = board->en_passant == NO_SQUARE && board->halfmove_clock < CLOCK_THAT_MATTERS;
-    if (clock_is_free)
-        board->halfmove_clock = another(&rng, 0, CLOCKS, board->halfmove_clock);
+    bool may_change_clock = board->en_passant == NO_SQUARE && board->halfmove_clock < FIFTY_MOVE_THRESHOLD;
+    if (may_change_clock)
+        board->halfmove_clock = random_except(&rng, 0, HALFMOVE_CLOCKS, board->halfmove_clock);
     int first = MAX(FIRST_MOVE_NUMBER, board->halfmove_clock / 2 + 2);
-    board->move_number = another(&rng, first, MOVE_NUMBERS, board->move_number);
+    board->move_number = random_except(&rng, first, MOVE_NUMBERS, board->move_number);
 }
 
-static bool emit_twin_move(struct json value, enum symmetry symmetry, const char *key, struct str *out)
+static bool emit_transformed_move(struct json value, enum symmetry symmetry, const char *key, struct str *out)
 {
     char text[sizeof(struct move_text)];
     struct move move;
@@ -47,9 +50,9 @@ static bool emit_twin_move(struct json value, enum symmetry symmetry, const char
     return true;
 }
 
-/* A field of one move, or a `solution` that is a line. */
-static bool map_answer(struct record *record, const struct position *position, enum target source,
-                       const char *field, enum symmetry symmetry)
+/* Validates and transforms a field that holds one move, or a `solution` that is a list of moves. */
+static bool transform_target(struct record *record, const struct position *position, enum target source,
+                             const char *field, enum symmetry symmetry)
 {
     struct json value = record_get(record, field);
     struct scored_moves target;
@@ -58,23 +61,23 @@ static bool map_answer(struct record *record, const struct position *position, e
     if (!position_target(record, position, source, &target))
         return false;
     if (json_type(value) != JSON_ARRAY)
-        return emit_twin_move(value, symmetry, field, &record->added);
+        return emit_transformed_move(value, symmetry, field, &record->added);
     emit_open(&record->added, field, '[');
     for (struct json item = json_first(value); item.doc; item = json_next(item))
-        if (!emit_twin_move(item, symmetry, NULL, &record->added))
+        if (!emit_transformed_move(item, symmetry, NULL, &record->added))
             return fail(&record->bad, "%s: not a list of UCI moves", field);
     emit_close(&record->added, ']');
     return true;
 }
 
-static void map_history(struct record *record, enum symmetry symmetry)
+static void transform_history(struct record *record, enum symmetry symmetry)
 {
     struct json list = record_get(record, "history");
     if (move_history_read(list).unknown)
         return;
     emit_open(&record->added, "history", '[');
     for (struct json item = json_first(list); item.doc; item = json_next(item))
-        emit_twin_move(item, symmetry, NULL, &record->added);
+        emit_transformed_move(item, symmetry, NULL, &record->added);
     emit_close(&record->added, ']');
 }
 
@@ -84,8 +87,9 @@ static void copy_field(struct record *record, const char *to, const char *from)
         emit_copy(&record->added, to, record_get(record, from));
 }
 
-/* It is still that teacher's label, so the fields that a new one would remove are written again. */
-static void map_teacher(struct record *record, struct scored_moves teacher, enum symmetry symmetry)
+/* Replacing `teacher_moves` drops the fields that describe the old label. They still apply, so they are
+ * written again. */
+static void transform_teacher(struct record *record, struct scored_moves teacher, enum symmetry symmetry)
 {
     if (!teacher.count)
         return;
@@ -96,7 +100,7 @@ static void map_teacher(struct record *record, struct scored_moves teacher, enum
     copy_field(record, "teacher_depth", "teacher_depth");
 }
 
-static const char *const sided_fields[] = {"white_rating", "black_rating", "white_eval_cp"};
+static const char *const color_fields[] = {"white_rating", "black_rating", "white_eval_cp"};
 
 static void swap_sides(struct record *record)
 {
@@ -119,46 +123,47 @@ static void emit_board(struct record *record, const struct board *board)
         emit_string(&record->added, "phase", phase_name(board_phase(board)));
 }
 
-/* The changes so far: those of an earlier run, then these. */
-static void emit_changes(struct record *record, const struct perturb_settings *plan)
+/* Appends this run's changes to the record's existing `perturbations`. */
+static void emit_perturbations(struct record *record, const struct perturb_settings *settings)
 {
-    const bool made[] = {plan->flip, plan->mirror, plan->counters};
+    const bool applied[] = {settings->flip, settings->mirror, settings->counters};
     static const char *const names[] = {"flip", "mirror", "counters"};
     struct json earlier = record_get(record, "perturbations");
     emit_open(&record->added, "perturbations", '[');
     for (struct json item = json_first(earlier); item.doc; item = json_next(item))
         emit_copy(&record->added, NULL, item);
     for (int i = 0; i < LENGTH(names); i++)
-        if (made[i])
+        if (applied[i])
             emit_string(&record->added, NULL, names[i]);
     emit_close(&record->added, ']');
 }
 
-static bool change(struct record *record, const struct position *position,
-                   const struct perturb_settings *plan)
+static bool perturb_record(struct record *record, const struct position *position,
+                           const struct perturb_settings *settings)
 {
-    enum symmetry symmetry = (plan->flip ? FLIPPED : NO_SYMMETRY) | (plan->mirror ? MIRRORED : NO_SYMMETRY);
+    enum symmetry symmetry =
+        (settings->flip ? FLIPPED : NO_SYMMETRY) | (settings->mirror ? MIRRORED : NO_SYMMETRY);
     struct board board = transform_board(&position->board, symmetry);
-    if (plan->counters)
-        change_counters(&board, hash_string(plan->seed, position->id));
+    if (settings->counters)
+        change_counters(&board, hash_string(settings->seed, position->id));
     record_drop_results(record);
-    for (int i = 0; plan->flip && i < LENGTH(sided_fields); i++)
-        record_drop(record, sided_fields[i]);
+    for (int i = 0; settings->flip && i < LENGTH(color_fields); i++)
+        record_drop(record, color_fields[i]);
 
     position_add_id(record, position);
     emit_board(record, &board);
-    map_teacher(record, position->teacher, symmetry);
-    map_history(record, symmetry);
-    if (plan->flip)
+    transform_teacher(record, position->teacher, symmetry);
+    transform_history(record, symmetry);
+    if (settings->flip)
         swap_sides(record);
-    emit_changes(record, plan);
-    return map_answer(record, position, TARGET_MOVE, "target_move", symmetry) &&
-           map_answer(record, position, TARGET_SOLUTION, "solution", symmetry) &&
-           map_answer(record, position, TARGET_PLAYED, "played", symmetry);
+    emit_perturbations(record, settings);
+    return transform_target(record, position, TARGET_MOVE, "target_move", symmetry) &&
+           transform_target(record, position, TARGET_SOLUTION, "solution", symmetry) &&
+           transform_target(record, position, TARGET_PLAYED, "played", symmetry);
 }
 
-/* 0 for a record that is in no puzzle. */
-static uint64_t puzzle_of(const struct record *record)
+/* A hash of `puzzle_id`, or 0 if the record has none. */
+static uint64_t puzzle_key(const struct record *record)
 {
     struct json id = record_get(record, "puzzle_id");
     int length;
@@ -166,62 +171,63 @@ static uint64_t puzzle_of(const struct record *record)
     return json_present(id) ? hash_bytes(0, text, length) : 0;
 }
 
-struct mirror {
+struct mirror_state {
     struct spool *spool;
-    struct key_set spoilt; /* the puzzles in which some position has no mirror image */
+    struct key_set incomplete; /* the puzzles with a position that was left out or is bad */
     long left_out;
 };
 
-static void write_whole_puzzles(struct filter *filter, struct mirror *mirror, struct str *line)
+static void write_whole_puzzles(struct filter *filter, struct mirror_state *mirror, struct str *line)
 {
     uint64_t puzzle;
-    key_set_seal(&mirror->spoilt);
+    key_set_seal(&mirror->incomplete);
     for (spool_rewind(mirror->spool); spool_next(mirror->spool, &puzzle, line);)
-        if (key_set_has(&mirror->spoilt, puzzle))
+        if (key_set_has(&mirror->incomplete, puzzle))
             mirror->left_out++;
         else
             filter_write_text(filter, line->data, line->length, 1);
     filter_flush();
-    note("left out %ld that have no mirror image, or whose puzzle has none", mirror->left_out);
+    note("left out %ld records whose position or puzzle cannot be mirrored", mirror->left_out);
     filter->skipped += mirror->left_out;
 }
 
-static void take(struct filter *filter, struct record *record, const struct perturb_settings *plan,
-                 struct mirror *mirror, struct str *line)
+static void process_record(struct filter *filter, struct record *record,
+                           const struct perturb_settings *settings, struct mirror_state *mirror,
+                           struct str *line)
 {
     struct position position;
-    uint64_t puzzle = puzzle_of(record);
+    uint64_t puzzle = puzzle_key(record);
     bool usable = position_read(record, &position);
-    if (usable && plan->mirror && !has_symmetry(&position.board, MIRRORED)) {
+    if (usable && settings->mirror && !has_symmetry(&position.board, MIRRORED)) {
         mirror->left_out++;
-    } else if (!usable || !change(record, &position, plan)) {
+    } else if (!usable || !perturb_record(record, &position, settings)) {
         filter_reject(filter, record);
     } else {
-        if (plan->originals && record_parse(record)) /* which forgets the changes */
+        if (settings->originals && record_parse(record)) /* parsing again discards the changes */
             position_add_id(record, &position);
         str_clear(line);
         record_render(record, line);
-        if (plan->mirror)
+        if (settings->mirror)
             spool_put(mirror->spool, &puzzle, line);
         else
             filter_write_text(filter, line->data, line->length, 1);
         return;
     }
     if (puzzle)
-        key_set_add(&mirror->spoilt, puzzle);
+        key_set_add(&mirror->incomplete, puzzle);
 }
 
-void write_perturbed(struct filter *filter, const struct perturb_settings *plan)
+void write_perturbed(struct filter *filter, const struct perturb_settings *settings)
 {
-    struct mirror mirror = {.spool = plan->mirror ? spool_open(sizeof(uint64_t)) : NULL};
+    struct mirror_state mirror = {.spool = settings->mirror ? spool_open(sizeof(uint64_t)) : NULL};
     struct str line = {0};
     for (struct record *record; (record = filter_next(filter));)
-        take(filter, record, plan, &mirror, &line);
-    if (plan->mirror) {
+        process_record(filter, record, settings, &mirror, &line);
+    if (settings->mirror) {
         write_whole_puzzles(filter, &mirror, &line);
         spool_close(mirror.spool);
     }
     emit_long(&filter->facts, "left_out", mirror.left_out);
-    free(mirror.spoilt.keys);
+    free(mirror.incomplete.keys);
     str_free(&line);
 }

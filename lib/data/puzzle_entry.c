@@ -14,27 +14,27 @@ static void add_string(struct puzzle_entry *entry, const char *text, size_t leng
     str_putc(&entry->text, '\0');
 }
 
-static const char *after(const char *string)
+static const char *next_string(const char *string)
 {
     return string + strlen(string) + 1;
 }
 
 void puzzle_entry_clear(struct puzzle_entry *entry)
 {
-    entry->head = (struct puzzle_header){.rating = NAN};
+    entry->header = (struct puzzle_header){.rating = NAN};
     str_clear(&entry->text);
 }
 
 bool puzzle_entry_add_step(struct puzzle_entry *entry, const struct board *board, struct move move,
                            struct error *err)
 {
-    if (entry->head.length == GAME_MAX_PLIES / 2)
+    if (entry->header.length == GAME_MAX_PLIES / 2)
         return fail(err, "a puzzle of more than %d moves", GAME_MAX_PLIES / 2);
     struct fen fen = fen_of(board);
     struct move_text uci = uci_of(move);
     add_string(entry, fen.text, strlen(fen.text));
     add_string(entry, uci.text, strlen(uci.text));
-    entry->head.length++;
+    entry->header.length++;
     enum ending ending = automatic_draw(board);
     return ending == NOT_ENDED ||
            fail(err, "the game is over before '%s': %s", uci.text, ending_name(ending));
@@ -42,25 +42,26 @@ bool puzzle_entry_add_step(struct puzzle_entry *entry, const struct board *board
 
 void puzzle_entry_set_id(struct puzzle_entry *entry, const char *id)
 {
-    char made[17];
+    char hash[17];
     if (!id) {
-        snprintf(made, sizeof made, "%016" PRIx64, hash_bytes(0, entry->text.data, entry->text.length));
-        id = made;
+        snprintf(hash, sizeof hash, "%016" PRIx64, hash_bytes(0, entry->text.data, entry->text.length));
+        id = hash;
     }
-    entry->head.id_at = entry->text.length;
+    entry->header.id_offset = entry->text.length;
     add_string(entry, id, strlen(id));
 }
 
 void puzzle_entry_guess_theme(struct puzzle_entry *entry, const struct board *solved)
 {
     char theme[32];
-    if (entry->head.length && board_ending(solved) == CHECKMATE)
-        puzzle_entry_add_theme(entry, theme, snprintf(theme, sizeof theme, "mateIn%ld", entry->head.length));
+    if (entry->header.length && board_ending(solved) == CHECKMATE)
+        puzzle_entry_add_theme(entry, theme,
+                               snprintf(theme, sizeof theme, "mateIn%ld", entry->header.length));
 }
 
 const char *puzzle_entry_next_theme(const struct puzzle_entry *entry, const char *theme)
 {
-    theme = after(theme ? theme : puzzle_entry_id(entry));
+    theme = next_string(theme ? theme : puzzle_entry_id(entry));
     return theme < entry->text.data + entry->text.length ? theme : NULL;
 }
 
@@ -91,19 +92,19 @@ void puzzle_entry_begin_fields(const struct puzzle_entry *entry, struct str *fie
     for (const char *theme = NULL; (theme = puzzle_entry_next_theme(entry, theme));)
         emit_string(fields, NULL, theme);
     emit_close(fields, ']');
-    double rating = entry->head.rating;
-    if (rating == floor(rating)) /* much the quicker */
+    double rating = entry->header.rating;
+    if (rating == floor(rating)) /* emit_long is much faster than emit_double */
         emit_long(fields, "rating", (long)rating);
     else
         emit_double(fields, "rating", rating);
-    emit_long(fields, "puzzle_length", entry->head.length);
+    emit_long(fields, "puzzle_length", entry->header.length);
 }
 
 void puzzle_entry_render(const struct puzzle_entry *entry, const struct str *fields, struct str *out)
 {
     const char *fen = entry->text.data;
-    for (long index = 0; index < entry->head.length; index++) {
-        const char *move = after(fen);
+    for (long index = 0; index < entry->header.length; index++) {
+        const char *move = next_string(fen);
         char position_id[PUZZLE_ENTRY_MAX_ID + 24];
         snprintf(position_id, sizeof position_id, "%s-%ld", puzzle_entry_id(entry), index);
         emit_open(out, NULL, '{');
@@ -114,6 +115,6 @@ void puzzle_entry_render(const struct puzzle_entry *entry, const struct str *fie
         emit_string(out, "solution", move);
         emit_raw(out, NULL, fields->data + 1);
         str_puts(out, "}\n");
-        fen = after(move);
+        fen = next_string(move);
     }
 }

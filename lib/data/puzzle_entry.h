@@ -1,54 +1,56 @@
-/* One puzzle, between its source and its records. Its head and its text can be stored as they are. */
+/* One puzzle in memory, as the parsers build it and before it is written as records.
+ *
+ * A puzzle is a list of steps. A step is a position and the solver's move in it, and becomes one record. The
+ * header and the text contain no pointers, so both can be written to a spool as they are. */
 #pragma once
 
 #include "chess/notation.h"
 #include "stream/record.h"
 
-enum { PUZZLE_ENTRY_MAX_ID = 200 }; /* bytes, which leaves room for the index in a position_id */
+enum { PUZZLE_ENTRY_MAX_ID = 200 }; /* in bytes; leaves room for the step's index in a position_id */
 
 struct puzzle_header {
-    double rating; /* NAN if unknown */
-    long length;   /* in solver moves */
-    size_t id_at;
+    double rating;    /* NAN if unknown */
+    long length;      /* the number of steps */
+    size_t id_offset; /* where the id begins in the entry's text */
 };
 
-struct puzzle_entry { /* zeroed at first; the owner frees `text` */
-    struct puzzle_header head;
-    struct str text; /* strings, each with its NUL: a FEN and a move for each step, the id, then each theme */
+/* Zero-initialise an entry before its first use. The owner frees `text`. */
+struct puzzle_entry {
+    struct puzzle_header header;
+    struct str text; /* NUL-terminated strings: each step's FEN and move, then the id, then each theme */
 };
 
-/* An entry is built in this order. A step is false if its position is finished. An id of NULL is made from
- * the steps. */
+/* Build an entry by calling these four functions in order. Adding a step fails if the game is already drawn
+ * in its position. A NULL id is replaced by a hash of the steps. A repeated theme is ignored. */
 void puzzle_entry_clear(struct puzzle_entry *entry);
 bool puzzle_entry_add_step(struct puzzle_entry *entry, const struct board *board, struct move move,
                            struct error *err);
 void puzzle_entry_set_id(struct puzzle_entry *entry, const char *id);
-void puzzle_entry_add_theme(struct puzzle_entry *entry, const char *name,
-                            size_t length); /* a repeat is ignored */
+void puzzle_entry_add_theme(struct puzzle_entry *entry, const char *name, size_t length);
 
-/* For a source with no themes: adds mateInN if there is a last step, and it leaves this board in checkmate.
- */
+/* For a source without themes: adds mateInN if `solved`, the board after the last step, is checkmate. */
 void puzzle_entry_guess_theme(struct puzzle_entry *entry, const struct board *solved);
 
 static inline const char *puzzle_entry_id(const struct puzzle_entry *entry)
 {
-    return entry->text.data + entry->head.id_at;
+    return entry->text.data + entry->header.id_offset;
 }
 
-/* Walks the themes, from NULL to NULL: for (const char *t = NULL; (t = puzzle_entry_next_theme(entry, t));).
- */
+/* Returns the theme after `theme`, or the first theme if `theme` is NULL. Returns NULL after the last. */
 const char *puzzle_entry_next_theme(const struct puzzle_entry *entry, const char *theme);
 bool puzzle_entry_has_theme(const struct puzzle_entry *entry, const char *name);
 
-/* Opens an object in `fields` with what all the puzzle's records share, for the caller to add to. */
+/* Overwrites `fields` with an open JSON object of the fields that all the puzzle's records share. The caller
+ * may add more. */
 void puzzle_entry_begin_fields(const struct puzzle_entry *entry, struct str *fields);
 
-/* Appends head.length records to `out`, each ending with those fields. */
+/* Appends one JSON line for each step to `out`. Each line ends with the shared `fields`. */
 void puzzle_entry_render(const struct puzzle_entry *entry, const struct str *fields, struct str *out);
 
-/* What a reader makes of one line of its format. */
+/* The result of parsing one line of a puzzle file. */
 enum line_status {
     LINE_NOTHING, /* a header, or part of a puzzle */
-    LINE_PUZZLE,  /* the entry is complete; one of length 0 is to be skipped */
-    LINE_BAD,     /* err says why, and reading may go on */
+    LINE_PUZZLE,  /* the entry is complete; the caller skips it if it has no steps */
+    LINE_BAD,     /* err has the cause; parsing may continue with the next line */
 };

@@ -8,35 +8,35 @@
 
 enum { MAX_TITLE_LINES = 100 };
 
-struct source {
+struct reader {
     struct filter *filter;
     struct input *input;
-    struct record record; /* for its line, and to say what is wrong with that */
+    struct record record; /* holds the current line, its number and any error */
     struct puzzle_entry entry;
     long too_short;
-    void (*take)(void *context, const struct puzzle_entry *entry);
+    void (*callback)(void *context, const struct puzzle_entry *entry);
     void *context;
 };
 
-static bool is_full(const struct filter *filter)
+static bool limit_reached(const struct filter *filter)
 {
     return filter->limit && filter->read == filter->limit;
 }
 
-/* The next line that is not blank, less the spaces at its end. */
-static bool next_line(struct source *source)
+/* Reads the next line that is not empty, and trims its trailing spaces. */
+static bool next_line(struct reader *reader)
 {
-    struct str *line = &source->record.line;
-    struct error *err = &source->record.bad;
+    struct str *line = &reader->record.line;
+    struct error *err = &reader->record.bad;
     err->failed = false;
-    while (!is_full(source->filter) && input_text_line(source->input, line, err)) {
+    while (!limit_reached(reader->filter) && input_text_line(reader->input, line, err)) {
         str_putc(line, '\n');
-        filter_saw_input(source->filter, line->data, line->length);
+        filter_saw_input(reader->filter, line->data, line->length);
         line->length--;
         while (line->length && line->data[line->length - 1] == ' ')
             line->length--;
         line->data[line->length] = '\0';
-        source->record.line_number = input_line_number(source->input);
+        reader->record.line_number = input_line_number(reader->input);
         if (!is_empty_row(line->data))
             return true;
     }
@@ -45,20 +45,20 @@ static bool next_line(struct source *source)
     return false;
 }
 
-static void settle(struct source *source, enum line_status outcome)
+static void handle_line_status(struct reader *reader, enum line_status status)
 {
-    if (outcome == LINE_NOTHING)
+    if (status == LINE_NOTHING)
         return;
-    source->filter->read++;
-    if (outcome == LINE_BAD)
-        filter_reject(source->filter, &source->record);
-    else if (source->entry.head.length)
-        source->take(source->context, &source->entry);
+    reader->filter->read++;
+    if (status == LINE_BAD)
+        filter_reject(reader->filter, &reader->record);
+    else if (reader->entry.header.length)
+        reader->callback(reader->context, &reader->entry);
     else
-        source->too_short++;
+        reader->too_short++;
 }
 
-static bool has_board(const char *line)
+static bool contains_fen(const char *line)
 {
     int ranks = 1;
     for (; (line = strchr(line, '/')); line++)
@@ -71,15 +71,16 @@ static bool ends_title(const struct str *line)
     return *line->data == '{' || is_kingpt_text(line->data) || is_lichess_header(line);
 }
 
-/* Lines with no board are a title if a header follows. If not, they are bad rows: one may be a header whose
- * names we do not know. False at the file's end. */
-static bool pass_title(struct source *source)
+/* Skips the leading lines that contain no FEN. They are a title if a header or KinGPT's text follows.
+ * Otherwise they are reported as bad rows, since one of them may be a header with unknown names. Returns
+ * false if there is nothing left to read. */
+static bool skip_title(struct reader *reader)
 {
-    struct record *record = &source->record;
+    struct record *record = &reader->record;
     long lines[MAX_TITLE_LINES];
     int count = 0;
     bool more;
-    while ((more = next_line(source)) && !ends_title(&record->line) && !has_board(record->line.data) &&
+    while ((more = next_line(reader)) && !ends_title(&record->line) && !contains_fen(record->line.data) &&
            count < MAX_TITLE_LINES)
         lines[count++] = record->line_number;
     if (count && more && ends_title(&record->line)) {
@@ -88,56 +89,56 @@ static bool pass_title(struct source *source)
     }
     struct record row = {.file = record->file};
     error_set(&row.bad, NEITHER_HEADER_NOR_ROW);
-    for (int i = 0; i < count && !is_full(source->filter); i++) {
+    for (int i = 0; i < count && !limit_reached(reader->filter); i++) {
         row.line_number = lines[i];
-        source->filter->read++;
-        filter_reject(source->filter, &row);
+        reader->filter->read++;
+        filter_reject(reader->filter, &row);
     }
-    return more && !is_full(source->filter);
+    return more && !limit_reached(reader->filter);
 }
 
-/* Both begin with the first line in hand. */
-static void read_csv(struct source *source)
+/* This function and the next start with the file's first line already in reader->record. */
+static void read_csv(struct reader *reader)
 {
-    struct record *record = &source->record;
+    struct record *record = &reader->record;
     struct lichess_csv *csv = lichess_csv_open(&record->line);
     do
-        settle(source, lichess_csv_read(csv, &record->line, &source->entry, &record->bad));
-    while (next_line(source));
+        handle_line_status(reader, lichess_csv_read(csv, &record->line, &reader->entry, &record->bad));
+    while (next_line(reader));
     lichess_csv_close(csv);
 }
 
-static void read_text(struct source *source)
+static void read_kingpt_text(struct reader *reader)
 {
-    struct record *record = &source->record;
+    struct record *record = &reader->record;
     struct kingpt_text text = {0};
     do
-        settle(source, kingpt_text_read(&text, record->line.data, &source->entry, &record->bad));
-    while (next_line(source));
-    if (!is_full(source->filter) && !input_was_cut(source->input) &&
+        handle_line_status(reader, kingpt_text_read(&text, record->line.data, &reader->entry, &record->bad));
+    while (next_line(reader));
+    if (!limit_reached(reader->filter) && !input_was_cut(reader->input) &&
         !kingpt_text_may_end(&text, &record->bad))
-        settle(source, LINE_BAD);
+        handle_line_status(reader, LINE_BAD);
 }
 
-void read_puzzles(struct filter *filter, void (*take)(void *context, const struct puzzle_entry *entry),
+void read_puzzles(struct filter *filter, void (*callback)(void *context, const struct puzzle_entry *entry),
                   void *context)
 {
-    struct source source = {filter, .take = take, .context = context};
+    struct reader reader = {filter, .callback = callback, .context = context};
     struct error err = {0};
-    while (!is_full(filter) && (source.input = filter_next_input(filter, &err))) {
-        source.record.file = input_name(source.input);
-        if (!pass_title(&source))
+    while (!limit_reached(filter) && (reader.input = filter_next_input(filter, &err))) {
+        reader.record.file = input_name(reader.input);
+        if (!skip_title(&reader))
             continue;
-        if (*source.record.line.data == '{')
-            die("%s:%ld: this is JSON, not Lichess's CSV or KinGPT's text; records need no puzzle-read",
-                source.record.file, source.record.line_number);
-        (is_kingpt_text(source.record.line.data) ? read_text : read_csv)(&source);
+        if (*reader.record.line.data == '{')
+            die("%s:%ld: this is JSON, not Lichess's CSV or KinGPT's text; records need no conversion",
+                reader.record.file, reader.record.line_number);
+        (is_kingpt_text(reader.record.line.data) ? read_kingpt_text : read_csv)(&reader);
     }
     if (err.failed)
         die("%s", err.message);
-    if (source.too_short)
-        note("skipped %ld with no move for the solver", source.too_short);
-    filter->skipped += source.too_short;
-    record_free(&source.record);
-    str_free(&source.entry.text);
+    if (reader.too_short)
+        note("skipped %ld with no move for the solver", reader.too_short);
+    filter->skipped += reader.too_short;
+    record_free(&reader.record);
+    str_free(&reader.entry.text);
 }

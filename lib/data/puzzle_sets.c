@@ -24,11 +24,11 @@ struct names {
 
 struct writer {
     struct filter *filter;
-    const struct puzzle_settings *plan;
-    struct names wanted, tested;
+    const struct puzzle_settings *settings;
+    struct names wanted, tested; /* the themes to write, and the themes of the test set */
     struct spool *spool;
     struct theme_sample validation, test;
-    struct puzzle_entry entry; /* as read back */
+    struct puzzle_entry entry; /* the puzzle last read from the spool */
     struct str fields, records;
     long left_out, puzzles[SPLIT_COUNT], positions[SPLIT_COUNT];
 };
@@ -81,10 +81,10 @@ static void write_entry(struct writer *writer, const struct puzzle_entry *entry)
 {
     str_clear(&writer->records);
     puzzle_entry_render(entry, &writer->fields, &writer->records);
-    filter_write_text(writer->filter, writer->records.data, writer->records.length, entry->head.length);
+    filter_write_text(writer->filter, writer->records.data, writer->records.length, entry->header.length);
 }
 
-static void pass_on(void *context, const struct puzzle_entry *entry)
+static void write_if_wanted(void *context, const struct puzzle_entry *entry)
 {
     struct writer *writer = context;
     if (!is_wanted(&writer->wanted, entry)) {
@@ -95,17 +95,17 @@ static void pass_on(void *context, const struct puzzle_entry *entry)
     write_entry(writer, entry);
 }
 
-static void hold(void *context, const struct puzzle_entry *entry)
+static void spool_and_sample(void *context, const struct puzzle_entry *entry)
 {
     struct writer *writer = context;
-    spool_put(writer->spool, &entry->head, &entry->text);
+    spool_put(writer->spool, &entry->header, &entry->text);
     for (const char *theme = NULL; (theme = puzzle_entry_next_theme(entry, theme));)
         theme_sample_add(&writer->validation, theme, puzzle_entry_id(entry));
 }
 
-static bool read_back(struct writer *writer)
+static bool next_spooled(struct writer *writer)
 {
-    return spool_next(writer->spool, &writer->entry.head, &writer->entry.text);
+    return spool_next(writer->spool, &writer->entry.header, &writer->entry.text);
 }
 
 static bool is_held_out(struct writer *writer)
@@ -116,11 +116,11 @@ static bool is_held_out(struct writer *writer)
     return false;
 }
 
-/* A held-out puzzle stands in the test draw of each of its themes, whichever of them it was held out for. */
-static void draw_tests(struct writer *writer)
+/* A held-out puzzle is a test candidate for each of its themes, not only for the theme that held it out. */
+static void sample_test_set(struct writer *writer)
 {
     const struct names *tested = &writer->tested;
-    for (spool_rewind(writer->spool); tested->count && read_back(writer);) {
+    for (spool_rewind(writer->spool); tested->count && next_spooled(writer);) {
         if (!is_held_out(writer))
             continue;
         for (size_t i = 0; i < tested->count; i++)
@@ -136,29 +136,29 @@ static void draw_tests(struct writer *writer)
     }
 }
 
-/* Adds `test_themes`, if the held-out puzzle was drawn for any. */
+/* Adds `test_themes` to a held-out puzzle and returns true, if the puzzle was sampled for any test theme. */
 static bool emit_test_themes(struct writer *writer)
 {
-    bool drawn = false;
+    bool sampled = false;
     for (const char *theme = NULL; (theme = puzzle_entry_next_theme(&writer->entry, theme));) {
         if (!find_name(&writer->tested, theme) ||
             !theme_sample_has(&writer->test, theme, puzzle_entry_id(&writer->entry)))
             continue;
-        if (!drawn)
+        if (!sampled)
             emit_open(&writer->fields, "test_themes", '[');
         emit_string(&writer->fields, NULL, theme);
-        drawn = true;
+        sampled = true;
     }
-    if (drawn)
+    if (sampled)
         emit_close(&writer->fields, ']');
-    return drawn;
+    return sampled;
 }
 
-static void write_divided(struct writer *writer)
+static void write_splits(struct writer *writer)
 {
     const struct puzzle_entry *entry = &writer->entry;
-    int only = writer->plan->only_split;
-    for (spool_rewind(writer->spool); read_back(writer);) {
+    int only = writer->settings->only_split;
+    for (spool_rewind(writer->spool); next_spooled(writer);) {
         puzzle_entry_begin_fields(entry, &writer->fields);
         enum split split = SPLIT_TRAIN;
         if (is_held_out(writer))
@@ -170,11 +170,11 @@ static void write_divided(struct writer *writer)
         emit_string(&writer->fields, "split", split_name(split));
         write_entry(writer, entry);
         writer->puzzles[split]++;
-        writer->positions[split] += entry->head.length;
+        writer->positions[split] += entry->header.length;
     }
 }
 
-static void tell_sizes(const struct writer *writer)
+static void report_sizes(const struct writer *writer)
 {
     const long *puzzles = writer->puzzles;
     struct str *facts = &writer->filter->facts;
@@ -190,37 +190,40 @@ static void tell_sizes(const struct writer *writer)
     emit_close(facts, '}');
 }
 
-static void divide(struct writer *writer)
+/* Makes three passes: the input selects the held-out puzzles, a pass over the spool selects the test puzzles,
+ * and another pass writes the records. */
+static void split_and_write(struct writer *writer)
 {
-    const struct puzzle_settings *plan = writer->plan;
-    writer->validation =
-        (struct theme_sample){hash_mix(plan->seed, SPLIT_VALIDATION), plan->validation_per_theme, NULL};
-    writer->test = (struct theme_sample){hash_mix(plan->seed, SPLIT_TEST), plan->test_per_theme, NULL};
+    const struct puzzle_settings *settings = writer->settings;
+    writer->validation = (struct theme_sample){hash_mix(settings->seed, SPLIT_VALIDATION),
+                                               settings->validation_per_theme, NULL};
+    writer->test =
+        (struct theme_sample){hash_mix(settings->seed, SPLIT_TEST), settings->test_per_theme, NULL};
     writer->spool = spool_open(sizeof(struct puzzle_header));
-    read_puzzles(writer->filter, hold, writer);
-    draw_tests(writer);
-    write_divided(writer);
+    read_puzzles(writer->filter, spool_and_sample, writer);
+    sample_test_set(writer);
+    write_splits(writer);
     filter_flush();
-    tell_sizes(writer);
+    report_sizes(writer);
     spool_close(writer->spool);
     theme_sample_free(&writer->validation);
     theme_sample_free(&writer->test);
 }
 
-void write_puzzles(struct filter *filter, const struct puzzle_settings *plan)
+void write_puzzles(struct filter *filter, const struct puzzle_settings *settings)
 {
-    struct writer writer = {filter, .plan = plan};
-    add_option(&writer.wanted, "theme", plan->themes);
-    add_option(&writer.tested, "test-theme", plan->test_themes);
-    if (plan->test_set == MAIN_SET || plan->test_set == BOTH_SETS)
+    struct writer writer = {filter, .settings = settings};
+    add_option(&writer.wanted, "theme", settings->themes);
+    add_option(&writer.tested, "test-theme", settings->test_themes);
+    if (settings->test_set == MAIN_SET || settings->test_set == BOTH_SETS)
         add_names(&writer.tested, MAIN_THEMES);
-    if (plan->test_set == THEME_SET || plan->test_set == BOTH_SETS)
+    if (settings->test_set == THEME_SET || settings->test_set == BOTH_SETS)
         add_names(&writer.tested, TWENTY_THEMES);
 
-    if (plan->validation_per_theme)
-        divide(&writer);
+    if (settings->validation_per_theme)
+        split_and_write(&writer);
     else
-        read_puzzles(filter, pass_on, &writer);
+        read_puzzles(filter, write_if_wanted, &writer);
 
     for (size_t i = 0; i < writer.wanted.count; i++)
         if (!writer.wanted.items[i].seen)

@@ -9,8 +9,8 @@
 #include "chess/move_history.h"
 #include "chess/notation.h"
 
-/* What the records of one game share. */
-struct source {
+/* The fields that all records of one game share. */
+struct game_info {
     const struct pgn_game *game;
     bool history;
     char id[17];
@@ -18,11 +18,12 @@ struct source {
     struct pgn_value time_control;
 };
 
-/* All that a position's record is made of. It outlives its game, so that only a winner's need be written. */
-struct moment {
+/* Everything that a position's record needs, copied out of its game. Formatting the JSON can then wait until
+ * the position is known to be in the sample. */
+struct snapshot {
     struct board board;
     struct move played;
-    struct move_history recent; /* unknown unless it was asked for */
+    struct move_history history; /* marked unknown unless --history was given */
     char game_id[17];
     bool has_eval;
     int eval, ratings[2];
@@ -30,33 +31,33 @@ struct moment {
     char time_control[];
 };
 
-static struct source source_of(const struct pgn_game *game, bool history)
+static struct game_info read_game_info(const struct pgn_game *game, bool history)
 {
     const struct pgn_text *text = game->text;
-    struct source source = {game,
-                            history,
-                            "",
-                            {pgn_rating(text, WHITE), pgn_rating(text, BLACK)},
-                            pgn_tag(text, TAG_TIME_CONTROL)};
-    snprintf(source.id, sizeof source.id, "%016" PRIx64, pgn_game_id(game));
-    return source;
+    struct game_info info = {game,
+                             history,
+                             "",
+                             {pgn_rating(text, WHITE), pgn_rating(text, BLACK)},
+                             pgn_tag(text, TAG_TIME_CONTROL)};
+    snprintf(info.id, sizeof info.id, "%016" PRIx64, pgn_game_id(game));
+    return info;
 }
 
-/* The caller frees it. */
-static struct moment *moment_of(const struct source *source, int index)
+/* Copies the position before plies[index]. The caller frees the result. */
+static struct snapshot *take_snapshot(const struct game_info *info, int index)
 {
-    const struct pgn_game *game = source->game;
-    size_t text_size = strlen(source->time_control.text) + 1;
-    struct moment *moment = xrealloc(NULL, 1, sizeof *moment + text_size);
-    *moment = (struct moment){game->plies[index].board, game->plies[index].move, .result = game->result};
-    memcpy(moment->game_id, source->id, sizeof source->id);
-    memcpy(moment->ratings, source->ratings, sizeof source->ratings);
-    memcpy(moment->time_control, source->time_control.text, text_size);
-    moment->recent.unknown = !source->history;
-    for (int ply = MAX(0, index - HISTORY_PLIES); source->history && ply < index; ply++)
-        move_history_add(&moment->recent, game->plies[ply].move);
-    moment->has_eval = index > 0 && pgn_white_eval(game, index - 1, &moment->eval);
-    return moment;
+    const struct pgn_game *game = info->game;
+    size_t text_size = strlen(info->time_control.text) + 1;
+    struct snapshot *snapshot = xrealloc(NULL, 1, sizeof *snapshot + text_size);
+    *snapshot = (struct snapshot){game->plies[index].board, game->plies[index].move, .result = game->result};
+    memcpy(snapshot->game_id, info->id, sizeof info->id);
+    memcpy(snapshot->ratings, info->ratings, sizeof info->ratings);
+    memcpy(snapshot->time_control, info->time_control.text, text_size);
+    snapshot->history.unknown = !info->history;
+    for (int ply = MAX(0, index - HISTORY_PLIES); info->history && ply < index; ply++)
+        move_history_add(&snapshot->history, game->plies[ply].move);
+    snapshot->has_eval = index > 0 && pgn_white_eval(game, index - 1, &snapshot->eval);
+    return snapshot;
 }
 
 static void emit_rating(struct str *out, const char *key, int rating)
@@ -67,257 +68,264 @@ static void emit_rating(struct str *out, const char *key, int rating)
         emit_null(out, key);
 }
 
-static void emit_position(struct str *out, const struct moment *moment)
+static void emit_position(struct str *out, const struct snapshot *snapshot)
 {
-    const struct board *board = &moment->board;
+    const struct board *board = &snapshot->board;
     char id[32];
-    snprintf(id, sizeof id, "%s-%d", moment->game_id, board_ply(board));
+    snprintf(id, sizeof id, "%s-%d", snapshot->game_id, board_ply(board));
     emit_open(out, NULL, '{');
     emit_string(out, "position_id", id);
     emit_string(out, "fen", fen_of(board).text);
-    emit_string(out, "game_id", moment->game_id);
+    emit_string(out, "game_id", snapshot->game_id);
     emit_long(out, "ply", board_ply(board));
     emit_string(out, "phase", phase_name(board_phase(board)));
-    emit_string(out, "played", uci_of(moment->played).text);
-    emit_rating(out, "white_rating", moment->ratings[WHITE]);
-    emit_rating(out, "black_rating", moment->ratings[BLACK]);
-    emit_string(out, "time_control", *moment->time_control ? moment->time_control : NULL);
-    emit_string(out, "result", moment->result);
-    if (moment->has_eval)
-        emit_long(out, "white_eval_cp", moment->eval);
-    if (!moment->recent.unknown)
-        move_history_emit(&moment->recent, out);
+    emit_string(out, "played", uci_of(snapshot->played).text);
+    emit_rating(out, "white_rating", snapshot->ratings[WHITE]);
+    emit_rating(out, "black_rating", snapshot->ratings[BLACK]);
+    emit_string(out, "time_control", *snapshot->time_control ? snapshot->time_control : NULL);
+    emit_string(out, "result", snapshot->result);
+    if (snapshot->has_eval)
+        emit_long(out, "white_eval_cp", snapshot->eval);
+    if (!snapshot->history.unknown)
+        move_history_emit(&snapshot->history, out);
     emit_close(out, '}');
     str_putc(out, '\n');
 }
 
-struct listing {
+struct all_positions {
     struct filter *filter;
     bool history;
 };
 
 static long emit_all(void *context, const struct pgn_game *game, struct str *out)
 {
-    const struct listing *listing = context;
-    struct source source = source_of(game, listing->history);
+    const struct all_positions *all = context;
+    struct game_info info = read_game_info(game, all->history);
     long count = 0;
     for (int i = 0; i < game->length; i++)
         if (!is_null_move(game->plies[i].move)) {
-            struct moment *moment = moment_of(&source, i);
-            emit_position(out, moment);
-            free(moment);
+            struct snapshot *snapshot = take_snapshot(&info, i);
+            emit_position(out, snapshot);
+            free(snapshot);
             count++;
         }
     return count;
 }
 
-static void write_made(void *context, const struct str *made, long count)
+static void write_batch(void *context, const struct str *lines, long count)
 {
-    const struct listing *listing = context;
-    filter_write_text(listing->filter, made->data, made->length, count);
+    const struct all_positions *all = context;
+    filter_write_text(all->filter, lines->data, lines->length, count);
 }
 
 void write_all_positions(struct filter *filter, struct pgn_scan scan, bool history)
 {
-    scan.context = &(struct listing){filter, history};
+    scan.context = &(struct all_positions){filter, history};
     scan.visit = emit_all;
-    scan.collect = write_made;
+    scan.collect = write_batch;
     pgn_scan_run(filter, &scan);
 }
 
-struct entry {
+/* A position that may enter the sample. Equal priorities mean the same position. */
+struct candidate {
     uint64_t priority;
-    long order; /* the ply in its game, then the place in the input: of equal tickets, the first stays */
+    long order; /* breaks ties: the index in the game at first, and later the order in the input */
     enum phase phase;
-    struct moment *moment;
+    struct snapshot *snapshot;
 };
 
-struct pool {
-    const struct sample_settings *plan;
+struct sampler {
+    const struct sample_settings *settings;
     uint64_t seed;
-    struct entry *entries;
+    struct candidate *candidates;
     size_t count, capacity;
-    long entered;
+    long added;
 
-    /* Tickets above these have lost already. They only fall, so a thread that reads an old one merely offers
-     * an entry that is then refused. */
+    /* For each phase, no priority above the cutoff can enter the sample. Cutoffs only decrease, so a thread
+     * that reads a stale value merely selects a candidate that add_candidates rejects. */
     _Atomic uint64_t cutoffs[PHASE_COUNT];
 };
 
-static bool can_win(const struct pool *pool, const struct entry *entry)
+static bool within_cutoff(const struct sampler *sampler, const struct candidate *candidate)
 {
-    return entry->priority <= pool->cutoffs[entry->phase];
+    return candidate->priority <= sampler->cutoffs[candidate->phase];
 }
 
 static int by_priority(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct candidate *a = left, *b = right;
     if (a->priority != b->priority)
         return a->priority < b->priority ? -1 : 1;
     return (a->order > b->order) - (a->order < b->order);
 }
 
-/* Sorts the entries and keeps one for each position. Returns how many that is. */
-static size_t sort_distinct(struct entry *entries, size_t count)
+/* Sorts the candidates by priority, and keeps the first for each position. Returns the number kept. */
+static size_t sort_distinct(struct candidate *candidates, size_t count)
 {
     size_t kept = 0;
     if (count)
-        qsort(entries, count, sizeof *entries, by_priority);
+        qsort(candidates, count, sizeof *candidates, by_priority);
     for (size_t i = 0; i < count; i++)
-        if (kept && entries[i].priority == entries[kept - 1].priority)
-            free(entries[i].moment);
+        if (kept && candidates[i].priority == candidates[kept - 1].priority)
+            free(candidates[i].snapshot);
         else
-            entries[kept++] = entries[i];
+            candidates[kept++] = candidates[i];
     return kept;
 }
 
-/* Deals the places to the phases in turn, beginning with `first`, while they have entries to fill them. */
-static void deal(const struct entry *entries, size_t count, long places, enum phase first,
-                 long quotas[PHASE_COUNT])
+/* Shares `total` among the phases round-robin, starting with `first`. No phase gets more than its number of
+ * candidates. */
+static void allocate_quotas(const struct candidate *candidates, size_t count, long total, enum phase first,
+                            long quotas[PHASE_COUNT])
 {
-    long supply[PHASE_COUNT] = {0};
+    long available[PHASE_COUNT] = {0};
     for (size_t i = 0; i < count; i++)
-        supply[entries[i].phase]++;
+        available[candidates[i].phase]++;
     memset(quotas, 0, PHASE_COUNT * sizeof *quotas);
-    places = MIN(places, (long)count);
-    for (int phase = first; places; phase = (phase + 1) % PHASE_COUNT)
-        if (quotas[phase] < supply[phase]) {
+    total = MIN(total, (long)count);
+    for (int phase = first; total; phase = (phase + 1) % PHASE_COUNT)
+        if (quotas[phase] < available[phase]) {
             quotas[phase]++;
-            places--;
+            total--;
         }
 }
 
-/* Lists the positions of a game that may be drawn. Returns 0 if none of them can win, as is soon usual. */
-static size_t list_entries(const struct pool *pool, const struct pgn_game *game, struct entry *entries)
+/* Lists the eligible positions of a game. Returns 0 if all are above their cutoffs, which soon holds for most
+ * games. */
+static size_t list_candidates(const struct sampler *sampler, const struct pgn_game *game,
+                              struct candidate *candidates)
 {
     size_t count = 0;
-    bool hopeful = false;
+    bool any_within_cutoff = false;
     for (int i = 0; i < game->length; i++) {
         const struct board *board = &game->plies[i].board;
-        if (board_ply(board) < pool->plan->minimum_ply || is_null_move(game->plies[i].move) ||
+        if (board_ply(board) < sampler->settings->minimum_ply || is_null_move(game->plies[i].move) ||
             automatic_draw(board) != NOT_ENDED)
             continue;
-        entries[count] = (struct entry){hash_mix(pool->seed, board_key(board)), i, board_phase(board), NULL};
-        hopeful |= can_win(pool, &entries[count++]);
+        candidates[count] =
+            (struct candidate){hash_mix(sampler->seed, board_key(board)), i, board_phase(board), NULL};
+        any_within_cutoff |= within_cutoff(sampler, &candidates[count++]);
     }
-    return hopeful ? count : 0;
+    return any_within_cutoff ? count : 0;
 }
 
-static bool has_priority(const struct entry *entries, size_t count, uint64_t priority)
+static bool has_priority(const struct candidate *candidates, size_t count, uint64_t priority)
 {
-    while (count > 0 && entries[count - 1].priority != priority)
+    while (count > 0 && candidates[count - 1].priority != priority)
         count--;
     return count > 0;
 }
 
-/* Keeps the first entry of each position. A ticket's low bits show at once that nearly all are new. */
-static size_t drop_repeats(struct entry *entries, size_t count)
+/* Keeps the first occurrence of each position, without sorting. A table indexed by the priority's low bits
+ * avoids the linear search for nearly all positions. */
+static size_t drop_repeats(struct candidate *candidates, size_t count)
 {
     bool seen[2048] = {0};
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        bool *mark = &seen[entries[i].priority % LENGTH(seen)];
-        if (!*mark || !has_priority(entries, kept, entries[i].priority))
-            entries[kept++] = entries[i];
+        bool *mark = &seen[candidates[i].priority % LENGTH(seen)];
+        if (!*mark || !has_priority(candidates, kept, candidates[i].priority))
+            candidates[kept++] = candidates[i];
         *mark = true;
     }
     return kept;
 }
 
-/* Sorts the few entries that can still win, and returns how many they are. */
-static size_t sort_hopeful(const struct pool *pool, struct entry *entries, size_t count)
+/* Drops the candidates above their cutoffs and sorts the rest. Returns the number kept. */
+static size_t sort_within_cutoff(const struct sampler *sampler, struct candidate *candidates, size_t count)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
-        if (can_win(pool, &entries[i]))
-            entries[kept++] = entries[i];
-    return sort_distinct(entries, kept);
+        if (within_cutoff(sampler, &candidates[i]))
+            candidates[kept++] = candidates[i];
+    return sort_distinct(candidates, kept);
 }
 
-/* Appends the game's winners to `out`, as an array of entries. */
-static long offer_entries(void *context, const struct pgn_game *game, struct str *out)
+/* Runs on worker threads. Appends the game's best candidates to `out`, as an array of struct candidate. */
+static long select_from_game(void *context, const struct pgn_game *game, struct str *out)
 {
-    const struct pool *pool = context;
-    struct entry *entries = xrealloc(NULL, game->length + 1, sizeof *entries);
-    size_t count = drop_repeats(entries, list_entries(pool, game, entries));
-    long offered = 0, quotas[PHASE_COUNT];
+    const struct sampler *sampler = context;
+    struct candidate *candidates = xrealloc(NULL, game->length + 1, sizeof *candidates);
+    size_t count = drop_repeats(candidates, list_candidates(sampler, game, candidates));
+    long selected = 0, quotas[PHASE_COUNT];
     if (count) {
-        struct source source = source_of(game, pool->plan->history);
-        deal(entries, count, pool->plan->max_per_game, hash_string(pool->seed, source.id) % PHASE_COUNT,
-             quotas);
-        count = sort_hopeful(pool, entries, count);
-        for (struct entry *entry = entries; entry < entries + count; entry++) {
-            if (quotas[entry->phase]-- <= 0 || !can_win(pool, entry))
+        struct game_info info = read_game_info(game, sampler->settings->history);
+        allocate_quotas(candidates, count, sampler->settings->max_per_game,
+                        hash_string(sampler->seed, info.id) % PHASE_COUNT, quotas);
+        count = sort_within_cutoff(sampler, candidates, count);
+        for (struct candidate *candidate = candidates; candidate < candidates + count; candidate++) {
+            if (quotas[candidate->phase]-- <= 0 || !within_cutoff(sampler, candidate))
                 continue;
-            entry->moment = moment_of(&source, entry->order);
-            str_append(out, entry, sizeof *entry);
-            offered++;
+            candidate->snapshot = take_snapshot(&info, candidate->order);
+            str_append(out, candidate, sizeof *candidate);
+            selected++;
         }
     }
-    free(entries);
-    return offered;
+    free(candidates);
+    return selected;
 }
 
-static void drop_losers(struct pool *pool)
+/* Shrinks the candidates to the sample size, and lowers each phase's cutoff to the first priority dropped. */
+static void prune_sample(struct sampler *sampler)
 {
     long quotas[PHASE_COUNT];
-    size_t count = sort_distinct(pool->entries, pool->count);
-    deal(pool->entries, count, pool->plan->count, OPENING, quotas);
-    pool->count = 0;
+    size_t count = sort_distinct(sampler->candidates, sampler->count);
+    allocate_quotas(sampler->candidates, count, sampler->settings->count, OPENING, quotas);
+    sampler->count = 0;
     for (size_t i = 0; i < count; i++) {
-        struct entry entry = pool->entries[i];
-        if (quotas[entry.phase]-- > 0) {
-            pool->entries[pool->count++] = entry;
+        struct candidate candidate = sampler->candidates[i];
+        if (quotas[candidate.phase]-- > 0) {
+            sampler->candidates[sampler->count++] = candidate;
             continue;
         }
-        if (can_win(pool, &entry))
-            pool->cutoffs[entry.phase] = entry.priority;
-        free(entry.moment);
+        if (within_cutoff(sampler, &candidate))
+            sampler->cutoffs[candidate.phase] = candidate.priority;
+        free(candidate.snapshot);
     }
 }
 
-static void enter_offers(void *context, const struct str *offers, long count)
+static void add_candidates(void *context, const struct str *batch, long count)
 {
-    struct pool *pool = context;
+    struct sampler *sampler = context;
     for (long i = 0; i < count; i++) {
-        struct entry entry;
-        memcpy(&entry, offers->data + i * sizeof entry, sizeof entry);
-        if (!can_win(pool, &entry)) {
-            free(entry.moment);
+        struct candidate candidate;
+        memcpy(&candidate, batch->data + i * sizeof candidate, sizeof candidate);
+        if (!within_cutoff(sampler, &candidate)) {
+            free(candidate.snapshot);
             continue;
         }
-        entry.order = pool->entered++;
-        RESERVE(pool->entries, pool->capacity, pool->count + 1);
-        pool->entries[pool->count++] = entry;
-        if ((long)pool->count == 2 * pool->plan->count)
-            drop_losers(pool);
+        candidate.order = sampler->added++;
+        RESERVE(sampler->candidates, sampler->capacity, sampler->count + 1);
+        sampler->candidates[sampler->count++] = candidate;
+        if ((long)sampler->count == 2 * sampler->settings->count)
+            prune_sample(sampler);
     }
 }
 
-void write_sample(struct filter *filter, struct pgn_scan scan, const struct sample_settings *plan)
+void write_sample(struct filter *filter, struct pgn_scan scan, const struct sample_settings *settings)
 {
-    struct pool pool = {plan, hash_string(plan->seed, "sample"),
-                        .cutoffs = {UINT64_MAX, UINT64_MAX, UINT64_MAX}};
-    scan.context = &pool;
-    scan.visit = offer_entries;
-    scan.collect = enter_offers;
+    struct sampler sampler = {settings, hash_string(settings->seed, "sample"),
+                              .cutoffs = {UINT64_MAX, UINT64_MAX, UINT64_MAX}};
+    scan.context = &sampler;
+    scan.visit = select_from_game;
+    scan.collect = add_candidates;
     pgn_scan_run(filter, &scan);
-    drop_losers(&pool);
-    if ((long)pool.count < plan->count)
+    prune_sample(&sampler);
+    if ((long)sampler.count < settings->count)
         note("found only %zu of the %ld positions asked for; use more games, or raise --max-per-game",
-             pool.count, plan->count);
+             sampler.count, settings->count);
 
-    /* New tickets shuffle the phases together, so that the head of a sample is a fair sample too. */
-    for (size_t i = 0; i < pool.count; i++)
-        pool.entries[i].priority = hash_mix(pool.seed, pool.entries[i].priority);
-    pool.count = sort_distinct(pool.entries, pool.count);
+    /* Rehash the priorities to shuffle the phases together, so that any prefix is a fair sample too. */
+    for (size_t i = 0; i < sampler.count; i++)
+        sampler.candidates[i].priority = hash_mix(sampler.seed, sampler.candidates[i].priority);
+    sampler.count = sort_distinct(sampler.candidates, sampler.count);
     struct str line = {0};
-    for (size_t i = 0; i < pool.count; i++) {
+    for (size_t i = 0; i < sampler.count; i++) {
         str_clear(&line);
-        emit_position(&line, pool.entries[i].moment);
+        emit_position(&line, sampler.candidates[i].snapshot);
         filter_write_text(filter, line.data, line.length, 1);
-        free(pool.entries[i].moment);
+        free(sampler.candidates[i].snapshot);
     }
     str_free(&line);
-    free(pool.entries);
+    free(sampler.candidates);
 }

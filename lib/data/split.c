@@ -1,6 +1,6 @@
-/* Each game goes to one split, by a label that the input gives it or else by a seeded draw. A position can
- * still occur in games of several splits; it then stays in the one of the highest priority, and its other
- * records are dropped. */
+/* Each game gets a priority, which names its split and decides which records keep a shared position. The
+ * input is spooled, and later passes find the highest priority of each held-out position, check the sizes and
+ * write the records. */
 #include "data/split.h"
 
 #include <string.h>
@@ -14,24 +14,25 @@
 
 enum { UNLABELLED = -1 };
 
-/* Lowest first. Train beats the sets that are drawn now, so that openings are learned and not tested. The
- * input's own held-out sets beat train, because results may already have been measured on them. */
-enum priority { DRAWN_VALIDATION, DRAWN_TEST, TRAIN, LABELLED_VALIDATION, LABELLED_TEST };
+/* Lowest first. Train is above the newly made held-out splits, so that common openings are learned and not
+ * tested. The input's own held-out splits are above train, because results may already have been measured on
+ * them. */
+enum priority { NEW_VALIDATION, NEW_TEST, TRAIN, LABELLED_VALIDATION, LABELLED_TEST };
 
-/* What is known of a record once it has been read. */
+/* What the later passes need to know about a record. */
 struct entry {
-    uint64_t position;
-    uint64_t draw; /* the seeded hash of its game, which also identifies the game */
-    long label;    /* the split that it came with, or UNLABELLED */
+    uint64_t position;  /* its symmetric_key */
+    uint64_t game_hash; /* a seeded hash of its group, which both identifies the game and picks the split */
+    long label;         /* the split that it had in the input, or UNLABELLED */
 };
 
 struct splitter {
-    const struct split_settings *plan;
-    struct spool *entries;                /* a struct entry for each record, with no text */
-    struct spool *lines;                  /* the same, with the record's text up to the name of its split */
-    struct key_set labelled[SPLIT_COUNT]; /* the draws of the games that have records with each label */
+    const struct split_settings *settings;
+    struct spool *entries; /* a struct entry for each record, with no text */
+    struct spool *lines;   /* the same entries, with the record's text up to its split's name */
+    struct key_set labelled[SPLIT_COUNT]; /* for each split, the games that the input puts there */
     struct key_set held_out;              /* the positions that occur outside train */
-    uint8_t *priorities;                  /* the highest of each of those, by its rank in the set */
+    uint8_t *priorities;                  /* the highest priority of each, indexed by rank in held_out */
     long unlabelled;
     struct str line;
 };
@@ -51,6 +52,8 @@ static bool read_entry(struct record *record, long seed, struct entry *entry)
     return true;
 }
 
+/* Renders the record with an empty `split` as its last field, and cuts off the end. write_records can then
+ * append the name without parsing the record again. */
 static void spool_record(struct splitter *splitter, struct record *record, const struct entry *entry)
 {
     struct str *line = &splitter->line;
@@ -66,7 +69,7 @@ static void spool_input(struct splitter *splitter, struct filter *filter)
 {
     for (struct record *record; (record = filter_next(filter));) {
         struct entry entry;
-        if (!read_entry(record, splitter->plan->seed, &entry)) {
+        if (!read_entry(record, splitter->settings->seed, &entry)) {
             filter_reject(filter, record);
             continue;
         }
@@ -74,51 +77,52 @@ static void spool_input(struct splitter *splitter, struct filter *filter)
         if (entry.label == UNLABELLED)
             splitter->unlabelled++;
         else
-            key_set_add(&splitter->labelled[entry.label], entry.draw);
+            key_set_add(&splitter->labelled[entry.label], entry.game_hash);
     }
     for (int split = 0; split < SPLIT_COUNT; split++)
         key_set_seal(&splitter->labelled[split]);
 }
 
-static enum priority priority_by_draw(double draw, double test_fraction, double validation_fraction)
+static enum priority priority_by_fraction(double uniform, double test_fraction, double validation_fraction)
 {
-    if (draw < test_fraction)
-        return DRAWN_TEST;
-    return draw < test_fraction + validation_fraction ? DRAWN_VALIDATION : TRAIN;
+    if (uniform < test_fraction)
+        return NEW_TEST;
+    return uniform < test_fraction + validation_fraction ? NEW_VALIDATION : TRAIN;
 }
 
-/* A game labelled train is held out only for a split that the input lacks. It goes by the rank of its draw,
- * since an earlier run with this seed has taken all the low draws. */
-static enum priority priority_of_train_game(const struct splitter *splitter, uint64_t draw)
+/* A game labelled train is held out only to fill a split that the input lacks. The choice uses the rank of
+ * the game's hash, because an earlier run with the same seed has already held out all the low hashes. */
+static enum priority priority_of_train_game(const struct splitter *splitter, uint64_t game_hash)
 {
     const struct key_set *labelled = splitter->labelled, *train = &labelled[SPLIT_TRAIN];
-    return priority_by_draw(((double)key_set_rank(train, draw) + 0.5) / (double)train->count,
-                            labelled[SPLIT_TEST].count ? 0 : splitter->plan->test_fraction,
-                            labelled[SPLIT_VALIDATION].count ? 0 : splitter->plan->validation_fraction);
+    return priority_by_fraction(((double)key_set_rank(train, game_hash) + 0.5) / (double)train->count,
+                                labelled[SPLIT_TEST].count ? 0 : splitter->settings->test_fraction,
+                                labelled[SPLIT_VALIDATION].count ? 0
+                                                                 : splitter->settings->validation_fraction);
 }
 
-static enum priority priority_of_game(const struct splitter *splitter, uint64_t draw)
+static enum priority priority_of_game(const struct splitter *splitter, uint64_t game_hash)
 {
-    if (key_set_has(&splitter->labelled[SPLIT_TEST], draw))
+    if (key_set_has(&splitter->labelled[SPLIT_TEST], game_hash))
         return LABELLED_TEST;
-    if (key_set_has(&splitter->labelled[SPLIT_VALIDATION], draw))
+    if (key_set_has(&splitter->labelled[SPLIT_VALIDATION], game_hash))
         return LABELLED_VALIDATION;
-    if (key_set_has(&splitter->labelled[SPLIT_TRAIN], draw))
-        return priority_of_train_game(splitter, draw);
-    return priority_by_draw(hash_fraction(draw), splitter->plan->test_fraction,
-                            splitter->plan->validation_fraction);
+    if (key_set_has(&splitter->labelled[SPLIT_TRAIN], game_hash))
+        return priority_of_train_game(splitter, game_hash);
+    return priority_by_fraction(hash_fraction(game_hash), splitter->settings->test_fraction,
+                                splitter->settings->validation_fraction);
 }
 
-/* False for a record whose own label contradicts a higher one of its game. */
+/* Returns false if the record's own label conflicts with a higher label elsewhere in its game. */
 static bool find_priority(const struct splitter *splitter, const struct entry *entry, enum priority *priority)
 {
-    *priority = priority_of_game(splitter, entry->draw);
+    *priority = priority_of_game(splitter, entry->game_hash);
     if (entry->label == UNLABELLED || *priority <= TRAIN)
         return true;
     return entry->label == (*priority == LABELLED_TEST ? SPLIT_TEST : SPLIT_VALIDATION);
 }
 
-/* NULL for a position that occurs in train alone. */
+/* Returns NULL for a position that occurs only in train. */
 static uint8_t *priority_of_position(const struct splitter *splitter, uint64_t position)
 {
     if (!key_set_has(&splitter->held_out, position))
@@ -126,7 +130,7 @@ static uint8_t *priority_of_position(const struct splitter *splitter, uint64_t p
     return &splitter->priorities[key_set_rank(&splitter->held_out, position)];
 }
 
-static void rank_positions(struct splitter *splitter)
+static void find_position_priorities(struct splitter *splitter)
 {
     struct entry entry;
     enum priority priority;
@@ -146,7 +150,7 @@ static void rank_positions(struct splitter *splitter)
 static bool find_split(const struct splitter *splitter, const struct entry *entry, enum split *split)
 {
     static const enum split splits[] = {
-        [DRAWN_VALIDATION] = SPLIT_VALIDATION,    [DRAWN_TEST] = SPLIT_TEST,    [TRAIN] = SPLIT_TRAIN,
+        [NEW_VALIDATION] = SPLIT_VALIDATION,      [NEW_TEST] = SPLIT_TEST,      [TRAIN] = SPLIT_TRAIN,
         [LABELLED_VALIDATION] = SPLIT_VALIDATION, [LABELLED_TEST] = SPLIT_TEST,
     };
     enum priority priority;
@@ -159,7 +163,7 @@ static bool find_split(const struct splitter *splitter, const struct entry *entr
 
 static void check_minimums(struct splitter *splitter)
 {
-    const long *minimums = splitter->plan->minimums;
+    const long *minimums = splitter->settings->minimums;
     long sizes[SPLIT_COUNT] = {0};
     struct entry entry;
     enum split own;
@@ -175,8 +179,9 @@ static void check_minimums(struct splitter *splitter)
 static void note_unused_fraction(const struct splitter *splitter, enum split split, double fraction)
 {
     if (fraction && splitter->labelled[split].count && !splitter->unlabelled)
-        note("the input already has a %s split, so none is drawn; to start again, use jq -c 'del(.split)'",
-             split_name(split));
+        note(
+            "the input already has a %s split, so no new one is made; to start again, use jq -c 'del(.split)'",
+            split_name(split));
 }
 
 static void write_records(struct splitter *splitter, struct filter *filter)
@@ -206,15 +211,16 @@ static void write_records(struct splitter *splitter, struct filter *filter)
     emit_close(&filter->facts, '}');
 }
 
-void write_split(struct filter *filter, const struct split_settings *plan)
+void write_split(struct filter *filter, const struct split_settings *settings)
 {
-    struct splitter splitter = {plan, .entries = spool_open(sizeof(struct entry)),
+    struct splitter splitter = {settings, .entries = spool_open(sizeof(struct entry)),
                                 .lines = spool_open(sizeof(struct entry))};
     spool_input(&splitter, filter);
-    note_unused_fraction(&splitter, SPLIT_VALIDATION, plan->validation_fraction);
-    note_unused_fraction(&splitter, SPLIT_TEST, plan->test_fraction);
-    rank_positions(&splitter);
-    if (plan->minimums[SPLIT_TRAIN] || plan->minimums[SPLIT_VALIDATION] || plan->minimums[SPLIT_TEST])
+    note_unused_fraction(&splitter, SPLIT_VALIDATION, settings->validation_fraction);
+    note_unused_fraction(&splitter, SPLIT_TEST, settings->test_fraction);
+    find_position_priorities(&splitter);
+    if (settings->minimums[SPLIT_TRAIN] || settings->minimums[SPLIT_VALIDATION] ||
+        settings->minimums[SPLIT_TEST])
         check_minimums(&splitter);
     write_records(&splitter, filter);
 

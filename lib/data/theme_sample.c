@@ -6,21 +6,22 @@
 #include "base/memory.h"
 #include "stream/bottom_k.h"
 
-struct urn {
-    uint64_t theme; /* its hash under the seed */
-    struct bottom_k lottery;
+/* The sample of one theme. */
+struct bucket {
+    uint64_t theme; /* the seeded hash of its name */
+    struct bottom_k lowest;
 };
 
 static int by_theme(const void *left, const void *right)
 {
-    const struct urn *a = left, *b = right;
+    const struct bucket *a = left, *b = right;
     return (a->theme > b->theme) - (a->theme < b->theme);
 }
 
-static struct urn *urn_of(struct theme_sample *draw, const char *theme)
+static struct bucket *find_or_add_bucket(struct theme_sample *sample, const char *theme)
 {
-    struct urn empty = {hash_string(draw->seed, theme), {.places = draw->size}};
-    struct urn **node = tsearch(&empty, &draw->themes, by_theme);
+    struct bucket empty = {hash_string(sample->seed, theme), {.places = sample->size}};
+    struct bucket **node = tsearch(&empty, &sample->themes, by_theme);
     if (!node)
         die("out of memory");
     if (*node == &empty) {
@@ -30,31 +31,31 @@ static struct urn *urn_of(struct theme_sample *draw, const char *theme)
     return *node;
 }
 
-void theme_sample_add(struct theme_sample *draw, const char *theme, const char *id)
+void theme_sample_add(struct theme_sample *sample, const char *theme, const char *id)
 {
-    struct urn *urn = urn_of(draw, theme);
-    bottom_k_add(&urn->lottery, hash_string(urn->theme, id), NULL, 0);
+    struct bucket *bucket = find_or_add_bucket(sample, theme);
+    bottom_k_add(&bucket->lowest, hash_string(bucket->theme, id), NULL, 0);
 }
 
-size_t theme_sample_count(struct theme_sample *draw, const char *theme)
+size_t theme_sample_count(struct theme_sample *sample, const char *theme)
 {
-    return bottom_k_count(&urn_of(draw, theme)->lottery);
+    return bottom_k_count(&find_or_add_bucket(sample, theme)->lowest);
 }
 
-bool theme_sample_has(struct theme_sample *draw, const char *theme, const char *id)
+bool theme_sample_has(struct theme_sample *sample, const char *theme, const char *id)
 {
-    struct urn *urn = urn_of(draw, theme);
-    return bottom_k_has(&urn->lottery, hash_string(urn->theme, id));
+    struct bucket *bucket = find_or_add_bucket(sample, theme);
+    return bottom_k_has(&bucket->lowest, hash_string(bucket->theme, id));
 }
 
-static void free_urn(void *node)
+static void free_bucket(void *node)
 {
-    struct urn *urn = node;
-    bottom_k_free(&urn->lottery);
-    free(urn);
+    struct bucket *bucket = node;
+    bottom_k_free(&bucket->lowest);
+    free(bucket);
 }
 
-void theme_sample_free(struct theme_sample *draw)
+void theme_sample_free(struct theme_sample *sample)
 {
-    tdestroy(draw->themes, free_urn);
+    tdestroy(sample->themes, free_bucket);
 }

@@ -1,23 +1,28 @@
-/* Drawing puzzles theme by theme. A hash of the seed, the theme and the id is a puzzle's ticket in that
- * theme's draw, and the lowest tickets win. So neither the order of the offers nor a repeated one changes the
- * result, and memory holds at most twice the tickets that win. */
+/* A separate bottom-k sample of puzzles for each theme.
+ *
+ * A puzzle's priority in a theme is a hash of the seed, the theme and the puzzle's id, and the lowest
+ * priorities are kept. The order of the puzzles and any repeats therefore do not affect the result. Each
+ * theme holds at most twice `size` priorities in memory. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-struct theme_sample { /* zeroed at first, but for the seed and the size */
+/* Set `seed` and `size`, and leave `themes` NULL. */
+struct theme_sample {
     uint64_t seed;
-    size_t size;  /* of each theme's draw; at least 1 */
-    void *themes; /* a tree of search.h */
+    size_t size;  /* the number of puzzles to keep for each theme; at least 1 */
+    void *themes; /* the root of a tsearch tree */
 };
 
-void theme_sample_add(struct theme_sample *draw, const char *theme, const char *id);
+void theme_sample_add(struct theme_sample *sample, const char *theme, const char *id);
 
-/* These follow the last offer. */
-size_t theme_sample_count(struct theme_sample *draw, const char *theme);
-bool theme_sample_has(struct theme_sample *draw, const char *theme,
-                      const char *id); /* for an id that was offered there */
+/* Call this function and the next only after the last theme_sample_add. Returns the number of puzzles kept
+ * for the theme. */
+size_t theme_sample_count(struct theme_sample *sample, const char *theme);
 
-void theme_sample_free(struct theme_sample *draw);
+/* Was the puzzle kept for the theme? The id must have been added under that theme. */
+bool theme_sample_has(struct theme_sample *sample, const char *theme, const char *id);
+
+void theme_sample_free(struct theme_sample *sample);

@@ -26,7 +26,8 @@ static bool take_number(const char **text, double *number)
     return true;
 }
 
-/* "-", or [moves/]seconds[+increment], of which only the first is read when colons join several. */
+/* The forms are "-" for correspondence, and [moves/]seconds[+increment]. Of several periods joined by colons,
+ * only the first is read. */
 struct time_control time_control_of(const char *text)
 {
     const struct time_control unknown = {.speed = NO_SPEED};
@@ -42,7 +43,7 @@ struct time_control time_control_of(const char *text)
     return *text ? unknown : (struct time_control){speed_of(seconds + 40 * increment), seconds, increment};
 }
 
-static bool want(struct pgn_filter *choice, char *word, struct error *err)
+static bool add_time_control(struct pgn_filter *tag_filter, char *word, struct error *err)
 {
     for (char *c = word; *c; c++)
         *c = tolower((uint8_t)*c);
@@ -51,42 +52,42 @@ static bool want(struct pgn_filter *choice, char *word, struct error *err)
         control.speed = choice_index(SPEED_WORDS, word);
     if (control.speed == NO_SPEED)
         return fail(err, "--time-control: '%s' is not a clock such as 600+5, nor one of " SPEED_WORDS, word);
-    if (choice->wanted_count == MAX_TIME_CONTROLS)
+    if (tag_filter->wanted_count == MAX_TIME_CONTROLS)
         return fail(err, "--time-control: more than %d are named", MAX_TIME_CONTROLS);
-    choice->wanted[choice->wanted_count++] = control;
+    tag_filter->wanted[tag_filter->wanted_count++] = control;
     return true;
 }
 
-bool pgn_filter_prepare(struct pgn_filter *choice, struct error *err)
+bool pgn_filter_prepare(struct pgn_filter *tag_filter, struct error *err)
 {
-    if (choice->max_elo && choice->min_elo > choice->max_elo)
+    if (tag_filter->max_elo && tag_filter->min_elo > tag_filter->max_elo)
         return fail(err, "--min-elo is above --max-elo");
-    for (int i = 0; i < choice->time_controls.count && !err->failed; i++) {
-        char *list = xstrdup(choice->time_controls.items[i]), *rest = list;
-        for (char *word; (word = strtok_r(rest, ", ", &rest)) && want(choice, word, err);)
+    for (int i = 0; i < tag_filter->time_controls.count && !err->failed; i++) {
+        char *list = xstrdup(tag_filter->time_controls.items[i]), *rest = list;
+        for (char *word; (word = strtok_r(rest, ", ", &rest)) && add_time_control(tag_filter, word, err);)
             continue;
         free(list);
     }
     return !err->failed;
 }
 
-static bool player_chosen(const struct pgn_filter *choice, const struct pgn_text *text, enum color color)
+static bool player_matches(const struct pgn_filter *tag_filter, const struct pgn_text *text, enum color color)
 {
-    if (choice->no_bots && !strcasecmp(pgn_tag(text, TAG_WHITE_TITLE + color).text, "BOT"))
+    if (tag_filter->no_bots && !strcasecmp(pgn_tag(text, TAG_WHITE_TITLE + color).text, "BOT"))
         return false;
-    if (!choice->min_elo && !choice->max_elo)
+    if (!tag_filter->min_elo && !tag_filter->max_elo)
         return true;
     int rating = pgn_rating(text, color);
-    return rating && rating >= choice->min_elo && (!choice->max_elo || rating <= choice->max_elo);
+    return rating && rating >= tag_filter->min_elo && (!tag_filter->max_elo || rating <= tag_filter->max_elo);
 }
 
-static bool time_chosen(const struct pgn_filter *choice, const struct pgn_text *text)
+static bool time_control_matches(const struct pgn_filter *tag_filter, const struct pgn_text *text)
 {
-    if (!choice->wanted_count)
+    if (!tag_filter->wanted_count)
         return true;
     struct time_control control = time_control_of(pgn_tag(text, TAG_TIME_CONTROL).text);
-    for (int i = 0; i < choice->wanted_count; i++) {
-        struct time_control wanted = choice->wanted[i];
+    for (int i = 0; i < tag_filter->wanted_count; i++) {
+        struct time_control wanted = tag_filter->wanted[i];
         if (is_clock(wanted) ? control.base == wanted.base && control.increment == wanted.increment
                              : control.speed == wanted.speed)
             return true;
@@ -94,8 +95,8 @@ static bool time_chosen(const struct pgn_filter *choice, const struct pgn_text *
     return false;
 }
 
-bool pgn_filter_accepts(const struct pgn_filter *choice, const struct pgn_text *text)
+bool pgn_filter_accepts(const struct pgn_filter *tag_filter, const struct pgn_text *text)
 {
-    return player_chosen(choice, text, WHITE) && player_chosen(choice, text, BLACK) &&
-           time_chosen(choice, text);
+    return player_matches(tag_filter, text, WHITE) && player_matches(tag_filter, text, BLACK) &&
+           time_control_matches(tag_filter, text);
 }

@@ -1,4 +1,5 @@
-/* Playing through a game's moves, and reading what its comments say of them. */
+/* Plays a game's moves, and reads the [%eval] and [%clk] commands in its comments. The functions are declared
+ * in pgn/pgn.h. */
 #include <ctype.h>
 #include <math.h>
 #include <stdatomic.h>
@@ -10,15 +11,15 @@
 
 enum piece_letters { ENGLISH, GERMAN };
 
-static const char *result_named(const char *text, size_t length)
+static const char *parse_result(const char *text, size_t length)
 {
     struct pgn_lexer lexer = {.at = text, .end = text + length};
     const char *result = pgn_take_result(&lexer);
     return lexer.at == lexer.end ? result : NULL;
 }
 
-/* An English letter is refused: with German ones beside it, it may be another language's, as R is the French
- * king. */
+/* Translates the German piece letters, and reads the move. An English letter is an error, because a game with
+ * both kinds may be in a third language: R is the king in French, for example. */
 static bool read_german_move(const struct board *board, const char *word, size_t length, struct move *move,
                              struct error *err)
 {
@@ -39,9 +40,9 @@ static bool read_german_move(const struct board *board, const char *word, size_t
 static bool read_move(const struct board *board, const char *word, size_t length, enum piece_letters letters,
                       struct move *move, struct error *err)
 {
-    bool passes = (length == 2 && (!memcmp(word, "--", 2) || !memcmp(word, "Z0", 2))) ||
-                  (length == 4 && !memcmp(word, "0000", 4));
-    if (!passes)
+    bool is_null = (length == 2 && (!memcmp(word, "--", 2) || !memcmp(word, "Z0", 2))) ||
+                   (length == 4 && !memcmp(word, "0000", 4));
+    if (!is_null)
         return (letters == GERMAN ? read_german_move : san_read)(board, word, length, move, err);
     *move = (struct move){0};
     return !in_check(board) || fail(err, "a null move in check");
@@ -60,20 +61,20 @@ static bool play_word(struct pgn_game *game, const struct pgn_lexer *lexer, enum
     struct pgn_ply *ply = &game->plies[game->length++];
     ply->board = game->board;
     ply->move = move;
-    ply->notes = (struct pgn_span){lexer->at - game->text->bytes, 0};
+    ply->comments = (struct pgn_span){lexer->at - game->text->bytes, 0};
     make_move(&game->board, move);
     return true;
 }
 
-static void extend_notes(struct pgn_game *game, const char *end)
+static void extend_comments(struct pgn_game *game, const char *end)
 {
     if (game->length) {
-        struct pgn_span *notes = &game->plies[game->length - 1].notes;
-        notes->length = end - game->text->bytes - notes->begin;
+        struct pgn_span *comments = &game->plies[game->length - 1].comments;
+        comments->length = end - game->text->bytes - comments->begin;
     }
 }
 
-/* The next token outside all variations. PGN_OPEN is a variation that never closes. */
+/* Returns the next token of the main line, skipping variations. PGN_OPEN means an unclosed variation. */
 static enum pgn_token_kind main_line_token(struct pgn_lexer *lexer)
 {
     enum pgn_token_kind kind;
@@ -100,10 +101,10 @@ static bool play_movetext(struct pgn_game *game, struct pgn_lexer *lexer, enum p
                 return false;
             break;
         case PGN_COMMENT:
-            extend_notes(game, lexer->at);
+            extend_comments(game, lexer->at);
             break;
         case PGN_RESULT:
-            game->result = result_named(lexer->token, lexer->at - lexer->token);
+            game->result = parse_result(lexer->token, lexer->at - lexer->token);
             return true;
         case PGN_END:
             return true;
@@ -120,7 +121,7 @@ static bool play_movetext(struct pgn_game *game, struct pgn_lexer *lexer, enum p
     }
 }
 
-static bool set_up(const struct pgn_text *text, struct board *board, struct error *err)
+static bool read_start_position(const struct pgn_text *text, struct board *board, struct error *err)
 {
     struct pgn_value fen = pgn_tag(text, TAG_FEN);
     if (!pgn_is_standard(text))
@@ -134,31 +135,34 @@ static bool fail_at(const struct pgn_text *text, const char *place, struct error
     return fail_in(err, "%s:%ld", text->file, text->line + pgn_count_lines(text->bytes, place));
 }
 
-/* Returns NULL, or the place in the text where the game broke. */
+/* Returns NULL on success, or else the place of the error in the text. */
 static const char *play_game(struct pgn_game *game, enum piece_letters letters, struct error *err)
 {
     const struct pgn_text *text = game->text;
     struct pgn_lexer lexer = {text->bytes + text->movetext, text->bytes + text->length, .token = text->bytes};
     game->length = 0;
     game->result = NULL;
-    return set_up(text, &game->board, err) && play_movetext(game, &lexer, letters, err) ? NULL : lexer.token;
+    return read_start_position(text, &game->board, err) && play_movetext(game, &lexer, letters, err)
+               ? NULL
+               : lexer.token;
 }
 
-/* A game is read with one set of piece letters throughout. The two sets share only K, which is the king in
- * both, so no game has two readings. If both fail, the one that got further names the fault. */
+/* Tries English piece letters for the whole game, and then German ones. The two sets share only K, which is
+ * the king in both, so no game has two readings. If both fail, the attempt that got further gives the
+ * error. */
 bool pgn_play(const struct pgn_text *text, struct pgn_game *game, struct error *err)
 {
     struct error english, german;
     game->text = text;
-    const char *english_fault = play_game(game, ENGLISH, &english);
-    const char *german_fault = english_fault ? play_game(game, GERMAN, &german) : NULL;
-    if (german_fault) {
-        *err = german_fault > english_fault ? german : english;
-        return fail_at(text, MAX(german_fault, english_fault), err);
+    const char *english_failure = play_game(game, ENGLISH, &english);
+    const char *german_failure = english_failure ? play_game(game, GERMAN, &german) : NULL;
+    if (german_failure) {
+        *err = german_failure > english_failure ? german : english;
+        return fail_at(text, MAX(german_failure, english_failure), err);
     }
     if (!game->result) {
         struct pgn_value tag = pgn_tag(text, TAG_RESULT);
-        game->result = result_named(tag.text, strlen(tag.text));
+        game->result = parse_result(tag.text, strlen(tag.text));
     }
     return true;
 }
@@ -177,14 +181,14 @@ uint64_t pgn_game_id(const struct pgn_game *game)
     return id;
 }
 
-/* Copies the argument of a command such as [%clk 0:01:00] from a move's own comments, and returns
- * where it stands; NULL if there is none. */
+/* Finds a command such as [%clk 0:01:00] in the comments of a move, and copies its argument. Returns the
+ * argument's place in the text, or NULL if there is no such command. */
 static const char *find_command(const struct pgn_game *game, int ply, const char *command,
                                 struct pgn_value *argument)
 {
-    struct pgn_span notes = game->plies[ply].notes;
-    const char *begin = game->text->bytes + notes.begin;
-    struct pgn_lexer lexer = {.at = begin, .end = begin + notes.length};
+    struct pgn_span comments = game->plies[ply].comments;
+    const char *begin = game->text->bytes + comments.begin;
+    struct pgn_lexer lexer = {.at = begin, .end = begin + comments.length};
     while (main_line_token(&lexer) == PGN_COMMENT) {
         const char *at = memmem(lexer.token, lexer.at - lexer.token, command, strlen(command));
         const char *close = at ? memchr(at, ']', lexer.at - at) : NULL;
@@ -198,12 +202,13 @@ static const char *find_command(const struct pgn_game *game, int ply, const char
     return NULL;
 }
 
-/* 1,25 may have a decimal comma, or be a score in pawns or in centipawns and then a depth. */
-static bool doubt_eval(const struct pgn_text *text, const char *argument)
+/* In [%eval 1,25] the comma may be a decimal comma, or may separate a score from a depth. Such evaluations
+ * are ignored, with one warning. */
+static bool reject_ambiguous_eval(const struct pgn_text *text, const char *argument)
 {
-    static atomic_flag said = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&said))
-        note("%s:%ld: the game has [%%eval%s], not pawns with a decimal point; all such are left out",
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&warned))
+        note("%s:%ld: the game has [%%eval%s], not pawns with a decimal point; such evaluations are ignored",
              text->file, text->line, argument);
     return false;
 }
@@ -218,12 +223,12 @@ bool pgn_white_eval(const struct pgn_game *game, int ply, int *centipawns)
     if (end == number || !(fabs(value) < 1000))
         return false;
     if (!mate && *end == ',' && !memchr(number, '.', end - number))
-        return doubt_eval(game->text, argument.text);
+        return reject_ambiguous_eval(game->text, argument.text);
     *centipawns = lround(mate ? copysign(MATE_CP, value) - value : 100 * value);
     return true;
 }
 
-/* [[H:]M:]S, perhaps with a fraction. */
+/* Parses [[H:]M:]S, where the seconds may have a fraction. */
 static bool read_clock(const char *text, double *seconds)
 {
     *seconds = 0;

@@ -5,18 +5,19 @@
 #include "base/memory.h"
 #include "base/parallel_map.h"
 
-enum { BATCH_BYTES = 32 << 10, BATCH_GAMES = 64, BROKEN_SHOWN = 10 };
+enum { BATCH_BYTES = 32 << 10, BATCH_GAMES = 64, MAX_ERRORS_SHOWN = 10 };
 
+/* The unit of work of one thread: some games, and the output for them. */
 struct batch {
     struct pgn_text texts[BATCH_GAMES];
     int count;
-    struct str bytes; /* of the texts, end to end */
+    struct str bytes; /* copies of the games' texts, concatenated */
     struct pgn_game game;
 
-    struct str made;
-    long made_count;
-    struct str faults; /* a NUL-terminated message for each broken game */
-    bool readable;     /* some game has tags or legal moves */
+    struct str output;
+    long output_count;
+    struct str errors;   /* a NUL-terminated message for each broken game */
+    bool looks_like_pgn; /* some game has tags or legal moves */
 };
 
 struct scanner {
@@ -26,10 +27,10 @@ struct scanner {
 
     struct pgn_reader reader;
     struct error err;
-    long taken, left_out, variants;
+    long accepted, left_out, variants;
 
-    long broken; /* these two belong to the thread that writes */
-    bool readable;
+    long broken; /* only collect_batch changes this field and the next */
+    bool looks_like_pgn;
 };
 
 static bool next_in_files(struct scanner *scanner, struct pgn_text *text)
@@ -46,17 +47,18 @@ static bool next_in_files(struct scanner *scanner, struct pgn_text *text)
     return false;
 }
 
-static bool next_chosen(struct scanner *scanner, struct pgn_text *text)
+static bool next_accepted(struct scanner *scanner, struct pgn_text *text)
 {
-    const struct pgn_filter *choice = &scanner->scan->choice;
-    while ((!choice->max_games || scanner->taken < choice->max_games) && next_in_files(scanner, text)) {
+    const struct pgn_filter *tag_filter = &scanner->scan->tag_filter;
+    while ((!tag_filter->max_games || scanner->accepted < tag_filter->max_games) &&
+           next_in_files(scanner, text)) {
         scanner->filter->read++;
         if (!pgn_is_standard(text)) {
             scanner->variants++;
-        } else if (!pgn_filter_accepts(choice, text)) {
+        } else if (!pgn_filter_accepts(tag_filter, text)) {
             scanner->left_out++;
         } else {
-            scanner->taken++;
+            scanner->accepted++;
             return true;
         }
     }
@@ -70,7 +72,7 @@ static bool read_batch(void *context, int slot)
     str_clear(&batch->bytes);
     for (batch->count = 0; batch->count < BATCH_GAMES && batch->bytes.length < BATCH_BYTES; batch->count++) {
         struct pgn_text *text = &batch->texts[batch->count];
-        if (!next_chosen(scanner, text))
+        if (!next_accepted(scanner, text))
             break;
         str_append(&batch->bytes, text->bytes, text->length);
     }
@@ -83,22 +85,22 @@ static void play_batch(void *context, int slot, int worker)
     const struct scanner *scanner = context;
     const struct pgn_scan *scan = scanner->scan;
     struct batch *batch = &scanner->batches[slot];
-    str_clear(&batch->made);
-    str_clear(&batch->faults);
-    batch->made_count = 0;
+    str_clear(&batch->output);
+    str_clear(&batch->errors);
+    batch->output_count = 0;
     const char *bytes = batch->bytes.data;
     struct error err = {0};
     for (struct pgn_text *text = batch->texts; text < batch->texts + batch->count; text++) {
         text->bytes = bytes;
         bytes += text->length;
         bool played = pgn_play(text, &batch->game, &err);
-        batch->readable = batch->readable || text->movetext || (played && batch->game.length);
-        if (played && (!scan->clocked || pgn_check_clocks(&batch->game, &err))) {
-            batch->made_count += scan->visit(scan->context, &batch->game, &batch->made);
+        batch->looks_like_pgn = batch->looks_like_pgn || text->movetext || (played && batch->game.length);
+        if (played && (!scan->check_clocks || pgn_check_clocks(&batch->game, &err))) {
+            batch->output_count += scan->visit(scan->context, &batch->game, &batch->output);
             continue;
         }
-        str_puts(&batch->faults, err.message);
-        str_putc(&batch->faults, '\0');
+        str_puts(&batch->errors, err.message);
+        str_putc(&batch->errors, '\0');
         if (scan->strict)
             break;
     }
@@ -109,19 +111,19 @@ static bool collect_batch(void *context, int slot)
     struct scanner *scanner = context;
     const struct pgn_scan *scan = scanner->scan;
     const struct batch *batch = &scanner->batches[slot];
-    scan->collect(scan->context, &batch->made, batch->made_count);
-    scanner->readable = scanner->readable || batch->readable;
-    const char *end = batch->faults.data + batch->faults.length;
-    for (const char *fault = batch->faults.data; fault < end; fault += strlen(fault) + 1) {
+    scan->collect(scan->context, &batch->output, batch->output_count);
+    scanner->looks_like_pgn = scanner->looks_like_pgn || batch->looks_like_pgn;
+    const char *end = batch->errors.data + batch->errors.length;
+    for (const char *message = batch->errors.data; message < end; message += strlen(message) + 1) {
         if (scan->strict)
-            die("%s", fault);
-        if (++scanner->broken <= BROKEN_SHOWN)
-            note("%s; game skipped", fault);
+            die("%s", message);
+        if (++scanner->broken <= MAX_ERRORS_SHOWN)
+            note("%s; game skipped", message);
     }
     return true;
 }
 
-static void give_counts(const struct scanner *scanner)
+static void report_counts(const struct scanner *scanner)
 {
     struct filter *filter = scanner->filter;
     filter->skipped = scanner->broken + scanner->variants + scanner->left_out;
@@ -129,7 +131,7 @@ static void give_counts(const struct scanner *scanner)
         note("games skipped: %ld broken, %ld not standard chess, %ld left out by the options",
              scanner->broken, scanner->variants, scanner->left_out);
     emit_open(&filter->facts, "games", '{');
-    emit_long(&filter->facts, "used", scanner->taken - scanner->broken);
+    emit_long(&filter->facts, "used", scanner->accepted - scanner->broken);
     emit_long(&filter->facts, "broken", scanner->broken);
     emit_long(&filter->facts, "variants", scanner->variants);
     emit_long(&filter->facts, "left_out", scanner->left_out);
@@ -145,16 +147,16 @@ void pgn_scan_run(struct filter *filter, const struct pgn_scan *scan)
         &(struct parallel_map){scan->jobs, slots, &scanner, read_batch, play_batch, collect_batch});
     if (scanner.err.failed)
         die("%s", scanner.err.message);
-    if (filter->read && scanner.taken == filter->read && !scanner.readable)
+    if (filter->read && scanner.accepted == filter->read && !scanner.looks_like_pgn)
         die("no games: the input must be PGN, plain or zstd");
-    if (scanner.taken && scanner.broken == scanner.taken)
+    if (scanner.accepted && scanner.broken == scanner.accepted)
         die("every game is broken");
-    give_counts(&scanner);
+    report_counts(&scanner);
 
     for (struct batch *batch = scanner.batches; batch < scanner.batches + slots; batch++) {
         str_free(&batch->bytes);
-        str_free(&batch->made);
-        str_free(&batch->faults);
+        str_free(&batch->output);
+        str_free(&batch->errors);
         pgn_game_free(&batch->game);
     }
     free(scanner.batches);

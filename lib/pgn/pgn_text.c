@@ -1,19 +1,19 @@
-/* Cutting a stream into games, and reading their tags. */
+/* Splits a PGN stream into games, and reads their tags. The functions are declared in pgn/pgn.h. */
 #include <ctype.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "pgn/pgn_token.h"
 
-enum { SNIFFED_BYTES = 4096 };
+enum { SNIFFED_BYTES = 4096 }; /* a NUL this near the start means that the file is not text */
 
 static const char tag_names[TAG_COUNT][12] = {
     "event",      "white",      "black",       "result",  "whiteelo", "blackelo",
     "whitetitle", "blacktitle", "timecontrol", "variant", "fen",
 };
 
-/* The tag just read, or TAG_COUNT for one that is not looked for. Only the letters and digits of its name
- * count, in any case: "white elo" is WhiteElo, and is not White. */
+/* Identifies the tag just read, or returns TAG_COUNT if the reader ignores it. Only the letters and digits of
+ * the name are compared, in any case: "white elo" is WhiteElo, not White. */
 static enum pgn_tag which_tag(const struct pgn_lexer *lexer)
 {
     char name[sizeof *tag_names] = {0};
@@ -34,8 +34,9 @@ static struct pgn_span tag_value(const struct pgn_lexer *lexer, const char *game
     return (struct pgn_span){opening + 1 - game, closing - opening - 1};
 }
 
-/* Notes the tags, and stops after them. An Event tag begins another game if it follows one, or debris. */
-static void cut_tags(struct pgn_lexer *lexer, struct pgn_text *text)
+/* Records the values of the tags, and leaves the lexer after them. An Event tag begins the next game if it
+ * follows another Event tag or a malformed tag. */
+static void scan_tags(struct pgn_lexer *lexer, struct pgn_text *text)
 {
     bool broken = false;
     for (;;) {
@@ -58,10 +59,10 @@ static void cut_tags(struct pgn_lexer *lexer, struct pgn_text *text)
     }
 }
 
-/* Finds a game's end: its result, or the next game's first tag. False if the bytes run out first. */
-static bool cut_game(struct pgn_lexer *lexer, struct pgn_text *text)
+/* A game ends after its result, or before the next game's first tag. Returns false if the text ends first. */
+static bool find_game_end(struct pgn_lexer *lexer, struct pgn_text *text)
 {
-    cut_tags(lexer, text);
+    scan_tags(lexer, text);
     for (int depth = 0;; pgn_skip_moves(lexer)) {
         enum pgn_token_kind kind = pgn_token(lexer);
         depth += (kind == PGN_OPEN) - (kind == PGN_CLOSE);
@@ -74,7 +75,8 @@ static bool cut_game(struct pgn_lexer *lexer, struct pgn_text *text)
     }
 }
 
-/* Drops what is used, and reads until the rest has doubled: a long game is scanned only a few times. */
+/* Drops the consumed bytes, and reads until the remainder has doubled. Each refill restarts the scan of the
+ * current game, so doubling keeps the total work linear. */
 static bool refill(struct pgn_reader *reader, struct error *err)
 {
     struct str *buffer = &reader->buffer;
@@ -119,19 +121,19 @@ bool pgn_next(struct pgn_reader *reader, struct pgn_text *text, struct error *er
         const char *begin = reader->buffer.data + reader->used;
         struct pgn_lexer lexer = {.at = begin, .end = reader->buffer.data + reader->buffer.length};
         *text = (struct pgn_text){.file = file};
-        bool whole = cut_game(&lexer, text);
+        bool complete = find_game_end(&lexer, text);
         if (!reader->games && memchr(begin, '\0', MIN(lexer.end - begin, SNIFFED_BYTES)))
             return fail(err, "%s: not text; PGN must be plain or zstd, so unpack any other archive", file);
-        const char *seen = lexer.unsure ? lexer.end : lexer.at;
-        if (seen - begin > PGN_MAX_BYTES)
+        const char *scanned = lexer.needs_more_text ? lexer.end : lexer.at;
+        if (scanned - begin > PGN_MAX_BYTES)
             return fail(err, "%s:%ld: no game ends within %d MiB; is this PGN?", file, reader->lines + 1,
                         PGN_MAX_BYTES >> 20);
-        if (!reader->ended && lexer.end - seen < (int)sizeof "–1/2") { /* a result may go on */
+        if (!reader->ended && lexer.end - scanned < (int)sizeof "–1/2") { /* the result may be incomplete */
             if (!refill(reader, err))
                 return false;
             continue;
         }
-        if (!whole && input_was_cut(reader->input))
+        if (!complete && input_was_cut(reader->input))
             return false;
         if (!text->length)
             return !reader->games && strchr(begin, '{') && fail(err, "%s: no games; is this PGN?", file);
@@ -170,8 +172,8 @@ int pgn_rating(const struct pgn_text *text, enum color color)
     struct pgn_value value = pgn_tag(text, color == WHITE ? TAG_WHITE_ELO : TAG_BLACK_ELO);
     char *end;
     long rating = strtol(value.text, &end, 10);
-    bool whole = !*end || !strcmp(end, "?"); /* which marks a provisional rating */
-    return whole && rating > 0 && rating < 10000 ? rating : 0;
+    bool valid = !*end || !strcmp(end, "?"); /* "1500?" is a provisional rating */
+    return valid && rating > 0 && rating < 10000 ? rating : 0;
 }
 
 bool pgn_is_standard(const struct pgn_text *text)

@@ -1,4 +1,5 @@
-/* The tokens of PGN, for the two passes over a game: finding where it ends, and playing its moves. */
+/* The PGN lexer, private to this folder. It serves both passes over a game: finding where the game ends
+ * (pgn_text.c) and playing its moves (pgn_game.c). */
 #pragma once
 
 #include "pgn/pgn.h"
@@ -6,19 +7,19 @@
 enum pgn_token_kind {
     PGN_END,
     PGN_TAG,     /* [Name "value"] */
-    PGN_BAD_TAG, /* to the end of its line */
-    PGN_MOVE,    /* any word that is nothing else */
+    PGN_BAD_TAG, /* a malformed tag, which extends to the end of its line */
+    PGN_MOVE,    /* any word that is no other kind of token; not yet checked */
     PGN_RESULT,
     PGN_COMMENT,
-    PGN_UNCLOSED_COMMENT, /* up to the next game, or the end */
+    PGN_UNCLOSED_COMMENT, /* extends to the next game, or to the end of the text */
     PGN_OPEN,             /* ( */
     PGN_CLOSE,            /* ) */
 };
 
 struct pgn_lexer {
-    const char *at, *end; /* the token last read ends at `at` */
-    const char *token;    /* and begins here */
-    bool unsure;          /* some tag might end later, if there were more text */
+    const char *at, *end; /* the text that is left to read */
+    const char *token;    /* the last token is the range from `token` to `at` */
+    bool needs_more_text; /* a tag reached `end`, and might continue in text that is not read yet */
 };
 
 static inline bool is_digit(char c)
@@ -31,11 +32,12 @@ static inline bool is_letter(char c)
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
 }
 
-/* Passes over spaces, move numbers and annotation symbols. */
+/* Reads the next token. Skips white space, move numbers and annotations such as $1 and +/-. */
 enum pgn_token_kind pgn_token(struct pgn_lexer *lexer);
 
-/* If the text goes on with a result other than *, passes over it and returns "1-0", "0-1" or "1/2-1/2". */
+/* If a result other than * comes next, consumes it and returns "1-0", "0-1" or "1/2-1/2". Otherwise returns
+ * NULL. */
 const char *pgn_take_result(struct pgn_lexer *lexer);
 
-/* Passes quickly over moves, and stops before anything that could be another kind of token. */
+/* Skips moves faster than pgn_token can. Stops before anything that could be another kind of token. */
 void pgn_skip_moves(struct pgn_lexer *lexer);

@@ -14,7 +14,7 @@ entry() {
 }
 labels() { evals "$@" | jq -r '[.teacher_depth, (.teacher_moves[] | .move, .score_cp)] | join(" ")'; }
 
-@test "scores become the mover's, and castling the king's move of two files" {
+@test "scores are converted to the mover's side, and castling from e1h1 to e1g1" {
     entry "$rooks w KQkq -" 'search(30; [["e1h1 e8a8", {mate: 3}], ["e1a1", 20], ["a1a8", {mate: -2}]])' >in
     entry "$rooks b KQkq -" 'search(30; [["e8a8", {mate: -3}], ["e8g8", 20], ["a8a1", {mate: 2}]])' >>in
     entry "3k4/8/8/8/8/8/1K6/4R3 w - -" 'search(30; [["e1h1", 5]])' >>in
@@ -29,7 +29,7 @@ labels() { evals "$@" | jq -r '[.teacher_depth, (.teacher_moves[] | .move, .scor
     holds both '.[0].teacher_moves == .[1].teacher_moves and map(.teacher_depth) == [99, null]'
 }
 
-@test "the label is one search: the deepest that is wide enough, else the widest" {
+@test "the label is the deepest search with enough moves, else the one with the most" {
     entry "$rooks w - -" 'search(40; [["a1a2", 9]]), search(30; [["a1a3", 8], ["a1a4", 7]]),
         search(20; [["a1a5", 1], ["a1a6", 6], ["a1a5", 0], ["a1a7", 1]]), search(50; [["a1a2", 1], ["a1b2", 0]])' >in
     [[ $(labels --multipv 1 in) == "40 a1a2 9" && $(labels --multipv 2 in) == "30 a1a3 8 a1a4 7" ]]
@@ -39,7 +39,7 @@ labels() { evals "$@" | jq -r '[.teacher_depth, (.teacher_moves[] | .move, .scor
     holds out 'map(.teacher_id | select(test("^[0-9a-f]{12}$"))) | unique | length == 3'
 }
 
-@test "what the dump has and no game does is counted; a line of another shape is an error" {
+@test "unusable positions are counted, and a line in another format is an error" {
     good='search(30; [["e1e2", 0]])'
     {
         entry "$rooks w - -" "$good"
@@ -58,7 +58,7 @@ labels() { evals "$@" | jq -r '[.teacher_depth, (.teacher_moves[] | .move, .scor
     fails_with 1 "stdin:1: evals: each needs pvs and a depth" evals < <(entry "$rooks w - -" '{pvs: []}')
 }
 
-@test "a search is unsound if a line contradicts its score, or no engine is so deep" {
+@test "a search is unsound if a line contradicts its score, or its depth is impossible" {
     # Checked with python-chess: 1. Ra7 Kg8 2. Rb8 is mate, and so is 1... Kg8 2. Ra7 Kh8 3. Rb8.
     board=7k/8/8/8/8/8/1R6/R3K3
     labelled() { entry "$1" "search(${4:-30}; [[\"$2\", $3]])" | evals | wc -l; }

@@ -5,7 +5,7 @@ load ../support/report
 
 clocks=$fixtures/move-times/clocks.pgn
 
-# game CONTROL CLOCK...: knights go out and back, with these clocks; - is none.
+# game CONTROL CLOCK...: prints a game of knight moves with these clocks; - means no clock.
 game() {
     local moves=(Nf3 Nf6 Ng1 Ng8) ply=0 clock
     printf '[Event "e"]\n[TimeControl "%s"]\n\n' "$1"
@@ -49,7 +49,7 @@ game() {
     holds out 'map(.clock) == [84.9, 90.2, 180]'
 }
 
-@test "a clock that is no time breaks its game, by file and line" {
+@test "a malformed clock breaks its game, and the error has the file and line" {
     for clock in 0:00:59,9 -0:00:01 1e1 0:0:0:1 soon; do
         game 60+0 60 60 "$clock" >in.pgn
         fails_with 1 "in.pgn:6: move 2: [%clk $clock] is not a time" "$bin/move-times" --strict in.pgn
@@ -59,7 +59,7 @@ game() {
     holds out 'length == 3'
 }
 
-@test "an assumed time control stands in only for a tag that is no clock" {
+@test "an assumed time control replaces only a tag that is not base+increment" {
     { game '15 mins' 900 900 905 && game 60 60 60 58; } >in.pgn
     fails_with 0 --assume-time-control "$bin/move-times" in.pgn
     "$bin/move-times" --assume-time-control 900+10 in.pgn >out
@@ -67,7 +67,7 @@ game() {
     fails_with 2 "'blitz' is not a clock" "$bin/move-times" --assume-time-control blitz in.pgn
 }
 
-@test "a draw depends on its seed alone, and a smaller one is its head" {
+@test "a sample depends only on its seed, and a smaller sample is its prefix" {
     for base in {100..130}; do game "$base" "$base" "$base" 99 98 97 96; done >in.pgn
     "$bin/move-times" --count 20 --jobs 1 in.pgn >draw
     holds draw 'unique | length == 20'
@@ -100,6 +100,6 @@ game() {
     fails_with 1 'no move in' env PGN="$fixtures/chess/rated.pgn" RUN=other "$root/pipelines/move-times.sh"
 }
 
-@test "move-times refuses a seed when it draws nothing" {
+@test "move-times refuses a seed without --count" {
     fails_with 2 "--seed does not apply without --count" "$bin/move-times" --seed 1 "$clocks"
 }

@@ -28,7 +28,7 @@ records() { jq -c .record "$expected"; }
     perturb --mirror --originals in | same - <(grep -Ff want in)
 }
 
-@test "other counters leave the position and its rules alone" {
+@test "--counters changes neither the position nor a halfmove clock that matters" {
     records >in
     perturb --counters in >out
     jq -c '.fen | split(" ")' in | paste -d, - <(jq -c '.fen | split(" ")' out) | sed 's/.*/[&]/' >pairs

@@ -56,7 +56,7 @@ phases() {
     done
 }
 
-@test "pgn-sample --all refuses the options of a draw" {
+@test "pgn-sample --all refuses the sampling options" {
     for option in --minimum-ply=20 --count=5 --max-per-game=4 --seed=1; do
         fails_with 2 "${option%=*} does not apply with --all" sample --all "$option" "$rated"
     done
@@ -81,7 +81,7 @@ phases() {
     fails_with 1 "every game is broken" sample --all <<<'[Event "a"] 1. Cf3 * [Event "b"] 1. e5 *'
 }
 
-# reads TEXT: each game's result and moves.
+# reads TEXT: prints each game's result and moves.
 reads() {
     sample --all --strict <<<"$1" | jq -rs 'map(if .ply == 0 then "|\(.result) " else "" end + .played) | join(" ")'
 }
@@ -96,7 +96,7 @@ reads() {
     [[ $(reads '1. e4+– e5–+ 2. d4± 1–0') == '|1-0 e2e4 e7e5 d2d4' ]]
 }
 
-@test "pgn-sample reads the demo games in figurines and in German" {
+@test "pgn-sample reads the demo games with figurines and with German piece letters" {
     sample --all "$demo" >want
     holds want 'any(.played | length == 5)'
     for letters in ♔♕♖♗♘ ♚♛♜♝♞ KDTLS ♔DTL♞; do
@@ -146,7 +146,7 @@ reads() {
     sample --all <games.zst | same - <(sample --all "$demo")
 }
 
-@test "pgn-sample keeps the whole games of a cut-off download" {
+@test "pgn-sample keeps the complete games of a truncated download" {
     offset=$(grep -b '^1\. ' "$demo" | sed -n '31s/:.*//p')
     for extra in -9 0 12 100; do
         head -c $((offset + extra)) "$demo" | zstd -c >cut.zst
@@ -158,7 +158,7 @@ reads() {
     done
 }
 
-@test "pgn-sample draws distinct positions of its games, late enough and few from each" {
+@test "pgn-sample samples distinct positions, within --minimum-ply and --max-per-game" {
     sample --count 900 "$demo" >out
     holds out 'length == 900 and (map(.position_id) | unique | length) == 900'
     holds out '(map(.ply) | min) == 8 and (group_by(.game_id) | map(length) | max) == 4'
@@ -186,7 +186,7 @@ reads() {
     [[ ${#lines[@]} == 20 ]]
 }
 
-@test "pgn-sample draws no finished position, and none where a player passed" {
+@test "pgn-sample samples no finished position, and none where a player passed" {
     cat >games.pgn <<'PGN'
 [FEN "7k/8/8/8/8/8/1r6/KN6 w - - 0 40"] 40. Kxb2 Kg8 41. Nc3 *
 [FEN "7k/8/8/8/8/8/8/KR6 w - - 149 99"] 99. Rb2 Kg8 100. Rb3 *
@@ -214,7 +214,7 @@ PGN
     [[ $(sample --count 100 --seed 1 "$demo" | sort | comm -13 one - | wc -l) -gt 80 ]]
 }
 
-@test "pgn-sample's ids come from a game's moves, and its draws never change" {
+@test "pgn-sample's ids come from a game's moves, and its samples never change" {
     sample --all "$rated" | jq -r .position_id >ids
     sed 's/{[^}]*}//g; s/$/\r/' "$rated" >bare.pgn
     sample --all - bare.pgn <<<'1. h4 *' | jq -r .position_id | tail -n +2 | same - ids
@@ -234,7 +234,7 @@ PGN
     holds both '.[1].read == 24000 and .[1].peak_memory_bytes - .[0].peak_memory_bytes < 2e6'
 }
 
-@test "pgn-sample ends quietly when its reader does" {
+@test "pgn-sample exits quietly when its output pipe closes" {
     sample --all "$demo" 2>err | head -1 >out
     [[ -s out && ! -s err ]]
 }

@@ -71,7 +71,7 @@ many() {
     printf '%s\n' FEN,Moves "${line% *}" | puzzles 2>&1 | grep "read 1 puzzles, wrote 0, skipped 1"
 }
 
-@test "puzzle-read loses only the broken puzzle of a text" {
+@test "puzzle-read skips only the broken puzzle of a KinGPT file" {
     puzzles "$data/puzzles.txt" >all
     refuses() {
         sed "$1" "$data/puzzles.txt" >in
@@ -86,7 +86,7 @@ many() {
     fails_with 1 "stdin:4: <|position-end|> is missing" puzzles < <(head -4 "$data/puzzles.txt")
 }
 
-@test "puzzle-read holds out so many of each theme, and draws the tests from those" {
+@test "puzzle-read holds out N puzzles of each theme, and samples the test set from them" {
     many >in
     puzzles --validation-per-theme 50 --test-theme tenth,rare --test-per-theme 20 --manifest manifest in >out 2>err
     holds out 'length == 3000 and (map(select(.split != "train")) | length | . > 95 and . <= 107)'
@@ -105,12 +105,12 @@ many() {
     fails_with 2 "there is no test set" puzzles --only-split test in
 }
 
-@test "a draw depends on the seed, and not on the order, repeated rows or the release" {
+@test "the splits depend on the seed, and not on row order, repeated rows or the release" {
     many >in
-    draw() { puzzles --validation-per-theme 30 --test-theme common --test-per-theme 5 "$@" | grep -v train | sort -u; }
-    draw in >out
-    { head -1 in && tail -n +2 in | tac && tail -n +2 in; } | draw | cmp - out
-    [[ $(draw --seed 1 in | comm -12 - out | wc -l) -lt 20 ]]
+    held_out() { puzzles --validation-per-theme 30 --test-theme common --test-per-theme 5 "$@" | grep -v train | sort -u; }
+    held_out in >out
+    { head -1 in && tail -n +2 in | tac && tail -n +2 in; } | held_out | cmp - out
+    [[ $(held_out --seed 1 in | comm -12 - out | wc -l) -lt 20 ]]
     holds out 'map(select(.split == "test") | .puzzle_id) | sort == ["n1510","n2060","n2220","n2762","n990"]'
     holds <(puzzles --limit 1 "$data/puzzles.txt") '.[0].puzzle_id == "0baafc32650e351d"'
 }
@@ -133,7 +133,7 @@ many() {
 }
 
 @test "puzzle-read refuses options that it would not use, and fails if they leave no puzzle" {
-    fails_with 2 "--seed does not apply without a draw" puzzles --seed 1 "$data/puzzles.csv"
+    fails_with 2 "--seed does not apply without --validation-per-theme" puzzles --seed 1 "$data/puzzles.csv"
     fails_with 2 "--test-per-theme does not apply" puzzles --test-per-theme 100 "$data/puzzles.csv"
     fails_with 1 "the options leave out every puzzle" puzzles --theme frok "$data/puzzles.csv"
     many >in

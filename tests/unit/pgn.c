@@ -1,4 +1,4 @@
-/* The PGN reader. */
+/* Tests of the PGN reader. Each test turns the games of a file into one string, and compares that string. */
 #include <sys/mman.h>
 
 #include "base/file.h"
@@ -9,54 +9,54 @@
 #include "pgn/pgn_filter.h"
 
 static char scratch[32]; /* the path of a file in memory */
-static struct str seen;
+static struct str description;
 
-/* What a file held. */
-static struct tally {
+/* The counts and the final position of the file that was last read. */
+static struct totals {
     int games, plies;
     struct fen last;
-} tally;
+} totals;
 
 typedef void describer(const struct pgn_game *game);
 
-static void moves(const struct pgn_game *game)
+static void describe_moves(const struct pgn_game *game)
 {
     for (const struct pgn_ply *ply = game->plies; ply < game->plies + game->length; ply++)
-        str_printf(&seen, "%s ", san_of(&ply->board, ply->move).text);
-    str_puts(&seen, game->result ? game->result : "*");
+        str_printf(&description, "%s ", san_of(&ply->board, ply->move).text);
+    str_puts(&description, game->result ? game->result : "*");
 }
 
-static void report(const struct error *err, const char *path)
+static void describe_error(const struct error *err, const char *path)
 {
-    str_puts(&seen, err->message + strlen(path));
+    str_puts(&description, err->message + strlen(path));
 }
 
-/* Each standard game's description or fault, followed by a bar; then any fault of the file. */
+/* Returns each standard game's description or error, followed by a bar, and then any error of the file. */
 static const char *read_file(const char *path, describer *describe)
 {
     struct error err = {0}, broken;
     struct pgn_reader reader = {.input = input_open(path, &err)};
     REQUIRE(reader.input, err);
     struct pgn_game game = {0};
-    str_clear(&seen);
-    tally = (struct tally){.last = {"-"}};
+    str_clear(&description);
+    totals = (struct totals){.last = {"-"}};
     for (struct pgn_text text; pgn_next(&reader, &text, &err);) {
         if (!pgn_is_standard(&text))
             continue;
         if (pgn_play(&text, &game, &broken)) {
             describe(&game);
-            tally = (struct tally){tally.games + 1, tally.plies + game.length, fen_of(&game.board)};
+            totals = (struct totals){totals.games + 1, totals.plies + game.length, fen_of(&game.board)};
         } else {
-            report(&broken, path);
+            describe_error(&broken, path);
         }
-        str_putc(&seen, '|');
+        str_putc(&description, '|');
     }
     if (err.failed)
-        report(&err, path);
+        describe_error(&err, path);
     input_close(reader.input);
     pgn_reader_free(&reader);
     pgn_game_free(&game);
-    return seen.data;
+    return description.data;
 }
 
 static const char *read_text(const char *text, describer *describe)
@@ -72,7 +72,7 @@ static const char *read_corpus(const char *folder, const char *name, describer *
     char *path = xformat("%s/%s/%s", corpus_folder(), folder, name);
     read_file(path, describe);
     free(path);
-    return seen.data;
+    return description.data;
 }
 
 static void one_game_written_in_many_ways(void)
@@ -88,23 +88,23 @@ static void one_game_written_in_many_ways(void)
         "1. e2-e4, e7e5 2. Ng1f3 1-0\n\n\x1A",
     };
     for (int i = 0; i < LENGTH(forms); i++)
-        CHECK_TEXT(read_text(forms[i], moves), "e4 e5 Nf3 1-0|");
+        CHECK_TEXT(read_text(forms[i], describe_moves), "e4 e5 Nf3 1-0|");
 }
 
 static void where_games_end(void)
 {
-    CHECK_TEXT(read_text("", moves), "");
-    CHECK_TEXT(read_text(" \n\n", moves), "");
-    CHECK_TEXT(read_text("e4 1/2-1/2[Event \"b\"] d4 ½-½ c4 0-1 f4 *", moves),
+    CHECK_TEXT(read_text("", describe_moves), "");
+    CHECK_TEXT(read_text(" \n\n", describe_moves), "");
+    CHECK_TEXT(read_text("e4 1/2-1/2[Event \"b\"] d4 ½-½ c4 0-1 f4 *", describe_moves),
                "e4 1/2-1/2|d4 1/2-1/2|c4 0-1|f4 *|");
-    CHECK_TEXT(read_text("[Event \"a\"]\n[Event \"b\"] e4\n\xEF\xBB\xBF[Event \"c\"] d4", moves),
+    CHECK_TEXT(read_text("[Event \"a\"]\n[Event \"b\"] e4\n\xEF\xBB\xBF[Event \"c\"] d4", describe_moves),
                "*|e4 *|d4 *|");
-    CHECK_TEXT(
-        read_text("[FEN \"4k2r/8/8/8/8/8/8/R3K3 b Qk - 0 9\"] 9... 0-0 10. 0-0-0 Z0 11. 0000 0-1", moves),
-        "O-O O-O-O -- -- 0-1|");
+    CHECK_TEXT(read_text("[FEN \"4k2r/8/8/8/8/8/8/R3K3 b Qk - 0 9\"] 9... 0-0 10. 0-0-0 Z0 11. 0000 0-1",
+                         describe_moves),
+               "O-O O-O-O -- -- 0-1|");
 }
 
-static void a_broken_game_names_its_line_and_spares_the_next(void)
+static void a_broken_game_names_its_line_and_the_next_is_read(void)
 {
     static const char *const cases[][2] = {
         {"1. e4 e5\n2. Ke3 1-0", ":3: move 2: 'Ke3' is illegal"},
@@ -119,7 +119,7 @@ static void a_broken_game_names_its_line_and_spares_the_next(void)
     for (int i = 0; i < LENGTH(cases); i++) {
         char *text = xformat("[Event \"a\"]\n%s\n\n[Event \"b\"]\n1. d4 0-1\n", cases[i][0]);
         char *expected = xformat("%s|d4 0-1|", cases[i][1]);
-        CHECK_TEXT(read_text(text, moves), expected);
+        CHECK_TEXT(read_text(text, describe_moves), expected);
         free(text);
         free(expected);
     }
@@ -131,7 +131,7 @@ static void a_comment_of_any_length_ends_at_its_brace_or_the_next_game(void)
         char *text =
             xformat("1. e4 {%*s\n[Event \"a\"]} e5 {%*s} *\n1. c4 {%*s\n\n[Event \"b\"]\n1. d4 {} 0-1\n",
                     length, "", length, "", length, "");
-        CHECK_TEXT(read_text(text, moves), "e4 e5 *|:3: a comment has no closing }|d4 0-1|");
+        CHECK_TEXT(read_text(text, describe_moves), "e4 e5 *|:3: a comment has no closing }|d4 0-1|");
         free(text);
     }
 }
@@ -142,15 +142,16 @@ static void repeat(struct str *text, const char *piece, int times)
         str_puts(text, piece);
 }
 
-static void a_game_may_straddle_a_read_anywhere(void)
+static void a_game_may_be_split_between_reads_anywhere(void)
 {
     const char *games = "[Event \"a\"]\n1. e4 {x} (1. d4) e5 1/2-1/2\n\n[Event \"b\"]\n1. d4 ½-½ c4 1-0 "
                         "♘g1–f3 1/2–1/2 e3 0–1";
     struct str text = {0};
     for (size_t before = 0; before <= strlen(games); before++) {
         str_clear(&text);
-        str_printf(&text, "%*s%s", (int)((1 << 17) - before), "", games); /* input's block */
-        CHECK_TEXT(read_text(text.data, moves), "e4 e5 1/2-1/2|d4 1/2-1/2|c4 1-0|Nf3 1/2-1/2|e3 0-1|");
+        str_printf(&text, "%*s%s", (int)((1 << 17) - before), "", games); /* 1 << 17 is one read */
+        CHECK_TEXT(read_text(text.data, describe_moves),
+                   "e4 e5 1/2-1/2|d4 1/2-1/2|c4 1-0|Nf3 1/2-1/2|e3 0-1|");
     }
     str_free(&text);
 }
@@ -159,8 +160,8 @@ static void a_tag_waits_for_the_rest_of_its_line(void)
 {
     struct str text = {0};
     const char *first = "[Event \"a\\\"] * and more";
-    str_printf(&text, "%*s\"]\ne4 1-0", 1 << 17, first); /* input's block */
-    CHECK_TEXT(read_text(text.data, moves), "e4 1-0|");
+    str_printf(&text, "%*s\"]\ne4 1-0", 1 << 17, first); /* 1 << 17 is one read */
+    CHECK_TEXT(read_text(text.data, describe_moves), "e4 1-0|");
     str_free(&text);
 }
 
@@ -168,24 +169,24 @@ static void a_game_has_limits(void)
 {
     struct str text = {0};
     repeat(&text, "Nf3 Nf6 Ng1 Ng8 ", GAME_MAX_PLIES / 4);
-    read_text(text.data, moves);
-    CHECK(tally.plies == GAME_MAX_PLIES);
+    read_text(text.data, describe_moves);
+    CHECK(totals.plies == GAME_MAX_PLIES);
     str_puts(&text, "e4");
-    CHECK_TEXT(read_text(text.data, moves), ":1: more than 20000 plies|");
+    CHECK_TEXT(read_text(text.data, describe_moves), ":1: more than 20000 plies|");
 
     str_clear(&text);
     str_puts(&text, "e4");
     repeat(&text, "$1",
            PGN_MAX_BYTES / 2 - 3); /* no space: a word must not be scanned again for each token */
     str_puts(&text, "$1-*");
-    CHECK_TEXT(read_text(text.data, moves), "e4 *|");
+    CHECK_TEXT(read_text(text.data, describe_moves), "e4 *|");
     text.data[text.length - 1] = ' ';
     str_puts(&text, "*");
-    CHECK_TEXT(read_text(text.data, moves), ":1: no game ends within 4 MiB; is this PGN?");
+    CHECK_TEXT(read_text(text.data, describe_moves), ":1: no game ends within 4 MiB; is this PGN?");
     str_free(&text);
 }
 
-static void damaged_text_spares_the_next_game(void)
+static void damaged_text_does_not_affect_the_next_game(void)
 {
     static const char alphabet[] = "[]{}()\";%$*-/01.\\ \ne4N\xC2\xE2";
     struct rng rng = {3};
@@ -195,27 +196,28 @@ static void damaged_text_spares_the_next_game(void)
         size_t first = strstr(text, "\n\n[Event") - text;
         for (int edits = 1 + i % 4; edits; edits--)
             text[rng_below(&rng, first)] = alphabet[rng_below(&rng, sizeof alphabet - 1)];
-        CHECK_THAT(strstr(read_text(text, moves), "h4 h5 0-1|"), "%s\ngave %s", text, seen.data);
+        CHECK_THAT(strstr(read_text(text, describe_moves), "h4 h5 0-1|"), "%s\ngave %s", text,
+                   description.data);
     }
 }
 
-static void evals(const struct pgn_game *game)
+static void describe_evals(const struct pgn_game *game)
 {
     for (int ply = 0, centipawns; ply < game->length; ply++)
         if (pgn_white_eval(game, ply, &centipawns))
-            str_printf(&seen, "%d ", centipawns);
+            str_printf(&description, "%d ", centipawns);
         else
-            str_puts(&seen, "none ");
+            str_puts(&description, "none ");
 }
 
-static void clocks(const struct pgn_game *game)
+static void describe_clocks(const struct pgn_game *game)
 {
     double seconds;
     for (int ply = 0; ply < game->length; ply++)
         if (pgn_clock(game, ply, &seconds))
-            str_printf(&seen, "%g ", seconds);
+            str_printf(&description, "%g ", seconds);
         else
-            str_puts(&seen, "none ");
+            str_puts(&description, "none ");
 }
 
 static void commands_in_comments(void)
@@ -223,14 +225,14 @@ static void commands_in_comments(void)
     const char *text = "e4 {[%eval 0.29] [%clk 1:02:03]} e5 {Hm.} {[%clk\n0:00:09.5] [%eval -1.1,22]} "
                        "Nf3 (f4 {[%eval 9] [%clk 0:00:01]}) Nc6 {[%eval #3]} Bb5 {[%eval #-2]} "
                        "a6 {[%evalx 1] [%clk soon]} Ba4 {[%eval nan]} *";
-    CHECK_TEXT(read_text(text, evals), "29 -110 none 99997 -99998 none none |");
-    CHECK_TEXT(read_text(text, clocks), "3723 9.5 none none none none none |");
+    CHECK_TEXT(read_text(text, describe_evals), "29 -110 none 99997 -99998 none none |");
+    CHECK_TEXT(read_text(text, describe_clocks), "3723 9.5 none none none none none |");
 }
 
-static void tags(const struct pgn_game *game)
+static void describe_tags(const struct pgn_game *game)
 {
     const struct pgn_text *text = game->text;
-    str_printf(&seen, "%s,%d,%d", pgn_tag(text, TAG_EVENT).text, pgn_rating(text, WHITE),
+    str_printf(&description, "%s,%d,%d", pgn_tag(text, TAG_EVENT).text, pgn_rating(text, WHITE),
                pgn_rating(text, BLACK));
 }
 
@@ -239,7 +241,7 @@ static void tag_values(void)
     CHECK_TEXT(
         read_text("[EventDate \"x\"][Event \" a \\\"b\\\" \\\\ \"][WhiteElo \"1500?\"][BlackElo \"-\"]*"
                   "[Event \"?\"][WhiteElo \"2e3\"][BlackElo \" 2001\"]*",
-                  tags),
+                  describe_tags),
         "a \"b\" \\,1500,0|,0,2001|");
 }
 
@@ -262,15 +264,16 @@ static void speeds(void)
         CHECK_THAT(time_control_of(cases[i].text).speed == cases[i].speed, "'%s'", cases[i].text);
 }
 
-static void check_wild_file(char *row)
+static void check_corpus_file(char *row)
 {
     const char *name = strsep(&row, "\t");
     long games = strtol(strsep(&row, "\t"), NULL, 10), plies = strtol(strsep(&row, "\t"), NULL, 10);
-    const char *last = strsep(&row, "\t"), *faults = strchr(read_corpus("pgn-wild", name, moves), ':');
-    CHECK_THAT(!faults, "%s%.100s", name, faults);
-    CHECK_THAT(tally.games == games && tally.plies == plies, "%s: %d games, %d plies", name, tally.games,
-               tally.plies);
-    CHECK_TEXT(tally.last.text, last);
+    const char *last = strsep(&row, "\t"),
+               *errors = strchr(read_corpus("pgn-wild", name, describe_moves), ':');
+    CHECK_THAT(!errors, "%s%.100s", name, errors);
+    CHECK_THAT(totals.games == games && totals.plies == plies, "%s: %d games, %d plies", name, totals.games,
+               totals.plies);
+    CHECK_TEXT(totals.last.text, last);
 }
 
 static void corpus_files_from_other_programs(void)
@@ -283,7 +286,7 @@ static void corpus_files_from_other_programs(void)
     REQUIRE(file_read_text(path, &table, &err), err);
     int files = 0;
     for (char *rest = strchr(table.data, '\n'), *row; (row = strtok_r(rest, "\n", &rest)); files++)
-        check_wild_file(row);
+        check_corpus_file(row);
     CHECK(files == 25);
     str_free(&table);
     free(path);
@@ -293,13 +296,13 @@ static void corpus_pitfalls(void)
 {
     if (!corpus_folder())
         return;
-    CHECK_TEXT(read_corpus("cases", "wrapped-comment.pgn", moves), "c4 e5 g3 Nf6 Bg2 d5 0-1|");
-    CHECK_TEXT(read_corpus("cases", "wrapped-comment.pgn", clocks), "300 298 295 none 281 290 |");
-    CHECK_TEXT(read_corpus("cases", "pinned-disambiguation.pgn", moves),
+    CHECK_TEXT(read_corpus("cases", "wrapped-comment.pgn", describe_moves), "c4 e5 g3 Nf6 Bg2 d5 0-1|");
+    CHECK_TEXT(read_corpus("cases", "wrapped-comment.pgn", describe_clocks), "300 298 295 none 281 290 |");
+    CHECK_TEXT(read_corpus("cases", "pinned-disambiguation.pgn", describe_moves),
                "d4 e6 c4 Bb4+ Nc3 d5 e3 Nf6 Ne2 O-O *|d4 e6 c4 Bb4+ Nc3 d5 e3 Nf6 Ne2 O-O *|");
-    CHECK_TEXT(read_corpus("cases", "glued-games.pgn", moves),
+    CHECK_TEXT(read_corpus("cases", "glued-games.pgn", describe_moves),
                "Nf3 Nf6 g3 g6 1/2-1/2|f4 e6 g4 Qh4# 0-1|b3 d5 Bb2 1-0|");
-    CHECK_TEXT(read_corpus("cases", "glued-games.pgn", tags), "First,0,0|Second,0,0|Third,0,0|");
+    CHECK_TEXT(read_corpus("cases", "glued-games.pgn", describe_tags), "First,0,0|Second,0,0|Third,0,0|");
 }
 
 int main(void)
@@ -307,17 +310,17 @@ int main(void)
     snprintf(scratch, sizeof scratch, "/proc/self/fd/%d", memfd_create("pgn", 0));
     RUN(one_game_written_in_many_ways);
     RUN(where_games_end);
-    RUN(a_broken_game_names_its_line_and_spares_the_next);
-    RUN(a_game_may_straddle_a_read_anywhere);
+    RUN(a_broken_game_names_its_line_and_the_next_is_read);
+    RUN(a_game_may_be_split_between_reads_anywhere);
     RUN(a_tag_waits_for_the_rest_of_its_line);
     RUN(a_game_has_limits);
-    RUN(damaged_text_spares_the_next_game);
+    RUN(damaged_text_does_not_affect_the_next_game);
     RUN(commands_in_comments);
     RUN(tag_values);
     RUN(speeds);
     RUN(corpus_files_from_other_programs);
     RUN(corpus_pitfalls);
-    str_free(&seen);
+    str_free(&description);
     RUN(a_comment_of_any_length_ends_at_its_brace_or_the_next_game);
     return tests_status();
 }
