@@ -4,6 +4,7 @@
 
 #include "base/emit.h"
 #include "base/memory.h"
+#include "tree/puct_selection.h"
 
 enum { DESCENTS_AN_EXPANSION = 50 };
 

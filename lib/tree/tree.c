@@ -1,6 +1,5 @@
 #include "tree/tree.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -88,24 +87,6 @@ bool snapshot_advance(struct snapshot *s)
         }
     }
     return false;
-}
-
-int puct_select_leaf(const struct snapshot *s)
-{
-    const struct tree_node *nodes = s->tree->nodes;
-    int node = 0;
-    for (int count; (count = snapshot_children(s, node));) {
-        int first = nodes[node].first_child, visits = 0;
-        for (int i = first; i < first + count; i++)
-            visits += s->edges[i].visits;
-        double continue_score = s->tree->c_puct * sqrt(1 + visits), best = -INFINITY;
-        for (int i = first; i < first + count; i++) {
-            double score = snapshot_q(s, i) + continue_score * nodes[i].prior / (1 + s->edges[i].visits);
-            if (score > best)
-                best = score, node = i;
-        }
-    }
-    return node;
 }
 
 void snapshot_backpropagate(struct snapshot *s, int leaf)

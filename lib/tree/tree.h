@@ -97,8 +97,7 @@ static inline int snapshot_children(const struct snapshot *snapshot, int node)
     return n->first_child < snapshot->node_count ? n->children : 0;
 }
 
-/* The leaf that PUCT picks; and one more visit, with that node's static chances, along the path to it. */
-int puct_select_leaf(const struct snapshot *snapshot);
+/* One more visit, with that node's static chances, along the path to it. */
 void snapshot_backpropagate(struct snapshot *snapshot, int leaf);
 
 /* Of the move into a node: its mean chances, or with no visit the node's own, flipped; and its Q. */

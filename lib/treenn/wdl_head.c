@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "tree/puct_selection.h"
 
 enum { OUTCOMES = 3 };
 
