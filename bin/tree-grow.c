@@ -1,3 +1,4 @@
+/* tree-grow: runs MCTS from each position and adds the search tree to the record. See tree/mcts.h. */
 #include "base/parallel_map.h"
 #include "tree/grow_filter.h"
 
@@ -8,8 +9,7 @@ int main(int argc, char **argv)
     struct evaluator_settings *evaluator = &settings.evaluator;
     long jobs = processor_count();
     const struct option options[] = {
-        OPT_CHOICE("evaluator", &evaluator->kind, EVALUATOR_WORDS,
-                   "the engine that gives priors and chances"),
+        OPT_CHOICE("evaluator", &evaluator->kind, EVALUATOR_WORDS, "the engine that evaluates moves"),
         OPT_MCTS(&settings),
         OPT_STOCKFISH(&evaluator->stockfish),
         OPT_JOBS(&jobs, "engines to run at once"),
@@ -20,7 +20,7 @@ int main(int argc, char **argv)
     struct command command = {
         .name = "tree-grow",
         .operands = "[FILE...]",
-        .summary = "Grow a PUCT tree from each position, and add it with its snapshots and halt_rewards.",
+        .summary = "Run MCTS from each position, and add the search tree, its snapshots and halt_rewards.",
         .example = "pgn-sample --count 300 --max-per-game 1 games.pgn | split | tree-grow > trees.jsonl",
         .options = options,
     };

@@ -6,7 +6,7 @@
 #include "chess/notation.h"
 #include "engine/info.h"
 
-static bool begins(struct engine_priors *priors, const char *line)
+static bool reset_if_new_search(struct engine_priors *priors, const char *line)
 {
     if (!line)
         *priors = (struct engine_priors){.board = priors->board};
@@ -24,7 +24,8 @@ void engine_priors_read_multipv(void *listener, char *line)
     struct engine_priors *priors = listener;
     struct info_report report;
     struct move move;
-    if (begins(priors, line) || !info_parse(line, &report) || report.rank < 1 || report.rank >= MAX_MOVES)
+    if (reset_if_new_search(priors, line) || !info_parse(line, &report) || report.rank < 1 ||
+        report.rank >= MAX_MOVES)
         return;
     const float *wdl = report.line.wdl;
     if (wdl[0] + wdl[1] + wdl[2] == 0 ||
@@ -34,41 +35,45 @@ void engine_priors_read_multipv(void *listener, char *line)
     priors->count = MAX(priors->count, (int)report.rank);
 }
 
-/* The number after a label such as "(Q:"; NAN if there is none, as in "(WL:  -.-----)". */
-static double figure(const char *line, const char *label)
+/* Returns the number after a label such as "(Q:", or NAN if there is none, as in "(WL:  -.-----)". */
+static double number_after(const char *line, const char *label)
 {
-    const char *place = strstr(line, label);
-    if (!place)
+    const char *at = strstr(line, label);
+    if (!at)
         return NAN;
     char *end;
-    double number = strtod(place + strlen(label), &end);
-    return end > place + strlen(label) && isfinite(number) ? number : NAN;
+    double number = strtod(at + strlen(label), &end);
+    return end > at + strlen(label) && isfinite(number) ? number : NAN;
 }
 
+/* lc0 prints a line for each move, and one that begins with "node" for the position itself:
+ *   info string e2e4 (322) N: 54 (+ 0) (P: 25.00%) (WL: 0.30000) (D: 0.500) ... (Q: 0.31000) ...
+ * N is the visit count, P the prior, WL is win - loss, and D is the probability of a draw. */
 void engine_priors_read_lc0(void *listener, char *line)
 {
     static const char prefix[] = "info string ";
     struct engine_priors *priors = listener;
-    if (begins(priors, line) || strncmp(line, prefix, strlen(prefix)) != 0)
+    if (reset_if_new_search(priors, line) || strncmp(line, prefix, strlen(prefix)) != 0)
         return;
     const char *word = line + strlen(prefix);
-    double prior = figure(word, "(P:") / 100, value = figure(word, "(WL:"), draw = figure(word, "(D:");
-    if (isnan(value) || isnan(draw) ||
-        figure(word, " N:") == 0) /* with no visit, some versions print zeros */
-        value = figure(word, "(Q:"), draw = 0;
+    double prior = number_after(word, "(P:") / 100, value = number_after(word, "(WL:"),
+           draw = number_after(word, "(D:");
+    /* Use Q if WL or D is missing, or if there are no visits, for which some versions print zeros. */
+    if (isnan(value) || isnan(draw) || number_after(word, " N:") == 0)
+        value = number_after(word, "(Q:"), draw = 0;
     if (isnan(value))
         return;
     double decisive = 1 - fmin(1, fmax(0, draw)), win = fmin(decisive, fmax(0, (decisive + value) / 2));
-    struct move_prior opinion = {.prior = prior, .wdl = {(float)win, (float)(decisive - win)}};
+    struct move_prior entry = {.prior = prior, .wdl = {(float)win, (float)(decisive - win)}};
 
     if (!strncmp(word, "node ", strlen("node ")))
-        priors->own = opinion.wdl, priors->has_own = true;
-    if (!(prior >= 0) || !read_move(priors, word, strcspn(word, " "), &opinion.move))
+        priors->position_wdl = entry.wdl, priors->has_position_wdl = true;
+    if (!(prior >= 0) || !read_move(priors, word, strcspn(word, " "), &entry.move))
         return;
     int i = 0; /* a long search prints its table more than once */
-    while (i < priors->count && !same_move(priors->moves[i].move, opinion.move))
+    while (i < priors->count && !same_move(priors->moves[i].move, entry.move))
         i++;
-    priors->moves[i] = opinion;
+    priors->moves[i] = entry;
     priors->count = MAX(priors->count, i + 1);
 }
 
@@ -77,18 +82,18 @@ bool engine_priors_finish(struct engine_priors *priors)
     struct move_prior *list = priors->moves;
     int kept = 0;
     for (int i = 0; i < priors->count; i++) {
-        struct move_prior opinion = list[i];
-        bool fresh = !is_null_move(opinion.move);
+        struct move_prior entry = list[i];
+        bool is_new = !is_null_move(entry.move);
         for (int j = 0; j < kept; j++)
-            fresh &= !same_move(list[j].move, opinion.move);
-        if (!fresh)
+            is_new &= !same_move(list[j].move, entry.move);
+        if (!is_new)
             continue;
-        int place = kept++;
-        for (; place && list[place - 1].prior < opinion.prior; place--)
-            list[place] = list[place - 1];
-        list[place] = opinion;
+        int at = kept++;
+        for (; at && list[at - 1].prior < entry.prior; at--)
+            list[at] = list[at - 1];
+        list[at] = entry;
     }
-    if (!priors->has_own)
-        priors->own = list[0].wdl;
+    if (!priors->has_position_wdl)
+        priors->position_wdl = list[0].wdl;
     return (priors->count = kept) > 0;
 }

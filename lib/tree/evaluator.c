@@ -7,7 +7,7 @@
 #include "chess/notation.h"
 #include "tree/engine_priors.h"
 
-enum { MAX_RANKS = 32 };
+enum { MAX_MULTIPV = 32 };
 
 struct evaluator {
     struct pool *pool;
@@ -20,9 +20,10 @@ static bool configure(struct pool *pool, const struct evaluator_settings *s, str
     if (s->kind == EVALUATOR_LC0)
         return pool_set(pool, "VerboseMoveStats", "true", err) &&
                (!s->weights || pool_set(pool, "WeightsFile", s->weights, err));
-    /* The hash is cleared before each search, which for one of the usual size takes longer than these do. */
+    /* The hash table is cleared before each search. Clearing one of the default size would take longer than
+     * these short searches, so use 1 MB. */
     return pool_set(pool, "UCI_ShowWDL", "true", err) && pool_set_number(pool, "Hash", 1, err) &&
-           pool_set_number(pool, "MultiPV", s->children == CHILDREN_EACH ? 1 : MAX_RANKS, err);
+           pool_set_number(pool, "MultiPV", s->children == CHILDREN_EACH ? 1 : MAX_MULTIPV, err);
 }
 
 struct evaluator *evaluator_open(const struct evaluator_settings *s, int jobs, struct error *err)
@@ -32,7 +33,7 @@ struct evaluator *evaluator_open(const struct evaluator_settings *s, int jobs, s
     if (s->kind == EVALUATOR_LC0)
         engine.path = s->lc0 ? s->lc0 : "lc0";
     else if (s->lc0 || s->weights) {
-        error_set(err, "lc0 and weights are for the evaluator lc0");
+        error_set(err, "the options lc0 and weights are only for the evaluator lc0");
         return NULL;
     }
     struct evaluator *e = xcalloc(1, sizeof *e);
@@ -58,8 +59,9 @@ void evaluator_close(struct evaluator *e)
     free(e);
 }
 
-static enum search_status ask(struct evaluator *e, int worker, const struct board *board,
-                              struct engine_priors *priors, struct error *err)
+/* Runs one engine search, and fills `priors` from the engine's output. */
+static enum search_status search_position(struct evaluator *e, int worker, const struct board *board,
+                                          struct engine_priors *priors, struct error *err)
 {
     struct fen fen = fen_of(board);
     struct search_request search = e->limits;
@@ -69,11 +71,12 @@ static enum search_status ask(struct evaluator *e, int worker, const struct boar
     enum search_status status = pool_search(e->pool, worker, &search, &result, err);
     if (status != SEARCH_OK || engine_priors_finish(priors))
         return status;
-    error_set(err, "%s gave no legal move with its chances in %s", pool_name(e->pool), fen.text);
+    error_set(err, "%s gave no legal move with win/draw/loss probabilities in %s", pool_name(e->pool),
+              fen.text);
     return SEARCH_BAD_POSITION;
 }
 
-static void hear_nothing(const struct board *board, struct engine_priors *priors)
+static void set_uniform_priors(const struct board *board, struct engine_priors *priors)
 {
     struct move_list legal;
     legal_moves(board, &legal);
@@ -81,20 +84,21 @@ static void hear_nothing(const struct board *board, struct engine_priors *priors
         priors->moves[priors->count] = (struct move_prior){legal.moves[priors->count], .prior = 1};
 }
 
-/* A child that has ended gets its chances from the rules, in tree/mcts.c. */
-static enum search_status ask_each(struct evaluator *e, int worker, const struct board *board,
-                                   struct engine_priors *moves, struct error *err)
+/* Sets each move's WDL from a search of the position after the move. Finished games are skipped; tree/mcts.c
+ * scores them by the rules. */
+static enum search_status search_each_child(struct evaluator *e, int worker, const struct board *board,
+                                            struct engine_priors *moves, struct error *err)
 {
-    for (struct move_prior *o = moves->moves; o < moves->moves + moves->count; o++) {
+    for (struct move_prior *entry = moves->moves; entry < moves->moves + moves->count; entry++) {
         struct board child = *board;
         struct engine_priors replies;
-        make_move(&child, o->move);
+        make_move(&child, entry->move);
         if (board_ending(&child))
             continue;
-        enum search_status status = ask(e, worker, &child, &replies, err);
+        enum search_status status = search_position(e, worker, &child, &replies, err);
         if (status != SEARCH_OK)
             return status;
-        o->wdl = wdl_flip(replies.own);
+        entry->wdl = wdl_flip(replies.position_wdl);
     }
     return SEARCH_OK;
 }
@@ -106,23 +110,24 @@ enum search_status evaluator_expand(struct evaluator *e, int worker, const struc
     struct engine_priors moves;
     enum search_status status = SEARCH_OK;
     if (e->kind == EVALUATOR_STOCKFISH && e->children == CHILDREN_EACH)
-        hear_nothing(board, &moves);
+        set_uniform_priors(board, &moves);
     else
-        status = ask(e, worker, board, &moves, err);
+        status = search_position(e, worker, board, &moves, err);
     if (status == SEARCH_OK && e->children == CHILDREN_EACH)
-        status = ask_each(e, worker, board, &moves, err);
+        status = search_each_child(e, worker, board, &moves, err);
     if (status != SEARCH_OK)
         return status;
 
+    /* Normalise the priors, and flip each move's WDL to the side to move in the child. */
     double sum = 0;
     for (int i = 0; i < moves.count; i++)
         sum += moves.moves[i].prior;
     for (int i = 0; i < moves.count; i++) {
-        const struct move_prior *o = &moves.moves[i];
+        const struct move_prior *entry = &moves.moves[i];
         children[i] = (struct tree_node){
-            .move = o->move,
-            .prior = (float)to_five_places(sum > 0 ? o->prior / sum : 1.0 / moves.count),
-            .wdl = {(float)to_five_places(o->wdl.loss), (float)to_five_places(o->wdl.win)},
+            .move = entry->move,
+            .prior = (float)to_five_places(sum > 0 ? entry->prior / sum : 1.0 / moves.count),
+            .wdl = {(float)to_five_places(entry->wdl.loss), (float)to_five_places(entry->wdl.win)},
         };
     }
     *count = moves.count;

@@ -35,7 +35,7 @@ void grow_filter_follow_journal(struct mcts_settings *settings, const char *path
 {
     struct json_doc doc = {0};
     if (json_equals(json_get(journal_peek_settings(path, &doc), "unvisited"), "zero")) {
-        note("%s was begun with --unvisited zero, and goes on with that", path);
+        note("%s was started with --unvisited zero, so this run uses that setting too", path);
         settings->unvisited = UNVISITED_ZERO;
     }
     json_free(&doc);

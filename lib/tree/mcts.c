@@ -6,7 +6,9 @@
 #include "base/memory.h"
 #include "tree/puct_selection.h"
 
-enum { DESCENTS_AN_EXPANSION = 50 };
+/* Once the search has found a mate, nearly every descent ends there and expands nothing. This limit ends such
+ * a search. */
+enum { MAX_DESCENTS_PER_EXPANSION = 50 };
 
 void mcts_identify(const struct mcts_settings *s, const struct evaluator *evaluator, struct str *out)
 {
@@ -20,29 +22,30 @@ void mcts_identify(const struct mcts_settings *s, const struct evaluator *evalua
     emit_close(out, '}');
 }
 
-void mcts_begin(struct mcts *g, const struct board *board, const struct game *game)
+void mcts_begin(struct mcts *mcts, const struct board *board, const struct game *game)
 {
     if (game)
-        game_copy(&g->game, game);
+        game_copy(&mcts->game, game);
     else
-        game_begin(&g->game, board);
-    g->tree.unvisited = g->settings->unvisited;
-    g->tree.depth_limit = (int)g->settings->depth_limit;
-    g->tree.c_puct = g->settings->c_puct;
-    tree_begin(&g->tree, (struct wdl){0});
-    snapshot_begin(&g->now, &g->tree);
-    g->status = SEARCH_OK;
-    g->open_leaves = 1;
+        game_begin(&mcts->game, board);
+    mcts->tree.unvisited = mcts->settings->unvisited;
+    mcts->tree.depth_limit = (int)mcts->settings->depth_limit;
+    mcts->tree.c_puct = mcts->settings->c_puct;
+    tree_begin(&mcts->tree, (struct wdl){0});
+    snapshot_begin(&mcts->now, &mcts->tree);
+    mcts->status = SEARCH_OK;
+    mcts->open_leaves = 1;
 }
 
-void mcts_free(struct mcts *g)
+void mcts_free(struct mcts *mcts)
 {
-    tree_free(&g->tree);
-    snapshot_free(&g->now);
-    game_free(&g->game);
+    tree_free(&mcts->tree);
+    snapshot_free(&mcts->now);
+    game_free(&mcts->game);
 }
 
-static void play_to(struct game *game, const struct tree_node *nodes, int node)
+/* Plays the moves from the root to `node`. */
+static void play_path_to(struct game *game, const struct tree_node *nodes, int node)
 {
     struct move line[TREE_MAX_DEPTH];
     int depth = nodes[node].depth;
@@ -52,24 +55,27 @@ static void play_to(struct game *game, const struct tree_node *nodes, int node)
         game_play(game, line[ply]);
 }
 
-static void take_back(struct game *game, int length, const struct board *board)
+/* Cuts the game back to `length` moves, after which the position was `board`. */
+static void undo_moves(struct game *game, int length, const struct board *board)
 {
     game->length = length;
     game->board = *board;
 }
 
-/* Where the game is over, the rules overrule the engine. */
-static void judge(struct game *game, struct tree_node *child)
+/* Marks the child as terminal if its move ends the game, and then replaces the engine's WDL with the result.
+ * Checkmate is a loss. Stalemate, insufficient material, fifty moves and any repetition are draws. */
+static void detect_game_end(struct game *game, struct tree_node *child)
 {
     struct board parent = game->board;
     game_play(game, child->move);
     enum ending ending = board_ending(&game->board);
     if ((child->terminal = ending || game->board.halfmove_clock >= 100 || game_repetitions(game) > 1))
         child->wdl = (struct wdl){.loss = ending == CHECKMATE};
-    take_back(game, game->length - 1, &parent);
+    undo_moves(game, game->length - 1, &parent);
 }
 
-/* The first child wins ties, and a mate must not lose one to a move that is only sure to win. */
+/* Moves a mating move to the front. The first child wins ties, and a mate must not lose a tie to another move
+ * that the engine also gives a certain win. */
 static void put_mate_first(struct tree_node *children, int count)
 {
     for (int i = 0; i < count; i++)
@@ -86,41 +92,42 @@ static bool can_expand(const struct tree *tree, int leaf)
     return !tree->nodes[leaf].terminal && tree->nodes[leaf].depth < tree->depth_limit;
 }
 
-static bool expand(struct mcts *g, int leaf, struct error *err)
+static bool expand(struct mcts *mcts, int leaf, struct error *err)
 {
-    struct tree *tree = &g->tree;
-    struct board root = g->game.board;
+    struct tree *tree = &mcts->tree;
+    struct board root = mcts->game.board;
     struct tree_node children[MAX_MOVES];
-    int length = g->game.length, count = 0;
-    play_to(&g->game, tree->nodes, leaf);
-    g->status = evaluator_expand(g->evaluator, g->worker, &g->game.board, children, &count, err);
+    int length = mcts->game.length, count = 0;
+    play_path_to(&mcts->game, tree->nodes, leaf);
+    mcts->status = evaluator_expand(mcts->evaluator, mcts->worker, &mcts->game.board, children, &count, err);
     for (int i = 0; i < count; i++)
-        judge(&g->game, &children[i]);
-    take_back(&g->game, length, &root);
-    if (g->status != SEARCH_OK)
+        detect_game_end(&mcts->game, &children[i]);
+    undo_moves(&mcts->game, length, &root);
+    if (mcts->status != SEARCH_OK)
         return false;
 
     put_mate_first(children, count);
     tree_expand(tree, leaf, children, count);
-    g->open_leaves--;
+    mcts->open_leaves--;
     for (int i = tree->node_count - count; i < tree->node_count; i++)
-        g->open_leaves += can_expand(tree, i);
-    for (int i = 0; !leaf && i < count; i++) /* the root is worth what its best move is */
+        mcts->open_leaves += can_expand(tree, i);
+    /* The root has no parent to evaluate it, so it takes the WDL of its best move. */
+    for (int i = 0; !leaf && i < count; i++)
         if (!i || -wdl_value(children[i].wdl) > wdl_value(tree->nodes[0].wdl))
             tree->nodes[0].wdl = wdl_flip(children[i].wdl);
     return true;
 }
 
-bool mcts_expand(struct mcts *g, struct error *err)
+bool mcts_expand(struct mcts *mcts, struct error *err)
 {
-    long most = g->settings->expansions;
-    while (g->open_leaves && g->tree.expansions < most &&
-           g->tree.descent_count < DESCENTS_AN_EXPANSION * most) {
-        int leaf = puct_select_leaf(&g->now);
-        if (can_expand(&g->tree, leaf) && !expand(g, leaf, err))
+    long max_expansions = mcts->settings->expansions;
+    while (mcts->open_leaves && mcts->tree.expansions < max_expansions &&
+           mcts->tree.descent_count < MAX_DESCENTS_PER_EXPANSION * max_expansions) {
+        int leaf = puct_select_leaf(&mcts->now);
+        if (can_expand(&mcts->tree, leaf) && !expand(mcts, leaf, err))
             return false;
-        tree_add_descent(&g->tree, leaf);
-        if (snapshot_advance(&g->now))
+        tree_add_descent(&mcts->tree, leaf);
+        if (snapshot_advance(&mcts->now))
             return true;
     }
     return false;

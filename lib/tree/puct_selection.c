@@ -10,9 +10,9 @@ int puct_select_leaf(const struct snapshot *s)
         int first = nodes[node].first_child, visits = 0;
         for (int i = first; i < first + count; i++)
             visits += s->edges[i].visits;
-        double continue_score = s->tree->c_puct * sqrt(1 + visits), best = -INFINITY;
+        double exploration = s->tree->c_puct * sqrt(1 + visits), best = -INFINITY;
         for (int i = first; i < first + count; i++) {
-            double score = snapshot_q(s, i) + continue_score * nodes[i].prior / (1 + s->edges[i].visits);
+            double score = snapshot_q(s, i) + exploration * nodes[i].prior / (1 + s->edges[i].visits);
             if (score > best)
                 best = score, node = i;
         }

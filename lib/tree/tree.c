@@ -19,8 +19,8 @@ void tree_free(struct tree *tree)
     free(tree->descents);
 }
 
-/* Orders moves as strcmp does their UCI strings. */
-static int spelling(struct move move)
+/* Returns a number that orders moves as strcmp orders their UCI strings. */
+static int uci_sort_key(struct move move)
 {
     int from = move.from % 8 * 8 + move.from / 8, to = move.to % 8 * 8 + move.to / 8;
     return (from * 64 + to) * 128 + PIECE_LETTERS[move.promotion];
@@ -34,15 +34,15 @@ void tree_expand(struct tree *tree, int leaf, const struct tree_node *children, 
     parent->children = count;
     tree->expansions++;
 
-    int spellings[MAX_MOVES];
+    int keys[MAX_MOVES];
     for (int i = 0; i < count; i++)
-        spellings[i] = spelling(children[i].move);
+        keys[i] = uci_sort_key(children[i].move);
     for (int i = 0; i < count; i++) {
         struct tree_node child = children[i];
         child.parent = leaf, child.depth = parent->depth + 1;
         child.first_child = child.children = child.slot = 0;
         for (int j = 0; j < count; j++)
-            child.slot += spellings[j] < spellings[i];
+            child.slot += keys[j] < keys[i];
         tree->nodes[tree->node_count++] = child;
     }
 }
@@ -53,7 +53,7 @@ void tree_add_descent(struct tree *tree, int leaf)
     tree->descents[tree->descent_count++] = leaf;
 }
 
-static void reveal(struct snapshot *s, int count)
+static void add_unvisited_nodes(struct snapshot *s, int count)
 {
     RESERVE(s->edges, s->capacity, s->node_count + count);
     memset(s->edges + s->node_count, 0, count * sizeof *s->edges);
@@ -63,7 +63,7 @@ static void reveal(struct snapshot *s, int count)
 void snapshot_begin(struct snapshot *s, const struct tree *tree)
 {
     *s = (struct snapshot){tree, s->edges, .step = -1, .capacity = s->capacity};
-    reveal(s, 1);
+    add_unvisited_nodes(s, 1);
 }
 
 void snapshot_free(struct snapshot *s)
@@ -78,7 +78,7 @@ bool snapshot_advance(struct snapshot *s)
         const struct tree_node *node = &s->tree->nodes[leaf];
         snapshot_backpropagate(s, leaf);
         if (node->children) {
-            reveal(s, node->children);
+            add_unvisited_nodes(s, node->children);
             s->height = MAX(s->height, node->depth + 1);
             s->widths[node->depth + 1] += node->children;
             s->width = MAX(s->width, s->widths[node->depth + 1]);
@@ -117,22 +117,24 @@ double snapshot_q(const struct snapshot *s, int node)
     return s->tree->unvisited == UNVISITED_STATIC ? wdl_value(snapshot_wdl(s, node)) : 0;
 }
 
-static int best_but(const struct snapshot *s, int other)
+/* Returns 0 if the root has no other child. The root's children are the nodes from 1 on, since the root is
+ * expanded first. */
+static int best_root_child_except(const struct snapshot *s, int excluded)
 {
     int best = 0;
     for (int i = 1; i <= snapshot_children(s, 0); i++)
-        if (i != other && (!best || snapshot_q(s, i) > snapshot_q(s, best)))
+        if (i != excluded && (!best || snapshot_q(s, i) > snapshot_q(s, best)))
             best = i;
     return best;
 }
 
 int snapshot_best(const struct snapshot *s)
 {
-    return best_but(s, 0);
+    return best_root_child_except(s, 0);
 }
 
 double snapshot_gap(const struct snapshot *s)
 {
-    int best = best_but(s, 0), second = best_but(s, best);
+    int best = best_root_child_except(s, 0), second = best_root_child_except(s, best);
     return second ? snapshot_q(s, best) - snapshot_q(s, second) : 2;
 }

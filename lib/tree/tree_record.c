@@ -33,7 +33,7 @@ static void emit_expansion(const struct tree *tree, const struct tree_node *pare
     str_free(&moves);
 }
 
-static void emit_mcts(const struct tree *tree, struct str *out)
+static void emit_tree(const struct tree *tree, struct str *out)
 {
     emit_open(out, "tree", '{');
     emit_choice(out, "unvisited", UNVISITED_WORDS, tree->unvisited);
@@ -78,7 +78,7 @@ static void emit_snapshot(const struct snapshot *s, struct str *out)
 void tree_emit(const struct tree *tree, struct str *out)
 {
     emit_long(out, "tree_version", TREE_VERSION);
-    emit_mcts(tree, out);
+    emit_tree(tree, out);
 
     int *best = xcalloc(tree->expansions, sizeof *best);
     struct snapshot s = {0};
@@ -87,6 +87,7 @@ void tree_emit(const struct tree *tree, struct str *out)
         emit_snapshot(&s, out);
     emit_close(out, ']');
 
+    /* The snapshot is now the final tree. */
     emit_open(out, "halt_rewards", '[');
     for (int t = 0; t < tree->expansions; t++)
         emit_rounded(out, NULL, snapshot_q(&s, best[t]));
@@ -95,31 +96,33 @@ void tree_emit(const struct tree *tree, struct str *out)
     free(best);
 }
 
-static bool read_share(struct json value, float *share)
+static bool read_probability(struct json value, float *probability)
 {
     double number = NAN;
     json_double(value, &number);
-    *share = (float)number;
+    *probability = (float)number;
     return number >= 0 && number <= 1;
 }
 
 static bool read_wdl(struct json win, struct json loss, struct wdl *wdl)
 {
-    return read_share(win, &wdl->win) && read_share(loss, &wdl->loss) && wdl->win + wdl->loss < 1.001;
+    return read_probability(win, &wdl->win) && read_probability(loss, &wdl->loss) &&
+           wdl->win + wdl->loss < 1.001;
 }
 
-static bool read_node(struct json value, int count, int *node)
+/* Reads a whole number from 0 to count - 1. */
+static bool read_index(struct json value, int count, int *index)
 {
     long number = -1;
     json_long(value, &number);
-    *node = (int)number;
+    *index = (int)number;
     return number >= 0 && number < count;
 }
 
 static bool read_expansion(struct json expansion, struct tree *tree, struct error *err)
 {
     int leaf, count = 0;
-    if (!read_node(json_get(expansion, "node"), tree->node_count, &leaf) || tree->nodes[leaf].children ||
+    if (!read_index(json_get(expansion, "node"), tree->node_count, &leaf) || tree->nodes[leaf].children ||
         tree->nodes[leaf].depth >= tree->depth_limit)
         return fail(err, "node is not a leaf above the depth limit");
     char moves[6 * MAX_MOVES] = "", *rest = moves;
@@ -136,7 +139,7 @@ static bool read_expansion(struct json expansion, struct tree *tree, struct erro
         for (const struct tree_node *earlier = children; earlier < child; earlier++)
             if (same_move(earlier->move, child->move))
                 return fail(err, "%s is listed twice", move);
-        if (!read_share(prior, &child->prior) || !read_wdl(win, loss, &child->wdl))
+        if (!read_probability(prior, &child->prior) || !read_wdl(win, loss, &child->wdl))
             return fail(err, "%s lacks a prior, a win or a loss from 0 to 1", move);
         prior = json_next(prior), win = json_next(win), loss = json_next(loss);
     }
@@ -144,18 +147,19 @@ static bool read_expansion(struct json expansion, struct tree *tree, struct erro
     return true;
 }
 
-/* Each descent must end at a node that is there by then, and the expansions must come in their order. */
+/* Each descent must end at a node that exists by then, and the descents must reach the expanded nodes in the
+ * order of their expansion. */
 static bool read_descents(struct json descents, struct tree *tree)
 {
-    int made = 1, leaf;
+    int created = 1, leaf;
     for (struct json d = json_first(descents); d.doc; d = json_next(d)) {
-        if (!read_node(d, made, &leaf) ||
-            (tree->nodes[leaf].children && tree->nodes[leaf].first_child != made))
+        if (!read_index(d, created, &leaf) ||
+            (tree->nodes[leaf].children && tree->nodes[leaf].first_child != created))
             return false;
-        made += tree->nodes[leaf].children;
+        created += tree->nodes[leaf].children;
         tree_add_descent(tree, leaf);
     }
-    return made == tree->node_count;
+    return created == tree->node_count;
 }
 
 static bool read_settings(struct json json, struct tree *tree)
@@ -164,10 +168,10 @@ static bool read_settings(struct json json, struct tree *tree)
     json_chars(json_get(json, "unvisited"), word, sizeof word);
     return (tree->unvisited = choice_index(UNVISITED_WORDS, word)) >= 0 &&
            json_double(json_get(json, "c_puct"), &tree->c_puct) && tree->c_puct >= 0 && tree->c_puct <= 1e6 &&
-           read_node(json_get(json, "depth_limit"), TREE_MAX_DEPTH + 1, &tree->depth_limit);
+           read_index(json_get(json, "depth_limit"), TREE_MAX_DEPTH + 1, &tree->depth_limit);
 }
 
-static bool read_mcts(struct json json, struct tree *tree, struct error *err)
+static bool read_tree(struct json json, struct tree *tree, struct error *err)
 {
     struct wdl root;
     if (!read_settings(json, tree) || !read_wdl(json_get(json, "win"), json_get(json, "loss"), &root))
@@ -181,7 +185,7 @@ static bool read_mcts(struct json json, struct tree *tree, struct error *err)
             return fail_in(err, "expansion %d", tree->expansions + 1);
     int node;
     for (struct json t = json_first(json_get(json, "terminal")); t.doc; t = json_next(t)) {
-        if (!read_node(t, tree->node_count, &node) || tree->nodes[node].children)
+        if (!read_index(t, tree->node_count, &node) || tree->nodes[node].children)
             return fail(err, "terminal is not a list of leaves");
         tree->nodes[node].terminal = true;
     }
@@ -198,5 +202,5 @@ bool tree_read(struct record *record, struct tree *tree)
         return fail(&record->bad, "tree_version is missing");
     if (!version_check("tree_version", version, TREE_VERSION, &record->bad))
         return false;
-    return read_mcts(record_get(record, "tree"), tree, &record->bad) || fail_in(&record->bad, "tree");
+    return read_tree(record_get(record, "tree"), tree, &record->bad) || fail_in(&record->bad, "tree");
 }

@@ -5,13 +5,14 @@ load ../support/engine
 
 mates=$fixtures/tree/mates.jsonl
 
-# With python-chess, if it is installed, this also checks moves and endings.
+# Checks the trees on stdin against an independent PUCT search. If python-chess is installed, it also checks moves and endings.
 replayed() {
     local python=$checkout/build/venv-chess/bin/python
     [[ -x $python ]] || python=python3
     "$python" "$root/tests/reference/puct.py"
 }
 
+# Makes the mock engine answer every search with the lines on stdin.
 scripted() {
     cat >script
     export MOCK_REPLAY=script MOCK_OPTIONS="option name VerboseMoveStats type check default false
@@ -63,7 +64,7 @@ END
     holds out 'length == 2 and .[0].player_id == .[1].player_id'
 }
 
-@test "a journal that was begun with --unvisited zero resumes without the option" {
+@test "a journal that was started with --unvisited zero resumes without the option" {
     head -n 3 "$positions" >in
     "$bin/tree-grow" --expansions 4 --unvisited zero in >whole
     "$bin/tree-grow" --expansions 4 --unvisited zero --journal j --limit 1 in >first
@@ -71,7 +72,7 @@ END
     "$bin/tree-grow" --expansions 4 --journal j in | cmp - whole
 }
 
-@test "the jobs change no byte, and a journal resumes" {
+@test "the output is the same for any --jobs, and a journal resumes" {
     head -n 6 "$positions" >in
     "$bin/tree-grow" --expansions 8 --jobs 1 in >one
     "$bin/tree-grow" --expansions 8 --jobs 3 in | cmp - one
@@ -80,7 +81,7 @@ END
     fails_with 1 expansions "$bin/tree-grow" --expansions 9 --journal j in
 }
 
-@test "Stockfish's lines: each rank's last, with a prior by rank, flipped into the child" {
+@test "each MultiPV rank's last line gives a child, with a prior of 1 / rank and the WDL flipped" {
     scripted <<'END'
 info depth 1 multipv 1 score cp 30 wdl 100 900 0 nodes 20 pv d2d4
 info depth 1 multipv 2 score cp 20 wdl 50 900 50 nodes 20 pv e2e4
@@ -97,7 +98,7 @@ END
     grep -qx "go nodes 1000" mock.log
 }
 
-@test "lc0's move statistics, with and without draws, visits and its own castling" {
+@test "lc0's move statistics are read with or without draws and visits, and with its castling notation" {
     scripted <<'END'
 info depth 1 seldepth 2 time 4 nodes 2 score cp 11 pv e1g1
 info string a2a3  (204 ) N:       0 (+ 0) (P:  5.00%) (WL:  -.-----) (D: -.---) (M:  -.-) (Q: -0.40000) (U: 0.1) (V:  -.----)
@@ -116,7 +117,7 @@ END
     grep -q "WeightsFile value net.pb" mock.log
 }
 
-@test "lc0's own value of each child, from one node" {
+@test "with --children each, lc0 evaluates each child with a one-node search" {
     scripted <<'END'
 info string e2e4  (322 ) N:       0 (+ 0) (P: 60.00%) (Q:  0.00000)
 info string e7e5  (322 ) N:       0 (+ 0) (P: 60.00%) (Q:  0.00000)
@@ -128,12 +129,12 @@ END
     [[ $(grep -cx "go nodes 1" mock.log) == 2 ]]
 }
 
-@test "an engine that crashes is restarted, and one that gives no chances is named" {
+@test "an engine that crashes is restarted, and one that gives no WDL is named in the error" {
     scripted <<<$'info depth 1 multipv 1 score cp 30 wdl 100 900 0 pv d2d4\nbestmove d2d4'
     starts 1 >in
     MOCK_FAULT=crash MOCK_WHEN=once "$bin/tree-grow" --stockfish "$mock" --expansions 1 in >out
     holds out '.[0].snapshots[0].best == "d2d4"'
-    fails_with 1 "in:1: Mock 1 gave no legal move with its chances" "$bin/tree-grow" --stockfish "$mock" in
+    fails_with 1 "in:1: Mock 1 gave no legal move with win/draw/loss probabilities" "$bin/tree-grow" --stockfish "$mock" in
     unset MOCK_OPTIONS
     fails_with 1 "has no option UCI_ShowWDL" "$bin/tree-grow" --stockfish "$mock" in
     fails_with 1 "for the evaluator lc0" "$bin/tree-grow" --weights net.pb in
@@ -161,7 +162,7 @@ END
     run -1 grep -q random out
 }
 
-@test "games record each side's expansions, and report gives them by the move" {
+@test "games record each side's expansions, and report gives the mean per move" {
     "$bin/elo-play" --player search:stockfish,stop=fixed:3 --opponent search:stockfish,stop=now --games 2 --max-plies 25 >games
     holds games 'all(.[.color + "_expansions"] == (.attempts | map(.expansions) | add))'
     "$bin/report" games >out
