@@ -13,12 +13,12 @@ struct dense dense_add(struct parameters *set, const char *name, int inputs, int
     return layer;
 }
 
-static struct mat value(struct dense layer, int index)
+static struct mat parameter_value(struct dense layer, int index)
 {
     return parameter_in(layer.set->value, &layer.set->list[index]);
 }
 
-static void draw(struct backend *be, struct mat to, double bound, struct rng *rng)
+static void fill_uniform(struct backend *be, struct mat to, double bound, struct rng *rng)
 {
     float *values = xcalloc(mat_bytes(to), 1);
     for (long i = 0; i < (long)to.rows * to.cols; i++)
@@ -29,10 +29,10 @@ static void draw(struct backend *be, struct mat to, double bound, struct rng *rn
 
 void dense_initialise(struct dense layer, struct rng *rng)
 {
-    struct mat weight = value(layer, layer.weight);
-    draw(layer.set->be, weight, 1 / sqrt(weight.cols), rng);
+    struct mat weight = parameter_value(layer, layer.weight);
+    fill_uniform(layer.set->be, weight, 1 / sqrt(weight.cols), rng);
     if (layer.bias >= 0)
-        draw(layer.set->be, value(layer, layer.bias), 1 / sqrt(weight.cols), rng);
+        fill_uniform(layer.set->be, parameter_value(layer, layer.bias), 1 / sqrt(weight.cols), rng);
 }
 
 void dense_fill_ones(struct backend *be, struct mat ones)
@@ -47,17 +47,17 @@ void dense_fill_ones(struct backend *be, struct mat ones)
 void dense_forward(struct dense layer, struct mat y, struct mat x)
 {
     struct backend *be = layer.set->be;
-    struct mat bias = layer.bias < 0 ? NO_MAT : value(layer, layer.bias);
+    struct mat bias = layer.bias < 0 ? NO_MAT : parameter_value(layer, layer.bias);
     if (!x.data)
         return be->ops->copy(be, &(struct mat_copy){y, mat_repeated(bias, y.rows)}, 1);
     be->ops->matmul(be, y, mat_repeated(bias, y.rows), 1,
-                    &(struct product){x, mat_t(value(layer, layer.weight))}, 1);
+                    &(struct product){x, mat_t(parameter_value(layer, layer.weight))}, 1);
 }
 
-void dense_pass_back(struct dense layer, struct mat dx, struct mat addend, struct mat dy)
+void dense_backward_input(struct dense layer, struct mat dx, struct mat addend, struct mat dy)
 {
     struct backend *be = layer.set->be;
-    be->ops->matmul(be, dx, addend, 1, &(struct product){dy, value(layer, layer.weight)}, 1);
+    be->ops->matmul(be, dx, addend, 1, &(struct product){dy, parameter_value(layer, layer.weight)}, 1);
 }
 
 static void add_to_gradient(struct dense layer, int index, struct product product)
@@ -77,5 +77,5 @@ void dense_backward(struct dense layer, struct mat dx, struct mat addend, struct
     if (layer.bias >= 0)
         add_to_gradient(layer, layer.bias, (struct product){mat_t(mat_rows(ones, 0, dy.rows)), dy});
     if (dx.data)
-        dense_pass_back(layer, dx, addend, dy);
+        dense_backward_input(layer, dx, addend, dy);
 }

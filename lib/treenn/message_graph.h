@@ -1,81 +1,101 @@
-/* Which states a pass computes, and from which others. It is worked out on the host.
+/* The computation graph of one pass of the tree network: which node states to compute, and from which other
+ * states. It is built on the host, as lists of row indices that message_passing.c then runs on the back end.
  *
- * A node has a state in each phase: 0 is its features' embedding, an odd phase is an upward sweep, and an
- * even one a downward sweep. A state is made only when a wanted one needs it, and only once: unvisited leaves
- * that were evaluated alike share theirs, and so do the snapshots of a tree, wherever it has not changed. */
+ * A node has one state in each phase. Phase 0 embeds the node's features, odd phases are upward sweeps, and
+ * even phases are downward sweeps. A state after phase 0 is the GRU's update of the node's previous state
+ * with one message.
+ *
+ * The graph is built backwards from the requested outputs, so it has only the states that those depend on,
+ * each once. Three things are shared: siblings share their parent's downward message; unvisited leaves with
+ * equal WDL share their states until a downward message reaches them; and, before the first downward sweep,
+ * snapshots of one tree share the states of all nodes that no newer descent has passed through.
+ *
+ * To build a graph, call message_graph_begin; then set_tree, advance and add_output as often as needed; then
+ * message_graph_finish. */
 #pragma once
 
 #include "tree/tree.h"
 #include "treenn/treenn_config.h"
 
-enum { MAX_SLOTS = UINT8_MAX };
+enum { MAX_SLOTS = UINT8_MAX }; /* the limit on a node's children; tree/tree.h defines a child's slot */
 enum { MAX_PHASES = 2 * MAX_ROUNDS + 1, MAX_LEVELS = TREE_MAX_DEPTH + 1, LEAF_BUCKETS = 1 << 15 };
 
-struct int_list { /* a growing list */
+/* A growable array. Its owner frees `at`. */
+struct int_list {
     int *at;
     int count;
     size_t capacity;
 };
 
-/* Makes a list longer by `count`, and returns the first of the new. */
+/* Appends `count` uninitialised elements, and returns a pointer to the first. The list may move. */
 int *int_list_extend(struct int_list *list, int count);
 
-/* The states of one phase, and the messages that they hear. Going down, siblings hear the same one. */
+/* One phase's states and their incoming messages. A "row" is a state's index in the phase's matrices. */
 struct graph_phase {
-    int count, messages;
+    int count, message_count; /* the numbers of states and of messages */
 
-    /* From message_graph_finish. Level l has the messages starts[l] up to starts[l + 1], which come from the
-     * states of lower levels or of the phase before. Those of level 0 are zero. */
+    /* message_graph_finish sets the rest. It sorts the messages into levels, such that a level depends only
+     * on lower levels and on the previous phase. Level l has the messages from starts[l] to starts[l + 1] -
+     * 1. The messages of level 0 are zero. */
     int levels, starts[MAX_LEVELS + 1];
-    struct int_list first,
-        sources; /* message i is from the rows sources[first[i]...]: a parent, or children by slot */
-    struct int_list receivers; /* and for the rows from hearers[i] up to hearers[i + 1] */
-    struct int_list old;       /* each row's in the phase before */
 
-    /* Private. */
+    /* Message i is computed from the rows sources[first[i]] to sources[first[i + 1] - 1] of the source phase.
+     * Those are a node's children in slot order, or its parent. */
+    struct int_list first, sources;
+    struct int_list receivers; /* message i goes to the rows from receivers[i] to receivers[i + 1] - 1 */
+    struct int_list previous;  /* for each row, the row of the same node's state in the previous phase */
+
+    /* Private. States and messages are in order of creation here, and not in order of rows. */
     struct state *states;
-    struct message *mail;
-    size_t state_capacity, mail_capacity;
-    struct int_list heard; /* the sources, as states */
-    struct int_list known; /* each node's state in the snapshot, or -1 */
+    struct message *messages;
+    size_t state_capacity, message_capacity;
+    struct int_list senders;     /* the messages' sources, as indices of states */
+    struct int_list node_states; /* each node's state in the current snapshot, or -1 if it has none yet */
 };
 
-struct message_graph { /* zeroed at first, but for the shape */
-    const struct treenn_config *shape;
-    struct snapshot snapshot;
+/* The caller sets `config` and zeroes the rest. */
+struct message_graph {
+    const struct treenn_config *config;
+    struct snapshot snapshot; /* the snapshot that outputs are being added from */
 
     struct graph_phase phases[MAX_PHASES];
-    float *features;         /* a row for each state of phase 0 */
-    struct int_list outputs; /* the last phase's row for each that was wanted, from message_graph_finish */
-    int states, slots;       /* in all phases; and the most children that any node has */
+    float *features;         /* (states of phase 0, treenn_feature_count) */
+    struct int_list outputs; /* after message_graph_finish, each output's row in the last phase */
+    int states;              /* the number of states in all phases together */
+    int slots;               /* the largest number of children of any node */
 
     /* Private. */
     size_t feature_capacity;
-    int leaves[LEAF_BUCKETS]; /* a hash table of their embeddings */
+    int leaf_buckets[LEAF_BUCKETS]; /* a hash table from an unvisited leaf's WDL to its phase-0 state */
 };
 
-static inline int message_graph_last(const struct message_graph *w)
+static inline int message_graph_last_phase(const struct message_graph *graph)
 {
-    return 2 * (int)w->shape->rounds;
+    return 2 * (int)graph->config->rounds;
 }
 
-/* The phase whose states those of `phase` hear. */
-static inline int message_graph_source(const struct message_graph *w, int phase)
+/* Returns the phase whose states send the messages of `phase`: the same phase in a sequential sweep, and the
+ * previous phase in a synchronous sweep. */
+static inline int message_graph_source_phase(const struct message_graph *graph, int phase)
 {
-    return phase - (w->shape->sweep == SWEEP_SYNCHRONOUS);
+    return phase - (graph->config->sweep == SWEEP_SYNCHRONOUS);
 }
 
-void message_graph_begin(struct message_graph *w); /* an empty pass */
-void message_graph_free(struct message_graph *w);
+/* Empties the graph, keeping its memory. */
+void message_graph_begin(struct message_graph *graph);
+void message_graph_free(struct message_graph *graph);
 
-/* These move the snapshot: to a tree's bare root, and on to a step. A step past the last is the final tree.
- */
-void message_graph_enter(struct message_graph *w, const struct tree *tree);
-void message_graph_advance(struct message_graph *w, int step);
+/* Points the snapshot at a tree's unexpanded root. The tree is borrowed while outputs are added from it. */
+void message_graph_set_tree(struct message_graph *graph, const struct tree *tree);
 
-/* Lists a node's children in the snapshot by slot, and counts them. */
-int message_graph_children(struct message_graph *w, int node, int *children);
+/* Moves the snapshot forward to `step`. Any step after the last gives the final tree. */
+void message_graph_advance(struct message_graph *graph, int step);
 
-void message_graph_want(struct message_graph *w,
-                        int node); /* its final state in the snapshot becomes the next output */
-void message_graph_finish(struct message_graph *w);
+/* Writes the node's children in the snapshot to `children`, in slot order, and returns their number. */
+int message_graph_children(struct message_graph *graph, int node, int *children);
+
+/* Makes the node's final state in the snapshot the next output, adding every state that it depends on. */
+void message_graph_add_output(struct message_graph *graph, int node);
+
+/* Assigns the rows and builds the index lists. Call it once, after the last output has been added. */
+void message_graph_finish(struct message_graph *graph);

@@ -3,11 +3,11 @@
 #include "base/memory.h"
 #include "treenn/tree_spool.h"
 
-/* Shared leaves add edges to a pass, but no states. */
+/* Leaves that share a state add edges to a pass without adding states, so edges need their own limit. */
 enum { MAX_PASS_EDGES = 1 << 20 };
 
-struct trained_network {
-    struct trainable trainable; /* its plan's micro_batch counts states */
+struct pretrainer {
+    struct trainable trainable; /* must be first; plan.micro_batch is the number of states in a pass */
     const struct pretrain_settings *settings;
     struct backend *be;
     struct tree_spool trees;
@@ -18,10 +18,11 @@ struct trained_network {
     struct optimizer optimizer;
 };
 
-/* ---- The learner ---- */
+/* ---- The training loop's callbacks ---- */
 
-/* A prefix has from one expansion to all, log-uniformly. */
-static int draw_step(const struct trained_network *p, const struct tree *tree, uint64_t seed)
+/* Picks the step to cut a tree back to. The prefix's number of expansions is log-uniform, from one to all.
+ * The loop gives validation a fixed seed, so a validation tree always has the same prefix. */
+static int sample_prefix_step(const struct pretrainer *p, const struct tree *tree, uint64_t seed)
 {
     if (p->settings->whole_trees)
         return tree->expansions;
@@ -33,43 +34,45 @@ static void scale(struct backend *be, struct mat list, double factor)
     be->ops->blend(be, list, list, NO_MAT, &(struct blend){(float)factor, 0, INFINITY, .varies = true});
 }
 
-/* The batch's weight is known only at its end, so the sums become means there. The loop has left the gradient
- * zero. */
-static bool run(struct trainable *self, struct batch batch, bool learn, struct batch_stats *stats,
-                struct error *err)
+/* Splits a batch of trees into passes, and sums their losses and gradients. The batch's total weight is known
+ * only at the end, so the sums are divided by it there. That relies on the loop having zeroed the
+ * gradient. */
+static bool run_batch(struct trainable *self, struct batch batch, bool backward, struct batch_stats *stats,
+                      struct error *err)
 {
-    struct trained_network *p = (struct trained_network *)self;
-    struct wdl_head *f = &p->wdl_head;
+    struct pretrainer *p = (struct pretrainer *)self;
+    struct wdl_head *head = &p->wdl_head;
     struct mat loss = mat_cols(self->totals, TOTAL_LOSS, 1);
     double weight = 0;
     p->be->ops->zero(p->be, loss);
     for (int i = 0; i < batch.count;) {
-        wdl_head_begin(f);
-        for (; i < batch.count && f->net->graph.states < self->plan.micro_batch && f->edges < MAX_PASS_EDGES;
+        wdl_head_begin(head);
+        for (; i < batch.count && head->net->graph.states < self->plan.micro_batch &&
+               head->edges < MAX_PASS_EDGES;
              i++) {
             const struct tree *tree = tree_spool_get(&p->trees, batch.split, batch.examples[i], err);
             if (!tree)
                 return false;
-            wdl_head_add(f, tree, draw_step(p, tree, hash_mix(batch.seed, batch.examples[i])));
+            wdl_head_add(head, tree, sample_prefix_step(p, tree, hash_mix(batch.seed, batch.examples[i])));
         }
-        if (!wdl_head_run(f, loss, learn, err))
+        if (!wdl_head_run(head, loss, backward, err))
             return fail_in(err, "try fewer --pass-states");
-        weight += f->weight;
-        stats->supervised_tokens += f->edges;
+        weight += head->weight;
+        stats->supervised_tokens += head->edges;
     }
     stats->tokens = stats->supervised_tokens + batch.count;
     scale(p->be, loss, 1 / weight);
-    if (learn)
+    if (backward)
         scale(p->be, self->parameters->gradient, 1 / weight);
     return true;
 }
 
-static bool save(struct trainable *self, const char *folder, struct error *err)
+static bool save_model(struct trainable *self, const char *folder, struct error *err)
 {
-    return treenn_save(((struct trained_network *)self)->wdl_head.net, folder, err);
+    return treenn_save(((struct pretrainer *)self)->wdl_head.net, folder, err);
 }
 
-static void label(const struct trainable *self, struct str *record)
+static void emit_labels(const struct trainable *self, struct str *record)
 {
     (void)self;
     emit_string(record, "objective", "child-wdl");
@@ -78,12 +81,13 @@ static void label(const struct trainable *self, struct str *record)
 
 /* ---- The run ---- */
 
-static void describe(const struct trained_network *p, struct str *out)
+/* Writes the settings that must match for a run to resume. The keys and their order are hashed. */
+static void emit_identity(const struct pretrainer *p, struct str *out)
 {
     const struct pretrain_settings *s = p->settings;
     emit_open(out, NULL, '{');
     emit_string(out, "input_sha256", p->trees.sha256.hex);
-    treenn_config_emit(&s->shape, out);
+    treenn_config_emit(&s->config, out);
     emit_bool(out, "whole_trees", s->whole_trees);
     emit_choice(out, "targets", WDL_TARGET_WORDS, s->targets);
     emit_bool(out, "unweighted", s->unweighted);
@@ -91,28 +95,28 @@ static void describe(const struct trained_network *p, struct str *out)
     emit_close(out, '}');
 }
 
-/* A resumed run keeps its passes, unless told otherwise. */
-static int pass_states(const struct trained_network *p)
+/* A resumed run keeps its pass size, unless --pass-states is given. */
+static int pass_states(const struct pretrainer *p)
 {
-    int before = p->start.plan.micro_batch, asked = (int)p->settings->pass_states;
-    if (before && asked && asked != before)
-        note("the run had passes of %d states: results will differ by rounding", before);
-    return asked ? asked : before ? before : DEFAULT_PASS_STATES;
+    int saved = p->start.plan.micro_batch, requested = (int)p->settings->pass_states;
+    if (saved && requested && requested != saved)
+        note("the run had passes of %d states: results will differ by rounding", saved);
+    return requested ? requested : saved ? saved : DEFAULT_PASS_STATES;
 }
 
-static bool prepare(struct trained_network *p, struct error *err)
+static bool prepare(struct pretrainer *p, struct error *err)
 {
     const struct pretrain_settings *s = p->settings;
-    describe(p, &p->identity);
+    emit_identity(p, &p->identity);
     if (!checkpoint_find(&p->start, s->loop.out, s->loop.resume_from, p->identity.data, err))
         return false;
-    int asked = s->precision;
-    if (!checkpoint_precision(&p->start, p->be, &asked, err))
+    int requested = s->precision;
+    if (!checkpoint_precision(&p->start, p->be, &requested, err))
         return false;
-    enum dtype precision = backend_precision(p->be, asked);
-    struct treenn *net = treenn_create(s->shape, p->be, true, err);
+    enum dtype precision = backend_precision(p->be, requested);
+    struct treenn *net = treenn_create(s->config, p->be, true, err);
     p->wdl_head = (struct wdl_head){net, s->targets, .unweighted = s->unweighted};
-    if (!net || !treenn_make_room(net, &p->memory, TOTALS * sizeof(float), err))
+    if (!net || !treenn_reserve(net, &p->memory, TOTALS * sizeof(float), err))
         return false;
     net->precision = precision;
     net->memory_limit = s->memory_limit;
@@ -122,14 +126,14 @@ static bool prepare(struct trained_network *p, struct error *err)
                                       {precision, .micro_batch = pass_states(p)},
                                       TREENN_WEIGHTS,
                                       arena_mat(&p->memory, F32, 1, TOTALS),
-                                      run,
-                                      save,
-                                      label};
+                                      run_batch,
+                                      save_model,
+                                      emit_labels};
     backend_announce(p->be, precision);
     return optimizer_open(&p->optimizer, s->loop.optimizer, &net->parameters, err);
 }
 
-static bool train(struct trained_network *p, struct filter *filter, struct error *err)
+static bool train(struct pretrainer *p, struct filter *filter, struct error *err)
 {
     const struct treenn *net = p->wdl_head.net;
     const struct loop loop = {&p->settings->loop, p->identity.data, &p->trainable, &p->optimizer,
@@ -144,7 +148,7 @@ static bool train(struct trained_network *p, struct filter *filter, struct error
     emit_long(facts, "unread_test_records", p->trees.count[SPLIT_TEST]);
     emit_close(facts, '}');
     emit_open(facts, "network", '{');
-    treenn_config_emit(&net->shape, facts);
+    treenn_config_emit(&net->config, facts);
     emit_long(facts, "parameters", net->parameters.size);
     emit_long(facts, "encoder_parameters", net->parameters.list[net->layers[HEAD_PARENT].weight].offset);
     emit_close(facts, '}');
@@ -154,8 +158,8 @@ static bool train(struct trained_network *p, struct filter *filter, struct error
 
 bool pretrain(const struct pretrain_settings *s, struct filter *filter, struct error *err)
 {
-    struct trained_network p = {.settings = s,
-                                .be = backend_open(s->device, GPU_FALLBACK_REFUSED, (int)s->jobs, err)};
+    struct pretrainer p = {.settings = s,
+                           .be = backend_open(s->device, GPU_FALLBACK_REFUSED, (int)s->jobs, err)};
     bool ok = p.be && loop_check_out(&s->loop, err) && tree_spool_fill(&p.trees, filter, s->loop.out, err) &&
               prepare(&p, err) && train(&p, filter, err);
     if (ok)

@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "tree/tree_record.h"
 
-/* A tree is spooled as its struct, its nodes and its descents. */
-static bool take(struct tree_spool *spool, enum split split, struct record *record)
+/* A tree is stored as its struct, then its nodes, then its descents. */
+static bool append_tree(struct tree_spool *spool, enum split split, struct record *record)
 {
     const struct tree *tree = &spool->tree;
     if (!tree_read(record, &spool->tree))
@@ -25,7 +25,7 @@ bool tree_spool_fill(struct tree_spool *spool, struct filter *filter, const char
     filter_hash_input(filter);
     for (struct record *record; spool_check(spool->file, err) && (record = filter_next(filter));) {
         enum split split;
-        if (record_split(record, &split) && (split == SPLIT_TEST || take(spool, split, record)))
+        if (record_split(record, &split) && (split == SPLIT_TEST || append_tree(spool, split, record)))
             spool->count[split]++;
         else
             filter_reject(filter, record);
@@ -37,7 +37,7 @@ bool tree_spool_fill(struct tree_spool *spool, struct filter *filter, const char
            fail(err, "nothing to train on: the input has no records of the train split");
 }
 
-/* Every tree went through spool->tree, whose lists are therefore long enough. */
+/* Every tree was parsed into spool->tree, so that tree's arrays are already large enough for any of them. */
 const struct tree *tree_spool_get(struct tree_spool *spool, enum split split, int index, struct error *err)
 {
     struct tree *tree = &spool->tree, stored;

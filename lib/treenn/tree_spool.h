@@ -1,13 +1,15 @@
-/* The training and validation trees of an input, kept on disk and read back by number. */
+/* Keeps the training and validation trees in a temporary file, so that a data set need not fit in memory, and
+ * reads them back by index. */
 #pragma once
 
 #include "stream/filter.h"
 #include "stream/spool.h"
 #include "tree/tree.h"
 
-struct tree_spool {         /* zeroed at first */
-    int count[SPLIT_COUNT]; /* test records are counted, and never read */
-    struct sha256 sha256;   /* of the input */
+/* Zero-initialise this before tree_spool_fill. */
+struct tree_spool {
+    int count[SPLIT_COUNT]; /* records in each split; test records are counted, but not stored */
+    struct sha256 sha256;   /* the hash of the whole input */
 
     /* Private. */
     struct spool *file;
@@ -16,9 +18,9 @@ struct tree_spool {         /* zeroed at first */
     struct tree tree;
 };
 
-/* Reads all the filter's input, into a nameless file in `folder`. */
+/* Reads the filter's whole input into an unnamed file in `folder`. Fails if there is no training tree. */
 bool tree_spool_fill(struct tree_spool *spool, struct filter *filter, const char *folder, struct error *err);
 void tree_spool_free(struct tree_spool *spool);
 
-/* Borrowed until the next call; NULL on a failure. */
+/* Returns a tree that the spool owns and the next call overwrites, or NULL after setting err. */
 const struct tree *tree_spool_get(struct tree_spool *spool, enum split split, int index, struct error *err);

@@ -9,87 +9,90 @@ enum { OUTCOMES = 3 };
 
 /* ---- Targets ---- */
 
-void wdl_head_begin(struct wdl_head *f)
+void wdl_head_begin(struct wdl_head *head)
 {
-    message_graph_begin(&f->net->graph);
-    f->edges = f->first.count = 0;
-    f->weight = 0;
+    message_graph_begin(&head->net->graph);
+    head->edges = head->first_edge.count = 0;
+    head->weight = 0;
 }
 
-void wdl_head_free(struct wdl_head *f)
+void wdl_head_free(struct wdl_head *head)
 {
-    free(f->first.at), free(f->sizes.at);
-    free(f->masses);
-    snapshot_free(&f->judge);
-    if (f->net)
-        backend_release(f->net->be, &f->memory);
+    free(head->first_edge.at), free(head->subtree_sizes.at);
+    free(head->weighted_targets);
+    snapshot_free(&head->target_snapshot);
+    if (head->net)
+        backend_release(head->net->be, &head->memory);
 }
 
-static void judge(struct wdl_head *f, const struct snapshot *prefix)
+/* Leaves the targets in the edges of head->target_snapshot. */
+static void compute_targets(struct wdl_head *head, const struct snapshot *prefix)
 {
-    struct snapshot *s = &f->judge;
+    struct snapshot *s = &head->target_snapshot;
     snapshot_begin(s, prefix->tree);
-    while ((f->targets == WDL_TARGET_FINAL || s->step < prefix->step) && snapshot_advance(s))
+    while ((head->targets == WDL_TARGET_FINAL || s->step < prefix->step) && snapshot_advance(s))
         ;
-    if (f->targets == WDL_TARGET_FINAL)
+    if (head->targets == WDL_TARGET_FINAL)
         return;
     memset(s->edges, 0, s->node_count * sizeof *s->edges);
     for (int i = 0; i < RECOMPUTING_DESCENTS; i++)
         snapshot_backpropagate(s, puct_select_leaf(s));
 }
 
-static const int *weigh(struct wdl_head *f, const struct snapshot *prefix)
+/* Returns the weight of the edge into each node. Children come after their parents, so one loop in reverse
+ * order sums the subtrees. */
+static const int *edge_weights(struct wdl_head *head, const struct snapshot *prefix)
 {
-    f->sizes.count = 0;
-    int *sizes = int_list_extend(&f->sizes, prefix->node_count);
+    head->subtree_sizes.count = 0;
+    int *subtree_sizes = int_list_extend(&head->subtree_sizes, prefix->node_count);
     for (int node = 0; node < prefix->node_count; node++)
-        sizes[node] = 1;
-    for (int node = prefix->node_count - 1; node > 0 && !f->unweighted; node--)
-        sizes[prefix->tree->nodes[node].parent] += sizes[node];
-    return sizes;
+        subtree_sizes[node] = 1;
+    for (int node = prefix->node_count - 1; node > 0 && !head->unweighted; node--)
+        subtree_sizes[prefix->tree->nodes[node].parent] += subtree_sizes[node];
+    return subtree_sizes;
 }
 
-static void add_parent(struct wdl_head *f, int parent, const int *weights)
+static void add_parent(struct wdl_head *head, int parent, const int *weights)
 {
-    struct message_graph *w = &f->net->graph;
-    int children[MAX_SLOTS], count = message_graph_children(w, parent, children);
-    message_graph_want(w, parent);
-    *int_list_extend(&f->first, 1) = f->edges;
-    RESERVE(f->masses, f->mass_capacity, (size_t)(f->edges + count) * OUTCOMES);
+    struct message_graph *graph = &head->net->graph;
+    int children[MAX_SLOTS], count = message_graph_children(graph, parent, children);
+    message_graph_add_output(graph, parent);
+    *int_list_extend(&head->first_edge, 1) = head->edges;
+    RESERVE(head->weighted_targets, head->target_capacity, (size_t)(head->edges + count) * OUTCOMES);
     for (int slot = 0; slot < count; slot++) {
-        struct wdl wdl = snapshot_wdl(&f->judge, children[slot]);
+        struct wdl wdl = snapshot_wdl(&head->target_snapshot, children[slot]);
         float weight = (float)weights[children[slot]], draw = 1 - wdl.win - wdl.loss,
-              *mass = f->masses + (size_t)f->edges++ * OUTCOMES;
-        mass[0] = weight * wdl.win, mass[1] = weight * MAX(draw, 0), mass[2] = weight * wdl.loss;
-        f->weight += weight;
+              *target = head->weighted_targets + (size_t)head->edges++ * OUTCOMES;
+        target[0] = weight * wdl.win, target[1] = weight * MAX(draw, 0), target[2] = weight * wdl.loss;
+        head->weight += weight;
     }
 }
 
-void wdl_head_add(struct wdl_head *f, const struct tree *tree, int step)
+void wdl_head_add(struct wdl_head *head, const struct tree *tree, int step)
 {
-    struct message_graph *w = &f->net->graph;
-    message_graph_enter(w, tree);
-    message_graph_advance(w, step);
-    judge(f, &w->snapshot);
-    const int *weights = weigh(f, &w->snapshot);
-    for (int node = 0; node < w->snapshot.node_count; node++)
-        if (snapshot_children(&w->snapshot, node))
-            add_parent(f, node, weights);
+    struct message_graph *graph = &head->net->graph;
+    message_graph_set_tree(graph, tree);
+    message_graph_advance(graph, step);
+    compute_targets(head, &graph->snapshot);
+    const int *weights = edge_weights(head, &graph->snapshot);
+    for (int node = 0; node < graph->snapshot.node_count; node++)
+        if (snapshot_children(&graph->snapshot, node))
+            add_parent(head, node, weights);
 }
 
 /* ---- The head ---- */
 
 #define OP(name, ...) net->be->ops->name(net->be, __VA_ARGS__)
 
-/* The first layer's product with [state, slot] is the sum of a parent's part and a slot's, so an edge needs
- * no row but its logits. */
-struct head {
-    struct mat first, masses, logits;
+/* The head's first layer is linear in [state, slot], so its output is a parent's part plus a slot's part.
+ * Each part is computed once, and only the logits need a row for each edge. */
+struct head_buffers {
+    struct mat first_edge, weighted_targets, logits;
     struct additive layer, gradient;
     struct mat dstates, dslots;
 };
 
-static struct additive lay_out_layer(const struct treenn *net, struct arena *arena, struct mat flat)
+static struct additive assign_layer_buffers(const struct treenn *net, struct arena *arena, struct mat flat)
 {
     const struct parameter *list = net->parameters.list;
     struct additive layer = {.weight = parameter_in(flat, &list[net->layers[HEAD_OUT].weight]),
@@ -99,44 +102,47 @@ static struct additive lay_out_layer(const struct treenn *net, struct arena *are
     return layer;
 }
 
-static struct head lay_out(const struct wdl_head *f, struct arena *arena)
+static struct head_buffers assign_buffers(const struct wdl_head *head, struct arena *arena)
 {
-    const struct treenn *net = f->net;
-    struct head h;
-    h.first = arena_mat(arena, I32, 1, f->first.count);
-    h.masses = arena_mat(arena, F32, f->edges, OUTCOMES);
-    h.logits = arena_mat(arena, F32, f->edges, OUTCOMES);
-    h.layer = lay_out_layer(net, arena, net->parameters.value);
-    h.gradient = lay_out_layer(net, arena, net->parameters.gradient);
-    h.dstates = arena_mat(arena, F32, net->pass.outputs.rows, treenn_width(net));
-    h.dslots = arena_mat(arena, F32, net->pass.slots.rows, treenn_width(net));
-    return h;
+    const struct treenn *net = head->net;
+    struct head_buffers buffers;
+    buffers.first_edge = arena_mat(arena, I32, 1, head->first_edge.count);
+    buffers.weighted_targets = arena_mat(arena, F32, head->edges, OUTCOMES);
+    buffers.logits = arena_mat(arena, F32, head->edges, OUTCOMES);
+    buffers.layer = assign_layer_buffers(net, arena, net->parameters.value);
+    buffers.gradient = assign_layer_buffers(net, arena, net->parameters.gradient);
+    buffers.dstates = arena_mat(arena, F32, net->pass.outputs.rows, treenn_width(net));
+    buffers.dslots = arena_mat(arena, F32, net->pass.slots.rows, treenn_width(net));
+    return buffers;
 }
 
-bool wdl_head_run(struct wdl_head *f, struct mat loss, bool learn, struct error *err)
+bool wdl_head_run(struct wdl_head *head, struct mat loss, bool backward, struct error *err)
 {
-    struct treenn *net = f->net;
+    struct treenn *net = head->net;
     const struct pass_memory *pass = &net->pass;
-    struct arena count = {0};
-    *int_list_extend(&f->first, 1) = f->edges;
+    struct arena sizing = {0};
+    *int_list_extend(&head->first_edge, 1) = head->edges;
     if (!message_passing_forward(net, err))
         return false;
-    lay_out(f, &count);
-    if (!treenn_make_room(net, &f->memory, count.used, err))
+    assign_buffers(head, &sizing);
+    if (!treenn_reserve(net, &head->memory, sizing.used, err))
         return false;
-    struct head h = lay_out(f, &f->memory);
-    OP(upload, h.first, f->first.at);
-    OP(upload, mat_over(h.masses.data, F32, 1, f->edges * OUTCOMES), f->masses);
+    struct head_buffers buffers = assign_buffers(head, &head->memory);
+    OP(upload, buffers.first_edge, head->first_edge.at);
+    OP(upload, mat_over(buffers.weighted_targets.data, F32, 1, head->edges * OUTCOMES),
+       head->weighted_targets);
 
-    dense_forward(net->layers[HEAD_PARENT], h.layer.left, pass->outputs);
-    dense_forward(net->layers[HEAD_SLOT], h.layer.right, pass->slots);
-    OP(additive_scores, h.logits, h.first, &h.layer);
-    OP(divergence, loss, h.logits, h.masses);
-    if (!learn)
+    dense_forward(net->layers[HEAD_PARENT], buffers.layer.left, pass->outputs);
+    dense_forward(net->layers[HEAD_SLOT], buffers.layer.right, pass->slots);
+    OP(additive_scores, buffers.logits, buffers.first_edge, &buffers.layer);
+    OP(divergence, loss, buffers.logits, buffers.weighted_targets);
+    if (!backward)
         return true;
-    OP(additive_scores_backward, &h.gradient, h.logits, h.first, &h.layer);
-    dense_backward(net->layers[HEAD_PARENT], h.dstates, NO_MAT, h.gradient.left, pass->outputs, pass->ones);
-    dense_backward(net->layers[HEAD_SLOT], h.dslots, NO_MAT, h.gradient.right, pass->slots, pass->ones);
-    message_passing_backward(net, h.dstates, h.dslots);
+    OP(additive_scores_backward, &buffers.gradient, buffers.logits, buffers.first_edge, &buffers.layer);
+    dense_backward(net->layers[HEAD_PARENT], buffers.dstates, NO_MAT, buffers.gradient.left, pass->outputs,
+                   pass->ones);
+    dense_backward(net->layers[HEAD_SLOT], buffers.dslots, NO_MAT, buffers.gradient.right, pass->slots,
+                   pass->ones);
+    message_passing_backward(net, buffers.dstates, buffers.dslots);
     return true;
 }

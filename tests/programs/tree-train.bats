@@ -14,7 +14,7 @@ same_model() {
     cmp "$1/model.safetensors" "$2/model.safetensors"
 }
 
-# as_pytorch NAME TOLERANCE OPTION...: the losses and gradient of reference/treenn_values.py.
+# as_pytorch NAME TOLERANCE OPTION...: checks one step's losses and gradient against reference/treenn_values.py.
 as_pytorch() {
     rm -rf run
     train run --max-steps 1 "${@:3}"
@@ -28,19 +28,19 @@ all_as_pytorch() {
     as_pytorch synchronous "$@" --rounds 2 --sweep synchronous --targets recomputed
 }
 
-@test "losses and gradients are PyTorch's, in one pass or many, and near them in BF16" {
+@test "losses and gradients match PyTorch in one pass or many, and approximately in BF16" {
     all_as_pytorch 2e-5 --precision fp32
     CHESSPIPE_KERNELS=portable all_as_pytorch 2e-5 --precision fp32 --pass-states 1
     all_as_pytorch 0.03 --precision bf16
 }
 
-@test "so are they on the emulated card" {
+@test "losses and gradients match PyTorch on the emulated GPU" {
     unset CUDA_VISIBLE_DEVICES
     bin=$checkout/build/emulated all_as_pytorch 2e-5 --precision fp32 --device cuda
     bin=$checkout/build/emulated as_pytorch sequential 0.03 --precision bf16 --device cuda
 }
 
-@test "the usual sizes have the reference's parameters, and the threads change no bit" {
+@test "the default sizes give Chess Meta-control's parameter count, and the weights are the same for any --jobs" {
     small=()
     for _ in {1..12}; do cat "$trees"; done >many
     for jobs in 1 3; do
@@ -50,7 +50,7 @@ all_as_pytorch() {
     holds m.json '.[0].network.encoder_parameters == 214784'
 }
 
-@test "it learns, keeps the model that validated best, and report reads the steps" {
+@test "training lowers the loss and keeps the model that validated best, and report reads the steps" {
     options=(--learning-rate 0.05 --eval-every 1 --whole-trees)
     train run "${options[@]}" --max-steps 40
     holds run.jsonl '.[-1].loss < .[0].loss / 3'
@@ -61,12 +61,12 @@ all_as_pytorch() {
     holds <("$bin/report" run.jsonl) ".[0].best_validation_step == $best"
 }
 
-@test "after kill -9 it goes on to the same models and records" {
-    # The rate rises until it ruins the model, however that rounds, so the best one is from before the kill.
+@test "after kill -9, a rerun ends with the same models and records" {
+    # The learning rate rises until training diverges, so on any CPU the best model is from before the kill.
     options=(--learning-rate 4 --warmup-ratio 0.99 --eval-every 1 --batch-size 2 --max-steps 400 --save-every 100 --jobs 1)
     train whole "${options[@]}"
     holds whole.jsonl 'min_by(.validation_loss).step < 100'
-    # The run cannot finish, since its records fill a pipe that is read only so far.
+    # The run cannot finish, because its records fill a pipe from which only 101 are read.
     mkfifo pipe
     "$bin/tree-train" "${small[@]}" --out run "${options[@]}" "$trees" >pipe &
     exec {records}<pipe
@@ -89,7 +89,7 @@ all_as_pytorch() {
     same_model run/best other/final
 }
 
-@test "weight decay spares every bias" {
+@test "weight decay applies to every weight and to no bias" {
     train plain --max-steps 1
     train decayed --max-steps 1 --weight-decay 1
     PYTHONPATH=$root/tests/support python3 - <<'PYTHON'
@@ -99,11 +99,11 @@ assert all((plain[name] == decayed[name]) == name.endswith(".bias") for name in 
 PYTHON
 }
 
-@test "bad input, sizes that do not suit and too little memory are refused" {
+@test "bad input, incompatible sizes and too little memory are refused" {
     jq -c 'if input_line_number == 2 then del(.tree) else . end' "$trees" >bad
     input=bad fails_with 1 "bad:2: no tree" train run
     input=/dev/null fails_with 1 "nothing to train on" train run
-    fails_with 2 "5 heads cannot share a message of width 12" train run --heads 5
+    fails_with 2 "the number of heads, 5, must divide the message width, 12" train run --heads 5
     fails_with 2 "must be even" train run --width 9
     fails_with 2 "has none" train run --optimizer muon
     fails_with 1 "a pass of the tree network needs" train run --whole-trees --width 256 --memory-limit 4M

@@ -1,4 +1,5 @@
-/* The tree network's encodings: against the values of reference/treenn_values.py, and against each other. */
+/* Tests the tree network's encodings against the PyTorch values from reference/treenn_values.py, and tests
+ * that sharing states between snapshots changes no result. */
 #include "base/file.h"
 #include "base/memory.h"
 #include "check.h"
@@ -30,56 +31,57 @@ static void read_trees(void)
     filter_free(&reader);
 }
 
-static struct treenn *load(const char *name, bool learns)
+static struct treenn *load(const char *name, bool has_gradients)
 {
     char *folder = xformat(FIXTURES "-v1/%s", name);
-    struct treenn *net = treenn_load(folder, be, learns, &err);
+    struct treenn *net = treenn_load(folder, be, has_gradients, &err);
     REQUIRE(net, err);
     free(folder);
     return net;
 }
 
-static struct mat on_host(int rows, int cols)
+static struct mat host_mat(int rows, int cols)
 {
     return mat_over(xcalloc((size_t)rows * cols, sizeof(float)), F32, rows, cols);
 }
 
 static struct mat copy_of(struct mat m)
 {
-    struct mat copy = on_host(m.rows, m.cols);
+    struct mat copy = host_mat(m.rows, m.cols);
     memcpy(copy.data, m.data, mat_bytes(m));
     return copy;
 }
 
-static struct mat encode(struct treenn *net, const struct tree_at_step *some, int count)
+static struct mat encode(struct treenn *net, const struct tree_at_step *snapshots, int count)
 {
     struct mat z;
-    REQUIRE(treenn_encode(net, some, count, &z, &err), err);
+    REQUIRE(treenn_encode(net, snapshots, count, &z, &err), err);
     return z;
 }
 
-/* In L2, relative to `times` what is wanted. A NaN is not near. */
-static bool is_near(struct mat got, struct mat want, double times)
+/* Compares `got` with `copies` times `want`, by relative L2 error. A NaN fails. */
+static bool is_near(struct mat got, struct mat want, double copies)
 {
     if (!got.data)
         return false;
-    double off = 0, size = 0;
+    double error2 = 0, norm2 = 0;
     for (long i = 0; i < (long)got.rows * got.cols; i++) {
-        double wanted = times * ((float *)want.data)[i];
-        off += pow(((float *)got.data)[i] - wanted, 2), size += wanted * wanted;
+        double wanted = copies * ((float *)want.data)[i];
+        error2 += pow(((float *)got.data)[i] - wanted, 2), norm2 += wanted * wanted;
     }
-    return sqrt(off) <= 2e-5 * sqrt(size);
+    return sqrt(error2) <= 2e-5 * sqrt(norm2);
 }
 
-static struct mat stored(const struct tensors *values, const char *name, struct mat like)
+static struct mat load_reference(const struct tensors *values, const char *name, struct mat like)
 {
-    struct mat m = on_host(like.rows, like.cols);
+    struct mat m = host_mat(like.rows, like.cols);
     REQUIRE(tensors_load(values, name, be, m, &err), err);
     return m;
 }
 
-/* The glimpses come `times` over, and so then does the gradient. */
-static void check_against_pytorch(const char *model, int times)
+/* Encodes the list of snapshots repeated `copies` times, which multiplies the expected gradient by
+ * `copies`. */
+static void check_against_pytorch(const char *model, int copies)
 {
     static struct tensors values;
     struct treenn *net = load(model, true);
@@ -87,12 +89,12 @@ static void check_against_pytorch(const char *model, int times)
     values = (struct tensors){0};
     REQUIRE(tensors_add_file(&values, path, &err), err);
 
-    struct tree_at_step *many = xcalloc(times, sizeof tree_steps);
-    for (long i = 0; i < times; i++)
-        memcpy(many + i * TREE_STEPS, tree_steps, sizeof tree_steps);
-    struct mat z = encode(net, many, times * TREE_STEPS), dz = on_host(z.rows, z.cols);
-    CHECK((net->pass.outputs.rows < z.rows) == (times > 1));
-    struct mat want = stored(&values, "z", mat_rows(z, 0, TREE_STEPS));
+    struct tree_at_step *repeated = xcalloc(copies, sizeof tree_steps);
+    for (long i = 0; i < copies; i++)
+        memcpy(repeated + i * TREE_STEPS, tree_steps, sizeof tree_steps);
+    struct mat z = encode(net, repeated, copies * TREE_STEPS), dz = host_mat(z.rows, z.cols);
+    CHECK((net->pass.outputs.rows < z.rows) == (copies > 1));
+    struct mat want = load_reference(&values, "z", mat_rows(z, 0, TREE_STEPS));
     for (int row = 0; row < z.rows; row += TREE_STEPS) {
         CHECK_THAT(is_near(mat_rows(z, row, TREE_STEPS), want, 1), "%s: z", model);
         REQUIRE(tensors_load(&values, "dz", be, mat_rows(dz, row, TREE_STEPS), &err), err);
@@ -102,29 +104,29 @@ static void check_against_pytorch(const char *model, int times)
     const struct parameters *set = treenn_parameters(net);
     for (const struct parameter *p = set->list; p < set->list + set->count; p++) {
         char *name = xformat("encoding.%s", p->name);
-        struct mat got = parameter_in(set->gradient, p), gradient = stored(&values, name, got);
-        CHECK_THAT(is_near(got, gradient, times), "%s: %s", model, name);
+        struct mat got = parameter_in(set->gradient, p), gradient = load_reference(&values, name, got);
+        CHECK_THAT(is_near(got, gradient, copies), "%s: %s", model, name);
         free(name), free(gradient.data);
     }
-    free(path), free(many), free(dz.data), free(want.data);
+    free(path), free(repeated), free(dz.data), free(want.data);
     tensors_close(&values);
     treenn_close(net);
 }
 
-static void encodings_and_their_gradients_are_pytorchs(void)
+static void encodings_and_gradients_match_pytorch(void)
 {
     for (int i = 0; i < LENGTH(models); i++)
         check_against_pytorch(models[i], 1);
 }
 
-static void so_are_those_of_more_tree_steps_than_a_pass_holds(void)
+static void encodings_and_gradients_match_pytorch_over_several_passes(void)
 {
     check_against_pytorch("two-rounds", 12);
 }
 
 static void check_sharing(struct treenn *net)
 {
-    struct tree_at_step mixed[TREE_STEPS]; /* runs of rising steps, with repeats, falls and gaps */
+    struct tree_at_step mixed[TREE_STEPS]; /* steps that also repeat, skip and go back */
     for (int i = 0; i < TREE_STEPS; i++)
         mixed[i] = tree_steps[i / STEPS * STEPS + i * i / 3 % STEPS];
     for (int order = 0; order < 2; order++) {
@@ -132,17 +134,17 @@ static void check_sharing(struct treenn *net)
         struct mat together = copy_of(encode(net, all, TREE_STEPS));
         for (int i = 0; i < TREE_STEPS; i++) {
             struct mat alone = encode(net, &all[i], 1);
-            CHECK_THAT(!memcmp(alone.data, mat_at(together, i, 0), mat_bytes(alone)), "glimpse %d", i);
+            CHECK_THAT(!memcmp(alone.data, mat_at(together, i, 0), mat_bytes(alone)), "snapshot %d", i);
         }
         free(together.data);
     }
 }
 
-static void shared_encodings_have_the_bits_of_single_ones(void)
+static void snapshots_encoded_together_or_alone_are_bit_identical(void)
 {
     for (int kind = 0; kind < 4; kind++) {
-        struct treenn_config shape = {16, 32, 4, 12, .rounds = 1 + kind / 2, .sweep = kind % 2};
-        struct treenn *net = treenn_create(shape, be, false, &err);
+        struct treenn_config config = {16, 32, 4, 12, .rounds = 1 + kind / 2, .sweep = kind % 2};
+        struct treenn *net = treenn_create(config, be, false, &err);
         REQUIRE(net, err);
         treenn_initialise(net, kind);
         check_sharing(net);
@@ -150,7 +152,7 @@ static void shared_encodings_have_the_bits_of_single_ones(void)
     }
 }
 
-static void every_step_of_a_tree_takes_few_more_states_than_its_last(void)
+static void encoding_all_steps_needs_few_more_states_than_the_last_step(void)
 {
     struct treenn *net = load("sequential", false);
     const struct tree_at_step *steps = &tree_steps[3L * STEPS];
@@ -170,7 +172,7 @@ static void a_copy_has_the_same_id_and_another_model_does_not(void)
                 (copy = treenn_load(folder, be, false, &err)),
             err);
     CHECK_TEXT(treenn_id(copy).hex, treenn_id(net).hex);
-    CHECK(strcmp(treenn_id(other).hex, treenn_id(net).hex) != 0); /* their weights are the same */
+    CHECK(strcmp(treenn_id(other).hex, treenn_id(net).hex) != 0); /* the two differ only in their config */
     treenn_close(net), treenn_close(other), treenn_close(copy);
 
     const char *const damage[][2] = {
@@ -196,10 +198,10 @@ int main(void)
 {
     REQUIRE((be = cpu_open(NULL, 2, &err)), err);
     read_trees();
-    RUN(encodings_and_their_gradients_are_pytorchs);
-    RUN(so_are_those_of_more_tree_steps_than_a_pass_holds);
-    RUN(shared_encodings_have_the_bits_of_single_ones);
-    RUN(every_step_of_a_tree_takes_few_more_states_than_its_last);
+    RUN(encodings_and_gradients_match_pytorch);
+    RUN(encodings_and_gradients_match_pytorch_over_several_passes);
+    RUN(snapshots_encoded_together_or_alone_are_bit_identical);
+    RUN(encoding_all_steps_needs_few_more_states_than_the_last_step);
     RUN(a_copy_has_the_same_id_and_another_model_does_not);
     backend_close(be);
     return tests_status();
