@@ -1,3 +1,4 @@
+/* stop-eval: compares stopping rules on held-out episodes. See stop/eval_run.h. */
 #include "stop/eval_run.h"
 
 int main(int argc, char **argv)
@@ -6,11 +7,10 @@ int main(int argc, char **argv)
     struct stop_eval_settings settings = {.jobs = 1};
     int split = -1;
     const struct option options[] = {
-        OPT_LIST(
-            "rule", &settings.rules, "[NAME=]RULE",
-            "a folder from stop-train, or fixed:N, fraction:F, left:N, nodes:N or gap:X; may be repeated"),
-        OPT_CHOICE("split", &split, "validation|test", "judge on this one alone (default: both)"),
-        OPT_JOBS(&settings.jobs, "threads; more than one help only a large encoder"),
+        OPT_LIST("rule", &settings.rules, "[NAME=]RULE",
+                 "a rule to evaluate besides the baselines; may be repeated"),
+        OPT_CHOICE("split", &split, "validation|test", "evaluate on this split only (default: both)"),
+        OPT_JOBS(&settings.jobs, "threads; only a large encoder gains from more than one"),
         OPT_FILTER(&filter),
         OPT_END,
     };
@@ -18,7 +18,8 @@ int main(int argc, char **argv)
         .name = "stop-eval",
         .operands = "[FILE...]",
         .summary =
-            "Fit the baselines on the training episodes, and add where each rule stops the held-out ones.",
+            "Fit baseline stopping rules on the training episodes, and evaluate rules on the held-out ones.\n"
+            "A RULE is a folder from stop-train, now, never, fixed:N, fraction:F, left:N, nodes:N or gap:X.",
         .example = "stop-eval --rule controller --split test episodes.jsonl | report",
         .options = options,
     };

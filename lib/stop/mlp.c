@@ -2,20 +2,21 @@
 
 #include <stdio.h>
 
-static int width_before(struct mlp_shape shape, int layer)
+static int input_width(struct mlp_shape shape, int layer)
 {
     return !layer ? shape.inputs : layer <= shape.layers ? shape.width : shape.outputs;
 }
 
-static void lay_out(struct mlp *mlp)
+/* Called twice: first to measure the arena, and again once the arena has its memory. */
+static void assign_buffers(struct mlp *mlp)
 {
     struct parameters *set = &mlp->parameters;
     set->value = arena_mat(&mlp->memory, F32, 1, (int)set->size);
     set->gradient = arena_mat(&mlp->memory, F32, 1, (int)set->size);
     mlp->ones = arena_mat(&mlp->memory, F32, MLP_ROWS, 1);
     for (int i = 0; i <= mlp->shape.layers + 1; i++) {
-        mlp->x[i] = arena_mat(&mlp->memory, F32, MLP_ROWS, width_before(mlp->shape, i));
-        mlp->dx[i] = arena_mat(&mlp->memory, F32, MLP_ROWS, width_before(mlp->shape, i));
+        mlp->x[i] = arena_mat(&mlp->memory, F32, MLP_ROWS, input_width(mlp->shape, i));
+        mlp->dx[i] = arena_mat(&mlp->memory, F32, MLP_ROWS, input_width(mlp->shape, i));
     }
 }
 
@@ -26,12 +27,12 @@ bool mlp_open(struct mlp *mlp, struct backend *be, struct mlp_shape shape, uint6
         char name[24];
         snprintf(name, sizeof name, "layers.%d", i);
         mlp->layers[i] =
-            dense_add(&mlp->parameters, name, width_before(shape, i), width_before(shape, i + 1), true);
+            dense_add(&mlp->parameters, name, input_width(shape, i), input_width(shape, i + 1), true);
     }
-    lay_out(mlp);
+    assign_buffers(mlp);
     if (!backend_allocate(be, &mlp->memory, err))
         return false;
-    lay_out(mlp);
+    assign_buffers(mlp);
 
     dense_fill_ones(be, mlp->ones);
     struct rng rng = {seed};

@@ -4,13 +4,15 @@
 
 static const double TIMEOUT_REWARD = -1;
 
-/* A tie halts, and sums of decimals that tie on paper may differ by this much. */
-static const double TIE = 1e-12;
+/* The oracle halts on a tie. Rounding can make equal sums of decimals differ, so an advantage this close to 0
+ * counts as a tie. */
+static const double TIE_TOLERANCE = 1e-12;
 
-static double time_pressure(int left)
+/* The function f of the budget cost model, with Chess Meta-control's constants. */
+static double time_pressure(int steps_left)
 {
     const double lambda = 18.537, p = 2.8, tau = 2.5;
-    return lambda * pow(left + tau, 1 - p);
+    return lambda * pow(steps_left + tau, 1 - p);
 }
 
 double step_cost(const struct cost_settings *s, int step, int nodes, int budget)
@@ -19,22 +21,23 @@ double step_cost(const struct cost_settings *s, int step, int nodes, int budget)
         return s->step_cost;
     if (s->model == COST_POWER)
         return s->step_cost * (pow(step + 1, s->exponent) - pow(step, s->exponent));
-    int left = budget - step;
-    return s->maintenance * pow(nodes / 30.0, 1.1) + time_pressure(left - 1) - time_pressure(left);
+    int steps_left = budget - step;
+    return s->maintenance * pow(nodes / 30.0, 1.1) + time_pressure(steps_left - 1) -
+           time_pressure(steps_left);
 }
 
 int oracle_solve(struct step_reward *step_rewards, int length, int budget)
 {
     int stop = length - 1;
-    double next = length == budget ? TIMEOUT_REWARD : step_rewards[length - 1].reward;
+    double next_value = length == budget ? TIMEOUT_REWARD : step_rewards[length - 1].reward;
     for (int t = length - 1; t >= 0; t--) {
         struct step_reward *s = &step_rewards[t];
-        s->advantage = next - s->cost - s->reward;
-        if (fabs(s->advantage) < TIE)
+        s->advantage = next_value - s->cost - s->reward;
+        if (fabs(s->advantage) < TIE_TOLERANCE)
             s->advantage = 0;
         if (s->advantage <= 0)
             stop = t;
-        next = oracle_value(s);
+        next_value = oracle_value(s);
     }
     return stop;
 }
@@ -47,16 +50,16 @@ double stop_return(const struct step_reward *step_rewards, int stop)
     return step_rewards[stop].reward - paid;
 }
 
-static int count_turns(const struct step_reward *step_rewards, int length)
+static int count_direction_changes(const struct step_reward *step_rewards, int length)
 {
-    int turns = 0, heading = 0;
+    int changes = 0, direction = 0;
     for (int t = 1; t < length; t++) {
         int sign = (step_rewards[t].reward > step_rewards[t - 1].reward) -
                    (step_rewards[t].reward < step_rewards[t - 1].reward);
-        turns += sign * heading < 0;
-        heading = sign ? sign : heading;
+        changes += sign * direction < 0;
+        direction = sign ? sign : direction;
     }
-    return turns;
+    return changes;
 }
 
 struct difficulty difficulty_of(const struct step_reward *step_rewards, int length, double value)
@@ -84,6 +87,6 @@ struct difficulty difficulty_of(const struct step_reward *step_rewards, int leng
         .variance = squares / length,
         .entropy = log(weights) - weighted / weights,
         .regret_of_halting = value - step_rewards[0].reward,
-        .curvature = count_turns(step_rewards, length),
+        .curvature = count_direction_changes(step_rewards, length),
     };
 }

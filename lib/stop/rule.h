@@ -1,14 +1,15 @@
-/* Rules for when to stop, as users name them:
+/* Stopping rules, which decide when a search halts. Users name them as follows:
  *
- *   now   never
- *   fixed:N      after N expansions; a fraction is met on average
- *   fraction:F   once that share of the budget is spent
- *   left:N       once at most N steps of it are left
+ *   now          after the first expansion
+ *   never        only when the search is finished, where every other rule halts too
+ *   fixed:N      after N expansions; a hash of the position rounds a fractional N, so N is the mean
+ *   fraction:F   once the fraction F of the budget is spent
+ *   left:N       once at most N steps of the budget are left
  *   nodes:N      once the tree has N nodes
- *   gap:X        once the best move leads by X
- *   DIR          a controller from stop-train
+ *   gap:X        once the best move leads by X in Q
+ *   DIR          when the controller that stop-train saved in DIR says so
  *
- * Any rule also stops when the search can go no further. */
+ * All but DIR are built-in rules. Every rule gives a state a score, and continues while that is positive. */
 #pragma once
 
 #include "stop/controller.h"
@@ -25,29 +26,39 @@ enum rule_kind {
     RULE_LEARNED
 };
 
-struct rule { /* zeroed at first */
+struct rule {
     enum rule_kind kind;
-    double threshold;
-    struct controller *controller;
-    struct fingerprint id;
+    double threshold;              /* a built-in rule's N, F or X */
+    struct controller *controller; /* owned; NULL unless the kind is RULE_LEARNED */
+    struct fingerprint id;         /* of a built-in rule's text, or of a controller's files */
 };
 
+/* Parses `text`, and loads a controller onto `be` if the text names a folder. */
 bool rule_open(struct rule *rule, const char *text, struct backend *be, struct error *err);
-void rule_close(struct rule *rule); /* whether or not it opened */
 
-bool rule_is_fixed(const char *text, size_t length); /* does it begin as one of those above DIR? */
+/* Also accepts a zeroed rule, or one that failed to open. */
+void rule_close(struct rule *rule);
 
-/* The rule of that kind, from RULE_NOW to RULE_GAP, with the least regret on these episodes. */
+/* Returns whether the first `length` characters have the form of a built-in rule. The number after the colon
+ * is not checked. */
+bool rule_is_builtin(const char *text, size_t length);
+
+/* Returns the built-in rule of this kind whose threshold has the least regret on the episodes, found by a
+ * grid search. The rule's id is left empty. */
 struct rule rule_fit(enum rule_kind kind, const struct episodes *training);
 
-/* Notes if its controller learned from other trees, or, given a `cost_model`, at another price. */
+/* Prints a note about the rule `name` if its controller was trained with a different search_id or cost_model.
+ * A NULL cost_model is not compared. */
 void rule_check_source(const struct rule *rule, const char *name, const char *search_id,
                        const char *cost_model);
 
-char *rule_describe(const struct rule *rule); /* its text, or its controller's title; the caller frees it */
+/* Returns a built-in rule's text, or a controller's title. The caller frees the string. */
+char *rule_describe(const struct rule *rule);
 
-/* It goes on while the urge is above 0: at one moment, and at every step of an episode. */
+/* Scores one state. A built-in rule's score is 1 to continue and 0 to halt. */
 bool rule_continue_score(const struct rule *rule, const struct search_state *state, float *continue_score,
                          struct error *err);
-bool rule_follow(const struct rule *rule, const struct episode *episode, float *continue_scores,
-                 struct error *err);
+
+/* Scores every step of an episode, overwriting continue_scores (length). */
+bool rule_score_episode(const struct rule *rule, const struct episode *episode, float *continue_scores,
+                        struct error *err);

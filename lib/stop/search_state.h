@@ -1,4 +1,5 @@
-/* All that a rule may know when it decides whether to go on: nothing here comes from the future. */
+/* The observation that a stopping rule gets at one step of a search. Except for oracle_halts, nothing in it
+ * depends on later steps. */
 #pragma once
 
 #include "base/hash.h"
@@ -7,15 +8,17 @@
 
 struct search_state {
     struct tree_at_step tree_step;
-    int nodes, height, width;
-    int budget, left;      /* steps: at the start, and still to spend */
-    float gap;             /* the best move's lead */
-    float random_draw;     /* in [0, 1), the same all through a search */
-    const float *encoding; /* the root's state, if it has been computed; else NULL */
+    int nodes, height, width; /* the tree's size, as in struct snapshot */
+    int budget, steps_left;   /* the steps allowed in all, and those not yet spent */
+    float gap;                /* the best move's lead in Q over the second best; 2 for an only move */
+    float random_draw;        /* a number in [0, 1) that is constant during a search */
+    const float *encoding;    /* the tree network's encoding, if precomputed, or NULL; borrowed */
 
-    bool oracle_halts; /* the exception, for the controls alone */
+    bool oracle_halts; /* the oracle's action, which only the control experiments may read */
 };
 
+/* Hashes a root position to a number in [0, 1). A rule such as fixed:2.5 uses the number to round up or down,
+ * so the rule makes the same choice in stop-eval and in play. */
 static inline float random_draw_of(const struct board *board)
 {
     return (float)(hash_string(0, fen_of(board).text) >> 40) * 0x1p-24f;
@@ -29,7 +32,7 @@ static inline struct search_state search_state_of(const struct snapshot *s, int 
         .height = s->height,
         .width = s->width,
         .budget = budget,
-        .left = budget - s->step,
+        .steps_left = budget - s->step,
         .gap = (float)snapshot_gap(s),
         .random_draw = random_draw,
     };

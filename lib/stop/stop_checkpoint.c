@@ -11,7 +11,7 @@
 #define VERSION_KEY "stop_checkpoint_version"
 #define JOURNAL_PATH "%s/journal.jsonl"
 
-static char *folder_beside(const char *out)
+static char *checkpoint_folder(const char *out)
 {
     char *name = path_without_end_slash(out);
     char *folder = path_beside(name, "checkpoint");
@@ -19,8 +19,8 @@ static char *folder_beside(const char *out)
     return folder;
 }
 
-/* All that shapes the controller. */
-static void describe(const struct stop_trainer *trainer, struct str *out)
+/* Writes every setting that affects the trained controller. A run resumes only if these match. */
+static void emit_settings(const struct stop_trainer *trainer, struct str *out)
 {
     const struct stop_trainer_settings *s = trainer->settings;
     const struct treenn *encoder = trainer->controller->encoder;
@@ -28,14 +28,14 @@ static void describe(const struct stop_trainer *trainer, struct str *out)
     emit_long(out, VERSION_KEY, STOP_CHECKPOINT_VERSION);
     emit_string(out, "input_sha256", filter_input_sum(trainer->filter).hex);
     emit_string(out, "encoder", encoder ? treenn_id(encoder).hex : NULL);
-    controller_config_emit(s->design, out);
-    emit_long(out, "rounds", rounds_of(s));
+    controller_config_emit(s->config, out);
+    emit_long(out, "rounds", total_rounds(s));
     emit_long(out, "batch_size", s->batch_size);
     emit_long(out, "seed", s->seed);
     emit_double(out, "learning_rate", s->learning_rate);
-    if (s->design.method == STOP_ADVANTAGE)
+    if (s->config.method == STOP_ADVANTAGE)
         emit_double(out, "sign_weight", s->sign_weight);
-    if (s->design.method == STOP_PPO) {
+    if (s->config.method == STOP_PPO) {
         emit_long(out, "environments", s->ppo.environments);
         emit_long(out, "rollout_steps", s->ppo.rollout_steps);
         emit_long(out, "passes", s->ppo.passes);
@@ -71,9 +71,10 @@ static bool open_journal(struct stop_checkpoint *c, struct error *err)
 
 /* ---- The tensors ---- */
 
-enum { TENSORS_A_NETWORK = 4, MAX_CHECKPOINT_TENSORS = 2 * TENSORS_A_NETWORK };
+enum { TENSORS_PER_NETWORK = 4, MAX_CHECKPOINT_TENSORS = 2 * TENSORS_PER_NETWORK };
 
-/* Each is a flat list of all of a network's parameters. Returns their count. */
+/* Lists the tensors to save and returns their number. Each is one flat vector over all of a network's
+ * parameters. */
 static int list_tensors(const struct stop_trainer *trainer,
                         struct named_mat list[static MAX_CHECKPOINT_TENSORS])
 {
@@ -84,9 +85,9 @@ static int list_tensors(const struct stop_trainer *trainer,
     int count = 0;
     for (const struct trained_network *p = trainer->networks; p < trainer->networks + trainer->network_count;
          p++) {
-        const struct mat *mats[TENSORS_A_NETWORK] = {&p->optimizer.parameters->value, &p->best,
-                                                     &p->optimizer.m, &p->optimizer.v};
-        for (int i = 0; i < TENSORS_A_NETWORK; i++, count++)
+        const struct mat *mats[TENSORS_PER_NETWORK] = {&p->optimizer.parameters->value, &p->best,
+                                                       &p->optimizer.m, &p->optimizer.v};
+        for (int i = 0; i < TENSORS_PER_NETWORK; i++, count++)
             list[count] = (struct named_mat){names[count], *mats[i], .vector = true};
     }
     return count;
@@ -127,7 +128,7 @@ static bool load_tensors(const struct stop_checkpoint *c, struct stop_trainer *t
 
 static long environment_count(const struct stop_trainer_settings *s)
 {
-    return s->design.method == STOP_PPO ? s->ppo.environments : 0;
+    return s->config.method == STOP_PPO ? s->ppo.environments : 0;
 }
 
 /* The score and the generator are strings, since a JSON number would not keep all their bits. */
@@ -167,7 +168,8 @@ static bool read_environments(struct stop_trainer *trainer, struct json list)
     return true;
 }
 
-/* False if it is damaged, or not that of the coach's next round. */
+/* Restores the trainer's counters from a journal line. Returns false if the line is damaged, or is not for
+ * the trainer's next round. */
 static bool read_entry(struct stop_trainer *trainer, struct json entry)
 {
     struct json record = json_get(entry, "record");
@@ -200,22 +202,22 @@ static bool resume(struct stop_checkpoint *c, struct stop_trainer *trainer, stru
         same_kernels = json_equals(json_get(entry, "kernels"), stop_trainer_backend(trainer)->kernels);
         str_clear(&record);
         emit_copy(&record, NULL, json_get(entry, "record"));
-        stop_trainer_show(trainer, &record);
+        stop_trainer_write_record(trainer, &record);
     }
     str_free(&record);
     if (err->failed || !trainer->rounds_done || !load_tensors(c, trainer, err))
         return !err->failed;
     note("resuming from %s, after round %ld of %ld", c->folder, trainer->rounds_done,
-         rounds_of(trainer->settings));
+         total_rounds(trainer->settings));
     if (!same_kernels)
-        note("it was computed with other kernels: results will differ by rounding");
+        note("the checkpoint was computed with other kernels: results will differ by rounding");
     return true;
 }
 
 bool stop_checkpoint_open(struct stop_checkpoint *c, struct stop_trainer *trainer, struct error *err)
 {
-    c->folder = folder_beside(trainer->settings->out);
-    describe(trainer, &c->settings);
+    c->folder = checkpoint_folder(trainer->settings->out);
+    emit_settings(trainer, &c->settings);
     if (!file_exists_in(c->folder, "journal.jsonl") || (open_journal(c, err) && resume(c, trainer, err)))
         return true;
     error_append(err, ". To start again, remove %s or give another --out", c->folder);
@@ -241,10 +243,10 @@ bool stop_checkpoint_save(struct stop_checkpoint *c, const struct stop_trainer *
     return ok;
 }
 
-/* The journal goes first, so that a kill leaves none whose tensors are gone. */
+/* Removes the journal first, so that a kill cannot leave a journal without its tensors. */
 void stop_checkpoint_remove(const char *out)
 {
-    char *folder = folder_beside(out), *journal = xformat(JOURNAL_PATH, folder);
+    char *folder = checkpoint_folder(out), *journal = xformat(JOURNAL_PATH, folder);
     unlink(journal);
     folder_remove(folder, &(struct error){0});
     free(journal);

@@ -6,7 +6,7 @@ stopping() { python3 "$root/tests/reference/stopping.py" "$@"; }
 oracle() { "$bin/stop-oracle" "$@" <<<'{"halt_rewards":[0.10,0.05,0.40,0.42],"mine":1.50}' >out; }
 near='def near($want): [., $want] | transpose | all(.[0] - .[1] | fabs < 6e-5);'
 
-@test "the published example, under a linear cost and two budgets" {
+@test "the oracle solves the published example, under a linear cost and two budgets" {
     oracle --cost linear --step-cost 0.05
     holds out "$near"'.[0] | .oracle_stop == 2 and (.advantages + [.oracle_value] | near([0.2, 0.3, -0.03, -0.05, 0.3]))'
     grep -q '"mine":1.50,' out
@@ -16,12 +16,12 @@ near='def near($want): [., $want] | transpose | all(.[0] - .[1] | fabs < 6e-5);'
     holds out "$near"'.[0] | .oracle_stop == 0 and (.advantages + [.oracle_value] | near([-0.4249, -0.3574, -3.0183, 0.1]))'
 }
 
-@test "the published prices of time" {
+@test "the budget cost model gives the published step costs" {
     jq -nc '{halt_rewards: [range(60) | 0]}' | "$bin/stop-oracle" --cost budget --budget 60 >out
     holds out "$near"'.[0].step_costs | reverse | [.[0, 1, 4, 9, 59]] | near([1.6183, 0.7074, 0.1449, 0.03184, 0.00032])'
 }
 
-@test "on random episodes it equals brute force, under every cost" {
+@test "on random episodes the oracle agrees with brute force, under every cost model" {
     stopping episodes >in
     [[ $("$bin/stop-oracle" --step-cost 0.1 in | stopping oracle 0.1 1 0) == "300 agree" ]]
     [[ $("$bin/stop-oracle" --step-cost 0 in | stopping oracle 0 1 0) == "300 agree" ]]
@@ -29,7 +29,7 @@ near='def near($want): [., $want] | transpose | all(.[0] - .[1] | fabs < 6e-5);'
     [[ $("$bin/stop-oracle" --cost budget --maintenance 0.01 in | stopping oracle 0 1 0.01) == "3000 agree" ]]
 }
 
-@test "a tree gets two budgets from each range, by its id" {
+@test "a tree gets two budgets from each range, seeded by its position_id" {
     seq 200 | jq -c '{position_id: "p\(.)", halt_rewards: [0]}' | "$bin/stop-oracle" --cost budget >out
     holds out '[range(0; length; 10) as $i | .[$i:$i + 10] | map(.budget)] | transpose | map([min, max]) |
         .[:6] == [[1, 3], [1, 3], [4, 10], [4, 10], [11, 25], [11, 25]] and (.[6:8] | all(.[0] >= 26 and .[1] <= 60)) and
@@ -37,7 +37,7 @@ near='def near($want): [., $want] | transpose | all(.[0] - .[1] | fabs < 6e-5);'
     "$bin/stop-oracle" --cost budget <<<'{"position_id":"p200","halt_rewards":[0]}' | same - <(tail -n 10 out)
 }
 
-@test "filters drop what they say, and each episode names them" {
+@test "each filter drops the right episodes, and the records list the filters" {
     jq -nc '{steady: "aaaaa", late: "bbbca", early: "bbaaa", back: "babba", flat: "bbbba"} | to_entries[] |
         {name: .key, snapshots: (.value | split("") | map({best: .})),
          halt_rewards: (if .key == "flat" then [0.1, 0.1, 0.1, 0.1, 0.15] else .value | split("") | map({a: 0.5}[.] // 0) end)}' >in
@@ -53,13 +53,13 @@ near='def near($want): [., $want] | transpose | all(.[0] - .[1] | fabs < 6e-5);'
     holds again 'length == 2 and all(.filters == "min-range 0.05, no-returns, changed-only" and .cost_model == "budget 4")'
 }
 
-@test "a second verdict replaces the first, and what was made of it" {
+@test "a second run replaces the first run's fields, and drops stop-eval's" {
     oracle --cost budget --budget 3
     jq -c '. + {stops: [], rules_id: "x"}' out | "$bin/stop-oracle" --step-cost 0.05 >again
     holds again '.[0] | .budget == null and .oracle_stop == 2 and (has("stops") or has("rules_id") | not)'
 }
 
-@test "bad input and options that do not go together are named" {
+@test "errors name the bad input or the conflicting options" {
     printf '{"halt_rewards":[0]}\n{"halt_rewards":[0,null]}\n{"halt_rewards":[]}\n' >in
     fails_with 1 "in:2: halt_rewards has no usable number for step 1" "$bin/stop-oracle" in
     [[ $("$bin/stop-oracle" --skip-bad in | wc -l) == 1 ]]

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# stop-train goes on after a kill.
+# Tests that stop-train resumes from its checkpoint after a kill.
 # shellcheck disable=SC2016,SC2154
 load ../support/common
 load ../support/model
@@ -17,7 +17,7 @@ setup_file() {
 learn=("$bin/stop-train" --jobs 1 --width 8 --batch-size 16)
 without_times() { jq -c 'del(.seconds)' "$1"; }
 
-# resumes OPTION...: a run of 60 rounds, killed three times, ends as an undisturbed one does.
+# resumes OPTION...: checks that a run of 60 rounds, killed three times, ends like an uninterrupted run.
 resumes() {
     "${learn[@]}" "$@" --out whole "$episodes" >whole.jsonl
     for round in 1 12 25; do
@@ -37,11 +37,11 @@ resumes() {
     resumes --features gap --epochs 60
 }
 
-@test "so does PPO" {
+@test "a killed PPO run ends with the same bytes" {
     resumes --method ppo --features statistics --rollouts 60 --environments 3 --rollout-steps 7
 }
 
-@test "so does either with an encoder that learns" {
+@test "a killed run of either method ends with the same bytes when the encoder is unfrozen" {
     resumes --encoder "$encoder" --unfrozen --epochs 60
     rm -r whole killed
     resumes --encoder "$encoder" --unfrozen --method ppo --rollouts 60 --environments 3 --rollout-steps 7
@@ -59,7 +59,7 @@ resumes() {
     diff -r before .rule.checkpoint
 }
 
-@test "a run that diverges leaves no checkpoint in the way of the mended command" {
+@test "a run that diverges removes its checkpoint, so a rerun with other settings can start" {
     run=("${learn[@]}" --features gap --epochs 60 --out rule "$episodes")
     signal_after SIGKILL 2 "${run[@]}"
     for file in .rule.checkpoint/*.safetensors; do tensors nudge "$file" controller.adam_m nan; done
@@ -85,6 +85,6 @@ resumes() {
     "${run[@]}" >out 2>log
     grep "after round 2 of 3" log
     same <(head -n 2 out | jq -c .) <(tail -n 2 "$stored/checkpoint/journal.jsonl" | jq -c .record)
-    # The release before checkpoints wrote last.json, as the last record of an undisturbed run.
+    # last.json is the last record of an uninterrupted run with the same settings.
     holds <(tail -n 1 out | cat - "$stored/last.json") 'all(map(.loss), map(.entropy); .[0] / .[1] - 1 | fabs < 1e-4)'
 }

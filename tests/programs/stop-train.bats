@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154
-# stop-train, stop-eval, their report and their pipeline.
+# Tests stop-train, stop-eval, their report and pipelines/metacontrol.sh.
 load ../support/common
 
 setup_file() {
@@ -15,7 +15,7 @@ setup_file() {
 trees=$BATS_FILE_TMPDIR/trees episodes=$BATS_FILE_TMPDIR/episodes budgeted=$BATS_FILE_TMPDIR/budgeted
 encoder=$BATS_FILE_TMPDIR/encoder/best
 
-# learn OPTION...: with a narrow network, on the encoding unless other features are named.
+# learn OPTION...: runs stop-train with a small MLP, on the encoding unless --features is given.
 learn() {
     local options=(--jobs 1)
     [[ $* == *--features* ]] || options+=(--encoder "$encoder")
@@ -39,12 +39,12 @@ learn() {
 }
 
 @test "by default PPO learns the oracle's return, which has no discount" {
-    learn --method ppo --features gap --rollouts 1 --rollout-steps 16 --out usual "$episodes" >/dev/null
+    learn --method ppo --features gap --rollouts 1 --rollout-steps 16 --out default "$episodes" >/dev/null
     learn --method ppo --features gap --rollouts 1 --rollout-steps 16 --gamma 1 --out undiscounted "$episodes" >/dev/null
-    diff -r usual undiscounted
+    diff -r default undiscounted
 }
 
-@test "a controller learns to heed its budget, which a timeless one cannot" {
+@test "a controller learns to stay within its budget, but not with --timeless" {
     jq -c '.halt_rewards |= [range(length) | . / 15]' "$trees" | "$bin/stop-oracle" --cost budget >rising
     learn --features gap --epochs 12 --batch-size 128 --out advantage rising >/dev/null
     learn --method ppo --features gap --rollouts 12 --out ppo rising >/dev/null
@@ -76,7 +76,7 @@ learn() {
     holds out '.[11].loss < .[5].loss'
 }
 
-@test "probes are set beside their baselines" {
+@test "a probe beats the baseline of predicting zero, and reports accuracy by step" {
     learn --method probe --target advantage --layers 1 --width 16 --batch-size 32 --learning-rate 0.01 "$budgeted" >out
     holds out '.[-1].validation | .mse < .zero_mse / 2 and (.accuracy_by_step | length) == 16 and .first_step_accuracy == .accuracy_by_step[0]'
 }
@@ -102,7 +102,7 @@ learn() {
     done
 }
 
-@test "a rule's name stays text on the page" {
+@test "a rule's name is escaped in the HTML report" {
     "$bin/stop-eval" --rule '<b>x=fixed:2' "$episodes" >stops
     "$bin/report" --format html stops >page
     grep -q '&#60;b&#62;x' page
@@ -110,13 +110,13 @@ learn() {
     [[ $(grep -c "Return against expansions" page) -ge 2 && $(grep -c flatters page) == 1 ]]
 }
 
-@test "version 1 of a tree and of a controller opens" {
+@test "trees and controllers of format version 1 still load" {
     "$bin/stop-eval" --rule "$fixtures/tree/controller-v1" "$fixtures/tree/episodes-v1.jsonl" | cat - "$fixtures/tree/episodes-v1.jsonl" >out
     holds out 'map(.stops[0]) | .[:2] as $got | .[2:] as $kept |
         all(range(2); $got[.].stop == $kept[.].stop and ($got[.].mae - $kept[.].mae | fabs) < 1e-5)'
 }
 
-@test "mixed studies, damaged trees and unusable controllers are refused" {
+@test "episodes with mixed settings, damaged trees and unusable controllers are refused" {
     cat "$episodes" "$budgeted" >mixed
     fails_with 1 "cost_model is not 'linear 0.005'" learn --out a mixed
     [[ ! -e a && ! -e .a.saving ]]
@@ -136,7 +136,7 @@ learn() {
     fails_with 2 "give --encoder" "$bin/stop-train" --out a "$episodes"
 }
 
-@test "the pipeline runs from games to matches, and a rerun does nothing again" {
+@test "the pipeline runs from games to matches, and a rerun skips finished stages" {
     printf '%s\n' '[pgn-sample]' count=45 '[split]' validation-fraction=0.25 test-fraction=0.25 '[tree-grow]' expansions=3 \
         '[tree-train]' width=8 max-steps=2 '[stop-train]' epochs=1 rollouts=1 width=8 rollout-steps=4 '[elo-play]' games=2 max-plies=12 >small.ini
     export PILOT_GAMES=2 PGN=$root/data/demo.pgn CONFIG=small.ini STUDIES=$root/configs/metacontrol/linear.ini RUN="a b"
