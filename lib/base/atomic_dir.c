@@ -7,12 +7,13 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-static bool is_free(const char *place, bool if_empty)
+/* Returns true if nothing is at `path`, or if an empty folder is there and `allow_empty` is set. */
+static bool is_available(const char *path, bool allow_empty)
 {
     struct stat status;
-    if (lstat(place, &status) != 0)
+    if (lstat(path, &status) != 0)
         return true;
-    DIR *folder = if_empty && S_ISDIR(status.st_mode) ? opendir(place) : NULL;
+    DIR *folder = allow_empty && S_ISDIR(status.st_mode) ? opendir(path) : NULL;
     if (!folder)
         return false;
     int names = 0;
@@ -22,34 +23,34 @@ static bool is_free(const char *place, bool if_empty)
     return !names;
 }
 
-bool atomic_dir_begin(struct atomic_dir *draft, const char *place, const char *doing, struct error *err)
+bool atomic_dir_begin(struct atomic_dir *dir, const char *path, const char *suffix, struct error *err)
 {
     struct stat status;
-    draft->place = path_without_end_slash(place);
-    draft->hidden = path_beside(draft->place, doing);
-    if (lstat(draft->hidden, &status) == 0 && !S_ISDIR(status.st_mode))
-        return fail(err, "%s: not a folder", draft->hidden);
-    if ((draft->lock = folder_lock(draft->hidden, place, err)) >= 0)
-        draft->folder = xformat("%s/model", draft->hidden);
-    if (!is_free(draft->place,
-                 draft->over_empty)) /* only now, since the lock's last holder may have made it */
-        return fail(err, "%s exists already; remove it, or give another --out", place);
-    return draft->folder && folder_remove(draft->folder, err) && folder_create(draft->folder, err);
+    dir->path = path_without_end_slash(path);
+    dir->hidden = path_beside(dir->path, suffix);
+    if (lstat(dir->hidden, &status) == 0 && !S_ISDIR(status.st_mode))
+        return fail(err, "%s: not a folder", dir->hidden);
+    if ((dir->lock = folder_lock(dir->hidden, path, err)) >= 0)
+        dir->folder = xformat("%s/model", dir->hidden);
+    /* Check after locking, because the lock's previous holder may have just created the folder. */
+    if (!is_available(dir->path, dir->over_empty))
+        return fail(err, "%s exists already; remove it, or give another --out", path);
+    return dir->folder && folder_remove(dir->folder, err) && folder_create(dir->folder, err);
 }
 
-bool atomic_dir_commit(struct atomic_dir *draft, struct error *err)
+bool atomic_dir_commit(struct atomic_dir *dir, struct error *err)
 {
-    return rename(draft->folder, draft->place) == 0 || fail(err, "%s: %m", draft->place);
+    return rename(dir->folder, dir->path) == 0 || fail(err, "%s: %m", dir->path);
 }
 
-void atomic_dir_end(struct atomic_dir *draft)
+void atomic_dir_end(struct atomic_dir *dir)
 {
-    if (draft->folder) {
-        folder_remove(draft->folder, &(struct error){0});
-        rmdir(draft->hidden);
-        close(draft->lock);
+    if (dir->folder) {
+        folder_remove(dir->folder, &(struct error){0});
+        rmdir(dir->hidden);
+        close(dir->lock);
     }
-    free(draft->folder);
-    free(draft->place);
-    free(draft->hidden);
+    free(dir->folder);
+    free(dir->path);
+    free(dir->hidden);
 }

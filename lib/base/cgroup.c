@@ -6,8 +6,9 @@
 
 #include "base/memory.h"
 
-/* The number after `label` on the first line of FOLDER/NAME that begins with it, passing over `skip` words.
- * NAN if there is none, as for "max" and -1, which mean no limit. */
+/* Finds the first line of FOLDER/NAME that begins with `label`, skips the label and `skip` more words, and
+ * returns the number that follows. Returns NAN if there is no number, and for "max" and -1, which mean no
+ * limit. */
 static double read_number(const char *folder, const char *name, const char *label, int skip)
 {
     char *path = xformat("%s/%s", folder, name), line[256], *end;
@@ -28,6 +29,8 @@ static double read_number(const char *folder, const char *name, const char *labe
     return end > word && number >= 0 ? number : NAN;
 }
 
+/* Returns one group's limit minus its usage, not counting page cache as used. Returns NAN if there is no
+ * limit. */
 static double memory_in(const char *folder, bool v1)
 {
     double limit = read_number(folder, v1 ? "memory.limit_in_bytes" : "memory.max", "", 0);
@@ -39,13 +42,14 @@ static double memory_in(const char *folder, bool v1)
     return fmax(0, limit - fmax(0, used - fmax(0, cache)));
 }
 
+/* Returns one group's CPU quota divided by its period. Version 2 has both in cpu.max, as "QUOTA PERIOD". */
 static double processors_in(const char *folder, bool v1)
 {
     return read_number(folder, v1 ? "cpu.cfs_quota_us" : "cpu.max", "", 0) /
            read_number(folder, v1 ? "cpu.cfs_period_us" : "cpu.max", "", !v1);
 }
 
-static bool lists(char *controllers, const char *wanted)
+static bool has_controller(char *controllers, const char *wanted)
 {
     for (const char *name; (name = strsep(&controllers, ","));)
         if (!strcmp(name, wanted))
@@ -53,9 +57,10 @@ static bool lists(char *controllers, const char *wanted)
     return false;
 }
 
-/* A line of /proc/self/cgroup is ID:CONTROLLERS:PATH, and version 2's has no controllers. In a container the
- * group itself is mounted at the top, where the walk ends. */
-static double tightest(const char *root, const char *controller, double (*limit_in)(const char *, bool))
+/* Returns the minimum of `limit_in` over the process's group and its ancestors; fmin ignores each NAN. A line
+ * of /proc/self/cgroup is ID:CONTROLLERS:PATH, with no controllers in version 2. In a container PATH may not
+ * exist, because the group itself is mounted at the top; the walk up through the ancestors ends there. */
+static double tightest_limit(const char *root, const char *controller, double (*limit_in)(const char *, bool))
 {
     double least = INFINITY;
     char *list = xformat("%s/proc/self/cgroup", root);
@@ -66,7 +71,7 @@ static double tightest(const char *root, const char *controller, double (*limit_
         strsep(&path, ":");
         char *controllers = strsep(&path, ":");
         bool v1 = path && *controllers;
-        if (!path || (v1 && !lists(controllers, controller)))
+        if (!path || (v1 && !has_controller(controllers, controller)))
             continue;
         path[strcspn(path, "\n")] = '\0';
         for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
@@ -83,10 +88,10 @@ static double tightest(const char *root, const char *controller, double (*limit_
 
 double cgroup_memory_available(const char *root)
 {
-    return tightest(root, "memory", memory_in);
+    return tightest_limit(root, "memory", memory_in);
 }
 
 double cgroup_processors(const char *root)
 {
-    return tightest(root, "cpu", processors_in);
+    return tightest_limit(root, "cpu", processors_in);
 }

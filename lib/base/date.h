@@ -1,11 +1,12 @@
-/* Calendar dates, as ISO 8601 writes them. */
+/* Dates and times in ISO 8601 form. */
 #pragma once
 
-/* "2026-07" or "2026-07-01" is 2026.5, near enough for a chart; any other text is NAN. */
+/* Converts YYYY-MM or YYYY-MM-DD to a fractional year, accurately enough for a chart's axis: "2026-07" and
+ * "2026-07-01" both give 2026.5. Returns NAN for any other text. */
 double date_in_years(const char *text);
 
 struct timestamp {
-    char text[24]; /* "2026-07-01T12:00:00Z" */
+    char text[24]; /* in UTC: "2026-07-01T12:00:00Z" */
 };
 
 struct timestamp timestamp_now(void);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+/* struct digest is never defined: a pointer to one is really an OpenSSL EVP_MD_CTX. */
 static struct digest *begin(const EVP_MD *kind)
 {
     EVP_MD_CTX *context = EVP_MD_CTX_new();
@@ -17,11 +18,12 @@ struct digest *digest_begin(void)
     return begin(EVP_sha256());
 }
 
+/* Git hashes "blob SIZE" and a NUL, and then the contents. */
 struct digest *digest_begin_git_blob(long size)
 {
-    char heading[32];
+    char header[32];
     struct digest *digest = begin(EVP_sha1());
-    digest_add(digest, heading, snprintf(heading, sizeof heading, "blob %ld", size) + 1);
+    digest_add(digest, header, snprintf(header, sizeof header, "blob %ld", size) + 1);
     return digest;
 }
 
@@ -70,9 +72,9 @@ bool sha256_of_file(const char *path, struct sha256 *sum, struct error *err)
 struct fingerprint fingerprint_of(const char *description)
 {
     struct sha256 sum = sha256_of(description, strlen(description));
-    struct fingerprint print = {0};
-    memcpy(print.hex, sum.hex, sizeof print.hex - 1);
-    return print;
+    struct fingerprint fingerprint = {0};
+    memcpy(fingerprint.hex, sum.hex, sizeof fingerprint.hex - 1);
+    return fingerprint;
 }
 
 bool is_hex(const char *text, int digits)

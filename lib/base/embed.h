@@ -1,5 +1,6 @@
-/* A file of the source tree as a string in the program. The Makefile must name it as the object's
- * prerequisite. */
+/* Embeds a file of the source tree in the program at build time. EMBED(name, "path") declares `const char
+ * name[]`, which holds the file's bytes and a final NUL. The compiler's dependency files do not list the
+ * embedded file, so the Makefile must name it as a prerequisite of the object. */
 #pragma once
 
 #define EMBED(name, path)                                                                    \

@@ -5,18 +5,20 @@
 #include <string.h>
 #include <utf8proc.h>
 
-static bool is_plain(unsigned char c)
+static bool is_plain_ascii(unsigned char c)
 {
     return c >= ' ' && c < 0x80 && c != '"' && c != '\\';
 }
 
-static void quote(struct str *out, const char *text, size_t length)
+/* Appends `text` as a JSON string. Runs of bytes that need no escape are copied in one piece; `copied` is the
+ * offset at which the current run began. */
+static void append_quoted(struct str *out, const char *text, size_t length)
 {
     const unsigned char *bytes = (const unsigned char *)text;
     size_t copied = 0;
     str_putc(out, '"');
     for (size_t at = 0; at < length;) {
-        if (is_plain(bytes[at])) {
+        if (is_plain_ascii(bytes[at])) {
             at++;
             continue;
         }
@@ -39,13 +41,16 @@ static void quote(struct str *out, const char *text, size_t length)
     str_putc(out, '"');
 }
 
+/* Writes the comma and the key that precede a value. The last byte of `out` shows whether a comma is needed,
+ * so there is no other state. A newline counts as a fresh start, which lets one string hold several JSONL
+ * lines. */
 static void begin_value(struct str *out, const char *key)
 {
     char last = out->length ? out->data[out->length - 1] : '\n';
     if (last != '{' && last != '[' && last != '\n')
         str_putc(out, ',');
     if (key) {
-        quote(out, key, strlen(key));
+        append_quoted(out, key, strlen(key));
         str_putc(out, ':');
     }
 }
@@ -101,7 +106,7 @@ void emit_double(struct str *out, const char *key, double value)
 void emit_bytes(struct str *out, const char *key, const char *value, size_t length)
 {
     begin_value(out, key);
-    quote(out, value ? value : "", length);
+    append_quoted(out, value ? value : "", length);
 }
 
 void emit_string(struct str *out, const char *key, const char *value)
@@ -118,6 +123,6 @@ void emit_copy(struct str *out, const char *key, struct json value)
     int length;
     const char *source = json_source(value, &length);
     for (int i = 0; i < length; i++)
-        if (source[i] != '\n' && source[i] != '\r') /* never inside a string */
+        if (source[i] != '\n' && source[i] != '\r') /* valid JSON has these only between tokens */
             str_putc(out, source[i]);
 }

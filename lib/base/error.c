@@ -30,21 +30,22 @@ void error_append(struct error *err, const char *format, ...)
 void error_prefix(struct error *err, const char *format, ...)
 {
     struct error cause = *err;
-    char place[sizeof err->message];
+    char prefix[sizeof err->message];
     va_list args;
     va_start(args, format);
-    vsnprintf(place, sizeof place, format, args);
+    vsnprintf(prefix, sizeof prefix, format, args);
     va_end(args);
-    error_set(err, "%s: %s", place, cause.message);
+    error_set(err, "%s: %s", prefix, cause.message);
 }
 
-static void say(const char *ending, const char *format, va_list args)
+static void print_message(const char *ending, const char *format, va_list args)
 {
     char text[2048];
     vsnprintf(text, sizeof text, format, args);
     for (char *c = text; *c; c++)
         if ((unsigned char)*c < ' ' || *c == 0x7f)
             *c = '?';
+    /* On a terminal, erase any status line first. */
     const char *erase_line = isatty(STDERR_FILENO) ? "\r\033[K" : "";
     fprintf(stderr, "%s%s: %s%s", erase_line, program_name, text, ending);
 }
@@ -53,7 +54,7 @@ void note(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    say("\n", format, args);
+    print_message("\n", format, args);
     va_end(args);
 }
 
@@ -62,7 +63,7 @@ void note_status(const char *format, ...)
     va_list args;
     va_start(args, format);
     if (isatty(STDERR_FILENO))
-        say("\r", format, args);
+        print_message("\r", format, args);
     va_end(args);
 }
 
@@ -71,11 +72,11 @@ void exit_with_message(int status, const char *message)
     note("%s", message);
     flockfile(stdout); /* so that no other thread writes a record after the failure */
     void (*report)(const char *) = on_fatal_error;
-    on_fatal_error = NULL; /* it may run out of memory itself */
+    on_fatal_error = NULL; /* avoids recursion if the hook itself runs out of memory */
     if (report)
         report(message);
     fflush(stdout);
-    _exit(status); /* other threads may be running: no library is torn down under them */
+    _exit(status); /* exit() would shut down libraries that other threads may still be using */
 }
 
 void die(const char *format, ...)

@@ -102,13 +102,14 @@ bool file_has_content(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
 }
 
-/* False only if another holds it: on a file system with no locks, we go on without. */
+/* Returns false only if another process holds the lock. A file system without locks counts as success. */
 static bool lock(int fd, int how)
 {
     return TEMP_FAILURE_RETRY(flock(fd, how)) == 0 || errno != EWOULDBLOCK;
 }
 
-/* A lock's last holder may have renamed or removed what we opened. */
+/* Returns whether `fd` is still the file at `path`. The lock's previous holder may have renamed or removed
+ * it. */
 static bool is_still_at(int fd, const char *path)
 {
     struct stat status;
@@ -154,7 +155,9 @@ char *path_beside(const char *path, const char *ending)
     return xformat("%.*s.%s.%s", (int)(name - path), path, name, ending);
 }
 
-/* All writers of a path take turns at one temporary file, so the next uses up what a killed one left. */
+/* Opens, locks and empties the temporary file. All writers of a path share one temporary name, so a killed
+ * writer's file is reused and does not accumulate. If the previous writer renamed the file while we waited
+ * for the lock, the loop opens a new one. */
 static FILE *open_temporary(const char *path)
 {
     for (int fd; (fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)) >= 0; close(fd)) {
@@ -172,7 +175,7 @@ static FILE *open_temporary(const char *path)
 
 bool atomic_file_begin(struct atomic_file *file, const char *path, struct error *err)
 {
-    /* A device, a pipe or a link is written through: renaming would put a plain file in its place. */
+    /* Write a device, a pipe or a link directly, since a rename would replace it with a regular file. */
     struct stat status;
     bool replace = lstat(path, &status) != 0 || S_ISREG(status.st_mode);
     char *temporary = replace ? path_beside(path, "writing") : NULL;
@@ -186,7 +189,7 @@ bool atomic_file_begin(struct atomic_file *file, const char *path, struct error 
     return true;
 }
 
-static void file_close(struct atomic_file *file, bool committed)
+static void atomic_file_close(struct atomic_file *file, bool committed)
 {
     if (!committed && file->temporary)
         unlink(file->temporary);
@@ -197,7 +200,7 @@ static void file_close(struct atomic_file *file, bool committed)
 
 void atomic_file_abandon(struct atomic_file *file)
 {
-    file_close(file, false);
+    atomic_file_close(file, false);
 }
 
 bool atomic_file_commit(struct atomic_file *file, struct error *err)
@@ -207,7 +210,7 @@ bool atomic_file_commit(struct atomic_file *file, struct error *err)
         ok = fsync(fileno(file->stream)) == 0 && rename(file->temporary, file->path) == 0;
     if (!ok)
         error_set(err, "%s: %m", file->path);
-    file_close(file, ok);
+    atomic_file_close(file, ok);
     return ok;
 }
 
@@ -221,9 +224,9 @@ bool file_write(const char *path, const void *bytes, size_t length, struct error
     return atomic_file_commit(&file, err);
 }
 
-/* Where one step will not do, the old folder steps aside to `old`: a kill leaves the old one, none or the new
- * one, but never a part. */
-static bool take_place(const char *temporary, const char *path, const char *old, struct error *err)
+/* rename() cannot replace a folder that is not empty, or a file with a folder or the reverse. In those cases,
+ * move the existing `path` to `old` first, and move it back if the second rename fails. */
+static bool replace_by_renaming(const char *temporary, const char *path, const char *old, struct error *err)
 {
     if (rename(temporary, path) == 0)
         return true;
@@ -240,7 +243,7 @@ static bool take_place(const char *temporary, const char *path, const char *old,
 bool folder_commit(const char *temporary, const char *path, struct error *err)
 {
     char *old = xformat("%s.old", temporary);
-    bool ok = folder_remove(old, err) && take_place(temporary, path, old, err);
+    bool ok = folder_remove(old, err) && replace_by_renaming(temporary, path, old, err);
     ok = ok && folder_remove(old, err);
     free(old);
     return ok;

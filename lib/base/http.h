@@ -5,17 +5,21 @@
 #include <curl/curl.h>
 #include <stdbool.h>
 
-/* A handle that follows no redirect and may be used on any thread; NULL if libcurl fails. `certificates` is a
- * file of certificates to trust, or NULL or empty for the system's. */
+/* Returns a new handle, or NULL if libcurl fails. The handle follows no redirects and may be used on any
+ * thread. `on_body` receives response bodies. `certificates` is a file of certificates to trust, or NULL or
+ * empty for the system's. The caller frees the handle with curl_easy_cleanup. */
 CURL *http_open(curl_write_callback on_body, const char *certificates);
 
 /* Sets `key` to a copy of `text` without the white space around it, or to NULL if `text` is NULL or blank.
  * Returns false unless the rest is one word of printable ASCII, so that a key cannot add a header. */
 bool http_trim_key(const char *text, char **key);
 
-struct curl_slist *http_add_key(struct curl_slist *headers, const char *key); /* as a bearer token */
+/* Appends "Authorization: Bearer KEY" to the headers, and returns the new list. */
+struct curl_slist *http_add_key(struct curl_slist *headers, const char *key);
 
-/* These describe the handle's last response. A header is NULL if absent, and valid until the next request. Of
- * repeated headers, the last counts. */
+/* Returns a header of the handle's last response, or NULL if the header is absent. If it is repeated, the
+ * last value is returned. The result is valid until the next request. */
 const char *http_header(CURL *curl, const char *name);
-double http_retry_after(CURL *curl); /* in seconds; 0 without that header */
+
+/* Returns the last response's Retry-After header in seconds, or 0 if there was none. */
+double http_retry_after(CURL *curl);

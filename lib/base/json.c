@@ -1,3 +1,6 @@
+/* Parsing has two passes. The jsmn library splits the text into an array of tokens, in document order, in
+ * which an object's key is directly followed by its value. jsmn checks little of what lies between tokens, so
+ * a second pass validates them against the JSON grammar. */
 #include "base/json.h"
 
 #include <limits.h>
@@ -7,14 +10,14 @@
 
 #define JSMN_STATIC
 #define JSMN_STRICT
-#define JSMN_PARENT_LINKS /* without them, parsing is quadratic */
+#define JSMN_PARENT_LINKS /* without parent links, parsing is quadratic */
 #include <jsmn.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 
-/* jsmn finds the tokens but checks little of what lies between them, so a second walk holds them to the
- * grammar. That walk also turns each token's parent link into a link to its next sibling (0 for none). */
+/* The validation pass reuses each token's `parent` field for the index of its next sibling, or 0 if it is
+ * last. */
 struct json_token {
     jsmntok_t jsmn;
 };
@@ -22,13 +25,13 @@ struct json_token {
 
 static const char too_deep[] = "nesting deeper than 200 levels";
 
-struct walk {
+struct validator {
     const char *text;
     jsmntok_t *tokens;
-    int count, index; /* the next token */
-    int at;           /* the next byte */
-    bool printable;   /* the text is all printable ASCII, so no string needs a look */
-    const char *fault;
+    int count, index;    /* the number of tokens, and the next to be checked */
+    int at;              /* the offset of the next byte */
+    bool printable;      /* the text is all printable ASCII, so strings need no further checks */
+    const char *problem; /* the message, should validation fail */
 };
 
 static const jsmntok_t *token_of(struct json value)
@@ -41,17 +44,18 @@ static bool is_space(char c)
     return c == ' ' || c == '\t' || c == '\r' || c == '\n';
 }
 
-static void skip_space(struct walk *w)
+static void skip_space(struct validator *v)
 {
-    while (is_space(w->text[w->at]))
-        w->at++;
+    while (is_space(v->text[v->at]))
+        v->at++;
 }
 
-static bool take(struct walk *w, char c)
+/* Skips white space, then consumes the character `c`. Returns false if another character is there. */
+static bool take(struct validator *v, char c)
 {
-    if (w->text[w->at] != c)
-        skip_space(w);
-    return w->text[w->at] == c && ++w->at;
+    if (v->text[v->at] != c)
+        skip_space(v);
+    return v->text[v->at] == c && ++v->at;
 }
 
 static bool take_digits(const char **p)
@@ -62,6 +66,7 @@ static bool take_digits(const char **p)
     return *p > start;
 }
 
+/* Returns whether the token is exactly true, false, null or a JSON number. */
 static bool is_primitive(const char *p, int length)
 {
     const char *end = p + length;
@@ -81,6 +86,8 @@ static bool is_primitive(const char *p, int length)
     return p == end;
 }
 
+/* The cast makes bytes above 127 negative, so one comparison finds both control characters and non-ASCII
+ * bytes. */
 static bool is_printable(const char *text, size_t length)
 {
     unsigned char others = 0;
@@ -90,65 +97,67 @@ static bool is_printable(const char *text, size_t length)
     return !others;
 }
 
-static bool walk_string(struct walk *w, int end)
+/* Checks that the string is UTF-8 with no control characters. jsmn has already checked its escapes. */
+static bool validate_string(struct validator *v, int end)
 {
-    const unsigned char *text = (const unsigned char *)w->text;
-    int at = w->at + 1;
-    while (!w->printable && at < end) {
+    const unsigned char *text = (const unsigned char *)v->text;
+    int at = v->at + 1;
+    while (!v->printable && at < end) {
         utf8proc_int32_t code = text[at];
         int width = code < 0x80 ? 1 : (int)utf8proc_iterate(text + at, end - at, &code);
         if (width < 0 || code < ' ') {
-            w->fault = width < 0 ? "text that is not UTF-8" : "a control character in a string";
-            w->at = at;
+            v->problem = width < 0 ? "text that is not UTF-8" : "a control character in a string";
+            v->at = at;
             return false;
         }
         at += width;
     }
-    w->at = end + 1;
+    v->at = end + 1;
     return true;
 }
 
-static bool walk_value(struct walk *w, int depth);
+static bool validate_value(struct validator *v, int depth);
 
-static bool walk_container(struct walk *w, const jsmntok_t *container, int depth)
+static bool validate_container(struct validator *v, const jsmntok_t *container, int depth)
 {
     bool object = container->type == JSMN_OBJECT;
     if (depth == JSON_MAX_DEPTH) {
-        w->fault = too_deep;
+        v->problem = too_deep;
         return false;
     }
-    w->at++;
+    v->at++;
     for (int i = 0; i < container->size; i++) {
-        int item = w->index;
-        if ((i && !take(w, ',')) || !walk_value(w, depth + 1))
+        int item = v->index;
+        if ((i && !take(v, ',')) || !validate_value(v, depth + 1))
             return false;
-        if (object && (w->tokens[item].type != JSMN_STRING || !take(w, ':') || !walk_value(w, depth + 1)))
+        if (object && (v->tokens[item].type != JSMN_STRING || !take(v, ':') || !validate_value(v, depth + 1)))
             return false;
-        w->tokens[item].next_sibling = i + 1 < container->size ? w->index : 0;
+        v->tokens[item].next_sibling = i + 1 < container->size ? v->index : 0;
     }
-    return take(w, object ? '}' : ']');
+    return take(v, object ? '}' : ']');
 }
 
-static bool walk_value(struct walk *w, int depth)
+static bool validate_value(struct validator *v, int depth)
 {
-    skip_space(w);
-    if (w->index == w->count)
+    skip_space(v);
+    if (v->index == v->count)
         return false;
-    jsmntok_t *token = &w->tokens[w->index++];
+    jsmntok_t *token = &v->tokens[v->index++];
     token->next_sibling = 0;
-    if (w->at != token->start - (token->type == JSMN_STRING))
+    if (v->at != token->start - (token->type == JSMN_STRING))
         return false;
     if (token->type == JSMN_STRING)
-        return walk_string(w, token->end);
+        return validate_string(v, token->end);
     if (token->type != JSMN_PRIMITIVE)
-        return walk_container(w, token, depth);
-    if (!is_primitive(w->text + token->start, token->end - token->start))
+        return validate_container(v, token, depth);
+    if (!is_primitive(v->text + token->start, token->end - token->start))
         return false;
-    w->at = token->end;
+    v->at = token->end;
     return true;
 }
 
-/* Is jsmn already too deep? An object's level is two links, as values hang from their keys. */
+/* Returns whether jsmn is certainly past the depth limit. Each level of objects takes two parent links,
+ * because a value's parent is its key. The validation pass applies the exact limit. */
 static bool far_too_deep(const struct json_doc *doc, const jsmn_parser *parser)
 {
     int links = 0;
@@ -157,19 +166,22 @@ static bool far_too_deep(const struct json_doc *doc, const jsmn_parser *parser)
     return links > 2 * JSON_MAX_DEPTH;
 }
 
-/* The slot of doc->keys that holds this key, else the empty one where it belongs. */
+/* Returns the slot of doc->keys that holds this key, or else the empty slot for it (linear probing). */
 static size_t key_slot(const struct json_doc *doc, const char *key, int length)
 {
     size_t slot = length ? 37U * length + 11U * (unsigned char)key[0] + (unsigned char)key[length - 1] : 0;
     for (;; slot++) {
         int index = doc->keys[slot %= JSON_KEY_SLOTS];
-        const jsmntok_t *held = &doc->tokens[index].jsmn;
-        if (!index || (held->end - held->start == length && !memcmp(doc->text + held->start, key, length)))
+        const jsmntok_t *stored = &doc->tokens[index].jsmn;
+        if (!index ||
+            (stored->end - stored->start == length && !memcmp(doc->text + stored->start, key, length)))
             return slot;
     }
 }
 
-/* A record is asked for dozens of fields. False if there are too many keys, or one has an escape. */
+/* Builds the hash table of the outermost object's keys, since programs look up dozens of fields in each
+ * record. Returns false if there are too many keys, or a key has an escape; json_get then searches
+ * linearly. */
 static bool index_keys(struct json_doc *doc)
 {
     const jsmntok_t *tokens = &doc->tokens->jsmn;
@@ -186,68 +198,70 @@ static bool index_keys(struct json_doc *doc)
     return true;
 }
 
-/* jsmn passes over closing brackets that are too many, and climbs the whole tree for each. So the outermost
- * value hangs from a token before the first, which stays open and which no bracket fits. */
-enum { CEILING = -2 }; /* jsmn takes -1 for none */
+/* jsmn can ignore a surplus closing bracket, after climbing the whole tree in search of its match. To make
+ * the first such bracket an error, the outermost value is given a sentinel parent: a token at a negative
+ * index that is always open and matches no bracket. */
+enum { SENTINEL = -2 }; /* jsmn uses -1 for "no parent" */
 
-static void make_room(struct json_doc *doc, size_t tokens)
+static void reserve_tokens(struct json_doc *doc, size_t tokens)
 {
-    RESERVE(doc->memory, doc->capacity, tokens - CEILING);
-    doc->tokens = doc->memory - CEILING;
-    doc->tokens[CEILING].jsmn = (jsmntok_t){.end = -1, .parent = CEILING};
+    RESERVE(doc->memory, doc->capacity, tokens - SENTINEL);
+    doc->tokens = doc->memory - SENTINEL;
+    doc->tokens[SENTINEL].jsmn = (jsmntok_t){.end = -1, .parent = SENTINEL};
 }
 
-/* Returns NULL, or what is wrong at byte *offset. */
+/* Returns NULL on success. Otherwise returns a description of the error, which is at byte *offset. */
 static const char *parse(struct json_doc *doc, const char *text, size_t length, int *offset)
 {
-    enum { STRIDE = 512 }; /* tokens between looks at the depth, since jsmn's time goes with its square */
+    /* jsmn's time is quadratic in the depth, so stop after every STRIDE tokens to check the depth. */
+    enum { STRIDE = 512 };
     *offset = 0;
     if (length >= INT_MAX)
         return "2 GiB or more of text";
     while ((size_t)*offset < length && is_space(text[*offset]))
         ++*offset;
-    if (text[*offset] == ':' || text[*offset] == ',') /* which would take jsmn off its ceiling */
+    if (text[*offset] == ':' || text[*offset] == ',') /* these would make jsmn leave the sentinel */
         return "an unexpected character";
     doc->text = text;
     doc->escapes = memchr(text, '\\', length);
     doc->indexed = false;
-    jsmn_parser parser = {.toksuper = CEILING};
+    jsmn_parser parser = {.toksuper = SENTINEL};
     int count = JSMN_ERROR_NOMEM;
     for (size_t room = MIN(STRIDE, length + 1); count == JSMN_ERROR_NOMEM; room += STRIDE) {
         if (far_too_deep(doc, &parser))
             return too_deep;
         if (room > JSON_MAX_TOKENS)
             return "more than 16,777,216 keys and values";
-        make_room(doc, room); /* jsmn goes on from where it ran out */
+        reserve_tokens(doc, room); /* jsmn resumes where it ran out of tokens */
         count = jsmn_parse(&parser, text, length, &doc->tokens->jsmn, room);
         *offset = (int)parser.pos;
     }
     if (count == JSMN_ERROR_PART && parser.toknext == 0 && text[*offset] != '"') {
-        /* A lone number or word, whose end jsmn waits for in vain. */
+        /* The whole text is one number or literal, which jsmn takes as unfinished without a delimiter. */
         doc->tokens->jsmn = (jsmntok_t){.type = JSMN_PRIMITIVE, .start = *offset, .end = (int)length};
         count = 1;
     }
     if (count <= 0)
         return count == JSMN_ERROR_INVAL ? "an unexpected character" : "an unexpected end";
 
-    struct walk w = {text, &doc->tokens->jsmn, count, .printable = is_printable(text, length),
-                     .fault = "an unexpected character"};
-    bool ok = walk_value(&w, 0);
-    while (ok && (size_t)w.at < length && is_space(text[w.at]))
-        w.at++;
-    *offset = w.at;
+    struct validator v = {text, &doc->tokens->jsmn, count, .printable = is_printable(text, length),
+                          .problem = "an unexpected character"};
+    bool ok = validate_value(&v, 0);
+    while (ok && (size_t)v.at < length && is_space(text[v.at]))
+        v.at++;
+    *offset = v.at;
     doc->indexed = ok && index_keys(doc);
-    return ok && (size_t)w.at == length ? NULL : w.fault;
+    return ok && (size_t)v.at == length ? NULL : v.problem;
 }
 
 bool json_parse(struct json_doc *doc, const char *text, size_t length, struct error *err)
 {
     int offset;
-    const char *fault = parse(doc, text, length, &offset);
-    if (fault && (size_t)offset < length)
-        return fail(err, "not valid JSON: %s at byte %d ('%.*s')", fault, offset + 1,
+    const char *problem = parse(doc, text, length, &offset);
+    if (problem && (size_t)offset < length)
+        return fail(err, "not valid JSON: %s at byte %d ('%.*s')", problem, offset + 1,
                     (int)MIN(length - offset, 16), text + offset);
-    return !fault || fail(err, "not valid JSON: %s at byte %d", fault, offset + 1);
+    return !problem || fail(err, "not valid JSON: %s at byte %d", problem, offset + 1);
 }
 
 bool json_load(struct json_doc *doc, const char *path, struct error *err)
@@ -255,10 +269,10 @@ bool json_load(struct json_doc *doc, const char *path, struct error *err)
     if (!file_read_text(path, &doc->file, err))
         return false;
     int offset, line = 1;
-    const char *fault = parse(doc, doc->file.data, doc->file.length, &offset);
-    for (int i = 0; fault && i < offset; i++)
+    const char *problem = parse(doc, doc->file.data, doc->file.length, &offset);
+    for (int i = 0; problem && i < offset; i++)
         line += doc->file.data[i] == '\n';
-    return !fault || fail(err, "%s:%d: not valid JSON: %s", path, line, fault);
+    return !problem || fail(err, "%s:%d: not valid JSON: %s", path, line, problem);
 }
 
 bool json_read_file(const char *folder, const char *name, json_reader *read, void *context, struct error *err)
@@ -347,15 +361,15 @@ const char *json_source(struct json value, int *length)
     return value.doc->text + token->start - quote;
 }
 
-/* strtod, but quick with up to 15 digits and no exponent. Such a number is the quotient of two exact
- * doubles, so one division rounds it correctly. With strtod alone, report and stop-oracle execute 9% more
- * instructions. */
+/* Gives the result of strtod, with a fast path for at most 15 digits and no exponent. Such a number is the
+ * quotient of two exactly representable doubles, so one division rounds it correctly. With strtod alone,
+ * report and stop-oracle execute 9% more instructions. */
 static double read_number(const char *text, const char *end)
 {
     const char *p = text + (*text == '-');
     if (end - p > 15)
         return strtod(text, NULL);
-    long digits = 0, scale = 0; /* which is 0 before the point */
+    long digits = 0, scale = 0; /* scale stays 0 until the decimal point */
     for (; p < end; p++) {
         if (*p == 'e' || *p == 'E')
             return strtod(text, NULL);
@@ -384,6 +398,7 @@ bool json_long(struct json value, long *out)
     const jsmntok_t *token = token_of(value);
     char *end;
     long whole = strtol(value.doc->text + token->start, &end, 10);
+    /* After a point, an exponent or an overflow, accept only a whole number that a double holds exactly. */
     if (end != value.doc->text + token->end || whole == LONG_MIN || whole == LONG_MAX) {
         double number = 0;
         if (!json_double(value, &number) || number != trunc(number) || fabs(number) > 0x1p53)
@@ -416,6 +431,7 @@ static const char *unescape(const char *p, struct str *out)
     }
     int code = hex4(p + 2);
     p += 6;
+    /* Combine a high surrogate (D800-DBFF) with a low surrogate (DC00-DFFF) that follows it. */
     if (code >> 10 == 0x36 && p[0] == '\\' && p[1] == 'u' && hex4(p + 2) >> 10 == 0x37) {
         code = 0x10000 + ((code & 0x3ff) << 10 | (hex4(p + 2) & 0x3ff));
         p += 6;
@@ -466,7 +482,7 @@ bool json_equals(struct json value, const char *text)
     if (!value.doc || token_of(value)->type != JSMN_STRING)
         return false;
     const char *p = value.doc->text + token_of(value)->start;
-    int i = 0;
+    int i = 0; /* compare in place, and decode only if an escape is reached */
     while (p[i] == text[i] && p[i] != '"' && p[i] != '\\')
         i++;
     if (p[i] != '\\')

@@ -48,7 +48,7 @@ void *reserve(void *array, size_t *capacity, size_t count, size_t size)
     return xrealloc(array, *capacity, size);
 }
 
-/* A "Name:   123 kB" line of a /proc file, in bytes. */
+/* Reads a "Name:   123 kB" line of a /proc file, in bytes. Returns `otherwise` if there is no such line. */
 static size_t proc_bytes(const char *path, const char *name, size_t otherwise)
 {
     size_t bytes = otherwise;

@@ -77,6 +77,7 @@ static bool assign_number(const struct option *option, const char *value, struct
         (whole && number != floor(number)))
         return fail(err, "%s takes a %s from %.16g to %.16g, not '%s'", option->name,
                     whole ? "whole number" : "number", option->min, option->max, value);
+    /* In many countries "5.000" means five thousand. */
     const char *point = strchr(value, '.');
     if (whole && point && !strcmp(point, ".000"))
         return fail(err, "%s %s is ambiguous: write %.0f or %.0f000, with no point", option->name, value,
@@ -88,7 +89,7 @@ static bool assign_number(const struct option *option, const char *value, struct
     return true;
 }
 
-/* "6G", "512 MiB": the unit is needed, and is a power of 1024. */
+/* Parses a size such as "6G" or "512 MiB". The unit is required, and is a power of 1024. */
 static bool assign_size(const struct option *option, const char *value, struct error *err)
 {
     char *unit;
@@ -102,6 +103,8 @@ static bool assign_size(const struct option *option, const char *value, struct e
     return true;
 }
 
+/* Parses `value` into the option's variable. An error message begins with the option's name, without
+ * dashes. */
 static bool assign(const struct option *option, const char *value, struct error *err)
 {
     int index;
@@ -197,6 +200,8 @@ static void print_option(const char *name, const char *value_name, const char *h
     printf("%*s%s", COLUMN - width, "", help);
 }
 
+/* The chesspipe script and tools/completion.bash parse this layout: the usage on line 1, the summary from
+ * line 3, a line for each option, and the example last. */
 static void print_help(const struct command *command)
 {
     printf("usage: %s [OPTION...] %s\n\n%s\n\n", command->name, command->operands, command->summary);
@@ -208,18 +213,20 @@ static void print_help(const struct command *command)
         printf(choice_index("null|false|[]", value.data) < 0 ? " (default %s)\n" : "\n", value.data);
     }
     str_free(&value);
-    print_option("config", "FILE", "INI profile: a section a program, a key a long option\n");
+    print_option("config", "FILE", "read options from this program's section of an INI profile\n");
     print_option("help", NULL, "show this text\n");
     print_option("version", NULL, "show the version\n");
     printf("\nexample:\n  %s\n", command->example);
 }
 
+/* An option as it was given on the command line. */
 struct argument {
-    const struct option *option;
+    const struct option *option; /* NULL for --config */
     const char *value;
 };
 
-/* Takes the option at argv[*i], with its value from after an = or from the next word. */
+/* Reads the option at argv[*i]. Its value follows an =, or else is the next argument, in which case *i
+ * advances. */
 static struct argument take_option(const struct option *table, char **argv, int *i)
 {
     const char *word = argv[*i] + 2, *equals = strchr(word, '=');
@@ -263,6 +270,7 @@ void command_parse(struct command *command, int argc, char **argv)
             command->config = given[count].value;
         }
     }
+    /* The values are assigned only now, so that they override the profile wherever --config stands. */
     struct error err = {0};
     if (command->config && !profile_apply(command, &err))
         usage_error("%s", err.message);

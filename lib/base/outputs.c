@@ -17,8 +17,9 @@ static bool can_be_written(const char *path, struct error *err)
     return ok;
 }
 
-/* Two files that do not exist yet are the same if their folders and their names are. */
-static bool are_same(const char *output, const char *other)
+/* An output that does not exist yet is compared by folder and name. An existing output conflicts only if it
+ * is a regular file, so /dev/null or a terminal may be used twice. */
+static bool are_same_file(const char *output, const char *other)
 {
     struct stat status;
     if (stat(output, &status) == 0)
@@ -32,35 +33,40 @@ static bool are_same(const char *output, const char *other)
     return same;
 }
 
-static bool spares(const struct option *output, const char *other, const char *dashes, const char *role,
-                   struct error *err)
+/* Fails if the output is the file `other`, which may be NULL. `role_prefix` and `role` together describe that
+ * file in the message. */
+static bool check_differs(const struct option *output, const char *other, const char *role_prefix,
+                          const char *role, struct error *err)
 {
-    return !other || !are_same(*output->string, other) ||
-           fail(err, "%s is %s%s, and --%s would replace it", *output->string, dashes, role, output->name);
+    return !other || !are_same_file(*output->string, other) ||
+           fail(err, "%s is %s%s, and --%s would replace it", *output->string, role_prefix, role,
+                output->name);
 }
 
-static bool spares_option(const struct option *output, const struct option *other, struct error *err)
+static bool check_differs_from_option(const struct option *output, const struct option *other,
+                                      struct error *err)
 {
     if (other == output || !other->value_name || choice_index("FILE|DIR|PATH", other->value_name) < 0)
         return true;
     if (other->kind == OPTION_STRING)
-        return spares(output, *other->string, "also the file of --", other->name, err);
+        return check_differs(output, *other->string, "also the file of --", other->name, err);
     for (int i = 0; i < other->list->count; i++)
-        if (!spares(output, other->list->items[i], "also a file of --", other->name, err))
+        if (!check_differs(output, other->list->items[i], "also a file of --", other->name, err))
             return false;
     return true;
 }
 
 static bool check_output(const struct command *command, const struct option *output, struct error *err)
 {
-    bool ok = can_be_written(*output->string, err) && spares(output, "/dev/stdin", "", "an input", err) &&
-              spares(output, "/dev/stdout", "", "stdout", err) &&
-              spares(output, "/dev/stderr", "", "stderr", err) &&
-              spares(output, command->config, "", "the profile", err);
+    bool ok = can_be_written(*output->string, err) &&
+              check_differs(output, "/dev/stdin", "", "an input", err) &&
+              check_differs(output, "/dev/stdout", "", "stdout", err) &&
+              check_differs(output, "/dev/stderr", "", "stderr", err) &&
+              check_differs(output, command->config, "", "the profile", err);
     for (int i = 0; ok && i < command->files.count; i++)
-        ok = spares(output, command->files.items[i], "", "an input", err);
+        ok = check_differs(output, command->files.items[i], "", "an input", err);
     for (const struct option *other = command->options; ok && other->name; other++)
-        ok = spares_option(output, other, err);
+        ok = check_differs_from_option(output, other, err);
     return ok;
 }
 

@@ -8,88 +8,90 @@
 #include "base/cgroup.h"
 #include "base/memory.h"
 
-struct line {
-    const struct parallel_map *plan;
+/* What the threads share. Item n uses slot n % slots. */
+struct ring {
+    const struct parallel_map *map;
     pthread_mutex_t reading; /* held across a read, which may block; guards `read` and `exhausted` */
-    pthread_mutex_t lock;    /* guards the rest */
-    pthread_cond_t freed;
-    long read, written;
-    bool exhausted, stopped;
-    bool *finished; /* by slot */
+    pthread_mutex_t lock;    /* guards the other fields */
+    pthread_cond_t slot_freed;
+    long read, written;      /* counts of items */
+    bool exhausted, stopped; /* the input has ended; `write` has returned false */
+    bool *finished;          /* for each slot: its work is done, and it waits to be written */
 };
 
 struct worker {
-    struct line *line;
+    struct ring *ring;
     int number;
     pthread_t thread;
 };
 
-/* Fills the next slot and returns it, or -1 when there is no more to do. */
-static int claim(struct line *line)
+/* Waits for a free slot, reads the next item into it, and returns the slot. Returns -1 if no work is left. */
+static int read_next(struct ring *ring)
 {
-    const struct parallel_map *plan = line->plan;
-    pthread_mutex_lock(&line->reading);
-    pthread_mutex_lock(&line->lock);
-    while (!line->stopped && line->read - line->written == plan->slots)
-        pthread_cond_wait(&line->freed, &line->lock);
-    bool stopped = line->stopped;
-    pthread_mutex_unlock(&line->lock);
+    const struct parallel_map *map = ring->map;
+    pthread_mutex_lock(&ring->reading);
+    pthread_mutex_lock(&ring->lock);
+    while (!ring->stopped && ring->read - ring->written == map->slots)
+        pthread_cond_wait(&ring->slot_freed, &ring->lock);
+    bool stopped = ring->stopped;
+    pthread_mutex_unlock(&ring->lock);
 
-    int slot = (int)(line->read % plan->slots);
-    line->exhausted = line->exhausted || stopped || !plan->read(plan->context, slot);
-    if (line->exhausted)
+    int slot = (int)(ring->read % map->slots);
+    ring->exhausted = ring->exhausted || stopped || !map->read(map->context, slot);
+    if (ring->exhausted)
         slot = -1;
     else
-        line->read++;
-    pthread_mutex_unlock(&line->reading);
+        ring->read++;
+    pthread_mutex_unlock(&ring->reading);
     return slot;
 }
 
-/* Whoever finishes the oldest slot writes it, and every finished one after it. */
-static void deliver(struct line *line, int slot)
+/* Marks the slot as finished. There is no writer thread: the thread that finishes the oldest slot writes that
+ * slot and all the finished slots that directly follow it. */
+static void finish_slot(struct ring *ring, int slot)
 {
-    const struct parallel_map *plan = line->plan;
-    pthread_mutex_lock(&line->lock);
-    line->finished[slot] = true;
-    while (!line->stopped && line->finished[slot = (int)(line->written % plan->slots)]) {
-        line->finished[slot] = false; /* which keeps other threads out of this loop meanwhile */
-        pthread_mutex_unlock(&line->lock);
-        bool go_on = plan->write(plan->context, slot);
-        pthread_mutex_lock(&line->lock);
-        line->stopped = !go_on;
-        line->written++;
-        pthread_cond_broadcast(&line->freed);
+    const struct parallel_map *map = ring->map;
+    pthread_mutex_lock(&ring->lock);
+    ring->finished[slot] = true;
+    while (!ring->stopped && ring->finished[slot = (int)(ring->written % map->slots)]) {
+        ring->finished[slot] = false; /* keeps other threads out of this loop during the write */
+        pthread_mutex_unlock(&ring->lock);
+        bool keep_going = map->write(map->context, slot);
+        pthread_mutex_lock(&ring->lock);
+        ring->stopped = !keep_going;
+        ring->written++;
+        pthread_cond_broadcast(&ring->slot_freed);
     }
-    pthread_mutex_unlock(&line->lock);
+    pthread_mutex_unlock(&ring->lock);
 }
 
-static void *serve(void *argument)
+static void *worker_main(void *argument)
 {
     struct worker *worker = argument;
-    const struct parallel_map *plan = worker->line->plan;
-    for (int slot; (slot = claim(worker->line)) >= 0;) {
-        plan->work(plan->context, slot, worker->number);
-        deliver(worker->line, slot);
+    const struct parallel_map *map = worker->ring->map;
+    for (int slot; (slot = read_next(worker->ring)) >= 0;) {
+        map->work(map->context, slot, worker->number);
+        finish_slot(worker->ring, slot);
     }
     return NULL;
 }
 
-void parallel_map_run(const struct parallel_map *plan)
+void parallel_map_run(const struct parallel_map *map)
 {
-    struct line line = {plan, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                        .finished = xcalloc(plan->slots, sizeof(bool))};
-    struct worker *workers = xcalloc(plan->jobs, sizeof *workers);
-    for (int i = 0; i < plan->jobs; i++) {
-        workers[i] = (struct worker){.line = &line, .number = i};
-        int code = i ? pthread_create(&workers[i].thread, NULL, serve, &workers[i]) : 0;
+    struct ring ring = {map, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                        .finished = xcalloc(map->slots, sizeof(bool))};
+    struct worker *workers = xcalloc(map->jobs, sizeof *workers);
+    for (int i = 0; i < map->jobs; i++) {
+        workers[i] = (struct worker){.ring = &ring, .number = i};
+        int code = i ? pthread_create(&workers[i].thread, NULL, worker_main, &workers[i]) : 0;
         if (code)
             die("cannot start thread %d: %s", i + 1, strerror(code));
     }
-    serve(&workers[0]);
-    for (int i = 1; i < plan->jobs; i++)
+    worker_main(&workers[0]);
+    for (int i = 1; i < map->jobs; i++)
         pthread_join(workers[i].thread, NULL);
     free(workers);
-    free(line.finished);
+    free(ring.finished);
 }
 
 int processor_count(void)

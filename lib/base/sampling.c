@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 
-/* The heap holds the k highest so far, with the lowest of them on top. */
+/* Returns the k-th highest score, using a min-heap of the k highest scores seen so far. */
 static float kth_highest(const float *scores, int count, int k)
 {
     float *heap = xcalloc(k, sizeof *heap);
@@ -28,19 +28,20 @@ static float kth_highest(const float *scores, int count, int k)
     return kth;
 }
 
-int sample_by_scores(float *scores, int count, struct sampling sampling, int number)
+int sample_by_scores(float *scores, int count, struct sampling sampling, int step)
 {
-    bool cuts = sampling.top_k && sampling.top_k < count;
-    float lowest = cuts ? kth_highest(scores, count, (int)sampling.top_k) : -INFINITY;
+    bool use_top_k = sampling.top_k && sampling.top_k < count;
+    float lowest = use_top_k ? kth_highest(scores, count, (int)sampling.top_k) : -INFINITY;
     double highest = kth_highest(scores, count, 1), total = 0;
-    float *weights = scores;
+    float *weights = scores; /* an unnormalised softmax; subtracting the highest score prevents overflow */
     for (int i = 0; i < count; i++) {
         weights[i] = scores[i] < lowest ? 0 : (float)exp((scores[i] - highest) / sampling.temperature);
         total += weights[i];
     }
-    double mark = total * hash_fraction(hash_mix(sampling.seed, number)), sum = weights[0];
-    int drawn = 0;
-    while (sum <= mark && drawn + 1 < count)
-        sum += weights[++drawn];
-    return drawn;
+    /* Choose the first index at which the running sum exceeds a uniform fraction of the total. */
+    double threshold = total * hash_fraction(hash_mix(sampling.seed, step)), sum = weights[0];
+    int chosen = 0;
+    while (sum <= threshold && chosen + 1 < count)
+        sum += weights[++chosen];
+    return chosen;
 }

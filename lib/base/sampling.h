@@ -1,15 +1,18 @@
-/* Drawing one of several choices by their scores: a token by its logit, or a move by its log-probability. */
+/* Temperature and top-k sampling: of a token from its logits, or of a move from the moves'
+ * log-probabilities. */
 #pragma once
 
 #include <stdint.h>
 
 struct sampling {
-    double temperature; /* 0: no draw, but the likeliest */
-    long top_k;         /* 0: no cut */
+    double temperature; /* 0 means greedy: the caller takes the highest score, and does not sample */
+    long top_k;         /* 0 means no limit */
     uint64_t seed;
 };
 
-/* Gives i with a probability in proportion to exp(scores[i] / temperature), among the top_k highest scores
- * and any that tie with the last of those. It depends on its arguments alone; `number` tells a seed's draws
- * apart. The temperature is above 0, and the highest score is finite. It overwrites the scores. */
-int sample_by_scores(float *scores, int count, struct sampling sampling, int number);
+/* Returns an index i below `count`, with probability proportional to exp(scores[i] / temperature). Only the
+ * top_k highest scores take part, along with any that tie with the lowest of them. Overwrites `scores`.
+ *
+ * There is no hidden state: the random number is a hash of the seed and `step`, so successive samples under
+ * one seed need different steps. The temperature must be above 0, and the highest score must be finite. */
+int sample_by_scores(float *scores, int count, struct sampling sampling, int step);

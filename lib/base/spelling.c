@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { LONGEST_WORD = 63, EDIT = 2, PART = 3, TOO_FAR = 3 * EDIT };
+enum { LONGEST_WORD = 63, EDIT_COST = 2, SUBSTRING_COST = 3, TOO_FAR = 3 * EDIT_COST };
 
 void replace_no_break_spaces(struct str *text)
 {
@@ -22,7 +22,8 @@ struct word {
     char text[LONGEST_WORD + 1];
 };
 
-static struct word folded(const char *text, size_t length)
+/* Converts to lower case, and replaces underscores and spaces with hyphens. */
+static struct word normalised(const char *text, size_t length)
 {
     struct word word = {0};
     for (size_t i = 0; i < MIN(length, LONGEST_WORD); i++)
@@ -30,6 +31,7 @@ static struct word folded(const char *text, size_t length)
     return word;
 }
 
+/* The Levenshtein distance, keeping one row of the table at a time. */
 static int edit_distance(const char *a, const char *b)
 {
     int row[LONGEST_WORD + 1] = {0}, n = (int)strlen(b);
@@ -44,21 +46,22 @@ static int edit_distance(const char *a, const char *b)
     return row[n];
 }
 
-/* A part of a word, as "rate" is of "learning-rate", is further than one edit and nearer than two. */
+/* A substring of three or more characters, such as "rate" for "learning-rate", ranks between one edit and
+ * two. */
 static int distance(struct word typed, struct word word)
 {
-    int edits = EDIT * edit_distance(typed.text, word.text);
-    return strlen(typed.text) > 2 && strstr(word.text, typed.text) ? MIN(edits, PART) : edits;
+    int edits = EDIT_COST * edit_distance(typed.text, word.text);
+    return strlen(typed.text) > 2 && strstr(word.text, typed.text) ? MIN(edits, SUBSTRING_COST) : edits;
 }
 
 void suggest_spelling(struct error *err, const char *words, const char *typed)
 {
     const char *nearest = NULL;
-    for (int least = TOO_FAR, length; *words; words += length + !!words[length]) {
+    for (int least_cost = TOO_FAR, length; *words; words += length + !!words[length]) {
         length = (int)strcspn(words, "|");
-        int far = distance(folded(typed, strlen(typed)), folded(words, length));
-        if (far < least)
-            least = far, nearest = words;
+        int cost = distance(normalised(typed, strlen(typed)), normalised(words, length));
+        if (cost < least_cost)
+            least_cost = cost, nearest = words;
     }
     if (nearest)
         error_append(err, "; did you mean '%.*s'?", (int)strcspn(nearest, "|"), nearest);

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-/* Lengthens s, and returns where the new bytes go. */
+/* Lengthens the string by `length` bytes, and returns their address for the caller to fill. */
 static char *extend(struct str *s, size_t length)
 {
     if (s->length + length >= s->capacity)

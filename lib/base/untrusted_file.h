@@ -1,17 +1,23 @@
-/* A model's folder may be somebody else's work. A pipe or a device in it must not keep us waiting, and a link
- * in it must not bring in a file of the user's unseen. */
+/* Checks on the files in a local model, adapter or checkpoint folder, which someone else may have made. There
+ * are two risks. A FIFO or a device could block a read forever. A symbolic link could make a program read or
+ * copy one of the user's private files without the user noticing.
+ *
+ * A file counts as inside the folder if, after following all links, it is in one of these places:
+ *   - under the folder itself;
+ *   - under the folder that really holds the file `config`, such as config.json, in a folder made of links;
+ *   - if the folder is a snapshot in the Hugging Face cache, among its repository's or the cache's blobs.
+ *
+ * A missing file passes every check; the code that opens the file reports the error. */
 #pragma once
 
 #include "base/error.h"
 
-/* Is the file absent, or one that belongs to the folder? A link may lead within the folder; from a snapshot
- * of the hub's cache, to its repository's blobs or that cache's shared ones; or, in a folder of links, under
- * where that of `config` leads. For a file that is copied. */
+/* For a file that will be copied to an output. Fails if FOLDER/NAME is not inside the folder. */
 bool untrusted_file_check_inside(const char *folder, const char *config, const char *name, struct error *err);
 
-/* Is it absent, or a plain file? For one that is only parsed. People link weights in from other disks, so one
- * that does not belong is named in a note, and read. */
+/* For a file that will only be parsed. Fails if FOLDER/NAME is not a regular file. A file outside the folder
+ * is accepted with a note, because people often link to weights on another disk. */
 bool untrusted_file_check(const char *folder, const char *config, const char *name, struct error *err);
 
-/* The same for each of some names, which end with NULL. The first is the config. */
+/* Calls untrusted_file_check on each name of a NULL-terminated list. The first name serves as `config`. */
 bool untrusted_files_check(const char *folder, const char *const *names, struct error *err);

@@ -1,4 +1,4 @@
-/* Options, ordered work and random numbers. */
+/* Tests of option parsing, the parallel map and the random number generator. */
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -49,7 +49,7 @@ static void values_are_checked(void)
     CHECK_TEXT(err.message, "unknown option 'nodse'; did you mean 'nodes'?");
 }
 
-enum { PIECES = 300, SLOTS = 8 };
+enum { ITEMS = 300, SLOTS = 8 };
 
 struct squares {
     long slot[SLOTS], read, written, stop_after;
@@ -59,9 +59,10 @@ static bool read_number(void *context, int slot)
 {
     struct squares *s = context;
     s->slot[slot] = s->read;
-    return s->read++ < PIECES;
+    return s->read++ < ITEMS;
 }
 
+/* Sleeps for a varying time, so that the items finish out of order. */
 static void square_slowly(void *context, int slot, int worker)
 {
     struct squares *s = context;
@@ -83,11 +84,11 @@ static void results_keep_input_order_and_can_stop(void)
             struct squares s = {.stop_after = stop_after};
             parallel_map_run(
                 &(struct parallel_map){jobs, SLOTS, &s, read_number, square_slowly, check_square});
-            CHECK(s.written == (stop_after ? stop_after : PIECES) && s.read <= s.written + SLOTS);
+            CHECK(s.written == (stop_after ? stop_after : ITEMS) && s.read <= s.written + SLOTS);
         }
 }
 
-static void random_numbers_are_splitmix64s(void)
+static void random_numbers_match_splitmix64(void)
 {
     struct rng rng = {0};
     CHECK(rng_next(&rng) == 0xe220a8397b1dcdaf);
@@ -99,6 +100,6 @@ int main(void)
     RUN(the_command_line_sets_values);
     RUN(values_are_checked);
     RUN(results_keep_input_order_and_can_stop);
-    RUN(random_numbers_are_splitmix64s);
+    RUN(random_numbers_match_splitmix64);
     return tests_status();
 }

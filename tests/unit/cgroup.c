@@ -1,4 +1,4 @@
-/* Limits of control groups, from folders laid out as the kernel's documentation has them. */
+/* Tests of reading cgroup limits, from a mock /proc and /sys that follow the kernel's documentation. */
 #include "base/cgroup.h"
 
 #include <libgen.h>

@@ -1,4 +1,6 @@
-/* What a C test needs. Each test is a function; RUN prints its TAP line, and tests/run counts them. */
+/* The unit-test framework. A test is a function with no arguments. A test program's main calls RUN on each
+ * test, and returns tests_status(). RUN prints one line of TAP, "ok" or "not ok", and tests/run counts those
+ * lines. */
 #pragma once
 
 #include <math.h>
@@ -9,16 +11,19 @@
 
 #include "base/error.h"
 
-/* Weak, so that a test program of several files has one of each. */
+/* These are weak symbols, so that a test program made of several files has only one copy of each. */
 __attribute__((weak)) int checks_failed, tests_failed;
 __attribute__((weak)) const char *skip_reason;
 
+/* A failed check prints its file and line and fails the test, which continues. Each check returns whether it
+ * passed. CHECK_THAT takes a printf message, and the tolerance of CHECK_NEAR is absolute. */
 #define CHECK_THAT(condition, ...) \
     ((condition) ? true : (printf("# %s:%d: ", __FILE__, __LINE__), printf(__VA_ARGS__), check_failed()))
 #define CHECK(condition) CHECK_THAT(condition, "%s", #condition)
 #define CHECK_TEXT(got, want) check_text(got, want, __FILE__, __LINE__)
 #define CHECK_NEAR(got, want, tolerance) check_near(got, want, tolerance, __FILE__, __LINE__)
-/* For set-up that the rest cannot do without. */
+
+/* For set-up that must succeed. On failure, ends the program with the message in the struct error `err`. */
 #define REQUIRE(condition, err) ((condition) ? (void)0 : die("%s:%d: %s", __FILE__, __LINE__, (err).message))
 #define RUN(test) run_test(test, #test)
 
@@ -39,13 +44,14 @@ static inline bool check_text(const char *got, const char *want, const char *fil
 
 static inline bool check_near(double got, double want, double tolerance, const char *file, int line)
 {
-    if (fabs(got - want) <= tolerance) /* which a NaN is not */
+    if (fabs(got - want) <= tolerance) /* false for a NaN */
         return true;
     printf("# %s:%d: got %.9g, want %.9g within %g", file, line, got, want, tolerance);
     return check_failed();
 }
 
-/* The folder of real games and puzzles, or NULL after marking the test as skipped. */
+/* Returns the folder of real games and puzzles. If none is set, marks the test as skipped and returns
+ * NULL. */
 static inline const char *corpus_folder(void)
 {
     const char *folder = getenv("CHESSPIPE_CORPUS");
