@@ -4,70 +4,73 @@
 
 #include "base/memory.h"
 
-struct priority {
-    uint64_t number;
+struct bottom_k_item {
+    uint64_t hash;
     char *line;
 };
 
-static int by_number(const void *left, const void *right)
+static int by_hash(const void *left, const void *right)
 {
-    const struct priority *a = left, *b = right;
-    return (a->number > b->number) - (a->number < b->number);
+    const struct bottom_k_item *a = left, *b = right;
+    return (a->hash > b->hash) - (a->hash < b->hash);
 }
 
-static void drop_losers(struct bottom_k *lottery)
+/* Sorts the items, and keeps the k lowest distinct hashes. Adding calls this only once 2k items are held, so
+ * each sort is shared among at least k additions. */
+static void keep_lowest(struct bottom_k *sample)
 {
-    struct priority *priorities = lottery->priorities;
+    struct bottom_k_item *items = sample->items;
     size_t kept = 0;
-    if (lottery->count == lottery->sorted)
+    if (sample->count == sample->sorted)
         return;
-    qsort(priorities, lottery->count, sizeof *priorities, by_number);
-    for (size_t i = 0; i < lottery->count; i++)
-        if (kept == lottery->places || (kept && priorities[i].number == priorities[kept - 1].number))
-            free(priorities[i].line);
+    qsort(items, sample->count, sizeof *items, by_hash);
+    for (size_t i = 0; i < sample->count; i++)
+        if (kept == sample->places || (kept && items[i].hash == items[kept - 1].hash))
+            free(items[i].line);
         else
-            priorities[kept++] = priorities[i];
-    lottery->count = lottery->sorted = kept;
+            items[kept++] = items[i];
+    sample->count = sample->sorted = kept;
 }
 
-static bool can_win(const struct bottom_k *lottery, uint64_t hash)
+/* Returns false if the last sort found k distinct hashes that are all lower than this hash. */
+static bool is_within_threshold(const struct bottom_k *sample, uint64_t hash)
 {
-    return lottery->sorted < lottery->places || hash <= lottery->priorities[lottery->places - 1].number;
+    return sample->sorted < sample->places || hash <= sample->items[sample->places - 1].hash;
 }
 
-void bottom_k_add(struct bottom_k *lottery, uint64_t hash, const char *line, size_t length)
+void bottom_k_add(struct bottom_k *sample, uint64_t hash, const char *line, size_t length)
 {
-    if (!can_win(lottery, hash))
+    if (!is_within_threshold(sample, hash))
         return;
-    RESERVE(lottery->priorities, lottery->capacity, lottery->count + 1);
-    lottery->priorities[lottery->count++] =
-        (struct priority){hash, line ? xformat("%.*s", (int)length, line) : NULL};
-    if (lottery->count == 2 * lottery->places)
-        drop_losers(lottery);
+    RESERVE(sample->items, sample->capacity, sample->count + 1);
+    sample->items[sample->count++] =
+        (struct bottom_k_item){hash, line ? xformat("%.*s", (int)length, line) : NULL};
+    if (sample->count == 2 * sample->places)
+        keep_lowest(sample);
 }
 
-size_t bottom_k_count(struct bottom_k *lottery)
+size_t bottom_k_count(struct bottom_k *sample)
 {
-    drop_losers(lottery);
-    return lottery->count;
+    keep_lowest(sample);
+    return sample->count;
 }
 
-bool bottom_k_has(struct bottom_k *lottery, uint64_t hash)
+bool bottom_k_has(struct bottom_k *sample, uint64_t hash)
 {
-    drop_losers(lottery);
-    return can_win(lottery, hash);
+    keep_lowest(sample);
+    return is_within_threshold(sample, hash);
 }
 
-void bottom_k_write(struct bottom_k *lottery, struct filter *filter)
+void bottom_k_write(struct bottom_k *sample, struct filter *filter)
 {
-    drop_losers(lottery);
-    for (size_t i = 0; i < lottery->count; i++)
-        filter_write_text(filter, lottery->priorities[i].line, strlen(lottery->priorities[i].line), 1);
+    keep_lowest(sample);
+    for (size_t i = 0; i < sample->count; i++)
+        filter_write_text(filter, sample->items[i].line, strlen(sample->items[i].line), 1);
 }
 
-void bottom_k_free(struct bottom_k *lottery)
+void bottom_k_free(struct bottom_k *sample)
 {
-    for (size_t i = 0; i < lottery->count; i++)
-        free(lottery->priorities[i].line);
-    free(lottery->priorities);
+    for (size_t i = 0; i < sample->count; i++)
+        free(sample->items[i].line);
+    free(sample->items);
 }

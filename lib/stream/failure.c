@@ -15,19 +15,19 @@
 
 enum { FAILURE_VERSION = 1, UNFINISHED = S_ISVTX };
 
-static const double SETTLING_SECONDS = 0.5;
+static const double SETTLING_SECONDS = 0.5; /* the longest wait in mark_downstream */
 
 static bool marked_by_us;
 
-/* A named FIFO does not count, since its mode would outlive the run. */
+/* Returns true for an unnamed pipe. A named FIFO is excluded, because its mode bits would outlive the run. */
 static bool is_pipe(int fd, struct stat *status)
 {
     struct statfs system;
     return fstatfs(fd, &system) == 0 && system.f_type == PIPEFS_MAGIC && fstat(fd, status) == 0;
 }
 
-/* False if it is no pipe, or is marked already. */
-static bool mark(int fd, struct stat *status)
+/* Sets the mark. Returns false if `fd` is not a pipe, or is already marked. */
+static bool mark_pipe(int fd, struct stat *status)
 {
     return is_pipe(fd, status) && !(status->st_mode & UNFINISHED) &&
            fchmod(fd, status->st_mode | UNFINISHED) == 0;
@@ -36,10 +36,10 @@ static bool mark(int fd, struct stat *status)
 void stdout_mark_unfinished(void)
 {
     struct stat status;
-    marked_by_us = mark(STDOUT_FILENO, &status);
+    marked_by_us = mark_pipe(STDOUT_FILENO, &status);
 }
 
-/* In `{ a; b; } | c`, b must leave the mark of a killed a. */
+/* Clears only a mark that this process set: in `{ a; b; } | c`, if a is killed, b must not clear a's mark. */
 void stdout_mark_finished(void)
 {
     struct stat status;
@@ -53,13 +53,17 @@ bool pipe_is_unfinished(int fd)
     return is_pipe(fd, &status) && (status.st_mode & UNFINISHED);
 }
 
-static bool is_open_at(const char *link, const struct stat *pipe)
+/* Returns whether a /proc/PID/fd link leads to this pipe. The link's text is checked first, because stat() on
+ * an ordinary file could hang on a file server that is down. */
+static bool link_is_pipe(const char *link, const struct stat *pipe)
 {
-    char target[8]; /* only a pipe is looked at further, since a file may be on a server that is down */
+    char target[8];
     return readlink(link, target, sizeof target) >= 5 && !memcmp(target, "pipe:", 5) &&
            file_is_same(link, pipe);
 }
 
+/* Returns true if the process is runnable (R) or waiting for a disk (D), and false if it is asleep or
+ * gone. */
 static bool is_running(long pid)
 {
     char path[64], state = '\0';
@@ -71,8 +75,8 @@ static bool is_running(long pid)
     return found && (state == 'R' || state == 'D');
 }
 
-/* Calls `visit` for each other process that has the pipe open as a descriptor that matches `descriptors`,
- * until that returns true. */
+/* Calls `visit` for each other process that has the pipe open, on a descriptor whose number matches the glob
+ * pattern `descriptors`. Stops and returns true as soon as `visit` returns true. */
 static bool find_holder(const struct stat *pipe, const char *descriptors, bool (*visit)(long pid))
 {
     char pattern[64];
@@ -82,7 +86,7 @@ static bool find_holder(const struct stat *pipe, const char *descriptors, bool (
     bool found = false;
     for (size_t i = 0; !found && i < links.gl_pathc; i++) {
         long pid = strtol(links.gl_pathv[i] + strlen("/proc/"), NULL, 10);
-        found = pid != getpid() && is_open_at(links.gl_pathv[i], pipe) && visit(pid);
+        found = pid != getpid() && link_is_pipe(links.gl_pathv[i], pipe) && visit(pid);
     }
     globfree(&links);
     return found;
@@ -90,8 +94,9 @@ static bool find_holder(const struct stat *pipe, const char *descriptors, bool (
 
 static void mark_downstream(const struct stat *pipe);
 
-/* A pipe that is marked already has one of our programs as its writer, which passes the failure on by itself.
- */
+/* Marks a process's stdout, and the pipes after it. If that stdout is already marked, its writer is a
+ * chesspipe program, which passes the failure on by itself. Always returns false, so that find_holder
+ * continues. */
 static bool mark_stdout_of(long pid)
 {
     char path[64];
@@ -100,24 +105,25 @@ static bool mark_stdout_of(long pid)
     int fd = stat(path, &next) == 0 && S_ISFIFO(next.st_mode) ? open(path, O_WRONLY | O_NONBLOCK) : -1;
     if (fd < 0)
         return false;
-    if (mark(fd, &next))
+    if (mark_pipe(fd, &next))
         mark_downstream(&next);
     close(fd);
     return false;
 }
 
 /* Marks the stdout of each process whose stdin is `pipe`, and so on down the pipeline. The shell may still be
- * setting those processes up, so this first waits a moment for all that hold the pipe to come to rest. */
+ * setting those processes up, so first wait briefly until no process that holds the pipe is running. That
+ * must be true of two scans in a row, because one scan can miss a newly forked child. */
 static void mark_downstream(const struct stat *pipe)
 {
     double deadline = clock_seconds() + SETTLING_SECONDS;
-    for (int calm = 0; calm < 2 && clock_seconds() < deadline;
-         usleep(500)) /* one scan can miss a new child */
-        calm = find_holder(pipe, "*", is_running) ? 0 : calm + 1;
+    for (int idle_scans = 0; idle_scans < 2 && clock_seconds() < deadline; usleep(500))
+        idle_scans = find_holder(pipe, "*", is_running) ? 0 : idle_scans + 1;
     find_holder(pipe, "0", mark_stdout_of);
 }
 
-/* Is stdout a file that is empty, or that >> adds to? One with no name is a buffer, as GNU parallel's are. */
+/* Returns whether stdout is a file that is empty or was opened with >>. A file with no name is excluded: it
+ * is a buffer, such as GNU parallel's, whose reader needs the failure record. */
 static bool is_untouched_file(void)
 {
     struct stat status;

@@ -31,7 +31,7 @@ void filter_begin(struct filter *filter, struct command *command, int argc, char
     on_fatal_error = report_failure;
     command_parse(command, argc, argv);
     stdout_mark_unfinished();
-    signal(SIGPIPE, SIG_IGN); /* a dead engine must not kill us; a closed stdout shows as EPIPE */
+    signal(SIGPIPE, SIG_IGN); /* a write to a dead engine or a closed stdout then fails with EPIPE */
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     filter->command = command;
     if (!filter->unit)
@@ -82,21 +82,22 @@ static const char *input_path(const struct filter *filter, int index)
     return filter->command->files.count ? filter->command->files.items[index] : "-";
 }
 
-/* A slip in the last name must not come to light after hours of work on the first. A file named after stdin
- * may be missing for now, since stdin's writer may be making it. */
+/* Checks every input path up front, so that a typo in the last path is not found after hours of work on the
+ * first. A file listed after "-" may be missing for now, because the program that writes stdin may create
+ * it. */
 static bool check_inputs(const struct filter *filter, struct error *err)
 {
     bool after_stdin = false;
     for (int i = 0; i < input_count(filter); i++) {
         const char *path = input_path(filter, i);
-        bool standard = !strcmp(path, "-");
-        after_stdin |= standard;
+        bool is_stdin = !strcmp(path, "-");
+        after_stdin |= is_stdin;
         struct stat status;
-        bool found = (standard ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0;
+        bool found = (is_stdin ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0;
         if (!found && !after_stdin)
             return fail(err, "%s: %m", path);
         if (found && S_ISREG(status.st_mode) && file_is_same("/dev/stdout", &status))
-            return fail(err, "%s is both an input and stdout", standard ? "stdin" : path);
+            return fail(err, "%s is both an input and stdout", is_stdin ? "stdin" : path);
     }
     return true;
 }
@@ -116,12 +117,12 @@ void filter_saw_input(struct filter *filter, const char *bytes, size_t length)
 {
     if (filter->input_digest)
         digest_add(filter->input_digest, bytes, length);
-    double share = input_fraction(filter->input);
-    if (share > 0)
-        share = (filter->next_file - 1 + share) / input_count(filter);
+    double fraction = input_fraction(filter->input);
+    if (fraction > 0)
+        fraction = (filter->next_file - 1 + fraction) / input_count(filter);
     if (filter->limit)
-        share = MAX(share, (double)filter->read / (double)filter->limit);
-    progress_show(&filter->progress, filter->read, share);
+        fraction = MAX(fraction, (double)filter->read / (double)filter->limit);
+    progress_show(&filter->progress, filter->read, fraction);
 }
 
 bool filter_read_line(struct filter *filter, struct record *record, struct error *err)
@@ -133,14 +134,14 @@ bool filter_read_line(struct filter *filter, struct record *record, struct error
         while (!filter->input || !input_line(filter->input, line, err))
             if (err->failed || !filter_next_input(filter, err))
                 return false;
-        drop_bom(line); /* where `cat` has joined two files */
+        drop_bom(line); /* `cat` leaves a byte-order mark where it joins two files */
     } while (strspn(line->data, " \t\r") == line->length);
 
     record->file = input_name(filter->input);
     record->line_number = input_line_number(filter->input);
-    if (filter->file_looked_at != filter->next_file)
+    if (filter->case_checked_file != filter->next_file)
         note_miscased_fields(line->data, record->file, record->line_number);
-    filter->file_looked_at = filter->next_file;
+    filter->case_checked_file = filter->next_file;
     filter->read++;
     str_putc(line, '\n');
     filter_saw_input(filter, line->data, line->length);
@@ -148,10 +149,11 @@ bool filter_read_line(struct filter *filter, struct record *record, struct error
     return true;
 }
 
-/* A file whose lines end in a lone CR is one open line too, but it is whole, and must not be passed over. */
-static bool is_torn(const struct input *input, const char *line)
+/* Returns whether an unparsable line looks like a record that is still being written. A file with lone CRs as
+ * line ends also reads as one unterminated line, but that file is complete, so it must be reported as bad. */
+static bool is_unfinished_record(const struct input *input, const char *line)
 {
-    return input_line_is_open(input) && *line == '{' && !strchr(line, '\r');
+    return input_line_is_unterminated(input) && *line == '{' && !strchr(line, '\r');
 }
 
 static void require_good_record(const struct filter *filter)
@@ -166,7 +168,7 @@ struct record *filter_next(struct filter *filter)
     for (struct record *record = &filter->current; filter_read_line(filter, record, &err);) {
         if (record_parse(record))
             return record;
-        if (filter->growing && is_torn(filter->input, record->line.data)) {
+        if (filter->growing && is_unfinished_record(filter->input, record->line.data)) {
             note("%s:%ld: the last line is unfinished; skipped", record->file, record->line_number);
             filter->skipped++;
         } else {
@@ -188,6 +190,7 @@ void filter_reject(struct filter *filter, const struct record *record)
         note("%s:%ld: %s; skipped", record->file, record->line_number, record->bad.message);
 }
 
+/* EPIPE means that the reader, such as `head`, wants no more output, which is not a failure. */
 static _Noreturn void output_failed(void)
 {
     if (errno == EPIPE)

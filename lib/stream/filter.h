@@ -1,5 +1,24 @@
-/* The shell of every program: records in, records out, counts on stderr and a manifest at the end.
- * docs/records.md states the contract that it keeps. On a failure it ends the program. */
+/* The input, output and bookkeeping that nearly every program shares. A filter reads JSONL records from the
+ * named files or stdin, and writes records to stdout. At the end it prints its counts on stderr and, given
+ * --manifest, writes a manifest. docs/records.md has the rules that users rely on. A minimal main is:
+ *
+ *     struct filter filter = {0};
+ *     const struct option options[] = {OPT_FILTER(&filter), OPT_END};
+ *     struct command command = {.name = "example", .options = options, ...};
+ *     filter_begin(&filter, &command, argc, argv);
+ *     for (struct record *record; (record = filter_next(&filter));) {
+ *         emit_long(&record->added, "answer", 42);
+ *         filter_write(&filter, record);
+ *     }
+ *     return filter_end(&filter);
+ *
+ * stream/stage.h runs that loop in batches, on several threads, with a journal.
+ *
+ * Throughout the tree, "facts" are the JSON members that a program adds to its manifest: which engine, model
+ * and device it used, its counts and its timings. A function with a `facts` parameter emits members
+ * (base/emit.h) into the open object `filter->facts`.
+ *
+ * A function here that takes no struct error ends the program on a failure. */
 #pragma once
 
 #include "base/digest.h"
@@ -7,36 +26,38 @@
 #include "base/progress.h"
 #include "stream/record.h"
 
-struct filter { /* zeroed at first */
-    bool skip_bad;
-    bool growing;     /* files may be still being written: filter_next passes over a torn last line */
-    bool reads_dumps; /* its input is downloaded, so an archive may be cut off; see input_allow_cut */
-    long limit;       /* 0 for none */
-    const char *manifest_path, *journal_path;
+/* Start from a zeroed struct. The program or its options set the first group of fields. */
+struct filter {
+    bool skip_bad;    /* --skip-bad: count a bad record and continue */
+    bool growing;     /* an input may still be being written, so filter_next skips an unfinished last line */
+    bool reads_dumps; /* an input may be a partly downloaded archive; see input_allow_cut */
+    long limit;       /* --limit: the maximum number of records to read; 0 means no limit */
+    const char *manifest_path, *journal_path; /* NULL if not given */
 
-    const char *unit; /* what `read` counts; "records" if not set */
-    long read, written, skipped;
+    const char *unit;            /* what `read` counts, such as "games"; the default is "records" */
+    long read, written, skipped; /* for the final message and the manifest */
 
-    /* An open object. What is emitted here (engine, model, device, telemetry) goes into the manifest. */
-    struct str facts;
+    struct str facts; /* an open JSON object, from filter_begin until filter_end */
 
-    struct journal *journal; /* after filter_open_journal, if --journal was given; else NULL */
+    struct journal *journal; /* set by filter_open_journal; NULL without --journal */
 
     /* Private. */
     const struct command *command;
-    struct input *input;
-    int next_file, file_looked_at;
-    long rejected;
+    struct input *input;   /* the file being read */
+    int next_file;         /* the number of files opened so far */
+    int case_checked_file; /* next_file at the last call of note_miscased_fields, which is once per file */
+    long rejected;         /* the bad records among those skipped */
     struct digest *input_digest, *output_digest;
     struct sha256 input_sum;
-    struct record current;
-    struct str rendered;
+    struct record current; /* the record that filter_next returns */
+    struct str rendered;   /* filter_write's buffer */
     struct progress progress;
 };
 
+/* Rows for a program's option table. `f` points to its filter. */
 // clang-format off
 #define OPT_MANIFEST(f) \
-    OPT_OUTPUT("manifest", &(f)->manifest_path, "write provenance and telemetry here")
+    OPT_OUTPUT("manifest", &(f)->manifest_path, "write the run's options, checksums and timings here")
 #define OPT_JOURNAL(f) \
     OPT_OUTPUT("journal", &(f)->journal_path, "log finished work here, and resume from it")
 #define OPT_RECORDS(f) \
@@ -45,47 +66,65 @@ struct filter { /* zeroed at first */
 #define OPT_FILTER(f) OPT_RECORDS(f), OPT_MANIFEST(f)
 // clang-format on
 
-/* Parses the command line. `command` must outlive the filter. */
+/* Parses the command line, checks the output files (base/outputs.h), and arranges for a failure to reach the
+ * next program in the pipe (stream/failure.h). `command` must outlive the filter. */
 void filter_begin(struct filter *filter, struct command *command, int argc, char **argv);
 
-/* Opens --journal, if it was given, as journal_open does. The filter closes it at its end. */
+/* Calls journal_open if --journal was given, and otherwise does nothing. filter_end closes the journal. */
 bool filter_open_journal(struct filter *filter, const char *settings, struct error *err);
 
-/* Writes the manifest, closes stdout and gives the closing count. Returns main's status. */
+/* Writes the manifest, prints the counts, closes stdout and frees the filter. Returns the exit status for
+ * main. The manifest is complete before stdout closes, so a later program in the pipe can read it. */
 int filter_end(struct filter *filter);
 
-/* A second reader, for filter_next on files that an option names. They must be whole: a bad record
- * ends the program. Only `files` of the command is used. */
+/* Returns an additional, read-only filter, for calling filter_next on files that an option names. Only the
+ * command's `files` are used. A bad record in them ends the program, even under --skip-bad. Release this
+ * filter with filter_free, and not with filter_end. */
 struct filter filter_secondary(const struct command *command);
-void filter_free(struct filter *filter); /* for such a reader; filter_end frees the main one */
+void filter_free(struct filter *filter);
 
-/* The next record, borrowed until the next call; NULL at the end. Blank lines are passed over. */
+/* ---- Reading records ---- */
+
+/* Returns the next parsed record, which is valid until the next call, or NULL at the end of the input. Blank
+ * lines are ignored, and a line that is not a JSON object goes to filter_reject. All the file names are
+ * checked before the first file is read. */
 struct record *filter_next(struct filter *filter);
 
-/* Which of the files named that record came from, counting from 0. */
+/* Returns the index, among the named files, of the file that the latest record came from. */
 static inline int filter_file_index(const struct filter *filter)
 {
     return filter->next_file - 1;
 }
 
-/* Reports record->bad with its file and line. Returns only under --skip-bad, and even then the program fails
- * in the end if every record was bad. */
+/* Reports record->bad with the record's file and line, and ends the program. Under --skip-bad it counts the
+ * record and returns, and only the first ten records are reported. The program still fails at the end if
+ * every record was bad. */
 void filter_reject(struct filter *filter, const struct record *record);
 
-void filter_write(struct filter *filter, struct record *record);
+/* Reads the next line into the caller's record, without parsing it, so that another thread can call
+ * record_parse. Returns false at the end of the input, and also on an error, which sets `err`. */
+bool filter_read_line(struct filter *filter, struct record *record, struct error *err);
 
-/* Writes ready text that holds `count` records. A closed pipe ends the program quietly, with status 0. */
-void filter_write_text(struct filter *filter, const char *text, size_t length, long count);
-void filter_flush(void);
-
-/* The SHA-256 of the records read (each with one LF): ask before the first, and collect after the last. */
+/* The SHA-256 of the records read, each followed by one LF. Call filter_hash_input before reading the first
+ * record, and filter_input_sum after reading the last. */
 void filter_hash_input(struct filter *filter);
 struct sha256 filter_input_sum(struct filter *filter);
 
-/* For input that is not JSONL: opens the next file named, else stdin. NULL after the last, or if err is set.
- * The filter closes it. Such a reader keeps `read` and `skipped` itself, and passes on what it has read. */
+/* ---- Reading other formats, such as PGN and CSV. The caller counts `read` and `skipped` itself. ---- */
+
+/* Closes the current input and opens the next named file, or stdin if none was named. The filter owns the
+ * result. Returns NULL after the last file, and also on an error, which sets `err`. */
 struct input *filter_next_input(struct filter *filter, struct error *err);
+
+/* Adds bytes that the caller has read to the input's checksum, and updates the progress line. */
 void filter_saw_input(struct filter *filter, const char *bytes, size_t length);
 
-/* The next line into a record of the caller's, not yet parsed. False at the end, or if err is set. */
-bool filter_read_line(struct filter *filter, struct record *record, struct error *err);
+/* ---- Writing. If stdout's reader, such as `head`, has exited, the program exits with status 0. ---- */
+
+/* Writes the record with its added fields; see record_render. */
+void filter_write(struct filter *filter, struct record *record);
+
+/* Writes finished text, including its newlines, and counts it as `count` records. */
+void filter_write_text(struct filter *filter, const char *text, size_t length, long count);
+
+void filter_flush(void); /* flushes stdout */

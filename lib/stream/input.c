@@ -20,22 +20,27 @@ enum { BLOCK = 1 << 17, MAX_WINDOW_LOG = 31 /* what `zstd --long=31` writes */ }
 struct input {
     const char *name;
     int fd;
-    off_t size, taken;
-    bool started, ended, may_be_cut, cut, line_open, after_cr;
-    ZSTD_DStream *zstd; /* NULL for a plain file */
-    bool in_frame, more_held;
-    ZSTD_inBuffer raw; /* read, and not yet handed on */
-    const char *rest;  /* of the block that input_line is in */
+    off_t size, bytes_read; /* before decompression; `size` is 0 for a pipe */
+    bool started, ended;    /* the first block has been returned; read() has returned 0 */
+    bool may_be_cut, cut;   /* see input_allow_cut */
+    bool unterminated;      /* the latest line had no line end */
+    bool after_cr;          /* the latest line ended at a CR, so an LF that follows belongs to it */
+    ZSTD_DStream *zstd;     /* NULL for an uncompressed file */
+    bool in_frame;          /* zstd is in the middle of a frame */
+    bool output_pending;    /* zstd filled the last block, and may have more output without more input */
+    ZSTD_inBuffer raw;      /* the filled and consumed parts of raw_bytes, even without zstd */
+    const char *rest;       /* the unread part of the current block */
     size_t rest_length;
     long line;
-    char raw_bytes[BLOCK], unpacked[BLOCK];
+    char raw_bytes[BLOCK], decompressed[BLOCK];
 };
 
-/* Replaces the raw bytes with at least `least` new ones, unless the file or a line ends first. */
-static bool refill(struct input *in, size_t least, struct error *err)
+/* Refills raw_bytes with at least `minimum` bytes. Stops sooner at the end of the file or at a newline, so
+ * that a short line from a pipe is not held back. */
+static bool refill(struct input *in, size_t minimum, struct error *err)
 {
     in->raw = (ZSTD_inBuffer){in->raw_bytes, 0, 0};
-    while (in->raw.size < least && !in->ended && !memchr(in->raw_bytes, '\n', in->raw.size)) {
+    while (in->raw.size < minimum && !in->ended && !memchr(in->raw_bytes, '\n', in->raw.size)) {
         ssize_t count = read(in->fd, in->raw_bytes + in->raw.size, BLOCK - in->raw.size);
         if (count < 0 && errno == EINTR)
             continue;
@@ -45,12 +50,14 @@ static bool refill(struct input *in, size_t least, struct error *err)
         if (in->ended && pipe_is_unfinished(in->fd))
             return fail(err, "%s: an earlier program of the pipeline failed or was killed", in->name);
         in->raw.size += count;
-        in->taken += count;
+        in->bytes_read += count;
     }
     return true;
 }
 
-static bool recognise(struct input *in, struct error *err)
+/* Reads the first bytes, and starts a decompressor if they begin a zstd frame. pzstd begins with a skippable
+ * frame. */
+static bool detect_zstd(struct input *in, struct error *err)
 {
     if (!refill(in, sizeof(uint32_t), err))
         return false;
@@ -68,19 +75,19 @@ static bool recognise(struct input *in, struct error *err)
 
 struct input *input_open(const char *path, struct error *err)
 {
-    bool standard = !strcmp(path, "-");
-    int fd = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    bool is_stdin = !strcmp(path, "-");
+    int fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         error_set(err, "%s: %m", path);
         return NULL;
     }
     struct input *in = xcalloc(1, sizeof *in);
-    in->name = standard ? "stdin" : path;
+    in->name = is_stdin ? "stdin" : path;
     in->fd = fd;
     struct stat status;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
         in->size = status.st_size;
-    if (recognise(in, err))
+    if (detect_zstd(in, err))
         return in;
     input_close(in);
     return NULL;
@@ -106,11 +113,11 @@ static size_t plain_block(struct input *in, const char **bytes, struct error *er
 
 static size_t zstd_block(struct input *in, const char **bytes, struct error *err)
 {
-    ZSTD_outBuffer out = {in->unpacked, BLOCK, 0};
+    ZSTD_outBuffer out = {in->decompressed, BLOCK, 0};
     while (out.pos == 0) {
-        if (in->raw.pos == in->raw.size && !in->more_held && !refill(in, 1, err))
+        if (in->raw.pos == in->raw.size && !in->output_pending && !refill(in, 1, err))
             return 0;
-        if (in->raw.size == 0) {
+        if (in->raw.size == 0) { /* the end of the file */
             if (in->in_frame && !in->may_be_cut)
                 return fail(err, "%s: the archive is cut off, so records are missing", in->name);
             if (in->in_frame && !in->cut)
@@ -124,9 +131,9 @@ static size_t zstd_block(struct input *in, const char **bytes, struct error *err
         if (ZSTD_isError(wanted))
             return fail(err, "%s: damaged zstd data: %s", in->name, ZSTD_getErrorName(wanted));
         in->in_frame = wanted != 0;
-        in->more_held = in->in_frame && out.pos == out.size;
+        in->output_pending = in->in_frame && out.pos == out.size;
     }
-    *bytes = in->unpacked;
+    *bytes = in->decompressed;
     return out.pos;
 }
 
@@ -170,7 +177,7 @@ static bool read_line(struct input *in, bool cr_ends, struct str *line, struct e
         if (!in->rest_length && !(in->rest_length = input_block(in, &in->rest, err))) {
             if (err->failed || in->cut || !line->length)
                 return false;
-            in->line_open = true;
+            in->unterminated = true;
             break;
         }
         const char *end = find_line_end(in->rest, in->rest_length, cr_ends);
@@ -178,7 +185,8 @@ static bool read_line(struct input *in, bool cr_ends, struct str *line, struct e
         if (line->length + length > INPUT_MAX_LINE)
             return fail(err, "%s:%ld: a line longer than %d MiB", in->name, in->line + 1,
                         INPUT_MAX_LINE >> 20);
-        whole = end && !(in->after_cr && *in->rest == '\n'); /* which is the rest of the last line's CRLF */
+        /* An LF directly after the previous line's CR completes a CRLF, and does not end an empty line. */
+        whole = end && !(in->after_cr && *in->rest == '\n');
         in->after_cr = end && *end == '\r';
         str_append(line, in->rest, length);
         in->rest += length + !!end;
@@ -215,15 +223,15 @@ long input_line_number(const struct input *in)
     return in->line;
 }
 
-bool input_line_is_open(const struct input *in)
+bool input_line_is_unterminated(const struct input *in)
 {
-    return in->line_open;
+    return in->unterminated;
 }
 
 double input_fraction(const struct input *in)
 {
     size_t unread = in->raw.size - in->raw.pos + (in->zstd ? 0 : in->rest_length);
-    return in->size ? ((double)in->taken - (double)unread) / (double)in->size : 0;
+    return in->size ? ((double)in->bytes_read - (double)unread) / (double)in->size : 0;
 }
 
 void input_allow_cut(struct input *in)

@@ -17,15 +17,15 @@ enum { JOURNAL_VERSION = 1, CHARGE_VERSION = 1 };
 struct journal {
     char *path;
     FILE *file;
-    struct str line;
-    struct json_doc doc;
+    struct str line;     /* the latest line read */
+    struct json_doc doc; /* `line`, parsed */
     long line_number;
-    off_t line_start;
-    _Atomic double synced;
+    off_t line_start;      /* the offset of `line`, where journal_truncate cuts */
+    _Atomic double synced; /* clock_seconds() at the last sync */
     double old_charges;
 };
 
-/* A setting's JSON text. One that is absent has its default, or else is null. */
+/* Returns a setting's JSON text. A missing setting gives its default, or else "null". */
 static const char *setting_text(struct json settings, struct json defaults, const char *name, int *length)
 {
     struct json value = json_get(settings, name);
@@ -36,29 +36,32 @@ static const char *setting_text(struct json settings, struct json defaults, cons
     return "null";
 }
 
-static bool agree_on_keys(struct json keys, struct json then, struct json now, struct json defaults,
-                          struct error *err)
+/* Compares the stored and current value of each key of the object `keys`. */
+static bool compare_keys(struct json keys, struct json stored, struct json current, struct json defaults,
+                         struct error *err)
 {
     for (struct json key = json_first(keys); key.doc; key = json_next(key)) {
         char name[64] = "";
         json_chars(key, name, sizeof name);
         int old_length, new_length;
-        const char *old = setting_text(then, defaults, name, &old_length);
-        const char *new = setting_text(now, defaults, name, &new_length);
+        const char *old = setting_text(stored, defaults, name, &old_length);
+        const char *new = setting_text(current, defaults, name, &new_length);
         if (old_length != new_length || memcmp(old, new, old_length) != 0)
             return fail(err, "it was made with %s %.*s, not %.*s", name, old_length, old, new_length, new);
     }
     return true;
 }
 
-bool settings_match(struct json then, const char *now, const char *defaults, struct error *err)
+bool settings_match(struct json stored, const char *current, const char *defaults, struct error *err)
 {
-    struct json_doc a = {0}, b = {0};
-    bool ok = json_parse(&a, now, strlen(now), err) && json_parse(&b, defaults, strlen(defaults), err) &&
-              agree_on_keys(json_root(&a), then, json_root(&a), json_root(&b), err) &&
-              agree_on_keys(then, then, json_root(&a), json_root(&b), err);
-    json_free(&a);
-    json_free(&b);
+    struct json_doc current_doc = {0}, defaults_doc = {0};
+    bool ok = json_parse(&current_doc, current, strlen(current), err) &&
+              json_parse(&defaults_doc, defaults, strlen(defaults), err) &&
+              compare_keys(json_root(&current_doc), stored, json_root(&current_doc), json_root(&defaults_doc),
+                           err) &&
+              compare_keys(stored, stored, json_root(&current_doc), json_root(&defaults_doc), err);
+    json_free(&current_doc);
+    json_free(&defaults_doc);
     return ok;
 }
 
@@ -69,7 +72,7 @@ bool journal_truncate(struct journal *journal, struct error *err)
            fail(err, "%s: %m", journal->path);
 }
 
-/* Reads a line, and tells whether it is whole. */
+/* Reads the next line. Returns false at the end of the file, or if the line has no newline. */
 static bool read_line(struct journal *journal)
 {
     journal->line_start = ftello(journal->file);
@@ -107,7 +110,7 @@ struct json journal_next(struct journal *journal, struct error *err)
     if (ferror(journal->file))
         error_set(err, "%s: %m", journal->path);
     else
-        journal_truncate(journal, err);
+        journal_truncate(journal, err); /* removes an interrupted last line, if there is one */
     return (struct json){0};
 }
 
@@ -149,7 +152,7 @@ static bool check_header(struct journal *journal, const char *settings, struct e
            fail_in(err, "%s: cannot resume", journal->path);
 }
 
-static bool begin(struct journal *journal, const char *settings, struct error *err)
+static bool lock_and_read_header(struct journal *journal, const char *settings, struct error *err)
 {
     if (!journal->file)
         return fail(err, "%s: %m", journal->path);
@@ -161,6 +164,8 @@ static bool begin(struct journal *journal, const char *settings, struct error *e
     if (read_line(journal))
         return check_header(journal, settings, err);
 
+    /* The file has no complete line. Write a new header, but only if the file is empty or holds the start of
+     * an interrupted header; any other text is not ours to overwrite. */
     struct str header = {0};
     emit_open(&header, NULL, '{');
     emit_long(&header, "journal_version", JOURNAL_VERSION);
@@ -180,7 +185,7 @@ struct journal *journal_open(const char *path, const char *settings, struct erro
     struct journal *journal = xcalloc(1, sizeof *journal);
     journal->path = xstrdup(path);
     journal->file = fopen(path, "a+e");
-    if (begin(journal, settings, err))
+    if (lock_and_read_header(journal, settings, err))
         return journal;
     journal_close(journal);
     return NULL;

@@ -17,7 +17,7 @@ bool manifest_may_replace(const char *path, struct error *err)
     FILE *file = fopen(path, "re");
     if (!file)
         return fail(err, "%s: %m", path);
-    int matched = 0; /* its first key is looked at first, since the file may be large */
+    int matched = 0; /* check the first key before parsing, since an unrelated file may be huge */
     bool ours = fscanf(file, " { \"manifest_version\"%n", &matched) == 0 && matched;
     fclose(file);
     struct json_doc doc = {0};
@@ -50,7 +50,7 @@ bool manifest_write(const char *path, const struct command *command, const char 
     emit_close(&out, ']');
     emit_string(&out, "config_sha256", command->config ? command->config_sum.hex : NULL);
     emit_long(&out, "peak_memory_bytes", (long)memory_peak());
-    str_printf(&out, ",%s\n", facts + 1);
+    str_printf(&out, ",%s\n", facts + 1); /* skips the opening brace; the closing brace ends the manifest */
     bool ok = manifest_may_replace(path, err) && file_write(path, out.data, out.length, err);
     str_free(&out);
     return ok;

@@ -7,10 +7,12 @@
 
 #define SCORE_FIELDS "judge_id", "best_score_cp", "move_score_cp", "regret_cp"
 #define TOKEN_FIELDS "token_version", "objective", "prompt_ids", "answers", "template", "tokenizer"
-#define SUPPLIED_FIELDS /* those that users' own files bring */ \
+#define SUPPLIED_FIELDS /* the fields that users write in their own files */ \
     "fen|position_id|example_id|game_id|puzzle_id|split|teacher_moves|target_move|solution|played|opening_id|moves_uci"
 
-/* Each row is a field, then those that go stale when it is replaced, or is stale by an earlier row. */
+/* Each row is a source field, followed by the fields that are derived from it. Replacing or dropping the
+ * source removes the derived fields. Removal cascades, so a row must come after any row that derives its
+ * source. */
 static const char *const derived[][20] = {
     {"teacher_moves", "teacher_id", "teacher_depth", "target_move", SCORE_FIELDS, TOKEN_FIELDS},
     {"move", "raw_output", "prompt", "prompt_id", "scores", "prompt_tokens", "output_tokens",
@@ -29,7 +31,7 @@ void record_forget_added(struct record *record)
 {
     str_clear(&record->added);
     emit_open(&record->added, NULL, '{');
-    record->unwritten = record->added.length;
+    record->dropped_end = record->added.length;
 }
 
 bool record_parse(struct record *record)
@@ -63,7 +65,8 @@ struct name {
     char text[64];
 };
 
-static struct name name_of(struct json key) /* one that is ours, and so short */
+/* Returns a key's text, or "" if it is too long. All of chesspipe's own field names fit. */
+static struct name name_of(struct json key)
 {
     struct name name = {0};
     json_chars(key, name.text, sizeof name.text);
@@ -75,7 +78,7 @@ void note_miscased_fields(const char *line, const char *file, long line_number)
     struct json_doc doc = {0};
     struct json root =
         json_parse(&doc, line, strlen(line), &(struct error){0}) ? json_root(&doc) : (struct json){0};
-    unsigned seen = 0; /* a bit for each field, since looking one up walks all the keys */
+    unsigned seen = 0; /* a bit per field: check each only once, since a lookup may scan all the keys */
     for (struct json key = json_first(root); key.doc; key = json_next(key)) {
         struct name name = name_of(key);
         int index = choice_index(SUPPLIED_FIELDS, name.text), length;
@@ -83,24 +86,27 @@ void note_miscased_fields(const char *line, const char *file, long line_number)
             continue;
         seen |= 1U << index;
         const char *field = choice_word(SUPPLIED_FIELDS, index, &length);
-        char *right = xformat("%.*s", length, field);
-        if (!json_get(root, right).doc)
+        char *lower_case = xformat("%.*s", length, field);
+        if (!json_get(root, lower_case).doc)
             note("%s:%ld: the field '%s' is not read; did you mean '%s'?", file, line_number, name.text,
-                 right);
-        free(right);
+                 lower_case);
+        free(lower_case);
     }
     json_free(&doc);
 }
 
+/* Returns whether any added field has the name of an original field. */
 static bool replaces_any(const struct record *record, struct json added)
 {
-    for (struct json own = json_first(added); own.doc; own = json_next(own))
-        if (record_get(record, name_of(own).text).doc)
+    for (struct json added_key = json_first(added); added_key.doc; added_key = json_next(added_key))
+        if (record_get(record, name_of(added_key).text).doc)
             return true;
     return false;
 }
 
-static bool follows_any(const char *field, const bool *replaced)
+/* `replaced` has a flag for each row of `derived`, which is set if that row's source field is being
+ * removed. */
+static bool is_derived_from_replaced(const char *field, const bool *replaced)
 {
     for (int row = 0; row < LENGTH(derived); row++)
         for (int i = 1; replaced[row] && derived[row][i]; i++)
@@ -109,13 +115,14 @@ static bool follows_any(const char *field, const bool *replaced)
     return false;
 }
 
+/* Returns whether an original field must be left out: it is replaced, or derived from a replaced field. */
 static bool is_stale(struct json key, struct json added, const bool *replaced)
 {
-    for (struct json own = json_first(added); own.doc; own = json_next(own))
-        if (json_equals(key, name_of(own).text))
+    for (struct json added_key = json_first(added); added_key.doc; added_key = json_next(added_key))
+        if (json_equals(key, name_of(added_key).text))
             return true;
     struct name name;
-    return json_chars(key, name.text, sizeof name.text) && follows_any(name.text, replaced);
+    return json_chars(key, name.text, sizeof name.text) && is_derived_from_replaced(name.text, replaced);
 }
 
 void record_render(struct record *record, struct str *out)
@@ -127,9 +134,11 @@ void record_render(struct record *record, struct str *out)
     struct json added = json_root(&record->added_doc);
     bool replaces = replaces_any(record, added), replaced[LENGTH(derived)] = {0};
     for (int row = 0; replaces && row < LENGTH(derived); row++)
-        replaced[row] = record_get(record, derived[row][0]).doc &&
-                        (json_get(added, derived[row][0]).doc || follows_any(derived[row][0], replaced));
+        replaced[row] =
+            record_get(record, derived[row][0]).doc &&
+            (json_get(added, derived[row][0]).doc || is_derived_from_replaced(derived[row][0], replaced));
 
+    /* Copy the original members that are still valid, as they were written. */
     str_putc(out, '{');
     size_t empty = out->length;
     for (struct json key = json_first(json_root(&record->doc)); key.doc; key = json_next(key)) {
@@ -141,19 +150,21 @@ void record_render(struct record *record, struct str *out)
             str_putc(out, ',');
         str_append(out, begin, value + length - begin);
     }
-    size_t begin = record->unwritten + (record->added.data[record->unwritten] == ',');
+    /* Append the added members and their closing brace, skipping the markers that record_drop left. */
+    size_t begin = record->dropped_end + (record->added.data[record->dropped_end] == ',');
     if (out->length > empty && record->added.data[begin] != '}')
         str_putc(out, ',');
     str_append(out, record->added.data + begin, record->added.length - begin);
     str_putc(out, '\n');
 }
 
+/* Adds a null field as a marker. record_render treats the marker as a replacement, but does not write it. */
 void record_drop(struct record *record, const char *field)
 {
     if (!record_get(record, field).doc)
         return;
     emit_null(&record->added, field);
-    record->unwritten = record->added.length;
+    record->dropped_end = record->added.length;
 }
 
 void record_drop_results(struct record *record)

@@ -1,50 +1,63 @@
-/* A record: one line of JSONL on its way through a filter. */
+/* A record: one line of JSONL on its way through a filter.
+ *
+ * The parsed line is never modified. A filter reads fields with record_get, and emits its new fields into
+ * `added`. record_render then joins the two, so fields that the filter does not know pass through byte for
+ * byte. */
 #pragma once
 
 #include "base/emit.h"
 
+/* Start from a zeroed struct. Reading the next line into the same record reuses its memory. */
 struct record {
-    struct str line; /* as read */
-    struct json_doc doc;
-    const char *file;
+    struct str line;     /* as read, without its newline */
+    struct json_doc doc; /* `line`, parsed */
+    const char *file;    /* the file and line, for messages */
     long line_number;
 
-    /* An open object for the filter's own fields: emit_long(&record->added, "regret_cp", 35). */
+    /* An open JSON object for the filter's new fields: emit_long(&record->added, "regret_cp", 35). */
     struct str added;
-    struct json_doc added_doc;
-    size_t unwritten; /* the start of `added`, where record_drop names its fields */
+    struct json_doc added_doc; /* private: `added`, parsed by record_render */
+    size_t dropped_end;        /* private: the end of record_drop's markers in `added` */
 
-    bool left_out;    /* a stage is to count the record as skipped, and write nothing */
-    bool stuck;       /* a stage that cannot go on is to name this record, and not its batch's first */
-    bool salvaged;    /* and is to keep this one in its journal, since the work on it was finished */
-    struct error bad; /* set by whoever finds the record unusable */
+    /* A stage's work function may set these flags; see stream/stage.h. */
+    bool left_out; /* write nothing for this record, and count it as skipped */
+    bool stuck;    /* this record caused the batch's failure, so the error should name its line */
+    bool salvaged; /* this record's result is complete, and should be journalled even if its batch fails */
+
+    struct error bad; /* why the record is unusable; any code that finds a problem sets it */
 };
 
-/* Parses record->line, and begins `added`. On failure, sets record->bad. */
+/* Parses record->line, which must be a JSON object, and empties `added`. On failure, sets record->bad. */
 bool record_parse(struct record *record);
 void record_free(struct record *record);
 
-/* Says on stderr if a line of JSON has "Split", say, and no "split": it would pass for an unknown field. */
+/* Prints a note if a line of JSON has a common field only in the wrong case, such as "Played" for "played".
+ * Such a field would otherwise be silently ignored. */
 void note_miscased_fields(const char *line, const char *file, long line_number);
 
+/* Returns a field of the line as it was read. Added fields are not visible here. */
 struct json record_get(const struct record *record, const char *field);
 
-/* Appends the finished line to `out`: the fields as they were written, then the added ones. An added field
- * removes its older self, and with it the fields that were derived from that. Call it once. */
+/* Appends the output line, with its LF, to `out`: first the original fields, then the added fields. An added
+ * field replaces an original field of the same name, and also removes the fields that were derived from the
+ * old value. A new `move` removes the old `regret_cp`, for example; record.c has the table. The call closes
+ * `added`. */
 void record_render(struct record *record, struct str *out);
 
-/* Begins `added` again, for a record that is written more than once. */
+/* Empties and reopens `added`, so that the record can be rendered again with other fields. */
 void record_forget_added(struct record *record);
 
-/* Removes a field as replacing it would, but writes nothing in its place. Call it before adding any field. */
+/* Removes a field, and the fields derived from it, from the output. Call it before adding any field. */
 void record_drop(struct record *record, const char *field);
 
-/* The same, for what a player, a judge or a tokenizer made of the position. */
+/* Drops the fields that a player, a judge or a tokenizer added. Call it before adding any field. */
 void record_drop_results(struct record *record);
 
+/* The part of a data set that a record belongs to. */
 #define SPLIT_WORDS "train|validation|test"
 enum split { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT };
 const char *split_name(enum split split);
 
-/* The `split` field; without one, train. On failure, sets record->bad. */
+/* Reads the `split` field; a record without it is in the train split. On failure, sets record->bad. A record
+ * that has only "Split" or "SPLIT" fails, because a test record could otherwise be trained on. */
 bool record_split(struct record *record, enum split *split);

@@ -29,7 +29,7 @@ static FILE *open_nameless(const char *folder)
 {
     char *path = xformat("%s/chesspipe-spool-XXXXXX", folder);
     int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (fd < 0 && (fd = mkostemp(path, O_CLOEXEC)) >= 0) /* not every file system has nameless files */
+    if (fd < 0 && (fd = mkostemp(path, O_CLOEXEC)) >= 0) /* some file systems lack O_TMPFILE */
         unlink(path);
     free(path);
     return fd < 0 ? NULL : fdopen(fd, "w+");
@@ -88,7 +88,7 @@ bool spool_read(const struct spool *spool, long offset, void *bytes, size_t leng
     return got == (ssize_t)length || fail_with(spool, got < 0 ? errno : EIO, err);
 }
 
-/* ---- Entries ---- */
+/* ---- Entries. Each is stored as a 32-bit length, the label, and that many bytes. ---- */
 
 static _Noreturn void die_with(const struct spool *spool, int code)
 {
@@ -123,7 +123,7 @@ void spool_rewind(struct spool *spool)
         die_with(spool, errno);
 }
 
-static void take(struct spool *spool, void *bytes, size_t length)
+static void read_or_die(struct spool *spool, void *bytes, size_t length)
 {
     if (length && !fread_unlocked(bytes, length, 1, spool->file))
         die_with(spool, errno);
@@ -137,9 +137,9 @@ bool spool_next(struct spool *spool, void *label, struct str *bytes)
             die_with(spool, errno);
         return false;
     }
-    take(spool, label, spool->label_size);
+    read_or_die(spool, label, spool->label_size);
     RESERVE(bytes->data, bytes->capacity, (size_t)length + 1);
-    take(spool, bytes->data, length);
+    read_or_die(spool, bytes->data, length);
     bytes->data[bytes->length = length] = '\0';
     return true;
 }

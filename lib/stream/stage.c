@@ -1,3 +1,7 @@
+/* A stage's journal has two kinds of entry, in which FINGERPRINT is a hash of the input line:
+ *     a finished batch     {"batch":[{"input":FINGERPRINT,"output":LINE or "bad":CAUSE}, ...]}
+ *     a saved result       {"place":INDEX,"input":FINGERPRINT,"output":LINE}
+ * A saved result comes from a batch that failed. It spares a rerun from paying for the same reply again. */
 #include "stream/stage.h"
 
 #include <string.h>
@@ -6,21 +10,23 @@
 #include "base/parallel_map.h"
 #include "stream/journal.h"
 
-enum { BATCHES_PER_JOB = 8 };
+enum { BATCHES_PER_JOB = 8 }; /* slots per thread, so that one slow batch does not stall the others */
 
+/* One slot of the parallel map. */
 struct batch {
-    struct record *records, **usable;
+    struct record *records;
+    struct record **usable; /* the records given to the work function: parsed, and with no saved result */
     int count;
-    long first;         /* the place of its first record in the input, from 0 */
-    struct str *lines;  /* by record: what to write, unless it is bad */
-    bool failed;        /* its work */
-    struct error stuck; /* why the input or the work could not go on after these records */
+    long first;         /* the index of the first record in the whole input */
+    struct str *lines;  /* each record's output line; empty if there is nothing to write */
+    bool work_failed;   /* the work function returned false, so none of the lines is written */
+    struct error error; /* from reading or from the work function; ends the program in write_batch */
 };
 
-/* A record that was finished in a batch that was not. */
-struct salvage {
-    long place;
-    struct fingerprint input;
+/* A result that an earlier run finished and journalled, although the rest of its batch failed. */
+struct saved_result {
+    long index;               /* of the record in the whole input */
+    struct fingerprint input; /* of the record's input line */
     struct str output;
 };
 
@@ -28,31 +34,35 @@ struct run {
     struct filter *filter;
     const struct stage *stage;
     struct batch *batches;
-    struct salvage *salvage;
-    size_t salvage_count, salvage_capacity;
-    bool stuck;
-    struct str entry;
+    struct saved_result *saved;
+    size_t saved_count, saved_capacity;
+    bool read_failed;
+    struct str entry; /* the journal entry being built */
 };
 
+/* A read error is kept with its batch, so that the records before the error are still processed and
+ * written. */
 static bool read_batch(void *context, int slot)
 {
     struct run *run = context;
     struct batch *batch = &run->batches[slot];
     batch->count = 0;
     batch->first = run->filter->read;
-    if (run->stuck)
+    if (run->read_failed)
         return false;
     while (batch->count < run->stage->batch_size &&
-           filter_read_line(run->filter, &batch->records[batch->count], &batch->stuck))
+           filter_read_line(run->filter, &batch->records[batch->count], &batch->error))
         batch->count++;
-    run->stuck = batch->stuck.failed;
-    return batch->count || run->stuck;
+    run->read_failed = batch->error.failed;
+    return batch->count || run->read_failed;
 }
 
-static bool recall(const struct run *run, long place, const struct record *record, struct str *line)
+/* If the journal has a saved result for this record, appends it to `line` and returns true. */
+static bool reuse_saved_result(const struct run *run, long index, const struct record *record,
+                               struct str *line)
 {
-    for (const struct salvage *s = run->salvage; s && s < run->salvage + run->salvage_count; s++)
-        if (s->place == place && !strcmp(s->input.hex, fingerprint_of(record->line.data).hex)) {
+    for (const struct saved_result *s = run->saved; s && s < run->saved + run->saved_count; s++)
+        if (s->index == index && !strcmp(s->input.hex, fingerprint_of(record->line.data).hex)) {
             str_append(line, s->output.data, s->output.length);
             return true;
         }
@@ -68,20 +78,21 @@ static void work_batch(void *context, int slot, int worker)
         struct record *record = &batch->records[i];
         record->salvaged = false;
         str_clear(&batch->lines[i]);
-        if (record_parse(record) && !recall(run, batch->first + i, record, &batch->lines[i]))
+        if (record_parse(record) && !reuse_saved_result(run, batch->first + i, record, &batch->lines[i]))
             batch->usable[usable++] = record;
     }
-    batch->failed =
-        usable && !run->stage->work(run->stage->context, worker, batch->usable, usable, &batch->stuck);
-    if (batch->failed) {
+    batch->work_failed =
+        usable && !run->stage->work(run->stage->context, worker, batch->usable, usable, &batch->error);
+    if (batch->work_failed) {
+        /* Name the record that caused the failure, or else the first in the batch. */
         int i = usable - 1;
         while (i && !batch->usable[i]->stuck)
             i--;
-        error_prefix(&batch->stuck, "%s:%ld", batch->usable[i]->file, batch->usable[i]->line_number);
+        error_prefix(&batch->error, "%s:%ld", batch->usable[i]->file, batch->usable[i]->line_number);
     }
     for (int i = 0; i < usable; i++) {
         struct record *record = batch->usable[i];
-        if (!record->bad.failed && !record->left_out && (!batch->failed || record->salvaged))
+        if (!record->bad.failed && !record->left_out && (!batch->work_failed || record->salvaged))
             record_render(record, &batch->lines[record - batch->records]);
     }
 }
@@ -96,14 +107,13 @@ static void write_outcome(struct filter *filter, const struct record *record, co
         filter_write_text(filter, line->data, line->length, 1);
 }
 
-static void journal_entry(struct run *run)
+static void append_entry(struct run *run)
 {
     struct error err = {0};
     if (!journal_append(run->filter->journal, run->entry.data, &err))
         die("%s", err.message);
 }
 
-/* A journal entry is one batch: {"batch":[{"input":FINGERPRINT,"output":LINE or "bad":CAUSE}, ...]}. */
 static void journal_batch(struct run *run, const struct batch *batch)
 {
     struct str *entry = &run->entry;
@@ -113,7 +123,7 @@ static void journal_batch(struct run *run, const struct batch *batch)
     for (int i = 0; i < batch->count; i++) {
         const struct record *record = &batch->records[i];
         if (record->bad.failed && !run->filter->skip_bad)
-            return; /* the run stops here, and the record may be mended before the next */
+            return; /* this record will stop the run, and the user may correct it before the rerun */
         emit_open(entry, NULL, '{');
         emit_string(entry, "input", fingerprint_of(record->line.data).hex);
         if (record->bad.failed)
@@ -124,11 +134,10 @@ static void journal_batch(struct run *run, const struct batch *batch)
     }
     emit_close(entry, ']');
     emit_close(entry, '}');
-    journal_entry(run);
+    append_entry(run);
 }
 
-/* Or it is {"place":N,"input":FINGERPRINT,"output":LINE}, which spares a rerun that record's work. */
-static void journal_salvage(struct run *run, const struct batch *batch)
+static void journal_saved_results(struct run *run, const struct batch *batch)
 {
     for (int i = 0; i < batch->count; i++) {
         if (!batch->records[i].salvaged)
@@ -139,18 +148,19 @@ static void journal_salvage(struct run *run, const struct batch *batch)
         emit_string(&run->entry, "input", fingerprint_of(batch->records[i].line.data).hex);
         emit_string(&run->entry, "output", batch->lines[i].data);
         emit_close(&run->entry, '}');
-        journal_entry(run);
+        append_entry(run);
     }
 }
 
-static void read_salvage(struct run *run, struct json entry)
+/* Keeps the entry if it is a saved result, and ignores any other entry. */
+static void read_saved_result(struct run *run, struct json entry)
 {
-    struct salvage s = {0};
-    if (json_long(json_get(entry, "place"), &s.place) &&
+    struct saved_result s = {0};
+    if (json_long(json_get(entry, "place"), &s.index) &&
         json_chars(json_get(entry, "input"), s.input.hex, sizeof s.input.hex) &&
         json_string(json_get(entry, "output"), &s.output)) {
-        RESERVE(run->salvage, run->salvage_capacity, run->salvage_count + 1);
-        run->salvage[run->salvage_count++] = s;
+        RESERVE(run->saved, run->saved_capacity, run->saved_count + 1);
+        run->saved[run->saved_count++] = s;
     }
 }
 
@@ -158,19 +168,20 @@ static bool write_batch(void *context, int slot)
 {
     struct run *run = context;
     const struct batch *batch = &run->batches[slot];
-    if (run->filter->journal && !batch->stuck.failed)
+    if (run->filter->journal && !batch->error.failed)
         journal_batch(run, batch);
-    if (run->filter->journal && batch->failed)
-        journal_salvage(run, batch);
-    for (int i = 0; i < batch->count && !batch->failed; i++)
+    if (run->filter->journal && batch->work_failed)
+        journal_saved_results(run, batch);
+    for (int i = 0; i < batch->count && !batch->work_failed; i++)
         write_outcome(run->filter, &batch->records[i], &batch->lines[i]);
     filter_flush();
-    if (batch->stuck.failed)
-        die("%s", batch->stuck.message);
+    if (batch->error.failed)
+        die("%s", batch->error.message);
     return true;
 }
 
-/* Writes again what the journal holds, for as long as the input is the one that it was made from. */
+/* Writes out the journal's finished batches, reading one input line for each result and checking that its
+ * fingerprint matches. Also collects the saved results. */
 static void replay(struct run *run)
 {
     struct filter *filter = run->filter;
@@ -178,7 +189,7 @@ static void replay(struct run *run)
     struct str *line = &run->batches[0].lines[0];
     struct error err = {0};
     for (struct json entry; !err.failed && (entry = journal_next(run->filter->journal, &err)).doc;) {
-        read_salvage(run, entry);
+        read_saved_result(run, entry);
         for (struct json item = json_first(json_get(entry, "batch")); item.doc; item = json_next(item)) {
             if (!filter_read_line(filter, record, &err))
                 break;
@@ -225,8 +236,8 @@ void stage_run(struct filter *filter, const struct stage *stage)
         free(batch->lines);
     }
     free(run.batches);
-    for (size_t i = 0; i < run.salvage_count; i++)
-        str_free(&run.salvage[i].output);
-    free(run.salvage);
+    for (size_t i = 0; i < run.saved_count; i++)
+        str_free(&run.saved[i].output);
+    free(run.saved);
     str_free(&run.entry);
 }

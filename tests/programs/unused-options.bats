@@ -4,7 +4,8 @@
 load ../support/common
 load ../support/model
 
-# refuses PROGRAM ARGUMENT...: each line of stdin is more arguments, of which the last option does not apply.
+# refuses PROGRAM ARGUMENT...: runs the program once for each line of stdin, with that line as further
+# arguments. Each run must fail, saying that the last option on the line does not apply.
 refuses() {
     local line words
     while read -r line; do
@@ -42,7 +43,7 @@ refuses() {
 CASES
 }
 
-@test "stop-oracle refuses the options of other costs, and tree-grow the other engine" {
+@test "stop-oracle refuses the options of other costs, and tree-grow refuses the other engine's option" {
     refuses stop-oracle <<'CASES'
 --cost budget --step-cost 0.1
 --cost budget --budget 5 --seed 1
@@ -53,7 +54,7 @@ CASES
     refuses tree-grow <<<'--evaluator lc0 --stockfish stockfish'
 }
 
-@test "in a profile such an option gets a note, and changes nothing" {
+@test "in a profile, an unused option gets a note, and changes nothing" {
     echo '{"halt_rewards":[0,0.5,0.1,0.9]}' >in
     printf '%s\n' '[stop-oracle]' budget=2 maintenance=1 exponent=2 >p.ini
     "$bin/stop-oracle" --config p.ini in >out 2>log
@@ -62,7 +63,7 @@ CASES
     holds out '.[0].oracle_stop == 3'
 }
 
-@test "the trainers refuse what another option disables" {
+@test "the trainers refuse an option that another option disables" {
     for trainer in "lora-train --model m" "model-train --model m" tree-train; do
         # shellcheck disable=SC2086
         refuses $trainer --out out <<<$'--max-steps 2 --epochs 3\n--eval-limit 0 --eval-every 5'
@@ -80,7 +81,7 @@ CASES
     train run
 }
 
-@test "a run that began with such an option still resumes with it" {
+@test "a run that began with an unused option still resumes with it" {
     use llama hard
     printf '%s\n' '[lora-train]' hard-weight=0.1 epochs=3 >p.ini
     train whole --config p.ini --max-steps 4 --save-every 2
@@ -90,7 +91,7 @@ CASES
     same_run whole cut
 }
 
-@test "tokenize-pack, model-merge and model-get refuse theirs" {
+@test "tokenize-pack, model-merge and model-get refuse their unused options" {
     refuses tokenize-pack --model m <<<$'--multipv 2\n--objective multipv --target played --multipv 2'
     refuses model-get builtin <<<'--model other'
     refuses model-merge --adapter a --out out <<'CASES'

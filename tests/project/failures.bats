@@ -1,19 +1,20 @@
 #!/usr/bin/env bats
-# A failure reaches the end of a pipe, with no pipefail.
+# A program's failure must reach the end of its pipe, even without pipefail. See lib/stream/failure.h.
 # shellcheck disable=SC2016,SC2154
 load ../support/common
 load ../support/engine
 load ../support/model
 
-# pipe COMMANDS: as a shell with no pipefail runs them, with the programs on PATH.
+# pipe COMMANDS: runs them in a shell without pipefail, with the programs on PATH.
 pipe() { PATH=$bin:$PATH bash -c "$1"; }
 
+# Writes twelve positions to `good`, and the same to `bad` with an invalid FEN on line 7.
 bad_positions() {
     starts 12 'played: "e2e4"' >good
     sed '7s/.*/{"fen":"x"}/' good >bad
 }
 
-@test "training on a pipe that failed leaves no final, and the mended rerun works" {
+@test "training on a failed pipe writes no final adapter, and a rerun on good input works" {
     bad_positions
     local model=$BATS_FILE_TMPDIR/llama
     local rest="tokenize-pack --model $model | lora-train --skip-bad --model $model --max-steps 2 --out run"
@@ -43,7 +44,7 @@ bad_positions() {
     fails_with 1 "split failed here" pipe 'split --sead 1 good | gen-move --player random | cat >out; report out'
 }
 
-@test "a killed program fails its reader, also when a sound one follows it into the pipe" {
+@test "a killed program fails its reader, even if a successful program then writes to the same pipe" {
     starts 8 >good
     mkfifo feed
     local killed='gen-move --player random --journal j <feed & exec 4>feed; cat good >&4
@@ -51,7 +52,7 @@ bad_positions() {
     fails_with 1 "failed or was killed" pipe "{ $killed; gen-move --player material good; } | report"
 }
 
-@test "a file with part of a result says so, and an untouched one stays as it was" {
+@test "a partial output file ends with a failure record, and a file with no new output is unchanged" {
     bad_positions
     run -1 pipe 'gen-move --player random bad >part'
     holds part 'length == 7 and .[6].program == "gen-move" and (.[6].message | test("^bad:7: "))'
@@ -60,7 +61,7 @@ bad_positions() {
     cmp good kept
 }
 
-@test "sound pipes work with head, with two writers and through a named pipe" {
+@test "successful pipes work with head, with two writers and through a named pipe" {
     pipe "pgn-sample --all '$root/data/demo.pgn' | head -n 5 | gen-move --player random" >out
     holds out 'length == 5'
     pipe '{ perturb --flip out & perturb --flip out; wait; perturb --flip out; } | gen-move --player random' >three
@@ -87,7 +88,7 @@ bad_positions() {
     [[ ! -e site/index.html ]]
 }
 
-@test "a journal that lacks a setting is not taken to agree" {
+@test "a journal with a missing or extra setting is refused" {
     starts 1 >in
     "$bin/sf-label" --nodes 300 --journal j in >/dev/null
     jq -c 'if .settings then .settings = {} else . end' j >emptied
@@ -96,7 +97,7 @@ bad_positions() {
     fails_with 1 "it was made with newer true, not null" "$bin/sf-label" --nodes 300 --journal newer in
 }
 
-@test "a pipeline's stage ends with its script, and the rerun is let in" {
+@test "killing a pipeline's script also ends its stage, so a rerun is not locked out" {
     printf '[arena-play]\nplayer = stockfish:movetime=60000\nanchor = random,rating=400,scale=test\n' >slow.ini
     printf '[arena-play]\nplayer = material\nanchor = random,rating=400,scale=test\nmax-games = 2\n[arena-site]\nnodes = 0\n' >quick.ini
     for signal in TERM KILL; do

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A program replaces only files that it wrote, and checks before any work.
+# A program replaces only files that it wrote, and checks its output paths before doing any work.
 # shellcheck disable=SC2016,SC2154
 load ../support/common
 load ../support/engine
@@ -8,7 +8,7 @@ elo() { "$bin/elo-play" --player material --opponent random --games 2 --max-plie
 arena() { "$bin/arena-play" --player material --anchor random,rating=400,scale=test --max-games 2 --max-plies 12 "$@"; }
 self() { "$bin/self-play" --levels 0 --games 1 --depth 1 --jobs 1 "$@"; }
 
-# refuses FILE TEXT COMMAND...: it fails with that text, writes no result and leaves the file as it was.
+# refuses FILE TEXT COMMAND...: the command must fail with TEXT, print no output and leave FILE unchanged.
 refuses() {
     cp "$1" before
     fails_with 1 "${@:2}"
@@ -16,7 +16,7 @@ refuses() {
     [[ -z $output ]]
 }
 
-@test "--pgn spares a person's games, also among the program's own or with comments added" {
+@test "--pgn never replaces a user's games, even if mixed with the program's games or only annotated" {
     for play in elo arena self; do
         cp "$root/data/demo.pgn" games.pgn
         refuses games.pgn "games.pgn:1: " $play --pgn games.pgn
@@ -32,7 +32,7 @@ refuses() {
     done
 }
 
-@test "--pgn is replaced by a run that has the same games or more, and by no other" {
+@test "a --pgn file is replaced only by a run that includes all its games" {
     elo --pgn games.pgn >/dev/null
     elo --pgn games.pgn --games 4 >/dev/null
     [[ $(grep -c GameId games.pgn) == 4 ]]
@@ -54,7 +54,7 @@ refuses() {
     refuses both "not a manifest" "$bin/split" --manifest both in
 }
 
-@test "an output is no other file of the command, whether or not it exists yet" {
+@test "an output cannot be another file of the same command, whether or not it exists yet" {
     starts 2 >in
     : >empty.ini
     fails_with 1 "is the profile" "$bin/split" --config empty.ini --manifest empty.ini in
@@ -68,7 +68,7 @@ refuses() {
     holds in 'length == 2'
 }
 
-@test "a pipeline spares a person's files in a folder that it has not used" {
+@test "a pipeline never replaces a user's files in a folder that it has not used before" {
     mkdir run
     echo mine >run/games.jsonl
     RUN=run fails_with 1 "run/games.jsonl is not from a pipeline" "$root/pipelines/arena.sh"

@@ -1,4 +1,4 @@
-/* Input, plain and compressed, and the journal. */
+/* Tests of reading lines from plain and compressed files, and of journals. */
 #include <zstd.h>
 
 #include "base/digest.h"
@@ -19,7 +19,7 @@ static void save(const char *bytes, size_t length)
     REQUIRE(file_write(path, bytes, length, &err), err);
 }
 
-/* The lines of a file of these bytes, each followed by a bar. */
+/* Saves the bytes as a file and reads it back. Returns its lines, each followed by a bar. */
 static const char *lines_of(const char *bytes, size_t length)
 {
     save(bytes, length);
@@ -64,7 +64,7 @@ static void a_crlf_is_one_line_end_wherever_a_block_ends(void)
     str_free(&line);
 }
 
-static void a_line_has_a_limit(void)
+static void an_overlong_line_is_refused(void)
 {
     char *text = memset(xcalloc(INPUT_MAX_LINE + 1, 1), 'x', INPUT_MAX_LINE + 1);
     CHECK(strlen(lines_of(text, INPUT_MAX_LINE)) == INPUT_MAX_LINE + 1 && !err.failed);
@@ -72,7 +72,7 @@ static void a_line_has_a_limit(void)
     free(text);
 }
 
-/* As pzstd writes it: a skippable frame, then the data's. */
+/* Appends `text` as pzstd would: a skippable frame, then a data frame. */
 static void add_frame(struct str *archive, const char *text, size_t length)
 {
     size_t room = ZSTD_compressBound(length);
@@ -82,7 +82,7 @@ static void add_frame(struct str *archive, const char *text, size_t length)
     free(frame);
 }
 
-static void frames_split_lines_anywhere(void)
+static void lines_may_span_zstd_frames(void)
 {
     struct str text = {0}, want = {0}, archive = {0};
     for (int i = 0; i < 100000; i++) {
@@ -107,7 +107,8 @@ static void frames_split_lines_anywhere(void)
 
 #define SETTINGS "{\"nodes\":50000,\"engine\":\"Stockfish 15.1\"}"
 
-/* The journal's entries, or why it is refused. Then adds `entry`, unless it is NULL. */
+/* Opens the journal, reads it, and appends `entry` unless that is NULL. Returns the "n" of each old entry,
+ * followed by a bar, or the error message if the journal is refused. */
 static const char *resume(const char *settings, const char *entry)
 {
     err = (struct error){0};
@@ -130,7 +131,7 @@ static void save_version_1_journal(const char *tail)
     save(seen.data, seen.length);
 }
 
-static void a_journal_resumes_past_a_torn_line(void)
+static void a_journal_drops_an_interrupted_last_line(void)
 {
     save_version_1_journal("{\"n\":3}");
     CHECK_TEXT(resume(SETTINGS, "{\"n\":4}"), "1|2|");
@@ -140,7 +141,7 @@ static void a_journal_resumes_past_a_torn_line(void)
     CHECK_TEXT(resume(SETTINGS, NULL), "5|");
 }
 
-static void a_journal_is_refused_and_left_alone(void)
+static void a_mismatched_or_locked_journal_is_refused_and_unchanged(void)
 {
     save_version_1_journal("");
     CHECK_TEXT(resume("{\"nodes\":10}", NULL), ": cannot resume: it was made with nodes 50000, not 10");
@@ -155,7 +156,7 @@ static void a_journal_is_refused_and_left_alone(void)
     CHECK_TEXT(resume(SETTINGS, NULL), ":1: not a chesspipe journal");
     struct sha256 sum = {0};
     CHECK(sha256_of_file(path, &sum, &err));
-    CHECK_TEXT(sum.hex, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"); /* FIPS 180 */
+    CHECK_TEXT(sum.hex, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"); /* of "abc" */
 }
 
 int main(void)
@@ -165,10 +166,10 @@ int main(void)
     path = xformat("%s/file", folder);
     RUN(plain_lines);
     RUN(a_crlf_is_one_line_end_wherever_a_block_ends);
-    RUN(a_line_has_a_limit);
-    RUN(frames_split_lines_anywhere);
-    RUN(a_journal_resumes_past_a_torn_line);
-    RUN(a_journal_is_refused_and_left_alone);
+    RUN(an_overlong_line_is_refused);
+    RUN(lines_may_span_zstd_frames);
+    RUN(a_journal_drops_an_interrupted_last_line);
+    RUN(a_mismatched_or_locked_journal_is_refused_and_unchanged);
     REQUIRE(folder_remove(folder, &err), err);
     return tests_status();
 }

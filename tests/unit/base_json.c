@@ -1,4 +1,4 @@
-/* JSON in and out, and records between the two. */
+/* Tests of parsing JSON, emitting JSON, and adding fields to records. */
 #include <limits.h>
 
 #include "base/hash.h"
@@ -21,7 +21,7 @@ static struct json parsed(const char *text)
     return json_root(&doc);
 }
 
-static void accepts_the_grammar(void)
+static void accepts_valid_json(void)
 {
     static const char *const texts[] = {"{}",
                                         "[]",
@@ -38,7 +38,7 @@ static void accepts_the_grammar(void)
         CHECK_THAT(parses(texts[i]), "%s: %s", texts[i], err.message);
 }
 
-static void refuses_all_else(void)
+static void refuses_invalid_json(void)
 {
     static const char *const texts[] = {"",
                                         " ",
@@ -93,7 +93,7 @@ static void refuses_all_else(void)
     CHECK_TEXT(err.message, "not valid JSON: an unexpected character at byte 4 ('x]')");
 }
 
-static bool nests(const char *open, int depth, const char *close)
+static bool parses_nested(const char *open, int depth, const char *close)
 {
     str_clear(&out);
     for (int i = 0; i <= 2 * depth; i++)
@@ -103,11 +103,11 @@ static bool nests(const char *open, int depth, const char *close)
 
 static void nesting_has_a_limit(void)
 {
-    CHECK(nests("[", JSON_MAX_DEPTH, "]"));
-    CHECK(nests("{\"k\":[0,0,0,0,0,0,0,0,0],\"a\":", JSON_MAX_DEPTH - 1, "}"));
-    CHECK(!nests("[", JSON_MAX_DEPTH + 1, "]") && strstr(err.message, "nesting deeper than 200"));
-    /* The tokenizer alone would take an hour over this. */
-    CHECK(!nests("[", 2000000, "]") && strstr(err.message, "nesting deeper than 200"));
+    CHECK(parses_nested("[", JSON_MAX_DEPTH, "]"));
+    CHECK(parses_nested("{\"k\":[0,0,0,0,0,0,0,0,0],\"a\":", JSON_MAX_DEPTH - 1, "}"));
+    CHECK(!parses_nested("[", JSON_MAX_DEPTH + 1, "]") && strstr(err.message, "nesting deeper than 200"));
+    /* Without the early depth check, jsmn would take about an hour on this. */
+    CHECK(!parses_nested("[", 2000000, "]") && strstr(err.message, "nesting deeper than 200"));
 }
 
 static void strings_are_decoded(void)
@@ -148,7 +148,7 @@ static void numbers_are_the_doubles_that_strtod_gives(void)
     }
 }
 
-/* The keys differ only in the middle, which makes them collide in the index while there is one. */
+/* The keys differ only in the middle, so they all collide in the hash table. Larger objects have no table. */
 static void every_key_is_found_however_many_there_are(void)
 {
     for (int count = 1; count <= JSON_KEY_SLOTS + 1; count++) {
@@ -201,7 +201,7 @@ static void emits_compact_json(void)
     CHECK_TEXT(out.data, "-9223372036854775808,0,9223372036854775807");
 }
 
-static void any_bytes_emit_as_json_and_ascii_comes_back(void)
+static void any_bytes_emit_as_valid_json_and_ascii_round_trips(void)
 {
     struct rng rng = {1};
     struct str back = {0};
@@ -219,7 +219,8 @@ static void any_bytes_emit_as_json_and_ascii_comes_back(void)
     str_free(&back);
 }
 
-/* The line after a filter has set `field` (NULL for none) to 1, or why the line is bad. */
+/* Returns the output line after adding `field` with the value 1, or the error message if the line is bad. If
+ * `field` is NULL, nothing is added. */
 static const char *filtered(const char *line, const char *field)
 {
     struct record record = {0};
@@ -248,7 +249,7 @@ static void records_keep_their_bytes(void)
     CHECK(strstr(filtered("[", NULL), "end at byte 2; each line must be one object"));
 }
 
-static void a_new_field_removes_the_old_and_what_came_of_it(void)
+static void a_new_field_removes_the_old_value_and_its_derived_fields(void)
 {
     CHECK_TEXT(filtered("{\"n\":0,\"a\":{\"n\":0},\"\\u006e\":0}", "n"), "{\"a\":{\"n\":0},\"n\":1}\n");
     CHECK_TEXT(filtered("{\"fen\":0,\"move\":0,\"regret_cp\":0}", "move"), "{\"fen\":0,\"move\":1}\n");
@@ -257,8 +258,8 @@ static void a_new_field_removes_the_old_and_what_came_of_it(void)
 
 int main(void)
 {
-    RUN(accepts_the_grammar);
-    RUN(refuses_all_else);
+    RUN(accepts_valid_json);
+    RUN(refuses_invalid_json);
     RUN(nesting_has_a_limit);
     RUN(strings_are_decoded);
     RUN(numbers_convert_when_they_fit);
@@ -266,8 +267,8 @@ int main(void)
     RUN(every_key_is_found_however_many_there_are);
     RUN(lookups_chain_and_the_last_key_wins);
     RUN(emits_compact_json);
-    RUN(any_bytes_emit_as_json_and_ascii_comes_back);
+    RUN(any_bytes_emit_as_valid_json_and_ascii_round_trips);
     RUN(records_keep_their_bytes);
-    RUN(a_new_field_removes_the_old_and_what_came_of_it);
+    RUN(a_new_field_removes_the_old_value_and_its_derived_fields);
     return tests_status();
 }
