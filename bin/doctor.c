@@ -7,13 +7,13 @@ int main(int argc, char **argv)
     struct command command = {
         .name = "doctor",
         .operands = "",
-        .summary = "Say what this computer has for chesspipe, and how to fix what it lacks.\n"
-                   "The status is 1 if something needs fixing.",
+        .summary = "Check that this computer has what chesspipe needs, and say how to fix any problem.\n"
+                   "The exit status is 1 if something needs fixing.",
         .example = "doctor --stockfish ./stockfish",
         .options = options,
     };
     command_parse(&command, argc, argv);
     if (command.files.count)
-        usage_error("it reads no files");
-    return checks_write(&engine) ? 0 : STATUS_FAILURE;
+        usage_error("this program takes no file arguments");
+    return doctor_run_checks(&engine) ? 0 : STATUS_FAILURE;
 }

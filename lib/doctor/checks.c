@@ -18,7 +18,8 @@ static const double ENOUGH_MEMORY = 2 * GIB, ENOUGH_DISK = 2 * GIB; /* for a mod
 
 static const struct stockfish_settings *engine;
 
-/* A check says what it found. If that will not do, it fails with the cause and the cure. */
+/* Each check describes what it found in `found`, or fails with a message that gives the problem and its
+ * remedy. */
 
 static bool check_stockfish(struct str *found, struct error *err)
 {
@@ -32,7 +33,7 @@ static bool check_stockfish(struct str *found, struct error *err)
 
 static bool check_jq(struct str *found, struct error *err)
 {
-    FILE *jq = popen("jq --version 2>/dev/null", "r"); // NOLINT(cert-env33-c): as the pipelines find it
+    FILE *jq = popen("jq --version 2>/dev/null", "r"); // NOLINT(cert-env33-c): search PATH as pipelines do
     char version[64] = "";
     bool answered = jq && fscanf(jq, "%63s", version) == 1;
     str_puts(found, version);
@@ -55,12 +56,13 @@ static bool check_gpu(struct str *found, struct error *err)
     struct error why = {0};
     struct backend *be = gpu_backend_open(&why);
     if (!be && gpu_present())
-        return fail(err, "there is an NVIDIA card, but %s. To go without it, set CUDA_VISIBLE_DEVICES=-1",
+        return fail(err,
+                    "there is an NVIDIA GPU, but %s. To use the CPU instead, set CUDA_VISIBLE_DEVICES=-1",
                     why.message);
     if (be)
         str_printf(found, "%s, %.1f GiB free", be->processor, (double)be->available(be) / GIB);
     else
-        str_puts(found, "no NVIDIA card is visible, so models run on the CPU");
+        str_puts(found, "no NVIDIA GPU is visible, so models run on the CPU");
     backend_close(be);
     return true;
 }
@@ -71,11 +73,11 @@ static bool check_memory(struct str *found, struct error *err)
     double available = (double)memory_available();
     str_printf(found, "%.1f GiB free", available / GIB);
     if (available < ENOUGH_MEMORY)
-        str_puts(found, ", which is little: close other programs, or keep to small models");
+        str_puts(found, ", which is low: close other programs, or use small models");
     return true;
 }
 
-/* The cache is made when it is first needed, so what counts is the nearest part of its path that exists. */
+/* The cache folder is created only when it is first needed, so check its nearest ancestor that exists. */
 static bool check_cache(struct str *found, struct error *err)
 {
     char *cache = hub_cache(), *copy = xstrdup(cache), *nearest = copy;
@@ -84,11 +86,11 @@ static bool check_cache(struct str *found, struct error *err)
     struct statvfs disk;
     bool ok = folder_exists(nearest) && access(nearest, W_OK) == 0 && statvfs(nearest, &disk) == 0;
     if (ok) {
-        double room = (double)disk.f_bavail * (double)disk.f_frsize;
-        str_printf(found, "%s, %.1f GiB free%s", cache, room / GIB,
-                   room < ENOUGH_DISK ? ", which is little: make room, or set HF_HUB_CACHE" : "");
+        double free_bytes = (double)disk.f_bavail * (double)disk.f_frsize;
+        str_printf(found, "%s, %.1f GiB free%s", cache, free_bytes / GIB,
+                   free_bytes < ENOUGH_DISK ? ", which is low: free some space, or set HF_HUB_CACHE" : "");
     } else {
-        error_set(err, "models cannot be downloaded into %s; set HF_HUB_CACHE to a folder of yours", cache);
+        error_set(err, "models cannot be downloaded into %s; set HF_HUB_CACHE to a writable folder", cache);
     }
     free(copy);
     free(cache);
@@ -113,19 +115,19 @@ static const struct {
     {"memory", check_memory},       {"cache", check_cache}, {"builtin", check_builtin},
 };
 
-bool checks_write(const struct stockfish_settings *stockfish)
+bool doctor_run_checks(const struct stockfish_settings *stockfish)
 {
     engine = stockfish;
-    signal(SIGPIPE, SIG_IGN); /* the engine may be dead before it is spoken to */
-    bool well = true;
+    signal(SIGPIPE, SIG_IGN); /* the engine may exit before the first command is written to it */
+    bool all_ok = true;
     for (int i = 0; i < LENGTH(checks); i++) {
         struct str found = {0};
         struct error err = {0};
         bool ok = checks[i].run(&found, &err);
         printf("%-5s%-11s%s\n", ok ? "ok" : "FIX", checks[i].name, ok ? found.data : err.message);
         filter_flush();
-        well &= ok;
+        all_ok &= ok;
         str_free(&found);
     }
-    return well;
+    return all_ok;
 }

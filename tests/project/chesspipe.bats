@@ -1,11 +1,11 @@
 #!/usr/bin/env bats
-# The front end, its completion, and doctor.
+# The chesspipe script, its bash completion, and the doctor program.
 # shellcheck disable=SC2154
 load ../support/common
 
 chesspipe=$root/chesspipe
 
-# offers WORD...: what Tab gives at the end of `chesspipe WORD...`, split as bash splits it.
+# offers WORD...: prints the completions for `chesspipe WORD...`. Split the words as bash would.
 offers() {
     source "$root/tools/completion.bash"
     COMP_WORDS=("$chesspipe" "$@") COMP_CWORD=$#
@@ -13,17 +13,17 @@ offers() {
     echo "${COMPREPLY[*]}"
 }
 
-@test "it lists every program and pipeline, each with what it does" {
+@test "chesspipe lists every program and pipeline with a summary" {
     "$chesspipe" >listed
     for file in "$bin"/*.c "$root"/pipelines/{demo,experiment,phase9}.sh; do
         name=$(basename "${file%.*}")
-        grep -Eq "^  $name +[A-Z]" listed || { echo "$name is not among the purposes in ./chesspipe" && false; }
+        grep -Eq "^  $name +[A-Z]" listed || { echo "$name is in none of the groups in ./chesspipe" && false; }
     done
     grep -Eq '^  move-times\.sh +How people' listed
     run -1 grep common listed
 }
 
-@test "a program gets its arguments, its input and its status, also through a link" {
+@test "chesspipe passes on a program's arguments, input and exit status, also through a symbolic link" {
     ln -s "$chesspipe" link
     "$bin/pgn-sample" --count 30 "$root/data/demo.pgn" >positions
     ./link split --test-fraction 0.5 --manifest "my manifest" <positions >out
@@ -33,14 +33,14 @@ offers() {
     ./link help split | grep -F 'chesspipe pgn-sample games.pgn | chesspipe split --test'
 }
 
-@test "a pipeline gets its settings or arguments, and what it would ignore is refused" {
+@test "a pipeline gets its settings or arguments, and unknown settings are refused" {
     fails_with 1 "PROMPT: my prompt is not a file" "$chesspipe" ascend DEVICE=cpu PROMPT="my prompt"
     fails_with 1 "give PGN=FILES" "$chesspipe" move-times.sh
     fails_with 1 "GAMES is a whole number" "$chesspipe" phase2 GAMES=x
     fails_with 2 "usage: pick.sh" "$chesspipe" pick one two
     fails_with 2 "no setting 'GN=x'" "$chesspipe" ascend BUDGET=never GN=x
     fails_with 2 "no setting 'games.pgn'" "$chesspipe" ascend BUDGET=never games.pgn
-    fails_with 2 "near it: lora-train" "$chesspipe" lora-trian
+    fails_with 2 "similar names: lora-train" "$chesspipe" lora-trian
     for name in common ../tools/lint "split sf-label"; do
         fails_with 2 "no program or pipeline" "$chesspipe" "$name"
     done
@@ -56,17 +56,17 @@ offers() {
     [[ -z $(offers lora-train --out '')$(offers ascend PGN = '') ]]
 }
 
-@test "doctor says what there is, and makes nothing" {
+@test "doctor reports what it finds, and does not create the cache" {
     CHESSPIPE_KERNELS=portable "$chesspipe" doctor >found
     grep -E '^ok +Stockfish +Stockfish' found
     grep -E '^ok +CPU .* the portable path' found
-    grep -E '^ok +GPU +no NVIDIA card' found
+    grep -E '^ok +GPU +no NVIDIA GPU' found
     grep -E '^ok +memory +[0-9.]+ GiB' found
     grep -F "cache      $HF_HUB_CACHE, " found
     [[ ! -e $HF_HUB_CACHE ]]
 }
 
-@test "doctor gives every fault with its cure" {
+@test "doctor reports every problem with its remedy" {
     mkdir bin
     cp "$bin/doctor" bin
     touch file
