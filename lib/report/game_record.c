@@ -8,8 +8,9 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/version_check.h"
+#include "chess/position.h"
 #include "game/game_writer.h"
-#include "report/record_kind.h"
+#include "report/record_fields.h"
 
 /* Positions often carry the result and the names of their game. */
 bool is_game_record(const struct record *record)

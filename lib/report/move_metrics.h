@@ -4,6 +4,7 @@
 #include "player/extract.h"
 #include "report/metric_def.h"
 #include "report/record_kind.h"
+#include "report/slice.h"
 
 enum move_metric {
     PARSED,

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "report/record_kind.h"
+#include "report/slice.h"
 #include "stats/estimate.h"
 
 static const double TEMPERATURE_CP = 100; /* of the teacher's policy: the multi-PV objective's default */

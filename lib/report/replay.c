@@ -6,7 +6,8 @@
 #include "base/embed.h"
 #include "base/hash.h"
 #include "base/memory.h"
-#include "report/record_kind.h"
+#include "chess/notation.h"
+#include "report/show.h"
 
 EMBED(script, "lib/report/replay.js");
 

@@ -2,8 +2,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "chess/position.h"
 #include "report/diagram.h"
-#include "report/record_kind.h"
+#include "report/show.h"
 
 static struct move move_at(struct json example, const char *key)
 {

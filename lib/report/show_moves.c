@@ -2,7 +2,8 @@
 #include "base/memory.h"
 #include "render/chart.h"
 #include "render/table.h"
-#include "report/record_kind.h"
+#include "report/show.h"
+#include "report/slice.h"
 
 static const struct table_metric answers[] = {
     {"parsed", "parse_rate", UNIT_PERCENT, "Answers that parse"},

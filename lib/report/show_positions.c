@@ -1,7 +1,8 @@
 /* A page's section for each data set. */
 #include "base/memory.h"
 #include "render/table.h"
-#include "report/record_kind.h"
+#include "report/show.h"
+#include "report/slice.h"
 
 static void show_data_set(struct page *page, struct json data)
 {

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "render/chart.h"
 #include "render/table.h"
-#include "report/record_kind.h"
+#include "report/show.h"
 
 static const struct table_metric metrics[] = {
     {"puzzles solved", "puzzle_accuracy", UNIT_PERCENT, "Puzzles solved"},

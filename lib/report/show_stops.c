@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "render/table.h"
-#include "report/record_kind.h"
+#include "report/show.h"
 
 enum { PLOTTED_RULES = 4 }; /* with the oracle and the fixed steps, each has a colour of its own */
 

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "render/chart.h"
 #include "render/table.h"
-#include "report/curve.h"
+#include "report/checkpoint_curve.h"
 
 static void draw_losses(struct page *page, struct json run)
 {

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "report/record_kind.h"
+#include "report/slice.h"
 #include "stats/bootstrap.h"
 #include "stop/oracle_record.h"
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "report/curve.h"
+#include "report/checkpoint_curve.h"
 
 enum { CURVE_POINTS = 200 };
 

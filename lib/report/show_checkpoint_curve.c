@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "render/chart.h"
 #include "render/table.h"
-#include "report/curve.h"
+#include "report/checkpoint_curve.h"
 #include "report/move_metrics.h"
 
 static const struct column {

@@ -1,4 +1,4 @@
-#include "report/curve.h"
+#include "report/checkpoint_curve.h"
 
 #include <math.h>
 #include <string.h>
