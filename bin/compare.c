@@ -1,3 +1,4 @@
+/* compare: paired differences between two runs, with confidence intervals. See compare/compare.h. */
 #include <string.h>
 #include <unistd.h>
 
@@ -17,18 +18,18 @@ int main(int argc, char **argv)
     int format = -1;
     long comparisons = 1;
     const struct option options[] = {
-        OPT_CHOICE("format", &format, "json|text", "text on a terminal, else json, unless you choose"),
-        OPT_LONG("comparisons", &comparisons, 1, 1e6, "widen the intervals, for a run that is the best of N"),
+        OPT_CHOICE("format", &format, "json|text", "output format (default: text on a terminal, else json)"),
+        OPT_LONG("comparisons", &comparisons, 1, 1e6,
+                 "use confidence 1 - 0.05/N, for a run that is the best of N"),
         OPT_CHOICE("target", &settings.target, TARGET_WORDS,
-                   "the field that was learnt (default: the first present)"),
+                   "the field trained on (default: teacher_moves, else the next one present)"),
         OPT_FLAG("skip-bad", &filter.skip_bad, "count a bad record and go on, instead of stopping"),
         OPT_END,
     };
     struct command command = {
         .name = "compare",
         .operands = "A B",
-        .summary =
-            "Say how run B differs from run A, on the same positions or games, and whether that is noise.",
+        .summary = "Show how run B differs from run A on the same positions or games, with intervals.",
         .example = "compare before.jsonl after.jsonl",
         .options = options,
     };
@@ -41,7 +42,7 @@ int main(int argc, char **argv)
 
     struct error err = {0};
     struct comparison *comparison = compare_new(name_of(files[0]), name_of(files[1]), settings, comparisons);
-    for (struct record *record; !err.failed && (record = next_with_result(&filter));)
+    for (struct record *record; !err.failed && (record = next_reportable_record(&filter));)
         if (!compare_add(comparison, filter_file_index(&filter), record, &err) && !err.failed)
             filter_reject(&filter, record);
     struct str out = {0};

@@ -1,3 +1,4 @@
+/* report: summarises the other programs' records as JSON, text or HTML. See report/report.h. */
 #include <unistd.h>
 
 #include "report/game_record.h"
@@ -11,17 +12,17 @@ int main(int argc, char **argv)
     struct report_settings settings = {.target = TARGET_FIRST_PRESENT};
     int format = -1;
     const struct option options[] = {
-        OPT_CHOICE("format", &format, FORMAT_WORDS, "text on a terminal, else json, unless you choose"),
-        OPT_LIST("manifest", &manifests, "FILE", "read another program's manifest; may be repeated"),
+        OPT_CHOICE("format", &format, FORMAT_WORDS, "output format (default: text on a terminal, else json)"),
+        OPT_LIST("manifest", &manifests, "FILE", "include another program's manifest; may be repeated"),
         OPT_CHOICE("target", &settings.target, TARGET_WORDS,
-                   "the field that was learnt (default: the first present)"),
+                   "the field trained on (default: teacher_moves, else the next one present)"),
         OPT_RECORDS(&filter),
         OPT_END,
     };
     struct command command = {
         .name = "report",
         .operands = "[FILE...]",
-        .summary = "Sum up games, moves, training steps and positions, with each player and run apart.",
+        .summary = "Summarise moves, games, puzzles, training steps or positions, for each player and run.",
         .example = "report --format html steps.jsonl before.jsonl after.jsonl > report.html",
         .options = options,
     };
@@ -31,11 +32,12 @@ int main(int argc, char **argv)
 
     settings.keep_games = format == FORMAT_HTML;
     struct report *report = report_new(settings);
-    for (struct record *record; (record = next_with_result(&filter));)
+    for (struct record *record; (record = next_reportable_record(&filter));)
         if (!report_add(report, record))
             filter_reject(&filter, record);
     struct error err = {0};
-    for (int i = 0; i < manifests.count; i++) /* only now are their writers sure to have finished */
+    /* Read the manifests last: a program earlier in the pipe writes its manifest when it finishes. */
+    for (int i = 0; i < manifests.count; i++)
         if (!report_add_manifest(report, manifests.items[i], &err))
             die("%s", err.message);
 

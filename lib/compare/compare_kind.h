@@ -1,4 +1,5 @@
-/* What compare needs to know of a kind of record: what it pairs by, and what it measures. */
+/* The interface between compare and each kind of record that it understands: moves, puzzles and games. A kind
+ * turns each record into an item, which says what the record pairs with and what it adds to each metric. */
 #pragma once
 
 #include "report/metric_def.h"
@@ -7,49 +8,58 @@
 
 enum { MAX_METRICS = 16 };
 
-/* One position's answer, or one game. */
+/* One answer to a position, or one game. */
 struct compared_item {
-    char *key;       /* what it is paired by, in words: "position 'p7'". The caller frees it. */
-    bool may_repeat; /* then the nth with this key in one file goes with the nth in the other */
-    bool cut_off;    /* a game that cannot be rated */
-    bool is_held_out;
-    uint64_t name;    /* 0, or what no other in its file may have */
-    uint64_t cluster; /* 0 if it stands alone */
-    uint64_t setting; /* must be equal in the two */
-    uint64_t form;    /* may differ: the position may be mirrored */
-    uint64_t label;   /* must be equal in the two, if their forms are */
-    double opponent_rating;
-    long cluster_size; /* of a puzzle: the positions that make it whole */
-    struct sum_count shares[MAX_METRICS];
-    long line;
+    /* Items with equal keys are paired. Messages print the key, so it is readable: "position 'p7'". The kind
+     * allocates the string, and the comparison frees it. */
+    char *key;
+    bool may_repeat;    /* the key need not be unique; the nth such item of A pairs with the nth of B */
+    bool cut_off;       /* a game against a rated opponent that a low ply limit ended */
+    bool is_held_out;   /* not in the train split */
+    uint64_t unique_id; /* a hash that must not occur twice in one file, or 0 */
+    uint64_t cluster;   /* shared by items that are not independent; 0 for a cluster of its own */
+
+    /* These check that the two items of a pair are comparable. */
+    uint64_t setup_hash; /* the board up to mirroring, or the opponent and colour; must be equal */
+    uint64_t fen_hash;   /* may differ, since one run's position may be mirrored */
+    uint64_t label_hash; /* the teacher's moves and target, or the solution; must be equal if fen_hash is */
+
+    double opponent_rating;             /* for a game; NAN if the opponent is unrated */
+    long cluster_size;                  /* for a puzzle: its full number of positions */
+    struct sum_count sums[MAX_METRICS]; /* the item's contribution to each metric; a count of 0 for none */
+    long line;                          /* in its file */
 };
 
 struct compare_kind {
-    const struct record_kind *kind;
-    const char *things, *clusters; /* the keys under which they are counted */
-    const char *const *fixed; /* the part of the kind's identity that both runs must share; NULL ends it */
-    const char *other_setting, *other_label; /* why two samples are refused, to follow their key */
+    const struct record_kind *record_kind;
+    const char *item_noun, *cluster_noun; /* plurals, such as "positions" and "games"; also JSON keys */
+    const char *const *must_match;        /* identity fields that both runs must share; NULL-terminated */
 
-    const struct metric_def *measures;
-    int measure_count;
-    bool needs_both;  /* a pair counts towards a measure only if both runs have a value */
-    const char *note; /* or NULL: tells a reader what each row covers */
+    /* The end of the error message, after the key, if a pair's setup_hash or label_hash differs. */
+    const char *setup_mismatch, *label_mismatch;
 
-    /* Fills in a zeroed sample. False after setting record->bad. */
-    bool (*read)(struct record *record, const struct report_settings *settings, struct compared_item *sample);
+    const struct metric_def *metrics;
+    int metric_count;
+    bool needs_both;  /* a pair counts towards a metric only if both its items have a value */
+    const char *note; /* optional: printed above the table, to say what the rows cover */
 
-    /* Or NULL: settles the shares that depend on a whole cluster, given one run's samples by key. */
-    void (*gather)(struct compared_item *samples, size_t count);
+    /* Fills in a zeroed item. For a bad record, sets record->bad and returns false. */
+    bool (*read)(struct record *record, const struct report_settings *settings, struct compared_item *item);
 
-    /* Or NULL: turns some contrasts into figures of another scale, given the two runs' samples. */
-    void (*rescale)(struct difference *contrasts, const struct compared_item *a,
+    /* Optional. Computes the sums that depend on a whole cluster, given one run's items sorted by key. */
+    void (*finish_clusters)(struct compared_item *items, size_t count);
+
+    /* Optional. Converts some of the differences, which are indexed by metric, to another scale, such as from
+     * a score to Elo. `a` and `b` are the two runs' paired items. */
+    void (*rescale)(struct difference *differences, const struct compared_item *a,
                     const struct compared_item *b, size_t count);
 };
 
 extern const struct compare_kind compare_games, compare_puzzles, compare_moves;
 
-/* A hash of the pieces as the mover sees them, which swapping the colours or the wings leaves as it is. */
-uint64_t shape_of(const struct board *board);
+/* Hashes the piece placement as the side to move sees it. The hash is unchanged if the colours are swapped
+ * (with the board flipped) or the board is mirrored left to right. */
+uint64_t mirror_invariant_hash(const struct board *board);
 
-/* Draws the JSON that compare_write makes. */
-void show_differences(struct page *page, const struct compare_kind *trial, struct json comparison);
+/* Renders the JSON output of compare_write as a text table. */
+void show_differences(struct page *page, const struct compare_kind *kind, struct json comparison);

@@ -6,10 +6,12 @@
 #include "base/memory.h"
 #include "report/move_metrics.h"
 
-static const char *const shared[] = {"positions_id", "teacher_id", "judge_id", "prompt_id", "selection"};
+/* The checkpoints of one curve agree in these fields, so they were evaluated in the same way. */
+static const char *const curve_fields[] = {"positions_id", "teacher_id", "judge_id", "prompt_id",
+                                           "selection"};
 
-/* Summaries spell their identities one way. */
-static bool same_source(struct json a, struct json b)
+/* Compares JSON text, which is enough because summaries write their identity fields in canonical form. */
+static bool same_json_text(struct json a, struct json b)
 {
     int a_length, b_length;
     const char *a_text = json_source(a, &a_length), *b_text = json_source(b, &b_length);
@@ -18,8 +20,8 @@ static bool same_source(struct json a, struct json b)
 
 static bool same_curve(struct json a, struct json b)
 {
-    for (int i = 0; i < LENGTH(shared); i++)
-        if (!same_source(json_get(a, shared[i]), json_get(b, shared[i])))
+    for (int i = 0; i < LENGTH(curve_fields); i++)
+        if (!same_json_text(json_get(a, curve_fields[i]), json_get(b, curve_fields[i])))
             return false;
     return true;
 }
@@ -35,15 +37,16 @@ static int by_step(const void *left, const void *right)
     return (step_of(*a) == step_of(*b) ? *a > *b : step_of(*a) > step_of(*b)) ? 1 : -1;
 }
 
-/* The rule by which pick chooses. A figure that is null decides nothing. */
-static int by_merit(const void *left, const void *right)
+/* Orders checkpoints best first, by the rule of pipelines/pick.sh: lowest overall regret, then highest top-1
+ * agreement, then highest parse rate, then the later step. A null metric counts as a tie. */
+static int best_first(const void *left, const void *right)
 {
-    static const enum move_metric deciding[] = {OVERALL_REGRET, TOP1, PARSED};
+    static const enum move_metric criteria[] = {OVERALL_REGRET, TOP1, PARSED};
     const struct other_group *const *a = left, *const *b = right;
-    for (int i = 0; i < LENGTH(deciding); i++) {
-        const struct metric_def *m = &move_metric_defs[deciding[i]];
+    for (int i = 0; i < LENGTH(criteria); i++) {
+        const struct metric_def *m = &move_metric_defs[criteria[i]];
         double lead =
-            (double)m->sense * (number_at((*a)->summary, m->name) - number_at((*b)->summary, m->name));
+            (double)m->direction * (number_at((*a)->summary, m->name) - number_at((*b)->summary, m->name));
         if (lead > 0 || lead < 0)
             return lead > 0 ? -1 : 1;
     }
@@ -64,14 +67,16 @@ static void emit_point(const struct other_group *point, struct training_cost cos
     emit_close(out, '}');
 }
 
+/* Emits the steps, best first. Hides every checkpoint's own section except those of the base model (step 0)
+ * and the best checkpoint. */
 static void emit_ranking(struct other_group **points, int count, struct str *out)
 {
-    qsort(points, count, sizeof *points, by_merit);
+    qsort(points, count, sizeof *points, best_first);
     bool best_found = false;
     emit_open(out, "ranking", '[');
     for (int i = 0; i < count; i++) {
         emit_copy(out, NULL, json_get(points[i]->summary, "checkpoint_step"));
-        points[i]->covered = best_found && step_of(points[i]) > 0;
+        points[i]->hidden = best_found && step_of(points[i]) > 0;
         best_found |= step_of(points[i]) > 0;
     }
     emit_close(out, ']');
@@ -82,8 +87,8 @@ static void emit_curve(struct other_group **points, int count, const void *run, 
 {
     static const char *const copied[] = {"positions", "games", "random_mover"};
     emit_open(out, NULL, '{');
-    for (int i = 0; i < LENGTH(shared); i++)
-        emit_copy(out, shared[i], json_get(points[0]->summary, shared[i]));
+    for (int i = 0; i < LENGTH(curve_fields); i++)
+        emit_copy(out, curve_fields[i], json_get(points[0]->summary, curve_fields[i]));
     for (int i = 0; i < LENGTH(copied); i++)
         emit_copy(out, copied[i], json_get(points[0]->summary, copied[i]));
     qsort(points, count, sizeof *points, by_step);
@@ -95,22 +100,25 @@ static void emit_curve(struct other_group **points, int count, const void *run, 
     emit_close(out, '}');
 }
 
-void curves_emit(struct json run_id, const void *run, cost_function *cost_of, struct other_group *groups,
-                 int count, struct str *out)
+void checkpoint_curves_emit(struct json run_id, const void *run, cost_function *cost_of,
+                            struct other_group *groups, int count, struct str *out)
 {
-    struct other_group *left[REPORT_MAX_GROUPS], *points[REPORT_MAX_GROUPS];
-    int left_count = 0;
+    struct other_group *remaining[REPORT_MAX_GROUPS], *points[REPORT_MAX_GROUPS];
+    int remaining_count = 0;
     for (struct other_group *group = groups; group < groups + count; group++)
         if (json_present(run_id) && step_of(group) >= 0 &&
-            same_source(json_get(group->summary, "checkpoint_run_id"), run_id))
-            left[left_count++] = group;
+            same_json_text(json_get(group->summary, "checkpoint_run_id"), run_id))
+            remaining[remaining_count++] = group;
     emit_open(out, NULL, '[');
-    while (left_count) {
+    while (remaining_count) {
         int taken = 1, kept = 0;
-        points[0] = left[0];
-        for (int i = 1; i < left_count; i++)
-            *(same_curve(points[0]->summary, left[i]->summary) ? &points[taken++] : &left[kept++]) = left[i];
-        left_count = kept;
+        points[0] = remaining[0];
+        for (int i = 1; i < remaining_count; i++)
+            if (same_curve(points[0]->summary, remaining[i]->summary))
+                points[taken++] = remaining[i];
+            else
+                remaining[kept++] = remaining[i];
+        remaining_count = kept;
         emit_curve(points, taken, run, cost_of, out);
     }
     emit_close(out, ']');

@@ -4,28 +4,30 @@
 
 #include "chess/notation.h"
 
-enum { SIZE = 40 }; /* of a square, and of the pieces in render/style.c */
+enum { SIZE = 40 }; /* a square's side in SVG units; the pieces in render/style.c are this size */
 
 struct corner {
     int x, y;
 };
 
+/* The top left corner of a square, when the side `bottom` is at the bottom of the diagram. */
 static struct corner corner_of(int square, enum color bottom)
 {
-    int seen = bottom == WHITE ? square : H8 - square;
-    return (struct corner){SIZE * FILE_OF(seen), SIZE * (7 - RANK_OF(seen))};
+    int shown = bottom == WHITE ? square : H8 - square;
+    return (struct corner){SIZE * FILE_OF(shown), SIZE * (7 - RANK_OF(shown))};
 }
 
+/* Draws a horizontal arrow, then moves and rotates it into place. replay.js draws the same shape. */
 static void draw_arrow(struct str *out, const char *class, struct move move, enum color bottom)
 {
     if (is_null_move(move))
         return;
     struct corner from = corner_of(move.from, bottom), to = corner_of(move.to, bottom);
-    double dx = to.x - from.x, dy = to.y - from.y, neck = hypot(dx, dy) - 20;
+    double dx = to.x - from.x, dy = to.y - from.y, shaft_end = hypot(dx, dy) - 20;
     str_printf(out,
                "<path class=\"arrow %s\" transform=\"translate(%d %d) rotate(%.1f)\" "
                "d=\"M11-3.5H%.0fv-6l16 9.5-16 9.5v-6H11z\"/>",
-               class, from.x + SIZE / 2, from.y + SIZE / 2, atan2(dy, dx) * 180 / M_PI, neck);
+               class, from.x + SIZE / 2, from.y + SIZE / 2, atan2(dy, dx) * 180 / M_PI, shaft_end);
 }
 
 static void draw_coordinates(struct str *out, enum color bottom)

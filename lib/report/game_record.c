@@ -12,7 +12,8 @@
 #include "game/game_writer.h"
 #include "report/record_fields.h"
 
-/* Positions often carry the result and the names of their game. */
+/* A position record often carries its game's result and players too, so those fields alone do not make a
+ * game. */
 bool is_game_record(const struct record *record)
 {
     return record_get(record, "game_version").doc ||
@@ -26,7 +27,7 @@ static bool check_version(struct record *record)
     struct json value = record_get(record, "game_version");
     long version = 1;
     if (json_present(value) && !json_long(value, &version))
-        return fail(&record->bad, "game_version is not a version");
+        return fail(&record->bad, "game_version is not a whole number");
     return version_check("game_version", version, GAME_VERSION, &record->bad);
 }
 
@@ -44,13 +45,15 @@ static bool check_strings(struct record *record)
     return true;
 }
 
-/* The place of a field's value among `words`, or -1. */
+/* Returns the index of a field's value in `words`, which are separated by "|", or -1. */
 static int read_word(const struct record *record, const char *field, const char *words)
 {
     char word[16];
     return json_chars(record_get(record, field), word, sizeof word) ? choice_index(words, word) : -1;
 }
 
+/* Finds the tested player's colour by matching `player` against `white` and `black`. The field `color` is
+ * needed only if both names match or neither does. */
 static bool read_color(struct record *record, enum color *color)
 {
     struct str name = {0};
@@ -77,12 +80,14 @@ static bool read_color(struct record *record, enum color *color)
 
 static bool read_outcome(struct record *record, struct game_record *game)
 {
-    int halves = read_word(record, "result", "0-1|1/2-1/2|1-0");
-    halves = game_writer_is_aborted(json_root(&record->doc)) ? 1 : halves;
-    if (halves < 0)
+    int half_points = read_word(record, "result", "0-1|1/2-1/2|1-0");
+    half_points = game_writer_is_aborted(json_root(&record->doc))
+                      ? 1
+                      : half_points; /* an aborted game reads as a draw */
+    if (half_points < 0)
         return fail(&record->bad, "result is not 1-0, 0-1 or 1/2-1/2");
     bool white = game->color == WHITE;
-    game->points = (white ? halves : 2 - halves) / 2.0;
+    game->points = (white ? half_points : 2 - half_points) / 2.0;
     game->opponent = record_get(record, "opponent");
     if (!json_present(game->opponent) || !game->tested)
         game->opponent = record_get(record, white ? "black" : "white");
@@ -113,7 +118,8 @@ static bool read_moves(struct record *record, struct game_record *game)
     return true;
 }
 
-/* A record may have lost its moves to jq, and then its attempts are taken on trust. */
+/* Checks that the attempt is at one of the player's turns, and that a legal attempt is the move that was
+ * played. A record whose `moves` were removed, say by jq, cannot be checked and passes. */
 static bool check_against_moves(const struct game_record *game, const struct game_attempt *attempt,
                                 struct error *err)
 {
@@ -125,15 +131,16 @@ static bool check_against_moves(const struct game_record *game, const struct gam
     struct json move = json_get(attempt->json, "move");
     return !attempt->legal ||
            (ply < length && (!move.doc || json_equals(move, uci_of(game->game.plies[ply].move).text))) ||
-           fail(err, "it is legal, but is not the move played at ply %d", ply);
+           fail(err, "the attempt is legal, but is not the move played at ply %d", ply);
 }
 
+/* Appends an attempt. Attempts must be in ply order, and only the last at a ply may be legal. */
 static bool read_attempt(struct game_record *game, struct json json, struct error *err)
 {
     long ply;
     struct json legal = json_get(json, "legal");
     if (!json_long(json_get(json, "ply"), &ply) || ply < 0 || ply > 1 << 30)
-        return fail(err, "ply is not an index of moves");
+        return fail(err, "ply is not an index into moves");
     if (json_type(legal) != JSON_BOOL)
         return fail(err, "legal is not true or false");
     RESERVE(game->attempts, game->attempt_capacity, game->attempt_count + 1);
@@ -141,7 +148,7 @@ static bool read_attempt(struct game_record *game, struct json json, struct erro
     *attempt = (struct game_attempt){.json = json, .ply = ply, .legal = json_is_true(legal)};
     attempt->first = !game->attempt_count || attempt[-1].ply < ply;
     if (!attempt->first && (attempt[-1].ply > ply || attempt[-1].legal))
-        return fail(err, "it is out of order");
+        return fail(err, "the attempt is out of order");
     return check_against_moves(game, attempt, err) &&
            member_amount(json, "latency_ms", &attempt->latency_ms, err) &&
            member_amount(json, "prompt_tokens", &attempt->prompt_tokens, err) &&
@@ -171,7 +178,7 @@ static bool read_ply_limit(struct record *record, struct game_record *game)
     return true;
 }
 
-/* `color` is negative for that of the player under test. */
+/* Reads the record from the side of `color`, or from the tested player's side if `color` is negative. */
 static bool read_game(struct record *record, int color, struct game_record *game)
 {
     if (!check_version(record) || !check_strings(record) || !read_color(record, &game->color))
@@ -193,36 +200,37 @@ bool game_record_read_side(struct record *record, enum color color, struct game_
     return read_game(record, color, game);
 }
 
-struct sighting {
+/* Where a game was first seen, for the message about a duplicate. */
+struct seen_game {
     uint64_t game;
     const char *file;
     long line;
 };
 
-static int by_sighting(const void *left, const void *right)
+static int by_game_hash(const void *left, const void *right)
 {
-    const struct sighting *a = left, *b = right;
+    const struct seen_game *a = left, *b = right;
     return (a->game > b->game) - (a->game < b->game);
 }
 
-bool game_is_new(void **sightings, struct record *record, uint64_t players)
+bool game_is_new(void **seen_games, struct record *record, uint64_t players)
 {
-    struct sighting now = {.file = record->file, .line = record->line_number};
+    struct seen_game current = {.file = record->file, .line = record->line_number};
     const struct board start = start_board();
     if (!json_present(record_get(record, "game_id")))
         return true;
-    if (!position_group(record, &start, &now.game))
+    if (!position_group(record, &start, &current.game))
         return false;
-    now.game = hash_mix(now.game, players);
-    struct sighting **before = tfind(&now, sightings, by_sighting);
-    if (before)
+    current.game = hash_mix(current.game, players);
+    struct seen_game **earlier = tfind(&current, seen_games, by_game_hash);
+    if (earlier)
         return fail(&record->bad, "this player's game_id is also at %s:%ld; --skip-bad counts it once",
-                    (*before)->file, (*before)->line);
-    find_or_insert(sightings, memcpy(xcalloc(1, sizeof now), &now, sizeof now), by_sighting);
+                    (*earlier)->file, (*earlier)->line);
+    find_or_insert(seen_games, memcpy(xcalloc(1, sizeof current), &current, sizeof current), by_game_hash);
     return true;
 }
 
-struct record *next_with_result(struct filter *filter)
+struct record *next_reportable_record(struct filter *filter)
 {
     for (struct record *record; (record = filter_next(filter));) {
         if (game_writer_is_aborted(json_root(&record->doc))) {

@@ -1,4 +1,6 @@
-/* The records of elo-play: how a player fares in whole games. */
+/* The kind `games`: records of elo-play, which show how a player does in whole games.
+ * Games are added to running sums, with each game as a cluster. A turn is a position in which the player was
+ * asked for a move, and has one or more attempts. "Assistance" is the cost of the retries. */
 #include "report/games.h"
 
 #include <inttypes.h>
@@ -18,39 +20,40 @@
 
 enum { LOSS, DRAW, WIN, OUTCOMES };
 
-/* The games against one opponent, or with one ending. */
+/* The results of the games against one opponent, or of the games with one kind of ending. */
 struct part {
-    double rating; /* NAN for none */
+    double rating; /* the opponent's; NAN if it has none */
     bool extrapolated;
     long outcomes[OUTCOMES];
-    long at_ply_limit, cut_off;     /* of the draws */
-    struct sum_count expansions[2]; /* of the player's trees and the opponent's, over their moves */
-    char json[]; /* what names it, in one spelling: an opponent's open object, or an ending's string */
+    long at_ply_limit, cut_off;     /* counted among the draws only */
+    struct sum_count expansions[2]; /* MCTS expansions and moves: the player's, then the opponent's */
+    char json[]; /* the key, as canonical JSON: an opponent's open object, or an ending's string */
 };
 
-/* Parts, in a tree of <search.h>. */
+/* A sorted set of struct part, in a tsearch tree. */
 struct parts {
     void *tree;
     size_t count;
 };
 
 const struct metric_def game_metric_defs[GAME_METRICS] = {
-    [COMPLETED] = {"game_completion_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [FIRST_LEGAL] = {"first_attempt_legal_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [EVENTUALLY_LEGAL] = {"eventual_legal_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [SELECTED_LEGAL] = {"selected_move_legal_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [CORRECTED] = {"correction_success_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [SCORE] = {"score", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [RATING] = {"rating", UNIT_COUNT, RATE, .sense = HIGHER_IS_BETTER},
-    [PLIES] = {"mean_plies", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER},
-    [ATTEMPTS] = {"attempts_per_move", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER},
-    [TURN_LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER, .no_interval = true},
-    [COSTS] = {"prompt_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
-    {"output_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
-    {"answer_seconds", UNIT_AMOUNT, TOTAL, .sense = NEITHER_IS_BETTER, .no_interval = true},
-    {"assistance_prompt_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
-    {"assistance_output_tokens", UNIT_COUNT, TOTAL, .sense = NEITHER_IS_BETTER},
-    {"assistance_seconds", UNIT_AMOUNT, TOTAL, .sense = NEITHER_IS_BETTER, .no_interval = true},
+    [COMPLETED] = {"game_completion_rate", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [FIRST_LEGAL] = {"first_attempt_legal_rate", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [EVENTUALLY_LEGAL] = {"eventual_legal_rate", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [SELECTED_LEGAL] = {"selected_move_legal_rate", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [CORRECTED] = {"correction_success_rate", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [SCORE] = {"score", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [RATING] = {"rating", UNIT_COUNT, RATE, .direction = HIGHER_IS_BETTER},
+    [PLIES] = {"mean_plies", UNIT_AMOUNT, MEAN, .direction = NEITHER_IS_BETTER},
+    [ATTEMPTS] = {"attempts_per_move", UNIT_AMOUNT, MEAN, .direction = NEITHER_IS_BETTER},
+    [TURN_LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, .direction = NEITHER_IS_BETTER,
+                      .no_interval = true},
+    [COSTS] = {"prompt_tokens", UNIT_COUNT, TOTAL, .direction = NEITHER_IS_BETTER},
+    {"output_tokens", UNIT_COUNT, TOTAL, .direction = NEITHER_IS_BETTER},
+    {"answer_seconds", UNIT_AMOUNT, TOTAL, .direction = NEITHER_IS_BETTER, .no_interval = true},
+    {"assistance_prompt_tokens", UNIT_COUNT, TOTAL, .direction = NEITHER_IS_BETTER},
+    {"assistance_output_tokens", UNIT_COUNT, TOTAL, .direction = NEITHER_IS_BETTER},
+    {"assistance_seconds", UNIT_AMOUNT, TOTAL, .direction = NEITHER_IS_BETTER, .no_interval = true},
 };
 
 struct cost {
@@ -58,12 +61,12 @@ struct cost {
 };
 
 struct group {
-    void *sightings;        /* a tree */
-    uint64_t schedule_hash; /* a sum, so that order does not count */
+    void *seen_games;       /* see game_is_new */
+    uint64_t schedule_hash; /* a sum of hashes, so that input order does not matter */
     bool constrained;
     long by_color[2][OUTCOMES];
     struct parts opponents, endings;
-    struct cluster_sums rates[RATES], forfeits[2]; /* the player's, then its opponents' */
+    struct cluster_sums rates[RATES], forfeits[2]; /* forfeits: the player's, then its opponents' */
     struct cluster_sums plies, attempts, latency_ms;
     struct cost all, assistance;
     long errors[MOVE_ILLEGAL + 1];
@@ -77,31 +80,33 @@ static int by_rating_and_name(const void *left, const void *right)
     return x != y ? (x > y) - (x < y) : strcmp(a->json, b->json);
 }
 
+/* Counts an outcome in the part that `json` names, and creates the part if it is new. */
 static struct part *add_to_part(struct parts *parts, const struct str *json, double rating, bool extrapolated,
                                 int outcome)
 {
-    struct part *fresh = xcalloc(1, sizeof *fresh + json->length + 1);
-    fresh->rating = rating;
-    fresh->extrapolated = extrapolated;
-    memcpy(fresh->json, json->data, json->length);
-    struct part *part = find_or_insert(&parts->tree, fresh, by_rating_and_name);
+    struct part *candidate = xcalloc(1, sizeof *candidate + json->length + 1);
+    candidate->rating = rating;
+    candidate->extrapolated = extrapolated;
+    memcpy(candidate->json, json->data, json->length);
+    struct part *part = find_or_insert(&parts->tree, candidate, by_rating_and_name);
     part->outcomes[outcome]++;
-    if (part == fresh)
+    if (part == candidate)
         parts->count++;
     else
-        free(fresh);
+        free(candidate);
     return part;
 }
 
+/* Adds each side's MCTS expansions and moves, if the record counts expansions. */
 static void add_expansions(struct part *part, const struct record *record, const struct game_record *game)
 {
     int plies = game->game.length - game->opening_plies;
     for (enum color color = WHITE; color <= BLACK && plies > 0; color++) {
         double total = number_at(json_root(&record->doc), side_field(color, "expansions").text);
         int moves = (plies + (color != game->game.board.turn)) / 2;
-        struct sum_count *share = &part->expansions[color != game->color];
+        struct sum_count *side_sums = &part->expansions[color != game->color];
         if (total >= 0)
-            share->sum += total, share->count += moves;
+            side_sums->sum += total, side_sums->count += moves;
     }
 }
 
@@ -110,8 +115,8 @@ static void add_opponent(struct group *group, const struct record *record, const
 {
     struct str json = {0};
     emit_open(&json, NULL, '{');
-    emit_respelled(&json, "opponent", game->opponent);
-    emit_respelled(&json, "opponent_id", record_get(record, "opponent_id"));
+    emit_canonical(&json, "opponent", game->opponent);
+    emit_canonical(&json, "opponent_id", record_get(record, "opponent_id"));
     emit_double(&json, "rating", game->opponent_rating);
     emit_bool(&json, "extrapolated", game->extrapolated);
     struct part *part =
@@ -119,7 +124,7 @@ static void add_opponent(struct group *group, const struct record *record, const
     part->at_ply_limit += game->at_ply_limit && outcome == DRAW;
     part->cut_off += game->cut_off && outcome == DRAW;
     add_expansions(part, record, game);
-    emit_respelled(&json, "fixture_id", record_get(record, "fixture_id"));
+    emit_canonical(&json, "fixture_id", record_get(record, "fixture_id"));
     group->schedule_hash += hash_bytes(game->color, json.data, json.length);
     str_free(&json);
 }
@@ -129,7 +134,7 @@ static void add_ending(struct group *group, struct json termination, int outcome
     if (!json_present(termination))
         return;
     struct str json = {0};
-    emit_respelled(&json, NULL, termination);
+    emit_canonical(&json, NULL, termination);
     add_to_part(&group->endings, &json, NAN, false, outcome);
     str_free(&json);
     bool forfeit = json_equals(termination, "illegal_move");
@@ -138,7 +143,7 @@ static void add_ending(struct group *group, struct json termination, int outcome
     cluster_sums_add(&group->forfeits[1], forfeit && outcome == WIN);
 }
 
-/* With a weight of 0, it notes only which amounts are known. */
+/* With a weight of 0, a known amount is counted as 0, so that its total becomes 0 and not null. */
 static void add_cost(struct cost *cost, const struct game_attempt *attempt, double weight)
 {
     cluster_sums_add(&cost->prompt_tokens, weight * attempt->prompt_tokens);
@@ -146,7 +151,7 @@ static void add_cost(struct cost *cost, const struct game_attempt *attempt, doub
     cluster_sums_add(&cost->seconds, weight * attempt->latency_ms / 1000);
 }
 
-/* A turn is the `count` attempts at one ply. */
+/* Adds one turn: the `count` attempts at one ply. */
 static void add_turn(struct group *group, const struct game_attempt *attempts, int count)
 {
     bool moved = attempts[count - 1].legal;
@@ -192,7 +197,7 @@ static void add_game(struct group *group, const struct record *record, const str
 static bool add(void *group, struct record *record, const struct report_settings *settings)
 {
     struct game_record game = {0};
-    bool ok = game_record_read(record, &game) && game_is_new(&((struct group *)group)->sightings, record, 0);
+    bool ok = game_record_read(record, &game) && game_is_new(&((struct group *)group)->seen_games, record, 0);
     if (ok)
         add_game(group, record, &game);
     if (ok && settings->replays)
@@ -211,7 +216,8 @@ static double points_in(const long *outcomes)
     return (double)outcomes[WIN] + (double)outcomes[DRAW] / 2;
 }
 
-/* Leaves `intervals` open, with the score's in it. */
+/* Emits the counts and the score, then opens `intervals` and emits the score's interval. The caller closes
+ * `intervals`. */
 static void emit_results(const long *outcomes, struct str *out)
 {
     double games = (double)games_in(outcomes);
@@ -225,6 +231,7 @@ static void emit_results(const long *outcomes, struct str *out)
     emit_interval(out, "score", wilson(points_in(outcomes) / games, games));
 }
 
+/* Emits the results into an open object, and closes that object. */
 static void finish_part(const long *outcomes, struct str *out)
 {
     emit_results(outcomes, out);
@@ -239,14 +246,16 @@ static void collect(const void *node, VISIT visit, void *cursor)
         *(*next)++ = *(const struct part *const *)node;
 }
 
-/* The caller frees the array, which a NULL ends. */
-static const struct part **in_order(const struct parts *parts)
+/* Returns the parts as a sorted, NULL-terminated array, which the caller frees. */
+static const struct part **sorted_parts(const struct parts *parts)
 {
     const struct part **list = xcalloc(parts->count + 1, sizeof *list), **next = list;
     twalk_r(parts->tree, collect, &next);
     return list;
 }
 
+/* Emits the performance rating against the rated opponents. Games cut off by a low ply limit are left out,
+ * with the half point that each scored as a draw. */
 static void emit_rating(const struct part **list, size_t size, struct str *out)
 {
     struct rated_games *rated = xcalloc(size, sizeof *rated);
@@ -271,7 +280,7 @@ static void emit_rating(const struct part **list, size_t size, struct str *out)
 
 static void emit_opponents(const struct parts *opponents, struct str *out)
 {
-    const struct part **list = in_order(opponents);
+    const struct part **list = sorted_parts(opponents);
     emit_rating(list, opponents->count, out);
     emit_open(out, "by_opponent", '[');
     for (const struct part **part = list; *part; part++) {
@@ -287,17 +296,18 @@ static void emit_opponents(const struct parts *opponents, struct str *out)
     free(list);
 }
 
-static void emit_total(struct str *out, const char *key, const struct cluster_sums *tally)
+/* Emits a sum, as an integer if it is one, or null if no record had the amount. */
+static void emit_total(struct str *out, const char *key, const struct cluster_sums *sums)
 {
-    if (tally->count > 0 && tally->sum == floor(tally->sum) && tally->sum < 0x1p53)
-        emit_long(out, key, (long)tally->sum);
+    if (sums->count > 0 && sums->sum == floor(sums->sum) && sums->sum < 0x1p53)
+        emit_long(out, key, (long)sums->sum);
     else
-        emit_double(out, key, tally->count > 0 ? tally->sum : NAN);
+        emit_double(out, key, sums->count > 0 ? sums->sum : NAN);
 }
 
 static void emit_endings(const struct group *group, struct str *out)
 {
-    const struct part **list = in_order(&group->endings);
+    const struct part **list = sorted_parts(&group->endings);
     emit_open(out, "endings", '{');
     for (const struct part **part = list; *part; part++) {
         emit_raw(out, NULL, (*part)->json);
@@ -366,35 +376,36 @@ static void emit(void *state, struct str *out)
 static void release(void *state)
 {
     struct group *group = state;
-    tdestroy(group->sightings, free);
+    tdestroy(group->seen_games, free);
     tdestroy(group->opponents.tree, free);
     tdestroy(group->endings.tree, free);
 }
 
-static struct sum_count share_of(const struct cluster_sums *tally)
+static struct sum_count sum_count_of(const struct cluster_sums *sums)
 {
-    return (struct sum_count){tally->sum, tally->count};
+    return (struct sum_count){sums->sum, sums->count};
 }
 
-void game_shares(const struct record *record, const struct game_record *game, struct sum_count *shares)
+/* Builds a group of this one game, so that compare counts exactly as report does. */
+void game_metric_sums(const struct record *record, const struct game_record *game, struct sum_count *sums)
 {
-    struct group alone = {0};
-    add_game(&alone, record, game);
+    struct group single = {0};
+    add_game(&single, record, game);
     for (int rate = 0; rate < RATES; rate++)
-        shares[rate] = share_of(&alone.rates[rate]);
-    shares[SCORE] = (struct sum_count){game->points, 1};
-    shares[RATING] = isnan(game->opponent_rating) ? (struct sum_count){0} : shares[SCORE];
-    shares[PLIES] = share_of(&alone.plies);
-    shares[ATTEMPTS] = share_of(&alone.attempts);
-    shares[TURN_LATENCY] = share_of(&alone.latency_ms);
-    struct sum_count *next = shares + COSTS;
+        sums[rate] = sum_count_of(&single.rates[rate]);
+    sums[SCORE] = (struct sum_count){game->points, 1};
+    sums[RATING] = isnan(game->opponent_rating) ? (struct sum_count){0} : sums[SCORE];
+    sums[PLIES] = sum_count_of(&single.plies);
+    sums[ATTEMPTS] = sum_count_of(&single.attempts);
+    sums[TURN_LATENCY] = sum_count_of(&single.latency_ms);
+    struct sum_count *next = sums + COSTS;
     for (int assistance = 0; assistance < 2; assistance++) {
-        const struct cost *cost = assistance ? &alone.assistance : &alone.all;
-        *next++ = share_of(&cost->prompt_tokens);
-        *next++ = share_of(&cost->output_tokens);
-        *next++ = share_of(&cost->seconds);
+        const struct cost *cost = assistance ? &single.assistance : &single.all;
+        *next++ = sum_count_of(&cost->prompt_tokens);
+        *next++ = sum_count_of(&cost->output_tokens);
+        *next++ = sum_count_of(&cost->seconds);
     }
-    release(&alone);
+    release(&single);
 }
 
 static const char *const identity[] = {"player",  "player_id", "prompt_id", "selection",
@@ -403,7 +414,7 @@ static const char *const identity[] = {"player",  "player_id", "prompt_id", "sel
 const struct record_kind games_kind = {
     .name = "games",
     .identity = identity,
-    .claims = is_game_record,
+    .accepts = is_game_record,
     .size = sizeof(struct group),
     .add = add,
     .emit = emit,

@@ -1,21 +1,23 @@
-/* What there is to know of a metric, besides its values. */
+/* The definition of a metric: its name, its unit, how its values are summarised and which way is better.
+ * Moves, games and puzzles each have a table of these, which report and compare share. */
 #pragma once
 
 #include "render/page.h"
 
 struct metric_def {
-    const char *name; /* its key in JSON */
+    const char *name; /* the key in JSON output */
     enum unit unit;
     enum { MEAN, RATE, TOTAL, MEDIAN, P95 } summary; /* a rate is a mean of values from 0 to 1 */
-    enum { LOWER_IS_BETTER = -1, NEITHER_IS_BETTER, HIGHER_IS_BETTER } sense;
+    enum { LOWER_IS_BETTER = -1, NEITHER_IS_BETTER, HIGHER_IS_BETTER } direction;
 
-    /* A difference of it gets no interval, and so no verdict. That is so of times, which are not independent
-     * samples: a batch's answers share one, and a run's share the machine's load. It is so of the unclipped
-     * mean regret too, which a few missed mates rule, and a sample may lack them. */
+    /* compare gives this metric's difference no interval, and so no verdict. Times are not independent
+     * samples: the answers of a batch share one time, and a whole run shares the machine's load. The
+     * unclipped mean regret is dominated by a few missed mates, which a sample may happen to lack. */
     bool no_interval;
 };
 
-static inline double quantile_share(const struct metric_def *measure)
+/* The quantile that a MEDIAN or P95 metric takes, as a fraction. */
+static inline double quantile_level(const struct metric_def *metric)
 {
-    return measure->summary == MEDIAN ? 0.5 : 0.95;
+    return metric->summary == MEDIAN ? 0.5 : 0.95;
 }

@@ -3,46 +3,49 @@
 #include <math.h>
 #include <string.h>
 
-enum { CLIP_CP = 1000 };
+enum { CLIP_CP = 1000 }; /* clipped regret limits scores to this many centipawns, so mates do not dominate */
 
 const struct metric_def move_metric_defs[MOVE_METRICS] = {
-    [PARSED] = {"parse_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [LEGAL] = {"legal_move_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [TOP1] = {"top1_agreement_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [TOPK] = {"topk_agreement_rate", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [TARGET] = {"target_move_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [EXACT] = {"exact_response_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [BLUNDER_100] = {"blunder_100_rate", UNIT_PERCENT, RATE, .sense = LOWER_IS_BETTER},
-    [BLUNDER_300] = {"blunder_300_rate", UNIT_PERCENT, RATE, .sense = LOWER_IS_BETTER},
-    [BLUNDER_500] = {"blunder_500_rate", UNIT_PERCENT, RATE, .sense = LOWER_IS_BETTER},
-    [OVERALL_REGRET] = {"overall_centipawn_regret", UNIT_COUNT, MEAN, .sense = LOWER_IS_BETTER},
-    [CLIPPED_REGRET] = {"clipped_centipawn_regret", UNIT_COUNT, MEAN, .sense = LOWER_IS_BETTER},
-    [REGRET] = {"average_centipawn_regret", UNIT_COUNT, MEAN, .sense = LOWER_IS_BETTER, .no_interval = true},
-    [LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER, .no_interval = true},
-    [MEDIAN_REGRET] = {"median_centipawn_regret", UNIT_COUNT, MEDIAN, .sense = LOWER_IS_BETTER},
-    [LATENCY_P50] = {"latency_p50_ms", UNIT_AMOUNT, MEDIAN, .sense = NEITHER_IS_BETTER, .no_interval = true},
-    [LATENCY_P95] = {"latency_p95_ms", UNIT_AMOUNT, P95, .sense = NEITHER_IS_BETTER, .no_interval = true},
+    [PARSED] = {"parse_rate", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [LEGAL] = {"legal_move_rate", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [TOP1] = {"top1_agreement_rate", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [TOPK] = {"topk_agreement_rate", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [TARGET] = {"target_move_accuracy", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [EXACT] = {"exact_response_accuracy", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [BLUNDER_100] = {"blunder_100_rate", UNIT_PERCENT, RATE, .direction = LOWER_IS_BETTER},
+    [BLUNDER_300] = {"blunder_300_rate", UNIT_PERCENT, RATE, .direction = LOWER_IS_BETTER},
+    [BLUNDER_500] = {"blunder_500_rate", UNIT_PERCENT, RATE, .direction = LOWER_IS_BETTER},
+    [OVERALL_REGRET] = {"overall_centipawn_regret", UNIT_COUNT, MEAN, .direction = LOWER_IS_BETTER},
+    [CLIPPED_REGRET] = {"clipped_centipawn_regret", UNIT_COUNT, MEAN, .direction = LOWER_IS_BETTER},
+    [REGRET] = {"average_centipawn_regret", UNIT_COUNT, MEAN, .direction = LOWER_IS_BETTER,
+                .no_interval = true},
+    [LATENCY] = {"latency_mean_ms", UNIT_AMOUNT, MEAN, .direction = NEITHER_IS_BETTER, .no_interval = true},
+    [MEDIAN_REGRET] = {"median_centipawn_regret", UNIT_COUNT, MEDIAN, .direction = LOWER_IS_BETTER},
+    [LATENCY_P50] = {"latency_p50_ms", UNIT_AMOUNT, MEDIAN, .direction = NEITHER_IS_BETTER,
+                     .no_interval = true},
+    [LATENCY_P95] = {"latency_p95_ms", UNIT_AMOUNT, P95, .direction = NEITHER_IS_BETTER, .no_interval = true},
 };
 
-/* The answer as trained: the move, at most a space before it, and then the end of the text. */
-static bool is_exactly(struct json raw_output, struct move move)
+/* Whether the output is exactly the text that training teaches: the UCI move, with at most a space before it
+ * and nothing after it. */
+static bool is_exact_response(struct json raw_output, struct move move)
 {
-    char answer[sizeof(struct move_text) + 1] = " ";
-    memcpy(answer + 1, uci_of(move).text, sizeof answer - 1);
-    return json_equals(raw_output, answer) || json_equals(raw_output, answer + 1);
+    char expected[sizeof(struct move_text) + 1] = " ";
+    memcpy(expected + 1, uci_of(move).text, sizeof expected - 1);
+    return json_equals(raw_output, expected) || json_equals(raw_output, expected + 1);
 }
 
 bool answer_read(struct record *record, const struct board *board, struct move *move, bool *legal)
 {
     if (!position_read_answer(record, move))
         return false;
-    struct json claim = record_get(record, "legal");
+    struct json stated = record_get(record, "legal");
     *legal = json_present(record_get(record, "move")) && is_legal(board, *move);
-    return !json_present(claim) || (json_type(claim) == JSON_BOOL && json_is_true(claim) == *legal) ||
+    return !json_present(stated) || (json_type(stated) == JSON_BOOL && json_is_true(stated) == *legal) ||
            fail(&record->bad, "legal should be %s for this move and fen", *legal ? "true" : "false");
 }
 
-enum move_error cut_of(const struct record *record)
+enum move_error cutoff_error_of(const struct record *record)
 {
     struct json error = record_get(record, "error");
     return json_equals(error, move_error_name(MOVE_TRUNCATED))  ? MOVE_TRUNCATED
@@ -55,21 +58,22 @@ bool is_constrained(const struct record *record)
     return json_equals(record_get(record, "selection"), "legal-rerank");
 }
 
-static bool judge_move(struct record *record, const struct position *position, enum target source,
-                       struct move_metrics *o)
+/* Fills in whether the move parsed, was legal, and agrees with the teacher and the target. */
+static bool read_agreement(struct record *record, const struct position *position, enum target source,
+                           struct move_metrics *answer)
 {
     struct move move;
     bool legal;
     if (!answer_read(record, &position->board, &move, &legal))
         return false;
-    o->parsed = json_present(record_get(record, "move")), o->legal = legal;
+    answer->parsed = json_present(record_get(record, "move")), answer->legal = legal;
     struct move_list list;
     legal_moves(&position->board, &list);
-    o->legal_moves = list.count;
-    o->teacher_moves = position->teacher.count;
+    answer->legal_moves = list.count;
+    answer->teacher_moves = position->teacher.count;
     for (int i = 0; i < position->teacher.count; i++)
         if (same_move(move, position->teacher.moves[i].move))
-            o->top1 = i == 0, o->topk = true;
+            answer->top1 = i == 0, answer->topk = true;
     if (!position_has_target(record, position, source))
         return true;
 
@@ -77,10 +81,10 @@ static bool judge_move(struct record *record, const struct position *position, e
     if (!position_target(record, position, source, &target))
         return false;
     struct json raw_output = record_get(record, "raw_output");
-    o->has_target = true;
-    o->on_target = same_move(move, target.moves[0].move);
-    o->generated = json_present(raw_output);
-    o->exact = is_exactly(raw_output, target.moves[0].move);
+    answer->has_target = true;
+    answer->on_target = same_move(move, target.moves[0].move);
+    answer->generated = json_present(raw_output);
+    answer->exact = is_exact_response(raw_output, target.moves[0].move);
     return true;
 }
 
@@ -89,29 +93,32 @@ static double clip(double score)
     return score > CLIP_CP ? CLIP_CP : score < -CLIP_CP ? -CLIP_CP : score;
 }
 
-static float loss_or_zero(double loss)
+static float at_least_zero(double loss)
 {
-    return loss < 0 ? 0 : (float)loss; /* a NAN stays one */
+    return loss < 0 ? 0 : (float)loss; /* NAN passes through */
 }
 
-static bool read_regret(struct record *record, struct move_metrics *o)
+static bool read_regret(struct record *record, struct move_metrics *answer)
 {
     double regret, best, played;
     if (!field_number(record, "regret_cp", &regret) || !field_number(record, "best_score_cp", &best) ||
         !field_number(record, "move_score_cp", &played))
         return false;
-    o->regret = o->legal ? loss_or_zero(regret) : NAN;
-    o->clipped_regret = isnan(o->regret) ? NAN : loss_or_zero(clip(best) - clip(played));
-    o->overall_regret = o->legal ? o->clipped_regret : (float)(clip(best) + CLIP_CP); /* as a forfeit */
+    answer->regret = answer->legal ? at_least_zero(regret) : NAN;
+    answer->clipped_regret = isnan(answer->regret) ? NAN : at_least_zero(clip(best) - clip(played));
+    /* An answer that is not legal counts as a lost game, with a score of -CLIP_CP. */
+    answer->overall_regret = answer->legal ? answer->clipped_regret : (float)(clip(best) + CLIP_CP);
     return true;
 }
 
 bool move_metrics_read(struct record *record, enum target source, struct position *position,
-                       struct move_metrics *o)
+                       struct move_metrics *answer)
 {
-    *o = (struct move_metrics){.cut = cut_of(record), .constrained = is_constrained(record)};
-    return slice_key_read(record, position, &o->place) && judge_move(record, position, source, o) &&
-           read_regret(record, o) && field_amount(record, "latency_ms", &o->latency_ms);
+    *answer =
+        (struct move_metrics){.cutoff_error = cutoff_error_of(record), .constrained = is_constrained(record)};
+    return slice_key_read(record, position, &answer->key) &&
+           read_agreement(record, position, source, answer) && read_regret(record, answer) &&
+           field_amount(record, "latency_ms", &answer->latency_ms);
 }
 
 static double only_if(bool counts, double value)
@@ -119,37 +126,38 @@ static double only_if(bool counts, double value)
     return counts ? value : NAN;
 }
 
-double move_metrics_value(const struct move_metrics *o, enum move_metric metric)
+double move_metrics_value(const struct move_metrics *answer, enum move_metric metric)
 {
-    if (o->cut && move_metric_defs[metric].sense != NEITHER_IS_BETTER)
+    /* A cut-off answer counts only towards the latencies, which are the metrics with no direction. */
+    if (answer->cutoff_error && move_metric_defs[metric].direction != NEITHER_IS_BETTER)
         return NAN;
     switch (metric) {
     case PARSED:
-        return only_if(!o->constrained, o->parsed);
+        return only_if(!answer->constrained, answer->parsed);
     case LEGAL:
-        return only_if(!o->constrained, o->legal);
+        return only_if(!answer->constrained, answer->legal);
     case TOP1:
-        return only_if(o->teacher_moves, o->top1);
+        return only_if(answer->teacher_moves, answer->top1);
     case TOPK:
-        return only_if(o->teacher_moves, o->topk);
+        return only_if(answer->teacher_moves, answer->topk);
     case TARGET:
-        return only_if(o->has_target, o->on_target);
+        return only_if(answer->has_target, answer->on_target);
     case EXACT:
-        return only_if(o->generated && !o->constrained, o->exact);
+        return only_if(answer->generated && !answer->constrained, answer->exact);
     case BLUNDER_100:
-        return only_if(!isnan(o->regret), o->regret >= 100);
+        return only_if(!isnan(answer->regret), answer->regret >= 100);
     case BLUNDER_300:
-        return only_if(!isnan(o->regret), o->regret >= 300);
+        return only_if(!isnan(answer->regret), answer->regret >= 300);
     case BLUNDER_500:
-        return only_if(!isnan(o->regret), o->regret >= 500);
+        return only_if(!isnan(answer->regret), answer->regret >= 500);
     case OVERALL_REGRET:
-        return o->overall_regret;
+        return answer->overall_regret;
     case CLIPPED_REGRET:
-        return o->clipped_regret;
+        return answer->clipped_regret;
     case REGRET:
     case MEDIAN_REGRET:
-        return o->regret;
+        return answer->regret;
     default:
-        return o->latency_ms;
+        return answer->latency_ms;
     }
 }

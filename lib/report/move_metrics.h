@@ -1,4 +1,8 @@
-/* What one record of gen-move or score-sf adds to each metric. report and compare both count by it. */
+/* The metrics of single moves, and what one record of gen-move or score-sf contributes to each. report and
+ * compare share this code, so their numbers agree.
+ *
+ * The teacher's moves are an engine's best few. Regret is the best move's score minus the played move's, in
+ * centipawns. Functions that read a record set record->bad and return false if it is bad. */
 #pragma once
 
 #include "player/extract.h"
@@ -7,20 +11,20 @@
 #include "report/slice.h"
 
 enum move_metric {
-    PARSED,
-    LEGAL,
-    TOP1,
-    TOPK,
-    TARGET,
-    EXACT,
-    BLUNDER_100,
+    PARSED,      /* the answer is a UCI move */
+    LEGAL,       /* the move is legal */
+    TOP1,        /* the move is the teacher's best */
+    TOPK,        /* the move is any of the teacher's */
+    TARGET,      /* the move is the training target */
+    EXACT,       /* the whole output is that target, with nothing else */
+    BLUNDER_100, /* a legal move has at least this regret */
     BLUNDER_300,
     BLUNDER_500,
-    OVERALL_REGRET,
-    CLIPPED_REGRET,
-    REGRET,
+    OVERALL_REGRET, /* clipped regret over all answers, where an illegal answer counts as a lost game */
+    CLIPPED_REGRET, /* over legal moves, with both scores clipped to 1000 centipawns either way */
+    REGRET,         /* over legal moves, unclipped */
     LATENCY,
-    MOVE_MEANS, /* the rest are quantiles */
+    MOVE_MEANS, /* the number of metrics above, which are means; those below are quantiles */
     MEDIAN_REGRET = MOVE_MEANS,
     LATENCY_P50,
     LATENCY_P95,
@@ -29,26 +33,32 @@ enum move_metric {
 
 extern const struct metric_def move_metric_defs[MOVE_METRICS];
 
-/* All that is kept of a record. A number is NAN where the record lacks it. */
+/* What the metrics need from one record. report keeps one for every move in its input, so the struct is kept
+ * small (48 bytes). A number is NAN if the record lacks it. */
 struct move_metrics {
-    struct slice_key place;
+    struct slice_key key; /* must be first, for by_game */
     double latency_ms;
     float regret, clipped_regret, overall_regret;
-    uint8_t legal_moves, teacher_moves;
-    uint8_t cut; /* MOVE_TRUNCATED or MOVE_FILTERED, and it then counts only for its time; else 0 */
+    uint8_t legal_moves, teacher_moves; /* how many the position has */
+    uint8_t cutoff_error;               /* from cutoff_error_of; if not 0, only the latency counts */
     bool constrained : 1, parsed : 1, legal : 1, top1 : 1, topk : 1;
-    bool has_target : 1, on_target : 1, generated : 1, exact : 1;
+    bool has_target : 1, on_target : 1;
+    bool generated : 1, exact : 1; /* `generated`: the record has raw_output, and a target to match it with */
 };
 
-/* False after setting record->bad. */
+/* Fills in `position` and `answer`. `source` names the field that holds the training target. */
 bool move_metrics_read(struct record *record, enum target source, struct position *position,
-                       struct move_metrics *o);
+                       struct move_metrics *answer);
 
-double move_metrics_value(const struct move_metrics *o,
-                          enum move_metric metric); /* NAN if it does not count there */
+/* The answer's value for a metric, or NAN if the answer does not count towards that metric. */
+double move_metrics_value(const struct move_metrics *answer, enum move_metric metric);
 
-/* `move`, or the null move. The record's `legal` is not trusted, but it must agree. False after setting
- * record->bad. */
+/* Reads `move`, which gives the null move if it is null, and checks its legality on `board`. The record's own
+ * `legal` field is optional, but must agree. */
 bool answer_read(struct record *record, const struct board *board, struct move *move, bool *legal);
-enum move_error cut_of(const struct record *record); /* MOVE_TRUNCATED, MOVE_FILTERED or 0 */
-bool is_constrained(const struct record *record);    /* its player picks among the legal moves */
+
+/* Returns MOVE_TRUNCATED or MOVE_FILTERED if the answer was cut off in that way, and otherwise MOVE_OK. */
+enum move_error cutoff_error_of(const struct record *record);
+
+/* Whether the player chose among the legal moves (legal-rerank), which makes legality rates meaningless. */
+bool is_constrained(const struct record *record);

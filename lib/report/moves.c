@@ -1,4 +1,6 @@
-/* The records of gen-move and score-sf: how well a player answers frozen positions. */
+/* The kind `moves`: records of gen-move and score-sf, which show how well a player answers fixed positions.
+ * A group keeps a struct move_metrics for every record, because quantiles and clustering by game need them
+ * all. Everything else is computed when the summary is written. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -10,7 +12,8 @@
 #include "report/move_metrics.h"
 #include "stats/estimate.h"
 
-enum { EXAMPLES = 4, BLUNDER_CP = 100 };
+enum { EXAMPLES = 4 };     /* kept of the worst blunders, and of the first answers that were not legal */
+enum { BLUNDER_CP = 100 }; /* the least regret that makes a move an example of a blunder */
 
 struct example {
     double regret;
@@ -18,31 +21,32 @@ struct example {
 };
 
 struct group {
-    struct move_metrics *outcomes;
+    struct move_metrics *records;
     size_t count, capacity;
-    struct slice_counts census;
-    uint64_t positions_hash; /* a sum, so that order does not count */
-    long errors[MOVE_FILTERED + 1];
+    struct slice_counts counts;
+    uint64_t positions_hash;        /* a sum of hashes, so that input order does not matter */
+    long errors[MOVE_FILTERED + 1]; /* counts, by enum move_error */
     bool has_splits;
     struct cluster_sums prompt_tokens, output_tokens;
-    struct example worst[EXAMPLES], refused[EXAMPLES];
+    struct example worst[EXAMPLES], rejected[EXAMPLES];
 };
 
-static bool claims(const struct record *record)
+static bool accepts(const struct record *record)
 {
     return record_get(record, "move").doc || record_get(record, "legal").doc;
 }
 
-/* Keeps the EXAMPLES of greatest regret, the earliest of equals. */
-static void offer(struct example *list, double regret, const struct record *record,
-                  const struct position *position)
+/* Inserts the record into a list of the EXAMPLES largest regrets. On a tie, the earlier record stays
+ * ahead. */
+static void keep_example(struct example *list, double regret, const struct record *record,
+                         const struct position *position)
 {
     static const char *const shown[] = {"raw_output",    "move",          "error",
                                         "best_score_cp", "move_score_cp", "regret_cp"};
-    int place = EXAMPLES;
-    while (place > 0 && (!list[place - 1].json.length || list[place - 1].regret < regret))
-        place--;
-    if (place == EXAMPLES)
+    int rank = EXAMPLES;
+    while (rank > 0 && (!list[rank - 1].json.length || list[rank - 1].regret < regret))
+        rank--;
+    if (rank == EXAMPLES)
         return;
     struct str json = list[EXAMPLES - 1].json;
     str_clear(&json);
@@ -55,78 +59,80 @@ static void offer(struct example *list, double regret, const struct record *reco
     for (int i = 0; i < LENGTH(shown); i++)
         emit_copy(&json, shown[i], record_get(record, shown[i]));
     emit_close(&json, '}');
-    memmove(list + place + 1, list + place, (EXAMPLES - 1 - place) * sizeof *list);
-    list[place] = (struct example){regret, json};
+    memmove(list + rank + 1, list + rank, (EXAMPLES - 1 - rank) * sizeof *list);
+    list[rank] = (struct example){regret, json};
 }
 
 static bool add(void *state, struct record *record, const struct report_settings *settings)
 {
     struct group *group = state;
     struct position position;
-    struct move_metrics o;
+    struct move_metrics answer;
     double prompt_tokens, output_tokens;
-    if (!move_metrics_read(record, settings->target, &position, &o) ||
+    if (!move_metrics_read(record, settings->target, &position, &answer) ||
         !field_amount(record, "prompt_tokens", &prompt_tokens) ||
         !field_amount(record, "output_tokens", &output_tokens))
         return false;
 
-    RESERVE(group->outcomes, group->capacity, group->count + 1);
-    group->outcomes[group->count++] = o;
-    group->census.positions[o.place.phase][o.place.split]++;
+    RESERVE(group->records, group->capacity, group->count + 1);
+    group->records[group->count++] = answer;
+    group->counts.positions[answer.key.phase][answer.key.split]++;
     group->has_splits |= json_present(record_get(record, "split"));
-    group->positions_hash += hash_mix(board_key(&position.board), o.place.split);
+    group->positions_hash += hash_mix(board_key(&position.board), answer.key.split);
     cluster_sums_add(&group->prompt_tokens, prompt_tokens);
     cluster_sums_add(&group->output_tokens, output_tokens);
-    if (o.regret >= BLUNDER_CP)
-        offer(group->worst, o.regret, record, &position);
-    if (!o.legal) {
+    if (answer.regret >= BLUNDER_CP)
+        keep_example(group->worst, answer.regret, record, &position);
+    if (!answer.legal) {
         bool empty = json_equals(record_get(record, "error"), move_error_name(MOVE_EMPTY_OUTPUT));
-        group->errors[o.cut      ? o.cut
-                      : o.parsed ? MOVE_ILLEGAL
-                      : empty    ? MOVE_EMPTY_OUTPUT
-                                 : MOVE_INVALID_UCI]++;
-        offer(group->refused, 0, record, &position);
+        group->errors[answer.cutoff_error ? answer.cutoff_error
+                      : answer.parsed     ? MOVE_ILLEGAL
+                      : empty             ? MOVE_EMPTY_OUTPUT
+                                          : MOVE_INVALID_UCI]++;
+        keep_example(group->rejected, 0, record, &position);
     }
     return true;
 }
 
-struct figures {
+struct metric_sums {
     struct cluster_sums positions;
-    struct cluster_sums player[MOVE_MEANS], random[EXACT + 1]; /* a random mover's expected values */
+    struct cluster_sums player[MOVE_MEANS],
+        random[EXACT + 1]; /* `random`: a random mover's expected values */
 };
 
-static void observe(struct figures *f, const struct move_metrics *o)
+static void add_to_sums(struct metric_sums *sums, const struct move_metrics *answer)
 {
-    double chance = 1.0 / o->legal_moves;
-    cluster_sums_add(&f->positions, 1);
+    double chance = 1.0 / answer->legal_moves;
+    cluster_sums_add(&sums->positions, 1);
     for (int m = 0; m < MOVE_MEANS; m++)
-        cluster_sums_add(&f->player[m], move_metrics_value(o, m));
-    cluster_sums_add(&f->random[PARSED], 1);
-    cluster_sums_add(&f->random[LEGAL], 1);
-    if (o->teacher_moves) {
-        cluster_sums_add(&f->random[TOP1], chance);
-        cluster_sums_add(&f->random[TOPK], chance * o->teacher_moves);
+        cluster_sums_add(&sums->player[m], move_metrics_value(answer, m));
+    cluster_sums_add(&sums->random[PARSED], 1);
+    cluster_sums_add(&sums->random[LEGAL], 1);
+    if (answer->teacher_moves) {
+        cluster_sums_add(&sums->random[TOP1], chance);
+        cluster_sums_add(&sums->random[TOPK], chance * answer->teacher_moves);
     }
-    if (o->has_target) {
-        cluster_sums_add(&f->random[TARGET], chance);
-        cluster_sums_add(&f->random[EXACT], chance);
+    if (answer->has_target) {
+        cluster_sums_add(&sums->random[TARGET], chance);
+        cluster_sums_add(&sums->random[EXACT], chance);
     }
 }
 
-/* The outcomes are sorted by game. */
-static struct figures figures_of(const struct group *group, struct slice slice)
+/* Sums a slice's metrics, with each game as a cluster. The records must be sorted by game. */
+static struct metric_sums sum_slice(const struct group *group, struct slice slice)
 {
-    struct figures f = {0};
-    for (const struct move_metrics *o = group->outcomes, *end = o + group->count; o < end; o++) {
-        if (in_slice(o->place, slice))
-            observe(&f, o);
-        if (f.positions.size == 0 || (o + 1 < end && o[1].place.game == o->place.game))
+    struct metric_sums sums = {0};
+    for (const struct move_metrics *answer = group->records, *end = answer + group->count; answer < end;
+         answer++) {
+        if (in_slice(answer->key, slice))
+            add_to_sums(&sums, answer);
+        if (sums.positions.size == 0 || (answer + 1 < end && answer[1].key.game == answer->key.game))
             continue;
-        cluster_sums_end_cluster(&f.positions);
+        cluster_sums_end_cluster(&sums.positions);
         for (int m = 0; m < MOVE_MEANS; m++)
-            cluster_sums_end_cluster(&f.player[m]);
+            cluster_sums_end_cluster(&sums.player[m]);
     }
-    return f;
+    return sums;
 }
 
 static void emit_quantiles(const struct group *group, struct slice slice, struct str *out)
@@ -134,35 +140,36 @@ static void emit_quantiles(const struct group *group, struct slice slice, struct
     double *values = xcalloc(group->count, sizeof *values);
     for (int m = MOVE_MEANS; m < MOVE_METRICS; m++) {
         size_t count = 0;
-        for (const struct move_metrics *o = group->outcomes; o < group->outcomes + group->count; o++)
-            if (in_slice(o->place, slice) && !isnan(values[count] = move_metrics_value(o, m)))
+        for (const struct move_metrics *answer = group->records; answer < group->records + group->count;
+             answer++)
+            if (in_slice(answer->key, slice) && !isnan(values[count] = move_metrics_value(answer, m)))
                 count++;
         emit_double(out, move_metric_defs[m].name,
-                    quantile(values, count, quantile_share(&move_metric_defs[m])));
+                    quantile(values, count, quantile_level(&move_metric_defs[m])));
     }
     free(values);
 }
 
 static void emit_slice(const void *group, struct slice slice, struct str *out)
 {
-    struct figures f = figures_of(group, slice);
-    emit_long(out, "positions", (long)f.positions.count);
-    emit_long(out, "games", (long)f.positions.clusters);
-    emit_long(out, "labelled_positions", (long)f.player[TOP1].count);
-    emit_long(out, "scored_moves", (long)f.player[REGRET].count);
+    struct metric_sums sums = sum_slice(group, slice);
+    emit_long(out, "positions", (long)sums.positions.count);
+    emit_long(out, "games", (long)sums.positions.clusters);
+    emit_long(out, "labelled_positions", (long)sums.player[TOP1].count);
+    emit_long(out, "scored_moves", (long)sums.player[REGRET].count);
     for (int m = 0; m < MOVE_MEANS; m++)
-        emit_double(out, move_metric_defs[m].name, cluster_sums_average(&f.player[m]));
+        emit_double(out, move_metric_defs[m].name, cluster_sums_average(&sums.player[m]));
     emit_quantiles(group, slice, out);
 
     emit_open(out, "intervals", '{');
     for (int m = 0; m <= CLIPPED_REGRET; m++)
         emit_interval(out, move_metric_defs[m].name,
-                      move_metric_defs[m].summary == RATE ? cluster_sums_rate(&f.player[m])
-                                                          : cluster_sums_mean(&f.player[m]));
+                      move_metric_defs[m].summary == RATE ? cluster_sums_rate(&sums.player[m])
+                                                          : cluster_sums_mean(&sums.player[m]));
     emit_close(out, '}');
     emit_open(out, "random_mover", '{');
-    for (int m = 0; m < LENGTH(f.random); m++)
-        emit_double(out, move_metric_defs[m].name, cluster_sums_average(&f.random[m]));
+    for (int m = 0; m < LENGTH(sums.random); m++)
+        emit_double(out, move_metric_defs[m].name, cluster_sums_average(&sums.random[m]));
     emit_close(out, '}');
 }
 
@@ -170,7 +177,7 @@ static void emit_speed(const struct group *group, struct str *out)
 {
     struct cluster_sums latency = {0};
     for (size_t i = 0; i < group->count; i++)
-        cluster_sums_add(&latency, group->outcomes[i].latency_ms);
+        cluster_sums_add(&latency, group->records[i].latency_ms);
     double rate = 1000 / cluster_sums_average(&latency);
     double prompt = cluster_sums_average(&group->prompt_tokens),
            output = cluster_sums_average(&group->output_tokens);
@@ -190,22 +197,22 @@ static void emit_examples(const struct example *list, const char *key, struct st
 static void emit(void *state, struct str *out)
 {
     struct group *group = state;
-    qsort(group->outcomes, group->count, sizeof *group->outcomes, by_game);
+    qsort(group->records, group->count, sizeof *group->records, by_game);
     char positions_id[16];
     snprintf(positions_id, sizeof positions_id, "%012" PRIx64, group->positions_hash >> 16);
     emit_string(out, "positions_id", positions_id);
-    emit_bool(out, "constrained", group->outcomes->constrained);
+    emit_bool(out, "constrained", group->records->constrained);
     emit_bool(out, "has_splits", group->has_splits);
-    size_t train = slice_count(&group->census, (struct slice){-1, SPLIT_TRAIN});
+    size_t train = slice_count(&group->counts, (struct slice){-1, SPLIT_TRAIN});
     emit_bool(out, "mixes_train_and_held_out", train > 0 && train < group->count);
-    emit_slices(&group->census, emit_slice, group, out);
+    emit_slices(&group->counts, emit_slice, group, out);
     emit_speed(group, out);
     emit_open(out, "errors", '{');
     for (int i = MOVE_EMPTY_OUTPUT; i < LENGTH(group->errors); i++)
         emit_long(out, move_error_name(i), group->errors[i]);
     emit_close(out, '}');
     emit_examples(group->worst, "worst_blunders", out);
-    emit_examples(group->refused, "first_refused", out);
+    emit_examples(group->rejected, "first_refused", out);
 }
 
 static void release(void *state)
@@ -213,9 +220,9 @@ static void release(void *state)
     struct group *group = state;
     for (int i = 0; i < EXAMPLES; i++) {
         str_free(&group->worst[i].json);
-        str_free(&group->refused[i].json);
+        str_free(&group->rejected[i].json);
     }
-    free(group->outcomes);
+    free(group->records);
 }
 
 static const char *const identity[] = {"player",     "player_id", "prompt_id",         "selection",
@@ -225,7 +232,7 @@ static const char *const identity[] = {"player",     "player_id", "prompt_id",  
 const struct record_kind moves_kind = {
     .name = "moves",
     .identity = identity,
-    .claims = claims,
+    .accepts = accepts,
     .size = sizeof(struct group),
     .add = add,
     .emit = emit,

@@ -31,9 +31,10 @@ static bool read_id(struct json manifest, const char *object, const char *key, c
     return json_chars(json_get(json_get(manifest, object), key), id, 64);
 }
 
-/* A player's or a run's manifest goes with its own groups, an engine's with all but those of other engines,
- * and any other with every group. */
-static bool goes_with(struct json manifest, struct json summary)
+/* A player's or a training run's manifest applies to the groups with that player_id or run_id. An engine's
+ * manifest applies to every group except those that name only other engines as teacher or judge. Any other
+ * manifest applies to every group. */
+static bool applies_to(struct json manifest, struct json summary)
 {
     char id[64];
     if (read_id(manifest, "player", "id", id))
@@ -49,13 +50,13 @@ void provenance_emit(const struct provenance *provenance, struct json summary, s
 {
     emit_open(out, NULL, '[');
     for (int i = 0; i < provenance->count; i++)
-        if (goes_with(json_root(&provenance->manifests[i]), summary))
+        if (applies_to(json_root(&provenance->manifests[i]), summary))
             emit_copy(out, NULL, json_root(&provenance->manifests[i]));
     emit_close(out, ']');
 }
 
-/* Appends a value as "key=value, key=value", less what is null. */
-static void spell_out(struct page *page, struct json value, bool nested, struct str *out)
+/* Appends a value as "key=value, key=value", with nested values in parentheses and nulls left out. */
+static void append_flattened(struct page *page, struct json value, bool nested, struct str *out)
 {
     bool object = json_type(value) == JSON_OBJECT;
     if (json_type(value) < JSON_ARRAY) {
@@ -71,7 +72,7 @@ static void spell_out(struct page *page, struct json value, bool nested, struct 
         str_puts(out, out->length > start ? ", " : "");
         if (object)
             str_printf(out, "%s=", page_value(page, item));
-        spell_out(page, inner, true, out);
+        append_flattened(page, inner, true, out);
     }
     str_puts(out, nested ? ")" : "");
 }
@@ -89,7 +90,7 @@ static void show_manifest(struct page *page, struct json manifest)
     struct str text = {0};
     for (struct json key = json_first(manifest); key.doc; key = json_next(key)) {
         str_clear(&text);
-        spell_out(page, json_value_of(key), false, &text);
+        append_flattened(page, json_value_of(key), false, &text);
         if (text.length && !json_equals(key, "manifest_version") && !json_equals(key, "program"))
             table_fact(&table, page_value(page, key), page_format(page, "%s", text.data));
     }

@@ -8,27 +8,30 @@
 #include "report/move_metrics.h"
 
 const struct metric_def puzzle_metric_defs[PUZZLE_METRICS] = {
-    [POSITION_ACCURACY] = {"position_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [PUZZLE_ACCURACY] = {"puzzle_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [FIRST_MOVE_ACCURACY] = {"first_move_accuracy", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [SANITY] = {"sanity", UNIT_PERCENT, RATE, .sense = HIGHER_IS_BETTER},
-    [MEAN_REPLIES] = {"mean_replies", UNIT_AMOUNT, MEAN, .sense = NEITHER_IS_BETTER},
+    [POSITION_ACCURACY] = {"position_accuracy", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [PUZZLE_ACCURACY] = {"puzzle_accuracy", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [FIRST_MOVE_ACCURACY] = {"first_move_accuracy", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [SANITY] = {"sanity", UNIT_PERCENT, RATE, .direction = HIGHER_IS_BETTER},
+    [MEAN_REPLIES] = {"mean_replies", UNIT_AMOUNT, MEAN, .direction = NEITHER_IS_BETTER},
 };
 
-char *puzzle_title(const struct puzzle_position *task)
+char *puzzle_title(const struct puzzle_position *puzzle)
 {
     struct str title = {0}, id = {0};
-    bool named = json_present(task->id);
+    bool named = json_present(puzzle->id);
     if (named)
-        emit_respelled(&id, NULL, task->id);
+        emit_canonical(&id, NULL, puzzle->id);
     else
-        emit_string(&id, NULL, task->position.id);
+        emit_string(&id, NULL, puzzle->position.id);
     str_printf(&title, "%s %s", named ? "puzzle" : "position", id.data);
     str_free(&id);
     return title.data;
 }
 
-static bool read_chance(struct record *record, const struct puzzle_position *task,
+/* Computes a random mover's expected result in the record's mode. `right_moves` comes from an exhaustive
+ * search for mates in up to three. It lacks the other first moves of longer mates, so the baseline can be too
+ * low for those. */
+static bool read_chance(struct record *record, const struct puzzle_position *puzzle,
                         struct chance_baseline *chance)
 {
     char word[16] = "";
@@ -41,7 +44,7 @@ static bool read_chance(struct record *record, const struct puzzle_position *tas
                                 attempts <= MAX_ATTEMPTS))
         return fail(&record->bad, "max_attempts is not a whole number from 1 to %d", MAX_ATTEMPTS);
     struct move_list legal;
-    legal_moves(&task->position.board, &legal);
+    legal_moves(&puzzle->position.board, &legal);
     int right = MAX(json_count(record_get(record, "right_moves")), 1);
     if (right > legal.count)
         return fail(&record->bad, "there are more right_moves than legal moves");
@@ -49,48 +52,51 @@ static bool read_chance(struct record *record, const struct puzzle_position *tas
     return true;
 }
 
-bool puzzle_metrics_read(struct record *record, struct puzzle_position *task, struct puzzle_metrics *solving)
+bool puzzle_metrics_read(struct record *record, struct puzzle_position *puzzle,
+                         struct puzzle_metrics *metrics)
 {
     struct move move;
-    *solving = (struct puzzle_metrics){.constrained = is_constrained(record), .cut_off = cut_of(record)};
-    if (!puzzle_position_read(record, task) ||
-        !answer_read(record, &task->position.board, &move, &solving->legal) ||
-        !field_amount(record, "rating", &solving->rating) || !read_chance(record, task, &solving->chance))
+    *metrics =
+        (struct puzzle_metrics){.constrained = is_constrained(record), .cut_off = cutoff_error_of(record)};
+    if (!puzzle_position_read(record, puzzle) ||
+        !answer_read(record, &puzzle->position.board, &move, &metrics->legal) ||
+        !field_amount(record, "rating", &metrics->rating) || !read_chance(record, puzzle, &metrics->chance))
         return false;
     struct json correct = record_get(record, "correct"), replies = record_get(record, "replies");
-    solving->correct = json_is_true(correct);
+    metrics->correct = json_is_true(correct);
     if (json_type(correct) != JSON_BOOL)
         return fail(&record->bad, "correct is not true or false");
-    if (solving->correct && !solving->legal)
+    if (metrics->correct && !metrics->legal)
         return fail(&record->bad, "correct is true, but the move is not legal");
-    solving->replies = json_type(replies) == JSON_ARRAY ? (double)json_count(replies) : NAN;
-    solving->index = (int)task->index, solving->length = (int)task->length;
-    char *title = puzzle_title(task);
-    solving->puzzle = hash_string(0, title);
+    metrics->replies = json_type(replies) == JSON_ARRAY ? (double)json_count(replies) : NAN;
+    metrics->index = (int)puzzle->index, metrics->length = (int)puzzle->length;
+    char *title = puzzle_title(puzzle);
+    metrics->puzzle_key = hash_string(0, title);
     free(title);
     return true;
 }
 
-static double pick(const struct puzzle_metrics *solving, enum puzzle_metric metric,
-                   struct chance_baseline odds, double sane)
+/* Selects a metric from the result of either the player or the random mover. */
+static double select_metric(const struct puzzle_metrics *metrics, enum puzzle_metric metric,
+                            struct chance_baseline result, double sanity)
 {
     switch (metric) {
     case SANITY:
-        return sane;
+        return sanity;
     case MEAN_REPLIES:
-        return odds.replies;
+        return result.replies;
     default:
-        return metric == FIRST_MOVE_ACCURACY && solving->index ? NAN : odds.correct;
+        return metric == FIRST_MOVE_ACCURACY && metrics->index ? NAN : result.correct;
     }
 }
 
-double puzzle_metrics_value(const struct puzzle_metrics *solving, enum puzzle_metric metric)
+double puzzle_metrics_value(const struct puzzle_metrics *metrics, enum puzzle_metric metric)
 {
-    return pick(solving, metric, (struct chance_baseline){solving->correct, solving->replies},
-                solving->constrained || solving->cut_off ? NAN : (double)solving->legal);
+    return select_metric(metrics, metric, (struct chance_baseline){metrics->correct, metrics->replies},
+                         metrics->constrained || metrics->cut_off ? NAN : (double)metrics->legal);
 }
 
-double puzzle_metrics_chance(const struct puzzle_metrics *solving, enum puzzle_metric metric)
+double puzzle_metrics_chance(const struct puzzle_metrics *metrics, enum puzzle_metric metric)
 {
-    return pick(solving, metric, solving->chance, 1);
+    return select_metric(metrics, metric, metrics->chance, 1);
 }

@@ -1,4 +1,5 @@
-/* The records of puzzle-solve: how many positions and puzzles a player solves in one mode. */
+/* The kind `puzzles`: records of puzzle-solve, which show how many positions and whole puzzles a player
+ * solves in one mode. A record is one position of a puzzle, and each puzzle is a cluster. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -8,26 +9,30 @@
 #include "base/memory.h"
 #include "report/puzzle_metrics.h"
 
-enum { MAX_THEMES = 256, THEME_SIZE = 64, BAND_WIDTH = 400, BANDS = 9, ANY = -1 };
+enum { MAX_THEMES = 256, THEME_SIZE = 64 };
+enum { BAND_WIDTH = 400, BANDS = 9 }; /* bands of puzzle ratings; the last has no upper end */
+enum { ANY = -1 };
 
 struct entry {
-    struct puzzle_metrics solving;
-    uint64_t themes[MAX_THEMES / 64]; /* a bit for each of the group's */
+    struct puzzle_metrics metrics;
+    uint64_t themes[MAX_THEMES / 64]; /* a bit set, indexed like the group's `themes` */
 };
 
 struct group {
     struct entry *entries;
     size_t count, capacity;
-    uint64_t puzzles_hash; /* a sum, so that order does not count */
+    uint64_t puzzles_hash; /* a sum of hashes, so that input order does not matter */
     char themes[MAX_THEMES][THEME_SIZE];
     int theme_count;
 };
 
-static bool claims(const struct record *record)
+static bool accepts(const struct record *record)
 {
     return record_get(record, "mode_id").doc && record_get(record, "correct").doc;
 }
 
+/* Sets the entry's theme bits, and adds any new theme to the group. A failure leaves the group's themes
+ * unchanged. */
 static bool mark_themes(struct group *group, struct json themes, struct entry *entry, struct error *err)
 {
     int count = group->theme_count;
@@ -52,112 +57,115 @@ static bool add(void *state, struct record *record, const struct report_settings
 {
     (void)settings;
     struct group *group = state;
-    struct puzzle_position task;
+    struct puzzle_position puzzle;
     struct entry entry = {0};
-    struct json drawn_for = record_get(record, "test_themes");
-    if (!puzzle_metrics_read(record, &task, &entry.solving) ||
-        !mark_themes(group, json_type(drawn_for) == JSON_ARRAY ? drawn_for : task.themes, &entry,
+    /* A puzzle that was sampled for certain themes counts under those themes only. */
+    struct json test_themes = record_get(record, "test_themes");
+    if (!puzzle_metrics_read(record, &puzzle, &entry.metrics) ||
+        !mark_themes(group, json_type(test_themes) == JSON_ARRAY ? test_themes : puzzle.themes, &entry,
                      &record->bad))
         return false;
     RESERVE(group->entries, group->capacity, group->count + 1);
     group->entries[group->count++] = entry;
-    group->puzzles_hash +=
-        hash_string(hash_string(task.index, fen_of(&task.position.board).text), uci_of(task.solution).text);
+    group->puzzles_hash += hash_string(hash_string(puzzle.index, fen_of(&puzzle.position.board).text),
+                                       uci_of(puzzle.solution).text);
     return true;
 }
 
-/* A part of a group. */
+/* Selects the positions with one theme, those in one rating band, or all of them. */
 struct part {
     int theme, band; /* or ANY */
 };
 
 static bool in_part(const struct entry *entry, struct part part)
 {
-    double rating = entry->solving.rating;
+    double rating = entry->metrics.rating;
     return (part.theme == ANY || entry->themes[part.theme / 64] & BIT(part.theme % 64)) &&
            (part.band == ANY || (!isnan(rating) && (int)fmin(rating / BAND_WIDTH, BANDS - 1) == part.band));
 }
 
-struct figures {
+struct metric_sums {
     struct cluster_sums player[PUZZLE_METRICS], random[PUZZLE_METRICS];
-    long repeated, legal, cut_off;
+    long repeated, legal, cut_off; /* counts of positions */
 };
 
-/* The entries are one puzzle's, by index. */
-static void observe_puzzle(struct figures *f, const struct entry *entry, const struct entry *end,
-                           struct part part)
+/* Adds one puzzle, whose entries are sorted by index. The puzzle counts towards PUZZLE_ACCURACY only if all
+ * its positions are present. */
+static void add_puzzle(struct metric_sums *sums, const struct entry *entry, const struct entry *end,
+                       struct part part)
 {
     double solved = 1, chance = 1;
     int distinct = 0, length = 1;
     for (int last = -1; entry < end; entry++) {
-        const struct puzzle_metrics *s = &entry->solving;
+        const struct puzzle_metrics *s = &entry->metrics;
         if (!in_part(entry, part))
             continue;
         for (int m = 0; m < PUZZLE_METRICS; m++)
             if (m != PUZZLE_ACCURACY) {
-                cluster_sums_add(&f->player[m], puzzle_metrics_value(s, m));
-                cluster_sums_add(&f->random[m], puzzle_metrics_chance(s, m));
+                cluster_sums_add(&sums->player[m], puzzle_metrics_value(s, m));
+                cluster_sums_add(&sums->random[m], puzzle_metrics_chance(s, m));
             }
         solved *= puzzle_metrics_value(s, PUZZLE_ACCURACY),
             chance *= puzzle_metrics_chance(s, PUZZLE_ACCURACY);
-        f->legal += s->legal, f->cut_off += s->cut_off;
-        f->repeated += s->index == last, distinct += s->index != last;
+        sums->legal += s->legal, sums->cut_off += s->cut_off;
+        sums->repeated += s->index == last, distinct += s->index != last;
         last = s->index, length = MAX(length, s->length);
     }
     if (distinct == length) {
-        cluster_sums_add(&f->player[PUZZLE_ACCURACY], solved);
-        cluster_sums_add(&f->random[PUZZLE_ACCURACY], chance);
+        cluster_sums_add(&sums->player[PUZZLE_ACCURACY], solved);
+        cluster_sums_add(&sums->random[PUZZLE_ACCURACY], chance);
     }
     for (int m = 0; m < PUZZLE_METRICS; m++)
-        cluster_sums_end_cluster(&f->player[m]);
+        cluster_sums_end_cluster(&sums->player[m]);
 }
 
-static struct figures figures_of(const struct group *group, struct part part)
+/* The entries must be sorted by puzzle. */
+static struct metric_sums sum_part(const struct group *group, struct part part)
 {
-    struct figures f = {0};
+    struct metric_sums sums = {0};
     const struct entry *end = group->entries + group->count;
     for (const struct entry *first = group->entries, *next = first; first < end; first = next) {
-        while (next < end && next->solving.puzzle == first->solving.puzzle)
+        while (next < end && next->metrics.puzzle_key == first->metrics.puzzle_key)
             next++;
-        observe_puzzle(&f, first, next, part);
+        add_puzzle(&sums, first, next, part);
     }
-    return f;
+    return sums;
 }
 
-static void emit_figures(const struct figures *f, struct str *out)
+static void emit_metrics(const struct metric_sums *sums, struct str *out)
 {
-    const struct cluster_sums *positions = &f->player[POSITION_ACCURACY],
-                              *whole = &f->player[PUZZLE_ACCURACY];
+    const struct cluster_sums *positions = &sums->player[POSITION_ACCURACY],
+                              *whole = &sums->player[PUZZLE_ACCURACY];
     emit_long(out, "positions", (long)positions->count);
     emit_long(out, "puzzles", (long)whole->count);
     emit_long(out, "partial_puzzles", (long)(positions->clusters - whole->count));
-    emit_long(out, "repeated_positions", f->repeated);
+    emit_long(out, "repeated_positions", sums->repeated);
     emit_long(out, "correct_positions", (long)positions->sum);
     emit_long(out, "solved_puzzles", (long)whole->sum);
-    emit_long(out, "sane_positions", f->legal);
-    emit_long(out, "cut_off_positions", f->cut_off);
-    emit_long(out, "replies", (long)f->player[MEAN_REPLIES].sum);
+    emit_long(out, "sane_positions", sums->legal);
+    emit_long(out, "cut_off_positions", sums->cut_off);
+    emit_long(out, "replies", (long)sums->player[MEAN_REPLIES].sum);
     for (int m = 0; m < PUZZLE_METRICS; m++)
-        emit_double(out, puzzle_metric_defs[m].name, cluster_sums_average(&f->player[m]));
+        emit_double(out, puzzle_metric_defs[m].name, cluster_sums_average(&sums->player[m]));
     emit_open(out, "intervals", '{');
     for (int m = 0; m < PUZZLE_METRICS; m++)
         emit_interval(out, puzzle_metric_defs[m].name,
-                      puzzle_metric_defs[m].summary == RATE ? cluster_sums_rate(&f->player[m])
-                                                            : cluster_sums_mean(&f->player[m]));
+                      puzzle_metric_defs[m].summary == RATE ? cluster_sums_rate(&sums->player[m])
+                                                            : cluster_sums_mean(&sums->player[m]));
     emit_close(out, '}');
     emit_open(out, "random_mover", '{');
     for (int m = 0; m < PUZZLE_METRICS; m++)
-        emit_double(out, puzzle_metric_defs[m].name, cluster_sums_average(&f->random[m]));
+        emit_double(out, puzzle_metric_defs[m].name, cluster_sums_average(&sums->random[m]));
     emit_close(out, '}');
 }
 
 static void emit_part(const struct group *group, const char *name, struct part part, struct str *out)
 {
-    struct figures f = figures_of(group, part);
-    if (f.player[POSITION_ACCURACY].count == 0)
+    struct metric_sums sums = sum_part(group, part);
+    if (sums.player[POSITION_ACCURACY].count == 0)
         return;
     emit_open(out, name, '{');
-    emit_figures(&f, out);
+    emit_metrics(&sums, out);
     emit_close(out, '}');
 }
 
@@ -178,19 +186,20 @@ static void emit_parts(struct group *group, struct str *out)
         emit_part(group, group->themes[order[i]], (struct part){order[i], ANY}, out);
     emit_close(out, '}');
     emit_open(out, "by_rating", '{');
-    for (int band = 0, least = 0; band < BANDS; band++, least += BAND_WIDTH) {
+    for (int band = 0, lowest = 0; band < BANDS; band++, lowest += BAND_WIDTH) {
         char *name =
-            band < BANDS - 1 ? xformat("%d-%d", least, least + BAND_WIDTH - 1) : xformat("%d+", least);
+            band < BANDS - 1 ? xformat("%d-%d", lowest, lowest + BAND_WIDTH - 1) : xformat("%d+", lowest);
         emit_part(group, name, (struct part){ANY, band}, out);
         free(name);
     }
     emit_close(out, '}');
 }
 
+/* Orders entries by puzzle and then by index. An entry begins with its struct puzzle_metrics. */
 static int by_puzzle(const void *left, const void *right)
 {
     const struct puzzle_metrics *a = left, *b = right;
-    return a->puzzle == b->puzzle ? a->index - b->index : a->puzzle > b->puzzle ? 1 : -1;
+    return a->puzzle_key == b->puzzle_key ? a->index - b->index : a->puzzle_key > b->puzzle_key ? 1 : -1;
 }
 
 static void emit(void *state, struct str *out)
@@ -200,9 +209,9 @@ static void emit(void *state, struct str *out)
     char puzzles_id[16];
     snprintf(puzzles_id, sizeof puzzles_id, "%012" PRIx64, group->puzzles_hash >> 16);
     emit_string(out, "puzzles_id", puzzles_id);
-    emit_bool(out, "constrained", group->entries->solving.constrained);
-    struct figures f = figures_of(group, (struct part){ANY, ANY});
-    emit_figures(&f, out);
+    emit_bool(out, "constrained", group->entries->metrics.constrained);
+    struct metric_sums sums = sum_part(group, (struct part){ANY, ANY});
+    emit_metrics(&sums, out);
     emit_parts(group, out);
 }
 
@@ -218,7 +227,7 @@ static const char *const identity[] = {
 const struct record_kind puzzles_kind = {
     .name = "puzzles",
     .identity = identity,
-    .claims = claims,
+    .accepts = accepts,
     .size = sizeof(struct group),
     .add = add,
     .emit = emit,

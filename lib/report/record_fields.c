@@ -8,7 +8,7 @@ static bool member_number(struct json object, const char *key, double *value, st
     *value = NAN;
     if (json_present(json) && !json_double(json, value))
         return fail(err, "%s is not a number", key);
-    return !(fabs(*value) > 0x1p53) || fail(err, "%s is too large", key); /* sums stay finite */
+    return !(fabs(*value) > 0x1p53) || fail(err, "%s is too large", key); /* so that sums stay finite */
 }
 
 bool member_amount(struct json object, const char *key, double *value, struct error *err)
@@ -26,7 +26,7 @@ bool field_amount(struct record *record, const char *field, double *value)
     return member_amount(json_root(&record->doc), field, value, &record->bad);
 }
 
-void emit_respelled(struct str *out, const char *key, struct json value)
+void emit_canonical(struct str *out, const char *key, struct json value)
 {
     struct str text = {0};
     size_t length;

@@ -11,15 +11,16 @@
 
 EMBED(script, "lib/report/replay.js");
 
-enum { LARGEST_GAME = REPLAY_MAX_BYTES / 16 };
+enum { MAX_GAME_BYTES = REPLAY_MAX_BYTES / 16 }; /* a game with more bytes of JSON is left out */
 
 struct replay {
-    uint64_t lot;
-    char *json; /* as replay.js describes it, and safe inside a <script> */
+    uint64_t priority; /* a hash of the game's position in the input */
+    char *json;        /* in the format that replay.js describes */
 };
 
-/* The script is told which squares change, so that it need know no rules. */
-static void put_changes(struct str *out, const struct board *before, const struct board *after)
+/* Appends each square that changed with its new piece letter, as in "g1.f3N", so that the script needs no
+ * rules of chess. */
+static void append_changes(struct str *out, const struct board *before, const struct board *after)
 {
     for (int square = 0; square < 64; square++)
         if (letter_on(before, square) != letter_on(after, square)) {
@@ -34,17 +35,18 @@ static void emit_steps(const struct game *game, struct str *out)
     struct str steps = {0};
     struct board board = game->start;
     str_putc(&steps, ',');
-    put_changes(&steps, &(struct board){0}, &board);
+    append_changes(&steps, &(struct board){0}, &board);
     for (int ply = 0; ply < game->length; ply++) {
         struct board before = board;
         make_move(&board, game->plies[ply].move);
         str_printf(&steps, " %s,", san_of(&before, game->plies[ply].move).text);
-        put_changes(&steps, &before, &board);
+        append_changes(&steps, &before, &board);
     }
     emit_string(out, "steps", steps.data);
     str_free(&steps);
 }
 
+/* A long raw output is cut short unless `whole` is set. `texts` only owns the temporary strings. */
 static void emit_attempts(struct page *texts, const struct game_record *game, bool whole, struct str *out)
 {
     for (size_t i = 0; i < game->attempt_count; i++) {
@@ -64,12 +66,14 @@ static void emit_attempts(struct page *texts, const struct game_record *game, bo
     }
 }
 
-/* With `other`, the game is shown for its own sake, and not as a player's. */
-static char *encode(const struct record *record, const struct game_record *game,
-                    const struct game_record *other, const char *analysis)
+/* Returns a game's JSON for replay.js, which the caller frees. If `other` is NULL, the game is shown from the
+ * tested player's side. Otherwise `game` is White's side, `other` is Black's, and the attempts of both are
+ * included in full. */
+static char *encode_game(const struct record *record, const struct game_record *game,
+                         const struct game_record *other, const char *analysis)
 {
     struct page texts = {0};
-    struct str json = {0}, safe = {0};
+    struct str json = {0}, escaped = {0};
     struct json root = json_root(&record->doc);
     emit_open(&json, NULL, '{');
     emit_string(&json, "opponent", page_value(&texts, game->opponent));
@@ -92,27 +96,28 @@ static char *encode(const struct record *record, const struct game_record *game,
     emit_close(&json, '}');
     page_end(&texts);
 
+    /* Escape every "<", so that no text from a record can close the <script> element. */
     for (const char *rest = json.data; *rest;) {
         size_t length = strcspn(rest, "<");
-        str_append(&safe, rest, length);
+        str_append(&escaped, rest, length);
         rest += length;
         if (*rest) {
-            str_puts(&safe, "\\u003c");
+            str_puts(&escaped, "\\u003c");
             rest++;
         }
     }
     str_free(&json);
-    return xrealloc(safe.data, safe.length + 1, 1);
+    return xrealloc(escaped.data, escaped.length + 1, 1);
 }
 
-/* Drops about one game in fifty. */
-static void thin_out(struct replays *replays)
+/* Raises the priority threshold so that about one kept game in fifty is dropped. */
+static void shrink_sample(struct replays *replays)
 {
     size_t count = 0;
-    replays->cut += (UINT64_MAX - replays->cut) / 50;
+    replays->min_priority += (UINT64_MAX - replays->min_priority) / 50;
     for (size_t i = 0; i < replays->count; i++) {
         struct replay replay = replays->kept[i];
-        if (replay.lot >= replays->cut) {
+        if (replay.priority >= replays->min_priority) {
             replays->kept[count++] = replay;
         } else {
             replays->bytes -= strlen(replay.json);
@@ -124,19 +129,19 @@ static void thin_out(struct replays *replays)
 
 void replays_add(struct replays *replays, const struct record *record, const struct game_record *game)
 {
-    uint64_t lot = hash_mix(0, ++replays->offered);
-    if (!game->has_moves || lot < replays->cut)
+    uint64_t priority = hash_mix(0, ++replays->seen);
+    if (!game->has_moves || priority < replays->min_priority)
         return;
-    char *json = encode(record, game, NULL, NULL);
-    if (strlen(json) > LARGEST_GAME) {
+    char *json = encode_game(record, game, NULL, NULL);
+    if (strlen(json) > MAX_GAME_BYTES) {
         free(json);
         return;
     }
     RESERVE(replays->kept, replays->capacity, replays->count + 1);
-    replays->kept[replays->count++] = (struct replay){lot, json};
+    replays->kept[replays->count++] = (struct replay){priority, json};
     replays->bytes += strlen(json);
     while (replays->count > REPLAY_MAX_GAMES || replays->bytes > REPLAY_MAX_BYTES)
-        thin_out(replays);
+        shrink_sample(replays);
 }
 
 void replays_free(struct replays *replays)
@@ -156,7 +161,7 @@ static const char controls[] =
     "<div class=\"buttons\"><button id=\"start\">Start</button>"
     "<button id=\"back\" aria-label=\"Back\">&larr;</button>"
     "<button id=\"forward\" aria-label=\"Forward\">&rarr;</button><button id=\"end\">End</button>"
-    "<button id=\"flip\">Flip</button><button id=\"refusal\">Next refusal</button></div></div>\n"
+    "<button id=\"flip\">Flip</button><button id=\"refusal\">Next rejected answer</button></div></div>\n"
     "<div><div id=\"about\" class=\"note\"></div><div id=\"answers\" aria-live=\"polite\"></div>"
     "<div id=\"lines\" hidden></div><div id=\"moves\"></div></div>\n</div>\n";
 
@@ -170,7 +175,7 @@ const char *replay_script(void)
 void replay_show_game(const struct record *record, const struct game_record sides[2], const char *analysis,
                       struct page *page)
 {
-    char *json = encode(record, &sides[WHITE], &sides[BLACK], analysis);
+    char *json = encode_game(record, &sides[WHITE], &sides[BLACK], analysis);
     page_box(page, "single");
     str_printf(page->out, "%s%s\n%s]</script>\n", controls, games_begin, json);
     page_end_box(page);
@@ -187,13 +192,13 @@ void replays_show(const struct replays *replays, struct page *page)
     if (!replays->count)
         return;
     page_heading(page, "Move by move");
-    page_note(page, "The left and right arrow keys step through a game. Refused answers are red.");
-    if ((long)replays->count < replays->offered)
+    page_note(page, "The left and right arrow keys step through a game. Rejected answers are red.");
+    if ((long)replays->count < replays->seen)
         page_note(page, page_format(page,
                                     "The page holds a sample of %s of the %s games; the figures cover all. "
                                     "To see others, select them with jq.",
                                     page_number(page, (double)replays->count, UNIT_COUNT),
-                                    page_number(page, (double)replays->offered, UNIT_COUNT)));
+                                    page_number(page, (double)replays->seen, UNIT_COUNT)));
     str_puts(page->out, controls);
     str_puts(page->out, games_begin);
     for (size_t i = 0; i < replays->count; i++)

@@ -1,10 +1,12 @@
-// Steps through the games that replay.c wrote into the page. Their text goes into text nodes only.
-// A game's `steps` are "SAN,CHANGES" with spaces between, such as "Nf3,g1.f3N"; the first sets up the board.
-// Its `attempts` are [ply, raw output, move, why it was refused or "", milliseconds].
-// Its `analysis`, if any, has for each position the best lines, as [White's score in centipawns, moves].
+// The game viewer. It steps through the games that replay.c wrote into the page as JSON. Text from a game is
+// only ever put into text nodes, so it cannot inject markup. A game has these fields, among others:
+//   steps     "SAN,CHANGES" for each ply, separated by spaces, such as "Nf3,g1.f3N". A change is a square and
+//             its new piece letter, or "." for empty. The first step has no SAN, and sets up the board.
+//   attempts  a list of [ply, raw output, move, why it was rejected or "", milliseconds]
+//   analysis  optional: each position's best lines, as a list of [White's score in centipawns, moves]
 "use strict";
-const SIZE = 40; // of a square, as in diagram.c
-const MATE = 100000; // less the moves to it
+const SIZE = 40; // a square's side in SVG units, as in diagram.c
+const MATE = 100000; // a mate in N moves scores MATE - N
 const $ = id => document.getElementById(id);
 const games = JSON.parse($("games").textContent);
 let game, steps, ply, flipped;
@@ -56,36 +58,36 @@ function drawBoard(attempts) {
     for (const [, , move, refusal] of attempts) drawArrow(move, refusal ? "played" : "best");
 }
 
-const words = name => name.replaceAll("_", " ");
-const isBlacks = at => (game.first_ply + at) % 2 === 1;
-const numberOf = at => `${Math.floor((game.first_ply + at) / 2) + 1}${isBlacks(at) ? "..." : "."}`;
-const endingOf = g => [["lost", "drawn", "won"][2 * (g.points ?? NaN)], words(g.termination)].filter(Boolean).join(", ");
+const spaced = name => name.replaceAll("_", " ");
+const isBlackToMove = at => (game.first_ply + at) % 2 === 1;
+const moveNumber = at => `${Math.floor((game.first_ply + at) / 2) + 1}${isBlackToMove(at) ? "..." : "."}`;
+const endingOf = g => [["lost", "drawn", "won"][2 * (g.points ?? NaN)], spaced(g.termination)].filter(Boolean).join(", ");
 const attemptsAt = target => game.attempts.filter(([at]) => at === target);
-const nextRefusal = () => Math.min(...game.attempts.filter(([at, , , why]) => why && at > ply).map(([at]) => at));
+const nextRejection = () => Math.min(...game.attempts.filter(([at, , , why]) => why && at > ply).map(([at]) => at));
 
 function showAnswers(attempts) {
-    const over = ply === steps.length - 1, mover = isBlacks(ply) === game.black ? game.player : game.opponent;
+    const over = ply === steps.length - 1, mover = isBlackToMove(ply) === game.black ? game.player : game.opponent;
     const heading = over ? `${game.result}: ${endingOf(game)}`
-        : `${numberOf(ply)} ${ply < game.opening_plies ? "from the opening" : `${mover} to move`}`;
+        : `${moveNumber(ply)} ${ply < game.opening_plies ? "from the opening" : `${mover} to move`}`;
     const shown = attempts.length ? attempts : attemptsAt(ply - 1);
     $("answers").replaceChildren(element("b", "", heading), ...shown.map(([at, raw, , refusal, ms]) =>
-        element("div", "", element("small", "", numberOf(at)), " ", element("code", "", `"${raw}"`), " ",
-            element("span", refusal ? "played" : "best", refusal ? words(refusal) : steps[at + 1].san), " ",
+        element("div", "", element("small", "", moveNumber(at)), " ", element("code", "", `"${raw}"`), " ",
+            element("span", refusal ? "played" : "best", refusal ? spaced(refusal) : steps[at + 1].san), " ",
             element("small", "", ms === null ? "" : `${ms} ms`))));
 }
 
-function scoreOf(cp) {
+function formatScore(cp) {
     const mate = MATE - Math.abs(cp);
     return (cp < 0 ? "\u2212" : "+") + (mate < MATE / 2 ? `M${mate}` : (Math.abs(cp) / 100).toFixed(2));
 }
 
-// The bar's white part is White's chance, by the curve that Lichess fitted to its games.
+// The bar's white part is White's winning chance, from the logistic curve that Lichess fitted to its games.
 function showAnalysis(lines) {
     const ended = ply === steps.length - 1 ? { "1-0": 1, "0-1": 0 }[game.result] : undefined;
     const share = lines.length ? 1 / (1 + Math.exp(-0.00368 * lines[0][0])) : ended ?? 0.5;
     $("bar").hidden = $("lines").hidden = false;
     $("bar").firstChild.style.width = $("bar").ariaLabel = `${Math.round(100 * share)}%`;
-    $("lines").replaceChildren(...lines.map(([cp, moves]) => element("div", "", element("b", "", scoreOf(cp)), moves)));
+    $("lines").replaceChildren(...lines.map(([cp, moves]) => element("div", "", element("b", "", formatScore(cp)), moves)));
 }
 
 function flip() {
@@ -103,7 +105,7 @@ function goTo(target) {
     $("moves").scrollTop = ($("moves").children[ply - 1]?.offsetTop ?? 0) - $("moves").clientHeight / 2;
     $("start").disabled = $("back").disabled = ply === 0;
     $("end").disabled = $("forward").disabled = ply === steps.length - 1;
-    $("refusal").disabled = nextRefusal() === Infinity;
+    $("refusal").disabled = nextRejection() === Infinity;
 }
 
 function chooseGame() {
@@ -117,7 +119,7 @@ function chooseGame() {
     const refused = new Set(game.attempts.filter(([, , , refusal]) => refusal).map(([at]) => at));
     $("moves").replaceChildren(...steps.slice(1).map(({ san }, at) => {
         const node = element("span", at < game.opening_plies ? "book" : refused.has(at) ? "played" : "",
-            isBlacks(at) && at ? san : `${numberOf(at)} ${san}`);
+            isBlackToMove(at) && at ? san : `${moveNumber(at)} ${san}`);
         node.onclick = () => goTo(at + 1);
         return node;
     }));
@@ -142,7 +144,7 @@ $("back").onclick = () => goTo(ply - 1);
 $("forward").onclick = () => goTo(ply + 1);
 $("end").onclick = () => goTo(Infinity);
 $("flip").onclick = flip;
-$("refusal").onclick = () => goTo(nextRefusal());
+$("refusal").onclick = () => goTo(nextRejection());
 addEventListener("keydown", event => {
     const jumps = document.querySelector(".single") && { Home: "start", End: "end", f: "flip", F: "flip" };
     const button = { ArrowLeft: "back", ArrowRight: "forward", ...jumps }[event.key];

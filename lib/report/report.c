@@ -8,17 +8,17 @@
 #include "report/record_kind.h"
 #include "report/replay.h"
 
-/* A record is of the first kind that claims it. */
+/* A record belongs to the first kind that accepts it. HTML sections come in this order too. */
 static const struct record_kind *const kinds[] = {&games_kind, &puzzles_kind, &moves_kind,    &training_kind,
                                                   &stops_kind, &times_kind,   &positions_kind};
 
 struct group {
     const struct record_kind *kind;
-    struct str summary; /* an open object: the kind and the identity, and in the end the figures */
-    uint64_t hash;      /* of that beginning */
-    void *state;
-    struct json_doc doc;
-    bool covered; /* see struct other_group */
+    struct str summary;  /* a JSON object: the kind and identity, to which report_write adds the metrics */
+    uint64_t hash;       /* of the kind and identity */
+    void *state;         /* what the kind has accumulated */
+    struct json_doc doc; /* the finished summary, parsed */
+    bool hidden;         /* see struct other_group */
 };
 
 struct report {
@@ -59,7 +59,7 @@ void report_free(struct report *report)
 const struct record_kind *report_kind_of(const struct record *record)
 {
     for (int i = 0; i < LENGTH(kinds); i++)
-        if (kinds[i]->claims(record))
+        if (kinds[i]->accepts(record))
             return kinds[i];
     return NULL;
 }
@@ -73,11 +73,13 @@ bool report_identify(const struct record_kind *kind, struct record *record, stru
         struct json value = record_get(record, *field);
         if (json_type(value) >= JSON_ARRAY && strcmp(*field, "perturbations") != 0)
             return fail(&record->bad, "%s is not a string", *field);
-        emit_respelled(out, *field, value);
+        emit_canonical(out, *field, value);
     }
     return true;
 }
 
+/* Adds the record to the group that report->identity names. A new group is kept only if its first record is
+ * good. */
 static bool add_to_group(struct report *report, const struct record_kind *kind, struct record *record)
 {
     const struct str *identity = &report->identity;
@@ -118,18 +120,19 @@ static void close_summary(struct group *group)
     struct error err = {0};
     emit_close(&group->summary, '}');
     if (!json_parse(&group->doc, group->summary.data, group->summary.length, &err))
-        die("a summary with its manifests is %s", err.message);
+        die("cannot add the manifests to a summary: %s", err.message);
 }
 
+/* Appends a member to a finished summary, and frees `value`, which is JSON text. */
 static void extend_summary(struct group *group, const char *key, struct str *value)
 {
-    group->summary.length--; /* open again */
+    group->summary.length--; /* drop the closing brace */
     emit_raw(&group->summary, key, value->data);
     close_summary(group);
     str_free(value);
 }
 
-static void sum_up(struct group *group, const struct provenance *provenance)
+static void summarise(struct group *group, const struct provenance *provenance)
 {
     struct str manifests = {0};
     group->kind->emit(group->state, &group->summary);
@@ -138,16 +141,17 @@ static void sum_up(struct group *group, const struct provenance *provenance)
     extend_summary(group, "provenance", &manifests);
 }
 
-static void relate(struct report *report, struct group *group)
+/* Lets a group add a member that depends on the other groups' summaries. */
+static void add_related(struct report *report, struct group *group)
 {
     struct other_group all[REPORT_MAX_GROUPS];
     struct str value = {0};
     for (int i = 0; i < report->count; i++)
-        all[i] = (struct other_group){json_root(&report->groups[i].doc), report->groups[i].covered};
-    group->kind->relate(group->state, json_root(&group->doc), all, report->count, &value);
+        all[i] = (struct other_group){json_root(&report->groups[i].doc), report->groups[i].hidden};
+    group->kind->emit_related(group->state, json_root(&group->doc), all, report->count, &value);
     for (int i = 0; i < report->count; i++)
-        report->groups[i].covered = all[i].covered;
-    extend_summary(group, group->kind->relation, &value);
+        report->groups[i].hidden = all[i].hidden;
+    extend_summary(group, group->kind->related_key, &value);
 }
 
 static void write_json(const struct report *report, struct str *out)
@@ -162,13 +166,14 @@ static void show_kind(const struct report *report, const struct record_kind *kin
     struct json summaries[REPORT_MAX_GROUPS];
     int count = 0;
     for (int i = 0; i < report->count; i++)
-        if (report->groups[i].kind == kind && !report->groups[i].covered)
+        if (report->groups[i].kind == kind && !report->groups[i].hidden)
             summaries[count++] = json_root(&report->groups[i].doc);
     if (count && show)
         show(page, summaries, count);
 }
 
-/* The results come where the eye starts: at the top of a web page, and at the foot of a terminal. */
+/* Puts the main results where the reader looks first: at the top of an HTML page, but at the end of terminal
+ * output. */
 static void write_page(const struct report *report, bool html, struct str *out)
 {
     struct page page = {.out = out, .html = html, .script = replays_script(&report->replays)};
@@ -193,10 +198,10 @@ static void write_page(const struct report *report, bool html, struct str *out)
 int report_write(struct report *report, enum format format, struct str *out)
 {
     for (int i = 0; i < report->count; i++)
-        sum_up(&report->groups[i], &report->provenance);
+        summarise(&report->groups[i], &report->provenance);
     for (int i = 0; i < report->count; i++)
-        if (report->groups[i].kind->relate)
-            relate(report, &report->groups[i]);
+        if (report->groups[i].kind->emit_related)
+            add_related(report, &report->groups[i]);
     if (format == FORMAT_JSON)
         write_json(report, out);
     else

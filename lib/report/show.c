@@ -12,10 +12,10 @@ struct estimate estimate_at(struct json figures, const char *key)
                              number_at(interval, "upper")};
 }
 
-struct point *points_of(struct json curve)
+struct point *points_of(struct json pairs)
 {
-    struct point *points = xcalloc(json_count(curve), sizeof *points), *point = points;
-    for (struct json pair = json_first(curve); pair.doc; pair = json_next(pair), point++) {
+    struct point *points = xcalloc(json_count(pairs), sizeof *points), *point = points;
+    for (struct json pair = json_first(pairs); pair.doc; pair = json_next(pair), point++) {
         point->x = point->y = NAN;
         json_double(json_first(pair), &point->x);
         json_double(json_next(json_first(pair)), &point->y);
@@ -28,35 +28,36 @@ struct bar bar_for(struct page *page, const char *name, struct estimate e, enum 
     return (struct bar){name, page_number(page, e.value, unit), e.value, e.lower, e.upper};
 }
 
-void chart_against_chance(struct page *page, const struct table_metric *metric, double chance,
-                          const struct bar *bars, int count)
+void chart_with_baseline(struct page *page, const struct table_metric *metric, double chance,
+                         const struct bar *bars, int count)
 {
-    const char *key = page_format(page, "random %s", page_number(page, chance, metric->unit));
+    const char *legend = page_format(page, "random %s", page_number(page, chance, metric->unit));
     chart_intervals(page->out, &(struct bars){metric->chart_title, metric->unit == UNIT_PERCENT,
-                                              isnan(chance) ? NULL : key, chance, bars, count});
+                                              isnan(chance) ? NULL : legend, chance, bars, count});
 }
 
-int show_alike(struct page *page, const struct json *summaries, int count, const char *const *keys,
-               show_function *show)
+int show_in_sets(struct page *page, const struct json *summaries, int count, const char *const *keys,
+                 show_function *show)
 {
-    const char **marks = xcalloc(count, sizeof *marks); /* each one's values; NULL once it is shown */
+    const char **set_keys =
+        xcalloc(count, sizeof *set_keys); /* each summary's joined values; NULL once shown */
     for (int i = 0; i < count; i++) {
-        marks[i] = "";
+        set_keys[i] = "";
         for (const char *const *key = keys; *key; key++)
-            marks[i] = page_format(page, "%s\n%s", marks[i], page_field(page, summaries[i], *key));
+            set_keys[i] = page_format(page, "%s\n%s", set_keys[i], page_field(page, summaries[i], *key));
     }
-    struct json *alike = xcalloc(count, sizeof *alike);
+    struct json *set = xcalloc(count, sizeof *set);
     int sets = 0;
     for (int first = 0; first < count; first++) {
-        const char *mark = marks[first];
+        const char *set_key = set_keys[first];
         int found = 0;
-        for (int i = first; mark && i < count; i++)
-            if (marks[i] && !strcmp(marks[i], mark))
-                alike[found++] = summaries[i], marks[i] = NULL;
+        for (int i = first; set_key && i < count; i++)
+            if (set_keys[i] && !strcmp(set_keys[i], set_key))
+                set[found++] = summaries[i], set_keys[i] = NULL;
         if (found)
-            show(page, alike, found), sets++;
+            show(page, set, found), sets++;
     }
-    free(alike);
-    free(marks);
+    free(set);
+    free(set_keys);
     return sets;
 }

@@ -1,4 +1,4 @@
-/* The charts and the table of chess against cost. */
+/* Shows one checkpoint curve: charts and a table of move quality against training cost. */
 #include <math.h>
 
 #include "base/memory.h"
@@ -16,7 +16,8 @@ static const struct column {
     {LEGAL, "legal", "Legal moves"},
 };
 
-/* Published by Chessmaxx: the share of its adapter's answers that were legal in games, and what it cost. */
+/* Chessmaxx's published result, drawn for reference: the fraction of its adapter's answers that were legal in
+ * games. Each axis below has what that adapter cost to train. */
 #define CHESSMAXX_LEGAL 0.0476
 
 static const struct cost_axis {
@@ -44,6 +45,7 @@ static bool every_point_has(struct json curve, const char *key)
     return true;
 }
 
+/* The highest-ranked step other than the base model's, or NAN. */
 static double best_step(struct json curve)
 {
     double step = NAN;
@@ -53,24 +55,25 @@ static double best_step(struct json curve)
     return NAN;
 }
 
-static void draw(struct page *page, struct json curve, const struct column *column,
-                 const struct cost_axis *axis)
+static void draw_chart(struct page *page, struct json curve, const struct column *column,
+                       const struct cost_axis *axis)
 {
-    const struct metric_def *measure = &move_metric_defs[column->metric];
+    const struct metric_def *metric = &move_metric_defs[column->metric];
     struct json points = json_get(curve, "points");
     struct band_point *band = xcalloc(json_count(points), sizeof *band), *next = band;
     for (struct json point = json_first(points); point.doc; point = json_next(point))
-        *next++ = (struct band_point){number_at(point, axis->key), estimate_at(point, measure->name),
+        *next++ = (struct band_point){number_at(point, axis->key), estimate_at(point, metric->name),
                                       number_at(point, "step") == best_step(curve)};
-    double chance = column->metric == TOP1 ? number_at(json_get(curve, "random_mover"), measure->name) : NAN;
-    const char *key = page_format(page, "random %s", page_number(page, chance, measure->unit));
+    double chance = column->metric == TOP1 ? number_at(json_get(curve, "random_mover"), metric->name) : NAN;
+    const char *key = page_format(page, "random %s", page_number(page, chance, metric->unit));
     const char *published = column->metric == LEGAL ? "Chessmaxx, on a GPU" : NULL;
-    chart_band(page->out, &(struct band){column->title, axis->label, measure->unit == UNIT_PERCENT,
+    chart_band(page->out, &(struct band){column->title, axis->label, metric->unit == UNIT_PERCENT,
                                          isnan(chance) ? NULL : key, chance, band, json_count(points),
                                          published, .landmark = {axis->chessmaxx, CHESSMAXX_LEGAL}});
     free(band);
 }
 
+/* Draws the charts against each cost that every point has. All but the first set are collapsed. */
 static void show_charts(struct page *page, struct json curve)
 {
     for (int i = 0, drawn = 0; i < LENGTH(axes); i++) {
@@ -81,7 +84,7 @@ static void show_charts(struct page *page, struct json curve)
         page_box(page, "charts");
         for (const struct column *column = columns; column < columns + LENGTH(columns); column++)
             if (any_point_has(curve, move_metric_defs[column->metric].name))
-                draw(page, curve, column, &axes[i]);
+                draw_chart(page, curve, column, &axes[i]);
         page_end_box(page);
         if (drawn++)
             page_end_fold(page);
@@ -116,14 +119,14 @@ static void show_table(struct page *page, struct json curve)
     table_write(&table, page);
 }
 
-void show_curve(struct page *page, struct json curve)
+void show_checkpoint_curve(struct page *page, struct json curve)
 {
-    page_subheading(page, page_format(page, "Chess against cost: %s on %s positions",
+    page_subheading(page, page_format(page, "Move quality against training cost: %s on %s positions",
                                       page_field(page, curve, "selection"),
                                       page_figure(page, curve, "positions", UNIT_COUNT)));
     page_note(page,
               "Ranges are 95% intervals. Overall regret counts an answer that is not legal as a lost game. "
-              "The best checkpoint is the one with the least, so its figure owes something to luck.");
+              "The checkpoint with the lowest is marked best, so its result is partly luck.");
     if (page->html)
         show_charts(page, curve);
     show_table(page, curve);

@@ -1,4 +1,4 @@
-/* A player's worst blunders and first refused answers, on boards. HTML only. */
+/* Board diagrams of each player's worst blunders and first rejected answers. HTML only. */
 #include <math.h>
 #include <string.h>
 
@@ -6,6 +6,7 @@
 #include "report/diagram.h"
 #include "report/show.h"
 
+/* The UCI move under `key`, or the null move. */
 static struct move move_at(struct json example, const char *key)
 {
     struct move move = {0};
@@ -69,9 +70,9 @@ static void write_boards(struct page *page, struct json examples)
     page_end_box(page);
 }
 
-static void write_refused(struct page *page, struct json errors, struct json examples)
+static void write_rejected(struct page *page, struct json errors, struct json examples)
 {
-    page_fold(page, page_format(page, "Refused answers: %s empty, %s not UCI, %s illegal; %.0f cut off",
+    page_fold(page, page_format(page, "Rejected answers: %s empty, %s not UCI, %s illegal; %.0f cut off",
                                 page_figure(page, errors, "empty_output", UNIT_COUNT),
                                 page_figure(page, errors, "invalid_uci", UNIT_COUNT),
                                 page_figure(page, errors, "illegal_move", UNIT_COUNT),
@@ -84,15 +85,16 @@ void show_examples(struct page *page, const struct json *summaries, int count)
 {
     int shown = 0;
     for (const struct json *player = summaries; player < summaries + count; player++) {
-        struct json worst = json_get(*player, "worst_blunders"), refused = json_get(*player, "first_refused");
-        if (!json_count(worst) && !json_count(refused))
+        struct json worst = json_get(*player, "worst_blunders"),
+                    rejected = json_get(*player, "first_refused");
+        if (!json_count(worst) && !json_count(rejected))
             continue;
         if (!shown++)
             page_heading(page, "Worst blunders");
         page_subheading(page, player_title(page, *player));
         if (json_count(worst))
             write_boards(page, worst);
-        if (json_count(refused))
-            write_refused(page, json_get(*player, "errors"), refused);
+        if (json_count(rejected))
+            write_rejected(page, json_get(*player, "errors"), rejected);
     }
 }

@@ -1,4 +1,5 @@
-/* The section of a page about whole games: the players side by side, and each against its opponents. */
+/* The page sections for the kind `games`: a table with a column for each player, and each player's results by
+ * opponent and colour. */
 #include <math.h>
 #include <string.h>
 
@@ -7,36 +8,36 @@
 #include "render/table.h"
 #include "report/show.h"
 
-static const struct table_metric results[] = {
+static const struct table_metric result_metrics[] = {
     {"games", "games", UNIT_COUNT, NULL},      {"wins", "wins", UNIT_COUNT, NULL},
     {"draws", "draws", UNIT_COUNT, NULL},      {"losses", "losses", UNIT_COUNT, NULL},
     {"score", "score", UNIT_PERCENT, "Score"}, {0},
 };
-static const struct table_metric courses[] = {
+static const struct table_metric ending_metrics[] = {
     {"completed", "game_completion_rate", UNIT_PERCENT, "Games with no forfeit"},
     {"forfeits", "forfeits", UNIT_COUNT, NULL},
     {"opponents' forfeits", "opponent_forfeits", UNIT_COUNT, NULL},
     {"mean length in plies", "mean_plies", UNIT_AMOUNT, NULL},
     {0},
 };
-static const struct table_metric legalities[] = {
+static const struct table_metric legality_metrics[] = {
     {"turns", "turns", UNIT_COUNT, NULL},
     {"first attempt", "first_attempt_legal_rate", UNIT_PERCENT, "Legal at the first attempt"},
     {"eventually", "eventual_legal_rate", UNIT_PERCENT, NULL},
     {"selected move", "selected_move_legal_rate", UNIT_PERCENT, NULL},
     {"turns retried", "retried_turns", UNIT_COUNT, NULL},
     {"of those, corrected", "correction_success_rate", UNIT_PERCENT, NULL},
-    {"attempts a move", "attempts_per_move", UNIT_AMOUNT, NULL},
+    {"attempts per move", "attempts_per_move", UNIT_AMOUNT, NULL},
     {0},
 };
-static const struct table_metric costs[] = {
-    {"milliseconds a move", "latency_mean_ms", UNIT_AMOUNT, NULL},
+static const struct table_metric cost_metrics[] = {
+    {"milliseconds per move", "latency_mean_ms", UNIT_AMOUNT, NULL},
     {"seconds", "answer_seconds", UNIT_AMOUNT, NULL},
     {"prompt tokens", "prompt_tokens", UNIT_COUNT, NULL},
     {"output tokens", "output_tokens", UNIT_COUNT, NULL},
     {0},
 };
-static const struct table_metric assistance[] = {
+static const struct table_metric retry_metrics[] = {
     {"seconds", "assistance_seconds", UNIT_AMOUNT, NULL},
     {"prompt tokens", "assistance_prompt_tokens", UNIT_COUNT, NULL},
     {"output tokens", "assistance_output_tokens", UNIT_COUNT, NULL},
@@ -49,27 +50,27 @@ struct view {
     int count;
 };
 
-const char *game_player_title(struct page *page, struct json who)
+const char *game_player_title(struct page *page, struct json summary)
 {
-    const char *name = page_field(page, who, "player"), *context = page_field(page, who, "context");
-    const char *selection = page_field(page, who, "selection");
+    const char *name = page_field(page, summary, "player"), *context = page_field(page, summary, "context");
+    const char *selection = page_field(page, summary, "selection");
     if (!*selection)
         return name;
     return page_format(page, "%s (%s%s%s%s)", name, selection, *context ? ", " : "", context,
                        strcmp(selection, "legal-rerank") ? "" : ", constrained");
 }
 
-static struct bar bar_of(struct page *page, struct json figures, const struct table_metric *metric)
+static struct bar bar_of(struct page *page, struct json summary, const struct table_metric *metric)
 {
-    struct estimate e = estimate_at(figures, metric->key);
-    return (struct bar){game_player_title(page, figures), page_number(page, e.value, metric->unit), e.value,
+    struct estimate e = estimate_at(summary, metric->key);
+    return (struct bar){game_player_title(page, summary), page_number(page, e.value, metric->unit), e.value,
                         e.lower, e.upper};
 }
 
-static void add_figure(struct table *table, struct page *page, struct json figures,
-                       const struct table_metric *metric)
+static void add_metric_cell(struct table *table, struct page *page, struct json summary,
+                            const struct table_metric *metric)
 {
-    struct bar bar = bar_of(page, figures, metric);
+    struct bar bar = bar_of(page, summary, metric);
     table_add(table, bar.figure, page_range(page, bar.lower, bar.upper, metric->unit));
 }
 
@@ -81,6 +82,7 @@ static bool is_measured(struct view view, const char *key)
     return false;
 }
 
+/* Adds a row for each metric that some player has, under `title` unless that is NULL. */
 static void add_section(struct table *table, struct view view, const char *title,
                         const struct table_metric *metrics)
 {
@@ -92,7 +94,7 @@ static void add_section(struct table *table, struct view view, const char *title
         title = NULL;
         table_add(table, metric->label, NULL);
         for (int i = 0; i < view.count; i++)
-            add_figure(table, view.page, view.players[i], metric);
+            add_metric_cell(table, view.page, view.players[i], metric);
     }
 }
 
@@ -101,6 +103,7 @@ static const char *describe_elo(struct page *page, double elo)
     return isnan(elo) ? "-" : page_format(page, "%ld", lround(elo));
 }
 
+/* Adds a cell with the rating and its interval, or with the one bound that a zero or perfect score gives. */
 static void add_rating(struct table *table, struct page *page, struct json rating)
 {
     double elo = number_at(rating, "elo"), lower = number_at(rating, "lower");
@@ -124,6 +127,7 @@ static bool is_constrained(struct json summary)
     return json_is_true(json_get(summary, "constrained"));
 }
 
+/* Whether the player won or lost every rated game, and so has only a bound. */
 static bool is_off_ladder(struct json summary)
 {
     return number_at(summary, "rated_games") > 0 && isnan(number_at(json_get(summary, "rating"), "elo"));
@@ -134,10 +138,10 @@ static bool was_retried(struct json summary)
     return number_at(summary, "retried_turns") > 0;
 }
 
-static bool any_player(struct view view, bool (*is)(struct json summary))
+static bool any_player(struct view view, bool (*predicate)(struct json summary))
 {
     for (int i = 0; i < view.count; i++)
-        if (is(view.players[i]))
+        if (predicate(view.players[i]))
             return true;
     return false;
 }
@@ -160,8 +164,7 @@ static void add_ratings(struct table *table, struct view view)
 static void show_notes(struct view view)
 {
     struct page *page = view.page;
-    page_note(page,
-              "Ranges are 95% intervals. A rating is on the scale of the rated opponents, and no other.");
+    page_note(page, "Ranges are 95% intervals. A rating holds only on the scale of the rated opponents.");
     if (any_player(view, is_off_ladder))
         page_note(page, "A zero or perfect score against the rated opponents gives a bound, and no rating.");
     for (const struct json *p = view.players; p < view.players + view.count; p++) {
@@ -175,7 +178,8 @@ static void show_notes(struct view view)
                                         page_count(page, number_at(*p, "adjudicated_games"), "draw")));
     }
     if (any_player(view, is_extrapolated))
-        page_note(page, "An extrapolated rating rests on rungs below the engine's own range.");
+        page_note(page,
+                  "An extrapolated rating uses opponents (rungs) weaker than the engine's own Elo range.");
     if (any_player(view, is_constrained))
         page_note(page, "A constrained player picks among the legal moves, so it has no attempts to count.");
     for (int i = 1; i < view.count; i++)
@@ -209,9 +213,9 @@ static void show_side_by_side(struct view view)
     show_notes(view);
     if (page->html && view.count > 1) {
         page_box(page, "charts");
-        show_charts(view, results);
-        show_charts(view, courses);
-        show_charts(view, legalities);
+        show_charts(view, result_metrics);
+        show_charts(view, ending_metrics);
+        show_charts(view, legality_metrics);
         page_end_box(page);
     }
     struct table table = {.columns = 1 + view.count};
@@ -220,12 +224,12 @@ static void show_side_by_side(struct view view)
         table_add(&table, game_player_title(page, view.players[i]),
                   page_field(page, view.players[i], "player_id"));
     add_ratings(&table, view);
-    add_section(&table, view, NULL, results);
-    add_section(&table, view, "Course of the games", courses);
-    add_section(&table, view, "Legality", legalities);
-    add_section(&table, view, "Cost", costs);
+    add_section(&table, view, NULL, result_metrics);
+    add_section(&table, view, "Completion and length", ending_metrics);
+    add_section(&table, view, "Legality", legality_metrics);
+    add_section(&table, view, "Cost", cost_metrics);
     if (any_player(view, was_retried))
-        add_section(&table, view, "Of that cost, retries", assistance);
+        add_section(&table, view, "Cost of retries alone", retry_metrics);
     table_write(&table, page);
 }
 
@@ -233,7 +237,7 @@ static void add_part(struct table *table, struct page *page, const char *name, s
 {
     const char *rating = describe_elo(page, number_at(part, "rating"));
     table_add(table, name, NULL);
-    add_figure(table, page, part, &(struct table_metric){.key = "score", .unit = UNIT_PERCENT});
+    add_metric_cell(table, page, part, &(struct table_metric){.key = "score", .unit = UNIT_PERCENT});
     table_add(table,
               page_format(page, "+%s =%s -%s", page_field(page, part, "wins"),
                           page_field(page, part, "draws"), page_field(page, part, "losses")),
@@ -254,7 +258,7 @@ static void show_endings(struct page *page, struct json endings)
 
 static void show_opponents(struct page *page, struct json summary)
 {
-    static const char *const headers[] = {"against", "score", "won, drawn, lost", "its rating"};
+    static const char *const headers[] = {"opponent", "score", "won, drawn, lost", "opponent's rating"};
     struct table table = {.columns = LENGTH(headers)};
     for (int i = 0; i < LENGTH(headers); i++)
         table_add(&table, headers[i], NULL);
@@ -265,13 +269,14 @@ static void show_opponents(struct page *page, struct json summary)
     table_write(&table, page);
     for (struct json part = json_first(json_get(summary, "by_opponent")); part.doc; part = json_next(part))
         if (json_get(part, "expansions_per_move").doc && json_get(part, "opponent_expansions_per_move").doc)
-            page_note(page, page_format(page, "Expansions a move: %s, against %s by %s.",
+            page_note(page, page_format(page, "Expansions per move: %s, against %s by %s.",
                                         page_figure(page, part, "expansions_per_move", UNIT_AMOUNT),
                                         page_figure(page, part, "opponent_expansions_per_move", UNIT_AMOUNT),
                                         page_field(page, part, "opponent")));
     show_endings(page, json_get(summary, "endings"));
 }
 
+/* The main table comes first in HTML and last on a terminal, where the reader sees the end first. */
 void show_games(struct page *page, const struct json *summaries, int count)
 {
     struct view view = {page, summaries, count};

@@ -1,4 +1,4 @@
-/* A page's section for each data set. */
+/* The page section for the kind `positions`: a data set's counts by split and phase, and its labels. */
 #include "base/memory.h"
 #include "render/table.h"
 #include "report/show.h"
@@ -11,6 +11,7 @@ static void show_data_set(struct page *page, struct json data)
     struct table table = {.columns = 1 + LENGTH(columns)};
     for (int i = -1; i < LENGTH(columns); i++)
         table_add(&table, i < 0 ? "split" : columns[i], NULL);
+    /* A row for each split, if the records have splits, and then the row "all" at SPLIT_COUNT. */
     for (int split = json_is_true(json_get(data, "has_splits")) ? 0 : SPLIT_COUNT; split <= SPLIT_COUNT;
          split++) {
         const char *name = split < SPLIT_COUNT ? split_name(split) : "all";
@@ -21,13 +22,15 @@ static void show_data_set(struct page *page, struct json data)
     table_write(&table, page);
     const char *teacher = page_field(page, data, "teacher_id");
     if (number_at(data, "labelled_positions") > 0)
-        page_note(page,
-                  page_format(
-                      page, "Teacher%s%s labelled %s: %s moves each, top-1 probability %s, entropy %s nats.",
-                      *teacher ? " " : "", teacher, page_figure(page, data, "labelled_positions", UNIT_COUNT),
-                      page_figure(page, data, "candidates_per_position", UNIT_AMOUNT),
-                      page_figure(page, data, "teacher_top1_probability", UNIT_PERCENT),
-                      page_figure(page, data, "teacher_entropy", UNIT_AMOUNT)));
+        page_note(
+            page,
+            page_format(
+                page,
+                "Teacher%s%s labelled %s positions: %s moves each, top-1 probability %s, entropy %s nats.",
+                *teacher ? " " : "", teacher, page_figure(page, data, "labelled_positions", UNIT_COUNT),
+                page_figure(page, data, "candidates_per_position", UNIT_AMOUNT),
+                page_figure(page, data, "teacher_top1_probability", UNIT_PERCENT),
+                page_figure(page, data, "teacher_entropy", UNIT_AMOUNT)));
 }
 
 void show_positions(struct page *page, const struct json *summaries, int count)

@@ -1,4 +1,4 @@
-/* A page's section for each training run. */
+/* The page section for the kind `training`: each run's losses, speed and checkpoint curves. */
 #include <math.h>
 
 #include "base/memory.h"
@@ -34,7 +34,7 @@ static const char *describe_validation(struct page *page, struct json run)
                        page_figure(page, run, "best_validation_step", UNIT_COUNT));
 }
 
-/* What only lora-train's manifest knows. */
+/* Adds the rows that come from the trainer's manifest and not from its step records. */
 static void add_manifest_facts(struct table *table, struct page *page, struct json manifest)
 {
     struct json model = json_get(manifest, "model"), training = json_get(manifest, "training");
@@ -43,7 +43,7 @@ static void add_manifest_facts(struct table *table, struct page *page, struct js
                            page_figure(page, model, "parameters", UNIT_COUNT),
                            page_figure(page, training, "trainable_parameters", UNIT_COUNT)));
     table_fact(table, "candidates",
-               page_format(page, "%s a position, of at most %s tokens",
+               page_format(page, "%s per position, of at most %s tokens",
                            page_figure(page, training, "candidates_per_position", UNIT_AMOUNT),
                            page_figure(page, training, "longest_candidate_tokens", UNIT_COUNT)));
     table_fact(table, "teacher",
@@ -55,7 +55,7 @@ static void add_manifest_facts(struct table *table, struct page *page, struct js
                            page_figure(page, training, "most_supervised_tokens", UNIT_COUNT),
                            page_figure(page, training, "saved_hidden_state_bytes", UNIT_BYTES)));
     table_fact(table, "logits",
-               page_format(page, "%s dense, %s chunked, a ratio of %s; this run's were %s",
+               page_format(page, "%s dense, %s chunked, a ratio of %s; this run used %s",
                            page_figure(page, training, "dense_logit_bytes", UNIT_BYTES),
                            page_figure(page, training, "chunked_logit_bytes", UNIT_BYTES),
                            page_figure(page, training, "logit_bytes_ratio", UNIT_AMOUNT),
@@ -66,8 +66,8 @@ static void show_run(struct page *page, struct json run)
 {
     page_heading(page, page_format(page, "Training run %s", page_field(page, run, "run_id")));
     if (json_is_true(json_get(run, "attention_crosses_examples")))
-        page_warning(page,
-                     "naive packing lets examples attend to each other. It is kept to show that failure.");
+        page_warning(
+            page, "naive packing lets examples attend to each other. It exists only to show that failure.");
     if (page->html)
         draw_losses(page, run);
     struct table table = {.columns = 2, .prose = true};
@@ -92,12 +92,13 @@ static void show_run(struct page *page, struct json run)
                            page_figure(page, run, "positions_per_hour", UNIT_AMOUNT),
                            page_figure(page, run, "tokens_per_second", UNIT_AMOUNT),
                            page_figure(page, run, "supervised_tokens_per_second", UNIT_AMOUNT)));
-    for (struct json made = json_first(json_get(run, "provenance")); made.doc; made = json_next(made))
-        if (json_get(made, "training").doc && !json_equals(json_get(made, "program"), "tree-train"))
-            add_manifest_facts(&table, page, made);
+    for (struct json manifest = json_first(json_get(run, "provenance")); manifest.doc;
+         manifest = json_next(manifest))
+        if (json_get(manifest, "training").doc && !json_equals(json_get(manifest, "program"), "tree-train"))
+            add_manifest_facts(&table, page, manifest);
     table_write(&table, page);
     for (struct json curve = json_first(json_get(run, "chess_curves")); curve.doc; curve = json_next(curve))
-        show_curve(page, curve);
+        show_checkpoint_curve(page, curve);
 }
 
 void show_training(struct page *page, const struct json *summaries, int count)

@@ -2,6 +2,7 @@
 
 #include "base/options.h"
 
+/* Uses the record's `phase` field if there is one, and otherwise classifies the board. */
 static bool read_phase(struct record *record, const struct board *board, uint8_t *phase)
 {
     struct json value = record_get(record, "phase");
@@ -12,14 +13,14 @@ static bool read_phase(struct record *record, const struct board *board, uint8_t
     return index >= 0 || fail(&record->bad, "phase is not opening, middlegame or endgame");
 }
 
-bool slice_key_read(struct record *record, struct position *position, struct slice_key *place)
+bool slice_key_read(struct record *record, struct position *position, struct slice_key *key)
 {
     enum split split;
     if (!position_read(record, position) || !record_split(record, &split))
         return false;
-    place->split = split;
-    return position_group(record, &position->board, &place->game) &&
-           read_phase(record, &position->board, &place->phase);
+    key->split = split;
+    return position_group(record, &position->board, &key->game) &&
+           read_phase(record, &position->board, &key->phase);
 }
 
 int by_game(const void *left, const void *right)
@@ -28,17 +29,17 @@ int by_game(const void *left, const void *right)
     return (a->game > b->game) - (a->game < b->game);
 }
 
-long slice_count(const struct slice_counts *census, struct slice slice)
+long slice_count(const struct slice_counts *counts, struct slice slice)
 {
     long count = 0;
     for (int phase = 0; phase < PHASE_COUNT; phase++)
         for (int split = 0; split < SPLIT_COUNT; split++)
             if (in_slice((struct slice_key){0, phase, split}, slice))
-                count += census->positions[phase][split];
+                count += counts->positions[phase][split];
     return count;
 }
 
-void emit_slices(const struct slice_counts *census,
+void emit_slices(const struct slice_counts *counts,
                  void (*emit)(const void *group, struct slice, struct str *out), const void *group,
                  struct str *out)
 {
@@ -47,7 +48,7 @@ void emit_slices(const struct slice_counts *census,
         emit_open(out, by_split ? "by_split" : "by_phase", '{');
         for (int i = 0; i < (by_split ? SPLIT_COUNT : PHASE_COUNT); i++) {
             struct slice slice = {by_split ? -1 : i, by_split ? i : -1};
-            if (!slice_count(census, slice))
+            if (!slice_count(counts, slice))
                 continue;
             emit_open(out, by_split ? split_name(i) : phase_name(i), '{');
             emit(group, slice, out);

@@ -1,34 +1,39 @@
+/* Breaks a group's positions down by game phase and by data split. A slice is one phase, one split, or the
+ * whole group. */
 #pragma once
 
 #include "chess/position.h"
 
-/* Where a position counts. */
+/* What decides a position's slices and its cluster. */
 struct slice_key {
-    uint64_t game; /* see position_group */
+    uint64_t game; /* from position_group; the positions of one game form a cluster in an interval */
     uint8_t phase, split;
 };
 
-bool slice_key_read(struct record *record, struct position *position, struct slice_key *place);
-int by_game(const void *left, const void *right); /* for qsort, of anything that begins with a place */
+/* Reads a record's position and its key. For a bad record, sets record->bad and returns false. */
+bool slice_key_read(struct record *record, struct position *position, struct slice_key *key);
 
-/* A part of a group: all of it, a phase or a split. */
+/* A qsort comparator for any struct whose first member is a struct slice_key. */
+int by_game(const void *left, const void *right);
+
 struct slice {
-    int phase, split; /* -1 for any */
+    int phase, split; /* -1 matches any */
 };
 
-static inline bool in_slice(struct slice_key place, struct slice slice)
+static inline bool in_slice(struct slice_key key, struct slice slice)
 {
-    return (slice.phase < 0 || place.phase == slice.phase) && (slice.split < 0 || place.split == slice.split);
+    return (slice.phase < 0 || key.phase == slice.phase) && (slice.split < 0 || key.split == slice.split);
 }
 
 struct slice_counts {
     long positions[PHASE_COUNT][SPLIT_COUNT];
 };
 
-long slice_count(const struct slice_counts *census, struct slice slice);
+/* The number of positions in a slice. */
+long slice_count(const struct slice_counts *counts, struct slice slice);
 
-/* Emits the whole group's figures, then `by_phase` and `by_split` with those of each part that is not empty.
- */
-void emit_slices(const struct slice_counts *census,
+/* Calls `emit` for the whole group, into the open object in `out`. Then emits the objects `by_phase` and
+ * `by_split`, which have a member for each slice that is not empty, also filled by `emit`. */
+void emit_slices(const struct slice_counts *counts,
                  void (*emit)(const void *group, struct slice, struct str *out), const void *group,
                  struct str *out);

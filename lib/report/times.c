@@ -1,4 +1,7 @@
-/* Collects people's moves. A move that comes again counts once, with the measures of all its records. */
+/* The kind `times`: records of move-times, each a human move with the time that it took.
+ * A move is identified by its time control, game_id, ply, player and clock. A move that appears in several
+ * records counts once and gets the measures of all of them, so a file of all moves can be read together
+ * with a measured sample. */
 #include "report/times.h"
 
 #include <math.h>
@@ -11,7 +14,7 @@
 
 enum { MAX_SERIES = 32 };
 
-const struct predictor_facts predictors[PREDICTOR_COUNT] = {
+const struct predictor_def predictors[PREDICTOR_COUNT] = {
     {"clock", "own clock", .published = NAN},
     {"opponent_clock", "opponent's clock", .published = NAN},
     {"ply", "ply", .published = NAN},
@@ -24,8 +27,8 @@ const struct predictor_facts predictors[PREDICTOR_COUNT] = {
     {"oracle_stop", "oracle's stop step", 0.09, {"search_id", "cost_model", "budget"}, 0, 1e9},
 };
 
-/* A model's answer to such a record has `move`, and is claimed before this is asked. */
-static bool claims(const struct record *record)
+/* A model's answer to such a record also has `move`, and the kind `moves` accepts it first. */
+static bool accepts(const struct record *record)
 {
     return record_get(record, "seconds").doc && record_get(record, "clock").doc &&
            record_get(record, "fen").doc;
@@ -57,7 +60,8 @@ static bool read_move(struct record *record, struct timed_move *move)
 
     struct json player = record_get(record, "player");
     struct str name = {0};
-    emit_respelled(&name, NULL, player);
+    emit_canonical(&name, NULL, player);
+    /* A player with no name counts as a new player in each game. */
     move->player = json_present(player) ? hash_string(0, name.data) : hash_mix(move->game, move->ply % 2);
     str_free(&name);
 
@@ -69,15 +73,16 @@ static bool read_move(struct record *record, struct timed_move *move)
     return true;
 }
 
-static bool read_measure(struct record *record, const struct predictor_facts *measure, double *value)
+static bool read_measure(struct record *record, const struct predictor_def *measure, double *value)
 {
     if (!field_number(record, measure->key, value))
         return false;
-    return !(*value < measure->least || *value > measure->most) ||
-           fail(&record->bad, "%s is not from %g to %g", measure->key, measure->least, measure->most);
+    return !(*value < measure->min || *value > measure->max) ||
+           fail(&record->bad, "%s is not from %g to %g", measure->key, measure->min, measure->max);
 }
 
-/* Finds or begins it. NULL if there are too many. */
+/* Finds or creates the series for a measure and the record's fingerprints. Returns NULL if there would be
+ * more than MAX_SERIES. */
 static struct predictor_values *series_of(struct times *times, enum predictor predictor,
                                           const struct record *record)
 {
@@ -85,7 +90,7 @@ static struct predictor_values *series_of(struct times *times, enum predictor pr
     str_clear(&id);
     for (const char *const *field = predictors[predictor].ids; *field; field++)
         if (json_present(record_get(record, *field)))
-            emit_respelled(&id, *field, record_get(record, *field));
+            emit_canonical(&id, *field, record_get(record, *field));
     size_t i = 0;
     while (i < times->series_count &&
            (times->series[i].predictor != predictor || strcmp(times->series[i].id, id.data) != 0))
@@ -102,23 +107,25 @@ static bool add(void *state, struct record *record, const struct report_settings
 {
     (void)settings;
     struct times *times = state;
-    struct timed_move move = {.arrival = times->count};
+    struct timed_move move = {.input_index = times->count};
     double values[PREDICTOR_COUNT];
     if (!read_move(record, &move))
         return false;
     for (int p = VOC; p < PREDICTOR_COUNT; p++)
         if (!read_measure(record, &predictors[p], &values[p]))
             return false;
-    for (int p = VOC; p < PREDICTOR_COUNT; p++) /* a series that stays empty is never shown */
+    /* Create every series first, so that a failure adds no value. An empty series is not shown. */
+    for (int p = VOC; p < PREDICTOR_COUNT; p++)
         if (!isnan(values[p]) && !series_of(times, p, record))
-            return fail(&record->bad, "more than %d measures with fingerprints of their own", MAX_SERIES);
+            return fail(&record->bad, "more than %d combinations of a measure and its fingerprints",
+                        MAX_SERIES);
 
     for (int p = VOC; p < PREDICTOR_COUNT; p++) {
         if (isnan(values[p]))
             continue;
         struct predictor_values *series = series_of(times, p, record);
-        RESERVE(series->readings, series->capacity, series->count + 1);
-        series->readings[series->count++] = (struct reading){move.arrival, values[p]};
+        RESERVE(series->measurements, series->capacity, series->count + 1);
+        series->measurements[series->count++] = (struct measurement){move.input_index, values[p]};
     }
     RESERVE(times->moves, times->capacity, times->count + 1);
     times->moves[times->count++] = move;
@@ -133,26 +140,27 @@ static int by_move(const struct timed_move *a, const struct timed_move *b)
         return a->base != b->base ? ORDER(a->base, b->base) : ORDER(a->increment, b->increment);
     if (a->game != b->game || a->ply != b->ply)
         return a->game != b->game ? ORDER(a->game, b->game) : ORDER(a->ply, b->ply);
-    /* Other people may have played the same moves, which gives their game the same id. */
+    /* Two games with the same moves have the same id, so the player and the clock must match too. */
     return a->player != b->player ? ORDER(a->player, b->player) : ORDER(a->clock, b->clock);
 }
 
-static int by_move_then_arrival(const void *left, const void *right)
+static int by_move_then_input(const void *left, const void *right)
 {
     const struct timed_move *a = left, *b = right;
     int order = by_move(a, b);
-    return order ? order : ORDER(a->arrival, b->arrival);
+    return order ? order : ORDER(a->input_index, b->input_index);
 }
 
-/* Sorts the moves, keeps the first record of each, and lays every series out beside them. */
-static void settle(struct times *times)
+/* Sorts the moves, removes duplicates, and fills each series' `values` in the new order. If several records
+ * give a measure for one move, the earliest is used. */
+static void sort_and_merge(struct times *times)
 {
-    size_t *places = xcalloc(times->count, sizeof *places), kept = 0; /* by arrival */
-    qsort(times->moves, times->count, sizeof *times->moves, by_move_then_arrival);
+    size_t *sorted_index = xcalloc(times->count, sizeof *sorted_index), kept = 0; /* by input index */
+    qsort(times->moves, times->count, sizeof *times->moves, by_move_then_input);
     for (size_t i = 0; i < times->count; i++) {
         if (!kept || by_move(&times->moves[kept - 1], &times->moves[i]))
             times->moves[kept++] = times->moves[i];
-        places[times->moves[i].arrival] = kept - 1;
+        sorted_index[times->moves[i].input_index] = kept - 1;
     }
     times->count = kept;
     for (struct predictor_values *series = times->series; series < times->series + times->series_count;
@@ -161,16 +169,16 @@ static void settle(struct times *times)
         for (size_t i = 0; i < kept; i++)
             series->values[i] = NAN;
         for (size_t i = series->count; i-- > 0;)
-            series->values[places[series->readings[i].arrival]] = series->readings[i].value;
+            series->values[sorted_index[series->measurements[i].input_index]] = series->measurements[i].value;
     }
-    free(places);
+    free(sorted_index);
 }
 
 static void emit(void *state, struct str *out)
 {
     struct times *times = state;
-    size_t records = times->count, slow = 0;
-    settle(times);
+    size_t records = times->count, first_pooled = 0;
+    sort_and_merge(times);
     times_emit_counts(times, 0, times->count, out);
     emit_long(out, "repeated_moves", (long)(records - times->count));
 
@@ -185,16 +193,16 @@ static void emit(void *state, struct str *out)
         emit_string(out, "time_control", name);
         times_emit_figures(times, first, end, false, out);
         emit_close(out, '}');
-        slow = move->base < POOLED_BASE ? end : slow;
+        first_pooled = move->base < POOLED_BASE ? end : first_pooled;
     }
     emit_close(out, ']');
 
-    if (slow == times->count) {
+    if (first_pooled == times->count) {
         emit_null(out, "pooled");
         return;
     }
     emit_open(out, "pooled", '{');
-    times_emit_figures(times, slow, times->count, true, out);
+    times_emit_figures(times, first_pooled, times->count, true, out);
     emit_close(out, '}');
 }
 
@@ -203,19 +211,20 @@ static void release(void *state)
     struct times *times = state;
     for (size_t i = 0; i < times->series_count; i++) {
         free(times->series[i].id);
-        free(times->series[i].readings);
+        free(times->series[i].measurements);
         free(times->series[i].values);
     }
     free(times->series);
     free(times->moves);
 }
 
-static const char *const identity[] = {NULL}; /* `player` is a person here; fingerprints part the series */
+/* All moves form one group: `player` names a person here, and fingerprints separate only the series. */
+static const char *const identity[] = {NULL};
 
 const struct record_kind times_kind = {
     .name = "times",
     .identity = identity,
-    .claims = claims,
+    .accepts = accepts,
     .size = sizeof(struct times),
     .add = add,
     .emit = emit,

@@ -1,12 +1,17 @@
-/* People's move times, as report holds them. docs/move-times.md defines the figures. */
+/* Human move times, and the predictors that may explain them. times.c collects the moves, times_figures.c
+ * computes the statistics, and show_times.c renders them. docs/studies.md defines the output fields. */
 #pragma once
 
 #include "report/record_kind.h"
 
-enum { POOLED_BASE = 180 }; /* seconds: games this long are pooled, and set beside the published figures */
-enum { FEW_MOVES = 30 };    /* too few for a slope at one ply, or for a point or a row on a page */
+/* Games with a base time of at least this many seconds are pooled, and shown beside published results. */
+enum { POOLED_BASE = 180 };
 
-/* What may predict a move's time. Every move has those before VOC; the rest are other programs' measures. */
+/* A slope at one ply, a point of a curve and a row of the predictor table each need more moves than this. */
+enum { FEW_MOVES = 30 };
+
+/* The predictors of a move's time. Those before VOC (value of computation) come from the move's own record.
+ * The rest are the "measures", which sf-voc and stop-oracle add, usually to a sample of the moves only. */
 // clang-format off
 enum predictor {
     OWN_CLOCK, OPPONENT_CLOCK, PLY, LEGAL_MOVES, PIECES, OWN_MATERIAL,
@@ -15,36 +20,39 @@ enum predictor {
 };
 // clang-format on
 
-extern const struct predictor_facts {
-    const char *key, *label;
-    double published;   /* its correlation with log time, or NAN */
-    const char *ids[4]; /* a measure's fingerprints; NULL ends them */
-    double least, most; /* its range */
+extern const struct predictor_def {
+    const char *key, *label; /* its name in JSON, and on a page */
+    double published;        /* the published correlation with log time, or NAN */
+    const char *ids[4];      /* the fields that identify a measure's source; NULL-terminated */
+    double min, max;         /* a measure's valid range */
 } predictors[PREDICTOR_COUNT];
 
 struct timed_move {
-    uint64_t game, player;
-    double base, increment, clock, opponent_clock, seconds;
-    size_t arrival; /* its place in the input */
+    uint64_t game, player;        /* hashes */
+    double base, increment;       /* the time control, in seconds */
+    double clock, opponent_clock; /* the seconds left before the move */
+    double seconds;               /* the time that the move took */
+    size_t input_index;           /* the record's position in the input */
     int ply;
-    uint8_t legal_moves, pieces;
-    uint16_t material;
+    uint8_t legal_moves;
+    uint8_t pieces;    /* of both sides, without pawns and kings */
+    uint16_t material; /* the mover's, in centipawns */
 };
 
-/* One measure under one fingerprint. */
+/* The values of one measure from one source. Values from different sources are never pooled. */
 struct predictor_values {
     enum predictor predictor;
-    char *id;
-    struct reading {
-        size_t arrival;
+    char *id; /* the source's fingerprints, as the members of a JSON object without its braces */
+    struct measurement {
+        size_t input_index;
         double value;
-    } * readings;
+    } * measurements;
     size_t count, capacity;
-    double *values; /* once the moves are sorted: by move, with NAN for none */
+    double *values; /* set once the moves are sorted: one for each move, and NAN if it was not measured */
 };
 
 struct times {
-    struct timed_move *moves; /* in the end: distinct, and sorted by time control, game and ply */
+    struct timed_move *moves; /* when the summary is written: distinct, and by time control, game and ply */
     size_t count, capacity;
     struct predictor_values *series;
     size_t series_count, series_capacity;
@@ -55,7 +63,10 @@ static inline bool same_control(const struct timed_move *a, const struct timed_m
     return a->base == b->base && a->increment == b->increment;
 }
 
-/* Into an open object: the counts, or all the figures, of the sorted moves from `first` up to `end`. If those
- * are `pooled`, log time and log clock are centred within each time control. */
+/* Emits into an open object the counts of games, players and moves, and the premove rate, for the sorted
+ * moves in the range [first, end). */
 void times_emit_counts(const struct times *times, size_t first, size_t end, struct str *out);
+
+/* Emits those counts and all the statistics. Set `pooled` if the range may span several time controls; log
+ * time and log clock are then centred within each time control. */
 void times_emit_figures(const struct times *times, size_t first, size_t end, bool pooled, struct str *out);

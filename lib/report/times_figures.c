@@ -1,4 +1,7 @@
-/* The figures of one time control, or of several pooled. Throughout, y is ln(seconds). */
+/* The statistics of move times, for one time control or for several pooled.
+ * Throughout, y is ln(seconds), and the elasticity is the slope of y on ln(clock). A premove is a move of 0
+ * seconds, which has no y. Intervals treat each game as a cluster, except that the mixed models and the
+ * slope at a single ply have classical intervals. */
 #include <math.h>
 
 #include "base/key_set.h"
@@ -7,19 +10,20 @@
 #include "stats/regression.h"
 
 enum { BINS = 10, TERTILES = 3, HISTOGRAM_BINS = 20 };
-static const double SOME_VOC = 0.005;
+static const double VOC_THRESHOLD = 0.005; /* a value of computation above this counts as positive */
 
-struct scope {
+/* The moves being analysed, sorted by time control, game and ply, and the values derived from them. */
+struct move_set {
     const struct timed_move *moves;
     size_t count;
     bool pooled;
     size_t players;
 
-    /* By move. A premove has a NAN for both logarithms. */
+    /* One value for each move. Both logarithms are NAN for a premove. */
     double *y, *log_clock;
     uint32_t *game, *player; /* numbered from 0 */
 
-    /* Scratch, for as many as there are moves. */
+    /* Scratch arrays of `count` elements. */
     struct observation *observations;
     double *values;
 };
@@ -38,6 +42,7 @@ static void emit_estimate(struct str *out, const char *key, struct estimate esti
     emit_close(out, '}');
 }
 
+/* The distinct players. A game's players alternate, so most repeats are skipped before they reach the set. */
 static struct key_set players_of(const struct timed_move *moves, size_t count)
 {
     struct key_set players = {0};
@@ -63,83 +68,87 @@ void times_emit_counts(const struct times *times, size_t first, size_t end, stru
     free(players.keys);
 }
 
-static void centre_within_controls(const struct scope *scope, double *values)
+/* Subtracts from each move's value the mean over its time control. */
+static void centre_within_controls(const struct move_set *set, double *values)
 {
-    for (size_t first = 0, end = 0; first < scope->count;) {
-        struct cluster_sums tally = {0};
-        for (; end < scope->count && same_control(&scope->moves[first], &scope->moves[end]); end++)
-            cluster_sums_add(&tally, values[end]);
+    for (size_t first = 0, end = 0; first < set->count;) {
+        struct cluster_sums sums = {0};
+        for (; end < set->count && same_control(&set->moves[first], &set->moves[end]); end++)
+            cluster_sums_add(&sums, values[end]);
         for (; first < end; first++)
-            values[first] -= cluster_sums_average(&tally);
+            values[first] -= cluster_sums_average(&sums);
     }
 }
 
-static struct scope scope_of(const struct timed_move *moves, size_t count, bool pooled)
+static struct move_set move_set_new(const struct timed_move *moves, size_t count, bool pooled)
 {
     struct key_set players = players_of(moves, count);
-    struct scope scope = {moves,
-                          count,
-                          pooled,
-                          players.count,
-                          .y = xcalloc(count, sizeof(double)),
-                          .log_clock = xcalloc(count, sizeof(double)),
-                          .game = xcalloc(count, sizeof(uint32_t)),
-                          .player = xcalloc(count, sizeof(uint32_t)),
-                          .observations = xcalloc(count, sizeof(struct observation)),
-                          .values = xcalloc(count, sizeof(double))};
+    struct move_set set = {moves,
+                           count,
+                           pooled,
+                           players.count,
+                           .y = xcalloc(count, sizeof(double)),
+                           .log_clock = xcalloc(count, sizeof(double)),
+                           .game = xcalloc(count, sizeof(uint32_t)),
+                           .player = xcalloc(count, sizeof(uint32_t)),
+                           .observations = xcalloc(count, sizeof(struct observation)),
+                           .values = xcalloc(count, sizeof(double))};
     for (size_t i = 0; i < count; i++) {
-        scope.y[i] = moves[i].seconds > 0 ? log(moves[i].seconds) : NAN;
-        scope.log_clock[i] = moves[i].seconds > 0 && moves[i].clock > 0 ? log(moves[i].clock) : NAN;
-        scope.game[i] = i ? scope.game[i - 1] + (moves[i].game != moves[i - 1].game) : 0;
-        scope.player[i] = key_set_rank(&players, moves[i].player);
+        set.y[i] = moves[i].seconds > 0 ? log(moves[i].seconds) : NAN;
+        set.log_clock[i] = moves[i].seconds > 0 && moves[i].clock > 0 ? log(moves[i].clock) : NAN;
+        set.game[i] = i ? set.game[i - 1] + (moves[i].game != moves[i - 1].game) : 0;
+        set.player[i] = key_set_rank(&players, moves[i].player);
     }
     if (pooled) {
-        centre_within_controls(&scope, scope.y);
-        centre_within_controls(&scope, scope.log_clock);
+        centre_within_controls(&set, set.y);
+        centre_within_controls(&set, set.log_clock);
     }
     free(players.keys);
-    return scope;
+    return set;
 }
 
-static void scope_free(struct scope *scope)
+static void move_set_free(struct move_set *set)
 {
-    free(scope->y);
-    free(scope->log_clock);
-    free(scope->game);
-    free(scope->player);
-    free(scope->observations);
-    free(scope->values);
+    free(set->y);
+    free(set->log_clock);
+    free(set->game);
+    free(set->player);
+    free(set->observations);
+    free(set->values);
 }
 
-struct plies {
+/* The plies in the range (after, last]. */
+struct ply_range {
     double after, last;
 };
 
-static const struct plies ALL_PLIES = {-1, INFINITY};
+static const struct ply_range ALL_PLIES = {-1, INFINITY};
 
-/* Fills scope->observations with the moves of these plies that have both values, and returns their number. */
-static size_t observe(const struct scope *scope, const double *x, const double *y, struct plies plies)
+/* Fills set->observations with the moves in `plies` that have both an x and a y, and returns their number. */
+static size_t collect_observations(const struct move_set *set, const double *x, const double *y,
+                                   struct ply_range plies)
 {
     size_t count = 0;
-    for (size_t i = 0; i < scope->count; i++)
-        if (!isnan(x[i] + y[i]) && scope->moves[i].ply > plies.after && scope->moves[i].ply <= plies.last)
-            scope->observations[count++] = (struct observation){x[i], y[i], scope->game[i]};
+    for (size_t i = 0; i < set->count; i++)
+        if (!isnan(x[i] + y[i]) && set->moves[i].ply > plies.after && set->moves[i].ply <= plies.last)
+            set->observations[count++] = (struct observation){x[i], y[i], set->game[i]};
     return count;
 }
 
 /* Distributions */
 
-/* Of scope->values, in bins from each multiple of `width`. The last bin also takes a value at the `top` of
- * the range. */
-static void emit_histogram(const struct scope *scope, size_t count, double width, double top, struct str *out)
+/* Emits a histogram of the first `count` of set->values, which are overwritten. Bins begin at multiples of
+ * `width`. A value equal to `top`, the end of the range, falls in the bin below it. */
+static void emit_histogram(const struct move_set *set, size_t count, double width, double top,
+                           struct str *out)
 {
     double low = INFINITY;
-    long tallies[2 * HISTOGRAM_BINS] = {0}, used = 0;
+    long counts[2 * HISTOGRAM_BINS] = {0}, used = 0;
     for (size_t i = 0; i < count; i++)
-        low = fmin(low, scope->values[i] = floor(fmin(scope->values[i], top - width) / width + 1e-9));
+        low = fmin(low, set->values[i] = floor(fmin(set->values[i], top - width) / width + 1e-9));
     for (size_t i = 0; i < count; i++) {
-        long bin = (long)fmin(scope->values[i] - low, LENGTH(tallies) - 1);
-        tallies[bin]++;
+        long bin = (long)fmin(set->values[i] - low, LENGTH(counts) - 1);
+        counts[bin]++;
         used = MAX(used, bin + 1);
     }
     emit_open(out, "histogram", '{');
@@ -147,38 +156,39 @@ static void emit_histogram(const struct scope *scope, size_t count, double width
     emit_double(out, "width", width);
     emit_open(out, "moves", '[');
     for (int bin = 0; bin < used; bin++)
-        emit_long(out, NULL, tallies[bin]);
+        emit_long(out, NULL, counts[bin]);
     emit_close(out, ']');
     emit_close(out, '}');
 }
 
-static void emit_durations(const struct scope *scope, struct str *out)
+static void emit_durations(const struct move_set *set, struct str *out)
 {
     size_t count = 0;
-    for (size_t i = 0; i < scope->count; i++)
-        if (scope->moves[i].seconds > 0)
-            scope->values[count++] = scope->moves[i].seconds;
+    for (size_t i = 0; i < set->count; i++)
+        if (set->moves[i].seconds > 0)
+            set->values[count++] = set->moves[i].seconds;
     emit_long(out, "timed_moves", (long)count);
-    emit_double(out, "median_seconds", quantile(scope->values, count, 0.5));
+    emit_double(out, "median_seconds", quantile(set->values, count, 0.5));
     for (size_t i = 0; i < count; i++)
-        scope->values[i] = log2(scope->values[i]);
-    emit_histogram(scope, count, 1, INFINITY, out);
+        set->values[i] = log2(set->values[i]);
+    emit_histogram(set, count, 1, INFINITY, out);
 }
 
-/* Mean y between the deciles of x. Equal values of x share a bin, so there may be fewer than ten. */
-static void emit_bins(const struct scope *scope, const double *x, struct plies plies, struct str *out)
+/* Bins the moves by the deciles of x, and emits each bin's mean x and mean y. Equal values of x share a bin,
+ * so there may be fewer than ten bins. */
+static void emit_bins(const struct move_set *set, const double *x, struct ply_range plies, struct str *out)
 {
-    const struct observation *seen = scope->observations;
-    size_t count = observe(scope, x, scope->y, plies);
-    double tops[BINS];
+    const struct observation *seen = set->observations;
+    size_t count = collect_observations(set, x, set->y, plies);
+    double deciles[BINS];
     struct cluster_sums xs[BINS] = {0}, ys[BINS] = {0};
     for (size_t i = 0; i < count; i++)
-        scope->values[i] = seen[i].x;
+        set->values[i] = seen[i].x;
     for (int bin = 0; bin < BINS; bin++)
-        tops[bin] = quantile(scope->values, count, (bin + 1.0) / BINS);
+        deciles[bin] = quantile(set->values, count, (bin + 1.0) / BINS);
     for (size_t i = 0; i < count; i++) {
         int bin = 0;
-        while (bin < BINS - 1 && seen[i].x > tops[bin])
+        while (bin < BINS - 1 && seen[i].x > deciles[bin])
             bin++;
         cluster_sums_add(&xs[bin], seen[i].x);
         cluster_sums_add(&ys[bin], seen[i].y);
@@ -198,15 +208,16 @@ static void emit_bins(const struct scope *scope, const double *x, struct plies p
     emit_close(out, ']');
 }
 
-static void emit_tertiles(const struct scope *scope, const double *x, struct str *out)
+/* Splits the moves into thirds by ply, and emits the decile bins of each third. */
+static void emit_tertiles(const struct move_set *set, const double *x, struct str *out)
 {
     size_t count = 0;
     double cuts[TERTILES + 1];
-    for (size_t i = 0; i < scope->count; i++)
-        if (!isnan(x[i] + scope->y[i]))
-            scope->values[count++] = scope->moves[i].ply;
+    for (size_t i = 0; i < set->count; i++)
+        if (!isnan(x[i] + set->y[i]))
+            set->values[count++] = set->moves[i].ply;
     for (int i = 0; i <= TERTILES; i++)
-        cuts[i] = floor(quantile(scope->values, count, (double)i / TERTILES)) - !i;
+        cuts[i] = floor(quantile(set->values, count, (double)i / TERTILES)) - !i;
     emit_open(out, "by_ply_tertile", '[');
     for (int i = 0; i < TERTILES; i++) {
         if (cuts[i] == cuts[i + 1])
@@ -214,7 +225,7 @@ static void emit_tertiles(const struct scope *scope, const double *x, struct str
         emit_open(out, NULL, '{');
         emit_double(out, "first_ply", cuts[i] + 1);
         emit_double(out, "last_ply", cuts[i + 1]);
-        emit_bins(scope, x, (struct plies){cuts[i], cuts[i + 1]}, out);
+        emit_bins(set, x, (struct ply_range){cuts[i], cuts[i + 1]}, out);
         emit_close(out, '}');
     }
     emit_close(out, ']');
@@ -222,145 +233,152 @@ static void emit_tertiles(const struct scope *scope, const double *x, struct str
 
 /* Regressions */
 
-/* y on ln(clock) and ply, and given a `measure` also on legal moves and on that, with players' intercepts. */
-static struct mixed_fit fit_players(const struct scope *scope, const double *measure)
+/* Fits a linear mixed model of y on ln(clock) and ply, with a random intercept for each player. If `measure`
+ * is not NULL, the number of legal moves and the measure are the third and fourth terms. */
+static struct mixed_fit fit_mixed_model(const struct move_set *set, const double *measure)
 {
-    struct mixed_model model = {.terms = measure ? 4 : 2, .groups = scope->players};
-    for (size_t i = 0; i < scope->count; i++) {
-        const struct timed_move *move = &scope->moves[i];
-        const double x[] = {scope->log_clock[i], move->ply, move->legal_moves, measure ? measure[i] : 0};
+    struct mixed_model model = {.terms = measure ? 4 : 2, .groups = set->players};
+    for (size_t i = 0; i < set->count; i++) {
+        const struct timed_move *move = &set->moves[i];
+        const double x[] = {set->log_clock[i], move->ply, move->legal_moves, measure ? measure[i] : 0};
         if (!isnan(x[0] + x[3]))
-            mixed_add(&model, scope->player[i], x, scope->y[i]);
+            mixed_add(&model, set->player[i], x, set->y[i]);
     }
     return mixed_solve(&model);
 }
 
-/* The moves in runs of one key: of one ply, or of one side of one game. */
-struct member {
+/* A move's index with a grouping key, which is either the ply or one side of one game. */
+struct keyed_move {
     uint64_t key;
     size_t move;
 };
 
 static int by_key(const void *left, const void *right)
 {
-    const struct member *a = left, *b = right;
+    const struct keyed_move *a = left, *b = right;
     return a->key != b->key ? (a->key > b->key) - (a->key < b->key)
                             : (a->move > b->move) - (a->move < b->move);
 }
 
 enum grouping { BY_PLY, BY_SIDE };
 
-/* The caller frees them. */
-static struct member *members_of(const struct scope *scope, enum grouping grouping)
+/* Returns all the moves, sorted by that key. The caller frees the array. */
+static struct keyed_move *sort_by_group(const struct move_set *set, enum grouping grouping)
 {
-    struct member *members = xcalloc(scope->count, sizeof *members);
-    for (size_t i = 0; i < scope->count; i++) {
-        uint64_t ply = scope->moves[i].ply;
-        members[i] = (struct member){grouping == BY_PLY ? ply : 2 * (uint64_t)scope->game[i] + ply % 2, i};
+    struct keyed_move *sorted = xcalloc(set->count, sizeof *sorted);
+    for (size_t i = 0; i < set->count; i++) {
+        uint64_t ply = set->moves[i].ply;
+        sorted[i] = (struct keyed_move){grouping == BY_PLY ? ply : 2 * (uint64_t)set->game[i] + ply % 2, i};
     }
-    qsort(members, scope->count, sizeof *members, by_key);
-    return members;
+    qsort(sorted, set->count, sizeof *sorted, by_key);
+    return sorted;
 }
 
-static void subtract_medians(const struct scope *scope, enum grouping grouping, double *rest)
+/* Subtracts from each move's residual the median of y over the move's group. */
+static void subtract_medians(const struct move_set *set, enum grouping grouping, double *residuals)
 {
-    struct member *members = members_of(scope, grouping);
-    for (size_t first = 0, end = 0; first < scope->count;) {
+    struct keyed_move *sorted = sort_by_group(set, grouping);
+    for (size_t first = 0, end = 0; first < set->count;) {
         size_t count = 0;
-        for (; end < scope->count && members[end].key == members[first].key; end++)
-            if (!isnan(scope->y[members[end].move]))
-                scope->values[count++] = scope->y[members[end].move];
-        for (double median = quantile(scope->values, count, 0.5); first < end; first++)
-            rest[members[first].move] -= median;
+        for (; end < set->count && sorted[end].key == sorted[first].key; end++)
+            if (!isnan(set->y[sorted[end].move]))
+                set->values[count++] = set->y[sorted[end].move];
+        for (double median = quantile(set->values, count, 0.5); first < end; first++)
+            residuals[sorted[first].move] -= median;
     }
-    free(members);
+    free(sorted);
 }
 
-static void emit_elasticity(const struct scope *scope, const char *key, const double *y, struct str *out)
+static void emit_elasticity(const struct move_set *set, const char *key, const double *y, struct str *out)
 {
-    size_t count = observe(scope, scope->log_clock, y, ALL_PLIES);
-    emit_estimate(out, key, fit_line(scope->observations, count).slope);
+    size_t count = collect_observations(set, set->log_clock, y, ALL_PLIES);
+    emit_estimate(out, key, fit_line(set->observations, count).slope);
 }
 
-static void emit_regressions(const struct scope *scope, struct str *out)
+static void emit_regressions(const struct move_set *set, struct str *out)
 {
-    double *rest = xcalloc(scope->count, sizeof *rest);
-    for (size_t i = 0; i < scope->count; i++)
-        rest[i] = scope->y[i];
-    emit_elasticity(scope, "elasticity", rest, out);
-    subtract_medians(scope, BY_PLY, rest);
-    emit_elasticity(scope, "elasticity_less_ply", rest, out);
-    subtract_medians(scope, BY_SIDE, rest);
-    emit_elasticity(scope, "elasticity_less_player", rest, out);
-    free(rest);
+    double *residuals = xcalloc(set->count, sizeof *residuals);
+    for (size_t i = 0; i < set->count; i++)
+        residuals[i] = set->y[i];
+    emit_elasticity(set, "elasticity", residuals, out);
+    subtract_medians(set, BY_PLY, residuals);
+    emit_elasticity(set, "elasticity_less_ply", residuals, out);
+    subtract_medians(set, BY_SIDE, residuals);
+    emit_elasticity(set, "elasticity_less_player", residuals, out);
+    free(residuals);
 
-    struct mixed_fit fit = fit_players(scope, NULL);
+    struct mixed_fit fit = fit_mixed_model(set, NULL);
     emit_estimate(out, "mixed_elasticity", fit.slopes[0]);
     emit_estimate(out, "mixed_ply_slope", fit.slopes[1]);
     emit_double(out, "player_deviation", fit.group_deviation);
     emit_double(out, "noise_deviation", fit.noise_deviation);
 }
 
-/* Fills scope->observations with the moves of one ply, each less the means of its time control at that ply,
- * so that only like clocks are compared. Returns their number. */
-static size_t observe_ply(const struct scope *scope, const struct member *member, const struct member *end)
+/* Fills set->observations with the moves at one ply, and returns their number. Both x and y are centred
+ * within each time control, so that only clocks of the same time control are compared. */
+static size_t collect_ply(const struct move_set *set, const struct keyed_move *keyed_move,
+                          const struct keyed_move *end)
 {
-    struct observation *next = scope->observations;
-    for (struct observation *first = next; member < end;) {
-        const struct timed_move *leader = &scope->moves[member->move];
+    struct observation *next = set->observations;
+    for (struct observation *first = next; keyed_move < end;) {
+        const struct timed_move *control = &set->moves[keyed_move->move];
         struct cluster_sums x = {0}, y = {0};
-        for (; member < end && same_control(leader, &scope->moves[member->move]); member++)
-            if (!isnan(scope->log_clock[member->move])) {
-                *next = (struct observation){scope->log_clock[member->move], scope->y[member->move], 0};
+        for (; keyed_move < end && same_control(control, &set->moves[keyed_move->move]); keyed_move++)
+            if (!isnan(set->log_clock[keyed_move->move])) {
+                *next = (struct observation){set->log_clock[keyed_move->move], set->y[keyed_move->move], 0};
                 cluster_sums_add(&x, next->x);
                 cluster_sums_add(&y, next++->y);
             }
         for (; first < next; first++)
             first->x -= cluster_sums_average(&x), first->y -= cluster_sums_average(&y);
     }
-    return next - scope->observations;
+    return next - set->observations;
 }
 
-/* A game has one move at a ply, so these are independent. */
-static void emit_plies(const struct scope *scope, struct str *out)
+/* Emits the premove rate at each ply, and the elasticity if the ply has over FEW_MOVES timed moves. A game
+ * has one move at a ply, so these observations are independent and get a classical interval. */
+static void emit_plies(const struct move_set *set, struct str *out)
 {
-    struct member *members = members_of(scope, BY_PLY);
+    struct keyed_move *sorted = sort_by_group(set, BY_PLY);
     emit_open(out, "by_ply", '[');
-    for (size_t first = 0, end = 0; first < scope->count; first = end) {
+    for (size_t first = 0, end = 0; first < set->count; first = end) {
         double premoves = 0;
-        for (; end < scope->count && members[end].key == members[first].key; end++)
-            premoves += scope->moves[members[end].move].seconds == 0;
-        size_t count = observe_ply(scope, members + first, members + end);
+        for (; end < set->count && sorted[end].key == sorted[first].key; end++)
+            premoves += set->moves[sorted[end].move].seconds == 0;
+        size_t count = collect_ply(set, sorted + first, sorted + end);
         emit_open(out, NULL, '{');
-        emit_long(out, "ply", (long)members[first].key);
+        emit_long(out, "ply", (long)sorted[first].key);
         emit_long(out, "moves", (long)(end - first));
         emit_double(out, "premove_rate", premoves / (double)(end - first));
         if (count > FEW_MOVES)
-            emit_estimate(out, "elasticity", fit_line(scope->observations, count).classical_slope);
+            emit_estimate(out, "elasticity", fit_line(set->observations, count).classical_slope);
         emit_close(out, '}');
     }
     emit_close(out, ']');
-    free(members);
+    free(sorted);
 }
 
 /* Predictors */
 
-static double value_of(const struct scope *scope, const struct timed_move *move, enum predictor predictor)
+/* The value of a predictor that every move has. */
+static double predictor_value(const struct move_set *set, const struct timed_move *move,
+                              enum predictor predictor)
 {
-    double unit = scope->pooled ? move->base : 1; /* clocks of unlike games compare as shares */
+    double unit = set->pooled ? move->base : 1; /* pooled clocks are fractions of the base time */
     const double values[VOC] = {move->clock / unit, move->opponent_clock / unit, move->ply, move->legal_moves,
                                 move->pieces,       move->material / 100.0};
     return values[predictor];
 }
 
-/* What only a measure has. Its `count` observations are in place. */
-static void emit_measure(const struct scope *scope, const struct predictor_values *series, const double *x,
+/* Emits the members that only a measure has. set->observations must hold the measure's `count`
+ * observations. */
+static void emit_measure(const struct move_set *set, const struct predictor_values *series, const double *x,
                          size_t count, struct str *out)
 {
-    double most = 0, above = 0;
+    double largest = 0, above = 0;
     for (size_t i = 0; i < count; i++) {
-        most = fmax(most, scope->values[i] = scope->observations[i].x);
-        above += scope->values[i] > SOME_VOC;
+        largest = fmax(largest, set->values[i] = set->observations[i].x);
+        above += set->values[i] > VOC_THRESHOLD;
     }
     char *source = xformat("{%s}", series->id);
     emit_raw(out, "source", source);
@@ -368,53 +386,53 @@ static void emit_measure(const struct scope *scope, const struct predictor_value
     if (series->predictor == VOC)
         emit_double(out, "positive_rate", above / (double)count);
     double width =
-        series->predictor == ORACLE_STOP ? ceil((most + 1) / HISTOGRAM_BINS) : 1.0 / HISTOGRAM_BINS;
-    emit_histogram(scope, count, width, predictors[series->predictor].most, out);
-    emit_estimate(out, "adjusted_slope", fit_players(scope, x).slopes[3]);
+        series->predictor == ORACLE_STOP ? ceil((largest + 1) / HISTOGRAM_BINS) : 1.0 / HISTOGRAM_BINS;
+    emit_histogram(set, count, width, predictors[series->predictor].max, out);
+    emit_estimate(out, "adjusted_slope", fit_mixed_model(set, x).slopes[3]);
 }
 
-static void emit_predictor(const struct scope *scope, enum predictor predictor,
+static void emit_predictor(const struct move_set *set, enum predictor predictor,
                            const struct predictor_values *series, const double *x, struct str *out)
 {
-    size_t count = observe(scope, x, scope->y, ALL_PLIES);
+    size_t count = collect_observations(set, x, set->y, ALL_PLIES);
     if (!count)
         return;
-    struct cluster_sums tally = {0};
+    struct cluster_sums sums = {0};
     for (size_t i = 0; i < count; i++)
-        cluster_sums_add(&tally, scope->observations[i].x);
+        cluster_sums_add(&sums, set->observations[i].x);
     emit_open(out, NULL, '{');
     emit_string(out, "name", predictors[predictor].key);
     emit_long(out, "moves", (long)count);
-    emit_double(out, "mean", cluster_sums_average(&tally));
-    emit_estimate(out, "correlation", fit_line(scope->observations, count).correlation);
+    emit_double(out, "mean", cluster_sums_average(&sums));
+    emit_estimate(out, "correlation", fit_line(set->observations, count).correlation);
     if (series)
-        emit_measure(scope, series, x, count, out);
-    emit_bins(scope, x, ALL_PLIES, out);
+        emit_measure(set, series, x, count, out);
+    emit_bins(set, x, ALL_PLIES, out);
     if (predictor != PLY)
-        emit_tertiles(scope, x, out);
+        emit_tertiles(set, x, out);
     emit_close(out, '}');
 }
 
 void times_emit_figures(const struct times *times, size_t first, size_t end, bool pooled, struct str *out)
 {
-    struct scope scope = scope_of(times->moves + first, end - first, pooled);
+    struct move_set set = move_set_new(times->moves + first, end - first, pooled);
     times_emit_counts(times, first, end, out);
-    emit_durations(&scope, out);
-    emit_regressions(&scope, out);
-    emit_plies(&scope, out);
+    emit_durations(&set, out);
+    emit_regressions(&set, out);
+    emit_plies(&set, out);
 
-    double *x = xcalloc(scope.count, sizeof *x);
+    double *x = xcalloc(set.count, sizeof *x);
     emit_open(out, "predictors", '[');
     for (enum predictor p = 0; p < VOC; p++) {
-        for (size_t i = 0; i < scope.count; i++)
-            x[i] = value_of(&scope, &scope.moves[i], p);
-        emit_predictor(&scope, p, NULL, x, out);
+        for (size_t i = 0; i < set.count; i++)
+            x[i] = predictor_value(&set, &set.moves[i], p);
+        emit_predictor(&set, p, NULL, x, out);
     }
     for (enum predictor p = VOC; p < PREDICTOR_COUNT; p++)
         for (size_t i = 0; i < times->series_count; i++)
             if (times->series[i].predictor == p)
-                emit_predictor(&scope, p, &times->series[i], times->series[i].values + first, out);
+                emit_predictor(&set, p, &times->series[i], times->series[i].values + first, out);
     emit_close(out, ']');
     free(x);
-    scope_free(&scope);
+    move_set_free(&set);
 }

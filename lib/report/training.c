@@ -1,4 +1,4 @@
-/* The records of lora-train, one a step. */
+/* The kind `training`: the records that a trainer such as lora-train writes, one for each step. */
 #include <math.h>
 
 #include "base/memory.h"
@@ -6,13 +6,14 @@
 
 enum { CURVE_POINTS = 200 };
 
+/* The numeric fields of a step's record, in the order of field_names. */
 enum field {
     STEP,
     STEPS,
     EPOCH,
     LOSS,
     VALIDATION,
-    INITIAL,
+    INITIAL_VALIDATION,
     POSITIONS,
     TOKENS,
     SUPERVISED,
@@ -27,17 +28,17 @@ static const char *const field_names[] = {"step",      "steps",           "epoch
                                           "seconds",   "memory_bytes"};
 
 struct step {
-    double of[FIELDS]; /* NAN where the record has none */
-    size_t arrival;
+    double values[FIELDS]; /* NAN where the record has none */
+    size_t input_index;
 };
 
 struct run {
     struct step *steps;
     size_t count, capacity;
-    bool naive;
+    bool naive; /* trained with --packing naive */
 };
 
-static bool claims(const struct record *record)
+static bool accepts(const struct record *record)
 {
     return record_get(record, "step").doc && record_get(record, "loss").doc;
 }
@@ -46,9 +47,9 @@ static bool add(void *state, struct record *record, const struct report_settings
 {
     (void)settings;
     struct run *run = state;
-    struct step step = {.arrival = run->count};
+    struct step step = {.input_index = run->count};
     for (int i = 0; i < FIELDS; i++)
-        if (!field_amount(record, field_names[i], &step.of[i]))
+        if (!field_amount(record, field_names[i], &step.values[i]))
             return false;
     long number;
     if (!json_long(record_get(record, "step"), &number) || number < 0)
@@ -62,16 +63,20 @@ static bool add(void *state, struct record *record, const struct report_settings
 static int by_step(const void *left, const void *right)
 {
     const struct step *a = left, *b = right;
-    return (a->of[STEP] == b->of[STEP] ? a->arrival > b->arrival : a->of[STEP] > b->of[STEP]) ? 1 : -1;
+    return (a->values[STEP] == b->values[STEP] ? a->input_index > b->input_index
+                                               : a->values[STEP] > b->values[STEP])
+               ? 1
+               : -1;
 }
 
-/* A resumed run repeats the steps since its checkpoint. The last record of each stands. */
-static void put_in_order(struct run *run)
+/* Sorts the steps and keeps the last record of each, because a resumed run repeats the steps since its
+ * checkpoint. */
+static void sort_steps(struct run *run)
 {
     qsort(run->steps, run->count, sizeof *run->steps, by_step);
     size_t kept = 0;
     for (size_t i = 0; i < run->count; i++)
-        if (i + 1 == run->count || run->steps[i + 1].of[STEP] != run->steps[i].of[STEP])
+        if (i + 1 == run->count || run->steps[i + 1].values[STEP] != run->steps[i].values[STEP])
             run->steps[kept++] = run->steps[i];
     run->count = kept;
 }
@@ -80,18 +85,19 @@ static double total(const struct run *run, enum field field)
 {
     double sum = 0;
     for (size_t i = 0; i < run->count; i++)
-        sum += run->steps[i].of[field];
+        sum += run->steps[i].values[field];
     return sum;
 }
 
-static double most(const struct run *run, enum field field)
+static double maximum(const struct run *run, enum field field)
 {
     double value = NAN;
     for (size_t i = 0; i < run->count; i++)
-        value = fmax(value, run->steps[i].of[field]);
+        value = fmax(value, run->steps[i].values[field]);
     return value;
 }
 
+/* Emits an integer, or null for NAN or a value too large to be exact. */
 static void emit_count(struct str *out, const char *key, double count)
 {
     if (fabs(count) <= 0x1p53)
@@ -108,7 +114,7 @@ static void emit_point(struct str *out, double step, double loss)
     emit_close(out, ']');
 }
 
-/* A long run's points are means over neighbouring steps. */
+/* Emits at most CURVE_POINTS points. In a longer run, each point is the mean over a window of steps. */
 static void emit_loss_curve(const struct run *run, struct str *out)
 {
     size_t width = CEIL_DIV(run->count, CURVE_POINTS);
@@ -124,15 +130,15 @@ static void emit_loss_curve(const struct run *run, struct str *out)
 
 static void emit_validation(const struct run *run, struct str *out)
 {
-    double initial = most(run, INITIAL), last = NAN, last_step = NAN;
+    double initial = maximum(run, INITIAL_VALIDATION), last = NAN, last_step = NAN;
     double best = initial, best_step = isnan(initial) ? NAN : 0;
     emit_open(out, "validation_curve", '[');
     if (!isnan(initial))
         emit_point(out, 0, initial);
     for (const struct step *step = run->steps; step < run->steps + run->count; step++) {
-        if (isnan(step->of[VALIDATION]))
+        if (isnan(step->values[VALIDATION]))
             continue;
-        last = step->of[VALIDATION], last_step = step->of[STEP];
+        last = step->values[VALIDATION], last_step = step->values[STEP];
         if (isnan(best) || last < best)
             best = last, best_step = last_step;
         emit_point(out, last_step, last);
@@ -145,7 +151,7 @@ static void emit_validation(const struct run *run, struct str *out)
     emit_count(out, "best_validation_step", best_step);
 }
 
-static void emit_work(const struct run *run, struct str *out)
+static void emit_throughput(const struct run *run, struct str *out)
 {
     double seconds = total(run, SECONDS);
     for (int field = POSITIONS; field <= SUPERVISED; field++) {
@@ -156,43 +162,45 @@ static void emit_work(const struct run *run, struct str *out)
     }
     emit_double(out, "positions_per_hour", 3600 * total(run, POSITIONS) / seconds);
     emit_double(out, "seconds", seconds);
-    emit_count(out, "most_supervised_tokens", most(run, SUPERVISED));
-    emit_count(out, "peak_memory_bytes", most(run, MEMORY));
+    emit_count(out, "most_supervised_tokens", maximum(run, SUPERVISED));
+    emit_count(out, "peak_memory_bytes", maximum(run, MEMORY));
 }
 
 static void emit(void *state, struct str *out)
 {
     struct run *run = state;
-    put_in_order(run);
-    const double *last = run->steps[run->count - 1].of;
+    sort_steps(run);
+    const double *last = run->steps[run->count - 1].values;
     emit_bool(out, "attention_crosses_examples", run->naive);
     emit_count(out, "step", last[STEP]);
     emit_count(out, "steps", last[STEPS]);
     emit_long(out, "steps_recorded", (long)run->count);
     emit_bool(out, "finished", last[STEP] == last[STEPS]);
     emit_double(out, "epoch", last[EPOCH]);
-    emit_double(out, "initial_loss", run->steps->of[LOSS]);
+    emit_double(out, "initial_loss", run->steps->values[LOSS]);
     emit_double(out, "loss", last[LOSS]);
-    emit_work(run, out);
+    emit_throughput(run, out);
     emit_validation(run, out);
     emit_loss_curve(run, out);
 }
 
-/* The steps are in order, each once. */
+/* The positions and seconds of steps 1 to `step`; NAN if any of those steps is missing. The run's steps must
+ * be sorted and distinct. */
 static struct training_cost cost_of(const void *state, double step)
 {
     struct run part = *(const struct run *)state;
-    while (part.count && part.steps->of[STEP] == 0)
+    while (part.count && part.steps->values[STEP] == 0)
         part.steps++, part.count--;
-    if (step > (double)part.count || (step > 0 && part.steps[(size_t)ceil(step) - 1].of[STEP] != step))
+    if (step > (double)part.count || (step > 0 && part.steps[(size_t)ceil(step) - 1].values[STEP] != step))
         return (struct training_cost){NAN, NAN};
     part.count = (size_t)step;
     return (struct training_cost){total(&part, POSITIONS), total(&part, SECONDS)};
 }
 
-static void relate(const void *run, struct json summary, struct other_group *all, int count, struct str *out)
+static void emit_related(const void *run, struct json summary, struct other_group *all, int count,
+                         struct str *out)
 {
-    curves_emit(json_get(summary, "run_id"), run, cost_of, all, count, out);
+    checkpoint_curves_emit(json_get(summary, "run_id"), run, cost_of, all, count, out);
 }
 
 static void release(void *state)
@@ -205,12 +213,12 @@ static const char *const identity[] = {"run_id", "objective", "packing", NULL};
 const struct record_kind training_kind = {
     .name = "training",
     .identity = identity,
-    .claims = claims,
+    .accepts = accepts,
     .size = sizeof(struct run),
     .add = add,
     .emit = emit,
     .release = release,
-    .relate = relate,
-    .relation = "chess_curves",
+    .emit_related = emit_related,
+    .related_key = "chess_curves",
     .show = show_training,
 };

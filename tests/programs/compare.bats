@@ -3,19 +3,19 @@
 load ../support/common
 load ../support/report
 
-# players KIND: the fixture's three players, in the files 1, 2 and 3.
+# players KIND: writes the records of the fixture's three players to the files 1, 2 and 3.
 players() {
     for n in 1 2 3; do jq -c "select(.player_id | startswith(\"$n\"))" "$fixtures/report/$1.jsonl" >$n; done
 }
 
-# refused TEXT FILTER: run 1 is not comparable with what the filter makes of all of run 2.
+# refused TEXT FILTER: applies the jq filter to the array of run 2's records, and expects compare to fail with TEXT.
 refused() {
     jq -sc "$2 | .[]" 2 >changed
     fails_with 1 "$1" "$bin/compare" 1 changed
     [ -z "$output" ]
 }
 
-# series WINS GAMES: hand-made games against an anchor, of which the first few are won.
+# series WINS GAMES: minimal game records against an anchor; the first WINS are won.
 series() {
     jq -nc --argjson wins "$1" --argjson games "$2" 'range($games) | {game_id: "g\(.)", player: "me", white: "me",
         black: "anchor", black_rating: 1500, result: (if . < $wins then "1-0" else "0-1" end)}'
@@ -30,7 +30,7 @@ series() {
     agrees out "$fixtures/report/compare-expected.jsonl" 300
 }
 
-@test "a run differs from itself in nothing, in any order, and its figures are report's" {
+@test "a run compared with itself, in any order, has no differences and the same values as in report" {
     for kind in moves games; do
         players $kind
         tac 2 | "$bin/compare" 2 - >out
@@ -41,7 +41,7 @@ series() {
     done
 }
 
-@test "swapping the runs turns the verdict round, and --comparisons widens the intervals" {
+@test "swapping the runs reverses the verdict, and --comparisons widens the intervals" {
     players moves
     { "$bin/compare" 1 3 && "$bin/compare" 3 1 && "$bin/compare" --comparisons 10 1 3; } >out
     holds out 'map(.overall_centipawn_regret) | .[0].better == "b" and .[1].better == "a" and .[0].upper < 0 and
@@ -49,7 +49,7 @@ series() {
     holds out 'map(.confidence) == [0.95, 0.95, 0.995]'
 }
 
-@test "copies of a game's positions add no certainty" {
+@test "copies of a game's positions do not narrow the interval" {
     players moves
     for n in 1 2; do jq -c '. + (range(20) as $copy | {position_id: "\(.fen) \($copy)"})' $n >many$n; done
     { "$bin/compare" 1 2 && "$bin/compare" many1 many2; } >out
@@ -64,18 +64,18 @@ series() {
     answer '1k6/p7/8/8/8/2K5/8/8 b - - 0 1' a7a5 | "$bin/compare" plain - >>out
     holds out 'map([.altered_positions, .target_move_accuracy.b]) == [[1, 1], [1, 1]]'
     answer '8/8/3k4/8/8/8/P7/1K6 w - - 0 1' a2a4 >other
-    fails_with 1 "plain:1 and other:1: position '7' has another board" "$bin/compare" plain other
+    fails_with 1 "plain:1 and other:1: position '7' has a different board" "$bin/compare" plain other
 }
 
 @test "moves that are not comparable are refused, with the cause and an example" {
     players moves
     for n in 1 2; do jq -sc 'to_entries[] | .value + {position_id: "p\(.key + 1)"}' $n >new && mv new $n; done
-    refused "other positions: 2 only in 1 and 1 only in changed, such as position 'p1' (1:1)" \
+    refused "different positions: 2 only in 1 and 1 only in changed, such as position 'p1' (1:1)" \
         '.[1:] | .[0].position_id = "q"'
     refused "changed:2: a duplicate: position 'p1' is on line 1 too" '[.[0]] + .'
-    refused 'another teacher or judge: teacher_id is "7eac4e700001", then "x"' 'map(.teacher_id = "x")'
-    refused 'another teacher or judge: judge_id is "7eac4e700001", then null' 'map(del(.judge_id))'
-    refused "position 'p3' has other teacher_moves" '.[2].teacher_moves |= .[:1]'
+    refused 'a different teacher or judge: teacher_id is "7eac4e700001", then "x"' 'map(.teacher_id = "x")'
+    refused 'a different teacher or judge: judge_id is "7eac4e700001", then null' 'map(del(.judge_id))'
+    refused "position 'p3' has different teacher_moves" '.[2].teacher_moves |= .[:1]'
     refused 'changed:4: several players or runs in one file: player_id is "222222222222", then "x"' \
         '.[3].player_id = "x"'
     refused 'changed has no records' '[]'
@@ -86,7 +86,7 @@ series() {
     fails_with 2 'name two files' "$bin/compare" - -
 }
 
-@test "--skip-bad passes over a bad record, but not over a second player" {
+@test "--skip-bad skips a bad record, but a second player is still an error" {
     players moves
     { echo '{"move": 1}' && cat 2; } | "$bin/compare" --skip-bad 1 - >out
     holds out '.[0].positions == 25'
@@ -96,14 +96,14 @@ series() {
 
 @test "games of another schedule or opponent are refused" {
     players games
-    refused "other games: 1 only in 1 and 0 only in changed, such as fixture \"000000000000\" (1:1)" '.[1:]'
+    refused "different games: 1 only in 1 and 0 only in changed, such as fixture \"000000000000\" (1:1)" '.[1:]'
     refused 'a duplicate: fixture "000000000000"' '. + [.[0]]'
-    refused 'fixture "000000000002" has another opponent' '.[2].opponent_id = "x"'
-    refused 'fixture "000000000002" has another opponent' '.[2].black_rating = 1400'
+    refused 'fixture "000000000002" has a different opponent' '.[2].opponent_id = "x"'
+    refused 'fixture "000000000002" has a different opponent' '.[2].black_rating = 1400'
     refused 'several players or runs in one file: context' '.[2].context = "fen-pgn"'
 }
 
-@test "hand-made games pair by opponent, colour and order, and give a difference in Elo" {
+@test "games without fixture_id pair by opponent, colour and order, and give a difference in Elo" {
     series 25 100 >a
     series 75 100 | "$bin/compare" a - >out
     # A quarter of the points is 400 * log10(3) = 190.85 below the anchor.
@@ -119,7 +119,7 @@ series() {
     fails_with 1 'doubled:2: a duplicate' "$bin/compare" a doubled
 }
 
-@test "text gives each verdict, within 100 columns, and a name stays text" {
+@test "text gives each verdict, fits in 100 columns, and escapes control characters in names" {
     players moves
     jq -c '.player = "a\u001b[2Jb"' 3 | "$bin/compare" --format text 1 - >out
     shows out 'B: a\u001b[2Jb, legal-rerank' 'B is better' 'within noise'
@@ -129,7 +129,7 @@ series() {
     [ "$(wc -L <out)" -le 100 ]
 }
 
-@test "the train split is left out beside held-out records, and a time gets no verdict" {
+@test "the train split is left out if there are held-out records, and a time gets no verdict" {
     players moves
     for n in 1 2; do jq -sc 'to_entries[] | .value + {split: (if .key < 10 then "train" else "test" end)}' $n >mixed$n; done
     "$bin/compare" mixed1 mixed2 >out

@@ -7,13 +7,13 @@ games=$fixtures/report/games.jsonl
 odd='</script><!--<script>alert(\"%s%n&amp;\")</script><img src=x onerror=alert(1)>\u001b[2J\u202e\u0000\n'
 odd_shown='</script><!--<script>alert(\"%s%n&amp;\")</script><img src=x onerror=alert(1)>\\u001b[2J\\u202e\\u0000\\n'
 
-# game [FIELDS]: the fool's mate, lost, as a user would write it, with those fields changed.
+# game [FIELDS]: a minimal record of a lost fool's mate, with those fields changed.
 game() {
     jq -nc '{game_id: "g", player: "p", white: "p", black: "q", result: "0-1", termination: "checkmate",
         white_rating: null, black_rating: 1320, moves: ["f2f3", "e7e5", "g2g4", "d8h4"]} + {'"${1:-}"'}'
 }
 
-# match RATING WINS DRAWS LOSSES
+# match RATING WINS DRAWS LOSSES: that many games against an opponent with that rating.
 match() {
     game "black_rating: $1, result: ((range($2) | \"1-0\"), (range($3) | \"1/2-1/2\"), (range($4) | \"0-1\"))" |
         jq -c --arg rating "$1" '.game_id = "\($rating)-\(input_line_number)"'
@@ -25,10 +25,10 @@ odd_game() {
         attempts: [{ply: 0, legal: false, raw_output: \"$odd\", move: \"$odd\", error: \"$odd\"}]"
 }
 
-# kept ARGUMENT...: the games that the page can step through.
+# kept ARGUMENT...: prints the games that the HTML page embeds for its viewer.
 kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^{/s/,$\|]<\/script>$//p}'; }
 
-@test "every figure of every player equals Python's, in any order of the games" {
+@test "every metric of every player equals the Python reference, in any order of the games" {
     "$bin/report" "$games" >out
     agrees out "$fixtures/report/games-expected.jsonl" 250
     tac "$games" | "$bin/report" | tac | diff out -
@@ -43,7 +43,7 @@ kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^
     shows shown 'rating below 1033 above 1607' 'gives a bound, and no rating'
 }
 
-@test "ChessLLM's 300 games give 1530" {
+@test "ChessLLM's 300 games give a rating of 1530" {
     { match 1395 61 10 29 && match 1505 55 9 36 && match 1645 26 9 65; } >in
     "$bin/report" in >out
     holds out '.[0] | .points == 156 and .rating.status == "estimated" and .rating.elo == 1529.68'
@@ -51,7 +51,7 @@ kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^
     shows shown 'rating 1530 ('
 }
 
-@test "only the opponent's rating counts, and a rung's marks the result" {
+@test "only the opponent's rating counts, and an extrapolated one marks the result as extrapolated" {
     game 'black_rating: null, white_rating: 1500, extrapolated: true' >in
     "$bin/report" in >out
     game 'game_id: 2, white: "q", black: "p", white_rating: 900, result: "1/2-1/2"' >>in
@@ -64,7 +64,7 @@ kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^
     shows shown 'extrapolated yes' 'q 50.0% (5.5-94.5) +0 =1 -0 -100 (extrapolated)'
 }
 
-@test "a hand-made record gives null for what it cannot tell" {
+@test "a minimal record gives null for the metrics that need missing fields" {
     game | "$bin/report" >out
     holds out '.[0] | [.losses, .forfeits, .game_completion_rate, .mean_plies, .by_color.black.games] == [1, 0, 1, 4, 0]
         and ([.turns, .first_attempt_legal_rate, .selected_move_legal_rate, .attempts_per_move, .latency_mean_ms,
@@ -74,7 +74,7 @@ kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^
         ([.forfeits, .game_completion_rate, .mean_plies, .output_tokens, .answer_seconds] | all(. == null))'
 }
 
-@test "a difference in any fingerprint makes a group, or another opponent" {
+@test "a difference in any fingerprint makes a new group or a new opponent" {
     {
         for field in player_id prompt_id selection context; do game "$field: \"x\""; done
         game 'game_id: 1, opponent_id: "x"'
@@ -85,7 +85,7 @@ kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^
     holds out 'map([.by_opponent[].games] | sort) == [[1], [1], [1], [1], [1, 1, 2]]'
 }
 
-@test "a game that comes twice is refused, or skipped and counted" {
+@test "a duplicate game is refused, or skipped and counted" {
     cp "$games" first && sed -n 5p "$games" >second
     fails_with 1 "second:1: this player's game_id is also at first:5" "$bin/report" first second
     "$bin/report" --skip-bad first second 2>log | same <("$bin/report" first) -
@@ -93,7 +93,7 @@ kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^
     [[ $(kept --skip-bad first second | wc -l) == 36 ]]
 }
 
-@test "it reads what elo-play writes, a player against itself too" {
+@test "report reads elo-play's output, including a player against itself" {
     "$bin/elo-play" --player material --opponent random --opponent material --games 4 --manifest m.json >in
     "$bin/report" --manifest m.json in | cat - in >both
     holds both '.[0] as $r | .[1:] | $r.games == 8 and $r.rating.status == "unrated" and $r.wins > 0 and
@@ -109,7 +109,7 @@ kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^
 
 @test "text sets the players side by side, and warns when their schedules differ" {
     "$bin/report" --format text "$games" >shown
-    shows shown 'model (legal-rerank, fen, constrained)' 'Of that cost, retries' \
+    shows shown 'model (legal-rerank, fen, constrained)' 'Cost of retries alone' \
         'all, as Black 16.7% (3.0-56.4) +1 =0 -5' 'Endings: illegal_move 9, max_plies 2, resignation 1.' \
         "$(jq -rs '"\nlosses \(map(.losses) | join(" "))\n"' "$fixtures/report/games-expected.jsonl")"
     (($(wc -L <shown) <= 100))
@@ -118,7 +118,7 @@ kept() { "$bin/report" --format html "$@" | sed -n '/id="games"/,/<\/script>/{/^
     shows shown 'Warning: these players met different opponents or openings'
 }
 
-@test "a bad game is named, and leaves no trace under --skip-bad" {
+@test "a bad game is reported with its line, and changes nothing under --skip-bad" {
     game | "$bin/report" >want
     while IFS='|' read -r change cause; do
         { game "$change" && game; } >in
@@ -142,15 +142,15 @@ attempts: [{legal: true}]|attempts[0]: ply is not
 attempts: [{ply: 0}]|attempts[0]: legal is not
 attempts: [{ply: 1, legal: true}]|attempts[0]: ply 1 is not a turn
 attempts: [{ply: 6, legal: false}]|attempts[0]: ply 6 is not a turn
-attempts: [{ply: 4, legal: true}]|attempts[0]: it is legal, but
-attempts: [{ply: 0, legal: true, move: "e2e4"}]|attempts[0]: it is legal, but
-attempts: [{ply: (2, 0), legal: false}]|attempts[1]: it is out of order
-attempts: [{ply: 0, legal: (true, false)}]|attempts[1]: it is out of order
+attempts: [{ply: 4, legal: true}]|attempts[0]: the attempt is legal, but
+attempts: [{ply: 0, legal: true, move: "e2e4"}]|attempts[0]: the attempt is legal, but
+attempts: [{ply: (2, 0), legal: false}]|attempts[1]: the attempt is out of order
+attempts: [{ply: 0, legal: (true, false)}]|attempts[1]: the attempt is out of order
 attempts: [{ply: 0, legal: true, latency_ms: -1}]|attempts[0]: latency_ms is negative
 END
 }
 
-@test "text from games stays text" {
+@test "markup and control characters from games are escaped" {
     odd_game >in
     page in >elements
     holds elements 'map(select(.tag == "script" or .tag == "img").attributes) == [{type: "application/json", id: "games"}, {}]'
@@ -161,7 +161,7 @@ END
     holds out ".[0] | .by_opponent[0].opponent == \"$odd\" and .endings == {\"$odd\": 1}"
 }
 
-@test "a page keeps 5,000 games or 16 MiB, drawn from the whole input, and says so" {
+@test "a page keeps 5,000 games or 16 MiB, sampled from the whole input, and says so" {
     game 'game_id: range(8000)' >in
     [[ $(kept --limit 5000 in | wc -l) == 5000 ]]
     kept in >out
@@ -172,7 +172,7 @@ END
     grep -q 'a sample of 1[0-9] of the 30 games' page.html
 }
 
-@test "in a browser, every board and move is python-chess's" {
+@test "in a browser, every board and move matches python-chess" {
     "$bin/report" --format html "$games" >page.html
     browse page.html '
         const $$ = selector => [...document.querySelectorAll(selector)], list = $$("#game")[0];
@@ -194,7 +194,7 @@ END
     same <(jq -cS '.[]' out) <(jq -cS . "$fixtures/report/games-boards.jsonl")
 }
 
-@test "in a browser, keys and buttons reach the refused answers, which stay text" {
+@test "in a browser, keys and buttons reach the rejected answers, which are escaped" {
     {
         game 'attempts: [{ply: 0, legal: true, raw_output: " f2f3"},
             {ply: 2, legal: false, raw_output: " e2e5", move: "e2e5", error: "illegal_move", latency_ms: 80.4},

@@ -8,9 +8,10 @@ setup_file() {
     python3 "$root/tests/reference/timed_moves.py" >"$timed"
 }
 
+# first [FIELDS]: the first timed move, with those fields changed.
 first() { jq -cn "input + {${1:-}}" "$timed"; }
 
-@test "every figure equals that of pandas and statsmodels" {
+@test "every statistic equals that of pandas and statsmodels" {
     "$bin/report" "$timed" >out
     agrees out "$fixtures/move-times/figures.jsonl" 1000 1e-5
     holds out 'map(.kind) == ["times"]'
@@ -39,7 +40,7 @@ first() { jq -cn "input + {${1:-}}" "$timed"; }
     holds out 'map(.kind) == ["moves", "positions", "times"]'
 }
 
-@test "only games of 180 s or more stand beside the published figures" {
+@test "only games of 180 s or more are shown beside the published results" {
     "$bin/report" --format text "$timed" >out
     shows out '180 s or more 54 12 541' 'published r' Sagiv
     grep -F '"179+5"' "$timed" | "$bin/report" --format text >out
@@ -47,7 +48,7 @@ first() { jq -cn "input + {${1:-}}" "$timed"; }
     run -1 grep -i published out
 }
 
-@test "a page draws the commonest time controls, and only lists the rest" {
+@test "a page draws the most common time controls, and only lists the rest" {
     jq -c '.time_control = "\(.game_id[1:] | tonumber % 30 + 200)"' "$timed" >in
     page in >elements
     holds elements 'map(select(.tag == "summary").text) | length == 9 and .[0] == "22 rarer time controls"'
@@ -56,7 +57,7 @@ first() { jq -cn "input + {${1:-}}" "$timed"; }
     holds elements 'all(.[].attributes[]; test("nan|inf") | not)'
 }
 
-@test "what too few moves cannot show is null" {
+@test "a statistic that needs more moves is null" {
     for seconds in 0 3; do
         first "seconds: $seconds" >in
         "$bin/report" in >out
@@ -66,7 +67,7 @@ first() { jq -cn "input + {${1:-}}" "$timed"; }
     done
 }
 
-@test "a bad record is named" {
+@test "a bad record is reported with its line and cause" {
     refused() { fails_with 1 "stdin:1: $2" "$bin/report" <<<"$(first "$1")"; }
     refused 'seconds: -1' 'seconds is negative'
     refused 'clock: null' 'seconds and clock may not be null'
@@ -77,7 +78,7 @@ first() { jq -cn "input + {${1:-}}" "$timed"; }
     refused 'oracle_stop: "3"' 'oracle_stop is not a number'
 }
 
-@test "two people's games of the same moves both count" {
+@test "two people's games with the same moves both count" {
     { head -n 1 "$timed" && head -n 1 "$timed" | jq -c '., .player = "another"'; } | "$bin/report" --format json >out
     holds out '.[0] | .moves == 2 and .repeated_moves == 1'
 }

@@ -8,39 +8,39 @@ moves=$fixtures/report/moves.jsonl
 steps=$fixtures/report/steps.jsonl
 start='rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1'
 
-# answer [FIELDS]: 1. e4, the teacher's second choice of two, with those fields changed.
+# answer [FIELDS]: a record of 1. e4, the second of the teacher's two moves, with those fields changed.
 answer() {
     jq -nc --arg fen "$start" '{fen: $fen, player: "p", raw_output: " e2e4", move: "e2e4", legal: true,
         teacher_moves: [{move: "d2d4", score_cp: 30}, {move: "e2e4", score_cp: 20}]} + {'"${1:-}"'}'
 }
 
-@test "every figure of every player and phase equals Python's" {
+@test "every metric of every player and phase equals the Python reference" {
     "$bin/report" "$moves" >out
     agrees out "$fixtures/report/expected.jsonl" 400
 }
 
-@test "the order of the records changes no figure" {
+@test "the order of the records changes no metric" {
     figures() { "$bin/report" | jq -c 'del(.worst_blunders, .first_refused)' | sort; }
     figures <"$moves" >forward
     tac "$moves" | figures >backward
     diff forward backward
 }
 
-@test "legal rerank is labelled, and has no figures that it could not fail" {
+@test "a legal-rerank player is marked constrained, and has no legality rates" {
     "$bin/report" "$moves" >out
     holds out 'map(.constrained) == [false, false, true]'
     holds out '.[2] | [., .intervals, .by_phase[]] | all([.parse_rate, .legal_move_rate,
         .exact_response_accuracy] == [null, null, null] and .top1_agreement_rate != null)'
 }
 
-@test "a difference in any fingerprint makes a group; another spelling does not" {
+@test "a difference in any fingerprint makes a new group, but different JSON escaping does not" {
     for field in player player_id prompt_id selection teacher_id judge_id; do answer "$field: \"x\""; done >in
     answer | sed 'p; s/"p"/"\\u0070"/' >>in
     "$bin/report" in >out
     holds out 'map(.positions) == [1, 1, 1, 1, 1, 1, 2]'
 }
 
-@test "a figure that the records cannot give is null, not 0" {
+@test "a metric that the records cannot give is null, not 0" {
     answer 'teacher_moves: null' | "$bin/report" >out
     holds out '.[0] | .legal_move_rate == 1 and ([.top1_agreement_rate, .target_move_accuracy, .latency_p95_ms,
         .average_centipawn_regret, .blunder_100_rate, .intervals.topk_agreement_rate] | all(. == null))'
@@ -52,7 +52,7 @@ answer() {
         .topk_agreement_rate == 1 and (.random_mover | [.top1_agreement_rate, .topk_agreement_rate] == [0.05, 0.1])'
 }
 
-@test "memorisation is shown for the train split, and mixing splits draws a warning" {
+@test "memorisation is shown for the train split, and mixing splits gives a warning" {
     for raw in ' e2e4' 'e2e4' ' E2E4' ' e2e4 e7e5'; do
         answer "teacher_moves: null, played: \"e2e4\", raw_output: \"$raw\""
     done >in
@@ -64,14 +64,14 @@ answer() {
     shows shown 'Warning: these figures mix' 'Memorisation' 'target move 100%' 'exact response 50.0%'
 }
 
-@test "--target checks memorisation against the field that was learnt, though a teacher disagrees" {
+@test "--target checks memorisation against the named field, even if the teacher disagrees" {
     answer 'played: "e2e4"' >in
     for target in teacher_moves played solution; do "$bin/report" --target "$target" in; done >out
     holds out 'map([.target_move_accuracy, .exact_response_accuracy, .top1_agreement_rate]) ==
         [[0, 0, 0], [1, 1, 0], [null, null, 0]]'
 }
 
-@test "it reads what the other programs write" {
+@test "report reads the other programs' output" {
     jq -c '{fen, game_id}' "$moves" | sed -n 1,6p | "$bin/sf-label" --nodes 500 --manifest label.json >data
     "$bin/gen-move" --player random --manifest random.json data | "$bin/score-sf" --nodes 500 >scored
     "$bin/report" --manifest label.json --manifest random.json scored data >out
@@ -111,7 +111,7 @@ answer() {
         saved_hidden_state_bytes: 230400, dense_logit_bytes: 19660800, chunked_logit_bytes: 1638400,
         logit_bytes_ratio: 12}}' >m.json
     jq -c '., .run_id = "other"' "$steps" | "$bin/report" --format text --manifest m.json >shown
-    shows shown 'm; 134,515,008 parameters frozen, 4,884,480 trained' '2.99 a position, of at most 6 tokens' \
+    shows shown 'm; 134,515,008 parameters frozen, 4,884,480 trained' '2.99 per position, of at most 6 tokens' \
         'top-1 probability 47.8%, entropy 0.979 nats' '122 supervised tokens; 225 KiB of saved hidden states' \
         '18.8 MiB dense, 1.56 MiB chunked, a ratio of 12'
     [[ $(grep -c 'parameters frozen' shown) == 1 ]]
@@ -129,12 +129,12 @@ answer() {
     done
 }
 
-@test "a long run's curve is 200 means" {
+@test "a long run's loss curve is averaged down to 200 points" {
     jq -nc 'range(1; 1001) | {step: ., loss: (2 * .)}' | "$bin/report" >out
     holds out '.[0] | .loss_curve_window == 5 and .loss_curve == [range(3; 1000; 5) | [., 2 * .]]'
 }
 
-@test "a running program's torn last line is passed over, and one in the middle is not" {
+@test "an incomplete last line is ignored, but one in the middle of a file is an error" {
     head -c -40 "$steps" >running
     "$bin/report" running "$moves" >out
     holds out 'length == 4 and (.[0] | .step == 3 and .finished == false)'
@@ -144,7 +144,7 @@ answer() {
     fails_with 1 'one-line:1: not valid JSON' "$bin/report" one-line
 }
 
-@test "text ends on the players side by side" {
+@test "text output ends with the players side by side" {
     cat "$moves" "$steps" | "$bin/report" --format text >shown
     shows shown '4.250 before training, 2.750 at step 4; best 2.500 at step 2' '14,400 positions/h' \
         'validation split: 25 positions from 9 games' 'before after after (constrained) random' \
@@ -152,7 +152,7 @@ answer() {
     [[ $(tail -1 shown) == '95th percentile'* ]]
 }
 
-@test "a regret over some of the positions says how many" {
+@test "a regret that covers only some positions says how many" {
     {
         answer 'player: ("all", "all", "one"), best_score_cp: 30, move_score_cp: 20, regret_cp: 10'
         answer 'player: "one", move: null, legal: false'
@@ -166,7 +166,7 @@ answer() {
 
 @test "a player's speed is on the page" {
     answer 'latency_ms: 250, prompt_tokens: 70, output_tokens: 5' | "$bin/report" --format text >shown
-    shows shown $'Speed, a second\npositions 4 ' 'prompt tokens 280 ' 'output tokens 20 '
+    shows shown $'Speed, per second\npositions 4 ' 'prompt tokens 280 ' 'output tokens 20 '
 }
 
 @test "a real random mover takes the place of the expected one" {
@@ -175,11 +175,11 @@ answer() {
     run -1 grep expected shown
 }
 
-@test "players that met other positions or another judge get tables of their own" {
+@test "players with different positions or judges get separate tables" {
     for change in 'judge_id: "x"' "fen: \"${start/KQkq/-}\""; do
         { answer && answer "player: \"q\", $change"; } | "$bin/report" --format text >shown
         [[ $(grep -c '^Moves' shown) == 2 ]]
-        shows shown 'Compare within one only'
+        shows shown 'Compare only within a table'
     done
 }
 
@@ -209,7 +209,7 @@ answer() {
         (.attributes.href // "#" | startswith("#")))'
 }
 
-@test "a board has the mover at the bottom, and its caption speaks chess" {
+@test "a board has the mover at the bottom, and its caption uses SAN and pawn scores" {
     answer 'fen: "r5k1/8/8/8/8/8/5PPP/6K1 b - - 0 1", move: "a8b8", best_score_cp: 99999, move_score_cp: 450,
         regret_cp: 99549, teacher_moves: [{move: "a8a1", score_cp: 99999}]' | page >elements
     holds elements 'map(select(.tag == "use").attributes | [.class, .href, .x, .y] | join(" ")) | sort ==
@@ -218,7 +218,7 @@ answer() {
     holds elements 'any(.text == "played Rb8 (+4.50)") and any(.text == "best Ra1# (mate in 1)")'
 }
 
-@test "text from records and manifests stays text" {
+@test "markup and control characters from records and manifests are escaped" {
     local odd='</code></svg><script>alert(\"%s%n&amp;\")</script>\u001b[2J\u202e\u0000\n'
     {
         answer "(\"player\", \"player_id\", \"teacher_id\", \"judge_id\"): \"$odd\", raw_output: \"$odd\",
@@ -244,14 +244,14 @@ answer() {
     holds elements 'any(.tag == "code" and .text == "\"" + "\u00e9" * 200 + "...\"")'
 }
 
-@test "runs with one step, a flat loss or none still draw" {
+@test "runs with one step, a flat loss or no loss still get a valid chart" {
     for run in '{step: 0, loss: 0}' '{step: (1, 2), loss: 3}' '{step: 1, loss: null}' '{step: 9e15, loss: 9e15}'; do
         jq -nc "$run" | page >elements
         holds elements 'any(.tag == "polyline") and all(.attributes[] | test("nan|inf") | not)'
     done
 }
 
-@test "manifests are read after the input ends, and go with their own groups" {
+@test "manifests are read after the input ends, and attached to the groups that they apply to" {
     manifest() { jq -n "{manifest_version: 1, program: \"$1\", $2}" >"$1"; }
     {
         cat "$moves" "$steps"
@@ -269,7 +269,7 @@ answer() {
     done
 }
 
-@test "a bad manifest is named" {
+@test "a bad manifest is reported with its file name" {
     fails_with 1 'absent.json: No such file' "$bin/report" --manifest absent.json "$steps"
     echo '{"fen": "x"}' >m.json
     fails_with 1 'm.json: not a chesspipe manifest' "$bin/report" --manifest m.json "$steps"
@@ -278,7 +278,7 @@ answer() {
     fails_with 1 'm.json:1: this is a manifest; name it with --manifest' "$bin/report" m.json
 }
 
-@test "a bad record is named, and leaves no trace under --skip-bad" {
+@test "a bad record is reported with its line, and changes nothing under --skip-bad" {
     answer | "$bin/report" >want
     while IFS='|' read -r change cause; do
         { answer && answer "$change"; } >in
@@ -301,7 +301,7 @@ END
     fails_with 2 'format' "$bin/report" --format pdf
 }
 
-@test "1,000 groups are the most" {
+@test "a report has at most 1,000 groups" {
     answer 'player_id: range(1001)' >in
     "$bin/report" --limit 1000 in >out
     holds out 'length == 1000'
@@ -317,7 +317,7 @@ END
     holds elements 'any(.text == "There are no records.")'
 }
 
-@test "records with no split are given none, and a run's journal is read as its steps" {
+@test "records with no split are not shown as train, and a run's journal is read as its steps" {
     "$bin/pgn-sample" --count 5 "$root/data/demo.pgn" | "$bin/gen-move" --player random | "$bin/report" --format text >shown
     shows shown 'Moves: 5 positions' 'Agreement with the target'
     run -1 grep -i 'train\|memorisation' shown
