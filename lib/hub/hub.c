@@ -15,20 +15,20 @@
 struct hub_repo {
     const char *name;
     char commit[COMMIT_DIGITS + 1];
-    char *root, *locks, *snapshot;
-    struct hub_client *client; /* NULL until a request is needed */
+    char *root, *locks, *snapshot; /* the repository's folders in the cache */
+    struct hub_client *client;     /* NULL until a request is needed */
 };
 
-/* Do slashes part the text into names that stay inside a folder? */
-static bool is_inner_path(const char *text)
+/* Tells whether a relative path stays inside its folder: no component is empty or starts with a dot. */
+static bool is_safe_path(const char *text)
 {
     size_t length = strcspn(text, "/");
-    return length && *text != '.' && (!text[length] || is_inner_path(text + length + 1));
+    return length && *text != '.' && (!text[length] || is_safe_path(text + length + 1));
 }
 
 bool is_hub_name(const char *name)
 {
-    return strlen(name) < 200 && !name[strspn(name, NAME_CHARACTERS "/")] && is_inner_path(name) &&
+    return strlen(name) < 200 && !name[strspn(name, NAME_CHARACTERS "/")] && is_safe_path(name) &&
            strchr(name, '/') == strrchr(name, '/') && !strstr(name, "--");
 }
 
@@ -37,7 +37,8 @@ static bool is_offline(void)
     return hub_flag("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE");
 }
 
-static enum hub_outcome describe(struct hub_repo *repo, struct hub_file *file, struct error *err)
+/* Gets a file's metadata from the hub, unless offline. Opens the client on first use. */
+static enum hub_outcome get_metadata(struct hub_repo *repo, struct hub_file *file, struct error *err)
 {
     if (is_offline()) {
         error_set(err, "not in the cache (%s), and HF_HUB_OFFLINE is on", repo->root);
@@ -45,7 +46,7 @@ static enum hub_outcome describe(struct hub_repo *repo, struct hub_file *file, s
     }
     if (!repo->client && !(repo->client = hub_client_open(err)))
         return HUB_FAILED;
-    return hub_describe(repo->client, file, err);
+    return hub_get_metadata(repo->client, file, err);
 }
 
 static bool create_parent(const char *path, struct error *err)
@@ -58,6 +59,7 @@ static bool create_parent(const char *path, struct error *err)
 
 /* ---- Revisions ---- */
 
+/* Returns false unless `commit` is a full commit hash. */
 static bool set_commit(struct hub_repo *repo, const char *commit)
 {
     if (!is_hex(commit, COMMIT_DIGITS))
@@ -78,14 +80,15 @@ static bool read_ref(struct hub_repo *repo, const char *ref)
     return ok;
 }
 
+/* Takes the commit from the revision itself, else from refs/ in the cache, else from the hub. */
 static bool resolve(struct hub_repo *repo, const char *revision, const char *first_file, struct error *err)
 {
-    if (strlen(revision) > 200 || !is_inner_path(revision))
+    if (strlen(revision) > 200 || !is_safe_path(revision))
         return fail(err, "'%s' is not a branch, tag or commit", revision);
     char *ref = xformat("%s/refs/%s", repo->root, revision);
     struct hub_file file = {.repo = repo->name, .revision = revision, .name = first_file};
     bool ok = set_commit(repo, revision) || read_ref(repo, ref);
-    if (!ok && describe(repo, &file, err) != HUB_FOUND)
+    if (!ok && get_metadata(repo, &file, err) != HUB_FOUND)
         error_prefix(err, "%s at %s", file.name, revision);
     else if (!ok)
         ok = set_commit(repo, file.commit) && folder_create(repo->snapshot, err) && create_parent(ref, err) &&
@@ -140,9 +143,9 @@ const char *hub_folder(const struct hub_repo *repo)
 
 /* ---- Blobs ---- */
 
-/* A large file's ETag is its SHA-256. A small one's is its id in git: the SHA-1 of a heading and its bytes.
- */
-static bool verify(const char *path, const struct hub_file *file, struct error *err)
+/* The ETag of a file in Git LFS is its SHA-256. That of a small file is its git blob id, which is the SHA-1
+ * of a short header and its bytes. */
+static bool verify_checksum(const char *path, const struct hub_file *file, struct error *err)
 {
     struct digest *digest =
         is_hex(file->etag, SHA256_DIGITS) ? digest_begin() : digest_begin_git_blob(file->size);
@@ -152,23 +155,25 @@ static bool verify(const char *path, const struct hub_file *file, struct error *
             fail(err, "the download's checksum is %s, but the hub says %s", sum.hex, file->etag));
 }
 
-/* A broken download keeps its part, for the next to go on from. A wrong one is thrown away. */
-static bool download(struct hub_repo *repo, const struct hub_file *file, const char *part, const char *blob,
-                     struct error *err)
+/* Downloads into `partial`, and renames that to `blob` if its checksum is right. An interrupted download is
+ * kept for the next run. A file with the wrong checksum is deleted; if it was resumed, its older part may be
+ * at fault, so it is downloaded once more from the start. */
+static bool download(struct hub_repo *repo, const struct hub_file *file, const char *partial,
+                     const char *blob, struct error *err)
 {
-    bool resumed = file_exists(part);
-    int fd = open(part, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    bool resumed = file_exists(partial);
+    int fd = open(partial, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (fd < 0)
-        return fail(err, "%s: %m", part);
-    bool ok = hub_download(repo->client, file, fd, err) && (fsync(fd) == 0 || fail(err, "%s: %m", part));
+        return fail(err, "%s: %m", partial);
+    bool ok = hub_download(repo->client, file, fd, err) && (fsync(fd) == 0 || fail(err, "%s: %m", partial));
     close(fd);
     if (!ok)
         return false;
-    struct error wrong = {0};
-    if (verify(part, file, &wrong))
-        return rename(part, blob) == 0 || fail(err, "%s: %m", blob);
-    return unlink(part) == 0 && resumed ? download(repo, file, part, blob, err)
-                                        : fail(err, "%s", wrong.message);
+    struct error mismatch = {0};
+    if (verify_checksum(partial, file, &mismatch))
+        return rename(partial, blob) == 0 || fail(err, "%s: %m", blob);
+    return unlink(partial) == 0 && resumed ? download(repo, file, partial, blob, err)
+                                           : fail(err, "%s", mismatch.message);
 }
 
 static bool take_lock(int fd, const struct hub_file *file)
@@ -179,18 +184,19 @@ static bool take_lock(int fd, const struct hub_file *file)
     return flock(fd, LOCK_EX) == 0;
 }
 
+/* The blob is looked for only under the lock, since another process may have just downloaded it. */
 static bool fetch_blob(struct hub_repo *repo, const struct hub_file *file, struct error *err)
 {
-    char *blob = xformat("%s/blobs/%s", repo->root, file->etag), *part = xformat("%s.incomplete", blob);
+    char *blob = xformat("%s/blobs/%s", repo->root, file->etag), *partial = xformat("%s.incomplete", blob);
     char *lock = xformat("%s/%s.lock", repo->locks, file->etag);
     bool ok = create_parent(blob, err) && create_parent(lock, err);
     int fd = ok ? open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
     ok = ok && ((fd >= 0 && take_lock(fd, file)) || fail(err, "%s: %m", lock)) &&
-         (file_exists(blob) || download(repo, file, part, blob, err));
+         (file_exists(blob) || download(repo, file, partial, blob, err));
     if (fd >= 0)
         close(fd);
     free(blob);
-    free(part);
+    free(partial);
     free(lock);
     return ok;
 }
@@ -211,7 +217,7 @@ enum hub_outcome hub_fetch(struct hub_repo *repo, const char *name, struct error
     enum hub_outcome outcome = HUB_FOUND;
     if (!file_exists(path)) {
         struct hub_file file = {.repo = repo->name, .revision = repo->commit, .name = name};
-        outcome = describe(repo, &file, err);
+        outcome = get_metadata(repo, &file, err);
         if (outcome == HUB_FOUND && !(fetch_blob(repo, &file, err) && link_blob(&file, path, err)))
             outcome = HUB_FAILED;
     }
@@ -223,13 +229,13 @@ enum hub_outcome hub_fetch(struct hub_repo *repo, const char *name, struct error
 
 bool hub_fetch_if_present(struct hub_repo *repo, const char *name, struct error *err)
 {
-    char *mark = xformat("%s/.no_exist/%s/%s", repo->root, repo->commit, name);
+    char *marker = xformat("%s/.no_exist/%s/%s", repo->root, repo->commit, name);
     struct error cause = {0};
-    enum hub_outcome outcome = file_exists(mark) ? HUB_FOUND : hub_fetch(repo, name, &cause);
+    enum hub_outcome outcome = file_exists(marker) ? HUB_FOUND : hub_fetch(repo, name, &cause);
     bool hub_lacks_it = outcome == HUB_ABSENT && !is_offline();
-    if (hub_lacks_it && create_parent(mark, &cause)) /* the mark saves the next run a request */
-        file_write(mark, "", 0, &cause);
-    free(mark);
+    if (hub_lacks_it && create_parent(marker, &cause)) /* the marker saves the next run a request */
+        file_write(marker, "", 0, &cause);
+    free(marker);
     return outcome == HUB_FOUND || hub_lacks_it || fail(err, "%s", cause.message);
 }
 

@@ -1,33 +1,43 @@
-/* One commit of a repository on the Hugging Face hub, kept in the cache that huggingface_hub uses:
+/* Downloads the files of one commit of a Hugging Face repository into the cache that Python's huggingface_hub
+ * uses, so that both programs share their downloads. The cache's layout is:
  *
  *   models--OWNER--NAME/refs/REVISION              the commit that a branch or tag was resolved to
  *                       blobs/ETAG                 a file's bytes, named by their checksum
- *                       snapshots/COMMIT/FILE      a link to its blob
+ *                       blobs/ETAG.incomplete      an unfinished download, which the next run resumes
+ *                       snapshots/COMMIT/FILE      a symbolic link to the file's blob
  *                       .no_exist/COMMIT/FILE      marks a file that the commit lacks
- *   .locks/models--OWNER--NAME/ETAG.lock           held while a blob is downloaded
+ *   .locks/models--OWNER--NAME/ETAG.lock           lets one process download a blob while the others wait
  *
- * What is cached costs no request, so a revision stays at the commit that it first resolved to. */
+ * A blob gets its name only after its checksum has been verified. Nothing that is cached is requested again,
+ * so a branch stays at the commit that it first resolved to. */
 #pragma once
 
 #include "hub/hub_http.h"
 
 struct hub_repo;
 
-bool is_hub_name(const char *name); /* of the form OWNER/NAME, or NAME */
-char *hub_cache(void);              /* its folder, which may not exist yet; to be freed */
+/* Tells whether `name` has the form OWNER/NAME or NAME, and is safe to use in a path and a URL. */
+bool is_hub_name(const char *name);
 
-/* `name` is a hub name, and is borrowed. The revision is resolved by asking for `first_file`. */
+/* Returns the path of the cache, which may not exist yet. The caller frees the path. */
+char *hub_cache(void);
+
+/* Resolves a branch, tag or commit of the repository `name`, which must pass is_hub_name and must outlive the
+ * result. If the cache does not know the revision, a HEAD request for `first_file` reveals its commit. */
 struct hub_repo *hub_open(const char *name, const char *revision, const char *first_file, struct error *err);
-void hub_close(struct hub_repo *repo); /* NULL is fine */
+void hub_close(struct hub_repo *repo); /* accepts NULL */
 
 const char *hub_commit(const struct hub_repo *repo);
-const char *hub_folder(const struct hub_repo *repo); /* the snapshot */
+const char *hub_folder(const struct hub_repo *repo); /* snapshots/COMMIT, where fetched files appear */
 
-/* Puts the file, whose name has no folder in it, into the snapshot. Offline, what is not cached is absent. */
+/* Makes sure that a file is in hub_folder, by downloading it if necessary. `name` may not contain a slash.
+ * Under HF_HUB_OFFLINE, a file that is not cached counts as HUB_ABSENT. */
 enum hub_outcome hub_fetch(struct hub_repo *repo, const char *name, struct error *err);
 
-/* The same for a file that the commit may lack. It fails if neither the cache nor the hub can tell. */
+/* Like hub_fetch, but also succeeds if the commit is known to lack the file. Fails if neither the cache nor
+ * the hub can tell whether the file exists. */
 bool hub_fetch_if_present(struct hub_repo *repo, const char *name, struct error *err);
 
-/* The same for a file that a model can do without: neither its absence nor the network's is a failure. */
+/* Like hub_fetch_if_present, but also succeeds when offline or if the hub cannot be reached at all. This is
+ * for a file that a model can do without. */
 bool hub_fetch_optional(struct hub_repo *repo, const char *name, struct error *err);

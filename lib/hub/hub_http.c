@@ -17,32 +17,34 @@ enum { ATTEMPTS = 6, MAX_REDIRECTS = 10, CONNECT_SECONDS = 10, STALL_SECONDS = 6
 struct hub_client {
     CURL *curl;
     char *endpoint;
-    size_t origin_length; /* of its scheme, host and port */
-    char *token;          /* or NULL */
-    char *token_source;   /* the variable or file that it came from */
-    bool token_refused;   /* by the hub; it is not sent again */
-    bool answered;
+    size_t origin_length; /* the length of the endpoint's scheme, host and port */
+    char *token;          /* NULL if there is none */
+    char *token_source;   /* the variable or file that the token came from */
+    bool token_refused;   /* the hub rejected the token, so it is not sent again */
+    bool answered;        /* an HTTP response has been received */
 };
 
-/* The headers that describe a file. The hub may send them with a redirect, so they are copied. */
+/* The headers with a file's metadata. The hub may send them with a redirect, so they are copied before the
+ * next request replaces them. */
 enum { REPO_COMMIT, LINKED_ETAG, LINKED_SIZE, HEADERS };
 static const char *const header_names[HEADERS] = {"x-repo-commit", "x-linked-etag", "x-linked-size"};
 
-/* One attempt, with its redirects. */
-struct exchange {
+/* The state of one HEAD or GET of a file, across its redirects and retries. */
+struct transfer {
     struct hub_client *client;
     const struct hub_file *file;
-    int fd; /* negative for HEAD */
-    long have;
-    bool receiving;
-    bool sent_token; /* with the last request */
+    int fd;          /* where a GET appends the body; negative for a HEAD */
+    long received;   /* the number of bytes in `fd` */
+    bool receiving;  /* this attempt has written to `fd` */
+    bool sent_token; /* the last request carried the token */
     struct progress progress;
-    long progress_from;
+    long progress_from; /* the offset at which the download started or resumed */
 
+    /* The result of the last attempt. */
     CURLcode code;
-    long status;
+    long status; /* the HTTP status; 0 if there was no response */
     char headers[HEADERS][128];
-    struct error fault; /* ours, which no retry would mend */
+    struct error local_error; /* such as a full disk or a redirect loop; not retried */
 };
 
 /* ---- Settings ---- */
@@ -106,106 +108,110 @@ static bool find_endpoint(struct hub_client *client, struct error *err)
 
 /* ---- One attempt ---- */
 
-/* A header of the last response; empty if absent. */
-static const char *last_header(const struct exchange *x, const char *name)
+/* Returns a header of the last response, or "" if it is absent. */
+static const char *last_header(const struct transfer *t, const char *name)
 {
-    const char *value = http_header(x->client->curl, name);
+    const char *value = http_header(t->client->curl, name);
     return value ? value : "";
 }
 
-static bool save(struct exchange *x, const char *bytes, size_t length)
+static bool append_body(struct transfer *t, const char *bytes, size_t length)
 {
-    if (x->status == 200 && !x->receiving) { /* the whole file, whatever range was asked for */
-        x->have = x->progress_from = 0;
-        if (ftruncate(x->fd, 0) != 0)
-            return fail(&x->fault, "cannot write to the cache: %m");
+    if (t->status == 200 && !t->receiving) { /* the server sends the whole file, even if given a Range */
+        t->received = t->progress_from = 0;
+        if (ftruncate(t->fd, 0) != 0)
+            return fail(&t->local_error, "cannot write to the cache: %m");
     }
-    x->receiving = true;
-    if ((long)length > x->file->size - x->have)
-        return fail(&x->fault, "the hub sent more than the %ld bytes that it announced", x->file->size);
+    t->receiving = true;
+    if ((long)length > t->file->size - t->received)
+        return fail(&t->local_error, "the hub sent more than the %ld bytes that it announced", t->file->size);
     for (const char *end = bytes + length; bytes < end;) {
-        ssize_t written = write(x->fd, bytes, end - bytes);
+        ssize_t written = write(t->fd, bytes, end - bytes);
         if (written < 0)
-            return fail(&x->fault, "cannot write to the cache: %m");
+            return fail(&t->local_error, "cannot write to the cache: %m");
         bytes += written;
-        x->have += written;
+        t->received += written;
     }
-    long done = x->have - x->progress_from;
-    progress_show(&x->progress, done / 1000000, (double)done / (double)(x->file->size - x->progress_from));
+    long done = t->received - t->progress_from;
+    progress_show(&t->progress, done / 1000000, (double)done / (double)(t->file->size - t->progress_from));
     return true;
 }
 
-static size_t on_body(char *bytes, size_t one, size_t length, void *context)
+/* libcurl's write callback. The body of an error or a redirect is discarded. */
+static size_t on_body(char *bytes, size_t item_size, size_t length, void *context)
 {
-    struct exchange *x = context;
-    curl_easy_getinfo(x->client->curl, CURLINFO_RESPONSE_CODE, &x->status);
-    return (x->status != 200 && x->status != 206) || save(x, bytes, length) ? one * length : 0;
+    struct transfer *t = context;
+    curl_easy_getinfo(t->client->curl, CURLINFO_RESPONSE_CODE, &t->status);
+    return (t->status != 200 && t->status != 206) || append_body(t, bytes, length) ? item_size * length : 0;
 }
 
-static void send_request(struct exchange *x, const char *url)
+static void send_request(struct transfer *t, const char *url)
 {
-    struct hub_client *client = x->client;
+    struct hub_client *client = t->client;
     struct curl_slist *headers = curl_slist_append(NULL, "Accept-Encoding: identity");
-    char *range = x->have ? xformat("%ld-", x->have) : NULL;
-    x->sent_token = client->token && !client->token_refused &&
+    char *range = t->received ? xformat("%ld-", t->received) : NULL;
+    t->sent_token = client->token && !client->token_refused &&
                     !strncmp(url, client->endpoint, client->origin_length) &&
                     url[client->origin_length] == '/';
-    if (x->sent_token)
+    if (t->sent_token)
         headers = http_add_key(headers, client->token);
     CURL *curl = client->curl;
     curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, x->fd < 0 ? CURLOPT_NOBODY : CURLOPT_HTTPGET, 1L);
+    curl_easy_setopt(curl, t->fd < 0 ? CURLOPT_NOBODY : CURLOPT_HTTPGET, 1L);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_RANGE, range);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, x);
-    x->code = curl_easy_perform(curl);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, t);
+    t->code = curl_easy_perform(curl);
     for (int i = 0; i < HEADERS; i++) {
         const char *value = http_header(curl, header_names[i]);
         if (value)
-            snprintf(x->headers[i], sizeof x->headers[i], "%s", value);
+            snprintf(t->headers[i], sizeof t->headers[i], "%s", value);
     }
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &x->status);
-    client->answered |= x->status != 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &t->status);
+    client->answered |= t->status != 0;
     curl_slist_free_all(headers);
     free(range);
 }
 
-/* A large file is described by the redirect itself, whose address may be signed for GET alone. */
-static bool is_described(const struct exchange *x)
+/* Tells whether a HEAD request has all the metadata already. A large file's metadata comes with a redirect,
+ * which must not be followed, because its URL may be signed for GET only. */
+static bool has_metadata(const struct transfer *t)
 {
-    return x->fd < 0 && *x->headers[REPO_COMMIT] && *x->headers[LINKED_ETAG] && *x->headers[LINKED_SIZE];
+    return t->fd < 0 && *t->headers[REPO_COMMIT] && *t->headers[LINKED_ETAG] && *t->headers[LINKED_SIZE];
 }
 
-static void attempt(struct exchange *x)
+/* Sends the request and follows its redirects. They are followed here, not by libcurl, so that send_request
+ * can decide about the token and read the headers at each step. */
+static void attempt(struct transfer *t)
 {
-    CURL *curl = x->client->curl;
-    char *revision = curl_easy_escape(curl, x->file->revision, 0),
-         *name = curl_easy_escape(curl, x->file->name, 0);
-    char *url = xformat("%s/%s/resolve/%s/%s", x->client->endpoint, x->file->repo, revision, name);
+    CURL *curl = t->client->curl;
+    char *revision = curl_easy_escape(curl, t->file->revision, 0),
+         *name = curl_easy_escape(curl, t->file->name, 0);
+    char *url = xformat("%s/%s/resolve/%s/%s", t->client->endpoint, t->file->repo, revision, name);
     curl_free(revision);
     curl_free(name);
-    memset(x->headers, 0, sizeof x->headers);
-    x->receiving = false;
-    for (int redirects = 0; !x->fault.failed; redirects++) {
-        send_request(x, url);
+    memset(t->headers, 0, sizeof t->headers);
+    t->receiving = false;
+    for (int redirects = 0; !t->local_error.failed; redirects++) {
+        send_request(t, url);
         char *next = NULL;
         curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &next);
-        if (x->code || !next || is_described(x))
+        if (t->code || !next || has_metadata(t))
             break;
         if (redirects == MAX_REDIRECTS || !is_web_address(next))
-            error_set(&x->fault, "the hub's redirects do not lead to a file");
+            error_set(&t->local_error, "the hub's redirects do not lead to a file");
         free(url);
         url = xstrdup(next);
     }
     free(url);
-    if (!x->code && x->fd >= 0 && x->status / 100 == 2 && x->have < x->file->size)
-        x->code = CURLE_PARTIAL_FILE;
+    if (!t->code && t->fd >= 0 && t->status / 100 == 2 && t->received < t->file->size)
+        t->code = CURLE_PARTIAL_FILE;
 }
 
 /* ---- Retries ---- */
 
-/* Ends a message about a model that only some accounts may read. */
-static bool explain_token(const struct hub_client *client, struct error *err)
+/* Appends what is known about the token to an error about a private or gated model. Returns false. */
+static bool append_token_hint(const struct hub_client *client, struct error *err)
 {
     if (client->token_refused)
         error_append(err, "; the hub refused the token in %s", client->token_source);
@@ -216,80 +222,86 @@ static bool explain_token(const struct hub_client *client, struct error *err)
     return false;
 }
 
-static bool explain(const struct exchange *x, struct error *err)
+/* Sets the error for a failed attempt, and returns false. */
+static bool set_error(const struct transfer *t, struct error *err)
 {
-    const char *code = last_header(x, "x-error-code");
-    if (x->fault.failed)
-        return fail(err, "%s", x->fault.message);
-    if (x->code)
-        return fail(err, "%s: %s", x->client->endpoint, curl_easy_strerror(x->code));
+    const char *code = last_header(t, "x-error-code");
+    if (t->local_error.failed)
+        return fail(err, "%s", t->local_error.message);
+    if (t->code)
+        return fail(err, "%s: %s", t->client->endpoint, curl_easy_strerror(t->code));
     if (!strcmp(code, "RevisionNotFound"))
-        return fail(err, "the model has no revision '%s'", x->file->revision);
+        return fail(err, "the model has no revision '%s'", t->file->revision);
     if (!strcmp(code, "EntryNotFound"))
         return fail(err, "the model has no such file");
     if (!strcmp(code, "GatedRepo"))
         return fail(err, "the model is gated: accept its terms at %s/%s, and set HF_TOKEN",
-                    x->client->endpoint, x->file->repo) ||
-               explain_token(x->client, err);
-    if (!strcmp(code, "RepoNotFound") || x->status == 401)
+                    t->client->endpoint, t->file->repo) ||
+               append_token_hint(t->client, err);
+    if (!strcmp(code, "RepoNotFound") || t->status == 401)
         return fail(err, "no such model on the hub, or a private one that needs %s HF_TOKEN",
-                    x->client->token ? "another" : "an") ||
-               explain_token(x->client, err);
-    const char *meaning = x->status == 404   ? ": no such model, revision or file"
-                          : x->status == 403 ? ": access is refused"
+                    t->client->token ? "another" : "an") ||
+               append_token_hint(t->client, err);
+    const char *meaning = t->status == 404   ? ": no such model, revision or file"
+                          : t->status == 403 ? ": access is refused"
                                              : "";
-    return fail(err, "%s answered HTTP %ld%s", x->client->endpoint, x->status, meaning);
+    return fail(err, "%s answered HTTP %ld%s", t->client->endpoint, t->status, meaning);
 }
 
-static bool may_pass(const struct exchange *x)
+static bool is_retryable(const struct transfer *t)
 {
-    if (x->fault.failed || x->code == CURLE_PEER_FAILED_VERIFICATION || x->code == CURLE_URL_MALFORMAT)
+    if (t->local_error.failed || t->code == CURLE_PEER_FAILED_VERIFICATION || t->code == CURLE_URL_MALFORMAT)
         return false;
-    if (x->code == CURLE_COULDNT_RESOLVE_HOST || x->code == CURLE_COULDNT_CONNECT ||
-        x->code == CURLE_OPERATION_TIMEDOUT)
-        return x->client->answered; /* with no network at all, say so at once */
-    return x->code || x->status == 408 || x->status == 429 || x->status == 500 ||
-           (x->status >= 502 && x->status <= 504);
+    if (t->code == CURLE_COULDNT_RESOLVE_HOST || t->code == CURLE_COULDNT_CONNECT ||
+        t->code == CURLE_OPERATION_TIMEDOUT)
+        return t->client->answered; /* with no network at all, fail immediately */
+    return t->code || t->status == 408 || t->status == 429 || t->status == 500 ||
+           (t->status >= 502 && t->status <= 504);
 }
 
-/* The seconds that the server asks us to wait; 0 if it does not say. */
-static double wait_asked(const struct exchange *x)
+/* Returns the seconds that the server asks the client to wait, from Retry-After or from the reset time in the
+ * hub's RateLimit header. Returns 0 if the server does not say. */
+static double requested_wait(const struct transfer *t)
 {
-    if (*last_header(x, "retry-after"))
-        return http_retry_after(x->client->curl);
-    const char *reset = strstr(last_header(x, "ratelimit"), "t=");
-    return reset && x->status == 429 ? (double)strtol(reset + 2, NULL, 10) : 0;
+    if (*last_header(t, "retry-after"))
+        return http_retry_after(t->client->curl);
+    const char *reset = strstr(last_header(t, "ratelimit"), "t=");
+    return reset && t->status == 429 ? (double)strtol(reset + 2, NULL, 10) : 0;
 }
 
-/* The hub answers 401 to an expired or revoked token, even for a model that needs none. */
-static void attempt_with_fallback(struct exchange *x)
+/* Repeats an attempt without the token if that was rejected. The hub answers 401 to an expired or revoked
+ * token, even for a public model. */
+static void attempt_with_token_fallback(struct transfer *t)
 {
-    attempt(x);
-    if (x->status != 401 || !x->sent_token)
+    attempt(t);
+    if (t->status != 401 || !t->sent_token)
         return;
-    x->client->token_refused = true;
+    t->client->token_refused = true;
     note("the hub refused the token in %s, which may have expired; trying without it",
-         x->client->token_source);
-    attempt(x);
+         t->client->token_source);
+    attempt(t);
 }
 
-static bool persist(struct exchange *x, struct error *err)
+/* Makes up to ATTEMPTS attempts, with exponential backoff or any longer wait that the server asks for. Gives
+ * up if that wait is over MAX_WAIT_SECONDS. */
+static bool attempt_with_retries(struct transfer *t, struct error *err)
 {
-    long furthest = x->have;
+    long furthest = t->received;
     for (int failures = 0;; failures++) {
-        attempt_with_fallback(x);
-        if (!x->fault.failed && !x->code && (x->status / 100 == 2 || (x->status < 400 && is_described(x))))
+        attempt_with_token_fallback(t);
+        if (!t->local_error.failed && !t->code &&
+            (t->status / 100 == 2 || (t->status < 400 && has_metadata(t))))
             return true;
-        if (x->have > furthest) { /* a download that is getting somewhere may break any number of times */
-            furthest = x->have;
+        if (t->received > furthest) { /* a download that makes progress may be retried any number of times */
+            furthest = t->received;
             failures = 0;
         }
-        double wait = MAX(wait_asked(x), FIRST_WAIT_SECONDS * (1 << failures));
-        if (!may_pass(x) || failures + 1 == ATTEMPTS || wait > MAX_WAIT_SECONDS)
-            return explain(x, err);
+        double wait = MAX(requested_wait(t), FIRST_WAIT_SECONDS * (1 << failures));
+        if (!is_retryable(t) || failures + 1 == ATTEMPTS || wait > MAX_WAIT_SECONDS)
+            return set_error(t, err);
         struct error cause;
-        explain(x, &cause);
-        note("%s: %s; trying again in %g s", x->file->name, cause.message, wait);
+        set_error(t, &cause);
+        note("%s: %s; trying again in %g s", t->file->name, cause.message, wait);
         long milliseconds = (long)(1000 * wait);
         nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000}, NULL);
     }
@@ -331,44 +343,45 @@ bool hub_has_answered(const struct hub_client *client)
     return client && client->answered;
 }
 
-static bool read_description(struct exchange *x, struct hub_file *file, struct error *err)
+static bool read_metadata(struct transfer *t, struct hub_file *file, struct error *err)
 {
-    char quoted[sizeof *x->headers], *etag = quoted, *end;
+    char quoted[sizeof *t->headers], *etag = quoted, *end;
     snprintf(quoted, sizeof quoted, "%s",
-             *x->headers[LINKED_ETAG] ? x->headers[LINKED_ETAG] : last_header(x, "etag"));
-    const char *size = *x->headers[LINKED_SIZE] ? x->headers[LINKED_SIZE] : last_header(x, "content-length");
+             *t->headers[LINKED_ETAG] ? t->headers[LINKED_ETAG] : last_header(t, "etag"));
+    const char *size = *t->headers[LINKED_SIZE] ? t->headers[LINKED_SIZE] : last_header(t, "content-length");
+    /* An ETag is in quotes, and a weak one has W/ before them. */
     etag += strspn(etag, "W/\"");
     etag[strcspn(etag, "\"")] = '\0';
     file->size = strtol(size, &end, 10);
-    if (!is_hex(x->headers[REPO_COMMIT], COMMIT_DIGITS))
-        return fail(err, "the answer of %s names no commit; is it a hub?", x->client->endpoint);
+    if (!is_hex(t->headers[REPO_COMMIT], COMMIT_DIGITS))
+        return fail(err, "the answer of %s names no commit; is it a hub?", t->client->endpoint);
     if (!is_hex(etag, SHA256_DIGITS) && !is_hex(etag, GIT_BLOB_DIGITS))
         return fail(err, "the hub's ETag, '%s', is not a checksum", etag);
     if (end == size || *end || file->size < 0)
-        return fail(err, "the hub did not give its size");
-    memcpy(file->commit, x->headers[REPO_COMMIT], sizeof file->commit);
+        return fail(err, "the hub did not give the file's size");
+    memcpy(file->commit, t->headers[REPO_COMMIT], sizeof file->commit);
     memcpy(file->etag, etag, strlen(etag) + 1);
     return true;
 }
 
-enum hub_outcome hub_describe(struct hub_client *client, struct hub_file *file, struct error *err)
+enum hub_outcome hub_get_metadata(struct hub_client *client, struct hub_file *file, struct error *err)
 {
-    struct exchange x = {.client = client, .file = file, .fd = -1};
-    if (persist(&x, err))
-        return read_description(&x, file, err) ? HUB_FOUND : HUB_FAILED;
-    const char *code = last_header(&x, "x-error-code"); /* a mirror may leave it out */
-    return x.status == 404 && (!*code || !strcmp(code, "EntryNotFound")) ? HUB_ABSENT : HUB_FAILED;
+    struct transfer t = {.client = client, .file = file, .fd = -1};
+    if (attempt_with_retries(&t, err))
+        return read_metadata(&t, file, err) ? HUB_FOUND : HUB_FAILED;
+    const char *code = last_header(&t, "x-error-code"); /* a mirror may omit this header */
+    return t.status == 404 && (!*code || !strcmp(code, "EntryNotFound")) ? HUB_ABSENT : HUB_FAILED;
 }
 
 bool hub_download(struct hub_client *client, const struct hub_file *file, int fd, struct error *err)
 {
-    struct exchange x = {.client = client, .file = file, .fd = fd, .progress = progress_begin("MB")};
-    x.have = x.progress_from = lseek(fd, 0, SEEK_END);
-    if (x.have >= file->size)
+    struct transfer t = {.client = client, .file = file, .fd = fd, .progress = progress_begin("MB")};
+    t.received = t.progress_from = lseek(fd, 0, SEEK_END);
+    if (t.received >= file->size)
         return true;
-    if (x.have)
-        note("%s: resuming %s at byte %ld of %ld", file->repo, file->name, x.have, file->size);
+    if (t.received)
+        note("%s: resuming %s at byte %ld of %ld", file->repo, file->name, t.received, file->size);
     else if (file->size >= 1000000)
         note("%s: fetching %s (%.0f MB)", file->repo, file->name, (double)file->size / 1e6);
-    return persist(&x, err);
+    return attempt_with_retries(&t, err);
 }
