@@ -7,6 +7,7 @@
 #include "stream/input.h"
 #include "stream/record.h"
 
+/* The kinds of report that a model card shows, with the fields that become the rows of each table. */
 static const struct kind {
     const char *name, *title;
     const char *keys[16];
@@ -41,8 +42,8 @@ static void write_row(const char *name, struct json value, struct json interval,
     str_puts(out, " |\n");
 }
 
-/* What a reader needs in order to judge the figures: on which positions, or against whom. */
-static void write_setting(struct json group, struct str *out)
+/* Lists what a reader needs in order to judge the figures: the splits, the opponents and any caveats. */
+static void write_conditions(struct json group, struct str *out)
 {
     for (enum split i = 0; i < SPLIT_COUNT; i++) {
         struct json count = json_get(json_get(json_get(group, "by_split"), split_name(i)), "positions");
@@ -53,11 +54,11 @@ static void write_setting(struct json group, struct str *out)
         }
     }
     for (struct json part = json_first(json_get(group, "by_opponent")); part.doc; part = json_next(part)) {
-        const char *const pieces[][2] = {
+        const char *const labels[][2] = {
             {"- Against ", "opponent"}, {": won ", "wins"}, {", drew ", "draws"}, {", lost ", "losses"}};
-        for (int i = 0; i < LENGTH(pieces); i++) {
-            str_puts(out, pieces[i][0]);
-            markdown_value(out, json_get(part, pieces[i][1]));
+        for (int i = 0; i < LENGTH(labels); i++) {
+            str_puts(out, labels[i][0]);
+            markdown_value(out, json_get(part, labels[i][1]));
         }
         str_putc(out, '\n');
     }
@@ -80,7 +81,7 @@ static void write_group(const struct kind *kind, struct json group, struct str *
         write_row("rating", json_present(elo) ? elo : json_get(rating, "status"), rating, out);
     str_putc(out, '\n');
     size_t length = out->length;
-    write_setting(group, out);
+    write_conditions(group, out);
     str_puts(out, out->length > length ? "\n" : "");
 }
 

@@ -5,11 +5,12 @@
 #include "base/memory.h"
 #include "base/untrusted_file.h"
 
-bool merged_copy_files(const struct atomic_dir *draft, struct model_source *base, struct error *err)
+bool merged_copy_files(const struct atomic_dir *dir, struct model_source *base, struct error *err)
 {
-    /* With no class named, transformers would guess one from the architecture, and get other ids. */
+    /* A file that the base lacks gets its fallback text, if it has one. Without a tokenizer_class,
+     * transformers would guess a class from the architecture, and could produce different ids. */
     static const struct {
-        const char *name, *otherwise;
+        const char *name, *fallback;
     } files[] = {
         {"tokenizer.json", NULL},
         {"tokenizer_config.json", "{\"tokenizer_class\": \"PreTrainedTokenizerFast\"}\n"},
@@ -31,20 +32,21 @@ bool merged_copy_files(const struct atomic_dir *draft, struct model_source *base
         char *path = xformat("%s/%s", base->folder, files[i].name);
         str_clear(&bytes);
         if (!file_exists(path))
-            str_puts(&bytes, files[i].otherwise ? files[i].otherwise : "");
+            str_puts(&bytes, files[i].fallback ? files[i].fallback : "");
         else if (base->repo || untrusted_file_check_inside(base->folder, "config.json", files[i].name, err))
             file_read(path, &bytes, err);
         else
             error_append(err, "; it could be published, so remove it, or put a copy in its place");
         if (bytes.length && !err->failed)
-            file_write_in(draft->folder, files[i].name, &bytes, err);
+            file_write_in(dir->folder, files[i].name, &bytes, err);
         free(path);
     }
     str_free(&bytes);
     return !err->failed;
 }
 
-/* Those that we write anew; a path on somebody's machine; and code that the folder will not have. */
+/* Tells whether a key of the base's config is left out. The first five are written anew. _name_or_path may be
+ * a local path, and auto_map refers to code that is not copied. */
 static bool is_dropped(struct json key)
 {
     static const char *const dropped[] = {"architectures", "tie_word_embeddings", "dtype",   "torch_dtype",
@@ -55,7 +57,7 @@ static bool is_dropped(struct json key)
     return false;
 }
 
-bool merged_write_config(const struct atomic_dir *draft, const struct model *base, enum dtype type,
+bool merged_write_config(const struct atomic_dir *dir, const struct model *base, enum dtype type,
                          const char *origin, struct error *err)
 {
     char *path = xformat("%s/config.json", base->source.folder);
@@ -72,10 +74,10 @@ bool merged_write_config(const struct atomic_dir *draft, const struct model *bas
             str_printf(&text, "  %.*s: %.*s,\n", key_length, name, value_length, value);
     }
     str_printf(&text, "  \"tie_word_embeddings\": %s,\n", base->config.tied ? "true" : "false");
-    const char *dtype = type == BF16 ? "bfloat16" : "float32"; /* transformers has renamed its key */
+    const char *dtype = type == BF16 ? "bfloat16" : "float32"; /* older transformers read torch_dtype */
     str_printf(&text, "  \"dtype\": \"%s\",\n  \"torch_dtype\": \"%s\",\n  \"" MERGED_KEY "\": %s\n}\n",
                dtype, dtype, origin);
-    ok = ok && file_write_in(draft->folder, "config.json", &text, err);
+    ok = ok && file_write_in(dir->folder, "config.json", &text, err);
     str_free(&text);
     json_free(&doc);
     free(path);

@@ -1,13 +1,15 @@
-/* A merged model's folder, but for its weights and its card. */
+/* Writes the files of a merged model's folder, other than its weights and its model card. */
 #pragma once
 
 #include "base/atomic_dir.h"
 #include "model/model.h"
 
-/* The base's tokenizer, chat template, generation settings and licence, which this fetches if need be. */
-bool merged_copy_files(const struct atomic_dir *draft, struct model_source *base, struct error *err);
+/* Copies the base model's tokenizer, chat template, generation settings and licence, downloading them if
+ * necessary. The new folder may be published, so a link that leads out of a local base's folder is an error
+ * (see base/untrusted_file.h). */
+bool merged_copy_files(const struct atomic_dir *dir, struct model_source *base, struct error *err);
 
-/* The base's config.json, with the new type of its weights, whether their head is tied, and the JSON `origin`
- * under MERGED_KEY. */
-bool merged_write_config(const struct atomic_dir *draft, const struct model *base, enum dtype type,
+/* Writes the base model's config.json with three changes: the dtype is `type`, tie_word_embeddings matches
+ * the weights, and MERGED_KEY holds the JSON object `origin`. */
+bool merged_write_config(const struct atomic_dir *dir, const struct model *base, enum dtype type,
                          const char *origin, struct error *err);

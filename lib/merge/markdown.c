@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
-static bool is_inert(const char *p, const char *begin)
+/* Tells whether the character at `p` can be written without escaping. An underscore is safe only inside a
+ * word, and a colon only if it does not make a URL, which would become a link. */
+static bool is_safe(const char *p, const char *begin)
 {
     unsigned char c = *p;
     if (c == '_')
@@ -11,8 +13,9 @@ static bool is_inert(const char *p, const char *begin)
     return !ispunct(c) || strchr("-+./=,;()'\"%?", c) || (c == ':' && p[1] != '/');
 }
 
-/* A card is published, and a player's name may hold a path on the user's machine, alone or as in
- * "search:stockfish,stop=/home/me/rule". Returns the start of such a path's last component, or else `p`. */
+/* If an absolute path starts at `p`, returns the start of its last component; otherwise returns `p`. A model
+ * card is published, and a player's name may hold a path on the user's machine, alone or as in
+ * "search:stockfish,stop=/home/me/rule". */
 static const char *skip_folders(const char *p, const char *begin)
 {
     if (*p != '/' || (p > begin && p[-1] != '='))
@@ -41,7 +44,7 @@ void markdown_value(struct str *out, struct json value)
         i = skip_folders(text.data + i, text.data) - text.data;
         if (iscntrl((unsigned char)text.data[i]))
             str_putc(out, ' ');
-        else if (is_inert(text.data + i, text.data))
+        else if (is_safe(text.data + i, text.data))
             str_putc(out, text.data[i]);
         else
             str_printf(out, "&#%d;", text.data[i]);

@@ -1,14 +1,15 @@
-/* Markdown in which other people's text stays text. Each appends. */
+/* Writes values into a model card. The values come from other people's files, so they are escaped and can
+ * never act as Markdown or HTML. Every function appends to `out`. */
 #pragma once
 
 #include "base/json.h"
 
-/* For the middle of a line. A number gets six digits, and any other value that is not a string its JSON.
- * An absolute path is cut to its last component. */
+/* Appends a value as inline text. A fraction gets six significant digits, null gives nothing, and an array,
+ * object or boolean is shown as JSON. An absolute path is shortened to its last component. */
 void markdown_value(struct str *out, struct json value);
 
-/* A row of a table of names and values; nothing if the value is null. `name` is Markdown already. */
+/* Appends a row of a two-column table, or nothing if the value is null or absent. `name` is not escaped. */
 void markdown_row(struct str *out, const char *name, struct json value);
 
-/* Text as a block of code, with a blank line after it. */
+/* Appends a fenced code block and a blank line. The fence is longer than any run of backticks in `text`. */
 void markdown_block(struct str *out, const char *text);

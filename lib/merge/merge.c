@@ -12,19 +12,19 @@
 
 struct merge {
     const struct merge_settings *settings;
-    struct str results;
+    struct str results; /* the model card's Results section */
     struct merge_error rounding;
-    struct adapter_info info;
+    struct adapter_info adapter;
     struct json_doc state_doc;
-    struct json state;  /* lora-train's; or absent */
-    struct str history; /* a JSON array of all the runs that tuned these weights */
-    struct model *base; /* never loaded */
-    struct tensors weights;
+    struct json state;      /* the adapter's state.json; absent if it has none */
+    struct str history;     /* a JSON array of all the training runs behind the merged weights */
+    struct model *base;     /* opened, but never loaded */
+    struct tensors weights; /* the base model's files */
     char *template;
     enum dtype type;
-    struct atomic_dir draft;
-    struct sha256 sum; /* of the new weights; empty until they are written */
-    struct str origin;
+    struct atomic_dir dir;
+    struct sha256 weights_sha256; /* of the merged weights; empty until they are written */
+    struct str origin;            /* the JSON object for MERGED_KEY in config.json */
 };
 
 static bool read_reports(struct merge *m, struct error *err)
@@ -37,11 +37,11 @@ static bool read_reports(struct merge *m, struct error *err)
 
 static bool open_adapter(struct merge *m, struct error *err)
 {
-    return adapter_info_read(&m->info, m->settings->model.adapter, err) &&
-           lineage_read_state(&m->state_doc, &m->state, m->info.folder, err);
+    return adapter_info_read(&m->adapter, m->settings->model.adapter, err) &&
+           lineage_read_state(&m->state_doc, &m->state, m->adapter.folder, err);
 }
 
-/* A base that is a merged model itself brings its runs, which come before the adapter's. */
+/* Lists the training runs, oldest first. If the base is itself a merged model, its runs come first. */
 static bool gather_history(void *context, struct json base_config, struct error *err)
 {
     (void)err;
@@ -61,16 +61,16 @@ static bool gather_history(void *context, struct json base_config, struct error 
 static bool open_base(struct merge *m, struct error *err)
 {
     const struct model_settings *s = &m->settings->model;
-    if (!(m->base = adapter_base_open(&m->info, s->model, s->revision, err)) ||
-        !(m->template = model_source_template(&m->base->source, s->prompt, m->info.template, err)) ||
+    if (!(m->base = adapter_base_open(&m->adapter, s->model, s->revision, err)) ||
+        !(m->template = model_source_template(&m->base->source, s->prompt, m->adapter.template, err)) ||
         !json_read_file(m->base->source.folder, "config.json", gather_history, m, err) ||
         !model_open_weights(m->base, &m->weights, err))
         return false;
-    return !m->settings->skip_check || /* else loading the adapter does this */
-           adapter_check_base(&m->info, s->adapter, m->base, err);
+    /* The check loads the adapter, which calls adapter_check_base. Calling it twice would warn twice. */
+    return !m->settings->skip_check || adapter_check_base(&m->adapter, s->adapter, m->base, err);
 }
 
-/* This is published, so it names no folder. */
+/* Emits the fields of MERGED_KEY. They are published with the model, so they must not name a local path. */
 static void emit_origin(const struct merge *m, struct str *out)
 {
     const struct model_source *source = &m->base->source;
@@ -78,7 +78,7 @@ static void emit_origin(const struct merge *m, struct str *out)
     emit_string(out, "template", m->template);
     emit_long(out, "end_token_id", model_prompt_encoder(m->base, m->template).eos_id);
     emit_choice(out, "dtype", PRECISION_WORDS, m->type);
-    emit_string(out, "sha256", m->sum.hex);
+    emit_string(out, "sha256", m->weights_sha256.hex);
     emit_open(out, "base", '{');
     emit_string(out, "name", source->commit ? source->name : NULL);
     emit_string(out, "commit", source->commit);
@@ -86,11 +86,11 @@ static void emit_origin(const struct merge *m, struct str *out)
     emit_string(out, "tokenizer", tokenizer_hash(m->base->tokenizer));
     emit_close(out, '}');
     emit_open(out, "adapter", '{');
-    emit_string(out, "name", m->info.commit ? m->settings->model.adapter : NULL);
-    emit_string(out, "commit", m->info.commit);
-    emit_string(out, "sha256", m->info.sha256.hex);
-    emit_long(out, "rank", m->info.shape.rank);
-    emit_double(out, "alpha", m->info.shape.alpha);
+    emit_string(out, "name", m->adapter.commit ? m->settings->model.adapter : NULL);
+    emit_string(out, "commit", m->adapter.commit);
+    emit_string(out, "sha256", m->adapter.sha256.hex);
+    emit_long(out, "rank", m->adapter.shape.rank);
+    emit_double(out, "alpha", m->adapter.shape.alpha);
     emit_close(out, '}');
     emit_copy(out, "training", m->state);
     emit_raw(out, "history", m->history.data);
@@ -103,44 +103,45 @@ static bool write_config(struct merge *m, struct error *err)
     emit_open(&m->origin, NULL, '{');
     emit_origin(m, &m->origin);
     emit_close(&m->origin, '}');
-    return merged_write_config(&m->draft, m->base, m->type, m->origin.data, err);
+    return merged_write_config(&m->dir, m->base, m->type, m->origin.data, err);
 }
 
 static bool write_model(struct merge *m, struct error *err)
 {
-    char *path = xformat("%s/model.safetensors", m->draft.folder);
-    bool ok = merged_copy_files(&m->draft, &m->base->source, err) &&
-              weights_merge(path, &m->weights, &m->base->config, &m->info, m->type, err) &&
-              sha256_of_file(path, &m->sum, err) && write_config(m, err);
+    char *path = xformat("%s/model.safetensors", m->dir.folder);
+    bool ok = merged_copy_files(&m->dir, &m->base->source, err) &&
+              weights_merge(path, &m->weights, &m->base->config, &m->adapter, m->type, err) &&
+              sha256_of_file(path, &m->weights_sha256, err) && write_config(m, err);
     free(path);
     return ok;
 }
 
-/* The folder is opened as a user's would be, so its prompt and tokenizer are checked with its weights. */
-static bool check(struct merge *m, struct error *err)
+/* Compares the merged model with the adapter. The new folder is opened like any user's model, so this also
+ * checks its prompt template and its tokenizer. */
+static bool check_merged_model(struct merge *m, struct error *err)
 {
     struct model_settings merged = m->settings->model;
-    merged.model = m->draft.folder;
+    merged.model = m->dir.folder;
     merged.adapter = merged.revision = merged.prompt = NULL;
     return (merge_error_score(&m->rounding, m->settings->model, err) &&
             merge_error_compare(&m->rounding, merged, err)) ||
-           fail_in(err, "checking the merged model (--skip-check does without)");
+           fail_in(err, "checking the merged model (--skip-check skips this)");
 }
 
-static bool write_card(const struct merge *m, struct error *err)
+static bool write_model_card(const struct merge *m, struct error *err)
 {
     struct json_doc origin = {0};
     struct str text = {0};
     bool ok = json_parse(&origin, m->origin.data, m->origin.length, err);
     if (ok)
         model_card_write(json_root(&origin), m->results.data, &text);
-    ok = ok && file_write_in(m->draft.folder, "README.md", &text, err);
+    ok = ok && file_write_in(m->dir.folder, "README.md", &text, err);
     str_free(&text);
     json_free(&origin);
     return ok;
 }
 
-static void announce(const struct merge *m, struct filter *filter)
+static void write_record(const struct merge *m, struct filter *filter)
 {
     note("the model is in %s%s", m->settings->out,
          m->type == BF16 ? ", rounded to BF16, which erases part of the tuning" : "");
@@ -158,22 +159,23 @@ static void announce(const struct merge *m, struct filter *filter)
 bool model_merge(const struct merge_settings *s, struct filter *filter, struct error *err)
 {
     struct merge m = {.settings = s, .type = s->dtype};
+    /* config.json is written twice: the check needs it to load the model, and then adds its results to it. */
     bool ok = read_reports(&m, err) &&
               (s->skip_check || merge_error_read(&m.rounding, filter, s->positions, err)) &&
-              atomic_dir_begin(&m.draft, s->out, "merging", err) && open_adapter(&m, err) &&
+              atomic_dir_begin(&m.dir, s->out, "merging", err) && open_adapter(&m, err) &&
               open_base(&m, err) && write_model(&m, err) &&
-              (s->skip_check || (check(&m, err) && write_config(&m, err))) && write_card(&m, err) &&
-              atomic_dir_commit(&m.draft, err);
-    atomic_dir_end(&m.draft);
+              (s->skip_check || (check_merged_model(&m, err) && write_config(&m, err))) &&
+              write_model_card(&m, err) && atomic_dir_commit(&m.dir, err);
+    atomic_dir_end(&m.dir);
     if (ok)
-        announce(&m, filter);
+        write_record(&m, filter);
     str_free(&m.origin);
     free(m.template);
     tensors_close(&m.weights);
     model_close(m.base);
     json_free(&m.state_doc);
     str_free(&m.history);
-    adapter_info_free(&m.info);
+    adapter_info_free(&m.adapter);
     merge_error_free(&m.rounding);
     str_free(&m.results);
     return ok;

@@ -7,8 +7,8 @@
 
 enum { BATCH = 4 };
 
-/* pgn-sample --count 9 data/demo.pgn */
-static const char *const built_in[] = {
+/* The default positions, from `pgn-sample --count 9 data/demo.pgn`. */
+static const char *const default_fens[] = {
     "r1bqk1nr/pppp1ppp/2n5/4p3/2B1P3/2P2N2/PPP2PPP/R1BQK2R b KQkq - 0 5",
     "r1bqkb1r/ppp1p1pp/2n1n3/4p3/8/2P1QN2/PP1P2PP/RNB1KB1R w KQkq - 0 10",
     "r7/3p1pp1/PR1P1nk1/R7/1B1r4/P7/5P2/5K2 b - - 2 43",
@@ -28,8 +28,8 @@ static struct board *next_board(struct merge_error *r)
 
 bool merge_error_read(struct merge_error *r, struct filter *filter, bool has_file, struct error *err)
 {
-    for (int i = 0; !has_file && i < LENGTH(built_in); i++, filter->read++)
-        if (!fen_read(built_in[i], next_board(r), err))
+    for (int i = 0; !has_file && i < LENGTH(default_fens); i++, filter->read++)
+        if (!fen_read(default_fens[i], next_board(r), err))
             return false;
     for (struct record *record; has_file && (record = filter_next(filter));) {
         struct position position;
@@ -41,14 +41,14 @@ bool merge_error_read(struct merge_error *r, struct filter *filter, bool has_fil
     return r->positions || fail(err, "--positions holds no position");
 }
 
-static void keep(struct merge_error *r, const struct reply *reply)
+static void store_scores(struct merge_error *r, const struct reply *reply)
 {
     RESERVE(r->logprobs, r->logprob_capacity, r->moves + reply->score_count);
     for (int i = 0; i < reply->score_count; i++)
         r->logprobs[r->moves++] = reply->scores[i].logprob;
 }
 
-static void compare(struct merge_error *r, const struct reply *reply)
+static void compare_scores(struct merge_error *r, const struct reply *reply)
 {
     const double *before = r->logprobs + r->moves;
     int best_before = 0, best = 0;
@@ -63,8 +63,9 @@ static void compare(struct merge_error *r, const struct reply *reply)
     r->moves += reply->score_count;
 }
 
-static bool score(struct merge_error *r, struct model_settings settings,
-                  void (*use)(struct merge_error *, const struct reply *), struct error *err)
+/* Scores every legal move of every position, and passes the replies to `on_reply` in order. */
+static bool score_positions(struct merge_error *r, struct model_settings settings,
+                            void (*on_reply)(struct merge_error *, const struct reply *), struct error *err)
 {
     settings.selection = SELECTION_LEGAL_RERANK;
     settings.scores = true;
@@ -85,7 +86,7 @@ static bool score(struct merge_error *r, struct model_settings settings,
             continue;
         for (int i = 0; i < count && !err->failed; i++)
             if (requests[i].reply.status == REPLY_OK)
-                use(r, &requests[i].reply);
+                on_reply(r, &requests[i].reply);
             else
                 error_set(err, "scoring %s: %s", fen_of(&requests[i].board).text,
                           requests[i].reply.error.message);
@@ -99,12 +100,12 @@ static bool score(struct merge_error *r, struct model_settings settings,
 
 bool merge_error_score(struct merge_error *rounding, struct model_settings adapted, struct error *err)
 {
-    return score(rounding, adapted, keep, err);
+    return score_positions(rounding, adapted, store_scores, err);
 }
 
 bool merge_error_compare(struct merge_error *r, struct model_settings merged, struct error *err)
 {
-    if (!score(r, merged, compare, err))
+    if (!score_positions(r, merged, compare_scores, err))
         return false;
     note(
         "merging moved a move's log-probability by %.2g on average and %.2g at most, and changed the likeliest "

@@ -5,19 +5,21 @@
 #include "text/chat.h"
 #include "text/prompt.h"
 
-static const char snippet[] = "```python\n"
-                              "import chess  # pip install chess torch transformers\n"
-                              "import torch\n"
-                              "from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast\n"
-                              "\n"
-                              "name = \".\"  # this model's folder, or its name on the hub\n"
-                              "model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)\n"
-                              "tokenizer = PreTrainedTokenizerFast.from_pretrained(name)\n"
-                              "\n"
-                              "\n"
-                              "@torch.no_grad()\n"
-                              "def logprob(board, move):\n"
-                              "    text = model.config.chesspipe[\"template\"].format(fen=board.fen())\n";
+/* The Python example is snippet_start, then plain_ids or chat_ids, and then snippet_end. */
+static const char snippet_start[] =
+    "```python\n"
+    "import chess  # pip install chess torch transformers\n"
+    "import torch\n"
+    "from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast\n"
+    "\n"
+    "name = \".\"  # this model's folder, or its name on the hub\n"
+    "model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)\n"
+    "tokenizer = PreTrainedTokenizerFast.from_pretrained(name)\n"
+    "\n"
+    "\n"
+    "@torch.no_grad()\n"
+    "def logprob(board, move):\n"
+    "    text = model.config.chesspipe[\"template\"].format(fen=board.fen())\n";
 static const char plain_ids[] =
     "    prompt = tokenizer.encode(text)\n"
     "    answer = tokenizer.encode(\" \" + move.uci(), add_special_tokens=False)\n";
@@ -33,7 +35,7 @@ static const char snippet_end[] =
     "print(max(board.legal_moves, key=lambda move: logprob(board, move)))\n"
     "```\n\n";
 
-/* A JSON string is a YAML one too. */
+/* Writes the YAML front matter. The base's name is copied as a JSON string, which is valid YAML too. */
 static void write_metadata(struct json origin, struct str *out)
 {
     str_puts(out,
@@ -47,7 +49,7 @@ static void write_metadata(struct json origin, struct str *out)
     str_puts(out, "---\n\n");
 }
 
-static bool shows_fen_alone(const char *template)
+static bool uses_only_fen(const char *template)
 {
     for (enum placeholder which = 0; which < PLACEHOLDERS; which++)
         if (which != PUT_FEN && template_has(template, which))
@@ -55,7 +57,8 @@ static bool shows_fen_alone(const char *template)
     return true;
 }
 
-/* Only chesspipe knows the other placeholders, so the card shows what it makes of them. */
+/* The Python example can fill in only {fen}. For any other template, the model card shows the prompt of the
+ * starting position instead. */
 static void write_example(const char *template, struct str *out)
 {
     struct prompt_input start = {0};
@@ -70,7 +73,7 @@ static void write_example(const char *template, struct str *out)
                       "and flip its move back.\n\n");
 }
 
-static void write_use(struct json origin, struct str *out)
+static void write_usage(struct json origin, struct str *out)
 {
     struct str template = {0};
     str_clear(&template);
@@ -81,8 +84,8 @@ static void write_use(struct json origin, struct str *out)
                "It was not trained to chat.\n\n",
                chat ? "" : "a space, ");
     markdown_block(out, template.data);
-    if (shows_fen_alone(template.data))
-        str_printf(out, "This prints the legal move that it finds likeliest:\n\n%s%s%s", snippet,
+    if (uses_only_fen(template.data))
+        str_printf(out, "This prints the legal move that it finds likeliest:\n\n%s%s%s", snippet_start,
                    chat ? chat_ids : plain_ids, snippet_end);
     else
         write_example(template.data, out);
@@ -113,6 +116,7 @@ static void write_origin(struct json origin, struct str *out)
     str_puts(out, "\nThe base model's licence applies to these weights.\n\n");
 }
 
+/* An adapter that lora-train did not make has no state.json, so its run has no settings. */
 static bool is_recorded(struct json run)
 {
     return json_type(json_get(run, "settings")) == JSON_OBJECT;
@@ -184,7 +188,7 @@ void model_card_write(struct json origin, const char *results, struct str *out)
     str_puts(out,
              "# A language model tuned for chess\n\n"
              "A base model with a LoRA adapter merged into its weights by chesspipe's `model-merge`.\n\n");
-    write_use(origin, out);
+    write_usage(origin, out);
     if (results)
         str_printf(
             out,

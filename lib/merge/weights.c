@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-enum { PIECE_ELEMENTS = 1 << 18 };
+enum { CHUNK_ELEMENTS = 1 << 18 };
 
 struct merger {
     const struct tensors *base;
@@ -16,12 +16,12 @@ struct merger {
     float scale;
     enum dtype type;
 
-    struct tensor *kept;
+    struct tensor *output; /* the tensors to write */
     int count;
     struct update {
-        bool used;
+        bool used;                  /* the tensor is written */
         const struct tensor *a, *b; /* NULL for a tensor that is not adapted */
-    } * updates;                    /* for each of the base's */
+    } * updates;                    /* one for each tensor of `base` */
 };
 
 static struct mat shaped(int rows, int cols)
@@ -58,20 +58,20 @@ static bool plan_merge(struct merger *m, const struct model_config *c, const str
     int rows = model_tensors(c, FROZEN, &table);
     bool *adapted = xcalloc(c->layers * PROJECTIONS, sizeof *adapted);
     m->updates = xcalloc(m->base->count, sizeof *m->updates);
-    m->kept = xcalloc(m->base->count, sizeof *m->kept);
+    m->output = xcalloc(m->base->count, sizeof *m->output);
     bool ok = adapter_tensors_open(&m->lora, adapted, info, c, err);
     for (int i = 0; ok && i < rows; i++)
         ok = plan_tensor(m, c, &table[i], adapted, err);
     for (int i = 0; i < m->base->count; i++)
         if (m->updates[i].used)
-            m->kept[m->count++] = m->base->list[i];
+            m->output[m->count++] = m->base->list[i];
     free(adapted);
     free(table);
     return ok;
 }
 
-/* row (cols) += scale * b (rank) a (rank, cols). The small terms are summed before they meet the large one.
- */
+/* Adds scale * b a to one row of W, where b (rank) is that row of B, and a (rank, cols) is all of A. The
+ * small terms are first summed in the scratch buffer `sum` (cols), so that less is lost to rounding. */
 static void add_update(const struct merger *m, float *row, const float *a, const float *b, long cols,
                        float *sum)
 {
@@ -92,8 +92,8 @@ static bool all_finite(const float *values, long count)
     return finite;
 }
 
-/* To the nearest BF16, ties to even, in place: the result is the first half of the bytes. */
-static void narrow(float *values, long count)
+/* Rounds to the nearest BF16, with ties to even, in place. The result fills the first half of the buffer. */
+static void round_to_bf16(float *values, long count)
 {
     for (long i = 0; i < count; i++) {
         uint32_t bits;
@@ -106,23 +106,24 @@ static void narrow(float *values, long count)
 static bool write_tensor(const struct merger *m, const struct tensor *t, FILE *stream, struct error *err)
 {
     struct update update = m->updates[tensors_find(m->base, t->name) - m->base->list];
-    long height = MIN(t->rows, 1 + PIECE_ELEMENTS / t->cols), rank = update.a ? m->rank : 0;
-    float *piece = xcalloc((height + 1 + rank) * t->cols + height * rank, sizeof *piece);
-    float *sum = piece + height * t->cols, *a = sum + t->cols, *b = a + rank * t->cols;
+    long chunk_rows = MIN(t->rows, 1 + CHUNK_ELEMENTS / t->cols), rank = update.a ? m->rank : 0;
+    /* One allocation holds a chunk of W's rows, `sum`, all of A, and the chunk's rows of B. */
+    float *chunk = xcalloc((chunk_rows + 1 + rank) * t->cols + chunk_rows * rank, sizeof *chunk);
+    float *sum = chunk + chunk_rows * t->cols, *a = sum + t->cols, *b = a + rank * t->cols;
     bool ok = !rank || tensors_read_rows(&m->lora, update.a, 0, rank, a, err);
-    for (long first = 0; ok && first < t->rows && !ferror(stream); first += height) {
-        long rows = MIN(height, t->rows - first), count = rows * t->cols;
-        ok = tensors_read_rows(m->base, t, first, rows, piece, err) &&
+    for (long first = 0; ok && first < t->rows && !ferror(stream); first += chunk_rows) {
+        long rows = MIN(chunk_rows, t->rows - first), count = rows * t->cols;
+        ok = tensors_read_rows(m->base, t, first, rows, chunk, err) &&
              (!rank || tensors_read_rows(&m->lora, update.b, first, rows, b, err));
         for (long i = 0; ok && rank && i < rows; i++)
-            add_update(m, piece + i * t->cols, a, b + i * rank, t->cols, sum);
-        ok = ok && (all_finite(piece, count) ||
+            add_update(m, chunk + i * t->cols, a, b + i * rank, t->cols, sum);
+        ok = ok && (all_finite(chunk, count) ||
                     fail(err, "%s is not finite; the model's weights or its adapter's are damaged", t->name));
         if (m->type == BF16)
-            narrow(piece, count);
-        fwrite(piece, dtype_size(m->type), count, stream);
+            round_to_bf16(chunk, count);
+        fwrite(chunk, dtype_size(m->type), count, stream);
     }
-    free(piece);
+    free(chunk);
     return ok;
 }
 
@@ -131,10 +132,10 @@ static bool write_tensors(const struct merger *m, const char *path, struct error
     struct atomic_file file;
     if (!atomic_file_begin(&file, path, err))
         return false;
-    tensors_write_header(file.stream, m->kept, m->count, m->type);
+    tensors_write_header(file.stream, m->output, m->count, m->type);
     for (int i = 0; i < m->count && !ferror(file.stream); i++) {
         note_status("tensor %d of %d", i + 1, m->count);
-        if (!write_tensor(m, &m->kept[i], file.stream, err)) {
+        if (!write_tensor(m, &m->output[i], file.stream, err)) {
             atomic_file_abandon(&file);
             return false;
         }
@@ -148,7 +149,7 @@ bool weights_merge(const char *path, const struct tensors *base, const struct mo
     struct merger m = {base, .rank = info->shape.rank, .scale = lora_scale(info->shape), .type = type};
     bool ok = plan_merge(&m, config, info, err) && write_tensors(&m, path, err);
     tensors_close(&m.lora);
-    free(m.kept);
+    free(m.output);
     free(m.updates);
     return ok;
 }

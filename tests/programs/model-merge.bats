@@ -9,7 +9,7 @@ merge() {
     "$bin/model-merge" --jobs 1 --prompt "$expected/prompt.txt" "$@"
 }
 
-# With no --prompt.
+# Plays with no --prompt, so that the model's own template is used.
 scores() {
     "$bin/gen-move" --jobs 1 --precision fp32 --scores --selection legal-rerank "$@" "$positions"
 }
@@ -41,7 +41,7 @@ left_nothing() {
     holds out.jsonl 'all(.prompt == "Now " + .fen)'
 }
 
-@test "by default a merged model plays as its adapter does on every kernel path, and trains on from there" {
+@test "by default a merged model plays as its adapter does on every kernel path, and can be trained further" {
     use llama hard
     merge --adapter "$model/adapter" --out merged
     for path in $(kernel_paths); do
@@ -63,7 +63,7 @@ left_nothing() {
     holds precisions '. == ["bf16", "bf16", "fp32"]'
 }
 
-@test "BF16 weights are the nearest to FP32's, and the report of how far they moved the scores is true" {
+@test "BF16 weights are the FP32 ones rounded to nearest, and the reported change in scores is correct" {
     adapter=$BATS_FILE_TMPDIR/qwen3/adapter
     merge --adapter "$adapter" --out fp32 --dtype fp32 --skip-check >record.json
     holds record.json '.[0].rounding == null'
@@ -88,7 +88,7 @@ left_nothing() {
 @test "shards and F16 give the same weights, and the base's tokenizer and chat template are copied" {
     merge --adapter "$BATS_FILE_TMPDIR/qwen3/adapter" --out whole --dtype fp32 --skip-check
     python3 "$root/tests/support/tiny_model.py" qwen3 base F16 3
-    # Such a tied model as has a head in its file all the same, and an old buffer.
+    # A tied model whose file also holds a copy of the head, and an obsolete buffer.
     PYTHONPATH=$root/tests/support python3 -c 'import tensor_files as t
 t.save("base/more.safetensors", {"lm_head.weight": ([1], [1]), "model.rotary_emb.inv_freq": ([1], [1])}, "F32")'
     jq '.weight_map["lm_head.weight"] = "more.safetensors"' base/*.index.json >index && mv index base/*.index.json
@@ -101,7 +101,7 @@ t.save("base/more.safetensors", {"lm_head.weight": ([1], [1]), "model.rotary_emb
     holds whole/tokenizer_config.json '.[0].tokenizer_class == "PreTrainedTokenizerFast"'
 }
 
-@test "rsLoRA, and an adapter on some projections only, merge to what they play" {
+@test "rsLoRA, and an adapter on some projections only, play the same after merging" {
     cp -r "$BATS_FILE_TMPDIR/llama/adapter" some
     jq '.use_rslora = true' "$BATS_FILE_TMPDIR/llama/adapter/adapter_config.json" >some/adapter_config.json
     PYTHONPATH=$root/tests/support python3 -c 'import tensor_files as t
@@ -111,7 +111,7 @@ t.save(path, {n: ([3, 30] if "lora_A" in n else [10, 3], v) for n, v in t.load(p
     holds record.json '.[0].rounding.max_logprob_difference | fabs < 1e-3'
 }
 
-@test "a failure leaves nothing, what exists is not replaced, and a killed merge's remains are cleared" {
+@test "a failure leaves nothing, an existing folder is not replaced, and a killed merge's files are removed" {
     cp -r "$BATS_FILE_TMPDIR/llama/adapter" good
     cp -r good nan
     printf '\377\377\377\177' | dd of=nan/adapter_model.safetensors bs=1 conv=notrunc status=none \
@@ -119,7 +119,7 @@ t.save(path, {n: ([3, 30] if "lora_A" in n else [10, 3], v) for n, v in t.load(p
     fails_with 1 "down_proj.weight is not finite" merge --adapter nan --out merged --skip-check
     fails_with 1 "q_proj.lora_A.weight: is 3 x 30, where 3 x 21" \
         merge --adapter good --model "$BATS_FILE_TMPDIR/qwen3" --out merged --skip-check
-    fails_with 1 "--skip-check does without" merge --adapter good --out merged --memory-limit 1K
+    fails_with 1 "--skip-check skips this" merge --adapter good --out merged --memory-limit 1K
     fails_with 1 "File too large" bash -c 'trap "" XFSZ; ulimit -f 100; exec "$@"' - \
         "$bin/model-merge" --adapter good --out merged
     echo '{"fen": "8/8"}' >bad.jsonl
@@ -153,7 +153,7 @@ t.save(path, {n: ([3, 30] if "lora_A" in n else [10, 3], v) for n, v in t.load(p
     grep -qx Terms merged/LICENSE
 }
 
-@test "the card has the run's data and settings and the report's figures, and others' text stays text" {
+@test "the model card has the run's data and settings and the report's figures, with untrusted text escaped" {
     adapter=$fixtures/run-v1/run/checkpoints/step-000002
     jq -nc '{player: "<b>a|b\n# [c](http://d)", white: "<b>a|b\n# [c](http://d)", black: "sf", result: "0-1", black_rating: 1320} as $game |
         range(20) | $game' | "$bin/report" >games.json
@@ -188,7 +188,7 @@ CARD
     run -1 grep -F '```python' pieces/README.md
 }
 
-@test "the card names no folder of this machine that a report's players have" {
+@test "the model card omits local folders from the names of a report's players" {
     jq -nc --arg here "$PWD" '"\($here)/run/final/" as $player | range(4) | {player: $player, white: $player,
         black: "search:lc0,weights=\($here)/net,stop=now", result: "0-1"}' | "$bin/report" >games.json
     merge --adapter "$BATS_FILE_TMPDIR/llama/adapter" --report games.json --skip-check --out merged
@@ -210,7 +210,7 @@ CARD
     fails_with 0 "trained with other weights" scores --adapter run/final --model base
 }
 
-@test "the card gives every run, through continued adapters and merged bases, and owns up to unrecorded ones" {
+@test "the model card lists every run, through continued adapters and merged bases, and marks unrecorded ones" {
     use llama hard
     tune() { "$bin/lora-train" --jobs 1 --max-steps "$1" --out "$2" "${@:3}" tokens.jsonl >steps.jsonl; }
     rows() { sed -n "s/^| $1 | \(.*\) |$/\1/p" "$2/README.md" | xargs; }
@@ -257,7 +257,7 @@ publish_adapter() {
         >"served/acme/$1/$first/adapter_config.json"
 }
 
-@test "a snapshot's links may lead on to its own cache's shared blobs, and to no other place there" {
+@test "a snapshot's links may lead to its own cache's shared blobs, but nowhere else in the cache" {
     publish base "$BATS_FILE_TMPDIR/llama"
     serve_hub
     snapshot=$("$bin/model-get" acme/base | jq -r .folder)
@@ -323,7 +323,7 @@ publish_adapter() {
     HF_ENDPOINT=$(cat served/deaf-address) fails_with 1 "would hold its prompt" scores --adapter acme/lora
 }
 
-@test "an adapter on the hub cannot choose a local base, and a slip in a path does not go to the hub" {
+@test "an adapter on the hub cannot choose a local base, and a mistyped path is not looked up on the hub" {
     cp -r "$BATS_FILE_TMPDIR/llama" private
     serve_hub
     count=0
