@@ -1,3 +1,4 @@
+/* model-get: downloads a model ahead of its use, and writes one record with its folder. */
 #include "model/model.h"
 #include "stream/filter.h"
 
@@ -11,7 +12,7 @@ int main(int argc, char **argv)
         .name = "model-get",
         .operands = "[NAME]",
         .summary =
-            "Fetch a model into the Hugging Face cache, and say where it is. NAME is short for --model.",
+            "Download a model to the Hugging Face cache, and report its folder. NAME is short for --model.",
         .example = "model-get HuggingFaceTB/SmolLM2-135M | jq -r .folder",
         .options = options,
     };
@@ -19,7 +20,7 @@ int main(int argc, char **argv)
     if (command.files.count > 1 || (!command.files.count && !name))
         usage_error("name one model");
     if (command.files.count)
-        command_refuse(&command, "model", "when the model is named without it");
+        command_refuse(&command, "model", "when NAME is given");
 
     struct error err = {0};
     struct model *model = model_open(command.files.count ? command.files.items[0] : name, revision, &err);

@@ -1,3 +1,4 @@
+/* model-init: creates a char or board model with random weights. The work is in model/scratch_model.h. */
 #include "model/scratch_config.h"
 #include "model/scratch_model.h"
 #include "stream/filter.h"
@@ -5,20 +6,25 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct scratch_shape shape = {-1, -1, -1, -1, -1, -1, -1};
+    struct scratch_shape shape = {-1, -1, -1, -1, -1, -1, -1}; /* negative until an option sets it */
     const char *out = NULL;
     long seed = DEFAULT_SEED;
     const struct option options[] = {
         OPT_CHOICE("family", &shape.family, FAMILY_WORDS,
-                   "one that reads a FEN's characters, or the 64 squares"),
+                   "char reads a FEN's characters; board reads the 64 squares"),
         OPT_STRING("out", &out, "DIR", "the model's folder, which must be new or empty"),
         OPT_LONG("width", &shape.width, 1, MAX_LAYERNORM_WIDTH,
-                 "of a token's vector (default: 512, or for board 96)"),
-        OPT_LONG("layers", &shape.layers, 1, 1024, "blocks (default: 8, or 6)"),
-        OPT_LONG("heads", &shape.heads, 1, 256, "of attention (default: 8, or 6)"),
-        OPT_LONG("mlp-width", &shape.mlp_width, 1, 1 << 16, "(default: 4 times the width, or twice)"),
-        OPT_LONG("context", &shape.context, 16, MAX_SEQ_LEN, "characters that char sees (default: 128)"),
-        OPT_DOUBLE("dropout", &shape.dropout, 0, 0.99, "in training (default: 0.05, or 0)"),
+                 "the hidden size (default: 512 for char, 96 for board)"),
+        OPT_LONG("layers", &shape.layers, 1, 1024,
+                 "the number of transformer blocks (default: 8 for char, 6 for board)"),
+        OPT_LONG("heads", &shape.heads, 1, 256,
+                 "the number of attention heads (default: 8 for char, 6 for board)"),
+        OPT_LONG("mlp-width", &shape.mlp_width, 1, 1 << 16,
+                 "the MLP's hidden size (default: 4 x width for char, 2 x for board)"),
+        OPT_LONG("context", &shape.context, 16, MAX_SEQ_LEN,
+                 "a char model's context length, in characters (default: 128)"),
+        OPT_DOUBLE("dropout", &shape.dropout, 0, 0.99,
+                   "the dropout rate in training (default: 0.05 for char, 0 for board)"),
         OPT_SEED(&seed),
         OPT_MANIFEST(&filter),
         OPT_END,

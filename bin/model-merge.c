@@ -1,3 +1,4 @@
+/* model-merge: merges a LoRA adapter into its base model. The work is in merge/merge.h. */
 #include "base/memory.h"
 #include "base/parallel_map.h"
 #include "compute/backend.h"
@@ -13,16 +14,17 @@ int main(int argc, char **argv)
         OPT_STRING("adapter", &s.model.adapter, "NAME", "a LoRA adapter's folder, or its name on the hub"),
         OPT_MODEL(&s.model.model),
         OPT_REVISION(&s.model.revision),
-        OPT_STRING("out", &s.out, "DIR", "the folder to make"),
+        OPT_STRING("out", &s.out, "DIR", "the folder to create, which must not exist"),
         OPT_CHOICE("dtype", &s.dtype, PRECISION_WORDS,
-                   "of the weights; bf16 is half the size, and erases part of the tuning"),
+                   "bf16 weights are half the size, but lose some tuning"),
         OPT_PROMPT(&s.model.prompt),
-        OPT_LIST("report", &s.reports, "FILE", "report's JSON, for the model card's figures"),
+        OPT_LIST("report", &s.reports, "FILE",
+                 "output of report --format json, for the model card; may be repeated"),
         OPT_STRING("positions", &s.positions, "FILE",
-                   "measure the rounding on these (default: a few built in)"),
-        OPT_FLAG("skip-check", &s.skip_check, "do not measure it, and so never hold the model in memory"),
-        OPT_CHOICE("device", &s.model.device, DEVICE_WORDS, "where it is measured"),
-        OPT_SIZE("memory-limit", &s.model.memory_limit, "the most memory to plan for, such as 4G"),
+                   "compare with the adapter on these; - is stdin (default: 9 built in)"),
+        OPT_FLAG("skip-check", &s.skip_check, "do not compare with the adapter, and so never load the model"),
+        OPT_CHOICE("device", &s.model.device, DEVICE_WORDS, "the device for the comparison"),
+        OPT_SIZE("memory-limit", &s.model.memory_limit, "memory limit for the comparison, such as 4G"),
         OPT_JOBS(&s.model.jobs, "threads"),
         OPT_FILTER(&filter),
         OPT_END,

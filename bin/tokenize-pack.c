@@ -1,3 +1,4 @@
+/* tokenize-pack: turns labelled positions into token records. The work is in text/packer.h. */
 #include <stdlib.h>
 
 #include "model/chat_template.h"
@@ -13,14 +14,16 @@ int main(int argc, char **argv)
         OPT_MODEL(&name),
         OPT_REVISION(&revision),
         OPT_CHOICE("objective", &p.objective, OBJECTIVE_WORDS,
-                   "learn the best move, or a policy over several"),
-        OPT_LONG("multipv", &p.multipv, 1, MAX_ANSWERS, "the most moves in a multipv record"),
-        OPT_CHOICE("target", &p.target, TARGET_WORDS, "the field to learn (default: the first present)"),
+                   "learn the best move, or distill a teacher's scores"),
+        OPT_LONG("multipv", &p.multipv, 1, MAX_ANSWERS, "the maximum number of moves in a multipv record"),
+        OPT_CHOICE("target", &p.target, TARGET_WORDS,
+                   "the field with the moves to learn (default: the first present)"),
         OPT_PROMPT(&prompt),
         OPT_CHAT(&chat),
-        OPT_LONG("max-tokens", &p.max_tokens, 1, MAX_SEQ_LEN, "refuse a longer prompt with its answer"),
+        OPT_LONG("max-tokens", &p.max_tokens, 1, MAX_SEQ_LEN,
+                 "refuse a record whose prompt and answer are longer"),
         OPT_FLAG("show", &p.show,
-                 "print the tokens as text, bracketing those with loss; --limit counts what is shown"),
+                 "print tokens as text, answers in brackets; --limit counts those shown"),
         OPT_FILTER(&filter),
         OPT_END,
     };
