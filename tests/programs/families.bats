@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What Qwen2.5 and Llama 3.2 add: biases, scaled RoPE and a start token. Their chats are in chat.bats.
+# The features of Qwen2.5 and Llama 3.2: QKV biases, RoPE scaling and a BOS token. chat.bats has their chat formats.
 # shellcheck disable=SC2016,SC2154
 load ../support/common
 load ../support/model
@@ -11,7 +11,7 @@ setup_file() {
     done
 }
 
-# changed FAMILY FILTER: a copy in `m`, with its config.json passed through jq.
+# changed FAMILY FILTER: copies that tiny model to `m`, with its config.json passed through jq.
 changed() {
     rm -rf m
     cp -r "$BATS_FILE_TMPDIR/$1" m
@@ -22,7 +22,7 @@ scores() {
     play --jobs 1 --precision fp32 --scores --selection legal-rerank "$@"
 }
 
-@test "scores, decoding, gradients and five steps are PyTorch's, and BF16 is as near" {
+@test "scores, decoding, gradients and five steps match PyTorch, in FP32 and in BF16" {
     parity "$bin" cpu qwen2 llama3
 }
 
@@ -32,7 +32,7 @@ scores() {
     done
 }
 
-@test "a merged model keeps its biases, scaling, start token and class" {
+@test "a merged model keeps its biases, RoPE scaling, BOS token and architecture name" {
     for pair in qwen2:Qwen2 llama3:Llama; do
         family=${pair%:*}
         "$bin/model-merge" --adapter "$BATS_FILE_TMPDIR/$family/adapter" --dtype fp32 --out "$family" --skip-check
@@ -42,7 +42,7 @@ scores() {
     done
 }
 
-@test "scaling is read from either key, and other scaling makes another model" {
+@test "RoPE scaling is read from either key, and different scaling changes the model's id" {
     for change in . '.rope_parameters = .rope_scaling + {rope_theta} | del(.rope_scaling, .rope_theta)' \
         '.rope_scaling.factor = 8' '.rope_scaling = null'; do
         changed llama3 "$change"
@@ -51,7 +51,7 @@ scores() {
     holds out.jsonl '[map(.player_id), map(.scores)] | all(.[0] == .[1] and (unique | length) == 3)'
 }
 
-@test "bad scaling and a missing bias are refused by name, and Qwen2's attention_bias is not" {
+@test "bad RoPE scaling and a missing bias are named in the error, and Qwen2's attention_bias is ignored" {
     while IFS='|' read -r change cause; do
         changed llama3 "$change"
         fails_with 1 "$cause" scores --model m
@@ -65,7 +65,7 @@ CASES
     scores --model m --limit 1
 }
 
-@test "a prompt has one start token, an answer none, and a template may not spell another" {
+@test "a prompt has one BOS token, an answer has none, and a template may not add another" {
     use llama3
     holds tokens.jsonl 'map(select(.answers) | .prompt_ids + .answers[0].ids | indices(560)) | unique == [[0]]'
     echo '<|begin_of_text|>{fen}' >prompt.txt

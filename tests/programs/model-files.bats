@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Models and adapters as they are found, and the model player's limits.
+# Loading the files of models and adapters, and the model player's limits.
 # shellcheck disable=SC2016,SC2154
 load ../support/common
 load ../support/model
@@ -24,7 +24,7 @@ refuses() {
     done
 }
 
-@test "what a config asks for and we lack is refused by name" {
+@test "an unsupported feature of a config is named in the error" {
     while IFS='|' read -r edit cause; do
         edited config.json "$edit"
         refuses "$cause"
@@ -57,7 +57,7 @@ CASES
     refuses "model.safetensors.index.json"
 }
 
-@test "what an adapter asks for and we lack is refused by name" {
+@test "an unsupported feature of an adapter is named in the error" {
     while IFS='|' read -r edit cause; do
         edited adapter/adapter_config.json "$edit"
         refuses "$cause"
@@ -76,13 +76,13 @@ CASES
     fails_with 1 "did you mean run/final" play --adapter run
 }
 
-@test "rank-stabilised scaling is alpha over the root of the rank" {
+@test "use_rslora scales by alpha / sqrt(rank)" {
     edited adapter/adapter_config.json '.use_rslora = true | .lora_alpha = 5 / (3 | sqrt)'
     play --adapter m/adapter --precision fp32 --scores >out.jsonl
     against llama out.jsonl 'errors($want.scores) | max < 1e-3'
 }
 
-@test "an adapter on some projections is the whole one with the other Bs at zero, and trains as it is" {
+@test "an adapter on some projections equals a full one with zeros elsewhere, and training keeps its projections" {
     use llama
     cp -r "$model/adapter" some
     cp -r "$model/adapter" zeroed
@@ -110,14 +110,14 @@ PYTHON
     fails_with 1 "one position at a time is too much: it needs" play --model "$model" --memory-limit 100K
 }
 
-@test "a prompt past the model's limit is a bad record, never cut" {
+@test "a prompt past the model's limit is a bad record, never truncated" {
     edited config.json '.max_position_embeddings = 60'
     fails_with 1 "positions.jsonl:1: a prompt of" play --model m
     play --model m --skip-bad >out.jsonl
     holds out.jsonl 'length > 0 and length < 9 and all(.prompt_tokens + 8 <= 60)'
 }
 
-@test "the player's id follows the adapter, the prompt and the selection, and not the batch" {
+@test "the player's id depends on the adapter, the prompt and the selection, but not on the batch size" {
     use llama
     {
         play --model "$model"
@@ -129,7 +129,7 @@ PYTHON
     holds out.jsonl 'map(.player_id) | .[0] == .[9] and (unique | length) == 4'
 }
 
-@test "on the CPU no bit of a score depends on the batch, and the search finds the best of them" {
+@test "on the CPU no bit of a score depends on the batch, and best-first search finds the best move" {
     for path in $(kernel_paths); do
         for precision in fp32 bf16; do
             export CHESSPIPE_KERNELS=$path
@@ -145,14 +145,14 @@ PYTHON
     done
 }
 
-@test "what a batch's first prompt shares with the last one's is not computed again" {
+@test "the prefix cache saves recomputing a prompt in the next batch" {
     for _ in 1 2 3; do head -n 1 "$positions"; done >same
     "$bin/gen-move" --model "$BATS_FILE_TMPDIR/llama" --batch-size 1 --max-new-tokens 1 --manifest m.json same >out
     holds out 'map(.raw_output) | length == 3 and (unique | length) == 1'
     holds m.json ".[0].inference.tokens == $(jq -s '.[0].prompt_tokens + 2' out)"
 }
 
-@test "rerank fits wherever the scores do" {
+@test "legal-rerank needs no more memory than --scores" {
     ask=(play --model "$BATS_FILE_TMPDIR/qwen3" --selection legal-rerank --limit 1)
     run -1 "${ask[@]}" --scores --memory-limit 1K
     low=1 high=4096

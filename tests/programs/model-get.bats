@@ -23,7 +23,7 @@ get() { "$bin/model-get" "$@"; }
 fault() { echo "$1 $2" >served/fault; }
 has_weights() { cmp "$served/model.safetensors" "$cached/snapshots/$first/model.safetensors"; }
 
-# has_part BYTES: the cache holds the beginning of a download.
+# has_part BYTES: the cache holds a partial download.
 has_part() {
     mkdir -p "$cached/blobs"
     head -c "$1" "$served/model.safetensors" >"$cached/blobs/$sum.incomplete"
@@ -55,7 +55,7 @@ has_part() {
     [[ $(folder) == "$PWD"/.cache/huggingface/hub/models--* ]]
 }
 
-@test "the token follows a redirect within the hub, and none to another host" {
+@test "the token follows a redirect within the hub, but not to another host" {
     start_hub
     cp -r served/acme served/private
     HF_TOKEN=secret get private/renamed
@@ -85,7 +85,7 @@ has_part() {
     holds "$log" 'map(.authorization) == ["Bearer stale", null]'
 }
 
-@test "HF_HUB_DISABLE_IMPLICIT_TOKEN keeps every token at home" {
+@test "HF_HUB_DISABLE_IMPLICIT_TOKEN stops any token from being sent" {
     start_hub
     cp -r served/acme served/private
     mkdir home
@@ -96,7 +96,7 @@ has_part() {
     HF_HUB_DISABLE_IMPLICIT_TOKEN=0 get private/tiny
 }
 
-@test "a download that breaks goes on from where it stopped" {
+@test "an interrupted download resumes where it stopped" {
     start_hub
     fault cut 2
     get acme/tiny
@@ -112,7 +112,7 @@ has_part() {
     holds "$log" 'map(select(.host == "store").range) == ["bytes=5000-"]'
 }
 
-@test "a server that ignores Range, or a damaged part, means starting again" {
+@test "a download restarts if the server ignores Range or the partial file is damaged" {
     start_hub
     has_part 5000
     fault no-range 1
@@ -139,7 +139,7 @@ has_part() {
     has_weights
 }
 
-@test "offline, the cache is all there is" {
+@test "under HF_HUB_OFFLINE, only the cache is used" {
     start_hub
     HF_HUB_OFFLINE=Yes fails_with 1 "HF_HUB_OFFLINE is on" get acme/tiny
     [[ ! -s $log ]]
@@ -153,7 +153,7 @@ has_part() {
     [[ ! -s $log ]]
 }
 
-@test "a cached model needs no network, though it lacks an optional file" {
+@test "a cached model needs no network, even if it lacks an optional file" {
     start_hub
     get acme/tiny
     rm -r "$cached/.no_exist"
@@ -208,7 +208,7 @@ has_part() {
     holds "$log" 'all(.host == "hub")'
 }
 
-@test "what is not supported is named before any weights are fetched" {
+@test "an unsupported model is refused before any weights are fetched" {
     start_hub
     edit "$served/tokenizer.json" '.normalizer = {type: "Lowercase"}'
     fails_with 1 'normalizer "Lowercase" is not supported' get acme/tiny
@@ -218,7 +218,7 @@ has_part() {
     holds "$log" 'all(.path | contains("safetensors") | not)'
 }
 
-@test "the hub's refusals and faults are named" {
+@test "each error from the hub gets its own message" {
     start_hub
     fails_with 1 "no such model on the hub, or a private one" get acme/typo
     fault portal 1
@@ -234,7 +234,7 @@ has_part() {
     fails_with 1 "model.safetensors: the model has no such file" get acme/tiny
 }
 
-@test "a busy hub is asked again after the wait that it names" {
+@test "a request to a busy hub is retried after the wait that the hub asks for" {
     start_hub
     fault busy 1
     get acme/tiny 2>err
@@ -259,7 +259,7 @@ has_part() {
     holds "$log" 'map(select(.host == "store")) | length == 1'
 }
 
-@test "a folder is a model, and what it lacks is named" {
+@test "a local folder works as a model, and a missing file is named" {
     model_folder qwen acme/tiny
     fails_with 1 "the folder has no model.safetensors" get acme/tiny
     touch acme/tiny/model.safetensors

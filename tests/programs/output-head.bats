@@ -12,7 +12,7 @@ altered() {
     [[ $2 == stored ]] || tensors store_head m/model.safetensors model.embed_tokens.weight "$2"
 }
 
-# agrees_with_pytorch FAMILY: the model in m plays, trains and merges as that one does.
+# agrees_with_pytorch FAMILY: the model in m plays, trains and merges like that family's tiny model.
 agrees_with_pytorch() {
     play --model m --precision fp32 --scores >out.jsonl
     against "$1" out.jsonl 'errors($want.base_scores) | max < 1e-3'
@@ -39,7 +39,7 @@ planned() {
     planned "$model" | same - got
 }
 
-@test "a head that is stored alone is the embedding too" {
+@test "a head that is stored without an embedding is used as both" {
     altered qwen3 only
     agrees_with_pytorch qwen3
     "$bin/model-merge" --adapter m/adapter --model "$model" --dtype fp32 --skip-check --out usual
@@ -56,7 +56,7 @@ planned() {
     holds both '.[0][1] - .[1][1] == 4099 * 21 and .[0][0] - .[1][0] >= 2 * 4099 * 21'
 }
 
-@test "a stored head of the wrong shape is refused, and so is a char model's own head" {
+@test "a stored head of the wrong shape is refused, and so is an untied head in a char model" {
     altered qwen3 short
     fails_with 1 "tensor lm_head.weight: is 4098 x 21, where 4099 x 21" play --model m
     cp -r "$fixtures/model-v1/char" char

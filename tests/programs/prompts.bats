@@ -8,7 +8,7 @@ load ../support/model
 black='{"fen":"r3k1n1/7p/8/8/2Pp4/8/8/1N2K2R b Kq c3 0 9","history":["h6h7","c2c4"],"played":"d4c3"}'
 white='{"fen":"1n2k2r/8/8/2pP4/8/8/7P/R3K1N1 w Qk c6 0 9","history":["h3h2","c7c5"],"played":"d5c6"}'
 
-# ask TEMPLATE OPTION...: gen-move on stdin.
+# ask TEMPLATE OPTION...: runs gen-move with that prompt template.
 ask() {
     printf '%b' "$1" >template
     "$bin/gen-move" --model "$BATS_FILE_TMPDIR/llama" --prompt template "${@:2}"
@@ -17,7 +17,7 @@ ask() {
 shown() { ask "$1" --scores <<<"$2" | jq -r .prompt; }
 pack() { "$bin/tokenize-pack" --model "$BATS_FILE_TMPDIR/llama" --prompt template "$@"; }
 
-@test "each placeholder has its form" {
+@test "each placeholder expands to its expected text" {
     [[ $(shown '{board}' "$black") == "r . . . k . n . . . . . . . . p . . . . . . . . . . . . . . . . \
 . . P p . . . . . . . . . . . . . . . . . . . . . N . . K . . R K - - q c b" ]]
     [[ $(shown '{pieces}' "$black") == "white king e1 rook h1 knight b1 pawn c4 short passed c3 \
@@ -26,7 +26,7 @@ black king e8 rook a8 knight g8 pawn d4 h7 long" ]]
     [[ $(shown '{fen}\n{legal} {history} {last_move}' '{"fen":"7k/8/8/8/8/8/8/K5R1 b - - 0 1","history":[]}') == *$'\nh8h7 - -' ]]
 }
 
-@test "under {as_white} Black's position is White's flipped, in training and in play" {
+@test "{as_white} shows Black's position flipped, in training and in play" {
     template='{as_white}{history} {pieces}\nMove:'
     printf '%s\n' "$black" "$white" >both
     ask "$template" --scores both >out
@@ -71,7 +71,7 @@ black king e8 rook a8 knight g8 pawn d4 h7 long" ]]
         .raw_output == $played.raw_output and .prompt_tokens == $played.prompt_tokens'
 }
 
-@test "puzzle-solve shows a record's history, or none" {
+@test "puzzle-solve shows a record's history, and treats a missing one as empty" {
     jq -c '.solution = .played | ., del(.history)' <<<"$black" >in
     jq -c '.history //= []' in | ask '{history} {fen}' >out
     "$bin/puzzle-solve" --model "$BATS_FILE_TMPDIR/llama" --prompt template in >>out

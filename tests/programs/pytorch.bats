@@ -10,7 +10,7 @@ on_every_path() {
     done
 }
 
-@test "log-probabilities are PyTorch's, and so is the likeliest legal move" {
+@test "log-probabilities and the likeliest legal move match PyTorch" {
     on_every_path scores
 }
 
@@ -18,11 +18,11 @@ on_every_path() {
     on_every_path greedy
 }
 
-@test "the loss and every gradient are PyTorch's" {
+@test "the loss and every gradient match PyTorch" {
     on_every_path gradients
 }
 
-@test "five clipped steps move the weights as PyTorch's do" {
+@test "five steps with gradient clipping give PyTorch's weights" {
     on_every_path five_steps
 }
 
@@ -36,7 +36,7 @@ on_every_path() {
     done
 }
 
-@test "their checks fail on one slightly different weight, and on a NaN" {
+@test "the char and board checks fail on one slightly different weight, and on a NaN" {
     cp -r "$fixtures/model-v1" models
     tensors nudge models/board/model.safetensors transformer.h.0.ln_1.weight 0.01
     for check in scores gradients five_steps; do

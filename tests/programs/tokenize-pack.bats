@@ -26,7 +26,7 @@ position() {
     done
 }
 
-@test "token records are written as version 1 was" {
+@test "token records match the version 1 fixture" {
     jq -c 'del(.token_version, .objective, .prompt_ids, .answers, .template, .tokenizer)' \
         "$fixtures/text/tokens-v1.jsonl" >in
     { head -1 in | pack; tail -n +2 in | pack --objective multipv; } | cmp - "$fixtures/text/tokens-v1.jsonl"
@@ -39,7 +39,7 @@ position() {
     holds out 'all((.answers | map({move, score_cp})) == .teacher_moves[:.answers | length])'
 }
 
-@test "the target is the first present, or --target's" {
+@test "the target is the first label field present, unless --target names one" {
     {
         position '{played: "h2h3", solution: ["g2g3", "e7e5"], target_move: "b2b3", teacher_moves: $teacher}'
         position '{played: "h2h3", solution: ["g2g3", "e7e5"], target_move: "b2b3"}'
@@ -53,7 +53,7 @@ position() {
     fails_with 1 "in:2: no teacher_moves" pack --target teacher_moves in
 }
 
-@test "a test record passes with no tokens, and needs no label" {
+@test "a test record passes through with no tokens, and needs no label" {
     { position '{split: "test"}'; position '{split: "validation", played: "e2e4"}'; } >in
     pack --manifest manifest in >out
     same <(head -1 out) <(head -1 in)
@@ -61,7 +61,7 @@ position() {
     holds manifest '.[0] | .test_records == 1 and .model.name == "model"'
 }
 
-@test "other fields pass as written, and older tokens are replaced" {
+@test "other fields pass through unchanged, and old token fields are replaced" {
     echo "{\"n\":1.50,\"fen\":\"$start\",\"played\":\"e2e4\"}" >in
     pack in >out
     [[ $(cat out) == '{"n":1.50,'* ]]
@@ -76,7 +76,7 @@ position() {
     holds out '.[0].answers[0].ids[-1] == 2'
 }
 
-@test "a path over the limit is refused, never cut" {
+@test "a prompt and answer over --max-tokens are refused, never truncated" {
     position '{played: "e2e4"}' >in
     length=$(pack in | jq '.prompt_ids + .answers[0].ids | length')
     pack --max-tokens "$length" in
@@ -85,7 +85,7 @@ position() {
     fails_with 1 "--max-tokens is 256" pack --prompt long.txt in
 }
 
-@test "--show marks the tokens that carry loss, and prints nothing but text" {
+@test "--show brackets the answer's tokens, and escapes control characters" {
     printf '{{象\033}} {fen}\n=' >prompt.txt
     position '{position_id: "p\u001b1", teacher_moves: $teacher}' |
         pack --show --objective multipv --multipv 2 --prompt prompt.txt >out

@@ -1,10 +1,11 @@
-/* A board model's moves. tests/support/scratch_parity.py checks its tokens against python-chess. */
+/* Tests a board model's move tokens. tests/support/scratch_parity.py checks them against python-chess. */
 #include "text/board_encoding.h"
 
 #include "check.h"
 #include "chess/notation.h"
 
-/* For either side, every file's pawn can promote, and all can capture both ways but at the edges. */
+/* The positions cover every promotion for both sides: a push from each of the 8 files, and 7 captures in each
+ * direction. They also have castling and en passant. */
 static void each_legal_move_comes_back_from_its_token(void)
 {
     static const char *const fens[] = {

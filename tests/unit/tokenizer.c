@@ -1,5 +1,5 @@
-/* The tokenizer. Expected ids are the `tokenizers` library's: see tests/reference/tokenizer_ids.py.
- * With the arguments FOLDER IDS.jsonl, it checks that file alone. */
+/* Tests the tokenizer against ids from the `tokenizers` library (see tests/reference/tokenizer_ids.py).
+ * Given the arguments FOLDER IDS.jsonl, the program checks only that tokenizer on that file. */
 #include "text/tokenizer.h"
 
 #include "base/file.h"
@@ -13,7 +13,7 @@
 
 static char folder[] = "/tmp/chesspipe-test-XXXXXX";
 static struct error err;
-static struct str seen;
+static struct str actual;
 
 static struct tokenizer *must_open(const char *path)
 {
@@ -22,19 +22,19 @@ static struct tokenizer *must_open(const char *path)
     return tokenizer;
 }
 
-/* The ids with spaces between, or the error. */
+/* Returns the text's ids with spaces between them, or the error message. */
 static const char *ids_of(const struct tokenizer *tokenizer, const char *text, size_t length)
 {
     struct token_ids list = {0};
     bool ok = tokenizer_encode(tokenizer, text, length, &list, &err);
-    str_clear(&seen);
+    str_clear(&actual);
     for (int i = 0; i < list.count; i++)
-        str_printf(&seen, "%s%d", i ? " " : "", list.ids[i]);
+        str_printf(&actual, "%s%d", i ? " " : "", list.ids[i]);
     free(list.ids);
-    return ok ? seen.data : err.message;
+    return ok ? actual.data : err.message;
 }
 
-/* Returns the number of texts. */
+/* Checks every text of an ids.jsonl, and returns how many there were. */
 static long check_ids(const char *model, const char *path)
 {
     struct tokenizer *tokenizer = must_open(model);
@@ -64,7 +64,7 @@ static long check_ids(const char *model, const char *path)
     return count;
 }
 
-static void ids_equal_the_librarys(void)
+static void ids_match_the_tokenizers_library(void)
 {
     CHECK(check_ids(FIXTURES "qwen", FIXTURES "qwen/ids.jsonl") == 220);
     CHECK(check_ids(FIXTURES "smol", FIXTURES "smol/ids.jsonl") == 220);
@@ -75,14 +75,15 @@ static bool survives_a_round_trip(const struct tokenizer *tokenizer, const struc
 {
     struct token_ids list = {0};
     REQUIRE(tokenizer_encode(tokenizer, text->data, text->length, &list, &err), err);
-    str_clear(&seen);
+    str_clear(&actual);
     for (int i = 0; i < list.count; i++)
-        tokenizer_decode(tokenizer, list.ids[i], &seen);
+        tokenizer_decode(tokenizer, list.ids[i], &actual);
     free(list.ids);
-    return seen.length == text->length && !memcmp(seen.data, text->data, text->length);
+    return actual.length == text->length && !memcmp(actual.data, text->data, text->length);
 }
 
-/* Of text that is in NFC already. A megabyte in one piece would take minutes if merging were quadratic. */
+/* The texts are already in NFC, so normalizing does not change them. The texts of a megabyte are one piece
+ * each, and would take minutes if merging were quadratic. */
 static void decoding_gives_the_text_back(void)
 {
     static const char *const parts[] = {"a",  "pp", " ",  "\n",   "7",          "/",
@@ -121,9 +122,10 @@ static void text_must_be_utf8(void)
     }
 }
 
-/* The ids of the text, or the error, from a tokenizer of five entries. `model` and `rest` are further
- * members, in which ' stands for ", and which win over the first ones. */
-static const char *small(const char *model, const char *rest, const char *text)
+/* Encodes the text with a tokenizer of five tokens, and returns the ids or the error message. `model` and
+ * `rest` are extra JSON members for the "model" section and the top level, with ' in place of ". They
+ * override the defaults. */
+static const char *tiny_encode(const char *model, const char *rest, const char *text)
 {
     char *path = xformat("%s/tokenizer.json", folder);
     char *json = xformat("{'model':{'type':'BPE','vocab':{'a':0,'b':1,'aa':2,'ab':3,'bb':4},"
@@ -140,24 +142,25 @@ static const char *small(const char *model, const char *rest, const char *text)
     return result;
 }
 
-static void the_rules_of_merging(void)
+static void merges_apply_by_rank_then_position(void)
 {
-    CHECK_TEXT(small("", "", "aab"), "0 3"); /* the lowest rank first */
-    CHECK_TEXT(small("", "", "aaa"), "2 0"); /* then the leftmost */
-    CHECK_TEXT(small("", "", "axb"), "3");   /* a byte with no token is dropped, and its neighbours meet */
-    CHECK_TEXT(small("", "", "bb"), "1 1");
-    CHECK_TEXT(small("'ignore_merges':true", "", "bb"), "4");
-    CHECK_TEXT(small("", "'added_tokens':[{'id':5,'content':'ba'},{'id':6,'content':'bab'}]", "ababa"),
+    CHECK_TEXT(tiny_encode("", "", "aab"), "0 3"); /* the lowest rank first */
+    CHECK_TEXT(tiny_encode("", "", "aaa"), "2 0"); /* then the leftmost */
+    CHECK_TEXT(tiny_encode("", "", "axb"),
+               "3"); /* a byte with no token is dropped, so its neighbours merge */
+    CHECK_TEXT(tiny_encode("", "", "bb"), "1 1");
+    CHECK_TEXT(tiny_encode("'ignore_merges':true", "", "bb"), "4");
+    CHECK_TEXT(tiny_encode("", "'added_tokens':[{'id':5,'content':'ba'},{'id':6,'content':'bab'}]", "ababa"),
                "0 6 0");
 }
 
 #define TEXT "{'Sequence':{}}"
-#define MARK "{'SpecialToken':{'id':'s'}}"
-#define FRAMING(parts, ids)                                                                                \
+#define SPECIAL "{'SpecialToken':{'id':'s'}}"
+#define POST_PROCESSOR(parts, ids)                                                                         \
     "'post_processor':{'type':'TemplateProcessing','single':[" parts "],'special_tokens':{'s':{'ids':" ids \
     "}}}"
 
-static void what_is_not_supported_is_named(void)
+static void unsupported_features_are_named_in_the_error(void)
 {
     static const char *const cases[][3] = {
         {"'type':'Unigram'", "", "model \"Unigram\" is not supported"},
@@ -177,18 +180,18 @@ static void what_is_not_supported_is_named(void)
         {"", "'pre_tokenizer':{'type':'Split','behavior':'Removed'}", "behavior Isolated"},
         {"", "'pre_tokenizer':{'type':'Split','behavior':'Isolated','pattern':{'Regex':'('}}", "parenthesis"},
         {"", "'pre_tokenizer':{'type':'Split','behavior':'Isolated','pattern':{'Regex':'a*'}}", "empty text"},
-        {"", FRAMING(TEXT "," MARK, "[1]"), "more than a start token"},
-        {"", FRAMING(MARK "," TEXT "," MARK, "[1]"), "more than a start token"},
-        {"", FRAMING(MARK "," MARK "," TEXT, "[1]"), "more than a start token"},
-        {"", FRAMING(MARK "," TEXT, "[5]"), "start token, 's', is not one id"},
-        {"", FRAMING(MARK "," TEXT, "[0,1]"), "start token, 's', is not one id"},
-        {"", FRAMING("{'SpecialToken':{}}," TEXT, "[1]"), "start token has no name"},
+        {"", POST_PROCESSOR(TEXT "," SPECIAL, "[1]"), "more than a start token"},
+        {"", POST_PROCESSOR(SPECIAL "," TEXT "," SPECIAL, "[1]"), "more than a start token"},
+        {"", POST_PROCESSOR(SPECIAL "," SPECIAL "," TEXT, "[1]"), "more than a start token"},
+        {"", POST_PROCESSOR(SPECIAL "," TEXT, "[5]"), "start token, 's', is not one id"},
+        {"", POST_PROCESSOR(SPECIAL "," TEXT, "[0,1]"), "start token, 's', is not one id"},
+        {"", POST_PROCESSOR("{'SpecialToken':{}}," TEXT, "[1]"), "start token has no name"},
         {"", "'decoder':{'type':'WordPiece'}", "decoder \"WordPiece\""},
         {"", "'added_tokens':[{'id':5,'content':'x','lstrip':true}]", "lstrip"},
         {"", "'added_tokens':[{'id':9,'content':'x'}]", "should have id 5"},
     };
     for (int i = 0; i < LENGTH(cases); i++) {
-        const char *got = small(cases[i][0], cases[i][1], "a");
+        const char *got = tiny_encode(cases[i][0], cases[i][1], "a");
         CHECK_THAT(strstr(got, cases[i][2]), "got '%s', want '%s'", got, cases[i][2]);
     }
 }
@@ -202,11 +205,11 @@ int main(int argc, char **argv)
     }
     if (!mkdtemp(folder))
         die("%s: %m", folder);
-    RUN(ids_equal_the_librarys);
+    RUN(ids_match_the_tokenizers_library);
     RUN(decoding_gives_the_text_back);
     RUN(text_must_be_utf8);
-    RUN(the_rules_of_merging);
-    RUN(what_is_not_supported_is_named);
+    RUN(merges_apply_by_rank_then_position);
+    RUN(unsupported_features_are_named_in_the_error);
     REQUIRE(folder_remove(folder, &err), err);
     return tests_status();
 }

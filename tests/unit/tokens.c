@@ -5,16 +5,17 @@
 #include "base/memory.h"
 #include "check.h"
 
-enum { VOCABULARY = 587 };
+enum { VOCAB_SIZE = 587 };
 
-static struct str scheduled;
+static struct str fixture;
 static struct record record;
 static struct token_record tokens;
 
-/* Reads a line of the fixture, with `fields` (' for ") in place of its own. Returns the error, or "". */
+/* Reads a line of the fixture as a token record. `fields`, written with ' in place of ", overrides the line's
+ * own fields. Returns the error message, or "". */
 static const char *read_line(int number, const char *fields)
 {
-    const char *line = scheduled.data;
+    const char *line = fixture.data;
     while (--number)
         line = strchr(line, '\n') + 1;
     str_clear(&record.line);
@@ -22,10 +23,10 @@ static const char *read_line(int number, const char *fields)
     for (; *fields; fields++)
         str_putc(&record.line, *fields == '\'' ? '"' : *fields);
     str_putc(&record.line, '}');
-    return record_parse(&record) && token_record_read(&tokens, &record, VOCABULARY) ? "" : record.bad.message;
+    return record_parse(&record) && token_record_read(&tokens, &record, VOCAB_SIZE) ? "" : record.bad.message;
 }
 
-static void version_1_opens(void)
+static void version_1_is_read_and_written_back(void)
 {
     CHECK_TEXT(read_line(1, ""), "");
     CHECK(tokens.objective == OBJECTIVE_HARD && tokens.answer_count == 1 && !tokens.answers[0].scored);
@@ -85,8 +86,8 @@ static void a_bad_record_is_refused_with_its_cause(void)
 int main(void)
 {
     struct error err = {0};
-    REQUIRE(file_read_text("tests/fixtures/text/tokens-v1.jsonl", &scheduled, &err), err);
-    RUN(version_1_opens);
+    REQUIRE(file_read_text("tests/fixtures/text/tokens-v1.jsonl", &fixture, &err), err);
+    RUN(version_1_is_read_and_written_back);
     RUN(the_longest_path_has_the_longest_answer);
     RUN(a_bad_record_is_refused_with_its_cause);
     return tests_status();
