@@ -48,8 +48,8 @@ static struct leaderboard_row row_of(const struct leaderboard *board, const stru
     bool classical = c->linked && scale && !strcmp(scale, LICHESS_CLASSICAL);
     return (struct leaderboard_row){c,
                                     label_of(board->standings, c),
-                                    c->has_floor ? rating - margin : NAN,
-                                    c->has_ceiling ? rating + margin : NAN,
+                                    c->has_lower_bound ? rating - margin : NAN,
+                                    c->has_upper_bound ? rating + margin : NAN,
                                     classical ? fide_estimate(rating) : NAN,
                                     NAN};
 }

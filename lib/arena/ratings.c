@@ -88,7 +88,7 @@ static void adopt_fit(struct standings *s)
         struct rated_player *c = s->contestants[i];
         bool known = c->anchor || rated_player_games(c);
         c->glicko = (struct glicko){fitted[i].rating, known ? fitted[i].deviation : NAN, NAN};
-        c->has_floor = fitted[i].has_floor, c->has_ceiling = fitted[i].has_ceiling;
+        c->has_lower_bound = fitted[i].has_lower_bound, c->has_upper_bound = fitted[i].has_upper_bound;
     }
     free(fitted);
 }
@@ -109,7 +109,7 @@ void ratings_begin(struct standings *s, const char *scale)
         struct rated_player *c = s->contestants[i];
         double declared = rated_player_declared(c, scale);
         c->linked = c->anchor = !isnan(declared);
-        c->has_floor = c->has_ceiling = true;
+        c->has_lower_bound = c->has_upper_bound = true;
         c->glicko = c->anchor ? (struct glicko){declared, ANCHOR_DEVIATION, NAN} : GLICKO_NEWCOMER;
     }
 }

@@ -31,7 +31,7 @@ struct rated_player {
     struct glicko glicko; /* a fit has no volatility */
     long rated_games;
     bool anchor, linked; /* to an anchor, by a chain of games */
-    bool has_floor, has_ceiling;
+    bool has_lower_bound, has_upper_bound;
 };
 
 struct game_result {

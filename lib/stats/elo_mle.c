@@ -1,3 +1,8 @@
+/* Newton's method on the Bradley-Terry log-likelihood, for n players. Each step solves
+ *   information * step = gradient
+ * by Cholesky factorisation, in O(n^3) time. The standard errors come from the inverse of the same matrix.
+ * Graph searches first find the two cases that have no unique, finite maximum: groups with no anchor, and
+ * groups that won or lost everything. */
 #include "stats/elo_mle.h"
 
 #include <math.h>
@@ -6,21 +11,23 @@
 #include "base/memory.h"
 #include "stats/performance_rating.h"
 
-#define UNIT (400 / M_LN10) /* Elo points to a logit */
-enum { CENTRE = 1500, MAX_STEPS = 1000 };
+#define ELO_PER_LOGIT (400 / M_LN10)
+enum { DEFAULT_RATING = 1500, MAX_STEPS = 1000 };
 
 struct fit {
     struct fitted_rating *players;
     int n;
     double *points;
-    int *group; /* the lowest of those that games link it to; all fixed players are in one */
-    int fixed;  /* one of them, or -1 */
-    double *curvature, *step;
+    int *group;          /* (n): the connected component of each player; all anchors are in one */
+    int fixed;           /* the index of any one anchor, or -1 */
+    double *information; /* (n,n): the Fisher information, and then its Cholesky factor */
+    double *step;        /* (n): the gradient, and then the Newton step, in logits */
 };
 
-/* reach[a * n + b]: does a chain lead from a to b? Each link scored against the next or, if `either_way`,
- * played it. Fixed players are linked to each other. */
-static bool *chains(const struct fit *f, bool either_way)
+/* Warshall's algorithm. In the result, which the caller frees, [a * n + b] is true if a path leads from a to
+ * b. An edge leads from a to b if a scored against b or, with `either_way`, if they played at all. Every two
+ * anchors also have an edge. */
+static bool *transitive_closure(const struct fit *f, bool either_way)
 {
     int n = f->n;
     bool *reach = xcalloc((size_t)n * n, sizeof *reach);
@@ -35,8 +42,9 @@ static bool *chains(const struct fit *f, bool either_way)
     return reach;
 }
 
-/* For each player, the lowest that it reaches and is reached by. */
-static int *groups_of(const bool *reach, int n)
+/* Labels each player with the lowest index in its strongly connected component. The caller frees the
+ * result. */
+static int *components_of(const bool *reach, int n)
 {
     int *group = xcalloc(n, sizeof *group);
     for (int a = 0; a < n; a++)
@@ -45,26 +53,33 @@ static int *groups_of(const bool *reach, int n)
     return group;
 }
 
-static bool is_adrift(const struct fit *f, int a)
+static bool is_unanchored(const struct fit *f, int a)
 {
     return f->fixed < 0 || f->group[a] != f->group[f->fixed];
 }
 
-static void find_bounds(const struct fit *f, const bool *outscores)
+/* A rating has a lower bound if a chain of players, each scoring against the next, leads from the player to
+ * an anchor. It has an upper bound if such a chain leads back. In a group with no anchor, any other player
+ * stands in for the anchor. */
+static void find_bounds(const struct fit *f, const bool *scored_against)
 {
     for (int a = 0, n = f->n; a < n; a++) {
         struct fitted_rating *p = &f->players[a];
         for (int b = 0; b < n; b++)
-            if (is_adrift(f, a) ? b != a : b == f->fixed)
-                p->has_floor |= outscores[a * n + b], p->has_ceiling |= outscores[b * n + a];
+            if (is_unanchored(f, a) ? b != a : b == f->fixed)
+                p->has_lower_bound |= scored_against[a * n + b],
+                    p->has_upper_bound |= scored_against[b * n + a];
     }
 }
 
-/* Between two tiers, every game went one way. */
-static void add_draws(const struct fit *f, const int *tier)
+/* A tier is a strongly connected component of the "scored against" graph. Every game between two tiers went
+ * the same way, so the likelihood would push them infinitely far apart. This adds one draw for each tier,
+ * divided among its opponents in proportion to their games. Of two tiers, the one with fewer outside games
+ * decides the fraction. */
+static void add_virtual_draws(const struct fit *f, const int *tier)
 {
     int n = f->n;
-    double *outside = xcalloc(n, sizeof *outside); /* a tier's games with the others */
+    double *outside = xcalloc(n, sizeof *outside); /* each tier's games against other tiers */
     for (int a = 0; a < n; a++)
         for (int b = 0; b < n; b++)
             outside[tier[a]] += tier[a] == tier[b] ? 0 : f->points[a * n + b] + f->points[b * n + a];
@@ -73,25 +88,30 @@ static void add_draws(const struct fit *f, const int *tier)
             double games = f->points[a * n + b] + f->points[b * n + a];
             if (!games || tier[a] == tier[b])
                 continue;
-            double half = games / fmin(outside[tier[a]], outside[tier[b]]) / 2;
-            f->points[a * n + b] += half, f->points[b * n + a] += half;
+            double extra_points = games / fmin(outside[tier[a]], outside[tier[b]]) / 2;
+            f->points[a * n + b] += extra_points, f->points[b * n + a] += extra_points;
         }
     free(outside);
 }
 
-/* The log-likelihood's slope goes in `step`. Ones across a group that is adrift hold its mean still. */
-static void differentiate(const struct fit *f)
+/* Writes the log-likelihood's gradient to `step` and its negated Hessian to `information`. With p = E(R_a -
+ * R_b) and q = 1 - p, opponent b adds won * q - lost * p to a's gradient, and games * p * q to the
+ * information.
+ *
+ * An anchor gets a row of the identity, so it does not move. A group with no anchor would make the matrix
+ * singular; adding 1 to every entry of the group's block prevents that, and keeps the group's mean fixed. */
+static void compute_derivatives(const struct fit *f)
 {
     int n = f->n;
-    memset(f->curvature, 0, (size_t)n * n * sizeof *f->curvature);
+    memset(f->information, 0, (size_t)n * n * sizeof *f->information);
     for (int a = 0; a < n; a++) {
-        double *row = f->curvature + (size_t)a * n;
+        double *row = f->information + (size_t)a * n;
         f->step[a] = 0;
         row[a] = f->players[a].fixed;
         for (int b = 0; b < n && !f->players[a].fixed; b++) {
             double won = f->points[a * n + b], lost = f->points[b * n + a];
             double lead = f->players[a].rating - f->players[b].rating;
-            row[b] += is_adrift(f, a) && f->group[a] == f->group[b];
+            row[b] += is_unanchored(f, a) && f->group[a] == f->group[b];
             if (!won && !lost)
                 continue;
             double p = rating_expected(lead), q = rating_expected(-lead), weight = (won + lost) * p * q;
@@ -102,8 +122,8 @@ static void differentiate(const struct fit *f)
     }
 }
 
-/* Cholesky's: the lower triangle becomes L, where L times its transpose is the matrix. */
-static void factor(double *m, int n)
+/* Overwrites the lower triangle of the symmetric matrix m (n,n) with L, where L L^T = m. */
+static void cholesky_factor(double *m, int n)
 {
     for (int i = 0; i < n; i++)
         for (int j = 0; j <= i; j++) {
@@ -114,7 +134,8 @@ static void factor(double *m, int n)
         }
 }
 
-static void solve(const double *l, int n, double *x)
+/* Overwrites x with (L L^T)^-1 x, by forward and back substitution. */
+static void cholesky_solve(const double *l, int n, double *x)
 {
     for (int i = 0; i < n; i++) {
         for (int k = 0; k < i; k++)
@@ -128,29 +149,30 @@ static void solve(const double *l, int n, double *x)
     }
 }
 
-/* Newton's step, cut to half a logit, within which the likelihood is sure to rise. Returns its uncut length.
- */
-static double climb(const struct fit *f)
+/* Takes one damped Newton step: no rating moves more than half a logit, which guarantees that the likelihood
+ * rises. Returns the largest component of the undamped step, in logits. */
+static double newton_step(const struct fit *f)
 {
     double longest = 0;
-    differentiate(f);
-    factor(f->curvature, f->n);
-    solve(f->curvature, f->n, f->step);
+    compute_derivatives(f);
+    cholesky_factor(f->information, f->n);
+    cholesky_solve(f->information, f->n, f->step);
     for (int a = 0; a < f->n; a++)
         longest = fmax(longest, fabs(f->step[a]));
     for (int a = 0; a < f->n; a++)
-        f->players[a].rating += UNIT * f->step[a] / fmax(1, 2 * longest);
+        f->players[a].rating += ELO_PER_LOGIT * f->step[a] / fmax(1, 2 * longest);
     return longest;
 }
 
-/* The ones across a group of k add 1 / k^2 to the inverse. */
-static double deviation_of(const struct fit *f, int a)
+/* The square root of a's diagonal entry in the inverse information. For a group of k players with no anchor,
+ * the block of ones adds 1 / k^2 to that entry, which is subtracted here. */
+static double standard_error(const struct fit *f, int a)
 {
     double k = 0;
     for (int b = 0; b < f->n; b++)
         f->step[b] = a == b, k += f->group[a] == f->group[b];
-    solve(f->curvature, f->n, f->step);
-    return UNIT * sqrt(fmax(0, f->step[a] - (is_adrift(f, a) ? 1 / (k * k) : 0)));
+    cholesky_solve(f->information, f->n, f->step);
+    return ELO_PER_LOGIT * sqrt(fmax(0, f->step[a] - (is_unanchored(f, a) ? 1 / (k * k) : 0)));
 }
 
 void elo_mle_fit(struct fitted_rating *players, int n, double *points)
@@ -159,26 +181,26 @@ void elo_mle_fit(struct fitted_rating *players, int n, double *points)
                     n,
                     points,
                     .fixed = -1,
-                    .curvature = xcalloc((size_t)n * n, sizeof(double)),
+                    .information = xcalloc((size_t)n * n, sizeof(double)),
                     .step = xcalloc(n, sizeof(double))};
     for (int a = 0; a < n; a++)
         if (players[a].fixed)
             f.fixed = a;
         else
-            players[a].rating = CENTRE;
-    bool *linked = chains(&f, true), *outscores = chains(&f, false);
-    int *tier = groups_of(outscores, n);
-    f.group = groups_of(linked, n);
-    find_bounds(&f, outscores);
-    add_draws(&f, tier);
-    for (int i = 0; i < MAX_STEPS && climb(&f) > 1e-9; i++)
+            players[a].rating = DEFAULT_RATING;
+    bool *linked = transitive_closure(&f, true), *scored_against = transitive_closure(&f, false);
+    int *tier = components_of(scored_against, n);
+    f.group = components_of(linked, n);
+    find_bounds(&f, scored_against);
+    add_virtual_draws(&f, tier);
+    for (int i = 0; i < MAX_STEPS && newton_step(&f) > 1e-9; i++)
         continue;
     for (int a = 0; a < n; a++)
-        players[a].deviation = players[a].fixed ? 0 : deviation_of(&f, a);
+        players[a].deviation = players[a].fixed ? 0 : standard_error(&f, a);
     free(linked);
-    free(outscores);
+    free(scored_against);
     free(tier);
     free(f.group);
-    free(f.curvature);
+    free(f.information);
     free(f.step);
 }

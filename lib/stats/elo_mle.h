@@ -1,15 +1,25 @@
-/* The ratings under which the results are likeliest, on Elo's logistic curve, with a draw as half a win. */
+/* Maximum-likelihood Elo ratings: the Bradley-Terry model, with a draw as half a win and half a loss.
+ *
+ * The ratings R maximise the log-likelihood
+ *   sum over a, b of points[a][b] * log E(R_a - R_b),   where E(d) = 1 / (1 + 10^(-d / 400)).
+ * The order of the games does not matter. */
 #pragma once
 
 #include <stdbool.h>
 
 struct fitted_rating {
-    bool fixed; /* then the caller gives the rating */
-    double rating, deviation;
-    bool has_floor, has_ceiling; /* the results bound the rating from that side */
+    bool fixed;       /* input: the player is an anchor, whose rating the caller sets */
+    double rating;    /* in Elo points */
+    double deviation; /* the rating's standard error; 0 for an anchor */
+    /* Whether the results limit the rating from below, and from above. For example, a player that won every
+     * game has no upper bound. The caller sets both to false. */
+    bool has_lower_bound, has_upper_bound;
 };
 
-/* points[a * count + b] is what a scored against b, and is overwritten. A group that no chain of games links
- * to a fixed player gets a mean of 1500. A group that won or lost all its games with the rest has no
- * likeliest rating, and is given one draw more, shared among those opponents. */
+/* Fits the ratings of the `count` players in place. points[a * count + b] is the total that a scored against
+ * b; the function may change this array.
+ *
+ * A group of players that no chain of games links to an anchor gets a mean rating of 1500. A player or group
+ * that won or lost all its games against the rest has no finite estimate, so it gets one extra draw, divided
+ * among those opponents. */
 void elo_mle_fit(struct fitted_rating *players, int count, double *points);

@@ -5,72 +5,74 @@
 #include "base/hash.h"
 #include "base/memory.h"
 
-static const double Z = 1.96;
+static const double Z = 1.96; /* the standard normal's 97.5th percentile */
 
-void cluster_sums_add(struct cluster_sums *tally, double value)
+void cluster_sums_add(struct cluster_sums *sums, double value)
 {
     if (isnan(value))
         return;
-    tally->count++;
-    tally->size++;
-    tally->sum += value;
-    tally->total += value;
+    sums->count++;
+    sums->size++;
+    sums->sum += value;
+    sums->open_sum += value;
 }
 
-void cluster_sums_end_cluster(struct cluster_sums *tally)
+void cluster_sums_end_cluster(struct cluster_sums *sums)
 {
-    tally->clusters += tally->size > 0;
-    tally->size_size += tally->size * tally->size;
-    tally->size_total += tally->size * tally->total;
-    tally->total_total += tally->total * tally->total;
-    tally->size = tally->total = 0;
+    sums->clusters += sums->size > 0;
+    sums->sum_nn += sums->size * sums->size;
+    sums->sum_nt += sums->size * sums->open_sum;
+    sums->sum_tt += sums->open_sum * sums->open_sum;
+    sums->size = sums->open_sum = 0;
 }
 
-double cluster_sums_average(const struct cluster_sums *tally)
+double cluster_sums_average(const struct cluster_sums *sums)
 {
-    return tally->count > 0 ? tally->sum / tally->count : NAN;
+    return sums->count > 0 ? sums->sum / sums->count : NAN;
 }
 
-/* G / (G - 1) * sum over clusters of (total - mean * size)^2 / n^2 */
-static double variance_of_mean(const struct cluster_sums *t)
+/* The cluster-robust variance v of the header, with its square expanded into the running sums. */
+static double variance_of_mean(const struct cluster_sums *sums)
 {
-    double mean = cluster_sums_average(t);
-    double squares = fmax(0, t->total_total - 2 * mean * t->size_total + mean * mean * t->size_size);
-    return t->clusters > 1 ? t->clusters / (t->clusters - 1) * squares / (t->count * t->count) : NAN;
+    double mean = cluster_sums_average(sums);
+    double squares = fmax(0, sums->sum_tt - 2 * mean * sums->sum_nt + mean * mean * sums->sum_nn);
+    return sums->clusters > 1 ? sums->clusters / (sums->clusters - 1) * squares / (sums->count * sums->count)
+                              : NAN;
 }
 
 struct estimate wilson(double rate, double count)
 {
-    double pull = Z * Z / count;
-    double centre = rate + pull / 2, reach = sqrt(pull * (rate * (1 - rate) + pull / 4));
-    return (struct estimate){rate, rate == 0 ? 0 : (centre - reach) / (1 + pull),
-                             rate == 1 ? 1 : (centre + reach) / (1 + pull)};
+    double z2_over_n = Z * Z / count;
+    double centre = rate + z2_over_n / 2, half_width = sqrt(z2_over_n * (rate * (1 - rate) + z2_over_n / 4));
+    return (struct estimate){rate, rate == 0 ? 0 : (centre - half_width) / (1 + z2_over_n),
+                             rate == 1 ? 1 : (centre + half_width) / (1 + z2_over_n)};
 }
 
-struct estimate cluster_sums_rate(const struct cluster_sums *tally)
+struct estimate cluster_sums_rate(const struct cluster_sums *sums)
 {
-    double n = tally->count, rate = cluster_sums_average(tally);
-    /* With one cluster, or one outcome, the data cannot show how alike a cluster is: assume wholly. */
-    double design_effect = tally->size_size / n;
-    if (tally->clusters > 1 && rate > 0 && rate < 1)
-        design_effect = fmax(1, variance_of_mean(tally) * (n - 1) / (rate * (1 - rate)));
+    double n = sums->count, rate = cluster_sums_average(sums);
+    /* With one cluster, or only one outcome, the data cannot show the correlation within a cluster. The worst
+     * case is then assumed: a cluster's observations are all equal. */
+    double design_effect = sums->sum_nn / n;
+    if (sums->clusters > 1 && rate > 0 && rate < 1)
+        design_effect = fmax(1, variance_of_mean(sums) * (n - 1) / (rate * (1 - rate)));
     return wilson(rate, n / design_effect);
 }
 
 struct estimate normal_estimate(double value, double variance)
 {
-    double reach = Z * sqrt(variance);
-    return (struct estimate){value, value - reach, value + reach};
+    double half_width = Z * sqrt(variance);
+    return (struct estimate){value, value - half_width, value + half_width};
 }
 
-struct estimate cluster_sums_mean(const struct cluster_sums *tally)
+struct estimate cluster_sums_mean(const struct cluster_sums *sums)
 {
-    return normal_estimate(cluster_sums_average(tally), variance_of_mean(tally));
+    return normal_estimate(cluster_sums_average(sums), variance_of_mean(sums));
 }
 
-/* Hoare's selection: puts in place `wanted` what a sort would, with nothing greater before it and nothing
- * less after it. */
-static double select_value(double *values, long count, long wanted)
+/* Hoare's quickselect. It returns the value that a sort would put at index `wanted`, and moves it there, with
+ * nothing greater before it and nothing less after it. */
+static double quickselect(double *values, long count, long wanted)
 {
     struct rng rng = {0};
     for (long low = 0, high = count - 1; low < high;) {
@@ -82,9 +84,9 @@ static double select_value(double *values, long count, long wanted)
             while (values[right] > pivot)
                 right--;
             if (left <= right) {
-                double held = values[left];
+                double swapped = values[left];
                 values[left++] = values[right];
-                values[right--] = held;
+                values[right--] = swapped;
             }
         }
         low = wanted > right ? left : low;
@@ -93,14 +95,15 @@ static double select_value(double *values, long count, long wanted)
     return values[wanted];
 }
 
-double quantile(double *values, size_t count, double share)
+double quantile(double *values, size_t count, double q)
 {
     if (!count)
         return NAN;
-    double place = share * (double)(count - 1);
-    size_t index = (size_t)floor(place);
-    double below = select_value(values, (long)count, (long)index), above = values[(size_t)ceil(place)];
+    double position = q * (double)(count - 1);
+    size_t index = (size_t)floor(position);
+    double below = quickselect(values, (long)count, (long)index), above = values[(size_t)ceil(position)];
+    /* The next value in sorted order is the least of those after `index`. */
     for (size_t i = index + 1; i < count; i++)
         above = MIN(above, values[i]);
-    return below + (place - floor(place)) * (above - below);
+    return below + (position - floor(position)) * (above - below);
 }

@@ -17,9 +17,9 @@ static const struct {
 double fide_estimate(double rating)
 {
     for (int i = 1; i < LENGTH(survey); i++) {
-        double share = (rating - survey[i - 1].lichess) / (survey[i].lichess - survey[i - 1].lichess);
-        if (share >= 0 && share <= 1)
-            return round(survey[i - 1].fide + share * (survey[i].fide - survey[i - 1].fide));
+        double fraction = (rating - survey[i - 1].lichess) / (survey[i].lichess - survey[i - 1].lichess);
+        if (fraction >= 0 && fraction <= 1)
+            return round(survey[i - 1].fide + fraction * (survey[i].fide - survey[i - 1].fide));
     }
     return NAN;
 }

@@ -5,7 +5,7 @@
 #include "base/emit.h"
 #include "stats/estimate.h"
 
-enum { SCALE = 400, HALVINGS = 64 };
+enum { SCALE = 400, MAX_BISECTIONS = 64 };
 
 double rating_expected(double lead)
 {
@@ -16,13 +16,14 @@ double rating_at(const struct rated_games *results, size_t count, double score)
 {
     if (!count || !(score > 0 && score < 1))
         return NAN;
-    /* The answer lies between those for the weakest opponent alone and the strongest alone. */
+    /* Bisection. The answer lies between the rating against the weakest opponent alone and the rating against
+     * the strongest alone. */
     double lead = SCALE * log10(score / (1 - score)), low = INFINITY, high = -INFINITY;
     for (size_t i = 0; i < count; i++) {
         low = fmin(low, results[i].opponent + lead);
         high = fmax(high, results[i].opponent + lead);
     }
-    for (int step = 0; step < HALVINGS && high - low > 1e-6; step++) {
+    for (int step = 0; step < MAX_BISECTIONS && high - low > 1e-6; step++) {
         double middle = (low + high) / 2, excess = 0;
         for (size_t i = 0; i < count; i++)
             excess += results[i].games * (rating_expected(middle - results[i].opponent) - score);

@@ -7,7 +7,7 @@
 
 static const struct estimate UNKNOWN = {NAN, NAN, NAN};
 
-/* A variance below this, or below this share of the mean square, is rounding error. */
+/* A variance below this value, or below this fraction of the mean square, is treated as rounding error. */
 static const double NEGLIGIBLE = 1e-12;
 
 struct line_fit fit_line(const struct observation *observations, size_t count)
@@ -23,7 +23,8 @@ struct line_fit fit_line(const struct observation *observations, size_t count)
     if (count < 3 || xx <= NEGLIGIBLE * (1 + x_mean * x_mean))
         return (struct line_fit){UNKNOWN, UNKNOWN, UNKNOWN};
 
-    /* To first order, an estimate is the mean of itself plus each observation's influence on it. */
+    /* Delta method: to first order, an estimate's error is the mean of the observations' influence values. So
+     * the cluster-robust interval for the mean of (estimate + influence) is an interval for the estimate. */
     double slope = xy / xx, r = yy > NEGLIGIBLE * (1 + y_mean * y_mean) ? xy / sqrt(xx * yy) : NAN;
     struct cluster_sums slopes = {0}, correlations = {0};
     for (const struct observation *o = observations; o < end; o++) {
@@ -53,14 +54,16 @@ void mixed_add(struct mixed_model *model, size_t group, const double *x, double 
     }
 }
 
-/* Generalised least squares, for one share of the variance that lies between groups. */
-struct candidate {
-    double deviance;                        /* -2 log restricted likelihood, less a constant */
+/* A generalised least squares (GLS) fit for one value of the variance ratio. W is the inverse of the
+ * observations' covariance, in units of var(noise). */
+struct gls_fit {
+    double deviance;                        /* -2 log restricted likelihood, up to a constant */
     double ratio, noise;                    /* var(u) / var(noise), and var(noise) */
-    double swept[MAX_COLUMNS][MAX_COLUMNS]; /* -(X'WX)^-1, bordered by the coefficients */
+    double swept[MAX_COLUMNS][MAX_COLUMNS]; /* -(X'WX)^-1, with the coefficients in y's column */
 };
 
-/* Goodnight's sweep, in its symmetric form: a step of Gauss-Jordan that leaves the inverse in place. */
+/* Goodnight's sweep operator, in its symmetric form: one Gauss-Jordan step on pivot k, in place. Sweeping all
+ * of X's columns leaves the negated inverse, the coefficients and the residual sum of squares. */
 static void sweep(double a[MAX_COLUMNS][MAX_COLUMNS], int size, int k)
 {
     double pivot = a[k][k];
@@ -73,11 +76,14 @@ static void sweep(double a[MAX_COLUMNS][MAX_COLUMNS], int size, int k)
     a[k][k] = -1 / pivot;
 }
 
-/* A group of n has the covariance I + ratio 11', whose inverse is I - 11' ratio / (1 + n ratio). */
-static struct candidate try_share(const struct mixed_model *model, double share)
+/* Fits the model for a given intraclass correlation, icc = var(u) / (var(u) + var(noise)). A group of n
+ * observations has the covariance V = I + ratio 11', whose inverse is I - 11' ratio / (1 + n ratio) and whose
+ * determinant is 1 + n ratio. With N observations and p coefficients,
+ *   deviance = sum of log det V + log det X'WX + (N - p) log var(noise). */
+static struct gls_fit fit_gls(const struct mixed_model *model, double icc)
 {
     int y = model->terms + 1;
-    struct candidate c = {.ratio = share / (1 - share)};
+    struct gls_fit c = {.ratio = icc / (1 - icc)};
     memcpy(c.swept, model->products, sizeof c.swept);
     for (size_t group = 0; group < model->groups; group++) {
         const double *sums = model->sums[group];
@@ -89,42 +95,42 @@ static struct candidate try_share(const struct mixed_model *model, double share)
     }
     for (int k = 0; k <= y; k++)
         if (!(c.swept[k][k] > NEGLIGIBLE * model->products[k][k])) {
-            c.deviance = NAN; /* the columns before this one explain it */
+            c.deviance = NAN; /* column k is a linear combination of the earlier columns */
         } else if (k < y) {
             c.deviance += log(c.swept[k][k]);
             sweep(c.swept, y + 1, k);
         }
-    double freedom = model->products[0][0] - y;
-    c.noise = c.swept[y][y] / freedom;
-    c.deviance += freedom * log(c.noise);
+    double degrees = model->products[0][0] - y;
+    c.noise = c.swept[y][y] / degrees;
+    c.deviance += degrees * log(c.noise);
     return c;
 }
 
-/* By golden section. */
-static struct candidate best_candidate(const struct mixed_model *model)
+/* Golden-section search over the intraclass correlation, from 0 to 1. */
+static struct gls_fit minimise_deviance(const struct mixed_model *model)
 {
     const double golden = (sqrt(5) - 1) / 2;
     double low = 0, high = 1;
     while (high - low > 1e-9) {
         double left = high - golden * (high - low), right = low + golden * (high - low);
-        if (try_share(model, left).deviance > try_share(model, right).deviance)
+        if (fit_gls(model, left).deviance > fit_gls(model, right).deviance)
             low = left;
         else
             high = right;
     }
-    return try_share(model, low);
+    return fit_gls(model, low);
 }
 
 struct mixed_fit mixed_solve(struct mixed_model *model)
 {
-    size_t seen = 0; /* groups; the empty ones make way */
+    size_t nonempty = 0; /* empty groups are removed */
     for (size_t group = 0; model->sums && group < model->groups; group++)
         if (model->sums[group][0])
-            memmove(model->sums[seen++], model->sums[group], sizeof *model->sums);
-    model->groups = seen;
-    struct candidate c = {.deviance = NAN};
-    if (seen > 1 && model->products[0][0] > (double)seen + model->terms)
-        c = best_candidate(model);
+            memmove(model->sums[nonempty++], model->sums[group], sizeof *model->sums);
+    model->groups = nonempty;
+    struct gls_fit c = {.deviance = NAN};
+    if (nonempty > 1 && model->products[0][0] > (double)nonempty + model->terms)
+        c = minimise_deviance(model);
     free(model->sums);
 
     double noise = isnan(c.deviance) ? NAN : c.noise;

@@ -1,3 +1,4 @@
+/* Tests the Glicko-2 update and the FIDE conversion, which the arena's leaderboard uses. */
 #include <math.h>
 
 #include "stats/fide.h"
@@ -5,7 +6,7 @@
 
 #include "check.h"
 
-static void glickmans_example(void)
+static void glicko_matches_glickmans_worked_example(void)
 {
     const struct glicko_game games[] = {{{1400, 30, 0}, 1}, {{1550, 100, 0}, 0}, {{1700, 300, 0}, 0}};
     struct glicko after = glicko_update((struct glicko){1500, 200, 0.06}, games, 3);
@@ -21,7 +22,7 @@ static void an_upset_raises_the_volatility(void)
     CHECK(after.volatility > 0.06 && after.volatility < 0.061 && after.rating > 400 && after.rating < 430);
 }
 
-static void the_fide_table_is_interpolated_and_not_extended(void)
+static void the_fide_table_is_interpolated_but_not_extrapolated(void)
 {
     const double pairs[][2] = {{1715, 1450}, {1816, 1560}, {1935, 1722},
                                {2068, 1877}, {2211, 2081}, {2500, 2415}};
@@ -32,8 +33,8 @@ static void the_fide_table_is_interpolated_and_not_extended(void)
 
 int main(void)
 {
-    RUN(glickmans_example);
+    RUN(glicko_matches_glickmans_worked_example);
     RUN(an_upset_raises_the_volatility);
-    RUN(the_fide_table_is_interpolated_and_not_extended);
+    RUN(the_fide_table_is_interpolated_but_not_extrapolated);
     return tests_status();
 }

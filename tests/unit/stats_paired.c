@@ -1,12 +1,13 @@
+/* Tests stats/paired.h against known values, and checks the intervals' coverage by simulation. */
 #include "base/hash.h"
 #include "check.h"
 #include "compare/compare_kind.h"
 #include "report/games.h"
 
-enum { MOST = 1000 };
+enum { MAX_PAIRS = 1000 };
 
-/* The values are scipy's: stats.t.isf(miss / 2, degrees). */
-static void students_t_is_the_tables(void)
+/* The values are scipy's: stats.t.isf(alpha / 2, degrees). */
+static void students_t_matches_scipy(void)
 {
     CHECK_NEAR(student_t(1, 0.05), 12.706205, 1e-5);
     CHECK_NEAR(student_t(2, 0.05), 4.302653, 1e-5);
@@ -16,7 +17,7 @@ static void students_t_is_the_tables(void)
 }
 
 /* B is right in `wins` of 100 positions, and A in none. McNemar's exact p is 0.125 for 4, and 0.008 for 8. */
-static struct estimate unanswered(int wins)
+static struct estimate one_sided_wins(int wins)
 {
     struct paired_sample pairs[100];
     for (int i = 0; i < 100; i++)
@@ -24,12 +25,12 @@ static struct estimate unanswered(int wins)
     return difference_of_rates(pairs, 100, 0.05).difference;
 }
 
-static void a_handful_of_wins_proves_nothing(void)
+static void a_few_wins_are_not_significant(void)
 {
-    CHECK(unanswered(0).lower < -0.02 && unanswered(0).upper > 0.02);
-    CHECK(unanswered(4).lower < 0);
-    CHECK(unanswered(8).lower > 0);
-    CHECK_NEAR(unanswered(100).upper, 1, 0);
+    CHECK(one_sided_wins(0).lower < -0.02 && one_sided_wins(0).upper > 0.02);
+    CHECK(one_sided_wins(4).lower < 0);
+    CHECK(one_sided_wins(8).lower > 0);
+    CHECK_NEAR(one_sided_wins(100).upper, 1, 0);
 }
 
 static void five_clusters_get_no_interval(void)
@@ -45,10 +46,11 @@ static void five_clusters_get_no_interval(void)
     CHECK(difference_of_quantiles(pairs, 60, 0.5, 0.05).difference.lower > 0);
 }
 
-/* Each draws one cluster, and returns its size. */
-typedef int cluster_function(struct rng *rng, struct paired_sample *out);
+/* Writes the pairs of one random cluster to `out`, and returns their number. */
+typedef int cluster_generator(struct rng *rng, struct paired_sample *out);
 
-/* A is right in 30%. B is right in 10% or 70%, by game, so in 40%; one draw decides both. */
+/* A is right 30% of the time. B is right 10% or 70% of the time, depending on the game, so 40% overall. One
+ * random number decides both outcomes, which correlates them. */
 static int common_rate(struct rng *rng, struct paired_sample *out)
 {
     int size = 1 + (int)rng_below(rng, 8);
@@ -67,8 +69,8 @@ static int rare_rate(struct rng *rng, struct paired_sample *out)
     return 4;
 }
 
-/* Exponential regrets with a scale for each game. B's are twice A's, and they are drawn together half the
- * time. */
+/* Exponential regrets, with a scale for each game. B's mean is twice A's, and half the time both runs use the
+ * same random number. */
 static int regrets(struct rng *rng, struct paired_sample *out)
 {
     double scale = rng_below(rng, 2) ? 50 : 150;
@@ -85,7 +87,7 @@ static double points(struct rng *rng, double win, double draw)
     return value < win ? 1 : value < win + draw ? 0.5 : 0;
 }
 
-/* A scores 0.3 in any opening. B scores 0.2 or 0.8 in both games of one. */
+/* A's expected score is 0.3 in every opening. B's is 0.2 or 0.8, and the same in both games of an opening. */
 static int game_pair(struct rng *rng, struct paired_sample *out)
 {
     double win = rng_below(rng, 2) ? 0.1 : 0.7;
@@ -107,34 +109,35 @@ static int legality(struct rng *rng, struct paired_sample *out)
 }
 
 /* Against an anchor of 1500, A's score of 0.3 and B's of 0.5 are 400 * log10(7 / 3) apart. */
-static struct difference difference_of_ratings(const struct paired_sample *pairs, size_t count, double miss)
+static struct difference difference_of_ratings(const struct paired_sample *pairs, size_t count, double alpha)
 {
-    static struct compared_item samples[MOST];
+    static struct compared_item samples[MAX_PAIRS];
     for (size_t i = 0; i < count; i++)
         samples[i].opponent_rating = 1500;
-    struct difference all[GAME_METRICS] = {[RATING] = difference_of_rates(pairs, count, miss)};
+    struct difference all[GAME_METRICS] = {[RATING] = difference_of_rates(pairs, count, alpha)};
     compare_games.rescale(all, samples, samples, count);
     return all[RATING];
 }
 
-static struct difference difference_of_medians(const struct paired_sample *pairs, size_t count, double miss)
+static struct difference difference_of_medians(const struct paired_sample *pairs, size_t count, double alpha)
 {
-    return difference_of_quantiles(pairs, count, 0.5, miss);
+    return difference_of_quantiles(pairs, count, 0.5, alpha);
 }
 
+/* Returns the fraction of simulated data sets whose 95% interval contains `truth`. */
 static double coverage(const char *name,
-                       struct difference (*contrast)(const struct paired_sample *, size_t, double),
-                       cluster_function *draw, int clusters, double truth, int trials)
+                       struct difference (*compare)(const struct paired_sample *, size_t, double),
+                       cluster_generator *generate, int clusters, double truth, int trials)
 {
     struct rng rng = {2026};
     double covered = 0;
     for (int trial = 0; trial < trials; trial++) {
-        struct paired_sample pairs[MOST];
+        struct paired_sample pairs[MAX_PAIRS];
         int count = 0;
         for (int cluster = 0; cluster < clusters; cluster++)
-            for (int size = draw(&rng, pairs + count); size > 0; size--)
+            for (int size = generate(&rng, pairs + count); size > 0; size--)
                 pairs[count++].cluster = cluster;
-        struct estimate difference = contrast(pairs, count, 0.05).difference;
+        struct estimate difference = compare(pairs, count, 0.05).difference;
         covered += difference.lower <= truth && truth <= difference.upper;
     }
     printf("# %s, %d clusters: %.1f%% of %d\n", name, clusters, 100 * covered / trials, trials);
@@ -165,7 +168,7 @@ static int equal_regrets(struct rng *rng, struct paired_sample *out)
     return size;
 }
 
-static void the_fewest_clusters_raise_no_more_false_alarms(void)
+static void coverage_holds_at_the_minimum_number_of_clusters(void)
 {
     CHECK(coverage("equal means", difference_of_means, equal_regrets, MIN_CLUSTERS, 0, 4000) > 0.94);
     CHECK(coverage("equal medians", difference_of_medians, equal_regrets, MIN_CLUSTERS, 0, 400) > 0.93);
@@ -173,10 +176,10 @@ static void the_fewest_clusters_raise_no_more_false_alarms(void)
 
 int main(void)
 {
-    RUN(students_t_is_the_tables);
-    RUN(a_handful_of_wins_proves_nothing);
+    RUN(students_t_matches_scipy);
+    RUN(a_few_wins_are_not_significant);
     RUN(five_clusters_get_no_interval);
     RUN(intervals_cover_the_truth_95_times_in_100);
-    RUN(the_fewest_clusters_raise_no_more_false_alarms);
+    RUN(coverage_holds_at_the_minimum_number_of_clusters);
     return tests_status();
 }

@@ -1,3 +1,4 @@
+/* Tests stats/performance_rating.h against known values, and checks its interval's coverage by simulation. */
 #include "base/hash.h"
 #include "check.h"
 #include "stats/performance_rating.h"
@@ -10,11 +11,12 @@ static void a_zero_or_perfect_score_has_one_bound(void)
     struct rating all = rating_of(&(struct rated_games){1320, 20, 20, false}, 1);
     CHECK(all.status == RATING_ABOVE_LADDER && isnan(all.elo) && isnan(all.upper));
     CHECK_NEAR(all.lower, 1320 + (1320 - 1033.39), 0.005);
-    struct rating idle = rating_of(&(struct rated_games){1320, 0, 0, true}, 1);
-    CHECK(idle.status == RATING_UNRATED && isnan(idle.elo) && isnan(idle.upper) && !idle.extrapolated);
+    struct rating no_games = rating_of(&(struct rated_games){1320, 0, 0, true}, 1);
+    CHECK(no_games.status == RATING_UNRATED && isnan(no_games.elo) && isnan(no_games.upper) &&
+          !no_games.extrapolated);
 }
 
-/* ChessLLM's games (arXiv 2501.17186). */
+/* The results are those of the ChessLLM paper (arXiv 2501.17186). */
 static void three_opponents_give_one_rating(void)
 {
     struct rated_games results[] = {
@@ -23,21 +25,22 @@ static void three_opponents_give_one_rating(void)
 }
 
 /* Odds of 1 to 10 are 400 points. */
-static void a_rating_has_no_floor(void)
+static void a_rating_can_be_negative(void)
 {
     CHECK_NEAR(rating_of(&(struct rated_games){100, 11, 1, true}, 1).elo, -300, 1e-6);
 }
 
-struct compare_kind {
+struct scenario {
     const char *name;
     int games, opponents; /* each opponent is met `games` times */
     double ratings[3];
-    double draws; /* their share between equals; it shrinks with the weaker side's score */
-    double least, most;
+    double draws; /* the draw rate between equals; it falls with the weaker side's expected score */
+    double min_coverage, max_coverage;
 };
 
-/* True strengths are spread evenly from 1300 to 1700. */
-static double coverage(const struct compare_kind *trial)
+/* Returns the fraction of simulated players whose interval contains their true rating, which is uniform from
+ * 1300 to 1700. */
+static double coverage(const struct scenario *scenario)
 {
     enum { RUNS = 10000 };
     struct rng rng = {2026};
@@ -45,27 +48,27 @@ static double coverage(const struct compare_kind *trial)
     for (int run = 0; run < RUNS; run++) {
         double truth = 1300 + 400 * rng_uniform(&rng);
         struct rated_games results[3];
-        for (int i = 0; i < trial->opponents; i++) {
-            double odds = exp((truth - trial->ratings[i]) * M_LN10 / 400), score = odds / (1 + odds);
-            double draw = 2 * trial->draws * fmin(score, 1 - score), points = 0;
-            for (int game = 0; game < trial->games; game++) {
-                double luck = rng_uniform(&rng);
-                points += luck < draw ? 0.5 : luck < score + draw / 2;
+        for (int i = 0; i < scenario->opponents; i++) {
+            double odds = exp((truth - scenario->ratings[i]) * M_LN10 / 400), score = odds / (1 + odds);
+            double draw = 2 * scenario->draws * fmin(score, 1 - score), points = 0;
+            for (int game = 0; game < scenario->games; game++) {
+                double uniform = rng_uniform(&rng);
+                points += uniform < draw ? 0.5 : uniform < score + draw / 2;
             }
-            results[i] = (struct rated_games){trial->ratings[i], trial->games, points, false};
+            results[i] = (struct rated_games){scenario->ratings[i], scenario->games, points, false};
         }
-        struct rating rating = rating_of(results, trial->opponents);
+        struct rating rating = rating_of(results, scenario->opponents);
         covered += (rating.status == RATING_BELOW_LADDER || rating.lower <= truth) &&
                    (rating.status == RATING_ABOVE_LADDER || truth <= rating.upper);
     }
     return covered / RUNS;
 }
 
-/* Wilson's interval assumes the variance of wins and losses at one chance. Draws and unequal opponents make
- * the true variance smaller, so it may cover more than 95 times in 100, and must not cover fewer. */
+/* Wilson's interval assumes only wins and losses, at one fixed probability. Draws and unequal opponents make
+ * the true variance smaller, so the coverage may be above 95%, but must not be below. */
 static void intervals_cover_the_truth_95_times_in_100(void)
 {
-    static const struct compare_kind trials[] = {
+    static const struct scenario scenarios[] = {
         {"20 games against 1500", 20, 1, {1500}, 0, 0.94, 0.96},
         {"200 games against 1500", 200, 1, {1500}, 0, 0.94, 0.96},
         {"20 each against 1350, 1500, 1650", 20, 3, {1350, 1500, 1650}, 0, 0.95, 0.97},
@@ -73,10 +76,10 @@ static void intervals_cover_the_truth_95_times_in_100(void)
         {"200 games against 1500, 10% draws", 200, 1, {1500}, 0.1, 0.95, 0.97},
         {"200 games against 1500, 40% draws", 200, 1, {1500}, 0.4, 0.95, 0.99},
     };
-    for (size_t i = 0; i < sizeof trials / sizeof *trials; i++) {
-        double share = coverage(&trials[i]);
-        printf("# %s: %.1f%%\n", trials[i].name, 100 * share);
-        CHECK(share >= trials[i].least && share <= trials[i].most);
+    for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
+        double covered = coverage(&scenarios[i]);
+        printf("# %s: %.1f%%\n", scenarios[i].name, 100 * covered);
+        CHECK(covered >= scenarios[i].min_coverage && covered <= scenarios[i].max_coverage);
     }
 }
 
@@ -84,7 +87,7 @@ int main(void)
 {
     RUN(a_zero_or_perfect_score_has_one_bound);
     RUN(three_opponents_give_one_rating);
-    RUN(a_rating_has_no_floor);
+    RUN(a_rating_can_be_negative);
     RUN(intervals_cover_the_truth_95_times_in_100);
     return tests_status();
 }
