@@ -12,30 +12,31 @@ enum {
     BAND_HEIGHT = 190,
     SCATTER_HEIGHT = 340,
     ROW_HEIGHT = 40,
-    MAX_STEPS = 6
+    MAX_TICK_STEPS = 6
 };
-enum { BAR_AT = 62 }; /* percent of the way down its row */
+enum { INTERVAL_Y = 62 }; /* where an interval is drawn, in percent of its row's height */
 
-/* Positions are written as percentages of the plot, which is what lets it stretch. */
+/* A linear axis from `first` to first + step * steps, with a tick at each step. */
 struct axis {
     double first, step; /* the first tick, and the distance to the next */
     int steps;
     enum chart_scale scale;
 };
 
-/* Ticks at round numbers, at least `finest` apart. With no data, low and high are NAN. */
-static struct axis axis_over(double low, double high, double finest)
+/* An axis that covers low to high. Its step is 1, 2 or 5 times a power of ten, and at least `min_step`. With
+ * no data, low and high are NAN. */
+static struct axis make_axis(double low, double high, double min_step)
 {
     if (isnan(low) || isnan(high))
         low = high = 0;
-    double rough = fmax((high - low) / MAX_STEPS, finest), decade = pow(10, floor(log10(rough)));
+    double rough = fmax((high - low) / MAX_TICK_STEPS, min_step), decade = pow(10, floor(log10(rough)));
     double step = decade * (rough <= decade ? 1 : rough <= 2 * decade ? 2 : rough <= 5 * decade ? 5 : 10);
     double first = step * floor(low / step);
     return (struct axis){first, step, .steps = (int)fmax(1, ceil((high - first) / step - 1e-9))};
 }
 
-/* Dates are wide, so there are few, and they fall on quarters or years. */
-static struct axis months_over(double low, double high)
+/* Date labels are wide, so this axis has few ticks. They are 3, 6, 12, 24... months apart. */
+static struct axis make_month_axis(double low, double high)
 {
     double step = 3;
     while (high - low > 3 * step)
@@ -44,7 +45,8 @@ static struct axis months_over(double low, double high)
     return (struct axis){first, step, .steps = (int)floor((high - first) / step) + 1};
 }
 
-static double along(struct axis axis, double value)
+/* A value's position on the axis, from 0 to 100. SVG's y grows downwards, so callers subtract y from 100. */
+static double to_percent(struct axis axis, double value)
 {
     return 100 * (value - axis.first) / (axis.step * axis.steps);
 }
@@ -90,14 +92,14 @@ static void draw_axis(struct str *out, struct axis axis, bool horizontal)
     }
 }
 
-/* Opens a figure and its caption, to which the caller may add keys. */
+/* Opens a figure and its caption. The caller may add legend entries before begin_plot closes the caption. */
 static void begin_figure(struct str *out, const char *class, const char *title)
 {
     str_printf(out, "<figure class=\"chart %s\"><figcaption>", class);
     html_element(out, "b", "", title);
 }
 
-static void draw_key(struct str *out, int colour, bool dots, const char *name)
+static void draw_legend_entry(struct str *out, int colour, bool dots, const char *name)
 {
     str_printf(out, "<span class=\"c%d\">", colour % COLOURS);
     html_element(out, "span", dots ? "class=\"key dots\"" : "class=\"key\"", name);
@@ -123,7 +125,7 @@ static void end_plot(struct str *out, const char *x_label)
     str_puts(out, "</figure>\n");
 }
 
-/* Along the upper bounds, and back along the lower ones. */
+/* The band is one polygon, which runs along the upper bounds and back along the lower bounds. */
 static void draw_band(struct str *out, const struct curve *curve, struct axis x, struct axis y)
 {
     str_puts(out, "<svg viewBox=\"0 0 100 100\" preserveAspectRatio=\"none\">"
@@ -133,12 +135,13 @@ static void draw_band(struct str *out, const struct curve *curve, struct axis x,
         int at = upper ? i : 2 * curve->count - 1 - i;
         struct estimate bounds = curve->band[at];
         if (!isnan(bounds.lower))
-            str_printf(out, "%.2f,%.2f ", along(x, curve->points[at].x),
-                       100 - along(y, upper ? bounds.upper : bounds.lower));
+            str_printf(out, "%.2f,%.2f ", to_percent(x, curve->points[at].x),
+                       100 - to_percent(y, upper ? bounds.upper : bounds.lower));
     }
     str_puts(out, "\"/></svg>");
 }
 
+/* A polyline cannot take percentages, so it goes in a nested 100 by 100 SVG that stretches over the plot. */
 static void draw_curve(struct str *out, const struct curve *curve, struct axis x, struct axis y)
 {
     const struct point *end = curve->points + curve->count;
@@ -148,31 +151,31 @@ static void draw_curve(struct str *out, const struct curve *curve, struct axis x
     str_printf(out, "<polyline class=\"%s\" points=\"", curve->dots ? "bold" : "thin");
     for (const struct point *p = curve->points; p < end; p++)
         if (is_known(p))
-            str_printf(out, "%.2f,%.2f ", along(x, p->x), 100 - along(y, p->y));
+            str_printf(out, "%.2f,%.2f ", to_percent(x, p->x), 100 - to_percent(y, p->y));
     str_puts(out, "\"/></svg>");
     for (const struct point *p = curve->points; p < end; p++)
         if (is_known(p) && (curve->dots || curve->count == 1))
-            draw_dot(out, along(x, p->x), 100 - along(y, p->y));
+            draw_dot(out, to_percent(x, p->x), 100 - to_percent(y, p->y));
 }
 
 void chart_curves(struct str *out, const char *title, const char *x_label, const struct curve *curves,
                   int count)
 {
     struct point low = {NAN, NAN}, high = low;
-    bool whole = true; /* no tick falls between two steps or plies */
+    bool integer_x = true; /* if every x is an integer, the ticks are too */
     begin_figure(out, "curves", title);
     for (int i = 0; i < count; i++) {
         if (*curves[i].name)
-            draw_key(out, i, curves[i].dots, curves[i].name);
+            draw_legend_entry(out, i, curves[i].dots, curves[i].name);
         for (const struct point *p = curves[i].points; p < curves[i].points + curves[i].count; p++) {
             low = (struct point){fmin(low.x, p->x), fmin(low.y, p->y)};
             high = (struct point){fmax(high.x, p->x), fmax(high.y, p->y)};
-            whole = whole && !(p->x > floor(p->x));
+            integer_x = integer_x && !(p->x > floor(p->x));
         }
         for (int j = 0; curves[i].band && j < curves[i].count; j++)
             low.y = fmin(low.y, curves[i].band[j].lower), high.y = fmax(high.y, curves[i].band[j].upper);
     }
-    struct axis x = axis_over(low.x, high.x, whole ? 1 : 0.001), y = axis_over(low.y, high.y, 0.001);
+    struct axis x = make_axis(low.x, high.x, integer_x ? 1 : 0.001), y = make_axis(low.y, high.y, 0.001);
     begin_plot(out, title, CURVES_HEIGHT);
     draw_axis(out, x, true);
     draw_axis(out, y, false);
@@ -189,8 +192,8 @@ void chart_histogram(struct str *out, const struct histogram *chart)
     double high = 0;
     for (int i = 0; i < chart->count; i++)
         high = fmax(high, chart->bins[i].y);
-    struct axis x = axis_over(chart->bins[0].x, chart->bins[chart->count - 1].x + chart->width, chart->width);
-    struct axis y = axis_over(0, high, 0.001);
+    struct axis x = make_axis(chart->bins[0].x, chart->bins[chart->count - 1].x + chart->width, chart->width);
+    struct axis y = make_axis(0, high, 0.001);
     x.scale = chart->scale;
     y.scale = SCALE_PERCENT;
     begin_figure(out, "curves", chart->title);
@@ -198,9 +201,10 @@ void chart_histogram(struct str *out, const struct histogram *chart)
     draw_axis(out, x, true);
     draw_axis(out, y, false);
     for (const struct point *bin = chart->bins; bin < chart->bins + chart->count; bin++)
-        str_printf(
-            out, "<rect class=\"bin c0\" x=\"%.2f%%\" y=\"%.2f%%\" width=\"%.2f%%\" height=\"%.2f%%\"/>",
-            along(x, bin->x), 100 - along(y, bin->y), along(x, x.first + chart->width), along(y, bin->y));
+        str_printf(out,
+                   "<rect class=\"bin c0\" x=\"%.2f%%\" y=\"%.2f%%\" width=\"%.2f%%\" height=\"%.2f%%\"/>",
+                   to_percent(x, bin->x), 100 - to_percent(y, bin->y), to_percent(x, x.first + chart->width),
+                   to_percent(y, bin->y));
     end_plot(out, chart->x_label);
 }
 
@@ -220,8 +224,8 @@ void chart_band(struct str *out, const struct band *chart)
     bool landmark = chart->landmark_name && chart->landmark.x <= last;
     if (landmark)
         low = fmin(low, chart->landmark.y), high = fmax(high, chart->landmark.y);
-    struct axis x = axis_over(0, last, last < 1 ? 0.001 : fmax(1, last / 5));
-    struct axis y = axis_over(low, high, chart->percent ? 0.001 : 1);
+    struct axis x = make_axis(0, last, last < 1 ? 0.001 : fmax(1, last / 5));
+    struct axis y = make_axis(low, high, chart->percent ? 0.001 : 1);
     y.scale = chart->percent ? SCALE_PERCENT : SCALE_PLAIN;
 
     begin_figure(out, "curves", chart->title);
@@ -232,19 +236,19 @@ void chart_band(struct str *out, const struct band *chart)
     begin_plot(out, chart->title, BAND_HEIGHT);
     draw_axis(out, x, true);
     draw_axis(out, y, false);
-    double level = 100 - along(y, chart->reference);
+    double level = 100 - to_percent(y, chart->reference);
     if (chart->reference_name)
         draw_line(out, "reference", 0, level, 100, level);
     str_puts(out, "<g class=\"c0\">");
     draw_curve(out, &(struct curve){chart->title, true, line, chart->count, band}, x, y);
     for (int i = 0; i < chart->count; i++)
-        if (chart->points[i].ringed && is_known(&line[i]))
+        if (chart->points[i].highlighted && is_known(&line[i]))
             str_printf(out, "<circle class=\"ring\" cx=\"%.2f%%\" cy=\"%.2f%%\" r=\"7\"/>",
-                       along(x, line[i].x), 100 - along(y, line[i].y));
+                       to_percent(x, line[i].x), 100 - to_percent(y, line[i].y));
     str_puts(out, "</g>\n");
     if (landmark) {
         str_puts(out, "<g class=\"c2\">");
-        draw_dot(out, along(x, chart->landmark.x), 100 - along(y, chart->landmark.y));
+        draw_dot(out, to_percent(x, chart->landmark.x), 100 - to_percent(y, chart->landmark.y));
         str_puts(out, "</g>\n");
     }
     end_plot(out, chart->x_label);
@@ -252,49 +256,52 @@ void chart_band(struct str *out, const struct band *chart)
     free(band);
 }
 
-static int from_the_left(const void *left, const void *right)
+/* Ascending x. Among equal x the highest point comes first, so only that point can be on the frontier. */
+static int by_x(const void *left, const void *right)
 {
-    const struct mark *a = left, *b = right;
+    const struct scatter_point *a = left, *b = right;
     return a->at.x != b->at.x ? (a->at.x > b->at.x) - (a->at.x < b->at.x)
                               : (a->at.y < b->at.y) - (a->at.y > b->at.y);
 }
 
-static double place_of(const struct scatter *chart, int i)
+static double x_coordinate(const struct scatter *chart, int i)
 {
-    return chart->scale == SCALE_DOLLARS ? log10(chart->marks[i].at.x) : chart->marks[i].at.x;
+    return chart->scale == SCALE_DOLLARS ? log10(chart->points[i].at.x) : chart->points[i].at.x;
 }
 
-/* How many groups come before that of mark i. */
-static int group_of(const struct scatter *chart, int i, int *groups)
+/* Sets and returns groups[i]. Groups are numbered in order of first appearance, so call this for i = 0, 1,
+ * 2... in turn. */
+static int assign_group(const struct scatter *chart, int i, int *groups)
 {
-    int first = 0, most = -1;
-    for (; strcmp(chart->marks[first].group, chart->marks[i].group) != 0; first++)
-        most = MAX(most, groups[first]);
-    return groups[i] = first < i ? groups[first] : most + 1;
+    int first = 0, highest = -1;
+    for (; strcmp(chart->points[first].group, chart->points[i].group) != 0; first++)
+        highest = MAX(highest, groups[first]);
+    return groups[i] = first < i ? groups[first] : highest + 1;
 }
 
-/* Only the frontier is named, since the names of all would cover each other. */
-static void draw_marks(struct str *out, const struct scatter *chart, const int *groups, struct axis x,
-                       struct axis y)
+/* Only the points on the frontier get labels, since labels on all would overlap. The classes "y" and "x"
+ * right-align and centre a label, which keeps it inside the plot. */
+static void draw_points(struct str *out, const struct scatter *chart, const int *groups, struct axis x,
+                        struct axis y)
 {
     double best = -INFINITY;
     for (int i = 0; i < chart->count; i++) {
-        const struct mark *mark = &chart->marks[i];
-        double left = along(x, place_of(chart, i)), top = 100 - along(y, mark->at.y);
+        const struct scatter_point *point = &chart->points[i];
+        double left = to_percent(x, x_coordinate(chart, i)), top = 100 - to_percent(y, point->at.y);
         str_printf(out, "<g class=\"c%d\">", groups[i] % COLOURS);
-        html_element(out, "title", "", mark->name);
+        html_element(out, "title", "", point->name);
         draw_dot(out, left, top);
-        if (mark->at.y > best) {
+        if (point->at.y > best) {
             str_printf(out, "<text class=\"label %s\" x=\"%.2f%%\" y=\"%.2f%%\" dy=\"-8\">",
                        left > 70   ? "y"
                        : left > 30 ? "x"
                                    : "",
                        left, top);
-            html_escape(out, mark->name);
+            html_escape(out, point->name);
             str_puts(out, "</text>");
         }
         str_puts(out, "</g>\n");
-        best = fmax(best, mark->at.y);
+        best = fmax(best, point->at.y);
     }
 }
 
@@ -303,10 +310,10 @@ static void draw_frontier(struct str *out, const struct scatter *chart, struct a
     struct point *steps = xcalloc(chart->count, 2 * sizeof *steps), *step = steps;
     double best = -INFINITY;
     for (int i = 0; i < chart->count; i++) {
-        best = fmax(best, chart->marks[i].at.y);
-        *step++ = (struct point){place_of(chart, i), best};
-        *step++ =
-            (struct point){i + 1 < chart->count ? place_of(chart, i + 1) : x.first + x.step * x.steps, best};
+        best = fmax(best, chart->points[i].at.y);
+        *step++ = (struct point){x_coordinate(chart, i), best};
+        *step++ = (struct point){
+            i + 1 < chart->count ? x_coordinate(chart, i + 1) : x.first + x.step * x.steps, best};
     }
     str_puts(out, "<g class=\"frontier\">");
     draw_curve(out, &(struct curve){"", false, steps, 2 * chart->count, NULL}, x, y);
@@ -316,31 +323,31 @@ static void draw_frontier(struct str *out, const struct scatter *chart, struct a
 
 void chart_scatter(struct str *out, const struct scatter *chart)
 {
-    int *groups = xcalloc(chart->count, sizeof *groups), keys = 0;
+    int *groups = xcalloc(chart->count, sizeof *groups), legend_entries = 0;
     double low = chart->reference_name ? chart->reference : NAN, high = low;
-    qsort(chart->marks, chart->count, sizeof *chart->marks, from_the_left);
+    qsort(chart->points, chart->count, sizeof *chart->points, by_x);
     begin_figure(out, "curves", chart->title);
     for (int i = 0; i < chart->count; i++) {
-        low = fmin(low, chart->marks[i].at.y), high = fmax(high, chart->marks[i].at.y);
-        if (group_of(chart, i, groups) == keys)
-            draw_key(out, keys++, true, chart->marks[i].group);
+        low = fmin(low, chart->points[i].at.y), high = fmax(high, chart->points[i].at.y);
+        if (assign_group(chart, i, groups) == legend_entries)
+            draw_legend_entry(out, legend_entries++, true, chart->points[i].group);
     }
     html_element(out, "span", "class=\"key frontier\"", chart->frontier_name);
     if (chart->reference_name)
         html_element(out, "span", "class=\"key dashed\"", chart->reference_name);
 
-    double left = place_of(chart, 0), right = place_of(chart, chart->count - 1);
-    struct axis x = chart->scale == SCALE_MONTHS ? months_over(left, right) : axis_over(left, right, 1);
-    struct axis y = axis_over(low, high + (high - low) / 12, 10); /* with room for a name */
+    double left = x_coordinate(chart, 0), right = x_coordinate(chart, chart->count - 1);
+    struct axis x = chart->scale == SCALE_MONTHS ? make_month_axis(left, right) : make_axis(left, right, 1);
+    struct axis y = make_axis(low, high + (high - low) / 12, 10); /* with room for the top label */
     x.scale = chart->scale;
     begin_plot(out, chart->title, SCATTER_HEIGHT);
     draw_axis(out, x, true);
     draw_axis(out, y, false);
     if (chart->reference_name)
-        draw_line(out, "reference", 0, 100 - along(y, chart->reference), 100,
-                  100 - along(y, chart->reference));
+        draw_line(out, "reference", 0, 100 - to_percent(y, chart->reference), 100,
+                  100 - to_percent(y, chart->reference));
     draw_frontier(out, chart, x, y);
-    draw_marks(out, chart, groups, x, y);
+    draw_points(out, chart, groups, x, y);
     end_plot(out, chart->x_label);
     free(groups);
 }
@@ -354,9 +361,10 @@ static void draw_bar(struct str *out, const struct bar *bar, struct axis axis, i
     html_element(out, "span", "", bar->name);
     str_puts(out, "</div></foreignObject>");
     if (!isnan(bar->lower))
-        draw_line(out, "interval", along(axis, bar->lower), BAR_AT, along(axis, bar->upper), BAR_AT);
+        draw_line(out, "interval", to_percent(axis, bar->lower), INTERVAL_Y, to_percent(axis, bar->upper),
+                  INTERVAL_Y);
     if (!isnan(bar->value))
-        draw_dot(out, along(axis, bar->value), BAR_AT);
+        draw_dot(out, to_percent(axis, bar->value), INTERVAL_Y);
     str_puts(out, "</svg>\n");
 }
 
@@ -365,7 +373,7 @@ void chart_intervals(struct str *out, const struct bars *chart)
     double high = chart->reference_name ? chart->reference : 0;
     for (int i = 0; i < chart->count; i++)
         high = fmax(high, fmax(chart->bars[i].value, chart->bars[i].upper));
-    struct axis axis = axis_over(0, high, chart->percent ? 0.001 : 1);
+    struct axis axis = make_axis(0, high, chart->percent ? 0.001 : 1);
     axis.scale = chart->percent ? SCALE_PERCENT : SCALE_PLAIN;
 
     begin_figure(out, "rows", chart->title);
@@ -374,7 +382,8 @@ void chart_intervals(struct str *out, const struct bars *chart)
     begin_plot(out, chart->title, chart->count * ROW_HEIGHT + 4);
     draw_axis(out, axis, true);
     if (chart->reference_name)
-        draw_line(out, "reference", along(axis, chart->reference), 0, along(axis, chart->reference), 100);
+        draw_line(out, "reference", to_percent(axis, chart->reference), 0, to_percent(axis, chart->reference),
+                  100);
     for (int i = 0; i < chart->count; i++)
         draw_bar(out, &chart->bars[i], axis, i);
     str_puts(out, "</svg></div></figure>\n");

@@ -1,93 +1,102 @@
-/* Charts, as inline SVG. They stretch to any width while their text keeps its size. All strings are plain
- * text. */
+/* Charts as inline SVG, for HTML pages. Each function appends one <figure> to `out`.
+ *
+ * Coordinates are written as percentages, so a chart stretches to any width while its text keeps its size.
+ * All strings are plain text, which is escaped here. No function keeps a pointer. */
 #pragma once
 
 #include "base/str.h"
 #include "stats/estimate.h"
 
 struct point {
-    double x, y; /* a point with a NAN is left out */
+    double x, y; /* a curve skips a point with a NAN */
 };
 
 struct curve {
-    const char *name; /* an empty one gets no key */
-    bool dots;        /* few points, each worth a mark */
+    const char *name; /* for the legend; "" for no entry */
+    bool dots;        /* mark each point, and use a thicker line */
     const struct point *points;
     int count;
-    const struct estimate *band; /* or NULL: an interval for each point */
+    const struct estimate *band; /* an interval for each point, drawn as a shaded band; may be NULL */
 };
 
+/* A line chart, with one colour for each curve. */
 void chart_curves(struct str *out, const char *title, const char *x_label, const struct curve *curves,
                   int count);
 
+/* One row of an interval chart. */
 struct bar {
-    const char *name, *figure;  /* the figure is the value, in words */
-    double value, lower, upper; /* with a NAN for its value, a bar keeps its row and draws nothing */
+    const char *name, *figure;  /* the row's label, and its value as formatted text */
+    double value, lower, upper; /* a NAN value draws no dot, and a NAN lower bound no interval */
 };
 
 struct bars {
     const char *title;
-    bool percent;               /* the values are shares */
-    const char *reference_name; /* or NULL: a dashed line across the rows */
+    bool percent;               /* the values are fractions, and are shown as percentages */
+    const char *reference_name; /* labels a dashed line at `reference`; NULL for no line */
     double reference;
     const struct bar *bars;
     int count;
 };
 
-/* A row for each value and its interval, along an axis from 0. */
+/* An interval chart (a forest plot): each row has a dot and its interval, on an axis that starts at 0. */
 void chart_intervals(struct str *out, const struct bars *chart);
 
 struct band_point {
     double x;
-    struct estimate y; /* a point with a NAN for its value is left out */
-    bool ringed;
+    struct estimate y; /* a point with a NAN value is skipped */
+    bool highlighted;  /* draw a ring around the point */
 };
 
 struct band {
     const char *title, *x_label;
-    bool percent;
-    const char *reference_name; /* or NULL: a dashed line across the plot */
+    bool percent;               /* the y values are fractions, and are shown as percentages */
+    const char *reference_name; /* labels a dashed line at y = `reference`; NULL for no line */
     double reference;
     const struct band_point *points;
     int count;
-    const char *landmark_name; /* or NULL: someone else's point, drawn if the curve gets that far */
+    /* One extra point for comparison, such as a published result. It is drawn only if it has a name and the
+     * curve reaches its x. */
+    const char *landmark_name;
     struct point landmark;
 };
 
-/* A curve from x = 0, with a band through its points' intervals. */
+/* One curve with a shaded confidence band, on an x axis that starts at 0. */
 void chart_band(struct str *out, const struct band *chart);
 
+/* What an axis's coordinates mean, which decides how its ticks are labelled. */
 enum chart_scale {
     SCALE_PLAIN,
-    SCALE_PERCENT,
-    SCALE_MONTHS,
-    SCALE_DOLLARS,
-    SCALE_DOUBLINGS
-}; /* months since year 0; logarithms to base 10, and to base 2 */
+    SCALE_PERCENT,  /* fractions, labelled as percentages */
+    SCALE_MONTHS,   /* months since year 0, labelled YYYY-MM */
+    SCALE_DOLLARS,  /* log10 of dollars; chart_scatter takes dollars and applies the logarithm */
+    SCALE_DOUBLINGS /* log2 of the value on the label */
+};
 
 struct histogram {
     const char *title, *x_label;
-    enum chart_scale scale;   /* of x */
-    double width;             /* of a bin */
-    const struct point *bins; /* from the left: where each begins, and its share */
+    enum chart_scale scale;   /* of the x axis */
+    double width;             /* of each bin */
+    const struct point *bins; /* in ascending order: x is the left edge, and y the fraction of the data */
     int count;                /* at least 1 */
 };
 
 void chart_histogram(struct str *out, const struct histogram *chart);
 
-struct mark {
-    const char *name, *group; /* a group has a colour */
+struct scatter_point {
+    const char *name, *group; /* each group has a colour and a legend entry */
     struct point at;
 };
 
 struct scatter {
     const char *title, *x_label;
-    enum chart_scale scale;     /* of x */
-    const char *frontier_name;  /* a line of steps, through each mark that is above all to its left */
-    const char *reference_name; /* or NULL: a dashed line across the plot */
+    enum chart_scale scale;     /* of the x axis */
+    const char *frontier_name;  /* the frontier's legend entry */
+    const char *reference_name; /* labels a dashed line at y = `reference`; NULL for no line */
     double reference;
-    struct mark *marks; /* which get sorted */
-    int count;
+    struct scatter_point *points; /* chart_scatter sorts them by x */
+    int count;                    /* at least 1 */
 };
 
+/* A scatter plot with its Pareto frontier: a step line through each point that is higher than every point to
+ * its left. */
 void chart_scatter(struct str *out, const struct scatter *chart);

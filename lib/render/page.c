@@ -13,12 +13,13 @@
 #include "render/text_width.h"
 #include "version.h"
 
-enum { LONGEST_VALUE = 400 }; /* bytes */
+enum { MAX_VALUE_BYTES = 400 };
 
-static const char *keep(struct page *page, char *text)
+/* Takes ownership of an allocated string, until page_end. */
+static const char *own_string(struct page *page, char *text)
 {
-    RESERVE(page->kept, page->kept_capacity, page->kept_count + 1);
-    return page->kept[page->kept_count++] = text;
+    RESERVE(page->strings, page->string_capacity, page->string_count + 1);
+    return page->strings[page->string_count++] = text;
 }
 
 const char *page_format(struct page *page, const char *format, ...)
@@ -29,15 +30,16 @@ const char *page_format(struct page *page, const char *format, ...)
     if (vasprintf(&text, format, args) < 0)
         die("out of memory");
     va_end(args);
-    return keep(page, text);
+    return own_string(page, text);
 }
 
-static const char *printable(struct page *page, const char *text, size_t size)
+/* Escapes control (Cc) and format (Cf) characters, which could drive a terminal or reorder the text. */
+static const char *make_printable(struct page *page, const char *text, size_t size)
 {
     struct str shown = {0};
     str_clear(&shown);
     for (size_t at = 0, length; at < size; at += length) {
-        if (at >= LONGEST_VALUE) {
+        if (at >= MAX_VALUE_BYTES) {
             str_puts(&shown, "...");
             break;
         }
@@ -49,12 +51,12 @@ static const char *printable(struct page *page, const char *text, size_t size)
         else
             str_append(&shown, text + at, length);
     }
-    return keep(page, shown.data);
+    return own_string(page, shown.data);
 }
 
 const char *page_text(struct page *page, const char *text)
 {
-    return printable(page, text, strlen(text));
+    return make_printable(page, text, strlen(text));
 }
 
 const char *page_value(struct page *page, struct json value)
@@ -64,7 +66,7 @@ const char *page_value(struct page *page, struct json value)
     const char *source = json_source(value, &length);
     if (!json_string(value, &raw))
         str_append(&raw, source, json_present(value) ? length : 0);
-    const char *shown = printable(page, raw.data, raw.length);
+    const char *shown = make_printable(page, raw.data, raw.length);
     str_free(&raw);
     return shown;
 }
@@ -131,55 +133,56 @@ const char *page_figure(struct page *page, struct json object, const char *key, 
     return page_number(page, number_at(object, key), unit);
 }
 
-static void block(struct page *page, const char *tag, const char *attributes, const char *text)
+/* Writes one HTML element, or the text wrapped for a terminal. */
+static void write_block(struct page *page, const char *tag, const char *attributes, const char *text)
 {
     if (page->html) {
         html_element(page->out, tag, attributes, text);
         str_putc(page->out, '\n');
     }
     while (!page->html && *text) {
-        text_line(page->out, &text, PAGE_COLUMNS);
+        text_wrap_line(page->out, &text, PAGE_COLUMNS);
         str_putc(page->out, '\n');
     }
 }
 
-static void heading(struct page *page, const char *tag, const char *text, char rule)
+static void write_heading(struct page *page, const char *tag, const char *text, char underline)
 {
     if (!page->html && page->out->length)
         str_putc(page->out, '\n');
-    block(page, tag, "", text);
-    if (page->html || !rule)
+    write_block(page, tag, "", text);
+    if (page->html || !underline)
         return;
     for (int i = MIN(text_width(text), PAGE_COLUMNS); i > 0; i--)
-        str_putc(page->out, rule);
+        str_putc(page->out, underline);
     str_putc(page->out, '\n');
 }
 
 void page_heading(struct page *page, const char *text)
 {
-    heading(page, "h2", text, '=');
+    write_heading(page, "h2", text, '=');
 }
 
 void page_subheading(struct page *page, const char *text)
 {
-    heading(page, "h3", text, 0);
+    write_heading(page, "h3", text, 0);
 }
 
 void page_note(struct page *page, const char *text)
 {
-    block(page, "p", "class=\"note\"", text);
+    write_block(page, "p", "class=\"note\"", text);
 }
 
 void page_warning(struct page *page, const char *text)
 {
-    block(page, "p", "class=\"warning\"", page_format(page, "Warning: %s", text));
+    write_block(page, "p", "class=\"warning\"", page_format(page, "Warning: %s", text));
 }
 
 void page_fold(struct page *page, const char *title)
 {
     if (page->html)
         str_puts(page->out, "<details>");
-    heading(page, "summary", title, 0);
+    write_heading(page, "summary", title, 0);
 }
 
 void page_end_fold(struct page *page)
@@ -200,6 +203,7 @@ void page_end_box(struct page *page)
         str_puts(page->out, "</div>\n");
 }
 
+/* Adds the script's SHA-256 hash to the Content Security Policy, so that only this script can run. */
 static void allow_script(struct str *out, const char *script)
 {
     unsigned char sum[SHA256_DIGEST_LENGTH], base64[2 * sizeof sum];
@@ -218,20 +222,21 @@ void page_begin(struct page *page, const char *title)
     if (page->script)
         allow_script(page->out, page->script);
     str_puts(page->out, "\">\n");
-    block(page, "title", "", page->tab ? page_format(page, "%s \u00b7 %s", page->tab, title) : title);
-    str_printf(page->out, "<style>\n%s</style>\n</head>\n<body>\n%s", page_style, page_drawings);
-    block(page, "h1", "", title);
+    write_block(page, "title", "",
+                page->tab_title ? page_format(page, "%s \u00b7 %s", page->tab_title, title) : title);
+    str_printf(page->out, "<style>\n%s</style>\n</head>\n<body>\n%s", page_style, page_svg_defs);
+    write_block(page, "h1", "", title);
 }
 
 void page_end(struct page *page)
 {
     if (page->html) {
-        block(page, "footer", "", "Made by chesspipe " VERSION ", commit " COMMIT ".");
+        write_block(page, "footer", "", "Made by chesspipe " VERSION ", commit " COMMIT ".");
         if (page->script)
             str_printf(page->out, "<script>%s</script>\n", page->script);
         str_puts(page->out, "</body>\n</html>\n");
     }
-    for (size_t i = 0; i < page->kept_count; i++)
-        free(page->kept[i]);
-    free(page->kept);
+    for (size_t i = 0; i < page->string_count; i++)
+        free(page->strings[i]);
+    free(page->strings);
 }

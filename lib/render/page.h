@@ -1,55 +1,77 @@
-/* A document that comes out as terminal text or as one self-contained HTML page.
- * Every string passed in is plain text, and is escaped here. */
+/* A document that is written either as terminal text or as one self-contained HTML page, by the same calls.
+ *
+ * Every string passed in is plain text, and is escaped here. The page owns the strings that its formatting
+ * functions return, and frees them in page_end, so callers can nest those calls and free nothing. */
 #pragma once
 
 #include "base/json.h"
 #include "render/html.h"
 
-enum { PAGE_COLUMNS = 100 };
+enum { PAGE_COLUMNS = 100 }; /* the width at which terminal text wraps */
 
+/* The caller sets the public fields that it needs, and zeroes the rest. */
 struct page {
-    struct str *out;
+    struct str *out; /* the document is appended here; the caller owns it */
     bool html;
-    const char *script; /* or NULL: ends an HTML page, and is the only one that a browser will run in it */
-    const char *tab;    /* or NULL: goes before the title in a browser's tab */
+    /* JavaScript for the end of an HTML page, or NULL. The page's Content Security Policy lets no other
+     * script run. */
+    const char *script;
+    const char *tab_title; /* goes before the title in the browser's tab; may be NULL */
 
-    /* Private: the strings that live until page_end. */
-    char **kept;
-    size_t kept_count, kept_capacity;
+    /* Private: the strings that page_end frees. */
+    char **strings;
+    size_t string_count, string_capacity;
 };
 
+/* In HTML, page_begin writes the head and the title, and page_end the footer and the script. In text, both
+ * write nothing. page_end also frees the page's strings. */
 void page_begin(struct page *page, const char *title);
 void page_end(struct page *page);
 
 void page_heading(struct page *page, const char *text);
 void page_subheading(struct page *page, const char *text);
-void page_note(struct page *page, const char *text);
-void page_warning(struct page *page, const char *text);
+void page_note(struct page *page, const char *text);    /* a paragraph, in small print in HTML */
+void page_warning(struct page *page, const char *text); /* a paragraph that starts with "Warning: " */
 
-/* What lies between these two is folded away in HTML until it is clicked. */
+/* In HTML, what is written between these two calls is collapsed until its title is clicked (<details>). */
 void page_fold(struct page *page, const char *title);
 void page_end_fold(struct page *page);
 
-/* In HTML, what lies between these two is laid out by a class of render/style.c. */
+/* In HTML, what is written between these two calls goes in a <div> with this CSS class from
+ * render/style.c. */
 void page_box(struct page *page, const char *class);
 void page_end_box(struct page *page);
 
-/* These return strings that the page owns. */
+/* Like printf, into a string that the page owns. */
 const char *page_format(struct page *page, const char *format, ...) PRINTF_LIKE(2);
 
-/* A record's value, safe to print: a string's text with control characters spelled out (\n, \u001b), any
- * other value's JSON, and "" for none. A long one is cut short. All text from records comes through here. */
+/* Makes a value from a record safe to print. A string gives its text, any other value its JSON, and a missing
+ * value "". Control characters are written as escapes (\n, \u001b), and text after 400 bytes becomes "...".
+ * All text from records must go through this function or page_text. */
 const char *page_value(struct page *page, struct json value);
-const char *page_text(struct page *page, const char *text); /* the same, for a string read before */
+const char *page_text(struct page *page, const char *text); /* the same, for a C string */
 
-enum unit { UNIT_COUNT, UNIT_PERCENT, UNIT_LOSS, UNIT_AMOUNT, UNIT_BYTES, UNIT_DOLLARS };
-const char *page_number(struct page *page, double value, enum unit unit); /* "-" for a NAN */
+enum unit {
+    UNIT_COUNT,   /* 12,345 */
+    UNIT_PERCENT, /* 0.123 is 12.3%; only exactly 1 is 100% */
+    UNIT_LOSS,    /* three decimals */
+    UNIT_AMOUNT,  /* three significant digits below 100, and otherwise as a count */
+    UNIT_BYTES,   /* KiB, MiB or GiB */
+    UNIT_DOLLARS  /* to the cent, or to two significant digits below $0.10 */
+};
 
-const char *page_count(struct page *page, double count, const char *noun); /* "1 game", "2 games" */
-const char *page_range(struct page *page, double lower, double upper, enum unit unit); /* NULL for a NAN */
+/* Formats a number. A NAN gives "-". */
+const char *page_number(struct page *page, double value, enum unit unit);
 
-/* page_value and page_number of an object's member. */
+/* Formats a count and its noun: "1 game", "2 games". */
+const char *page_count(struct page *page, double count, const char *noun);
+
+/* Formats an interval as "lower-upper", without percent signs. Returns NULL if `lower` is NAN. */
+const char *page_range(struct page *page, double lower, double upper, enum unit unit);
+
+/* page_value and page_number, applied to a member of a JSON object. */
 const char *page_field(struct page *page, struct json object, const char *key);
 const char *page_figure(struct page *page, struct json object, const char *key, enum unit unit);
 
-double number_at(struct json object, const char *key); /* NAN if there is none */
+/* Returns a numeric member of a JSON object, or NAN if it is missing or not a number. */
+double number_at(struct json object, const char *key);

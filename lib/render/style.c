@@ -63,7 +63,7 @@ const char page_style[] =
     "use{stroke-width:1.4;stroke-linejoin:round;stroke-linecap:round}\n"
     ".played{fill:#d92b1f;color:var(--bad)}.best{fill:#0f8a4d;color:var(--good)}.arrow{opacity:.85}\n"
 
-    /* Stepping through games. */
+    /* The game viewer. */
     "#replay:not([hidden]){display:grid;grid-template-columns:minmax(0,460px) minmax(0,1fr);gap:12px 28px}\n"
     ".choice{grid-column:1/-1;display:flex;flex-wrap:wrap;gap:8px}.choice select{flex:1 1 280px;min-width:0}\n"
     "select,button{padding:6px 10px;border:1px solid var(--rule);border-radius:5px;background:var(--panel);"
@@ -102,14 +102,16 @@ const char page_style[] =
     "td small{display:block}.prose th{width:40%}.boards{grid-template-columns:1fr 1fr;gap:16px 8px}}\n"
     "@media print{figure,tr{break-inside:avoid}}\n";
 
+/* A piece is a group of filled shapes, most with a common base and a few detail lines. The CSS classes .white
+ * and .black colour it. */
 #define PIECE(letter, parts) "<g id=\"" letter "\">" parts "</g>\n"
 #define SHAPE(path) "<path d=\"" path "\"/>"
-#define KNOB(x, y) "<circle cx=\"" #x "\" cy=\"" #y "\" r=\"2\"/>"
+#define CIRCLE(x, y) "<circle cx=\"" #x "\" cy=\"" #y "\" r=\"2\"/>"
 #define BASE SHAPE("M10 35v-2q0-2 2-2h16q2 0 2 2v2z")
 #define DETAIL(path) "<path fill=\"none\" stroke=\"currentColor\" d=\"" path "\"/>"
 
 // clang-format off
-const char page_drawings[] =
+const char page_svg_defs[] =
     "<svg width=\"0\" height=\"0\" style=\"position:absolute\" aria-hidden=\"true\"><defs>\n"
     "<pattern id=\"squares\" width=\"80\" height=\"80\" patternUnits=\"userSpaceOnUse\">"
     "<path fill=\"#ece3d0\" d=\"M0 0h80v80H0z\"/>"
@@ -119,12 +121,12 @@ const char page_drawings[] =
     PIECE("N", SHAPE("M13 31q0-4 3.5-7t3.5-6q-2 2-5 2.5l-3.5 3q-4-.5-4-3.5L14 10.5l1.5-5 3.5 3.3"
                      "Q30 9.5 29 31z")
                BASE DETAIL("M15.2 14h.6M22.5 13q3.5 4 3.5 14"))
-    PIECE("B", SHAPE("M14 31l2.5-5Q8.5 19 20 9q11.5 10 3.5 17l2.5 5z") KNOB(20, 7)
+    PIECE("B", SHAPE("M14 31l2.5-5Q8.5 19 20 9q11.5 10 3.5 17l2.5 5z") CIRCLE(20, 7)
                BASE DETAIL("M22.5 15l-3 5M17.5 26h5"))
     PIECE("R", SHAPE("M13 31l1.5-15-3-2.5V7h4v3H18V7h4v3h2.5V7h4v6.5l-3 2.5L27 31z")
                BASE DETAIL("M15.5 16h9"))
     PIECE("Q", SHAPE("M12.5 31L6.5 14l7 7.5L14 9l6 11.5L26 9l.5 12.5 7-7.5-6 17z")
-               KNOB(6, 12.5) KNOB(14, 7.5) KNOB(26, 7.5) KNOB(34, 12.5)
+               CIRCLE(6, 12.5) CIRCLE(14, 7.5) CIRCLE(26, 7.5) CIRCLE(34, 12.5)
                BASE DETAIL("M13.5 27.5h13"))
     PIECE("K", SHAPE("M18.5 17v-6.5h-3v-3h3v-3h3v3h3v3h-3V17z")
                SHAPE("M13 31Q4.5 22 8.5 16.5 13.5 12 20 17q6.5-5 11.5-.5Q35.5 22 27 31z")

@@ -1,5 +1,7 @@
-/* How a page looks. */
+/* The style sheet and the SVG definitions that page_begin embeds in every HTML page. */
 #pragma once
 
-extern const char page_style[];    /* CSS */
-extern const char page_drawings[]; /* SVG: #squares, and the pieces #P to #K, each 40 by 40 */
+extern const char page_style[]; /* CSS, with a light and a dark theme */
+
+/* The board pattern #squares, and the pieces #P, #N, #B, #R, #Q and #K. A square is 40 by 40 units. */
+extern const char page_svg_defs[];

@@ -6,11 +6,13 @@
 #include "render/text_width.h"
 
 enum {
+    /* Widths in terminal columns. A cell wider than MAX_NUMBER_WIDTH does not take part in right
+     * alignment. */
     GAP = 2,
-    FIGURE_WIDTH = 7,
-    HEADER_WIDTH = 20,
-    NAME_WIDTH = 26,
-    PROSE_WIDTH = PAGE_COLUMNS - NAME_WIDTH - GAP
+    MAX_NUMBER_WIDTH = 7,
+    MAX_HEADER_WIDTH = 20,
+    MAX_COLUMN_WIDTH = 26,
+    MAX_PROSE_WIDTH = PAGE_COLUMNS - MAX_COLUMN_WIDTH - GAP
 };
 
 void table_add_cell(struct table *table, struct table_cell cell)
@@ -19,9 +21,9 @@ void table_add_cell(struct table *table, struct table_cell cell)
     table->cells[table->count++] = cell;
 }
 
-void table_add(struct table *table, const char *text, const char *aside)
+void table_add(struct table *table, const char *text, const char *detail)
 {
-    table_add_cell(table, (struct table_cell){.text = text, .aside = aside});
+    table_add_cell(table, (struct table_cell){.text = text, .detail = detail});
 }
 
 void table_fact(struct table *table, const char *name, const char *text)
@@ -36,6 +38,7 @@ void table_section(struct table *table, const char *title)
         table_add(table, i ? NULL : title, NULL);
 }
 
+/* A section row has text only in its first cell. */
 static bool is_section(const struct table_cell *row)
 {
     return !row[1].text;
@@ -55,9 +58,9 @@ static void write_html_row(const struct table *table, const struct table_cell *r
         html_attribute(out, "data-key", row[i].key);
         str_putc(out, '>');
         html_link(out, row[i].link, row[i].text);
-        if (row[i].aside) {
+        if (row[i].detail) {
             str_putc(out, ' ');
-            html_element(out, "small", "", row[i].aside);
+            html_element(out, "small", "", row[i].detail);
         }
         str_printf(out, "</%s>", tag);
     }
@@ -80,49 +83,53 @@ static void write_html(const struct table *table, struct str *out)
     str_puts(out, "</table></div>\n");
 }
 
-/* Lines up a column's figures on their right, joins their asides to them, and returns the column's width. */
-static int lay_out(struct table *table, int column, struct page *page)
+/* Prepares a column for the terminal: right-aligns its numbers, and appends each detail in parentheses.
+ * Returns the column's width. */
+static int format_column(struct table *table, int column, struct page *page)
 {
-    int figure = 0, width = 0;
+    int number_width = 0, width = 0;
     struct table_cell *end = table->cells + table->count;
     for (struct table_cell *cell = table->cells + column; cell < end; cell += table->columns)
         if (column && !table->prose && cell->text && !is_header(table, cell) &&
-            text_width(cell->text) <= FIGURE_WIDTH)
-            figure = MAX(figure, text_width(cell->text));
+            text_width(cell->text) <= MAX_NUMBER_WIDTH)
+            number_width = MAX(number_width, text_width(cell->text));
     for (struct table_cell *cell = table->cells + column; cell < end; cell += table->columns) {
         if (is_section(cell - column))
             continue;
         if (is_header(table, cell)) {
-            width = MIN(MAX(text_width(cell->text), cell->aside ? text_width(cell->aside) : 0), HEADER_WIDTH);
+            width = MIN(MAX(text_width(cell->text), cell->detail ? text_width(cell->detail) : 0),
+                        MAX_HEADER_WIDTH);
             continue;
         }
-        cell->text = cell->aside ? page_format(page, "%*s (%s)", figure, cell->text, cell->aside)
-                                 : page_format(page, "%*s", figure, cell->text);
-        cell->aside = NULL;
+        cell->text = cell->detail ? page_format(page, "%*s (%s)", number_width, cell->text, cell->detail)
+                                  : page_format(page, "%*s", number_width, cell->text);
+        cell->detail = NULL;
         width = MAX(width, text_width(cell->text));
     }
-    return MIN(width, column && table->prose ? PROSE_WIDTH : NAME_WIDTH);
+    return MIN(width, column && table->prose ? MAX_PROSE_WIDTH : MAX_COLUMN_WIDTH);
 }
 
+/* The columns that fit side by side on a terminal. */
 struct block {
     const int *widths;
-    int first, end; /* the columns shown after the names */
+    int first, end; /* it shows column 0, and then columns first to end - 1 */
 };
 
-/* Writes the next line of each cell, and tells whether any has more. */
+/* Writes one terminal line of a row, and advances each cell's text. Returns true if any cell has text
+ * left. */
 static bool write_line(struct table_cell *row, struct block block, struct str *out)
 {
     bool more = false;
     for (int i = 0, gap = 0; i < block.end; i = i ? i + 1 : block.first) {
         struct table_cell *cell = &row[i];
-        if (!*cell->text && cell->aside)
-            *cell = (struct table_cell){.text = cell->aside};
+        if (!*cell->text && cell->detail)
+            *cell = (struct table_cell){.text = cell->detail};
         if (*cell->text) {
             str_printf(out, "%*s", gap, "");
-            gap = -text_line(out, &cell->text, block.widths[i]);
+            gap = -text_wrap_line(out, &cell->text, block.widths[i]);
         }
         gap += block.widths[i] + GAP;
-        more = more || *cell->text || cell->aside;
+        more = more || *cell->text || cell->detail;
     }
     str_putc(out, '\n');
     return more;
@@ -136,7 +143,7 @@ static void write_block(const struct table *table, struct block block, int width
             str_printf(page->out, "\n%s\n", name.text);
         for (bool more = !is_section(row); more;)
             more = write_line(row, block, page->out);
-        *row = name; /* the next block shows it again */
+        *row = name; /* write_line consumed the name, which the next block needs again */
         for (int i = 0; is_header(table, row) && i <= width; i++)
             str_putc(page->out, i < width ? '-' : '\n');
     }
@@ -146,7 +153,7 @@ static void write_text(struct table *table, struct page *page)
 {
     int *widths = xcalloc(table->columns, sizeof *widths);
     for (int i = 0; i < table->columns; i++)
-        widths[i] = lay_out(table, i, page);
+        widths[i] = format_column(table, i, page);
     for (struct block block = {widths, 1, 1}; block.first < table->columns; block.first = block.end) {
         int width = widths[0];
         do

@@ -1,27 +1,37 @@
-/* A table on a page. Its first column names the rows. On a terminal, long cells wrap, and columns that do not
- * fit go on in a second block. */
+/* A table on a page. Add its cells row by row, and then call table_write.
+ *
+ * A table has at least two columns, and the first one names the rows. On a terminal, long cells wrap, and the
+ * columns that do not fit continue in another block below, which repeats the first column. */
 #pragma once
 
 #include "render/page.h"
 
+/* The strings are borrowed until table_write. All but `text` may be NULL. */
 struct table_cell {
-    const char *text;  /* borrowed, as is the aside */
-    const char *aside; /* or NULL: an interval beside a figure, or the second line of a header */
-    const char *link;  /* or NULL: where its text leads, in HTML */
-    const char *key;   /* or NULL: what a script sorts or picks the row by */
+    const char *text;
+    const char *detail; /* secondary text, such as a number's interval or the second line of a header */
+    const char *link;   /* HTML only: the URL that the text links to */
+    const char *key;    /* HTML only: the data-key attribute, by which a script sorts or filters rows */
 };
 
-struct table { /* zeroed at first, but for these two */
+/* The caller sets `columns` and `prose`, and zeroes the rest. */
+struct table {
     int columns;
-    bool prose; /* names and values, with no header; else figures under a header row */
+    bool prose; /* true for rows of a name and a value; false for numbers under a header row */
 
     struct table_cell *cells;
     size_t count, capacity;
 };
 
-void table_add(struct table *table, const char *text, const char *aside); /* the next cell, row by row */
+/* Each adds the next cell. */
+void table_add(struct table *table, const char *text, const char *detail);
 void table_add_cell(struct table *table, struct table_cell cell);
-void table_fact(struct table *table, const char *name, const char *text); /* a row of prose */
-void table_section(struct table *table, const char *title); /* a row that heads those after it */
 
-void table_write(struct table *table, struct page *page); /* and frees its cells */
+/* Adds a whole row to a table of names and values. */
+void table_fact(struct table *table, const char *name, const char *text);
+
+/* Adds a row that spans the table, as a heading for the rows after it. */
+void table_section(struct table *table, const char *title);
+
+/* Writes the table as text or HTML, and frees its cells. */
+void table_write(struct table *table, struct page *page);

@@ -18,24 +18,24 @@ int text_width(const char *text)
     return width;
 }
 
-int text_line(struct str *out, const char **text, int width)
+int text_wrap_line(struct str *out, const char **text, int width)
 {
-    const char *start = *text, *end = start, *mark = NULL;
-    int used = 0, used_at_mark = 0;
+    const char *start = *text, *end = start, *break_at = NULL;
+    int used = 0, used_at_break = 0;
     while (*end) {
         utf8proc_int32_t code;
         int length = next_character(end, &code);
         if (code == ' ' && end > start)
-            mark = end, used_at_mark = used;
+            break_at = end, used_at_break = used;
         if (used + utf8proc_charwidth(code) > width && end > start)
             break;
         end += length;
         used += utf8proc_charwidth(code);
         if ((code == '/' || code == ',' || code == ':') && (*end < '0' || *end > '9'))
-            mark = end, used_at_mark = used;
+            break_at = end, used_at_break = used;
     }
-    if (*end && mark)
-        end = mark, used = used_at_mark;
+    if (*end && break_at)
+        end = break_at, used = used_at_break;
     str_append(out, start, end - start);
     *text = end + strspn(end, " ");
     return used;

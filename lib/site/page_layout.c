@@ -14,7 +14,7 @@ struct page *page_layout_begin(struct page_layout *frame, const char *path, cons
                                            {"cost.html", "Cost"},
                                            {"methodology.html", "Method"}};
     struct page *page = &frame->page;
-    *page = (struct page){&frame->html, true, .script = script, .tab = heading};
+    *page = (struct page){&frame->html, true, .script = script, .tab_title = heading};
     frame->path = path;
     page_begin(page, frame->title);
     str_puts(page->out, "<nav>");

@@ -20,7 +20,7 @@ static bool is_charted(const struct leaderboard *board, const struct leaderboard
 static void show_scatter(const struct leaderboard *board, struct scatter *chart, const char *if_empty,
                          struct page *page)
 {
-    struct mark *marks = xcalloc(board->count, sizeof *marks);
+    struct scatter_point *marks = xcalloc(board->count, sizeof *marks);
     struct table table = {.columns = 3};
     bool dated = chart->scale == SCALE_MONTHS;
     table_add(&table, "Player", NULL);
@@ -32,13 +32,13 @@ static void show_scatter(const struct leaderboard *board, struct scatter *chart,
         if (!is_charted(board, row) || !(x > 0))
             continue;
         const char *name = page_text(page, row->label);
-        marks[chart->count++] = (struct mark){
+        marks[chart->count++] = (struct scatter_point){
             name, *c->traits[VENDOR] ? page_text(page, c->traits[VENDOR]) : "other", {x, c->glicko.rating}};
         table_add(&table, name, leaderboard_marks(page, c));
         table_add(&table, page_format(page, "%ld", lround(c->glicko.rating)), NULL);
         table_add(&table, dated ? c->traits[RELEASE] : page_number(page, x, UNIT_DOLLARS), NULL);
     }
-    chart->marks = marks;
+    chart->points = marks;
     if (chart->count) {
         chart_scatter(page->out, chart);
         table_write(&table, page);
