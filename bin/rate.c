@@ -1,3 +1,4 @@
+/* rate: reads game records and writes the leaderboard (arena/leaderboard.h). */
 #include <unistd.h>
 
 #include "arena/leaderboard.h"
@@ -10,14 +11,15 @@ int main(int argc, char **argv)
     int format = -1;
     const struct option options[] = {
         OPT_LEADERBOARD(&settings),
-        OPT_CHOICE("format", &format, "text|json", "text on a terminal, else json, unless you choose"),
+        OPT_CHOICE("format", &format, "text|json",
+                   "a table or records (default: text on a terminal, otherwise json)"),
         OPT_FILTER(&filter),
         OPT_END,
     };
     struct command command = {
         .name = "rate",
         .operands = "[FILE...]",
-        .summary = "Rate every player in the records of games, and write a record a player.",
+        .summary = "Compute Elo ratings from game records, and write one record for each player.",
         .example = "rate --min-games 5 games.jsonl",
         .options = options,
     };
@@ -29,7 +31,7 @@ int main(int argc, char **argv)
     for (struct record *record; (record = filter_next(&filter));)
         if (!standings_add(&standings, record))
             filter_reject(&filter, record);
-    filter.skipped += standings.aborted + standings.self_pairings;
+    filter.skipped += standings.aborted + standings.self_games;
     struct leaderboard board;
     struct error err = {0};
     if (!leaderboard_make(&board, &standings, &settings, &err))

@@ -7,21 +7,23 @@
 #include "stats/fide.h"
 #include "stats/performance_rating.h"
 
-enum { PEER_GAP = 600 };
+enum { CLOSE_RATING_GAP = 600 };
 
 struct mean {
     double sum, count;
 };
 
-/* Games against far weaker or stronger players are short, so they count only if there are no others. */
-static void find_costs(const struct leaderboard *board)
+/* Sets each row's mean cost a game, while the rows are still in the standings' order. Games against far
+ * weaker or stronger opponents are short, so they count only if the player has no others. */
+static void compute_costs(const struct leaderboard *board)
 {
     const struct standings *s = board->standings;
     struct mean(*means)[2] = xcalloc(s->count, sizeof *means);
     for (const struct game_result *game = s->games; game < s->games + s->game_count; game++) {
-        bool peers = fabs(game->sides[WHITE]->glicko.rating - game->sides[BLACK]->glicko.rating) <= PEER_GAP;
+        bool is_close =
+            fabs(game->sides[WHITE]->glicko.rating - game->sides[BLACK]->glicko.rating) <= CLOSE_RATING_GAP;
         for (enum color color = WHITE; color <= BLACK; color++) {
-            struct mean *mean = &means[game->sides[color]->index][peers];
+            struct mean *mean = &means[game->sides[color]->index][is_close];
             if (!isnan(game->cost[color]))
                 mean->sum += game->cost[color], mean->count++;
         }
@@ -33,44 +35,45 @@ static void find_costs(const struct leaderboard *board)
     free(means);
 }
 
-static char *label_of(const struct standings *s, const struct rated_player *c)
+static char *label_of(const struct standings *s, const struct rated_player *player)
 {
-    for (int i = 0; i < s->count && *c->traits[SELECTION]; i++)
-        if (s->contestants[i] != c && !strcmp(s->contestants[i]->traits[NAME], c->traits[NAME]))
-            return xformat("%s #%s", c->traits[NAME], c->traits[FINGERPRINT]);
-    return xstrdup(c->traits[NAME]);
+    for (int i = 0; i < s->count && *player->fields[SELECTION]; i++)
+        if (s->players[i] != player && !strcmp(s->players[i]->fields[NAME], player->fields[NAME]))
+            return xformat("%s #%s", player->fields[NAME], player->fields[FINGERPRINT]);
+    return xstrdup(player->fields[NAME]);
 }
 
-static struct leaderboard_row row_of(const struct leaderboard *board, const struct rated_player *c)
+static struct leaderboard_row row_of(const struct leaderboard *board, const struct rated_player *player)
 {
     const char *scale = board->settings.scale;
-    double rating = c->glicko.rating, margin = 1.96 * c->glicko.deviation;
-    bool classical = c->linked && scale && !strcmp(scale, LICHESS_CLASSICAL);
-    return (struct leaderboard_row){c,
-                                    label_of(board->standings, c),
-                                    c->has_lower_bound ? rating - margin : NAN,
-                                    c->has_upper_bound ? rating + margin : NAN,
+    double rating = player->glicko.rating, margin = 1.96 * player->glicko.deviation;
+    bool classical = player->linked && scale && !strcmp(scale, LICHESS_CLASSICAL);
+    return (struct leaderboard_row){player,
+                                    label_of(board->standings, player),
+                                    player->has_lower_bound ? rating - margin : NAN,
+                                    player->has_upper_bound ? rating + margin : NAN,
                                     classical ? fide_estimate(rating) : NAN,
                                     NAN};
 }
 
-static int falling(double a, double b)
+static int descending(double a, double b)
 {
     return (a < b) - (a > b);
 }
 
-/* A rating that no anchor holds down says nothing beside the others, so it comes after them. */
+/* Orders by the chosen key, and then by linked first, rating, legal-move rate and name. An unlinked rating is
+ * not comparable with the linked ratings, so it comes after them. fmax makes a NAN sort last. */
 static int by_rank(const void *left, const void *right, void *sort)
 {
     const struct leaderboard_row *a = left, *b = right;
-    const struct rated_player *p = a->contestant, *q = b->contestant;
-    int legal = falling(rated_player_legal_rate(p), rated_player_legal_rate(q));
-    int cost = falling(fmax(a->cost_per_game, -1), fmax(b->cost_per_game, -1));
+    const struct rated_player *p = a->player, *q = b->player;
+    int legal = descending(rated_player_legal_rate(p), rated_player_legal_rate(q));
+    int cost = descending(fmax(a->cost_per_game, -1), fmax(b->cost_per_game, -1));
     const int orders[] = {*(int *)sort == SORT_COST    ? cost
                           : *(int *)sort == SORT_LEGAL ? legal
                                                        : 0,
-                          falling(p->linked, q->linked),
-                          falling(fmax(p->glicko.rating, -INFINITY), fmax(q->glicko.rating, -INFINITY)),
+                          descending(p->linked, q->linked),
+                          descending(fmax(p->glicko.rating, -INFINITY), fmax(q->glicko.rating, -INFINITY)),
                           legal};
     for (int i = 0; i < LENGTH(orders); i++)
         if (orders[i])
@@ -88,8 +91,8 @@ bool leaderboard_make(struct leaderboard *board, struct standings *s,
     if (s->unrated)
         note("the ply limit leaves %ld games unrated", s->unrated);
     for (; board->count < s->count; board->count++)
-        board->rows[board->count] = row_of(board, s->contestants[board->count]);
-    find_costs(board);
+        board->rows[board->count] = row_of(board, s->players[board->count]);
+    compute_costs(board);
     qsort_r(board->rows, board->count, sizeof *board->rows, by_rank, &board->settings.sort);
     return true;
 }
@@ -101,45 +104,46 @@ void leaderboard_free(struct leaderboard *board)
     free(board->rows);
 }
 
-static void emit_traits(const struct rated_player *c, struct str *out)
+static void emit_player_fields(const struct rated_player *player, struct str *out)
 {
     static const char *const keys[PLAYER_FIELDS] = {"player",  "fingerprint", "selection", "prompt_id",
                                                     "context", "kind",        "vendor",    "publish_date"};
     for (int i = 0; i < PLAYER_FIELDS; i++)
-        emit_string(out, keys[i], *c->traits[i] ? c->traits[i] : NULL);
-    emit_bool(out, "constrained", !strcmp(c->traits[SELECTION], "legal-rerank"));
-    emit_bool(out, "is_engine", choice_index("random|material|stockfish|rung|uci", c->traits[KIND]) >= 0);
+        emit_string(out, keys[i], *player->fields[i] ? player->fields[i] : NULL);
+    emit_bool(out, "constrained", !strcmp(player->fields[SELECTION], "legal-rerank"));
+    emit_bool(out, "is_engine",
+              choice_index("random|material|stockfish|rung|uci", player->fields[KIND]) >= 0);
 }
 
 static void emit_row(const struct leaderboard *board, const struct leaderboard_row *row, int rank,
                      struct str *out)
 {
-    const struct rated_player *c = row->contestant;
-    double games = (double)rated_player_games(c);
+    const struct rated_player *player = row->player;
+    double games = (double)rated_player_games(player);
     emit_open(out, NULL, '{');
     emit_long(out, "rank", rank);
     emit_string(out, "player_id", row->label);
-    emit_elo(out, "rating", c->glicko.rating);
+    emit_elo(out, "rating", player->glicko.rating);
     emit_double(out, "fide_estimate", row->fide);
-    emit_elo(out, "rating_deviation", c->glicko.deviation);
+    emit_elo(out, "rating_deviation", player->glicko.deviation);
     emit_elo(out, "confidence_low", row->lower);
     emit_elo(out, "confidence_high", row->upper);
     emit_choice(out, "system", SYSTEM_WORDS, board->settings.system);
     emit_string(out, "scale", board->settings.scale);
-    emit_bool(out, "is_anchor", c->anchor);
-    emit_bool(out, "is_linked", c->linked);
-    emit_bool(out, "is_frozen", !c->anchor && c->glicko.deviation < FROZEN_DEVIATION);
-    emit_long(out, "games_played", rated_player_games(c));
-    emit_long(out, "wins", c->wins);
-    emit_long(out, "losses", c->losses);
-    emit_long(out, "draws", c->draws);
-    emit_long(out, "aborted_games", c->aborted);
-    emit_double(out, "win_rate", (double)c->wins / games);
-    emit_double(out, "legal_move_rate", rated_player_legal_rate(c));
-    emit_double(out, "forfeit_rate", (double)c->forfeits / games);
+    emit_bool(out, "is_anchor", player->anchor);
+    emit_bool(out, "is_linked", player->linked);
+    emit_bool(out, "is_frozen", !player->anchor && player->glicko.deviation < FROZEN_DEVIATION);
+    emit_long(out, "games_played", rated_player_games(player));
+    emit_long(out, "wins", player->wins);
+    emit_long(out, "losses", player->losses);
+    emit_long(out, "draws", player->draws);
+    emit_long(out, "aborted_games", player->aborted);
+    emit_double(out, "win_rate", (double)player->wins / games);
+    emit_double(out, "legal_move_rate", rated_player_legal_rate(player));
+    emit_double(out, "forfeit_rate", (double)player->forfeits / games);
     emit_double(out, "avg_cost_per_game", row->cost_per_game);
-    emit_double(out, "total_cost", c->total_cost);
-    emit_traits(c, out);
+    emit_double(out, "total_cost", player->total_cost);
+    emit_player_fields(player, out);
     emit_close(out, '}');
 }
 

@@ -1,3 +1,4 @@
+/* The leaderboard as a table, for a terminal or for the site's front page. */
 #include <curl/curl.h>
 #include <math.h>
 #include <string.h>
@@ -8,22 +9,26 @@
 
 enum column { PLAYER, RATING, INTERVAL, DEVIATION, FIDE, GAMES, RESULTS, LEGAL, RELEASED, COST, COLUMNS };
 
-static const char *prompt_of(struct page *page, const struct rated_player *c)
+/* Names a model's prompt: the arena's, or the model's own by the start of its id. */
+static const char *prompt_tag(struct page *page, const struct rated_player *player)
 {
-    const char *context = c->traits[CONTEXT];
+    const char *context = player->fields[CONTEXT];
     if (!strcmp(context, "arena"))
         return "arena prompt";
-    return page_format(page, "prompt %.6s%s", *c->traits[PROMPT_ID] ? c->traits[PROMPT_ID] : "?",
+    return page_format(page, "prompt %.6s%s", *player->fields[PROMPT_ID] ? player->fields[PROMPT_ID] : "?",
                        strcmp(context, "fen-pgn") ? "" : " with moves");
 }
 
-const char *leaderboard_marks(struct page *page, const struct rated_player *c)
+const char *leaderboard_tags(struct page *page, const struct rated_player *player)
 {
-    const char *selection = c->traits[SELECTION], *link = c->anchor ? "anchor" : c->linked ? "" : "unlinked";
+    const char *selection = player->fields[SELECTION], *link = player->anchor   ? "anchor"
+                                                               : player->linked ? ""
+                                                                                : "unlinked";
     if (!*selection)
         return *link ? link : NULL;
-    return page_text(page, page_format(page, "%s%s%s, %s%s", link, *link ? ", " : "", prompt_of(page, c),
-                                       selection, strcmp(selection, "legal-rerank") ? "" : ", constrained"));
+    return page_text(page,
+                     page_format(page, "%s%s%s, %s%s", link, *link ? ", " : "", prompt_tag(page, player),
+                                 selection, strcmp(selection, "legal-rerank") ? "" : ", constrained"));
 }
 
 static const char *link_to_games(struct page *page, const char *label)
@@ -34,9 +39,9 @@ static const char *link_to_games(struct page *page, const char *label)
     return link;
 }
 
-static const char *interval_of(struct page *page, const struct leaderboard_row *row)
+static const char *interval_text(struct page *page, const struct leaderboard_row *row)
 {
-    if (row->contestant->anchor || (isnan(row->lower) && isnan(row->upper)))
+    if (row->player->anchor || (isnan(row->lower) && isnan(row->upper)))
         return "-";
     if (isnan(row->lower) || isnan(row->upper))
         return page_format(page, isnan(row->lower) ? "under %ld" : "over %ld",
@@ -44,8 +49,8 @@ static const char *interval_of(struct page *page, const struct leaderboard_row *
     return page_format(page, "%ld to %ld", lround(row->lower), lround(row->upper));
 }
 
-/* With no text, the value is shown as a whole number. */
-static struct table_cell figure(struct page *page, double value, const char *text)
+/* A cell that sorts by `value`. It shows `text`, or the rounded value if `text` is NULL. */
+static struct table_cell number_cell(struct page *page, double value, const char *text)
 {
     if (isnan(value))
         return (struct table_cell){.text = "-", .key = ""};
@@ -53,27 +58,30 @@ static struct table_cell figure(struct page *page, double value, const char *tex
                                .key = page_format(page, "%.9g", value)};
 }
 
-static void fill(struct page *page, const struct leaderboard_row *row, int rank, struct table_cell *cells)
+static void fill_row(struct page *page, const struct leaderboard_row *row, int rank, struct table_cell *cells)
 {
-    const struct rated_player *c = row->contestant;
-    const char *label = page_text(page, row->label), *release = c->traits[RELEASE];
-    double games = (double)rated_player_games(c), legal = rated_player_legal_rate(c);
-    cells[PLAYER] = (struct table_cell){page_format(page, "%d. %s", rank, label), leaderboard_marks(page, c),
-                                        link_to_games(page, row->label), label};
-    cells[RATING] = figure(page, c->glicko.rating, NULL);
-    cells[INTERVAL] = (struct table_cell){interval_of(page, row), .key = figure(page, row->lower, "").key};
-    cells[DEVIATION] = figure(page, c->anchor ? NAN : c->glicko.deviation, NULL);
-    cells[FIDE] = figure(page, row->fide, NULL);
-    cells[GAMES] = figure(page, games, NULL);
-    cells[RESULTS] = figure(page, ((double)c->wins + (double)c->draws / 2) / games,
-                            page_format(page, "%ld-%ld-%ld", c->wins, c->losses, c->draws));
-    cells[LEGAL] = figure(page, legal, page_number(page, legal, UNIT_PERCENT));
+    const struct rated_player *player = row->player;
+    const char *label = page_text(page, row->label), *release = player->fields[RELEASE];
+    double games = (double)rated_player_games(player), legal = rated_player_legal_rate(player);
+    cells[PLAYER] =
+        (struct table_cell){page_format(page, "%d. %s", rank, label), leaderboard_tags(page, player),
+                            link_to_games(page, row->label), label};
+    cells[RATING] = number_cell(page, player->glicko.rating, NULL);
+    cells[INTERVAL] =
+        (struct table_cell){interval_text(page, row), .key = number_cell(page, row->lower, "").key};
+    cells[DEVIATION] = number_cell(page, player->anchor ? NAN : player->glicko.deviation, NULL);
+    cells[FIDE] = number_cell(page, row->fide, NULL);
+    cells[GAMES] = number_cell(page, games, NULL);
+    cells[RESULTS] =
+        number_cell(page, ((double)player->wins + (double)player->draws / 2) / games,
+                    page_format(page, "%ld-%ld-%ld", player->wins, player->losses, player->draws));
+    cells[LEGAL] = number_cell(page, legal, page_number(page, legal, UNIT_PERCENT));
     cells[RELEASED] =
         (struct table_cell){*release ? page_format(page, "%.7s", release) : "-", .key = release};
-    cells[COST] = figure(page, row->cost_per_game, page_number(page, row->cost_per_game, UNIT_DOLLARS));
+    cells[COST] = number_cell(page, row->cost_per_game, page_number(page, row->cost_per_game, UNIT_DOLLARS));
 }
 
-static void explain(const struct leaderboard *board, struct page *page)
+static void show_notes(const struct leaderboard *board, struct page *page)
 {
     const char *scale = board->settings.scale;
     bool unlinked = false, constrained = false;
@@ -81,39 +89,38 @@ static void explain(const struct leaderboard *board, struct page *page)
     for (const struct leaderboard_row *row = board->rows; row < board->rows + board->count; row++) {
         bool shown = row_is_shown(board, row);
         hidden += !shown;
-        unlinked |= shown && !row->contestant->linked;
-        constrained |= shown && !strcmp(row->contestant->traits[SELECTION], "legal-rerank");
+        unlinked |= shown && !row->player->linked;
+        constrained |= shown && !strcmp(row->player->fields[SELECTION], "legal-rerank");
     }
     page_note(
         page,
-        page_format(page, "%s of %s. %s%s.",
-                    board->settings.system == SYSTEM_MLE ? "A maximum-likelihood fit" : "Glicko-2 ratings",
-                    page_count(page, (double)board->standings->game_count - (double)board->standings->unrated,
-                               "game"),
-                    scale ? "The anchors' scale is " : "There is no anchor",
-                    scale ? page_text(page, scale) : ""));
+        page_format(
+            page, "%s from %s. %s%s.",
+            board->settings.system == SYSTEM_MLE ? "Maximum-likelihood Elo ratings" : "Glicko-2 ratings",
+            page_count(page, (double)board->standings->game_count - (double)board->standings->unrated,
+                       "game"),
+            scale ? "The anchors' scale is " : "There is no anchor", scale ? page_text(page, scale) : ""));
     if (unlinked)
-        page_note(
-            page,
-            "Unlinked: no chain of games leads to an anchor, so only the gaps to its opponents mean anything.");
+        page_note(page, "Unlinked: no chain of games connects the player to an anchor, so its rating "
+                        "can be compared only with its opponents' ratings.");
     if (constrained)
         page_note(page,
-                  "Constrained: it is given its likeliest legal move, so it cannot play an illegal one.");
+                  "Constrained: the model chooses among the legal moves, so it cannot play an illegal one.");
     if (hidden)
-        page_note(page, page_format(page, "Left out: %s with under %s.", page_count(page, hidden, "player"),
-                                    page_count(page, (double)board->settings.min_games, "game")));
+        page_note(page,
+                  page_format(page, "Not shown: %s with fewer than %s.", page_count(page, hidden, "player"),
+                              page_count(page, (double)board->settings.min_games, "game")));
     if (board->standings->unrated)
         page_note(page, page_format(page, "The ply limit leaves %s unrated.",
                                     page_count(page, (double)board->standings->unrated, "game")));
     if (board->standings->aborted)
-        page_note(
-            page,
-            page_format(page,
-                        "Not rated: %s that a service, the budget or a cut-off answer left with no result.",
-                        page_count(page, (double)board->standings->aborted, "game")));
+        page_note(page, page_format(page,
+                                    "Not rated: %s with no result, because an API failed, the budget ran out "
+                                    "or an answer was truncated.",
+                                    page_count(page, (double)board->standings->aborted, "game")));
 }
 
-/* A column with nothing in it is left out. */
+/* A column that has "-" in every row is left out, except for the player and the rating. */
 int leaderboard_show(const struct leaderboard *board, struct page *page)
 {
     static const char *const headers[COLUMNS] = {"Player", "Rating", "95% interval", "RD",       "FIDE",
@@ -124,7 +131,7 @@ int leaderboard_show(const struct leaderboard *board, struct page *page)
     int shown = 0;
     for (const struct leaderboard_row *row = board->rows; row < board->rows + board->count; row++)
         if (row_is_shown(board, row))
-            fill(page, row, shown + 1, cells[shown]), shown++;
+            fill_row(page, row, shown + 1, cells[shown]), shown++;
     for (int column = 0; column < COLUMNS; column++) {
         for (int i = 0; i < shown; i++)
             used[column] |= strcmp(cells[i][column].text, "-") != 0;
@@ -135,7 +142,7 @@ int leaderboard_show(const struct leaderboard *board, struct page *page)
         if (used[i % COLUMNS])
             table_add_cell(&table, cells[i / COLUMNS][i % COLUMNS]);
     table_write(&table, page);
-    explain(board, page);
+    show_notes(board, page);
     free(cells);
     return shown;
 }

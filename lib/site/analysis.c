@@ -44,7 +44,7 @@ const char *analysis_name(const struct analysis *a)
     return pool_name(a->pool);
 }
 
-/* As far as its moves are legal. */
+/* Emits [score, "SAN moves"]. The line stops before its first illegal move, if it has one. */
 static void emit_line(const struct board *board, const struct info_line *line, struct str *out)
 {
     struct game game = {0};
@@ -65,15 +65,17 @@ static void emit_line(const struct board *board, const struct info_line *line, s
     game_free(&game);
 }
 
-static bool is_whole(const struct str *lines)
+static bool is_json_array(const struct str *lines)
 {
     struct json_doc doc = {0};
-    bool whole = lines->length && json_parse(&doc, lines->data, lines->length, &(struct error){0}) &&
+    bool valid = lines->length && json_parse(&doc, lines->data, lines->length, &(struct error){0}) &&
                  json_type(json_root(&doc)) == JSON_ARRAY;
     json_free(&doc);
-    return whole;
+    return valid;
 }
 
+/* Overwrites `lines` with a position's best lines as JSON. A missing or damaged cache entry is searched
+ * again. */
 static bool find_lines(struct analysis *a, int worker, const struct board *board, struct str *lines,
                        struct error *err)
 {
@@ -83,13 +85,14 @@ static bool find_lines(struct analysis *a, int worker, const struct board *board
     str_clear(lines);
     if (a->cache && !cache_get(a->cache, key, lines, err))
         return false;
-    if (is_whole(lines))
+    if (is_json_array(lines))
         return true;
     if (pool_search(a->pool, worker, &(struct search_request){fen.text, .nodes = a->nodes}, &result, err) !=
         SEARCH_OK)
         return false;
-    if (!uci_move_read(board, result.bestmove, &(struct move){0}, err)) /* the cache would keep it for good */
-        return fail_in(err, "the engine's answer is of no use");
+    /* Check the result before it is cached, since a wrong entry would be reused by every later build. */
+    if (!uci_move_read(board, result.bestmove, &(struct move){0}, err))
+        return fail_in(err, "the engine's best move is not legal");
     str_clear(lines);
     emit_open(lines, NULL, '[');
     for (int i = 0; i < MIN(result.found.count, LINES); i++)

@@ -1,4 +1,4 @@
-/* Stockfish's three best lines at every position of a game. */
+/* Engine analysis for the site's game viewer: Stockfish's three best lines at every position of a game. */
 #pragma once
 
 #include "chess/game.h"
@@ -6,17 +6,20 @@
 
 struct analysis_settings {
     struct stockfish_settings stockfish;
-    long nodes, jobs;
-    const char *cache; /* or NULL */
+    long nodes;        /* the search limit for each position */
+    long jobs;         /* the number of engine processes */
+    const char *cache; /* an SQLite file that keeps results between builds; may be NULL */
 };
 
 struct analysis;
 
+/* Starts Stockfish and opens the cache. Returns NULL on failure. */
 struct analysis *analysis_open(const struct analysis_settings *settings, struct error *err);
-void analysis_close(struct analysis *analyst);
-const char *analysis_name(const struct analysis *analyst);
+void analysis_close(struct analysis *analysis);             /* accepts NULL */
+const char *analysis_name(const struct analysis *analysis); /* the engine's name */
 
-/* Appends JSON: for the start and after each ply, an array of [White's score, SAN moves], best first, which
- * is empty where the game is over. Each `worker` < jobs may call it while the others do. */
-bool analysis_annotate(struct analysis *analyst, int worker, const struct game *game, struct str *out,
+/* Appends a JSON array with one element for the starting position and one after each ply. An element lists
+ * the best lines, best first, each as [centipawns from White's side, "SAN moves"]. It is empty if the game is
+ * over in that position. Threads may call this at the same time, each with its own `worker` < jobs. */
+bool analysis_annotate(struct analysis *analysis, int worker, const struct game *game, struct str *out,
                        struct error *err);

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-struct page *page_layout_begin(struct page_layout *frame, const char *path, const char *heading,
+struct page *page_layout_begin(struct page_layout *layout, const char *path, const char *heading,
                                const char *script)
 {
     static const char *const links[][2] = {{"index.html", "Leaderboard"},
@@ -13,10 +13,10 @@ struct page *page_layout_begin(struct page_layout *frame, const char *path, cons
                                            {"timeline.html", "Timeline"},
                                            {"cost.html", "Cost"},
                                            {"methodology.html", "Method"}};
-    struct page *page = &frame->page;
-    *page = (struct page){&frame->html, true, .script = script, .tab_title = heading};
-    frame->path = path;
-    page_begin(page, frame->title);
+    struct page *page = &layout->page;
+    *page = (struct page){&layout->html, true, .script = script, .tab_title = heading};
+    layout->path = path;
+    page_begin(page, layout->title);
     str_puts(page->out, "<nav>");
     for (int i = 0; i < LENGTH(links); i++)
         html_element(page->out, "a",
@@ -28,10 +28,10 @@ struct page *page_layout_begin(struct page_layout *frame, const char *path, cons
     return page;
 }
 
-bool page_layout_end(struct page_layout *frame, struct error *err)
+bool page_layout_end(struct page_layout *layout, struct error *err)
 {
-    page_end(&frame->page);
-    bool ok = file_write_in(frame->folder, frame->path, &frame->html, err);
-    str_free(&frame->html);
+    page_end(&layout->page);
+    bool ok = file_write_in(layout->folder, layout->path, &layout->html, err);
+    str_free(&layout->html);
     return ok;
 }

@@ -1,17 +1,24 @@
-/* What every page of the site has: its title, the links to the others, and its file. */
+/* What all the site's pages share: the site's title, the navigation links, and writing the page to its
+ * file. */
 #pragma once
 
 #include "render/page.h"
 
-struct page_layout { /* zeroed at first, but for these two */
+/* The caller sets `folder` and `title`, and zeroes the rest. One struct can write many pages, one at a
+ * time. */
+struct page_layout {
     const char *folder, *title;
 
+    /* Private: the page being written. */
     struct page page;
     struct str html;
     const char *path;
 };
 
-/* `path` is within the folder, and at most one level down. The script may be NULL. */
-struct page *page_layout_begin(struct page_layout *frame, const char *path, const char *heading,
+/* Starts a page and returns it, for the caller to add the content. `path` is relative to the folder, at most
+ * one subfolder deep, and is borrowed until page_layout_end. `script` may be NULL. */
+struct page *page_layout_begin(struct page_layout *layout, const char *path, const char *heading,
                                const char *script);
-bool page_layout_end(struct page_layout *frame, struct error *err);
+
+/* Ends the page, writes its file and frees its memory. */
+bool page_layout_end(struct page_layout *layout, struct error *err);

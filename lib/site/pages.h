@@ -1,8 +1,12 @@
-/* The pages that are drawn from the leaderboard alone. */
+/* The content of the site's pages that need only the leaderboard, and no single games. */
 #pragma once
 
 #include "arena/leaderboard.h"
 
+/* timeline.html and cost.html: scatter plots of rating against release date, and against cost a game. */
 void show_timeline(const struct leaderboard *board, struct page *page);
 void show_costs(const struct leaderboard *board, struct page *page);
-void show_methodology(const struct leaderboard *board, const char *analysis, struct page *page); /* or NULL */
+
+/* methodology.html. `analysis` names the engine and its search limit, or is NULL if no games were
+ * analysed. */
+void show_methodology(const struct leaderboard *board, const char *analysis, struct page *page);

@@ -14,16 +14,18 @@ EMBED(site_script, "lib/site/site.js");
 
 enum { SITE_VERSION = 1 };
 
-#define STAMP "api/site.json"
+#define MARKER_FILE "api/site.json"
 
-/* The stamp is first, since it is what makes the others ours to replace. */
-static const char *const parts[] = {STAMP,       "api/game",        "api/games.json", "api/leaderboard.json",
+/* Everything in OUT that a build replaces. The marker is published first, so that after an interruption the
+ * next build still recognises the folder as a site. */
+static const char *const parts[] = {MARKER_FILE, "api/game",        "api/games.json", "api/leaderboard.json",
                                     "game",      "index.html",      "games.html",     "timeline.html",
                                     "cost.html", "methodology.html"};
 
+/* One game that a worker thread is analysing and writing. */
 struct slot {
     struct record record;
-    struct game_entry listing;
+    struct game_entry entry;
     struct game_record sides[2];
     struct error err;
 };
@@ -31,17 +33,18 @@ struct slot {
 struct site {
     const struct site_settings *settings;
     struct filter *filter;
-    struct page_layout frame; /* of the folder in which it is built */
-    struct analysis *analyst;
+    struct page_layout layout; /* writes into OUT/.building */
+    struct analysis *analysis;
     struct standings standings;
-    struct game_pages library;
-    struct spool *games; /* each under its listing */
+    struct game_pages pages;
+    struct spool *games; /* each game_entry with its record, in a temporary file */
     struct slot *slots;
     struct progress progress;
     struct error *err;
 };
 
-/* All are read before anything is written, since a bad one ends the program on the spot. */
+/* Reads all games before anything is written, because a bad record ends the program at once, with no chance
+ * to clean up. */
 static bool read_games(struct site *site)
 {
     for (struct record *record; (record = filter_next(site->filter));) {
@@ -51,49 +54,49 @@ static bool read_games(struct site *site)
         } else if (site->standings.game_count == before) {
             site->filter->skipped++;
         } else {
-            struct game_entry listing = game_pages_add(&site->library, &site->standings, record);
-            spool_put(site->games, &listing, &record->line);
+            struct game_entry entry = game_pages_add(&site->pages, &site->standings, record);
+            spool_put(site->games, &entry, &record->line);
         }
     }
     spool_rewind(site->games);
-    return site->library.count || fail(site->err, "there is no finished game to show");
+    return site->pages.count || fail(site->err, "there is no finished game to show");
 }
 
-static bool take_game(void *context, int index)
+/* next_game, write_game and finish_game are the read, work and write steps of a parallel_map. */
+static bool next_game(void *context, int index)
 {
     struct site *site = context;
-    return spool_next(site->games, &site->slots[index].listing, &site->slots[index].record.line);
+    return spool_next(site->games, &site->slots[index].entry, &site->slots[index].record.line);
 }
 
 static void write_game(void *context, int index, int worker)
 {
     struct site *site = context;
     struct slot *slot = &site->slots[index];
-    struct str analysis = {0};
-    record_parse(&slot->record); /* the standings have checked it */
+    struct str lines = {0};
+    record_parse(&slot->record); /* cannot fail: read_games has checked the record */
     for (enum color color = WHITE; color <= BLACK; color++)
         game_record_read_side(&slot->record, color, &slot->sides[color]);
-    if (!site->analyst ||
-        analysis_annotate(site->analyst, worker, &slot->sides[WHITE].game, &analysis, &slot->err))
-        game_pages_write_game(&slot->listing, &slot->record, slot->sides, analysis.data, site->frame,
-                              &slot->err);
-    str_free(&analysis);
+    if (!site->analysis ||
+        analysis_annotate(site->analysis, worker, &slot->sides[WHITE].game, &lines, &slot->err))
+        game_pages_write_game(&slot->entry, &slot->record, slot->sides, lines.data, site->layout, &slot->err);
+    str_free(&lines);
 }
 
-static bool count_game(void *context, int index)
+static bool finish_game(void *context, int index)
 {
     struct site *site = context;
     const struct slot *slot = &site->slots[index];
     progress_show(&site->progress, ++site->filter->written, 0);
-    return !slot->err.failed || fail(site->err, "game %s: %s", slot->listing.id, slot->err.message);
+    return !slot->err.failed || fail(site->err, "game %s: %s", slot->entry.id, slot->err.message);
 }
 
 static bool write_games(struct site *site)
 {
-    int jobs = (int)site->settings->analyst.jobs, slots = 2 * jobs;
+    int jobs = (int)site->settings->analysis.jobs, slots = 2 * jobs;
     site->slots = xcalloc(slots, sizeof *site->slots);
     site->progress = progress_begin("games");
-    parallel_map_run(&(struct parallel_map){jobs, slots, site, take_game, write_game, count_game});
+    parallel_map_run(&(struct parallel_map){jobs, slots, site, next_game, write_game, finish_game});
     for (struct slot *slot = site->slots; slot < site->slots + slots; slot++) {
         record_free(&slot->record);
         game_record_free(&slot->sides[WHITE]);
@@ -105,56 +108,57 @@ static bool write_games(struct site *site)
 
 static bool write_pages(struct site *site, const struct leaderboard *board, struct error *err)
 {
-    struct page_layout *frame = &site->frame;
-    struct page *page = page_layout_begin(frame, "index.html", "Leaderboard", site_script);
+    struct page_layout *layout = &site->layout;
+    struct page *page = page_layout_begin(layout, "index.html", "Leaderboard", site_script);
     page_box(page, "leaders");
     leaderboard_show(board, page);
     page_end_box(page);
-    page_layout_end(frame, err);
-    game_pages_show(&site->library, board, page_layout_begin(frame, "games.html", "Games", site_script));
-    page_layout_end(frame, err);
-    show_timeline(board, page_layout_begin(frame, "timeline.html", "Rating by release date", NULL));
-    page_layout_end(frame, err);
-    show_costs(board, page_layout_begin(frame, "cost.html", "Rating by cost", NULL));
-    page_layout_end(frame, err);
-    page_layout_begin(frame, "methodology.html", "Methodology", NULL);
-    const char *analysis = site->analyst
-                               ? page_format(page, "%s, at %s a position", analysis_name(site->analyst),
-                                             page_count(page, (double)site->settings->analyst.nodes, "node"))
+    page_layout_end(layout, err);
+    game_pages_show(&site->pages, board, page_layout_begin(layout, "games.html", "Games", site_script));
+    page_layout_end(layout, err);
+    show_timeline(board, page_layout_begin(layout, "timeline.html", "Rating by release date", NULL));
+    page_layout_end(layout, err);
+    show_costs(board, page_layout_begin(layout, "cost.html", "Rating by cost", NULL));
+    page_layout_end(layout, err);
+    page_layout_begin(layout, "methodology.html", "Methodology", NULL);
+    const char *analysis = site->analysis
+                               ? page_format(page, "%s, at %s per position", analysis_name(site->analysis),
+                                             page_count(page, (double)site->settings->analysis.nodes, "node"))
                                : NULL;
     show_methodology(board, analysis, page);
-    page_layout_end(frame, err);
+    page_layout_end(layout, err);
     return !err->failed;
 }
 
-/* Scripts get every player that has a game. */
+/* Writes the JSON files. They include every player that has a game, whatever --min-games is. */
 static bool write_api(const struct site *site, struct leaderboard board, struct error *err)
 {
-    struct str leaders = {0}, games = {0}, stamp = {0};
+    struct str leaders = {0}, games = {0}, marker = {0};
     board.settings.min_games = 1;
     str_putc(&leaders, '[');
     leaderboard_emit(&board, ",", &leaders);
+    /* Replace the last separator. There is at least one row, since there is at least one game. */
     leaders.data[leaders.length - 1] = ']';
-    game_pages_emit(&site->library, &games);
-    str_printf(&stamp, "{\"site_version\":%d}", SITE_VERSION);
-    const char *folder = site->frame.folder;
+    game_pages_emit(&site->pages, &games);
+    str_printf(&marker, "{\"site_version\":%d}", SITE_VERSION);
+    const char *folder = site->layout.folder;
     bool ok = file_write_in(folder, "api/leaderboard.json", &leaders, err) &&
               file_write_in(folder, "api/games.json", &games, err) &&
-              file_write_in(folder, STAMP, &stamp, err);
+              file_write_in(folder, MARKER_FILE, &marker, err);
     str_free(&leaders);
     str_free(&games);
-    str_free(&stamp);
+    str_free(&marker);
     return ok;
 }
 
 static bool may_replace(const char *out, struct error *err)
 {
-    for (int i = 0; i < LENGTH(parts) && !file_exists_in(out, STAMP); i++) {
+    for (int i = 0; i < LENGTH(parts) && !file_exists_in(out, MARKER_FILE); i++) {
         char *path = xformat("%s/%s", out, parts[i]);
         bool taken = file_exists(path) || folder_exists(path);
         free(path);
         if (taken)
-            return fail(err, "%s/%s is not from arena-site, and would be replaced; give another --out", out,
+            return fail(err, "%s/%s is not from arena-site, and would be replaced; use another --out", out,
                         parts[i]);
     }
     return true;
@@ -193,7 +197,7 @@ bool site_build(const struct site_settings *s, struct filter *filter, struct err
         s, filter, {building, .title = s->title}, .games = spool_open(sizeof(struct game_entry)), .err = err};
     int lock = -1;
     struct leaderboard board = {0};
-    bool ok = (!s->analyst.nodes || (site.analyst = analysis_open(&s->analyst, err))) &&
+    bool ok = (!s->analysis.nodes || (site.analysis = analysis_open(&s->analysis, err))) &&
               (lock = folder_lock(s->out, s->out, err)) >= 0 && may_replace(s->out, err) &&
               read_games(&site) && prepare(building, err) && write_games(&site) &&
               leaderboard_make(&board, &site.standings, &s->leaderboard, err) &&
@@ -204,9 +208,9 @@ bool site_build(const struct site_settings *s, struct filter *filter, struct err
         close(lock);
     }
     spool_close(site.games);
-    analysis_close(site.analyst);
+    analysis_close(site.analysis);
     leaderboard_free(&board);
-    game_pages_free(&site.library);
+    game_pages_free(&site.pages);
     standings_free(&site.standings);
     free(building);
     return ok;

@@ -1,12 +1,14 @@
-// Sorts the leaderboard, or filters and pages the games. Both tables are whole in the page, and a cell's
-// data-key is what it is sorted or picked by.
+// The script of index.html and games.html. It sorts the leaderboard, and filters and paginates the games.
+// Each page holds its whole table, so it also works without the script. Rows are sorted and filtered by their
+// cells' data-key attributes.
 "use strict";
 const PAGE_SIZE = 10;
 const $ = id => document.getElementById(id);
 const [header, ...rows] = document.querySelector("table").rows;
 const keyOf = (row, column) => row.cells[column].dataset.key;
 
-// Highest first, but names from A; again for the reverse. What is unknown stays last.
+// Sorts by a header cell's column: names ascending, and anything else descending. A second click reverses the
+// order. Rows with no value always come last.
 function sortBy(cell) {
     const column = cell.cellIndex, before = cell.ariaSort;
     const ascending = before ? before === "descending" : column === 0;
@@ -19,6 +21,8 @@ function sortBy(cell) {
     }));
 }
 
+// Shows one page of a player's games, or of all games if `model` is empty, and records the choice in the URL.
+// Columns 1 and 2 are White and Black.
 function showGames(model, page) {
     const chosen = rows.filter(row => !model || keyOf(row, 1) === model || keyOf(row, 2) === model);
     const pages = Math.max(1, Math.ceil(chosen.length / PAGE_SIZE));
@@ -33,6 +37,7 @@ function showGames(model, page) {
     history.replaceState(null, "", `?${new URLSearchParams(model ? { model, page } : { page })}`);
 }
 
+// Only games.html has a pager.
 if ($("pager")) {
     const query = new URLSearchParams(location.search);
     const names = [...new Set(rows.flatMap(row => [keyOf(row, 1), keyOf(row, 2)]))].sort();

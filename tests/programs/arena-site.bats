@@ -4,7 +4,7 @@ load ../support/common
 
 odd='<img src=x onerror=alert(1)></script>&"'
 
-# 24 games: the odd name loses to "strong" by fool's mate, and draws with the anchor.
+# Prints 24 games of a player whose name is HTML markup. It mostly loses to "strong", and mostly draws with the anchor.
 played() {
     jq -nc --arg odd "$odd" 'range(24) | {game_id: "g\(.)", white: $odd, player: $odd, white_cost: 0.02, white_release: "2025-03",
         selection: "greedy", context: "arena", moves: ["f2f3", "e7e5", "g2g4", "d8h4"], created_at: "2026-01-\(. + 101 | tostring[1:])T00:00:00Z",
@@ -27,7 +27,7 @@ site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
     [[ $(grep -o '<circle class="dot"' site/cost.html site/timeline.html | wc -l) == 2 ]] # strong's RD is over 150
 }
 
-@test "an id is never a path, other files stay, and a failed build leaves the old site" {
+@test "an unsafe or duplicate game_id is replaced, other files stay, and a failed build leaves the old site" {
     played | sed -n 1,3p | jq -c '.game_id = ["../../out", "A", "a"][input_line_number - 1]' >games
     mkdir site && touch site/CNAME
     site games
@@ -50,7 +50,7 @@ site() { "$bin/arena-site" --out site --system mle --jobs 2 --nodes 0 "$@"; }
     cmp first site/game/g0.html
 }
 
-@test "in a browser: sort, filter, page and step, and markup stays text" {
+@test "in a browser, sorting, filtering, paging and replay work, and markup in names is shown as text" {
     played | site --nodes 2000
     local names='[...document.querySelectorAll("tr th:first-child a")].map(a => a.textContent)'
     local sort='(name => [...document.querySelectorAll("th button")].find(b => b.textContent === name).click())'

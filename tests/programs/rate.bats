@@ -4,11 +4,11 @@ load ../support/common
 
 reference() { python3 "$root/tests/reference/ratings.py" "$@"; }
 
-# game WHITE BLACK RESULT [FIELDS]
+# game WHITE BLACK RESULT [FIELDS] prints a game record; FIELDS are extra members in jq syntax.
 game() { jq -nc --arg w "$1" --arg b "$2" --arg r "$3" '{white: $w, black: $b, result: $r} + {'"${4:-}"'}'; }
 maia='black_rating: 1816, black_scale: "Lichess Classical"'
 
-@test "both systems agree with Python, in ratings and deviations" {
+@test "both systems match the Python reference's ratings and deviations" {
     reference make >games
     for system in glicko2 mle; do
         reference "$system" <games >out
@@ -34,7 +34,7 @@ maia='black_rating: 1816, black_scale: "Lichess Classical"'
         game x y 1-0 && game x y 1/2-1/2
     } >games
     "$bin/rate" --system mle games >out
-    # 4.5 of 5 is a lead of 400 log10(9), and 1.5 of 2 one of 400 log10(3).
+    # With the extra draw, ace has 4.5 of 5: a lead of 400 log10(9). x has 1.5 of 2: a lead of 400 log10(3).
     holds out 'map([.player_id, .rating, .is_linked, .confidence_low != null, .confidence_high != null]) == [
         ["ace", 2197.7, true, true, false], ["maia", 1816, true, true, true], ["dud", 1434.3, true, false, true],
         ["x", 1595.42, false, true, true], ["y", 1404.58, false, true, true]]'
@@ -55,7 +55,7 @@ maia='black_rating: 1816, black_scale: "Lichess Classical"'
     fails_with 1 "no anchor is on the scale fide; some are on stockfish-15.1" "$bin/rate" --scale FIDE games
 }
 
-@test "legal rates, costs, sorting and the least number of games" {
+@test "legal-move rates and costs are reported, and --sort and --min-games apply" {
     {
         game a b 0-1 'termination: "illegal_move", white_cost: 0.5, black_cost: 2, opponent_attempts: [{ply: 1, legal: true}],
             attempts: [{ply: 0, legal: false}, {ply: 0, legal: true}, {ply: 2, legal: false}]'
@@ -73,7 +73,7 @@ maia='black_rating: 1816, black_scale: "Lichess Classical"'
     holds out 'map([.rank, .player_id]) == [[1, "a"]]'
 }
 
-@test "one model under two selections is two rows, and rerank is marked" {
+@test "one model under two selections gets two rows, and legal-rerank is marked as constrained" {
     for selection in greedy legal-rerank; do
         "$bin/elo-play" --model builtin --selection "$selection" --opponent rung:45 --games 2 --max-plies 20
     done >games
@@ -83,7 +83,7 @@ maia='black_rating: 1816, black_scale: "Lichess Classical"'
     script -qec "'$bin/rate' games" /dev/null | grep constrained
 }
 
-@test "a bad game is refused with its line, and control characters are spelled out" {
+@test "a bad game is refused with its line, and control characters are escaped" {
     bad() { fails_with 1 "games:2: $1" "$bin/rate" games; }
     first=$(game a maia 1-0 "game_id: 7, $maia")
     printf '%s\n' "$first" "$first" >games && bad "this player's game_id is also at games:1"
