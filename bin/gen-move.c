@@ -1,3 +1,4 @@
+/* gen-move: asks a player for a move in each record's position. players/move_filter.h does the work. */
 #include "base/memory.h"
 #include "base/parallel_map.h"
 #include "players/move_filter.h"
@@ -6,8 +7,8 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct budget purse = BUDGET_INIT(&filter);
-    struct player_settings settings = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}, &purse};
+    struct budget budget = BUDGET_INIT(&filter);
+    struct player_settings settings = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}, &budget};
     struct model_settings *model = &settings.model;
     const char *spec = NULL;
     long batch_size = 8;
@@ -17,16 +18,17 @@ int main(int argc, char **argv)
             "random, material, stockfish[:elo=N], uci:PATH, model:NAME[,adapter=DIR], api:MODEL or search:EVALUATOR"),
         OPT_MODEL_PLAYER(model),
         OPT_CHOICE("selection", &model->selection, "greedy|legal-rerank",
-                   "let the model write (the default), or take its likeliest legal move"),
+                   "generate the answer (the default), or play the likeliest legal move"),
         OPT_SAMPLING(model),
         OPT_EXTRACTION(model),
         OPT_FLAG("scores", &model->scores, "add the prompt and the log-probability of every legal move"),
-        OPT_CHOICE("loss", &model->loss, "chunked|dense", "score the vocabulary in blocks, or all at once"),
-        OPT_LONG("batch-size", &batch_size, 1, 4096, "positions that the player gets at once"),
-        OPT_JOBS(&settings.jobs, "threads for a model, engines for Stockfish"),
+        OPT_CHOICE("loss", &model->loss, "chunked|dense",
+                   "compute the logits in blocks of the vocabulary, or all at once"),
+        OPT_LONG("batch-size", &batch_size, 1, 4096, "positions in each batch"),
+        OPT_JOBS(&settings.jobs, "CPU threads for a model, or processes for an engine"),
         OPT_SEED(&settings.seed),
         OPT_STOCKFISH(&settings.stockfish),
-        OPT_BUDGET(&purse),
+        OPT_BUDGET(&budget),
         OPT_JOURNAL(&filter),
         OPT_FILTER(&filter),
         OPT_END,
@@ -34,7 +36,7 @@ int main(int argc, char **argv)
     struct command command = {
         .name = "gen-move",
         .operands = "[FILE...]",
-        .summary = "Ask a player for a move in each position, and add its answer.",
+        .summary = "Ask a player for a move in each position, and add the answer to the record.",
         .example = "gen-move --adapter run/final --selection legal-rerank data.jsonl | score-sf | report",
         .options = options,
     };
@@ -43,7 +45,7 @@ int main(int argc, char **argv)
     if (!player_choose(spec, &settings, &err))
         usage_error("%s", err.message);
     if (settings.kind == PLAYER_HUMAN || model->selection > SELECTION_LEGAL_RERANK || model->context > 0)
-        usage_error("a human, retries and a context are for whole games: see elo-play");
+        usage_error("a human, the retry selections and a context are for whole games: see elo-play");
     player_refuse_options(&command, &settings);
 
     struct player *player = player_open(&settings, &err);
@@ -53,6 +55,6 @@ int main(int argc, char **argv)
     player_emit_facts(player, &filter.facts);
     player_close(player);
     player_settings_free(&settings);
-    budget_report(&purse);
+    budget_report(&budget);
     return filter_end(&filter);
 }

@@ -1,14 +1,17 @@
+/* puzzle-solve: asks a player for the move in each puzzle position, and judges the replies. puzzle/solver.h
+ * does the work. */
 #include "base/memory.h"
 #include "base/parallel_map.h"
 #include "players/spec.h"
 #include "puzzle/solver.h"
 #include "stream/stage.h"
 
+/* The default token limit for a model that gets the puzzle prompts. */
 enum { PROMPTED_TOKENS = 20 };
 static const double RETRY_TEMPERATURE = 0.7;
 
-/* A model's own temperature= and top-k= win over the options, as its other items do. */
-static void settle_sampling(struct solver_settings *s, const struct player_settings *player)
+/* A spec's temperature= and top-k= override the options, as its other items do. */
+static void resolve_sampling(struct solver_settings *s, const struct player_settings *player)
 {
     struct sampling *sampling = &s->sampling;
     const struct model_settings *model = &player->model;
@@ -43,36 +46,40 @@ static void run(struct filter *filter, struct solver_settings settings, struct p
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct budget purse = BUDGET_INIT(&filter);
-    struct player_settings who = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS}, &purse};
-    struct solver_settings how = {MODE_NORMAL, .max_attempts = 10, .sampling.temperature = -1};
-    struct judge judge = {.settings = {JUDGE_DEFAULTS}, &who.stockfish};
-    struct model_settings *model = &who.model;
+    struct budget budget = BUDGET_INIT(&filter);
+    struct player_settings player_settings = {DEFAULT_SEED, processor_count(), .model = {MODEL_DEFAULTS},
+                                              &budget};
+    struct solver_settings settings = {MODE_NORMAL, .max_attempts = 10, .sampling.temperature = -1};
+    struct judge judge = {.settings = {JUDGE_DEFAULTS}, &player_settings.stockfish};
+    struct model_settings *model = &player_settings.model;
     const char *spec = NULL;
     long batch_size = 16;
     const struct option options[] = {
-        OPT_CHOICE("mode", &how.mode, MODE_WORDS,
-                   "ask once, once with a hint, until right, or with feedback"),
-        OPT_LONG("max-attempts", &how.max_attempts, 1, MAX_ATTEMPTS,
-                 "replies a position, in pass and modulo"),
+        OPT_CHOICE("mode", &settings.mode, MODE_WORDS,
+                   "ask once, with a hint, until right, or with feedback"),
+        OPT_LONG("max-attempts", &settings.max_attempts, 1, MAX_ATTEMPTS,
+                 "attempts at each position, in modes pass and modulo"),
         OPT_STRING(
             "player", &spec, "SPEC",
             "random, material, stockfish[:skill=N,depth=N], uci:PATH, model:NAME[,adapter=DIR], api:MODEL or search:EVALUATOR"),
         OPT_MODEL_PLAYER(model),
-        OPT_FLAG("puzzle-prompts", &how.prompts, "put the mode's prompts to a trained model too"),
+        OPT_FLAG("puzzle-prompts", &settings.prompts,
+                 "use the mode's prompts even for a model with a prompt of its own"),
         OPT_CHOICE("selection", &model->selection, "greedy|legal-rerank",
-                   "let the model write (the default), or choose among the legal moves"),
-        OPT_DOUBLE("temperature", &how.sampling.temperature, 0, 1000,
-                   "of a model's draws (default: 0, but 0.7 in pass and modulo)"),
-        OPT_LONG("top-k", &how.sampling.top_k, 0, 1e9, "draw among the N likeliest only; 0 for all"),
-        OPT_FLAG("keep-prompts", &how.keep_prompts, "add each reply's prompt"),
-        OPT_LONG("judge-depth", &judge.settings.depth, 1, 250, "of the judge's Stockfish"),
-        OPT_LONG("judge-movetime", &judge.settings.movetime_ms, 1, 1e9, "its most milliseconds a search"),
-        OPT_LONG("batch-size", &batch_size, 1, 4096, "positions that the player gets at once"),
-        OPT_JOBS(&who.jobs, "threads for a model, engines for Stockfish"),
-        OPT_SEED(&who.seed),
-        OPT_STOCKFISH(&who.stockfish),
-        OPT_BUDGET(&purse),
+                   "generate the answer (the default), or choose among the legal moves"),
+        OPT_DOUBLE("temperature", &settings.sampling.temperature, 0, 1000,
+                   "sampling temperature (default: 0, or 0.7 in modes pass and modulo)"),
+        OPT_LONG("top-k", &settings.sampling.top_k, 0, 1e9, "sample from the N likeliest only; 0 for all"),
+        OPT_FLAG("keep-prompts", &settings.keep_prompts, "add each reply's prompt to the record"),
+        OPT_LONG("judge-depth", &judge.settings.depth, 1, 250,
+                 "depth limit of each Stockfish search by the judge"),
+        OPT_LONG("judge-movetime", &judge.settings.movetime_ms, 1, 1e9,
+                 "time limit of each such search, in milliseconds"),
+        OPT_LONG("batch-size", &batch_size, 1, 4096, "positions in each batch"),
+        OPT_JOBS(&player_settings.jobs, "CPU threads for a model, or processes for an engine"),
+        OPT_SEED(&player_settings.seed),
+        OPT_STOCKFISH(&player_settings.stockfish),
+        OPT_BUDGET(&budget),
         OPT_JOURNAL(&filter),
         OPT_FILTER(&filter),
         OPT_END,
@@ -87,24 +94,26 @@ int main(int argc, char **argv)
     };
     filter_begin(&filter, &command, argc, argv);
     struct error err = {0};
-    if (!player_choose(spec, &who, &err))
+    if (!player_choose(spec, &player_settings, &err))
         usage_error("%s", err.message);
-    if (who.kind == PLAYER_HUMAN || model->selection > SELECTION_LEGAL_RERANK || model->context > 0)
+    if (player_settings.kind == PLAYER_HUMAN || model->selection > SELECTION_LEGAL_RERANK ||
+        model->context > 0)
         usage_error("a human, the retry selections and a context are for whole games: see elo-play");
-    settle_sampling(&how, &who);
-    player_refuse_options(&command, &who);
-    if (!mode_retries(how.mode) && command_source(&command, "max-attempts") == FROM_COMMAND_LINE)
-        note("--max-attempts has no effect in this mode"); /* no error, so that one loop can run all four */
-    how.shares_prefixes = who.kind == PLAYER_MODEL;
-    how.max_new_tokens = model->max_new_tokens;
+    resolve_sampling(&settings, &player_settings);
+    player_refuse_options(&command, &player_settings);
+    /* This is a note and not an error, so that a script can pass the same options to all four modes. */
+    if (!mode_retries(settings.mode) && command_source(&command, "max-attempts") == FROM_COMMAND_LINE)
+        note("--max-attempts has no effect in this mode");
+    settings.shares_prefixes = player_settings.kind == PLAYER_MODEL;
+    settings.max_new_tokens = model->max_new_tokens;
 
-    struct player *player = player_open(&who, &err);
+    struct player *player = player_open(&player_settings, &err);
     if (!player)
         die("%s", err.message);
-    run(&filter, how, player, &judge, MAX(batch_size, player->parallel));
+    run(&filter, settings, player, &judge, MAX(batch_size, player->parallel));
     judge_free(&judge);
     player_close(player);
-    player_settings_free(&who);
-    budget_report(&purse);
+    player_settings_free(&player_settings);
+    budget_report(&budget);
     return filter_end(&filter);
 }

@@ -1,3 +1,4 @@
+/* uci-bot: runs any player as a UCI engine. play/uci_server.h does the work. */
 #include <signal.h>
 #include <sys/random.h>
 
@@ -5,7 +6,7 @@
 #include "play/uci_server.h"
 #include "players/spec.h"
 
-static void refuse_idle_options(const struct command *command, const struct player_settings *settings)
+static void refuse_unused_options(const struct command *command, const struct player_settings *settings)
 {
     enum player_kind kind = settings->kind;
     int selection = settings->model.selection;
@@ -25,7 +26,7 @@ static void refuse_idle_options(const struct command *command, const struct play
 }
 
 /* A GUI starts a new process for each game, so with a fixed seed it would get the same game every time. */
-static long draw_seed(void)
+static long random_seed(void)
 {
     uint32_t seed;
     if (getentropy(&seed, sizeof seed) != 0)
@@ -36,8 +37,8 @@ static long draw_seed(void)
 
 int main(int argc, char **argv)
 {
-    struct budget purse = BUDGET_INIT(NULL);
-    struct player_settings settings = {.seed = -1, processor_count(), .model = {MODEL_DEFAULTS}, &purse};
+    struct budget budget = BUDGET_INIT(NULL);
+    struct player_settings settings = {.seed = -1, processor_count(), .model = {MODEL_DEFAULTS}, &budget};
     struct model_settings *model = &settings.model;
     const char *spec = NULL;
     model->selection = SELECTION_LEGAL_RERANK;
@@ -46,21 +47,22 @@ int main(int argc, char **argv)
             "player", &spec, "SPEC",
             "random, material, rung:P, stockfish[:elo=N], uci:PATH, search:EVALUATOR or model:NAME[,adapter=DIR]"),
         OPT_MODEL_PLAYER(model),
-        OPT_CHOICE("selection", &model->selection, SELECTION_WORDS, "how a model's move is got"),
+        OPT_CHOICE("selection", &model->selection, SELECTION_WORDS, "how a model picks a move"),
         OPT_MODEL_IN_GAMES(model),
         OPT_SAMPLING(model),
-        OPT_JOBS(&settings.jobs, "threads for a model"),
+        OPT_JOBS(&settings.jobs, "CPU threads for a model"),
         OPT_LONG("seed", &settings.seed, 0, OPTION_HUGE,
                  "seed of every random choice (default: a new one each run)"),
         OPT_STOCKFISH(&settings.stockfish),
-        OPT_BUDGET(&purse),
+        OPT_BUDGET(&budget),
         OPT_END,
     };
     struct command command = {
         .name = "uci-bot",
         .operands = "",
-        .summary = "Be a UCI engine, for chess programs and lichess-bot, with any player's moves.\n"
-                   "With no player named, it is the built-in model.",
+        .summary = "Run any player as a UCI engine, for chess GUIs and lichess-bot.\n"
+                   "The default player is the built-in model. If a GUI takes only a path, "
+                   "pass options in a wrapper script.",
         .example = "uci-bot --adapter run/final",
         .options = options,
     };
@@ -74,11 +76,11 @@ int main(int argc, char **argv)
         usage_error("%s", err.message);
     if (settings.kind == PLAYER_HUMAN)
         usage_error("a human cannot be an engine: see elo-play");
-    refuse_idle_options(&command, &settings);
+    refuse_unused_options(&command, &settings);
     if (settings.seed < 0)
-        settings.seed = model->seed < 0 ? draw_seed() : model->seed;
+        settings.seed = model->seed < 0 ? random_seed() : model->seed;
     if (settings.kind == PLAYER_MODEL)
-        model->scores = model->selection == SELECTION_LEGAL_RERANK; /* for searchmoves */
+        model->scores = model->selection == SELECTION_LEGAL_RERANK; /* to choose among searchmoves */
     else
         settings.jobs = 1;
 

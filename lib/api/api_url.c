@@ -7,9 +7,10 @@
 #include "base/http.h"
 #include "base/memory.h"
 
-enum { SHORTEST_SECRET = 6 }; /* a shorter key is a dummy, and could be part of a move */
+/* A shorter key is a placeholder, and redacting it could damage a move. */
+enum { SHORTEST_SECRET = 6 };
 
-/* The caller frees it. NULL if the URL has none. */
+/* Returns a copy that the caller frees, or NULL if the URL has no such part. */
 static char *part_of(CURLU *url, CURLUPart which)
 {
     char *part = NULL, *copy = curl_url_get(url, which, &part, 0) ? NULL : xstrdup(part);
@@ -32,8 +33,8 @@ static bool is_loopback(const char *host)
            (inet_pton(AF_INET, host, &numbers) == 1 && ntohl(numbers.s_addr) >> 24 == 127);
 }
 
-/* A dot becomes one underscore and a hyphen two, so that a-b.org cannot have the key of a.b.org. Other marks
- * are kept, and make a name that no shell sets. */
+/* A dot becomes one underscore and a hyphen two, so that a-b.org cannot get the key of a.b.org. A host with
+ * any other punctuation gets a name that a shell cannot set. */
 static char *variable_for(const char *host)
 {
     struct str name = {0};

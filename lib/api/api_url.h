@@ -1,5 +1,7 @@
-/* Where a service is, and the key that it may be sent. A key's variable is named after its host, so no
- * profile or command line can send it to another. */
+/* A service's URL, and the API key for it.
+ *
+ * The key comes from an environment variable that is named after the host, so no profile or command line can
+ * send a key to a different host. A key is sent only over HTTPS, or to a loopback address. */
 #pragma once
 
 #include "base/str.h"
@@ -7,17 +9,20 @@
 #define OPENROUTER_URL "https://openrouter.ai/api/v1"
 
 struct api_url {
-    char *base, *host; /* the base has no slash at its end */
-    char *variable;    /* of the environment, for this host's key */
-    char *key;         /* or NULL */
+    char *base;     /* without a trailing slash or an endpoint's path */
+    char *host;     /* in lower case */
+    char *variable; /* the environment variable for this host's key */
+    char *key;      /* NULL if there is none */
     bool needs_key, loopback, openrouter, openai;
 };
 
-/* No error repeats the URL, which may hold a secret. */
+/* Parses the URL into a zeroed `address`, and reads the key. Call api_url_free even after a failure. No error
+ * quotes the URL, which may contain a secret. */
 bool api_url_read(struct api_url *address, const char *url, struct error *err);
 void api_url_free(struct api_url *address);
 
-bool api_url_has_secret(const struct api_url *address); /* a key, and not a dummy such as "none" */
+/* True if there is a key that is too long to be a placeholder such as "none". */
+bool api_url_has_secret(const struct api_url *address);
 
-/* Services repeat keys in their errors. Replaces each copy in the text with "[key]". */
+/* Replaces each copy of the key in `text` with "[key]", because some services quote the key in errors. */
 void api_url_redact(const struct api_url *address, struct str *text);

@@ -4,62 +4,63 @@
 
 #include "stream/journal.h"
 
-static struct journal *journal_of(const struct budget *purse)
+static struct journal *journal_of(const struct budget *budget)
 {
-    return purse->filter ? purse->filter->journal : NULL;
+    return budget->filter ? budget->filter->journal : NULL;
 }
 
-static double spent_so_far(const struct budget *purse)
+static double spent_so_far(const struct budget *budget)
 {
-    return purse->spent + (journal_of(purse) ? journal_old_charges(journal_of(purse)) : 0);
+    return budget->spent + (journal_of(budget) ? journal_old_charges(journal_of(budget)) : 0);
 }
 
-static struct funds funds_of(const struct budget *purse)
+static struct funds funds_of(const struct budget *budget)
 {
-    double left = fmax(0, purse->budget - spent_so_far(purse));
-    return (struct funds){left, fmax(0, left - purse->held)};
+    double left = fmax(0, budget->max_dollars - spent_so_far(budget));
+    return (struct funds){left, fmax(0, left - budget->reserved)};
 }
 
-struct funds budget_funds(struct budget *purse)
+struct funds budget_funds(struct budget *budget)
 {
-    pthread_mutex_lock(&purse->lock);
-    struct funds funds = funds_of(purse);
-    pthread_mutex_unlock(&purse->lock);
+    pthread_mutex_lock(&budget->lock);
+    struct funds funds = funds_of(budget);
+    pthread_mutex_unlock(&budget->lock);
     return funds;
 }
 
-double budget_spent(struct budget *purse)
+double budget_spent(struct budget *budget)
 {
-    pthread_mutex_lock(&purse->lock);
-    double spent = spent_so_far(purse);
-    pthread_mutex_unlock(&purse->lock);
+    pthread_mutex_lock(&budget->lock);
+    double spent = spent_so_far(budget);
+    pthread_mutex_unlock(&budget->lock);
     return spent;
 }
 
-bool budget_reserve(struct budget *purse, double dollars)
+bool budget_reserve(struct budget *budget, double dollars)
 {
-    pthread_mutex_lock(&purse->lock);
-    bool fits = dollars <= funds_of(purse).unheld;
+    pthread_mutex_lock(&budget->lock);
+    bool fits = dollars <= funds_of(budget).unreserved;
     if (fits && dollars)
-        purse->held += dollars, purse->holds++;
-    pthread_mutex_unlock(&purse->lock);
+        budget->reserved += dollars, budget->reservations++;
+    pthread_mutex_unlock(&budget->lock);
     return fits;
 }
 
-bool budget_settle(struct budget *purse, double held, const char *player, double charge, struct error *err)
+bool budget_settle(struct budget *budget, double reserved, const char *player, double charge,
+                   struct error *err)
 {
-    pthread_mutex_lock(&purse->lock);
-    if (held)
-        purse->held = --purse->holds ? purse->held - held : 0; /* so that no rounding is left over */
-    purse->spent += charge;
-    pthread_mutex_unlock(&purse->lock);
-    return !charge || !journal_of(purse) || journal_add_charge(journal_of(purse), player, charge, err);
+    pthread_mutex_lock(&budget->lock);
+    if (reserved) /* the last release resets the sum, so that rounding errors do not build up */
+        budget->reserved = --budget->reservations ? budget->reserved - reserved : 0;
+    budget->spent += charge;
+    pthread_mutex_unlock(&budget->lock);
+    return !charge || !journal_of(budget) || journal_add_charge(journal_of(budget), player, charge, err);
 }
 
-void budget_report(struct budget *purse)
+void budget_report(struct budget *budget)
 {
-    double spent = budget_spent(purse);
-    emit_double(&purse->filter->facts, "spent", spent);
+    double spent = budget_spent(budget);
+    emit_double(&budget->filter->facts, "spent", spent);
     if (spent)
-        note("spent $%.4f of $%g", spent, purse->budget);
+        note("spent $%.4f of $%g", spent, budget->max_dollars);
 }

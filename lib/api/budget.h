@@ -1,6 +1,9 @@
-/* A budget in dollars, which threads share. The most that a request can cost is held before it is sent, and
- * what it did cost is charged afterwards. Charges go into the program's journal, so the budget covers all its
- * runs. */
+/* The spending limit of --budget, in dollars. All threads and all hosted models of a program share one
+ * budget.
+ *
+ * Before a request is sent, its worst-case cost is reserved. Afterwards the reservation is replaced by the
+ * actual charge. Charges are written to the program's journal, so the limit covers all runs of that
+ * journal. */
 #pragma once
 
 #include <pthread.h>
@@ -8,30 +11,35 @@
 #include "stream/filter.h"
 
 struct budget {
-    double budget;
-    struct filter *filter; /* whose journal, once it is open, keeps the charges; or NULL */
+    double max_dollars;
+    struct filter *filter; /* its journal, once open, records the charges; may be NULL */
 
     /* Private. */
     pthread_mutex_t lock;
-    double spent, held; /* in this run */
-    int holds;
+    double spent, reserved; /* in this run */
+    int reservations;
 };
 
-#define BUDGET_INIT(f) ((struct budget){.budget = 10, .filter = (f), .lock = PTHREAD_MUTEX_INITIALIZER})
-#define OPT_BUDGET(p)                          \
-    OPT_DOUBLE("budget", &(p)->budget, 0, 1e9, \
-               "the most dollars to spend on APIs, over all runs of a journal")
+#define BUDGET_INIT(f) ((struct budget){.max_dollars = 10, .filter = (f), .lock = PTHREAD_MUTEX_INITIALIZER})
+#define OPT_BUDGET(p)                               \
+    OPT_DOUBLE("budget", &(p)->max_dollars, 0, 1e9, \
+               "limit in dollars on API spending, over all runs of a journal")
 
 struct funds {
-    double left;   /* the budget less what is spent */
-    double unheld; /* of that, what the requests under way cannot take */
+    double left;       /* the limit minus what has been spent */
+    double unreserved; /* `left` minus the reservations of the requests in flight */
 };
 
-struct funds budget_funds(struct budget *purse);
-double budget_spent(struct budget *purse); /* with the journal's earlier runs */
+struct funds budget_funds(struct budget *budget);
+double budget_spent(struct budget *budget); /* includes the journal's earlier runs */
 
-bool budget_reserve(struct budget *purse, double dollars); /* false if less than that is unheld */
-bool budget_settle(struct budget *purse, double held, const char *player, double charge, struct error *err);
+/* Returns false, and reserves nothing, if less than `dollars` is unreserved. */
+bool budget_reserve(struct budget *budget, double dollars);
 
-/* Gives what was spent to the manifest and, if it is anything, on stderr. */
-void budget_report(struct budget *purse);
+/* Releases a reservation of `reserved` dollars and spends `charge`. Fails if the journal cannot be
+ * written. */
+bool budget_settle(struct budget *budget, double reserved, const char *player, double charge,
+                   struct error *err);
+
+/* Adds `spent` to the manifest, and prints the amount on stderr if it is not 0. Needs a filter. */
+void budget_report(struct budget *budget);

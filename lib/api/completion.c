@@ -13,6 +13,7 @@ bool status_is_transient(long status)
            (status >= 500 && status < 600 && status != 501);
 }
 
+/* Keeps only the first fault. Always returns false. */
 static bool set_fault(struct completion *c, enum failure_kind fault, const char *cause)
 {
     if (!c->fault) {
@@ -29,8 +30,8 @@ static void read_amount(struct json value, double *amount)
         *amount = number;
 }
 
-/* OpenAI counts reasoning within completion_tokens. xAI counts it beside them, and Gemini only in the total.
- */
+/* OpenAI includes reasoning in completion_tokens, xAI counts it separately, and Gemini counts it only in the
+ * total. Our output_tokens includes reasoning in all three cases. */
 static void read_tokens(struct json json, struct usage *usage)
 {
     double completion = NAN, total = NAN;
@@ -45,7 +46,8 @@ static void read_tokens(struct json json, struct usage *usage)
     usage->output_tokens = fmax(usage->output_tokens, fmax(completion, total - usage->prompt_tokens));
 }
 
-/* With the user's own key at the provider (BYOK), OpenRouter's cost is only its fee. */
+/* If the user has their own key at the provider (BYOK), OpenRouter's `cost` is only its fee, so the
+ * provider's bill is added. */
 static void read_cost(struct json json, struct usage *usage)
 {
     double cost = NAN, upstream = NAN;
@@ -70,7 +72,9 @@ bool completion_error_has(const struct completion *c, const char *phrases)
     return found;
 }
 
-static void read_error(struct completion *c, struct json error, bool of_choice)
+/* An error outside the choices is transient. An error in a choice is permanent, unless its code is a
+ * transient status or its text is about the network. */
+static void read_error(struct completion *c, struct json error, bool in_choice)
 {
     long code = 0;
     char digits[8];
@@ -81,7 +85,7 @@ static void read_error(struct completion *c, struct json error, bool of_choice)
     const char *source = json_source(error, &length);
     str_append(&c->error, source, length);
     bool network = completion_error_has(c, "network|connection|disconnect|timeout|timed out");
-    c->fault = !of_choice || status_is_transient(code) || network ? FAILURE_TRANSIENT : FAILURE_PERMANENT;
+    c->fault = !in_choice || status_is_transient(code) || network ? FAILURE_TRANSIENT : FAILURE_PERMANENT;
     c->reported = true;
     if (!json_string(json_get(error, "message"), &c->cause) && !json_string(error, &c->cause))
         str_puts(&c->cause, "an error with no message");
@@ -96,7 +100,8 @@ static size_t text_bytes(struct json value)
     return length;
 }
 
-/* Some services send the same reasoning in two fields. */
+/* The bytes of reasoning in a message. Some services send the same reasoning in two forms, so the larger form
+ * is counted. */
 static size_t reasoning_in(struct json message)
 {
     size_t plain =
@@ -135,7 +140,7 @@ static void read_choice(struct completion *c, struct json choice)
     c->ended |= c->streamed ? text_bytes(finish) > 0 : json_present(message) || text.doc;
 }
 
-/* After a fault, only the usage still counts. */
+/* Parses one event of a stream, or a whole body that was not streamed. After a fault, only usage is read. */
 static void read_event(struct completion *c)
 {
     if (!strcmp(c->event.data, "[DONE]")) {
@@ -143,14 +148,14 @@ static void read_event(struct completion *c)
     } else if (json_parse(&c->doc, c->event.data, c->event.length, &(struct error){0})) {
         struct json root = json_root(&c->doc), choice = json_first(json_get(root, "choices"));
         struct json error = json_get(choice, "error");
-        bool of_choice = json_present(error);
-        error = of_choice                                        ? error
+        bool in_choice = json_present(error);
+        error = in_choice                                        ? error
                 : json_equals(json_get(root, "object"), "error") ? root
                                                                  : json_get(root, "error");
         read_tokens(json_get(root, "usage"), &c->usage);
         read_cost(json_get(root, "usage"), &c->usage);
         if (!c->fault && json_present(error))
-            read_error(c, error, of_choice);
+            read_error(c, error, in_choice);
         else if (!c->fault)
             read_choice(c, choice);
     } else {
@@ -159,16 +164,17 @@ static void read_event(struct completion *c)
     str_clear(&c->event);
 }
 
-/* An event is its `data:` lines, and a blank line ends it. Some servers leave that line out. */
+/* An event consists of `data:` lines and ends at a blank line. Some servers omit the blank line, so a line
+ * that starts new JSON after a closing brace also ends an event. */
 static void read_line(struct completion *c)
 {
     drop_bom(&c->line);
     const char *line = c->line.data;
     bool data = !strncmp(line, "data:", strlen("data:"));
     const char *value = data ? line + strlen("data:") + (line[strlen("data:")] == ' ') : line;
-    bool another = data && (*value == '{' || *value == '[') && c->event.length &&
-                   c->event.data[c->event.length - 1] == '}';
-    if (c->event.length && (!c->line.length || another))
+    bool starts_next_event = data && (*value == '{' || *value == '[') && c->event.length &&
+                             c->event.data[c->event.length - 1] == '}';
+    if (c->event.length && (!c->line.length || starts_next_event))
         read_event(c);
     if (!strncmp(line, "error:", strlen("error:")) || !strcmp(line, "event: error") ||
         !strcmp(line, "event:error"))

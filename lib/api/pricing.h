@@ -1,52 +1,66 @@
-/* What a request to one service can cost, and what it did cost. docs/api.md has the rules.
+/* Estimates the worst-case cost of a request before it is sent, and decides its charge afterwards.
  *
- * A budget holds only if each request has a known worst case. That is its prompt at the prompt price, plus
- * its limit on tokens at the completion price. Where the user gave no prices they are inferred, on the high
- * side, from the costs that the service reports; where the user gave no limit and the longest possible reply
- * would not fit the budget, the request gets a limit that does. The caller keeps threads apart. */
+ * The worst case is one prompt token for each byte of the prompt, plus the limit on output tokens, or 131,072
+ * if there is no limit. If the worst case does not fit the budget, the request is sent with a lower limit
+ * that does fit. A user's own limit is lowered only if the user gave no prices.
+ *
+ * Prices come from the first of these sources that applies:
+ *   - The user's prompt-price= and completion-price=.
+ *   - The costs that the service has reported, from which prices are inferred on the high side.
+ *   - A server that gets no key is taken to be free, unless it counts over 1,000 tokens that it does not
+ *     return, as a proxy for a hosted reasoning model would.
+ *   - Before the first reply, $150 and $600 for a million prompt and output tokens.
+ * If a reply leaves the prices unknown, `cost_unknown` is set, and the client sends no more requests.
+ *
+ * These functions take no lock; the caller does. */
 #pragma once
 
 #include "api/completion.h"
 #include "api/settings.h"
 
-struct pricing { /* zeroed at first, but for these two */
+struct pricing {
+    /* The caller sets these two fields, and zeroes the rest. */
     const struct api_settings *settings;
     bool has_key;
 
     bool has_replied;
-    bool is_unknown; /* a reply may have cost money, and nothing tells how much */
+    bool cost_unknown; /* a reply may have cost money, and nothing says how much */
 
     /* Private: learned from replies. */
     bool reports_cost;
-    double prompt_rate, output_rate; /* dollars for a byte of prompt, and for a token of reply */
-    double dearest, longest;         /* reply: in dollars, and in tokens */
-    long output_ceiling;             /* more tokens than the model can write; 0 until the service says */
+    double prompt_rate, output_rate;         /* dollars for a byte of prompt, and for a token of output */
+    double max_reply_cost, max_reply_tokens; /* the highest so far */
+    long output_ceiling;                     /* the lowest limit that the service refused as too high; or 0 */
 };
 
-/* What is known of a request beforehand. */
-struct demand {
+/* What is known about a request before it is sent. */
+struct request_size {
     double prompt_bytes;
-    long limit;       /* the user's, in tokens; 0 for none */
-    long least_limit; /* a lower one is of no use */
+    long limit;     /* the user's limit on output tokens; 0 for none */
+    long min_limit; /* do not lower the limit below this, since an earlier try was cut off */
+};
+
+enum quote_status {
+    QUOTE_READY,
+    QUOTE_WAIT,    /* ask again once some requests in flight have been settled */
+    QUOTE_REFUSED, /* the rest of the budget cannot pay for the request */
 };
 
 struct quote {
-    enum {
-        QUOTE_READY,
-        QUOTE_WAIT,
-        QUOTE_REFUSED
-    } status;       /* wait for the requests under way to be settled */
-    double dollars; /* to hold */
-    long limit;     /* to send: the user's, or a lower one */
+    enum quote_status status;
+    double dollars; /* to reserve; under QUOTE_REFUSED, what the request would need */
+    long limit;     /* the token limit to send: the user's, or a lower limit */
 };
 
 bool pricing_is_free(const struct pricing *pricing);
-struct quote pricing_quote(const struct pricing *pricing, struct demand demand, struct funds funds);
+struct quote pricing_quote(const struct pricing *pricing, struct request_size size, struct funds funds);
 
-/* Returns what the budget is to count for a request that reached the model, and learns from it. Fills in
- * usage->cost where the user's prices give it. */
-double pricing_charge(struct pricing *pricing, struct demand demand, struct quote quote,
+/* Returns the dollars to charge for a request that reached the model, and updates the inferred prices. A cost
+ * that the service reports comes first. Failing that, usage->cost is filled in from the user's prices. A
+ * request that broke off or has no token counts is charged its whole reservation. */
+double pricing_charge(struct pricing *pricing, struct request_size size, struct quote quote,
                       const struct completion *completion, struct usage *usage);
 
-/* The service refused this limit as more than the model can write, so no reply needs more room. */
+/* Records that the service refused `limit` as more than the model can write. Later worst cases use that
+ * number in place of 131,072. */
 void pricing_learn_ceiling(struct pricing *pricing, long limit);

@@ -6,7 +6,8 @@
 #include "base/emit.h"
 #include "base/options.h"
 
-/* OpenAI's reasoning models refuse max_tokens, and Ollama ignores max_completion_tokens. */
+/* OpenAI's reasoning models refuse max_tokens, and Ollama ignores max_completion_tokens. So OpenAI's chat
+ * gets the latter, and everything else gets max_tokens until the server asks for the other name. */
 bool api_settings_resolve(struct api_settings *s, const struct api_url *address, struct error *err)
 {
     if (s->dialect < 0)

@@ -1,32 +1,41 @@
-/* What a user may say of a model behind an API, and what follows from that alone. */
+/* A hosted model's settings, which are the items of an api: spec, and the request body that they produce. */
 #pragma once
 
 #include "api/api_url.h"
 #include "api/budget.h"
 
+/* `completions` sends the raw prompt, for a base model. Ollama applies the model's chat template there too.
+ * The numbers of an endpoint and of a reasoning effort are hashed into player ids, so only append words. */
 #define ENDPOINT_WORDS "chat|completions"
 enum endpoint { ENDPOINT_CHAT, ENDPOINT_COMPLETIONS };
 
+/* How reasoning is requested: by `reasoning_effort`, or by OpenRouter's `reasoning` object. */
 #define DIALECT_WORDS "openai|openrouter"
 enum dialect { DIALECT_OPENAI, DIALECT_OPENROUTER };
 
+/* The request's name for the limit on output tokens. */
 #define LIMIT_FIELD_WORDS "max_tokens|max_completion_tokens"
 enum limit_field { LIMIT_MAX_TOKENS, LIMIT_MAX_COMPLETION_TOKENS };
 
+/* The reasoning effort. The code needs names for only the first two. */
 #define EFFORT_WORDS "none|on|minimal|low|medium|high|xhigh|max"
 enum { EFFORT_NONE, EFFORT_ON };
 
-/* A number or a choice that was not given is negative, but for the limits on tokens, which are 0. */
+/* Start from API_DEFAULTS. Unless the user gave them, the prices, dialect, effort and limit_field are
+ * negative, and the token limits are 0. */
 struct api_settings {
     const char *model, *url, *provider;
-    int endpoint, dialect, effort, limit_field;
+    int endpoint, dialect, effort, limit_field; /* each the index of a word above */
     long max_tokens, reasoning_tokens;
     bool stream;
     double prompt_price, completion_price; /* dollars for a million tokens */
-    long requests, tries;
-    double wait, timeout, silence; /* seconds */
+    long requests;                         /* how many may be in flight */
+    long tries;                            /* for each call */
+    double wait;                           /* seconds before the first retry */
+    double timeout;                        /* seconds for a whole request */
+    double silence;                        /* seconds between the bytes of a stream */
 
-    struct budget *purse;
+    struct budget *budget;
     bool dry_run; /* nothing will be sent, so no key is needed */
 };
 
@@ -35,6 +44,7 @@ struct api_settings {
     .prompt_price = -1, .completion_price = -1, .requests = 8, .tries = 7, .wait = 2, .timeout = 3600, \
     .silence = 600
 
+/* The spec's items, as rows of an option table. */
 // clang-format off
 #define API_ITEMS(s) \
     OPT_STRING("url", &(s)->url, "", ""), \
@@ -55,20 +65,23 @@ struct api_settings {
     OPT_DOUBLE("silence", &(s)->silence, 0.01, 1e5, "")
 // clang-format on
 
-/* Fills in the dialect and the limit's field, where they were not given, by the host; then checks the whole.
- */
+/* Chooses the dialect and the limit's field from the host, unless the user gave them. Then checks that the
+ * settings agree with each other. */
 bool api_settings_resolve(struct api_settings *settings, const struct api_url *address, struct error *err);
 
 bool api_uses_reasoning(const struct api_settings *settings);
-double api_price(const struct api_settings *settings, double prompt_tokens,
-                 double output_tokens); /* NAN with no prices */
 
+/* The cost in dollars at the user's prices; NAN if the user gave none. */
+double api_price(const struct api_settings *settings, double prompt_tokens, double output_tokens);
+
+/* The parts of a request that can change from one try to the next. */
 struct request_body {
     const char *prompt;
-    double temperature; /* NAN leaves it out */
-    long top_k, limit;  /* 0 leaves each out */
+    double temperature; /* NAN to omit */
+    long top_k, limit;  /* 0 to omit */
     enum limit_field limit_field;
 };
 
+/* Appends the request's JSON body. */
 void api_write_request(const struct api_settings *settings, const struct request_body *body,
                        struct str *json);

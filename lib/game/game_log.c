@@ -8,13 +8,13 @@
 #include "base/version_check.h"
 #include "game/game_writer.h"
 
-/* An old game is its id, a NUL and its record, so that it sorts as its id does. */
+/* An entry of old_games is a game's id, a NUL and the game's record, so strcmp compares only the ids. */
 static int by_id(const void *a, const void *b)
 {
     return strcmp(a, b);
 }
 
-static bool pass_on(struct game_log *l, const char *record, long journal_line, struct error *err)
+static bool write_game(struct game_log *l, const char *record, long journal_line, struct error *err)
 {
     if (l->observe && !l->observe(l->context, record, journal_line, err))
         return false;
@@ -33,17 +33,17 @@ static bool pass_on(struct game_log *l, const char *record, long journal_line, s
     return true;
 }
 
-static void keep(struct game_log *l, const char *game_id, const char *record)
+static void add_old_game(struct game_log *l, const char *game_id, const char *record)
 {
     char *game = xformat("%s%c%s", game_id, '\0', record);
     if (find_or_insert(&l->old_games, game, by_id) != game)
         free(game);
 }
 
-static bool remember(struct game_log *l, struct json entry, struct error *err)
+static bool read_journal_game(struct game_log *l, struct json entry, struct error *err)
 {
     struct fingerprint id;
-    long version = 1; /* a replayed game may lack it, as in any input to the ratings */
+    long version = 1; /* a replayed game may lack game_version, as any input to the ratings may */
     if (!json_chars(json_get(entry, "game_id"), id.hex, sizeof id.hex) ||
         (!json_long(json_get(entry, "game_version"), &version) && !l->replay))
         return fail(err, "not a game");
@@ -52,12 +52,12 @@ static bool remember(struct game_log *l, struct json entry, struct error *err)
     struct str record = {0};
     game_writer_recall(entry, l->max_plies, &record);
     if (!game_writer_is_aborted(entry)) /* an aborted game is played again */
-        keep(l, id.hex, l->replay ? "" : record.data);
+        add_old_game(l, id.hex, l->replay ? "" : record.data);
     bool ok = true;
     if (l->replay) {
         pgn_file_expect(&l->pgn, id.hex);
         l->recalled++;
-        ok = pass_on(l, record.data, journal_line_number(l->filter->journal), err);
+        ok = write_game(l, record.data, journal_line_number(l->filter->journal), err);
         filter_flush();
     }
     str_free(&record);
@@ -73,7 +73,7 @@ bool game_log_open(struct game_log *l, const char *settings, struct error *err)
         return false;
     struct journal *journal = l->filter->journal;
     for (struct json entry; journal && (entry = journal_next(journal, err)).doc;)
-        if (!remember(l, entry, err))
+        if (!read_journal_game(l, entry, err))
             return fail_in(err, "%s:%ld", path, journal_line_number(journal));
     return !err->failed;
 }
@@ -85,14 +85,15 @@ long game_log_place(struct game_log *l)
     return l->places++;
 }
 
-static bool fill(struct game_log *l, long place, const char *record, double *points, struct error *err)
+/* Stores the record, and writes every game that no longer waits for an earlier place. */
+static bool fill_place(struct game_log *l, long place, const char *record, double *points, struct error *err)
 {
     if (!json_parse(&l->doc, record, strlen(record), err))
         return false;
     *points = game_writer_points(json_root(&l->doc));
     l->waiting[place] = xstrdup(record);
     for (char *next; l->written < l->places && (next = l->waiting[l->written]);) {
-        if (!pass_on(l, next, 0, err))
+        if (!write_game(l, next, 0, err))
             return fail_in(err, "game %ld", l->written + 1);
         free(next);
     }
@@ -104,10 +105,10 @@ bool game_log_recall(struct game_log *l, long place, const char *game_id, double
 {
     char **game = tfind(game_id, &l->old_games, by_id);
     l->recalled += game != NULL;
-    return game && fill(l, place, *game + strlen(*game) + 1, points, err);
+    return game && fill_place(l, place, *game + strlen(*game) + 1, points, err);
 }
 
-static bool save(struct game_log *l, const char *record, struct error *err)
+static bool save_to_journal(struct game_log *l, const char *record, struct error *err)
 {
     struct journal *journal = l->filter->journal;
     l->played++;
@@ -116,7 +117,7 @@ static bool save(struct game_log *l, const char *record, struct error *err)
 
 bool game_log_add(struct game_log *l, long place, const char *record, double *points, struct error *err)
 {
-    return save(l, record, err) && fill(l, place, record, points, err);
+    return save_to_journal(l, record, err) && fill_place(l, place, record, points, err);
 }
 
 bool game_log_has(const struct game_log *l, const char *game_id)
@@ -126,7 +127,7 @@ bool game_log_has(const struct game_log *l, const char *game_id)
 
 bool game_log_append(struct game_log *l, const char *record, struct error *err)
 {
-    bool ok = save(l, record, err) && pass_on(l, record, 0, err);
+    bool ok = save_to_journal(l, record, err) && write_game(l, record, 0, err);
     filter_flush();
     return ok;
 }

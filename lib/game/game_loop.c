@@ -8,7 +8,7 @@
 #include "chess/notation.h"
 #include "player/reply_record.h"
 
-enum { LEAST_CLOCK_MS = 10, MAX_API_FAILURES = 3, NAP_MICROSECONDS = 2000 };
+enum { MIN_CLOCK_MS = 10, MAX_API_FAILURES = 3, POLL_MICROSECONDS = 2000 };
 
 bool player_is_dropped(const struct player *player)
 {
@@ -20,99 +20,102 @@ bool explain_drop(const struct player *player, struct error *err)
     return fail(err, "%s got no more games: %s", player->name, player->last_api_failure.message);
 }
 
-static struct player *mover(const struct live_game *bout)
+static struct player *mover(const struct live_game *live)
 {
-    return bout->players[bout->game.board.turn];
+    return live->players[live->game.board.turn];
 }
 
-static void mover_loses(struct live_game *bout, const char *termination)
+static void mover_loses(struct live_game *live, const char *termination)
 {
-    bout->result = bout->game.board.turn == WHITE ? "0-1" : "1-0";
-    bout->termination = termination;
+    live->result = live->game.board.turn == WHITE ? "0-1" : "1-0";
+    live->termination = termination;
 }
 
-static void begin_turn(struct live_game *bout, int max_plies)
+/* Ends the game if the rules or the ply limit say so, and prepares the request for the side to move. */
+static void begin_turn(struct live_game *live, int max_plies)
 {
-    enum ending ending = game_ending(&bout->game);
+    enum ending ending = game_ending(&live->game);
     if (ending == CHECKMATE) {
-        mover_loses(bout, ending_name(ending));
-    } else if (ending || bout->game.length >= max_plies) {
-        bout->result = "1/2-1/2";
-        bout->termination = ending ? ending_name(ending) : "max_plies";
+        mover_loses(live, ending_name(ending));
+    } else if (ending || live->game.length >= max_plies) {
+        live->result = "1/2-1/2";
+        live->termination = ending ? ending_name(ending) : "max_plies";
     }
-    bout->request.board = bout->game.board;
-    bout->request.rejections = 0;
-    bout->request.clock_ms = bout->clock_ms[bout->game.board.turn];
-    bout->request.previous_reply = bout->last_reply[bout->game.board.turn].data;
+    live->request.board = live->game.board;
+    live->request.rejections = 0;
+    live->request.clock_ms = live->clock_ms[live->game.board.turn];
+    live->request.previous_reply = live->last_reply[live->game.board.turn].data;
 }
 
-static void begin(struct live_game *bout, int max_plies)
+static void begin_game(struct live_game *live, int max_plies)
 {
-    opening_play(bout->opening, &bout->game);
-    bout->result = bout->termination = NULL;
-    bout->seconds = -clock_seconds();
-    bout->request.game = &bout->game;
-    bout->request.game_key = bout->key;
-    bout->request.opening_plies = bout->game.length;
+    opening_play(live->opening, &live->game);
+    live->result = live->termination = NULL;
+    live->seconds = -clock_seconds();
+    live->request.game = &live->game;
+    live->request.game_key = live->key;
+    live->request.opening_plies = live->game.length;
     for (enum color color = WHITE; color <= BLACK; color++) {
-        bout->clock_ms[color] = bout->players[color]->clock_ms;
-        bout->cost[color] = bout->players[color]->has_reply ? 0 : NAN;
-        bout->strikes[color] = 0;
-        bout->expansions[color] = 0;
-        str_clear(&bout->notes[color]);
-        str_clear(&bout->last_reply[color]);
+        live->clock_ms[color] = live->players[color]->clock_ms;
+        live->cost[color] = live->players[color]->has_reply ? 0 : NAN;
+        live->strikes[color] = 0;
+        live->expansions[color] = 0;
+        str_clear(&live->attempts[color]);
+        str_clear(&live->last_reply[color]);
     }
-    begin_turn(bout, max_plies);
+    begin_turn(live, max_plies);
 }
 
-/* A clock sets an engine's pace, but no flag falls: a busy machine would decide the game. */
-static void press_clock(struct live_game *bout)
+/* A clock only sets an engine's pace. No player loses on time, because then the machine's load could decide a
+ * game. */
+static void press_clock(struct live_game *live)
 {
-    long *left = &bout->clock_ms[bout->game.board.turn];
+    long *left = &live->clock_ms[live->game.board.turn];
     if (*left)
-        *left =
-            MAX(*left - lround(bout->request.reply.latency_ms), LEAST_CLOCK_MS) + mover(bout)->increment_ms;
+        *left = MAX(*left - lround(live->request.reply.latency_ms), MIN_CLOCK_MS) + mover(live)->increment_ms;
 }
 
-static void abort_game(struct live_game *bout)
+/* Ends the game with no result, and counts the failure towards dropping the player. */
+static void abort_game(struct live_game *live)
 {
-    struct player *player = mover(bout);
-    const struct reply *reply = &bout->request.reply;
-    bout->result = "*";
-    bout->termination = reply->api_failure.termination;
+    struct player *player = mover(live);
+    const struct reply *reply = &live->request.reply;
+    live->result = "*";
+    live->termination = reply->api_failure.termination;
     if (!player_is_dropped(player))
         player->last_api_failure = reply->error;
-    player->api_failures = reply->api_failure.lasting ? MAX_API_FAILURES : player->api_failures + 1;
+    player->api_failures = reply->api_failure.permanent ? MAX_API_FAILURES : player->api_failures + 1;
     note("%s: %s; a game ends with no result", player->name, reply->error.message);
 }
 
-static void refuse(struct live_game *bout, struct rejected_move refusal)
+/* Counts an illegal answer. Unless that forfeits the game, the next round asks the same position again. */
+static void reject_move(struct live_game *live, struct rejected_move rejected)
 {
-    const struct player *player = mover(bout);
-    int in_turn = ++bout->request.rejections, in_game = ++bout->strikes[bout->game.board.turn];
-    bout->request.last_rejected = refusal;
+    const struct player *player = mover(live);
+    int in_turn = ++live->request.rejections, in_game = ++live->strikes[live->game.board.turn];
+    live->request.last_rejected = rejected;
     if (player->strikes ? in_game == player->strikes : in_turn == player->attempts)
-        mover_loses(bout, "illegal_move");
+        mover_loses(live, "illegal_move");
 }
 
-static void play(struct live_game *bout, struct move move, int max_plies)
+static void play_move(struct live_game *live, struct move move, int max_plies)
 {
-    const struct reply *reply = &bout->request.reply;
-    struct str *kept = &bout->last_reply[bout->game.board.turn];
-    str_clear(kept);
-    str_puts(kept, reply->text.data + reply_tail(reply));
-    press_clock(bout);
-    game_play(&bout->game, move);
-    begin_turn(bout, max_plies);
+    const struct reply *reply = &live->request.reply;
+    struct str *last_reply = &live->last_reply[live->game.board.turn];
+    str_clear(last_reply);
+    str_puts(last_reply, reply->text.data + reply_tail(reply));
+    press_clock(live);
+    game_play(&live->game, move);
+    begin_turn(live, max_plies);
 }
 
-static bool take_answer(const struct game_loop *loop, struct live_game *bout, struct error *err)
+static bool apply_reply(const struct game_loop *loop, struct live_game *live, struct error *err)
 {
-    struct request *request = &bout->request;
+    struct request *request = &live->request;
     struct reply *reply = &request->reply;
-    const struct player *player = mover(bout);
+    const struct player *player = mover(live);
     if (reply->status == REPLY_RESIGNED) {
-        mover_loses(bout, "resignation");
+        mover_loses(live, "resignation");
         return true;
     }
     struct move move = {0};
@@ -126,41 +129,42 @@ static bool take_answer(const struct game_loop *loop, struct live_game *bout, st
         error_set(&reply->error, error == MOVE_TRUNCATED ? "its answer was cut off at its limit on tokens"
                                                          : "its answer was stopped by a content filter");
     }
-    loop->answered(loop->context, bout, request);
+    loop->on_reply(loop->context, live, request);
     if (reply->status == REPLY_OK || reply->api_cost.charged)
-        bout->cost[request->board.turn] += reply->api_cost.cost;
-    bout->expansions[request->board.turn] += reply->expansions;
+        live->cost[request->board.turn] += reply->api_cost.cost;
+    live->expansions[request->board.turn] += reply->expansions;
     if (reply->api_failure.termination)
-        abort_game(bout);
+        abort_game(live);
     else if (error)
-        refuse(bout, (struct rejected_move){error, move});
+        reject_move(live, (struct rejected_move){error, move});
     else
-        play(bout, move, loop->max_plies);
+        play_move(live, move, loop->max_plies);
     return true;
 }
 
-static bool hand_in(const struct game_loop *loop, struct live_game *bout, struct error *err)
+/* A game with a result resets both players' counts of failures in a row. */
+static bool end_game(const struct game_loop *loop, struct live_game *live, struct error *err)
 {
-    for (enum color color = WHITE; color <= BLACK && *bout->result != '*'; color++)
-        if (!player_is_dropped(bout->players[color]))
-            bout->players[color]->api_failures = 0;
-    return loop->finished(loop->context, bout, err);
+    for (enum color color = WHITE; color <= BLACK && *live->result != '*'; color++)
+        if (!player_is_dropped(live->players[color]))
+            live->players[color]->api_failures = 0;
+    return loop->on_game_end(loop->context, live, err);
 }
 
-/* Hands in the games that have ended, and seats new ones. Returns the number that go on. */
-static int seat(const struct game_loop *loop, struct live_game *bouts, struct error *err)
+/* Reports the games that have ended, and starts new games in their slots. Returns the number in progress. */
+static int refill_games(const struct game_loop *loop, struct live_game *games, struct error *err)
 {
-    int live = 0;
-    for (struct live_game *bout = bouts; bout < bouts + loop->boards; live += bout++->live)
-        while (!bout->live || bout->result) {
-            bout->seconds += clock_seconds();
-            if (bout->live && !hand_in(loop, bout, err))
+    int active = 0;
+    for (struct live_game *live = games; live < games + loop->concurrency; active += live++->active)
+        while (!live->active || live->result) {
+            live->seconds += clock_seconds();
+            if (live->active && !end_game(loop, live, err))
                 return 0;
-            if (!(bout->live = loop->arrange(loop->context, bout)))
+            if (!(live->active = loop->next_game(loop->context, live)))
                 break;
-            begin(bout, loop->max_plies);
+            begin_game(live, loop->max_plies);
         }
-    return live;
+    return active;
 }
 
 static int by_number(const void *left, const void *right)
@@ -169,22 +173,24 @@ static int by_number(const void *left, const void *right)
     return (a->number > b->number) - (a->number < b->number);
 }
 
-/* The oldest games go first, so that none waits for ever and they end roughly in order. */
-static void ask(const struct game_loop *loop, struct live_game **order)
+/* Submits up to batch_size positions to each player. The oldest games go first, so that no game starves and
+ * games end roughly in order. */
+static void submit_round(const struct game_loop *loop, struct live_game **order)
 {
-    qsort(order, loop->boards, sizeof *order, by_number);
-    for (int i = 0; i < loop->boards; i++) {
-        struct live_game *bout = order[i];
-        if (!bout->live || bout->asked)
+    qsort(order, loop->concurrency, sizeof *order, by_number);
+    for (int i = 0; i < loop->concurrency; i++) {
+        struct live_game *live = order[i];
+        if (!live->active || live->asked)
             continue;
-        int before = 0;
+        int outstanding = 0;
         for (int j = 0; j < i; j++)
-            before += order[j]->asked && mover(order[j]) == mover(bout);
-        if ((bout->asked = before < loop->batch_size))
-            player_submit(mover(bout), &bout->request);
+            outstanding += order[j]->asked && mover(order[j]) == mover(live);
+        if ((live->asked = outstanding < loop->batch_size))
+            player_submit(mover(live), &live->request);
     }
 }
 
+/* Collects all of a player's replies, or from a hosted model only the replies that are ready. */
 static bool collect_from(struct player *player, struct error *err)
 {
     for (struct request *r;
@@ -197,55 +203,56 @@ static bool collect_from(struct player *player, struct error *err)
     return true;
 }
 
-/* Those that compute only when they are collected from go first, while the others' threads are at work. A
- * failure ends the round at once, since a hung engine would make every game wait for its own deadlines. */
-static bool collect(const struct game_loop *loop, struct live_game **order, struct error *err)
+/* Players that compute inside collect go first, so that the threaded players work meanwhile. A failure ends
+ * the round at once, or a hung engine would make every game wait for its own timeout. */
+static bool collect_round(const struct game_loop *loop, struct live_game **order, struct error *err)
 {
     for (int threaded = false; threaded <= true; threaded++)
-        for (int i = 0; i < loop->boards; i++)
+        for (int i = 0; i < loop->concurrency; i++)
             if (order[i]->asked && mover(order[i])->threaded == threaded &&
                 !collect_from(mover(order[i]), err))
                 return false;
     return true;
 }
 
+/* A round with no replies is waiting for hosted models, so it sleeps briefly. */
 static void play_round(const struct game_loop *loop, struct live_game **order, struct error *err)
 {
-    ask(loop, order);
-    collect(loop, order, err);
+    submit_round(loop, order);
+    collect_round(loop, order, err);
     bool idle = true;
-    for (int i = 0; i < loop->boards && !err->failed; i++)
+    for (int i = 0; i < loop->concurrency && !err->failed; i++)
         if (order[i]->replied) {
             idle = order[i]->asked = order[i]->replied = false;
-            take_answer(loop, order[i], err);
+            apply_reply(loop, order[i], err);
         }
     if (idle)
-        usleep(NAP_MICROSECONDS);
+        usleep(POLL_MICROSECONDS);
 }
 
-static void clear_board(struct live_game *bout)
+static void free_live_game(struct live_game *live)
 {
-    if (bout->asked)
-        player_cancel(mover(bout), &bout->request);
-    game_free(&bout->game);
-    request_free(&bout->request);
+    if (live->asked)
+        player_cancel(mover(live), &live->request);
+    game_free(&live->game);
+    request_free(&live->request);
     for (enum color color = WHITE; color <= BLACK; color++) {
-        str_free(&bout->notes[color]);
-        str_free(&bout->last_reply[color]);
+        str_free(&live->attempts[color]);
+        str_free(&live->last_reply[color]);
     }
 }
 
 bool game_loop_run(const struct game_loop *loop, struct error *err)
 {
-    struct live_game *bouts = xcalloc(loop->boards, sizeof *bouts),
-                     **order = xcalloc(loop->boards, sizeof *order);
-    for (int i = 0; i < loop->boards; i++)
-        order[i] = &bouts[i];
-    while (!err->failed && seat(loop, bouts, err))
+    struct live_game *games = xcalloc(loop->concurrency, sizeof *games),
+                     **order = xcalloc(loop->concurrency, sizeof *order);
+    for (int i = 0; i < loop->concurrency; i++)
+        order[i] = &games[i];
+    while (!err->failed && refill_games(loop, games, err))
         play_round(loop, order, err);
-    for (int i = 0; i < loop->boards; i++)
-        clear_board(&bouts[i]);
+    for (int i = 0; i < loop->concurrency; i++)
+        free_live_game(&games[i]);
     free(order);
-    free(bouts);
+    free(games);
     return !err->failed;
 }

@@ -13,7 +13,9 @@
 
 enum { PGN_COLUMNS = 79 };
 
-static struct fingerprint derive(struct fingerprint from, const char *detail)
+/* Ids form a chain: the opponent's id gives pair_id, which gives fixture_id, which gives game_id. Journals
+ * and PGN files store these ids, so the hashed text must not change. */
+static struct fingerprint derive_id(struct fingerprint from, const char *detail)
 {
     char *description = xformat("%s %s", from.hex, detail);
     struct fingerprint id = fingerprint_of(description);
@@ -21,11 +23,12 @@ static struct fingerprint derive(struct fingerprint from, const char *detail)
     return id;
 }
 
-static struct fingerprint pair_id(const struct scheduled_game *f)
+static struct fingerprint pair_id(const struct scheduled_game *scheduled)
 {
     char detail[64];
-    snprintf(detail, sizeof detail, "%s %ld %d", opening_fingerprint(f->opening).hex, f->pair, f->max_plies);
-    return derive(f->opponent->id, detail);
+    snprintf(detail, sizeof detail, "%s %ld %d", opening_fingerprint(scheduled->opening).hex, scheduled->pair,
+             scheduled->max_plies);
+    return derive_id(scheduled->opponent->id, detail);
 }
 
 static const char *color_name(enum color color)
@@ -33,29 +36,31 @@ static const char *color_name(enum color color)
     return color == WHITE ? "white" : "black";
 }
 
-static struct fingerprint fixture_id(const struct scheduled_game *f)
+static struct fingerprint fixture_id(const struct scheduled_game *scheduled)
 {
-    return derive(pair_id(f), color_name(f->color));
+    return derive_id(pair_id(scheduled), color_name(scheduled->color));
 }
 
-/* In an arena, one player may be entered under two names. */
-struct fingerprint scheduled_game_id(const struct scheduled_game *f)
+/* An arena may list one player under two names, so there the names are hashed too. */
+struct fingerprint scheduled_game_id(const struct scheduled_game *scheduled)
 {
-    struct fingerprint id = derive(fixture_id(f), f->player->id.hex);
-    return f->in_arena ? derive(derive(id, f->player->name), f->opponent->name) : id;
+    struct fingerprint id = derive_id(fixture_id(scheduled), scheduled->player->id.hex);
+    return scheduled->in_arena ? derive_id(derive_id(id, scheduled->player->name), scheduled->opponent->name)
+                               : id;
 }
 
-void game_writer_note(const struct scheduled_game *f, struct live_game *bout, const struct request *request)
+void game_writer_note(const struct scheduled_game *scheduled, struct live_game *live,
+                      const struct request *request)
 {
     enum color mover = request->board.turn;
-    if (request->reply.status != REPLY_OK || (mover != f->color && !f->opponent->selection))
+    if (request->reply.status != REPLY_OK || (mover != scheduled->color && !scheduled->opponent->selection))
         return;
-    struct str *notes = &bout->notes[mover];
-    emit_open(notes, NULL, '{');
-    emit_long(notes, "ply", bout->game.length);
-    emit_long(notes, "attempt", request->rejections + 1);
-    reply_emit(request, notes);
-    emit_close(notes, '}');
+    struct str *attempts = &live->attempts[mover];
+    emit_open(attempts, NULL, '{');
+    emit_long(attempts, "ply", live->game.length);
+    emit_long(attempts, "attempt", request->rejections + 1);
+    reply_emit(request, attempts);
+    emit_close(attempts, '}');
 }
 
 struct side_field side_field(enum color color, const char *field)
@@ -71,43 +76,44 @@ static void emit_if_known(struct str *out, const char *key, const char *value)
         emit_string(out, key, value);
 }
 
-/* The player under test is never an anchor, whatever it is set to: its rating is the question. */
-static void emit_side(const struct scheduled_game *f, const struct live_game *bout, enum color color,
+/* The player under test is never written as an anchor, even if it has a rating, since its rating is what the
+ * games are to measure. */
+static void emit_side(const struct scheduled_game *scheduled, const struct live_game *live, enum color color,
                       struct str *out)
 {
-    const struct player *player = bout->players[color];
-    bool rated = player->anchor.rated && (color != f->color || f->in_arena);
+    const struct player *player = live->players[color];
+    bool rated = player->anchor.rated && (color != scheduled->color || scheduled->in_arena);
     emit_string(out, color_name(color), player->name);
     emit_double(out, side_field(color, "rating").text, rated ? player->anchor.rating : NAN);
     emit_if_known(out, side_field(color, "scale").text, rated ? player->anchor.scale : NULL);
     emit_if_known(out, side_field(color, "kind").text, player->kind);
     emit_if_known(out, side_field(color, "vendor").text, player->vendor);
     emit_if_known(out, side_field(color, "release").text, player->release);
-    if (!isnan(bout->cost[color]))
-        emit_double(out, side_field(color, "cost").text, bout->cost[color]);
-    if (bout->expansions[color])
-        emit_long(out, side_field(color, "expansions").text, bout->expansions[color]);
+    if (!isnan(live->cost[color]))
+        emit_double(out, side_field(color, "cost").text, live->cost[color]);
+    if (live->expansions[color])
+        emit_long(out, side_field(color, "expansions").text, live->expansions[color]);
 }
 
-static void emit_sides(const struct scheduled_game *f, const struct live_game *bout, struct str *out)
+static void emit_sides(const struct scheduled_game *scheduled, const struct live_game *live, struct str *out)
 {
-    player_identity_emit(f->player, out);
-    emit_string(out, "context", f->player->context);
-    emit_string(out, "opponent", f->opponent->name);
-    emit_string(out, "opponent_id", f->opponent->id.hex);
-    emit_if_known(out, "opponent_selection", f->opponent->selection);
-    emit_if_known(out, "opponent_prompt_id", f->opponent->prompt_id);
-    emit_if_known(out, "opponent_context", f->opponent->context);
-    emit_string(out, "color", color_name(f->color));
-    emit_side(f, bout, WHITE, out);
-    emit_side(f, bout, BLACK, out);
-    emit_bool(out, "extrapolated", f->opponent->anchor.extrapolated);
+    player_identity_emit(scheduled->player, out);
+    emit_string(out, "context", scheduled->player->context);
+    emit_string(out, "opponent", scheduled->opponent->name);
+    emit_string(out, "opponent_id", scheduled->opponent->id.hex);
+    emit_if_known(out, "opponent_selection", scheduled->opponent->selection);
+    emit_if_known(out, "opponent_prompt_id", scheduled->opponent->prompt_id);
+    emit_if_known(out, "opponent_context", scheduled->opponent->context);
+    emit_string(out, "color", color_name(scheduled->color));
+    emit_side(scheduled, live, WHITE, out);
+    emit_side(scheduled, live, BLACK, out);
+    emit_bool(out, "extrapolated", scheduled->opponent->anchor.extrapolated);
 }
 
-static void emit_notes(struct str *out, const char *key, const struct str *notes)
+static void emit_attempts(struct str *out, const char *key, const struct str *attempts)
 {
     emit_open(out, key, '[');
-    str_append(out, notes->data, notes->length);
+    str_append(out, attempts->data, attempts->length);
     emit_close(out, ']');
 }
 
@@ -127,32 +133,32 @@ void game_writer_recall(struct json entry, int max_plies, struct str *out)
     emit_close(out, '}');
 }
 
-void game_writer_write(const struct scheduled_game *f, const struct live_game *bout, struct str *out)
+void game_writer_write(const struct scheduled_game *scheduled, const struct live_game *live, struct str *out)
 {
     emit_open(out, NULL, '{');
     emit_long(out, "game_version", GAME_VERSION);
-    emit_string(out, "game_id", scheduled_game_id(f).hex);
-    emit_string(out, "fixture_id", fixture_id(f).hex);
-    emit_string(out, "pair_id", pair_id(f).hex);
-    emit_sides(f, bout, out);
-    emit_string(out, "opening_id", f->opening->id);
-    emit_string(out, "fen", fen_of(&bout->game.start).text);
-    emit_long(out, "opening_plies", f->opening->length);
-    emit_ply_limit(out, f->max_plies);
-    emit_string(out, "result", bout->result);
-    emit_string(out, "termination", bout->termination);
+    emit_string(out, "game_id", scheduled_game_id(scheduled).hex);
+    emit_string(out, "fixture_id", fixture_id(scheduled).hex);
+    emit_string(out, "pair_id", pair_id(scheduled).hex);
+    emit_sides(scheduled, live, out);
+    emit_string(out, "opening_id", scheduled->opening->id);
+    emit_string(out, "fen", fen_of(&live->game.start).text);
+    emit_long(out, "opening_plies", scheduled->opening->length);
+    emit_ply_limit(out, scheduled->max_plies);
+    emit_string(out, "result", live->result);
+    emit_string(out, "termination", live->termination);
     emit_open(out, "moves", '[');
-    for (int i = 0; i < bout->game.length; i++)
-        emit_string(out, NULL, uci_of(bout->game.plies[i].move).text);
+    for (int i = 0; i < live->game.length; i++)
+        emit_string(out, NULL, uci_of(live->game.plies[i].move).text);
     emit_close(out, ']');
-    emit_notes(out, "attempts", &bout->notes[f->color]);
-    if (f->opponent->selection)
-        emit_notes(out, "opponent_attempts", &bout->notes[!f->color]);
-    if (*bout->result == '*')
-        emit_string(out, "failure", bout->request.reply.error.message);
-    if (f->in_arena)
+    emit_attempts(out, "attempts", &live->attempts[scheduled->color]);
+    if (scheduled->opponent->selection)
+        emit_attempts(out, "opponent_attempts", &live->attempts[!scheduled->color]);
+    if (*live->result == '*')
+        emit_string(out, "failure", live->request.reply.error.message);
+    if (scheduled->in_arena)
         emit_string(out, "created_at", timestamp_now().text);
-    emit_double(out, "seconds", round(1000 * bout->seconds) / 1000);
+    emit_double(out, "seconds", round(1000 * live->seconds) / 1000);
     emit_close(out, '}');
 }
 
@@ -181,7 +187,7 @@ static void write_tag(struct str *pgn, const char *name, const char *value)
     str_puts(pgn, "\"]\n");
 }
 
-/* Nothing, if the field is null. */
+/* Writes a record's field as a tag, unless the field is null or absent. */
 static void copy_tag(struct str *pgn, const char *name, struct json record, const char *field)
 {
     struct str text = {0};

@@ -1,4 +1,5 @@
-/* A finished game as a record, and a record as PGN. docs/games.md has the fields. */
+/* Writes a finished game as a JSON record, and converts such a record to PGN. The record's fields are listed
+ * in docs/playing.md#the-game-record. */
 #pragma once
 
 #include "base/json.h"
@@ -6,40 +7,47 @@
 
 enum { GAME_VERSION = 1 };
 
-/* A game of a schedule, seen from the player under test. */
+/* One game of a schedule. `player` is the player under test, from whose side the record is written. */
 struct scheduled_game {
     const struct player *player, *opponent;
     const struct opening *opening;
-    enum color color;
-    long pair; /* which of those against this opponent */
-    int max_plies;
-    bool in_arena; /* nobody is under test, so the player may be an anchor too; and the record is dated */
+    enum color color; /* the player's */
+    long pair;        /* the index of its pair of games (one opening, both colours) against this opponent */
+    int max_plies;    /* INT_MAX for no limit */
+    bool in_arena;    /* no player is under test, so both may be anchors; the record also gets a date */
 };
 
+/* The record's game_id: a hash of both players, the opening, the pair, the ply limit and the colour. */
 struct fingerprint scheduled_game_id(const struct scheduled_game *scheduled);
 
-/* Adds an answer to the bout's notes, if it is the player's or a model's. */
-void game_writer_note(const struct scheduled_game *scheduled, struct live_game *bout,
+/* Call this for each reply. Appends the reply to live->attempts, unless the request failed or the reply is
+ * from an opponent that is not a model. */
+void game_writer_note(const struct scheduled_game *scheduled, struct live_game *live,
                       const struct request *request);
-void game_writer_write(const struct scheduled_game *scheduled, const struct live_game *bout,
+
+/* Appends the record of a game that has ended, without a newline. */
+void game_writer_write(const struct scheduled_game *scheduled, const struct live_game *live,
                        struct str *record);
 
-/* Appends a journal's game to `record`. One that version 0.1.0 wrote gains max_plies, which is the journal's
- * own, so that it is reported with the games that follow it. */
+/* Appends a journal's game to `record`. Version 0.1.0 did not write max_plies, so a game that lacks the field
+ * gets the journal's value. Reports then group such a game with newer games. */
 void game_writer_recall(struct json entry, int max_plies, struct str *record);
 
 struct side_field {
     char text[24];
 };
 
-struct side_field side_field(enum color color, const char *field); /* "white_rating" */
+/* The name of one colour's field: WHITE and "rating" give "white_rating". */
+struct side_field side_field(enum color color, const char *field);
 
-double game_writer_points(struct json record); /* the player's; a half if it has no result */
+/* The player's points: 1, 0.5 or 0. An aborted game gives 0.5. */
+double game_writer_points(struct json record);
 bool game_writer_is_aborted(struct json record);
 
-/* These give the game, and append it as PGN. They fail if the record is not one that game_writer_write made.
- */
+/* Rebuilds the game from a record's `fen` and `moves`. Fails if those are missing or illegal. */
 bool game_writer_replay(struct json record, struct game *game, struct error *err);
+
+/* Both append a record as PGN, with `round` as its Round tag. The first replays the moves itself, and the
+ * second takes the result of game_writer_replay. */
 bool game_writer_to_pgn(struct json record, long round, struct str *pgn, struct error *err);
-void game_writer_write_pgn(struct json record, const struct game *game, long round,
-                           struct str *pgn); /* its game */
+void game_writer_write_pgn(struct json record, const struct game *game, long round, struct str *pgn);

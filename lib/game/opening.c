@@ -10,7 +10,7 @@
 #include "chess/notation.h"
 #include "pgn/pgn.h"
 
-EMBED(own_openings, "data/openings.jsonl");
+EMBED(builtin_openings, "data/openings.jsonl");
 
 struct reader {
     struct book *book;
@@ -18,7 +18,7 @@ struct reader {
     struct game game; /* the opening being read */
     struct json_doc doc;
     struct str id;
-    void *reached; /* a tree of the keys of the openings' last positions */
+    void *reached; /* a tsearch tree of the keys of the openings' final positions */
 };
 
 static int by_key(const void *left, const void *right)
@@ -27,7 +27,7 @@ static int by_key(const void *left, const void *right)
     return (*a > *b) - (*a < *b);
 }
 
-static bool is_new(struct reader *r)
+static bool is_new_position(struct reader *r)
 {
     uint64_t *key = xcalloc(1, sizeof *key);
     *key = board_key(&r->game.board);
@@ -38,8 +38,8 @@ static bool is_new(struct reader *r)
     return !kept;
 }
 
-/* One with no id of its own gets its fingerprint. */
-static bool add(struct reader *r, struct error *err)
+/* Adds r->game to the book, unless an earlier opening ends in the same position. */
+static bool add_opening(struct reader *r, struct error *err)
 {
     const struct game *game = &r->game;
     if (game_ending(game))
@@ -47,7 +47,7 @@ static bool add(struct reader *r, struct error *err)
     if (game->length >= r->max_plies)
         return fail(err, "an opening of %d plies leaves no move to play within --max-plies %d", game->length,
                     r->max_plies);
-    if (!is_new(r)) {
+    if (!is_new_position(r)) {
         r->book->repeats++;
         str_clear(&r->id);
         return true;
@@ -62,7 +62,7 @@ static bool add(struct reader *r, struct error *err)
     return true;
 }
 
-static bool play(struct game *game, struct move move, struct error *err)
+static bool play_move(struct game *game, struct move move, struct error *err)
 {
     return is_null_move(move) ? fail(err, "an opening cannot have a null move")
                               : game_extend(game, move, err);
@@ -71,10 +71,10 @@ static bool play(struct game *game, struct move move, struct error *err)
 static bool play_uci(struct game *game, const char *text, struct error *err)
 {
     struct move move;
-    return uci_move_read(&game->board, text, &move, err) && play(game, move, err);
+    return uci_move_read(&game->board, text, &move, err) && play_move(game, move, err);
 }
 
-/* An array of moves, or one string of them. */
+/* `moves` is an array of UCI moves, or one string of moves separated by spaces. */
 static bool play_json(struct game *game, struct json moves, struct error *err)
 {
     struct str text = {0};
@@ -111,10 +111,10 @@ static bool read_json(struct reader *r, const char *line, size_t length, struct 
     else if (json_present(id) && !json_string(id, &r->id))
         return fail(err, "opening_id is not a string");
     game_begin(&r->game, &start);
-    return play_json(&r->game, moves, err) && add(r, err);
+    return play_json(&r->game, moves, err) && add_opening(r, err);
 }
 
-/* NULL if the operation has another opcode. */
+/* Returns an EPD operation's operand, or NULL if the operation has a different opcode. */
 static const char *operand_of(const char *opcode, const char *operation)
 {
     size_t length = strlen(opcode);
@@ -129,7 +129,8 @@ static void append_operand(struct str *out, const char *operand)
     str_append(out, operand + quoted, strcspn(operand + quoted, quoted ? "\"" : " \t;"));
 }
 
-/* Four fields of a FEN, perhaps its two numbers, and operations, of which `id` is read. */
+/* An EPD line has the first four fields of a FEN, perhaps the two counters, and then operations. Only the
+ * `id` operation is used. */
 static bool read_epd(struct reader *r, char *line, struct error *err)
 {
     char *end = line;
@@ -149,7 +150,7 @@ static bool read_epd(struct reader *r, char *line, struct error *err)
     if (!fen_read(line, &start, err))
         return false;
     game_begin(&r->game, &start);
-    return add(r, err);
+    return add_opening(r, err);
 }
 
 static bool read_lines(struct reader *r, struct input *in, bool json, struct error *err)
@@ -168,7 +169,8 @@ static bool read_lines(struct reader *r, struct input *in, bool json, struct err
     return !err->failed;
 }
 
-/* With neither tags nor results to part them, the lines of a list would be played as one game. */
+/* True for several lines of moves with no tags and no result. The user may have meant an opening on each
+ * line, but PGN would read the lines as one game. */
 static bool may_be_list(const struct pgn_game *game)
 {
     const struct pgn_text *text = game->text;
@@ -192,8 +194,8 @@ static bool read_pgn(struct reader *r, struct input *in, struct error *err)
         bool ok = !may_be_list(&game) || fail(err, "is this one opening or several? End each with *");
         game_begin(&r->game, game.length ? &game.plies->board : &game.board);
         for (int i = 0; ok && i < game.length; i++)
-            ok = play(&r->game, game.plies[i].move, err);
-        if (!ok || !add(r, err))
+            ok = play_move(&r->game, game.plies[i].move, err);
+        if (!ok || !add_opening(r, err))
             error_prefix(err, "%s:%ld", text.file, text.line);
     }
     pgn_game_free(&game);
@@ -229,7 +231,7 @@ bool book_read(struct book *book, const char *path, int max_plies, struct error 
     struct reader r = {.book = book, .max_plies = max_plies};
     struct input *in = path ? input_open(path, err) : NULL;
     bool ok = !path || (in && read_file(&r, in, err));
-    for (const char *line = own_openings, *end; !path && ok && (end = strchr(line, '\n')); line = end + 1)
+    for (const char *line = builtin_openings, *end; !path && ok && (end = strchr(line, '\n')); line = end + 1)
         ok = read_json(&r, line, end - line, err);
     input_close(in);
     reader_free(&r);
@@ -242,7 +244,7 @@ void book_add_start(struct book *book)
     struct board start = start_board();
     game_begin(&r.game, &start);
     str_puts(&r.id, "start");
-    add(&r, &(struct error){0});
+    add_opening(&r, &(struct error){0});
     reader_free(&r);
 }
 

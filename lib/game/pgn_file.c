@@ -18,15 +18,15 @@ static int by_id(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-static void note_id(struct pgn_file *file, const char *id)
+static void add_unexpected(struct pgn_file *file, const char *id)
 {
     char *copy = xstrdup(id);
     if (find_or_insert(&file->unexpected, copy, by_id) != copy)
         free(copy);
 }
 
-/* Follows the layout of game_writer_write_pgn. Returns the number of the first line that departs from it, or
- * 0. */
+/* Collects the GameId tags, and checks that the file has the layout of game_writer_write_pgn. Returns the
+ * number of the first line that does not, or 0. */
 static long read_ids(struct pgn_file *file, FILE *stream)
 {
     enum { BETWEEN_GAMES, TAGS, TAGS_WITH_ID, MOVETEXT } state = BETWEEN_GAMES;
@@ -45,7 +45,7 @@ static long read_ids(struct pgn_file *file, FILE *stream)
         } else if (state == MOVETEXT) {
             ours = *line.data && !line.data[strspn(line.data, MOVETEXT_CHARACTERS)];
         } else if (sscanf(line.data, "[GameId \"%12[0-9a-f]", id.hex) == 1) {
-            note_id(file, id.hex);
+            add_unexpected(file, id.hex);
             state = TAGS_WITH_ID;
         } else {
             char tag[16];
@@ -63,12 +63,12 @@ bool pgn_file_open(struct pgn_file *file, struct error *err)
     FILE *stream = fopen(file->path, "re");
     if (!stream)
         return fail(err, "%s: %m", file->path);
-    long foreign = read_ids(file, stream);
+    long bad_line = read_ids(file, stream);
     bool ok = !ferror(stream) || fail(err, "%s: %m", file->path);
     fclose(stream);
     return ok &&
-           (!foreign || fail(err, "%s:%ld: %s did not write this, and would replace it; give another --pgn",
-                             file->path, foreign, program_name));
+           (!bad_line || fail(err, "%s:%ld: %s did not write this, and would replace it; give another --pgn",
+                              file->path, bad_line, program_name));
 }
 
 bool pgn_file_has_unexpected(const struct pgn_file *file)

@@ -1,4 +1,5 @@
-/* The arena's rules are settings of the one game loop and of its players. */
+/* The arena's rules, which elo-play can also use: the arena's prompt, lenient extraction, a forfeit at the
+ * second illegal answer of a game, and a draw at 200 plies. Each rule is a default that options override. */
 #pragma once
 
 #include "players/model.h"
@@ -8,10 +9,10 @@ enum rules { RULES_PLAIN = -1, RULES_ARENA };
 
 // clang-format off
 #define OPT_STRIKES(s) \
-    OPT_LONG("strikes", &(s)->strikes, 1, 100, "a model's illegal answers in a game that forfeit it")
+    OPT_LONG("strikes", &(s)->strikes, 1, 100, "a model forfeits a game at its Nth illegal answer")
 // clang-format on
 
-/* Fills in whatever was not given. */
+/* Applies the arena's default to each setting that the user did not give. */
 static inline void arena_rules(struct model_settings *model, long *max_plies)
 {
     model->arena_by_default = true;

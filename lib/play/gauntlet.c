@@ -14,10 +14,11 @@
 enum { PROBE_GAMES = 4 };
 
 struct opponent {
-    struct player *player; /* NULL for a rung that is not needed yet */
+    struct player *player; /* NULL for a rung that has not been needed yet */
     bool human;
-    long first, arranged, wanted; /* of its games, this run has those from first to before wanted */
-    double points;                /* the player's */
+    long first, end; /* this run plays the opponent's games from `first` up to but excluding `end` */
+    long next_index; /* the next of those games to start */
+    double points;   /* that the player has scored against this opponent */
 };
 
 struct entry {
@@ -38,20 +39,20 @@ struct gauntlet {
     struct error *err;
 };
 
-/* Pairs go to the opponents in turn, so that their engines all have work. */
+/* Opponents get a pair of games each in turn, so that all their engines have work. Returns NULL if there is
+ * no game to start. */
 static struct opponent *next_opponent(const struct gauntlet *g)
 {
     struct opponent *next = NULL;
     for (struct opponent *o = g->opponents; o < g->opponents + g->settings->opponent_count; o++)
-        if (o->arranged < o->wanted && !player_is_dropped(o->player) &&
-            (!next || o->arranged / 2 < next->arranged / 2))
+        if (o->next_index < o->end && !player_is_dropped(o->player) &&
+            (!next || o->next_index / 2 < next->next_index / 2))
             next = o;
     return player_is_dropped(g->player) ? NULL : next;
 }
 
-/* Every opponent gets the same openings, each twice. The player has White first, but a person is offered it.
- */
-static struct scheduled_game fixture_of(const struct gauntlet *g, const struct opponent *o, long game)
+/* The player has White in the first game of a pair, unless the opponent is a person, who then has White. */
+static struct scheduled_game schedule_game(const struct gauntlet *g, const struct opponent *o, long game)
 {
     const struct opening *opening = &g->book.openings[game / 2 % g->book.count];
     return (struct scheduled_game){g->player, o->player,
@@ -59,11 +60,12 @@ static struct scheduled_game fixture_of(const struct gauntlet *g, const struct o
                                    game / 2,  .max_plies = (int)g->settings->max_plies};
 }
 
-static bool arrange(void *context, struct live_game *bout)
+/* Games that the journal already has are passed to the log, and not played. */
+static bool next_game(void *context, struct live_game *live)
 {
     struct gauntlet *g = context;
     for (struct opponent *o; !g->err->failed && (o = next_opponent(g));) {
-        struct scheduled_game scheduled = fixture_of(g, o, o->arranged++);
+        struct scheduled_game scheduled = schedule_game(g, o, o->next_index++);
         struct fingerprint id = scheduled_game_id(&scheduled);
         long place = game_log_place(&g->log);
         double points;
@@ -73,52 +75,51 @@ static bool arrange(void *context, struct live_game *bout)
             o->points += points;
             continue;
         }
-        bout->players[scheduled.color] = g->player;
-        bout->players[!scheduled.color] = o->player;
-        bout->opening = scheduled.opening;
-        bout->number = place;
-        bout->key = hash_string(0, id.hex);
+        live->players[scheduled.color] = g->player;
+        live->players[!scheduled.color] = o->player;
+        live->opening = scheduled.opening;
+        live->number = place;
+        live->key = hash_string(0, id.hex);
         return !g->err->failed;
     }
     return false;
 }
 
-/* The colour of the person in this game, or -1. */
+/* The person's colour in this game, or -1 if no person plays. */
 static int human_color(const struct gauntlet *g, const struct entry *entry)
 {
     enum color own = entry->scheduled.color;
     return g->settings->player.kind == PLAYER_HUMAN ? (int)own : entry->opponent->human ? !own : -1;
 }
 
-static void answered(void *context, struct live_game *bout, const struct request *request)
+static void on_reply(void *context, struct live_game *live, const struct request *request)
 {
     const struct gauntlet *g = context;
-    const struct entry *entry = &g->entries[bout->number];
+    const struct entry *entry = &g->entries[live->number];
     enum color mover = request->board.turn;
-    game_writer_note(&entry->scheduled, bout, request);
+    game_writer_note(&entry->scheduled, live, request);
     if (human_color(g, entry) == !mover && request->reply.status == REPLY_OK)
-        human_show_answer(bout->players[mover], request);
+        human_show_answer(live->players[mover], request);
 }
 
-static bool finished(void *context, struct live_game *bout, struct error *err)
+static bool on_game_end(void *context, struct live_game *live, struct error *err)
 {
     struct gauntlet *g = context;
-    const struct entry *entry = &g->entries[bout->number];
+    const struct entry *entry = &g->entries[live->number];
     if (human_color(g, entry) >= 0)
-        human_show_end(&bout->game.board, human_color(g, entry), bout->result, bout->termination);
+        human_show_end(&live->game.board, human_color(g, entry), live->result, live->termination);
     struct str record = {0};
-    double points = 0, wanted = 0;
-    game_writer_write(&entry->scheduled, bout, &record);
-    bool ok = game_log_add(&g->log, bout->number, record.data, &points, err);
+    double points = 0, total = 0;
+    game_writer_write(&entry->scheduled, live, &record);
+    bool ok = game_log_add(&g->log, live->number, record.data, &points, err);
     entry->opponent->points += points;
-    g->aborted += *bout->result == '*';
+    g->aborted += *live->result == '*';
     str_free(&record);
 
     for (int i = 0; i < g->settings->opponent_count; i++)
-        wanted += (double)(g->opponents[i].wanted - g->opponents[i].first);
+        total += (double)(g->opponents[i].end - g->opponents[i].first);
     if (!g->settings->human)
-        progress_show(&g->progress, g->log.played,
-                      (double)g->log.played / (wanted - (double)g->log.recalled));
+        progress_show(&g->progress, g->log.played, (double)g->log.played / (total - (double)g->log.recalled));
     return ok;
 }
 
@@ -137,14 +138,15 @@ static bool open_opponent(struct gauntlet *g, int index, struct error *err)
     return true;
 }
 
-static bool want(struct gauntlet *g, int index, long games, struct error *err)
+/* Extends an opponent's schedule to `games` games in all, and opens the opponent if need be. */
+static bool schedule_until(struct gauntlet *g, int index, long games, struct error *err)
 {
-    g->opponents[index].wanted = games;
+    g->opponents[index].end = games;
     return open_opponent(g, index, err);
 }
 
-/* How many of an opponent's games the first `shards` shards have. A shard is a run of whole pairs, in the
- * order of next_opponent, so the shards' outputs joined are the whole schedule's. */
+/* How many of an opponent's games are in the first `shards` shards. Pairs are dealt in the order of
+ * next_opponent. */
 static long games_in_shards(const struct gauntlet_settings *s, int index, long shards)
 {
     long count = s->opponent_count, all = (s->games + 1) / 2 * count;
@@ -152,17 +154,17 @@ static long games_in_shards(const struct gauntlet_settings *s, int index, long s
     return MIN(2 * ((pairs + count - 1 - index) / count), s->games);
 }
 
-static bool want_shard(struct gauntlet *g, int index, struct error *err)
+static bool schedule_shard(struct gauntlet *g, int index, struct error *err)
 {
     const struct gauntlet_settings *s = g->settings;
     struct opponent *o = &g->opponents[index];
-    o->first = o->arranged = games_in_shards(s, index, s->shard - 1);
+    o->first = o->next_index = games_in_shards(s, index, s->shard - 1);
     g->log.games_before += o->first;
-    return want(g, index, games_in_shards(s, index, s->shard), err);
+    return schedule_until(g, index, games_in_shards(s, index, s->shard), err);
 }
 
-/* Enough to keep every engine and service busy, unless a model plays: its scores vary in their last digits
- * with what else is in the batch, and --jobs must change nothing. */
+/* The batch size, raised to keep every engine and service busy. It is not raised if a local model plays: the
+ * last digits of a model's scores can depend on its batch, and --jobs must not change results. */
 static int round_size(const struct gauntlet_settings *s)
 {
     bool model = false;
@@ -175,26 +177,29 @@ static int round_size(const struct gauntlet_settings *s)
     return (int)(model ? s->batch_size : MAX(s->batch_size, busy));
 }
 
-/* Half of the games wait for the opponents while the others wait for the player. */
-static bool play_wanted(struct gauntlet *g, struct error *err)
+/* Twice a batch of games are in progress, so that half wait for the opponents while half wait for the
+ * player. */
+static bool play_scheduled(struct gauntlet *g, struct error *err)
 {
     const struct gauntlet_settings *s = g->settings;
-    int size = round_size(s), boards = s->human ? 1 : 2 * size;
-    return game_loop_run(&(struct game_loop){boards, size, (int)s->max_plies, g, arrange, answered, finished},
-                         err);
+    int size = round_size(s), concurrency = s->human ? 1 : 2 * size;
+    return game_loop_run(
+        &(struct game_loop){concurrency, size, (int)s->max_plies, g, next_game, on_reply, on_game_end}, err);
 }
 
-/* A few games against the middle rung halve the ladder, until two are left. They count like any others. */
-static bool climb(struct gauntlet *g, int low, int high, struct error *err)
+/* Plays a few games against the middle rung, and keeps the stronger half of the ladder if the player scores
+ * over 50%. The last two rungs get the full number of games. The probe games are recorded like any others. */
+static bool bisect_ladder(struct gauntlet *g, int low, int high, struct error *err)
 {
     long games = g->settings->games, probe = MIN(games, PROBE_GAMES);
     while (high - low > 1) {
         int middle = (low + high) / 2;
-        if (!want(g, middle, probe, err) || !play_wanted(g, err))
+        if (!schedule_until(g, middle, probe, err) || !play_scheduled(g, err))
             return false;
         *(2 * g->opponents[middle].points > (double)probe ? &low : &high) = middle;
     }
-    return want(g, low, games, err) && want(g, high, games, err) && play_wanted(g, err);
+    return schedule_until(g, low, games, err) && schedule_until(g, high, games, err) &&
+           play_scheduled(g, err);
 }
 
 static void emit_anchor(struct anchor anchor, struct str *out)
@@ -203,9 +208,10 @@ static void emit_anchor(struct anchor anchor, struct str *out)
     emit_bool(out, "extrapolated", anchor.extrapolated);
 }
 
-/* All that a journal's games depend on. A rung that is open stands for its engine and its calibration. The
- * shard is left out, since a game is the same in any. */
-static void describe(const struct gauntlet *g, struct str *out)
+/* Everything that a journal's games depend on. Under --ladder auto only the middle rung is open yet, and it
+ * stands for the engine and calibration of all the rungs. The shard is left out, because a game is the same
+ * in any shard. */
+static void emit_journal_settings(const struct gauntlet *g, struct str *out)
 {
     const struct gauntlet_settings *s = g->settings;
     emit_open(out, NULL, '{');
@@ -242,13 +248,12 @@ static bool read_book(struct gauntlet *g, struct error *err)
         note("left out %ld of the openings, for ending in the position of an earlier one", g->book.repeats);
     if (!s->human && s->games > 2L * g->book.count)
         note(
-            "%ld games go through the %d openings more than once, and players that never vary will repeat games",
+            "%ld games go through the %d openings more than once, so deterministic players will repeat games",
             s->games, g->book.count);
     return true;
 }
 
-/* A rung that --ladder auto has not opened yet is opened for a moment, since its games' ids depend on its
- * own. */
+/* Game ids depend on the opponent's id, so a rung that --ladder auto has not opened yet is opened briefly. */
 static bool check_pgn(struct gauntlet *g, struct error *err)
 {
     struct gauntlet_settings *s = g->settings;
@@ -258,7 +263,7 @@ static bool check_pgn(struct gauntlet *g, struct error *err)
         if (!o.player && !(o.player = player_open(&s->opponents[i], err)))
             return false;
         for (long game = o.first; game < games_in_shards(s, i, s->shard); game++) {
-            struct scheduled_game scheduled = fixture_of(g, &o, game);
+            struct scheduled_game scheduled = schedule_game(g, &o, game);
             pgn_file_expect(pgn, scheduled_game_id(&scheduled).hex);
         }
         if (!g->opponents[i].player)
@@ -267,7 +272,7 @@ static bool check_pgn(struct gauntlet *g, struct error *err)
     return pgn_file_check(pgn, err);
 }
 
-/* The opponents come before the player, whose model may take long to load. */
+/* Opens the opponents before the player, so that a mistake in an opponent shows before a slow model loads. */
 static bool prepare(struct gauntlet *g, struct error *err)
 {
     struct gauntlet_settings *s = g->settings;
@@ -275,13 +280,13 @@ static bool prepare(struct gauntlet *g, struct error *err)
     bool ok = pgn_file_open(&g->log.pgn, err) && read_book(g, err);
     for (int i = 0; ok && i < s->opponent_count; i++)
         if (i < named || s->ladder == LADDER_ALL)
-            ok = want_shard(g, i, err);
+            ok = schedule_shard(g, i, err);
         else if (i == (named + s->opponent_count - 1) / 2)
             ok = open_opponent(g, i, err);
     if (!ok || !(g->player = player_open(&s->player, err)) || !check_pgn(g, err))
         return false;
     struct str settings = {0};
-    describe(g, &settings);
+    emit_journal_settings(g, &settings);
     ok = game_log_open(&g->log, settings.data, err);
     str_free(&settings);
     return ok;
@@ -296,7 +301,7 @@ static void emit_facts(const struct gauntlet *g, struct str *facts)
             emit_open(facts, NULL, '{');
             player_emit_facts(o->player, facts);
             emit_anchor(o->player->anchor, facts);
-            emit_long(facts, "games", o->arranged - o->first);
+            emit_long(facts, "games", o->next_index - o->first);
             emit_close(facts, '}');
         }
     emit_close(facts, ']');
@@ -304,7 +309,7 @@ static void emit_facts(const struct gauntlet *g, struct str *facts)
     game_log_report(&g->log);
 }
 
-static bool check_services(const struct gauntlet *g, struct error *err)
+static bool check_dropped_players(const struct gauntlet *g, struct error *err)
 {
     if (g->aborted)
         note("games with no result: %ld%s", g->aborted,
@@ -323,9 +328,10 @@ bool gauntlet_run(struct gauntlet_settings *s, struct filter *filter, struct err
                          .log = {filter, .pgn = {.path = s->pgn}, (int)s->max_plies}, .err = err};
     bool ok = prepare(&g, err);
     g.progress = progress_begin("games");
-    ok = ok && play_wanted(&g, err) &&
-         (s->ladder != LADDER_AUTO || climb(&g, s->opponent_specs.count, s->opponent_count - 1, err)) &&
-         pgn_file_write(&g.log.pgn, err) && check_services(&g, err);
+    ok = ok && play_scheduled(&g, err) &&
+         (s->ladder != LADDER_AUTO ||
+          bisect_ladder(&g, s->opponent_specs.count, s->opponent_count - 1, err)) &&
+         pgn_file_write(&g.log.pgn, err) && check_dropped_players(&g, err);
     if (ok)
         emit_facts(&g, &filter->facts);
 

@@ -1,4 +1,4 @@
-/* From elo-play's options to its list of opponents. */
+/* The first half of play/gauntlet.h: turns elo-play's options into the settings of each player. */
 #include <stdio.h>
 #include <string.h>
 
@@ -17,10 +17,10 @@ static bool add_opponent(struct gauntlet_settings *s, const struct player_settin
     if (!player_spec_read(spec, added, err))
         return false;
     s->human |= added->kind == PLAYER_HUMAN;
-    bool astray = !is_model(p->kind) && is_model(added->kind) &&
-                  (p->model.selection >= 0 || p->model.context != CONTEXT_FEN || p->model.prompt);
-    return !astray || fail(err, "--selection, --context and --prompt are the player's, which is no model; "
-                                "an opponent takes selection= and context= in its spec");
+    bool misplaced = !is_model(p->kind) && is_model(added->kind) &&
+                     (p->model.selection >= 0 || p->model.context != CONTEXT_FEN || p->model.prompt);
+    return !misplaced || fail(err, "--selection, --context and --prompt are the player's, which is no model; "
+                                   "an opponent takes selection= and context= in its spec");
 }
 
 static bool read_shard(struct gauntlet_settings *s, struct error *err)
@@ -36,8 +36,8 @@ static bool read_shard(struct gauntlet_settings *s, struct error *err)
                      "name the rungs, or give --ladder all");
 }
 
-/* Returns what the opponents share with the player. */
-static struct player_settings settle_rules(struct gauntlet_settings *s)
+/* Fills in the defaults of the rules, and returns the settings that the opponents share with the player. */
+static struct player_settings apply_rules(struct gauntlet_settings *s)
 {
     struct model_settings *model = &s->player.model;
     if (s->rules == RULES_ARENA)
@@ -49,8 +49,8 @@ static struct player_settings settle_rules(struct gauntlet_settings *s)
     return shared;
 }
 
-/* Opponents get their games in turn, so they share --jobs processes. Rungs share among themselves: they move
- * so fast that they would only take processes from an engine that needs them. */
+/* Opponents get their games in turn, so they divide --jobs engine processes among them. Rungs divide another
+ * --jobs, because they move so fast that they would only take processes from an engine that needs them. */
 static void share_engines(struct gauntlet_settings *s)
 {
     long counts[2] = {0};
@@ -64,10 +64,10 @@ static void share_engines(struct gauntlet_settings *s)
 bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
 {
     const int *percents = ladder_rungs, rungs = s->ladder == LADDER_NONE ? 0 : LADDER_RUNGS;
-    const struct player_settings shared = settle_rules(s);
+    const struct player_settings shared = apply_rules(s);
     if (!read_shard(s, err) || !player_choose(s->player_spec, &s->player, err))
         return false;
-    s->player.purse->budget /= (double)s->shards; /* so that all the shards together keep within it */
+    s->player.purse->max_dollars /= (double)s->shards; /* so that all shards together keep to --budget */
     if (!s->opponent_specs.count && !rungs)
         return fail(err, "against whom? Give --opponent or --ladder");
     s->human = s->player.kind == PLAYER_HUMAN;

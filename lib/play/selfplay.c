@@ -10,9 +10,10 @@
 #include "game/game_writer.h"
 #include "players/engine.h"
 
-enum { NO_EVAL = INT_MIN, BOARDS_AN_ENGINE = 16 };
+enum { NO_EVAL = INT_MIN, GAMES_PER_ENGINE = 16 };
 
-struct evals { /* White's, of the position before each ply */
+/* One game's evaluations: centipawns from White's side, for the position before each ply. */
+struct evals {
     int *cp;
     size_t capacity;
 };
@@ -22,15 +23,15 @@ struct selfplay {
     struct player *strong;
     struct book book;
     struct game_log log;
-    struct selfplay_positions harvest;
+    struct selfplay_positions positions;
     struct progress progress;
     long all_games;
     struct error *err;
 
-    /* Of the level that is being played. */
+    /* For the level that is being played. */
     struct player *weak;
     int level;
-    long first_place, arranged;
+    long first_place, next_index;
     long results[3];     /* the strong side's losses, draws and wins */
     struct evals *evals; /* by game */
 };
@@ -52,7 +53,8 @@ bool selfplay_read_levels(struct selfplay_settings *settings, const char *list, 
     }
 }
 
-/* Below the top level Stockfish picks its move at depth 1 + level, however deep it then searches. */
+/* Below the top level, Stockfish picks its move at depth 1 + level however deep it then searches, so the
+ * search stops at that depth. */
 static struct player *open_level(const struct selfplay_settings *s, int level, struct error *err)
 {
     char skill[24], hash[24];
@@ -69,27 +71,27 @@ static struct player *open_level(const struct selfplay_settings *s, int level, s
     return player;
 }
 
-static struct scheduled_game fixture_of(const struct selfplay *self, long game)
+static struct scheduled_game schedule_game(const struct selfplay *self, long game)
 {
     return (struct scheduled_game){self->strong, self->weak, self->book.openings,
                                    game % 2,     game / 2,   .max_plies = INT_MAX};
 }
 
-static bool arrange(void *context, struct live_game *bout)
+static bool next_game(void *context, struct live_game *live)
 {
     struct selfplay *self = context;
-    while (!self->err->failed && self->arranged < self->settings->games) {
-        struct scheduled_game scheduled = fixture_of(self, self->arranged++);
+    while (!self->err->failed && self->next_index < self->settings->games) {
+        struct scheduled_game scheduled = schedule_game(self, self->next_index++);
         double points;
-        bout->number = game_log_place(&self->log);
-        if (game_log_recall(&self->log, bout->number, scheduled_game_id(&scheduled).hex, &points,
+        live->number = game_log_place(&self->log);
+        if (game_log_recall(&self->log, live->number, scheduled_game_id(&scheduled).hex, &points,
                             self->err)) {
             self->results[(int)(2 * points)]++;
             continue;
         }
-        bout->players[scheduled.color] = self->strong;
-        bout->players[!scheduled.color] = self->weak;
-        bout->opening = scheduled.opening;
+        live->players[scheduled.color] = self->strong;
+        live->players[!scheduled.color] = self->weak;
+        live->opening = scheduled.opening;
         return !self->err->failed;
     }
     return false;
@@ -101,26 +103,29 @@ static int white_eval(const struct request *request)
     return !reply->evaluated ? NO_EVAL : request->board.turn == WHITE ? reply->eval_cp : -reply->eval_cp;
 }
 
-static void answered(void *context, struct live_game *bout, const struct request *request)
+/* Keeps only full-strength evaluations. evaluate_weak_side fills in the others that are needed. */
+static void on_reply(void *context, struct live_game *live, const struct request *request)
 {
     struct selfplay *self = context;
-    struct evals *evals = &self->evals[bout->number - self->first_place];
-    bool full_strength = self->level == TOP_LEVEL || bout->players[request->board.turn] == self->strong;
-    RESERVE(evals->cp, evals->capacity, bout->game.length + 1);
-    evals->cp[bout->game.length] = full_strength ? white_eval(request) : NO_EVAL;
+    struct evals *evals = &self->evals[live->number - self->first_place];
+    bool full_strength = self->level == TOP_LEVEL || live->players[request->board.turn] == self->strong;
+    RESERVE(evals->cp, evals->capacity, live->game.length + 1);
+    evals->cp[live->game.length] = full_strength ? white_eval(request) : NO_EVAL;
 }
 
-/* The moves of the weak side that are kept take a search of their own. No round is under way. */
-static bool evaluate_rest(struct selfplay *self, const struct live_game *bout, int *cp, struct error *err)
+/* Searches at full strength each position in which a move of the weak side is kept. This runs between rounds,
+ * so the strong player has no other requests outstanding. */
+static bool evaluate_weak_side(struct selfplay *self, const struct live_game *live, int *cp,
+                               struct error *err)
 {
-    int length = bout->game.length;
+    int length = live->game.length;
     struct request *requests = xcalloc(length, sizeof *requests);
-    struct game *so_far = xcalloc(length, sizeof *so_far);
-    struct board board = bout->game.start;
-    for (int ply = 0; ply < length; make_move(&board, bout->game.plies[ply++].move))
-        if (cp[ply] == NO_EVAL && selfplay_positions_keeps(bout->result, board.turn)) {
-            so_far[ply] = (struct game){bout->game.start, board, bout->game.plies, .length = ply};
-            requests[ply].board = board, requests[ply].game = &so_far[ply];
+    struct game *prefixes = xcalloc(length, sizeof *prefixes);
+    struct board board = live->game.start;
+    for (int ply = 0; ply < length; make_move(&board, live->game.plies[ply++].move))
+        if (cp[ply] == NO_EVAL && selfplay_positions_keeps(live->result, board.turn)) {
+            prefixes[ply] = (struct game){live->game.start, board, live->game.plies, .length = ply};
+            requests[ply].board = board, requests[ply].game = &prefixes[ply];
             player_submit(self->strong, &requests[ply]);
         }
     for (struct request *r; !err->failed && (r = player_collect(self->strong));)
@@ -132,21 +137,22 @@ static bool evaluate_rest(struct selfplay *self, const struct live_game *bout, i
         player_cancel(self->strong, &requests[ply]);
         request_free(&requests[ply]);
     }
-    free(so_far);
+    free(prefixes);
     free(requests);
     return !err->failed;
 }
 
-/* A game record, reopened for the two fields that play/selfplay_positions.h reads besides. */
-static void write_game(const struct selfplay *self, const struct live_game *bout, const int *cp,
+/* Writes the game's record, and then reopens the JSON object to add the two fields that
+ * play/selfplay_positions.h needs. */
+static void write_game(const struct selfplay *self, const struct live_game *live, const int *cp,
                        struct str *out)
 {
-    struct scheduled_game scheduled = fixture_of(self, bout->number - self->first_place);
-    game_writer_write(&scheduled, bout, out);
+    struct scheduled_game scheduled = schedule_game(self, live->number - self->first_place);
+    game_writer_write(&scheduled, live, out);
     out->length--;
     emit_long(out, "level", self->level);
     emit_open(out, "white_evals_cp", '[');
-    for (int ply = 0; ply < bout->game.length; ply++)
+    for (int ply = 0; ply < live->game.length; ply++)
         if (cp[ply] == NO_EVAL)
             emit_null(out, NULL);
         else
@@ -155,16 +161,16 @@ static void write_game(const struct selfplay *self, const struct live_game *bout
     emit_close(out, '}');
 }
 
-static bool finished(void *context, struct live_game *bout, struct error *err)
+static bool on_game_end(void *context, struct live_game *live, struct error *err)
 {
     struct selfplay *self = context;
-    struct evals *evals = &self->evals[bout->number - self->first_place];
-    if (!evaluate_rest(self, bout, evals->cp, err))
+    struct evals *evals = &self->evals[live->number - self->first_place];
+    if (!evaluate_weak_side(self, live, evals->cp, err))
         return false;
     struct str record = {0};
     double points = 0;
-    write_game(self, bout, evals->cp, &record);
-    bool ok = game_log_add(&self->log, bout->number, record.data, &points, err);
+    write_game(self, live, evals->cp, &record);
+    bool ok = game_log_add(&self->log, live->number, record.data, &points, err);
     self->results[(int)(2 * points)]++;
     str_free(&record);
     progress_show(&self->progress, self->log.played,
@@ -185,7 +191,7 @@ static void report_level(const struct selfplay *self, struct str *facts)
     emit_close(facts, '}');
 }
 
-/* A level at a time, since each has processes of its own. */
+/* Levels are played one at a time, because each needs its own engine processes. */
 static bool play_level(struct selfplay *self, int level, struct error *err)
 {
     const struct selfplay_settings *s = self->settings;
@@ -193,10 +199,10 @@ static bool play_level(struct selfplay *self, int level, struct error *err)
         return false;
     self->level = level;
     self->first_place = self->log.played + self->log.recalled;
-    self->arranged = self->results[0] = self->results[1] = self->results[2] = 0;
-    int boards = (int)MIN(s->games, BOARDS_AN_ENGINE * s->jobs);
-    bool ok =
-        game_loop_run(&(struct game_loop){boards, boards, INT_MAX, self, arrange, answered, finished}, err);
+    self->next_index = self->results[0] = self->results[1] = self->results[2] = 0;
+    int concurrency = (int)MIN(s->games, GAMES_PER_ENGINE * s->jobs);
+    bool ok = game_loop_run(
+        &(struct game_loop){concurrency, concurrency, INT_MAX, self, next_game, on_reply, on_game_end}, err);
     if (ok)
         report_level(self, &self->log.filter->facts);
     player_close(self->weak);
@@ -215,7 +221,7 @@ static bool check_pgn(struct selfplay *self, struct error *err)
         if (!(self->weak = open_level(s, level, err)))
             return false;
         for (long game = 0; game < s->games; game++) {
-            struct scheduled_game scheduled = fixture_of(self, game);
+            struct scheduled_game scheduled = schedule_game(self, game);
             pgn_file_expect(pgn, scheduled_game_id(&scheduled).hex);
         }
         player_close(self->weak);
@@ -223,8 +229,9 @@ static bool check_pgn(struct selfplay *self, struct error *err)
     return pgn_file_check(pgn, err);
 }
 
-/* The levels and the number of games are left out: a game is the same in any schedule that has it. */
-static bool open_ledger(struct selfplay *self, struct error *err)
+/* The journal's settings leave out the levels and the number of games, so that a rerun can add more of
+ * either. */
+static bool open_log(struct selfplay *self, struct error *err)
 {
     struct str settings = {0};
     emit_open(&settings, NULL, '{');
@@ -249,28 +256,28 @@ static bool play_levels(struct selfplay *self, struct error *err)
             return false;
     emit_close(&filter->facts, ']');
     player_emit_facts(self->strong, &filter->facts);
-    emit_long(&filter->facts, "repeats", self->harvest.repeats);
+    emit_long(&filter->facts, "repeats", self->positions.repeats);
     game_log_report(&self->log);
-    note("left out %ld repeats of a position and its move", self->harvest.repeats);
+    note("left out %ld repeats of a position and its move", self->positions.repeats);
     filter->read = self->all_games;
     return pgn_file_write(&self->log.pgn, err);
 }
 
 bool selfplay_run(const struct selfplay_settings *s, struct filter *filter, struct error *err)
 {
-    struct selfplay self = {s, .harvest.filter = filter, .progress = progress_begin("games"), .err = err,
+    struct selfplay self = {s, .positions.filter = filter, .progress = progress_begin("games"), .err = err,
                             .evals = xcalloc(s->games, sizeof *self.evals)};
     self.log = (struct game_log){
-        filter, {.path = s->pgn}, INT_MAX, .write = selfplay_positions_add_game, .context = &self.harvest};
+        filter, {.path = s->pgn}, INT_MAX, .write = selfplay_positions_add_game, .context = &self.positions};
     book_add_start(&self.book);
     bool ok = (self.strong = open_level(s, TOP_LEVEL, err)) && check_pgn(&self, err) &&
-              open_ledger(&self, err) && play_levels(&self, err);
+              open_log(&self, err) && play_levels(&self, err);
     for (long i = 0; i < s->games; i++)
         free(self.evals[i].cp);
     free(self.evals);
     player_close(self.strong);
     game_log_close(&self.log);
-    selfplay_positions_free(&self.harvest);
+    selfplay_positions_free(&self.positions);
     book_free(&self.book);
     return ok;
 }

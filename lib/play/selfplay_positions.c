@@ -19,20 +19,20 @@ static int by_text(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-static bool is_new(struct selfplay_positions *h, const struct board *board, struct move move)
+static bool is_new(struct selfplay_positions *positions, const struct board *board, struct move move)
 {
     char *pair = xformat("%s %s", fen_of(board).text, uci_of(move).text),
-         **kept = tsearch(pair, &h->seen, by_text);
+         **kept = tsearch(pair, &positions->seen, by_text);
     if (!kept)
         die("out of memory");
     if (*kept == pair)
         return true;
     free(pair);
-    h->repeats++;
+    positions->repeats++;
     return false;
 }
 
-static void write_position(struct selfplay_positions *h, struct json game, const char *moves_id,
+static void write_position(struct selfplay_positions *positions, struct json game, const char *moves_id,
                            const struct board *board, struct move move, struct json eval)
 {
     struct str out = {0};
@@ -51,11 +51,11 @@ static void write_position(struct selfplay_positions *h, struct json game, const
     emit_long(&out, "opponent_level", strong ? level : TOP_LEVEL);
     emit_copy(&out, "white_eval_cp", eval);
     str_puts(&out, "}\n");
-    filter_write_text(h->filter, out.data, out.length, 1);
+    filter_write_text(positions->filter, out.data, out.length, 1);
     str_free(&out);
 }
 
-bool selfplay_positions_add_game(void *harvest, struct json record, struct error *err)
+bool selfplay_positions_add_game(void *positions, struct json record, struct error *err)
 {
     struct game game = {0};
     struct json evals = json_get(record, "white_evals_cp"), eval = json_first(evals);
@@ -72,15 +72,15 @@ bool selfplay_positions_add_game(void *harvest, struct json record, struct error
     struct board board = game.start;
     for (int ply = 0; ok && ply < game.length; ply++, eval = json_next(eval)) {
         struct move move = game.plies[ply].move;
-        if (selfplay_positions_keeps(result, board.turn) && is_new(harvest, &board, move))
-            write_position(harvest, record, moves_id, &board, move, eval);
+        if (selfplay_positions_keeps(result, board.turn) && is_new(positions, &board, move))
+            write_position(positions, record, moves_id, &board, move, eval);
         make_move(&board, move);
     }
     game_free(&game);
     return ok;
 }
 
-void selfplay_positions_free(struct selfplay_positions *harvest)
+void selfplay_positions_free(struct selfplay_positions *positions)
 {
-    tdestroy(harvest->seen, free);
+    tdestroy(positions->seen, free);
 }

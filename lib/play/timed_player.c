@@ -12,22 +12,25 @@
 struct timed_player {
     struct player *player;
     long seed;
-    void (*answer)(const struct move_result *outcome);
+    void (*answer)(const struct move_result *result);
     pthread_t threads[2];
 
-    pthread_mutex_t lock; /* guards what follows */
+    pthread_mutex_t lock; /* guards the fields below */
     pthread_cond_t changed;
     struct game game;
     struct move_request turn;
-    long begun, decided, answered; /* the latest turn that has come so far, counting from 1 */
+    /* Requests are numbered from 1. These are the numbers of the last request that was begun, the last that
+     * the player decided, and the last that was answered. */
+    long begun, decided, answered;
     double deadline;
-    struct move_result outcome; /* the best that there is for the open turn */
+    struct move_result result; /* for the open request: a random move, until the player decides */
     bool busy, ending;
 };
 
-/* A player is not told which moves are allowed. If it chose another, its scores may still serve. */
-static bool settle_for(const struct move_request *turn, const struct reply *reply, struct move *move,
-                       struct error *err)
+/* The player is not told about `searchmoves`. If its move is not allowed, the allowed move with its best
+ * score is used. Fails if the player gave no scores. */
+static bool restrict_to_allowed(const struct move_request *turn, const struct reply *reply, struct move *move,
+                                struct error *err)
 {
     if (is_listed(&turn->allowed, *move))
         return true;
@@ -41,7 +44,8 @@ static bool settle_for(const struct move_request *turn, const struct reply *repl
     return true;
 }
 
-static bool ask(struct player *player, struct request *request, struct move *move, struct error *err)
+static bool ask_until_legal(struct player *player, struct request *request, struct move *move,
+                            struct error *err)
 {
     const struct reply *reply = &request->reply;
     do {
@@ -57,7 +61,7 @@ static bool ask(struct player *player, struct request *request, struct move *mov
     return fail(err, "the player answered '%.80s', which is no legal move", reply->text.data);
 }
 
-/* The mover's score after a move, with no search: mate, a draw, or else the balance of material. */
+/* The mover's score after a move, without a search: mate, a draw, or else the material balance. */
 static int static_eval(struct board board, struct move move)
 {
     enum color mover = board.turn;
@@ -70,24 +74,26 @@ static int static_eval(struct board board, struct move move)
     return material(&board, mover) - material(&board, !mover);
 }
 
-static struct move_result consult(struct player *player, const struct game *game,
-                                  const struct move_request *turn)
+static struct move_result choose_move(struct player *player, const struct game *game,
+                                      const struct move_request *turn)
 {
     struct request request = {game->board, .game = game, .game_key = turn->game_key};
     if (player->clock_ms && isfinite(turn->seconds))
         request.clock_ms = MAX(1, lround(1000 * turn->seconds));
-    if (!turn->held) /* early enough for the answer to arrive */
+    if (!turn->held) /* an MCTS player stops halfway to the limit, so that its answer is in time */
         request.deadline = clock_seconds() + turn->seconds / 2;
-    struct move_result outcome = {0};
-    if (ask(player, &request, &outcome.move, &outcome.drawn) &&
-        settle_for(turn, &request.reply, &outcome.move, &outcome.drawn))
-        outcome.eval_cp =
-            request.reply.evaluated ? request.reply.eval_cp : static_eval(game->board, outcome.move);
+    struct move_result result = {0};
+    if (ask_until_legal(player, &request, &result.move, &result.fallback) &&
+        restrict_to_allowed(turn, &request.reply, &result.move, &result.fallback))
+        result.eval_cp =
+            request.reply.evaluated ? request.reply.eval_cp : static_eval(game->board, result.move);
     request_free(&request);
-    return outcome;
+    return result;
 }
 
-static void *think(void *argument)
+/* Runs the player on the newest request, without the lock. The result is dropped if a newer request has begun
+ * meanwhile. */
+static void *player_thread(void *argument)
 {
     struct timed_player *t = argument;
     struct game game = {0};
@@ -102,15 +108,15 @@ static void *think(void *argument)
         game_copy(&game, &t->game);
         t->busy = true;
         pthread_mutex_unlock(&t->lock);
-        struct move_result outcome = consult(t->player, &game, &turn);
+        struct move_result result = choose_move(t->player, &game, &turn);
         pthread_mutex_lock(&t->lock);
         t->busy = false;
         if (number != t->begun)
             continue;
-        if (outcome.drawn.failed)
-            t->outcome.drawn = outcome.drawn;
+        if (result.fallback.failed)
+            t->result.fallback = result.fallback;
         else
-            t->outcome = outcome;
+            t->result = result;
         t->decided = number;
         pthread_cond_broadcast(&t->changed);
     }
@@ -119,7 +125,8 @@ static void *think(void *argument)
     return NULL;
 }
 
-static void *keep_time(void *argument)
+/* Sends the answer once the player has decided or the deadline has passed, unless the request is held. */
+static void *timer_thread(void *argument)
 {
     struct timed_player *t = argument;
     pthread_mutex_lock(&t->lock);
@@ -131,7 +138,7 @@ static void *keep_time(void *argument)
             struct timespec when = {(time_t)until, (long)(1e9 * fmod(until, 1))};
             pthread_cond_clockwait(&t->changed, &t->lock, CLOCK_MONOTONIC, &when);
         } else {
-            t->answer(&t->outcome);
+            t->answer(&t->result);
             t->answered = t->begun;
             pthread_cond_broadcast(&t->changed);
         }
@@ -141,13 +148,13 @@ static void *keep_time(void *argument)
 }
 
 struct timed_player *timed_player_start(struct player *player, long seed,
-                                        void (*answer)(const struct move_result *outcome))
+                                        void (*answer)(const struct move_result *result))
 {
     struct timed_player *t = xcalloc(1, sizeof *t);
     *t = (struct timed_player){player, seed, answer, .lock = PTHREAD_MUTEX_INITIALIZER,
                                .changed = PTHREAD_COND_INITIALIZER};
     for (int i = 0; i < LENGTH(t->threads); i++) {
-        int code = pthread_create(&t->threads[i], NULL, i ? think : keep_time, t);
+        int code = pthread_create(&t->threads[i], NULL, i ? player_thread : timer_thread, t);
         if (code)
             die("cannot start a thread: %s", strerror(code));
     }
@@ -161,25 +168,25 @@ void timed_player_begin(struct timed_player *t, const struct game *game, const s
     game_copy(&t->game, game);
     t->turn = *turn;
     t->deadline = clock_seconds() + turn->seconds;
-    t->outcome = (struct move_result){0};
+    t->result = (struct move_result){0};
     t->begun++;
     if (turn->allowed.count) {
         struct rng rng = {hash_string(t->seed, fen_of(&game->board).text)};
-        t->outcome.move = turn->allowed.moves[rng_below(&rng, turn->allowed.count)];
-        error_set(&t->outcome.drawn, "the player was still thinking");
+        t->result.move = turn->allowed.moves[rng_below(&rng, turn->allowed.count)];
+        error_set(&t->result.fallback, "the player was still thinking");
     } else {
         t->decided = t->begun;
     }
-    t->outcome.eval_cp = static_eval(game->board, t->outcome.move);
+    t->result.eval_cp = static_eval(game->board, t->result.move);
     pthread_cond_broadcast(&t->changed);
     pthread_mutex_unlock(&t->lock);
 }
 
-static void release(struct timed_player *t, bool hurry, bool wait)
+static void release(struct timed_player *t, bool answer_now, bool wait)
 {
     pthread_mutex_lock(&t->lock);
-    if (hurry || t->turn.held)
-        t->deadline = hurry ? 0 : clock_seconds() + t->turn.seconds;
+    if (answer_now || t->turn.held)
+        t->deadline = answer_now ? 0 : clock_seconds() + t->turn.seconds;
     t->turn.held = false;
     pthread_cond_broadcast(&t->changed);
     while (wait && t->answered != t->begun)

@@ -1,35 +1,43 @@
-/* A player that answers on time. It thinks in a thread of its own, and a turn that it cannot finish well, or
- * soon enough, ends with a legal move drawn at random. One thread calls these functions. */
+/* Wraps a player so that every request for a move is answered on time, as UCI requires.
+ *
+ * Most players cannot be interrupted, so the player runs on one thread while a timer thread watches the
+ * deadline. If the player fails, answers illegally or is too slow, the answer is a random allowed move. Call
+ * these functions from one thread only. */
 #pragma once
 
 #include "player/player.h"
 
 struct move_request {
-    struct move_list allowed; /* legal ones; none if there is no move to make */
-    double seconds;           /* INFINITY for no limit */
-    bool held;                /* there is no answer, and the time does not run, until it is released */
-    uint64_t game_key;
+    struct move_list allowed; /* the legal moves to choose from; empty if there is no move to make */
+    double seconds;           /* the time limit; INFINITY for none */
+    bool held;                /* for `go ponder` and `go infinite`: no answer and no clock until released */
+    uint64_t game_key;        /* as in struct request */
 };
 
 struct move_result {
-    struct move move;   /* null if none was allowed */
-    struct error drawn; /* why, if the move is not the player's */
-    int eval_cp;        /* the mover's: the player's own score, else the material balance after the move */
+    struct move move;      /* the null move if none was allowed */
+    struct error fallback; /* set, to the reason, if the move is random and not the player's */
+    int eval_cp; /* for the mover: the player's score, or else the material balance after the move */
 };
 
 struct timed_player;
 
-/* `answer` is called once for each turn, from another thread. The player is borrowed. */
+/* `answer` is called exactly once for each request, on the timer thread. The player is borrowed. */
 struct timed_player *timed_player_start(struct player *player, long seed,
-                                        void (*answer)(const struct move_result *outcome));
+                                        void (*answer)(const struct move_result *result));
 
-void timed_player_begin(struct timed_player *thinker, const struct game *game,
-                        const struct move_request *turn); /* copies both */
-void timed_player_release(struct timed_player *thinker);
+/* Finishes any earlier request, and then starts this one. Copies `game` and `turn`. */
+void timed_player_begin(struct timed_player *timed, const struct game *game, const struct move_request *turn);
 
-/* Both return once any open turn has its answer: the first waits for the player, and the second does not. */
-void timed_player_finish(struct timed_player *thinker);
-void timed_player_stop(struct timed_player *thinker);
+/* Starts the clock of a held request, for `ponderhit`. */
+void timed_player_release(struct timed_player *timed);
 
-/* A player cannot be interrupted. If it is still at work this returns false, and the process should end. */
-bool timed_player_end(struct timed_player *thinker);
+/* Releases the open request, if there is one, and waits until it is answered. */
+void timed_player_finish(struct timed_player *timed);
+
+/* Has the open request, if there is one, answered at once, without waiting for the player. */
+void timed_player_stop(struct timed_player *timed);
+
+/* Stops and frees the wrapper. If the player is still working, this returns false and frees nothing, and the
+ * caller should exit the process. */
+bool timed_player_end(struct timed_player *timed);

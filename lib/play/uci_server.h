@@ -1,7 +1,8 @@
-/* The engine's side of UCI, on stdin and stdout, for any player. */
+/* The engine's side of the UCI protocol, on stdin and stdout, for any player. */
 #pragma once
 
 #include "player/player.h"
 
-/* Returns after `quit`, or at the end of the input; but ends the process if the player is still at work. */
+/* Serves commands until `quit` or the end of the input. `seed` chooses the random moves that stand in when
+ * the player fails. If the player is still working at the end, this exits the process and does not return. */
 bool uci_serve(struct player *player, long seed, struct error *err);

@@ -41,7 +41,7 @@ void strip_reasoning(const char *text, size_t length, struct str *answer)
          at = match.groups[0].end) {
         bool closes = match.groups[1].end || match.groups[2].end;
         if (!thinking && closes) {
-            str_clear(answer); /* the prompt opened it */
+            str_clear(answer); /* the opening tag was in the prompt */
         } else if (!thinking) {
             str_append(answer, text + at, match.groups[0].begin - at);
             str_putc(answer, '\n');

@@ -1,8 +1,13 @@
-/* Lenient extraction. Once the thought is removed, the first of these rules that finds a move decides:
- *   1. the last marked answer, legal or not;
- *   2. the last word in UCI, and then the same after a piece's letter, legal or not;
- *   3. a legal move in SAN among the first three words;
- *   4. the concluding move: the last of those that the reply names most firmly. */
+/* Lenient move extraction. The model's reasoning is removed, and then the first rule that applies decides:
+ *   1. The last marked answer: "Final answer:", \boxed{} or <answer>. If its move is illegal or missing, no
+ *      other move is credited.
+ *   2. The last word in UCI, legal or not; or else the last in UCI after a piece letter, as in Ng1f3.
+ *   3. A legal move in SAN among the first three words.
+ *   4. The concluding move: the last that is declared, else highlighted, else mentioned, else planned (see
+ *      player/prose.h). Squares, rejected moves and the opponent's moves do not count.
+ *
+ * prose_normalize runs first, so figurines, long dashes, 0-0, b7b8=Q, "knight to f3" and "castle long" are
+ * all understood. The cues for rule 4 are English only. */
 #include <ctype.h>
 #include <string.h>
 
@@ -13,15 +18,15 @@
 
 enum { LONGEST_MOVE = 15 };
 
-/* A reply's answer, as prose_normalize leaves it. */
+/* A reply without its reasoning, after prose_normalize. */
 struct answer {
     const struct board *board;
     struct str text;
     struct span whole;
 };
 
-/* Reads one match of MOVE_PATTERN. Only UCI names a move that is not legal; illegal SAN is MOVE_INVALID_UCI.
- */
+/* Reads one match of MOVE_PATTERN. Only UCI can give MOVE_ILLEGAL; illegal SAN does not identify a move, so
+ * it gives MOVE_INVALID_UCI. */
 static enum move_error read_move(const struct board *board, const struct str *text, struct span span,
                                  struct move *move)
 {
@@ -41,7 +46,8 @@ static enum move_error read_move(const struct board *board, const struct str *te
     return piece && san_read(board, word, length, move, &ignored) ? MOVE_OK : MOVE_INVALID_UCI;
 }
 
-/* The move within a mark: the one that it begins with, else its first that is not turned down. */
+/* The move in a marked answer is the one that the mark begins with, or else the first that is not
+ * rejected. */
 static bool find_move_in_mark(const struct answer *answer, struct span mark, struct span *move)
 {
     static struct regex letter = {.pattern = "[A-Za-z]"};
@@ -55,7 +61,8 @@ static bool find_move_in_mark(const struct answer *answer, struct span mark, str
     return false;
 }
 
-/* `move` is left empty if the last mark holds none, as in "Final answer: I resign". */
+/* Rule 1. Returns whether there is a mark. `move` is left empty if the last mark has no move, as in "Final
+ * answer: I resign". */
 static bool find_marked(const struct answer *answer, struct span *move)
 {
     /* Group 1 is the mark's content. Without its colon or its closing tag, a mark needs a move right after
@@ -85,6 +92,7 @@ static bool find_last(const struct answer *answer, struct regex *regex, struct s
     return found;
 }
 
+/* Rule 2. */
 static bool find_last_uci(const struct answer *answer, struct span *move)
 {
 #define UCI_WORD(prefix) "(?i)(?<![a-z0-9~])" prefix "[a-h][1-8][a-h][1-8][qrbn]?(?![a-z0-9])"
@@ -92,7 +100,7 @@ static bool find_last_uci(const struct answer *answer, struct span *move)
     return find_last(answer, &plain, move) || find_last(answer, &after_piece, move);
 }
 
-/* The move must be a word to itself, but for punctuation and a move number. */
+/* Rule 3. The move must be a whole word, apart from punctuation and a move number. */
 static bool find_leading(const struct answer *answer, struct span *found)
 {
     static struct regex two_words = {.pattern = "^\\s*+(?:\\S++\\s++){0,2}(?:[0-9]++\\.)?[.,;:!?]*$"};
@@ -111,8 +119,9 @@ static bool find_leading(const struct answer *answer, struct span *found)
     return false;
 }
 
-/* An illegal move counts if the reply puts it forward as its own, so that an earlier idea is not credited. */
-static bool may_conclude(const struct answer *answer, const struct mention *mention)
+/* An illegal move can be the conclusion if the reply presents it as its own choice. Otherwise a model that
+ * ends on an illegal move would get credit for an earlier idea. */
+static bool can_be_conclusion(const struct answer *answer, const struct mention *mention)
 {
     struct move move;
     if (mention->stance <= STANCE_REJECTED)
@@ -122,20 +131,22 @@ static bool may_conclude(const struct answer *answer, const struct mention *ment
         return true;
     if (mention->stance < STANCE_HIGHLIGHTED || in_check(answer->board))
         return mention->stance == STANCE_HIGHLIGHTED;
+    /* A highlighted move that only the opponent could play is the opponent's. A null move tests for that. */
     struct board passed = *answer->board;
     make_move(&passed, (struct move){0});
-    return read_move(&passed, &answer->text, mention->span, &move) != MOVE_OK; /* else it is the opponent's */
+    return read_move(&passed, &answer->text, mention->span, &move) != MOVE_OK;
 }
 
+/* Rule 4. A move after a word such as "but" overrides an earlier move, even one with a stronger stance. */
 static bool find_concluding(const struct answer *answer, struct span *move)
 {
-    enum stance firmest = STANCE_PLANNED;
+    enum stance strongest = STANCE_PLANNED;
     bool found = false;
     for (struct mention mention = {0}; prose_next_mention(&answer->text, answer->whole, &mention);) {
         /* "Many would play Nc3, but the position calls for d3" */
         bool overrules = mention.contrasts && mention.stance >= STANCE_MENTIONED;
-        if ((mention.stance >= firmest || overrules) && may_conclude(answer, &mention))
-            *move = mention.span, firmest = mention.stance, found = true;
+        if ((mention.stance >= strongest || overrules) && can_be_conclusion(answer, &mention))
+            *move = mention.span, strongest = mention.stance, found = true;
     }
     return found;
 }

@@ -13,8 +13,8 @@ void request_free(struct request *request)
     str_free(&request->reply.prompt);
 }
 
-/* Is all of the text, less the blanks before it, the beginning of a move in UCI? */
-static bool begins_move(const char *text)
+/* True if the whole text, after leading white space, is the first one to four characters of a UCI move. */
+static bool is_move_prefix(const char *text)
 {
     text += strspn(text, " \t\r\n");
     size_t length = 0;
@@ -23,15 +23,16 @@ static bool begins_move(const char *text)
     return length && !text[length];
 }
 
-/* A promotion that has lost its last letter looks like an illegal move. */
-static bool is_settled(const struct request *request, enum move_error error, struct move move)
+/* A promotion that was cut off before its last letter looks like an illegal move, but is only incomplete. */
+static bool is_complete_move(const struct request *request, enum move_error error, struct move move)
 {
     return error == MOVE_OK ||
            (error == MOVE_ILLEGAL && !is_legal(&request->board, (struct move){move.from, move.to, QUEEN}));
 }
 
-/* Prose that was cut off may only have been weighing the moves that it names. So it counts only by a marked
- * answer before its last word, which may be a part of one, or by a move that it opens with. */
+/* Prose that was cut off may only have been considering the moves that it names. So only two things count:
+ * under lenient extraction, a marked answer before the last word (which may be partial), and a move that is
+ * the reply's first word. */
 static enum move_error move_of_cut_reply(const struct request *request, struct move *move)
 {
     const struct str *text = &request->reply.text;
@@ -41,19 +42,20 @@ static enum move_error move_of_cut_reply(const struct request *request, struct m
     *move = (struct move){0};
     enum move_error error =
         request->lenient ? extract_marked(&request->board, text->data, whole_words, move) : MOVE_EMPTY_OUTPUT;
-    if (!is_settled(request, error, *move))
+    if (!is_complete_move(request, error, *move))
         error = extract_move(&request->board, text->data, text->length, move);
-    if (is_settled(request, error, *move))
+    if (is_complete_move(request, error, *move))
         return error;
     return request->reply.cut == CUT_AT_LIMIT ? MOVE_TRUNCATED : MOVE_FILTERED;
 }
 
-/* A base model writes on until any limit, so what it wrote is its answer, unless the limit split its move. */
+/* A base model always writes until the token limit, so its reply counts as cut off only if the limit split
+ * its first move. */
 enum move_error request_move(const struct request *request, struct move *move)
 {
     const struct reply *reply = &request->reply;
     const struct str *text = &reply->text;
-    if (reply->cut == CUT_BY_FILTER || (reply->cut && (reply->is_prose || begins_move(text->data))))
+    if (reply->cut == CUT_BY_FILTER || (reply->cut && (reply->is_prose || is_move_prefix(text->data))))
         return move_of_cut_reply(request, move);
     return (request->lenient ? extract_leniently : extract_move)(&request->board, text->data, text->length,
                                                                  move);

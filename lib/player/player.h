@@ -1,6 +1,9 @@
-/* The one interface of whatever chooses moves. Requests are submitted, collected as they finish, and can be
- * cancelled. A reply is raw text: player/extract.h finds the move in it, and players/spec.h makes players.
- * One thread uses a player at a time. */
+/* The player interface, behind which are models, engines, hosted models and people.
+ *
+ * The interface is asynchronous, so that a model can batch requests and engines can search in parallel. The
+ * caller submits requests, collects them as they finish, and may cancel them. A reply is raw text, and
+ * request_move finds the move in it. players/spec.h opens players. Only one thread at a time may call a
+ * player. */
 #pragma once
 
 #include "base/digest.h"
@@ -10,146 +13,164 @@
 #include "player/extract.h"
 
 enum reply_status {
-    REPLY_OK,      /* the player answered, well or badly */
-    REPLY_REFUSED, /* it cannot take this request (a prompt too long), but can take others */
-    REPLY_FAILED,  /* its engine or device failed; that says nothing of its chess */
+    REPLY_OK,      /* the player answered, though perhaps not with a legal move */
+    REPLY_REFUSED, /* the player cannot take this request (a prompt is too long), but can take others */
+    REPLY_FAILED,  /* an engine, device or service failed; this never counts as a bad move */
     REPLY_RESIGNED,
 };
 
-/* Why an answer ended before the model had finished it. */
+/* Why a reply was cut off before the model finished it: a token limit, or a content filter. */
 enum cut { CUT_NONE, CUT_AT_LIMIT, CUT_BY_FILTER };
 
 struct move_score {
     struct move move;
-    double logprob;
+    double logprob; /* summed over the tokens of the answer that plays the move */
 };
 
 struct reply {
     enum reply_status status;
-    struct error error; /* the cause, unless REPLY_OK */
+    struct error error; /* the cause of REPLY_REFUSED or REPLY_FAILED */
     struct str text;
     enum cut cut;
-    bool is_prose; /* from a chat model, which talks before it moves and stops by itself */
+    bool is_prose; /* the text is from a chat model, which may discuss moves before it chooses one */
     double latency_ms;
-    long prompt_tokens, output_tokens; /* negative where the player counts none */
-    bool evaluated;                    /* by an engine, which gave its best line this score: */
-    int eval_cp;                       /* the mover's */
-    long expansions;                   /* of a tree, if the player grew one; else 0 */
+    long prompt_tokens, output_tokens; /* negative if the player does not count tokens */
+    bool evaluated;                    /* an engine scored its best line, so eval_cp is set */
+    int eval_cp;                       /* centipawns, from the side to move */
+    long expansions;                   /* nodes that an MCTS player expanded; else 0 */
 
-    /* From a service, even if it failed; else zeros. */
+    /* What a hosted model's request cost, even if it failed. All zero for other players. */
     struct api_cost {
-        bool remote;
-        double cost, charged; /* dollars: NAN if unknown; and what a budget counted */
+        bool remote;    /* the player is a hosted model */
+        double cost;    /* dollars; NAN if unknown */
+        double charged; /* dollars counted against the budget, which are an estimate if the cost is unknown */
         long reasoning_tokens;
     } api_cost;
+
+    /* Set for a failure that ends one game with no result, and lets the run go on. */
     struct api_failure {
-        const char *termination; /* of a game that this failure ends, with no result */
-        bool lasting, for_money;
+        const char *termination; /* the game record's `termination`; NULL if there is no such failure */
+        bool permanent;          /* this player's later requests would fail too */
+        bool for_money;          /* the budget ran out */
     } api_failure;
 
-    /* From a model that was asked for scores: its prompt, and every legal move. Else score_count is 0. */
+    /* From a model that was opened with `scores`: its prompt, and a score for every legal move. Otherwise
+     * score_count is 0. */
     struct str prompt;
     struct move_score scores[MAX_MOVES];
     int score_count;
 };
 
-/* An answer of this turn that was not a legal move. */
+/* An answer in a game that was not a legal move. */
 struct rejected_move {
     enum move_error error;
-    struct move move; /* if it was a move at all */
+    struct move move; /* set if the error is MOVE_ILLEGAL */
 };
 
-/* The caller's, zeroed at first, and reusable. It is the player's from submit until collect or cancel. */
+/* A position to move in, with room for the reply. The caller owns the request, zeroes it before its first
+ * use, and may reuse it. From submit until collect or cancel, the caller must not change the request or what
+ * it points to. */
 struct request {
-    struct board board;         /* with a legal move */
-    struct move_history recent; /* where there is no `game` */
+    struct board board;         /* must have a legal move */
+    struct move_history recent; /* the last moves, for a prompt; used only if `game` is NULL */
 
-    /* In a game; else zeros. */
-    const struct game *game; /* which has reached `board` */
-    int opening_plies;
-    int rejections;
+    /* Set in a game, and otherwise zero. */
+    const struct game *game; /* the moves that led to `board` */
+    int opening_plies;       /* how many of those moves came from the opening book */
+    int rejections;          /* illegal answers so far for this move */
     struct rejected_move last_rejected;
-    const char *previous_reply; /* with the player's last move of this game; or NULL */
-    long clock_ms;              /* left, of the player's own clock if it has one */
-    double deadline;            /* on clock_seconds(), for a player that can stop at any moment */
-    uint64_t game_key;          /* tells it from other games that began alike */
+    const char *previous_reply; /* the text with which the player made its last move; may be NULL */
+    long clock_ms;              /* time left on the player's clock; 0 if it has none */
+    double deadline;            /* a clock_seconds() time at which an MCTS player stops; 0 for none */
+    uint64_t game_key;          /* makes samples differ between games that reach the same position */
 
-    /* Zeros leave each of these to the player. Only models heed them. A draw depends on the seed, the
-     * position, the ready prompt, the game and the refusals, and on nothing else: for another sample, change
-     * the seed. */
-    const char *prompt; /* a ready one, in place of the player's own; see `reads_prompts` */
+    /* Overrides of a model's own settings. Zero means no override, and other players ignore these fields. A
+     * sample depends only on the seed, the position, `prompt`, `game_key` and `rejections`, so change the
+     * seed to get another sample. */
+    const char *prompt; /* a complete prompt, in place of the player's template; see `reads_prompts` */
     long max_new_tokens;
-    struct sampling sampling; /* in place of the player's own, if the temperature is above 0 */
+    struct sampling sampling; /* used if the temperature is above 0 */
 
     struct reply reply;
 
-    /* For a position that is asked again; else zeros. The simple players heed them. */
-    int attempt;          /* the earlier answers, so that a random choice is made afresh */
-    struct move rejected; /* a legal move that is not to be chosen, if there is another */
+    /* For a puzzle position that is asked again, and otherwise zero. The random and material players use
+     * these fields in place of a prompt's feedback. */
+    int attempt;          /* the number of earlier answers, which reseeds the random choice */
+    struct move rejected; /* a move not to choose, unless it is the only legal move */
 
     /* Private. */
     bool lenient;
     struct request *next;
 };
 
-/* The move in the reply, found as its player's are. A reply that was cut off before it settled on a move is
- * MOVE_TRUNCATED or MOVE_FILTERED, which says nothing of the player's chess. */
+/* Extracts the move from the request's reply, strictly or leniently as the player is set to. A reply that was
+ * cut off before it gave a move returns MOVE_TRUNCATED or MOVE_FILTERED, which must not be counted as an
+ * illegal move. */
 enum move_error request_move(const struct request *request, struct move *move);
 
-void request_free(struct request *request); /* what it holds, not the struct */
+/* Frees the reply's strings, but not the request itself. */
+void request_free(struct request *request);
 
-/* Each kind of player begins its own struct with this one. */
+/* What all players have in common. Each kind of player embeds this struct as the first member of its own. */
 struct player {
     const struct player_ops *ops;
-    char *name;                        /* for people; player_close frees it */
-    struct fingerprint id;             /* of all that shapes its answers */
-    const char *prompt_id, *selection; /* a model's; else NULL */
-    int parallel;       /* how many requests it needs in order to keep busy; 0 if few will do */
-    bool reads_prompts; /* false for engines, simple players, and a model with a saved or a given template
-                         */
+    char *name;                        /* shown in records and reports; player_close frees it */
+    struct fingerprint id;             /* a hash of everything that can change the player's answers */
+    const char *prompt_id, *selection; /* NULL unless the player is a model */
+    int parallel;                      /* the requests that it can work on at once; 0 if not threaded */
+    bool reads_prompts;                /* it is a model with no saved or given template of its own */
 
     bool assisted;                       /* its prompt lists the legal moves */
-    bool lenient;                        /* its move is looked for in all of its reply */
-    const char *kind, *vendor, *release; /* "stockfish", "api"...; the other two may be NULL */
+    bool lenient;                        /* its moves are found by extract_leniently */
+    const char *kind, *vendor, *release; /* the kind is "stockfish", "api"...; the others may be NULL */
 
     /* For games. */
-    const char *context; /* a model's; else NULL */
-    int attempts;        /* illegal answers that forfeit a game; 0 if any is a failure, as an engine's is */
-    int strikes;         /* if not 0, so many in a whole game forfeit it instead */
-    bool threaded;       /* it thinks from submit on, not only within collect */
-    bool (*has_reply)(struct player *player); /* a service's, which other games do not wait for; else NULL */
-    int api_failures;                         /* its games in a row that it cut short */
-    struct error last_api_failure;            /* why the last of those ended */
-    long clock_ms, increment_ms;              /* 0 for no clock */
+    const char *context; /* what a model is shown, such as "fen-pgn"; NULL for other players */
+    int attempts;        /* illegal answers for one move that forfeit the game; if 0, one stops the run */
+    int strikes;         /* if not 0, this many illegal answers in a whole game forfeit it instead */
+    bool threaded;       /* it starts work at submit; other players work inside collect */
+
+    /* Set only for a hosted model: true if collect would return a reply at once. The game loop polls this
+     * function, so that a slow service does not hold up other games. */
+    bool (*has_reply)(struct player *player);
+    int api_failures;              /* games in a row that this player's failures left with no result */
+    struct error last_api_failure; /* why the last of those games ended */
+    long clock_ms, increment_ms;   /* the player's time control; 0 for none */
+
+    /* An anchor is a player with a known rating, from which other players' ratings are estimated. */
     struct anchor {
-        bool rated, extrapolated;
+        bool rated;        /* this player is an anchor */
+        bool extrapolated; /* the rating is a rung's, calibrated below the engine's own range */
         double rating;
-        char scale[64]; /* "lichess-classical", "stockfish-15.1"; empty if none was declared */
+        char scale[64]; /* such as "lichess-classical" or "stockfish-15.1"; empty if none was declared */
     } anchor;
 };
 
-/* Names the scale in one spelling: lower case, with hyphens for spaces. */
+/* Stores the scale's name in lower case, with hyphens for spaces and underscores, so that spellings match. */
 void anchor_set_scale(struct anchor *anchor, const char *name);
 
+/* What a kind of player implements. player/queue.h and player/threaded_player.h supply the first three. */
 struct player_ops {
     void (*submit)(struct player *player, struct request *request);
     struct request *(*collect)(struct player *player);
     void (*cancel)(struct player *player, struct request *request);
     void (*emit_facts)(struct player *player, struct str *facts); /* may be NULL */
-    void (*close)(struct player *player);                         /* frees all but the name, itself too */
+    void (*close)(struct player *player);                         /* frees the player, except its name */
 };
 
-/* Empties the reply, and returns at once. */
+/* Clears the request's reply and queues the request. Does not block. */
 void player_submit(struct player *player, struct request *request);
 
-/* Waits for a request to finish, in any order. NULL if none is outstanding. */
+/* Waits for any outstanding request to finish, and returns it. Returns NULL if none is outstanding. */
 struct request *player_collect(struct player *player);
 
-/* Takes a request back, if it is outstanding. It will not be collected, and its reply means nothing. */
+/* Withdraws a request, if it is outstanding. The request will not be collected, and its reply is
+ * undefined. */
 void player_cancel(struct player *player, struct request *request);
 
-/* For the manifest: emits `player`, then the kind's own objects (`engine`, `model`...), into an open object.
- */
+/* Emits the manifest's `player` object, and then the kind's own objects, such as `engine` or `model`, into
+ * the JSON object that is open in `facts`. */
 void player_emit_facts(struct player *player, struct str *facts);
 
-void player_close(struct player *player); /* which cancels whatever is outstanding */
+/* Cancels all outstanding requests and frees the player, which may be NULL. */
+void player_close(struct player *player);

@@ -1,5 +1,5 @@
-/* Two tables of regular expressions. One rewrites the many spellings of a move into one, and the other tells
- * a move's stance from the words on either side of it. */
+/* The work is done by two tables of regular expressions. `rewrites` turns the many spellings of a move into
+ * one, and `cues` gives a move's stance from the words before and after it. */
 #include "player/prose.h"
 
 #include <utf8proc.h>
@@ -8,10 +8,10 @@
 #include "chess/typography.h"
 #include "player/extract.h"
 
-enum { CONTEXT_BYTES = 80 }; /* that are looked at on each side of a move */
+enum { CONTEXT_BYTES = 80 }; /* how far to look for cues on each side of a move */
 
-/* The next character's stand-in. A foreign letter stays a letter, so that a piece's name in Cyrillic does not
- * leave a bare square behind. */
+/* Returns an ASCII stand-in for the next character, and sets `width` to that character's bytes. A non-ASCII
+ * letter becomes 'z', so that a move with a Cyrillic piece letter is not read as a pawn move. */
 static char ascii_of(const char *text, const char *end, size_t *width)
 {
     char ascii;
@@ -55,7 +55,7 @@ static void transliterate(struct str *text)
 #define FEN_RANK "[1-8KQRBNPkqrbnp]{1,8}"
 #define WING "(?:king[- ]?side|short|(queen[- ]?side|long))"
 
-/* They apply in this order. */
+/* The rewrites are applied in this order. */
 // clang-format off
 static struct rewrite {
     struct regex from;
@@ -116,11 +116,12 @@ void prose_normalize(struct str *text, enum color mover)
     "reply|answer|continue|settled?|decided?)"
 #define OPPONENT "(?:opponent|they|their|he|his|if you)"
 
-/* The first row that matches decides. A row looks before the move, after it, or both. */
+/* The first row that matches gives the stance. A row has a pattern for the text before the move, the text
+ * after it, or both. */
 // clang-format off
 static struct cue {
     enum stance stance;
-    bool bare_square; /* the row applies only to a move that is no more than a square's name */
+    bool bare_square; /* the row applies only to a move that is just a square, such as "d4" */
     struct regex before, after;
 } cues[] = {
     /* "the d4 and e5 squares" */
@@ -212,8 +213,8 @@ static enum stance stance_by_words(const struct str *text, struct span within, s
     return STANCE_MENTIONED;
 }
 
-/* For a move with no words of its own. It takes the stance of the one before it in a list, as in "controls d4
- * and e5", and it comes later if it continues a line of moves. */
+/* The stance of a move that has no cue of its own. In a list, as in "controls d4 and e5", the move inherits
+ * the previous move's stance. In a variation, as in "e4 e5 Nf3", the move is at most planned. */
 static enum stance stance_by_neighbour(const struct str *text, const struct mention *previous,
                                        struct span move)
 {
@@ -228,7 +229,8 @@ static enum stance stance_by_neighbour(const struct str *text, const struct ment
     return inherits ? previous->stance : STANCE_MENTIONED;
 }
 
-/* A move that is a sentence of its own at the start, or a line of its own at the end, is the answer. */
+/* A move is declared if it is a sentence of its own at the start of the reply, or a line of its own at the
+ * end. Any other move that ends the reply is highlighted. */
 static enum stance stance_by_place(const struct str *text, struct span within, struct span move)
 {
     static struct regex nothing = {.pattern = "^[^A-Za-z]*+$"},

@@ -40,7 +40,7 @@ void player_identity_emit(const struct player *player, struct str *out)
 size_t reply_tail(const struct reply *reply)
 {
     size_t first = reply->text.length > KEPT_BYTES ? reply->text.length - KEPT_BYTES : 0;
-    while (first && (reply->text.data[first] & 0xc0) == 0x80) /* within a character */
+    while (first && (reply->text.data[first] & 0xc0) == 0x80) /* a UTF-8 continuation byte */
         first++;
     return first;
 }

@@ -1,17 +1,20 @@
-/* A reply as the fields of a record. */
+/* Writes a player's reply as the fields of a record. Each function emits into the JSON object that is open in
+ * `out`. */
 #pragma once
 
 #include "player/player.h"
 
-/* Both emit into an open object: who answers; what was said, and the move found in it. The status is
- * REPLY_OK. */
+/* Emits `player`, `player_id`, `selection` and `prompt_id`. */
 void player_identity_emit(const struct player *player, struct str *out);
+
+/* Emits the raw text, the move found in it, the latency and the token counts; and outside a game, any scores.
+ * The reply's status must be REPLY_OK. */
 void reply_emit(const struct request *request, struct str *out);
 
-/* Parts of that. The first emits nothing but for a service, and the second but for an answer that was cut
- * off. */
-void api_cost_emit(const struct reply *reply, struct str *out);
-void finish_reason_emit(const struct reply *reply, struct str *out);
+/* Two parts of reply_emit, for other record layouts. */
+void api_cost_emit(const struct reply *reply, struct str *out);      /* only for a hosted model */
+void finish_reason_emit(const struct reply *reply, struct str *out); /* only if the reply was cut off */
 
-/* A game has hundreds of replies, so it keeps only the end of a long one. Returns where that begins. */
+/* A game has hundreds of replies, so it keeps only the last 8 KiB of each. Returns the offset in the reply's
+ * text at which that part begins. */
 size_t reply_tail(const struct reply *reply);

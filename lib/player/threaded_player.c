@@ -7,7 +7,7 @@
 struct worker {
     struct threaded_player *owner;
     pthread_t thread;
-    struct request *request; /* what it is thinking about; NULL if nothing, or if that was cancelled */
+    struct request *request; /* in progress; NULL if the worker is idle, or the request was cancelled */
 };
 
 static char *copy_of(const char *text)
@@ -15,8 +15,9 @@ static char *copy_of(const char *text)
     return text ? xstrdup(text) : NULL;
 }
 
-/* Called with the lock held. It is let go during the work, when the request may be taken back. */
-static void think(struct worker *worker)
+/* Called with the lock held. The lock is released while the player works on a copy of the request. If the
+ * request is cancelled meanwhile, the reply is discarded. */
+static void answer_request(struct worker *worker)
 {
     struct threaded_player *self = worker->owner;
     struct request copy = *worker->request;
@@ -46,14 +47,14 @@ static void think(struct worker *worker)
     pthread_cond_signal(&self->answered);
 }
 
-static void *serve(void *argument)
+static void *worker_main(void *argument)
 {
     struct worker *worker = argument;
     struct threaded_player *self = worker->owner;
     pthread_mutex_lock(&self->lock);
     while (!self->closing)
         if ((worker->request = queue_pop(&self->waiting)))
-            think(worker);
+            answer_request(worker);
         else
             pthread_cond_wait(&self->submitted, &self->lock);
     pthread_mutex_unlock(&self->lock);
@@ -71,7 +72,7 @@ bool threaded_player_start(struct threaded_player *self, int workers, struct err
     for (; self->worker_count < workers; self->worker_count++) {
         struct worker *worker = &self->workers[self->worker_count];
         worker->owner = self;
-        int code = pthread_create(&worker->thread, NULL, serve, worker);
+        int code = pthread_create(&worker->thread, NULL, worker_main, worker);
         if (code)
             return fail(err, "cannot start thread %d: %s", self->worker_count + 1, strerror(code));
     }

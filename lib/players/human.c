@@ -126,7 +126,7 @@ void human_show_answer(const struct player *opponent, const struct request *requ
     if (request_move(request, &move) == MOVE_OK)
         str_printf(&line, "%s plays %s", opponent->name, san_of(&request->board, move).text);
     else
-        str_printf(&line, "%s answers '%s', which is not a legal move", opponent->name, text->data);
+        str_printf(&line, "%s answers '%s', which is no legal move", opponent->name, text->data);
     write_likeliest(request, &line);
     note("%s", line.data);
     str_free(&line);

@@ -71,13 +71,13 @@ enum { BARE_MOVE_TOKENS = 8, PROSE_TOKENS = 256 };
     OPT_SIZE("memory-limit", &(s)->memory_limit, "memory limit for the model, such as 4G")
 #define OPT_MODEL_RUN(s) \
     OPT_LONG("max-new-tokens", &(s)->max_new_tokens, 1, 4096, \
-             "token limit (default: 8; 256 with --chat, unless chesspipe trained the model)"), \
+             "token limit (default: 8; 256 for a --chat model not trained by chesspipe)"), \
     OPT_CHOICE("device", &(s)->device, DEVICE_WORDS, "where the model runs"), \
     OPT_CHOICE("precision", &(s)->precision, PRECISION_WORDS, \
                "compute precision (default: the fastest that does not round the weights)")
 #define OPT_MODEL_IN_GAMES(s) \
     OPT_CHOICE("context", &(s)->context, CONTEXT_WORDS, \
-               "show a model the position, the moves so far too, or the arena's prompt"), \
+               "show the position, the moves too, or the arena's prompt"), \
     OPT_LONG("max-attempts", &(s)->max_attempts, 1, 100, \
              "answers allowed for one move, under the retry selections")
 #define OPT_EXTRACTION(s) \

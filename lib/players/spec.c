@@ -166,7 +166,7 @@ bool player_spec_read(const char *spec, struct player_settings *settings, struct
     char *rest = settings->spec_copy = xstrdup(spec);
     settings->rung = -1;
     settings->search = (struct mcts_player_settings){{MCTS_DEFAULTS}, .stop = "never"};
-    settings->service = (struct api_settings){API_DEFAULTS, .purse = settings->purse};
+    settings->service = (struct api_settings){API_DEFAULTS, .budget = settings->purse};
     return (read_kind(trim(strsep(&rest, ":,")), &settings->kind, err) && read_items(rest, settings, err) &&
             check_settings(settings, err)) ||
            fail_in(err, "player '%.*s'", shown_length(spec), spec);

@@ -11,7 +11,8 @@
 
 enum { LONGEST_WORD = 15 };
 
-/* san_read also takes what annotators add, such as "!?" and "e.p.", which is punctuation here. */
+/* The characters are checked first, because san_read would also accept annotations such as "!?" and
+ * "e.p.". */
 static bool is_san(const struct board *board, const char *word, size_t length, struct move *move)
 {
     char text[LONGEST_WORD + 1] = "";

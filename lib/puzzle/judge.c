@@ -3,24 +3,24 @@
 #include "base/memory.h"
 #include "puzzle/mate.h"
 
-static struct board played(const struct puzzle_position *task, struct move move)
+static struct board board_after(const struct puzzle_position *puzzle, struct move move)
 {
-    struct board after = task->position.board;
+    struct board after = puzzle->position.board;
     make_move(&after, move);
     return after;
 }
 
-void judge_state_init(struct judge_state *state, const struct puzzle_position *task, bool blind)
+void judge_state_init(struct judge_state *state, const struct puzzle_position *puzzle, bool for_critic)
 {
-    int moves = mates_in(&task->position.board, PROVEN_MOVES);
+    int moves = mates_in(&puzzle->position.board, PROVEN_MOVES);
     bool proven = moves != NO_MATE;
-    *state =
-        (struct judge_state){task, blind, .before = {proven ? SOLVER_MATES : NOBODY_MATES, moves, false}};
+    *state = (struct judge_state){puzzle, for_critic,
+                                  .before = {proven ? SOLVER_MATES : NOBODY_MATES, moves, false}};
     struct move_list legal, *solutions = &state->solutions;
-    legal_moves(&task->position.board, &legal);
+    legal_moves(&puzzle->position.board, &legal);
     for (const struct move *move = legal.moves; move < legal.moves + legal.count; move++) {
-        struct board after = played(task, *move);
-        if ((same_move(*move, task->solution) && !(blind && proven)) ||
+        struct board after = board_after(puzzle, *move);
+        if ((same_move(*move, puzzle->solution) && !(for_critic && proven)) ||
             (proven && mated_in(&after, moves - 1) != NO_MATE))
             solutions->moves[solutions->count++] = *move;
     }
@@ -32,10 +32,11 @@ static struct search_request limits_of(const struct judge *judge)
                                    .movetime_ms = judge->settings.movetime_ms};
 }
 
-static enum search_status consult(struct judge *judge, const struct board *board, bool solver_moves,
-                                  struct mate_status *outlook, struct error *err)
+/* Asks Stockfish who mates, and starts Stockfish if this is its first search. */
+static enum search_status engine_mate_status(struct judge *judge, const struct board *board,
+                                             bool solver_to_move, struct mate_status *mate, struct error *err)
 {
-    *outlook = (struct mate_status){.searched = true};
+    *mate = (struct mate_status){.searched = true};
     if (board_ending(board) != NOT_ENDED)
         return SEARCH_OK;
     struct fen fen = fen_of(board);
@@ -54,12 +55,13 @@ static enum search_status consult(struct judge *judge, const struct board *board
     }
     int score = result.found.lines[0].score_cp;
     if (abs(score) > MATE_CP / 2)
-        *outlook = (struct mate_status){(score > 0) == solver_moves ? SOLVER_MATES : OPPONENT_MATES,
-                                        MATE_CP - abs(score), true};
+        *mate = (struct mate_status){(score > 0) == solver_to_move ? SOLVER_MATES : OPPONENT_MATES,
+                                     MATE_CP - abs(score), true};
     return SEARCH_OK;
 }
 
-static struct mate_status prove(const struct board *after)
+/* Finds who mates by exhaustive search. The opponent is to move in `after`. */
+static struct mate_status proven_mate_status(const struct board *after)
 {
     int moves = mated_in(after, PROVEN_MOVES);
     if (moves != NO_MATE)
@@ -68,19 +70,21 @@ static struct mate_status prove(const struct board *after)
     return (struct mate_status){moves == NO_MATE ? NOBODY_MATES : OPPONENT_MATES, moves, false};
 }
 
+/* Rule 4. The puzzle's position is searched once, however many moves are judged in it. */
 static enum search_status judge_by_engine(struct judge *judge, struct judge_state *state, struct move move,
                                           struct verdict *verdict, struct error *err)
 {
     struct mate_status *before = &state->before, *after = &verdict->after;
     enum search_status status =
-        before->searched ? SEARCH_OK : consult(judge, &state->task->position.board, true, before, err);
+        before->searched ? SEARCH_OK
+                         : engine_mate_status(judge, &state->puzzle->position.board, true, before, err);
     if (status != SEARCH_OK || before->who != SOLVER_MATES)
         return status;
-    struct board board = played(state->task, move);
-    *after = prove(&board);
+    struct board board = board_after(state->puzzle, move);
+    *after = proven_mate_status(&board);
     if (after->who == NOBODY_MATES)
-        status = consult(judge, &board, false, after, err);
-    verdict->looked_ahead = true;
+        status = engine_mate_status(judge, &board, false, after, err);
+    verdict->has_after = true;
     verdict->correct = after->who == SOLVER_MATES && after->moves < before->moves;
     return status;
 }
@@ -89,8 +93,8 @@ enum search_status judge_move(struct judge *judge, struct judge_state *state, st
                               struct verdict *verdict, struct error *err)
 {
     *verdict = (struct verdict){.correct = is_listed(&state->solutions, move)};
-    bool settled = state->before.who == SOLVER_MATES && !state->before.searched;
-    if (settled || state->task->mateless || (verdict->correct && !state->blind))
+    bool proven = state->before.who == SOLVER_MATES && !state->before.searched;
+    if (proven || state->puzzle->not_a_mate || (verdict->correct && !state->for_critic))
         return SEARCH_OK;
     enum search_status status = judge_by_engine(judge, state, move, verdict, err);
     if (status != SEARCH_OK)
@@ -101,8 +105,8 @@ enum search_status judge_move(struct judge *judge, struct judge_state *state, st
 struct mate_status mate_status_after(const struct judge_state *state, struct move move,
                                      const struct verdict *verdict)
 {
-    struct board board = played(state->task, move);
-    return verdict->looked_ahead ? verdict->after : prove(&board);
+    struct board board = board_after(state->puzzle, move);
+    return verdict->has_after ? verdict->after : proven_mate_status(&board);
 }
 
 struct fingerprint judge_id(const struct judge *judge)

@@ -1,18 +1,20 @@
-/* One position of a puzzle, as its record has it. Only `fen` and `solution` are needed. */
+/* Reads one position of a puzzle from a record. A puzzle has a record for each move that the solver must
+ * find. Only the fields `fen` and `solution` are required. */
 #pragma once
 
 #include "chess/position.h"
 
+/* `id` and `themes` point into the record. */
 struct puzzle_position {
     struct position position;
-    struct move solution;
-    struct json id;     /* `puzzle_id`, borrowed from the record; without one, the position is a puzzle */
-    struct json themes; /* an array of strings, borrowed; or not present */
-    long index;
-    long length;     /* `puzzle_length`; without it, the least that `index` allows */
-    long mate_moves; /* in which the themes say that the solver mates from here; else 0 */
-    bool mateless;   /* it has themes, and none is a mate */
+    struct move solution; /* the recorded move */
+    struct json id;       /* `puzzle_id`; if absent, the position is a puzzle by itself */
+    struct json themes;   /* an array of strings, or absent */
+    long index;           /* of this position within its puzzle, from 0 */
+    long length;          /* `puzzle_length`, in positions; index + 1 if absent */
+    long mate_moves;      /* the moves to mate from here, according to the themes; else 0 */
+    bool not_a_mate;      /* the puzzle has themes, and none is a mate theme */
 };
 
-/* False after setting record->bad. */
-bool puzzle_position_read(struct record *record, struct puzzle_position *task);
+/* On failure, sets record->bad and returns false. */
+bool puzzle_position_read(struct record *record, struct puzzle_position *puzzle);

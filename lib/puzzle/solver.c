@@ -8,27 +8,27 @@
 #include "puzzle/answer.h"
 #include "puzzle/dialogue.h"
 
-/* More samples at once would save little, and waste much after an early success. */
-enum { WIDEST_ROUND = 16 };
+/* More samples in a round would save little time, and would be wasted after an early success. */
+enum { MAX_SAMPLES_PER_ROUND = 16 };
 
-/* One position of the batch. */
-struct desk {
+/* The state of one position of the batch. */
+struct slot {
     struct record *record;
-    struct puzzle_position task;
+    struct puzzle_position puzzle;
     struct judge_state state;
     struct dialogue dialogue;
-    struct request *requests; /* `width` of them */
+    struct request *requests; /* samples_per_round of them */
 
-    struct standing {
-        int used; /* replies */
+    struct attempt_summary {
+        int attempts;
         bool correct;
-        struct move move;    /* the right one, else the first legal one */
-        bool any_whole;      /* some reply was not cut off */
-        enum move_error cut; /* else, how the last was */
+        struct move move;    /* the right move, else the first legal move */
+        bool any_complete;   /* some reply was not cut off */
+        enum move_error cut; /* the last reply's error, used if all were cut off */
         double latency_ms;
     } so_far;
-    struct str raw_output; /* the reply that held that move, else the first */
-    struct str replies;    /* an open array */
+    struct str raw_output; /* the reply with so_far.move, else the first reply */
+    struct str replies;    /* the record's `replies`, as a JSON array that is still open */
 };
 
 struct solver {
@@ -36,43 +36,43 @@ struct solver {
     struct player *player;
     struct judge *judge;
     struct fingerprint prompt_id, mode_id, judge_id;
-    int width; /* the attempts at one position that a round makes */
-    struct desk *desks;
-    int desk_count;
+    int samples_per_round; /* attempts at each position in one round */
+    struct slot *slots;
+    int slot_count;
     struct str identity, line;
 };
 
-static bool is_open(const struct solver *solver, const struct desk *desk)
+static bool needs_attempt(const struct solver *solver, const struct slot *slot)
 {
-    return !desk->record->bad.failed && !desk->so_far.correct &&
-           desk->so_far.used < solver->settings.max_attempts;
+    return !slot->record->bad.failed && !slot->so_far.correct &&
+           slot->so_far.attempts < solver->settings.max_attempts;
 }
 
-static void sit_down(const struct solver *solver, struct desk *desk, struct record *record)
+static void begin_position(const struct solver *solver, struct slot *slot, struct record *record)
 {
     const struct solver_settings *s = &solver->settings;
-    desk->record = record;
-    desk->so_far = (struct standing){0};
-    if (!puzzle_position_read(record, &desk->task))
+    slot->record = record;
+    slot->so_far = (struct attempt_summary){0};
+    if (!puzzle_position_read(record, &slot->puzzle))
         return;
-    judge_state_init(&desk->state, &desk->task, s->mode == MODE_MODULO);
-    dialogue_begin(&desk->dialogue, &desk->task, s->mode == MODE_CHEATING);
-    str_clear(&desk->replies);
-    emit_open(&desk->replies, NULL, '[');
+    judge_state_init(&slot->state, &slot->puzzle, s->mode == MODE_MODULO);
+    dialogue_begin(&slot->dialogue, &slot->puzzle, s->mode == MODE_CHEATING);
+    str_clear(&slot->replies);
+    emit_open(&slot->replies, NULL, '[');
 }
 
-static void ask(const struct solver *solver, struct desk *desk)
+static void submit_attempts(const struct solver *solver, struct slot *slot)
 {
     const struct solver_settings *s = &solver->settings;
-    const char *prompt = s->prompts ? dialogue_prompt(&desk->dialogue) : NULL;
-    struct move_history recent = move_history_read(record_get(desk->record, "history"));
-    recent.unknown = false; /* few puzzles have one */
-    for (int i = 0; i < solver->width && desk->so_far.used + i < s->max_attempts; i++) {
-        struct request *request = &desk->requests[i];
-        request->board = desk->task.position.board;
+    const char *prompt = s->prompts ? dialogue_prompt(&slot->dialogue) : NULL;
+    struct move_history recent = move_history_read(record_get(slot->record, "history"));
+    recent.unknown = false; /* few puzzles have a history, so a missing one counts as empty */
+    for (int i = 0; i < solver->samples_per_round && slot->so_far.attempts + i < s->max_attempts; i++) {
+        struct request *request = &slot->requests[i];
+        request->board = slot->puzzle.position.board;
         request->recent = recent;
-        request->attempt = desk->so_far.used + i;
-        request->rejected = desk->dialogue.rejected;
+        request->attempt = slot->so_far.attempts + i;
+        request->rejected = slot->dialogue.rejected;
         request->prompt = prompt;
         request->max_new_tokens = s->max_new_tokens;
         request->sampling = s->sampling;
@@ -88,22 +88,23 @@ static void emit_move(struct str *out, struct move move, bool correct)
     emit_bool(out, "correct", correct);
 }
 
-static void keep(const struct solver *solver, struct desk *desk, const struct request *request,
-                 struct move move, bool correct)
+/* Updates the position's summary, and appends the reply to its `replies`. */
+static void record_reply(const struct solver *solver, struct slot *slot, const struct request *request,
+                         struct move move, bool correct)
 {
     const struct reply *reply = &request->reply;
-    struct standing *so_far = &desk->so_far;
-    if (!so_far->used || correct || (is_null_move(so_far->move) && !is_null_move(move))) {
+    struct attempt_summary *so_far = &slot->so_far;
+    if (!so_far->attempts || correct || (is_null_move(so_far->move) && !is_null_move(move))) {
         so_far->move = move, so_far->correct = correct;
-        str_clear(&desk->raw_output);
-        str_append(&desk->raw_output, reply->text.data, reply->text.length);
+        str_clear(&slot->raw_output);
+        str_append(&slot->raw_output, reply->text.data, reply->text.length);
     }
     so_far->cut = request_move(request, &(struct move){0});
-    so_far->any_whole |= !is_cut_off(so_far->cut);
-    so_far->used++;
+    so_far->any_complete |= !is_cut_off(so_far->cut);
+    so_far->attempts++;
     so_far->latency_ms += reply->latency_ms;
 
-    struct str *out = &desk->replies;
+    struct str *out = &slot->replies;
     emit_open(out, NULL, '{');
     if (solver->settings.keep_prompts)
         emit_string(out, "prompt", request->prompt);
@@ -111,7 +112,7 @@ static void keep(const struct solver *solver, struct desk *desk, const struct re
     emit_move(out, move, correct);
     finish_reason_emit(reply, out);
     if (solver->settings.mode == MODE_MODULO && request->prompt)
-        emit_long(out, "feedback_turns", desk->dialogue.turns);
+        emit_long(out, "feedback_turns", slot->dialogue.turns);
     if (reply->prompt_tokens >= 0)
         emit_long(out, "prompt_tokens", reply->prompt_tokens);
     if (reply->output_tokens >= 0)
@@ -120,16 +121,18 @@ static void keep(const struct solver *solver, struct desk *desk, const struct re
     emit_close(out, '}');
 }
 
-/* False only if the program cannot go on. */
-static bool hear(struct solver *solver, struct desk *desk, const struct request *request, struct error *err)
+/* Extracts and judges a reply's move, and in modulo mode adds the critic's feedback. Returns false only if
+ * the program cannot go on. */
+static bool judge_reply(struct solver *solver, struct slot *slot, const struct request *request,
+                        struct error *err)
 {
     const struct reply *reply = &request->reply;
-    if ((desk->record->stuck = reply->status == REPLY_FAILED))
+    if ((slot->record->stuck = reply->status == REPLY_FAILED))
         return fail(err, "%s", reply->error.message);
     if (reply->status != REPLY_OK) {
-        /* With less feedback, the next round makes this attempt again. */
-        if (!request->prompt || !dialogue_shorten(&desk->dialogue))
-            error_set(&desk->record->bad, "%s", reply->error.message);
+        /* The prompt was too long. The next round repeats this attempt with less feedback, at no cost. */
+        if (!request->prompt || !dialogue_drop_oldest_turn(&slot->dialogue))
+            error_set(&slot->record->bad, "%s", reply->error.message);
         return true;
     }
     bool modulo = solver->settings.mode == MODE_MODULO;
@@ -141,15 +144,15 @@ static bool hear(struct solver *solver, struct desk *desk, const struct request 
         move = (struct move){0};
     struct verdict verdict = {0};
     if (!is_null_move(move) &&
-        judge_move(solver->judge, &desk->state, move, &verdict, &desk->record->bad) == SEARCH_BAD_ENGINE)
-        return fail(err, "%s", desk->record->bad.message);
-    keep(solver, desk, request, move, verdict.correct);
+        judge_move(solver->judge, &slot->state, move, &verdict, &slot->record->bad) == SEARCH_BAD_ENGINE)
+        return fail(err, "%s", slot->record->bad.message);
+    record_reply(solver, slot, request, move, verdict.correct);
     if (modulo && is_null_move(move))
-        dialogue_refuse(&desk->dialogue, &desk->state, text->data);
+        dialogue_reject_illegal(&slot->dialogue, &slot->state, text->data);
     else if (modulo && !verdict.correct)
-        dialogue_reject(&desk->dialogue, &desk->state, text->data, move,
-                        request->prompt ? mate_status_after(&desk->state, move, &verdict)
-                                        : (struct mate_status){0});
+        dialogue_reject_wrong(&slot->dialogue, &slot->state, text->data, move,
+                              request->prompt ? mate_status_after(&slot->state, move, &verdict)
+                                              : (struct mate_status){0});
     return true;
 }
 
@@ -169,35 +172,36 @@ static void emit_identity(const struct solver *solver, struct str *out)
     emit_string(out, "puzzle_judge_id", solver->judge_id.hex);
 }
 
-static void write_up(const struct solver *solver, struct desk *desk)
+static void emit_result(const struct solver *solver, struct slot *slot)
 {
-    struct str *out = &desk->record->added;
-    const struct judge_state *state = &desk->state;
-    position_add_id(desk->record, &desk->task.position);
+    struct str *out = &slot->record->added;
+    const struct judge_state *state = &slot->state;
+    position_add_id(slot->record, &slot->puzzle.position);
     emit_identity(solver, out);
     emit_string(out, "judge_engine", state->before.searched ? judge_engine(solver->judge) : NULL);
     emit_open(out, "right_moves", '[');
     for (int i = 0; i < state->solutions.count; i++)
         emit_string(out, NULL, uci_of(state->solutions.moves[i]).text);
     emit_close(out, ']');
-    emit_bytes(out, "raw_output", desk->raw_output.data, desk->raw_output.length);
-    emit_move(out, desk->so_far.move, desk->so_far.correct);
+    emit_bytes(out, "raw_output", slot->raw_output.data, slot->raw_output.length);
+    emit_move(out, slot->so_far.move, slot->so_far.correct);
     emit_string(out, "error",
-                !is_null_move(desk->so_far.move) ? NULL
-                : desk->so_far.any_whole         ? "no_legal_move"
-                                                 : move_error_name(desk->so_far.cut));
-    emit_double(out, "latency_ms", round(1000 * desk->so_far.latency_ms) / 1000);
-    emit_close(&desk->replies, ']');
-    emit_raw(out, "replies", desk->replies.data);
+                !is_null_move(slot->so_far.move) ? NULL
+                : slot->so_far.any_complete      ? "no_legal_move"
+                                                 : move_error_name(slot->so_far.cut));
+    emit_double(out, "latency_ms", round(1000 * slot->so_far.latency_ms) / 1000);
+    emit_close(&slot->replies, ']');
+    emit_raw(out, "replies", slot->replies.data);
 }
 
-/* Tells whether any position was still open. */
-static bool ask_all(const struct solver *solver, int count)
+/* Submits every position that needs another attempt, and waits for the replies. Returns false if no position
+ * needed one. */
+static bool ask_round(const struct solver *solver, int count)
 {
     bool any = false;
-    for (struct desk *desk = solver->desks; desk < solver->desks + count; desk++)
-        if (is_open(solver, desk)) {
-            ask(solver, desk);
+    for (struct slot *slot = solver->slots; slot < solver->slots + count; slot++)
+        if (needs_attempt(solver, slot)) {
+            submit_attempts(solver, slot);
             any = true;
         }
     while (player_collect(solver->player))
@@ -205,17 +209,18 @@ static bool ask_all(const struct solver *solver, int count)
     return any;
 }
 
-/* After a service's failure the other replies are still heard, since they have been paid for. */
-static void hear_all(struct solver *solver, int count, struct error *err)
+/* Judges the replies in the order of their attempts, so a position's samples after its first right one are
+ * ignored. If a hosted model fails, its other replies are still judged, because they have been paid for. */
+static void judge_round(struct solver *solver, int count, struct error *err)
 {
-    for (struct desk *desk = solver->desks; desk < solver->desks + count; desk++)
-        for (int i = 0; i < solver->width && is_open(solver, desk); i++) {
-            const struct reply *reply = &desk->requests[i].reply;
+    for (struct slot *slot = solver->slots; slot < solver->slots + count; slot++)
+        for (int i = 0; i < solver->samples_per_round && needs_attempt(solver, slot); i++) {
+            const struct reply *reply = &slot->requests[i].reply;
             if (err->failed && reply->status == REPLY_FAILED)
                 break;
-            if (hear(solver, desk, &desk->requests[i], err))
+            if (judge_reply(solver, slot, &slot->requests[i], err))
                 continue;
-            if (!desk->record->stuck || !reply->api_cost.remote)
+            if (!slot->record->stuck || !reply->api_cost.remote)
                 return;
             break;
         }
@@ -226,19 +231,20 @@ bool solver_work(void *context, int worker, struct record **records, int count, 
     (void)worker;
     struct solver *solver = context;
     for (int i = 0; i < count; i++)
-        sit_down(solver, &solver->desks[i], records[i]);
-    while (!err->failed && ask_all(solver, count))
-        hear_all(solver, count, err);
+        begin_position(solver, &solver->slots[i], records[i]);
+    while (!err->failed && ask_round(solver, count))
+        judge_round(solver, count, err);
     for (int i = 0; i < count; i++)
-        if (!records[i]->bad.failed && !is_open(solver, &solver->desks[i])) {
-            write_up(solver, &solver->desks[i]);
-            records[i]->salvaged = solver->desks[i].requests->reply.api_cost.remote;
+        if (!records[i]->bad.failed && !needs_attempt(solver, &solver->slots[i])) {
+            emit_result(solver, &solver->slots[i]);
+            records[i]->salvaged = solver->slots[i].requests->reply.api_cost.remote;
         }
     return !err->failed;
 }
 
-/* Only a model, which has a selection, heeds sampling and a limit on tokens. */
-static void identify(struct solver *solver)
+/* Sampling and the token limit go into mode_id only for a model, which is a player that has a selection.
+ * Records and journals store these ids, so the hashed text must not change. */
+static void set_ids(struct solver *solver)
 {
     const struct solver_settings *s = &solver->settings;
     struct str *text = &solver->identity;
@@ -266,14 +272,14 @@ struct solver *solver_new(struct solver_settings settings, struct player *player
     struct solver *solver = xcalloc(1, sizeof *solver);
     if (!mode_retries(settings.mode))
         settings.max_attempts = 1;
-    *solver = (struct solver){settings, player, judge, .desk_count = batch_size};
-    solver->width = settings.mode == MODE_PASS && settings.shares_prefixes
-                        ? MIN((int)settings.max_attempts, WIDEST_ROUND)
-                        : 1;
-    solver->desks = xcalloc(batch_size, sizeof *solver->desks);
+    *solver = (struct solver){settings, player, judge, .slot_count = batch_size};
+    solver->samples_per_round = settings.mode == MODE_PASS && settings.shares_prefixes
+                                    ? MIN((int)settings.max_attempts, MAX_SAMPLES_PER_ROUND)
+                                    : 1;
+    solver->slots = xcalloc(batch_size, sizeof *solver->slots);
     for (int i = 0; i < batch_size; i++)
-        solver->desks[i].requests = xcalloc(solver->width, sizeof(struct request));
-    identify(solver);
+        solver->slots[i].requests = xcalloc(solver->samples_per_round, sizeof(struct request));
+    set_ids(solver);
     return solver;
 }
 
@@ -284,15 +290,15 @@ const char *solver_identity(const struct solver *solver)
 
 void solver_free(struct solver *solver)
 {
-    for (struct desk *desk = solver->desks; desk < solver->desks + solver->desk_count; desk++) {
-        for (int i = 0; i < solver->width; i++)
-            request_free(&desk->requests[i]);
-        free(desk->requests);
-        dialogue_free(&desk->dialogue);
-        str_free(&desk->raw_output);
-        str_free(&desk->replies);
+    for (struct slot *slot = solver->slots; slot < solver->slots + solver->slot_count; slot++) {
+        for (int i = 0; i < solver->samples_per_round; i++)
+            request_free(&slot->requests[i]);
+        free(slot->requests);
+        dialogue_free(&slot->dialogue);
+        str_free(&slot->raw_output);
+        str_free(&slot->replies);
     }
-    free(solver->desks);
+    free(solver->slots);
     str_free(&solver->identity);
     str_free(&solver->line);
     free(solver);

@@ -4,10 +4,10 @@ load ../support/common
 load ../support/engine
 load ../support/service
 
-# ask [ITEMS [OPTION...]]: one move from the first position.
+# ask [ITEMS [OPTION...]]: asks the mock service for one move from the starting position.
 ask() { starts 1 | "$bin/gen-move" --player "$api${1:+,$1}" "${@:2}" >out; }
 
-# play [ITEMS [OPTION...]]: one game as White, which ends with its first legal move.
+# play [ITEMS [OPTION...]]: plays one game as White, which ends at the model's first legal move.
 play() {
     starts 1 >openings
     "$bin/elo-play" --rules arena --player "$api,tries=3${1:+,$1}" --opponent random --games 1 --max-plies 1 \
@@ -58,14 +58,14 @@ play() {
     fails_with 1 "out:3: 127.0.0.1: HTTP 400" "$bin/gen-move" --player "$api,requests=1" out
 }
 
-@test "puzzle-solve asks a service too" {
+@test "puzzle-solve works with a hosted model" {
     serve "say:Ra8#"
     echo '{"puzzle_id": "p", "fen": "6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1", "solution": "a1a8"}' >puzzle
     "$bin/puzzle-solve" --player "$api,prompt-price=1,completion-price=1" puzzle >out
     holds out '.[0] | .correct and .replies[0].cost == 0.00011'
 }
 
-@test "a passing failure is tried again, is never a strike, and in the end aborts the game" {
+@test "a transient failure is retried, is never a strike, and aborts the game after the last try" {
     for step in status:{408,409,429,500,502,503,504,529,402:0} hang-up top-error choice-{502,network} finish-error broken-off not-json \
         only-reasoning error-{line,object}; do
         echo "$step"
@@ -84,9 +84,9 @@ play() {
     holds m '[.. | objects | select(has("failed_requests")) | [.requests, .failed_requests]] == [[3, 2]]'
 }
 
-@test "silence, a timeout and a refused connection are passing failures" {
+@test "silence, a timeout and a refused connection are transient failures" {
     serve silence say:e2e4 silence say:e2e4
-    fails_with 0 "it fell silent; trying again" play silence=0.2
+    fails_with 0 "the stream went silent; trying again" play silence=0.2
     fails_with 0 "Timeout was reached; trying again" play timeout=0.5
     holds out '.[0].moves == ["e2e4"]'
     kill "$service_pid" && wait "$service_pid" || service_pid=
@@ -105,7 +105,7 @@ play() {
     fails_with 1 "over 8 MiB" ask
 }
 
-@test "a bad key or no credit ends a player's games, and so do three aborts running" {
+@test "a bad key or no credit ends a player's games, and so do three aborted games in a row" {
     for step in status:{401,402,400,429:7200} no-quota; do
         serve "$step"
         fails_with 1 "got no more games" play requests=1 --games 40 --batch-size 1 --jobs 1 --max-plies 2
@@ -123,12 +123,12 @@ play() {
     holds <(echo "$output") 'map(.games) == [1]'
 }
 
-@test "Retry-After is obeyed, and waits double" {
+@test "Retry-After is obeyed, and the backoff doubles" {
     serve status:429:1 status:500 status:500 say:e2e4
     ask wait=0.1
     holds requests.jsonl 'map(.at) | .[1] - .[0] >= 1 and .[2] - .[1] >= 0.2 and .[3] - .[2] >= 0.4'
     serve status:503:86400
-    fails_with 1 "asks us to wait 86400 s" ask
+    fails_with 1 "asks for a wait of 86400 s" ask
 }
 
 @test "a stream may be split anywhere, and its lines may be long" {
@@ -207,7 +207,7 @@ play() {
     holds requests.jsonl 'length == 1'
 }
 
-@test "a temperature or a limit's name that the user did not choose gives way to the service's refusal" {
+@test "a default temperature or limit field is changed if the service refuses it" {
     serve strict
     starts 3 | "$bin/gen-move" --player "$api,requests=1,tries=1,max-tokens=900" >out
     holds out 'map(.move) == ["e2e4", "e2e4", "e2e4"]'
@@ -218,7 +218,7 @@ play() {
     holds requests.jsonl '.[0].body.max_completion_tokens == 9'
 }
 
-@test "a truncated or filtered answer is asked for once, and is no illegal move" {
+@test "a truncated or filtered answer is asked for once, and does not count as an illegal move" {
     local -A errors=([cut-thought]=truncated [cut-prose]=truncated [filtered]=filtered)
     for step in "${!errors[@]}"; do
         serve "$step"

@@ -5,7 +5,7 @@ load ../support/common
 load ../support/engine
 load ../support/service
 
-# spend PROGRAM ITEMS [OPTION...]: 40 requests' worth of work.
+# spend PROGRAM ITEMS [OPTION...]: runs the program on work that takes 40 requests.
 spend() {
     local player=(--player "$api${2:+,$2}") field=(--openings one --max-plies 1)
     starts 1 >one
@@ -32,7 +32,7 @@ programs=(gen-move puzzle-solve elo-play arena-play)
     done
 }
 
-@test "with prices, requests at once stay within the budget, which is 10 dollars by default" {
+@test "with prices, concurrent requests stay within the budget, which is 10 dollars by default" {
     serve verbose
     fails_with 1 'of the budget of $10 is spent' spend gen-move prompt-price=0,completion-price=15
     holds billed 'add | . > 9 and . <= 10.000001'
@@ -58,7 +58,7 @@ programs=(gen-move puzzle-solve elo-play arena-play)
     done
 }
 
-@test "the provider's bill under one's own key counts, and so does reasoning outside completion_tokens, once" {
+@test "a provider's BYOK bill is counted, and reasoning outside completion_tokens is counted once" {
     local -A costs=([byok]=0.5 [not-byok]=0.5 [reasons-beside]=0.30015 [reasons-in-total]=0.30015 [say:e2e4]=0.00015)
     for step in "${!costs[@]}"; do
         serve "$step"
@@ -80,7 +80,7 @@ programs=(gen-move puzzle-solve elo-play arena-play)
     holds out 'length == 40 and all(.legal)'
 }
 
-@test "a reply with no usage, and a gateway's timeout, count as all that they could have cost" {
+@test "a reply with no usage, or a gateway timeout, is charged its whole reservation" {
     serve uncounted
     fails_with 1 "raise --budget" spend gen-move prompt-price=3,completion-price=15 --budget 3
     holds billed 'add | . > 0 and . <= 3'

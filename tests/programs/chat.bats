@@ -4,7 +4,7 @@ load ../support/common
 load ../support/model
 load ../support/text
 
-# instruct FAMILY: a copy of a tiny model in `m`, with a chat template in one of the two places for it.
+# instruct FAMILY: copies a tiny model to `m`, and adds a chat template in one of its two possible files.
 instruct() {
     rm -rf m
     [[ -d $BATS_FILE_TMPDIR/$1 ]] || python3 "$root/tests/support/tiny_model.py" "$1" "$BATS_FILE_TMPDIR/$1"
@@ -15,7 +15,7 @@ instruct() {
     qwen3) cp "$fixtures/chat/qwen.jinja" m/chat_template.jinja ;;
     *) cp "$fixtures/chat/$1.jinja" m/chat_template.jinja ;;
     esac
-    [[ $1 != llama3 ]] || edit m/config.json '.eos_token_id = [561, 564, 565]' # a turn ends with the last
+    [[ $1 != llama3 ]] || edit m/config.json '.eos_token_id = [561, 564, 565]' # the last id ends a turn
 }
 
 pack() {
@@ -49,7 +49,7 @@ pack() {
     grep -qF 'answer = tokenizer.encode(move.uci(), ' merged/README.md
 }
 
-@test "Llama's turn is trimmed, and its merged model's answers end as a turn does" {
+@test "Llama's turn is trimmed, and its merged model's answers end with the end-of-turn token" {
     instruct llama3
     printf '\n {fen} {as_white}' >prompt.txt
     echo '{fen}{as_white}' >bare.txt
@@ -70,7 +70,7 @@ pack() {
     holds out 'length == 2 and all(.prompt_ids | map(select(IN(1, 2, 585, 586))) == [1, 2, 1, 585, 586])'
 }
 
-@test "--chat refuses, by name, a model whose template is absent or another" {
+@test "--chat refuses, by name, a model whose chat template is missing or unsupported" {
     instruct qwen3
     edit m/config.json '.eos_token_id = 0'
     fails_with 1 "--chat: m: its eos_token_id is not <|im_end|>" pack

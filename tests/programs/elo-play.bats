@@ -15,7 +15,7 @@ untimed() {
     jq -c 'del(.seconds, .attempts[].latency_ms)' "$@"
 }
 
-# engine SCRIPT: ./engine runs that first, and is then Stockfish, with all that it is told in ./told.
+# engine SCRIPT: writes ./engine, which runs SCRIPT and then Stockfish, and logs its input to ./told.
 engine() {
     local log='while read -r line; do echo "$line" >>told; echo "$line"; done' # tee would log it after passing it on
     printf '#!/bin/sh\n%s\n%s | "%s"\n' "${1:-}" "$log" "$stockfish" >engine
@@ -183,7 +183,7 @@ tiny() {
     done
 }
 
-@test "an engine that keeps failing, or plays an illegal move, wins and loses nothing" {
+@test "an engine that keeps failing, or plays an illegal move, stops the run with no result" {
     MOCK_FAULT=crash fails_with 1 "3 times in a row" games --player random --opponent "uci:$mock" --jobs 1
     [[ -z $output && $(wc -l <mock.pids) -le 8 ]]
     MOCK_FAULT=illegal fails_with 1 "answered 'e2e5', which is no legal move" games --player random --opponent "uci:$mock"
@@ -209,7 +209,7 @@ tiny() {
     fails_with 1 "cannot hold a line break" play $'option.SyzygyPath=a\nquit'
 }
 
-@test "an engine with little hash gets what it allows" {
+@test "an engine's hash size is capped at the engine's maximum" {
     printf '#!/bin/sh\n"%s" | sed -u "/name Hash/s/1024/32/"\n' "$mock" >engine
     chmod +x engine
     starts 1 | "$bin/gen-move" --player uci:./engine >out
@@ -251,7 +251,7 @@ tiny() {
     tiny
     echo '1. e4 e5' >book
     play() { games --model model --prompt prompt.txt --precision fp32 --opponent random --openings book --max-plies 8 --games 2 "$@"; }
-    # answer ATTEMPT PREFACE: the first game's is what gen-move gets with that before the prompt.
+    # answer ATTEMPT PREFACE: that attempt in the first game equals gen-move's answer with PREFACE before the prompt.
     answer() {
         printf '%b{fen} Move:' "$2" >told.txt
         echo '{"fen":"rnbqkbnr/pppp1ppp/8/4p3/4P3/8/PPPP1PPP/RNBQKBNR w KQkq - 0 2"}' |
@@ -290,11 +290,11 @@ tiny() {
         games --model model --prompt prompt.txt --selection legal-rerank --opponent random --opponent material --games 6 \
             --openings book --max-plies 6 --batch-size 2 --jobs "$jobs" --journal "j$jobs" --manifest "m$jobs" >/dev/null
     done
-    holds <(cat m1 m6) 'map(.inference.tokens) | .[0] > 0 and .[0] == .[1]' # which counts shared tokens once a batch
+    holds <(cat m1 m6) 'map(.inference.tokens) | .[0] > 0 and .[0] == .[1]' # shared tokens count once a batch
     same <(jq .game_id j1) <(jq .game_id j6)
 }
 
-@test "a human sees the board and the model's top three, may slip, and may resign" {
+@test "a human sees the board and the model's top three, may mistype, and may resign" {
     tiny
     printf '%s\n' e5 '' '  e4 ' $'g1f3\r' Resign |
         games --model model --prompt prompt.txt --selection legal-rerank --opponent human >out 2>screen
@@ -319,7 +319,7 @@ tiny() {
     fails_with 1 "x is an opponent twice" games --player random --opponent random --opponent random:name=x
 }
 
-@test "games that a low ply limit cut off make no rating, and limits are kept apart" {
+@test "games that a low ply limit cut off give no rating, and different limits are reported apart" {
     for plies in 12 14; do games --player random --opponent material,rating=2800 --games 4 --max-plies $plies; done >out
     "$bin/report" out >summary
     holds summary 'map([.max_plies, .games, .rated_games, .unrated_games, .rating.status]) == [(12, 14) | [., 4, 0, 4, "unrated"]]'
@@ -335,7 +335,7 @@ tiny() {
     holds summary 'map(.rating.status) == ["unrated"]'
 }
 
-@test "a board model picks among the legal moves, unless it is asked to write" {
+@test "a board model picks among the legal moves, unless another selection is given" {
     games --model builtin --opponent model:builtin,name=twin --games 2 --max-plies 10 >out
     holds out 'map([.selection, .opponent_selection]) == [range(2) | ["legal-rerank", "legal-rerank"]]'
     games --model builtin --selection greedy --opponent random --games 1 --max-plies 10 >out

@@ -6,7 +6,7 @@ load ../support/engine
 play() { "$bin/gen-move" --player "$@"; }
 untimed() { jq -c 'del(.latency_ms)'; }
 
-@test "gen-move writes every field, and replaces an older answer with what came from it" {
+@test "gen-move writes every field, and replaces an older answer and the fields derived from it" {
     starts 1 'move: "a2a3", scores: [], prompt: "p", regret_cp: 5, note: "kept"' | play random >out
     holds out '.[0] | keys_unsorted == ["fen", "note", "position_id", "player", "player_id", "selection",
         "prompt_id", "raw_output", "move", "legal", "error", "latency_ms", "prompt_tokens", "output_tokens"]
@@ -28,12 +28,12 @@ untimed() { jq -c 'del(.latency_ms)'; }
     holds out 'group_by(.move) | length == 20 and (map((length - 200) | . * . / 200) | add) < 43.8'
 }
 
-@test "material plays what python-chess finds greediest" {
+@test "material plays a move that python-chess finds best for material" {
     for seed in 1 2 3; do play material --seed $seed "$positions"; done >out
     holds out 'length == 48 and all(.move as $move | IN(.greediest[]; $move)) and (.[:3] | map(.move)) == ["e1e8", "a7b8q", "d4e3"]'
 }
 
-@test "stockfish at full strength repeats, however many engines run" {
+@test "stockfish at full strength is deterministic, however many engines run" {
     play stockfish:nodes=2000 --jobs 1 "$positions" | untimed >want
     holds want 'length == 16 and all(.legal and .player == "stockfish:nodes=2000") and .[0].move == "e1e8"'
     tac "$positions" | play stockfish:nodes=2000 --jobs 3 | tac | untimed | cmp - want

@@ -8,7 +8,7 @@ mates=$fixtures/puzzles/mates.jsonl
 solve() { "$bin/puzzle-solve" "$@"; }
 untimed() { jq -c 'del(.latency_ms)'; }
 
-# answer MOVE OPTION...: the player gives that move, whatever the position.
+# answer MOVE OPTION...: solves with a mock engine that gives MOVE in every position.
 answer() {
     echo "bestmove $1" >replay
     MOCK_REPLAY=replay solve --player "uci:$mock" --jobs 1 "${@:2}"
@@ -24,7 +24,7 @@ tiny() { python3 -B "$root/tests/support/tiny_model.py" llama model; }
     holds m.json '.[0].judge.searches == 0'
 }
 
-@test "either mate solves the case of two mates, and no other move does" {
+@test "in a position with two mates, either is right and no other move is" {
     needs_corpus
     "$bin/puzzle-read" "$corpus/cases/two-mates.csv" >in
     for move in c1c8 e1e8 Re8# e1e7; do answer $move in; done >out
@@ -56,7 +56,7 @@ tiny() { python3 -B "$root/tests/support/tiny_model.py" llama model; }
     holds out '.[0].judge_engine == "Mock 1"'
 }
 
-@test "the random mover guesses as report expects, whatever the batch" {
+@test "the random player scores the chance baseline that report gives, whatever the batch" {
     # One right move of 3, 900 times. With two replies, pass fails (2/3)^2 of them, and modulo (2/3)(1/2).
     seq 900 | jq -c '{fen: "7k/8/8/8/8/8/7p/K7 w - - 0 \(.)", solution: "a1a2", themes: ["quiet"]}' >in
     for mode in normal pass modulo; do solve --player random --mode $mode --max-attempts 2 in; done >out
@@ -130,7 +130,7 @@ tiny() { python3 -B "$root/tests/support/tiny_model.py" llama model; }
 }
 
 # marked FILTER: the fixture as solved records, correct where the filter holds. Of the rest, those at index 1
-# have no legal move. It has 10 puzzles of one position, 5 of two and 4 of three.
+# have no legal move. The fixture has 10 puzzles of one position, 5 of two and 4 of three.
 marked() {
     solve --player random "$mates" | jq -c '.correct = ('"$1"') | .legal = (.correct or .index != 1) |
         .move = if .legal then .solution else null end'
@@ -161,7 +161,7 @@ marked() {
     shows page '<th>&#60;b&#62; (19)</th><td>52.6%' '<svg'
 }
 
-@test "a puzzle is as sure as one position if its positions agree" {
+@test "positions that agree within a puzzle count as one sample in the interval" {
     marked '.puzzle_id < "m3-3"' | jq -c 'select(.puzzle_length == 3)' | "$bin/report" >got
     holds got '.[0].intervals | .position_accuracy.upper > 0.8 and .puzzle_accuracy.upper < 0.86'
 }
@@ -179,12 +179,12 @@ marked() {
     fails_with 1 'in:1: correct is true, but the move is not legal' "$bin/report" in
 }
 
-@test "report counts a drawn puzzle under the themes that it was drawn for" {
+@test "report counts a sampled puzzle under the themes that it was sampled for" {
     marked true | jq -c '.test_themes = [if .puzzle_length == 3 then "long" else "short" end]' | "$bin/report" >got
     holds got '.[0].by_theme | map_values(.positions) == {long: 12, short: 20}'
 }
 
-@test "score-sf leaves two judges of puzzles apart" {
+@test "results of two puzzle judges stay apart after score-sf" {
     for depth in 5 6; do solve --player material --judge-depth $depth --limit 1 "$mates"; done |
         "$bin/score-sf" --nodes 100 | "$bin/report" >got
     holds got 'map([.kind, .positions]) == [["puzzles", 1], ["puzzles", 1]]'

@@ -10,13 +10,13 @@ tiny() {
 
 untimed() { jq -c 'del(.latency_ms, .seconds, .attempts[]?.latency_ms)'; }
 
-# games OPTION...: of one ply from the first position. The model moves in half of them.
+# games OPTION...: plays games of one ply from the fixture's first position. The model moves in half.
 games() {
     head -n 1 "$positions" | tiny elo-play --opponent random --openings - --max-plies 1 "$@"
 }
 
-# drawn_as CHANCES OPTION...: 1000 answers fit the JSON object, with all other texts as one more class. The
-# limit is Wilson and Hilferty's 0.999 quantile of chi-square.
+# drawn_as CHANCES OPTION...: a chi-square test of 1000 answers against CHANCES, a JSON object of
+# probabilities. All other texts form one more class. The limit is Wilson and Hilferty's 0.999 quantile.
 drawn_as() {
     games --games 2000 --batch-size 64 "${@:2}" | jq -c '.attempts[].raw_output' >said
     holds said "$1"' as $chances | length == 1000 and (. as $said |
@@ -26,12 +26,12 @@ drawn_as() {
         (map(pow(.[0] - .[1]; 2) / .[1]) | add) < $df * pow(1 - 2 / 9 / $df + 3.09 * (2 / 9 / $df | sqrt); 3))'
 }
 
-@test "tokens are drawn with PyTorch's probabilities, afresh in each game" {
+@test "tokens are sampled with PyTorch's probabilities, afresh in each game" {
     drawn_as "$(jq -c .uncut "$expected/sampling.json")" --temperature 2 --max-new-tokens 1
     drawn_as "$(jq -c .top_3 "$expected/sampling.json")" --temperature 1.5 --top-k 3 --max-new-tokens 2
 }
 
-@test "legal-rerank draws a move by PyTorch's scores" {
+@test "legal-rerank samples a move by PyTorch's scores" {
     chances=$(jq -c '.scores[0] | to_entries | sort_by(-.value)[:6] | from_entries | map_values(. / 3 | exp) |
         add as $sum | map_values(. / $sum)' "$expected/llama.json")
     drawn_as "$chances" --selection legal-rerank --temperature 3 --top-k 6
@@ -58,15 +58,15 @@ drawn_as() {
     tiny gen-move "$positions" | jq .raw_output | same - <(jq .raw_output out)
 }
 
-@test "a retry draws again, and a game is the same in any shard" {
-    # So high a temperature leaves the prompt no say, and equal draws would give equal texts.
+@test "a retry samples again, and a game is the same in any shard" {
+    # At this temperature the prompt has no effect, so equal seeds would give equal texts.
     options=(--games 8 --selection retry --temperature 1000 --max-new-tokens 40)
     games "${options[@]}" | untimed >want
     holds want '[.[].attempts[].raw_output[:2]] | length == 12 and (unique | length) == 12'
     for shard in 1/2 2/2; do games "${options[@]}" --shard $shard --batch-size 1; done | untimed | cmp - want
 }
 
-@test "without a temperature the seed is no part of a model, and the manifest lists every option" {
+@test "without a temperature the seed does not change a model's id, and the manifest lists every option" {
     tiny gen-move --manifest m.json "$positions" | untimed >want
     tiny gen-move --seed 1 --temperature 0 "$positions" | untimed | cmp - want
     holds m.json '.[0] | (.options | has("seed") and [.temperature, ."top-k", .chat] == [0, 0, false]) and

@@ -6,14 +6,14 @@ load ../support/engine
 board=$fixtures/model-v1/board
 mate='6k1/5ppp/8/8/8/8/8/R3K3 w Q - 0 1'
 
-# tell OPTIONS LINE...: a whole session.
+# tell OPTIONS LINE...: sends the lines to uci-bot, and waits for it to exit.
 tell() {
     read -ra options <<<"$1"
     printf '%s\n' "${@:2}" | "$bin/uci-bot" "${options[@]}" >out
 }
 moves() { sed -n 's/^bestmove //p' out | paste -sd ' '; }
 
-# open OPTION...: a session that goes on; `send` writes to it.
+# open OPTION...: starts uci-bot in the background; `send` writes to its stdin.
 open() {
     mkfifo feed
     "$bin/uci-bot" "$@" <feed >out 3>&- &
@@ -22,7 +22,7 @@ open() {
 }
 send() { printf '%s\n' "$@" >&"$writer"; }
 
-# settled COUNT: all that was sent has been read, and so many moves have come.
+# settled COUNT: waits until uci-bot has read all that was sent, and has given COUNT moves.
 settled() {
     send isready
     eventually has_lines $((++pings)) readyok out
@@ -52,7 +52,7 @@ client() {
     holds games 'map(.won) == [true, true]'
 }
 
-@test "it plays in elo-play as the player itself does" {
+@test "in elo-play, uci-bot plays the same moves as the player that it wraps" {
     printf '#!/bin/sh\nexec "%s" --player material --seed 2026\n' "$bin/uci-bot" >bot
     chmod +x bot
     for player in material uci:./bot,movetime=60000; do
@@ -75,7 +75,7 @@ client() {
     grep 'stdin:20: fly: no such command' out
 }
 
-@test "searchmoves bind any player, and a model takes the likeliest of them" {
+@test "searchmoves restricts any player, and a model takes the likeliest of them" {
     tell '--player material' "position fen $mate" 'go searchmoves e1e2 a1a1 wtime 90000'
     [[ $(moves) == e1e2 ]]
     "$bin/gen-move" --model "$board" --scores <<<"{\"fen\":\"$mate\"}" | jq -r '.scores | sort_by(-.logprob)[].move' >ranked
@@ -92,7 +92,7 @@ client() {
     [[ $(sed -n 's/^go wtime \([0-9]*\).*/\1/p' mock.log | xargs) == '21000 40000 72000 14000 5000' ]]
 }
 
-@test "while a player is stuck, isready, stop, the clock and quit are all heeded" {
+@test "while a player is stuck, isready, stop, the clock and quit all still work" {
     MOCK_FAULT=stall open --player "uci:$mock"
     send go
     eventually has_lines 1 '^go' mock.log
@@ -124,7 +124,7 @@ client() {
     wait "$pid"
 }
 
-@test "a broken engine costs no game, and a name stays on its line" {
+@test "a broken engine gets a random move, and a name with a newline stays on one line" {
     MOCK_FAULT=crash tell "--player uci:$mock" go
     grep 'random move: .*signal 9' out
     [[ $(moves) == [a-h][12][a-h][34] ]]
@@ -164,7 +164,7 @@ scores() { sed -n 's/^info score \([a-z]* [-0-9]*\).*/\1/p' out | paste -sd ,; }
     [[ $(moves) == "$(cut -f2 cases | xargs)" ]]
 }
 
-@test "each process draws a seed and names it, unless one is given" {
+@test "each process picks a seed and prints it, unless one is given" {
     { printf 'position startpos moves %s3\ngo\n' {a2a,b2b,c2c,d2d,e2e,f2f,g2g,h2h,g1f,g1h,b1a,b1c}; } >in
     for player in '--player random' "--model $board --temperature 100"; do
         read -ra options <<<"$player"

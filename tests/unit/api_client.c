@@ -1,8 +1,8 @@
-/* What is sent to hosts that no test can ask. */
+/* The request bodies and defaults for real hosts, which tests cannot contact. Nothing is sent. */
 #include "api/settings.h"
 #include "check.h"
 
-static bool sends(const char *url, int endpoint, const char *text)
+static bool request_contains(const char *url, int endpoint, const char *text)
 {
     struct error err = {0};
     struct api_url address = {0};
@@ -16,16 +16,16 @@ static bool sends(const char *url, int endpoint, const char *text)
     return found;
 }
 
-static void the_limit_is_named_by_host(void)
+static void the_host_decides_the_token_limits_field(void)
 {
-    CHECK(sends("https://api.openai.com/v1", ENDPOINT_CHAT, "\"max_completion_tokens\":9"));
-    CHECK(sends("https://api.openai.com/v1", ENDPOINT_COMPLETIONS, "\"max_tokens\":9"));
-    CHECK(sends(OPENROUTER_URL, ENDPOINT_CHAT, "\"max_tokens\":9"));
-    CHECK(sends("http://localhost:11434/v1", ENDPOINT_CHAT, "\"max_tokens\":9"));
+    CHECK(request_contains("https://api.openai.com/v1", ENDPOINT_CHAT, "\"max_completion_tokens\":9"));
+    CHECK(request_contains("https://api.openai.com/v1", ENDPOINT_COMPLETIONS, "\"max_tokens\":9"));
+    CHECK(request_contains(OPENROUTER_URL, ENDPOINT_CHAT, "\"max_tokens\":9"));
+    CHECK(request_contains("http://localhost:11434/v1", ENDPOINT_CHAT, "\"max_tokens\":9"));
 }
 
 /* OpenAI's client allows 600 s, and xAI's examples 3,600 s. */
-static void slow_reasoning_is_waited_for(void)
+static void default_timeouts_allow_slow_reasoning(void)
 {
     const struct api_settings s = {API_DEFAULTS};
     CHECK(s.silence >= 600 && s.timeout >= 3600);
@@ -33,7 +33,7 @@ static void slow_reasoning_is_waited_for(void)
 
 int main(void)
 {
-    RUN(the_limit_is_named_by_host);
-    RUN(slow_reasoning_is_waited_for);
+    RUN(the_host_decides_the_token_limits_field);
+    RUN(default_timeouts_allow_slow_reasoning);
     return tests_status();
 }

@@ -1,4 +1,4 @@
-/* Finding the move in a reply. */
+/* Move extraction: the lenient rules, the removal of reasoning, and the time that long replies take. */
 #include "player/extract.h"
 #include "base/file.h"
 #include "base/json.h"
@@ -16,7 +16,7 @@ static struct board board_of(const char *fen)
     return board;
 }
 
-/* The move, legal or not, or "none". */
+/* The move that lenient extraction finds, legal or not, or "none". */
 static struct move_text lenient(const struct board *board, const struct str *reply)
 {
     struct move move;
@@ -25,8 +25,9 @@ static struct move_text lenient(const struct board *board, const struct str *rep
     return error == MOVE_OK || error == MOVE_ILLEGAL ? uci_of(move) : (struct move_text){"none"};
 }
 
-/* A row is FEN and a position, or a move and a reply in that position, with \n for a line break. */
-static void lenient_extraction_finds_the_move_that_a_reply_settles_on(void)
+/* A row of the fixture is either "FEN" and a position, or the expected move and a reply in the last position.
+ * In a reply, \n stands for a line break. */
+static void lenient_extraction_finds_the_chosen_move(void)
 {
     struct str table = {0}, reply = {0};
     struct error err = {0};
@@ -50,7 +51,7 @@ static void lenient_extraction_finds_the_move_that_a_reply_settles_on(void)
     str_free(&reply);
 }
 
-static void the_corpus_replies(void)
+static void lenient_extraction_agrees_with_the_corpus(void)
 {
     if (!corpus_folder())
         return;
@@ -78,7 +79,7 @@ static void the_corpus_replies(void)
     free(path);
 }
 
-static void no_rule_credits_a_move_in_the_thought(void)
+static void no_rule_credits_a_move_in_the_reasoning(void)
 {
     const char *const cases[][2] = {
         {"<think>\nd2d4 or\nc2c4\n</think>\n\ne2e4", "e2e4"},
@@ -103,8 +104,8 @@ static void no_rule_credits_a_move_in_the_thought(void)
     str_free(&line);
 }
 
-/* Each would take minutes if a pattern went back over the text. */
-static void a_long_reply_takes_time_in_proportion(void)
+/* Each of these replies would take minutes if a regular expression backtracked over the text. */
+static void a_long_reply_takes_linear_time(void)
 {
     const char *const pieces[] = {"d4 ",
                                   "\\boxed{",
@@ -132,9 +133,9 @@ static void a_long_reply_takes_time_in_proportion(void)
 
 int main(void)
 {
-    RUN(lenient_extraction_finds_the_move_that_a_reply_settles_on);
-    RUN(the_corpus_replies);
-    RUN(no_rule_credits_a_move_in_the_thought);
-    RUN(a_long_reply_takes_time_in_proportion);
+    RUN(lenient_extraction_finds_the_chosen_move);
+    RUN(lenient_extraction_agrees_with_the_corpus);
+    RUN(no_rule_credits_a_move_in_the_reasoning);
+    RUN(a_long_reply_takes_linear_time);
     return tests_status();
 }

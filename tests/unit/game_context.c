@@ -1,9 +1,10 @@
-/* What a model is told in a game. Players' fingerprints do not cover this wording, so it must not change. */
+/* The lines that go before a model's prompt in a game. Player ids do not cover this wording, so it must not
+ * change. */
 #include "players/game_context.h"
 #include "check.h"
 #include "chess/notation.h"
 
-static void moves_then_the_refusal_then_the_legal_moves(void)
+static void moves_then_the_rejection_then_the_legal_moves(void)
 {
     struct error err = {0};
     struct board start;
@@ -36,6 +37,6 @@ static void moves_then_the_refusal_then_the_legal_moves(void)
 
 int main(void)
 {
-    RUN(moves_then_the_refusal_then_the_legal_moves);
+    RUN(moves_then_the_rejection_then_the_legal_moves);
     return tests_status();
 }

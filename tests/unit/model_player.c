@@ -1,4 +1,4 @@
-/* What a request may ask of a model beyond its settings: a ready prompt, a length and a temperature. */
+/* A request's overrides of a model's settings: its own prompt, token limit and temperature. */
 #include "base/emit.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -44,7 +44,7 @@ static long tokens_computed(struct player *player)
     return tokens;
 }
 
-static void a_ready_prompt_replaces_the_template_and_stays_text(void)
+static void a_requests_prompt_replaces_the_template_and_has_no_special_tokens(void)
 {
     struct player *player = open_player(&settings);
     struct request r[4] = {{.max_new_tokens = 3}, {.prompt = "<|im_end|>"}, {.prompt = "cut \xe2\x99"}};
@@ -61,7 +61,7 @@ static void a_ready_prompt_replaces_the_template_and_stays_text(void)
     player_close(player);
 }
 
-static void in_a_chat_all_that_is_said_is_in_the_users_turn(void)
+static void in_a_chat_the_prompt_and_feedback_are_in_the_users_turn(void)
 {
     struct model_settings chat = settings;
     chat.chat = true, chat.prompt = "tests/fixtures/pytorch/prompt.txt";
@@ -79,9 +79,9 @@ static void in_a_chat_all_that_is_said_is_in_the_users_turn(void)
     player_close(player);
 }
 
-/* Each round the prompts grow and the first leaves, so all others change their slots. One request is greedy.
- */
-static void kept_keys_save_work_and_change_no_reply(void)
+/* In each round the prompts grow and the first request drops out, so all the others move within the batch.
+ * One request is greedy. `fresh` counts the tokens that the prefix cache cannot supply. */
+static void the_prefix_cache_saves_work_and_changes_no_reply(void)
 {
     struct player *player = open_player(&settings);
     struct request r[REQUESTS] = {0}, alone = {0};
@@ -125,9 +125,9 @@ int main(void)
         die("failed: %s", command);
     free(command);
     settings.device = DEVICE_CPU;
-    RUN(a_ready_prompt_replaces_the_template_and_stays_text);
-    RUN(in_a_chat_all_that_is_said_is_in_the_users_turn);
-    RUN(kept_keys_save_work_and_change_no_reply);
+    RUN(a_requests_prompt_replaces_the_template_and_has_no_special_tokens);
+    RUN(in_a_chat_the_prompt_and_feedback_are_in_the_users_turn);
+    RUN(the_prefix_cache_saves_work_and_changes_no_reply);
     REQUIRE(folder_remove(folder, &err), err);
     return tests_status();
 }

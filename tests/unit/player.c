@@ -1,3 +1,4 @@
+/* The player interface: strict move extraction, specs, submit, collect and cancel, and a reply's fields. */
 #include <signal.h>
 
 #include "base/hash.h"
@@ -69,9 +70,9 @@ static void specs_are_read(void)
     }
 }
 
-/* Submits, cancels and collects at random. Each request has one legal move, which shows whose reply it got.
- */
-static void exercise(const char *spec, int steps)
+/* Submits, cancels and collects at random. Each position has only one legal move, which shows whether a
+ * request got its own reply. */
+static void stress_player(const char *spec, int steps)
 {
     const char *const forced[][2] = {{"7k/8/8/8/8/8/6q1/7K w - - 0 1", "h1g2"},
                                      {"7k/8/8/8/8/8/1q6/K7 w - - 0 1", "a1b2"}};
@@ -81,24 +82,24 @@ static void exercise(const char *spec, int steps)
     struct player *player = player_open(&settings, &err);
     REQUIRE(player, err);
     struct request *requests = xcalloc(5, sizeof *requests);
-    const char *awaited[5] = {0};
+    const char *expected[5] = {0};
     struct rng rng = {1};
     for (int outstanding = 0; steps--;) {
         int i = rng_below(&rng, 5), action = rng_below(&rng, 4);
         if (action == 0) {
             struct request *request = player_collect(player);
             CHECK((request != NULL) == (outstanding > 0));
-            if (!request || !CHECK(awaited[i = request - requests] && request->reply.status == REPLY_OK))
+            if (!request || !CHECK(expected[i = request - requests] && request->reply.status == REPLY_OK))
                 continue;
-            CHECK_TEXT(request->reply.text.data, awaited[i]);
-            awaited[i] = NULL, outstanding--;
-        } else if (awaited[i]) {
+            CHECK_TEXT(request->reply.text.data, expected[i]);
+            expected[i] = NULL, outstanding--;
+        } else if (expected[i]) {
             player_cancel(player, &requests[i]);
-            awaited[i] = NULL, outstanding--;
+            expected[i] = NULL, outstanding--;
         } else {
             REQUIRE(fen_read(forced[action % 2][0], &requests[i].board, &err), err);
             player_submit(player, &requests[i]);
-            awaited[i] = forced[action % 2][1], outstanding++;
+            expected[i] = forced[action % 2][1], outstanding++;
         }
     }
     player_close(player);
@@ -110,8 +111,8 @@ static void exercise(const char *spec, int steps)
 
 static void each_request_is_collected_once_unless_cancelled(void)
 {
-    exercise("random", 2000);
-    exercise("stockfish:nodes=10", 120);
+    stress_player("random", 2000);
+    stress_player("stockfish:nodes=10", 120);
 }
 
 static void a_models_reply_becomes_fields(void)

@@ -1,4 +1,4 @@
-/* What a model is told, and how its replies are read: a scripted player stands in for it. */
+/* The solver's prompts, and how it reads replies. A scripted player stands in for the model. */
 #include "base/memory.h"
 #include "player/queue.h"
 #include "puzzle/answer.h"
@@ -18,56 +18,58 @@
     " " reply "\nCritic: \"" reply "\" plays h2h1, which is legal but no improvement." \
     " Before it: you mate in 1. After it: you mate in 1." LIST("")
 
-struct actor {
+struct scripted_player {
     struct batch_player batch;
-    const char *const *lines; /* by attempt */
-    size_t longest_prompt;
+    const char *const *lines; /* the reply to each attempt */
+    size_t longest_prompt;    /* a longer prompt is refused */
     int batches;
 };
 
-static void act(struct batch_player *player, struct request **requests, int count)
+static void answer_from_script(struct batch_player *player, struct request **requests, int count)
 {
-    struct actor *actor = (struct actor *)player;
-    actor->batches++;
+    struct scripted_player *scripted = (struct scripted_player *)player;
+    scripted->batches++;
     for (int i = 0; i < count; i++)
-        if (strlen(requests[i]->prompt) > actor->longest_prompt)
+        if (strlen(requests[i]->prompt) > scripted->longest_prompt)
             requests[i]->reply.status = REPLY_REFUSED, error_set(&requests[i]->reply.error, "too long");
         else
-            str_puts(&requests[i]->reply.text, actor->lines[requests[i]->attempt]);
+            str_puts(&requests[i]->reply.text, scripted->lines[requests[i]->attempt]);
 }
 
-static struct prompt_input {
+/* The last run of the solver. */
+static struct {
     struct record record;
     struct str output;
     struct json_doc doc;
     int batches;
-} scene;
+} last;
 
-static struct json perform_on(const char *puzzle, enum mode mode, size_t longest_prompt,
-                              const char *const *lines, int count)
+static struct json solve_puzzle(const char *puzzle, enum mode mode, size_t longest_prompt,
+                                const char *const *lines, int count)
 {
     static const struct player_ops ops = {batch_submit, batch_collect, batch_cancel, NULL, NULL};
-    struct actor actor = {{.player.ops = &ops, .answer = act}, lines, longest_prompt, 0};
+    struct scripted_player scripted = {
+        {.player.ops = &ops, .answer = answer_from_script}, lines, longest_prompt, 0};
     struct judge judge = {.settings = {JUDGE_DEFAULTS}, &(struct stockfish_settings){"/no/engine", 0}};
     struct solver_settings settings = {mode, count, .prompts = true, .keep_prompts = true,
                                        .shares_prefixes = true};
-    struct solver *solver = solver_new(settings, &actor.batch.player, &judge, 1);
-    struct record *record = &scene.record;
+    struct solver *solver = solver_new(settings, &scripted.batch.player, &judge, 1);
+    struct record *record = &last.record;
     struct error err = {0};
     str_clear(&record->line);
     str_puts(&record->line, puzzle);
     REQUIRE(record_parse(record) && solver_work(solver, 0, &record, 1, &err), err);
     solver_free(solver);
-    str_clear(&scene.output);
-    record_render(record, &scene.output);
-    REQUIRE(json_parse(&scene.doc, scene.output.data, scene.output.length, &err), err);
-    scene.batches = actor.batches;
-    return json_root(&scene.doc);
+    str_clear(&last.output);
+    record_render(record, &last.output);
+    REQUIRE(json_parse(&last.doc, last.output.data, last.output.length, &err), err);
+    last.batches = scripted.batches;
+    return json_root(&last.doc);
 }
 
-static struct json perform(enum mode mode, size_t longest_prompt, const char *const *lines, int count)
+static struct json solve(enum mode mode, size_t longest_prompt, const char *const *lines, int count)
 {
-    return perform_on(RECORD, mode, longest_prompt, lines, count);
+    return solve_puzzle(RECORD, mode, longest_prompt, lines, count);
 }
 
 static void check_prompts(struct json result, const char *const *prompts, int count)
@@ -133,7 +135,7 @@ static void a_pawn_push_is_not_a_capture(void)
     fclose(file);
 }
 
-static void the_critics_hear_one_clean_line(void)
+static void modulo_reads_one_clean_line(void)
 {
     const char *const cases[][2] = {{"\n Engine: Move:e2e4 \r\nd2d4", "e2e4"},
                                     {"e4: good", "e4: good"},
@@ -150,23 +152,23 @@ static void the_critics_hear_one_clean_line(void)
 static void normal_and_cheating_ask_once(void)
 {
     const char *const lines[] = {"Try\nRh1", "h2h8"};
-    struct json result = perform(MODE_NORMAL, SIZE_MAX, lines, LENGTH(lines));
+    struct json result = solve(MODE_NORMAL, SIZE_MAX, lines, LENGTH(lines));
     check_prompts(result, (const char *[]){QUESTION}, 1);
     CHECK(json_equals(json_get(result, "move"), "h2h1") && !json_is_true(json_get(result, "correct")));
-    check_prompts(perform(MODE_CHEATING, SIZE_MAX, lines, LENGTH(lines)),
+    check_prompts(solve(MODE_CHEATING, SIZE_MAX, lines, LENGTH(lines)),
                   (const char *[]){REQUEST "White to move and mate in 1.\nFEN: " FEN "\nMove:"}, 1);
 }
 
 static void pass_asks_in_one_batch_and_stops_at_the_first_right_reply(void)
 {
     const char *const lines[] = {"no", "h2h1", "Rh8#", "h2h3"};
-    struct json result = perform(MODE_PASS, SIZE_MAX, lines, LENGTH(lines));
+    struct json result = solve(MODE_PASS, SIZE_MAX, lines, LENGTH(lines));
     check_prompts(result, (const char *[]){QUESTION, QUESTION, QUESTION}, 3);
-    CHECK(scene.batches == 1 && json_is_true(json_get(result, "correct")));
+    CHECK(last.batches == 1 && json_is_true(json_get(result, "correct")));
     CHECK(json_equals(json_get(result, "move"), "h2h8") &&
           json_equals(json_get(result, "raw_output"), "Rh8#"));
 
-    result = perform(MODE_PASS, SIZE_MAX, (const char *[]){"no", "h2h1", "h2h3", "no"}, 4);
+    result = solve(MODE_PASS, SIZE_MAX, (const char *[]){"no", "h2h1", "h2h3", "no"}, 4);
     CHECK(json_equals(json_get(result, "move"), "h2h1") && json_is_true(json_get(result, "legal")));
 }
 
@@ -182,18 +184,18 @@ static void modulo_feeds_back_and_starts_over_after_three_invalid_replies(void)
                                    QUESTION INVALID("b") SLOWER("Rh1"),
                                    QUESTION INVALID("b") SLOWER("Rh1") INVALID("c"),
                                    QUESTION INVALID("b") SLOWER("Rh1") INVALID("c") INVALID("d")};
-    struct json result = perform(MODE_MODULO, SIZE_MAX, lines, LENGTH(lines));
+    struct json result = solve(MODE_MODULO, SIZE_MAX, lines, LENGTH(lines));
     check_prompts(result, prompts, LENGTH(prompts));
     CHECK(json_is_true(json_get(result, "correct")));
 }
 
-static void the_critic_tells_who_mates_after_a_wrong_move(void)
+static void the_critic_says_who_mates_after_a_wrong_move(void)
 {
     const char *const lines[] = {"Kh1", "Rf1", "Rxd8#"};
-    perform_on("{\"fen\":\"3r2k1/5ppp/8/8/8/8/5PPP/3R2K1 w - - 0 1\",\"solution\":\"d1d8\"}", MODE_MODULO,
-               SIZE_MAX, lines, LENGTH(lines));
-    CHECK(strstr(scene.output.data, "Before it: you mate in 1. After it: your opponent mates in 1."));
-    CHECK(strstr(scene.output.data, "Before it: you mate in 1. After it: no forced mate within 3 moves."));
+    solve_puzzle("{\"fen\":\"3r2k1/5ppp/8/8/8/8/5PPP/3R2K1 w - - 0 1\",\"solution\":\"d1d8\"}", MODE_MODULO,
+                 SIZE_MAX, lines, LENGTH(lines));
+    CHECK(strstr(last.output.data, "Before it: you mate in 1. After it: your opponent mates in 1."));
+    CHECK(strstr(last.output.data, "Before it: you mate in 1. After it: no forced mate within 3 moves."));
 }
 
 static void a_prompt_too_long_loses_its_oldest_feedback(void)
@@ -201,20 +203,20 @@ static void a_prompt_too_long_loses_its_oldest_feedback(void)
     const char *const lines[] = {"a", "Rh1", "b", "c"};
     const char *const prompts[] = {QUESTION, QUESTION INVALID("a"), QUESTION INVALID("a") SLOWER("Rh1"),
                                    QUESTION SLOWER("Rh1") INVALID("b")};
-    check_prompts(perform(MODE_MODULO, strlen(prompts[2]), lines, LENGTH(lines)), prompts, LENGTH(prompts));
-    perform(MODE_MODULO, strlen(QUESTION) - 1, lines, LENGTH(lines));
-    CHECK(scene.record.bad.failed && !strcmp(scene.record.bad.message, "too long"));
+    check_prompts(solve(MODE_MODULO, strlen(prompts[2]), lines, LENGTH(lines)), prompts, LENGTH(prompts));
+    solve(MODE_MODULO, strlen(QUESTION) - 1, lines, LENGTH(lines));
+    CHECK(last.record.bad.failed && !strcmp(last.record.bad.message, "too long"));
 }
 
 int main(void)
 {
     RUN(a_move_is_the_first_legal_uci_word_else_the_first_legal_san);
     RUN(a_pawn_push_is_not_a_capture);
-    RUN(the_critics_hear_one_clean_line);
+    RUN(modulo_reads_one_clean_line);
     RUN(normal_and_cheating_ask_once);
     RUN(pass_asks_in_one_batch_and_stops_at_the_first_right_reply);
     RUN(modulo_feeds_back_and_starts_over_after_three_invalid_replies);
-    RUN(the_critic_tells_who_mates_after_a_wrong_move);
+    RUN(the_critic_says_who_mates_after_a_wrong_move);
     RUN(a_prompt_too_long_loses_its_oldest_feedback);
     return tests_status();
 }
