@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "game/game_writer.h"
-#include "report/record_kind.h"
+#include "report/record_fields.h"
 
 enum { MAX_FIELD_BYTES = 1000 };
 

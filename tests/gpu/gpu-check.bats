@@ -42,7 +42,7 @@ sanitizer() {
         (.steps | with_entries(select(.value.status == "passed")) | keys) == ["bf16-parity", "device", "op-cases", "parity"] and
         (.steps.parity.figures | length >= 30 and all(.figure <= .limit)) and
         (.steps.training | .status == "skipped" and (.reason | test("no tokenizers here"))) and
-        (.steps.memcheck | .status == "skipped" and (.reason | test("card")))'
+        (.steps.memcheck | .status == "skipped" and (.reason | test("GPU")))'
 }
 
 @test "a step that fails fails the check, and the others still run" {
@@ -103,11 +103,11 @@ sanitizer() {
 
 @test "a target is met, missed or not judged by its figure" {
     cat >judge.py <<'PYTHON'
-import json, math, pathlib, gpu_check, race
+import json, math, pathlib, gpu_check, harness
 for ratio, gib, shape in [(10, 1.63, "qwen3-0.6b"), (9.9, 1.64, "qwen3-0.6b"), (math.nan, math.nan, "qwen3-0.6b"), (50, 1, "small")]:
     side = {"ratio": ratio, "peak_gib": gib, "device": {"nvml": {"peak_used_bytes": 2**31}}}
     steps = {"training": {"figures": {"lora-train": side, "lora-train --recompute": side}}, "rerank": {"status": "skipped"}}
-    rows = gpu_check.targets(race.Bench(pathlib.Path(), pathlib.Path(), "cuda", "cuda", shape), steps)
+    rows = gpu_check.targets(harness.Bench(pathlib.Path(), pathlib.Path(), "cuda", "cuda", shape), steps)
     print(json.dumps([row["status"] for row in rows] + [rows[1]["nvml_gib"]]))
 PYTHON
     PYTHONPATH="$BATS_FILE_TMPDIR/a kit/bench" python3 judge.py >out

@@ -41,7 +41,7 @@ checkpoint() {
         ($pick.over_base.confidence - (1 - 0.05 / 3) | fabs) < 1e-6 and $pick.base_wins == ($base.regret < $first.regret)'
     [ "$(readlink "my run/best")" = "$(jq -r .best "my run/pick/pick.json")" ]
     [ "$(grep -Ec '^Its lead over the (base|runner-up).*(within|beyond) noise' said)" = 2 ]
-    grep -q 'Chess against cost' "my run/pick/report.html"
+    grep -q 'Move quality against training cost' "my run/pick/report.html"
     cat "$fixtures/report/pick-v1.json" "my run/pick/pick.json" >both
     holds both 'map([del(.curve.points[].intervals) | paths | map(strings)] | unique) | .[0] - .[1] == []'
 

@@ -81,7 +81,7 @@ pack() {
     sed -i 's/named SmolLM/named Other/' m/tokenizer_config.json
     fails_with 1 "--chat: m: its chat template is not supported" play --model m --chat
     edit m/tokenizer_config.json '.chat_template = [{name: "default", template: .chat_template}]'
-    fails_with 1 "m/tokenizer_config.json: a chat_template that is not one text" pack
+    fails_with 1 "m/tokenizer_config.json: a chat_template that is not a single string" pack
     echo '{' >m/tokenizer_config.json
     fails_with 1 "m/tokenizer_config.json:" pack
     rm m/tokenizer_config.json

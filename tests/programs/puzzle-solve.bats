@@ -172,7 +172,7 @@ marked() {
     holds got '.[0] | [.positions, .puzzles, .solved_puzzles, .partial_puzzles] == [27, 14, 14, 5]
         and .by_theme.mateIn3.puzzle_accuracy == null'
     "$bin/report" --format text in in >table
-    shows table 'count only by their positions: 5' 'puzzle_id and index: 27'
+    shows table 'left out of "puzzles solved": 5' 'as an earlier position: 27'
     { solve --player random --mode cheating "$mates" && jq -c '.perturbations = ["flip"]' in; } | "$bin/report" in - >got
     holds got 'map([.mode, .positions]) == [["normal", 27], ["cheating", 32], ["normal", 27]]'
     marked true | jq -c '.move = null | .legal = false' >in

@@ -107,7 +107,7 @@ learn() {
     "$bin/report" --format html stops >page
     grep -q '&#60;b&#62;x' page
     run -1 grep -q '<b>x' page
-    [[ $(grep -c "Return against expansions" page) -ge 2 && $(grep -c flatters page) == 1 ]]
+    [[ $(grep -c "Return against expansions" page) -ge 2 && $(grep -c "look too good" page) == 1 ]]
 }
 
 @test "trees and controllers of format version 1 still load" {

@@ -19,7 +19,7 @@ offers() {
         name=$(basename "${file%.*}")
         grep -Eq "^  $name +[A-Z]" listed || { echo "$name is in none of the groups in ./chesspipe" && false; }
     done
-    grep -Eq '^  move-times\.sh +How people' listed
+    grep -Eq '^  move-times\.sh +Relate human' listed
     run -1 grep common listed
 }
 

@@ -95,7 +95,7 @@ main_job() {
     while read -r line; do
         grep -qF -- "$line" page || { echo "not in the page: $line" && false; }
     done <lines
-    show chesspipe | grep -F 'RESULTS report Sum up games'
+    show chesspipe | grep -F 'RESULTS report Summarise moves'
     show chesspipe-split | grep -F 'EXAMPLE chesspipe pgn-sample games.pgn | chesspipe split'
 }
 

@@ -101,7 +101,7 @@ openings() {
 @test "a profile's keys may have any case, and its numbers and flags quotes and comments" {
     printf '%s\n' '[Split]' 'SEED = "3" # mine' "Test-Fraction$nbsp=${nbsp}0.25" $'skip-bad: \'yes\'\t#x' | options >out 2>err
     holds out '.[0] | .seed == 3 and .["test-fraction"] == 0.25 and .["skip-bad"]'
-    run -1 grep "is all of" err
+    run -1 grep "is taken literally" err
     fails_with 2 ":2: seed takes a whole number" options <<<$'[split]\nseed = 3#4'
     fails_with 2 ":3: 'Seed' is also given as 'seed'" options <<<$'[split]\nseed = 3\nSeed = 4'
     fails_with 2 "seed 5.000 is ambiguous: write 5 or 5000" options <<<$'[split]\nseed = 5.000'
@@ -111,7 +111,7 @@ openings() {
 @test "text in a profile keeps its quotes and #, and a note says so" {
     for name in '"m"' 'run #2'; do
         printf '[split]\nmanifest = %s ; mine\n' "$name" >profile
-        fails_with 0 "profile: manifest is all of \`$name\`" "$bin/split" --config profile --minimum-train 0 /dev/null
+        fails_with 0 "profile: manifest is taken literally as \`$name\`" "$bin/split" --config profile --minimum-train 0 /dev/null
         [[ -f $name ]]
     done
 }
