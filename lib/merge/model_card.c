@@ -2,7 +2,7 @@
 
 #include "chess/notation.h"
 #include "merge/markdown.h"
-#include "text/chat.h"
+#include "text/chat_format.h"
 #include "text/prompt.h"
 
 /* The Python example is snippet_start, then plain_ids or chat_ids, and then snippet_end. */

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "text/chat.h"
+#include "text/chat_format.h"
 
 #define JINJA_FILE "chat_template.jinja"
 #define CONFIG_FILE "tokenizer_config.json"

@@ -1,5 +1,5 @@
 /* --chat: puts a prompt template into the chat format of an instruct model. The model's chat template is read
- * from chat_template.jinja, or else from tokenizer_config.json. text/chat.h lists the supported formats. */
+ * from chat_template.jinja, or else from tokenizer_config.json. text/chat_format.h lists the supported formats. */
 #pragma once
 
 #include "model/model.h"

@@ -13,7 +13,7 @@
 #include "players/game_context.h"
 #include "players/prompt_style.h"
 #include "players/scratch_input.h"
-#include "text/chat.h"
+#include "text/chat_format.h"
 #include "text/prompt.h"
 
 struct model_player {

@@ -1,9 +1,9 @@
-/* The main loop of tokenize-pack: turns labelled positions into token records (text/tokens.h). Records of the
+/* The main loop of tokenize-pack: turns labelled positions into token records (text/token_record.h). Records of the
  * test split pass through with no tokens, so that nothing can train on them. */
 #pragma once
 
 #include "stream/filter.h"
-#include "text/tokens.h"
+#include "text/token_record.h"
 
 /* Start from a zeroed struct, and set the fields of the first group. */
 struct packer {

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "chess/notation.h"
 #include "chess/symmetry.h"
-#include "text/chat.h"
+#include "text/chat_format.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"

@@ -1,7 +1,7 @@
 /* Prompt templates, and the token ids of prompts and answers.
  *
  * A template is UTF-8 text with placeholders for the position (text/placeholders.h), in which {{ and }} stand
- * for literal braces. It may be enclosed in a chat format (text/chat.h). Training and playing both get their
+ * for literal braces. It may be enclosed in a chat format (text/chat_format.h). Training and playing both get their
  * token ids here, so they cannot disagree. */
 #pragma once
 

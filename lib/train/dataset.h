@@ -5,7 +5,7 @@
 
 #include "stream/filter.h"
 #include "stream/spool.h"
-#include "text/tokens.h"
+#include "text/token_record.h"
 
 /* Its pointers are borrowed from the dataset until the next example is read. */
 struct example {

@@ -1,4 +1,4 @@
-#include "text/tokens.h"
+#include "text/token_record.h"
 
 #include <string.h>
 #include <utf8proc.h>

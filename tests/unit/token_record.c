@@ -1,5 +1,5 @@
 /* Reading token records. tests/programs/tokenize-pack.bats checks how they are written. */
-#include "text/tokens.h"
+#include "text/token_record.h"
 
 #include "base/file.h"
 #include "base/memory.h"
