@@ -5,7 +5,7 @@
 
 int main(int argc, char **argv)
 {
-    struct filter filter = {.unit = "positions", .reads_dumps = true};
+    struct filter filter = {.unit = "positions", .allows_cut_archives = true};
     struct evals_settings settings = {.multipv = 3, .jobs = processor_count()};
     const struct option options[] = {
         OPT_LONG("multipv", &settings.multipv, 1, MAX_MOVES,

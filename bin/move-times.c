@@ -4,7 +4,7 @@
 
 int main(int argc, char **argv)
 {
-    struct filter filter = {.unit = "games", .reads_dumps = true};
+    struct filter filter = {.unit = "games", .allows_cut_archives = true};
     struct move_times_settings settings = {.seed = DEFAULT_SEED};
     struct pgn_scan scan = {.jobs = processor_count()};
     const struct option options[] = {

@@ -4,7 +4,7 @@
 
 int main(int argc, char **argv)
 {
-    struct filter filter = {.unit = "games", .reads_dumps = true};
+    struct filter filter = {.unit = "games", .allows_cut_archives = true};
     struct sample_settings settings = {
         .count = 1000, .minimum_ply = 8, .max_per_game = 4, .seed = DEFAULT_SEED};
     struct pgn_scan scan = {.jobs = processor_count()};

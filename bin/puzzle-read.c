@@ -3,7 +3,7 @@
 
 int main(int argc, char **argv)
 {
-    struct filter filter = {.unit = "puzzles", .reads_dumps = true};
+    struct filter filter = {.unit = "puzzles", .allows_cut_archives = true};
     struct puzzle_settings settings = {.test_set = NO_TEST_SET,
                                        .test_per_theme = DEFAULT_TEST_PER_THEME,
                                        .seed = DEFAULT_SEED,

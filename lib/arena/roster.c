@@ -49,7 +49,7 @@ bool roster_read(struct roster *roster, const struct player_settings *shared, st
         roster->entrants[i] =
             (struct entrant){.anchor = anchor,
                              .random = s->kind == PLAYER_RANDOM || s->rung == 100,
-                             .uses_reasoning = s->kind == PLAYER_API && api_uses_reasoning(&s->service)};
+                             .uses_reasoning = s->kind == PLAYER_API && api_uses_reasoning(&s->api)};
     }
     divide_engine_jobs(roster);
     return true;
@@ -74,7 +74,7 @@ bool roster_open(struct roster *roster, struct standings *standings, bool dry_ru
 {
     for (int i = 0; i < roster->count; i++) {
         struct roster_entry *entry = &roster->entries[i];
-        entry->settings.service.dry_run = dry_run;
+        entry->settings.api.dry_run = dry_run;
         if (!(entry->player = player_open(&entry->settings, err)) ||
             !add_to_standings(&roster->entrants[i], entry->player, standings, err))
             return false;
@@ -107,7 +107,7 @@ void roster_close(struct roster *roster)
 
 bool roster_entry_is_unpriced(const struct roster_entry *entry)
 {
-    return entry->settings.kind == PLAYER_API && entry->settings.service.prompt_price < 0 &&
+    return entry->settings.kind == PLAYER_API && entry->settings.api.prompt_price < 0 &&
            !api_player_is_free(entry->player);
 }
 
@@ -115,7 +115,7 @@ bool roster_entry_is_unpriced(const struct roster_entry *entry)
  * token prices. */
 static double price_of(const struct roster_entry *entry, const struct rated_player *player)
 {
-    const struct api_settings *s = &entry->settings.service;
+    const struct api_settings *s = &entry->settings.api;
     if (entry->settings.kind != PLAYER_API || api_player_is_free(entry->player))
         return 0;
     if (entry->charged_games)
@@ -134,7 +134,7 @@ static double price_of(const struct roster_entry *entry, const struct rated_play
  * reservation for a game's last request. */
 static double margin_of(const struct roster_entry *entry)
 {
-    const struct api_settings *s = &entry->settings.service;
+    const struct api_settings *s = &entry->settings.api;
     bool priced = entry->settings.kind == PLAYER_API && s->prompt_price >= 0;
     return priced ? api_price(s, MAX_PROMPT_TOKENS, (double)s->max_tokens) : 0;
 }

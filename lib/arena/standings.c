@@ -127,7 +127,7 @@ static bool read_side(struct standings *s, struct record *record, enum color col
         !read_player_fields(record, &s->sides[color], side) ||
         !read_text(record, side_field(color, "scale").text, scale, sizeof scale) ||
         !field_number(record, side_field(color, "rating").text, &side->anchor.rating) ||
-        !field_amount(record, side_field(color, "cost").text, &side->cost))
+        !field_nonnegative(record, side_field(color, "cost").text, &side->cost))
         return false;
     if (fabs(side->anchor.rating) > MAX_RATING)
         return fail(&record->bad, "%s is not from -%d to %d", side_field(color, "rating").text, MAX_RATING,

@@ -108,9 +108,9 @@ static void on_answer(void *context, struct live_game *game, const struct reques
     struct tournament *t = context;
     struct slot *slot = slot_of(t, game);
     enum color mover = request->board.turn;
-    game_writer_note(&slot->scheduled, game, request);
+    game_writer_add_attempt(&slot->scheduled, game, request);
     slot->charged[mover] += request->reply.api_cost.charged;
-    entry_playing(t, slot, mover)->out_of_money |= request->reply.api_failure.for_money;
+    entry_playing(t, slot, mover)->out_of_money |= request->reply.api_failure.over_budget;
 }
 
 static void apply_result(struct tournament *t, const struct game_result *game)
@@ -272,7 +272,7 @@ static bool report_outcome(struct tournament *t, struct error *err)
          entry++) {
         short_of_money |= entry->out_of_money;
         if (player_is_dropped(entry->player) && !entry->out_of_money)
-            explain_drop(entry->player, err);
+            fail_with_drop_reason(entry->player, err);
     }
     budget_report(t->budget);
     if (short_of_money)
@@ -288,7 +288,7 @@ bool tournament_run(const struct tournament_settings *s, struct roster *roster, 
                            roster,
                            {s->quotas, roster->entrants, .count = roster->count},
                            {.games = {filter, {.path = s->pgn}, (int)s->max_plies, .dry_run = s->dry_run}},
-                           s->shared.purse,
+                           s->shared.budget,
                            .slots = xcalloc(concurrency, sizeof *t.slots),
                            .err = err};
     bool ok = prepare(&t, err);

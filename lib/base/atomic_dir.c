@@ -27,13 +27,13 @@ bool atomic_dir_begin(struct atomic_dir *dir, const char *path, const char *suff
 {
     struct stat status;
     dir->path = path_without_end_slash(path);
-    dir->hidden = path_beside(dir->path, suffix);
+    dir->hidden = path_hidden_sibling(dir->path, suffix);
     if (lstat(dir->hidden, &status) == 0 && !S_ISDIR(status.st_mode))
         return fail(err, "%s: not a folder", dir->hidden);
     if ((dir->lock = folder_lock(dir->hidden, path, err)) >= 0)
         dir->folder = xformat("%s/model", dir->hidden);
     /* Check after locking, because the lock's previous holder may have just created the folder. */
-    if (!is_available(dir->path, dir->over_empty))
+    if (!is_available(dir->path, dir->may_replace_empty))
         return fail(err, "%s exists already; remove it, or give another --out", path);
     return dir->folder && folder_remove(dir->folder, err) && folder_create(dir->folder, err);
 }

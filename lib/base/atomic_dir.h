@@ -9,8 +9,8 @@
 
 /* Start from a zeroed struct. */
 struct atomic_dir {
-    bool over_empty; /* set by the caller: an empty folder at the final path may be replaced */
-    char *folder;    /* the staging folder, for the caller to write into */
+    bool may_replace_empty; /* set by the caller: an empty folder at the final path may be replaced */
+    char *folder;           /* the staging folder, for the caller to write into */
 
     /* Private. */
     char *path, *hidden; /* the final path, and the hidden sibling */

@@ -149,7 +149,7 @@ char *path_without_end_slash(const char *path)
     return copy;
 }
 
-char *path_beside(const char *path, const char *ending)
+char *path_hidden_sibling(const char *path, const char *ending)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     return xformat("%.*s.%s.%s", (int)(name - path), path, name, ending);
@@ -178,7 +178,7 @@ bool atomic_file_begin(struct atomic_file *file, const char *path, struct error 
     /* Write a device, a pipe or a link directly, since a rename would replace it with a regular file. */
     struct stat status;
     bool replace = lstat(path, &status) != 0 || S_ISREG(status.st_mode);
-    char *temporary = replace ? path_beside(path, "writing") : NULL;
+    char *temporary = replace ? path_hidden_sibling(path, "writing") : NULL;
     FILE *stream = replace ? open_temporary(temporary) : fopen(path, "we");
     if (!stream) {
         error_set(err, "%s: %m", path);

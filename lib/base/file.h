@@ -34,7 +34,7 @@ char *path_in_installation(const char *name);
 char *path_without_end_slash(const char *path); /* "/" is returned unchanged */
 
 /* Returns the path of a hidden sibling: "folder/.name.ending" for "folder/name". */
-char *path_beside(const char *path, const char *ending);
+char *path_hidden_sibling(const char *path, const char *ending);
 
 /* ---- Reading ---- */
 

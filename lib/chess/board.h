@@ -66,7 +66,7 @@ static inline void put_piece(struct board *board, int square, enum color color, 
 struct board start_board(void);
 
 /* Does the list contain the move? */
-static inline bool is_listed(const struct move_list *list, struct move move)
+static inline bool move_list_contains(const struct move_list *list, struct move move)
 {
     for (int i = 0; i < list->count; i++)
         if (same_move(list->moves[i], move))

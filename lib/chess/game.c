@@ -24,7 +24,7 @@ void game_play(struct game *game, struct move move)
     make_move(&game->board, move);
 }
 
-bool game_extend(struct game *game, struct move move, struct error *err)
+bool game_play_checked(struct game *game, struct move move, struct error *err)
 {
     if (game->length >= GAME_MAX_PLIES)
         return fail(err, "more than %d plies", GAME_MAX_PLIES);
@@ -39,7 +39,7 @@ bool game_play_moves(struct game *game, struct json moves, struct error *err)
         struct move move;
         if (!json_chars(item, text, sizeof text))
             return fail(err, "moves[%d] is not a UCI move", game->length);
-        if (!uci_move_read(&game->board, text, &move, err) || !game_extend(game, move, err))
+        if (!uci_move_read(&game->board, text, &move, err) || !game_play_checked(game, move, err))
             return fail_in(err, "moves[%d]", game->length);
     }
     return true;

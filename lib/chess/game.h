@@ -33,7 +33,7 @@ void game_copy(struct game *to, const struct game *from);
 void game_play(struct game *game, struct move move);
 
 /* Like game_play, for moves from input: fails if the game already has GAME_MAX_PLIES. */
-bool game_extend(struct game *game, struct move move, struct error *err);
+bool game_play_checked(struct game *game, struct move move, struct error *err);
 
 /* Plays a record's `moves`, a JSON array of UCI moves. An error gives the index of the bad move. */
 bool game_play_moves(struct game *game, struct json moves, struct error *err);

@@ -61,8 +61,8 @@ static bool read_item(struct record *record, const struct report_settings *setti
  * middle - score_gap / 2. The result is infinite if either score has no rating. */
 static double elo_gap(const struct rated_games *games, size_t count, double middle, double score_gap)
 {
-    double gap =
-        rating_at(games, count, middle + score_gap / 2) - rating_at(games, count, middle - score_gap / 2);
+    double gap = rating_for_score(games, count, middle + score_gap / 2) -
+                 rating_for_score(games, count, middle - score_gap / 2);
     return isnan(gap) ? score_gap * INFINITY : gap;
 }
 
@@ -85,7 +85,7 @@ static void rescale(struct difference *results, const struct compared_item *item
     struct difference *c = &results[RATING];
     double middle = (c->of[0] + c->of[1]) / 2;
     for (int run = 0; run < 2; run++)
-        c->of[run] = rating_at(games, rated, c->of[run]);
+        c->of[run] = rating_for_score(games, rated, c->of[run]);
     c->difference = (struct estimate){c->of[1] - c->of[0], elo_gap(games, rated, middle, c->difference.lower),
                                       elo_gap(games, rated, middle, c->difference.upper)};
     free(games);

@@ -42,7 +42,7 @@ static void add_row(struct table *table, struct page *page, const struct metric_
         interval = page_format(page, "%s to %s", format_signed(page, number_at(result, "lower"), unit),
                                format_signed(page, number_at(result, "upper"), unit));
     table_add(table, metric->name, NULL);
-    table_add(table, page_figure(page, result, "count", UNIT_COUNT), NULL);
+    table_add(table, page_number_field(page, result, "count", UNIT_COUNT), NULL);
     table_add(table, format_value(page, number_at(result, "a"), unit), NULL);
     table_add(table, format_value(page, number_at(result, "b"), unit), NULL);
     table_add(table, format_signed(page, number_at(result, "difference"), unit), interval);
@@ -61,10 +61,11 @@ static void describe_run(struct page *page, const char *letter, struct json run)
 
 void show_differences(struct page *page, const struct compare_kind *kind, struct json comparison)
 {
-    page_heading(
-        page, page_format(page, "Two runs on the same %s %s, in %s %s",
-                          page_figure(page, comparison, kind->item_noun, UNIT_COUNT), kind->item_noun,
-                          page_figure(page, comparison, kind->cluster_noun, UNIT_COUNT), kind->cluster_noun));
+    page_heading(page, page_format(page, "Two runs on the same %s %s, in %s %s",
+                                   page_number_field(page, comparison, kind->item_noun, UNIT_COUNT),
+                                   kind->item_noun,
+                                   page_number_field(page, comparison, kind->cluster_noun, UNIT_COUNT),
+                                   kind->cluster_noun));
     describe_run(page, "A", json_get(comparison, "a"));
     describe_run(page, "B", json_get(comparison, "b"));
     page_note(page,
@@ -74,12 +75,12 @@ void show_differences(struct page *page, const struct compare_kind *kind, struct
     if (kind->note)
         page_note(page, kind->note);
     if (number_at(comparison, "train_left_out") > 0)
-        page_note(page,
-                  page_format(page, "Left out: %s %s of the train split.",
-                              page_figure(page, comparison, "train_left_out", UNIT_COUNT), kind->item_noun));
+        page_note(page, page_format(page, "Left out: %s %s of the train split.",
+                                    page_number_field(page, comparison, "train_left_out", UNIT_COUNT),
+                                    kind->item_noun));
     if (number_at(comparison, "altered_positions") > 0)
         page_note(page, page_format(page, "Positions that B has mirrored or otherwise altered: %s.",
-                                    page_figure(page, comparison, "altered_positions", UNIT_COUNT)));
+                                    page_number_field(page, comparison, "altered_positions", UNIT_COUNT)));
     str_putc(page->out, '\n');
 
     const char *const headers[] = {"", kind->item_noun, "A", "B", "B - A", "verdict"};

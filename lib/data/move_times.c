@@ -185,7 +185,7 @@ static long report_exclusions(const struct move_times *state, const char *unit, 
 
 void write_move_times(struct filter *filter, struct pgn_scan scan, const struct move_times_settings *settings)
 {
-    struct move_times state = {filter, settings, .sample = {.places = settings->count}};
+    struct move_times state = {filter, settings, .sample = {.k = settings->count}};
     scan.check_clocks = true;
     scan.context = &state;
     scan.visit = visit;

@@ -219,7 +219,8 @@ static void process_record(struct filter *filter, struct record *record,
 
 void write_perturbed(struct filter *filter, const struct perturb_settings *settings)
 {
-    struct mirror_state mirror = {.spool = settings->mirror ? spool_open(sizeof(uint64_t)) : NULL};
+    struct mirror_state mirror = {.spool =
+                                      settings->mirror ? spool_create_for_entries(sizeof(uint64_t)) : NULL};
     struct str line = {0};
     for (struct record *record; (record = filter_next(filter));)
         process_record(filter, record, settings, &mirror, &line);

@@ -199,7 +199,7 @@ static void split_and_write(struct writer *writer)
                                                settings->validation_per_theme, NULL};
     writer->test =
         (struct theme_sample){hash_mix(settings->seed, SPLIT_TEST), settings->test_per_theme, NULL};
-    writer->spool = spool_open(sizeof(struct puzzle_header));
+    writer->spool = spool_create_for_entries(sizeof(struct puzzle_header));
     read_puzzles(writer->filter, spool_and_sample, writer);
     sample_test_set(writer);
     write_splits(writer);

@@ -213,8 +213,8 @@ static void write_records(struct splitter *splitter, struct filter *filter)
 
 void write_split(struct filter *filter, const struct split_settings *settings)
 {
-    struct splitter splitter = {settings, .entries = spool_open(sizeof(struct entry)),
-                                .lines = spool_open(sizeof(struct entry))};
+    struct splitter splitter = {settings, .entries = spool_create_for_entries(sizeof(struct entry)),
+                                .lines = spool_create_for_entries(sizeof(struct entry))};
     spool_input(&splitter, filter);
     note_unused_fraction(&splitter, SPLIT_VALIDATION, settings->validation_fraction);
     note_unused_fraction(&splitter, SPLIT_TEST, settings->test_fraction);

@@ -20,7 +20,7 @@ static int by_theme(const void *left, const void *right)
 
 static struct bucket *find_or_add_bucket(struct theme_sample *sample, const char *theme)
 {
-    struct bucket empty = {hash_string(sample->seed, theme), {.places = sample->size}};
+    struct bucket empty = {hash_string(sample->seed, theme), {.k = sample->size}};
     struct bucket **node = tsearch(&empty, &sample->themes, by_theme);
     if (!node)
         die("out of memory");

@@ -46,15 +46,15 @@ static bool next_wdl(char **rest, float wdl[static 3])
 /* Fields are found by keyword, since their order differs between engine versions. */
 bool info_parse(char *line, struct info_report *report)
 {
-    *report = (struct info_report){.rank = 1};
-    struct info_line *found = &report->line;
+    *report = (struct info_report){.multipv = 1};
+    struct pv_line *found = &report->line;
     char *rest, *word = strtok_r(line, " \t", &rest), *move = NULL;
     bool ok = word && !strcmp(word, "info"), scored = false;
     while (ok && (word = next_word(&rest)) && strcmp(word, "string") != 0) {
         if (!strcmp(word, "depth"))
             ok = next_number(&rest, &report->depth);
         else if (!strcmp(word, "multipv"))
-            ok = next_number(&rest, &report->rank);
+            ok = next_number(&rest, &report->multipv);
         else if (!strcmp(word, "nodes"))
             ok = next_number(&rest, &report->nodes);
         else if (!strcmp(word, "cp") || !strcmp(word, "mate"))
@@ -64,7 +64,7 @@ bool info_parse(char *line, struct info_report *report)
         else if (!strcmp(word, "lowerbound") || !strcmp(word, "upperbound"))
             report->bound = true;
         else if (!strcmp(word, "pv") && (move = next_word(&rest)))
-            snprintf(found->sequel, sizeof found->sequel, "%s", rest);
+            snprintf(found->continuation, sizeof found->continuation, "%s", rest);
     }
     return ok && scored && move &&
            snprintf(found->move, sizeof found->move, "%s", move) < (int)sizeof found->move;
@@ -79,18 +79,19 @@ static void accept_latest(struct info *info)
 /* Is this line a valid next PV of the set that is being read? */
 static bool extends_latest(const struct info *info, const struct info_report *report)
 {
-    const struct info_batch *set = &info->latest;
+    const struct pv_set *set = &info->latest;
     for (int i = 0; i < set->count; i++)
         if (!strcmp(set->lines[i].move, report->line.move))
             return false;
-    return report->rank == set->count + 1 && report->rank <= INFO_MAX_LINES && report->depth == set->depth &&
-           !report->bound && (!info->node_limit || report->nodes < info->node_limit);
+    return report->multipv == set->count + 1 && report->multipv <= INFO_MAX_LINES &&
+           report->depth == set->depth && !report->bound &&
+           (!info->node_limit || report->nodes < info->node_limit);
 }
 
 /* Equal scores keep the engine's order. */
-static void insert_by_score(struct info_batch *set, const struct info_line *found)
+static void insert_by_score(struct pv_set *set, const struct pv_line *found)
 {
-    struct info_line *line = set->lines + set->count++;
+    struct pv_line *line = set->lines + set->count++;
     for (; line > set->lines && line[-1].score_cp < found->score_cp; line--)
         *line = line[-1];
     *line = *found;
@@ -101,7 +102,7 @@ void info_read(struct info *info, char *line)
     struct info_report report;
     if (!info_parse(line, &report))
         return;
-    if (report.rank == 1) {
+    if (report.multipv == 1) {
         if (report.depth > info->latest.depth)
             accept_latest(info);
         info->latest.depth = (int)report.depth;
@@ -113,7 +114,7 @@ void info_read(struct info *info, char *line)
         insert_by_score(&info->latest, &report.line);
 }
 
-const struct info_batch *info_result(struct info *info)
+const struct pv_set *info_result(struct info *info)
 {
     accept_latest(info);
     return &info->accepted;

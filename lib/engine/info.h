@@ -14,31 +14,31 @@
 enum { INFO_MAX_LINES = 256 }; /* more than the legal moves of any position */
 
 /* One PV. */
-struct info_line {
-    char move[6];    /* its first move, in UCI; not checked for legality */
-    char sequel[42]; /* the next moves, separated by spaces; unchecked, and the last may be truncated */
-    int score_cp;    /* centipawns, from the mover's point of view; see MATE_CP */
-    float wdl[3];    /* the mover's win, draw and loss probabilities; zeros if the engine gave none */
+struct pv_line {
+    char move[6];          /* its first move, in UCI; not checked for legality */
+    char continuation[42]; /* the next moves, separated by spaces; unchecked, and the last may be truncated */
+    int score_cp;          /* centipawns, from the mover's point of view; see MATE_CP */
+    float wdl[3];          /* the mover's win, draw and loss probabilities; zeros if the engine gave none */
 };
 
 /* The set of PVs of one depth, best first. */
-struct info_batch {
+struct pv_set {
     int depth, count;
-    struct info_line lines[INFO_MAX_LINES];
+    struct pv_line lines[INFO_MAX_LINES];
 };
 
 /* The state of reading one search. Set `node_limit`, and zero the other fields. */
 struct info {
-    long node_limit;                    /* 0 for no limit */
-    struct info_batch accepted, latest; /* the result so far, and the set that is being read */
+    long node_limit;                /* 0 for no limit */
+    struct pv_set accepted, latest; /* the result so far, and the set that is being read */
     bool latest_is_valid;
 };
 
 /* The contents of a single `info` line. */
 struct info_report {
-    long depth, rank, nodes; /* the second is the PV's number, or 1 if the line gives none */
-    bool bound;              /* the score is a lowerbound or an upperbound */
-    struct info_line line;
+    long depth, multipv, nodes; /* the second is the PV's number, or 1 if the line gives none */
+    bool bound;                 /* the score is a lowerbound or an upperbound */
+    struct pv_line line;
 };
 
 /* Parses one line, and modifies it in place. Returns false unless it is an `info` line with a score and a
@@ -51,4 +51,4 @@ void info_read(struct info *info, char *line);
 
 /* Call this after `bestmove`. Returns the deepest of the accepted sets with the most PVs. The result points
  * into `info`, and is empty if no set was accepted. */
-const struct info_batch *info_result(struct info *info);
+const struct pv_set *info_result(struct info *info);

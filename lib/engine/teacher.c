@@ -127,7 +127,7 @@ static bool store_cached(struct teacher *teacher, struct cache_key key, const st
     return ok;
 }
 
-static bool read_pvs(const struct info_batch *found, const struct board *board, const char *only_move,
+static bool read_pvs(const struct pv_set *found, const struct board *board, const char *only_move,
                      struct scored_moves *moves, struct error *err)
 {
     if (!found->count)
@@ -135,7 +135,7 @@ static bool read_pvs(const struct info_batch *found, const struct board *board, 
     if (only_move && strcmp(found->lines[0].move, only_move) != 0)
         return fail(err, "%s, when asked to search only %s", found->lines[0].move, only_move);
     for (moves->count = 0; moves->count < found->count; moves->count++) {
-        const struct info_line *line = &found->lines[moves->count];
+        const struct pv_line *line = &found->lines[moves->count];
         moves->moves[moves->count].score_cp = line->score_cp;
         if (!uci_move_read(board, line->move, &moves->moves[moves->count].move, err))
             return false;

@@ -27,9 +27,9 @@ struct search_request {
 };
 
 struct search_result {
-    char bestmove[16];       /* not checked for legality */
-    struct info_batch found; /* the PVs; see engine/info.h */
-    double seconds;          /* from `go` to `bestmove` */
+    char bestmove[16];   /* not checked for legality */
+    struct pv_set found; /* the PVs; see engine/info.h */
+    double seconds;      /* from `go` to `bestmove` */
 };
 
 struct uci;

@@ -38,7 +38,7 @@ struct measurement {
     int count;
 };
 
-static bool read_pv(const struct measurement *measurement, const struct info_line *line,
+static bool read_pv(const struct measurement *measurement, const struct pv_line *line,
                     const struct move *only, struct valued_move *found)
 {
     /* The engine gives WDL in thousandths. Rounding removes the error from storing them as floats. */

@@ -15,7 +15,7 @@ bool player_is_dropped(const struct player *player)
     return player->api_failures >= MAX_API_FAILURES;
 }
 
-bool explain_drop(const struct player *player, struct error *err)
+bool fail_with_drop_reason(const struct player *player, struct error *err)
 {
     return fail(err, "%s got no more games: %s", player->name, player->last_api_failure.message);
 }

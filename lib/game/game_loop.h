@@ -22,7 +22,7 @@ struct live_game {
     double seconds;                   /* wall-clock time, valid once the game has ended */
     long expansions[2];               /* MCTS expansions, by colour */
     double cost[2];                   /* dollars, by colour; NAN if unknown or not a hosted model */
-    struct str attempts[2];           /* by colour, for game_writer_note to fill; empty at the start */
+    struct str attempts[2];           /* by colour, for game_writer_add_attempt to fill; empty at the start */
 
     /* Private. */
     struct request request;
@@ -37,7 +37,7 @@ struct live_game {
 bool player_is_dropped(const struct player *player);
 
 /* Sets `err` to the reason why the player was dropped. Always returns false. */
-bool explain_drop(const struct player *player, struct error *err);
+bool fail_with_drop_reason(const struct player *player, struct error *err);
 
 struct game_loop {
     int concurrency; /* games in progress at once */

@@ -49,8 +49,8 @@ struct fingerprint scheduled_game_id(const struct scheduled_game *scheduled)
                                : id;
 }
 
-void game_writer_note(const struct scheduled_game *scheduled, struct live_game *live,
-                      const struct request *request)
+void game_writer_add_attempt(const struct scheduled_game *scheduled, struct live_game *live,
+                             const struct request *request)
 {
     enum color mover = request->board.turn;
     if (request->reply.status != REPLY_OK || (mover != scheduled->color && !scheduled->opponent->selection))

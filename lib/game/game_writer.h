@@ -22,8 +22,8 @@ struct fingerprint scheduled_game_id(const struct scheduled_game *scheduled);
 
 /* Call this for each reply. Appends the reply to live->attempts, unless the request failed or the reply is
  * from an opponent that is not a model. */
-void game_writer_note(const struct scheduled_game *scheduled, struct live_game *live,
-                      const struct request *request);
+void game_writer_add_attempt(const struct scheduled_game *scheduled, struct live_game *live,
+                             const struct request *request);
 
 /* Appends the record of a game that has ended, without a newline. */
 void game_writer_write(const struct scheduled_game *scheduled, const struct live_game *live,

@@ -65,7 +65,7 @@ static bool add_opening(struct reader *r, struct error *err)
 static bool play_move(struct game *game, struct move move, struct error *err)
 {
     return is_null_move(move) ? fail(err, "an opening cannot have a null move")
-                              : game_extend(game, move, err);
+                              : game_play_checked(game, move, err);
 }
 
 static bool play_uci(struct game *game, const char *text, struct error *err)

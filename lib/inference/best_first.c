@@ -32,10 +32,10 @@ void best_first_begin(struct best_first *s, struct forest *forest, struct infere
     for (const struct inference_request *r = requests; r < requests + count; first += r++->answers.count) {
         for (int node = r->node; node != NO_NODE; node = forest->nodes[node].parent)
             forest->nodes[node].pending = true;
-        RESERVE(s->candidates, s->candidate_capacity, s->candidate_count + r->ends.count);
-        for (int a = 0; a < r->ends.count; a++)
-            s->candidates[s->candidate_count++] =
-                (struct candidate){0, first + (a ? r->ends.ids[a - 1] : 0), first + r->ends.ids[a], 0};
+        RESERVE(s->candidates, s->candidate_capacity, s->candidate_count + r->answer_ends.count);
+        for (int a = 0; a < r->answer_ends.count; a++)
+            s->candidates[s->candidate_count++] = (struct candidate){
+                0, first + (a ? r->answer_ends.ids[a - 1] : 0), first + r->answer_ends.ids[a], 0};
     }
 }
 
@@ -80,11 +80,12 @@ bool best_first_next_pass(struct best_first *s)
 {
     int budget = MAX(MIN_ROWS_PER_REQUEST, ROWS_PER_PASS / s->count);
     struct candidate *list = s->candidates;
-    for (struct inference_request *r = s->requests; r < s->requests + s->count; list += r++->ends.count) {
-        r->best = best_finished(list, r->ends.count);
+    for (struct inference_request *r = s->requests; r < s->requests + s->count;
+         list += r++->answer_ends.count) {
+        r->best = best_finished(list, r->answer_ends.count);
         double to_beat = r->best < 0 ? -INFINITY : list[r->best].logprob;
         for (int rows = 0; rows < budget || r->best >= 0; rows++)
-            if (!expand_best_candidate(s, list, r->ends.count, to_beat, rows < budget))
+            if (!expand_best_candidate(s, list, r->answer_ends.count, to_beat, rows < budget))
                 break;
     }
     for (struct candidate *c = s->candidates; c < list; c++) {

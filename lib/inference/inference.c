@@ -38,12 +38,13 @@ static struct pass_size build_forest(struct forest *forest, struct batch batch)
                 node = forest_add_tokens(forest, node, &(int){NO_TOKEN}, 1, false);
             r->node = before;
         } else {
-            for (int a = 0, first = 0; a < r->ends.count; first = r->ends.ids[a++])
-                forest_add_answer(forest, r->node, r->answers.ids + first, r->ends.ids[a] - first, true);
+            for (int a = 0, first = 0; a < r->answer_ends.count; first = r->answer_ends.ids[a++])
+                forest_add_answer(forest, r->node, r->answers.ids + first, r->answer_ends.ids[a] - first,
+                                  true);
         }
         head_rows += 1 + forest->count - before;
     }
-    forest_lay_out(forest);
+    forest_assign_slots(forest);
     struct pass_size size = pass_bound(forest->count, forest->depth, forest->target_count);
     size.head_rows =
         MIN(size.head_rows, batch.job == GENERATE && is_sampled(batch) ? batch.count : head_rows);
@@ -68,10 +69,10 @@ static bool run_pass(struct inference *in, struct error *err)
 
 static void sample_answer(struct inference *in, struct inference_request *r)
 {
-    RESERVE(in->scores, in->score_capacity, r->ends.count);
-    for (int a = 0; a < r->ends.count; a++)
+    RESERVE(in->scores, in->score_capacity, r->answer_ends.count);
+    for (int a = 0; a < r->answer_ends.count; a++)
         in->scores[a] = (float)r->logprobs[a];
-    r->best = sample_by_scores(in->scores, r->ends.count, r->sampling, 0);
+    r->best = sample_by_scores(in->scores, r->answer_ends.count, r->sampling, 0);
 }
 
 static bool score(struct inference *in, struct batch batch, struct error *err)
@@ -80,10 +81,10 @@ static bool score(struct inference *in, struct batch batch, struct error *err)
         return false;
     const float *logprob = in->logprobs;
     for (struct inference_request *r = batch.requests; r < batch.requests + batch.count; r++) {
-        RESERVE(r->logprobs, r->capacity, r->ends.count);
+        RESERVE(r->logprobs, r->capacity, r->answer_ends.count);
         r->best = 0;
-        for (int a = 0, t = 0; a < r->ends.count; a++) {
-            for (r->logprobs[a] = 0; t < r->ends.ids[a]; t++)
+        for (int a = 0, t = 0; a < r->answer_ends.count; a++) {
+            for (r->logprobs[a] = 0; t < r->answer_ends.ids[a]; t++)
                 r->logprobs[a] += *logprob++;
             if (r->logprobs[a] > r->logprobs[r->best])
                 r->best = a;
@@ -115,7 +116,7 @@ static bool sample_token(struct inference *in, const struct inference_request *r
     struct mat logits = mat_rows(t->act.logits, t->pass.head_row_of[target], 1);
     if (!be->ops->download(be, RESERVE(in->scores, in->score_capacity, logits.cols), logits, err))
         return false;
-    in->best[target] = sample_by_scores(in->scores, logits.cols, r->sampling, r->written.count);
+    in->best[target] = sample_by_scores(in->scores, logits.cols, r->sampling, r->generated.count);
     return true;
 }
 
@@ -125,7 +126,7 @@ static bool generate(struct inference *in, struct batch batch, struct error *err
 {
     const struct model_source *source = &in->transformer->model->source;
     for (int i = 0; i < batch.count; i++)
-        batch.requests[i].written.count = 0;
+        batch.requests[i].generated.count = 0;
     if (in->transformer->mode.keep == KEEP_KV_CACHE)
         prefix_cache_reuse(&in->prefix_cache, in->transformer, &in->forest, batch.requests, batch.count);
     while (in->forest.target_count) {
@@ -139,8 +140,8 @@ static bool generate(struct inference *in, struct batch batch, struct error *err
             if (r->sampling.temperature > 0 && !sample_token(in, r, target, err))
                 return false;
             int token = in->best[target++];
-            token_ids_add(&r->written, token);
-            if (model_source_is_end(source, token) || r->written.count == r->max_new_tokens) {
+            token_ids_add(&r->generated, token);
+            if (model_source_is_eos(source, token) || r->generated.count == r->max_new_tokens) {
                 r->node = NO_NODE;
             } else {
                 forest_fill(&in->forest, r->node, token);

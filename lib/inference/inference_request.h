@@ -15,12 +15,13 @@ struct inference_request {
 
     /* For generating. */
     int max_new_tokens;
-    struct token_ids written; /* the result, including the end token if one was generated */
+    struct token_ids generated; /* the result, including the end token if one was generated */
 
     /* For scoring and choosing. */
-    struct token_ids answers, ends; /* the candidates' tokens end to end, and the index at which each ends */
-    double *logprobs;               /* the result of scoring: each candidate's summed log-probability */
-    int best;                       /* the likeliest candidate (the first, in a tie), or the sampled one */
+    struct token_ids answers,
+        answer_ends;  /* the candidates' tokens end to end, and the index at which each ends */
+    double *logprobs; /* the result of scoring: each candidate's summed log-probability */
+    int best;         /* the likeliest candidate (the first, in a tie), or the sampled one */
 
     /* Private. */
     int node;
@@ -31,7 +32,7 @@ static inline void inference_request_free(struct inference_request *request)
 {
     free(request->prompt.ids);
     free(request->answers.ids);
-    free(request->ends.ids);
-    free(request->written.ids);
+    free(request->answer_ends.ids);
+    free(request->generated.ids);
     free(request->logprobs);
 }

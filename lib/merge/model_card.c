@@ -78,7 +78,7 @@ static void write_usage(struct json origin, struct str *out)
     struct str template = {0};
     str_clear(&template);
     json_string(json_get(origin, "template"), &template);
-    bool chat = chat_of(template.data);
+    bool chat = chat_format_of(template.data);
     str_printf(out,
                "## Use\n\nThe model continues this prompt with %sa move in UCI and its end-of-text token. "
                "It was not trained to chat.\n\n",

@@ -33,7 +33,7 @@ static struct mat shaped(int rows, int cols)
 static bool plan_tensor(struct merger *m, const struct model_config *c, const struct tensor_spec *spec,
                         const bool *adapted, struct error *err)
 {
-    const struct tensor *weight = tensors_need(m->base, spec->name, shaped(spec->rows, spec->cols), err);
+    const struct tensor *weight = tensors_require(m->base, spec->name, shaped(spec->rows, spec->cols), err);
     if (!weight)
         return false;
     struct update *update = &m->updates[weight - m->base->list];
@@ -42,8 +42,8 @@ static bool plan_tensor(struct merger *m, const struct model_config *c, const st
         return true;
     char *a = lora_tensor_name(c, spec->layer, spec->projection, 'A');
     char *b = lora_tensor_name(c, spec->layer, spec->projection, 'B');
-    bool ok = (update->a = tensors_need(&m->lora, a, shaped(m->rank, spec->cols), err)) &&
-              (update->b = tensors_need(&m->lora, b, shaped(spec->rows, m->rank), err));
+    bool ok = (update->a = tensors_require(&m->lora, a, shaped(m->rank, spec->cols), err)) &&
+              (update->b = tensors_require(&m->lora, b, shaped(spec->rows, m->rank), err));
     free(a);
     free(b);
     return ok;

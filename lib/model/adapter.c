@@ -58,13 +58,13 @@ static struct parameter *place_lora(struct adapter *a, int layer, enum linear li
     struct parameter *b_factors = a_factors + count;
     lora->a = arena_mat(&a->memory, precision, count * rank, linear_slice(c, linear).inputs);
     lora->b = arena_mat(&a->memory, precision, count * rank, linear_slice(c, linear).outputs);
-    lora->da = mat_rows(parameter_in(a->parameters.gradient, a_factors), 0, count * rank);
+    lora->da = mat_rows(parameter_view(a->parameters.gradient, a_factors), 0, count * rank);
     for (int i = 0; i < count; i++) {
         struct projection_slice slice = projection_slice(c, parts[i]);
         a_factors[i].working = mat_rows(lora->a, i * rank, rank);
         b_factors[i].working = mat_cols(mat_rows(lora->b, i * rank, rank), slice.first, slice.outputs);
         lora->part[i] = (struct lora_part){slice.first, b_factors[i].working,
-                                           parameter_in(a->parameters.gradient, &b_factors[i])};
+                                           parameter_view(a->parameters.gradient, &b_factors[i])};
     }
     return b_factors + count;
 }
@@ -132,7 +132,7 @@ void adapter_randomise(struct adapter *adapter, uint64_t seed)
         float *values = xcalloc((size_t)p->rows * p->cols, sizeof *values);
         for (long i = 0; i < (long)p->rows * p->cols; i++)
             values[i] = (float)((2 * rng_uniform(&rng) - 1) / sqrt(p->cols));
-        set->be->ops->upload(set->be, parameter_in(set->value, p), values);
+        set->be->ops->upload(set->be, parameter_view(set->value, p), values);
         free(values);
     }
     parameters_sync(set);

@@ -47,7 +47,7 @@ static int turn_end_id(const struct model *model, const struct chat_format *chat
     return id;
 }
 
-bool model_ends_turns(const struct model *model)
+bool model_is_instruct(const struct model *model)
 {
     for (const struct chat_format *chat = NULL; model->tokenizer && (chat = chat_format_next(chat));)
         if (turn_end_id(model, chat) >= 0)
@@ -57,7 +57,7 @@ bool model_ends_turns(const struct model *model)
 
 struct prompt_encoder model_prompt_encoder(const struct model *model, const char *template)
 {
-    const struct chat_format *chat = model->tokenizer ? chat_of(template) : NULL;
+    const struct chat_format *chat = model->tokenizer ? chat_format_of(template) : NULL;
     int eos_id = chat ? turn_end_id(model, chat) : -1;
     return (struct prompt_encoder){model->tokenizer, template,
                                    eos_id < 0 ? model->source.eos_ids[0] : eos_id};
@@ -84,7 +84,7 @@ static const struct chat_format *find_chat_format(struct model *model, struct er
 
 bool model_apply_chat_template(struct model *model, char **template, struct error *err)
 {
-    if (chat_of(*template))
+    if (chat_format_of(*template))
         return true;
     const struct chat_format *chat = find_chat_format(model, err);
     if (!chat)

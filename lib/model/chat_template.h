@@ -1,5 +1,6 @@
 /* --chat: puts a prompt template into the chat format of an instruct model. The model's chat template is read
- * from chat_template.jinja, or else from tokenizer_config.json. text/chat_format.h lists the supported formats. */
+ * from chat_template.jinja, or else from tokenizer_config.json. text/chat_format.h lists the supported
+ * formats. */
 #pragma once
 
 #include "model/model.h"
@@ -21,4 +22,4 @@ bool model_apply_chat_template(struct model *model, char **template, struct erro
 struct prompt_encoder model_prompt_encoder(const struct model *model, const char *template);
 
 /* Tells whether this is an instruct model: one of its EOS tokens ends a turn in a supported chat format. */
-bool model_ends_turns(const struct model *model);
+bool model_is_instruct(const struct model *model);

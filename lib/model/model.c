@@ -50,7 +50,7 @@ static bool compute_id(struct model *m, const struct tensors *set, struct error 
     struct digest *digest = digest_begin();
     digest_add(digest, shape.data, shape.length);
     str_free(&shape);
-    bool ok = tensors_sample(set, digest, err);
+    bool ok = tensors_fingerprint(set, digest, err);
     m->id = fingerprint_of(digest_end(digest).hex);
     return ok;
 }
@@ -69,7 +69,7 @@ static bool resolve_tied_head(struct model *m, struct tensors *set, struct error
         return true;
     }
     struct mat shape = mat_over(NULL, F32, m->config.vocab_size, m->config.hidden_size);
-    if (!tensors_need(set, OUTPUT_HEAD, shape, err) || !tensors_need(set, embedding_name, shape, err) ||
+    if (!tensors_require(set, OUTPUT_HEAD, shape, err) || !tensors_require(set, embedding_name, shape, err) ||
         !tensors_compare(set, head, embedding, &m->config.tied, err))
         return false;
     return m->config.tied || m->config.input == INPUT_TEXT ||

@@ -19,7 +19,7 @@ static bool check_biases(const struct tensors *set, struct error *err)
         const char *end = strrchr(t->name, '.');
         if (!end || strcmp(end, ".bias") != 0 || t->dimensions != 1)
             continue;
-        if (!tensors_need(set, t->name, mat_over(NULL, F32, 1, (int)t->cols), err))
+        if (!tensors_require(set, t->name, mat_over(NULL, F32, 1, (int)t->cols), err))
             return false;
         float *bias = xcalloc(t->cols, sizeof *bias);
         bool ok = tensors_read_rows(set, t, 0, 1, bias, err);
@@ -108,7 +108,7 @@ bool scratch_model_save(const struct model *model, const char *folder, struct er
 long scratch_model_create(const struct model_config *config, uint64_t seed, const char *folder,
                           struct error *err)
 {
-    struct atomic_dir staging = {.over_empty = true};
+    struct atomic_dir staging = {.may_replace_empty = true};
     struct model *model = xcalloc(1, sizeof *model);
     struct backend *be = model->be = backend_open(DEVICE_CPU, GPU_FALLBACK_ALLOWED, 1, err);
     model->config = *config;

@@ -39,7 +39,7 @@ bool model_source_get_optional(struct model_source *source, const char *name, st
 
 /* ---- EOS tokens ---- */
 
-bool model_source_is_end(const struct model_source *source, int id)
+bool model_source_is_eos(const struct model_source *source, int id)
 {
     for (int i = 0; i < source->eos_count; i++)
         if (source->eos_ids[i] == id)
@@ -52,7 +52,7 @@ static bool add_eos_id(struct model_source *source, struct json value, struct er
     long id = -1;
     if (!json_long(value, &id) || id < 0 || id >= INT_MAX)
         return fail(err, "eos_token_id is not a token id or a list of them");
-    if (model_source_is_end(source, (int)id))
+    if (model_source_is_eos(source, (int)id))
         return true;
     if (source->eos_count == MAX_EOS_IDS)
         return fail(err, "more than %d ids in eos_token_id", MAX_EOS_IDS);

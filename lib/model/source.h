@@ -56,7 +56,7 @@ char *model_source_template(const struct model_source *source, const char *path,
 void model_source_close(struct model_source *source);
 
 /* Tells whether `id` is one of the model's EOS tokens. */
-bool model_source_is_end(const struct model_source *source, int id);
+bool model_source_is_eos(const struct model_source *source, int id);
 
 /* Emits name, revision, commit and folder into an open JSON object. */
 void model_source_emit(const struct model_source *source, struct str *out);

@@ -104,9 +104,10 @@ static void place_buffers(struct model *m)
             continue;
         }
         /* Parameters lie end to end, so the tensors of one matrix are already stacked. */
-        *matrix_of(&m->weights, first) = mat_over(parameter_in(set->value, parameter).data, F32, rows, cols);
+        *matrix_of(&m->weights, first) =
+            mat_over(parameter_view(set->value, parameter).data, F32, rows, cols);
         *matrix_of(&m->gradient, first) =
-            mat_over(parameter_in(set->gradient, parameter).data, F32, rows, cols);
+            mat_over(parameter_view(set->gradient, parameter).data, F32, rows, cols);
         parameter += end - first;
     }
     tie_head(m, &m->weights);

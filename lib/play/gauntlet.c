@@ -97,7 +97,7 @@ static void on_reply(void *context, struct live_game *live, const struct request
     const struct gauntlet *g = context;
     const struct entry *entry = &g->entries[live->number];
     enum color mover = request->board.turn;
-    game_writer_note(&entry->scheduled, live, request);
+    game_writer_add_attempt(&entry->scheduled, live, request);
     if (human_color(g, entry) == !mover && request->reply.status == REPLY_OK)
         human_show_answer(live->players[mover], request);
 }
@@ -172,7 +172,7 @@ static int round_size(const struct gauntlet_settings *s)
     for (int i = -1; i < s->opponent_count; i++) {
         const struct player_settings *p = i < 0 ? &s->player : &s->opponents[i];
         model |= p->kind == PLAYER_MODEL;
-        busy = MAX(busy, p->kind == PLAYER_API ? p->service.requests : 0);
+        busy = MAX(busy, p->kind == PLAYER_API ? p->api.requests : 0);
     }
     return (int)(model ? s->batch_size : MAX(s->batch_size, busy));
 }
@@ -317,7 +317,7 @@ static bool check_dropped_players(const struct gauntlet *g, struct error *err)
     for (int i = -1; i < g->settings->opponent_count; i++) {
         const struct player *player = i < 0 ? g->player : g->opponents[i].player;
         if (player && player_is_dropped(player))
-            return explain_drop(player, err);
+            return fail_with_drop_reason(player, err);
     }
     return true;
 }

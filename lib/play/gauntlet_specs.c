@@ -67,7 +67,7 @@ bool gauntlet_read_specs(struct gauntlet_settings *s, struct error *err)
     const struct player_settings shared = apply_rules(s);
     if (!read_shard(s, err) || !player_choose(s->player_spec, &s->player, err))
         return false;
-    s->player.purse->max_dollars /= (double)s->shards; /* so that all shards together keep to --budget */
+    s->player.budget->max_dollars /= (double)s->shards; /* so that all shards together keep to --budget */
     if (!s->opponent_specs.count && !rungs)
         return fail(err, "against whom? Give --opponent or --ladder");
     s->human = s->player.kind == PLAYER_HUMAN;

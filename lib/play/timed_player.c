@@ -32,11 +32,11 @@ struct timed_player {
 static bool restrict_to_allowed(const struct move_request *turn, const struct reply *reply, struct move *move,
                                 struct error *err)
 {
-    if (is_listed(&turn->allowed, *move))
+    if (move_list_contains(&turn->allowed, *move))
         return true;
     const struct move_score *best = NULL;
     for (const struct move_score *s = reply->scores; s < reply->scores + reply->score_count; s++)
-        if (is_listed(&turn->allowed, s->move) && (!best || s->logprob > best->logprob))
+        if (move_list_contains(&turn->allowed, s->move) && (!best || s->logprob > best->logprob))
             best = s;
     if (!best)
         return fail(err, "the player chose %s, which is not among the searchmoves", uci_of(*move).text);

@@ -119,7 +119,8 @@ static bool read_position(struct game *game, char *rest, struct error *err)
     game_begin(game, &board);
     for (const char *word; *(word = next_word(&rest));) {
         struct move move;
-        if (!lichess_move_read(&game->board, word, strlen(word), &move, err) || !game_extend(game, move, err))
+        if (!lichess_move_read(&game->board, word, strlen(word), &move, err) ||
+            !game_play_checked(game, move, err))
             return fail_in(err, "move %d", game->length + 1);
     }
     return true;

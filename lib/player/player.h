@@ -51,7 +51,7 @@ struct reply {
     struct api_failure {
         const char *termination; /* the game record's `termination`; NULL if there is no such failure */
         bool permanent;          /* this player's later requests would fail too */
-        bool for_money;          /* the budget ran out */
+        bool over_budget;        /* the budget ran out */
     } api_failure;
 
     /* From a model that was opened with `scores`: its prompt, and a score for every legal move. Otherwise

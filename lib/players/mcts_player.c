@@ -30,8 +30,9 @@ static void answer(struct threaded_player *threaded, int worker, struct request 
     int best = 0;
     mcts_begin(mcts, &request->board, request->game);
     for (float continue_score = 1; continue_score > 0 && mcts_expand(mcts, &reply->error);) {
-        struct search_state state = search_state_of(&mcts->now, (int)mcts->settings->expansions, random_draw);
-        best = snapshot_best(&mcts->now);
+        struct search_state state =
+            search_state_of(&mcts->snapshot, (int)mcts->settings->expansions, random_draw);
+        best = snapshot_best(&mcts->snapshot);
         if (!rule_continue_score(&search->rule, &state, &continue_score, &reply->error) ||
             !threaded_player_is_wanted(threaded, worker))
             break;

@@ -54,14 +54,14 @@ static long encode_legal_moves(const struct model_player *self, const struct pro
                                struct request *request, struct inference_request *ir)
 {
     long longest = self->reranks ? 1 : ir->max_new_tokens;
-    ir->answers.count = ir->ends.count = 0;
+    ir->answers.count = ir->answer_ends.count = 0;
     for (int i = 0, count = list_moves_to_score(self, request); i < count; i++) {
         int first = ir->answers.count;
         if (!answer_encode(encoder, request->reply.scores[i].move,
                            prompt_style_is_flipped(&self->style, self->template, request), &ir->answers,
                            &request->reply.error))
             return 0;
-        token_ids_add(&ir->ends, ir->answers.count);
+        token_ids_add(&ir->answer_ends, ir->answers.count);
         longest = MAX(longest, ir->answers.count - first);
     }
     return longest;
@@ -98,8 +98,8 @@ static bool encode_prompt(struct model_player *self, const struct prompt_encoder
         game_context_write(request, plies, self->settings.selection == SELECTION_RETRY_WITH_LIST,
                            &self->prompt_text);
     const struct prompt_input input = prompt_input_of(request);
-    return prefaced_prompt_encode(encoder, self->prompt_text.data, &input, &reply->prompt, &ir->prompt,
-                                  &reply->error);
+    return prompt_encode_with_context(encoder, self->prompt_text.data, &input, &reply->prompt, &ir->prompt,
+                                      &reply->error);
 }
 
 /* Turns a player's request into an inference request, or sets the reply's error. While the prompt is too long
@@ -137,7 +137,7 @@ static void reply_with_likeliest(const struct inference_request *ir, struct repl
 {
     int best = ir->best;
     str_puts(&reply->text, uci_of(reply->scores[best].move).text);
-    reply->output_tokens = ir->ends.ids[best] - (best ? ir->ends.ids[best - 1] : 0);
+    reply->output_tokens = ir->answer_ends.ids[best] - (best ? ir->answer_ends.ids[best - 1] : 0);
 }
 
 /* Decodes the generated tokens. A reply that does not end with an end-of-sequence token was cut off. */
@@ -146,14 +146,15 @@ static void reply_with_generated(struct model_player *self, const struct inferen
 {
     const struct model *model = self->model;
     struct reply *reply = &request->reply;
-    for (int i = 0; i < ir->written.count; i++)
-        if (!model_source_is_end(&model->source, ir->written.ids[i]))
-            tokenizer_decode(model->tokenizer, ir->written.ids[i], &reply->text);
+    for (int i = 0; i < ir->generated.count; i++)
+        if (!model_source_is_eos(&model->source, ir->generated.ids[i]))
+            tokenizer_decode(model->tokenizer, ir->generated.ids[i], &reply->text);
     if (prompt_style_is_flipped(&self->style, self->template, request))
         flip_ranks(reply->text.data, reply->text.length);
-    reply->output_tokens = ir->written.count;
+    reply->output_tokens = ir->generated.count;
     reply->is_prose = self->writes_prose;
-    if (!ir->written.count || !model_source_is_end(&model->source, ir->written.ids[ir->written.count - 1]))
+    if (!ir->generated.count ||
+        !model_source_is_eos(&model->source, ir->generated.ids[ir->generated.count - 1]))
         reply->cut = CUT_AT_LIMIT;
     struct move move;
     if (!self->warned_of_cutoff && (self->warned_of_cutoff = request_move(request, &move) == MOVE_TRUNCATED))
@@ -171,7 +172,7 @@ static void fill_reply(struct model_player *self, const struct inference_request
         board_reply_decode(ir, request);
     else
         reply_with_generated(self, ir, request);
-    for (; self->settings.scores && reply->score_count < ir->ends.count; reply->score_count++)
+    for (; self->settings.scores && reply->score_count < ir->answer_ends.count; reply->score_count++)
         reply->scores[reply->score_count].logprob = ir->logprobs[reply->score_count];
 }
 
@@ -251,11 +252,12 @@ static void resolve_defaults(struct model_player *self, bool has_own_prompt)
     if (s->selection < 0 && s->in_games && model->config.head == HEAD_MOVES)
         s->selection = SELECTION_LEGAL_RERANK;
     self->reranks = s->selection == SELECTION_LEGAL_RERANK;
-    self->writes_prose = chat_of(self->template) && !self->adapter_info.template && !model->source.template;
+    self->writes_prose =
+        chat_format_of(self->template) && !self->adapter_info.template && !model->source.template;
     if (!s->max_new_tokens)
         s->max_new_tokens =
             self->writes_prose ? MIN(PROSE_TOKENS, model->config.max_seq_len / 4) : BARE_MOVE_TOKENS;
-    if (!has_own_prompt && !s->chat && model_ends_turns(model))
+    if (!has_own_prompt && !s->chat && model_is_instruct(model))
         note("%s is an instruct model; --chat, or chat=true, applies its chat template", model->source.name);
 }
 

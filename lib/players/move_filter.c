@@ -40,7 +40,7 @@ static bool answer_batch(void *context, int worker, struct record **records, int
     for (struct request *request; (request = player_collect(self->player));) {
         struct record *record = records[request - self->requests];
         if (request->reply.status == REPLY_FAILED) {
-            if ((record->stuck = !err->failed))
+            if ((record->caused_failure = !err->failed))
                 error_set(err, "%s", request->reply.error.message);
             if (!request->reply.api_cost.remote || !self->has_journal)
                 break;
@@ -49,7 +49,7 @@ static bool answer_batch(void *context, int worker, struct record **records, int
         } else {
             player_identity_emit(self->player, &record->added);
             reply_emit(request, &record->added);
-            record->salvaged = request->reply.api_cost.remote;
+            record->keep_on_failure = request->reply.api_cost.remote;
         }
         if (!err->failed)
             submit_next(self, records, count);

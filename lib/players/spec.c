@@ -57,8 +57,7 @@ static bool set_engine_item(struct engine_settings *e, const char *key, const ch
 static bool set_item(struct player_settings *s, const char *key, const char *value, struct error *err)
 {
     const struct option common[] = {COMMON_ITEMS(s), OPT_END};
-    const struct option api[] = {COMMON_ITEMS(s), PROMPT_STYLE_ITEMS(&s->model), API_ITEMS(&s->service),
-                                 OPT_END};
+    const struct option api[] = {COMMON_ITEMS(s), PROMPT_STYLE_ITEMS(&s->model), API_ITEMS(&s->api), OPT_END};
     const struct option model[] = {COMMON_ITEMS(s),
                                    PROMPT_STYLE_ITEMS(&s->model),
                                    OPT_STRING("adapter", &s->model.adapter, "", ""),
@@ -88,7 +87,7 @@ static bool set_first_item(struct player_settings *s, const char *word, struct e
     if (s->kind == PLAYER_MODEL)
         s->model.model = word;
     else if (s->kind == PLAYER_API)
-        s->service.model = word;
+        s->api.model = word;
     else if (s->kind == PLAYER_UCI)
         s->engine.path = word;
     else if (s->kind == PLAYER_SEARCH)
@@ -125,7 +124,7 @@ static bool check_settings(const struct player_settings *s, struct error *err)
         return fail(err, "the scale's name is over %zu bytes", sizeof s->anchor.scale - 1);
     if (s->scale && !s->anchor.rated && !s->engine.elo)
         return fail(err, "a scale needs a rating");
-    if (s->kind == PLAYER_API && !s->service.model)
+    if (s->kind == PLAYER_API && !s->api.model)
         return fail(err, "needs a model's name");
     if (s->kind == PLAYER_API && s->model.selection == SELECTION_LEGAL_RERANK)
         return fail(err, "a model behind an API cannot rank the legal moves");
@@ -152,7 +151,7 @@ static int shown_length(const char *spec)
 struct player_settings player_settings_shared(const struct player_settings *p)
 {
     struct player_settings shared = {p->seed, p->jobs, p->stockfish, .model = {MODEL_DEFAULTS},
-                                     .purse = p->purse};
+                                     .budget = p->budget};
     struct model_settings *m = &shared.model;
     m->device = p->model.device, m->precision = p->model.precision;
     m->max_attempts = p->model.max_attempts, m->max_new_tokens = p->model.max_new_tokens;
@@ -166,7 +165,7 @@ bool player_spec_read(const char *spec, struct player_settings *settings, struct
     char *rest = settings->spec_copy = xstrdup(spec);
     settings->rung = -1;
     settings->search = (struct mcts_player_settings){{MCTS_DEFAULTS}, .stop = "never"};
-    settings->service = (struct api_settings){API_DEFAULTS, .budget = settings->purse};
+    settings->api = (struct api_settings){API_DEFAULTS, .budget = settings->budget};
     return (read_kind(trim(strsep(&rest, ":,")), &settings->kind, err) && read_items(rest, settings, err) &&
             check_settings(settings, err)) ||
            fail_in(err, "player '%.*s'", shown_length(spec), spec);
@@ -196,7 +195,7 @@ void player_refuse_options(const struct command *command, const struct player_se
         command_refuse(command,
                        in_games ? "selection|prompt|context" : "selection|prompt|extraction|max-new-tokens",
                        "to a player that is no model");
-    if (s->kind == PLAYER_API && s->service.endpoint == ENDPOINT_CHAT) {
+    if (s->kind == PLAYER_API && s->api.endpoint == ENDPOINT_CHAT) {
         command_refuse(command, "chat", "to an API, which applies the chat template itself");
         if (!in_games)
             command_refuse(command, "max-new-tokens", "to a chat API; give max-tokens= in its spec");
@@ -228,10 +227,9 @@ static struct player *open_kind(struct player_settings *s, struct error *err)
     case PLAYER_HUMAN:
         return human_player_open();
     case PLAYER_API:
-        if (!s->vendor && strchr(s->service.model, '/') > s->service.model)
-            s->vendor = s->vendor_copy =
-                xformat("%.*s", (int)strcspn(s->service.model, "/"), s->service.model);
-        return api_player_open(&s->service, &s->model, err);
+        if (!s->vendor && strchr(s->api.model, '/') > s->api.model)
+            s->vendor = s->vendor_copy = xformat("%.*s", (int)strcspn(s->api.model, "/"), s->api.model);
+        return api_player_open(&s->api, &s->model, err);
     default:
         s->model.jobs = s->jobs;
         s->model.seed = s->model.seed < 0 ? s->seed : s->model.seed;

@@ -33,14 +33,14 @@ struct player_settings {
     long seed, jobs;
     struct stockfish_settings stockfish;
     struct model_settings model;
-    struct budget *purse; /* the program's spending limit, which all hosted models share */
+    struct budget *budget; /* the program's spending limit, which all hosted models share */
 
     /* Set by player_spec_read, which may also override fields of `model`. */
     enum player_kind kind;
     const char *name, *scale, *release;
     const char *vendor;
     struct engine_settings engine;
-    struct api_settings service;
+    struct api_settings api;
     struct mcts_player_settings search;
     long rung;                     /* the percentage of random moves; -1 for other kinds */
     struct anchor anchor;          /* from rating= */

@@ -92,7 +92,7 @@ static enum search_status judge_by_engine(struct judge *judge, struct judge_stat
 enum search_status judge_move(struct judge *judge, struct judge_state *state, struct move move,
                               struct verdict *verdict, struct error *err)
 {
-    *verdict = (struct verdict){.correct = is_listed(&state->solutions, move)};
+    *verdict = (struct verdict){.correct = move_list_contains(&state->solutions, move)};
     bool proven = state->before.who == SOLVER_MATES && !state->before.searched;
     if (proven || state->puzzle->not_a_mate || (verdict->correct && !state->for_critic))
         return SEARCH_OK;

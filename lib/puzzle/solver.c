@@ -127,7 +127,7 @@ static bool judge_reply(struct solver *solver, struct slot *slot, const struct r
                         struct error *err)
 {
     const struct reply *reply = &request->reply;
-    if ((slot->record->stuck = reply->status == REPLY_FAILED))
+    if ((slot->record->caused_failure = reply->status == REPLY_FAILED))
         return fail(err, "%s", reply->error.message);
     if (reply->status != REPLY_OK) {
         /* The prompt was too long. The next round repeats this attempt with less feedback, at no cost. */
@@ -220,7 +220,7 @@ static void judge_round(struct solver *solver, int count, struct error *err)
                 break;
             if (judge_reply(solver, slot, &slot->requests[i], err))
                 continue;
-            if (!slot->record->stuck || !reply->api_cost.remote)
+            if (!slot->record->caused_failure || !reply->api_cost.remote)
                 return;
             break;
         }
@@ -237,7 +237,7 @@ bool solver_work(void *context, int worker, struct record **records, int count, 
     for (int i = 0; i < count; i++)
         if (!records[i]->bad.failed && !needs_attempt(solver, &solver->slots[i])) {
             emit_result(solver, &solver->slots[i]);
-            records[i]->salvaged = solver->slots[i].requests->reply.api_cost.remote;
+            records[i]->keep_on_failure = solver->slots[i].requests->reply.api_cost.remote;
         }
     return !err->failed;
 }

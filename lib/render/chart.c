@@ -68,7 +68,7 @@ static void write_tick(struct str *out, enum chart_scale scale, double value)
         str_printf(out, "%ld-%02ld", lround(value) / 12, lround(value) % 12 + 1);
     else if (scale == SCALE_DOLLARS)
         str_printf(out, "$%.*f", (int)fmax(0, -value), pow(10, value));
-    else if (scale == SCALE_DOUBLINGS)
+    else if (scale == SCALE_LOG2)
         str_printf(out, "%g", exp2(value));
     else if (scale == SCALE_PERCENT)
         str_printf(out, "%g%%", 100 * value);
@@ -357,7 +357,7 @@ static void draw_bar(struct str *out, const struct bar *bar, struct axis axis, i
     str_printf(out, "<svg class=\"c%d\" y=\"%d\" height=\"%d\">", row % COLOURS, row * ROW_HEIGHT,
                ROW_HEIGHT);
     str_puts(out, "<foreignObject width=\"100%\" height=\"20\"><div class=\"row\">");
-    html_element(out, "b", "", bar->figure);
+    html_element(out, "b", "", bar->value_text);
     html_element(out, "span", "", bar->name);
     str_puts(out, "</div></foreignObject>");
     if (!isnan(bar->lower))
@@ -368,7 +368,7 @@ static void draw_bar(struct str *out, const struct bar *bar, struct axis axis, i
     str_puts(out, "</svg>\n");
 }
 
-void chart_intervals(struct str *out, const struct bars *chart)
+void chart_intervals(struct str *out, const struct interval_chart *chart)
 {
     double high = chart->reference_name ? chart->reference : 0;
     for (int i = 0; i < chart->count; i++)

@@ -25,11 +25,11 @@ void chart_curves(struct str *out, const char *title, const char *x_label, const
 
 /* One row of an interval chart. */
 struct bar {
-    const char *name, *figure;  /* the row's label, and its value as formatted text */
-    double value, lower, upper; /* a NAN value draws no dot, and a NAN lower bound no interval */
+    const char *name, *value_text; /* the row's label, and its value as formatted text */
+    double value, lower, upper;    /* a NAN value draws no dot, and a NAN lower bound no interval */
 };
 
-struct bars {
+struct interval_chart {
     const char *title;
     bool percent;               /* the values are fractions, and are shown as percentages */
     const char *reference_name; /* labels a dashed line at `reference`; NULL for no line */
@@ -39,7 +39,7 @@ struct bars {
 };
 
 /* An interval chart (a forest plot): each row has a dot and its interval, on an axis that starts at 0. */
-void chart_intervals(struct str *out, const struct bars *chart);
+void chart_intervals(struct str *out, const struct interval_chart *chart);
 
 struct band_point {
     double x;
@@ -66,10 +66,10 @@ void chart_band(struct str *out, const struct band *chart);
 /* What an axis's coordinates mean, which decides how its ticks are labelled. */
 enum chart_scale {
     SCALE_PLAIN,
-    SCALE_PERCENT,  /* fractions, labelled as percentages */
-    SCALE_MONTHS,   /* months since year 0, labelled YYYY-MM */
-    SCALE_DOLLARS,  /* log10 of dollars; chart_scatter takes dollars and applies the logarithm */
-    SCALE_DOUBLINGS /* log2 of the value on the label */
+    SCALE_PERCENT, /* fractions, labelled as percentages */
+    SCALE_MONTHS,  /* months since year 0, labelled YYYY-MM */
+    SCALE_DOLLARS, /* log10 of dollars; chart_scatter takes dollars and applies the logarithm */
+    SCALE_LOG2     /* log2 of the value on the label */
 };
 
 struct histogram {

@@ -128,7 +128,7 @@ const char *page_field(struct page *page, struct json object, const char *key)
     return page_value(page, json_get(object, key));
 }
 
-const char *page_figure(struct page *page, struct json object, const char *key, enum unit unit)
+const char *page_number_field(struct page *page, struct json object, const char *key, enum unit unit)
 {
     return page_number(page, number_at(object, key), unit);
 }

@@ -71,7 +71,7 @@ const char *page_range(struct page *page, double lower, double upper, enum unit 
 
 /* page_value and page_number, applied to a member of a JSON object. */
 const char *page_field(struct page *page, struct json object, const char *key);
-const char *page_figure(struct page *page, struct json object, const char *key, enum unit unit);
+const char *page_number_field(struct page *page, struct json object, const char *key, enum unit unit);
 
 /* Returns a numeric member of a JSON object, or NAN if it is missing or not a number. */
 double number_at(struct json object, const char *key);

@@ -26,7 +26,7 @@ void table_add(struct table *table, const char *text, const char *detail)
     table_add_cell(table, (struct table_cell){.text = text, .detail = detail});
 }
 
-void table_fact(struct table *table, const char *name, const char *text)
+void table_add_name_value(struct table *table, const char *name, const char *text)
 {
     table_add(table, name, NULL);
     table_add(table, text, NULL);
@@ -46,7 +46,7 @@ static bool is_section(const struct table_cell *row)
 
 static bool is_header(const struct table *table, const struct table_cell *cell)
 {
-    return !table->prose && cell < table->cells + table->columns;
+    return !table->name_value && cell < table->cells + table->columns;
 }
 
 static void write_html_row(const struct table *table, const struct table_cell *row, struct str *out)
@@ -68,7 +68,7 @@ static void write_html_row(const struct table *table, const struct table_cell *r
 
 static void write_html(const struct table *table, struct str *out)
 {
-    str_printf(out, "<div class=\"scroll\"><table class=\"%s\">\n", table->prose ? "prose" : "figures");
+    str_printf(out, "<div class=\"scroll\"><table class=\"%s\">\n", table->name_value ? "prose" : "figures");
     for (const struct table_cell *row = table->cells; row < table->cells + table->count;
          row += table->columns) {
         if (is_section(row)) {
@@ -90,7 +90,7 @@ static int format_column(struct table *table, int column, struct page *page)
     int number_width = 0, width = 0;
     struct table_cell *end = table->cells + table->count;
     for (struct table_cell *cell = table->cells + column; cell < end; cell += table->columns)
-        if (column && !table->prose && cell->text && !is_header(table, cell) &&
+        if (column && !table->name_value && cell->text && !is_header(table, cell) &&
             text_width(cell->text) <= MAX_NUMBER_WIDTH)
             number_width = MAX(number_width, text_width(cell->text));
     for (struct table_cell *cell = table->cells + column; cell < end; cell += table->columns) {
@@ -106,7 +106,7 @@ static int format_column(struct table *table, int column, struct page *page)
         cell->detail = NULL;
         width = MAX(width, text_width(cell->text));
     }
-    return MIN(width, column && table->prose ? MAX_PROSE_WIDTH : MAX_COLUMN_WIDTH);
+    return MIN(width, column && table->name_value ? MAX_PROSE_WIDTH : MAX_COLUMN_WIDTH);
 }
 
 /* The columns that fit side by side on a terminal. */

@@ -14,10 +14,10 @@ struct table_cell {
     const char *key;    /* HTML only: the data-key attribute, by which a script sorts or filters rows */
 };
 
-/* The caller sets `columns` and `prose`, and zeroes the rest. */
+/* The caller sets `columns` and `name_value`, and zeroes the rest. */
 struct table {
     int columns;
-    bool prose; /* true for rows of a name and a value; false for numbers under a header row */
+    bool name_value; /* true for rows of a name and a value; false for numbers under a header row */
 
     struct table_cell *cells;
     size_t count, capacity;
@@ -28,7 +28,7 @@ void table_add(struct table *table, const char *text, const char *detail);
 void table_add_cell(struct table *table, struct table_cell cell);
 
 /* Adds a whole row to a table of names and values. */
-void table_fact(struct table *table, const char *name, const char *text);
+void table_add_name_value(struct table *table, const char *name, const char *text);
 
 /* Adds a row that spans the table, as a heading for the rows after it. */
 void table_section(struct table *table, const char *title);

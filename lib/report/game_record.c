@@ -150,9 +150,9 @@ static bool read_attempt(struct game_record *game, struct json json, struct erro
     if (!attempt->first && (attempt[-1].ply > ply || attempt[-1].legal))
         return fail(err, "the attempt is out of order");
     return check_against_moves(game, attempt, err) &&
-           member_amount(json, "latency_ms", &attempt->latency_ms, err) &&
-           member_amount(json, "prompt_tokens", &attempt->prompt_tokens, err) &&
-           member_amount(json, "output_tokens", &attempt->output_tokens, err);
+           member_nonnegative(json, "latency_ms", &attempt->latency_ms, err) &&
+           member_nonnegative(json, "prompt_tokens", &attempt->prompt_tokens, err) &&
+           member_nonnegative(json, "output_tokens", &attempt->output_tokens, err);
 }
 
 static bool read_attempts(struct record *record, struct game_record *game)
@@ -171,7 +171,7 @@ static bool read_attempts(struct record *record, struct game_record *game)
 static bool read_ply_limit(struct record *record, struct game_record *game)
 {
     double limit;
-    if (!field_amount(record, "max_plies", &limit))
+    if (!field_nonnegative(record, "max_plies", &limit))
         return false;
     game->at_ply_limit = json_equals(record_get(record, "termination"), "max_plies");
     game->cut_off = game->at_ply_limit && (isnan(limit) ? game->game.length : limit) < ADJUDICATION_PLIES;

@@ -271,7 +271,7 @@ static void emit_rating(const struct part **list, size_t size, struct str *out)
         }
     if (!are_rateable(all, all - finished, all - games))
         games = finished = 0;
-    rating_emit(out, "rating", rating_of(rated, games ? count : 0));
+    rating_emit(out, "rating", performance_rating(rated, games ? count : 0));
     emit_long(out, "rated_games", games);
     emit_long(out, "adjudicated_games", games - finished);
     emit_long(out, "unrated_games", all - games);

@@ -118,7 +118,7 @@ bool move_metrics_read(struct record *record, enum target source, struct positio
         (struct move_metrics){.cutoff_error = cutoff_error_of(record), .constrained = is_constrained(record)};
     return slice_key_read(record, position, &answer->key) &&
            read_agreement(record, position, source, answer) && read_regret(record, answer) &&
-           field_amount(record, "latency_ms", &answer->latency_ms);
+           field_nonnegative(record, "latency_ms", &answer->latency_ms);
 }
 
 static double only_if(bool counts, double value)

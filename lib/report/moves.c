@@ -70,8 +70,8 @@ static bool add(void *state, struct record *record, const struct report_settings
     struct move_metrics answer;
     double prompt_tokens, output_tokens;
     if (!move_metrics_read(record, settings->target, &position, &answer) ||
-        !field_amount(record, "prompt_tokens", &prompt_tokens) ||
-        !field_amount(record, "output_tokens", &output_tokens))
+        !field_nonnegative(record, "prompt_tokens", &prompt_tokens) ||
+        !field_nonnegative(record, "output_tokens", &output_tokens))
         return false;
 
     RESERVE(group->records, group->capacity, group->count + 1);
@@ -126,7 +126,7 @@ static struct metric_sums sum_slice(const struct group *group, struct slice slic
          answer++) {
         if (in_slice(answer->key, slice))
             add_to_sums(&sums, answer);
-        if (sums.positions.size == 0 || (answer + 1 < end && answer[1].key.game == answer->key.game))
+        if (sums.positions.open_count == 0 || (answer + 1 < end && answer[1].key.game == answer->key.game))
             continue;
         cluster_sums_end_cluster(&sums.positions);
         for (int m = 0; m < MOVE_MEANS; m++)

@@ -86,13 +86,13 @@ static void show_manifest(struct page *page, struct json manifest)
     if (json_present(json_get(player, "selection")))
         title = page_format(page, "%s (%s)", title, page_field(page, player, "selection"));
     page_fold(page, title);
-    struct table table = {.columns = 2, .prose = true};
+    struct table table = {.columns = 2, .name_value = true};
     struct str text = {0};
     for (struct json key = json_first(manifest); key.doc; key = json_next(key)) {
         str_clear(&text);
         append_flattened(page, json_value_of(key), false, &text);
         if (text.length && !json_equals(key, "manifest_version") && !json_equals(key, "program"))
-            table_fact(&table, page_value(page, key), page_format(page, "%s", text.data));
+            table_add_name_value(&table, page_value(page, key), page_format(page, "%s", text.data));
     }
     str_free(&text);
     table_write(&table, page);

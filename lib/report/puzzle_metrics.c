@@ -60,7 +60,8 @@ bool puzzle_metrics_read(struct record *record, struct puzzle_position *puzzle,
         (struct puzzle_metrics){.constrained = is_constrained(record), .cut_off = cutoff_error_of(record)};
     if (!puzzle_position_read(record, puzzle) ||
         !answer_read(record, &puzzle->position.board, &move, &metrics->legal) ||
-        !field_amount(record, "rating", &metrics->rating) || !read_chance(record, puzzle, &metrics->chance))
+        !field_nonnegative(record, "rating", &metrics->rating) ||
+        !read_chance(record, puzzle, &metrics->chance))
         return false;
     struct json correct = record_get(record, "correct"), replies = record_get(record, "replies");
     metrics->correct = json_is_true(correct);

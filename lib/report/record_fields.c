@@ -11,7 +11,7 @@ static bool member_number(struct json object, const char *key, double *value, st
     return !(fabs(*value) > 0x1p53) || fail(err, "%s is too large", key); /* so that sums stay finite */
 }
 
-bool member_amount(struct json object, const char *key, double *value, struct error *err)
+bool member_nonnegative(struct json object, const char *key, double *value, struct error *err)
 {
     return member_number(object, key, value, err) && (!(*value < 0) || fail(err, "%s is negative", key));
 }
@@ -21,9 +21,9 @@ bool field_number(struct record *record, const char *field, double *value)
     return member_number(json_root(&record->doc), field, value, &record->bad);
 }
 
-bool field_amount(struct record *record, const char *field, double *value)
+bool field_nonnegative(struct record *record, const char *field, double *value)
 {
-    return member_amount(json_root(&record->doc), field, value, &record->bad);
+    return member_nonnegative(json_root(&record->doc), field, value, &record->bad);
 }
 
 void emit_canonical(struct str *out, const char *key, struct json value)

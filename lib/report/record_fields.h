@@ -9,8 +9,8 @@
 bool field_number(struct record *record, const char *field, double *value);
 
 /* Like field_number, but also rejects a negative number. The second form reads from any JSON object. */
-bool field_amount(struct record *record, const char *field, double *value);
-bool member_amount(struct json object, const char *key, double *value, struct error *err);
+bool field_nonnegative(struct record *record, const char *field, double *value);
+bool member_nonnegative(struct json object, const char *key, double *value, struct error *err);
 
 /* Emits a value. A string is re-escaped, so that equal strings give equal bytes however the input escaped
  * them. Any other value is copied. */

@@ -32,8 +32,8 @@ void chart_with_baseline(struct page *page, const struct table_metric *metric, d
                          const struct bar *bars, int count)
 {
     const char *legend = page_format(page, "random %s", page_number(page, chance, metric->unit));
-    chart_intervals(page->out, &(struct bars){metric->chart_title, metric->unit == UNIT_PERCENT,
-                                              isnan(chance) ? NULL : legend, chance, bars, count});
+    chart_intervals(page->out, &(struct interval_chart){metric->chart_title, metric->unit == UNIT_PERCENT,
+                                                        isnan(chance) ? NULL : legend, chance, bars, count});
 }
 
 int show_in_sets(struct page *page, const struct json *summaries, int count, const char *const *keys,

@@ -108,8 +108,8 @@ static void show_table(struct page *page, struct json curve)
         double step = number_at(point, "step");
         const char *mark = step == 0 ? " (base)" : step == best_step(curve) ? " (best)" : "";
         table_add(&table, page_format(page, "%s%s", page_number(page, step, UNIT_COUNT), mark), NULL);
-        table_add(&table, page_figure(page, point, "training_positions", UNIT_COUNT), NULL);
-        table_add(&table, page_figure(page, point, "training_seconds", UNIT_AMOUNT), NULL);
+        table_add(&table, page_number_field(page, point, "training_positions", UNIT_COUNT), NULL);
+        table_add(&table, page_number_field(page, point, "training_seconds", UNIT_AMOUNT), NULL);
         for (int i = 0; i < count; i++) {
             struct estimate e = estimate_at(point, shown[i]->name);
             table_add(&table, page_number(page, e.value, shown[i]->unit),
@@ -123,7 +123,7 @@ void show_checkpoint_curve(struct page *page, struct json curve)
 {
     page_subheading(page, page_format(page, "Move quality against training cost: %s on %s positions",
                                       page_field(page, curve, "selection"),
-                                      page_figure(page, curve, "positions", UNIT_COUNT)));
+                                      page_number_field(page, curve, "positions", UNIT_COUNT)));
     page_note(page,
               "Ranges are 95% intervals. Overall regret counts an answer that is not legal as a lost game. "
               "The checkpoint with the lowest is marked best, so its result is partly luck.");

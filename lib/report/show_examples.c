@@ -73,9 +73,9 @@ static void write_boards(struct page *page, struct json examples)
 static void write_rejected(struct page *page, struct json errors, struct json examples)
 {
     page_fold(page, page_format(page, "Rejected answers: %s empty, %s not UCI, %s illegal; %.0f cut off",
-                                page_figure(page, errors, "empty_output", UNIT_COUNT),
-                                page_figure(page, errors, "invalid_uci", UNIT_COUNT),
-                                page_figure(page, errors, "illegal_move", UNIT_COUNT),
+                                page_number_field(page, errors, "empty_output", UNIT_COUNT),
+                                page_number_field(page, errors, "invalid_uci", UNIT_COUNT),
+                                page_number_field(page, errors, "illegal_move", UNIT_COUNT),
                                 number_at(errors, "truncated") + number_at(errors, "filtered")));
     write_boards(page, examples);
     page_end_fold(page);

@@ -71,7 +71,7 @@ static void add_metric_cell(struct table *table, struct page *page, struct json 
                             const struct table_metric *metric)
 {
     struct bar bar = bar_of(page, summary, metric);
-    table_add(table, bar.figure, page_range(page, bar.lower, bar.upper, metric->unit));
+    table_add(table, bar.value_text, page_range(page, bar.lower, bar.upper, metric->unit));
 }
 
 static bool is_measured(struct view view, const char *key)
@@ -199,9 +199,10 @@ static void show_charts(struct view view, const struct table_metric *metrics)
             continue;
         for (int i = 0; i < view.count; i++)
             bars[i] = bar_of(view.page, view.players[i], metric);
-        chart_intervals(
-            view.page->out,
-            &(struct bars){.title = metric->chart_title, .percent = true, .bars = bars, .count = view.count});
+        chart_intervals(view.page->out, &(struct interval_chart){.title = metric->chart_title,
+                                                                 .percent = true,
+                                                                 .bars = bars,
+                                                                 .count = view.count});
     }
     free(bars);
 }
@@ -269,10 +270,11 @@ static void show_opponents(struct page *page, struct json summary)
     table_write(&table, page);
     for (struct json part = json_first(json_get(summary, "by_opponent")); part.doc; part = json_next(part))
         if (json_get(part, "expansions_per_move").doc && json_get(part, "opponent_expansions_per_move").doc)
-            page_note(page, page_format(page, "Expansions per move: %s, against %s by %s.",
-                                        page_figure(page, part, "expansions_per_move", UNIT_AMOUNT),
-                                        page_figure(page, part, "opponent_expansions_per_move", UNIT_AMOUNT),
-                                        page_field(page, part, "opponent")));
+            page_note(page,
+                      page_format(page, "Expansions per move: %s, against %s by %s.",
+                                  page_number_field(page, part, "expansions_per_move", UNIT_AMOUNT),
+                                  page_number_field(page, part, "opponent_expansions_per_move", UNIT_AMOUNT),
+                                  page_field(page, part, "opponent")));
     show_endings(page, json_get(summary, "endings"));
 }
 

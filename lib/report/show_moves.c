@@ -112,7 +112,7 @@ static void add_row(struct table *table, struct view view, const char *label,
     table_add(table, label, NULL);
     for (int i = 0; i < view.count; i++) {
         struct bar bar = bar_of(view, i, metric);
-        table_add(table, bar.figure, page_range(view.page, bar.lower, bar.upper, metric->unit));
+        table_add(table, bar.value_text, page_range(view.page, bar.lower, bar.upper, metric->unit));
     }
     if (view.random_column)
         table_add(table, page_number(view.page, random_value(view, metric), metric->unit), NULL);
@@ -170,7 +170,7 @@ static void add_breakdown(struct table *table, struct view view, bool by_split)
     table_section(table, by_split ? "Top-1 agreement by split" : "Top-1 agreement by phase");
     for (int i = 0; i < (by_split ? SPLIT_COUNT : PHASE_COUNT); i++) {
         struct view part = with_slice(view, by_split ? -1 : i, by_split ? i : -1);
-        const char *size = page_figure(view.page, slice_metrics(part, 0), "positions", UNIT_COUNT);
+        const char *size = page_number_field(view.page, slice_metrics(part, 0), "positions", UNIT_COUNT);
         add_row(table, part,
                 page_format(view.page, "%s (%s)", by_split ? split_name(i) : phase_name(i), size), top1);
     }
@@ -251,18 +251,19 @@ static void show_heading(struct view view)
                   "A constrained player picks among the legal moves, so it has no parse or legal rate.");
     for (int i = 0; i < view.count; i++)
         if (is_partly_scored(view, i))
-            page_note(page, page_format(page, "Regret covers legal moves only: for %s, %s of %s.",
-                                        player_title(page, view.players[i]),
-                                        page_figure(page, view.players[i], scored_count.key, UNIT_COUNT),
-                                        page_figure(page, view.players[i], "positions", UNIT_COUNT)));
+            page_note(page,
+                      page_format(page, "Regret covers legal moves only: for %s, %s of %s.",
+                                  player_title(page, view.players[i]),
+                                  page_number_field(page, view.players[i], scored_count.key, UNIT_COUNT),
+                                  page_number_field(page, view.players[i], "positions", UNIT_COUNT)));
     for (int i = 0; i < view.count; i++) {
         struct json errors = json_get(view.players[i], "errors");
         if (number_at(errors, "truncated") + number_at(errors, "filtered") > 0)
             page_warning(page,
                          page_format(page, "%s: the figures leave out %s truncated and %s filtered answers.",
                                      player_title(page, view.players[i]),
-                                     page_figure(page, errors, "truncated", UNIT_COUNT),
-                                     page_figure(page, errors, "filtered", UNIT_COUNT)));
+                                     page_number_field(page, errors, "truncated", UNIT_COUNT),
+                                     page_number_field(page, errors, "filtered", UNIT_COUNT)));
     }
     if (any_player_has(view, "mixes_train_and_held_out"))
         page_warning(page, "these figures mix the train split with held-out positions.");

@@ -17,7 +17,7 @@ static void show_data_set(struct page *page, struct json data)
         const char *name = split < SPLIT_COUNT ? split_name(split) : "all";
         struct json counts = split < SPLIT_COUNT ? json_get(json_get(data, "by_split"), name) : data;
         for (int i = -1; counts.doc && i < LENGTH(columns); i++)
-            table_add(&table, i < 0 ? name : page_figure(page, counts, columns[i], UNIT_COUNT), NULL);
+            table_add(&table, i < 0 ? name : page_number_field(page, counts, columns[i], UNIT_COUNT), NULL);
     }
     table_write(&table, page);
     const char *teacher = page_field(page, data, "teacher_id");
@@ -27,10 +27,10 @@ static void show_data_set(struct page *page, struct json data)
             page_format(
                 page,
                 "Teacher%s%s labelled %s positions: %s moves each, top-1 probability %s, entropy %s nats.",
-                *teacher ? " " : "", teacher, page_figure(page, data, "labelled_positions", UNIT_COUNT),
-                page_figure(page, data, "candidates_per_position", UNIT_AMOUNT),
-                page_figure(page, data, "teacher_top1_probability", UNIT_PERCENT),
-                page_figure(page, data, "teacher_entropy", UNIT_AMOUNT)));
+                *teacher ? " " : "", teacher, page_number_field(page, data, "labelled_positions", UNIT_COUNT),
+                page_number_field(page, data, "candidates_per_position", UNIT_AMOUNT),
+                page_number_field(page, data, "teacher_top1_probability", UNIT_PERCENT),
+                page_number_field(page, data, "teacher_entropy", UNIT_AMOUNT)));
 }
 
 void show_positions(struct page *page, const struct json *summaries, int count)

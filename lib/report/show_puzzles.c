@@ -60,7 +60,7 @@ static void add_row(struct table *table, struct view view, const char *label,
                   page_range(view.page, e.lower, e.upper, metric->unit));
     }
     struct json random = json_get(part_metrics(view, 0, breakdown, part), "random_mover");
-    table_add(table, page_figure(view.page, random, metric->key, metric->unit), NULL);
+    table_add(table, page_number_field(view.page, random, metric->key, metric->unit), NULL);
 }
 
 static void add_breakdown(struct table *table, struct view view, const struct table_metric *metric,
@@ -72,7 +72,7 @@ static void add_breakdown(struct table *table, struct view view, const struct ta
     if (json_count(parts))
         table_section(table, page_format(page, "By %s: %s (number of %s)", noun, metric->label, counted));
     for (struct json part = json_first(parts); part.doc; part = json_next(part)) {
-        const char *size = page_figure(page, json_value_of(part), counted, UNIT_COUNT);
+        const char *size = page_number_field(page, json_value_of(part), counted, UNIT_COUNT);
         add_row(table, view, page_format(page, "%s (%s)", page_value(page, part), size), metric, breakdown,
                 part);
     }
@@ -133,11 +133,11 @@ static void show_notes(struct view view)
         page_warning(page,
                      page_format(page,
                                  "puzzles that lack a position, and are left out of \"puzzles solved\": %s.",
-                                 page_figure(page, first, "partial_puzzles", UNIT_COUNT)));
+                                 page_number_field(page, first, "partial_puzzles", UNIT_COUNT)));
     if (number_at(first, "repeated_positions") > 0)
         page_warning(
             page, page_format(page, "positions with the same puzzle_id and index as an earlier position: %s.",
-                              page_figure(page, first, "repeated_positions", UNIT_COUNT)));
+                              page_number_field(page, first, "repeated_positions", UNIT_COUNT)));
 }
 
 static void show_heading(struct view view)

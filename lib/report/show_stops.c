@@ -40,7 +40,7 @@ static void show_ranking(struct page *page, struct json summary)
                             "0",
                             "",
                             format_decimal(page, number_at(summary, "oracle_return")),
-                            page_figure(page, summary, "oracle_expansions", UNIT_AMOUNT),
+                            page_number_field(page, summary, "oracle_expansions", UNIT_AMOUNT),
                             "100%",
                             "100%"};
     for (int i = 0; i < 2 * LENGTH(headers); i++)
@@ -53,9 +53,9 @@ static void show_ranking(struct page *page, struct json summary)
                   format_range(page, json_get(json_get(rule, "intervals"), "regret")));
         table_add(&table, format_decimal(page, number_at(gap, "difference")), format_range(page, gap));
         table_add(&table, format_decimal(page, number_at(rule, "return")), NULL);
-        table_add(&table, page_figure(page, rule, "expansions", UNIT_AMOUNT), NULL);
-        table_add(&table, page_figure(page, rule, "exact_stop", UNIT_PERCENT), NULL);
-        table_add(&table, page_figure(page, rule, "first_action", UNIT_PERCENT), NULL);
+        table_add(&table, page_number_field(page, rule, "expansions", UNIT_AMOUNT), NULL);
+        table_add(&table, page_number_field(page, rule, "exact_stop", UNIT_PERCENT), NULL);
+        table_add(&table, page_number_field(page, rule, "first_action", UNIT_PERCENT), NULL);
     }
     table_write(&table, page);
 }
@@ -71,7 +71,7 @@ static void show_predictions(struct page *page, struct json summary)
         while (table.count < LENGTH(headers))
             table_add(&table, headers[table.count], NULL);
         table_add(&table, page_field(page, rule, "rule"), NULL);
-        table_add(&table, page_figure(page, rule, "sign_accuracy", UNIT_PERCENT), NULL);
+        table_add(&table, page_number_field(page, rule, "sign_accuracy", UNIT_PERCENT), NULL);
         table_add(&table, format_decimal(page, number_at(rule, "mse")), NULL);
         table_add(&table, format_decimal(page, number_at(rule, "mae")), NULL);
     }

@@ -99,7 +99,8 @@ static void list_curve(struct plot *plot, const char *title, const struct curve 
         if (curve->dots || fmod(p->x, PLY_STRIDE) == 0)
             text = page_format(page, "%s%s%.3g=%.2f", text, *text ? " " : "", p->x, p->y);
     if (*text)
-        table_fact(&plot->text_rows, *curve->name ? page_format(page, "  %s", curve->name) : title, text);
+        table_add_name_value(&plot->text_rows, *curve->name ? page_format(page, "  %s", curve->name) : title,
+                             text);
 }
 
 /* Draws or lists the collected curves, and frees them. */
@@ -131,13 +132,13 @@ static void draw_histogram(struct plot *plot, struct json owner, const char *tit
         json_double(item, &bin->y);
         *bin = (struct point){number_at(histogram, "from") + chart.count * chart.width, bin->y / moves};
         text = page_format(plot->page, "%s%s%g=%s", text, *text ? " " : "",
-                           scale == SCALE_DOUBLINGS ? exp2(bin->x) : round(1000 * bin->x) / 1000,
+                           scale == SCALE_LOG2 ? exp2(bin->x) : round(1000 * bin->x) / 1000,
                            page_number(plot->page, bin->y, UNIT_PERCENT));
     }
     if (chart.count && plot->page->html)
         chart_histogram(plot->page->out, &chart);
     else if (chart.count)
-        table_fact(&plot->text_rows, title, text);
+        table_add_name_value(&plot->text_rows, title, text);
     free(bins);
 }
 
@@ -161,10 +162,10 @@ static void draw_predictor(struct plot *plot, struct json figures, struct json p
 
 static void draw_all_curves(struct page *page, struct json figures, bool pooled)
 {
-    struct plot plot = {page, .text_rows = {.columns = 2, .prose = true}};
+    struct plot plot = {page, .text_rows = {.columns = 2, .name_value = true}};
     struct json first = json_first(json_get(figures, "predictors"));
     page_box(page, "charts");
-    draw_histogram(&plot, figures, "Moves by their time", "seconds", SCALE_DOUBLINGS,
+    draw_histogram(&plot, figures, "Moves by their time", "seconds", SCALE_LOG2,
                    number_at(figures, "timed_moves"));
     add_curve(&plot, "", json_get(figures, "by_ply"), "ply", "premove_rate");
     flush_plot(&plot, "Premoves by ply, in percent", "ply");
@@ -199,8 +200,8 @@ static void show_predictors(struct page *page, struct json figures, bool pooled)
             continue;
         double positive = number_at(item, "positive_rate");
         table_add(&table, label_of(page, figures, item), NULL);
-        table_add(&table, page_figure(page, item, "moves", UNIT_COUNT), NULL);
-        table_add(&table, page_figure(page, item, "mean", UNIT_AMOUNT),
+        table_add(&table, page_number_field(page, item, "moves", UNIT_COUNT), NULL);
+        table_add(&table, page_number_field(page, item, "mean", UNIT_AMOUNT),
                   isnan(positive)
                       ? NULL
                       : page_format(page, "%s > 0.005", page_number(page, positive, UNIT_PERCENT)));
@@ -226,9 +227,9 @@ static void show_counts(struct page *page, const struct json *sets, int count)
     for (int i = 0; i < count; i++) {
         table_add(&table, name_of(page, sets[i]), NULL);
         for (int column = 1; column <= 3; column++)
-            table_add(&table, page_figure(page, sets[i], headers[column], UNIT_COUNT), NULL);
-        table_add(&table, page_figure(page, sets[i], "premove_rate", UNIT_PERCENT), NULL);
-        table_add(&table, page_figure(page, sets[i], "median_seconds", UNIT_AMOUNT), NULL);
+            table_add(&table, page_number_field(page, sets[i], headers[column], UNIT_COUNT), NULL);
+        table_add(&table, page_number_field(page, sets[i], "premove_rate", UNIT_PERCENT), NULL);
+        table_add(&table, page_number_field(page, sets[i], "median_seconds", UNIT_AMOUNT), NULL);
     }
     table_write(&table, page);
 }

@@ -22,44 +22,49 @@ static void draw_losses(struct page *page, struct json run)
 static const char *describe_validation(struct page *page, struct json run)
 {
     bool before = json_present(json_get(run, "initial_validation_loss"));
-    const char *initial = before ? page_format(page, "%s before training",
-                                               page_figure(page, run, "initial_validation_loss", UNIT_LOSS))
-                                 : "";
+    const char *initial =
+        before ? page_format(page, "%s before training",
+                             page_number_field(page, run, "initial_validation_loss", UNIT_LOSS))
+               : "";
     if (!json_present(json_get(run, "validation_loss")))
         return before ? initial : "not measured";
     return page_format(page, "%s%s%s at step %s; best %s at step %s", initial, before ? ", " : "",
-                       page_figure(page, run, "validation_loss", UNIT_LOSS),
-                       page_figure(page, run, "validation_step", UNIT_COUNT),
-                       page_figure(page, run, "best_validation_loss", UNIT_LOSS),
-                       page_figure(page, run, "best_validation_step", UNIT_COUNT));
+                       page_number_field(page, run, "validation_loss", UNIT_LOSS),
+                       page_number_field(page, run, "validation_step", UNIT_COUNT),
+                       page_number_field(page, run, "best_validation_loss", UNIT_LOSS),
+                       page_number_field(page, run, "best_validation_step", UNIT_COUNT));
 }
 
 /* Adds the rows that come from the trainer's manifest and not from its step records. */
 static void add_manifest_facts(struct table *table, struct page *page, struct json manifest)
 {
     struct json model = json_get(manifest, "model"), training = json_get(manifest, "training");
-    table_fact(table, "model",
-               page_format(page, "%s; %s parameters frozen, %s trained", page_field(page, model, "name"),
-                           page_figure(page, model, "parameters", UNIT_COUNT),
-                           page_figure(page, training, "trainable_parameters", UNIT_COUNT)));
-    table_fact(table, "candidates",
-               page_format(page, "%s per position, of at most %s tokens",
-                           page_figure(page, training, "candidates_per_position", UNIT_AMOUNT),
-                           page_figure(page, training, "longest_candidate_tokens", UNIT_COUNT)));
-    table_fact(table, "teacher",
-               page_format(page, "top-1 probability %s, entropy %s nats",
-                           page_figure(page, training, "teacher_top1_probability", UNIT_PERCENT),
-                           page_figure(page, training, "teacher_entropy", UNIT_LOSS)));
-    table_fact(table, "largest batch",
-               page_format(page, "%s supervised tokens; %s of saved hidden states",
-                           page_figure(page, training, "most_supervised_tokens", UNIT_COUNT),
-                           page_figure(page, training, "saved_hidden_state_bytes", UNIT_BYTES)));
-    table_fact(table, "logits",
-               page_format(page, "%s dense, %s chunked, a ratio of %s; this run used %s",
-                           page_figure(page, training, "dense_logit_bytes", UNIT_BYTES),
-                           page_figure(page, training, "chunked_logit_bytes", UNIT_BYTES),
-                           page_figure(page, training, "logit_bytes_ratio", UNIT_AMOUNT),
-                           page_field(page, training, "loss")));
+    table_add_name_value(table, "model",
+                         page_format(page, "%s; %s parameters frozen, %s trained",
+                                     page_field(page, model, "name"),
+                                     page_number_field(page, model, "parameters", UNIT_COUNT),
+                                     page_number_field(page, training, "trainable_parameters", UNIT_COUNT)));
+    table_add_name_value(
+        table, "candidates",
+        page_format(page, "%s per position, of at most %s tokens",
+                    page_number_field(page, training, "candidates_per_position", UNIT_AMOUNT),
+                    page_number_field(page, training, "longest_candidate_tokens", UNIT_COUNT)));
+    table_add_name_value(
+        table, "teacher",
+        page_format(page, "top-1 probability %s, entropy %s nats",
+                    page_number_field(page, training, "teacher_top1_probability", UNIT_PERCENT),
+                    page_number_field(page, training, "teacher_entropy", UNIT_LOSS)));
+    table_add_name_value(
+        table, "largest batch",
+        page_format(page, "%s supervised tokens; %s of saved hidden states",
+                    page_number_field(page, training, "most_supervised_tokens", UNIT_COUNT),
+                    page_number_field(page, training, "saved_hidden_state_bytes", UNIT_BYTES)));
+    table_add_name_value(table, "logits",
+                         page_format(page, "%s dense, %s chunked, a ratio of %s; this run used %s",
+                                     page_number_field(page, training, "dense_logit_bytes", UNIT_BYTES),
+                                     page_number_field(page, training, "chunked_logit_bytes", UNIT_BYTES),
+                                     page_number_field(page, training, "logit_bytes_ratio", UNIT_AMOUNT),
+                                     page_field(page, training, "loss")));
 }
 
 static void show_run(struct page *page, struct json run)
@@ -70,28 +75,29 @@ static void show_run(struct page *page, struct json run)
             page, "naive packing lets examples attend to each other. It exists only to show that failure.");
     if (page->html)
         draw_losses(page, run);
-    struct table table = {.columns = 2, .prose = true};
-    table_fact(&table, "validation loss", describe_validation(page, run));
-    table_fact(&table, "training loss",
-               page_format(page, "%s at the first step, %s at the last",
-                           page_figure(page, run, "initial_loss", UNIT_LOSS),
-                           page_figure(page, run, "loss", UNIT_LOSS)));
-    table_fact(&table, "steps",
-               page_format(page, "%s of %s%s; objective %s, packing %s",
-                           page_figure(page, run, "step", UNIT_COUNT),
-                           page_figure(page, run, "steps", UNIT_COUNT),
-                           json_is_true(json_get(run, "finished")) ? "" : " (unfinished)",
-                           page_field(page, run, "objective"), page_field(page, run, "packing")));
-    table_fact(&table, "work",
-               page_format(page, "%s positions in %s s; peak memory %s",
-                           page_figure(page, run, "positions", UNIT_COUNT),
-                           page_figure(page, run, "seconds", UNIT_AMOUNT),
-                           page_figure(page, run, "peak_memory_bytes", UNIT_BYTES)));
-    table_fact(&table, "speed",
-               page_format(page, "%s positions/h; %s tokens/s, %s supervised",
-                           page_figure(page, run, "positions_per_hour", UNIT_AMOUNT),
-                           page_figure(page, run, "tokens_per_second", UNIT_AMOUNT),
-                           page_figure(page, run, "supervised_tokens_per_second", UNIT_AMOUNT)));
+    struct table table = {.columns = 2, .name_value = true};
+    table_add_name_value(&table, "validation loss", describe_validation(page, run));
+    table_add_name_value(&table, "training loss",
+                         page_format(page, "%s at the first step, %s at the last",
+                                     page_number_field(page, run, "initial_loss", UNIT_LOSS),
+                                     page_number_field(page, run, "loss", UNIT_LOSS)));
+    table_add_name_value(&table, "steps",
+                         page_format(page, "%s of %s%s; objective %s, packing %s",
+                                     page_number_field(page, run, "step", UNIT_COUNT),
+                                     page_number_field(page, run, "steps", UNIT_COUNT),
+                                     json_is_true(json_get(run, "finished")) ? "" : " (unfinished)",
+                                     page_field(page, run, "objective"), page_field(page, run, "packing")));
+    table_add_name_value(&table, "work",
+                         page_format(page, "%s positions in %s s; peak memory %s",
+                                     page_number_field(page, run, "positions", UNIT_COUNT),
+                                     page_number_field(page, run, "seconds", UNIT_AMOUNT),
+                                     page_number_field(page, run, "peak_memory_bytes", UNIT_BYTES)));
+    table_add_name_value(
+        &table, "speed",
+        page_format(page, "%s positions/h; %s tokens/s, %s supervised",
+                    page_number_field(page, run, "positions_per_hour", UNIT_AMOUNT),
+                    page_number_field(page, run, "tokens_per_second", UNIT_AMOUNT),
+                    page_number_field(page, run, "supervised_tokens_per_second", UNIT_AMOUNT)));
     for (struct json manifest = json_first(json_get(run, "provenance")); manifest.doc;
          manifest = json_next(manifest))
         if (json_get(manifest, "training").doc && !json_equals(json_get(manifest, "program"), "tree-train"))

@@ -43,8 +43,9 @@ static bool read_clocks(struct record *record, struct timed_move *move)
         return fail(&record->bad, "time_control is not a clock such as \"600+5\"");
     move->base = control.base;
     move->increment = control.increment;
-    if (!field_amount(record, "seconds", &move->seconds) || !field_amount(record, "clock", &move->clock) ||
-        !field_amount(record, "opponent_clock", &move->opponent_clock))
+    if (!field_nonnegative(record, "seconds", &move->seconds) ||
+        !field_nonnegative(record, "clock", &move->clock) ||
+        !field_nonnegative(record, "opponent_clock", &move->opponent_clock))
         return false;
     return !isnan(move->seconds + move->clock) || fail(&record->bad, "seconds and clock may not be null");
 }

@@ -49,7 +49,7 @@ static bool add(void *state, struct record *record, const struct report_settings
     struct run *run = state;
     struct step step = {.input_index = run->count};
     for (int i = 0; i < FIELDS; i++)
-        if (!field_amount(record, field_names[i], &step.values[i]))
+        if (!field_nonnegative(record, field_names[i], &step.values[i]))
             return false;
     long number;
     if (!json_long(record_get(record, "step"), &number) || number < 0)

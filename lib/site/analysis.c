@@ -45,12 +45,12 @@ const char *analysis_name(const struct analysis *a)
 }
 
 /* Emits [score, "SAN moves"]. The line stops before its first illegal move, if it has one. */
-static void emit_line(const struct board *board, const struct info_line *line, struct str *out)
+static void emit_line(const struct board *board, const struct pv_line *line, struct str *out)
 {
     struct game game = {0};
     struct str san = {0};
     struct move move;
-    char *moves = xformat("%s %s", line->move, line->sequel), *rest = moves;
+    char *moves = xformat("%s %s", line->move, line->continuation), *rest = moves;
     game_begin(&game, board);
     while (rest && uci_move_read(&game.board, strsep(&rest, " "), &move, &(struct error){0}))
         game_play(&game, move);

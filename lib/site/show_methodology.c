@@ -33,7 +33,7 @@ static void show_rules(struct page *page)
 
 static void show_anchors(const struct leaderboard *board, struct page *page)
 {
-    struct table table = {.columns = 2, .prose = true};
+    struct table table = {.columns = 2, .name_value = true};
     page_subheading(page, "Anchors");
     if (!board->settings.scale) {
         paragraph(page,
@@ -49,8 +49,8 @@ static void show_anchors(const struct leaderboard *board, struct page *page)
                         page_text(page, board->settings.scale)));
     for (const struct leaderboard_row *row = board->rows; row < board->rows + board->count; row++)
         if (row->player->anchor)
-            table_fact(&table, page_format(page, "%ld", lround(row->player->glicko.rating)),
-                       page_text(page, row->label));
+            table_add_name_value(&table, page_format(page, "%ld", lround(row->player->glicko.rating)),
+                                 page_text(page, row->label));
     table_write(&table, page);
 }
 

@@ -193,8 +193,11 @@ static bool publish(const char *building, const char *out, struct error *err)
 bool site_build(const struct site_settings *s, struct filter *filter, struct error *err)
 {
     char *building = xformat("%s/.building", s->out);
-    struct site site = {
-        s, filter, {building, .title = s->title}, .games = spool_open(sizeof(struct game_entry)), .err = err};
+    struct site site = {s,
+                        filter,
+                        {building, .title = s->title},
+                        .games = spool_create_for_entries(sizeof(struct game_entry)),
+                        .err = err};
     int lock = -1;
     struct leaderboard board = {0};
     bool ok = (!s->analysis.nodes || (site.analysis = analysis_open(&s->analysis, err))) &&

@@ -12,18 +12,18 @@ void cluster_sums_add(struct cluster_sums *sums, double value)
     if (isnan(value))
         return;
     sums->count++;
-    sums->size++;
+    sums->open_count++;
     sums->sum += value;
     sums->open_sum += value;
 }
 
 void cluster_sums_end_cluster(struct cluster_sums *sums)
 {
-    sums->clusters += sums->size > 0;
-    sums->sum_nn += sums->size * sums->size;
-    sums->sum_nt += sums->size * sums->open_sum;
+    sums->clusters += sums->open_count > 0;
+    sums->sum_nn += sums->open_count * sums->open_count;
+    sums->sum_nt += sums->open_count * sums->open_sum;
     sums->sum_tt += sums->open_sum * sums->open_sum;
-    sums->size = sums->open_sum = 0;
+    sums->open_count = sums->open_sum = 0;
 }
 
 double cluster_sums_average(const struct cluster_sums *sums)

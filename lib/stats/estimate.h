@@ -16,7 +16,7 @@ struct estimate {
  * cluster, add its observations and then call cluster_sums_end_cluster. */
 struct cluster_sums {
     double count, sum, clusters;   /* n, the sum of all observations, and G */
-    double size, open_sum;         /* n_g and t_g of the current cluster */
+    double open_count, open_sum;   /* n_g and t_g of the current cluster */
     double sum_nn, sum_nt, sum_tt; /* n_g^2, n_g * t_g and t_g^2, summed over the ended clusters */
 };
 

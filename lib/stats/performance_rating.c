@@ -12,7 +12,7 @@ double rating_expected(double lead)
     return 1 / (1 + pow(10, -lead / SCALE));
 }
 
-double rating_at(const struct rated_games *results, size_t count, double score)
+double rating_for_score(const struct rated_games *results, size_t count, double score)
 {
     if (!count || !(score > 0 && score < 1))
         return NAN;
@@ -32,7 +32,7 @@ double rating_at(const struct rated_games *results, size_t count, double score)
     return (low + high) / 2;
 }
 
-struct rating rating_of(const struct rated_games *results, size_t count)
+struct rating performance_rating(const struct rated_games *results, size_t count)
 {
     struct rating rating = {RATING_UNRATED, NAN, NAN, NAN, false};
     double games = 0, points = 0;
@@ -47,9 +47,9 @@ struct rating rating_of(const struct rated_games *results, size_t count)
     rating.status = points == 0       ? RATING_BELOW_LADDER
                     : points == games ? RATING_ABOVE_LADDER
                                       : RATING_ESTIMATED;
-    rating.elo = rating_at(results, count, score.value);
-    rating.lower = rating_at(results, count, score.lower);
-    rating.upper = rating_at(results, count, score.upper);
+    rating.elo = rating_for_score(results, count, score.value);
+    rating.lower = rating_for_score(results, count, score.lower);
+    rating.upper = rating_for_score(results, count, score.upper);
     return rating;
 }
 

@@ -27,11 +27,11 @@ double rating_expected(double lead);
 
 /* The rating at which the mean expected score against these opponents is `score`, or NAN unless 0 < score <
  * 1. It ignores `points`. The rating may be negative. */
-double rating_at(const struct rated_games *results, size_t count, double score);
+double rating_for_score(const struct rated_games *results, size_t count, double score);
 
 /* The performance rating with its 95% interval. The bounds are the ratings at the two ends of the score's
  * Wilson interval, so they treat the opponents' ratings as exact. */
-struct rating rating_of(const struct rated_games *results, size_t count);
+struct rating performance_rating(const struct rated_games *results, size_t count);
 
 /* Appends a rating to JSON output, rounded to two decimals. */
 void emit_elo(struct str *out, const char *key, double elo);

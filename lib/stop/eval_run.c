@@ -163,7 +163,7 @@ bool stop_eval_run(const struct stop_eval_settings *s, struct filter *filter, st
     for (int i = 0; !err->failed && i < s->rules.count; i++)
         add_rule(&run, s->rules.items[i], be, err);
     if (!err->failed) {
-        run.held_out = spool_open(sizeof(struct record_origin));
+        run.held_out = spool_create_for_entries(sizeof(struct record_origin));
         read_input(&run, s->split, filter);
         for (int i = 0; i < run.count && *run.dataset.source.search_id; i++)
             rule_check_source(&run.rules[i].rule, run.rules[i].name, run.dataset.source.search_id,

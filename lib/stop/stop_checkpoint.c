@@ -14,7 +14,7 @@
 static char *checkpoint_folder(const char *out)
 {
     char *name = path_without_end_slash(out);
-    char *folder = path_beside(name, "checkpoint");
+    char *folder = path_hidden_sibling(name, "checkpoint");
     free(name);
     return folder;
 }

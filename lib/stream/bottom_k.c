@@ -25,7 +25,7 @@ static void keep_lowest(struct bottom_k *sample)
         return;
     qsort(items, sample->count, sizeof *items, by_hash);
     for (size_t i = 0; i < sample->count; i++)
-        if (kept == sample->places || (kept && items[i].hash == items[kept - 1].hash))
+        if (kept == sample->k || (kept && items[i].hash == items[kept - 1].hash))
             free(items[i].line);
         else
             items[kept++] = items[i];
@@ -35,7 +35,7 @@ static void keep_lowest(struct bottom_k *sample)
 /* Returns false if the last sort found k distinct hashes that are all lower than this hash. */
 static bool is_within_threshold(const struct bottom_k *sample, uint64_t hash)
 {
-    return sample->sorted < sample->places || hash <= sample->items[sample->places - 1].hash;
+    return sample->sorted < sample->k || hash <= sample->items[sample->k - 1].hash;
 }
 
 void bottom_k_add(struct bottom_k *sample, uint64_t hash, const char *line, size_t length)
@@ -45,7 +45,7 @@ void bottom_k_add(struct bottom_k *sample, uint64_t hash, const char *line, size
     RESERVE(sample->items, sample->capacity, sample->count + 1);
     sample->items[sample->count++] =
         (struct bottom_k_item){hash, line ? xformat("%.*s", (int)length, line) : NULL};
-    if (sample->count == 2 * sample->places)
+    if (sample->count == 2 * sample->k)
         keep_lowest(sample);
 }
 

@@ -11,7 +11,7 @@
 
 /* Start from a zeroed struct, and set the sample size. */
 struct bottom_k {
-    size_t places; /* the sample size; at least 1 */
+    size_t k; /* the sample size; at least 1 */
 
     /* Private. */
     struct bottom_k_item *items;

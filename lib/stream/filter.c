@@ -108,7 +108,7 @@ struct input *filter_next_input(struct filter *filter, struct error *err)
     filter->input = NULL;
     if (filter->next_file < input_count(filter) && (filter->next_file || check_inputs(filter, err)))
         filter->input = input_open(input_path(filter, filter->next_file++), err);
-    if (filter->input && filter->reads_dumps)
+    if (filter->input && filter->allows_cut_archives)
         input_allow_cut(filter->input);
     return filter->input;
 }

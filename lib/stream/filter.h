@@ -28,10 +28,10 @@
 
 /* Start from a zeroed struct. The program or its options set the first group of fields. */
 struct filter {
-    bool skip_bad;    /* --skip-bad: count a bad record and continue */
-    bool growing;     /* an input may still be being written, so filter_next skips an unfinished last line */
-    bool reads_dumps; /* an input may be a partly downloaded archive; see input_allow_cut */
-    long limit;       /* --limit: the maximum number of records to read; 0 means no limit */
+    bool skip_bad; /* --skip-bad: count a bad record and continue */
+    bool growing;  /* an input may still be being written, so filter_next skips an unfinished last line */
+    bool allows_cut_archives; /* an input may be a partly downloaded archive; see input_allow_cut */
+    long limit;               /* --limit: the maximum number of records to read; 0 means no limit */
     const char *manifest_path, *journal_path; /* NULL if not given */
 
     const char *unit;            /* what `read` counts, such as "games"; the default is "records" */

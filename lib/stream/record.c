@@ -38,7 +38,7 @@ bool record_parse(struct record *record)
 {
     record->bad.failed = false;
     record_forget_added(record);
-    record->left_out = record->stuck = false;
+    record->left_out = record->caused_failure = false;
     struct error cause = {0};
     if (json_parse(&record->doc, record->line.data, record->line.length, &cause))
         return json_type(json_root(&record->doc)) == JSON_OBJECT || fail(&record->bad, "not a JSON object");

@@ -97,7 +97,7 @@ static _Noreturn void die_with(const struct spool *spool, int code)
     die("%s", err.message);
 }
 
-struct spool *spool_open(size_t label_size)
+struct spool *spool_create_for_entries(size_t label_size)
 {
     struct error err = {0};
     struct spool *spool = spool_create(NULL, &err);

@@ -29,7 +29,7 @@ bool spool_read(const struct spool *spool, long offset, void *bytes, size_t leng
 
 /* Creates a spool in the default folder. Each entry will be a label, which is a caller's struct of
  * `label_size` bytes, and a string. */
-struct spool *spool_open(size_t label_size);
+struct spool *spool_create_for_entries(size_t label_size);
 
 void spool_put(struct spool *spool, const void *label, const struct str *bytes);
 void spool_rewind(struct spool *spool); /* call it before each pass over the entries */

@@ -76,7 +76,7 @@ static void work_batch(void *context, int slot, int worker)
     int usable = 0;
     for (int i = 0; i < batch->count; i++) {
         struct record *record = &batch->records[i];
-        record->salvaged = false;
+        record->keep_on_failure = false;
         str_clear(&batch->lines[i]);
         if (record_parse(record) && !reuse_saved_result(run, batch->first + i, record, &batch->lines[i]))
             batch->usable[usable++] = record;
@@ -86,13 +86,13 @@ static void work_batch(void *context, int slot, int worker)
     if (batch->work_failed) {
         /* Name the record that caused the failure, or else the first in the batch. */
         int i = usable - 1;
-        while (i && !batch->usable[i]->stuck)
+        while (i && !batch->usable[i]->caused_failure)
             i--;
         error_prefix(&batch->error, "%s:%ld", batch->usable[i]->file, batch->usable[i]->line_number);
     }
     for (int i = 0; i < usable; i++) {
         struct record *record = batch->usable[i];
-        if (!record->bad.failed && !record->left_out && (!batch->work_failed || record->salvaged))
+        if (!record->bad.failed && !record->left_out && (!batch->work_failed || record->keep_on_failure))
             record_render(record, &batch->lines[record - batch->records]);
     }
 }
@@ -140,7 +140,7 @@ static void journal_batch(struct run *run, const struct batch *batch)
 static void journal_saved_results(struct run *run, const struct batch *batch)
 {
     for (int i = 0; i < batch->count; i++) {
-        if (!batch->records[i].salvaged)
+        if (!batch->records[i].keep_on_failure)
             continue;
         str_clear(&run->entry);
         emit_open(&run->entry, NULL, '{');

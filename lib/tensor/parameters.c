@@ -19,7 +19,7 @@ void parameters_free(struct parameters *set)
     free(set->list);
 }
 
-struct mat parameter_in(struct mat flat, const struct parameter *parameter)
+struct mat parameter_view(struct mat flat, const struct parameter *parameter)
 {
     return mat_over(mat_at(flat, 0, parameter->offset), F32, parameter->rows, parameter->cols);
 }
@@ -30,14 +30,14 @@ void parameters_sync(const struct parameters *set)
     int count = 0;
     for (const struct parameter *p = set->list; p < set->list + set->count; p++)
         if (p->working.data)
-            copies[count++] = (struct mat_copy){p->working, parameter_in(set->value, p)};
+            copies[count++] = (struct mat_copy){p->working, parameter_view(set->value, p)};
     set->be->ops->copy(set->be, copies, count);
     free(copies);
 }
 
 struct named_mat parameter_as_saved(struct mat flat, const struct parameter *parameter)
 {
-    struct mat m = parameter_in(flat, parameter);
+    struct mat m = parameter_view(flat, parameter);
     return (struct named_mat){parameter->name, parameter->saved_transposed ? mat_t(m) : m, parameter->vector};
 }
 

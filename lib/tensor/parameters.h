@@ -35,12 +35,12 @@ void parameters_free(struct parameters *set);
 
 /* Returns a (rows, cols) view of one parameter's part of `flat`. Here and below, `flat` is set->value,
  * set->gradient or another buffer with that layout. */
-struct mat parameter_in(struct mat flat, const struct parameter *parameter);
+struct mat parameter_view(struct mat flat, const struct parameter *parameter);
 
 /* Copies the values into the working copies. Call it whenever the values have changed. */
 void parameters_sync(const struct parameters *set);
 
-/* Returns the same view as parameter_in, with the name and the orientation that it has in a file. */
+/* Returns the same view as parameter_view, with the name and the orientation that it has in a file. */
 struct named_mat parameter_as_saved(struct mat flat, const struct parameter *parameter);
 
 /* These write and read `flat` as the safetensors file FOLDER/FILE, with one tensor for each parameter.

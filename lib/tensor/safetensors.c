@@ -273,8 +273,8 @@ static bool check_tensor(const struct tensor *t, struct mat to, struct error *er
     return true;
 }
 
-const struct tensor *tensors_need(const struct tensors *set, const char *name, struct mat like,
-                                  struct error *err)
+const struct tensor *tensors_require(const struct tensors *set, const char *name, struct mat like,
+                                     struct error *err)
 {
     const struct tensor *t = tensors_find(set, name);
     if (!t)
@@ -302,7 +302,7 @@ bool tensors_read_rows(const struct tensors *set, const struct tensor *t, long f
 bool tensors_load(const struct tensors *set, const char *name, struct backend *be, struct mat to,
                   struct error *err)
 {
-    const struct tensor *t = tensors_need(set, name, to, err);
+    const struct tensor *t = tensors_require(set, name, to, err);
     if (!t)
         return false;
 
@@ -340,12 +340,12 @@ void tensors_map(struct tensors *set)
 
 char *tensors_mapped(const struct tensors *set, const char *name, struct mat like)
 {
-    const struct tensor *t = tensors_need(set, name, like, &(struct error){0});
+    const struct tensor *t = tensors_require(set, name, like, &(struct error){0});
     return t && like.type == BF16 && set->files[t->file].mapped ? set->files[t->file].mapped + t->begin
                                                                 : NULL;
 }
 
-bool tensors_sample(const struct tensors *set, struct digest *digest, struct error *err)
+bool tensors_fingerprint(const struct tensors *set, struct digest *digest, struct error *err)
 {
     for (const struct tensor *t = set->list; t < set->list + set->count; t++) {
         char bytes[4096];

@@ -66,8 +66,8 @@ const struct tensor *tensors_find(const struct tensors *set, const char *name);
 
 /* Like tensors_find, but fails unless the tensor exists and can be loaded into a matrix with the type and
  * shape of `like`. */
-const struct tensor *tensors_need(const struct tensors *set, const char *name, struct mat like,
-                                  struct error *err);
+const struct tensor *tensors_require(const struct tensors *set, const char *name, struct mat like,
+                                     struct error *err);
 
 /* Renames a tensor in the set, not in its file. `name` must exist and `new_name` must not. The list is sorted
  * again, which invalidates pointers into it. */
@@ -78,7 +78,7 @@ bool tensors_compare(const struct tensors *set, const struct tensor *a, const st
                      struct error *err);
 
 /* Reads `count` rows, from row `first` on, into host memory as FP32. The tensor must have passed
- * tensors_need. */
+ * tensors_require. */
 bool tensors_read_rows(const struct tensors *set, const struct tensor *tensor, long first, long count,
                        float *to, struct error *err);
 
@@ -96,7 +96,7 @@ char *tensors_mapped(const struct tensors *set, const char *name, struct mat lik
 
 /* Adds every tensor's name, size and first 4 KiB to the digest. That is enough to tell two models apart
  * without reading all their weights. */
-bool tensors_sample(const struct tensors *set, struct digest *digest, struct error *err);
+bool tensors_fingerprint(const struct tensors *set, struct digest *digest, struct error *err);
 
 /* ---- Writing ---- */
 

@@ -85,7 +85,7 @@ const struct chat_format *chat_format_next(const struct chat_format *chat)
     return !chat ? formats : chat + 1 < formats + LENGTH(formats) ? chat + 1 : NULL;
 }
 
-const struct chat_format *chat_of(const char *text)
+const struct chat_format *chat_format_of(const char *text)
 {
     for (const struct chat_format *chat = formats; chat < formats + LENGTH(formats); chat++) {
         size_t prefix = strlen(chat->prefix), suffix = strlen(chat->suffix);

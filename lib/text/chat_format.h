@@ -27,7 +27,7 @@ const struct chat_format *chat_format_recognise(const char *jinja);
 const struct chat_format *chat_format_next(const struct chat_format *chat);
 
 /* Returns the format whose prefix and suffix enclose a prompt or a prompt template, or NULL. */
-const struct chat_format *chat_of(const char *text);
+const struct chat_format *chat_format_of(const char *text);
 
 /* In the next two functions, `text` must have the format's prefix and suffix. */
 

@@ -78,13 +78,13 @@ static void put_legal(const struct prompt_input *input, struct str *out)
 
 static void put_history(const struct prompt_input *input, struct str *out)
 {
-    put_moves(input->recent.moves, input->recent.count, out);
+    put_moves(input->history.moves, input->history.count, out);
 }
 
 static void put_last_move(const struct prompt_input *input, struct str *out)
 {
-    int count = input->recent.count > 0;
-    put_moves(input->recent.moves + input->recent.count - count, count, out);
+    int count = input->history.count > 0;
+    put_moves(input->history.moves + input->history.count - count, count, out);
 }
 
 static const struct {
@@ -118,9 +118,9 @@ void placeholder_put(enum placeholder which, const struct prompt_input *input, s
 
 struct prompt_input prompt_input_flipped(const struct prompt_input *input)
 {
-    struct prompt_input flipped = {transform_board(&input->board, FLIPPED), input->recent};
-    for (int i = 0; i < flipped.recent.count; i++)
-        flipped.recent.moves[i] = transform_move(flipped.recent.moves[i], FLIPPED);
+    struct prompt_input flipped = {transform_board(&input->board, FLIPPED), input->history};
+    for (int i = 0; i < flipped.history.count; i++)
+        flipped.history.moves[i] = transform_move(flipped.history.moves[i], FLIPPED);
     return flipped;
 }
 

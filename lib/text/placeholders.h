@@ -7,7 +7,7 @@
 /* Everything that a placeholder can show. */
 struct prompt_input {
     struct board board;
-    struct move_history recent;
+    struct move_history history;
 };
 
 enum placeholder {

@@ -132,7 +132,7 @@ bool template_flips(const char *template, const struct board *board)
 void template_render(const char *template, const char *game_context, const struct prompt_input *input,
                      struct str *out)
 {
-    const struct chat_format *chat = chat_of(template);
+    const struct chat_format *chat = chat_format_of(template);
     const char *p = template + (chat ? strlen(chat->prefix) : 0);
     bool flips = template_flips(template, &input->board);
     const struct prompt_input shown = flips ? prompt_input_flipped(input) : *input;
@@ -164,8 +164,8 @@ static bool check_added_ids(const struct token_ids *out, int old_count, const st
 static bool encode_prompt(const struct prompt_encoder *encoder, struct str *text, bool plain,
                           struct token_ids *out, struct error *err)
 {
-    const struct chat_format *chat = chat_of(encoder->template);
-    int bos_id = chat ? -1 : tokenizer_start_id(encoder->tokenizer);
+    const struct chat_format *chat = chat_format_of(encoder->template);
+    int bos_id = chat ? -1 : tokenizer_bos_id(encoder->tokenizer);
     if (bos_id >= 0)
         token_ids_add(out, bos_id);
     if (chat)
@@ -181,11 +181,11 @@ static bool encode_prompt(const struct prompt_encoder *encoder, struct str *text
                 "the prompt begins with the start token, which is added anyway; take it out of the template"));
 }
 
-bool prefaced_prompt_encode(const struct prompt_encoder *encoder, const char *game_context,
-                            const struct prompt_input *input, struct str *text, struct token_ids *out,
-                            struct error *err)
+bool prompt_encode_with_context(const struct prompt_encoder *encoder, const char *game_context,
+                                const struct prompt_input *input, struct str *text, struct token_ids *out,
+                                struct error *err)
 {
-    if (input->recent.unknown &&
+    if (input->history.unknown &&
         (template_has(encoder->template, PUT_HISTORY) || template_has(encoder->template, PUT_LAST_MOVE)))
         return fail(
             err, "the prompt shows earlier moves, and the record has no history that is a list of UCI moves; "
@@ -198,7 +198,7 @@ bool prefaced_prompt_encode(const struct prompt_encoder *encoder, const char *ga
 bool raw_prompt_encode(const struct prompt_encoder *encoder, const char *prompt, struct str *text,
                        struct token_ids *out, struct error *err)
 {
-    const struct chat_format *chat = chat_of(encoder->template);
+    const struct chat_format *chat = chat_format_of(encoder->template);
     str_clear(text);
     str_puts(text, chat ? chat->prefix : "");
     for (long width; *prompt; prompt += MAX(width, 1)) {
@@ -217,7 +217,7 @@ bool prompt_encode(const struct prompt_encoder *encoder, const struct prompt_inp
                    struct token_ids *out, struct error *err)
 {
     struct str text = {0};
-    bool ok = prefaced_prompt_encode(encoder, "", input, &text, out, err);
+    bool ok = prompt_encode_with_context(encoder, "", input, &text, out, err);
     str_free(&text);
     return ok;
 }
@@ -228,7 +228,7 @@ bool answer_encode(const struct prompt_encoder *encoder, struct move move, bool 
     struct str text = {0};
     int old_count = out->count;
     move = transform_move(move, flipped ? FLIPPED : NO_SYMMETRY);
-    str_printf(&text, "%s%s", chat_of(encoder->template) ? "" : " ", uci_of(move).text);
+    str_printf(&text, "%s%s", chat_format_of(encoder->template) ? "" : " ", uci_of(move).text);
     bool ok = tokenizer_encode(encoder->tokenizer, text.data, text.length, out, err) &&
               check_added_ids(out, old_count, &text, err);
     if (ok)

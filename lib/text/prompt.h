@@ -1,8 +1,8 @@
 /* Prompt templates, and the token ids of prompts and answers.
  *
  * A template is UTF-8 text with placeholders for the position (text/placeholders.h), in which {{ and }} stand
- * for literal braces. It may be enclosed in a chat format (text/chat_format.h). Training and playing both get their
- * token ids here, so they cannot disagree. */
+ * for literal braces. It may be enclosed in a chat format (text/chat_format.h). Training and playing both get
+ * their token ids here, so they cannot disagree. */
 #pragma once
 
 #include "text/placeholders.h"
@@ -58,9 +58,9 @@ bool prompt_encode(const struct prompt_encoder *encoder, const struct prompt_inp
                    struct token_ids *out, struct error *err);
 
 /* Like prompt_encode, with a game context as for template_render. Also overwrites `text` with the prompt. */
-bool prefaced_prompt_encode(const struct prompt_encoder *encoder, const char *game_context,
-                            const struct prompt_input *input, struct str *text, struct token_ids *out,
-                            struct error *err);
+bool prompt_encode_with_context(const struct prompt_encoder *encoder, const char *game_context,
+                                const struct prompt_input *input, struct str *text, struct token_ids *out,
+                                struct error *err);
 
 /* Encodes a finished prompt in place of the template, but in the template's chat format if it has one. Also
  * overwrites `text` with the result. The prompt may quote a model's output, so special tokens in it stay

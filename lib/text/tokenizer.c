@@ -211,7 +211,7 @@ void tokenizer_close(struct tokenizer *tokenizer)
     free(tokenizer);
 }
 
-int tokenizer_start_id(const struct tokenizer *tokenizer)
+int tokenizer_bos_id(const struct tokenizer *tokenizer)
 {
     return tokenizer->bos_id;
 }

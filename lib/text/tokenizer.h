@@ -43,7 +43,7 @@ bool tokenizer_encode_plain(const struct tokenizer *tokenizer, const char *text,
 void tokenizer_decode(const struct tokenizer *tokenizer, int id, struct str *out);
 
 /* Returns the BOS token that the post-processor puts before a text, or -1 if it adds none. */
-int tokenizer_start_id(const struct tokenizer *tokenizer);
+int tokenizer_bos_id(const struct tokenizer *tokenizer);
 
 /* Returns the highest id plus one, counting added tokens. */
 int tokenizer_size(const struct tokenizer *tokenizer);

@@ -111,7 +111,7 @@ static void run_micro_batch(struct lm_objective *self, bool learn, struct batch_
     policy.best_weight.cols = self->examples;
     t->mode.keep = !learn ? KEEP_NOTHING : self->trainable.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
 
-    forest_lay_out(&self->forest);
+    forest_assign_slots(&self->forest);
     be->ops->upload(be, self->device.all, self->host.all.data);
     transformer_forward(t, &self->forest);
     be->ops->policy_loss(be, mat_cols(self->trainable.totals, TOTAL_LOSS, 1), t->act.softmax.weight,

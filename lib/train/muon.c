@@ -78,5 +78,5 @@ void muon_direction(const struct muon *muon, struct mat momentum, struct mat squ
     add(set->be, gradient, 1, momentum, MOMENTUM); /* Nesterov momentum */
     for (const struct parameter *p = set->list; p < set->list + set->count; p++)
         if (p->hidden)
-            orthogonalise(muon, parameter_in(set->gradient, p));
+            orthogonalise(muon, parameter_view(set->gradient, p));
 }

@@ -74,7 +74,7 @@ static void place_siblings(struct token_node *nodes, int last, int end)
 
 /* A parent always comes before its children in `nodes`, so no recursion is needed: a backward sweep sums the
  * sizes of the subtrees, and a forward sweep assigns the slots. */
-void forest_lay_out(struct forest *forest)
+void forest_assign_slots(struct forest *forest)
 {
     struct token_node *nodes = forest->nodes;
     for (int i = forest->count - 1; i >= 0; i--)

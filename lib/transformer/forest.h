@@ -1,10 +1,10 @@
 /* A batch as a forest of tokens: prefix trees in which each token attends to its ancestors and itself. A
  * prefix that several sequences share is stored, and computed, only once.
  *
- * Add the tokens, call forest_lay_out once, and then compute the forest in one pass or several. Slots number
- * the tokens depth first, so a subtree is an interval of slots. The tokens that attend to a token are exactly
- * its subtree, so that interval is the token's whole tree attention mask. This module knows nothing of
- * devices. */
+ * Add the tokens, call forest_assign_slots once, and then compute the forest in one pass or several. Slots
+ * number the tokens depth first, so a subtree is an interval of slots. The tokens that attend to a token are
+ * exactly its subtree, so that interval is the token's whole tree attention mask. This module knows nothing
+ * of devices. */
 #pragma once
 
 #include <stdbool.h>
@@ -59,7 +59,7 @@ int forest_add_answer(struct forest *forest, int prompt, const int *tokens, int 
 void forest_add_target(struct forest *forest, int node, int token);
 
 /* Gives every node its slot. No node can be added afterwards. */
-void forest_lay_out(struct forest *forest);
+void forest_assign_slots(struct forest *forest);
 
 /* Puts a generated token in a reserved node, and makes that node pending. */
 void forest_fill(struct forest *forest, int node, int token);

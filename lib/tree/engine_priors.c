@@ -24,15 +24,16 @@ void engine_priors_read_multipv(void *listener, char *line)
     struct engine_priors *priors = listener;
     struct info_report report;
     struct move move;
-    if (reset_if_new_search(priors, line) || !info_parse(line, &report) || report.rank < 1 ||
-        report.rank >= MAX_MOVES)
+    if (reset_if_new_search(priors, line) || !info_parse(line, &report) || report.multipv < 1 ||
+        report.multipv >= MAX_MOVES)
         return;
     const float *wdl = report.line.wdl;
     if (wdl[0] + wdl[1] + wdl[2] == 0 ||
         !read_move(priors, report.line.move, strlen(report.line.move), &move))
         return;
-    priors->moves[report.rank - 1] = (struct move_prior){move, 1.0 / (double)report.rank, {wdl[0], wdl[2]}};
-    priors->count = MAX(priors->count, (int)report.rank);
+    priors->moves[report.multipv - 1] =
+        (struct move_prior){move, 1.0 / (double)report.multipv, {wdl[0], wdl[2]}};
+    priors->count = MAX(priors->count, (int)report.multipv);
 }
 
 /* Returns the number after a label such as "(Q:", or NAN if there is none, as in "(WL:  -.-----)". */

@@ -32,7 +32,7 @@ void mcts_begin(struct mcts *mcts, const struct board *board, const struct game 
     mcts->tree.depth_limit = (int)mcts->settings->depth_limit;
     mcts->tree.c_puct = mcts->settings->c_puct;
     tree_begin(&mcts->tree, (struct wdl){0});
-    snapshot_begin(&mcts->now, &mcts->tree);
+    snapshot_begin(&mcts->snapshot, &mcts->tree);
     mcts->status = SEARCH_OK;
     mcts->open_leaves = 1;
 }
@@ -40,7 +40,7 @@ void mcts_begin(struct mcts *mcts, const struct board *board, const struct game 
 void mcts_free(struct mcts *mcts)
 {
     tree_free(&mcts->tree);
-    snapshot_free(&mcts->now);
+    snapshot_free(&mcts->snapshot);
     game_free(&mcts->game);
 }
 
@@ -123,11 +123,11 @@ bool mcts_expand(struct mcts *mcts, struct error *err)
     long max_expansions = mcts->settings->expansions;
     while (mcts->open_leaves && mcts->tree.expansions < max_expansions &&
            mcts->tree.descent_count < MAX_DESCENTS_PER_EXPANSION * max_expansions) {
-        int leaf = puct_select_leaf(&mcts->now);
+        int leaf = puct_select_leaf(&mcts->snapshot);
         if (can_expand(&mcts->tree, leaf) && !expand(mcts, leaf, err))
             return false;
         tree_add_descent(&mcts->tree, leaf);
-        if (snapshot_advance(&mcts->now))
+        if (snapshot_advance(&mcts->snapshot))
             return true;
     }
     return false;

@@ -38,7 +38,7 @@ struct mcts {
     int worker;                           /* which of the evaluator's engines to use */
 
     struct tree tree;
-    struct snapshot now;       /* the tree's current visit counts and values */
+    struct snapshot snapshot;  /* the tree's current visit counts and values */
     enum search_status status; /* SEARCH_OK unless the evaluator has failed */
 
     /* Private. */

@@ -15,7 +15,7 @@ struct dense dense_add(struct parameters *set, const char *name, int inputs, int
 
 static struct mat parameter_value(struct dense layer, int index)
 {
-    return parameter_in(layer.set->value, &layer.set->list[index]);
+    return parameter_view(layer.set->value, &layer.set->list[index]);
 }
 
 static void fill_uniform(struct backend *be, struct mat to, double bound, struct rng *rng)
@@ -63,7 +63,7 @@ void dense_backward_input(struct dense layer, struct mat dx, struct mat addend, 
 static void add_to_gradient(struct dense layer, int index, struct product product)
 {
     struct backend *be = layer.set->be;
-    struct mat gradient = parameter_in(layer.set->gradient, &layer.set->list[index]);
+    struct mat gradient = parameter_view(layer.set->gradient, &layer.set->list[index]);
     be->ops->matmul(be, gradient, gradient, 1, &product, 1);
 }
 

@@ -95,8 +95,8 @@ struct head_buffers {
 static struct additive assign_layer_buffers(const struct treenn *net, struct arena *arena, struct mat flat)
 {
     const struct parameter *list = net->parameters.list;
-    struct additive layer = {.weight = parameter_in(flat, &list[net->layers[HEAD_OUT].weight]),
-                             .bias = parameter_in(flat, &list[net->layers[HEAD_OUT].bias])};
+    struct additive layer = {.weight = parameter_view(flat, &list[net->layers[HEAD_OUT].weight]),
+                             .bias = parameter_view(flat, &list[net->layers[HEAD_OUT].bias])};
     layer.left = arena_mat(arena, F32, net->pass.outputs.rows, layer.weight.cols);
     layer.right = arena_mat(arena, F32, net->pass.slots.rows, layer.weight.cols);
     return layer;

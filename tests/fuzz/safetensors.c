@@ -21,7 +21,7 @@ static void check_loading(const struct tensors *set, const struct tensor *t, con
     enum dtype type = strcmp(t->dtype, "BF16") ? F32 : BF16;
     struct mat to = mat_over(NULL, type, (int)t->rows, (int)t->cols);
     struct error err = {0};
-    if (!tensors_need(set, t->name, to, &err))
+    if (!tensors_require(set, t->name, to, &err))
         return MUST(says_why(&err));
     to.data = xcalloc(mat_bytes(to), 1);
     MUST(tensors_load(set, t->name, &be, to, &err));
@@ -53,7 +53,7 @@ static void check_set(struct tensors *set, const char *file, long size)
     }
     MUST(covered == size);
     struct digest *digest = digest_begin();
-    MUST(tensors_sample(set, digest, &(struct error){0}));
+    MUST(tensors_fingerprint(set, digest, &(struct error){0}));
     digest_end(digest);
 }
 

@@ -6,7 +6,7 @@ static bool is_generated(const struct board *board, struct move move)
 {
     struct move_list list;
     legal_moves(board, &list);
-    return is_listed(&list, move);
+    return move_list_contains(&list, move);
 }
 
 static void check_round_trip(const struct board *board, struct move move)

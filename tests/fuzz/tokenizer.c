@@ -78,7 +78,7 @@ static void try_file(const char *file, size_t size, const char *text)
     if (!tokenizer)
         return MUST(strstr(err.message, "tokenizer.json:"));
     struct str back = {0};
-    MUST(tokenizer_start_id(tokenizer) < tokenizer_size(tokenizer));
+    MUST(tokenizer_bos_id(tokenizer) < tokenizer_size(tokenizer));
     round_trip(tokenizer, text, false, &back);
     if (round_trip(tokenizer, text, true, &back))
         check_pieces(file, size, text);

@@ -49,19 +49,19 @@ enum io_status process_read(struct process *process, char **line, double deadlin
     return IO_OK;
 }
 
-static void check_line(const struct info_line *line)
+static void check_line(const struct pv_line *line)
 {
     float sum = line->wdl[0] + line->wdl[1] + line->wdl[2];
     MUST(abs(line->score_cp) <= MATE_CP && (sum == 0 || (sum > 0.999F && sum < 1.001F)));
     MUST(*line->move && memchr(line->move, '\0', sizeof line->move) && !strpbrk(line->move, " \t"));
 }
 
-static void check_batch(const struct info_batch *batch)
+static void check_batch(const struct pv_set *batch)
 {
     MUST(batch->count <= INFO_MAX_LINES);
-    for (const struct info_line *line = batch->lines; line < batch->lines + batch->count; line++) {
+    for (const struct pv_line *line = batch->lines; line < batch->lines + batch->count; line++) {
         check_line(line);
-        for (const struct info_line *better = batch->lines; better < line; better++)
+        for (const struct pv_line *better = batch->lines; better < line; better++)
             MUST(better->score_cp >= line->score_cp && strcmp(better->move, line->move) != 0);
     }
 }

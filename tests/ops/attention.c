@@ -13,7 +13,7 @@ static void grow_at_random(struct forest *forest)
         forest_add_tokens(forest, below(3) ? below(forest->count + 1) - 1 : NO_NODE, tokens, length,
                           below(2));
     }
-    forest_lay_out(forest);
+    forest_assign_slots(forest);
 }
 
 /* An instruction, eight positions under it, and three answers under each. */
@@ -26,7 +26,7 @@ static void grow_a_step(struct forest *forest)
         for (int answer = 0; answer < 3; answer++)
             forest_add_tokens(forest, prompt, tokens, 4, false);
     }
-    forest_lay_out(forest);
+    forest_assign_slots(forest);
 }
 
 static struct attention_mask upload_pass(struct forest *forest)

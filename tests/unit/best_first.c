@@ -30,7 +30,7 @@ static void add_tokens(struct token_ids *list, int most)
 /* With so few tokens, prompts repeat, and run on into each other's answers. Returns the best answer. */
 static int pose(struct inference_request *q, struct forest *f)
 {
-    q->prompt.count = q->answers.count = q->ends.count = 0;
+    q->prompt.count = q->answers.count = q->answer_ends.count = 0;
     add_tokens(&q->prompt, 5);
     q->node = forest_add_tokens(f, NO_NODE, q->prompt.ids, q->prompt.count, true);
     int best = -1;
@@ -39,7 +39,7 @@ static int pose(struct inference_request *q, struct forest *f)
         int first = q->answers.count;
         add_tokens(&q->answers, 6);
         token_ids_add(&q->answers, TOKENS);
-        token_ids_add(&q->ends, q->answers.count);
+        token_ids_add(&q->answer_ends, q->answers.count);
         forest_add_answer(f, q->node, q->answers.ids + first, q->answers.count - first, true);
         double sum = 0;
         uint64_t path = path_to(f, q->node);
@@ -82,7 +82,7 @@ static void it_finds_the_first_of_the_likeliest_in_fewer_rows(void)
         forest_clear(&f);
         for (int i = 0; i < count; i++)
             best[i] = pose(&questions[i], &f);
-        forest_lay_out(&f);
+        forest_assign_slots(&f);
         bool *done = xcalloc(f.count, sizeof *done);
         float *logprobs = xcalloc(f.target_count, sizeof *logprobs);
         for (best_first_begin(&search, &f, questions, count); best_first_next_pass(&search);

@@ -23,7 +23,7 @@ static const char *search_result_of(const char *output)
     for (char *rest = copy; rest;)
         info_read(&info, strsep(&rest, "\n"));
     free(copy);
-    const struct info_batch *set = info_result(&info);
+    const struct pv_set *set = info_result(&info);
     str_clear(&text);
     for (int i = 0; i < set->count; i++)
         str_printf(&text, "%s%s %d", i ? " " : "", set->lines[i].move, set->lines[i].score_cp);

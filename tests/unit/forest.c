@@ -12,7 +12,7 @@ static void equal_prefixes_are_one_and_last_tokens_take_no_slot(void)
     forest_add_answer(&f, first, (int[]){7, 8, 0}, 3, true);
     forest_add_answer(&f, first, (int[]){7, 9, 0}, 3, true);
     forest_add_answer(&f, second, (int[]){7, 0}, 2, true);
-    forest_lay_out(&f);
+    forest_assign_slots(&f);
     struct pass pass = {0};
     pass_build(&pass, &f, PAD_NOTHING);
     CHECK(pass.size.slots == 8 && pass.size.targets == 8 && pass.size.head_rows == 6);
@@ -32,7 +32,7 @@ static void key_lists_grow_with_the_visible_pairs(void)
         struct pass pass = {0};
         for (int i = 0; i < sequences; i++)
             forest_add_tokens(&f, NO_NODE, tokens, LENGTH(tokens), false);
-        forest_lay_out(&f);
+        forest_assign_slots(&f);
         pass_build(&pass, &f, PAD_NOTHING);
         CHECK(pass.size.keys == sequences * QUERY_BLOCK * (1 + 2 + 3 + 4));
         pass_free(&pass);
@@ -72,7 +72,7 @@ static void padding_stays_within_the_bound_and_apart_from_the_forest(void)
         for (int chains = 1 + (int)rng_below(&rng, 30); chains > 0; chains--)
             forest_add_tokens(&f, (int)rng_below(&rng, f.count + 1) - 1, tokens,
                               1 + (int)rng_below(&rng, LENGTH(tokens)), false);
-        forest_lay_out(&f);
+        forest_assign_slots(&f);
         for (int i = 0; i < f.count; i++)
             if ((f.nodes[i].pending = padding == PAD_WHOLE || !i || rng_below(&rng, 2)) &&
                 (!i || (int)rng_below(&rng, 150) < trial))

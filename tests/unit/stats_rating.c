@@ -5,13 +5,13 @@
 
 static void a_zero_or_perfect_score_has_one_bound(void)
 {
-    struct rating none = rating_of(&(struct rated_games){1320, 20, 0, false}, 1);
+    struct rating none = performance_rating(&(struct rated_games){1320, 20, 0, false}, 1);
     CHECK(none.status == RATING_BELOW_LADDER && isnan(none.elo) && isnan(none.lower));
     CHECK_NEAR(none.upper, 1033.39, 0.005);
-    struct rating all = rating_of(&(struct rated_games){1320, 20, 20, false}, 1);
+    struct rating all = performance_rating(&(struct rated_games){1320, 20, 20, false}, 1);
     CHECK(all.status == RATING_ABOVE_LADDER && isnan(all.elo) && isnan(all.upper));
     CHECK_NEAR(all.lower, 1320 + (1320 - 1033.39), 0.005);
-    struct rating no_games = rating_of(&(struct rated_games){1320, 0, 0, true}, 1);
+    struct rating no_games = performance_rating(&(struct rated_games){1320, 0, 0, true}, 1);
     CHECK(no_games.status == RATING_UNRATED && isnan(no_games.elo) && isnan(no_games.upper) &&
           !no_games.extrapolated);
 }
@@ -21,13 +21,13 @@ static void three_opponents_give_one_rating(void)
 {
     struct rated_games results[] = {
         {1395, 100, 66, false}, {1505, 100, 59.5, false}, {1645, 100, 30.5, false}};
-    CHECK_NEAR(rating_of(results, 3).elo, 1529.68, 0.005);
+    CHECK_NEAR(performance_rating(results, 3).elo, 1529.68, 0.005);
 }
 
 /* Odds of 1 to 10 are 400 points. */
 static void a_rating_can_be_negative(void)
 {
-    CHECK_NEAR(rating_of(&(struct rated_games){100, 11, 1, true}, 1).elo, -300, 1e-6);
+    CHECK_NEAR(performance_rating(&(struct rated_games){100, 11, 1, true}, 1).elo, -300, 1e-6);
 }
 
 struct scenario {
@@ -57,7 +57,7 @@ static double coverage(const struct scenario *scenario)
             }
             results[i] = (struct rated_games){scenario->ratings[i], scenario->games, points, false};
         }
-        struct rating rating = rating_of(results, scenario->opponents);
+        struct rating rating = performance_rating(results, scenario->opponents);
         covered += (rating.status == RATING_BELOW_LADDER || rating.lower <= truth) &&
                    (rating.status == RATING_ABOVE_LADDER || truth <= rating.upper);
     }

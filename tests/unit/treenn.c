@@ -104,7 +104,7 @@ static void check_against_pytorch(const char *model, int copies)
     const struct parameters *set = treenn_parameters(net);
     for (const struct parameter *p = set->list; p < set->list + set->count; p++) {
         char *name = xformat("encoding.%s", p->name);
-        struct mat got = parameter_in(set->gradient, p), gradient = load_reference(&values, name, got);
+        struct mat got = parameter_view(set->gradient, p), gradient = load_reference(&values, name, got);
         CHECK_THAT(is_near(got, gradient, copies), "%s: %s", model, name);
         free(name), free(gradient.data);
     }
