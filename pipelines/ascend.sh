@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # usage: [PGN=FILES] [MODEL=NAME] [BUDGET=1h] [TEST=FILES] [PROMPT=FILE] [CONFIG=FILE] [RUN=DIR] ascend.sh
-# The recipe for a language model: plan, sample, label, train for the budget, pick, test and rate. A rerun resumes.
+# Fine-tune a language model for a given time, then test and rate it. A rerun resumes.
+# BUDGET is the training time; labelling and measuring take extra. TEST names puzzles to keep out of training.
+# The plan comes from timing eight steps, so start on a machine that is as idle as it will be later.
 source "$(dirname "$0")/lib/common.sh"
 root=${bin%/bin}
 config=${CONFIG:-$root/configs/ascend.ini} run=${RUN:-runs/ascend} prompt=${PROMPT:-$root/configs/ascend.txt}
@@ -21,7 +23,8 @@ tokenize() { with tokenize-pack --model "$model" --prompt "$prompt" "$@"; }
 train() { with lora-train --model "$model" "$@"; }
 planned() { jq -r ".$1" "$run/plan.jsonl"; }
 
-# probe BATCH: times a few steps, on positions of the first games, and throws away what they learned.
+# probe BATCH_SIZE: times the labelling, eight training steps and the reranking of positions from the first games,
+# and prints the plan that lib/ascend.jq makes from those times. The trained adapter is discarded.
 probe() {
     local at=$run/probe count=$((8 * $1))
     rm -rf "$at" && mkdir "$at"
@@ -38,7 +41,7 @@ probe() {
     rm -r "$at"
 }
 
-# A long run takes larger batches, which also keep a card busy.
+# Uses the smallest batch size that needs at most 20,000 steps, or else 128. Larger batches also keep a GPU busy.
 plan() {
     local batch found
     for batch in 8 32 128; do
@@ -51,7 +54,7 @@ plan() {
 frozen() { frozen_positions "${game_files[@]}"; }
 held_out() { cat "$run/frozen.jsonl" && config=/dev/null read_puzzles "${test_files[@]}"; }
 
-# A tenth of the games are held out.
+# by_game holds out a tenth of the games, so the sample is a ninth larger than the plan asks for.
 positions() {
     sample --count $(($(planned positions) * 10 / 9 + 1)) --manifest "$run/sample.json" | by_game | only train |
         "$bin/leak-filter" --ignore-splits --against "$run/held_out.jsonl"
@@ -78,13 +81,14 @@ scored() {
 
 games() {
     with elo-play --player model,name=ascend --adapter "$run/best" --manifest "$run/games.json" \
-        --journal "$run/games-${history::12}.journal"
+        --journal "$run/games-${inputs_hash::12}.journal"
 }
 
 folder=$(with model-get --model "$model" | jq -r .folder)
 outputs=({plan,frozen,held_out,positions,labelled,tokens,steps,picked,scored,games}.jsonl probe report.html)
-roles="$budget ${#game_files[@]} $(<"$prompt")" \
-    begin "${game_files[@]}" "${test_files[@]}" "$folder"/{config.json,tokenizer.json,*.safetensors}
+extra_inputs="$budget ${#game_files[@]} $(<"$prompt")" \
+    begin_run "${game_files[@]}" "${test_files[@]}" "$folder"/{config.json,tokenizer.json,*.safetensors}
+# Train again if the final model was deleted. Until training starts, a change of DEVICE also needs a new plan.
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
 [[ -d $run/checkpoints || ! -f $run/plan.jsonl || $(planned device) == "${DEVICE:-}" ]] || rm "$run/plan.jsonl"
 stage plan
@@ -100,6 +104,6 @@ for name in held_out positions labelled tokens steps picked scored games; do
 done
 
 manifests=("$run"/{sample,labelled,steps,ascend-{greedy,legal-rerank},scored,games}.json)
-whole "$run/report.html" with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,games,steps}.jsonl
+write_atomically "$run/report.html" with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,games,steps}.jsonl
 with report --format text "$run"/{scored,games}.jsonl
 echo "The adapter: $run/best. The report: $(realpath "$run/report.html")"

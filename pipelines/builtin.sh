@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: PUZZLES=FILES PGN=FILES TEST=FILES [CONFIG=FILE] [RUN=DIR] builtin.sh
-# The recipe of the built-in model: puzzles, games and their mirror images, and then one look at the tests.
+# Train the built-in model on puzzles, games and their mirror images, then test it. A rerun resumes.
 source "$(dirname "$0")/lib/common.sh"
 config=${CONFIG:-${bin%/bin}/configs/builtin.ini} run=${RUN:-runs/builtin}
 
@@ -11,14 +11,16 @@ find_files puzzle_files PUZZLES
 find_files game_files PGN
 find_files test_files TEST
 
-# The first file of puzzles gives those for validation, and the test of themes.
+# The stages `drawn`, `given` and `frozen` supply the held-out data. `drawn` is the first file of PUZZLES, split by
+# theme into training, validation and test puzzles. `given` is the puzzles of TEST. `frozen` is positions from games.
 drawn() { with puzzle-read -- "${puzzle_files[0]}"; }
 given() { config=/dev/null read_puzzles "${test_files[@]}"; }
 frozen() { frozen_positions "${game_files[@]}"; }
 
 tests() { cat "$run/given.jsonl" && only test "$run"/{drawn,frozen}.jsonl; }
-without() { "$bin/leak-filter" --mirrored --ignore-splits "${@/#/--against=}"; }
-validation() { only validation "$run"/{drawn,frozen}.jsonl | without "$run/tests.jsonl"; }
+# remove_leaks FILE...: drops the positions of these files, and their mirror images, from stdin.
+remove_leaks() { "$bin/leak-filter" --mirrored --ignore-splits "${@/#/--against=}"; }
+validation() { only validation "$run"/{drawn,frozen}.jsonl | remove_leaks "$run/tests.jsonl"; }
 
 examples() {
     only train "$run/drawn.jsonl"
@@ -30,7 +32,7 @@ positions() {
     {
         examples
         examples | "$bin/perturb" --mirror
-    } | without "$run"/{tests,validation}.jsonl
+    } | remove_leaks "$run"/{tests,validation}.jsonl
     cat "$run/validation.jsonl"
 }
 
@@ -45,15 +47,15 @@ games() { with elo-play --model "$run/final" --manifest "$run/games.json"; }
 
 stages=(drawn given frozen tests validation positions new steps solved themes scored games)
 outputs=("${stages[@]/%/.jsonl}" new {report,themes}.html)
-roles="${#puzzle_files[@]} ${#game_files[@]}" begin "${puzzle_files[@]}" "${game_files[@]}" "${test_files[@]}"
+extra_inputs="${#puzzle_files[@]} ${#game_files[@]}" begin_run "${puzzle_files[@]}" "${game_files[@]}" "${test_files[@]}"
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
 for name in "${stages[@]}"; do
     stage "$name"
 done
 
-whole "$run/report.html" with report --format html --manifest "$run/steps.json" --manifest "$run/games.json" \
+write_atomically "$run/report.html" with report --format html --manifest "$run/steps.json" --manifest "$run/games.json" \
     "$run"/{solved,scored,games,steps}.jsonl
-whole "$run/themes.html" with report --format html --manifest "$run/themes.json" "$run/themes.jsonl"
+write_atomically "$run/themes.html" with report --format html --manifest "$run/themes.json" "$run/themes.jsonl"
 for name in solved themes scored games; do
     with report --format text "$run/$name.jsonl"
 done

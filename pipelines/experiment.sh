@@ -19,7 +19,7 @@ scored() { with score-sf --cache "$run/labels.db" --manifest "$run/scored.json" 
 
 folder=$(with model-get --model "$model" | jq -r .folder)
 outputs=({positions,labelled,tokens,steps,moves,scored}.jsonl report.html)
-begin "$games" "$folder"/{config.json,tokenizer.json,*.safetensors}
+begin_run "$games" "$folder"/{config.json,tokenizer.json,*.safetensors}
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
 stage positions
 grep -q '"split":"test"' "$run/positions.jsonl" || die "no test positions: $config needs a test-fraction in [split]"
@@ -27,10 +27,10 @@ stage labelled
 stage tokens
 stage steps
 prompt_as_trained gen-move "$(settings tokenize-pack)"
-history+=${as_trained[*]}
+inputs_hash+=${as_trained[*]}
 stage moves
 stage scored
 
 manifests=("$run"/{sample,positions,labelled,steps,{before,after}-{greedy,legal-rerank},scored}.json)
-whole "$run/report.html" with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,steps}.jsonl
+write_atomically "$run/report.html" with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,steps}.jsonl
 jq -c 'select(.selection != "legal-rerank")' <"$run/scored.jsonl" | with report --format text "$run/steps.jsonl" -

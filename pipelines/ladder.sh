@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # usage: [STOCKFISH=PATH] [GAMES=N] ladder.sh
-# Calibrate the ladder for a version of Stockfish, and print it with the other versions' rungs.
-# Each rung plays the one above it, from Stockfish's weakest setting down, and their scores chain the ratings, so the
-# errors add up on the way. Name the output in CHESSPIPE_LADDER to use it.
+# Measure the ratings of the ladder's rungs for one version of Stockfish.
+# Each rung plays the next stronger rung, from Stockfish's weakest setting down. The rating gaps are summed,
+# so their errors add up. The output also keeps the rungs of other versions; name it in CHESSPIPE_LADDER to use it.
 source "$(dirname "$0")/lib/common.sh"
 games=${GAMES:-200} rungs=(0 5 10 20 30 45 60 80 100)
 known=${CHESSPIPE_LADDER:-${bin%/bin}/data/ladder.jsonl} steps=() manifest=$(mktemp)
@@ -19,6 +19,8 @@ for ((i = 1; i < ${#rungs[@]}; i++)); do
     rm -f "$manifest"
 done
 
+# Keep other engines' rungs. Then turn each score s into an Elo gap, 400 log10(s / (1 - s)), and sum the gaps and
+# their variances (by the delta method) from the top rung down.
 jq -c --argjson top "$top" 'select(.engine != $top.engine.name)' "$known"
 jq -sc --argjson top "$top" '
     [foreach .[] as $step ({rating: $top.rating, variance: 0};

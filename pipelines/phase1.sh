@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Phase 1: the harness on a few positions, with a player at each end of the scale beside the model.
+# Phase 1: score the model, a random player and Stockfish on a few positions.
 source "$(dirname "$0")/lib/phases/run.sh"
 
 profile phase1

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Phase 2: untrained models, on every position but the test split's.
+# Phase 2: score the untrained models on the training and validation splits.
 source "$(dirname "$0")/lib/phases/run.sh"
 
 labelled_data

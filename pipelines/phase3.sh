@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Phase 3: memorise a few positions, unpacked.
+# Phase 3: memorise a few positions, without sequence packing.
 source "$(dirname "$0")/lib/phases/run.sh"
 
 profile phase3

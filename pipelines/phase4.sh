@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Phase 4: phase 3's positions again, packed naively, then isolated.
+# Phase 4: repeat phase 3 with naive packing, and then with isolated packing.
 source "$(dirname "$0")/lib/phases/run.sh"
 
 profile phase3

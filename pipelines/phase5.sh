@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Phase 5: hard labels on the training split, with the base and every checkpoint scored on validation.
+# Phase 5: train on hard labels, and score the base and every checkpoint on validation.
 source "$(dirname "$0")/lib/phases/run.sh"
 
 labelled_data
 profile phase5
-learn hard
+train_adapter hard
 step pick pick "$here/data.jsonl" "$here/hard"
 accept hard pick

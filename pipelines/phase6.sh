@@ -1,15 +1,16 @@
 #!/usr/bin/env bash
-# Phase 6: the multi-PV policy with the dense loss, against phase 5's hard labels.
+# Phase 6: train by multi-PV distillation with the dense loss, and compare with phase 5.
 source "$(dirname "$0")/lib/phases/run.sh"
 
 labelled_data
 step validation label "$here/positions.jsonl" validation
 profile phase5
-learn hard
+train_adapter hard
 profile phase5 phase6
-learn dense ${DENSE_STEPS:+--max-steps "$DENSE_STEPS"}
+train_adapter dense ${DENSE_STEPS:+--max-steps "$DENSE_STEPS"}
 
-# A control that was cut short would be no match. The wide run learns the same, to rounding.
+# A run that DENSE_STEPS shortened cannot be compared fairly with phase 5's. Use the wide run instead, which learns
+# the same as a full dense run, apart from rounding.
 policy=dense
 if [[ -n ${DENSE_STEPS:-} ]]; then
     wide_run

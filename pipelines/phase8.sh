@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Phase 8: the chosen checkpoint plays whole games.
+# Phase 8: play whole games with the checkpoint that phase 7 picks.
 source "$(dirname "$0")/lib/phases/run.sh"
 
 best_checkpoint

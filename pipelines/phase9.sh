@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Phase 9: every selection in every context, the base against the chosen checkpoint.
+# Phase 9: compare the base and the best checkpoint in games, for each selection and context.
 source "$(dirname "$0")/lib/phases/run.sh"
 
 best_checkpoint

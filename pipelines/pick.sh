@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # usage: pick.sh CONFIG RUN_DIR POSITIONS
 # Score the base model and every checkpoint on validation, and link the best as RUN_DIR/best. A rerun resumes.
+# The lowest regret wins. Ties go to top-1 agreement, then to the parse rate, then to the later step.
 # shellcheck disable=SC2016 # jq's variables
 source "$(dirname "$0")/lib/common.sh"
 (($# == 3)) || { echo "usage: ${0##*/} CONFIG RUN_DIR POSITIONS" >&2 && exit 2; }
@@ -10,7 +11,7 @@ pick=$trained/pick journal=$trained/checkpoints/../journal.jsonl # the checkpoin
 
 validation() { jq -c 'select(.split == "validation")' <"$positions"; }
 
-# The base gets the run's prompt too, which only the checkpoints know.
+# The prompt is passed explicitly, because the base model needs the one that only the checkpoints store.
 scored() {
     with gen-move --player "model,name=$name" "${base[@]}" --prompt "$pick/prompt.txt" "${adapter[@]}" \
         --manifest "$run/gen-move.json" "$pick/validation.jsonl" |
@@ -18,18 +19,20 @@ scored() {
         jq -c --argjson id "$run_id" --argjson step "$step" '.checkpoint_run_id = $id | .checkpoint_step = $step'
 }
 
-# score NAME STEP [CHECKPOINT]: leaves $pick/NAME/scored.jsonl, which depends on no other checkpoint.
+# score NAME STEP [CHECKPOINT]: writes $pick/NAME/scored.jsonl. Each checkpoint has its own hash, so a new checkpoint
+# does not make the others be scored again.
 score() {
     local name=$1 step=$2 run=$pick/$1 adapter=(${3:+--adapter "$3"})
     echo "== $name" >&2
-    begin "$pick/validation.jsonl" "$model"/{config.json,tokenizer.json,*.safetensors} \
+    begin_run "$pick/validation.jsonl" "$model"/{config.json,tokenizer.json,*.safetensors} \
         ${3:+"$3/adapter_model.safetensors"}
-    history+=$(cat - "$pick/prompt.txt" <<<"$run_id" | sha256sum)
+    inputs_hash+=$(cat - "$pick/prompt.txt" <<<"$run_id" | sha256sum)
     stage scored
     records+=("$run/scored.jsonl")
 }
 
-# versus NAME COMPARISONS: the best checkpoint against another.
+# versus NAME COMPARISONS: compares NAME with the best checkpoint. The interval is widened for that many comparisons;
+# against the base, every checkpoint counts as one, since the best was chosen among them all.
 versus() { with compare --format json --comparisons "$2" "$pick/$1/scored.jsonl" "$pick/$best/scored.jsonl"; }
 
 summary() { jq -c 'select(.step)' <"$journal" | with report "$@" "${records[@]}" -; }
@@ -48,16 +51,16 @@ revision=$(jq -r '.revision // ""' "$last/adapter_config.json")
 model=$(with model-get "${base[@]}" | jq -r .folder)
 
 run=$pick outputs=({validation,scored}.jsonl prompt.txt pick.json report.html)
-begin "$positions"
+begin_run "$positions"
 rm -f "$trained/best" "$pick"/{pick.json,report.html}
 stage validation
 [[ -s $pick/validation.jsonl ]] || die "$positions has no records whose split is validation"
-whole "$pick/prompt.txt" jq -r .template "$last/chesspipe.json"
+write_atomically "$pick/prompt.txt" jq -r .template "$last/chesspipe.json"
 
 records=()
 score base 0
 best=base
-versus base 1 >/dev/null # what would stop a comparison should do so now, not after every checkpoint
+versus base 1 >/dev/null # find data that compare refuses now, before all the checkpoints are scored
 for checkpoint in "${checkpoints[@]}"; do
     [[ $(jq .run_id "$checkpoint/state.json") == "$run_id" ]] || die "$checkpoint and $last are of different runs"
     score "${checkpoint##*/}" "$(jq .step "$checkpoint/state.json")" "$checkpoint"
@@ -78,8 +81,8 @@ choice() {
 }
 
 choice=$(choice)
-whole "$pick/report.html" summary --format html --manifest "$pick/base/gen-move.json" \
+write_atomically "$pick/report.html" summary --format html --manifest "$pick/base/gen-move.json" \
     --manifest "$pick/$best/gen-move.json" --manifest "$pick/$best/score-sf.json"
 ln -s "checkpoints/$best" "$trained/best"
-whole "$pick/pick.json" echo "$choice"
+write_atomically "$pick/pick.json" echo "$choice"
 jq -r '.verdict[]' <<<"$choice"

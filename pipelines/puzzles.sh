@@ -8,7 +8,7 @@ published=$root/data/published-puzzles.json
 modes=(normal cheating pass modulo)
 
 player=(${PLAYER:+--player "$PLAYER"} ${MODEL:+--model "$MODEL"} ${ADAPTER:+--adapter "$ADAPTER"})
-((${#player[@]})) || die "who is to solve them? Give MODEL=NAME, ADAPTER=DIR or PLAYER=SPEC"
+((${#player[@]})) || die "no player was given; give MODEL=NAME, ADAPTER=DIR or PLAYER=SPEC"
 [[ -n ${PUZZLES:-} ]] || die "give PUZZLES=FILES; none come with chesspipe.
 The published set: $(jq -r .puzzles "$published")
 Millions more: lichess_db_puzzle.csv.zst, from https://database.lichess.org/#puzzles"
@@ -18,8 +18,8 @@ find_files files PUZZLES
 
 puzzles() { read_puzzles "${files[@]}"; }
 
-# A journal is named by all that it depends on, so another player in the same folder loses nothing.
-# One budget covers all four modes, so each gets what the others have left.
+# solve MODE: the journal's name holds $key, a hash of the player and inputs, so several players can use one folder.
+# One API budget covers all four modes, so each mode gets the budget less the charges in the other modes' journals.
 solve() {
     local left
     left=$(find "$run/journals" -name "*-$key.jsonl" ! -name "$1-*" -exec sed -n '/^{"charge_version".*}$/p' {} + |
@@ -33,17 +33,17 @@ pass() { solve pass; }
 modulo() { solve modulo; }
 
 outputs=(puzzles.jsonl "${modes[@]/%/.jsonl}" report.{html,jsonl} table.txt)
-begin "${files[@]}"
-history+=$(realpath -- "${files[@]}" | sha256sum)
+begin_run "${files[@]}"
+inputs_hash+=$(realpath -- "${files[@]}" | sha256sum)
 stage puzzles
 [[ -s $run/puzzles.jsonl ]] || die "PUZZLES: there are no puzzles in $PUZZLES"
 jq -en '[inputs | .perturbations // []] | unique | length == 1' "$run/puzzles.jsonl" >/dev/null ||
     die "PUZZLES: they are not all perturbed alike, and the table has one row; run each kind on its own"
 
-said=$(with puzzle-solve "${player[@]}" --manifest "$run/player.json" 2>&1 </dev/null) || die "$said"
-# The budget is left out, so that a run goes on from its journals when that is raised.
+message=$(with puzzle-solve "${player[@]}" --manifest "$run/player.json" 2>&1 </dev/null) || die "$message"
+# The budget is not hashed, so a run that ran out of money resumes from its journals when the budget is raised.
 key=$({ jq -c .player "$run/player.json" && sed '/^\s*budget\s*[=:]/Id' <"$config" && cat "$run/puzzles.jsonl"; } | sha256sum | cut -c -12)
-history=$key
+inputs_hash=$key
 mkdir -p "$run/journals"
 rm -f "$run"/{report.html,report.jsonl,table.txt}
 records=() manifests=()
@@ -52,8 +52,8 @@ for mode in "${modes[@]}"; do
     records+=("$run/$mode.jsonl") manifests+=(--manifest "$run/$mode.json")
 done
 
-whole "$run/report.html" with report --format html "${manifests[@]}" "${records[@]}"
-whole "$run/report.jsonl" with report --format json "${records[@]}"
-whole "$run/table.txt" jq -rs --slurpfile published "$published" -f "$root/pipelines/lib/puzzles.jq" "$run/report.jsonl"
+write_atomically "$run/report.html" with report --format html "${manifests[@]}" "${records[@]}"
+write_atomically "$run/report.jsonl" with report --format json "${records[@]}"
+write_atomically "$run/table.txt" jq -rs --slurpfile published "$published" -f "$root/pipelines/lib/puzzles.jq" "$run/report.jsonl"
 cat "$run/table.txt"
 echo "Intervals, themes and ratings: $(realpath "$run/report.html")"

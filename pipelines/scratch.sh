@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # usage: TEST=FILES [PUZZLES=FILES] [CONFIG=FILE] [RUN=DIR] [JOURNAL=FILE] scratch.sh
-# Train a new model on the profile's data, less the test's positions, and then test it. A rerun resumes.
+# Train a model from scratch on the profile's data, and test it on puzzles. A rerun resumes.
+# The positions of TEST are kept out of training. Runs with the same JOURNAL share their self-play games.
 source "$(dirname "$0")/lib/common.sh"
 config=${CONFIG:-${bin%/bin}/configs/board.ini}
 run=${RUN:-runs/$(basename "$config" .ini)}
@@ -17,7 +18,7 @@ if uses puzzle-read; then
     find_files puzzle_files PUZZLES
 fi
 
-# The profile's [puzzle-read] is for the training data alone.
+# The profile's [puzzle-read] section applies only to the training data, so the test is read with no profile.
 held_out() { config=/dev/null read_puzzles "${test_files[@]}"; }
 
 puzzles() { read_puzzles "${puzzle_files[@]}" | not_held_out; }
@@ -34,7 +35,7 @@ steps() { with model-train --model "$run/new" --out "$run" --manifest "$run/step
 solved() { with puzzle-solve --model "$run/final" --manifest "$run/solved.json" "$run/held_out.jsonl"; }
 
 outputs=({held_out,positions,new,steps,solved}.jsonl new report.html)
-roles="${#test_files[@]} to test on" begin "${test_files[@]}" "${puzzle_files[@]}"
+extra_inputs="${#test_files[@]} to test on" begin_run "${test_files[@]}" "${puzzle_files[@]}"
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
 stage held_out
 stage positions
@@ -43,5 +44,5 @@ stage steps
 stage solved
 
 manifests=("$run"/{positions,steps,solved}.json)
-whole "$run/report.html" with report --format html "${manifests[@]/#/--manifest=}" "$run"/{solved,steps}.jsonl
+write_atomically "$run/report.html" with report --format html "${manifests[@]/#/--manifest=}" "$run"/{solved,steps}.jsonl
 with report --format text "$run"/{steps,solved}.jsonl

@@ -1,22 +1,31 @@
 #!/usr/bin/env bash
 # usage: spread.sh OPTION... sf-label|gen-move|score-sf|elo-play [ARGUMENT...]
-# Run the program in chunks on many hosts, and join their records in order. A rerun resumes.
-#   --sshlogin HOSTS       as for GNU parallel; : is this machine
-#   --sshloginfile FILE    the same, a host a line
+# Run a program in chunks on several hosts, and join the records in order. A rerun resumes.
+#   --sshlogin HOSTS       [SSH COMMAND] [USER@]HOST[:PORT], with commas between; : is this machine; also -S
+#   --sshloginfile FILE    the same with one host a line; # starts a comment line
 #   --input FILE           the records, plain or zstd; elo-play has none
 #   --out FILE             compressed if it ends in .zst; FILE.spread/ holds the work so far
-#   --chunk N              records in a chunk (default 10000), or games (32)
-#   --bin DIR              where the other hosts have the programs (default: as here)
+#   --chunk N              records in a chunk (default 10000), rounded up to whole batches; or games (32)
+#   --bin DIR              the folder of the programs on the other hosts (default: the same as here)
 # shellcheck disable=SC2016 # for other shells, awk and jq
 source "$(dirname "$0")/lib/common.sh"
+
+# The input is cut into compressed chunks in FILE.spread/in/, and their results collect in FILE.spread/out/, so the
+# disk needs room for compressed copies of both. GNU parallel runs one job for each entry in the list of hosts; name
+# a host twice to give it two chunks at once (parallel's prefix N/ is ignored). Below, HOST is a line of that list.
+#
+# A host is probed when first used and after each failure, and is dropped if its fingerprint differs from that of
+# the first host. A failed chunk goes to another host, and its third failure ends the run. By default, ssh gives up
+# on a silent host after two minutes.
 export PARALLEL_SHELL=bash
 export PARALLEL_SSH=${PARALLEL_SSH:-ssh -o BatchMode=yes -o ConnectTimeout=30 -o ServerAliveInterval=30}
 
 usage() { echo "${0##*/}: $* (see --help)" >&2 && exit 2; }
 stamp() { stat -c '%s %Y' "$1"; }
-login() { sed -n "$1p" "$now/hosts"; }
+login() { sed -n "$1p" "$state/hosts"; }
 
-# relay HOST [FIRST]: the program's messages. A chunk's line numbers become those of the input.
+# relay HOST [FIRST_LINE]: copies messages to stderr with the host's name in front. A line number within the chunk
+# that starts at FIRST_LINE becomes a line number of the whole input.
 relay() {
     local line name
     name=$(login "$1")
@@ -27,9 +36,9 @@ relay() {
     done
 }
 
-# on HOST FILE [ARGUMENT...]: runs the program there on that file; both it and the output are compressed.
-# The script travels in a variable, so that neither parallel nor a login shell expands any of it.
-on() {
+# run_on HOST FILE [ARGUMENT...]: runs the program on a host, with FILE as input. Input and output are compressed.
+# The script is passed in a variable, so that neither parallel nor a login shell expands any part of it.
+run_on() {
     local host folder=$remote_bin more=("${@:3}")
     host=$(login "$1")
     [[ $host != : ]] || folder=$bin
@@ -39,40 +48,42 @@ on() {
         --pipepart --block 1T --arg-file "$2" 'eval "$SPREAD"' 8>&- 9>&-
 }
 
-# probe HOST: leaves in HOST.fit what shapes its records, from the manifest of a run with nothing to do.
+# probe HOST: runs the program on empty input, and takes from its manifest a fingerprint of the engine, players and
+# profile. Writes the fingerprint to HOST.fit, or creates HOST.down if the run fails or the fingerprint differs.
 probe() {
-    local idle=() facts
+    local idle=() fingerprint
     [[ -n $input ]] || idle=(--shard 1/1000000000)
-    facts=$(on "$1" "$now/nothing" "${idle[@]}" --manifest /dev/stdout 2>"$now/$1.log" | zstd -dc 2>/dev/null | jq -ce 'select(.manifest_version) |
+    fingerprint=$(run_on "$1" "$state/nothing" "${idle[@]}" --manifest /dev/stdout 2>"$state/$1.log" | zstd -dc 2>/dev/null | jq -ce 'select(.manifest_version) |
         {engine: .engine.id, player: .player.id, opponents: [.opponents[]?.player.id], openings: .openings_id, config_sha256,
-         batch_size: .options."batch-size", games: .options.games, unfit: (.files + [.options | .limit, .journal, .pgn | values])}')
-    if [[ -n $facts && $facts == "${reference:-$facts}" ]]; then
-        echo "$facts" >"$now/$1.fit"
+         batch_size: .options."batch-size", games: .options.games, forbidden: (.files + [.options | .limit, .journal, .pgn | values])}')
+    if [[ -n $fingerprint && $fingerprint == "${reference:-$fingerprint}" ]]; then
+        echo "$fingerprint" >"$state/$1.fit"
     else
-        [[ -z $facts ]] || echo "it has $facts, not $reference" >"$now/$1.log"
-        echo "left out of this run" | cat "$now/$1.log" - | relay "$1"
-        touch "$now/$1.down"
+        [[ -z $fingerprint ]] || echo "it has $fingerprint, not $reference" >"$state/$1.log"
+        echo "left out of this run" | cat "$state/$1.log" - | relay "$1"
+        touch "$state/$1.down"
         return 1
     fi
 }
 
-# attempt CHUNK HOST: waits for the host to be free. Its status is 1 if the chunk failed, and 2 if the host is down.
+# attempt CHUNK HOST: waits until the host is free, and runs the chunk there. The status is 1 if the chunk failed,
+# and 2 if the host is down.
 attempt() (
     flock 8
-    [[ ! -e $now/$2.down ]] && { [[ -e $now/$2.fit ]] || probe "$2"; } || exit 2
+    [[ ! -e $state/$2.down ]] && { [[ -e $state/$2.fit ]] || probe "$2"; } || exit 2
     task=("$work/in/$1.zst")
-    [[ -n $input ]] || task=("$now/nothing" --shard "$1/$chunks")
-    if { on "$2" "${task[@]}" >"$now/$2.part"; } 2>&1 | relay "$2" "$1" && zstd -qt "$now/$2.part"; then
-        sync "$now/$2.part" && mv "$now/$2.part" "$work/out/$1.zst"
+    [[ -n $input ]] || task=("$state/nothing" --shard "$1/$chunks")
+    if { run_on "$2" "${task[@]}" >"$state/$2.part"; } 2>&1 | relay "$2" "$1" && zstd -qt "$state/$2.part"; then
+        sync "$state/$2.part" && mv "$state/$2.part" "$work/out/$1.zst"
     else
         echo "chunk $1 failed" | relay "$2"
-        rm "$now/$2.fit"
+        rm "$state/$2.fit"
         exit 1
     fi
-) 8>"$now/$2.lock"
+) 8>"$state/$2.lock"
 
-# chunk CHUNK SLOT: three tries, on the slot's own host and then on others. With parallel's own --retries, a dead
-# host would go on taking chunks, and spend their tries.
+# chunk CHUNK SLOT: tries a chunk up to three times, first on the host of parallel's job slot and then on others.
+# parallel's --retries is not used, because a dead host would keep taking chunks and use up their tries.
 chunk() {
     set -o pipefail
     local host order failures=0
@@ -84,7 +95,8 @@ chunk() {
     return 1
 }
 
-# cut_input: lists the chunks, each named by its first line. Blank lines are no records, so batches do not count them.
+# cut_input: writes the chunks and prints their names. A chunk's name is the number of its first line. Blank lines
+# are not counted as records, so that a model gets the same batches as on one machine.
 cut_input() {
     [[ -s $input ]] || return 0
     zstd -dcf --long=31 <"$input" | (cd "$work/in" && LC_ALL=C awk -v size="$size" '
@@ -98,7 +110,7 @@ cut_input() {
 join_chunks() {
     local unpack=(zstd -dc)
     [[ $out != *.zst ]] || unpack=(cat)
-    (cd "$work/out" && sed 's/$/.zst/' ../in/list | xargs -r cat) | cat "$now/nothing" - | "${unpack[@]}"
+    (cd "$work/out" && sed 's/$/.zst/' ../in/list | xargs -r cat) | cat "$state/nothing" - | "${unpack[@]}"
 }
 
 logins='' input='' out='' size='' remote_bin=$bin reference=''
@@ -128,26 +140,26 @@ esac
 for word in "${given[@]}"; do
     [[ ${word%%=*} != --@(limit|journal|manifest|pgn|shard|budget) ]] || usage "$word would apply to each chunk, not to the whole"
 done
-# No budget can hold over chunks that are tried again on several hosts, so only a server that costs nothing is asked.
+# A budget cannot be enforced over chunks that are retried on several hosts, so only free APIs are allowed.
 [[ $program != @(gen-move|elo-play) ]] || given=(--budget 0 "${given[@]}")
-arguments=${given[*]@Q} work=$out.spread now=$out.spread/now
+arguments=${given[*]@Q} work=$out.spread state=$out.spread/now
 [[ ! -e $out || $(stamp "$out") == "$(cat "$work/done" 2>/dev/null)" ]] || die "$out exists; remove it first"
 
 mkdir -p "$work"
 exec 9>"$work/lock"
 flock -n 9 || { echo "${0##*/}: waiting for another run in $work to end" >&2 && flock 9; }
-rm -rf "$now" && mkdir "$now"
-zstd -c </dev/null >"$now/nothing"
-tr , '\n' <<<"$logins" | sed -E 's/^\s*([0-9]+\/)?//; s/\s+$//; /^$/d' >"$now/hosts"
-hosts=$(wc -l <"$now/hosts")
+rm -rf "$state" && mkdir "$state"
+zstd -c </dev/null >"$state/nothing"
+tr , '\n' <<<"$logins" | sed -E 's/^\s*([0-9]+\/)?//; s/\s+$//; /^$/d' >"$state/hosts"
+hosts=$(wc -l <"$state/hosts")
 for ((first = 1; first <= hosts; first++)); do probe "$first" && break; done
 ((first <= hosts)) || die "no host can run $program"
-reference=$(<"$now/$first.fit")
-[[ $(jq -c .unfit <<<"$reference") == '[]' ]] || usage "$program can have no file to read, limit, journal or pgn of its own"
+reference=$(<"$state/$first.fit")
+[[ $(jq -c .forbidden <<<"$reference") == '[]' ]] || usage "$program can have no file to read, limit, journal or pgn of its own"
 
 sum=${input:+$(sha256sum <"$input")}
 job=$(jq -c --argjson chunk "$size" --arg sum "${sum%% *}" '
-    {spread_version: 1, command: $ARGS.positional | map(.[1:]), input_sha256: $sum, $chunk} + del(.unfit)' \
+    {spread_version: 1, command: $ARGS.positional | map(.[1:]), input_sha256: $sum, $chunk} + del(.forbidden)' \
     --args "${@/#/+}" <<<"$reference") # the + hides options from jq
 if [[ -e $out || -n $(find "$work/out" -type f -print -quit 2>/dev/null) ]]; then
     change=$(jq -r --argjson new "$job" '
@@ -157,25 +169,25 @@ if [[ -e $out || -n $(find "$work/out" -type f -print -quit 2>/dev/null) ]]; the
 else
     rm -rf "$work"/{in,joblog}
 fi
-whole "$work/job.json" echo "$job"
+write_atomically "$work/job.json" echo "$job"
 
 if [[ ! -e $out ]]; then
     mkdir -p "$work"/{in,out}
     if [[ -z $input ]]; then
-        whole "$work/in/list" seq "$(jq '.games * (.opponents | length) / .chunk | ceil' <<<"$job")"
+        write_atomically "$work/in/list" seq "$(jq '.games * (.opponents | length) / .chunk | ceil' <<<"$job")"
     elif [[ ! -f $work/in/list ]]; then
         size=$(jq '(.batch_size // 1) as $batch | (.chunk / $batch | ceil) * $batch' <<<"$job")
-        whole "$work/in/list" cut_input
+        write_atomically "$work/in/list" cut_input
     fi
     chunks=$(wc -l <"$work/in/list")
-    export bin remote_bin program arguments input work now hosts chunks reference
-    export -f login relay on probe attempt chunk
+    export bin remote_bin program arguments input work state hosts chunks reference
+    export -f login relay run_on probe attempt chunk
     setpriv --pdeathsig TERM parallel --plain --ungroup --jobs "$hosts" --joblog "$work/joblog" --resume-failed \
         --halt soon,fail=1 --arg-file "$work/in/list" 'chunk {} {%}' </dev/null ||
         die "a chunk failed three times, or no host is left; the finished ones are kept for a rerun"
-    whole "$now/whole" join_chunks
-    whole "$work/done" stamp "$now/whole"
-    mv "$now/whole" "$out"
+    write_atomically "$state/whole" join_chunks
+    write_atomically "$work/done" stamp "$state/whole"
+    mv "$state/whole" "$out"
 fi
 rm -rf "$work"/{in,out,now}
 echo "${0##*/}: $out is complete" >&2

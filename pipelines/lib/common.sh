@@ -1,30 +1,36 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# Sourced by every pipeline, which sets $config and $run.
+# The functions that every pipeline sources. A pipeline sets $config (its profile) and $run (its folder), calls
+# begin_run with its input files, and then calls `stage` once for each step of its work.
+#
+# Resuming rests on $inputs_hash, a running hash of the profile, the inputs and the output of every stage so far.
+# A finished stage stores that hash in a stamp file, and a rerun skips the stage if the hash is still the same.
+# Users' run folders hold these hashes and the stages' names, so changing either makes old runs repeat their work.
 set -euo pipefail
 shopt -s inherit_errexit
 
-# Numbers and letter case are the same everywhere. The order of file names stays the user's, since a run is known by it.
+# Use the C locale for numbers and letter case. Keep the user's collation: it orders the files that a pattern
+# matches, and that order is part of the hash of an existing run.
 [[ -z ${LC_ALL:-} ]] || export LC_COLLATE=$LC_ALL
 unset LC_ALL
 export LC_NUMERIC=C LC_CTYPE=C
 
 bin=$(cd "$(dirname "${BASH_SOURCE[0]}")/../../bin" && pwd)
 
-# The stage under way ends with this script, however that ends.
-exec {lifeline}</dev/null
-eval "exec $lifeline> >(exec setpriv --pdeathsig TERM bash \"\$bin/../pipelines/lib/watchdog.sh\" $lifeline >/dev/null 2>&1)"
+# Start the watchdog, which ends the running stage when this script ends, even by kill -9.
+exec {watchdog_fd}</dev/null
+eval "exec $watchdog_fd> >(exec setpriv --pdeathsig TERM bash \"\$bin/../pipelines/lib/watchdog.sh\" $watchdog_fd >/dev/null 2>&1)"
 watchdog=$!
-trap 'exec {lifeline}>&-; kill "$watchdog" 2>/dev/null || true; wait "$watchdog" || true' EXIT
+trap 'exec {watchdog_fd}>&-; kill "$watchdog" 2>/dev/null || true; wait "$watchdog" || true' EXIT
 
-# with PROGRAM ARGUMENT...: runs it under the profile, and on $DEVICE if it runs a model.
+# with PROGRAM ARGUMENT...: runs a program with the profile $config, and on $DEVICE if the program runs a model.
 with() {
     local device=()
     [[ -z ${DEVICE:-} || $1 != @(lora-train|model-train|gen-move|elo-play|puzzle-solve|arena-play) ]] || device=(--device "$DEVICE")
     "$bin/$1" --config "$config" "${device[@]}" "${@:2}"
 }
 
-# whole FILE COMMAND...: its output becomes the file, whole or not at all.
-whole() {
+# write_atomically FILE COMMAND...: writes the command's output to FILE.part, and renames that to FILE on success.
+write_atomically() {
     "${@:2}" >"$1.part"
     sync "$1.part"
     mv "$1.part" "$1"
@@ -35,7 +41,8 @@ die() {
     exit 1
 }
 
-# find_files ARRAY VARIABLE: the one file that the variable names, else those of its names and patterns.
+# find_files ARRAY VARIABLE: fills ARRAY with the files that VARIABLE names. The value is one file name if such a
+# file exists, and otherwise a list of names and patterns with spaces between.
 find_files() {
     local -n found=$1
     found=("${!2}")
@@ -46,7 +53,8 @@ find_files() {
     done
 }
 
-# read_puzzles FILE...: what puzzle-read takes, or its records, which perturb checks and leaves as they are.
+# read_puzzles FILE...: prints the puzzles of the files as records. A JSONL file already holds records, so it goes
+# through `perturb --originals`, which validates them and changes nothing. Other files go through puzzle-read.
 read_puzzles() {
     local records=() sources=() file
     for file; do
@@ -56,12 +64,12 @@ read_puzzles() {
     ((!${#records[@]})) || "$bin/perturb" --flip --originals -- "${records[@]}"
 }
 
-# What a draw has held out must not be trained on, or get another split.
+# Drops the records that already belong to the validation or test split, so that they are never trained on.
 not_held_out() { sed -E '/"split"\s*:\s*"(validation|test)"/Id'; }
 
-# refuse_foreign NAME...: for a folder that no pipeline has used yet. These are the names and patterns that this one
-# would replace in it.
-refuse_foreign() {
+# refuse_existing NAME...: fails if $run has a file that matches one of these names or patterns. A pipeline calls
+# this before it first uses a folder, so that its outputs never replace a user's files.
+refuse_existing() {
     local name found
     for name; do
         # shellcheck disable=SC2086 # a pattern
@@ -71,19 +79,20 @@ refuse_foreign() {
     done
 }
 
-# claim: keeps other runs out of $run, until this script and all that it started have ended.
-claim() {
+# lock_run: creates $run and locks it until this script and all its child processes have ended.
+lock_run() {
     [[ $run != -* ]] || run=./$run
     mkdir -p "$run"
-    exec {claimed}<"$run"
-    flock -w 1 -E 75 "$claimed" || (($? != 75)) || die "$run: another run is writing it; \`fuser -v\` on the folder names its processes"
+    exec {run_lock}<"$run"
+    flock -w 1 -E 75 "$run_lock" || (($? != 75)) || die "$run: another run is writing it; \`fuser -v\` on the folder names its processes"
 }
 
-# settings PROGRAM...: their part of the profile, or of the profiles in the array $layers, as `key = value` lines.
+# settings PROGRAM...: prints these programs' sections as `key = value` lines. The sections come from the profiles
+# in the array $layers, merged in order, or from $config if $layers is not set.
 settings() { "$bin/private/merge-profiles" "$*" "${layers[@]:-${config:-/dev/null}}"; }
 
-# named_files <SETTINGS: the files and folders that these settings, or the players' specs in them, name as inputs.
-# The model that the run itself makes is left out.
+# named_files <SETTINGS: prints the input files and folders that the settings name, including those in player specs.
+# The model that this run trains is left out.
 named_files() {
     local item items='prompt|openings|against|weights|adapter|encoder|rule|stop|option.WeightsFile'
     sed -E '/^(player|opponent|anchor) = /s/[:,]/\n/g' | sed -nE "s/^ *($items) *= *(.*[^ ]) *$/\2/Ip" |
@@ -92,66 +101,70 @@ named_files() {
         done
 }
 
-# content PATH: of a file, or of the files in a folder.
-content() { find -L "$1" -maxdepth 1 -type f -print0 | LC_ALL=C sort -z | xargs -0r cat; }
+# file_contents PATH: prints a file, or all the files directly in a folder.
+file_contents() { find -L "$1" -maxdepth 1 -type f -print0 | LC_ALL=C sort -z | xargs -0r cat; }
 
-# begin INPUT...: the stages that follow depend on the profile, the files that it names, any $roles, and these files,
-# which may be too big to hash. Once something has been trained, they may not change: an adapter must stay beside the
-# split that it learned. The array $outputs has the names that the pipeline writes in $run.
-begin() {
+# begin_run INPUT...: locks $run and starts $inputs_hash. The hash covers the profile, the files that the profile
+# names, the optional text $extra_inputs, and the size and time of each INPUT, which may be too big to read.
+# Once $run has checkpoints, a different hash is an error: a trained model must stay with the split that it learned.
+# The caller lists the names that it will write in $run in the array $outputs.
+begin_run() {
     local named programs=("$bin"/*) file recorded
-    [[ -n ${claimed:-} ]] || claim
+    [[ -n ${run_lock:-} ]] || lock_run
     mkdir -p "$run"
-    [[ -f $run/.inputs ]] || refuse_foreign "${outputs[@]}"
+    [[ -f $run/.inputs ]] || refuse_existing "${outputs[@]}"
     recorded=$(cat "$run/.inputs" 2>/dev/null || true)
-    history=$({ cat -- "$config" && printf %s "${roles:-}" && stat -Lc '%s %Y' -- "$@"; } | sha256sum)
+    inputs_hash=$({ cat -- "$config" && printf %s "${extra_inputs:-}" && stat -Lc '%s %Y' -- "$@"; } | sha256sum)
     mapfile -t named < <(settings "${programs[@]##*/}" | named_files)
-    # Version 0.1.0 left the named files out of .inputs. Its trained folders hold while those are no newer.
-    if ((${#named[@]})) && ! [[ -d $run/checkpoints && $recorded == "$history" && -z $(find -L "${named[@]}" -newer "$run/.inputs") ]]; then
-        history=$({ echo "$history" && for file in "${named[@]}"; do content "$file"; done; } | sha256sum)
+    # Version 0.1.0 did not hash the named files. A folder that it trained stays valid until one of those files is
+    # newer than .inputs.
+    if ((${#named[@]})) && ! [[ -d $run/checkpoints && $recorded == "$inputs_hash" && -z $(find -L "${named[@]}" -newer "$run/.inputs") ]]; then
+        inputs_hash=$({ echo "$inputs_hash" && for file in "${named[@]}"; do file_contents "$file"; done; } | sha256sum)
     fi
-    if [[ -d $run/checkpoints && $recorded != "$history" ]]; then
+    if [[ -d $run/checkpoints && $recorded != "$inputs_hash" ]]; then
         die "$run was trained with another profile, prompt, model or data; use another folder, or remove it"
     fi
-    [[ -d $run/checkpoints ]] || whole "$run/.inputs" echo "$history"
+    [[ -d $run/checkpoints ]] || write_atomically "$run/.inputs" echo "$inputs_hash"
 }
 
-# prompt_as_trained PROGRAM SETTINGS: sets the array $as_trained to the options that give a base model, in that program,
-# the prompt of those settings of tokenize-pack. An adapter brings that prompt itself; the program's own outranks both.
+# prompt_as_trained PROGRAM SETTINGS: sets the array $as_trained to the options that make PROGRAM prompt a base model
+# as the tokenize-pack SETTINGS did. An adapter needs no such options, since it stores its prompt. The array stays
+# empty if PROGRAM's own section of the profile sets a prompt.
 prompt_as_trained() {
     as_trained=()
     [[ $(settings "$1") != *$'\nprompt = '* ]] || return 0
     mapfile -t as_trained < <(sed -nE "s/^prompt = /--prompt=/p; s/^chat = [\"']?([[:alnum:]]*).*/--chat=\1/p" <<<"$2")
 }
 
-# stage NAME [COMMAND...]: the output of the command, else of the function NAME, becomes $run/NAME.jsonl, whole or
-# not at all. A stage is skipped if it has finished before and nothing that came before it has changed.
+# stage NAME [COMMAND...]: writes the output of COMMAND, or by default of the function NAME, to $run/NAME.jsonl.
+# The stage is skipped if it has finished before with the same $inputs_hash. Its output then joins the hash.
 stage() {
     local output=$run/$1.jsonl stamp=$run/.$1.stamp
-    if [[ -f $output && -f $stamp && $(<"$stamp") == "$history" ]]; then
+    if [[ -f $output && -f $stamp && $(<"$stamp") == "$inputs_hash" ]]; then
         echo "== $1: done before" >&2
     else
         echo "== $1" >&2
         rm -f "$stamp"
-        whole "$output" "${@:$# > 1 ? 2 : 1}"
-        echo "$history" >"$stamp"
+        write_atomically "$output" "${@:$# > 1 ? 2 : 1}"
+        echo "$inputs_hash" >"$stamp"
     fi
-    history=$(cat "$stamp" "$output" | sha256sum)
+    inputs_hash=$(cat "$stamp" "$output" | sha256sum)
 }
 
-# The recipes agree on which games are held out, so that their models can be set side by side.
+# Splits positions by game. All recipes use this split, so they hold out the same games and their models compare.
 by_game() { "$bin/split" --validation-fraction 0.05 --test-fraction 0.05; }
 
-# frozen_positions PGN...: at most 1,000 for validation and 1,000 for the test, whatever is trained.
+# frozen_positions PGN...: prints up to 1,000 validation and 1,000 test positions, which no profile affects.
 frozen_positions() {
     "$bin/pgn-sample" --history --count 24000 -- "$@" | by_game |
         jq -sc 'limit(1000; .[] | select(.split == "validation")), limit(1000; .[] | select(.split == "test"))'
 }
 
-# only SPLIT [FILE...]: of records that chesspipe wrote.
+# only SPLIT [FILE...]: prints the records of one split. The grep is fast, but matches only chesspipe's compact JSON.
 only() { grep -h -- "\"split\":\"$1\"" "${@:2}" || (($? == 1)); }
 
-# both_selections FILE NAME OPTION...: a model's own answers, then its likeliest legal moves.
+# both_selections FILE NAME OPTION...: has a model answer the test split of FILE twice, first with greedy decoding
+# and then by reranking the legal moves. The options go to gen-move.
 both_selections() {
     for selection in greedy legal-rerank; do
         only test "$1" | with gen-move --player "model,name=$2" --selection "$selection" \

@@ -1,4 +1,8 @@
-# pick.json, from the run's curve and the comparisons of its best checkpoint with the base and the runner-up.
+# Builds pick.json. The input is an array of the run's curve (from report), the comparison of the base model with
+# the best checkpoint, and, if there is a runner-up, its comparison with the best checkpoint (both from compare).
+
+# How much less regret the best checkpoint (b) has than the other player (a). compare's interval is for b - a, so
+# its ends are negated and swapped.
 def lead: select(.) | .overall_centipawn_regret as $m | {
     over: .a.player,
     lead: ($m.a - $m.b),

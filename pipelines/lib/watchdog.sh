@@ -1,7 +1,10 @@
 # shellcheck shell=bash
-# usage: bash watchdog.sh FD    Ends all that a pipeline's script has started, when it gets SIGTERM.
-# common.sh has the kernel send that as the script ends, even by kill -9. The script's descendants are the processes
-# whose descriptor FD is the pipe that is our stdin: nothing is written to it, and it closes when the last one ends.
+# usage: bash watchdog.sh FD
+# On SIGTERM, ends every process that a pipeline's script has started. common.sh asks the kernel to send that signal
+# when the script ends, even by kill -9.
+#
+# The watchdog's stdin is a pipe to which nothing is written. The script holds the other end as descriptor FD, and
+# its descendants inherit it, so /proc shows who they are. The pipe closes when the last of them ends.
 descriptor=$1 script=$PPID
 
 end_descendants() {

@@ -1,9 +1,13 @@
-# Each phase's figures and acceptance checks. A phase's filter gets an object with a member for each of its steps:
-# {records, report (its groups), and each manifest under its file's name}. What is missing is null, and fails.
+# The figures and acceptance checks of each phase; run_checks in run.sh applies them.
+#
+# The filter phaseN returns {figures, checks}. Its input is an object with a member for each step of the phase.
+# A member holds `records`, `report` (report's groups for those records), and each of the step's manifests under
+# its file's name. Missing data is null, which fails any check that reads it. No check asks for good chess.
 
 def SUMMARY_VERSION: 1;
-def LOSS_TOLERANCE: 0.05; # between the dense and chunked validation losses, which rounding drives apart over a run
+def LOSS_TOLERANCE: 0.05; # relative gap allowed between the dense and chunked validation losses, for rounding
 
+# Reads the phase's files into the object described above.
 def steps:
     [inputs | {file: (input_filename | ltrimstr($here + "/")), value: .}] | group_by(.file) |
     reduce .[] as $lines ({}; ($lines[0].file | sub("[.]jsonl?$"; "") | split("/")) as $path | ($lines | map(.value)) as $values |
@@ -11,12 +15,14 @@ def steps:
         elif $path[1] then setpath($path; $values[0])
         else .[$path[0]].records = $values end);
 
+# Builds summary.json from a phase's filter.
 def summary(phase):
     steps | phase as {$figures, $checks} |
     {summary_version: SUMMARY_VERSION, phase: ($phase | ltrimstr("phase") | tonumber), size: $size, model: $model, pgn: $pgn,
      positions_sha256: .positions.split.output_sha256, device: first((.[][] | objects | .device | objects), null),
      accepted: ($checks | all(. == true)), checks: $checks, figures: $figures} | del(.device.peak_memory_bytes);
 
+# Unlike jq's own ==, < and all, these three are false for missing data.
 def same(f): [f] | .[0] != null and (unique | length) == 1;
 def less(a; b): [a, b] | all(type == "number") and .[0] < .[1];
 def every(f): length > 0 and all(f);
@@ -46,12 +52,12 @@ def training:
 def finite: .records | every(.loss, .grad_norm, (.validation_loss | values) | type == "number" and fabs < 1e30);
 def learned: .report[0] | less(.validation_loss; .initial_validation_loss);
 
-# The tokens were made of these records, and were what the trainer read.
+# True if the hashes show that the run tokenized exactly $data's records, and trained on exactly those tokens.
 def trained_on($data):
     same($data["sf-label"].output_sha256, .["tokenize-pack"].input_sha256) and
     same(.["tokenize-pack"].output_sha256, .["lora-train"].input_sha256);
 
-# The names of all in which two runs differ: options, data, model, device and plan.
+# The names of the options, inputs, device properties and memory settings in which two training runs differ.
 def differences($a; $b):
     def terms: .["lora-train"] |
         (.options | del(.out, .manifest, .device)) + {input_sha256, model_id: .model.id} +
@@ -110,6 +116,7 @@ def phase3: {
         "losses stay finite": (.unpacked | finite),
         "every target is memorised": (accuracy("unpacked") == 1)}};
 
+# A packing gets a speedup only if it memorises as well as the unpacked run. Runs on different devices are rejected.
 def phase4: . as $s | {unpacked, naive, isolated} | {
     figures: with_entries(.key as $name | .value = ($s |
         (accuracy($name) >= accuracy("unpacked")) as $counts | memory_figures($name) +
@@ -137,7 +144,8 @@ def phase6: . as $s | named("^(hard|dense|wide)$") as $runs | named("^(hard|poli
         "hard and policy meet on the validation split":
             ($answers | every(answered($s.validation) and (.records | all(.split == "validation"))))}};
 
-def phase7_before_the_look: {dense, chunked, wide} as $runs | {
+# These checks must pass before the test split is used. Dense and chunked runs on different devices are rejected.
+def phase7_before_test: {dense, chunked, wide} as $runs | {
     figures: (($runs | map_values(training)) + {pick: (.pick | choice)}),
     checks: ({
         "losses stay finite": ($runs | every(finite)),
@@ -148,7 +156,7 @@ def phase7_before_the_look: {dense, chunked, wide} as $runs | {
             less(.chunked.report[0].validation_loss / .dense.report[0].validation_loss - 1 | fabs; LOSS_TOLERANCE)} +
         choice_checks(.wide))};
 
-def phase7: . as $s | phase7_before_the_look |
+def phase7: . as $s | phase7_before_test |
     .figures += {test: ($s.test.report | map(move_figures)), looks: $looks} |
     .checks += ($s.test | {
         "the base and the chosen checkpoint alone met the test split":

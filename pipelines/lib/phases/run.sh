@@ -1,9 +1,11 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# Sourced by every phase: its settings, and how a stage is kept. docs/studies.md describes both.
+# Sourced by every phase: reads the settings, defines how steps are run and checked, and samples the shared positions.
+# docs/studies.md describes the phases. `chesspipe phaseN --help` prints the next line.
 # usage: [MODEL=NAME] [PGN=FILE] [RUN=DIR] [SIZE=S] [BASELINES=NAMES] [DENSE_STEPS=N] [GAMES=N] [LOOK_AGAIN=yes] phaseN.sh
 #
-# A stage's folder is named by a hash of all that it was given. So a rerun finds its journal, two phases that ask for
-# the same work share it, and a changed input leads to a new folder and destroys nothing.
+# A phase is a list of steps, and a step runs one stage of stages.sh in the folder $run/stages/STAGE-HASH. The hash
+# covers all the stage's inputs. So a rerun finds its journal or checkpoint, two phases that need the same work share
+# it, and a changed input gets a new folder and destroys nothing. The device is not an input.
 source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 shopt -s nullglob
 root=${bin%/bin}
@@ -33,19 +35,21 @@ done
 
 digest() { sha256sum | cut -c -12; }
 
-# profile NAME...: later stages run under configs/phases.ini and these, each followed by SIZE's file of that name.
+# profile NAME...: sets the profile of the following steps to configs/phases.ini and each configs/NAME.ini, merged in
+# order. Each file is followed by the file of the same name in the SIZE folder, if there is one.
 profile() {
     local name file
     layers=()
     for name in phases "$@"; do
         for file in "$root/configs/$name.ini" ${overrides:+"$overrides/$name.ini"}; do
             [[ -f $file ]] || continue
-            said=$("$bin/report" --config "$file" 2>&1 </dev/null) || die "$said"
+            message=$("$bin/report" --config "$file" 2>&1 </dev/null) || die "$message"
             layers+=("$file")
         done
     done
 }
 
+# identify_model MODEL: stores in $model_ids the model's hub commit, or else a hash of its files.
 identify_model() {
     local found
     [[ -z ${model_ids[$1]:-} ]] || return 0
@@ -54,14 +58,16 @@ identify_model() {
     model_ids[$1]=$found
 }
 
+# identify_engine: sets $engine_id to Stockfish's name and network, from the manifest of a run with no input.
 identify_engine() {
     [[ -z ${engine_id:-} ]] || return 0
     settings sf-label >"$run/.engine.ini"
-    said=$("$bin/sf-label" --config "$run/.engine.ini" --manifest "$run/.engine.json" 2>&1 </dev/null) || die "$said"
+    message=$("$bin/sf-label" --config "$run/.engine.ini" --manifest "$run/.engine.json" 2>&1 </dev/null) || die "$message"
     engine_id=$(jq -c '.engine | [.name, .network]' "$run/.engine.json")
 }
 
-# inputs STAGE ARGUMENT...: all that shapes its result, with files given by their content.
+# inputs STAGE ARGUMENT...: prints everything that affects a stage's result, with a hash in place of each file name.
+# This text is hashed into the folder's name, so any change to it makes existing runs repeat their work.
 inputs() {
     local word previous=
     for word; do
@@ -81,21 +87,21 @@ inputs() {
         previous=$word
     done
     [[ ${programs[$1]} != *@(sf-label|score-sf|elo-play)* ]] || echo "$engine_id"
-    echo "$chosen"
-    named_files <<<"$chosen" | while IFS= read -r word; do content "$word" | digest; done
+    echo "$stage_settings"
+    named_files <<<"$stage_settings" | while IFS= read -r word; do file_contents "$word" | digest; done
 }
 
-# step NAME STAGE ARGUMENT...: runs a function of stages.sh in a folder $out, unless it has finished there before.
-# Only then do $here/NAME.jsonl, for its output, and $here/NAME, for that folder, appear.
+# step NAME STAGE ARGUMENT...: runs a function of stages.sh in its folder $out, unless it has finished there before.
+# On success, links $here/NAME to that folder and $here/NAME.jsonl to the stage's records.
 step() {
-    local name=$1 word previous='' chosen key out config
+    local name=$1 word previous='' stage_settings key out config
     shift
     for word; do
         [[ $previous != --model ]] || identify_model "$word"
         previous=$word
     done
     identify_engine
-    chosen=$(settings "${programs[$1]}")
+    stage_settings=$(settings "${programs[$1]}")
     key=$1-$(inputs "$@" | digest)
     out=$run/stages/$key config=$run/stages/$key/profile.ini
     if [[ -f $out/records.jsonl ]]; then
@@ -103,8 +109,8 @@ step() {
     else
         echo "== $phase $name: in $out" >&2
         mkdir -p "$out"
-        echo "$chosen" >"$config"
-        whole "$out/records.jsonl" "$@"
+        echo "$stage_settings" >"$config"
+        write_atomically "$out/records.jsonl" "$@"
     fi
     ln -sfn "../stages/$key" "$here/$name"
     ln -sfn "$name/records.jsonl" "$here/$name.jsonl"
@@ -113,44 +119,46 @@ step() {
 # versus NAME A B: compares two steps' records, for the checks.
 versus() {
     mkdir -p "$here/versus"
-    whole "$here/versus/$1.json" "$bin/compare" --format json "$here/$2.jsonl" "$here/$3.jsonl"
+    write_atomically "$here/versus/$1.json" "$bin/compare" --format json "$here/$2.jsonl" "$here/$3.jsonl"
 }
 
-# judge FILTER: a filter of checks.jq, applied to all that the phase has made. A failed check ends the phase.
-judge() {
+# run_checks FILTER: applies a filter of checks.jq to the phase's records and manifests, and writes $here/.checks.
+# If a check fails, that file becomes rejected.json and the phase ends.
+run_checks() {
     local records
     mkdir -p "$here/.reports"
     for records in "$here"/*.jsonl; do
-        said=$("$bin/report" "$records" 2>&1 >"$here/.reports/${records##*/}") || die "$said"
+        message=$("$bin/report" "$records" 2>&1 >"$here/.reports/${records##*/}") || die "$message"
     done
     jq -n -L "$root/pipelines/lib/phases" --arg here "$here" --arg phase "$phase" --arg size "$size" \
         --arg model "$model" --arg pgn "$pgn" --argjson looks "$(wc -l <"$looks")" "include \"checks\"; summary($1)" \
-        "$here"/*.jsonl "$here"/*/{,pick/,checkpoints/*/}*.json "$here"/.reports/* >"$here/.verdict"
+        "$here"/*.jsonl "$here"/*/{,pick/,checkpoints/*/}*.json "$here"/.reports/* >"$here/.checks"
     rm -r "$here/.reports"
-    jq -e .accepted "$here/.verdict" >/dev/null && return
-    mv "$here/.verdict" "$here/rejected.json"
+    jq -e .accepted "$here/.checks" >/dev/null && return
+    mv "$here/.checks" "$here/rejected.json"
     show_checks "$here/rejected.json"
     die "not accepted; the figures are in $here/rejected.json"
 }
 
 show_checks() { jq -r '.checks | to_entries[] | "\(if .value then "ok    " else "FAILED" end) \(.key)"' "$1"; }
 
-# accept NAME...: reports on these steps, then checks the phase and leaves its summary.
+# accept NAME...: ends a phase. Writes the report of these steps, runs the checks and writes summary.json.
 accept() {
     local name records=() manifests=()
     for name; do
         records+=("$here/$name.jsonl")
         manifests+=("$here/$name"/*.json)
     done
-    whole "$here/report.html" "$bin/report" --format html "${manifests[@]/#/--manifest=}" "${records[@]}"
+    write_atomically "$here/report.html" "$bin/report" --format html "${manifests[@]/#/--manifest=}" "${records[@]}"
     "$bin/report" --format text "${records[@]}"
-    judge "$phase"
-    mv "$here/.verdict" "$here/summary.json"
+    run_checks "$phase"
+    mv "$here/.checks" "$here/summary.json"
     show_checks "$here/summary.json"
     echo "$phase is accepted: see $here/summary.json and report.html"
 }
 
-[[ -f $run/.lock ]] || refuse_foreign 'phase[1-9]' looks.txt
+# Phases of one run folder wait for each other, even under make -j, so that they do not disturb each other's timings.
+[[ -f $run/.lock ]] || refuse_existing 'phase[1-9]' looks.txt
 mkdir -p "$run/stages"
 exec {lock}>"$run/.lock"
 flock -n "$lock" || { echo "== $phase: waiting for another phase in $run" >&2 && flock "$lock"; }
