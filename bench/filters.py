@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from race import Bench, Failure, output_of
+from harness import Bench, Failure, output_of
 from row import Row, take_turns
 from workload import MOST_ANSWERS, Run, Workload, debian_game, parsed, timed
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import gpu_steps
 import training
-from race import ROOT, Bench
+from harness import ROOT, Bench
 
 STATUSES = {"passed": 0, "failed": 1, "incomplete": 3}
 

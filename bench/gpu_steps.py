@@ -12,7 +12,7 @@ from typing import Any
 
 import rerank
 import training
-from race import PEER, ROOT, Bench, Failure, output_of
+from harness import PEER, ROOT, Bench, Failure, output_of
 
 sys.path.append(str(ROOT / "tests/support"))
 import tensor_files  # noqa: E402

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import rerank
+from harness import KEEP_MEMORY, PEER, ROOT, Bench, Failure, Server, output_of
 from machine import Machine, Weights
-from race import KEEP_MEMORY, PEER, ROOT, Bench, Failure, Server, output_of
 from row import Row, take_turns
 
 POSITIONS, NEW_TOKENS, ROUNDS = 8, 5, 3

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from race import ROOT, Bench, Server
+from harness import ROOT, Bench, Server
 
 
 class Machine(Server):

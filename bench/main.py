@@ -18,8 +18,8 @@ import scaling
 import scratch
 import training
 import trees
+from harness import ROOT, Bench, Failure, output_of
 from machine import Machine
-from race import ROOT, Bench, Failure, output_of
 from row import Row
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M"

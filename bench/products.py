@@ -4,8 +4,8 @@ import statistics
 from contextlib import closing
 from functools import partial
 
+from harness import PEER, Server
 from machine import Machine
-from race import PEER, Server
 from row import Row, take_turns
 
 ROWS, ROUNDS = 512, 9

@@ -8,8 +8,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from harness import ROOT, Bench, Failure, Peer, output_of
 from machine import Machine, Weights
-from race import ROOT, Bench, Failure, Peer, output_of
 from row import Row, take_turns
 
 # With the tests' small tokenizer, this makes prompts as long as the usual one is with Qwen's.

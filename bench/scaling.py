@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from race import Bench, Failure
+from harness import Bench, Failure
 from workload import Workload, timed
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from harness import KEEP_MEMORY, PEER, ROOT, Bench, Server, output_of
 from machine import Machine
-from race import KEEP_MEMORY, PEER, ROOT, Bench, Server, output_of
 from row import Row
 from training import Side, require_same_work
 from workload import Workload, parsed

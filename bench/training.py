@@ -16,8 +16,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from harness import Bench, Failure, Peer
 from machine import Machine, Weights
-from race import Bench, Failure, Peer
 from row import Row
 
 POSITIONS, INSTRUCTION, OWN = 8, 25, {"qwen3-0.6b": 52, "small": 4}

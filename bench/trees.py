@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from race import KEEP_MEMORY, PEER, ROOT, Bench, Server, output_of
+from harness import KEEP_MEMORY, PEER, ROOT, Bench, Server, output_of
 from row import Row
 from training import Side, require_same_work
 from workload import Workload, parsed

@@ -15,7 +15,7 @@ from itertools import count, islice, pairwise
 from pathlib import Path
 from typing import Any
 
-from race import Bench, Failure, output_of
+from harness import Bench, Failure, output_of
 
 MOST_PGN_BYTES = 64 << 20  # that are read from the user's file, which may be a month of Lichess
 MOST_ANSWERS = 50_000  # distinct positions to label and score, which is done in Python

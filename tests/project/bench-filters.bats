@@ -8,8 +8,8 @@ unsanitized
 bench() {
     awk '/^\[Event / && ++games > 12 {exit} 1' "$root/data/demo.pgn" | zstd -qfo games.pgn.zst
     PYTHONPATH=$root/bench python3 -B -c "
-import dataclasses, json, pathlib, sys, filters, race, scaling, workload
-bench, pgn = race.Bench(pathlib.Path(sys.argv[1]), pathlib.Path('work')), pathlib.Path('games.pgn.zst')
+import dataclasses, json, pathlib, sys, filters, harness, scaling, workload
+bench, pgn = harness.Bench(pathlib.Path(sys.argv[1]), pathlib.Path('work')), pathlib.Path('games.pgn.zst')
 filters.GAMES, filters.LABELS, filters.RECORDS = 30, 3, 3000
 filters.PGN_ROUNDS = filters.LABEL_ROUNDS = filters.RECORD_ROUNDS = 1
 $1" "$bin"
