@@ -72,7 +72,7 @@ class BoardModel:
         return out.transpose(1, 2).flatten(2)
 
     def logits(self, tokens: torch.Tensor) -> torch.Tensor:
-        """(B, 4168), in FP32."""
+        """Returns (B, 4168) in FP32: 64 x 64 from-to pairs, then 72 underpromotions."""
         x = functional.embedding(tokens, self.weight("transformer.wte")) + self.weight("transformer.wpe")
         for layer in range(self.config["n_layer"]):
             block = f"transformer.h.{layer}"

@@ -1,4 +1,7 @@
-"""usage: gguf_file.py MODEL f16|bf16 FILE    Qwen3's weights for llama.cpp to time, with no tokenizer."""
+"""usage: gguf_file.py MODEL f16|bf16 FILE
+
+Converts Qwen3's weights to GGUF, so that llama.cpp can be timed on them. The file has no tokenizer.
+"""
 
 import json
 import sys

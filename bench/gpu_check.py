@@ -1,7 +1,7 @@
-"""All that a card must show, in one file: op cases, compute-sanitizer, parity, speed and a profile.
+"""Checks chesspipe on a GPU: op cases, parity with PyTorch, speed, a profile and compute-sanitizer.
 
-It needs no network and no Stockfish. The status is 0 if every step passed, 1 if one failed, and otherwise 3:
-a step that cannot run is skipped, which is not a pass. A missed target fails nothing.
+The results go to one JSON file. No network or Stockfish is needed. The exit status is 0 if every step passed,
+1 if a step failed, and 3 if none failed but a step was skipped. A missed speed target is not a failure.
 """
 
 import argparse
@@ -32,7 +32,7 @@ def attempt(name: str, step: Callable[[Bench], Any], bench: Bench, seconds: int)
         outcome = {"status": "passed", "figures": step(bench)}
     except gpu_steps.Skip as skip:
         outcome = {"status": "skipped", "reason": str(skip)}
-    except Exception as failure:  # whatever goes wrong, the other steps and the file must still come
+    except Exception as failure:  # after any failure, still run the other steps and write the file
         outcome = {"status": "failed", "reason": f"{type(failure).__name__}: {failure}"}
     signal.alarm(0)
     print(f"{name:14}{outcome['status']:9}{outcome.get('reason', '')}", flush=True)
@@ -40,7 +40,7 @@ def attempt(name: str, step: Callable[[Bench], Any], bench: Bench, seconds: int)
 
 
 def targets(bench: Bench, steps: dict[str, Any]) -> list[dict[str, Any]]:
-    """They are for a card at full size, beside PyTorch on the same card."""
+    """The speed and memory targets. They are judged only at full size, with both sides on the GPU."""
     trained, ranked = (steps.get(name, {}).get("figures") for name in ("training", "rerank"))
     lean = trained and trained[training.RECOMPUTING]
     used = lean and (lean["device"].get("nvml") or {}).get("peak_used_bytes")
@@ -75,7 +75,7 @@ def write(out: Path, bench: Bench, steps: dict[str, Any]) -> str:
 
 
 def earlier_steps(out: Path, bench: Bench, device: dict[str, Any]) -> Any:
-    """What the file has already, if it is of this build on this device."""
+    """The steps that the result file already holds, if it is from this build and this device."""
 
     def identity(step: Any) -> list[Any]:
         return [step.get("figures", {}).get(key) for key in ("commit", "processor", "kernels")]
@@ -102,15 +102,15 @@ def check(bench: Bench, only: list[str], out: Path, seconds: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "steps", nargs="*", help=f"run only these, and keep the file's others: {', '.join(gpu_steps.STEPS)}"
+        "steps", nargs="*", help=f"run only these, and keep the other results: {', '.join(gpu_steps.STEPS)}"
     )
-    parser.add_argument("--step-seconds", type=int, default=600, help="after which a step fails")
+    parser.add_argument("--step-seconds", type=int, default=600, help="the time limit of a step")
     parser.add_argument("--out", type=Path, default=Path("gpu-check.json"), help="the result file")
     parser.add_argument("--programs", type=Path, default=ROOT / "bin", help="the folder of programs")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--peer-device", choices=["cuda", "cpu"], help="PyTorch's (default: the same)")
+    parser.add_argument("--peer-device", choices=["cuda", "cpu"], help="PyTorch's device (default: --device)")
     parser.add_argument(
-        "--shape", choices=["qwen3-0.6b", "small"], default="qwen3-0.6b", help="small only tries the steps"
+        "--shape", choices=["qwen3-0.6b", "small"], default="qwen3-0.6b", help="small only tests the steps"
     )
     given = parser.parse_args()
     if unknown := set(given.steps) - gpu_steps.STEPS.keys():

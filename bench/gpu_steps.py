@@ -1,4 +1,4 @@
-"""The steps of gpu_check.py. Each returns its figures, or raises Skip or any other exception."""
+"""The steps of gpu_check.py. Each returns its figures, raises Skip, or fails with any other exception."""
 
 import functools
 import json
@@ -18,16 +18,16 @@ sys.path.append(str(ROOT / "tests/support"))
 import tensor_files  # noqa: E402
 
 FIXTURES = ROOT / "tests/fixtures/pytorch"
-NO_CARD = "driver is not installed|hides every card|looking for a card"
+NO_GPU = "driver is not installed|hides every card|looking for a card"
 
 
 class Skip(Exception):
     pass
 
 
-def need_card(bench: Bench) -> None:
+def need_gpu(bench: Bench) -> None:
     if bench.device != "cuda":
-        raise Skip("it is for a card only")
+        raise Skip("this step needs a GPU")
 
 
 @functools.cache
@@ -40,14 +40,15 @@ def pytorch_lacks(device: str) -> str | None:
 
 
 def need_pytorch(bench: Bench, on: str | None = None) -> None:
-    """Makes the model too. With no device named, PyTorch is needed only for that."""
+    """Skips the step unless PyTorch runs on the device `on`, and creates the model. With no device given,
+    PyTorch is needed only if the model does not exist yet."""
     if (on or not bench.has_model) and (lack := pytorch_lacks(on or "cpu")):
         raise Skip(f"it needs PyTorch on {on or 'cpu'}, transformers and PEFT: {lack}")
     bench.create_model()
 
 
 def tiny_commands(bench: Bench) -> tuple[list[object], list[object]]:
-    """A decode and a few steps of a small model."""
+    """Two short commands on a tiny model: one decodes, and the other trains for three steps."""
     model, tokens = bench.work / "tiny/qwen3", bench.work / "tiny/tokens.jsonl"
     positions = ["--prompt", FIXTURES / "prompt.txt", "--limit", 2, FIXTURES / "positions.jsonl"]
     if not tokens.exists():
@@ -62,12 +63,12 @@ def tiny_commands(bench: Bench) -> tuple[list[object], list[object]]:
 
 
 def device(bench: Bench) -> Any:
-    """As a manifest has it. A card that is there and cannot be used is a failure."""
+    """The device, as a manifest describes it. No GPU is a skip, but an unusable GPU is a failure."""
     manifest = bench.work / "device.json"
     try:
         output_of(*tiny_commands(bench)[0], "--manifest", manifest)
     except Failure as failure:
-        if re.search(NO_CARD, failure.output):
+        if re.search(NO_GPU, failure.output):
             raise Skip(failure.last_line) from None
         raise
     facts = json.loads(manifest.read_text())
@@ -88,7 +89,7 @@ def has_bf16(bench: Bench) -> bool:
 
 def parity(checks: list[str], bench: Bench) -> Any:
     if "bf16" in checks and not has_bf16(bench):
-        raise Skip("this card has no BF16")
+        raise Skip("this GPU has no BF16")
     command = [
         sys.executable,
         ROOT / "tests/support/parity.py",
@@ -100,7 +101,7 @@ def parity(checks: list[str], bench: Bench) -> Any:
 
 
 def full_size(bench: Bench) -> Any:
-    """A whole step's gradient against the CPU's in FP32: the worst tensor's relative error."""
+    """Compares a whole step's gradient with the CPU's in FP32. Returns the worst tensor's relative error."""
     need_pytorch(bench)
 
     def gradient(name: str, *options: str) -> Any:
@@ -118,10 +119,10 @@ def full_size(bench: Bench) -> Any:
 
 
 def repeats(bench: Bench) -> Any:
-    """Two runs, one of them without graphs, give the same losses and gradient norms to the bit."""
+    """Two runs, with and without CUDA graphs, must give bit-identical losses and gradient norms."""
     need_pytorch(bench)
     (first, manifest), (second, _) = (
-        training.train(bench, 4, launching=how) for how in ("graphs", "launches")
+        training.train(bench, 4, launch_mode=how) for how in ("graphs", "launches")
     )
     first, second = ([[step["loss"], step["grad_norm"]] for step in run] for run in (first, second))
     if first != second:
@@ -137,11 +138,11 @@ def speed(measure: Callable[[Bench], Any], bench: Bench) -> Any:
 
 
 def profile(bench: Bench) -> Any:
-    """The difference of two runs, which leaves out loading, warming up and saving."""
-    need_card(bench)
+    """Each kernel's time in a step. Subtracting a short run from a long one removes set-up and saving."""
+    need_gpu(bench)
     need_pytorch(bench)
     steps = 1 if bench.shape == "small" else 40
-    short, long = (training.train(bench, 2 + more, launching="profile")[1]["device"] for more in (0, steps))
+    short, long = (training.train(bench, 2 + more, launch_mode="profile")[1]["device"] for more in (0, steps))
     before = {row["kernel"]: row for row in short["profile"]}
     rows = [
         {"kernel": row["kernel"]}
@@ -154,8 +155,9 @@ def profile(bench: Bench) -> Any:
 
 
 def sanitizer(tool: str, bench: Bench) -> Any:
-    """Races are sought in our kernels only. The programs check the calls' errors, and expect some."""
-    need_card(bench)
+    """Runs one tool of compute-sanitizer. Data races are checked in our kernels only. CUDA API errors are not
+    reported, because the programs check those themselves and expect some."""
+    need_gpu(bench)
     if not shutil.which("compute-sanitizer"):
         raise Skip("compute-sanitizer, which comes with NVIDIA's full toolkit, is not on PATH")
     prefix: list[object] = ["compute-sanitizer", "--tool", tool, "--error-exitcode", 1, "--print-limit", 5]

@@ -1,6 +1,6 @@
-"""Greedy answers of five tokens, and the wait for the first: gen-move beside transformers and llama.cpp.
+"""Greedy decoding of five tokens, and the time to the first move: gen-move, transformers and llama.cpp.
 
-No side has an adapter, as if it had been merged.
+No side has an adapter, as if the adapter had been merged.
 """
 
 import json
@@ -16,15 +16,15 @@ from typing import Any
 import rerank
 from harness import KEEP_MEMORY, PEER, ROOT, Bench, Failure, Server, output_of
 from machine import Machine, Weights
-from row import Row, take_turns
+from row import Row, interleave
 
 POSITIONS, NEW_TOKENS, ROUNDS = 8, 5, 3
 
 
 class Llama:
-    """llama.cpp's own benchmark, at the fastest of its 16-bit types and ways of attending. Its prompts are
-    only as long as the part of ours that is not shared. It must be built for this processor: conda-forge's
-    build 9222 wrote 3 tokens a second where memory allows over 20, and is no fair peer."""
+    """llama.cpp's own benchmark, with its fastest 16-bit type and attention kernel. Its prompts have only as
+    many tokens as our prompts do not share. Build it for this processor: a generic build, such as
+    conda-forge's b9222, can be seven times slower, which makes the comparison unfair."""
 
     PROGRAM = shutil.which("llama-batched-bench")
 
@@ -43,7 +43,7 @@ class Llama:
         return float(sum([json.loads(line)["t"] for line in lines if line.startswith("{")][1:]))
 
 
-def write(bench: Bench, positions: Path, *options: object) -> tuple[list[Any], Any]:
+def generate(bench: Bench, positions: Path, *options: object) -> tuple[list[Any], Any]:
     asked = ["--prompt", rerank.write_prompt(bench), "--max-new-tokens", NEW_TOKENS, *options]
     return bench.run("gen-move", *asked, positions, adapted=False)
 
@@ -51,14 +51,14 @@ def write(bench: Bench, positions: Path, *options: object) -> tuple[list[Any], A
 def in_batches(
     bench: Bench, machine: Machine, transformers: Server, positions: Path, batch: int
 ) -> list[Row]:
-    """The first half of the positions warms us up."""
+    """The first half of the positions is our warm-up, and is not timed."""
 
     def ours() -> float:
-        return rerank.seconds_of(write(bench, positions, "--batch-size", batch)[0][POSITIONS:])
+        return rerank.seconds_of(generate(bench, positions, "--batch-size", batch)[0][POSITIONS:])
 
-    played, manifest = write(bench, positions, "--batch-size", batch)
+    played, manifest = generate(bench, positions, "--batch-size", batch)
     texts = zip(transformers.ask(batch)["texts"], played[POSITIONS:], strict=True)
-    if sum(text == record["raw_output"] for text, record in texts) < POSITIONS / 4:  # near ties part some
+    if sum(text == record["raw_output"] for text, record in texts) < POSITIONS / 4:  # near ties differ
         raise Failure("the answers differ, so these did not do the same work")
 
     weights, decoded = Weights(bench), POSITIONS * (NEW_TOKENS - 1)
@@ -75,8 +75,8 @@ def in_batches(
         facts["llama.cpp"] = " ".join(Path(str(word)).name for word in llama.command + llama.choice)
     else:
         print("llama-batched-bench is not on PATH, so llama.cpp's rows are left out", file=sys.stderr)
-    least = partial(machine.least_seconds, flops, bytes_read=read)
-    own, ideal, *theirs = take_turns(ROUNDS, ours, least, *(side for _, side in peers.values()))
+    least = partial(machine.seconds_at_peak, flops, bytes_read=read)
+    own, ideal, *theirs = interleave(ROUNDS, ours, least, *(side for _, side in peers.values()))
     work, command = f"Greedy, batch {batch}", f"gen-move --max-new-tokens {NEW_TOKENS} --batch-size {batch}"
     return [
         Row(work, command, name, target, POSITIONS, "positions", own, seconds, ideal, facts=facts)
@@ -85,11 +85,11 @@ def in_batches(
 
 
 def start(bench: Bench, positions: Path, prompts: Path) -> Row:
-    """Ours is timed to its exit, and the peer only to its answer."""
+    """Times a cold start. gen-move is timed until it exits, and the peer only until it answers."""
 
     def ours() -> float:
         began = time.perf_counter()
-        write(bench, positions, "--limit", 1)
+        generate(bench, positions, "--limit", 1)
         return time.perf_counter() - began
 
     def theirs(dtype: str) -> float:
@@ -98,7 +98,7 @@ def start(bench: Bench, positions: Path, prompts: Path) -> Row:
             peer.ask("1 1")
             return time.perf_counter() - began
 
-    own, *peers = take_turns(ROUNDS, ours, partial(theirs, "float32"), partial(theirs, "bfloat16"))
+    own, *peers = interleave(ROUNDS, ours, partial(theirs, "float32"), partial(theirs, "bfloat16"))
     command = f"gen-move --max-new-tokens {NEW_TOKENS} --limit 1"
     peer = min(peers, key=statistics.median)
     return Row("Start to first move", command, "transformers", 5, 1, "starts", own, peer, most_seconds=1)

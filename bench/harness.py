@@ -1,4 +1,7 @@
-"""What the benchmarks share: a model with random weights, our programs, and PyTorch as a process."""
+"""What the benchmarks share: running our programs, a model with random weights, and the peer's process.
+
+A "peer" is the program that ours is compared with. PyTorch runs as bench/peer.py, in a process of its own.
+"""
 
 import itertools
 import json
@@ -13,7 +16,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PEER = [sys.executable, str(ROOT / "bench/peer.py")]
-# Without these, glibc hands memory back between steps and PyTorch pays to fault it in again.
+# Without these settings, glibc frees memory between steps, and PyTorch loses time to page faults.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 
 
@@ -25,7 +28,7 @@ class Failure(Exception):
 
 
 def output_of(*command: object, **environment: str) -> str:
-    """If it is interrupted, the command and all that it started are ended."""
+    """Runs a command and returns its stdout. An interruption kills the command and its descendants."""
     pipe, words = subprocess.PIPE, list(map(str, command))
     with subprocess.Popen(
         words, stdout=pipe, stderr=pipe, text=True, env=os.environ | environment, start_new_session=True
@@ -41,7 +44,7 @@ def output_of(*command: object, **environment: str) -> str:
 
 
 def grown_tokenizer(size: int) -> Any:
-    """The tests' small one, with words that no prompt has, so that it takes as long to load as a real one."""
+    """The tests' small tokenizer, padded with unused words so that it loads as slowly as a real one."""
     tokenizer = json.loads((ROOT / "tests/fixtures/tokenizers/qwen/tokenizer.json").read_text())
     vocabulary = tokenizer["model"]["vocab"]
     tokenizer["added_tokens"] = [
@@ -87,7 +90,7 @@ class Bench:
     def run(
         self, program: str, *arguments: object, adapted: bool = True, **environment: str
     ) -> tuple[list[Any], Any]:
-        """One of ours, on the model and the device. Returns its records and its manifest."""
+        """Runs one of our programs on the model and the device. Returns its records and its manifest."""
         with tempfile.NamedTemporaryFile() as manifest:
             options = ["--model", self.model, "--device", self.device, *adapted * ["--adapter", self.adapter]]
             output = output_of(
@@ -124,7 +127,7 @@ class Server:
 
 
 class Peer(Server):
-    """bench/peer.py, on the model and its adapter."""
+    """A job of bench/peer.py, on the benchmark's model and adapter."""
 
     def __init__(self, bench: Bench, job: str, records: Path) -> None:
         super().__init__([*PEER, job, bench.peer_device, bench.model, bench.adapter, records], KEEP_MEMORY)

@@ -1,4 +1,7 @@
-"""make bench: measures each row beside its peer, prints a table, and writes it as JSON."""
+"""make bench: times chesspipe against other programs on the same work, and prints a table.
+
+The figures are also written as JSON. Each group of rows is one module in bench/.
+"""
 
 import argparse
 import dataclasses
@@ -26,7 +29,7 @@ REAL_MODEL = "HuggingFaceTB/SmolLM2-135M"
 
 
 def trained(bench: Bench) -> tuple[Path, Path]:
-    """The demo's adapter and positions."""
+    """Runs the demo, and returns its adapter and its positions."""
     run, games = bench.work / "demo", ROOT / "data/demo.pgn"
     output_of(ROOT / "pipelines/experiment.sh", ROOT / "configs/demo.ini", REAL_MODEL, games, run)
     return run / "final", run / "positions.jsonl"
@@ -42,7 +45,7 @@ def show(row: Row) -> None:
     print(f"{row.work:<42}{rates}{ratio:<22}{share:>12}{memory:>10}  {verdict}", flush=True)
 
 
-def show_growth(entry: dict[str, Any]) -> None:
+def show_scaling(entry: dict[str, Any]) -> None:
     sizes = zip(entry["amount"], entry["seconds"], entry["peak_mib"], strict=True)
     cells = "".join(f"{amount:>10}{seconds:>8.2f} s{mib:>7.0f} MiB" for amount, seconds, mib in sizes)
     print(f"{entry['unit']:<10}{cells}  {entry['command']}")
@@ -69,11 +72,11 @@ def main() -> None:
         type=Path,
         nargs=2,
         metavar=("ADAPTER", "POSITIONS"),
-        help="for best-move; else the demo's",
+        help="the adapter and positions for best-move (default: those of the demo)",
     )
     parser.add_argument("--out", type=Path, default=bench.work / "results.json", help="where the JSON goes")
     parser.add_argument(
-        "--shape", choices=[bench.shape, "small"], default=bench.shape, help="small tries the tools"
+        "--shape", choices=[bench.shape, "small"], default=bench.shape, help="small only tests the benchmarks"
     )
     args = parser.parse_args()
     bench.shape = args.shape
@@ -81,7 +84,7 @@ def main() -> None:
         parser.error(f"no group is called {unknown.pop()}; there are {', '.join(names)}")
 
     with closing(Machine()) as machine:
-        peaks = {f"{p}_gflops": 1 / machine.least_seconds(1e9, p) for p in ("fp32", "bf16")}
+        peaks = {f"{p}_gflops": 1 / machine.seconds_at_peak(1e9, p) for p in ("fp32", "bf16")}
         facts = machine.facts | peaks | {"read_gb_per_second": 1 / machine.ask("read")}
         results: dict[str, Any] = {"bench_version": 1, "machine": facts, "rows": [], "scaling": []}
         print(json.dumps(facts), f"{'':42}{'ours':>10}{'peer':>10}{'':33}ratio (range)", sep="\n", flush=True)
@@ -89,7 +92,7 @@ def main() -> None:
             if name == "scaling":
                 results["scaling"] = scaling.measure(bench, args.pgn, REAL_MODEL)
                 for entry in results["scaling"]:
-                    show_growth(entry)
+                    show_scaling(entry)
             for row in groups.get(name, list)():
                 show(row)
                 figures = {"group": name, "ratio": row.ratio, "share": row.share, "misses": row.misses}

@@ -1,11 +1,13 @@
-"""PyTorch's side of the benchmarks, at its best eager settings.
+"""PyTorch's side of the benchmarks, at its fastest eager settings.
 
 usage: peer.py probe DEVICE | create SHAPE MODEL ADAPTER
        peer.py train|rerank DEVICE MODEL ADAPTER RECORDS | greedy DTYPE MODEL PROMPTS | multiply
        peer.py board MODEL RECORDS | trees MODEL RECORDS shared|separate
 
-Those of the last two lines do their job for each line of stdin, and write a line of JSON for it.
-PEFT and python-chess are imported only where they are used, so that they do not slow a start.
+The jobs of the last two lines are servers: each line of stdin runs the job once, and gets a line of JSON.
+For a fair comparison, PyTorch computes logits only at supervised tokens and uses fused optimizers, and the
+caller tells glibc to keep freed memory (KEEP_MEMORY in harness.py).
+PEFT and python-chess are imported only where they are used, so that they do not add to the start-up time.
 """
 
 import functools
@@ -58,13 +60,13 @@ def create(shape: str, model_folder: str, adapter_folder: str) -> None:
     lora = peft.LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", task_type="CAUSAL_LM")
     adapted = peft.get_peft_model(model, lora)
     for name, parameter in adapted.named_parameters():
-        if "lora_B" in name:  # or A would have no gradient to compare
+        if "lora_B" in name:  # with B at zero, A would have no gradient to compare
             torch.nn.init.normal_(parameter, std=0.005)
     adapted.save_pretrained(adapter_folder)
 
 
 def product_seconds(dtype: Any) -> float:
-    """Of the forward product, which is the kinder one to BF16."""
+    """Times a forward matrix product, which is the direction that favours BF16."""
     x, weight = torch.randn(512, 1024).to(dtype), torch.randn(3072, 1024).to(dtype)
     times = []
     for _ in range(4):
@@ -80,7 +82,7 @@ def faster_dtype() -> Any:
 
 
 def load(device: str, model_folder: str, adapter_folder: str, trainable: bool) -> Any:
-    """On a card the adapter is in the base's type too, which spares PEFT its casts."""
+    """Loads the model and adapter. On a GPU the adapter takes the base's type, which saves PEFT's casts."""
     import peft
 
     if device == "cuda":
@@ -93,15 +95,15 @@ def load(device: str, model_folder: str, adapter_folder: str, trainable: bool) -
 
 
 def serve(model: Any, job: Callable[[str], dict[str, Any]]) -> None:
-    card = model.device.type == "cuda"
+    on_gpu = model.device.type == "cuda"
     versions = ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers", "peft"))
-    where = torch.cuda.get_device_name() if card else f"{torch.get_num_threads()} threads"
+    where = torch.cuda.get_device_name() if on_gpu else f"{torch.get_num_threads()} threads"
     for line in sys.stdin:
         began = time.perf_counter()
-        record = job(line)  # whose last act is to wait for its result
+        record = job(line)  # each job waits for its result, so the GPU's time is included
         record["seconds"] = time.perf_counter() - began
         resident = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        record["memory_bytes"] = torch.cuda.max_memory_allocated() if card else resident
+        record["memory_bytes"] = torch.cuda.max_memory_allocated() if on_gpu else resident
         print(json.dumps(record | {"software": f"{versions}; {model.dtype}, {where}"}), flush=True)
 
 
@@ -110,7 +112,7 @@ def read(path: str) -> list[Any]:
 
 
 def token_losses(model: Any, ids: Any, length: int) -> Any:
-    """Of each row's last tokens. Only they get logits, and the very last is never fed in."""
+    """The losses of each row's last `length` tokens. Only they get logits; the final token is not input."""
     hidden = model.model(ids[:, :-1], use_cache=False).last_hidden_state[:, -length:].flatten(0, 1)
     logits = model.lm_head(hidden).float()
     return torch.nn.functional.cross_entropy(logits, ids[:, -length:].flatten(), reduction="none").view(
@@ -143,7 +145,7 @@ def train(device: str, model_folder: str, adapter_folder: str, records_file: str
 
 
 def board(model_folder: str, records_file: str) -> None:
-    """Tries both types and both kinds of attention on a few boards, then each micro-batch on all of them."""
+    """Serves training steps, with the fastest precision, attention kernel and micro-batch size."""
     import board_model
 
     model = board_model.BoardModel(Path(model_folder))
@@ -151,7 +153,7 @@ def board(model_folder: str, records_file: str) -> None:
     parameters = list(model.weights.values())
     optimizer = torch.optim.AdamW(parameters, lr=3e-3, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
-    def learn(count: int, micro_batch: int) -> float:
+    def forward_backward(count: int, micro_batch: int) -> float:
         optimizer.zero_grad()
         total = 0.0
         for boards, answers in zip(
@@ -163,7 +165,7 @@ def board(model_folder: str, records_file: str) -> None:
         return total
 
     def seconds(count: int, micro_batch: int) -> float:
-        return min(timeit.repeat(lambda: learn(count, micro_batch), number=1, repeat=3))
+        return min(timeit.repeat(lambda: forward_backward(count, micro_batch), number=1, repeat=3))
 
     def seconds_with(arithmetic: tuple[Any, bool]) -> float:
         model.dtype, model.fused_attention = arithmetic
@@ -176,7 +178,7 @@ def board(model_folder: str, records_file: str) -> None:
     chosen = {"attention": "fused" if model.fused_attention else "explicit", "micro_batch": micro_batch}
 
     def step(_: str) -> dict[str, Any]:
-        loss = learn(len(moves), micro_batch)
+        loss = forward_backward(len(moves), micro_batch)
         norm = torch.nn.utils.clip_grad_norm_(parameters, 1)
         optimizer.step()
         return {"loss": loss, "grad_norm": norm.item()} | chosen
@@ -185,14 +187,14 @@ def board(model_folder: str, records_file: str) -> None:
 
 
 def trees(model_folder: str, records_file: str, leaves: str) -> None:
-    """Tries both types, and then micro-batches. Indices are listed before any clock starts."""
+    """Serves training steps, with the fastest precision and micro-batch size. Indexing is not timed."""
     import tree_model
 
     model, grown = tree_model.TreeModel(Path(model_folder)), [record["tree"] for record in read(records_file)]
     listed, parameters = tree_model.Trees(grown), list(model.weights.values())
     optimizer = torch.optim.Adam(parameters, lr=1e-3, fused=True)
 
-    def learn(forests: list[Any]) -> float:
+    def forward_backward(forests: list[Any]) -> float:
         optimizer.zero_grad()
         total, weight = 0.0, sum(forest.weight for forest in forests)
         for forest in forests:
@@ -202,7 +204,7 @@ def trees(model_folder: str, records_file: str, leaves: str) -> None:
         return total
 
     def seconds(forests: list[Any]) -> float:
-        return min(timeit.repeat(lambda: learn(forests), number=1, repeat=2))
+        return min(timeit.repeat(lambda: forward_backward(forests), number=1, repeat=2))
 
     def cut(count: int, size: int) -> list[Any]:
         return [tree_model.Forest(listed, first, size, leaves == "shared") for first in range(0, count, size)]
@@ -212,14 +214,15 @@ def trees(model_folder: str, records_file: str, leaves: str) -> None:
         return seconds(cut(2, 2))
 
     model.dtype = min((torch.float32, torch.bfloat16), key=seconds_in)
-    most = len(grown) if leaves == "shared" else min(16, len(grown))
+    largest = len(grown) if leaves == "shared" else min(16, len(grown))
     size = min(
-        (most >> halvings for halvings in range(4) if most >> halvings), key=lambda n: seconds(cut(most, n))
+        (largest >> halvings for halvings in range(4) if largest >> halvings),
+        key=lambda n: seconds(cut(largest, n)),
     )
     forests = cut(len(grown), size)
 
     def step(_: str) -> dict[str, Any]:
-        loss, norm = learn(forests), torch.nn.utils.get_total_norm([p.grad for p in parameters])
+        loss, norm = forward_backward(forests), torch.nn.utils.get_total_norm([p.grad for p in parameters])
         optimizer.step()
         return {"loss": loss, "grad_norm": norm.item(), "micro_batch": size}
 
@@ -227,9 +230,9 @@ def trees(model_folder: str, records_file: str, leaves: str) -> None:
 
 
 def rerank(device: str, model_folder: str, adapter_folder: str, records_file: str) -> None:
-    """The adapter is merged, for speed. The records are gen-move's, for their prompts and moves.
+    """Scores the moves of gen-move's records, with the adapter merged for speed.
 
-    A line has the most moves a batch, and may then have the first record to score and the one to stop at.
+    A request is `MOVES_PER_BATCH [FIRST_RECORD END_RECORD]`.
     """
     model, records = load(device, model_folder, adapter_folder, False).merge_and_unload(), read(records_file)
     tokenizer = tokenizers.Tokenizer.from_file(f"{model_folder}/tokenizer.json")
@@ -259,14 +262,14 @@ def rerank(device: str, model_folder: str, adapter_folder: str, records_file: st
 
 
 def greedy(dtype: str, model_folder: str, prompts_file: str) -> None:
-    """A line has the size of a batch, and may then have how many of the prompts to answer."""
+    """Decodes greedily. A request is `BATCH_SIZE [PROMPT_COUNT]`."""
     asked = json.loads(Path(prompts_file).read_text())
     chosen = faster_dtype() if dtype == "faster" else getattr(torch, dtype)
     model = transformers.AutoModelForCausalLM.from_pretrained(model_folder, dtype=chosen)
     tokenizer = tokenizers.Tokenizer.from_file(f"{model_folder}/tokenizer.json")
     tokenizer.enable_padding(direction="left")
 
-    def write(prompts: list[str]) -> list[str]:
+    def generate(prompts: list[str]) -> list[str]:
         encoded = tokenizer.encode_batch(prompts, add_special_tokens=False)
         ids, mask = torch.tensor([e.ids for e in encoded]), torch.tensor([e.attention_mask for e in encoded])
         settings = {"max_new_tokens": asked["new_tokens"], "do_sample": False, "pad_token_id": 0}
@@ -274,18 +277,23 @@ def greedy(dtype: str, model_folder: str, prompts_file: str) -> None:
             written = model.generate(ids, attention_mask=mask, **settings)
         return list(tokenizer.decode_batch(written[:, ids.shape[1] :].tolist()))
 
-    def write_all(line: str) -> dict[str, Any]:
+    def generate_all(line: str) -> dict[str, Any]:
         batch, *count = map(int, line.split())
         prompts = asked["prompts"][: count[0] if count else None]
         return {
-            "texts": [text for i in range(0, len(prompts), batch) for text in write(prompts[i : i + batch])]
+            "texts": [
+                text for i in range(0, len(prompts), batch) for text in generate(prompts[i : i + batch])
+            ]
         }
 
-    serve(model, write_all)
+    serve(model, generate_all)
 
 
 def multiply() -> None:
-    """As bench/machine.c does. A line has the precision, which BF16 may ignore, and the weight's shape."""
+    """Times matrix products as bench/machine.c does. A request is `PRECISION OUTPUTS INPUTS FORWARD`.
+
+    A request for BF16 uses FP32 if that is faster.
+    """
 
     @functools.lru_cache(1)
     def operands(precision: str, outputs: int, inputs: int, forward: int) -> tuple[Any, list[Any], Any]:

@@ -1,4 +1,4 @@
-"""Matrix products at Qwen3-0.6B's shapes, in both directions, beside the faster of OpenBLAS and PyTorch."""
+"""Matrix products at Qwen3-0.6B's shapes, forward and backward, against OpenBLAS and PyTorch."""
 
 import statistics
 from contextlib import closing
@@ -6,19 +6,19 @@ from functools import partial
 
 from harness import PEER, Server
 from machine import Machine
-from row import Row, take_turns
+from row import Row, interleave
 
 ROWS, ROUNDS = 512, 9
 SHAPES = {"q, k, v": (4096, 1024), "o": (1024, 2048), "gate, up": (6144, 1024), "down": (1024, 3072)}
 
 
-def race(machine: Machine, torch: Server, precision: str, name: str, forward: bool) -> Row:
+def compare(machine: Machine, torch: Server, precision: str, name: str, forward: bool) -> Row:
     outputs, inputs = SHAPES[name]
     shape, flops = f"{outputs} {inputs} {int(forward)}", 2 * ROWS * outputs * inputs
-    ours, least, blas, pytorch = take_turns(
+    ours, least, blas, pytorch = interleave(
         ROUNDS,
         partial(machine.ask, f"ours {precision} {shape}"),
-        partial(machine.least_seconds, flops, precision),
+        partial(machine.seconds_at_peak, flops, precision),
         partial(machine.ask, f"blas fp32 {shape}"),
         lambda: torch.ask(f"{precision} {shape}"),
     )
@@ -31,7 +31,7 @@ def race(machine: Machine, torch: Server, precision: str, name: str, forward: bo
 def rows(machine: Machine) -> list[Row]:
     with closing(Server([*PEER, "multiply"])) as torch:
         return [
-            race(machine, torch, precision, name, forward)
+            compare(machine, torch, precision, name, forward)
             for precision in sorted({machine.precision, "fp32"})
             for forward in (True, False)
             for name in SHAPES

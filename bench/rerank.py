@@ -1,4 +1,4 @@
-"""Scores for every legal move: gen-move beside transformers in batches of 8; and the best move alone."""
+"""Legal-move reranking: gen-move's scores against transformers', and the gain of best-first search."""
 
 import json
 import math
@@ -10,9 +10,9 @@ from typing import Any
 
 from harness import ROOT, Bench, Failure, Peer, output_of
 from machine import Machine, Weights
-from row import Row, take_turns
+from row import Row, interleave
 
-# With the tests' small tokenizer, this makes prompts as long as the usual one is with Qwen's.
+# With the tests' small tokenizer, this prompt has as many tokens as the default prompt has with Qwen's.
 TEMPLATE = "You are playing chess. Give the strongest legal move.\nFEN: {fen}\nMove:"
 
 
@@ -35,15 +35,16 @@ def scoring(bench: Bench) -> list[object]:
 
 
 def score(bench: Bench, positions: Path, count: int) -> list[Any]:
-    """The last `count`, which it also leaves for the peer. The rest warm us up, since a user's positions do
-    not repeat either."""
+    """Scores the positions, and returns the last `count` records, which are also saved for the peer. The
+    earlier positions are the warm-up. They differ from the timed ones, so the prefix cache gains no more
+    than it would for a user."""
     played = bench.run("gen-move", *scoring(bench), positions)[0][-count:]
     (bench.work / "scored.jsonl").write_text("".join(json.dumps(record) + "\n" for record in played))
     return played
 
 
 def checked_difference(played: list[Any], theirs: Any) -> float:
-    """Random weights score near chance, so it is the distance from chance that must agree."""
+    """Fails unless both sides' scores agree, relative to their distance from a uniform distribution's."""
     scores = [score["logprob"] for record in played for score in record["scores"]]
     difference = math.dist(scores, theirs["scores"]) / math.dist(theirs["chance"], theirs["scores"])
     if not difference < 0.2:
@@ -60,7 +61,7 @@ def seconds_of(played: list[Any]) -> float:
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    """For gpu-check."""
+    """The figures of gpu-check's `rerank` step."""
     count = 64 if bench.device == "cuda" and bench.shape != "small" else 8
     played = score(bench, write_positions(bench.create_model(), 4 * count), count)
     with closing(Peer(bench, "rerank", bench.work / "scored.jsonl")) as peer:
@@ -80,7 +81,7 @@ def measure(bench: Bench) -> dict[str, Any]:
 
 
 def rows(bench: Bench, machine: Machine) -> list[Row]:
-    """Each round we score 8 positions. The peer, whose time goes by the move, scores two of them."""
+    """We score 8 positions a round. The peer scores two, and its time is scaled by the number of moves."""
     positions = write_positions(bench.create_model(), 16)
     played = score(bench, positions, 8)
     done = bench.run("gen-move", *scoring(bench), bench.work / "scored.jsonl")[1]["inference"]
@@ -94,8 +95,8 @@ def rows(bench: Bench, machine: Machine) -> list[Row]:
             return float(answer["seconds"] * moves_in(played) / moves_in(some))
 
         peer.ask("8 0 1")
-        ours, peers, least = take_turns(
-            4, lambda: seconds_of(score(bench, positions, 8)), theirs, lambda: machine.least_seconds(flops)
+        ours, peers, least = interleave(
+            4, lambda: seconds_of(score(bench, positions, 8)), theirs, lambda: machine.seconds_at_peak(flops)
         )
     work, command = "Scores for all legal moves", "gen-move --selection legal-rerank --scores"
     row = Row(work, command, "transformers", 25, 8, "positions", ours, peers, least)
@@ -115,7 +116,7 @@ def best_move_row(bench: Bench, adapter: Path, positions: Path, batch: int) -> R
         chosen.add(tuple(record["move"] for record in played))
         return seconds_of(played)
 
-    best, every = take_turns(3, seconds, lambda: seconds("--scores"))
+    best, every = interleave(3, seconds, lambda: seconds("--scores"))
     if len(chosen) > 1:
         raise Failure("the search chose another move than the scores do")
     work, count = f"Best legal move, batch {batch}", len(chosen.pop())
@@ -123,8 +124,8 @@ def best_move_row(bench: Bench, adapter: Path, positions: Path, batch: int) -> R
 
 
 def best_move_rows(bench: Bench, adapter: Path, records: Path) -> list[Row]:
-    """Random weights prune nothing, so this takes a trained adapter, with its own base and prompt. It would
-    be too sure of positions that it was trained on."""
+    """Best-first search prunes nothing under random weights, so this needs a trained adapter. The positions
+    are held out, because the adapter would be too confident on its training data."""
     lines = records.read_text().splitlines(True)
     held_out = [line for line in lines if line.strip() and json.loads(line).get("split", "train") != "train"]
     if len(held_out) < 32:

@@ -1,4 +1,4 @@
-"""A row of the benchmarks: the same work done by us and by a peer, in turns."""
+"""One row of the benchmark table: the times that chesspipe and a peer take for the same work."""
 
 import statistics
 from collections.abc import Callable
@@ -8,19 +8,21 @@ from typing import Any
 
 @dataclass
 class Row:
+    """The fields' names are the keys of a row in results.json."""
+
     work: str
     command: str  # ours, as a user would type it
     peer: str
-    target: float  # the least ratio that we ask of ourselves
-    amount: float  # of work in a round,
-    unit: str  # and what it counts
-    seconds: list[float]  # in each round
+    target: float  # the lowest acceptable ratio of the peer's time to ours
+    amount: float  # the amount of work in one round
+    unit: str  # what `amount` counts
+    seconds: list[float]  # our time in each round
     peer_seconds: list[float]
-    least_seconds: list[float] | None = None  # that the machine's measured peak allows, in each round
-    least_share: float | None = None  # the target for that
+    least_seconds: list[float] | None = None  # each round's time at the machine's measured peak
+    least_share: float | None = None  # the lowest acceptable share of that peak
     most_seconds: float | None = None
     peak_gib: float | None = None
-    most_gib: float | None = None  # the target for that
+    most_gib: float | None = None  # the highest acceptable peak_gib
     facts: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -41,7 +43,7 @@ class Row:
 
     @property
     def misses(self) -> list[str]:
-        """Written so that a NaN misses."""
+        """The targets that this row misses. The comparisons are written so that a NaN is a miss."""
         targets = [(f"{self.target:g}x", self.ratio >= self.target)]
         if self.least_share and self.share is not None:
             targets.append((f"{self.least_share:.0%}", self.share >= self.least_share))
@@ -52,6 +54,6 @@ class Row:
         return [name for name, met in targets if not met]
 
 
-def take_turns(rounds: int, *sides: Callable[[], float]) -> list[list[float]]:
-    """Each side's seconds in each round. They alternate, so that all meet the same changes in the machine."""
+def interleave(rounds: int, *sides: Callable[[], float]) -> list[list[float]]:
+    """Returns each side's seconds in each round. Sides alternate, so a drift in speed affects all alike."""
     return [list(side) for side in zip(*([side() for side in sides] for _ in range(rounds)), strict=True)]

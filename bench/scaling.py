@@ -1,4 +1,4 @@
-"""Each filter's time and peak memory on a usual input, and on ten times as much."""
+"""Each filter's time and peak memory on a typical input, and on an input ten times as large."""
 
 import tempfile
 from collections.abc import Callable
@@ -17,8 +17,8 @@ class Case:
     unit: str
     operands: Callable[[int], list[object]]  # makes the input of that size
     shown: str  # the operands, as a user would type them
-    counted: str = r"read (\d+)"  # where the closing count has the amount,
-    files: int = 1  # times this
+    counted: str = r"read (\d+)"  # finds the count in the program's closing summary
+    files: int = 1  # that count must be `files` times the amount
 
 
 def cases(load: Workload, model: str) -> list[Case]:
@@ -100,7 +100,7 @@ def figures(bench: Bench, case: Case) -> dict[str, Any]:
 
 
 def measure(bench: Bench, pgn: Path, model: str) -> list[dict[str, Any]]:
-    """Times run from a program's start to its end. The peak is its largest process's, an engine's perhaps."""
+    """Times include a program's start and exit. The peak memory is that of the largest process."""
     bench.work.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=bench.work) as folder:
         load = Workload(bench, pgn, Path(folder))

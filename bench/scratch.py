@@ -1,4 +1,4 @@
-"""Training a whole board model: model-train beside PyTorch, from the same weights and positions."""
+"""Training a board model from scratch: model-train against PyTorch, with the same weights and positions."""
 
 import json
 import shutil
@@ -22,7 +22,7 @@ SHAPES = {
 
 
 def write_records(bench: Bench, count: int) -> Path:
-    """One batch, so that its order does not matter."""
+    """Writes exactly one batch, so that the order of the records does not matter."""
     positions = Workload(bench, ROOT / "data/demo.pgn", bench.work).sample(count)
     records = [
         {"fen": r["fen"], "solution": r["played"], "split": "train"} for r in parsed(positions.read_text())
@@ -31,8 +31,8 @@ def write_records(bench: Bench, count: int) -> Path:
     return path
 
 
-def flops_a_position(model: Path) -> float:
-    """Forward, and twice that backward. Attention's products and the pairs' count too."""
+def flops_per_position(model: Path) -> float:
+    """The backward pass costs twice the forward pass. Attention and the from-to square products count too."""
     c = json.loads((model / "config.json").read_text())
     width = c["n_embd"]
     layer = width * (4 * width + 2 * c["n_inner"] + 2 * 64)
@@ -59,10 +59,12 @@ def rows(bench: Bench, machine: Machine) -> list[Row]:
             theirs.facts |= {key: steps[0][key] for key in ("software", "attention", "micro_batch")}
             steps, manifest = train(bench, records, batch, warm + timed)
             ours.add_round(steps, False)
-            ours.seconds_a_flop.append(machine.least_seconds(1, manifest["device"]["precision"]))
+            ours.seconds_per_flop.append(machine.seconds_at_peak(1, manifest["device"]["precision"]))
     require_same_work([theirs, ours])
 
     row = Row("A board model", "model-train", "PyTorch", 2, batch, "positions", ours.seconds, theirs.seconds)
-    row.least_seconds = [batch * flops_a_position(bench.model) * seconds for seconds in ours.seconds_a_flop]
+    row.least_seconds = [
+        batch * flops_per_position(bench.model) * seconds for seconds in ours.seconds_per_flop
+    ]
     row.peak_gib, row.facts = ours.facts["peak_gib"], {"ours": ours.facts, "peer": theirs.facts}
     return [row]

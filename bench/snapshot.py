@@ -1,4 +1,4 @@
-"""A record's tree as it stood at one step, for the benchmark and for the tests' reference values."""
+"""Rebuilds a search tree as it was at a given step, for the benchmark and the tests' reference values."""
 
 import math
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class Node:
         return static if kind == "static" else (*static, wins - losses, math.log1p(self.visits))
 
     def target(self) -> list[float]:
-        """The chances of the move that leads here, for the side that makes it."""
+        """The win, draw and loss probabilities of the move that leads here, for the side that makes it."""
         wins, losses = self.means()
         return [losses, max(0, 1 - wins - losses), wins]
 
@@ -45,7 +45,7 @@ class Node:
 
 
 def replay(tree: Any, step: float = math.inf) -> list[Node]:
-    """The nodes, in the order of their making."""
+    """Replays the tree's descents up to `step`, and returns the nodes in order of creation."""
     nodes, expansions, done = [Node(tree["win"], tree["loss"])], {e["node"]: e for e in tree["expansions"]}, 0
     for leaf in tree["descents"]:
         nodes[leaf].back_up()

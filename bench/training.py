@@ -1,8 +1,8 @@
-"""LoRA on Qwen3-0.6B's shape: lora-train beside PyTorch with PEFT.
+"""LoRA training at Qwen3-0.6B's shape: lora-train against PyTorch with PEFT.
 
-Both get the same random weights, adapter and records: 8 positions a step, each a shared instruction of 25
-tokens, 52 tokens of its own and 3 answers of 5, or for hard labels one. Their first losses and gradient norms
-must agree.
+Both get the same random weights, adapter and records. A step has 8 positions. Each has a shared instruction
+of 25 tokens, 52 tokens of its own, and answers of 5 tokens: three for multi-PV, or one for hard labels.
+The two sides' first losses and gradient norms must agree.
 """
 
 import hashlib
@@ -53,21 +53,23 @@ def train(
     steps: int,
     *options: str,
     objective: str = "multipv",
-    launching: str = "graphs",
+    launch_mode: str = "graphs",
     out: Path | None = None,
 ) -> tuple[list[Any], Any]:
     with tempfile.TemporaryDirectory(dir=bench.work) as scratch:
         run = ["--out", out or scratch, "--max-steps", steps, "--save-every", steps]
         return bench.run(
-            "lora-train", *run, *options, write_records(bench, objective), CHESSPIPE_CUDA=launching
+            "lora-train", *run, *options, write_records(bench, objective), CHESSPIPE_CUDA=launch_mode
         )
 
 
 @dataclass
 class Side:
+    """The measurements of one trainer over all rounds."""
+
     warm_steps: int
-    seconds: list[float] = field(default_factory=list)  # a step's, in each round
-    seconds_a_flop: list[float] = field(default_factory=list)  # at the machine's peak, just after
+    seconds: list[float] = field(default_factory=list)  # the mean time of a step, in each round
+    seconds_per_flop: list[float] = field(default_factory=list)  # the machine's peak, after each round
     facts: dict[str, Any] = field(default_factory=dict)
 
     def add_round(self, steps: list[Any], warm: bool) -> None:
@@ -96,52 +98,52 @@ def require_same_work(sides: list[Side]) -> None:
             raise Failure(f"these did not do the same work, since each {key} differs: {values}")
 
 
-def race(
+def compare(
     bench: Bench, objective: str, ours: dict[str, tuple[list[str], str]], machine: Machine | None = None
 ) -> dict[str, Side]:
-    """On the CPU the sides take turns, so that both meet the same changes in the machine's speed. A small
-    card cannot hold both, so there PyTorch goes first."""
-    card = bench.device == "cuda"
-    rounds, warm, timed = (3, 3, 20) if card else (3, 1, 2)
+    """Times the peer and each of our variants. On the CPU they alternate, so a drift in the machine's speed
+    affects all alike. A small GPU cannot hold both models, so there PyTorch runs all its rounds first."""
+    on_gpu = bench.device == "cuda"
+    rounds, warm, timed = (3, 3, 20) if on_gpu else (3, 1, 2)
     if bench.shape == "small":
         rounds, timed = 2, 1
     sides = {name: Side(warm) for name in [PEER, *ours]}
     with closing(Peer(bench, "train", write_records(bench, objective))) as peer:
         for number in range(rounds):
             print(f"round {number + 1} of {rounds}", file=sys.stderr)
-            while len(sides[PEER].seconds) < (rounds if card else number + 1):
+            while len(sides[PEER].seconds) < (rounds if on_gpu else number + 1):
                 first = not sides[PEER].seconds
-                steps = [peer.ask() for _ in range(first * warm + (timed if card else 1))]
+                steps = [peer.ask() for _ in range(first * warm + (timed if on_gpu else 1))]
                 sides[PEER].add_round(steps, not first)
                 sides[PEER].facts["software"] = steps[0]["software"]
-            if card:
+            if on_gpu:
                 peer.close()
-            for name, (options, launching) in ours.items():
+            for name, (options, launch_mode) in ours.items():
                 steps, manifest = train(
-                    bench, warm + timed, *options, objective=objective, launching=launching
+                    bench, warm + timed, *options, objective=objective, launch_mode=launch_mode
                 )
                 sides[name].add_round(steps, False)
                 sides[name].facts["device"] = manifest["device"]
                 sides[name].facts["tokens"] = steps[0]["tokens"]
                 if machine:
-                    sides[name].seconds_a_flop.append(
-                        machine.least_seconds(1, manifest["device"]["precision"])
+                    sides[name].seconds_per_flop.append(
+                        machine.seconds_at_peak(1, manifest["device"]["precision"])
                     )
     require_same_work(list(sides.values()))
     return sides
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    """For gpu-check."""
+    """The figures of gpu-check's `training` step."""
     ours = {OURS: ([], "graphs"), RECOMPUTING: (["--recompute"], "graphs")}
     if bench.device == "cuda":
         ours[NO_GRAPHS] = ([], "launches")
-    sides = race(bench.create_model(), "multipv", ours)
+    sides = compare(bench.create_model(), "multipv", ours)
     return {name: side.figures(sides[PEER]) for name, side in sides.items()}
 
 
 def rows(bench: Bench, machine: Machine) -> list[Row]:
-    """Each row has our options, and its targets for the ratio and the memory."""
+    """An entry of `wanted` is a row's name, our options, the target ratio and the target memory in GiB."""
     weights, found = Weights(bench.create_model()), []
     without_targets = INSTRUCTION + POSITIONS * (OWN[bench.shape] - 1)
     wanted: dict[str, list[tuple[str, str, float, float | None]]] = {
@@ -152,13 +154,13 @@ def rows(bench: Bench, machine: Machine) -> list[Row]:
         wanted["multipv"].append(("Multi-PV LoRA, fp32", "--precision fp32", 1, None))
     for objective, entries in wanted.items():
         ours = {work: (options.split(), "graphs") for work, options, _, _ in entries}
-        sides = race(bench, objective, ours, machine)
+        sides = compare(bench, objective, ours, machine)
         for work, options, target, most_gib in entries:
             side, peer = sides[work], sides[PEER]
             flops = 2 * weights.flops(side.facts["tokens"], side.facts["tokens"] - without_targets)
             command = f"lora-train {options}".strip()
             row = Row(work, command, PEER, target, POSITIONS, "positions", side.seconds, peer.seconds)
-            row.least_seconds = [flops * seconds for seconds in side.seconds_a_flop]
+            row.least_seconds = [flops * seconds for seconds in side.seconds_per_flop]
             row.peak_gib, row.most_gib, row.facts = side.facts["peak_gib"], most_gib, {"peer": peer.facts}
             found.append(row)
     return found

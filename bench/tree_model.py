@@ -1,7 +1,7 @@
-"""One sequential round of the tree network in PyTorch, batched level by level, with the savings of ours.
+"""One sequential round of the tree network in PyTorch, batched level by level.
 
-It has one more: its products with the keys' and values' weights are taken at the parent, so that what it
-gathers for a child is half as wide.
+For a fair comparison it has all the optimisations of tree-train, and one more: the key and value weights are
+applied at the parent, which halves the width of what is gathered for each child.
 """
 
 import json
@@ -44,7 +44,7 @@ class Trees:
 
 
 class Forest:
-    """Some of those trees, with the parents level by level. Equal leaves may share a row."""
+    """A micro-batch of Trees, with the parents sorted by depth. With `sharing`, equal leaves share a row."""
 
     def __init__(self, trees: Trees, first: int, count: int, sharing: bool) -> None:
         numbers, depths = trees.parents[:, :2].long().T
@@ -87,17 +87,17 @@ class TreeModel:
         return functional.linear(x, self.cast[f"{name}.weight"], self.cast.get(f"{name}.bias"))
 
     def update(self, gates: torch.Tensor | None, x: torch.Tensor) -> torch.Tensor:
-        """A GRU's step, given its product with the message, unless that is zero."""
+        """One GRU step. `gates` is the message's product with the GRU weights, or None for a zero message."""
         a = (self.cast["gru.message.bias"] if gates is None else gates).chunk(3, -1)
         b = self.linear("gru.state", x).chunk(3, 1)
         reset, keep = (a[0] + b[0]).sigmoid_(), (a[1] + b[1]).sigmoid_()
         return torch.lerp(torch.addcmul(a[2], reset, b[2]).tanh_(), x, keep)
 
-    def gates(self, direction: str, heard: torch.Tensor) -> torch.Tensor:
-        return self.linear("gru.message", self.linear(direction, heard))
+    def gates(self, direction: str, message: torch.Tensor) -> torch.Tensor:
+        return self.linear("gru.message", self.linear(direction, message))
 
     def upward(self, forest: Forest, x: torch.Tensor, leaves: torch.Tensor, slots: torch.Tensor) -> list[Any]:
-        """The states of each level."""
+        """The upward pass, from the leaves to the roots. Returns the states of each level."""
         heads = self.config["heads"]
         key, value = self.cast["key_value.weight"].unflatten(0, (2, heads, -1))
         queries = self.linear("query", x).unflatten(1, (heads, -1))
@@ -120,7 +120,7 @@ class TreeModel:
         return states
 
     def loss(self, forest: Forest) -> torch.Tensor:
-        """The weighted sum of the divergences."""
+        """The weighted sum of the KL divergences between the targets and the predictions."""
         self.cast = {name: w.to(self.dtype) for name, w in self.weights.items()}
         slots = self.linear("slot", self.waves[: forest.slots].to(self.dtype))
         x = self.linear("embed.out", self.linear("embed.hidden", forest.features.to(self.dtype)).relu_())
@@ -128,9 +128,9 @@ class TreeModel:
         states = self.upward(forest, inner, self.update(None, leaves), slots)
 
         states[0] = self.update(None, states[0])
-        for level, (parents, hearers) in enumerate(forest.parents):
+        for level, (parents, receivers) in enumerate(forest.parents):
             gates = self.gates("downward", states[level].index_select(0, parents))
-            states[level + 1] = self.update(gates.index_select(0, hearers), states[level + 1])
+            states[level + 1] = self.update(gates.index_select(0, receivers), states[level + 1])
 
         hidden = (
             self.linear("head.parent", torch.cat(states))[:, None] + self.linear("head.slot", slots)

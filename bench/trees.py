@@ -1,4 +1,4 @@
-"""Pretraining the tree network: tree-train beside PyTorch, from the same weights and trees."""
+"""Pretraining the tree network: tree-train against PyTorch, with the same weights and trees."""
 
 import tempfile
 from contextlib import closing
@@ -14,7 +14,7 @@ COMMAND = ["tree-train", "--whole-trees", "--features", "static"]
 
 
 def grow(bench: Bench, count: int, expansions: int) -> Path:
-    """One batch, so that its order does not matter. It is kept, since it takes longer than the race."""
+    """Grows exactly one batch of trees, so their order does not matter. This is slow, so the file is kept."""
     path = bench.work / f"trees-{count}.jsonl"
     if not path.exists():
         positions = Workload(bench, ROOT / "data/demo.pgn", bench.work).sample(count)
@@ -27,17 +27,17 @@ def train(bench: Bench, trees: Path, out: str, steps: int, *options: object) -> 
     return parsed(output_of(bench.programs / COMMAND[0], *COMMAND[1:], *run, *options, trees))
 
 
-def race(bench: Bench, work: str, leaves: str, rounds: int, timed: int) -> Row:
+def compare(bench: Bench, work: str, leaves: str, rounds: int, timed: int) -> Row:
     batch, expansions = (4, 8) if bench.shape == "small" else (128, 96)
     trees, ours, theirs = grow(bench, batch, expansions), Side(1), Side(1)
     with tempfile.TemporaryDirectory(dir=bench.work) as runs:
         train(bench, trees, f"{runs}/start", 1, "--learning-rate", 0)
         with closing(Server([*PEER, "trees", f"{runs}/start/final", trees, leaves], KEEP_MEMORY)) as peer:
-            for turn in range(rounds):
+            for number in range(rounds):
                 steps = [peer.ask() for _ in range(1 + timed)]
                 theirs.add_round(steps, False)
                 theirs.facts |= {key: steps[0][key] for key in ("software", "micro_batch")}
-                ours.add_round(train(bench, trees, f"{runs}/{turn}", 1 + timed), False)
+                ours.add_round(train(bench, trees, f"{runs}/{number}", 1 + timed), False)
     require_same_work([theirs, ours])
 
     row = Row(work, " ".join(COMMAND), "PyTorch", 3, batch, "trees", ours.seconds, theirs.seconds)
@@ -47,6 +47,6 @@ def race(bench: Bench, work: str, leaves: str, rounds: int, timed: int) -> Row:
 
 def rows(bench: Bench) -> list[Row]:
     return [
-        race(bench, "The tree network", "separate", 3, 1),
-        race(bench, "The same, the peer sharing leaves too", "shared", 5, 3),
+        compare(bench, "The tree network", "separate", 3, 1),
+        compare(bench, "The same, the peer sharing leaves too", "shared", 5, 3),
     ]

@@ -1,4 +1,4 @@
-"""Inputs of any size for the filters, made from one PGN, and a stopwatch for the programs that read them."""
+"""Makes inputs of any size for the filters from one PGN, and times the programs that read them."""
 
 import json
 import os
@@ -17,11 +17,11 @@ from typing import Any
 
 from harness import Bench, Failure, output_of
 
-MOST_PGN_BYTES = 64 << 20  # that are read from the user's file, which may be a month of Lichess
-MOST_ANSWERS = 50_000  # distinct positions to label and score, which is done in Python
+MAX_PGN_BYTES = 64 << 20  # read no more of the user's file, which may be a month of Lichess
+MAX_ANSWERS = 50_000  # the most distinct positions to label and score, since Python does that slowly
 
 
-def debian_game(name: str) -> str:
+def find_chess_program(name: str) -> str:
     """Debian puts Stockfish and pgn-extract in a folder that is often not on PATH."""
     if path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/games"):
         return path
@@ -42,7 +42,7 @@ class Run:
 
 
 def timed(*command: object, out: Path = Path(os.devnull)) -> Run:
-    """GNU time reads the peak, since a child of ours would inherit Python's."""
+    """Runs a command. GNU time measures its peak memory, since a direct child would inherit Python's peak."""
     with tempfile.NamedTemporaryFile("r") as peak, out.open("wb") as file:
         words = ["time", "--format=%M", f"--output={peak.name}", *map(str, command)]
         began = time.perf_counter()
@@ -57,8 +57,8 @@ def parsed(text: str) -> list[Any]:
     return [json.loads(line) for line in text.splitlines()]
 
 
-def laps(lines: list[bytes], fields: list[bytes]) -> Iterator[bytes]:
-    """The records, over and over. After the first lap, the lap's number goes before these fields' values."""
+def repeated(lines: list[bytes], fields: list[bytes]) -> Iterator[bytes]:
+    """Yields the lines endlessly. Each repeat puts its number before the values of `fields`."""
     yield from lines
     for lap in count(1):
         for line in lines:
@@ -88,42 +88,44 @@ class Workload:
     def distinct_games(self) -> list[bytes]:
         with subprocess.Popen(["zstd", "-dcfq", "--long=31", self.pgn], stdout=subprocess.PIPE) as unpack:
             assert unpack.stdout
-            text = unpack.stdout.read(MOST_PGN_BYTES)
+            text = unpack.stdout.read(MAX_PGN_BYTES)
             unpack.kill()
         games = [b"[Event " + game + b"\n" for game in text.split(b"[Event ")[1:]]
-        if len(text) == MOST_PGN_BYTES:
+        if len(text) == MAX_PGN_BYTES:
             del games[-1:]
         if not games:
             raise Failure(f"{self.pgn}: found no game with an Event tag")
         return games
 
     def games(self, amount: int) -> Path:
-        return self.write("games.pgn", laps(self.distinct_games, []), amount)
+        return self.write("games.pgn", repeated(self.distinct_games, []), amount)
 
-    def distinct_positions(self, most: int) -> list[bytes]:
+    def distinct_positions(self, limit: int) -> list[bytes]:
         """Every position of the first games, as pgn-sample writes them."""
         command: list[Path | str] = [self.bench.programs / "pgn-sample", "--all", self.pgn]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as sampler:
             assert sampler.stdout
-            lines = list(islice(sampler.stdout, most))
+            lines = list(islice(sampler.stdout, limit))
         if not lines:
             raise Failure(f"{self.pgn}: found no positions")
         return lines
 
     def positions(self, amount: int) -> Path:
-        """A repeat keeps its game_id. With another, split would drop it as a copy, and have less to write."""
-        return self.write("positions.jsonl", laps(self.distinct_positions(amount), [b"position_id"]), amount)
+        """A repeat keeps its game_id. Otherwise split would drop it as a duplicate, and write less."""
+        return self.write(
+            "positions.jsonl", repeated(self.distinct_positions(amount), [b"position_id"]), amount
+        )
 
     def sample(self, amount: int) -> Path:
         """Positions of all phases, for an engine or a model."""
         games = self.games(min(amount, len(self.distinct_games)))
         text = self.program("pgn-sample", "--count", amount, "--max-per-game", amount, games)
-        return self.write("sample.jsonl", laps(text.encode().splitlines(True), [b"position_id"]), amount)
+        return self.write("sample.jsonl", repeated(text.encode().splitlines(True), [b"position_id"]), amount)
 
     @cached_property
     def early_positions(self) -> list[Any]:
-        """None of them is finished."""
-        return [r for r in map(json.loads, self.distinct_positions(MOST_ANSWERS)) if r["ply"] < 60]
+        """Positions before ply 60, which leaves out finished games."""
+        return [r for r in map(json.loads, self.distinct_positions(MAX_ANSWERS)) if r["ply"] < 60]
 
     def puzzles(self, amount: int) -> Path:
         """Rows of Lichess's CSV, each of two moves that were played in turn."""
@@ -132,7 +134,7 @@ class Workload:
             for a, b in pairwise(self.early_positions)
             if a["game_id"] == b["game_id"]
         ]
-        return self.write("puzzles.csv", (b"p%d%s" % row for row in enumerate(laps(rows, []))), amount)
+        return self.write("puzzles.csv", (b"p%d%s" % row for row in enumerate(repeated(rows, []))), amount)
 
     def evaluations(self, amount: int) -> Path:
         """Lines of Lichess's dump, each with one search that found the move played."""
@@ -141,22 +143,22 @@ class Workload:
             search = {"pvs": [{"cp": 20, "line": record["played"]}], "knodes": 1000, "depth": 30}
             entry = {"fen": record["fen"].rsplit(" ", 2)[0], "evals": [search]}
             lines.append(json.dumps(entry).encode() + b"\n")
-        return self.write("evaluations.jsonl", laps(lines, []), amount)
+        return self.write("evaluations.jsonl", repeated(lines, []), amount)
 
     @cached_property
     def answers(self) -> list[list[Any]]:
-        """Two random movers' records of each position, but for those that gen-move finds finished."""
-        path = self.write("distinct.jsonl", iter(self.distinct_positions(MOST_ANSWERS)), MOST_ANSWERS)
+        """Two random players' answers to each position, except positions where the game is over."""
+        path = self.write("distinct.jsonl", iter(self.distinct_positions(MAX_ANSWERS)), MAX_ANSWERS)
         options = ["--player", "random", "--skip-bad", path]
         return [parsed(self.program("gen-move", "--seed", seed, *options)) for seed in (1, 2)]
 
-    def distinct_scored(self, player: int, most: int) -> list[bytes]:
-        """Records as sf-label, gen-move and score-sf leave them. So many searches would take hours, so the
-        teacher's moves are the one played and the random movers', and the scores are drawn."""
+    def distinct_scored(self, player: int, limit: int) -> list[bytes]:
+        """Records like those of sf-label, gen-move and score-sf. Real searches would take hours, so the
+        teacher's moves are the move played and the random players' moves, and the scores are random."""
         first = self.write("first.jsonl", iter([json.dumps(self.answers[player][0]).encode()]), 1)
         (real,) = parsed(self.program("score-sf", "--nodes", 1000, "--jobs", 1, first))
         teacher_rng, player_rng, lines = random.Random(0), random.Random(player + 1), []
-        for both in islice(zip(*self.answers, strict=True), most):
+        for both in islice(zip(*self.answers, strict=True), limit):
             moves = dict.fromkeys([both[0]["played"], both[0]["move"], both[1]["move"]])
             scores = sorted((round(teacher_rng.gauss(0, 300)) for _ in moves), reverse=True)
             regret = round(player_rng.expovariate(1 / 200))
@@ -173,4 +175,4 @@ class Workload:
 
     def scored(self, amount: int, player: int = 0) -> Path:
         lines = self.distinct_scored(player, amount)
-        return self.write(f"scored-{player}.jsonl", laps(lines, [b"position_id", b"game_id"]), amount)
+        return self.write(f"scored-{player}.jsonl", repeated(lines, [b"position_id", b"game_id"]), amount)

@@ -1,10 +1,10 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2154
-# The filters' benchmarks, at sizes too small for their times to mean anything.
+# Runs the filters' benchmarks, at sizes too small for their times to mean anything.
 load ../support/common
 unsanitized
 
-# bench CODE: runs it, with `bench` and `pgn` set. The PGN has 12 games, so larger inputs are made in laps.
+# bench CODE: runs Python code with `bench` and `pgn` set. The PGN has 12 games, so larger inputs repeat them.
 bench() {
     awk '/^\[Event / && ++games > 12 {exit} 1' "$root/data/demo.pgn" | zstd -qfo games.pgn.zst
     PYTHONPATH=$root/bench python3 -B -c "
@@ -15,7 +15,7 @@ filters.PGN_ROUNDS = filters.LABEL_ROUNDS = filters.RECORD_ROUNDS = 1
 $1" "$bin"
 }
 
-@test "the filters' benchmark sets each beside its peer, on the same work" {
+@test "the filters' benchmark compares each filter with its peer, on the same work" {
     bench 'for row in filters.measure(bench, pgn): print(json.dumps(dataclasses.asdict(row)))' >rows
     holds rows 'map([(.command | split(" ")[0]), .amount]) ==
         [["pgn-sample", 30], ["sf-label", 3], ["split", 3000], ["report", 3000]]'
