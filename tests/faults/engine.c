@@ -1,8 +1,9 @@
-/* A stand-in for Stockfish that starts at once, and has legal moves and repeatable scores for any position.
- * It is as hard to be rid of as an engine can be: the child of a wrapper, and deaf to the end of its input.
+/* A fake Stockfish for faults.py. It starts at once, and gives legal moves and repeatable scores for any
+ * position. To test that programs clean up their engines, it is hard to stop: it runs as the child of a
+ * wrapper process, and does not exit at the end of its input.
  *
- * ENGINE_FAULT is crash, hang or garbage, and ENGINE_WHEN is start, once (in this run) or always. A fault
- * leaves the file ../engine-failed. */
+ * ENGINE_FAULT is crash, hang or garbage. ENGINE_WHEN is start, once (one search in the whole trial) or
+ * always. A fault creates the file ../engine-failed. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -62,8 +63,8 @@ static struct board position_of(char *fen)
     return board;
 }
 
-/* It likes a mate best, so that games end, and otherwise goes by the position's hash. */
-static int favourite(const struct board *board, const struct move_list *legal, uint64_t key)
+/* Chooses a mate if there is one, so that games end, and otherwise a move by the position's hash. */
+static int best_move_index(const struct board *board, const struct move_list *legal, uint64_t key)
 {
     for (int i = 0; i < legal->count; i++) {
         struct board next = *board;
@@ -82,8 +83,8 @@ static void search(const struct board *board, const char *command, long lines)
     struct move_list legal;
     legal_moves(board, &legal);
     struct move_text best = {"(none)"};
-    for (int rank = 0, shown = 0, first = favourite(board, &legal, key); rank < legal.count && shown < lines;
-         rank++) {
+    for (int rank = 0, shown = 0, first = best_move_index(board, &legal, key);
+         rank < legal.count && shown < lines; rank++) {
         struct move_text move = uci_of(legal.moves[(first + rank) % legal.count]);
         if (only && strcmp(only + strlen("searchmoves "), move.text) != 0)
             continue;

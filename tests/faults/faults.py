@@ -1,4 +1,27 @@
-"""Has every fault strike every writer, and checks what is left. docs/design.md describes the checks."""
+"""Fault injection: checks that every program and pipeline survives a kill, a full disk and a bad engine.
+
+Each command of writers.py runs once without faults, as the baseline. It then runs once for each fault and
+chosen fault point. A fault point is a system call that changes the disk or writes to a pipe (see inject.c).
+By default up to 50 are chosen for each command and fault; a pipeline gets 50 kills and 10 of the others.
+
+  fault   what happens at the fault point      what must hold afterwards
+  kill    kill -9 to the process group         every file is complete or absent, and a rerun gives the
+                                               baseline's output and files, with none left over
+  tear    kill -9 within a journal's line      the same
+  full    every call that needs disk space     status 1 with the cause, and then as for kill; or else
+          fails from here on                   the baseline's result
+  blip    only this call fails                 the same
+  twin    the run pauses while a second run    one run gives the baseline's result, and the other does
+          of the same command starts           too or is refused
+
+The faults crash, hang and garbage make the engine fail at its start, in one search, or in every search. One
+failed search must be recovered from by a restart. Lasting failures must give a clear error, and a rerun must
+then finish the work. inject_engine_fault has the exceptions.
+
+A trial also fails if its fault was never injected, or if a process outlives it. Timings are not compared (see
+outcome.py). This needs Linux 5.5, but no privileges or network, and it fills no real disk. ascend.sh,
+spread.sh and phases 2 to 9 are covered only by their own tests.
+"""
 
 import argparse
 import itertools
@@ -23,11 +46,11 @@ from writers import INPUTS, PIPELINES, PROGRAMS
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / "build/tests/faults"
 KILLED = 128 + 9
-PIPELINE_THRIFT = 5  # a pipeline is slow, and its programs have met the other faults on their own
+PIPELINE_DIVISOR = 5  # a pipeline gets fewer trials: it is slow, and its programs are also tested alone
 
 
-class Workshop:
-    """The folder of all trials, with the inputs that they share."""
+class Workspace:
+    """The folder of all trials. It makes each of the shared INPUTS when a command first needs it."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -73,11 +96,11 @@ class Workshop:
 
 class FaultPoint(NamedTuple):
     call: str
-    needs_room: bool
+    needs_space: bool
     file: str
 
 
-class Ending(NamedTuple):
+class RunResult(NamedTuple):
     status: int
     stdout: bytes
     stderr: str
@@ -87,48 +110,48 @@ class Failure(Exception):
     pass
 
 
-def check(good, complaint):
+def check(good, message):
     if not good:
-        raise Failure(complaint)
+        raise Failure(message)
 
 
-def check_none(complaints):
-    complaints = list(complaints)
-    check(not complaints, "; ".join(complaints[:4]))
+def check_none(messages):
+    messages = list(messages)
+    check(not messages, "; ".join(messages[:4]))
 
 
-class Subject:
-    """A writer, and what it does when it is left in peace."""
+class Baseline:
+    """A writer's command, with the output, files and fault points of a run without faults."""
 
-    def __init__(self, writer, shop, environment):
-        self.writer, self.shop = writer, shop
-        self.name, *words = map(shop.expand, writer.command.split())
+    def __init__(self, writer, workspace, environment):
+        self.writer, self.workspace = writer, workspace
+        self.name, *words = map(workspace.expand, writer.command.split())
         self.is_pipeline = self.name.endswith(".sh")
-        self.environment = shop.environment | environment
+        self.environment = workspace.environment | environment
         if self.is_pipeline:
-            self.environment |= {"CONFIG": shop.path("profile"), "RUN": "run"}
+            self.environment |= {"CONFIG": workspace.path("profile"), "RUN": "run"}
             self.environment |= dict(word.split("=") for word in words if "=" in word)
             self.command = [ROOT / "pipelines" / self.name, *(word for word in words if "=" not in word)]
         else:
-            self.command = [ROOT / "bin" / self.name, "--config", shop.path("profile"), *words]
-        self.origin = shop.expand(writer.before)
+            self.command = [ROOT / "bin" / self.name, "--config", workspace.path("profile"), *words]
+        self.origin = workspace.expand(writer.before)
         with Trial(self) as trial:
-            self.before = outcome.survey(trial.folder)
-            (self.ending,) = trial.run()
-            check(self.ending.status == 0, f"it fails with no fault: {self.ending.stderr[-300:]}")
-            self.fault_points, self.after = trial.fault_points, outcome.survey(trial.folder)
+            self.before = outcome.snapshot(trial.folder)
+            (self.result,) = trial.run()
+            check(self.result.status == 0, f"it fails with no fault: {self.result.stderr[-300:]}")
+            self.fault_points, self.after = trial.fault_points, outcome.snapshot(trial.folder)
 
 
 class Trial:
-    """A folder of its own, in which a subject runs."""
+    """A temporary folder in which a writer's command runs."""
 
-    def __init__(self, subject):
-        self.subject = subject
-        self.folder = Path(tempfile.mkdtemp(dir=subject.shop.folder)) / "work"
-        if subject.origin:
-            shutil.copytree(subject.origin, self.folder)
+    def __init__(self, baseline):
+        self.baseline = baseline
+        self.folder = Path(tempfile.mkdtemp(dir=baseline.workspace.folder)) / "work"
+        if baseline.origin:
+            shutil.copytree(baseline.origin, self.folder)
         self.folder.mkdir(exist_ok=True)
-        self.blow = None
+        self.injected_at = None
 
     def __enter__(self):
         return self
@@ -137,12 +160,12 @@ class Trial:
         shutil.rmtree(self.folder.parent)
 
     def run(self, fault="none", fault_point=0, options=(), **environment):
-        """How the command ended, and its twin if it had one."""
+        """Runs the command under inject. Returns its result, and that of the second run if there was one."""
         log = subprocess.run(
-            [TOOLS / "inject", fault, str(fault_point), *self.subject.command, *options],
+            [TOOLS / "inject", fault, str(fault_point), *self.baseline.command, *options],
             cwd=self.folder,
-            env=self.subject.environment | environment,
-            input=self.subject.writer.stdin,
+            env=self.baseline.environment | environment,
+            input=self.baseline.writer.stdin,
             stdout=subprocess.PIPE,
             text=True,
             check=True,
@@ -152,181 +175,195 @@ class Trial:
             check(word != "stray", "a process outlived it")
             if word == "fault_point":
                 self.fault_points.append(
-                    FaultPoint(rest[0], rest[1] == "room", rest[2].removeprefix(f"{self.folder}/"))
+                    FaultPoint(rest[0], rest[1] == "space", rest[2].removeprefix(f"{self.folder}/"))
                 )
-            elif word == "struck":
-                self.blow = self.fault_points[-1]
+            elif word == "injected":
+                self.injected_at = self.fault_points[-1]
             else:
                 statuses.append(int(rest[0]))
-        return [self.ending(status, suffix) for status, suffix in zip(statuses, ("", "-twin"), strict=False)]
+        return [
+            self.read_result(status, suffix) for status, suffix in zip(statuses, ("", "-twin"), strict=False)
+        ]
 
-    def ending(self, status, suffix):
+    def read_result(self, status, suffix):
         stdout, stderr = (
             (self.folder.parent / (name + suffix)).read_bytes() for name in ("stdout", "stderr")
         )
-        return Ending(status, outcome.timeless(stdout, self.folder), stderr.decode(errors="replace"))
+        return RunResult(
+            status, outcome.without_timings(stdout, self.folder), stderr.decode(errors="replace")
+        )
 
-    def check_output(self, ending):
-        check(ending.status == 0, f"status {ending.status}: {ending.stderr[-300:]}")
-        if self.subject.is_pipeline:  # its tables have timings
-            check(bool(ending.stdout) == bool(self.subject.ending.stdout), "it prints nothing")
+    def check_output(self, result):
+        check(result.status == 0, f"status {result.status}: {result.stderr[-300:]}")
+        if self.baseline.is_pipeline:  # its tables have timings
+            check(bool(result.stdout) == bool(self.baseline.result.stdout), "it prints nothing")
         else:
-            check(ending.stdout == self.subject.ending.stdout, "stdout differs")
+            check(result.stdout == self.baseline.result.stdout, "stdout differs")
 
-    def check_files(self, but=None):
-        found, wanted = outcome.survey(self.folder), self.subject.after
-        check_none(line for line in outcome.differences(found, wanted) if not (but and re.match(but, line)))
+    def check_files(self, ignore=None):
+        found, wanted = outcome.snapshot(self.folder), self.baseline.after
+        check_none(
+            line for line in outcome.differences(found, wanted) if not (ignore and re.match(ignore, line))
+        )
 
-    def check_error(self, ending, cause):
-        statuses = range(1, 128) if self.subject.is_pipeline else [1]
-        clear = ending.status in statuses and re.search(cause, ending.stderr)
-        check(clear, f"no clear error, but status {ending.status}: {ending.stderr[-300:]}")
+    def check_error(self, result, cause):
+        statuses = range(1, 128) if self.baseline.is_pipeline else [1]
+        clear = result.status in statuses and re.search(cause, result.stderr)
+        check(clear, f"no clear error, but status {result.status}: {result.stderr[-300:]}")
 
-    def check_recovery(self, but=None, partial=()):
-        """Nothing is half written, and the same command finishes the work."""
-        wanted = {name: content for name, content in self.subject.after.items() if name not in partial}
-        check_none(outcome.broken(outcome.survey(self.folder, False), self.subject.before, wanted))
+    def check_recovery(self, ignore=None, partial=()):
+        """Checks that no file is half written, and that the same command then finishes the work."""
+        wanted = {name: content for name, content in self.baseline.after.items() if name not in partial}
+        check_none(outcome.partial_files(outcome.snapshot(self.folder, False), self.baseline.before, wanted))
         was_made = (self.folder / "new").exists()
-        (ending,) = self.run()
+        (result,) = self.run()
         if was_made:  # a finished model is never replaced
-            self.check_error(ending, "new exists already")
-            self.check_files(but=r"\.?manifest\.json")
+            self.check_error(result, "new exists already")
+            self.check_files(ignore=r"\.?manifest\.json")
         else:
-            self.check_output(ending)
-            self.check_files(but)
+            self.check_output(result)
+            self.check_files(ignore)
 
 
-# ---- The faults of the disk and the process: where each can strike, and what must follow ----
+# ---- Faults of the disk and the process, and what must hold after each ----
 
 
-def after_kill(trial, ending):
-    check(ending.status == KILLED, f"status {ending.status}")
+def after_kill(trial, result):
+    check(result.status == KILLED, f"status {result.status}")
     trial.check_recovery()
 
 
-def after_full_disk(trial, ending):
-    if ending.status == 0:  # it could do without that call
-        trial.check_output(ending)
+def after_full_disk(trial, result):
+    if result.status == 0:  # the program did not need the failed call
+        trial.check_output(result)
         trial.check_files()
         return
-    trial.check_error(ending, r"\S: .*(No space left on device|disk is full)")
-    trial.check_recovery(partial=trial.subject.writer.partial)
+    trial.check_error(result, r"\S: .*(No space left on device|disk is full)")
+    trial.check_recovery(partial=trial.baseline.writer.partial)
 
 
-def after_twins(trial, *endings):
+def after_second_run(trial, *results):
     check(
-        any(ending.status == 0 for ending in endings), f"both runs fail: {[e.stderr[-200:] for e in endings]}"
+        any(result.status == 0 for result in results), f"both runs fail: {[e.stderr[-200:] for e in results]}"
     )
-    for ending in endings:
-        if ending.status:
-            trial.check_error(ending, "in use by another|another run|exists already")
+    for result in results:
+        if result.status:
+            trial.check_error(result, "in use by another|another run|exists already")
         else:
-            trial.check_output(ending)
+            trial.check_output(result)
     trial.check_files()
 
 
+# For each fault: the fault points to which it applies, and the check that follows it.
 FAULTS = {
     "kill": (lambda fault_point: True, after_kill),
     "tear": (lambda fault_point: fault_point.call == "write" and "journal" in fault_point.file, after_kill),
-    "full": (lambda fault_point: fault_point.needs_room, after_full_disk),
-    "blip": (lambda fault_point: fault_point.needs_room, after_full_disk),
-    "twin": (lambda fault_point: not fault_point.file.startswith("pipe:"), after_twins),
+    "full": (lambda fault_point: fault_point.needs_space, after_full_disk),
+    "blip": (lambda fault_point: fault_point.needs_space, after_full_disk),
+    "twin": (lambda fault_point: not fault_point.file.startswith("pipe:"), after_second_run),
 }
 
 
 def choose(fault_points, fault, count, place, rng):
-    """The numbers of so many fault points, at random, but from each kind of call and file in turn."""
+    """Chooses `count` fault points at random, cycling through the kinds of call and file."""
     kinds = defaultdict(list)
     for number, fault_point in enumerate(fault_points, 1):
         if FAULTS[fault][0](fault_point) and re.search(place, f"{fault_point.call} {fault_point.file}"):
             kinds[fault_point.call, re.sub(r"\d+", "", fault_point.file)].append(number)
     shuffled = [rng.sample(numbers, len(numbers)) for numbers in rng.sample(list(kinds.values()), len(kinds))]
-    return [number for turn in itertools.zip_longest(*shuffled) for number in turn if number][:count]
+    return [number for row in itertools.zip_longest(*shuffled) for number in row if number][:count]
 
 
-def strike(subject, fault, number):
-    """A journal is synced by the clock, so a run may have too few fault points. Then its last is used."""
+def inject_fault(baseline, fault, number):
+    """Runs one trial. Journals are synced on a timer, so a run may have fewer fault points than the baseline.
+    In that case the trial is repeated with the last fault point that the run had."""
     while True:
-        with Trial(subject) as trial:
+        with Trial(baseline) as trial:
             try:
-                endings = trial.run(fault, number)
-                if trial.blow:
-                    return FAULTS[fault][1](trial, *endings)
+                results = trial.run(fault, number)
+                if trial.injected_at:
+                    return FAULTS[fault][1](trial, *results)
             except Failure as failure:
                 raise Failure(
-                    f"{trial.blow.call} {trial.blow.file}: {failure}" if trial.blow else failure
+                    f"{trial.injected_at.call} {trial.injected_at.file}: {failure}"
+                    if trial.injected_at
+                    else failure
                 ) from None
             earlier = [
                 n
                 for n, fault_point in enumerate(trial.fault_points[: number - 1], 1)
                 if FAULTS[fault][0](fault_point)
             ]
-            check(earlier, "the fault never struck")
+            check(earlier, "the fault was never injected")
             number = earlier[-1]
 
 
-# ---- The faults of an engine ----
+# ---- Faults of the engine ----
 
 ENGINE_FAULTS = list(itertools.product(("crash", "garbage", "hang"), ("start", "once", "always")))
 
 
-def upset_engine(subject, fault, when):
-    with Trial(subject) as trial:
-        patience = ["--engine-timeout", "2"] if fault == "hang" else []
-        (ending,) = trial.run(options=patience, ENGINE_FAULT=fault, ENGINE_WHEN=when)
-        check((trial.folder.parent / "engine-failed").exists(), "the fault never struck")
-        if subject.name == "uci-bot" and when != "start" and b"random" in ending.stdout:  # its game goes on
-            check(re.search(rb"\nbestmove \w+\n", ending.stdout), "it gives no move")
-        elif fault == "garbage" and subject.name in ("gen-move", "puzzle-solve") and when != "start":
+def inject_engine_fault(baseline, fault, when):
+    with Trial(baseline) as trial:
+        timeout = ["--engine-timeout", "2"] if fault == "hang" else []
+        (result,) = trial.run(options=timeout, ENGINE_FAULT=fault, ENGINE_WHEN=when)
+        check((trial.folder.parent / "engine-failed").exists(), "the fault was never injected")
+        if baseline.name == "uci-bot" and when != "start" and b"random" in result.stdout:  # its game goes on
+            check(re.search(rb"\nbestmove \w+\n", result.stdout), "it gives no move")
+        elif fault == "garbage" and baseline.name in ("gen-move", "puzzle-solve") and when != "start":
             check(
-                ending.status == 0 and b'"move":null' in ending.stdout, "a player's bad answer is no result"
+                result.status == 0 and b'"move":null' in result.stdout, "a player's bad answer is no result"
             )
-        elif when == "once" and (fault != "garbage" or ending.status == 0):  # it is restarted
-            trial.check_output(ending)
-            trial.check_files(but=r"manifest\.json differs" if patience else None)
+        elif when == "once" and (fault != "garbage" or result.status == 0):  # it is restarted
+            trial.check_output(result)
+            trial.check_files(ignore=r"manifest\.json differs" if timeout else None)
         else:
-            said = ending._replace(stderr=ending.stderr + ending.stdout.decode(errors="replace"))
-            trial.check_error(said, "stockfish|engine|Stand-in")
-            trial.check_recovery(but="journal differs")
+            combined = result._replace(stderr=result.stderr + result.stdout.decode(errors="replace"))
+            trial.check_error(combined, "stockfish|engine|Stand-in")
+            trial.check_recovery(ignore="journal differs")
 
 
-def cases(subject, options):
-    """(column, function, fault, fault point) for each trial."""
-    rng = random.Random(f"{options.seed} {subject.writer.command}")
+def cases(baseline, options):
+    """Yields (column of the table, function, fault, fault point or timing) for each trial."""
+    rng = random.Random(f"{options.seed} {baseline.writer.command}")
     for fault in FAULTS:
-        if fault in options.faults and (fault != "twin" or subject.after):
+        if fault in options.faults and (fault != "twin" or baseline.after):
             count = math.ceil(
-                options.moments / (PIPELINE_THRIFT if subject.is_pipeline and fault != "kill" else 1)
+                options.points / (PIPELINE_DIVISOR if baseline.is_pipeline and fault != "kill" else 1)
             )
-            for number in choose(subject.fault_points, fault, count, options.at, rng):
-                yield fault, strike, fault, number
-    for fault, when in ENGINE_FAULTS if subject.writer.engine else ():
-        if fault in options.faults and (subject.name != "doctor" or when == "start"):
-            yield "engine", upset_engine, fault, when
+            for number in choose(baseline.fault_points, fault, count, options.at, rng):
+                yield fault, inject_fault, fault, number
+    for fault, when in ENGINE_FAULTS if baseline.writer.engine else ():
+        if fault in options.faults and (baseline.name != "doctor" or when == "start"):
+            yield "engine", inject_engine_fault, fault, when
 
 
-def complain(failure, *where):
+def report_failure(failure, *where):
     print("FAILED", *where, "--", " | ".join(str(failure).splitlines()), flush=True)
     return "failed"
 
 
-def try_writer(subject, options, pool):
+def try_writer(baseline, options, pool):
     def attempt(case):
         column, function, *arguments = case
         try:
-            function(subject, *arguments)
+            function(baseline, *arguments)
         except Failure as failure:
-            return [column, complain(failure, subject.name, *arguments)]
+            return [column, report_failure(failure, baseline.name, *arguments)]
         return [column]
 
-    return Counter(itertools.chain(*pool.map(attempt, cases(subject, options))))
+    return Counter(itertools.chain(*pool.map(attempt, cases(baseline, options))))
 
 
 def parse_options():
     every_fault = ",".join([*FAULTS, *dict(ENGINE_FAULTS)])
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("writers", nargs="*", help="such as sf-label or arena.sh (default: all)")
-    parser.add_argument("--moments", type=int, default=50, help="for each fault and writer (default: 50)")
+    parser.add_argument(
+        "--points", type=int, default=50, help="fault points for each fault and command (default: 50)"
+    )
     parser.add_argument("--faults", type=lambda text: text.split(","), default=every_fault, help=every_fault)
     parser.add_argument(
         "--at", default="", help="only the fault points that match, such as 'rename .*/final'"
@@ -337,7 +374,7 @@ def parse_options():
     options = parser.parse_args()
     known = [writer.command.split()[0] for writer in PROGRAMS + PIPELINES]
     for word in {*options.writers, *options.faults} - {*known, *every_fault.split(",")}:
-        parser.error(f"{word} is no fault, and has no entry in writers.py")
+        parser.error(f"{word} is neither a fault nor a command of writers.py")
     return options
 
 
@@ -351,16 +388,16 @@ def main():
 
     show("", columns)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
-        shop = Workshop(Path(folder).resolve())
+        workspace = Workspace(Path(folder).resolve())
         for writer in PROGRAMS + PIPELINES:
             name = writer.command.split()[0]
             if name not in (options.writers or [name]) or (options.quick and writer.slow):
                 continue
-            with shop.hub() if name == "model-get" else nullcontext({}) as environment:
+            with workspace.hub() if name == "model-get" else nullcontext({}) as environment:
                 try:
-                    counts = try_writer(Subject(writer, shop, environment), options, pool)
+                    counts = try_writer(Baseline(writer, workspace, environment), options, pool)
                 except Failure as failure:
-                    counts = Counter([complain(failure, name)])
+                    counts = Counter([report_failure(failure, name)])
             show(name, (counts[column] for column in columns))
             total += counts
     show("in all", (total[column] for column in columns))

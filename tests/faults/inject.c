@@ -1,13 +1,14 @@
 /* usage: inject FAULT N COMMAND...    Runs a command, and injects a fault at its Nth fault point.
  *
- * A fault point is a system call, by any process of the command but an engine, that changes the disk or
- * writes to a pipe. The kernel holds each such call until we have answered it (seccomp_unotify(2)), which
- * needs no privilege and misses no call. The command's output goes to ../stdout and ../stderr. Ours is a log:
+ * A fault point is a system call that changes the disk or writes to a pipe, made by any process of the
+ * command except an engine. The kernel holds each such call until this program answers it
+ * (seccomp_unotify(2)), which needs no privileges and misses no call. The command's output goes to ../stdout
+ * and ../stderr. This program's own stdout is a log for faults.py:
  *
- *   fault_point CALL room|- FILE   `room` if a full disk would refuse the call
- *   struck                         the fault was injected at the fault point before this line
- *   status N                       of the command, then of its twin; 128 + the signal if it was killed
- *   stray PID                      a process that outlived the command, and that we had to kill */
+ *   fault_point CALL space|- FILE  `space` if the call would fail on a full disk
+ *   injected                       the fault was injected at the fault point on the line before
+ *   status N                       of the command, then of the second run; 128 + the signal if it was killed
+ *   stray PID                      a process that outlived the command, and had to be killed */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -35,19 +36,19 @@ enum fault {
     NONE,
     KILL, /* kill -9, to the command's process group */
     TEAR, /* the same, part of the way through the next write to a journal */
-    FULL, /* the disk is full from the next call that needs room */
-    BLIP, /* it is full for that call only, which shows an error that is passed over */
-    TWIN, /* the command stands still, while a second one runs until it ends or waits */
+    FULL, /* the disk is full from the next call that needs space */
+    BLIP, /* the disk is full for that call only, which exposes an ignored error */
+    TWIN, /* the command pauses, while a second run of it proceeds until it ends or waits */
 };
 
 enum { STRAY_SECONDS = 10 };
 
-enum deed { WRITES, OPENS, MAKES, GROWS, SHRINKS, WAITS };
+enum effect { WRITES, OPENS, MAKES, GROWS, SHRINKS, WAITS };
 static const struct call {
     long number;
     const char *name;
-    enum deed deed;
-    int fd, path; /* which argument names the file; -1 for the other */
+    enum effect effect;
+    int fd, path; /* the index of the argument that names the file, as a descriptor or a path; else -1 */
 } calls[] = {
     {SYS_write, "write", WRITES, 0, -1},
     {SYS_writev, "writev", WRITES, 0, -1},
@@ -77,10 +78,10 @@ struct run {
     char **command;
     const char *output, *errors;
     pid_t pid;
-    int calls, end; /* to poll: a call is held; the command has ended */
+    int calls, end; /* descriptors that are readable when a call is held, and when the command has ended */
 };
 
-/* A call that is being held. */
+/* A system call that the kernel is holding until we answer. */
 struct held {
     struct seccomp_notif notice;
     const struct call *call;
@@ -89,7 +90,8 @@ struct held {
 
 /* ---- Watching a command ---- */
 
-/* A filter binds the thread that sets it, and all that this starts, so the main thread stays free. */
+/* Runs on a thread of its own. A seccomp filter applies to the thread that installs it and to the processes
+ * which that thread starts, so the main thread stays unfiltered. */
 static void *spawn_watched(void *argument)
 {
     struct run *run = argument;
@@ -131,7 +133,7 @@ static void start(struct run *run)
         die("pidfd_open: %m");
 }
 
-static size_t peek(const struct held *held, __u64 address, void *bytes, size_t length)
+static size_t read_memory(const struct held *held, __u64 address, void *bytes, size_t length)
 {
     struct iovec here = {bytes, length},
                  there = {(void *)address, length}; // NOLINT(performance-no-int-to-ptr)
@@ -139,7 +141,7 @@ static size_t peek(const struct held *held, __u64 address, void *bytes, size_t l
     return MAX(count, 0);
 }
 
-/* False if its caller has died meanwhile. */
+/* Fetches the next held call and the name of its file. Returns false if the caller has died meanwhile. */
 static bool receive(const struct run *run, struct held *held)
 {
     *held = (struct held){.call = calls};
@@ -149,7 +151,7 @@ static bool receive(const struct run *run, struct held *held)
         held->call++;
     const __u64 *args = held->notice.data.args;
     if (held->call->path >= 0) {
-        peek(held, args[held->call->path], held->file, sizeof held->file - 1);
+        read_memory(held, args[held->call->path], held->file, sizeof held->file - 1);
     } else if (held->call->fd >= 0) {
         char link[64];
         snprintf(link, sizeof link, "/proc/%u/fd/%d", held->notice.pid, (int)args[held->call->fd]);
@@ -158,7 +160,7 @@ static bool receive(const struct run *run, struct held *held)
     return true;
 }
 
-/* Lets the call go on, or fails it with that errno. */
+/* Lets the call proceed if `error` is 0, and otherwise fails it with that errno. */
 static void answer(const struct run *run, const struct held *held, int error)
 {
     struct seccomp_notif_resp reply = {held->notice.id, 0, -error,
@@ -166,17 +168,17 @@ static void answer(const struct run *run, const struct held *held, int error)
     ioctl(run->calls, SECCOMP_IOCTL_NOTIF_SEND, &reply);
 }
 
-/* ---- What a call would do. The commands do not change folder, so their paths are ours. ---- */
+/* ---- Classifying calls. The commands never change folder, so their relative paths work here too. ---- */
 
 static bool is_on_disk(const char *file)
 {
     return *file == '/' && strncmp(file, "/dev/", 5) != 0 && !strstr(file, "/stderr");
 }
 
-static bool needs_room(const struct held *held)
+static bool needs_space(const struct held *held)
 {
     int flags = (int)held->notice.data.args[2];
-    switch (held->call->deed) {
+    switch (held->call->effect) {
     case WRITES:
         return is_on_disk(held->file);
     case OPENS:
@@ -184,7 +186,7 @@ static bool needs_room(const struct held *held)
     case MAKES:
         return !file_exists(held->file);
     default:
-        return held->call->deed == GROWS;
+        return held->call->effect == GROWS;
     }
 }
 
@@ -192,40 +194,40 @@ static bool is_fault_point(const struct run *run, const struct held *held)
 {
     if (getpgid(held->notice.pid) != run->pid) /* an engine has a group of its own */
         return false;
-    switch (held->call->deed) {
+    switch (held->call->effect) {
     case WRITES:
-        return needs_room(held) || !strncmp(held->file, "pipe:", 5);
+        return needs_space(held) || !strncmp(held->file, "pipe:", 5);
     case OPENS:
-        return needs_room(held) || (held->notice.data.args[2] & O_CREAT && !strstr(held->file, "/dev/"));
+        return needs_space(held) || (held->notice.data.args[2] & O_CREAT && !strstr(held->file, "/dev/"));
     case WAITS:
         return held->call->fd >= 0;
     default:
-        return needs_room(held) || held->call->deed == SHRINKS;
+        return needs_space(held) || held->call->effect == SHRINKS;
     }
 }
 
 static bool would_wait(const struct held *held)
 {
-    return held->call->deed == WAITS && (held->call->fd < 0 || !(held->notice.data.args[1] & LOCK_NB));
+    return held->call->effect == WAITS && (held->call->fd < 0 || !(held->notice.data.args[1] & LOCK_NB));
 }
 
 /* ---- The faults ---- */
 
-static bool can_strike(enum fault fault, const struct held *held)
+static bool can_inject(enum fault fault, const struct held *held)
 {
     if (fault == TEAR)
         return held->call->number == SYS_write && strstr(held->file, "journal") &&
                held->notice.data.args[2] > 1;
-    return fault == FULL || fault == BLIP ? needs_room(held) : fault != NONE;
+    return fault == FULL || fault == BLIP ? needs_space(held) : fault != NONE;
 }
 
-static void write_a_part(const struct held *held, long seed)
+static void write_prefix(const struct held *held, long seed)
 {
     const __u64 *args = held->notice.data.args;
     size_t length = 1 + seed * 7919 % (args[2] - 1);
     char *bytes = xcalloc(length, 1);
     int fd = open(held->file, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (peek(held, args[1], bytes, length) != length || write(fd, bytes, length) != (ssize_t)length)
+    if (read_memory(held, args[1], bytes, length) != length || write(fd, bytes, length) != (ssize_t)length)
         die("%s: cannot tear it: %m", held->file);
     close(fd);
     free(bytes);
@@ -243,37 +245,38 @@ static void run_twin(struct run *twin)
         }
 }
 
-struct plot {
+struct injection {
     enum fault fault;
     long fault_point, fault_points;
-    bool struck;
+    bool injected;
     struct run first, twin;
 };
 
-/* Returns the errno for the first run's call, or 0. */
-static int consider(struct plot *plot, const struct held *held)
+/* Logs a call of the first run, and injects the fault if it is due. Returns the call's errno, or 0. */
+static int handle_call(struct injection *injection, const struct held *held)
 {
-    if (!is_fault_point(&plot->first, held))
+    if (!is_fault_point(&injection->first, held))
         return 0;
-    printf("fault_point %s %s %s\n", held->call->name, needs_room(held) ? "room" : "-", held->file);
-    if (++plot->fault_points < plot->fault_point || !can_strike(plot->fault, held))
+    printf("fault_point %s %s %s\n", held->call->name, needs_space(held) ? "space" : "-", held->file);
+    if (++injection->fault_points < injection->fault_point || !can_inject(injection->fault, held))
         return 0;
-    if (plot->struck)
-        return plot->fault == FULL ? ENOSPC : 0;
-    plot->struck = true;
-    puts("struck");
-    if (plot->fault == TEAR)
-        write_a_part(held, plot->fault_point);
-    if (plot->fault == KILL || plot->fault == TEAR)
-        kill(-plot->first.pid, SIGKILL);
-    if (plot->fault == TWIN)
-        run_twin(&plot->twin);
-    return plot->fault == TWIN ? 0 : ENOSPC;
+    if (injection->injected)
+        return injection->fault == FULL ? ENOSPC : 0;
+    injection->injected = true;
+    puts("injected");
+    if (injection->fault == TEAR)
+        write_prefix(held, injection->fault_point);
+    if (injection->fault == KILL || injection->fault == TEAR)
+        kill(-injection->first.pid, SIGKILL);
+    if (injection->fault == TWIN)
+        run_twin(&injection->twin);
+    return injection->fault == TWIN ? 0 : ENOSPC;
 }
 
-static void follow(struct plot *plot)
+static void supervise(struct injection *injection)
 {
-    for (struct run *runs[] = {&plot->first, &plot->twin}; runs[0]->end >= 0 || runs[1]->end >= 0;) {
+    for (struct run *runs[] = {&injection->first, &injection->twin};
+         runs[0]->end >= 0 || runs[1]->end >= 0;) {
         struct pollfd events[] = {{runs[0]->calls, POLLIN, 0},
                                   {runs[1]->calls, POLLIN, 0},
                                   {runs[0]->end, POLLIN, 0},
@@ -282,7 +285,7 @@ static void follow(struct plot *plot)
         for (int i = 0; i < 2; i++) {
             struct held held;
             if (events[i].revents & POLLIN && receive(runs[i], &held))
-                answer(runs[i], &held, i ? 0 : consider(plot, &held));
+                answer(runs[i], &held, i ? 0 : handle_call(injection, &held));
             if (events[2 + i].revents)
                 runs[i]->end = -1;
         }
@@ -306,14 +309,15 @@ static void let_through(struct run *run)
         answer(run, &held, 0);
 }
 
-/* Orphans become our children, and have a while to die. One may need a call answered first. */
-static void end_strays(struct plot *plot)
+/* Waits up to STRAY_SECONDS for the command's orphans, which are now our children, and then kills and logs
+ * those that remain. Their held calls are answered meanwhile, since an orphan may need one to exit. */
+static void end_strays(struct injection *injection)
 {
     pid_t ended = 0;
     for (int waited = 0; ended >= 0 && waited < 1000 * STRAY_SECONDS; waited++)
         if ((ended = waitpid(-1, NULL, WNOHANG)) == 0) {
-            let_through(&plot->first);
-            let_through(&plot->twin);
+            let_through(&injection->first);
+            let_through(&injection->twin);
             usleep(1000);
         }
     struct str children = {0};
@@ -333,14 +337,15 @@ int main(int argc, char **argv)
     program_name = "inject";
     if (argc < 4 || choice_index(FAULT_WORDS, argv[1]) < 0)
         die("usage: inject %s N COMMAND...", FAULT_WORDS);
-    struct plot plot = {choice_index(FAULT_WORDS, argv[1]), strtol(argv[2], NULL, 10),
-                        .first = {argv + 3, "../stdout", "../stderr", .pid = 0},
-                        .twin = {argv + 3, "../stdout-twin", "../stderr-twin", .calls = -1, .end = -1}};
+    struct injection injection = {
+        choice_index(FAULT_WORDS, argv[1]), strtol(argv[2], NULL, 10),
+        .first = {argv + 3, "../stdout", "../stderr", .pid = 0},
+        .twin = {argv + 3, "../stdout-twin", "../stderr-twin", .calls = -1, .end = -1}};
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    start(&plot.first);
-    follow(&plot);
-    log_status(&plot.first);
-    log_status(&plot.twin);
-    end_strays(&plot);
+    start(&injection.first);
+    supervise(&injection);
+    log_status(&injection.first);
+    log_status(&injection.twin);
+    end_strays(&injection);
     return 0;
 }

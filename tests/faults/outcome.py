@@ -1,4 +1,4 @@
-"""What a run has left in its folder, less all that may differ between two good runs."""
+"""Takes snapshots of a run's folder and compares them, ignoring what may differ between two correct runs."""
 
 import json
 import os
@@ -10,17 +10,17 @@ TIMINGS = re.compile(
     rb'(\\*"(?:seconds|latency_ms|memory_bytes|created_at)\\*":)(?:[-+.e0-9]+|"[^"]*")'
     rb'|(\[(?:UTC)?(?:Date|Time) )"[^"]*"|[.0-9]+( GiB free)'
 )
-# These are made of timings, or of their hashes, and of records that are compared themselves.
+# These files depend on timings, so only their completeness is checked. Their source records are compared.
 DERIVED = re.compile(
     r"run/(.*/)?(report\.|themes\.html|table\.txt|summary\.json|pick\.json|site/|\..*stamp|\.inputs)"
 )
-# These grow, or are replaced, as the work goes on.
+# These files grow or are replaced during a run, so an interrupted run may leave them in any state.
 GROWING = re.compile(r"journal|\.db$|(^|/)\.|/best/|stages/.*/(all|positions|profile)\.")
-# SQLite may leave its log, and the hub's mark of an absent file only saves a request.
+# These files are ignored: SQLite's log, and the hub cache's marks of absent files, which only save requests.
 BYPRODUCTS = re.compile(r"\.db-(wal|shm)$|\.no_exist")
 
 
-def timeless(data, folder):
+def without_timings(data, folder):
     return TIMINGS.sub(rb"\1\2\g<3>0", data.replace(bytes(folder), b"."))
 
 
@@ -39,12 +39,12 @@ def content(folder, name):
     if DERIVED.match(name):
         return data.endswith(b"</html>\n") if name.endswith(".html") else bool(data)
     if data.startswith(b'{"manifest_version"') and data.endswith(b"}\n"):
-        return json.loads(timeless(data, folder))["options"]
-    return timeless(data, folder)
+        return json.loads(without_timings(data, folder))["options"]
+    return without_timings(data, folder)
 
 
-def survey(folder, finished=True):
-    """By path. To open a database would repair it, so that waits until the work is finished."""
+def snapshot(folder, finished=True):
+    """Maps each path to its content. Opening a database would repair it, so that waits for `finished`."""
     names = (str(path.relative_to(folder)) for path in folder.rglob("*"))
     return {
         name: rows(folder / name) if finished and name.endswith(".db") else content(folder, name)
@@ -61,8 +61,8 @@ def differences(found, wanted):
             )
 
 
-def broken(found, before, after):
-    """The files, and the folders of models, that a run cut short has left neither whole nor absent."""
+def partial_files(found, before, after):
+    """Describes the files and model folders that an interrupted run left neither complete nor absent."""
     models = {os.path.dirname(name) for name in after if name.endswith(".safetensors") and "hub/" not in name}
     for name, wanted in after.items():
         if name in found and found[name] not in (wanted, before.get(name)) and not GROWING.search(name):

@@ -1,6 +1,7 @@
-"""Every program and pipeline, on as little work as reaches all that it writes.
+"""The commands that faults.py tests: each program and pipeline, on just enough input to write all its files.
 
-A command runs in an empty folder. $NAME is one of INPUTS, or $root, $bin or $fixtures.
+A command runs in an empty folder. $NAME is one of INPUTS, or $root, $bin or $fixtures. `make test` fails if a
+program has no entry here.
 """
 
 from typing import NamedTuple
@@ -60,25 +61,27 @@ INPUTS = {
 
 class Writer(NamedTuple):
     command: str  # a program gets --config $profile too, and a pipeline CONFIG=$profile RUN=run
-    before: str = ""  # an input that the folder holds at first
+    before: str = ""  # an input that is copied into the folder before the run
     stdin: str = ""
     partial: tuple = ()  # files that a failed run still writes, from the work that it finished
-    engine: bool = False
+    engine: bool = False  # also test with engine faults
     slow: bool = False  # left out of `make test`
 
 
-KEPT = "--journal journal --manifest manifest.json"
+JOURNALED = "--journal journal --manifest manifest.json"
 TRAINING = "--out run --manifest manifest.json"
 
 PROGRAMS = [
-    Writer(f"arena-play --pgn games.pgn {KEPT}", engine=True),
+    Writer(f"arena-play --pgn games.pgn {JOURNALED}", engine=True),
     Writer("arena-site --out site --cache cache.db --manifest manifest.json --limit 2 $games", engine=True),
     Writer("arena-site --out site --nodes 0 --limit 2 $games", before="$site"),
     Writer("compare $scored $scored"),
     Writer("doctor", engine=True),
-    Writer(f"elo-play --player random --opponent stockfish --games 4 --pgn games.pgn {KEPT}", engine=True),
+    Writer(
+        f"elo-play --player random --opponent stockfish --games 4 --pgn games.pgn {JOURNALED}", engine=True
+    ),
     Writer("eval-read --manifest manifest.json $evals"),
-    Writer(f"gen-move --player stockfish {KEPT} $positions", engine=True),
+    Writer(f"gen-move --player stockfish {JOURNALED} $positions", engine=True),
     Writer("leak-filter --against $moves --manifest manifest.json $positions"),
     Writer(f"lora-train --model $model --keep 1 {TRAINING} $tokens"),
     Writer("model-get acme/tiny --manifest manifest.json"),
@@ -91,20 +94,22 @@ PROGRAMS = [
     Writer("perturb --flip --manifest manifest.json $positions"),
     Writer("pgn-sample --all --manifest manifest.json $pgn"),
     Writer("puzzle-read --manifest manifest.json $csv"),
-    Writer(f"puzzle-solve --player stockfish {KEPT} $fixtures/puzzles/mates.jsonl --limit 6", engine=True),
+    Writer(
+        f"puzzle-solve --player stockfish {JOURNALED} $fixtures/puzzles/mates.jsonl --limit 6", engine=True
+    ),
     Writer("rate --manifest manifest.json $games"),
     Writer("report --format html $scored"),
-    Writer(f"score-sf --cache cache.db {KEPT} $moves", engine=True),
-    Writer(f"self-play --pgn games.pgn {KEPT}", engine=True),
-    Writer(f"sf-label --cache cache.db --limit 6 {KEPT} $positions", engine=True),
-    Writer(f"sf-voc {KEPT} $timed", engine=True),
+    Writer(f"score-sf --cache cache.db {JOURNALED} $moves", engine=True),
+    Writer(f"self-play --pgn games.pgn {JOURNALED}", engine=True),
+    Writer(f"sf-label --cache cache.db --limit 6 {JOURNALED} $positions", engine=True),
+    Writer(f"sf-voc {JOURNALED} $timed", engine=True),
     Writer("split --manifest manifest.json $positions"),
     Writer("stop-eval --manifest manifest.json $episodes"),
     Writer("stop-oracle --manifest manifest.json $trees"),
     Writer("stop-train --features gap --out new --manifest manifest.json $episodes"),
     Writer("stop-train --method ppo --features gap --rollouts 3 --out new $episodes"),
     Writer("tokenize-pack --model $model --manifest manifest.json $labelled"),
-    Writer(f"tree-grow --limit 6 {KEPT} $positions", engine=True),
+    Writer(f"tree-grow --limit 6 {JOURNALED} $positions", engine=True),
     Writer(f"tree-train {TRAINING} $trees"),
     Writer("uci-bot --player stockfish", stdin="position startpos\ngo\n", engine=True),
 ]

@@ -1,4 +1,5 @@
-/* A service's reply has one meaning, however its bytes are chunked. */
+/* Fuzzes the parser of API replies, both streamed (server-sent events) and whole. The result must be the same
+ * however the bytes are split into chunks. */
 #include <math.h>
 
 #include "api/completion.h"

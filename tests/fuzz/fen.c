@@ -1,4 +1,5 @@
-/* A FEN that is accepted gives a board that can be written, read again, and played on. */
+/* Fuzzes the FEN reader. An accepted board, and each board one legal move later, must survive being written
+ * as a FEN and read again. */
 #include "fuzz.h"
 
 enum { MAX_COUNTER = 999999 };
@@ -15,7 +16,7 @@ void fuzz(char *bytes, size_t length)
     struct board board;
     struct error err = {0};
     if (!fen_read(bytes, &board, &err))
-        return MUST(says_why(&err));
+        return MUST(has_message(&err));
     check_round_trip(&board);
 
     struct move_list list;

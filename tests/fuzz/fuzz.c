@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 
-enum { MAX_CHUNKS = 24 }; /* which a socket holds with nobody reading */
+enum { MAX_CHUNKS = 24 }; /* few enough to fit in the socket's buffer before anything is read */
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
@@ -17,13 +17,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     return 0;
 }
 
-void broken(const char *file, int line, const char *condition)
+void assertion_failed(const char *file, int line, const char *condition)
 {
     fprintf(stderr, "%s:%d: not true: %s\n", file, line, condition);
     abort();
 }
 
-bool says_why(const struct error *err)
+bool has_message(const struct error *err)
 {
     return err->failed && *err->message;
 }
@@ -69,8 +69,8 @@ const char *scratch_file(const char *name, const void *bytes, size_t length)
 
 size_t next_chunk(struct rng *rng, size_t left)
 {
-    size_t most = (size_t)1 << rng_below(rng, 11);
-    return 1 + rng_below(rng, MIN(most, left));
+    size_t limit = (size_t)1 << rng_below(rng, 11);
+    return 1 + rng_below(rng, MIN(limit, left));
 }
 
 bool feed_stdin(const char *bytes, size_t length, struct rng *rng)

@@ -1,5 +1,5 @@
-/* What the harnesses share. Each gives one parser some bytes, and aborts if a property fails to hold.
- * They run in the root of the checkout. */
+/* Helpers for the fuzz harnesses (see fuzz.mk). A harness gives arbitrary bytes to one parser, and aborts if
+ * an invariant fails. Harnesses run in the root of the checkout. */
 #pragma once
 
 #include <stdint.h>
@@ -10,27 +10,30 @@
 #include "base/str.h"
 #include "chess/notation.h"
 
-/* The harness. Its bytes are its own, and a NUL follows them. */
+/* Each harness defines this function. It may change the bytes, which are followed by a NUL. */
 void fuzz(char *bytes, size_t length);
 
+/* libFuzzer's entry point: calls fuzz() on a copy of the bytes. */
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
-#define MUST(condition) ((condition) ? (void)0 : broken(__FILE__, __LINE__, #condition))
-void broken(const char *file, int line, const char *condition) __attribute__((noreturn));
+/* Aborts unless the condition holds. */
+#define MUST(condition) ((condition) ? (void)0 : assertion_failed(__FILE__, __LINE__, #condition))
+void assertion_failed(const char *file, int line, const char *condition) __attribute__((noreturn));
 
-bool says_why(const struct error *err);
+/* True if `err` holds a failure with a message. */
+bool has_message(const struct error *err);
 bool same_text(const struct str *a, const struct str *b);
 bool same_board(const struct board *a, const struct board *b);
 
-/* Puts a NUL on the first `mark`, and returns what follows it; NULL if there is none. */
+/* Replaces the first `mark` with a NUL, and returns the bytes after it, or NULL if there is no mark. */
 char *cut_at(char *bytes, size_t length, char mark);
 
-/* Writes the file in a folder that goes when the program ends, and returns that folder. */
+/* Writes the file in a temporary folder that is removed at exit, and returns the folder's path. */
 const char *scratch_file(const char *name, const void *bytes, size_t length);
 
-/* How much of what is left to hand over next: from a byte to a KiB, and mostly little. */
+/* A random size for the next chunk of `left` bytes: from 1 to 1,024, and usually small. */
 size_t next_chunk(struct rng *rng, size_t left);
 
-/* Puts the bytes on stdin, where each read gets one chunk of them; with no `rng`, all at once.
- * False if they would be taken for zstd, whose parser is not ours. */
+/* Makes the bytes the content of stdin. Each read gets one random chunk, or everything if `rng` is NULL.
+ * Returns false, and does nothing, if the bytes start like zstd data, since libzstd would parse those. */
 bool feed_stdin(const char *bytes, size_t length, struct rng *rng);

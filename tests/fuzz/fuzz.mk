@@ -1,4 +1,11 @@
-# make fuzz [SECONDS_EACH=600] [PARSERS='pgn fen']    See docs/design.md.
+# make fuzz [SECONDS_EACH=600] [PARSERS='pgn fen']
+#
+# Runs each parser's harness, tests/fuzz/PARSER.c, under libFuzzer with ASan and UBSan. The comment at the top of a
+# harness states what must hold for every input. A crash, a leak, ten seconds on one input or 2 GiB of memory is also
+# a finding. Corpora, logs and findings stay in build/fuzz/work/, and a later run continues from them.
+#
+# After fixing a finding, copy its input to tests/fuzz/found/PARSER-NAME. `make test` replays those files and the
+# seeds, without clang.
 HARNESSES := fen san uci events json pgn safetensors tokenizer
 PARSERS ?= $(HARNESSES)
 SECONDS_EACH ?= 600
@@ -21,7 +28,7 @@ $(HARNESSES:%=build/fuzz/%): build/fuzz/%: build/fuzz/tests/fuzz/%.o build/fuzz/
 build/fuzz/parsers.a: $(FUZZED:%.c=build/fuzz/%.o)
 	$(ARCHIVE)
 
-# Only the library's branches guide the search.
+# Only the library is instrumented for coverage, so the harnesses' own branches do not guide the fuzzer.
 build/fuzz/lib/%.o: private FUZZ_FLAGS += -fsanitize=fuzzer-no-link
 build/fuzz/%.o: %.c Makefile tests/fuzz/fuzz.mk | build/version.h
 	@mkdir -p $(@D)

@@ -1,4 +1,5 @@
-/* The parser accepts what RFC 8259's grammar does, and what it reads survives being written again. */
+/* Fuzzes the JSON parser and writer. The parser must accept exactly what RFC 8259's grammar does, numbers
+ * must equal strtod's, and values must survive being written and parsed again. */
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <math.h>
 #include <pcre2.h>
@@ -91,7 +92,7 @@ static void check_rewriting(struct json_doc *doc)
     str_free(&twice);
 }
 
-/* Any bytes at all can be a string. */
+/* Any bytes must be writable as a valid JSON string. */
 static void check_quoting(struct json_doc *doc, const char *bytes, size_t length)
 {
     struct str quoted = {0}, again = {0};
@@ -103,7 +104,7 @@ static void check_quoting(struct json_doc *doc, const char *bytes, size_t length
     str_free(&again);
 }
 
-/* A filter's field replaces an older one, however that was spelled. */
+/* A field that a filter adds must replace an input field of that name, even one spelled with escapes. */
 static void check_record(struct json_doc *doc, const char *bytes, size_t length)
 {
     struct record record = {0};
@@ -126,7 +127,7 @@ void fuzz(char *bytes, size_t length)
     struct json_doc doc = {0};
     struct error err = {0};
     bool parsed = json_parse(&doc, bytes, length, &err);
-    MUST(parsed || says_why(&err));
+    MUST(parsed || has_message(&err));
     MUST(strstr(err.message, "nesting deeper") || parsed == fits_grammar(bytes, length));
     if (parsed) {
         check_rewriting(&doc);

@@ -1,5 +1,5 @@
-/* A file has the same games, lines and faults however its bytes arrive, and a game that is accepted is legal,
- * and is read back from its SAN. */
+/* Fuzzes the PGN reader. A file must give the same games, line numbers and errors however its bytes are split
+ * into reads. An accepted game must be legal, and must be read back from its SAN. */
 #include "pgn/pgn.h"
 
 #include "chess/game.h"
@@ -30,10 +30,10 @@ static void check_round_trip(const struct pgn_game *played)
     str_free(&written);
 }
 
-static void describe_notes(const struct pgn_game *game, struct str *out)
+static void describe_annotations(const struct pgn_game *game, struct str *out)
 {
     struct error err = {0};
-    MUST(pgn_check_clocks(game, &err) || says_why(&err));
+    MUST(pgn_check_clocks(game, &err) || has_message(&err));
     for (int ply = 0; ply < game->length; ply++) {
         int eval = 0;
         double seconds = 0;
@@ -46,7 +46,7 @@ static void describe_notes(const struct pgn_game *game, struct str *out)
     }
 }
 
-/* From a copy with nothing before it, as a thread gets one. */
+/* Parses a copy of the game's text, as a worker thread does, so that ASan catches reads outside it. */
 static void describe_game(struct pgn_text text, bool first_time, struct str *out)
 {
     MUST(text.length > 0 && text.movetext <= text.length);
@@ -60,7 +60,7 @@ static void describe_game(struct pgn_text text, bool first_time, struct str *out
     struct error err = {0};
     if (pgn_play(&text, &game, &err)) {
         str_printf(out, "%lx %s", pgn_game_id(&game), game.result ? game.result : "*");
-        describe_notes(&game, out);
+        describe_annotations(&game, out);
         if (first_time)
             check_round_trip(&game);
     } else {
@@ -89,7 +89,7 @@ void fuzz(char *bytes, size_t length)
     struct str whole = {0}, chunked = {0};
     describe_file(bytes, length, NULL, &whole);
     describe_file(bytes, length, &(struct rng){hash_bytes(0, bytes, length)}, &chunked);
-    /* The search for a NUL, which tells an archive from text, looks only at what has arrived. */
+    /* Input with a NUL is exempt: the check for binary files sees only the bytes that have arrived so far. */
     MUST(same_text(&whole, &chunked) || strlen(bytes) < length);
     str_free(&whole);
     str_free(&chunked);

@@ -1,4 +1,4 @@
-/* In place of libFuzzer: gives a harness each file named, and counts them. */
+/* A main() that replaces libFuzzer: runs a harness on each file named, and prints the number of files. */
 #include "base/file.h"
 #include "fuzz.h"
 

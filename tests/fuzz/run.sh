@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: run.sh SECONDS PARSER...    Fuzzes each in turn, and fails if any has a finding; `make fuzz` builds them.
+# usage: run.sh SECONDS PARSER...    Fuzzes each parser, and fails on any finding. `make fuzz` builds the harnesses.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 seconds=$1 status=0
@@ -9,7 +9,7 @@ for parser in "${@:2}"; do
     work=build/fuzz/work/$parser
     mkdir -p "$work/corpus"
     tests/fuzz/seeds.sh "$parser" "$work/seeds"
-    # The fuzzer's own report goes to the log; the parsers' notes go nowhere.
+    # libFuzzer's report goes to the log. The parsers' own messages are discarded.
     if "build/fuzz/$parser" -max_total_time="$seconds" -max_len="${longest[$parser]:-4096}" -timeout=10 \
         -rss_limit_mb=2048 -detect_leaks=1 -close_fd_mask=2 -dict="tests/fuzz/$parser.dict" \
         -artifact_prefix="$work/" "$work/corpus" "$work/seeds" >"$work/log" 2>&1; then

@@ -1,6 +1,8 @@
-/* The tensors of a file that is accepted tile its data, and load as the bytes that are there.
- * The input is tried as a file, as an index of shards, and as a line of header and then data, for which the
- * length is supplied. */
+/* Fuzzes the safetensors reader. The tensors of an accepted file must cover its data without overlap, and
+ * must load as the bytes in the file. A shard's name must stay inside its folder.
+ *
+ * Each input is tried three ways: as a shard index, as a file, and as a header line followed by data. For the
+ * last, the harness supplies the header's length, which the fuzzer would rarely guess. */
 #include "tensor/safetensors.h"
 
 #include "fuzz.h"
@@ -16,13 +18,13 @@ static struct backend be = {.ops = &ops};
 
 static void check_loading(const struct tensors *set, const struct tensor *t, const char *file)
 {
-    if (t->rows > 4096 || t->cols > 4096 || !t->rows || !t->cols) /* no model asks for an empty one */
+    if (t->rows > 4096 || t->cols > 4096 || !t->rows || !t->cols) /* no model has an empty tensor */
         return;
     enum dtype type = strcmp(t->dtype, "BF16") ? F32 : BF16;
     struct mat to = mat_over(NULL, type, (int)t->rows, (int)t->cols);
     struct error err = {0};
     if (!tensors_require(set, t->name, to, &err))
-        return MUST(says_why(&err));
+        return MUST(has_message(&err));
     to.data = xcalloc(mat_bytes(to), 1);
     MUST(tensors_load(set, t->name, &be, to, &err));
     MUST(!strcmp(t->dtype, "F16") || !memcmp(to.data, file + t->begin, mat_bytes(to)));
@@ -30,11 +32,11 @@ static void check_loading(const struct tensors *set, const struct tensor *t, con
     MUST(type == BF16 ? !memcmp(mapped, to.data, mat_bytes(to)) : !mapped);
     free(to.data);
 
-    uint32_t *wide = xcalloc(t->rows * t->cols, 2 * sizeof *wide), *turned = wide + t->rows * t->cols;
+    uint32_t *wide = xcalloc(t->rows * t->cols, 2 * sizeof *wide), *transposed = wide + t->rows * t->cols;
     MUST(tensors_read_rows(set, t, 0, t->rows, (float *)wide, &err));
-    MUST(tensors_load(set, t->name, &be, mat_t(mat_over(turned, F32, to.cols, to.rows)), &err));
+    MUST(tensors_load(set, t->name, &be, mat_t(mat_over(transposed, F32, to.cols, to.rows)), &err));
     for (long i = 0; i < t->rows * t->cols; i++)
-        MUST(wide[i] == turned[i % t->cols * t->rows + i / t->cols]);
+        MUST(wide[i] == transposed[i % t->cols * t->rows + i / t->cols]);
     free(wide);
 }
 

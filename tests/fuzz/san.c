@@ -1,5 +1,5 @@
-/* A FEN on the first line, then moves. A move that is accepted is legal, and every legal move is read back
- * from its SAN and from its UCI. */
+/* Fuzzes the move readers. The input is a FEN on the first line, and then moves. An accepted move must be
+ * legal, and every legal move must be read back from its SAN and from its UCI text. */
 #include "fuzz.h"
 
 static bool is_generated(const struct board *board, struct move move)
@@ -19,7 +19,7 @@ static void check_round_trip(const struct board *board, struct move move)
     MUST(uci_move_read(board, uci.text, &again, &err) && same_move(move, again));
 }
 
-/* The readers take a length, so they get a copy with nothing after it. */
+/* The readers take a length, so they get a copy with no NUL after it, on which ASan catches an overrun. */
 static void play(struct board *board, const char *word, size_t length)
 {
     char *copy = memcpy(xcalloc(length, 1), word, length);
@@ -32,7 +32,7 @@ static void play(struct board *board, const char *word, size_t length)
         check_round_trip(board, move);
         make_move(board, move);
     } else {
-        MUST(says_why(&err));
+        MUST(has_message(&err));
     }
     free(copy);
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: seeds.sh PARSER FOLDER    Fills the folder with a harness's first inputs, and with those that once broke it.
+# usage: seeds.sh PARSER FOLDER    Fills the folder with a harness's seed inputs and its findings from found/.
 # shellcheck disable=SC2016
 set -euo pipefail
 fuzz=$(cd "$(dirname "$0")" && pwd)
@@ -7,10 +7,10 @@ data=$fuzz/../../data fixtures=$fuzz/../fixtures
 mkdir -p "$2"
 cd "$2"
 
-a_file_a_line() { split -l 1 -a 3 - "$1-"; }
+split_lines() { split -l 1 -a 3 - "$1-"; }
 
 fen() {
-    jq -r .fen "$fixtures/chess/rules.jsonl" | a_file_a_line rules
+    jq -r .fen "$fixtures/chess/rules.jsonl" | split_lines rules
 }
 
 san() {
@@ -60,7 +60,7 @@ events() {
 }
 
 json() {
-    head -qn 1 "$fixtures"/{chess,engine,text,puzzles,move-times}/*.jsonl | a_file_a_line record
+    head -qn 1 "$fixtures"/{chess,engine,text,puzzles,move-times}/*.jsonl | split_lines record
     cp "$fixtures/merged-v1/config.json" .
     echo '{"move":[-0.0,1e400,9007199254740993,"\ud83d\ude00\u0000\ud800é"],"m\u006fve":{"":[true,false,null]}}' >odd
 }
@@ -81,9 +81,9 @@ safetensors() {
     echo '{"weight_map":{"a":"1.safetensors","b":"2.safetensors","c":"1.safetensors"}}' >index
 }
 
-# Each fixture's steps, with a vocabulary small enough for changes to fall on them.
+# Each fixture's tokenizer pipeline, with a tiny vocabulary so that most mutations land in the pipeline.
 tokenizer() {
-    jq -r .text "$fixtures/tokenizers/qwen/ids.jsonl" | awk 'NR <= 60' | a_file_a_line text
+    jq -r .text "$fixtures/tokenizers/qwen/ids.jsonl" | awk 'NR <= 60' | split_lines text
     for family in smol qwen llama3; do
         printf "a b, ab's 12 e\xcc\x81<s>\n\n\0" >"$family"
         jq -c '.model.vocab = {a: 0, b: 1, ab: 2, "Ġ": 3, "Ġab": 4} | .model.merges = ["a b", ["Ġ", "ab"]] |

@@ -1,5 +1,7 @@
-/* A text, and perhaps a NUL and a tokenizer.json. A real tokenizer gives a text back from its ids; any that
- * is accepted cuts a text into pieces that make it up, and gives ids of its own vocabulary. */
+/* Fuzzes the tokenizer. The input is a text, optionally followed by a NUL and a tokenizer.json.
+ *
+ * With the text alone, the fixtures' tokenizers must decode its ids back to the text. A tokenizer.json that
+ * is accepted must give ids within its vocabulary, and pre-tokenize into pieces that join to the text. */
 #include "text/tokenizer.h"
 
 #include <utf8proc.h>
@@ -8,7 +10,7 @@
 #include "text/pretokenizer.h"
 
 /* NULL if the text is not UTF-8. */
-static char *composed(const char *text)
+static char *to_nfc(const char *text)
 {
     return (char *)utf8proc_NFC((const utf8proc_uint8_t *)text);
 }
@@ -18,7 +20,7 @@ static bool round_trip(const struct tokenizer *tokenizer, const char *text, bool
     struct token_ids list = {0};
     struct error err = {0};
     bool ok = (plain ? tokenizer_encode_plain : tokenizer_encode)(tokenizer, text, strlen(text), &list, &err);
-    MUST(ok || says_why(&err));
+    MUST(ok || has_message(&err));
     str_clear(out);
     for (int i = 0; i < list.count; i++) {
         MUST(list.ids[i] >= 0 && list.ids[i] < tokenizer_size(tokenizer));
@@ -28,19 +30,19 @@ static bool round_trip(const struct tokenizer *tokenizer, const char *text, bool
     return ok;
 }
 
-static void try_real_ones(const char *text)
+static void try_fixtures(const char *text)
 {
     static const char *const folders[] = {"tests/fixtures/tokenizers/qwen",
                                           "tests/fixtures/tokenizers/llama3"};
     static struct tokenizer *tokenizers[LENGTH(folders)];
-    char *want = composed(text);
+    char *want = to_nfc(text);
     struct str back = {0};
     for (int i = 0; i < LENGTH(folders); i++) {
         if (!tokenizers[i])
             MUST((tokenizers[i] = tokenizer_open(folders[i], &(struct error){0})));
         for (int plain = 0; plain < 2; plain++) {
             MUST(round_trip(tokenizers[i], text, plain, &back) == (want != NULL));
-            char *got = composed(back.data); /* Qwen's normalises what lies between its added tokens */
+            char *got = to_nfc(back.data); /* Qwen's normalises what lies between its added tokens */
             MUST(!want || (i ? !strcmp(back.data, text) : got && !strcmp(got, want)));
             free(got);
         }
@@ -94,5 +96,5 @@ void fuzz(char *bytes, size_t length)
     if (file)
         try_file(file, bytes + length - file, bytes);
     else
-        try_real_ones(bytes);
+        try_fixtures(bytes);
 }

@@ -1,4 +1,4 @@
-/* Both sides of UCI get the same lines: as an engine's output, and as a GUI's commands to uci-bot. */
+/* Fuzzes both sides of UCI. The input's lines are read as an engine's output, and as a GUI's commands. */
 #include <stdio.h>
 
 #include "base/options.h"
@@ -8,13 +8,13 @@
 #include "play/uci_server.h"
 #include "tree/engine_priors.h"
 
-/* ---- An engine's lines give distinct moves, best first, and it is told one line for an option ----
- * This process takes the place of the library's. It says the input's lines, whatever it is told. */
+/* ---- An engine's output must give distinct moves, best first, and setting an option must send one line ----
+ * These stubs replace lib/engine/process.c. The fake engine prints the input's lines whatever it is sent. */
 
 static struct process {
     const char *at, *end;
     struct str line;
-    int lines_told;
+    int lines_sent;
 } script;
 
 struct process *process_start(const char *path, struct error *err)
@@ -32,7 +32,7 @@ enum io_status process_write(struct process *process, const char *text, double d
 {
     (void)deadline, (void)err;
     for (; (text = strpbrk(text, "\r\n")); text++)
-        process->lines_told++;
+        process->lines_sent++;
     return IO_OK;
 }
 
@@ -66,13 +66,13 @@ static void check_batch(const struct pv_set *batch)
     }
 }
 
-static void check_hearing(const struct engine_priors *priors)
+static void check_priors(const struct engine_priors *priors)
 {
-    for (const struct move_prior *o = priors->moves; o < priors->moves + priors->count; o++) {
-        MUST(is_legal(priors->board, o->move) && o->prior >= 0 && isfinite(o->prior));
-        MUST(o->wdl.win >= 0 && o->wdl.loss >= 0 && o->wdl.win + o->wdl.loss < 1.001F);
-        for (const struct move_prior *better = priors->moves; better < o; better++)
-            MUST(better->prior >= o->prior && !same_move(better->move, o->move));
+    for (const struct move_prior *p = priors->moves; p < priors->moves + priors->count; p++) {
+        MUST(is_legal(priors->board, p->move) && p->prior >= 0 && isfinite(p->prior));
+        MUST(p->wdl.win >= 0 && p->wdl.loss >= 0 && p->wdl.win + p->wdl.loss < 1.001F);
+        for (const struct move_prior *better = priors->moves; better < p; better++)
+            MUST(better->prior >= p->prior && !same_move(better->move, p->move));
     }
 }
 
@@ -86,20 +86,20 @@ static void search_with(struct uci *uci, void (*listen)(void *, char *), long no
         return;
     check_batch(&result.found);
     if (listen && engine_priors_finish(&priors))
-        check_hearing(&priors);
+        check_priors(&priors);
 }
 
-static void hear_engine(const char *bytes, size_t length)
+static void fuzz_engine_output(const char *bytes, size_t length)
 {
     struct error err = {0};
     script = (struct process){.at = bytes, .end = bytes + length};
     struct uci *uci = uci_start("stand-in", 1, &err);
     if (!uci)
-        return MUST(says_why(&err));
+        return MUST(has_message(&err));
     const char *value = memrchr(bytes, '=', length), *searching = script.at;
-    script.lines_told = 0;
+    script.lines_sent = 0;
     bool set = uci_set(uci, "Hash", value ? value + 1 : "1", &err);
-    MUST(script.lines_told == set);
+    MUST(script.lines_sent == set);
 
     void (*listeners[])(void *, char *) = {NULL, engine_priors_read_multipv, engine_priors_read_lc0};
     for (int i = 0; i < LENGTH(listeners); i++) {
@@ -109,85 +109,85 @@ static void hear_engine(const char *bytes, size_t length)
     uci_end(uci);
 }
 
-/* ---- A GUI's lines give legal turns, and one bestmove for each ----
- * This thinker takes the place of the library's. It answers at once, and needs no thread. */
+/* ---- A GUI's commands must give legal move requests, and exactly one bestmove for each request ----
+ * These stubs replace lib/play/timed_player.c. The fake player answers at once, without a thread. */
 
 static struct timed_player {
-    void (*answer)(const struct move_result *outcome);
-    int turns;
-} stand_in;
+    void (*answer)(const struct move_result *result);
+    int requests;
+} stub;
 
 struct timed_player *timed_player_start(struct player *player, long seed,
-                                        void (*answer)(const struct move_result *outcome))
+                                        void (*answer)(const struct move_result *result))
 {
     (void)player, (void)seed;
-    stand_in = (struct timed_player){answer, 0};
-    return &stand_in;
+    stub = (struct timed_player){answer, 0};
+    return &stub;
 }
 
-void timed_player_begin(struct timed_player *thinker, const struct game *game,
-                        const struct move_request *turn)
+void timed_player_begin(struct timed_player *timed, const struct game *game,
+                        const struct move_request *request)
 {
-    MUST(turn->seconds >= 0 && turn->allowed.count <= MAX_MOVES);
-    for (int i = 0; i < turn->allowed.count; i++)
-        MUST(is_legal(&game->board, turn->allowed.moves[i]));
-    thinker->turns++;
-    thinker->answer(
-        &(struct move_result){.move = turn->allowed.count ? turn->allowed.moves[0] : (struct move){0}});
+    MUST(request->seconds >= 0 && request->allowed.count <= MAX_MOVES);
+    for (int i = 0; i < request->allowed.count; i++)
+        MUST(is_legal(&game->board, request->allowed.moves[i]));
+    timed->requests++;
+    timed->answer(
+        &(struct move_result){.move = request->allowed.count ? request->allowed.moves[0] : (struct move){0}});
 }
 
-void timed_player_release(struct timed_player *thinker)
+void timed_player_release(struct timed_player *timed)
 {
-    (void)thinker;
+    (void)timed;
 }
 
-void timed_player_finish(struct timed_player *thinker)
+void timed_player_finish(struct timed_player *timed)
 {
-    (void)thinker;
+    (void)timed;
 }
 
-void timed_player_stop(struct timed_player *thinker)
+void timed_player_stop(struct timed_player *timed)
 {
-    (void)thinker;
+    (void)timed;
 }
 
-bool timed_player_end(struct timed_player *thinker)
+bool timed_player_end(struct timed_player *timed)
 {
-    return thinker;
+    return timed;
 }
 
-static void check_answers(char *said, size_t length)
+static void check_answers(char *output, size_t length)
 {
     int answers = 0;
-    for (char *line = said, *next; line < said + length; line = next) {
-        MUST((next = cut_at(line, said + length - line, '\n')));
+    for (char *line = output, *next; line < output + length; line = next) {
+        MUST((next = cut_at(line, output + length - line, '\n')));
         for (const char *c = line; c < next - 1; c++)
             MUST(*c >= ' ' && *c <= '~');
         line[strcspn(line, " ")] = '\0';
         MUST(choice_index("id|option|uciok|readyok|info|bestmove", line) >= 0);
         answers += !strcmp(line, "bestmove");
     }
-    MUST(answers == stand_in.turns);
+    MUST(answers == stub.requests);
 }
 
-static void hear_gui(const char *bytes, size_t length)
+static void fuzz_gui_commands(const char *bytes, size_t length)
 {
     if (!feed_stdin(bytes, length, NULL))
         return;
-    char *said;
-    size_t said_length;
+    char *output;
+    size_t output_length;
     FILE *real = stdout;
     struct error err = {0};
-    MUST((stdout = open_memstream(&said, &said_length)));
-    MUST(uci_serve(&(struct player){.name = "stand-in"}, 0, &err) || says_why(&err));
+    MUST((stdout = open_memstream(&output, &output_length)));
+    MUST(uci_serve(&(struct player){.name = "stand-in"}, 0, &err) || has_message(&err));
     fclose(stdout);
     stdout = real;
-    check_answers(said, said_length);
-    free(said);
+    check_answers(output, output_length);
+    free(output);
 }
 
 void fuzz(char *bytes, size_t length)
 {
-    hear_gui(bytes, length);
-    hear_engine(bytes, length);
+    fuzz_gui_commands(bytes, length);
+    fuzz_engine_output(bytes, length);
 }

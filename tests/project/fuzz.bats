@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The harnesses of `make fuzz`, with no fuzzer, over their seeds and over every input that once broke a parser.
+# Runs the harnesses of `make fuzz`, without the fuzzer, on their seeds and on the findings in tests/fuzz/found/.
 # shellcheck disable=SC2154
 load ../support/common
 
