@@ -1,11 +1,15 @@
+# `make` builds the programs into bin/, with everything else under build/. `make ready` first installs the libraries.
+# docs/install.md describes installing, and docs/design.md lists the targets for contributors.
+
 VERSION := 0.1.0
 
 CFLAGS ?= -O2 -g
-# Outside the kernels contraction is off, so that samples, schedules and metrics are the same on every machine.
+# FMA contraction is off outside the kernels, so that samples, schedules and metrics are the same on every machine.
 FLAGS := -std=gnu17 -D_GNU_SOURCE -Ilib -Ibuild -Wall -Wextra -Wshadow -fopenmp -ffp-contract=off \
          -fno-math-errno $(if $(WERROR),-Werror)
 LIBS := -Wl,--as-needed -lzstd -lcsv -lsqlite3 -lpcre2-8 -lutf8proc -lcurl -lcrypto -lm -l:libgomp.a
-# The run path finds the CUDA back end beside a program, and in its old form also any libraries carried there.
+# The $ORIGIN run path finds the CUDA back end beside a program. The older DT_RPATH form is used because it also
+# applies to the libraries of libraries, which tools/gpu-kit.sh copies there.
 LINK = $(CC) $(FLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--disable-new-dtags,-rpath,'$$ORIGIN' -o $@ $(filter %.o,$^) \
        $(filter %.a,$^) $(LIBS)
 ARCHIVE = @rm -f $@ && $(AR) qcs $@ $^
@@ -47,12 +51,12 @@ ready:
 	@tools/setup.sh build
 	@$(MAKE) -s $(JOBS) all
 
-# The scripts find PGN=, MODEL= and the like in their environment, where make puts them.
+# make exports settings such as PGN= and MODEL=, and the scripts read them from the environment.
 phases: $(sort $(PHASES))
 $(PIPELINES): ready
 	@pipelines/$@.sh
 
-# What is exported for another target must not change the demo.
+# The demo ignores settings in the environment, which may be meant for another target.
 demo: MODEL :=
 demo: RUN :=
 demo: ready
@@ -69,11 +73,12 @@ deb: ready
 	@tools/setup.sh deb
 	@tools/deb.sh $(VERSION) build
 
-# The tests of installing, and with them the slow one, which builds a clone.
+# Runs the installation tests, including the slow one that builds a fresh clone.
 install-check: ready
 	@tools/setup.sh test deb
 	@CHESSPIPE_CLONE=yes bats --print-output-on-failure tests/project/install.bats
 
+# Runs the demo and the tests in a minimal Debian system. It needs root.
 bare-check:
 	@tools/setup.sh bare
 	@tools/bare.sh demo test
@@ -87,6 +92,7 @@ ladder: ready
 	@pipelines/ladder.sh >build/ladder.jsonl
 	@mv build/ladder.jsonl data/ladder.jsonl
 
+# Collects gpu-check and its programs in a folder that can be copied to a machine with a GPU.
 gpu-kit:
 	@$(MAKE) -s $(JOBS) all build/tests/op-cases
 	@rm -rf build/gpu-kit
@@ -125,7 +131,7 @@ $(UNIT_TESTS): %: %.o build/libchesspipe.a
 build/tests/op-cases: $(OP_CASES) build/libchesspipe.a
 	$(LINK)
 
-# OpenBLAS's OpenMP build shares our threads; its other one would compete with them.
+# Link OpenBLAS's OpenMP build, which shares our threads. Its pthread build would compete with them.
 build/bench/machine.o: private FLAGS += -march=native -ffp-contract=fast
 build/bench/machine: %: %.o build/libchesspipe.a
 	$(LINK) -lopenblas -Wl,-rpath,/usr/lib/$(shell $(CC) -print-multiarch)/openblas-openmp
@@ -133,14 +139,14 @@ build/bench/machine: %: %.o build/libchesspipe.a
 build/libchesspipe.a: $(OBJECTS)
 	$(ARCHIVE)
 
-# kernel_rule FOLDER ISA
+# kernel_rule FOLDER ISA: compiles the kernels for one instruction set into FOLDER/ISA.
 define kernel_rule
 $(1)/$(2)/%.o: lib/compute/kernels/%.c Makefile
 	@mkdir -p $$(@D)
 	$$(CC) $$(FLAGS) $$(CFLAGS) -ffp-contract=fast -DISA=$(2) $$(ISA_$(2)) -MMD -MP -c -o $$@ $$<
 endef
 
-# object_rules FOLDER: how the library is compiled there, and which objects have other files embedded in them.
+# object_rules FOLDER: compiles C files into FOLDER. The last rules name the files that objects embed.
 define object_rules
 $(1)/%.o: %.c Makefile | build/version.h
 	@mkdir -p $$(@D)
@@ -154,7 +160,7 @@ $(eval $(call object_rules,build))
 
 include tests/sanitized.mk
 
-# Rewritten only when it would change, so that an idle make does nothing.
+# The header is replaced only if its content changes, so that make does not rebuild for nothing.
 build/version.h: FORCE
 	@mkdir -p build
 	@printf '#define %s "%s"\n' VERSION '$(VERSION)' PROGRAMS '$(subst $() ,|,$(notdir $(PROGRAMS)))' \

@@ -1,4 +1,4 @@
-# The tests of the manual, and with them the slow one, which runs every command. PAGES=REGEX picks its pages.
+# `make manual-check` runs the manual's tests, including the slow one that runs every command. PAGES=REGEX picks pages.
 .PHONY: manual-check
 manual-check: ready
 	@tools/setup.sh test

@@ -1,9 +1,10 @@
-# build/sanitized/ looks like a checkout whose programs were built with ASan and UBSan: links to this one, with its
-# own bin/ and the scripts that find bin/ beside themselves.
+# The build for `make test SANITIZE=1`. build/sanitized/ has the layout of a checkout, with programs built under ASan
+# and UBSan. Most of it is links to this checkout. The scripts are copied, since they find bin/ from their own path.
 SANITIZED := build/sanitized
 SANITIZED_FLAGS := -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
-# Every path has the same source, and takes half a minute to instrument. The others are linked as they are.
+# Only the kernels of SANITIZED_ISAS are instrumented. Every instruction set has the same source, and each takes half
+# a minute to instrument.
 SANITIZED_ISAS ?= portable
 SANITIZED_LIBRARY := $(filter $(foreach folder,lib $(SANITIZED_ISAS),build/$(folder)/%),$(OBJECTS))
 SANITIZED_PROGRAMS := $(addprefix $(SANITIZED)/,$(PROGRAMS))

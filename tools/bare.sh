@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# usage: bare.sh TARGET...    Makes each target in a clone of the last commit, inside a new Debian that has only make and git.
-# It needs root. SUITE and MIRROR are debootstrap's. The system is deleted afterwards, unless a target fails.
+# usage: bare.sh TARGET...
+# Makes each target in a clone of the last commit, inside a minimal Debian system that has only make and git.
+# It needs root. SUITE and MIRROR are passed to debootstrap. The system is deleted afterwards, unless a target fails.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 ((EUID == 0)) || { echo "bare: debootstrap and chroot need root" >&2 && exit 1; }
@@ -11,7 +12,7 @@ trap 'echo "bare: failed; the system is left in $system" >&2' ERR
 debootstrap --variant=minbase --include=make,git "${SUITE:-bookworm}" "$system" ${MIRROR:+"$MIRROR"} >/dev/null
 git clone -q . "$system/root/chesspipe"
 
-# Behind a proxy that signs for other hosts, downloads need its certificate too.
+# Copy local CA certificates, which downloads need behind a TLS-intercepting proxy.
 local_certificates=/usr/local/share/ca-certificates
 [[ ! -d $local_certificates ]] || cp -r --parents $local_certificates "$system"
 

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# Bash completion for chesspipe. Options and their choices are read from --help, so they are those of the option tables.
-# Where it offers nothing, bash offers file names.
+# Bash completion for chesspipe. Options and their choices are read from --help, so they never go out of date.
+# If this script offers nothing, bash offers file names.
 
-# _chesspipe_words COMMAND NAME PREVIOUS WORD: what could stand there.
+# _chesspipe_words COMMAND NAME PREVIOUS WORD: prints the candidates for WORD in a command line of NAME.
 _chesspipe_words() {
     local help value
     help=$("$1" "$2" --help 2>/dev/null) || return

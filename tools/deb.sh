@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: deb.sh VERSION FOLDER    Leaves a Debian package of the programs, which must be built, in that folder.
+# usage: deb.sh VERSION FOLDER    Writes a Debian package of the built programs into FOLDER.
 set -euo pipefail
 umask 022
 version=${1:?version} out=${2:?folder}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: gpu-kit.sh FOLDER    Gathers gpu-check and its programs, which must be built, to be carried to another machine.
+# usage: gpu-kit.sh FOLDER    Collects gpu-check and the built programs in a folder, for copying to a GPU machine.
 set -euo pipefail
 kit=$(realpath -m "${1:?folder}")
 cd "$(dirname "$0")/.."
@@ -9,7 +9,7 @@ shopt -s nullglob
 mkdir -p "$kit/bin"
 programs=(bin/{gen-move,lora-train,pgn-sample,tokenize-pack} build/tests/op-cases)
 install -s "${programs[@]}" bin/libchesspipe-cuda.s[o] "$kit/bin"
-# Their libraries go beside them, but for the C library, which must be that machine's own, and cuBLAS, which is huge.
+# Copy the shared libraries too, except the C library, which must be the target machine's own, and the huge cuBLAS.
 ldd "${programs[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|resolv|dl|rt|pthread)\.so/ { print $3 }' | sort -u |
     xargs cp -t "$kit/bin"
 cp -r --parents bench/*.py data/demo.pgn tests/support/{parity,tensor_files,tiny_model}.py \

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: PREFIX=DIR [DESTDIR=DIR] install.sh install|uninstall
-# An installation lists its own files, so that removing or replacing it takes those and no others.
+# Installs or removes chesspipe. An installation keeps a list of its files, so removing or replacing it touches no others.
 set -euo pipefail
 umask 022
 tools=$(dirname "$0")
@@ -16,7 +16,7 @@ need_to_write() {
     [[ -d $folder && -w $folder ]] || die "cannot write in $folder; use sudo, or give PREFIX=~/.local"
 }
 
-# The list has a folder after its contents. One that other software shares, or that still holds something, stays.
+# Removes the listed files. The list names each folder after its contents. Shared and non-empty folders are kept.
 remove() (
     cd "$prefix"
     mapfile -t paths <$list
@@ -48,5 +48,5 @@ uninstall)
     need_to_write
     remove
     ;;
-*) die "say install or uninstall" ;;
+*) die "the argument must be install or uninstall" ;;
 esac

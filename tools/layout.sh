@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# usage: layout.sh FOLDER    Fills an empty folder with all that is installed under a prefix. The programs must be built.
+# usage: layout.sh FOLDER    Fills an empty folder with the files of an installation. The programs must be built.
 #
-# libexec/chesspipe has the shape of a checkout, so programs and pipelines find their files by the same steps in both.
-# Its links are relative and nothing holds the prefix, so the whole can be moved.
+# libexec/chesspipe has the layout of a checkout, so programs and pipelines find their files the same way in both.
+# All links are relative and no file contains the prefix, so an installation can be moved.
 set -euo pipefail
 shopt -s nullglob
 umask 022

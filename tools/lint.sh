@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# usage: lint.sh C_FLAGS EMULATOR_FLAGS    Every linter over every file; `make lint` gives the flags.
+# usage: lint.sh C_FLAGS EMULATOR_FLAGS    Runs every linter on every file. `make lint` passes the flags.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 venv=build/venv-lint/bin
 
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
-# At its usual budget of 225,000 states a function, the analyzer alone takes five minutes on two cores.
+# At its default budget of 225,000 states a function, the analyzer alone takes five minutes on two cores.
 budget=(-Xclang -analyzer-config -Xclang max-nodes=40000)
 tidy() { xargs -0 -P "$(nproc)" -I{} clang-tidy --quiet {} -- "$@" "${budget[@]}" 2>&1 | sed '/warnings\? generated/d'; }
 read -ra c_flags <<<"$1"

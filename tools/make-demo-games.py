@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Writes data/demo.pgn to stdout: Stockfish against itself, after seeded, varied openings.
+"""Writes data/demo.pgn to stdout: games of Stockfish against itself, after seeded, varied openings.
+
+By default there are 400 games at 1,000 nodes a move. The first ten plies are chosen at random among good
+moves. A side resigns when six pawns down, and a game is left unfinished after 130 plies.
 
 Needs python-chess:  build/venv-bench/bin/python tools/make-demo-games.py > data/demo.pgn
 The committed file was made with Stockfish 15.1; another version plays other games.
@@ -12,7 +15,7 @@ import chess
 import chess.engine
 import chess.pgn
 
-FIRST_MOVES = ["e4", "e4", "e4", "d4", "d4", "c4", "Nf3"]  # so short a search would never choose 1. e4
+FIRST_MOVES = ["e4", "e4", "e4", "d4", "d4", "c4", "Nf3"]  # so shallow a search never plays 1. e4
 OPENING_PLIES = 10
 OPENING_CHOICES = 5
 OPENING_MARGIN_CP = 60  # an opening move is drawn from those this close to the best

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes data/openings.jsonl to stdout: seeded walks through Stockfish's good moves that end level.
+"""Writes data/openings.jsonl to stdout: seeded random lines of good moves that end in equal positions.
 
 Needs python-chess:  build/venv-bench/bin/python tools/make-openings.py > data/openings.jsonl
 The committed file was made with Stockfish 15.1; another version finds other openings.
@@ -20,9 +20,8 @@ LEVEL_CP, JUDGE_NODES = 50, 30_000
 def scores(
     engine: chess.engine.SimpleEngine, board: chess.Board, nodes: int, lines: int
 ) -> dict[chess.Move, int]:
-    found = engine.analyse(
-        board, chess.engine.Limit(nodes=nodes), multipv=lines, game=object()
-    )  # a new game clears it
+    # A new `game` object clears the engine's hash table.
+    found = engine.analyse(board, chess.engine.Limit(nodes=nodes), multipv=lines, game=object())
     return {line["pv"][0]: line["score"].relative.score(mate_score=100_000) for line in found}
 
 

@@ -1,5 +1,5 @@
 # usage: chesspipe [NAME] --help | awk -v page=chesspipe[-NAME] -v source='chesspipe VERSION' -f man.awk
-# A man page from a help text, which is a usage line, a description, options or headed lists, and an example.
+# Converts a help text to a man page. The text has a usage line, a description, options or headed lists, and an example.
 
 function roff(text) {
     gsub(/\\/, "\\e", text)
@@ -20,7 +20,7 @@ function after(count,    text) {
 }
 
 function item(name, value, text) {
-    if (name == "--jobs") sub(/ \(default [0-9]+\)$/, "", text) # the cores of the computer that made the page
+    if (name == "--jobs") sub(/ \(default [0-9]+\)$/, "", text) # this default is the build machine's core count
     printf ".TP\n\\fB%s\\fR%s\n", roff(name), value == "" ? "" : " \\fI" roff(value) "\\fR"
     if (text != "") print roff(text)
 }

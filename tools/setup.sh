@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: setup.sh GROUP...    Installs what these groups, of those named below, need and the machine lacks.
+# usage: setup.sh GROUP...    Installs the missing Debian and Python packages of these groups, which are listed below.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -22,7 +22,7 @@ declare -A python=([lint]=tools/lint-requirements.txt [bench]=tools/torch-requir
 install_debian() {
     local package missing=() sudo=()
     if ! command -v apt-get >/dev/null; then
-        echo "setup: this is not Debian or Ubuntu, so see to these yourself: $*" >&2
+        echo "setup: this is not Debian or Ubuntu, so install these packages yourself: $*" >&2
         return
     fi
     for package; do
@@ -40,7 +40,7 @@ install_debian() {
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
 }
 
-# install_python GROUP: a virtual environment in build/venv-GROUP.
+# install_python GROUP: installs the group's requirements into a virtual environment in build/venv-GROUP.
 install_python() {
     local venv=build/venv-$1 requirements=${python[$1]}
     cmp -s "$requirements" "$venv/installed" && return
@@ -50,7 +50,7 @@ install_python() {
     cp "$requirements" "$venv/installed"
 }
 
-# NVIDIA's own wheels hold the compiler and cuBLAS, but not the names under which it looks for libraries.
+# NVIDIA's wheels hold nvcc and cuBLAS, but lack the folder and library names that nvcc looks for. Add those as links.
 link_toolkit() {
     ln -sfn "$(cd build && echo venv-cuda/lib/python*/site-packages/nvidia/cu13)" build/toolkit
     ln -sfn lib build/toolkit/lib64

@@ -1,4 +1,4 @@
-"""Reads the manual: README.md, docs/ and the built-in model's card.
+"""Checks the manual and extracts its commands. The pages are README.md, docs/ and the built-in model card.
 
 pages.py ROOT links               says which links lead nowhere, and which pages the README does not list
 pages.py ROOT names               says which programs, options, make targets, settings and files do not exist
@@ -124,7 +124,7 @@ def make_targets():
 
 
 def unknown_names(code):
-    """In a command, or in a part of one that the prose quotes."""
+    """Yields the names that do not exist in a command, or in a part of a command that the prose quotes."""
     for prefix, program, rest in re.findall(r"((?<![\w/])bin/|chesspipe |^)([a-z][\w-]*)([^|;)\n]*)", code):
         if program in PROGRAMS:
             given = set(re.findall(r" (--[\w-]+)", rest))

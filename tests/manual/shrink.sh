@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Stands in a test's bin/ under each program's name. It runs the real one with the manual's arguments, and then options
-# that ask for less work: the last of a repeated option counts. A player behind an API is sent to the mock.
+# The manual's tests link this script into bin/ under each program's name. It runs the real program with the manual's
+# arguments, followed by options that reduce the work; the last of a repeated option wins. API players go to the mock.
 name=${0##*/} given=()
 while (($#)) && [[ $1 != -- ]]; do
     case $1 in
         api:*) given+=("${1%%,url=*},url=$MOCK_URL") ;;
-        --epochs) if [[ -z ${FULL_SIZE:-} ]]; then shift; else given+=("$1"); fi ;; # it may not stand beside --max-steps
+        --epochs) if [[ -z ${FULL_SIZE:-} ]]; then shift; else given+=("$1"); fi ;; # conflicts with --max-steps
         *) given+=("${1/:depth=20/:depth=2}") ;;
     esac
     shift
@@ -32,8 +32,8 @@ case $name in
 esac
 [[ -z ${FULL_SIZE:-} ]] || less=
 
-# The phases check their own results, and have the profiles of SIZE=smoke instead. At that size and rate, BF16's
-# rounding parts the two runs that phase 7 compares within 50 steps.
+# The phases check their own results, so they are shrunk by the profiles of SIZE=smoke instead. They train in FP32: at
+# that size and learning rate, BF16 rounding makes the two runs that phase 7 compares diverge within 50 steps.
 if [[ ${given[*]} == *@(/stages/|.engine.ini)* ]]; then
     less=
     [[ $name != lora-train ]] || less='--precision fp32'

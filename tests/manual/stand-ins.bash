@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154
-# Loaded after common by the tests of the manual: small stand-ins for all that its commands name.
+# Loaded after common by the manual's tests: small stand-ins for the programs, models and files that its commands name.
 
 pages() { python3 -B "$root/tests/manual/pages.py" "$root" "$@"; }
 
-# cache_model FOLDER NAME...: as if it had been downloaded under each name.
+# cache_model FOLDER NAME...: puts the model in the hub cache under each name, as if it had been downloaded.
 cache_model() {
     local name at commit=93efa2f097d58c2a74874c7e644dbc9b0cee75a2
     for name in "${@:2}"; do
@@ -14,7 +14,8 @@ cache_model() {
     done
 }
 
-# checkout FOLDER: one whose programs do little, and whose make builds nothing. It has no way to install or to log in.
+# checkout FOLDER: makes a fake checkout. Its programs do little work (see shrink.sh), and its make builds nothing.
+# It has no tools/ and no spread.sh, so no command can install packages or log in to another machine.
 checkout() {
     local program
     export REAL_BIN=$bin
@@ -33,7 +34,7 @@ checkout() {
     chmod +x "$1/path/make"
 }
 
-# smoke_sized FOLDER: the phases of that checkout are those of SIZE=smoke, whatever size is asked for.
+# smoke_sized FOLDER: makes the phases of that checkout use the profiles of SIZE=smoke, whatever SIZE is given.
 smoke_sized() {
     local profile
     rm "$1"/configs/small/phase*
@@ -43,7 +44,7 @@ smoke_sized() {
     done
 }
 
-# The demo's games, between strong players with clocks.
+# Prints the demo's games with high ratings and clock comments added.
 rated_games() {
     awk '/^\[Result / { print "[WhiteElo \"2500\"]\n[BlackElo \"2500\"]\n[TimeControl \"600+0\"]"; clock = 600 }
         !/^\[/ { for (i = 1; i <= NF; i++) if ($i ~ /^[a-hKQRBNO]/) {
@@ -52,7 +53,7 @@ rated_games() {
         } } 1' "$root/data/demo.pgn"
 }
 
-# Two moves running make a puzzle, which has every theme that the manual lists.
+# Prints a puzzle CSV. Each pair of consecutive moves is a puzzle, with every theme that the manual lists.
 puzzle_rows() {
     local themes
     themes=$(grep -E '^\| .(main|themes). \| .[a-z]' "$root/docs/data.md" | grep -oE '\w+`[,: ]' | tr -dc '[:alnum:]\n' | xargs)
@@ -62,7 +63,7 @@ puzzle_rows() {
 
 scored() { "$bin/gen-move" "$@" data.jsonl | "$bin/score-sf" --nodes 200; }
 
-# Fills the current folder with the files that the manual takes for granted, and the cache with its models.
+# Fills the current folder with the files that the manual's commands expect, and the hub cache with its models.
 make_stand_ins() {
     local model=HuggingFaceTB/SmolLM2-135M
     python3 -B "$root/tests/support/tiny_model.py" smoke my-model
@@ -89,7 +90,7 @@ make_stand_ins() {
         sed "/^\`/d; s|runs/ascend/best|$PWD/run/final|; /api:/s|\$|,url=$MOCK_URL|" >my.ini
 }
 
-# lend_stand_ins FOLDER SCRIPT: copies those that the script names and does not write itself.
+# lend_stand_ins FOLDER SCRIPT: copies the stand-ins that the script names and does not write itself.
 lend_stand_ins() {
     local path name
     for path in "$1"/*; do

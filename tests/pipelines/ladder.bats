@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
-# pipelines/ladder.sh, on real records and a real manifest whose results are set here, since a rung's games never repeat.
+# pipelines/ladder.sh, on real records and a real manifest. The test sets the results, since a rung's games are random.
 # shellcheck disable=SC2016,SC2154
 load ../support/common
 
-@test "the ladder chains its rungs' scores into ratings, and refuses a score of nothing" {
+@test "the ladder chains its rungs' scores into ratings, and refuses a score of zero" {
     mkdir bin
     cp -r "$root/pipelines" .
     echo '{"ladder_version":1,"engine":"Another","rung":5,"rating":7}' >known

@@ -22,13 +22,13 @@ change() { printf '%s\n' "[$2]" "${@:3}" >>"size/$1.ini"; }
 
 phase() { "$root/pipelines/phase$1.sh"; }
 
-# makes PHASE STEPS: it is accepted, having done just these steps.
+# makes PHASE STEPS: the phase is accepted, and runs exactly these steps.
 makes() {
     phase "$1" >out 2>log || { cat log && false; }
     diff <(echo "$2") <(sed -n 's/^== phase. \(.*\): in .*/\1/p' log | xargs)
 }
 
-# rejected PHASE CHECK: that check alone fails.
+# rejected PHASE CHECK: the phase is rejected, and only this check fails.
 rejected() {
     fails_with 1 "not accepted" phase "$1"
     [ ! -e "run/phase$1/summary.json" ]
@@ -59,13 +59,13 @@ rejected() {
         ($old | fields) - fields == []' --slurpfile old "$fixtures/phases/summaries.jsonl"
 }
 
-@test "equal work is done once, and only the look meets the test split" {
+@test "equal work is done once, and only the look stage evaluates on the test split" {
     cd "$first/stages"
     [ "$(printf '%s\n' * | grep -v '^answer\|^label' | cut -d - -f 1 | uniq -c | xargs)" = "1 look 2 pick 16 play 1 sample 7 train" ]
     [ "$(grep -rl --include '*.jsonl' '"split":"test"' . | cut -d - -f 1 | sort -u | xargs)" = "./look ./sample" ]
 }
 
-@test "a phase builds what it needs, and goes on from its checkpoint after kill -9" {
+@test "a phase builds what it needs, and resumes from its checkpoint after kill -9" {
     copy
     rm -r run
     change phase3 lora-train "epochs = 200" "save-every = 5"
@@ -116,7 +116,7 @@ rejected() {
     same <(cd "$first" && ls stages/*/records.jsonl) <(cd run && ls stages/*/records.jsonl)
 }
 
-@test "a rerun or a resume is the same look at the test split; another needs the flag" {
+@test "repeating an evaluation is not a second use of the test split; a new one needs LOOK_AGAIN" {
     copy
     rm run/phase7/test/records.jsonl
     makes 7 test
@@ -130,7 +130,7 @@ rejected() {
     holds run/phase7/summary.json '.[0].figures.looks == 2'
 }
 
-@test "a phase that misses a condition is rejected, and does not spend the look" {
+@test "a phase that fails a check is rejected, and does not use the test split" {
     copy
     change phase3 lora-train "epochs = 2"
     rejected 3 "every target is memorised"
@@ -142,21 +142,21 @@ rejected() {
 
 @test "the checks read what was recorded" {
     copy
-    spoil() { jq -c "$2" "$first/$1" >"run/$1"; }
-    spoil phase4/naive-answers.jsonl '.move = null | .legal = false | .regret_cp = null | .move_score_cp = null'
+    tamper() { jq -c "$2" "$first/$1" >"run/$1"; }
+    tamper phase4/naive-answers.jsonl '.move = null | .legal = false | .regret_cp = null | .move_score_cp = null'
     makes 4 ""
     holds run/phase4/summary.json '.[0].figures | (.naive | .speed_counts == false and .speedup == null) and .isolated.speedup > 0'
-    spoil phase5/pick.jsonl 'select(.checkpoint_step != 4)'
+    tamper phase5/pick.jsonl 'select(.checkpoint_step != 4)'
     rejected 5 "the base was scored first, then every checkpoint"
-    spoil phase6/hard-greedy/gen-move.json '.config_sha256 = "0"'
+    tamper phase6/hard-greedy/gen-move.json '.config_sha256 = "0"'
     rejected 6 "every report has the same profile"
-    spoil phase7/chunked.jsonl '.memory_bytes *= 2'
+    tamper phase7/chunked.jsonl '.memory_bytes *= 2'
     rejected 7 "peak memory falls"
-    spoil phase8/best-greedy-fen/elo-play.json '.adapter = null'
+    tamper phase8/best-greedy-fen/elo-play.json '.adapter = null'
     rejected 8 "the adapter that played is the chosen one"
 }
 
-@test "DENSE_STEPS cuts the control and its twin, and GAMES sets the games" {
+@test "DENSE_STEPS shortens the dense and chunked runs, and GAMES sets the number of games" {
     copy
     DENSE_STEPS=3 makes 7 "dense chunked"
     holds run/phase7/summary.json '.[0].figures | [.dense, .chunked, .wide | .steps] == [3, 3, 8] and .looks == 1'
@@ -166,7 +166,7 @@ rejected() {
     holds run/phase8/best-greedy-fen.jsonl 'length == 8'
 }
 
-@test "a slash after SIZE's folder does not begin another run, with a look of its own" {
+@test "a slash after SIZE's folder does not begin another run folder" {
     copy
     mkdir runs && mv run runs/size
     RUN='' SIZE=size/ makes 1 ""
@@ -188,7 +188,7 @@ rejected() {
 @test "the programs take every line of the full-size profiles" {
     for profile in "$root"/configs/{,small/}phase*.ini; do
         while read -r program; do
-            fails_with 2 "--manifest is empty" "$bin/$program" --config "$profile" --manifest "" # met after the profile
+            fails_with 2 "--manifest is empty" "$bin/$program" --config "$profile" --manifest "" # checked after the profile is read
         done < <(sed -n 's/^\[\(.*\)\]$/\1/p' "$profile")
     done
 }

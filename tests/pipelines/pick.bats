@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# pipelines/pick.sh, and report's curve of chess against cost.
+# pipelines/pick.sh, and report's curve of move quality against training cost.
 # shellcheck disable=SC2016,SC2154 # jq's variables, and common.bash's
 load ../support/common
 load ../support/model
@@ -108,7 +108,7 @@ checkpoint() {
     holds out '.[-1].chess_curves[0].points | map(.training_seconds != null) == [true, false, false, false]'
 }
 
-@test "checkpoints that met other positions get a curve of their own" {
+@test "checkpoints scored on other positions get a curve of their own" {
     { checkpoint 0 1 && checkpoint 3 2 && checkpoint 4 2 | sed 1d; } | "$bin/report" - "$steps" >out
     holds out '.[-1].chess_curves | map(.points | map(.step)) == [[0, 3], [4]]'
 }
@@ -135,7 +135,7 @@ checkpoint() {
     holds out 'any(.tag == "circle" and .attributes.cx == "45.00%" and .attributes.cy == "95.24%")'
 }
 
-@test "a new answer is no longer a checkpoint's" {
+@test "gen-move drops the checkpoint fields of its input" {
     checkpoint 3 2 | "$bin/gen-move" --player random >out
     holds out 'length > 0 and all(has("checkpoint_step") or has("checkpoint_run_id") | not)'
 }

@@ -27,7 +27,7 @@ profile() {
     fails_with 1 'was trained with another' scratch
 }
 
-@test "make scratch learns nothing that a draw held out, and minds which files are the test" {
+@test "make scratch trains on no held-out puzzle, and notices a change in which files are the test" {
     profile '[puzzle-read]'
     sed -n 1p "$mates" >a.jsonl
     sed -n 2p "$mates" >b.jsonl

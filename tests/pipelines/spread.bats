@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Past one machine: pipelines/spread.sh, over two sshd servers that the tests start on loopback, and elo-play --shard.
+# Work on several machines: pipelines/spread.sh, over two sshd servers that the tests start on loopback, and elo-play --shard.
 # shellcheck disable=SC2016,SC2154
 load ../support/common
 load ../support/engine
@@ -32,27 +32,27 @@ serve() {
     eventually test -s "$1.pid"
 }
 
-# family PID: it and its descendants, each stopped so that it starts no more.
-family() {
+# process_tree PID: prints the process and its descendants, and stops each so that it starts no more.
+process_tree() {
     local child
     kill -STOP "$1" 2>/dev/null || return 0
     echo "$1"
-    while IFS=/ read -r _ _ child _; do family "$child"; done < <(grep -ls "^PPid:.$1$" /proc/[0-9]*/status)
+    while IFS=/ read -r _ _ child _; do process_tree "$child"; done < <(grep -ls "^PPid:.$1$" /proc/[0-9]*/status)
 }
 
-# pull_plug NAME: kills the process in NAME.pid, and all that it started.
-pull_plug() {
-    family "$(<"$1.pid")" | xargs -r kill -9 2>/dev/null || true # some die with those before them
+# kill_tree NAME: kills the process in NAME.pid, and all that it started.
+kill_tree() {
+    process_tree "$(<"$1.pid")" | xargs -r kill -9 2>/dev/null || true # some die with those before them
     rm "$1.pid"
 }
 
 teardown() {
     for file in *.pid; do
-        [[ ! -e $file ]] || pull_plug "${file%.pid}"
+        [[ ! -e $file ]] || kill_tree "${file%.pid}"
     done
 }
 
-# engine SCRIPT: ./engine is the mock, which runs that before each search, with the FEN's move number in $move.
+# engine SCRIPT: ./engine is the mock, which runs SCRIPT before each search, with the FEN's move number in $move.
 engine() {
     cat >engine <<EOF
 #!/bin/bash
@@ -81,7 +81,7 @@ EOF
     echo $! >spread.pid
     eventually test -e midway
     [[ ! -e out.zst ]]
-    pull_plug b
+    kill_tree b
     wait $!
     rm spread.pid
     zstd -dc out.zst | same - <("$bin/${command[0]}" "${command[@]:1}" "$positions")

@@ -51,11 +51,11 @@ same_loss() {
 
 @test "naive packing has the same chains in every epoch" {
     use llama hard
-    # jq 1.6 finds any two slices of one array equal, if they are of one length.
+    # jq 1.6 wrongly finds two slices of one array equal if they have the same length.
     train naive --packing naive --epochs 3 --batch-size 4 --learning-rate 0
     holds naive.jsonl 'map(.loss) | length == 6 and (.[2:] | tojson) == (.[:4] | tojson) and .[0] != .[1]'
 
-    # A checkpoint with no one_order is of a run that shuffled each epoch, and goes on doing so.
+    # A checkpoint without the key one_order comes from a run that reshuffled every epoch, and resumes that way.
     train older --packing naive --epochs 3 --batch-size 4 --learning-rate 0 --save-every 2
     rm -r older/final older/checkpoints/step-00000[46]
     sed -i 's/"one_order":true,//' older/checkpoints/*/state.json
@@ -102,7 +102,7 @@ same_loss() {
     cmp {all,none}/final/adapter_model.safetensors
 }
 
-@test "threads change no byte, the seed does, and each epoch has its own order" {
+@test "the weights depend on the seed but not on the thread count, and each epoch has its own order" {
     use qwen3
     for precision in fp32 bf16; do
         train "one-$precision" --epochs 2 --batch-size 4 --precision "$precision" --jobs 1
@@ -123,7 +123,7 @@ same_loss() {
     holds constant.jsonl 'map(.learning_rate) == [2e-4, 2e-4, 2e-4]'
 }
 
-@test "a memory limit halves the pass, then recomputes, then refuses" {
+@test "a memory limit halves the micro-batch, then turns on recomputation, then fails" {
     use llama
     one_step roomy --manifest roomy.json
     one_step tight --memory-limit 2M --manifest tight.json
@@ -154,7 +154,7 @@ same_loss() {
     [ "$(jq -r .input_sha256 m.json)" = "$(sha256sum <tokens.jsonl | cut -d' ' -f1)" ]
 }
 
-@test "records that do not belong together are refused by line" {
+@test "incompatible token records are refused, with their line" {
     use llama
     cp tokens.jsonl good.jsonl
     fails_with 1 "tokens.jsonl:1: made with another tokenizer" "$bin/lora-train" --model "$model/../qwen3" --out run tokens.jsonl
@@ -174,7 +174,7 @@ same_loss() {
     holds run.jsonl 'map(.positions) == [7]'
 }
 
-@test "usage errors, and no silent fall back to the CPU" {
+@test "usage errors, and no silent fallback to the CPU" {
     use llama
     fails_with 2 "--out" "$bin/lora-train" --model "$model" tokens.jsonl
     fails_with 2 "--model" "$bin/lora-train" --out run tokens.jsonl

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# model-init and model-train, and their models as players. pytorch.bats has the agreement with PyTorch.
+# model-init and model-train, and their models as players. pytorch.bats checks the agreement with PyTorch.
 # shellcheck disable=SC2016,SC2154
 load ../support/common
 load ../support/model
@@ -8,22 +8,22 @@ stored=$fixtures/model-v1
 expected=$fixtures/scratch
 positions=$expected/positions.jsonl
 
-# init FAMILY OPTION...: a small model, in a folder of that name.
+# init FAMILY OPTION...: creates a small model in the folder FAMILY.
 init() { "$bin/model-init" --family "$1" --out "$1" --width 24 --heads 2 --layers 1 "${@:2}"; }
 
-# train MODEL RUN OPTION...: with its steps in RUN.jsonl.
+# train MODEL RUN OPTION...: trains the model, and writes the step records to RUN.jsonl.
 train() { "$bin/model-train" --model "$1" --out "$2" --jobs 1 "${@:3}" "$positions" >"$2.jsonl"; }
 
 play() { "$bin/gen-move" --precision fp32 --model "$@" "$positions"; }
 
-@test "the usual shapes have KinGPT's parameters, and those of the board's design" {
+@test "the default models have the expected parameter counts, which for char is KinGPT's" {
     for family in char board; do "$bin/model-init" --family $family --out "in/$family/"; done >out
     holds out 'map([.folder, .architecture, .parameters]) == [["in/char/", "char", 25204224 + 65536],
         ["in/board/", "board", (16 + 64 + 2 * 96 + 9 + 1) * 96 + 6 * (4 * 96 * 96 + 2 * 96 * 192 + 2 * 96 + 6 * 225)]]'
     holds in/char/config.json '.[0] | .n_head == 8 and .resid_pdrop == 0.05'
 }
 
-@test "a new model depends on its seed alone, and char's begins as GPT-2 does" {
+@test "a new model depends on its seed alone, and a char model is initialised as GPT-2 is" {
     init char --width 64 --layers 2
     init char --width 64 --layers 2 --out again
     init char --width 64 --layers 2 --out other --seed 1
@@ -54,7 +54,7 @@ PYTHON
     diff -r before in
 }
 
-@test "a board model learns its positions by heart, and report reads the steps" {
+@test "a board model memorises its positions, and report reads the steps" {
     init board
     train board run --epochs 60 --warmup-steps 5 --learning-rate 1e-2
     play run/final --limit 9 >out
@@ -64,7 +64,7 @@ PYTHON
     holds figures '.[0] | .kind == "training" and .finished and .positions == 60 * 9 and .tokens == 64 * .positions'
 }
 
-@test "a short run still reaches its rate, or says that it does not" {
+@test "a short run still reaches its learning rate, or says that it does not" {
     init board
     train board one
     holds one.jsonl 'map(.learning_rate) == [0.003]'
@@ -88,7 +88,7 @@ PYTHON
     holds all 'map(.learning_rate) == [3e-3, 6e-4, 3e-4, 6e-5, 3e-4, 3e-3]'
 }
 
-@test "a run that began on trained weights at the full rate resumes at it, and no other rate is taken over" {
+@test "a run that began on trained weights at the full learning rate resumes at that rate, and inherits no other" {
     # The first release wrote this checkpoint when no rate was given.
     train builtin whole --max-steps 4 --save-every 2 --learning-rate 3e-3
     cp -r whole cut
@@ -110,7 +110,7 @@ PYTHON
     holds m.json '.[0].training | .train_records == 4 and .unread_test_records == 1'
 }
 
-@test "a killed run with dropout ends as an undisturbed one does, whatever the threads" {
+@test "a killed run with dropout ends as an uninterrupted run does, whatever the thread count" {
     options=(--max-steps 50 --batch-size 3 --micro-batch 2 --save-every 7)
     for family in char board; do
         init $family --dropout 0.1
@@ -161,7 +161,7 @@ PYTHON
     done
 }
 
-@test "what is for a pretrained model is refused, and so is such a model by model-train" {
+@test "features for pretrained models are refused, and model-train refuses such a model" {
     adapter=$BATS_FILE_TMPDIR/llama/adapter
     for family in char board; do
         model=$stored/$family
@@ -195,7 +195,7 @@ PYTHON
     holds run.jsonl 'map(.positions) == [8]'
 }
 
-@test "a damaged or newer model is refused, as is what only transformers would compute" {
+@test "a damaged or newer model is refused, as are features that only transformers has" {
     cp -r "$stored/char" char
     while IFS='|' read -r change message; do
         jq "$change" "$stored/char/config.json" >char/config.json

@@ -1,12 +1,12 @@
 #!/usr/bin/env bats
-# Checkpoints, and runs that are stopped.
+# lora-train's checkpoints, and resuming a run that was stopped.
 # shellcheck disable=SC2016,SC2154
 load ../support/common
 load ../support/model
 
 long=(--max-steps 300 --batch-size 2 --learning-rate 3e-3 --jobs 1)
 
-# stop_after SIGNAL STEP RUN OPTION...
+# stop_after SIGNAL STEP RUN OPTION...: trains, and sends the signal after that step.
 stop_after() {
     signal_after "$1" "$2" "$bin/lora-train" --adapter "$model/adapter" --out "${@:3}" tokens.jsonl
 }
@@ -48,7 +48,7 @@ stop_after() {
     grep -q mine run/final/README.md
 }
 
-@test "a resumed run keeps what it chose, and says when the kernels differ" {
+@test "a resumed run keeps the settings that it chose, and says when the kernels differ" {
     use llama
     train run --epochs 4 --save-every 2 --micro-batch 3 --recompute --precision bf16
     mv run/final whole
@@ -80,7 +80,7 @@ stop_after() {
         "$bin/lora-train" --adapter "$model/adapter" --out run --epochs 2 tokens.jsonl
 }
 
-@test "--resume-from goes on from a checkpoint elsewhere, and a rerun from its own" {
+@test "--resume-from continues another folder's checkpoint, and a rerun continues its own" {
     use llama
     train run --epochs 6 --save-every 2
     train branch --epochs 6 --resume-from run/checkpoints/step-000002
@@ -95,7 +95,7 @@ stop_after() {
     fails_with 1 "made with epochs 2, not 6" train other --epochs 6 --resume-from run/checkpoints/step-000004
 }
 
-@test "a damaged checkpoint is named, and without it the run goes on" {
+@test "a damaged checkpoint is named, and the run resumes once it is removed" {
     use llama
     train run --epochs 6 --save-every 2
     mv run/final whole
@@ -118,7 +118,7 @@ PYTHON
     holds run/resume/state.json '.[0].step == 1'
 }
 
-@test "checkpoints are adapters, come every 25 steps or at most 40 times, and --keep thins them" {
+@test "checkpoints are adapters, come every 25 steps or at most 40 times, and --keep removes old ones" {
     use llama hard
     train short --max-steps 60 --batch-size 1
     [ "$(echo short/checkpoints/*)" = "$(echo short/checkpoints/step-0000{25,50,60})" ]

@@ -12,7 +12,7 @@ write_trees() {
     head -n 1 "$trees" | jq -c '.split = ("train", "train", "train", "validation")' >trees.jsonl
 }
 
-# refused_at_once TEXT TRAINER...: with a bad record for input, which it must not get as far as reading.
+# refused_at_once TEXT TRAINER...: the trainer fails with TEXT before it reads its input, which is a bad record.
 refused_at_once() {
     rm -rf before
     cp -a run before
@@ -27,7 +27,7 @@ each_trainer_refuses() {
     rm -r run
 }
 
-@test "whatever has a name that the run needs is refused before the input is read" {
+@test "a user's file with a name that the run needs is refused before the input is read" {
     for name in final resume checkpoints/step-000050; do
         mkdir -p "run/$name"
         echo mine >"run/$name/notes"
@@ -89,11 +89,11 @@ each_trainer_refuses() {
     [[ $(echo run/*.kept-*) == "run/best.kept-1 run/resume.kept-1" ]]
 }
 
-@test "after a bad record the mended command works in the same folder" {
+@test "after a bad record, the corrected command works in the same folder" {
     use llama
     write_trees
-    # mended INPUT TRAINER...
-    mended() {
+    # corrected INPUT TRAINER...
+    corrected() {
         rm -rf run
         sed '3s/.*/{"fen":"x"}/' "$1" >bad.jsonl
         fails_with 1 "bad.jsonl:3: " "${@:2}" --out run --max-steps 2 bad.jsonl
@@ -101,7 +101,7 @@ each_trainer_refuses() {
         "${@:2}" --out run --max-steps 2 "$1" >steps.jsonl
         holds run/final/state.json '.[0].step == 2'
     }
-    mended tokens.jsonl "$bin/lora-train" --model "$model"
-    mended "$positions" "$bin/model-train" --model builtin
-    mended trees.jsonl "${tree_train[@]}"
+    corrected tokens.jsonl "$bin/lora-train" --model "$model"
+    corrected "$positions" "$bin/model-train" --model builtin
+    corrected trees.jsonl "${tree_train[@]}"
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Every one-liner of docs/cookbook.md, as the page has it. A test is named by its recipe's heading.
+# Runs every recipe of docs/cookbook.md as the page has it. Each test is named after its recipe's heading.
 # shellcheck disable=SC2154,SC2016
 load ../support/common
 load ../manual/stand-ins
@@ -15,7 +15,7 @@ setup_file() {
         "$bin/lora-train" --model "$model" --jobs 1 --max-steps 6 --eval-every 2 --learning-rate 1e-2 --out run >steps.jsonl
 }
 
-# The output of this test's recipe, in the file out.
+# Runs the recipe that this test is named after, and writes its output to the file `out`.
 cook() {
     pages under docs/cookbook.md "$BATS_TEST_DESCRIPTION" >recipe
     [ -s recipe ]

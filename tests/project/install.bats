@@ -4,7 +4,7 @@
 load ../support/common
 unsanitized
 
-# build TARGET SETTING...: in "my source", a copy of the checkout whose programs are not built again.
+# build TARGET SETTING...: runs make in "my source", a copy of the checkout, without rebuilding the programs.
 build() {
     if [[ ! -d "my source" ]]; then
         mkdir "my source"
@@ -28,14 +28,14 @@ setup_file() {
 
 teardown_file() { rm -rf "$open"; }
 
-# as_user PREFIX COMMAND...: not as root, and with nothing of ours in the environment but that prefix on PATH.
+# as_user PREFIX COMMAND...: runs the command as a user other than root, in a clean environment with PREFIX on PATH.
 as_user() {
     local user=()
     ((EUID)) || user=(setpriv --reuid 65534 --regid 65534 --clear-groups)
     "${user[@]}" env -i HOME="$PWD" PATH="$1/bin:/usr/bin:/bin" HF_HUB_OFFLINE=1 CUDA_VISIBLE_DEVICES=-1 "${@:2}"
 }
 
-# main_job PREFIX: the experiment, on the games and the profile that were installed, then the built-in model.
+# main_job PREFIX: runs the experiment on the installed games and profile, and then the built-in model.
 main_job() {
     cd "$(mktemp -dp "$open" "my folder XXX")" || return
     python3 -B "$root/tests/support/tiny_model.py" qwen3 "my model"
@@ -65,7 +65,7 @@ main_job() {
     main_job "$open/my prefix"
 }
 
-@test "the package names what it needs, is root's, has its licence, and puts one name on PATH" {
+@test "the package declares its dependencies, is owned by root, has its licence, and puts one name on PATH" {
     for needed in libzstd1 libcurl4 stockfish jq; do
         dpkg-deb -f "$package" Depends | grep -F $needed
     done
@@ -80,7 +80,7 @@ main_job() {
     [[ $(patchelf --print-rpath "$unpacked/usr/libexec/chesspipe/bin/libchesspipe-cuda.so") == /usr/local/cuda/lib64 ]]
 }
 
-@test "every name has a man page, with all its options, that groff takes without a warning" {
+@test "every name has a man page, with all its options, that groff formats without a warning" {
     man=$unpacked/usr/share/man/man1
     for name in $("$root/chesspipe" --list); do
         zcat "$man/chesspipe-$name.1.gz"

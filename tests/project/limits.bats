@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# docs/records.md: what lies past a limit is refused quickly and in little memory, what lies within it is not slow, and a
-# file cannot lead us out of its folder or speak to an engine.
+# The limits of docs/records.md. Input beyond a limit is refused quickly and in little memory, and input within it is
+# not slow. A file's content cannot make a program read outside the file's folder, or send commands to an engine.
 # shellcheck disable=SC2016,SC2154
 load ../support/common
 unsanitized
@@ -8,8 +8,8 @@ load ../support/engine
 
 start='rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1'
 
-# capped PROGRAM OPTION...: in 1 GiB, and in less time than any of these inputs would take if it were mishandled.
-# On one core, since every thread takes address space.
+# capped PROGRAM OPTION...: runs a program with 1 GiB of memory, and less time than mishandling these inputs would take.
+# It runs on one core, since every thread takes address space.
 capped() (
     ulimit -v $((1 << 20))
     core=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
@@ -20,14 +20,14 @@ refuses() {
     fails_with 1 "$1" capped "${@:2}"
 }
 
-# repeated COUNT TEXT, where the text is ASCII
+# repeated COUNT TEXT: prints the ASCII text COUNT times.
 repeated() {
     local block
     block=$(head -c $(($1 < 1000 ? $1 : 1000)) /dev/zero | sed "s|\x00|$2|g")
     { yes -- "$block" || true; } | { tr -d '\n' || true; } | head -c $(($1 * ${#2}))
 }
 
-# model FAMILY: a copy of a small model in m.
+# model FAMILY: copies a small model to the folder m.
 model() {
     rm -rf m
     cp -r "$fixtures/model-v1/$1" m
@@ -42,7 +42,7 @@ model_refuses() {
     refuses "$1" gen-move --model m <<<"{\"fen\":\"$start\"}"
 }
 
-# weights LENGTH: makes stdin the header of m's weights, which is said to have that length.
+# weights LENGTH: makes stdin the header of m's weights, with LENGTH as its declared length.
 weights() {
     printf '%b' "$(printf '\\x%02x' $(($1 & 255)) $(($1 >> 8 & 255)) $(($1 >> 16 & 255)) $(($1 >> 24)) 0 0 0 0)" |
         cat - "${2:-/dev/null}" >m/model.safetensors
@@ -182,14 +182,14 @@ header() {
     edit m/tokenizer.json '.added_tokens[0].content += "x"'
     refuses "tokenizer.json: added token 1 is longer than 1024 bytes" tokenize-pack --model m in
 
-    # Some million steps at each letter of the prompt, which PCRE2's own limit allows.
+    # The pattern takes millions of steps at each letter of the prompt, which PCRE2's own limit allows.
     edit m/tokenizer.json '.added_tokens = [] | .pre_tokenizer |= {type: "Sequence",
         pretokenizers: [{type: "Split", behavior: "Isolated", pattern: {Regex: "(?:.|.){20}[#@]"}}, .]}'
     refuses "in:1: the pre_tokenizer's pattern: match limit exceeded" tokenize-pack --model m in
 }
 
-# strangers FILE COMMAND...: the command says so while the file is a link to a copy outside, and refuses a pipe.
-strangers() {
+# checks_untrusted FILE COMMAND...: the command notes when FILE is a link out of its folder, and refuses a FIFO.
+checks_untrusted() {
     mkdir -p outside
     mv "$1" outside/file
     ln -sr outside/file "$1"
@@ -204,32 +204,32 @@ strangers() {
     model char
     echo '{}' >m/generation_config.json
     for file in tokenizer.json generation_config.json model.safetensors; do
-        strangers m/$file gen-move --model m
+        checks_untrusted m/$file gen-move --model m
     done
     mv m/model.safetensors m/shard.safetensors
     echo '{"weight_map":{"a":"shard.safetensors"}}' >m/model.safetensors.index.json
-    strangers m/model.safetensors.index.json gen-move --model m
-    strangers m/shard.safetensors gen-move --model m
+    checks_untrusted m/model.safetensors.index.json gen-move --model m
+    checks_untrusted m/shard.safetensors gen-move --model m
     ln -sf /dev/zero m/config.json
     model_refuses "m/config.json is not a plain file"
 }
 
-@test "nor may any of an adapter, a checkpoint, a controller or a tree network" {
+@test "the same holds for an adapter, a checkpoint, a controller and a tree network" {
     cp -r "$fixtures/run-v1/run/checkpoints/step-000002" adapter
     for file in adapter_model.safetensors chesspipe.json state.json; do
-        strangers adapter/$file gen-move --adapter adapter
+        checks_untrusted adapter/$file gen-move --adapter adapter
     done
     cp -r "$fixtures/tree/controller-v1" controller
     for file in model.safetensors encoder/model.safetensors; do
-        strangers controller/$file stop-eval --rule controller
+        checks_untrusted controller/$file stop-eval --rule controller
     done
-    strangers controller/encoder/model.safetensors stop-train --encoder controller/encoder --out out
+    checks_untrusted controller/encoder/model.safetensors stop-train --encoder controller/encoder --out out
     cp -r "$fixtures/model-v1/run" run
-    strangers run/checkpoints/step-000002/adam_m.safetensors model-train --model "$fixtures/model-v1/board" --out run \
+    checks_untrusted run/checkpoints/step-000002/adam_m.safetensors model-train --model "$fixtures/model-v1/board" --out run \
         "$fixtures/scratch/positions.jsonl"
 }
 
-@test "links within the folder, or from a snapshot to its blobs, pass without a word, and others are followed too" {
+@test "links within the folder, or from a snapshot to its blobs, get no note, and other links are followed too" {
     mkdir -p cache/{blobs,snapshots}
     cp -r "$fixtures/model-v1/char" cache/snapshots/0
     ln -s cache/snapshots/0 m
@@ -244,7 +244,7 @@ strangers() {
     starts 1 | capped gen-move --model farm --selection legal-rerank | jq .move | same - <(jq .move out)
 }
 
-@test "an engine is told our own FEN and moves, never a file's text" {
+@test "an engine is sent a rewritten FEN and moves, never a file's text" {
     told_only_ours() {
         grep -Fx "position fen $1" mock.log
         run -1 grep -vE '^(uci|isready|ucinewgame|setoption name [A-Za-z]+ value [0-9]+|go( [a-z]+ [a-h0-9]+)+)$' \

@@ -1,24 +1,25 @@
 #!/usr/bin/env bats
-# The manual: its links, the names in its commands, and the commands themselves. tests/project/cookbook.bats runs the cookbook's.
+# Tests the manual's links, the names in its commands, and the commands themselves. cookbook.bats runs the cookbook's.
 # shellcheck disable=SC2154,SC2016,SC2030,SC2031
 load ../support/common
 unsanitized
 load ../support/service
 load ../manual/stand-ins
 
-# follow SCRIPT: as a reader would, at the top of a checkout, who resigns if asked to play.
-# No program may be left with nothing to work on.
+# follow SCRIPT: runs the script at the top of a checkout, and answers "resign" if a program asks for a move.
+# Fails if a program reads or writes no records.
 follow() {
     PATH=$PWD/path:$PATH bash -e -o pipefail "$1" <<<resign >.out 2>.notes || { grep -h FAILED .out; tail .notes && return 1; }
     ! grep -E '^[a-z-]+: read (0 |.* wrote 0,)' .notes | grep -vE '^(elo-play|arena-|self-play|model-)'
 }
 
-# shows SCRIPT: at full size, it prints the lines of .shown. Those of stderr come in any order, and the page may omit them.
+# shows SCRIPT: runs the script at full size, and checks that it prints the lines of .shown. Lines of stderr may come in
+# any order, and the page may omit them.
 shows() {
     FULL_SIZE=yes follow "$1" && diff .out <(grep -vxFf .notes .shown)
 }
 
-# A manual of one page, with that text, in a checkout of links.
+# manual_of LINE...: makes the checkout `mine`, whose manual is a README with these lines.
 manual_of() {
     mkdir -p mine/{docs,tests}
     ln -s "$root"/{Makefile,bin,cuda,pipelines} mine

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Files as people save them give the clean file's result, or a message with the cause.
+# Files as editors and spreadsheets save them give the same result as a clean file, or a message with the cause.
 # shellcheck disable=SC2154,SC2016
 load ../support/common
 
@@ -7,7 +7,7 @@ csv=$fixtures/puzzle-data/puzzles.csv
 start="rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq -"
 nbsp=$'\xc2\xa0'
 
-# saves FILE COMMAND...: the command prints the same however the file's lines end and are spaced.
+# saves FILE COMMAND...: the command's output is the same whatever the file's line endings and spacing.
 saves() {
     "${@:2}" <"$1" >clean
     [[ -s clean ]]
@@ -52,7 +52,7 @@ openings() {
     fails_with 1 "stdin:3: Rating is 'x'" "$bin/puzzle-read" < <(sed 's/,2964,/,x,/; s/$/\r/' "$csv")
 }
 
-@test "a PGN tag is known in any case and spacing, and not by its first word" {
+@test "a PGN tag is recognised in any case and spacing, and not by its first word" {
     "$bin/pgn-sample" --all "$fixtures/chess/rated.pgn" >want
     holds want '.[0] | .white_rating == 1500 and .time_control == "180+2"'
     for change in 's/^\[\w*/\L&/' "s/^\[\w*/&$nbsp/" 's/^\(\[\w*\) /\1\xa0/' 's/^\[/[\t/' 's/Elo / Elo: /' \
@@ -98,7 +98,7 @@ openings() {
     fails_with 0 "stdin:1: the field 'FEN' is not read" openings <<<"{\"FEN\":\"$start\",\"moves_uci\":[]}"
 }
 
-@test "a profile's keys may have any case, and its numbers and flags quotes and comments" {
+@test "a profile's keys may have any case, and its numbers and flags may have quotes and comments" {
     printf '%s\n' '[Split]' 'SEED = "3" # mine' "Test-Fraction$nbsp=${nbsp}0.25" $'skip-bad: \'yes\'\t#x' | options >out 2>err
     holds out '.[0] | .seed == 3 and .["test-fraction"] == 0.25 and .["skip-bad"]'
     run -1 grep "is taken literally" err

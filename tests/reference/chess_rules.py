@@ -1,4 +1,4 @@
-"""Prints tests/fixtures/chess/rules.jsonl: what python-chess says of positions from random games."""
+"""Prints tests/fixtures/chess/rules.jsonl: positions from random games, described by python-chess."""
 
 import json
 import random
@@ -35,7 +35,7 @@ def describe(board):
 
 
 def chance(board):
-    """Of keeping this position: more if it has a rare kind of move."""
+    """The probability of keeping this position, which is higher if it has a rare kind of move."""
     if board.has_legal_en_passant():
         return 1
     return 0.1 if any(board.generate_castling_moves()) else 0.004

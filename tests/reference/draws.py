@@ -1,4 +1,4 @@
-"""The seeded draws of base/hash.h and of the training loop."""
+"""Python versions of the seeded random numbers of base/hash.h, and of the training loop's shuffle."""
 
 SEED = 2026
 

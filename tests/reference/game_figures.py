@@ -118,7 +118,7 @@ def results(games):
 
 
 def elo(opponents, score):
-    """By a fixed-point iteration, where the program bisects."""
+    """Solves by fixed-point iteration, to be independent of the program's bisection."""
     rating = statistics.mean(opponents)
     for _ in range(5000):
         rating += 400 * (score - statistics.mean(1 / (1 + 10 ** ((r - rating) / 400)) for r in opponents))

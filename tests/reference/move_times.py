@@ -1,4 +1,4 @@
-"""usage: move_times.py PGN...    The records that move-times should write, less game_id, by python-chess."""
+"""usage: move_times.py PGN...    Prints move-times' expected records, without game_id, using python-chess."""
 
 import json
 import re

@@ -1,6 +1,6 @@
-"""Checks tree-grow's records, on stdin, against a search of its own over the same static values.
+"""Checks tree-grow's records, on stdin, against an independent MCTS (PUCT) over the same static values.
 
-With python-chess it also checks the moves and the endings against the rules.
+If python-chess is installed, it also checks the moves and the game endings against the rules.
 """
 
 import json

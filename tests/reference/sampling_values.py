@@ -35,7 +35,7 @@ def continuations(reference, ids, tokens, temperature, top_k):
 
 
 def texts(reference, fen, *settings):
-    """Those of at least one in a hundred."""
+    """The texts whose probability is at least 1%."""
     chances = Counter()
     for ids, chance in continuations(reference, reference.prompt(fen), *settings):
         chances[reference.tokenizer.decode(ids, skip_special_tokens=False)] += chance

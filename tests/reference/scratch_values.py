@@ -26,7 +26,7 @@ POSITIONS = [json.loads(line) for line in (FIXTURES / "positions.jsonl").read_te
 STEPS, CLIP, DROPOUT, MASS_WEIGHT = 5, 0.5, 0.25, 0.75
 
 
-# ---- What a run draws: its windows, their order and the dropout's masks are part of a checkpoint's format
+# ---- A run's windows, their order and its dropout masks are seeded, and part of the checkpoint format
 
 
 def scrambled(x):
@@ -37,7 +37,7 @@ def scrambled(x):
 
 
 def our_dropout(seed):
-    """Stands in for PyTorch's. GPT-2 decides where it is called, and so at which sites."""
+    """Replaces PyTorch's dropout with chesspipe's masks. GPT-2's own calls decide the dropout sites."""
     sites = itertools.count()
 
     def dropout(x, p, training, inplace=False):
@@ -139,7 +139,7 @@ class Board:
         return self.logprobs(fen)[board_model.move_token(chess.Board(fen), move)].item()
 
     def greedy(self, fen):
-        """The likeliest of all that could be written, whether or not it is legal."""
+        """The likeliest move that the head can output, whether or not it is legal."""
         board, token = chess.Board(fen), self.logprobs(fen).argmax().item()
         pawns = board.pieces(chess.PAWN, board.turn)
         for start, end in itertools.product(chess.SQUARES, repeat=2):
@@ -223,7 +223,7 @@ def scores(reference):
 
 
 def bf16_gradient_error(family, tensors):
-    """The worst tensor's."""
+    """The largest relative error of any tensor's gradient in BF16."""
     half = family(torch.bfloat16)
     half.loss("train", 1).backward()
     pairs = [(w.grad, tensors[f"hard.gradient.{name}"]) for name, w in half.weights.items()]

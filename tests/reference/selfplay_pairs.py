@@ -1,7 +1,7 @@
 """usage: selfplay_pairs.py GAMES.pgn
 
 Prints, by python-chess, the game, FEN and move of each pair that self-play should keep from these games.
-fixtures/play/self-play-1.pairs is that of the games in self-play-1.journal.
+fixtures/play/self-play-1.pairs is this output for the games in self-play-1.journal.
 """
 
 import sys

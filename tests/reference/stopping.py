@@ -1,7 +1,7 @@
-"""Checks of stopping, by brute force.
+"""Checks stop-oracle and stop-eval by brute force.
 
 stopping.py episodes                        prints seeded halt rewards, many of them with ties
-stopping.py oracle COST EXPONENT KEEP       checks stop-oracle's records, on stdin; KEEP is the maintenance
+stopping.py oracle COST EXPONENT KEEP       checks stop-oracle's records, on stdin; KEEP: maintenance cost
 stopping.py contest EPISODES STOPS SUMMARY  checks stop-eval's records and report's summary of them
 """
 

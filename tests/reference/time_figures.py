@@ -1,6 +1,6 @@
 """usage: timed_moves.py | time_figures.py >fixtures/move-times/figures.jsonl
 
-What report should make of move times, by pandas, statsmodels and python-chess."""
+Computes report's expected figures for move times, with pandas, statsmodels and python-chess."""
 
 import json
 import sys

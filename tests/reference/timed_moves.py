@@ -1,4 +1,4 @@
-"""Writes made-up records of move-times, with measures on some. They are the same on every run."""
+"""Writes synthetic records of move-times, some with sf-voc's measures. The output never varies."""
 
 import json
 import math

@@ -143,7 +143,7 @@ def train(style, size):
 
 
 def train_large(folder):
-    """For where Qwen3's own file cannot be had. Words of random letters fill up the vocabulary."""
+    """A substitute for Qwen3's own tokenizer file. Words of random letters fill up the vocabulary."""
     rng = random.Random(3)
     scripts = [range(0x61, 0x7B), range(0xE0, 0xF7), range(0x430, 0x450), range(0x4E00, 0x4F00)]
     words = [" " + "".join(map(chr, rng.choices(rng.choice(scripts), k=6))) for _ in range(80000)]

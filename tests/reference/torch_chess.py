@@ -1,4 +1,4 @@
-"""The product's methods in PyTorch, a sequence at a time and with nothing shared."""
+"""chesspipe's scoring, decoding and losses in plain PyTorch, one sequence at a time."""
 
 import json
 from pathlib import Path

@@ -1,5 +1,5 @@
 """Computes tests/fixtures/treenn/ for the models in fixtures/treenn-v1: node by node, in double precision,
-and with none of the product's savings.
+and with none of tree-train's optimisations.
 
 tools/setup.sh bench && build/venv-bench/bin/python tests/reference/treenn_values.py
 """

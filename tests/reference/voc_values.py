@@ -1,4 +1,4 @@
-"""usage: voc_values.py STOCKFISH <RECORDS    The measures that sf-voc should add, by python-chess."""
+"""usage: voc_values.py STOCKFISH <RECORDS    Prints sf-voc's expected measures, using python-chess."""
 
 import json
 import sys

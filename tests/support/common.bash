@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# Loaded by every bats file. Each test runs in an empty folder of its own, with no network, shared cache or card.
+# Loaded by every bats file. Each test runs in an empty folder of its own, with no network, shared cache or GPU.
 bats_require_minimum_version 1.5.0
 
 checkout=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
@@ -7,7 +7,8 @@ fixtures=$checkout/tests/fixtures
 root=${CHESSPIPE_SANITIZED:-$checkout}
 bin=$root/bin
 
-# For a file or a test that needs the programs as users get them, even when the others run sanitized.
+# Makes a file or a test use the ordinary programs, even under SANITIZE=1. Call this if the test measures or limits
+# memory, injects faults, packages the checkout, runs all the phases or uses the CUDA emulator.
 unsanitized() {
     root=$checkout bin=$checkout/bin
 }
@@ -82,7 +83,7 @@ is_subset() {
     comm -23 <(sort "$part") <(sort "$whole") >"$part.extra" && is_empty "$part.extra"
 }
 
-# eventually COMMAND...: it succeeds within half a minute.
+# eventually COMMAND...: retries the command until it succeeds, for about half a minute.
 eventually() {
     for _ in {1..1500}; do
         "$@" 2>/dev/null && return

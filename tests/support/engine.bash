@@ -3,7 +3,7 @@
 mock=$root/tests/support/mock_engine.py
 positions=$fixtures/engine/positions.jsonl
 
-# starts COUNT [FIELDS]: records of the first position, told apart by their move numbers.
+# starts COUNT [FIELDS]: prints records of the starting position, each with a different move number.
 starts() {
     seq "$1" | jq -c '{fen: "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 \(.)"} + {'"${2:-}"'}'
 }
@@ -12,7 +12,7 @@ has_lines() {
     (($(grep -c "$2" "$3") >= $1))
 }
 
-# An orphan stays a zombie where nothing reaps it, as in a container.
+# True if every mock engine has ended. Zombies count as ended, since a container may have nothing to reap orphans.
 no_mock_runs() {
     local pid
     while read -r pid; do
@@ -20,7 +20,7 @@ no_mock_runs() {
     done <mock.pids
 }
 
-# killed_midway INPUT COMMAND...: feeds it five records, and kills it once its journal, j, has four entries.
+# killed_midway INPUT COMMAND...: feeds the command five records, and kills it when its journal j has four entries.
 killed_midway() {
     mkfifo feed
     "${@:2}" --journal j <feed >/dev/null 3>&- &

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A UCI engine that misbehaves to order. Its honest answers suit any position where e2e4 is a first move.
+"""A mock UCI engine that fails on request. Its normal answers assume the moves of the starting position.
 
 MOCK_FAULT   what it does in place of a search: a key of FAULTS
 MOCK_WHEN    "once" (in this folder), "start" (before the handshake), or text that the FEN must hold

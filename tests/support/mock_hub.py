@@ -22,7 +22,7 @@ LOCK = threading.Lock()
 
 
 def fault(name):
-    """Is this the fault to show now? It is then used up once."""
+    """True if the fault file names this fault. Each True uses up one of the fault's occurrences."""
     with LOCK:
         path = ROOT / "fault"
         wanted, times = path.read_text().split() if path.exists() else (None, 0)

@@ -1,6 +1,6 @@
-"""Stands in for bench/peer.py, with chesspipe's CPU path as its PyTorch and a fixed time for every job.
+"""A mock of bench/peer.py. It computes with chesspipe's CPU back end, and reports a fixed time for each job.
 
-MOCK_SKEW puts its gradient norm and its scores off.
+MOCK_SKEW adds an error to its gradient norm and its scores.
 """
 
 import json

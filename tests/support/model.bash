@@ -17,7 +17,7 @@ use() {
         "$positions" >tokens.jsonl
 }
 
-# train RUN OPTION...: from tokens.jsonl and the adapter whose B is not zero, with its steps in RUN.jsonl.
+# train RUN OPTION...: trains on tokens.jsonl from the model's adapter, whose B is not zero. Steps go to RUN.jsonl.
 train() {
     "$bin/lora-train" --adapter "$model/adapter" --out "$1" "${@:2}" tokens.jsonl >"$1.jsonl"
 }
@@ -68,7 +68,7 @@ kernel_paths() {
     done
 }
 
-# against FAMILY FILE FILTER: as `holds`, with PyTorch's values in $want. A null fails the arithmetic.
+# against FAMILY FILE FILTER: like `holds`, with PyTorch's values in $want. Arithmetic on a null is an error, and fails.
 against() {
     holds "$2" '
         def near(a; b; tolerance): (a - b | fabs) <= tolerance * (b | fabs);

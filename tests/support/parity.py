@@ -1,8 +1,8 @@
 """usage: parity.py BIN DEVICE MODELS [FAMILY...] [CHECK...]
 
 Checks the programs in BIN against the values that reference/pytorch_values.py got from transformers and PEFT.
-MODELS is a folder for tiny_model.py's, which are made if they are not there; llama and qwen3 unless others
-are named. It writes a record for each figure, and fails if one is past its limit.
+MODELS is the folder of tiny_model.py's models, which are created if missing. The default families are llama
+and qwen3. The script writes a record for each figure, and fails if a figure exceeds its limit.
 """
 
 import json
@@ -46,7 +46,7 @@ class Model:
         return self.records("gen-move", "--precision", precision, *options, *self.input)
 
     def train(self, precision, objective, *options):
-        """From the adapter whose B is not zero. Returns the run's folder and its steps."""
+        """Trains from the adapter whose B is not zero. Returns the run's folder and its step records."""
         tokens = self.run("tokenize-pack", "--model", self.folder, "--objective", objective, *self.input)
         run = tempfile.mkdtemp(dir=self.scratch)
         options = [*self.player, "--out", run, "--precision", precision, *options]
@@ -57,7 +57,7 @@ class Model:
 
 
 def worst(errors):
-    """max() can pass over a NaN."""
+    """The largest error. Plain max() is not used, because it can ignore a NaN."""
     errors = list(errors)
     return math.nan if any(map(math.isnan, errors)) else max(errors)
 

@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2016,SC2154
-# For the tests of report.
+# Loaded after common by the tests that read the output of report.
 
 # page ARGUMENT...: the elements of the HTML report.
 page() { "$bin/report" --format html "$@" | python3 "$root/tests/support/report_page.py"; }
 
-# shows FILE TEXT...: the file has each text, however wide its gaps.
+# shows FILE TEXT...: the file contains each text, with runs of spaces counted as one.
 shows() {
     local text
     for text in "${@:2}"; do
@@ -15,7 +15,7 @@ shows() {
     done
 }
 
-# agrees GOT WANT LEAST [TOLERANCE]: GOT has every value of WANT, which are more than LEAST, at the same path.
+# agrees GOT WANT LEAST [TOLERANCE]: WANT has more than LEAST values, and GOT has each of them at the same JSON path.
 agrees() {
     jq -s --slurpfile want "$2" '. as $got | $want | paths(type != "object" and
         type != "array") as $path | {$path, want: getpath($path), got: ($got | getpath($path))}' "$1" >pairs

@@ -1,6 +1,6 @@
 """usage: scratch_parity.py BIN DEVICE MODELS [CHECK...]
 
-As parity.py, for the char and board models in MODELS, against the values of reference/scratch_values.py.
+Like parity.py, for the char and board models in MODELS, against the values of reference/scratch_values.py.
 """
 
 import json
@@ -35,7 +35,7 @@ class Model(parity.Model):
         self.recipe = ["--warmup-steps", 1, "--learning-rate", RATES[self.folder.name]]
 
     def train(self, precision, objective, *options):
-        """An option may name another model. "dropout" and "muon" are the hard objective, with that."""
+        """The options may name another model. "dropout" and "muon" add that to the hard objective."""
         model = self.with_dropout() if objective == "dropout" else self.folder
         run = tempfile.mkdtemp(dir=self.scratch)
         usual = ["--model", model, "--out", run, *VARIANTS[objective]]
@@ -50,7 +50,7 @@ class Model(parity.Model):
 
 
 def gradients(m):
-    """With the positions twice, a pass has 17 boards, which a card pads."""
+    """The positions are also given twice, so that a pass has 17 boards, which the GPU back end pads."""
     other = ("multipv", POSITIONS, "--micro-batch", 17) if "multipv" in m.want else ("dropout", "--recompute")
     for objective, *options in (("hard", "--recompute", "--micro-batch", 4), other):
         loss, gradient = parity.gradient_error(m, "fp32", objective, *options)
@@ -59,7 +59,7 @@ def gradients(m):
 
 
 def slope(m):
-    """Under dropout, the loss changes along the gradient as fast as the gradient says."""
+    """A finite-difference check of the gradient with dropout on."""
     options = ["--max-steps", 1, "--max-grad-norm", 0, "--eval-limit", 0, "--micro-batch", 5]
     run, steps = m.train("fp32", "dropout", *options)
     gradient = tensor_files.first_gradient(run)

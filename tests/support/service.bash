@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # Loaded after common by the tests that need a model behind an API.
 
-# serve STEP...: starts mock_service.py afresh. $api is then a player that it serves, and that does not wait to retry.
+# serve STEP...: starts a new mock_service.py with these steps. Sets $api to a player that uses it and retries at once.
 serve() {
     teardown
     rm -f address requests.jsonl

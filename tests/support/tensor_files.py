@@ -1,4 +1,4 @@
-"""safetensors files with the standard library alone, and the comparisons that the bats tests make of them.
+"""Reads, writes and compares safetensors files for the bats tests, with only the standard library.
 
 usage: tensor_files.py gradient|change|weights|rounded|nudge|store_head ...    (see those functions)
 """
@@ -42,7 +42,7 @@ def parts(path):
 
 
 def load(path, prefix=""):
-    """The F32 tensors whose names begin with the prefix, less that, as flat tuples."""
+    """Returns the F32 tensors whose names have the prefix, as flat tuples under their names without it."""
     header, data = parts(path)
     return {
         name.removeprefix(prefix): struct.unpack_from(
@@ -106,12 +106,12 @@ def gradient(run, expected, prefix, tolerance):
 
 
 def trained(path):
-    """All but a char model's biases, which are there for transformers."""
+    """Loads every tensor except a char model's biases, which exist only for transformers."""
     return {name: values for name, values in load(path).items() if not name.endswith(".bias")}
 
 
 def moves(before, after, file=WEIGHTS):
-    """How the weights moved."""
+    """The change of each weight from one folder to the other."""
     old, new = trained(f"{before}/{file}"), trained(f"{after}/{file}")
     return {name: [b - a for a, b in zip(old[name], new[name], strict=True)] for name in old}
 
@@ -125,7 +125,7 @@ def weights(adapter, other, tolerance):
 
 
 def rounded(narrow, wide):
-    """Every element of a BF16 file is its F32 twin's to eight significant bits, ties going to even."""
+    """Checks that each element of a BF16 file is that of the F32 file, rounded to nearest even."""
     (header, data), tensors = parts(narrow), load(wide)
     assert tensors and tensors.keys() == header.keys()
     for name, values in tensors.items():

@@ -1,5 +1,7 @@
 # shellcheck shell=bash disable=SC2154
-# model_folder STYLE FOLDER: all of a model but its weights, around one of the small tokenizers.
+# Loaded after common by the tests of tokenizers and prompts.
+
+# model_folder STYLE FOLDER: makes a model folder with one of the small tokenizers, a config and no weights.
 model_folder() {
     mkdir -p "$2"
     cp "$fixtures/tokenizers/$1/tokenizer.json" "$2"

@@ -13,7 +13,7 @@ from pathlib import Path
 import tensor_files
 
 RANK = 3
-# The first two vocabularies pass one block of the chunked loss, and answers end with a token from beyond it.
+# The first two vocabularies exceed one block of the chunked loss, and the end token is in the second block.
 COMMON = {"hidden_act": "silu", "max_position_embeddings": 300, "num_hidden_layers": 2}
 CONFIGS = {
     "llama": {
@@ -73,10 +73,10 @@ CONFIGS = {
         "eos_token_id": [561, *range(300, 315)],
     },
 }
-# For the phases: a dense loss has memory to waste on it, and it can learn to write its end token.
+# For the phases: a vocabulary large enough for the chunked loss to save memory, and a learnable end token.
 SMOKE = {"vocab_size": 16384, "eos_token_id": 300}
 TOKENIZERS = {"llama": "smol", "qwen3": "qwen", "qwen2": "qwen", "llama3": "llama3"}
-WITH_TEXT = 560  # the tokenizers have about so many ids
+WITH_TEXT = 560  # about the number of ids that the test tokenizers have
 
 
 def projections(config):
@@ -100,7 +100,7 @@ def draw(rng, shape, scale, centre=0):
 
 
 def vocabulary(rng, config):
-    """Rows with no text are smaller, so that what the model writes can be read."""
+    """The rows of ids with no text are scaled down, so that the model mostly writes readable tokens."""
     width, rows = config["hidden_size"], config["vocab_size"]
     return [rows, width], draw(rng, [WITH_TEXT, width], 1)[1] + draw(rng, [rows - WITH_TEXT, width], 0.6)[1]
 
@@ -144,9 +144,12 @@ def write_adapter(rng, folder, config):
         tensors[f"base_model.model.{name}.lora_B.weight"] = draw(rng, [outputs, RANK], 0.2)
     folder.mkdir(exist_ok=True)
     tensor_files.save(folder / tensor_files.WEIGHTS, tensors, "F32")
-    card = {"peft_type": "LORA", "task_type": "CAUSAL_LM", "r": RANK, "lora_alpha": 5}
-    card |= {"target_modules": "all-linear", "base_model_name_or_path": str(folder.parent.resolve())}
-    (folder / "adapter_config.json").write_text(json.dumps(card))
+    adapter_config = {"peft_type": "LORA", "task_type": "CAUSAL_LM", "r": RANK, "lora_alpha": 5}
+    adapter_config |= {
+        "target_modules": "all-linear",
+        "base_model_name_or_path": str(folder.parent.resolve()),
+    }
+    (folder / "adapter_config.json").write_text(json.dumps(adapter_config))
 
 
 def write(family, folder, dtype="BF16", shards=1):

@@ -1,4 +1,7 @@
-"""usage: uci_client.py COMMAND...    Whole games against that engine, under python-chess; a record a game."""
+"""usage: uci_client.py COMMAND...
+
+Plays whole games against a UCI engine with python-chess, and prints a record for each game.
+"""
 
 import json
 import random

@@ -1,10 +1,10 @@
-/* Forests and their passes. */
+/* Tests the token forest, and the tree attention mask and padding that pass_build makes from it. */
 #include "base/hash.h"
 #include "base/memory.h"
 #include "check.h"
 #include "transformer/pass.h"
 
-static void equal_prefixes_are_one_and_last_tokens_take_no_slot(void)
+static void equal_prefixes_are_shared_and_last_tokens_take_no_slot(void)
 {
     struct forest f = {0};
     int first = forest_add_tokens(&f, NO_NODE, (int[]){1, 2, 3}, 3, true);
@@ -23,7 +23,7 @@ static void equal_prefixes_are_one_and_last_tokens_take_no_slot(void)
     forest_free(&f);
 }
 
-/* Twice the sequences list twice the keys, where a mask over the batch would have four times the pairs. */
+/* Twice as many sequences must list twice as many keys. A dense mask would grow fourfold. */
 static void key_lists_grow_with_the_visible_pairs(void)
 {
     int tokens[QUERY_BLOCK * 4] = {0};
@@ -87,7 +87,7 @@ static void padding_stays_within_the_bound_and_apart_from_the_forest(void)
 
 int main(void)
 {
-    RUN(equal_prefixes_are_one_and_last_tokens_take_no_slot);
+    RUN(equal_prefixes_are_shared_and_last_tokens_take_no_slot);
     RUN(key_lists_grow_with_the_visible_pairs);
     RUN(padding_stays_within_the_bound_and_apart_from_the_forest);
     return tests_status();
