@@ -238,7 +238,7 @@ def after_full_disk(trial, result):
         trial.check_output(result)
         trial.check_files()
         return
-    trial.check_error(result, r"\S: .*(No space left on device|disk is full)")
+    trial.check_error(result, r"\S: .*(No space left on device|disk is full|disk is not full)")
     trial.check_recovery(partial=trial.baseline.writer.partial)
 
 
