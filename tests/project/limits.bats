@@ -142,7 +142,8 @@ header() {
 
     header <<<'{"a":{"dtype":"F32","shape":[4294967296,4294967296],"data_offsets":[0,0]}}'
     model_refuses "tensor a: its shape is impossible"
-    header <<<'{"a.bias":{"dtype":"I8","shape":[1000000000000000],"data_offsets":[0,0]}}'
+    header <<<'{"transformer.wte.weight":{"dtype":"F32","shape":[0],"data_offsets":[0,0]},
+        "a.bias":{"dtype":"I8","shape":[1000000000000000],"data_offsets":[0,0]}}'
     model_refuses "tensor a.bias: has type I8"
 }
 
@@ -162,7 +163,7 @@ header() {
         num_hidden_layers: 1024, num_attention_heads: 1024, rms_norm_eps: 1e-5, rope_theta: 1e4, eos_token_id: 0}'
     header <<<'{"model.embed_tokens.weight":{"dtype":"F32","shape":[0],"data_offsets":[0,0]}}'
     jq -n "$llama" >m/config.json
-    model_refuses "its weights need"
+    model_refuses "the weights need"
     for key in vocab_size hidden_size intermediate_size head_dim num_hidden_layers num_attention_heads; do
         jq -n "$llama | .$key += 1" >m/config.json
         model_refuses "config.json: $key is not a whole number from 1 to"
