@@ -139,6 +139,11 @@ DEVICE void store(const view &m, int row, int col, int count, const pack &p)
     }
 }
 
+DEVICE float sigmoid(float x)
+{
+    return 1 / (1 + expf(-x));
+}
+
 DEVICE float dot(const pack &a, const pack &b)
 {
     float sum = 0;
@@ -175,6 +180,18 @@ DEVICE thread_span flat_spot(int rows, int cols)
     unsigned packs = CEIL_DIV((unsigned)cols, PACK), index = blockIdx.x * FLAT_THREADS + threadIdx.x;
     int row = (int)(index / packs), col = (int)(index % packs) * PACK;
     return {row, col, row < rows ? cols - col : 0};
+}
+
+/* A thread for each element of a matrix. */
+inline grid element_grid(int rows, int cols)
+{
+    return {(int)CEIL_DIV((long)rows * cols, FLAT_THREADS), 1, FLAT_THREADS, 0};
+}
+
+DEVICE thread_span element_spot(int rows, int cols)
+{
+    long index = (long)blockIdx.x * FLAT_THREADS + threadIdx.x;
+    return {(int)(index / cols), (int)(index % cols), index / cols < rows};
 }
 
 /* Combines a value across each aligned group of WIDTH threads, and gives all of them the same bits. The whole

@@ -82,7 +82,7 @@ __global__ void __launch_bounds__(FLAT_THREADS)
     }
 }
 
-/* The norm's gradient is as in rows.cu. */
+/* The norm's gradient is as in norm.cu. */
 __global__ void __launch_bounds__(FLAT_THREADS)
     rope_backward_kernel(view dx, view dout, view x, view rope_table, const int *position, view weight,
                          float epsilon)

@@ -31,7 +31,7 @@ without_barrier() {
 }
 
 @test "a change that breaks nothing passes" {
-    plant rows.cu '1s/Operations/Kernels/'
+    plant norm.cu '1s/Operations/Kernels/'
     env -u CUDA_VISIBLE_DEVICES out/op-cases --device cuda --small --only rmsnorm
 }
 
@@ -46,7 +46,7 @@ without_barrier() {
 @test "each barrier of a block's sum is missed" {
     [[ $(grep -c __syncthreads "$root/cuda/kernel.cuh") == 2 ]]
     for barrier in 1 2; do
-        plant kernel.cuh "$(without_barrier kernel.cuh "$barrier")" rows.cu
+        plant kernel.cuh "$(without_barrier kernel.cuh "$barrier")" norm.cu
         caught rmsnorm "plain loops give"
     done
 }
@@ -68,7 +68,7 @@ without_barrier() {
 @test "a launch past the hardware's limits is refused" {
     plant kernel.cuh 's/FLAT_THREADS = 256/FLAT_THREADS = 2048/' gather.cu
     caught gathered "a block of 2048 threads"
-    plant kernel.cuh 's/warps \* (int)sizeof(double)/49153/' rows.cu
+    plant kernel.cuh 's/warps \* (int)sizeof(double)/49153/' norm.cu
     caught rmsnorm "49153 bytes of shared memory"
 }
 

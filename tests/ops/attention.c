@@ -1,6 +1,6 @@
 /* Attention over random forests, against walks up the tree, and over groups whose members all see each other.
  */
-#include "rig.h"
+#include "harness.h"
 #include "transformer/pass.h"
 
 static void grow_at_random(struct forest *forest)

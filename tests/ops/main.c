@@ -2,7 +2,7 @@
  * CPU. */
 #include "base/options.h"
 #include "compute/cpu.h"
-#include "rig.h"
+#include "harness.h"
 
 static const struct op_case {
     const char *name;

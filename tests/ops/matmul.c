@@ -1,5 +1,5 @@
 /* Matrix products. */
-#include "rig.h"
+#include "harness.h"
 
 struct shape {
     int rows, cols, depth[2]; /* a second depth of 0 for one product */

@@ -1,5 +1,5 @@
 /* The scores of pairs of rows. */
-#include "rig.h"
+#include "harness.h"
 
 void pair_scores_and_their_gradients(void)
 {

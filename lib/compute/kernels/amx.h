@@ -2,7 +2,7 @@
  * stroke. It takes its factors just as packing.h lays them out. */
 #pragma once
 
-#include "compute/kernels/packing.h"
+#include "compute/kernels/matmul_packing.h"
 
 enum { AMX_SIDE = 32 }; /* of a square of the result: four registers of sums, and two for each factor */
 

@@ -2,7 +2,7 @@
  * group fits the first-level cache, so its keys are read once, and one pass gives all the gradients. */
 #pragma once
 
-#include "compute/kernels/lanes.h"
+#include "compute/kernels/small_products.h"
 
 enum { MAX_GROUP = 64, MAX_SLABS = MAX_HEAD_DIM / LANES, GROUP_SHARES = 8 };
 

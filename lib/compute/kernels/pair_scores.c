@@ -1,5 +1,5 @@
 /* The dot products of all pairs of rows within each group. */
-#include "compute/kernels/lanes.h"
+#include "compute/kernels/small_products.h"
 
 struct scratch {
     held lanes;

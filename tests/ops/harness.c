@@ -1,4 +1,4 @@
-#include "rig.h"
+#include "harness.h"
 
 #include "compute/formulas.h"
 
@@ -97,6 +97,22 @@ struct dx_cast random_twin(enum dtype type, int rows, int cols, double scale)
         t.values[i] = scale * (2 * rng_uniform(&rig.rng) - 1);
     twin_upload(t);
     return t;
+}
+
+/* Makes an output the same memory as an input. */
+void in_place(struct dx_cast *out, struct dx_cast in)
+{
+    out->mat = in.mat, out->whole = in.whole;
+}
+
+/* The first is the longest. */
+int *draw_runs(int count, int longest, int start)
+{
+    int *first = scratch(count + 1, sizeof(int));
+    first[0] = start;
+    for (int i = 0; i < count; i++)
+        first[i + 1] = first[i] + (i ? 1 + below(longest) : longest);
+    return first;
 }
 
 struct mat list_of(enum dtype type, const void *values, int count)

@@ -64,6 +64,8 @@ double rounded(double x, enum dtype type);
 
 struct dx_cast random_twin(enum dtype type, int rows, int cols, double scale);
 void twin_upload(struct dx_cast t);
+void in_place(struct dx_cast *out, struct dx_cast in);
+int *draw_runs(int count, int longest, int start);
 struct mat list_of(enum dtype type, const void *values, int count);
 void fetch(void *host, struct mat from);
 

@@ -1,0 +1,125 @@
+/* The operations that take each row by itself. Gradients are central differences of the forward loops. */
+#include "harness.h"
+
+static const float epsilon = 0.01f;
+static const double nudge = 1e-5;
+
+/* Sets out to the norm of x, and dx to the gradient of sum(dout * out). */
+static void plain_norm(double *out, double *dx, const double *dout, const double *x, const double *weight,
+                       int count)
+{
+    double squares = 0, along = 0;
+    for (int i = 0; i < count; i++)
+        squares += x[i] * x[i], along += dout[i] * weight[i] * x[i];
+    for (int i = 0; i < count; i++) {
+        out[i] = weight[i] * x[i] / sqrt(squares / count + epsilon);
+        dx[i] = 0;
+        for (int sign = -1; sign <= 1; sign += 2) {
+            double step = sign * nudge, moved_squares = squares + step * (2 * x[i] + step);
+            dx[i] +=
+                (along + dout[i] * weight[i] * step) / sqrt(moved_squares / count + epsilon) / (2 * step);
+        }
+    }
+}
+
+static void centre(double *x, int count)
+{
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += x[i];
+    for (int i = 0; i < count; i++)
+        x[i] -= sum / count;
+}
+
+/* Centring is linear and symmetric, so it is its own backward pass. Its rows are far from 0, where a variance
+ * taken as a difference of squares would show. */
+static void check_norm(bool centred, int rows, int cols)
+{
+    struct dx_cast x = random_twin(either_type(), rows, cols, 2),
+                   weight = random_twin(either_type(), 1, cols, 2);
+    struct dx_cast out = random_twin(either_type(), rows, cols, 1),
+                   dout = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast dx = random_twin(either_type(), rows, cols, 1), dx_cast = random_twin(BF16, rows, cols, 1);
+    struct dx_cast addend = random_twin(F32, rows, cols, 1), dweight = random_twin(F32, 1, cols, 1);
+    bool adds = below(2), has_symmetry = below(2);
+    for (long i = 0; centred && i < (long)rows * cols; i++)
+        x.values[i] += 10;
+    twin_upload(x);
+    for (int n = 0; n < rows; n++) {
+        if (centred)
+            centre(&AT(x, n, 0), cols);
+        plain_norm(&AT(out, n, 0), &AT(dx, n, 0), &AT(dout, n, 0), &AT(x, n, 0), weight.values, cols);
+        if (centred)
+            centre(&AT(dx, n, 0), cols);
+        for (int i = 0; i < cols; i++) {
+            AT(dx, n, i) += adds ? AT(addend, n, i) : 0;
+            dweight.values[i] += AT(dout, n, i) * AT(out, n, i) / weight.values[i];
+        }
+    }
+    if (below(2))
+        in_place(&dx, adds ? addend : dout);
+    dx_cast.values = has_symmetry ? dx.values : dx_cast.values;
+    struct mat twin_mat = has_symmetry ? dx_cast.mat : NO_MAT, addend_mat = adds ? addend.mat : NO_MAT;
+    if (centred) {
+        OP(layernorm, out.mat, x.mat, weight.mat, epsilon);
+        OP(layernorm_backward, dx.mat, twin_mat, dweight.mat, addend_mat, dout.mat, x.mat, weight.mat,
+           epsilon);
+        AGREES(dweight, TIGHT);
+    } else {
+        OP(rmsnorm, out.mat, x.mat, weight.mat, epsilon);
+        OP(rmsnorm_backward, dx.mat, twin_mat, addend_mat, dout.mat, x.mat, weight.mat, epsilon);
+    }
+    AGREES(out, TIGHT), AGREES(dx, TIGHT), AGREES(dx_cast, TIGHT);
+}
+
+void rmsnorm_and_its_gradient(void)
+{
+    int rows = sized(100, ROWS);
+    check_norm(false, rows, 1 + sized(rows > 40 ? 600 : 5000, WIDTH - 1));
+}
+
+void layernorm_and_its_gradients(void)
+{
+    int rows = sized(300, BOARDS * SQUARES);
+    check_norm(true, rows, 1 + sized(rows > 40 ? 300 : 5000, BOARD_WIDTH - 1));
+}
+
+static void plain_turn(double *head, const double *rope_table, int half, int direction)
+{
+    for (int i = 0; i < half; i++) {
+        double a = head[i], b = head[half + i], cosine = rope_table[i],
+               sine = direction * rope_table[half + i];
+        head[i] = a * cosine - b * sine;
+        head[half + i] = b * cosine + a * sine;
+    }
+}
+
+/* The backward pass is in place, as the model has it. A turn is linear, so its gradient is its transpose. */
+void rope_and_its_gradient(void)
+{
+    int rows = sized(200, ROWS),
+        half = below(4) || rig.real ? sized(MAX_HEAD_DIM / 2, HEAD_DIM / 2) : 8 * (1 + below(16));
+    int dim = 2 * half, cols = dim * sized(4, HEADS + KEY_HEADS), *position = scratch(rows, sizeof *position);
+    bool norms = below(2) || rig.real;
+    struct dx_cast rope_table = random_twin(F32, 50, dim, 1), weight = random_twin(F32, 1, cols, 2);
+    struct dx_cast x = random_twin(either_type(), rows, cols, 1),
+                   out = random_twin(either_type(), rows, cols, 1);
+    struct dx_cast dx = random_twin(either_type(), rows, cols, 1);
+    for (int n = 0; n < rows; n++) {
+        position[n] = below(50);
+        for (int at = 0; at < cols; at += dim) {
+            double dnormed[MAX_HEAD_DIM];
+            plain_turn(&AT(dx, n, at), &AT(rope_table, position[n], 0), half, -1);
+            memcpy(dnormed, &AT(dx, n, at), dim * sizeof(double));
+            memcpy(&AT(out, n, at), &AT(x, n, at), dim * sizeof(double));
+            if (norms)
+                plain_norm(&AT(out, n, at), &AT(dx, n, at), dnormed, &AT(x, n, at), weight.values + at, dim);
+            plain_turn(&AT(out, n, at), &AT(rope_table, position[n], 0), half, 1);
+        }
+    }
+    const struct rope_params rotary = {rope_table.mat, list_of(I32, position, rows),
+                                       norms ? weight.mat : NO_MAT, epsilon};
+    OP(rope, out.mat, x.mat, &rotary);
+    OP(rope_backward, dx.mat, dx.mat, x.mat, &rotary);
+    AGREES(out, TIGHT), AGREES(dx, TIGHT);
+}
