@@ -1,11 +1,13 @@
-/* Times what only C can. Each line of stdin is a job, and each line of stdout its seconds:
+/* Microbenchmarks for the benchmark scripts: the CPU's peak arithmetic, its memory bandwidth, and our matmul
+ * against OpenBLAS. The first output line describes the machine in JSON. After that, each line of stdin is a
+ * job, and is answered with a time in seconds:
  *
- *   peak PRECISION                              for a GFLOP that never leaves the registers
- *   read                                        for a GB of memory
- *   ours|blas PRECISION OUTPUTS INPUTS FORWARD  for one product of 512 rows with a BF16 weight
+ *   peak PRECISION                              one GFLOP that stays in the registers
+ *   read                                        reading one GB of memory
+ *   ours|blas PRECISION OUTPUTS INPUTS FORWARD  one product of 512 rows with a BF16 weight
  *
- * OpenBLAS has no BF16 product in Debian, and is given an FP32 copy. This file is compiled for the machine
- * that builds it, so that the peak is that machine's. */
+ * Debian's OpenBLAS has no BF16 product, so it gets an FP32 weight. This file is compiled with -march=native,
+ * so that the peak is that of the machine which builds it. */
 #include <cblas.h>
 #include <math.h>
 #include <stdio.h>
@@ -16,17 +18,18 @@
 #include "compute/backend.h"
 #include "compute/kernels/simd.h"
 
-enum { ROWS = 512, COPIES = 12 }; /* copies keep the weights out of the cache, as a model's are */
-enum { SUMS = 12, TURNS = 1 << 24, READ_BYTES = 1 << 30, STREAMS = 8 };
+enum { ROWS = 512, COPIES = 12 }; /* cycling through copies keeps the weights out of the cache */
+enum { SUMS = 12, ITERATIONS = 1 << 24, READ_BYTES = 1 << 30, STREAMS = 8 };
 
 static volatile float sink;
 
-INLINE void spin(bool pairs)
+/* Runs SUMS independent chains of multiply-adds, enough to hide their latency. */
+INLINE void multiply_add_loop(bool pairs)
 {
     vec sums[SUMS], factor = splat(sink);
     for (int i = 0; i < SUMS; i++)
         sums[i] = splat(sink);
-    for (long turn = 0; turn < TURNS; turn++) {
+    for (long iteration = 0; iteration < ITERATIONS; iteration++) {
         UNROLLED
         for (int i = 0; i < SUMS; i++)
             sums[i] = pairs ? add_pair_products(sums[i], factor, factor) : sums[i] * factor + factor;
@@ -39,11 +42,12 @@ static double peak_seconds(struct backend *be, enum dtype type)
 {
     double began = clock_seconds();
 #pragma omp parallel num_threads(be->threads)
-    type == BF16 ? spin(true) : spin(false);
-    return (clock_seconds() - began) / (1e-9 * be->threads * TURNS * SUMS * LANES * (type == BF16 ? 4 : 2));
+    type == BF16 ? multiply_add_loop(true) : multiply_add_loop(false);
+    return (clock_seconds() - began) /
+           (1e-9 * be->threads * ITERATIONS * SUMS * LANES * (type == BF16 ? 4 : 2));
 }
 
-/* A core reads faster from several places at once. */
+/* A core reads memory faster from several sequential streams than from one. */
 static double read_seconds(struct backend *be, const vec *memory)
 {
     long length = READ_BYTES / sizeof(vec) / STREAMS;
@@ -63,7 +67,7 @@ static double read_seconds(struct backend *be, const vec *memory)
     return (clock_seconds() - began) / (1e-9 * READ_BYTES);
 }
 
-/* From memory that is full of random floats, of which any half is also a fair BF16. */
+/* Takes the operands from `arena`, whose random bits are ordinary numbers whether read as F32 or as BF16. */
 static double product_seconds(struct backend *be, struct arena arena, bool ours, enum dtype type, int outputs,
                               int inputs, bool forward)
 {
@@ -98,7 +102,7 @@ int main(void)
         ((uint32_t *)arena.base)[i] = (rng_next(&rng) & 0x81ff81ff) | 0x3c003c00;
 
     printf("{\"processor\":\"%s\",\"kernels\":\"%s\",\"threads\":%d,\"precision\":\"%s\",\"blas\":\"%s\"}\n",
-           be->processor, be->kernels, be->threads, be->faster == BF16 ? "bf16" : "fp32",
+           be->processor, be->kernels, be->threads, be->faster_precision == BF16 ? "bf16" : "fp32",
            openblas_get_config());
     for (char line[80], job[8], precision[8]; fflush(stdout), fgets(line, sizeof line, stdin);) {
         int outputs, inputs, forward;

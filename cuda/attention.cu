@@ -1,35 +1,42 @@
-/* Attention over a forest, in FP32; tests/ops/attention.c has the plain loops.
+/* Grouped-query attention under a tree attention mask, in the manner of FlashAttention: an online softmax,
+ * with no stored matrix of scores. It computes in FP32, without tensor cores. tests/ops/attention.c has the
+ * reference loops.
  *
- * A team of eight threads holds one head of one token in its registers, and the other side streams past: a
- * dot product is a few multiplications in each thread and three shuffles. Every output has one writer, and
- * every sum a fixed order. Some sizes of head have a smaller or a larger team. */
+ * A "team" of threads holds one head of one token in its registers. A team is usually eight threads, so a dot
+ * product is a few multiplications in each thread and a warp reduction of three shuffles. Heads of up to 16
+ * elements use two threads, and the largest heads may use sixteen.
+ *
+ * There are three kernels. The forward kernel and the dq kernel give each team a query, and bring the keys
+ * through shared memory. The dk/dv kernel gives each team a key, and loops over the queries that see it. So
+ * every output has one writer, and every sum has a fixed order. */
 #include "dropout.cuh"
 #include "partial_sums.h"
 
 inline namespace chesspipe
 {
 
-/* N queries of H heads, S slots of G key heads, and D elements a head. */
-struct problem {
-    const int *slot, *begin, *end, *first_key, *keys; /* as struct attention_mask has them */
+/* The kernels' arguments. There are N queries, S slots, H query heads, G KV heads and D elements in a head.
+ * The bias repeats every P slots. */
+struct attention_args {
+    const int *slot, *begin, *end, *first_key, *keys; /* see struct attention_mask */
     view q, out, dq, dout;                            /* (N, H*D) */
     view k, v, dk, dv;                                /* (S, G*D) */
-    view lse, delta; /* (N,H); delta is dout . out, which the pass over queries leaves for that over keys */
-    view bias, dbiases; /* (H, P*P), and the shares of its gradient */
+    view lse, delta;    /* (N,H); the dq kernel writes delta = dot(dout, out) for the dk/dv kernel */
+    view bias, dbiases; /* (H, P*P), and the partial sums of its gradient */
     dropout_args dropout;
-    int dim, sharing; /* D, and H / G */
+    int dim, heads_per_kv; /* D, and H / G */
     int heads, period;
 };
-static_assert(sizeof(problem) == 72 + 12 * sizeof(view), "a queued argument has no padding");
+static_assert(sizeof(attention_args) == 72 + 12 * sizeof(view), "a queued argument has no padding");
 
-/* A thread's share of a head of up to 8 * THREADS * PARTS elements. USUAL promises BF16, aligned rows and a
- * head of exactly that size, which leaves its loads no branch to wait at. PLAIN promises no bias and no
- * dropout. */
-template <int THREADS, int PARTS, bool USUAL, bool IS_PLAIN> struct share {
+/* One thread's fragment of a head: PARTS packs, in a team of THREADS threads. So D <= 8 * THREADS * PARTS.
+ * EXACT_BF16 promises aligned BF16 rows and a head of exactly that size, which removes all branches from the
+ * loads. PLAIN promises that there is no bias and no dropout. */
+template <int THREADS, int PARTS, bool EXACT_BF16, bool IS_PLAIN> struct fragment {
     static constexpr bool PLAIN = IS_PLAIN;
-    static constexpr int LEAST_BLOCKS = !PLAIN; /* left to itself, ptxas spills to fit another block in */
+    static constexpr int MIN_BLOCKS = !PLAIN; /* otherwise ptxas spills registers to fit more blocks */
     static constexpr int TEAM = THREADS, TEAMS = WARP / TEAM; /* in a warp */
-    static constexpr int TILE_ROW = 2 * PARTS * TEAM; /* float4s that a team's head takes in shared memory */
+    static constexpr int TILE_ROW = 2 * PARTS * TEAM;         /* float4s for one head in shared memory */
     pack part[PARTS];
 
 #define EACH_PART(p) \
@@ -41,13 +48,13 @@ template <int THREADS, int PARTS, bool USUAL, bool IS_PLAIN> struct share {
         return (p * TEAM + (int)threadIdx.x % TEAM) * PACK;
     }
 
-    static DEVICE share read(view m, int row, int head, int dim)
+    static DEVICE fragment read(view m, int row, int head, int dim)
     {
-        share s;
-        m.bf16 |= USUAL;
+        fragment s;
+        m.bf16 |= EXACT_BF16;
         EACH_PART (p) {
             int col = head * dim + offset(p);
-            s.part[p] = USUAL ? load_wide(m.at(row, col), true) : load(m, row, col, dim - offset(p));
+            s.part[p] = EXACT_BF16 ? load_wide(m.at(row, col), true) : load(m, row, col, dim - offset(p));
         }
         return s;
     }
@@ -56,35 +63,35 @@ template <int THREADS, int PARTS, bool USUAL, bool IS_PLAIN> struct share {
     {
         EACH_PART (p) {
             int col = head * dim + offset(p);
-            if (USUAL)
+            if (EXACT_BF16)
                 store_wide(m.at(row, col), true, part[p]);
             else
                 store(m, row, col, dim - offset(p), part[p]);
         }
     }
 
-    /* A team's threads take neighbouring float4s, so they meet no bank conflict. */
+    /* The threads of a team access adjacent float4s of the tile, which avoids bank conflicts. */
     static DEVICE float4 *in_tile(int row, int p)
     {
         return shared_memory + row * TILE_ROW + 2 * p * TEAM + threadIdx.x % TEAM;
     }
 
-    static DEVICE share get(int row)
+    static DEVICE fragment read_tile(int row)
     {
-        share s;
+        fragment s;
         EACH_PART (p)
             s.part[p] = pack_of(in_tile(row, p)[0], in_tile(row, p)[TEAM]);
         return s;
     }
 
-    DEVICE void put(int row) const
+    DEVICE void write_tile(int row) const
     {
         EACH_PART (p)
             in_tile(row, p)[0] = half_of(part[p], 0), in_tile(row, p)[TEAM] = half_of(part[p], 1);
     }
 
-    /* Of the whole heads. */
-    DEVICE float dot(const share &other) const
+    /* The dot product of two whole heads, reduced across the team. */
+    DEVICE float dot(const fragment &other) const
     {
         float sum = 0;
         EACH_PART (p)
@@ -92,7 +99,7 @@ template <int THREADS, int PARTS, bool USUAL, bool IS_PLAIN> struct share {
         return team_sum<TEAM>(sum);
     }
 
-    DEVICE void add(float times, const share &other)
+    DEVICE void add(float times, const fragment &other)
     {
         EACH_PART (p)
             ::add(part[p], times, other.part[p]);
@@ -106,17 +113,17 @@ template <int THREADS, int PARTS, bool USUAL, bool IS_PLAIN> struct share {
     }
 };
 
-/* A slot, and its place in the bias's period. */
+/* A token's slot, and the slot modulo P. */
 struct token {
-    int slot, place;
+    int slot, in_period;
 };
 
-/* The bias and the dropout of a head's pairs. */
-template <bool PLAIN> struct extras {
-    const problem &a;
-    mask kept;
+/* Applies the bias and the dropout to a pair of a query and a key. Under PLAIN, it compiles to nothing. */
+template <bool PLAIN> struct bias_dropout {
+    const attention_args &a;
+    dropout_mask drop;
 
-    DEVICE explicit extras(const problem &of) : a(of), kept(of.dropout)
+    DEVICE explicit bias_dropout(const attention_args &of) : a(of), drop(of.dropout)
     {
     }
 
@@ -132,229 +139,244 @@ template <bool PLAIN> struct extras {
 
     DEVICE float score(float product, int head, token query, token key) const
     {
-        return biased() ? product + a.bias.f32(head, key.place * a.period + query.place) : product;
+        return biased() ? product + a.bias.f32(head, key.in_period * a.period + query.in_period) : product;
     }
 
-    DEVICE float gain(int head, token query, token key) const
+    DEVICE float dropout_factor(int head, token query, token key) const
     {
-        return PLAIN ? 1 : kept.at((uint32_t)a.heads * query.slot + head, key.slot);
+        return PLAIN ? 1 : drop.at((uint32_t)a.heads * query.slot + head, key.slot);
     }
 };
 
-/* Passes over queries: a block takes one head of QUERY_BLOCK of them, a team each, and brings their listed
- * keys through shared memory a tile at a time, a team fetching each. */
+/* In the forward and dq kernels, a block takes one head of QUERY_BLOCK queries, with a team for each query.
+ * The keys that the mask lists for the block pass through shared memory, TILE keys at a time. Each team loads
+ * one key and its value. */
 constexpr int TILE = QUERY_BLOCK;
 
-struct tile_notes {
+/* The mask entries of a tile's keys. They follow the keys and values in shared memory. */
+struct tile_mask {
     int begin[TILE], end[TILE];
     token key[TILE];
 };
 
-template <class Share> struct query {
-    extras<Share::PLAIN> with;
+/* The query that the calling thread's team works on. */
+template <class Fragment> struct query {
+    bias_dropout<Fragment::PLAIN> extras;
     int block, row, head;
-    bool real; /* a team past the end repeats the last query, and writes nothing */
+    bool valid; /* false past the last query; such a team repeats that query and writes nothing */
     token own;
 
-    DEVICE query(const problem &a, int in_block) : with(a), block(in_block)
+    DEVICE query(const attention_args &a, int in_block) : extras(a), block(in_block)
     {
-        int wanted = block * QUERY_BLOCK + (int)threadIdx.x / Share::TEAM;
-        row = min(wanted, a.q.rows - 1), head = (int)blockIdx.y, real = row == wanted;
-        own = with.token_in(a.slot[row]);
+        int wanted = block * QUERY_BLOCK + (int)threadIdx.x / Fragment::TEAM;
+        row = min(wanted, a.q.rows - 1), head = (int)blockIdx.y, valid = row == wanted;
+        own = extras.token_in(a.slot[row]);
     }
 
-    /* Does this thread write what its team has one of? */
-    DEVICE bool leads() const
+    /* Is this the thread that writes the team's scalar results? */
+    DEVICE bool is_leader() const
     {
-        return real && threadIdx.x % Share::TEAM == 0;
+        return valid && threadIdx.x % Fragment::TEAM == 0;
     }
 };
 
-/* Calls visit(key, row of its value in the tile, its token, whether this team's query sees it) with the whole
- * warp. */
-template <class Share, class Visit>
-DEVICE void walk_keys(const problem &a, const query<Share> &q, Visit visit)
+/* Calls visit(key, the tile row of its value, its token, whether this team's query sees it) for each key. A
+ * whole warp makes each call, because `visit` shuffles. A warp skips the keys that lie outside its queries'
+ * range of slots. */
+template <class Fragment, class Visit>
+DEVICE void for_each_key(const attention_args &a, const query<Fragment> &q, Visit visit)
 {
-    constexpr int TEAMS = Share::TEAMS;
-    tile_notes &notes = *(tile_notes *)(shared_memory + 2 * TILE * Share::TILE_ROW);
-    int team = (int)threadIdx.x / Share::TEAM, slot = q.own.slot;
+    constexpr int TEAMS = Fragment::TEAMS;
+    tile_mask &intervals = *(tile_mask *)(shared_memory + 2 * TILE * Fragment::TILE_ROW);
+    int team = (int)threadIdx.x / Fragment::TEAM, slot = q.own.slot;
     int warp_row = q.block * QUERY_BLOCK + team / TEAMS * TEAMS, last_row = a.q.rows - 1;
     int lowest = a.slot[min(warp_row, last_row)], highest = a.slot[min(warp_row + TEAMS - 1, last_row)];
 
     for (int first = a.first_key[q.block], last = a.first_key[q.block + 1]; first < last; first += TILE) {
         if (first + team < last) {
             int key = a.keys[first + team];
-            Share::read(a.k, key, q.head / a.sharing, a.dim).put(team);
-            Share::read(a.v, key, q.head / a.sharing, a.dim).put(TILE + team);
-            if (threadIdx.x % Share::TEAM == 0) {
-                notes.begin[team] = a.begin[key], notes.end[team] = a.end[key];
-                if (!Share::PLAIN)
-                    notes.key[team] = q.with.token_in(key);
+            Fragment::read(a.k, key, q.head / a.heads_per_kv, a.dim).write_tile(team);
+            Fragment::read(a.v, key, q.head / a.heads_per_kv, a.dim).write_tile(TILE + team);
+            if (threadIdx.x % Fragment::TEAM == 0) {
+                intervals.begin[team] = a.begin[key], intervals.end[team] = a.end[key];
+                if (!Fragment::PLAIN)
+                    intervals.key[team] = q.extras.token_in(key);
             }
         }
-        __syncthreads(); /* the tile is whole */
+        __syncthreads(); /* the tile is fully written */
         for (int j = 0; j < min(TILE, last - first); j++)
-            if (notes.begin[j] <= highest && lowest < notes.end[j])
-                visit(Share::get(j), TILE + j, Share::PLAIN ? token{} : notes.key[j],
-                      notes.begin[j] <= slot && slot < notes.end[j]);
-        __syncthreads(); /* the tile is free */
+            if (intervals.begin[j] <= highest && lowest < intervals.end[j])
+                visit(Fragment::read_tile(j), TILE + j, Fragment::PLAIN ? token{} : intervals.key[j],
+                      intervals.begin[j] <= slot && slot < intervals.end[j]);
+        __syncthreads(); /* the tile may be overwritten */
     }
 }
 
-template <class Share>
-__global__ void __launch_bounds__(QUERY_BLOCK *Share::TEAM, Share::LEAST_BLOCKS) attention_kernel(problem a)
+/* The forward kernel. Whenever a score exceeds the running maximum, the sums so far are rescaled. */
+template <class Fragment>
+__global__ void __launch_bounds__(QUERY_BLOCK *Fragment::TEAM, Fragment::MIN_BLOCKS)
+    attention_kernel(attention_args a)
 {
-    query<Share> q(a, (int)blockIdx.x);
-    Share own = Share::read(a.q, q.row, q.head, a.dim), out = {};
-    float scale = rsqrtf((float)a.dim), top = -INFINITY, total = 0;
-    walk_keys(a, q, [&](const Share &key, int value, token other, bool visible) {
-        float score = q.with.score(scale * own.dot(key), q.head, q.own, other);
+    query<Fragment> q(a, (int)blockIdx.x);
+    Fragment own = Fragment::read(a.q, q.row, q.head, a.dim), out = {};
+    float scale = rsqrtf((float)a.dim), max_score = -INFINITY, total = 0;
+    for_each_key(a, q, [&](const Fragment &key, int value, token other, bool visible) {
+        float score = q.extras.score(scale * own.dot(key), q.head, q.own, other);
         if (!visible)
             return;
-        if (score > top) {
-            float shrink = expf(top - score);
-            out.scale(shrink);
-            total *= shrink;
-            top = score;
+        if (score > max_score) {
+            float rescale = expf(max_score - score);
+            out.scale(rescale);
+            total *= rescale;
+            max_score = score;
         }
-        float weight = expf(score - top);
-        total += weight;
-        out.add(weight * q.with.gain(q.head, q.own, other), Share::get(value));
+        float prob = expf(score - max_score);
+        total += prob;
+        out.add(prob * q.extras.dropout_factor(q.head, q.own, other), Fragment::read_tile(value));
     });
     out.scale(1 / total);
-    if (q.real)
+    if (q.valid)
         out.write(a.out, q.row, q.head, a.dim);
-    if (q.leads())
-        a.lse.f32(q.row, q.head) = top + logf(total);
+    if (q.is_leader())
+        a.lse.f32(q.row, q.head) = max_score + logf(total);
 }
 
-/* With p a pair's share of the softmax:  dscore = p * (gain * dout . v - dout . out).
- * With a bias, the grid spans a few periods, each a share of dbias, and strides over the rest. A team thus
- * keeps its place in the period, and is alone in adding to that place's elements. */
-template <class Share>
-__global__ void __launch_bounds__(QUERY_BLOCK *Share::TEAM, Share::LEAST_BLOCKS)
-    attention_dq_kernel(problem a)
+/* The dq kernel. With p a pair's probability, recomputed from lse, and f its dropout factor:
+ *   dscore = p * (f * dot(dout, v) - dot(dout, out))
+ * With a bias, the grid covers a whole number of periods and strides over the remaining queries. Each period
+ * of the grid has its own partial sum of dbias. A team thus keeps its offset in the period, and is the only
+ * writer of that offset's elements. */
+template <class Fragment>
+__global__ void __launch_bounds__(QUERY_BLOCK *Fragment::TEAM, Fragment::MIN_BLOCKS)
+    attention_dq_kernel(attention_args a)
 {
-    int block = (int)blockIdx.x, first_of_share = a.period ? block * QUERY_BLOCK / a.period * a.heads : 0;
+    int block = (int)blockIdx.x, first_partial = a.period ? block * QUERY_BLOCK / a.period * a.heads : 0;
     do {
-        query<Share> q(a, block);
-        Share own = Share::read(a.q, q.row, q.head, a.dim), dout = Share::read(a.dout, q.row, q.head, a.dim),
-              dq = {};
+        query<Fragment> q(a, block);
+        Fragment own = Fragment::read(a.q, q.row, q.head, a.dim),
+                 dout = Fragment::read(a.dout, q.row, q.head, a.dim), dq = {};
         float scale = rsqrtf((float)a.dim), lse = a.lse.f32(q.row, q.head);
-        float delta = dout.dot(Share::read(a.out, q.row, q.head, a.dim));
-        walk_keys(a, q, [&](const Share &key, int value, token other, bool visible) {
-            float score = q.with.score(scale * own.dot(key), q.head, q.own, other);
-            float pull = q.with.gain(q.head, q.own, other) * dout.dot(Share::get(value));
+        float delta = dout.dot(Fragment::read(a.out, q.row, q.head, a.dim));
+        for_each_key(a, q, [&](const Fragment &key, int value, token other, bool visible) {
+            float score = q.extras.score(scale * own.dot(key), q.head, q.own, other);
+            float dprob =
+                q.extras.dropout_factor(q.head, q.own, other) * dout.dot(Fragment::read_tile(value));
             if (!visible)
                 return;
-            float weight = expf(score - lse);
-            dq.add(scale * weight * (pull - delta), key);
-            if (q.with.biased() && q.leads())
-                a.dbiases.f32(first_of_share + q.head, other.place * a.period + q.own.place) +=
-                    weight * (pull - delta);
+            float prob = expf(score - lse);
+            dq.add(scale * prob * (dprob - delta), key);
+            if (q.extras.biased() && q.is_leader())
+                a.dbiases.f32(first_partial + q.head, other.in_period * a.period + q.own.in_period) +=
+                    prob * (dprob - delta);
         });
-        if (q.real)
+        if (q.valid)
             dq.write(a.dq, q.row, q.head, a.dim);
-        if (q.leads())
+        if (q.is_leader())
             a.delta.f32(q.row, q.head) = delta;
-    } while (!Share::PLAIN && (block += (int)gridDim.x) * QUERY_BLOCK < a.q.rows);
+    } while (!Fragment::PLAIN && (block += (int)gridDim.x) * QUERY_BLOCK < a.q.rows);
 }
 
-/* The pass over keys. The instruction's keys are seen by the whole batch, and would keep a few blocks busy
- * long after the rest. So a block takes only TEAMS keys, and its warps deal out the queries that see them. */
+/* The dk/dv kernel. The keys of a prefix that the whole batch shares are seen by every query, and would keep
+ * a few blocks busy long after the others. So a block takes only TEAMS keys, and its KEY_WARPS warps divide
+ * the queries that see those keys. The warps' sums are then added through shared memory. */
 constexpr int KEY_WARPS = 8;
 
-template <class Share> DEVICE Share sum_over_warps(const Share &own)
+template <class Fragment> DEVICE Fragment sum_over_warps(const Fragment &own)
 {
-    own.put((int)threadIdx.x / Share::TEAM);
+    own.write_tile((int)threadIdx.x / Fragment::TEAM);
     __syncthreads();
-    Share sum = {};
+    Fragment sum = {};
     for (int warp = 0; threadIdx.x < WARP && warp < KEY_WARPS; warp++)
-        sum.add(1, Share::get(warp * Share::TEAMS + (int)threadIdx.x / Share::TEAM));
+        sum.add(1, Fragment::read_tile(warp * Fragment::TEAMS + (int)threadIdx.x / Fragment::TEAM));
     __syncthreads();
-    return sum; /* in the first warp */
+    return sum; /* valid in the first warp only */
 }
 
-template <class Share>
-__global__ void __launch_bounds__(KEY_WARPS *WARP, Share::LEAST_BLOCKS) attention_dkv_kernel(problem a)
+template <class Fragment>
+__global__ void __launch_bounds__(KEY_WARPS *WARP, Fragment::MIN_BLOCKS)
+    attention_dkv_kernel(attention_args a)
 {
-    int wanted = (int)(blockIdx.x * Share::TEAMS + threadIdx.x % WARP / Share::TEAM),
-        key_head = (int)blockIdx.y;
+    int wanted = (int)(blockIdx.x * Fragment::TEAMS + threadIdx.x % WARP / Fragment::TEAM),
+        kv_head = (int)blockIdx.y;
     int key = min(wanted, a.k.rows - 1), begin = a.begin[key], end = a.end[key];
-    int first = across<WARP>(begin, [](int x, int y) { return min(x, y); });
-    int last = across<WARP>(end, [](int x, int y) { return max(x, y); });
-    Share k = Share::read(a.k, key, key_head, a.dim), v = Share::read(a.v, key, key_head, a.dim), dk = {},
-          dv = {};
+    int first = warp_reduce<WARP>(begin, [](int x, int y) { return min(x, y); });
+    int last = warp_reduce<WARP>(end, [](int x, int y) { return max(x, y); });
+    Fragment k = Fragment::read(a.k, key, kv_head, a.dim), v = Fragment::read(a.v, key, kv_head, a.dim),
+             dk = {}, dv = {};
     float scale = rsqrtf((float)a.dim);
-    extras<Share::PLAIN> with(a);
-    token own = with.token_in(key);
+    bias_dropout<Fragment::PLAIN> extras(a);
+    token own = extras.token_in(key);
 
     for (int row = first + (int)threadIdx.x / WARP; row < last; row += KEY_WARPS)
-        for (int head = key_head * a.sharing; head < (key_head + 1) * a.sharing; head++) {
-            Share q = Share::read(a.q, row, head, a.dim), dout = Share::read(a.dout, row, head, a.dim);
+        for (int head = kv_head * a.heads_per_kv; head < (kv_head + 1) * a.heads_per_kv; head++) {
+            Fragment q = Fragment::read(a.q, row, head, a.dim),
+                     dout = Fragment::read(a.dout, row, head, a.dim);
             float lse = a.lse.f32(row, head), delta = a.delta.f32(row, head);
-            float score = scale * k.dot(q), pull = v.dot(dout);
+            float score = scale * k.dot(q), dprob = v.dot(dout);
             if (begin <= row && row < end) {
-                token other = with.token_in(row);
-                float weight = expf(with.score(score, head, other, own) - lse),
-                      gain = with.gain(head, other, own);
-                dv.add(weight * gain, dout);
-                dk.add(scale * weight * (gain * pull - delta), q);
+                token other = extras.token_in(row);
+                float prob = expf(extras.score(score, head, other, own) - lse),
+                      dropout_factor = extras.dropout_factor(head, other, own);
+                dv.add(prob * dropout_factor, dout);
+                dk.add(scale * prob * (dropout_factor * dprob - delta), q);
             }
         }
     dk = sum_over_warps(dk);
     dv = sum_over_warps(dv);
     if (threadIdx.x < WARP && key == wanted) {
-        dk.write(a.dk, key, key_head, a.dim);
-        dv.write(a.dv, key, key_head, a.dim);
+        dk.write(a.dk, key, kv_head, a.dim);
+        dv.write(a.dv, key, kv_head, a.dim);
     }
 }
 
-template <class Share> void launch_with(backend *be, const problem &a)
+template <class Fragment> void launch_with(backend *be, const attention_args &a)
 {
-    int row_bytes = Share::TILE_ROW * (int)sizeof(float4);
-    grid queries = {CEIL_DIV(a.q.rows, QUERY_BLOCK), a.heads, QUERY_BLOCK * Share::TEAM,
-                    2 * TILE * row_bytes + (int)sizeof(tile_notes)};
-    grid keys = {CEIL_DIV(a.k.rows, Share::TEAMS), a.heads / a.sharing, KEY_WARPS * WARP,
-                 KEY_WARPS * Share::TEAMS * row_bytes};
+    int row_bytes = Fragment::TILE_ROW * (int)sizeof(float4);
+    grid queries = {CEIL_DIV(a.q.rows, QUERY_BLOCK), a.heads, QUERY_BLOCK * Fragment::TEAM,
+                    2 * TILE * row_bytes + (int)sizeof(tile_mask)};
+    grid keys = {CEIL_DIV(a.k.rows, Fragment::TEAMS), a.heads / a.heads_per_kv, KEY_WARPS * WARP,
+                 KEY_WARPS * Fragment::TEAMS * row_bytes};
     if (!a.dout.data)
-        return launch(be, "attention", attention_kernel<Share>, queries, a);
+        return launch(be, "attention", attention_kernel<Fragment>, queries, a);
     if (a.bias.data)
         queries.blocks = MIN(queries.blocks, a.dbiases.rows / a.heads * a.period / QUERY_BLOCK);
-    launch(be, "attention backward, queries", attention_dq_kernel<Share>, queries, a);
-    launch(be, "attention backward, keys", attention_dkv_kernel<Share>, keys, a);
+    launch(be, "attention backward, queries", attention_dq_kernel<Fragment>, queries, a);
+    launch(be, "attention backward, keys", attention_dkv_kernel<Fragment>, keys, a);
 }
 
-/* Forward, or if there is a dout, backward. */
-void launch_attention(backend *be, const problem &a)
+/* Picks the fragment type for the head size. Launches the backward kernels if there is a dout, and otherwise
+ * the forward kernel. */
+void launch_attention(backend *be, const attention_args &a)
 {
-    bool usual = true, plain = !a.bias.data && a.dropout.rate == 0;
+    bool aligned_bf16 = true, plain = !a.bias.data && a.dropout.rate == 0;
     for (const view &m : {a.q, a.k, a.v, a.out, a.dq, a.dk, a.dv, a.dout})
-        usual &= !m.data || (m.bf16 && m.aligned);
+        aligned_bf16 &= !m.data || (m.bf16 && m.aligned);
     static_assert(MAX_HEAD_DIM <= 4 * TEAM * PACK);
     if (a.dim <= 16)
-        launch_with<share<2, 1, false, false>>(be, a);
-    else if (usual && a.dim == 64)
-        (plain ? launch_with<share<TEAM, 1, true, true>> : launch_with<share<TEAM, 1, true, false>>)(be, a);
-    else if (a.dim <= 64)
-        (plain ? launch_with<share<TEAM, 1, false, true>> : launch_with<share<TEAM, 1, false, false>>)(be, a);
-    else if (plain && usual && a.dim == 128)
-        launch_with<share<TEAM, 2, true, true>>(be, a);
-    else if (plain && a.dim <= 128)
-        launch_with<share<TEAM, 2, false, true>>(be, a);
-    else
-        (plain ? launch_with<share<TEAM, 4, false, true>> : launch_with<share<2 * TEAM, 2, false, false>>)(be,
+        launch_with<fragment<2, 1, false, false>>(be, a);
+    else if (aligned_bf16 && a.dim == 64)
+        (plain ? launch_with<fragment<TEAM, 1, true, true>> : launch_with<fragment<TEAM, 1, true, false>>)(be,
                                                                                                            a);
+    else if (a.dim <= 64)
+        (plain ? launch_with<fragment<TEAM, 1, false, true>>
+               : launch_with<fragment<TEAM, 1, false, false>>)(be, a);
+    else if (plain && aligned_bf16 && a.dim == 128)
+        launch_with<fragment<TEAM, 2, true, true>>(be, a);
+    else if (plain && a.dim <= 128)
+        launch_with<fragment<TEAM, 2, false, true>>(be, a);
+    else
+        (plain ? launch_with<fragment<TEAM, 4, false, true>>
+               : launch_with<fragment<2 * TEAM, 2, false, false>>)(be, a);
 }
 
-problem problem_of(const struct attention *a)
+attention_args args_of(const struct attention *a)
 {
     const attention_mask *s = a->mask;
-    problem p = {};
+    attention_args p = {};
     p.slot = ints(s->slot), p.begin = ints(s->begin), p.end = ints(s->end);
     p.first_key = ints(s->first_key), p.keys = ints(s->keys);
     p.q = a->q, p.k = a->k, p.v = a->v, p.out = a->out, p.lse = a->lse;
-    p.dim = a->head_dim, p.sharing = a->q.cols / a->k.cols, p.heads = a->q.cols / a->head_dim;
+    p.dim = a->head_dim, p.heads_per_kv = a->q.cols / a->k.cols, p.heads = a->q.cols / a->head_dim;
     p.bias = a->bias, p.period = a->period, p.dropout = &a->dropout;
     return p;
 }
@@ -363,16 +385,16 @@ problem problem_of(const struct attention *a)
 
 void cuda_attention(backend *be, const struct attention *a)
 {
-    launch_attention(be, problem_of(a));
+    launch_attention(be, args_of(a));
 }
 
 void cuda_attention_backward(backend *be, mat dq, mat dk, mat dv, mat scratch, mat dout,
                              const struct attention *a)
 {
-    problem p = problem_of(a);
+    attention_args p = args_of(a);
     p.dq = dq, p.dk = dk, p.dv = dv, p.dout = dout, p.delta = scratch;
-    shares s = open_shares(be, a->dbias, a->bias.data ? CEIL_DIV(dq.rows, 2 * a->period) : 1);
+    partial_sums s = partial_sums_begin(be, a->dbias, a->bias.data ? CEIL_DIV(dq.rows, 2 * a->period) : 1);
     p.dbiases = s.copies;
     launch_attention(be, p);
-    close_shares(be, s);
+    partial_sums_finish(be, s);
 }

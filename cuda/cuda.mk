@@ -1,5 +1,5 @@
-# The CUDA back end: a library beside the programs. It is built if `tools/setup.sh cuda` has fetched an nvcc, or one of
-# release 12 or later is on PATH.
+# Builds the CUDA back end as a shared library beside the programs. That needs an nvcc: either the one that
+# `tools/setup.sh cuda` fetches, or release 12 or later on PATH. Without nvcc, the library is left out.
 NVCC ?= $(firstword $(wildcard build/toolkit/bin/nvcc) \
                     $(shell nvcc --version 2>/dev/null | grep -Eq 'release (1[2-9]|[2-9][0-9])' && command -v nvcc))
 TOOLKIT = $(realpath $(shell $(NVCC) --dryrun -c -x cu /dev/null 2>&1 | sed -n 's/^.* TOP=//p'))
@@ -8,7 +8,7 @@ CUDA_SOURCES := $(wildcard cuda/*.cu cuda/*.cpp)
 CUDA_FLAGS := -std=c++17 -Ilib -Ibuild
 CUDA_HOST_FLAGS := -fPIC -fvisibility=hidden -Wall -Wextra $(if $(WERROR),-Werror)
 
-# Code for each generation that the toolkit knows runs on all its cards, and PTX on later ones.
+# all-major gives machine code for each GPU generation that the toolkit knows, and PTX for later generations.
 CUDA_ARCH ?= all-major
 NVCC_FLAGS := -O2 --threads 0 $(CUDA_FLAGS) $(CUDA_HOST_FLAGS:%=-Xcompiler=%) -Wno-deprecated-gpu-targets \
               -Xptxas=--warn-on-spills,--warn-on-local-memory-usage $(if $(WERROR),-Werror=all-warnings)

@@ -1,10 +1,12 @@
-/* Opening a card, its memory, and the copies to and from it. */
+/* Opening and closing the GPU, allocating its memory, and copying between it and the host. Uploads go through
+ * a pinned staging buffer, so that they need not wait for the stream. */
 #include <cstdio>
 
 #include "queue.h"
 #include "version.h"
 
-template <class... A> static bool refuse(struct error *err, const char *format, A... arguments)
+/* Sets an error and returns false. The library does not link base/error.c. */
+template <class... A> static bool set_error(struct error *err, const char *format, A... arguments)
 {
     snprintf(err->message, sizeof err->message, format, arguments...);
     err->failed = true;
@@ -14,17 +16,18 @@ template <class... A> static bool refuse(struct error *err, const char *format, 
 bool check(gpu *g, cudaError_t status, const char *doing)
 {
     if (status != cudaSuccess && !g->failed())
-        refuse(&g->backend.failure, "CUDA failed (%s): %s", doing, cudaGetErrorString(status));
+        set_error(&g->backend.failure, "CUDA failed (%s): %s", doing, cudaGetErrorString(status));
     return !g->failed();
 }
 
 bool check(gpu *g, cublasStatus_t status, const char *doing)
 {
     if (status != CUBLAS_STATUS_SUCCESS && !g->failed())
-        refuse(&g->backend.failure, "cuBLAS failed (%s): %s", doing, cublasGetStatusString(status));
+        set_error(&g->backend.failure, "cuBLAS failed (%s): %s", doing, cublasGetStatusString(status));
     return !g->failed();
 }
 
+/* Launches the queue and waits for the stream, after which the staging buffer is free again. */
 static bool wait(gpu *g)
 {
     flush(g);
@@ -32,7 +35,8 @@ static bool wait(gpu *g)
     return check(g, cudaStreamSynchronize(g->stream), "computing");
 }
 
-/* A matrix whose rows touch is one run of bytes, and each row of any other is. */
+/* Launches the queue, and then calls copy(device address, offset in the dense host buffer, bytes) for each
+ * contiguous piece of m. No piece is larger than the staging buffer. */
 template <class Copy> static void each_piece(gpu *g, mat m, Copy copy)
 {
     size_t run = m.cols * dtype_size(m.type), runs = m.rows;
@@ -74,8 +78,8 @@ static size_t available(backend *be)
     return check(gpu_of(be), cudaMemGetInfo(&free, &total), "asking for free memory") ? free : 0;
 }
 
-/* It refuses the last of the card's memory. cuBLAS needs some later, to load its code, and under WSL2 an
- * allocation past the end succeeds, in the host's memory. */
+/* Refuses to take the GPU's last SPARE_BYTES. cuBLAS needs memory later to load its code. Also, under WSL2 an
+ * allocation that does not fit succeeds, but in the host's memory. */
 static void *allocate(backend *be, size_t bytes)
 {
     gpu *g = gpu_of(be);
@@ -93,16 +97,16 @@ static void release(backend *be, void *memory, size_t)
 {
     gpu *g = gpu_of(be);
     wait(g);
-    forget_recordings(g);
+    clear_graph_cache(g);
     check(g, cudaFree(memory), "freeing memory");
 }
 
-static void close_card(backend *be)
+static void close_gpu(backend *be)
 {
     gpu *g = gpu_of(be);
     if (g->stream)
         wait(g);
-    forget_recordings(g);
+    clear_graph_cache(g);
     for (cudaEvent_t event : g->events)
         cudaEventDestroy(event);
     if (g->blas)
@@ -116,37 +120,39 @@ static void close_card(backend *be)
     delete g;
 }
 
+/* Reads GPU 0's name and compute capability, and checks that the driver and this build can use that GPU. */
 static bool identify(gpu *g)
 {
     int count = 0;
-    cudaDeviceProp about = {};
+    cudaDeviceProp properties = {};
     cudaDriverGetVersion(&g->driver);
     cudaError_t status = cudaGetDeviceCount(&count);
     if (status == cudaErrorInsufficientDriver)
-        return refuse(&g->backend.failure,
-                      "the driver is for CUDA %d.%d, and this build needs one for CUDA %d", g->driver / 1000,
-                      g->driver % 1000 / 10, CUDART_VERSION / 1000);
-    if (!check(g, status, "looking for a card") ||
-        !check(g, cudaGetDeviceProperties(&about, 0), "asking about the card") ||
-        !check(g, cudaDeviceGetPCIBusId(g->bus, sizeof g->bus, 0), "asking about the card"))
+        return set_error(&g->backend.failure,
+                         "the driver is for CUDA %d.%d, and this build needs one for CUDA %d",
+                         g->driver / 1000, g->driver % 1000 / 10, CUDART_VERSION / 1000);
+    if (!check(g, status, "looking for a GPU") ||
+        !check(g, cudaGetDeviceProperties(&properties, 0), "asking about the GPU") ||
+        !check(g, cudaDeviceGetPCIBusId(g->bus, sizeof g->bus, 0), "asking about the GPU"))
         return false;
 
     backend *be = &g->backend;
-    snprintf(be->processor, sizeof be->processor, "%.63s", about.name);
-    snprintf(be->kernels, sizeof be->kernels, "sm_%d%d, %d SMs", about.major, about.minor,
-             about.multiProcessorCount);
-    be->lacks_bf16 = about.major < 8;
-    be->faster = be->lacks_bf16 ? F32 : BF16;
+    snprintf(be->processor, sizeof be->processor, "%.63s", properties.name);
+    snprintf(be->kernels, sizeof be->kernels, "sm_%d%d, %d SMs", properties.major, properties.minor,
+             properties.multiProcessorCount);
+    be->lacks_bf16 = properties.major < 8;
+    be->faster_precision = be->lacks_bf16 ? F32 : BF16;
     g->runtime = CUDART_VERSION;
     status = find_kernels();
     if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction)
-        return refuse(&g->backend.failure, "this build, with CUDA %d, has no code for the %s (%s)",
-                      CUDART_VERSION / 1000, be->processor, be->kernels);
+        return set_error(&g->backend.failure, "this build, with CUDA %d, has no code for the %s (%s)",
+                         CUDART_VERSION / 1000, be->processor, be->kernels);
     return check(g, status, "loading the kernels");
 }
 
-/* Setting cuBLAS's stream drops its workspace, so that comes first. With a workspace of its own it allocates
- * nothing in a step, and repeats its results. */
+/* Creates the stream, the buffers and the cuBLAS handle. cublasSetStream resets the workspace, so it must
+ * come before cublasSetWorkspace. Given a workspace, cuBLAS allocates nothing during a step and repeats its
+ * results. */
 static bool prepare(gpu *g)
 {
     const char *starting = "starting";
@@ -170,32 +176,32 @@ static ops fill_table()
     return table;
 }
 
-__attribute__((visibility("default"))) gpu_backend *cuda_open(const char *build, launch_mode how,
+__attribute__((visibility("default"))) gpu_backend *cuda_open(const char *build, launch_mode mode,
                                                               struct error *err)
 {
     static const ops table = fill_table();
     if (strcmp(build, VERSION " " COMMIT) != 0) {
-        refuse(err, GPU_LIBRARY " is of build %s, and this program of %s; run make where there is nvcc",
-               VERSION " " COMMIT, build);
+        set_error(err, GPU_LIBRARY " is of build %s, and this program of %s; run make where there is nvcc",
+                  VERSION " " COMMIT, build);
         return nullptr;
     }
     gpu *g = new gpu();
-    g->launch_mode = how;
+    g->launch_mode = mode;
     backend *be = &g->backend;
     be->ops = &table;
     be->device = DEVICE_CUDA;
-    be->replays = true; /* even if it does not, so that the way of launching changes no bit */
+    be->replays = true; /* in every launch mode, so that the mode changes no padding and no result */
     be->threads = 1;
     be->allocate = allocate;
     be->release = release;
     be->available = available;
-    be->close = close_card;
+    be->close = close_gpu;
     if (identify(g) && prepare(g)) {
         size_t length = strlen(be->kernels);
         snprintf(be->kernels + length, sizeof be->kernels - length, ", cuBLAS %d", g->cublas);
         return g;
     }
     *err = g->backend.failure;
-    close_card(be);
+    close_gpu(be);
     return nullptr;
 }

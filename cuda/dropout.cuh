@@ -1,9 +1,10 @@
-/* A struct dropout, as a kernel's argument. */
+/* Dropout within a kernel. compute/formulas.h defines which elements are dropped. */
 #pragma once
 
 #include "compute/formulas.h"
 #include "kernel.cuh"
 
+/* A struct dropout as a kernel argument. */
 struct dropout_args {
     const int *seed;
     int site;
@@ -15,20 +16,20 @@ struct dropout_args {
     }
 };
 
-/* Made once by each thread, which then has the seed in a register. */
-struct mask {
+/* Each thread constructs this once, so that the seed is read into a register. */
+struct dropout_mask {
     uint32_t seed, site, threshold;
-    float gain;
+    float kept_factor;
 
-    DEVICE explicit mask(const dropout_args &d)
+    DEVICE explicit dropout_mask(const dropout_args &d)
         : seed(d.rate > 0 ? *d.seed : 0), site(d.site), threshold(dropout_threshold(d.rate)),
-          gain(1 / (1 - d.rate))
+          kept_factor(1 / (1 - d.rate))
     {
     }
 
-    /* What that element is multiplied by. */
+    /* The element's factor: 0 or 1 / (1 - rate). */
     DEVICE float at(uint32_t row, uint32_t col) const
     {
-        return !threshold || scrambled(dropout_row(seed, site, row) + col) >= threshold ? gain : 0;
+        return !threshold || scrambled(dropout_row(seed, site, row) + col) >= threshold ? kept_factor : 0;
     }
 };

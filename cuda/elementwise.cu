@@ -1,4 +1,5 @@
-/* Elementwise. */
+/* Elementwise operations, forward and backward: dropout, SwiGLU, GELU and ReLU. Each thread takes one
+ * pack. */
 #include "dropout.cuh"
 
 inline namespace chesspipe
@@ -6,19 +7,19 @@ inline namespace chesspipe
 
 __global__ void dropout_kernel(view out, view addend, view x, dropout_args d)
 {
-    auto [row, col, count] = flat_spot(x.rows, x.cols);
+    auto [row, col, count] = flat_span(x.rows, x.cols);
     if (!count)
         return;
-    mask kept(d);
+    dropout_mask drop(d);
     pack in = load(x, row, col, count), sum = addend.data ? load(addend, row, col, count) : pack{};
     EACH (i)
-        sum[i] += kept.at(row, col + i) * in[i];
+        sum[i] += drop.at(row, col + i) * in[i];
     store(out, row, col, count, sum);
 }
 
 __global__ void swiglu_kernel(view out, view gate_up)
 {
-    auto [row, col, count] = flat_spot(out.rows, out.cols);
+    auto [row, col, count] = flat_span(out.rows, out.cols);
     if (!count)
         return;
     pack gates = load(gate_up, row, col, count), ups = load(gate_up, row, out.cols + col, count);
@@ -29,21 +30,21 @@ __global__ void swiglu_kernel(view out, view gate_up)
 
 __global__ void swiglu_backward_kernel(view dgate_up, view dout, view gate_up)
 {
-    auto [row, col, count] = flat_spot(dout.rows, dout.cols);
+    auto [row, col, count] = flat_span(dout.rows, dout.cols);
     if (!count)
         return;
     pack gates = load(gate_up, row, col, count), ups = load(gate_up, row, dout.cols + col, count);
     pack d = load(dout, row, col, count), dgates, dups;
     EACH (i) {
-        float open = sigmoid(gates[i]);
-        dgates[i] = d[i] * ups[i] * open * (1 + gates[i] * (1 - open));
-        dups[i] = d[i] * gates[i] * open;
+        float sig = sigmoid(gates[i]);
+        dgates[i] = d[i] * ups[i] * sig * (1 + gates[i] * (1 - sig));
+        dups[i] = d[i] * gates[i] * sig;
     }
     store(dgate_up, row, col, count, dgates);
     store(dgate_up, row, dout.cols + col, count, dups);
 }
 
-DEVICE float normal_below(float x)
+DEVICE float normal_cdf(float x)
 {
     return erfcf(-x * (float)M_SQRT1_2) / 2;
 }
@@ -55,29 +56,29 @@ DEVICE float normal_density(float x)
 
 __global__ void gelu_kernel(view out, view x)
 {
-    auto [row, col, count] = flat_spot(x.rows, x.cols);
+    auto [row, col, count] = flat_span(x.rows, x.cols);
     if (!count)
         return;
     pack in = load(x, row, col, count);
     EACH (i)
-        in[i] *= normal_below(in[i]);
+        in[i] *= normal_cdf(in[i]);
     store(out, row, col, count, in);
 }
 
 __global__ void gelu_backward_kernel(view dx, view dout, view x)
 {
-    auto [row, col, count] = flat_spot(x.rows, x.cols);
+    auto [row, col, count] = flat_span(x.rows, x.cols);
     if (!count)
         return;
     pack in = load(x, row, col, count), d = load(dout, row, col, count);
     EACH (i)
-        d[i] *= normal_below(in[i]) + in[i] * normal_density(in[i]);
+        d[i] *= normal_cdf(in[i]) + in[i] * normal_density(in[i]);
     store(dx, row, col, count, d);
 }
 
 __global__ void relu_kernel(view out, view x)
 {
-    auto [row, col, count] = flat_spot(x.rows, x.cols);
+    auto [row, col, count] = flat_span(x.rows, x.cols);
     if (!count)
         return;
     pack in = load(x, row, col, count);
@@ -88,7 +89,7 @@ __global__ void relu_kernel(view out, view x)
 
 __global__ void relu_backward_kernel(view dx, view dout, view y)
 {
-    auto [row, col, count] = flat_spot(y.rows, y.cols);
+    auto [row, col, count] = flat_span(y.rows, y.cols);
     if (!count)
         return;
     pack out = load(y, row, col, count), d = load(dout, row, col, count);

@@ -1,4 +1,7 @@
-/* The back end's state, and its operations; compute/ops.h says what each does. */
+/* The CUDA back end's state, and the declarations of its operations. compute/ops.h says what each operation
+ * does, and queue.h how its kernels reach the GPU.
+ *
+ * All work goes on one stream. No kernel uses atomics, and every sum has a fixed order, so results repeat. */
 #pragma once
 
 #include <cstdint>
@@ -16,36 +19,38 @@ extern "C" {
 using word = uint64_t;
 struct gpu;
 
-/* A kernel or a product, held back in the queue. Its arguments are words[first...]. */
+/* A queued kernel launch or cuBLAS call. Its serialised arguments begin at gpu::words[first]. */
 struct command {
     void (*issue)(gpu *g, const word *arguments);
     const char *name;
     size_t first;
 };
 
+/* An entry of the CUDA graph cache. The key is a whole serialised queue. */
 struct captured_graph {
     std::vector<word> words;
-    cudaGraphExec_t graph; /* null until they have come twice */
+    cudaGraphExec_t graph; /* null until the same queue is seen a second time */
 };
 
+/* Sizes in bytes. The first two make the 48 MiB workspace, which counts as allocated memory. */
 enum : size_t {
-    CUBLAS_BYTES = 32 << 20,  /* what its manual advises for the newest cards */
-    SCRATCH_BYTES = 16 << 20, /* for any one operation */
-    STAGING_BYTES = 16 << 20,
-    SPARE_BYTES = 256 << 20,
+    CUBLAS_BYTES = 32 << 20,  /* cuBLAS's workspace, as its manual advises for the newest GPUs */
+    SCRATCH_BYTES = 16 << 20, /* temporary memory for one operation at a time */
+    STAGING_BYTES = 16 << 20, /* the pinned buffer for uploads */
+    SPARE_BYTES = 256 << 20,  /* GPU memory that no allocation may take */
 };
 
 struct gpu : gpu_backend {
-    cudaStream_t stream; /* the only one */
+    cudaStream_t stream;
     cublasHandle_t blas;
-    char *workspace; /* cuBLAS's, then the scratch */
-    char *staging;   /* pinned host memory, through which an upload need not wait */
-    size_t staged;
+    char *workspace; /* CUBLAS_BYTES, then SCRATCH_BYTES */
+    char *staging;   /* pinned host memory, which lets uploads be asynchronous */
+    size_t staged;   /* bytes of `staging` in use since the last wait */
 
-    std::vector<command> commands;
+    std::vector<command> commands; /* the queue */
     std::vector<word> words;
-    std::list<captured_graph> recordings; /* the latest first */
-    std::vector<cudaEvent_t> events;
+    std::list<captured_graph> graph_cache; /* most recently used first */
+    std::vector<cudaEvent_t> events;       /* for LAUNCH_TIMED */
 
     bool failed() const
     {
@@ -63,11 +68,12 @@ inline gpu *gpu_of(backend *be)
     return static_cast<gpu *>(reinterpret_cast<gpu_backend *>(be));
 }
 
-/* Each keeps a first failure in backend.failure, and says whether all is still well. */
+/* Records the first error in backend.failure; `doing` names the activity. Returns false once any call has
+ * failed. */
 bool check(gpu *g, cudaError_t status, const char *doing);
 bool check(gpu *g, cublasStatus_t status, const char *doing);
 
-/* Does the library have code that this card can run? */
+/* Fails if the library has no code that this GPU can run. */
 cudaError_t find_kernels();
 
 #define DECLARE(name) extern "C" __typeof__(*ops().name) cuda_##name;

@@ -1,5 +1,8 @@
-/* What the kernels share: matrices read and written eight elements at a time, and sums across threads.
- * Kernels go in the namespace chesspipe, by which a profiler or a sanitizer can tell them from cuBLAS's. */
+/* What the CUDA kernels share: vectorised loads and stores, the usual grid shapes, and warp and block
+ * reductions.
+ *
+ * A thread works on a "pack" of eight consecutive elements of a row, which it holds as floats. Kernels go in
+ * the namespace chesspipe, so that a profiler or a sanitizer can tell them from cuBLAS's kernels. */
 #pragma once
 
 #include <cuda_bf16.h>
@@ -11,18 +14,18 @@
 
 constexpr int WARP = 32;
 constexpr int PACK = 8; /* elements: one 16-byte load of BF16, or two of F32 */
-constexpr int TEAM = 8; /* threads that share a head */
+constexpr int TEAM = 8; /* threads of a warp that work on one head together */
 constexpr int FLAT_THREADS = 256;
 
-/* All of it is sized at the launch. */
+/* Dynamic shared memory. The kernels declare no static shared memory, which the emulator does not support. */
 extern __shared__ float4 shared_memory[];
 
-/* A matrix, as a kernel's argument. */
+/* A struct mat as a kernel argument. */
 struct view {
     char *data;
     int rows, cols, stride;
     short bf16;
-    short aligned; /* every row, to 16 bytes */
+    short aligned; /* every row starts at a multiple of 16 bytes */
 
     view() = default;
     __host__ view(mat m)
@@ -41,6 +44,7 @@ struct view {
         return ((float *)data)[(long)row * stride + col];
     }
 
+    /* Can the pack at `col` be accessed with 16-byte loads and stores? */
     DEVICE bool wide(int col, int count) const
     {
         return aligned && col % PACK == 0 && count >= PACK;
@@ -68,6 +72,7 @@ struct pack {
     }
 };
 
+/* An unrolled loop over the elements of a pack. */
 #define EACH(i) \
     UNROLLED    \
     for (int i = 0; i < PACK; i++)
@@ -82,12 +87,13 @@ DEVICE float4 half_of(const pack &p, int half)
     return make_float4(p[4 * half], p[4 * half + 1], p[4 * half + 2], p[4 * half + 3]);
 }
 
-DEVICE unsigned narrow(float x)
+/* The bits of the nearest BF16. */
+DEVICE unsigned to_bf16(float x)
 {
     return __nv_bfloat16_raw(__float2bfloat16_rn(x)).x;
 }
 
-/* A whole pack at a 16-byte boundary. */
+/* Loads a whole pack from an address that is a multiple of 16. */
 DEVICE pack load_wide(const char *at, bool bf16)
 {
     if (!bf16)
@@ -103,16 +109,16 @@ DEVICE pack load_wide(const char *at, bool bf16)
 DEVICE void store_wide(char *at, bool bf16, const pack &p)
 {
     if (bf16) {
-        *(uint4 *)at = make_uint4(narrow(p[0]) | narrow(p[1]) << 16, narrow(p[2]) | narrow(p[3]) << 16,
-                                  narrow(p[4]) | narrow(p[5]) << 16, narrow(p[6]) | narrow(p[7]) << 16);
+        *(uint4 *)at = make_uint4(to_bf16(p[0]) | to_bf16(p[1]) << 16, to_bf16(p[2]) | to_bf16(p[3]) << 16,
+                                  to_bf16(p[4]) | to_bf16(p[5]) << 16, to_bf16(p[6]) | to_bf16(p[7]) << 16);
     } else {
         ((float4 *)at)[0] = half_of(p, 0);
         ((float4 *)at)[1] = half_of(p, 1);
     }
 }
 
-/* `count` is how many elements are left from `col` on: any number, of which a pack is taken. The rest read as
- * zeros. */
+/* Loads the pack at (row, col). `count` is the number of elements left in the row, and may be any number.
+ * Elements past the row's end are loaded as zeros, and `store` does not write them. */
 DEVICE pack load(const view &m, int row, int col, int count)
 {
     const char *at = m.at(row, col);
@@ -133,7 +139,7 @@ DEVICE void store(const view &m, int row, int col, int count, const pack &p)
         return store_wide(at, m.bf16, p);
     EACH (i) {
         if (i < count && m.bf16)
-            ((uint16_t *)at)[i] = (uint16_t)narrow(p[i]);
+            ((uint16_t *)at)[i] = (uint16_t)to_bf16(p[i]);
         else if (i < count)
             ((float *)at)[i] = p[i];
     }
@@ -158,45 +164,46 @@ DEVICE void add(pack &sum, float times, const pack &p)
         sum[i] += times * p[i];
 }
 
-/* No other thread may touch those elements. */
+/* Adds a pack to memory. This is not atomic, so no other thread may touch those elements. */
 DEVICE void add_to(const view &m, int row, int col, int count, pack p)
 {
     add(p, 1, load(m, row, col, count));
     store(m, row, col, count, p);
 }
 
-/* A flat kernel has a thread for each pack of a matrix. */
+/* A flat grid has a thread for each pack of a matrix. A thread finds its pack with flat_span. */
 inline grid flat_grid(mat m)
 {
     return {(int)CEIL_DIV(m.rows * CEIL_DIV((long)m.cols, PACK), FLAT_THREADS), 1, FLAT_THREADS, 0};
 }
 
 struct thread_span {
-    int row, col, count; /* the count is 0 for a thread past the end */
+    int row, col, count; /* count is as in `load`, and is 0 for a thread past the last row */
 };
 
-DEVICE thread_span flat_spot(int rows, int cols)
+DEVICE thread_span flat_span(int rows, int cols)
 {
     unsigned packs = CEIL_DIV((unsigned)cols, PACK), index = blockIdx.x * FLAT_THREADS + threadIdx.x;
     int row = (int)(index / packs), col = (int)(index % packs) * PACK;
     return {row, col, row < rows ? cols - col : 0};
 }
 
-/* A thread for each element of a matrix. */
+/* An element grid has a thread for each element. In element_span's result, `count` is 1, or 0 past the
+ * end. */
 inline grid element_grid(int rows, int cols)
 {
     return {(int)CEIL_DIV((long)rows * cols, FLAT_THREADS), 1, FLAT_THREADS, 0};
 }
 
-DEVICE thread_span element_spot(int rows, int cols)
+DEVICE thread_span element_span(int rows, int cols)
 {
     long index = (long)blockIdx.x * FLAT_THREADS + threadIdx.x;
     return {(int)(index / cols), (int)(index % cols), index / cols < rows};
 }
 
-/* Combines a value across each aligned group of WIDTH threads, and gives all of them the same bits. The whole
- * warp must call it. */
-template <int WIDTH, class T, class Combine> DEVICE T across(T value, Combine combine)
+/* Warp reduction by butterfly shuffles, within each aligned group of WIDTH threads. All the threads of a
+ * group get the same result. Every thread of the warp must call this. */
+template <int WIDTH, class T, class Combine> DEVICE T warp_reduce(T value, Combine combine)
 {
     UNROLLED
     for (int distance = WIDTH / 2; distance; distance /= 2)
@@ -206,30 +213,32 @@ template <int WIDTH, class T, class Combine> DEVICE T across(T value, Combine co
 
 template <int WIDTH = TEAM> DEVICE float team_sum(float value)
 {
-    return across<WIDTH>(value, [](float a, float b) { return a + b; });
+    return warp_reduce<WIDTH>(value, [](float a, float b) { return a + b; });
 }
 
-/* The same across a block, which must be launched with a row_grid. */
-template <class T, class Combine> DEVICE T across_block(T value, Combine combine)
+/* Block reduction: each warp reduces its values, and then every thread combines the warps' results from
+ * shared memory. The kernel must be launched with a row_grid, which provides that memory. */
+template <class T, class Combine> DEVICE T block_reduce(T value, Combine combine)
 {
-    T *of_warps = (T *)shared_memory;
-    value = across<WARP>(value, combine);
+    T *warp_results = (T *)shared_memory;
+    value = warp_reduce<WARP>(value, combine);
     if (threadIdx.x % WARP == 0)
-        of_warps[threadIdx.x / WARP] = value;
+        warp_results[threadIdx.x / WARP] = value;
     __syncthreads();
-    value = of_warps[0];
+    value = warp_results[0];
     for (int warp = 1; warp < (int)blockDim.x / WARP; warp++)
-        value = combine(value, of_warps[warp]);
+        value = combine(value, warp_results[warp]);
     __syncthreads();
     return value;
 }
 
 template <class T> DEVICE T block_sum(T value)
 {
-    return across_block(value, [](T a, T b) { return a + b; });
+    return block_reduce(value, [](T a, T b) { return a + b; });
 }
 
-/* A block for each row, with a thread for each pack as far as they go. */
+/* A row grid has a block for each row, and a thread for each pack up to ROW_THREADS. EACH_PACK loops over the
+ * calling thread's packs of the row. */
 constexpr int ROW_THREADS = 512;
 inline grid row_grid(int rows, int cols)
 {

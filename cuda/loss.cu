@@ -1,4 +1,5 @@
-/* From logits to log-probabilities to a loss, and back. */
+/* The online softmax over blocks of the vocabulary, its backward pass, and the two losses: policy_loss and
+ * divergence. The losses' arithmetic is in compute/formulas.h. */
 #include <climits>
 
 #include "compute/formulas.h"
@@ -7,6 +8,7 @@
 inline namespace chesspipe
 {
 
+/* Part of a struct softmax, as a kernel argument. */
 struct targets {
     const int *token, *first, *list;
     view running;
@@ -18,67 +20,70 @@ struct targets {
     }
 };
 
-/* A block for each row: its arg-max, its sum of exponentials and its targets' logits, folded into those of
- * the blocks of the vocabulary before. A NaN is never the largest, but it spoils the sum. */
+/* One step of the online softmax, for logits (R,B). A thread block takes one row, and finds its maximum,
+ * arg-max and sum of exponentials by block reduction. It merges these with the running values from the
+ * earlier tokens. A target's logprob holds its raw logit until the last step. A NaN is never the maximum, but
+ * it makes the sum NaN. */
 __global__ void __launch_bounds__(ROW_THREADS)
     softmax_kernel(targets t, int *best, float *logprob, view logits, int first, int vocabulary)
 {
-    int row = (int)blockIdx.x, own_best = INT_MAX;
-    float old_top = first ? t.running.f32(row, 0) : -INFINITY, old_total = first ? t.running.f32(row, 1) : 0;
-    float own_top = -INFINITY, sum = 0;
+    int row = (int)blockIdx.x, thread_best = INT_MAX;
+    float old_max = first ? t.running.f32(row, 0) : -INFINITY, old_total = first ? t.running.f32(row, 1) : 0;
+    float thread_max = -INFINITY, sum = 0;
     EACH_PACK (col, logits.cols) {
         pack x = load(logits, row, col, logits.cols - col);
         EACH (i) {
-            if (col + i < logits.cols && x[i] > own_top)
-                own_top = x[i], own_best = col + i;
+            if (col + i < logits.cols && x[i] > thread_max)
+                thread_max = x[i], thread_best = col + i;
         }
     }
-    float block_top = across_block(own_top, [](float a, float b) { return fmaxf(a, b); });
+    float block_max = block_reduce(thread_max, [](float a, float b) { return fmaxf(a, b); });
     int block_best =
-        across_block(own_top == block_top ? own_best : INT_MAX, [](int a, int b) { return min(a, b); });
-    float top = fmaxf(old_top, block_top);
+        block_reduce(thread_max == block_max ? thread_best : INT_MAX, [](int a, int b) { return min(a, b); });
+    float row_max = fmaxf(old_max, block_max);
     EACH_PACK (col, logits.cols) {
         pack x = load(logits, row, col, logits.cols - col);
         EACH (i)
-            sum += col + i < logits.cols ? expf(x[i] - top) : 0;
+            sum += col + i < logits.cols ? expf(x[i] - row_max) : 0;
     }
-    float total = block_sum(sum) + (block_top > old_top ? old_total * expf(old_top - top) : old_total);
+    float total = block_sum(sum) + (block_max > old_max ? old_total * expf(old_max - row_max) : old_total);
 
     if (threadIdx.x == 0) {
-        t.running.f32(row, 0) = top;
+        t.running.f32(row, 0) = row_max;
         t.running.f32(row, 1) = total;
-        if (block_top > old_top || !first)
-            best[row] = block_top > old_top ? first + block_best : 0;
+        if (block_max > old_max || !first)
+            best[row] = block_max > old_max ? first + block_best : 0;
     }
     for (int i = t.first[row] + (int)threadIdx.x; i < t.first[row + 1]; i += (int)blockDim.x) {
         int target = t.list[i], token = t.token[target];
         if (token >= first && token < first + logits.cols)
             logprob[target] = logits.f32(row, token - first);
         if (first + logits.cols == vocabulary)
-            logprob[target] = (token < 0 ? 0 : logprob[target] - top) - logf(total);
+            logprob[target] = (token < 0 ? 0 : logprob[target] - row_max) - logf(total);
     }
 }
 
-/* dlogits[v] = the sum over the row's targets of weight * ([v is its token] - probability[v]). */
+/* dlogits[v] = the sum over the row's targets of weight * ((v == token) - probability[v]). */
 __global__ void softmax_backward_kernel(view dlogits, targets t, const float *weight, view logits, int first)
 {
-    auto [row, col, count] = flat_spot(logits.rows, logits.cols);
+    auto [row, col, count] = flat_span(logits.rows, logits.cols);
     if (!count)
         return;
     pack x = load(logits, row, col, count), hits = {};
-    float top = t.running.f32(row, 0), pull = 0;
+    float row_max = t.running.f32(row, 0), exp_factor = 0;
     for (int j = t.first[row]; j < t.first[row + 1]; j++) {
         int target = t.list[j], at = t.token[target] - first - col;
-        pull -= weight[target];
+        exp_factor -= weight[target];
         EACH (i)
             hits[i] += i == at ? weight[target] : 0;
     }
-    pull /= t.running.f32(row, 1);
+    exp_factor /= t.running.f32(row, 1);
     EACH (i)
-        x[i] = pull * expf(x[i] - top) + hits[i];
+        x[i] = exp_factor * expf(x[i] - row_max) + hits[i];
     store(dlogits, row, col, count, x);
 }
 
+/* A single block, whose threads divide the examples. */
 __global__ void __launch_bounds__(ROW_THREADS) policy_kernel(float *loss, policy_terms terms, int examples)
 {
     double sum = 0;
@@ -89,7 +94,7 @@ __global__ void __launch_bounds__(ROW_THREADS) policy_kernel(float *loss, policy
         *loss += (float)sum;
 }
 
-/* One block, so that the sum has an order. */
+/* A single block, so that the sum has a fixed order. Its threads divide the rows. */
 __global__ void divergence_kernel(view loss, view logits, view masses)
 {
     double sum = 0;

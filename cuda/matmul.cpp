@@ -1,5 +1,6 @@
-/* Matrix products, through cuBLAS. It is column-major, and so reads each of our matrices as its transpose.
- * Asked for out^T = b^T a^T, it needs nothing turned but what we have transposed ourselves. */
+/* GEMM through cublasGemmEx, with FP32 accumulation. cuBLAS is column-major, and so sees each of our
+ * row-major matrices as its transpose. Asking it for out^T = b^T a^T therefore gives out = a b with no
+ * copies. Only views that we transposed ourselves need CUBLAS_OP_T. */
 #include "queue.h"
 
 namespace
@@ -26,7 +27,7 @@ struct operand {
     }
 };
 
-/* out = scale * a b + keep * out */
+/* A queued call: out (rows, cols) = scale * a (rows, depth) b (depth, cols) + keep * out. */
 struct gemm {
     operand out, a, b;
     int rows, cols;
@@ -46,6 +47,7 @@ void issue_gemm(gpu *g, const word *at)
           "a matrix product");
 }
 
+/* Queues one GEMM. "Thin" only changes its name in a profile. */
 void multiply(gpu *g, mat out, bool adds, float scale, mat a, mat b)
 {
     bool thin = MIN(MIN(out.rows, out.cols), a.cols) <= 64;
@@ -54,7 +56,8 @@ void multiply(gpu *g, mat out, bool adds, float scale, mat a, mat b)
         gemm{operand(out), operand(a), operand(b), out.rows, out.cols, a.cols, scale, adds ? 1.0f : 0.0f});
 }
 
-/* A copy in the scratch memory, with its rows 16 bytes apart as cuBLAS's fast kernels need them. */
+/* Converts m to `type` in the scratch memory. The rows are 16-byte aligned, as cuBLAS's fast kernels
+ * require. */
 mat converted(gpu *g, mat m, dtype type)
 {
     mat stored = m.transposed ? mat_t(m) : m;
@@ -65,7 +68,8 @@ mat converted(gpu *g, mat m, dtype type)
     return m.transposed ? mat_t(t.to) : t.to;
 }
 
-/* cuBLAS takes two factors of one type, so a b of the other is converted, a panel at a time. */
+/* cuBLAS needs both operands in one type. So b is converted a panel at a time, and a weight never needs a
+ * whole second copy. */
 void multiply_panels(gpu *g, mat out, bool adds, float scale, mat a, mat b)
 {
     int depth = MIN(CEIL_DIV(b.rows, 8) * 8, 16384);
@@ -80,8 +84,8 @@ void multiply_panels(gpu *g, mat out, bool adds, float scale, mat a, mat b)
 
 } // namespace
 
-/* The first product is the large one. It comes last, so that a BF16 out is rounded early only while it is
- * small. */
+/* Runs one GEMM for each product, in reverse order. The first product is the large one, and LoRA's is small.
+ * So the early roundings of a BF16 `out` happen while its values are still small. */
 void cuda_matmul(backend *be, mat out, mat addend, float scale, const product *products, int count)
 {
     if (!out.rows || !out.cols)

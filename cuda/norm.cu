@@ -1,11 +1,13 @@
-/* Operations that take each token's row by itself. A second look at a row finds it in the cache. */
+/* RMSNorm and LayerNorm of N rows of C elements, forward and backward. CENTRED selects LayerNorm. A block
+ * takes one row, and gets the row's statistics by block reduction. It reads the row several times, since the
+ * later reads hit the cache. */
 #include "kernel.cuh"
 #include "partial_sums.h"
 
 inline namespace chesspipe
 {
 
-/* A block's row of x, which with CENTRED has its mean taken off. */
+/* Reads a block's row of x. With CENTRED, the row's mean is subtracted. */
 template <bool CENTRED> struct norm_input {
     view x;
     int row;
@@ -53,8 +55,9 @@ __global__ void __launch_bounds__(ROW_THREADS) norm_kernel(view out, view x, vie
     }
 }
 
-/* With g = dout * weight and s = 1 / rms:  dx = s * (g - x * s^2 * mean(g * x)). CENTRED also takes mean(g)
- * off g, and a block is then a share of the weight's gradient, with several rows. */
+/* With g = dout * weight and s = 1 / rms(x):  dx = addend + s * (g - x * s^2 * mean(g * x)). With CENTRED, x
+ * is centred and mean(g) is also subtracted inside the bracket. A block then loops over several rows, and
+ * adds dout * x * s to its own partial sum of dweight. */
 template <bool CENTRED>
 __global__ void __launch_bounds__(ROW_THREADS)
     norm_backward_kernel(view dx, view dx_cast, view dweights, view addend, view dout, view x, view weight,
@@ -63,23 +66,23 @@ __global__ void __launch_bounds__(ROW_THREADS)
     int row = (int)blockIdx.x;
     do {
         norm_input<CENTRED> input(x, row);
-        float squares = 0, along = 0, total = 0;
+        float squares = 0, gx_sum = 0, g_sum = 0;
         EACH_PACK (col, x.cols) {
             int count = x.cols - col;
             pack in = input.from(col), d = load(dout, row, col, count), w = load(weight, 0, col, count);
             EACH (i)
-                along += d[i] * w[i] * in[i];
-            squares += dot(in, in), total += dot(d, w);
+                gx_sum += d[i] * w[i] * in[i];
+            squares += dot(in, in), g_sum += dot(d, w);
         }
         float scale = rsqrtf(block_sum(squares) / x.cols + epsilon);
-        float radial = block_sum(along) / x.cols * scale * scale;
-        float level = CENTRED ? block_sum(total) / x.cols : 0;
+        float projection = block_sum(gx_sum) / x.cols * scale * scale;
+        float g_mean = CENTRED ? block_sum(g_sum) / x.cols : 0;
         EACH_PACK (col, x.cols) {
             int count = x.cols - col;
             pack in = input.from(col), d = load(dout, row, col, count), w = load(weight, 0, col, count);
             pack sum = addend.data ? load(addend, row, col, count) : pack{};
             EACH (i) {
-                sum[i] += scale * (d[i] * w[i] - in[i] * radial - level);
+                sum[i] += scale * (d[i] * w[i] - in[i] * projection - g_mean);
                 d[i] *= in[i] * scale;
             }
             store(dx, row, col, count, sum);
@@ -113,8 +116,8 @@ void cuda_layernorm(backend *be, mat out, mat x, mat weight, float epsilon)
 void cuda_layernorm_backward(backend *be, mat dx, mat dx_cast, mat dweight, mat addend, mat dout, mat x,
                              mat weight, float epsilon)
 {
-    shares s = open_shares(be, dweight, MIN(CEIL_DIV(x.rows, 2), 4096));
+    partial_sums s = partial_sums_begin(be, dweight, MIN(CEIL_DIV(x.rows, 2), 4096));
     launch(be, "layernorm backward", norm_backward_kernel<true>, row_grid(MIN(s.count, x.rows), x.cols), dx,
            dx_cast, s.copies, addend, dout, x, weight, epsilon);
-    close_shares(be, s);
+    partial_sums_finish(be, s);
 }

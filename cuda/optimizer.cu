@@ -1,14 +1,15 @@
-/* The gradient's norm, and the update. */
+/* Optimizer operations on flat F32 lists: sum_squares (for gradient clipping), adamw and blend. */
 #include "compute/formulas.h"
 #include "kernel.cuh"
 
 inline namespace chesspipe
 {
 
-/* A fixed number of shares, summed in a second launch, needs no atomics. */
-constexpr int SHARES = 512;
+/* sum_squares is a two-stage reduction, without atomics. Up to PARTITIONS blocks each write a partial sum,
+ * and a second kernel adds those. */
+constexpr int PARTITIONS = 512;
 
-__global__ void __launch_bounds__(ROW_THREADS) squares_kernel(double *shares, view x)
+__global__ void __launch_bounds__(ROW_THREADS) squares_kernel(double *partials, view x)
 {
     float sum = 0;
     long step = (long)gridDim.x * blockDim.x * PACK;
@@ -18,23 +19,23 @@ __global__ void __launch_bounds__(ROW_THREADS) squares_kernel(double *shares, vi
     }
     sum = block_sum(sum);
     if (threadIdx.x == 0)
-        shares[blockIdx.x] = sum;
+        partials[blockIdx.x] = sum;
 }
 
-__global__ void __launch_bounds__(ROW_THREADS) total_kernel(float *sum, const double *shares, int count)
+__global__ void __launch_bounds__(ROW_THREADS) total_kernel(float *sum, const double *partials, int count)
 {
-    double total = block_sum((int)threadIdx.x < count ? shares[threadIdx.x] : 0);
+    double total = block_sum((int)threadIdx.x < count ? partials[threadIdx.x] : 0);
     if (threadIdx.x == 0)
         *sum = (float)total;
 }
 
-/* Clips, updates and zeroes in one pass. */
+/* Clips the gradient, updates the moments and the value, and zeroes the gradient, in one pass over memory. */
 __global__ void adamw_kernel(view value, view m, view v, view gradient, const float *squares, struct adamw s)
 {
-    auto [row, col, count] = flat_spot(1, value.cols);
+    auto [row, col, count] = flat_span(1, value.cols);
     if (!count)
         return;
-    float keep = 1 - s.rate * s.decay, size = s.rate / s.correction1, unbias = 1 / sqrtf(s.correction2);
+    float keep = 1 - s.rate * s.decay, step_size = s.rate / s.correction1, unbias = 1 / sqrtf(s.correction2);
     float clip = clip_factor(*squares, s.max_norm);
     pack x = load(value, row, col, count), g = load(gradient, row, col, count);
     pack mean = load(m, row, col, count), square = load(v, row, col, count);
@@ -42,7 +43,7 @@ __global__ void adamw_kernel(view value, view m, view v, view gradient, const fl
         g[i] *= clip;
         mean[i] = s.beta1 * mean[i] + (1 - s.beta1) * g[i];
         square[i] = s.beta2 * square[i] + (1 - s.beta2) * g[i] * g[i];
-        x[i] = keep * x[i] - size * mean[i] / (sqrtf(square[i]) * unbias + s.epsilon);
+        x[i] = keep * x[i] - step_size * mean[i] / (sqrtf(square[i]) * unbias + s.epsilon);
     }
     store(value, row, col, count, x);
     store(m, row, col, count, mean);
@@ -52,7 +53,7 @@ __global__ void adamw_kernel(view value, view m, view v, view gradient, const fl
 
 __global__ void blend_kernel(view out, view x, const float *squares, float keep, float factor, float max_norm)
 {
-    auto [row, col, count] = flat_spot(1, out.cols);
+    auto [row, col, count] = flat_span(1, out.cols);
     if (!count)
         return;
     float scale = factor * (squares ? clip_factor(*squares, max_norm) : 1);
@@ -66,14 +67,15 @@ __global__ void blend_kernel(view out, view x, const float *squares, float keep,
 
 void cuda_sum_squares(backend *be, mat sum, mat x)
 {
-    auto *shares = (double *)gpu_of(be)->scratch();
-    int count = (int)MIN(CEIL_DIV((long)x.cols, ROW_THREADS * PACK), SHARES);
-    launch(be, "sum of squares", squares_kernel, row_grid(count, ROW_THREADS * PACK), shares, x);
-    launch(be, "sum of squares, total", total_kernel, row_grid(1, SHARES * PACK), (float *)sum.data, shares,
-           count);
+    auto *partials = (double *)gpu_of(be)->scratch();
+    int count = (int)MIN(CEIL_DIV((long)x.cols, ROW_THREADS * PACK), PARTITIONS);
+    launch(be, "sum of squares", squares_kernel, row_grid(count, ROW_THREADS * PACK), partials, x);
+    launch(be, "sum of squares, total", total_kernel, row_grid(1, PARTITIONS * PACK), (float *)sum.data,
+           partials, count);
 }
 
-/* Its numbers differ at every step, so it stays out of the queues on either side, which do repeat. */
+/* AdamW's arguments change at every step. Flushing on both sides keeps them out of the queues that do repeat,
+ * which can then be replayed as CUDA graphs. */
 void cuda_adamw(backend *be, mat value, mat m, mat v, mat gradient, mat squares, const struct adamw *step)
 {
     flush(gpu_of(be));

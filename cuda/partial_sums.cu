@@ -5,10 +5,10 @@
 inline namespace chesspipe
 {
 
-/* Row n of `to` gains rows n, n + to.rows... of `from`. */
+/* Adds rows n, n + to.rows, n + 2 * to.rows... of `from` to row n of `to`. */
 __global__ void fold_kernel(view to, view from)
 {
-    auto [row, col, count] = flat_spot(to.rows, to.cols);
+    auto [row, col, count] = flat_span(to.rows, to.cols);
     if (!count)
         return;
     pack sum = {};
@@ -19,7 +19,7 @@ __global__ void fold_kernel(view to, view from)
 
 } // namespace chesspipe
 
-shares open_shares(backend *be, mat sum, int wanted)
+partial_sums partial_sums_begin(backend *be, mat sum, int wanted)
 {
     int stride = CEIL_DIV(sum.cols, PACK) * PACK;
     size_t bytes = MAX(mat_bytes(mat_over(nullptr, F32, sum.rows, stride)), sizeof(float));
@@ -31,8 +31,8 @@ shares open_shares(backend *be, mat sum, int wanted)
     return {sum, copies, count};
 }
 
-/* Many copies are first folded into a few, so that no thread has a long way to go. */
-void close_shares(backend *be, const shares &s)
+/* Many copies are reduced in two stages, first to FEW and then to one, so that no thread has a long loop. */
+void partial_sums_finish(backend *be, const partial_sums &s)
 {
     constexpr int FEW = 32;
     if (s.count == 1)

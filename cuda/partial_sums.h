@@ -1,17 +1,18 @@
-/* A sum over many rows, without atomics. The rows are dealt into shares, each of which adds to its own copy
- * of the result in the scratch memory; the copies are then added in a fixed order. */
+/* Deterministic sums over many rows, without atomics. A kernel divides its rows into partitions, and each
+ * partition adds to its own copy of the result in the scratch memory. The copies are then added in a fixed
+ * order. */
 #pragma once
 
 #include "gpu.h"
 
-struct shares {
-    mat sum;    /* F32 */
-    mat copies; /* one under another; a lone share's is the sum itself */
+struct partial_sums {
+    mat sum;    /* F32: the final result */
+    mat copies; /* `count` copies, stacked by rows; with only one partition, this is `sum` itself */
     int count;
 };
 
-/* Zeroes as many copies as fit, up to `wanted`. There is always one. */
-shares open_shares(backend *be, mat sum, int wanted);
+/* Zeroes as many copies as fit the scratch, up to `wanted`. The count is always at least 1. */
+partial_sums partial_sums_begin(backend *be, mat sum, int wanted);
 
-/* Adds the copies to the sum. */
-void close_shares(backend *be, const shares &s);
+/* Adds the copies to s.sum. */
+void partial_sums_finish(backend *be, const partial_sums &s);

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 enum {
-    LEAST_GRAPH = 16,   /* commands; fewer are as cheap to launch singly */
-    MAX_RECORDINGS = 32 /* a step's graph takes a few MiB of the card */
+    MIN_GRAPH_COMMANDS = 16, /* a shorter queue is as cheap to launch without a graph */
+    MAX_GRAPHS = 32          /* the size of the LRU cache; a step's graph takes a few MiB */
 };
 
-/* For a profile, an event goes before each command and after the last. */
+/* Puts every queued command on the stream. For a profile, it records an event before each command and after
+ * the last. */
 static void issue_all(gpu *g, bool capturing)
 {
     bool timed = g->launch_mode == LAUNCH_TIMED;
@@ -27,6 +28,7 @@ static void make_events(gpu *g)
         g->events.push_back(event);
 }
 
+/* Waits for the stream, and adds each command's time to the timer of its name. */
 static void read_events(gpu *g)
 {
     check(g, cudaStreamSynchronize(g->stream), "computing");
@@ -41,8 +43,9 @@ static void read_events(gpu *g)
     }
 }
 
-/* Null if anything goes wrong, which is no failure: nothing has run, and the queue can still be launched
- * singly. If the card itself has failed, that will show again. */
+/* Captures the queue as a CUDA graph. On any error it returns null, turns graphs off and clears the error:
+ * nothing has run yet, so the commands can still be launched separately. If the GPU itself has failed, the
+ * next call will report that again. */
 static cudaGraphExec_t capture(gpu *g)
 {
     const char *doing = "making a graph";
@@ -66,22 +69,23 @@ static cudaGraphExec_t capture(gpu *g)
     return nullptr;
 }
 
-static void forget_oldest(gpu *g)
+static void evict_oldest_graph(gpu *g)
 {
-    if (g->recordings.back().graph)
-        cudaGraphExecDestroy(g->recordings.back().graph); /* which lets a running one finish */
-    g->recordings.pop_back();
+    if (g->graph_cache.back().graph)
+        cudaGraphExecDestroy(g->graph_cache.back().graph); /* a running graph still finishes */
+    g->graph_cache.pop_back();
 }
 
-/* A queue's first coming is launched singly, which also has CUDA and cuBLAS load the code that it needs. */
+/* Returns the queue's graph, or null the first time that this queue is seen. That first launch, without a
+ * graph, also makes CUDA and cuBLAS load the code that the queue needs. */
 static cudaGraphExec_t graph_of_queue(gpu *g)
 {
-    auto &all = g->recordings;
+    auto &all = g->graph_cache;
     auto known =
         std::find_if(all.begin(), all.end(), [&](const captured_graph &r) { return r.words == g->words; });
     if (known == all.end()) {
-        if (all.size() == MAX_RECORDINGS)
-            forget_oldest(g);
+        if (all.size() == MAX_GRAPHS)
+            evict_oldest_graph(g);
         all.push_front({g->words, nullptr});
         return nullptr;
     }
@@ -91,17 +95,17 @@ static cudaGraphExec_t graph_of_queue(gpu *g)
     return known->graph;
 }
 
-/* A profile leaves out the first coming of a long queue, whose times would be those of launching and loading.
- */
+/* A profile leaves out a long queue's first launch, whose times would mostly measure launching and loading
+ * code. */
 static void launch_queue(gpu *g)
 {
     bool worth_a_graph =
-        g->launch_mode != LAUNCH_SINGLY && !*g->no_graphs && g->commands.size() >= LEAST_GRAPH;
+        g->launch_mode != LAUNCH_SINGLY && !*g->no_graphs && g->commands.size() >= MIN_GRAPH_COMMANDS;
     if (g->launch_mode == LAUNCH_TIMED)
         make_events(g);
     cudaGraphExec_t graph = worth_a_graph && !g->failed() ? graph_of_queue(g) : nullptr;
     if (*g->no_graphs)
-        forget_recordings(g);
+        clear_graph_cache(g);
     if (graph) {
         g->replays += check(g, cudaGraphLaunch(graph, g->stream), "launching a graph");
     } else {
@@ -120,8 +124,8 @@ void flush(gpu *g)
     g->words.clear();
 }
 
-void forget_recordings(gpu *g)
+void clear_graph_cache(gpu *g)
 {
-    while (!g->recordings.empty())
-        forget_oldest(g);
+    while (!g->graph_cache.empty())
+        evict_oldest_graph(g);
 }

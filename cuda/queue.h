@@ -1,7 +1,12 @@
-/* Operations do not launch their work: they queue it, until something must be uploaded or downloaded. A queue
- * that has come before, word for word, is then launched as one CUDA graph. The words hold every size and
- * address, so a graph can never be stale; the model pads its passes to a few sizes so that they do come
- * again. */
+/* The command queue, which turns repeated work into CUDA graphs.
+ *
+ * An operation does not launch its kernels. It serialises them and their arguments into a queue, which is
+ * flushed at the next upload or download. A queue that is identical to an earlier one is captured as a CUDA
+ * graph, and from then on is replayed with a single launch. The queue holds every size and address, so a
+ * cached graph can never be stale.
+ *
+ * To make queues repeat, the transformer pads each pass to a multiple of 32 rows, or of a larger step that is
+ * at most an eighth of its size (transformer/pass.h). The 32 most recently used queues are remembered. */
 #pragma once
 
 #include <cstring>
@@ -9,12 +14,14 @@
 
 #include "gpu.h"
 
-/* Launches what is queued, and does not wait for it. */
+/* Launches the queued commands, without waiting for them. */
 void flush(gpu *g);
 
-void forget_recordings(gpu *g);
+/* Destroys all the cached graphs. */
+void clear_graph_cache(gpu *g);
 
-/* An argument must have no padding bytes, whose chance values would make every queue a new one. */
+/* Appends a value to the queue's words. Its type must have no padding bytes, because their arbitrary contents
+ * would make equal queues compare unequal. */
 template <class T> void put(gpu *g, const T &value)
 {
     size_t at = g->words.size();
@@ -22,6 +29,7 @@ template <class T> void put(gpu *g, const T &value)
     memcpy(&g->words[at], &value, sizeof value);
 }
 
+/* Reads back a value that `put` wrote, and advances `at`. */
 template <class T> T take(const word *&at)
 {
     T value;
@@ -30,6 +38,7 @@ template <class T> T take(const word *&at)
     return value;
 }
 
+/* Queues a command. When the queue is flushed, `issue` is called with the serialised arguments. */
 template <class... A>
 void enqueue(gpu *g, const char *name, void (*issue)(gpu *, const word *), const A &...arguments)
 {
@@ -38,6 +47,7 @@ void enqueue(gpu *g, const char *name, void (*issue)(gpu *, const word *), const
     (put(g, arguments), ...);
 }
 
+/* A launch configuration. `blocks` is gridDim.x, and `layers` is gridDim.y. */
 struct grid {
     int blocks, layers, threads, shared_bytes;
 };
@@ -56,7 +66,8 @@ template <class... P> void issue_kernel(gpu *g, const word *at)
     check(g, std::apply(call, std::tuple<P...>{take<P>(at)...}), name);
 }
 
-/* Queues a kernel, with its arguments converted to its parameters' types. */
+/* Queues a kernel, converting the arguments to its parameter types. An empty grid is skipped. `name` appears
+ * in profiles and error messages. */
 template <class... P, class... A>
 void launch(backend *be, const char *name, void (*kernel)(P...), grid size, const A &...arguments)
 {

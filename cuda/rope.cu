@@ -1,5 +1,6 @@
-/* Each head's norm and turn, in one pass. A team takes a head, and a thread the same packs of its two halves.
- */
+/* Rotary position embedding (RoPE), fused with the optional RMSNorm of each head (QK-norm). There are N rows
+ * of H heads with D elements each. A team of eight threads takes one head. Each thread takes the same packs
+ * from both halves of the head, and so holds both elements of every pair that it rotates. */
 #include "kernel.cuh"
 
 inline namespace chesspipe
@@ -9,8 +10,9 @@ struct halves {
     pack low, high;
 };
 
+/* The head that the calling thread's team works on. */
 struct head {
-    int row, col, half; /* a team past the end has a half of 0, and only joins in the sums */
+    int row, col, half; /* half is D / 2, or 0 for a team past the end, which only joins the shuffles */
 
     DEVICE head(const view &x, int dim)
     {
@@ -40,6 +42,7 @@ DEVICE float dot(const halves &a, const halves &b)
     return ::dot(a.low, b.low) + ::dot(a.high, b.high);
 }
 
+/* The elementwise product a * scale * b. */
 DEVICE halves times(halves a, const halves &b, float scale)
 {
     EACH (i)
@@ -47,8 +50,9 @@ DEVICE halves times(halves a, const halves &b, float scale)
     return a;
 }
 
-/* `by` has the cosines and the sines. A direction of -1 turns back. */
-DEVICE halves turned(const halves &x, const halves &by, float direction)
+/* `by` holds the cosines in `low` and the sines in `high`. `direction` is 1, or -1 for the inverse
+ * rotation. */
+DEVICE halves rotated(const halves &x, const halves &by, float direction)
 {
     halves out;
     EACH (i) {
@@ -78,18 +82,18 @@ __global__ void __launch_bounds__(FLAT_THREADS)
         halves in = h.read(x, h.row, h.col, at);
         if (weight.data)
             in = times(in, h.read(weight, 0, h.col, at), scale);
-        h.write(out, at, turned(in, h.read(rope_table, position[h.row], 0, at), 1));
+        h.write(out, at, rotated(in, h.read(rope_table, position[h.row], 0, at), 1));
     }
 }
 
-/* The norm's gradient is as in norm.cu. */
+/* Rotates dout by the opposite angle, and then applies RMSNorm's backward pass (norm.cu has the formula). */
 __global__ void __launch_bounds__(FLAT_THREADS)
     rope_backward_kernel(view dx, view dout, view x, view rope_table, const int *position, view weight,
                          float epsilon)
 {
     head h(x, rope_table.cols);
     auto gradient = [&](int at) {
-        halves g = turned(h.read(dout, h.row, h.col, at), h.read(rope_table, position[h.row], 0, at), -1);
+        halves g = rotated(h.read(dout, h.row, h.col, at), h.read(rope_table, position[h.row], 0, at), -1);
         return weight.data ? times(g, h.read(weight, 0, h.col, at), 1) : g;
     };
     if (!weight.data) {
@@ -97,15 +101,15 @@ __global__ void __launch_bounds__(FLAT_THREADS)
             h.write(dx, at, gradient(at));
         return;
     }
-    float scale = inverse_rms(h, x, rope_table.cols, epsilon), along = 0;
+    float scale = inverse_rms(h, x, rope_table.cols, epsilon), gx_sum = 0;
     EACH_TEAM_PACK (at, h)
-        along += dot(gradient(at), h.read(x, h.row, h.col, at));
-    float radial = team_sum(along) / rope_table.cols * scale * scale;
+        gx_sum += dot(gradient(at), h.read(x, h.row, h.col, at));
+    float projection = team_sum(gx_sum) / rope_table.cols * scale * scale;
     EACH_TEAM_PACK (at, h) {
         halves g = gradient(at), in = h.read(x, h.row, h.col, at);
         EACH (i) {
-            g.low[i] = scale * (g.low[i] - in.low[i] * radial);
-            g.high[i] = scale * (g.high[i] - in.high[i] * radial);
+            g.low[i] = scale * (g.low[i] - in.low[i] * projection);
+            g.high[i] = scale * (g.high[i] - in.high[i] * projection);
         }
         h.write(dx, at, g);
     }

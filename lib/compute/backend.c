@@ -9,10 +9,10 @@
 #include "compute/cpu.h"
 #include "compute/gpu_backend.h"
 
-/* For the program itself, a driver's graphs and libraries, and the desktop. */
+/* Memory left free for the program itself, the driver's graphs and libraries, and the desktop. */
 enum { HEADROOM = 512 << 20 };
 
-struct backend *backend_open(int device, enum gpu_fallback unusable, int threads, struct error *err)
+struct backend *backend_open(int device, enum gpu_fallback fallback, int threads, struct error *err)
 {
     struct error why = {0};
     struct backend *be = device == DEVICE_CPU ? NULL : gpu_backend_open(&why);
@@ -23,14 +23,14 @@ struct backend *backend_open(int device, enum gpu_fallback unusable, int threads
         return NULL;
     }
     if (why.failed && gpu_present()) {
-        if (unusable == GPU_FALLBACK_REFUSED) {
+        if (fallback == GPU_FALLBACK_REFUSED) {
             error_set(
                 err,
-                "there is an NVIDIA card, but %s. To go without it, give --device cpu, or set CUDA_VISIBLE_DEVICES=-1",
+                "there is an NVIDIA GPU, but %s. To use the CPU, give --device cpu, or set CUDA_VISIBLE_DEVICES=-1",
                 why.message);
             return NULL;
         }
-        note("there is an NVIDIA card, but %s", why.message);
+        note("there is an NVIDIA GPU, but %s", why.message);
     }
     return cpu_open(getenv("CHESSPIPE_KERNELS"), threads ? threads : processor_count(), err);
 }
@@ -49,7 +49,7 @@ enum dtype backend_precision(const struct backend *be, int asked)
         note("%s has no BF16 arithmetic, so it computes in FP32", be->processor);
         return F32;
     }
-    return asked < 0 ? be->faster : (enum dtype)asked;
+    return asked < 0 ? be->faster_precision : (enum dtype)asked;
 }
 
 bool backend_allocate(struct backend *be, struct arena *arena, struct error *err)
@@ -59,7 +59,7 @@ bool backend_allocate(struct backend *be, struct arena *arena, struct error *err
     if (!arena->base && be->failure.failed)
         return backend_too_small(be, err);
     if (!arena->base)
-        return fail(err, "%s has no room for %zu MiB more", be->device == DEVICE_CUDA ? "the card" : "memory",
+        return fail(err, "%s has no room for %zu MiB more", be->device == DEVICE_CUDA ? "the GPU" : "memory",
                     CEIL_DIV(bytes, 1 << 20));
     be->allocated += arena->size = bytes;
     be->peak_allocated = MAX(be->peak_allocated, be->allocated);
@@ -81,8 +81,8 @@ bool backend_too_small(const struct backend *be, struct error *err)
     if (be->failure.failed)
         *err = be->failure;
     else if (be->device == DEVICE_CUDA)
-        error_set(err, "%s. That is on the %s: free some of its memory, or give --device cpu", cause.message,
-                  be->processor);
+        error_set(err, "%s. The device is the %s: free some of its memory, or give --device cpu",
+                  cause.message, be->processor);
     return false;
 }
 

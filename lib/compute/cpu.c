@@ -10,25 +10,26 @@
 
 enum { PATHS = 6 };
 
-struct path {
+struct kernel_path {
     const char *name;
     const struct ops *ops;
-    enum dtype faster;
+    enum dtype faster_precision;
 };
 
 extern const struct ops ops_portable, ops_avx2, ops_avx512, ops_avx512vnni, ops_avx512bf16, ops_amx;
 
-/* An idle OpenMP thread spins for milliseconds, which is ruinous once another program of the pipeline wants a
- * core. libgomp takes this setting from the environment as it starts, so it is linked statically, to start
- * later. */
-__attribute__((constructor(101))) static void spin_briefly(void)
+/* By default an idle OpenMP thread spins for milliseconds, which starves any other program in the pipeline
+ * that needs a core. libgomp reads GOMP_SPINCOUNT in its own constructor. It is linked statically so that
+ * this constructor runs first. */
+__attribute__((constructor(101))) static void limit_openmp_spinning(void)
 {
     if (!getenv("OMP_WAIT_POLICY"))
         setenv("GOMP_SPINCOUNT", "3000", false);
 }
 
 #ifdef __x86_64__
-/* Linux lends the matrix unit's registers only to a process that asks, and only if the processor has them. */
+/* Linux lets a process use AMX's tile registers only after it asks. The request fails if the CPU has no
+ * AMX. */
 static bool amx_granted(void)
 {
     enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
@@ -36,7 +37,8 @@ static bool amx_granted(void)
 }
 #endif
 
-static int usable_paths(struct path paths[static PATHS])
+/* Lists the kernel paths that this processor can run, fastest first, and returns their number. */
+static int usable_paths(struct kernel_path paths[static PATHS])
 {
     int count = 0;
 #ifdef __x86_64__
@@ -45,23 +47,23 @@ static int usable_paths(struct path paths[static PATHS])
                   __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
     bool bf16 = avx512 && __builtin_cpu_supports("avx512bf16");
     if (bf16 && amx_granted())
-        paths[count++] = (struct path){"amx", &ops_amx, BF16};
+        paths[count++] = (struct kernel_path){"amx", &ops_amx, BF16};
     if (bf16)
-        paths[count++] = (struct path){"avx512bf16", &ops_avx512bf16, BF16};
+        paths[count++] = (struct kernel_path){"avx512bf16", &ops_avx512bf16, BF16};
     if (avx512 && __builtin_cpu_supports("avx512vnni"))
-        paths[count++] = (struct path){"avx512vnni", &ops_avx512vnni, BF16};
+        paths[count++] = (struct kernel_path){"avx512vnni", &ops_avx512vnni, BF16};
     if (avx512)
-        paths[count++] = (struct path){"avx512", &ops_avx512, F32};
+        paths[count++] = (struct kernel_path){"avx512", &ops_avx512, F32};
     if (avx2)
-        paths[count++] = (struct path){"avx2", &ops_avx2, BF16};
+        paths[count++] = (struct kernel_path){"avx2", &ops_avx2, BF16};
 #endif
-    paths[count++] = (struct path){"portable", &ops_portable, F32};
+    paths[count++] = (struct kernel_path){"portable", &ops_portable, F32};
     return count;
 }
 
 const char *cpu_kernels(int index)
 {
-    struct path paths[PATHS];
+    struct kernel_path paths[PATHS];
     return index < usable_paths(paths) ? paths[index].name : NULL;
 }
 
@@ -71,7 +73,8 @@ static void *allocate(struct backend *be, size_t bytes)
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
-    madvise(memory, bytes, MADV_HUGEPAGE); /* a column of a weight matrix crosses a small page a row */
+    /* With small pages, walking down a column of a weight matrix would touch a new page in every row. */
+    madvise(memory, bytes, MADV_HUGEPAGE);
     return memory;
 }
 
@@ -98,7 +101,7 @@ static void close_cpu(struct backend *be)
     free(be);
 }
 
-static void name_processor(struct backend *be)
+static void read_processor_name(struct backend *be)
 {
     snprintf(be->processor, sizeof be->processor, "CPU");
     FILE *info = fopen("/proc/cpuinfo", "re");
@@ -112,7 +115,7 @@ static void name_processor(struct backend *be)
 
 struct backend *cpu_open(const char *kernels, int threads, struct error *err)
 {
-    struct path paths[PATHS];
+    struct kernel_path paths[PATHS];
     int count = usable_paths(paths), chosen = 0;
     while (chosen < count && kernels && *kernels && strcmp(kernels, paths[chosen].name) != 0)
         chosen++;
@@ -130,7 +133,7 @@ struct backend *cpu_open(const char *kernels, int threads, struct error *err)
     cpu->backend = (struct backend){
         .ops = paths[chosen].ops,
         .device = DEVICE_CPU,
-        .faster = paths[chosen].faster,
+        .faster_precision = paths[chosen].faster_precision,
         .row_gap = 64,
         .threads = threads,
         .allocate = allocate,
@@ -139,6 +142,6 @@ struct backend *cpu_open(const char *kernels, int threads, struct error *err)
         .close = close_cpu,
     };
     snprintf(cpu->backend.kernels, sizeof cpu->backend.kernels, "%s", paths[chosen].name);
-    name_processor(&cpu->backend);
+    read_processor_name(&cpu->backend);
     return &cpu->backend;
 }

@@ -1,4 +1,5 @@
-/* The scalar mathematics that every back end runs as it stands. */
+/* Scalar formulas that are compiled into both the CPU and the CUDA kernels, so that the two back ends
+ * agree. */
 #pragma once
 
 #include <math.h>
@@ -12,13 +13,13 @@
 #define FORMULA static inline
 #endif
 
-/* As PyTorch's clip_grad_norm_ has it. */
+/* The factor that clips a gradient to max_norm, given its sum of squares, as in PyTorch's clip_grad_norm_. */
 FORMULA float clip_factor(float squares, float max_norm)
 {
     return fminf(1, max_norm / (sqrtf(squares) + 1e-6f));
 }
 
-/* Scrambles a 32-bit variable, or a vector of them, in place: Wellons's lowbias32. */
+/* Hashes a 32-bit variable, or a vector of them, in place. This is Chris Wellons's lowbias32. */
 #define SCRAMBLE(x) \
     ((x) ^= (x) >> 16, (x) *= 0x7feb352du, (x) ^= (x) >> 15, (x) *= 0x846ca68bu, (x) ^= (x) >> 16)
 
@@ -27,7 +28,7 @@ FORMULA uint32_t scrambled(uint32_t x)
     return SCRAMBLE(x);
 }
 
-/* Dropout keeps an element if scrambled(dropout_row(...) + its column) >= dropout_threshold(rate). */
+/* Dropout keeps an element if scrambled(dropout_row(seed, site, row) + column) >= dropout_threshold(rate). */
 FORMULA uint32_t dropout_row(uint32_t seed, uint32_t site, uint32_t row)
 {
     return scrambled(scrambled(scrambled(seed) + site) + row);
@@ -38,7 +39,7 @@ FORMULA uint32_t dropout_threshold(float rate)
     return (uint32_t)(rate * 0x1p32f);
 }
 
-/* The lists of a policy_loss. */
+/* A struct policy_loss with its input and output, as plain pointers that a kernel can take. */
 struct policy_terms {
     const int *first_answer, *first_target;
     const float *teacher, *best_weight, *logprob;
@@ -60,6 +61,7 @@ static inline struct policy_terms policy_terms_of(const struct policy_loss *p, s
                                  p->mass_weight};
 }
 
+/* s[answer]: the sum of the log-probabilities of the answer's tokens. */
 FORMULA double answer_logprob(const struct policy_terms *p, int answer)
 {
     double sum = 0;
@@ -68,47 +70,48 @@ FORMULA double answer_logprob(const struct policy_terms *p, int answer)
     return sum;
 }
 
-/* The log of the sum of exp(s / temperature) over some answers. */
-FORMULA double log_mass(const struct policy_terms *p, int first, int end, double temperature)
+/* The log-sum-exp of s / temperature over the answers [first, end). */
+FORMULA double log_sum_exp(const struct policy_terms *p, int first, int end, double temperature)
 {
-    double top = -INFINITY, total = 0;
+    double largest = -INFINITY, total = 0;
     for (int a = first; a < end; a++)
-        top = fmax(top, answer_logprob(p, a) / temperature);
+        largest = fmax(largest, answer_logprob(p, a) / temperature);
     for (int a = first; a < end; a++)
-        total += exp(answer_logprob(p, a) / temperature - top);
-    return top + log(total);
+        total += exp(answer_logprob(p, a) / temperature - largest);
+    return largest + log(total);
 }
 
-/* One example's loss. Writes the weights of its targets. */
+/* Returns one example's term of the policy loss, and overwrites p->weight for that example's targets. All the
+ * tokens of an answer get the same gradient, since s is their sum. */
 FORMULA double example_loss(const struct policy_terms *p, int example)
 {
     int best = p->first_answer[example], end = p->first_answer[example + 1];
     double best_weight = p->best_weight[example];
-    double tempered = log_mass(p, best, end, p->temperature), mass = log_mass(p, best, end, 1);
+    double tempered = log_sum_exp(p, best, end, p->temperature), mass = log_sum_exp(p, best, end, 1);
     double loss = -best_weight * answer_logprob(p, best) - p->mass_weight * mass;
     for (int a = best; a < end; a++) {
         double teacher = p->teacher[a], s = answer_logprob(p, a), log_student = s / p->temperature - tempered;
         if (teacher > 0)
             loss += p->kl_weight * teacher * (log(teacher) - log_student);
-        double slope =
+        double gradient =
             p->kl_weight * (exp(log_student) - teacher) / p->temperature - p->mass_weight * exp(s - mass);
         for (int t = p->first_target[a]; t < p->first_target[a + 1]; t++)
-            p->weight[t] = (float)(a == best ? slope - best_weight : slope);
+            p->weight[t] = (float)(a == best ? gradient - best_weight : gradient);
     }
     return loss;
 }
 
-/* One row's part of the divergence. Replaces its logits with their gradient. */
+/* Returns one row's term of the divergence operation, and overwrites the row's logits with their gradient. */
 FORMULA float row_divergence(float *logits, const float *masses, int count)
 {
-    float top = logits[0], sum = 0, weight = 0, loss = 0;
+    float largest = logits[0], sum = 0, weight = 0, loss = 0;
     for (int i = 1; i < count; i++)
-        top = logits[i] > top ? logits[i] : top;
+        largest = logits[i] > largest ? logits[i] : largest;
     for (int i = 0; i < count; i++) {
-        float below = logits[i] - top;
-        loss -= masses[i] * below;
+        float shifted = logits[i] - largest;
+        loss -= masses[i] * shifted;
         weight += masses[i];
-        sum += logits[i] = expf(below);
+        sum += logits[i] = expf(shifted);
     }
     for (int i = 0; i < count; i++) {
         if (masses[i] > 0)

@@ -11,20 +11,21 @@
 #include "compute/nvml.h"
 #include "version.h"
 
-static bool hidden(void)
+/* Does CUDA_VISIBLE_DEVICES hide every GPU? It does if it is empty or negative. */
+static bool gpus_hidden(void)
 {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     return visible && (!*visible || *visible == '-');
 }
 
-static bool load(struct gpu_backend **card, struct error *err)
+static bool load_library(struct gpu_backend **gpu, struct error *err)
 {
     const char *mode = getenv("CHESSPIPE_CUDA");
     int launch_mode = mode && *mode ? choice_index(LAUNCH_MODE_WORDS, mode) : LAUNCH_GRAPHS;
     if (launch_mode < 0)
         return fail(err, "CHESSPIPE_CUDA is one of " LAUNCH_MODE_WORDS ", not '%s'", mode);
-    if (hidden())
-        return fail(err, "CUDA_VISIBLE_DEVICES hides every card");
+    if (gpus_hidden())
+        return fail(err, "CUDA_VISIBLE_DEVICES hides every GPU");
     if (!dlopen("libcuda.so.1", RTLD_LAZY))
         return fail(err, "NVIDIA's driver is not installed (%s)", dlerror());
     void *library = dlopen(GPU_LIBRARY, RTLD_NOW);
@@ -34,16 +35,16 @@ static bool load(struct gpu_backend **card, struct error *err)
             err,
             "the CUDA back end did not load (%s); it needs cuBLAS, and is built by `tools/setup.sh cuda && make`",
             dlerror());
-    return (*card = open(VERSION " " COMMIT, launch_mode, err));
+    return (*gpu = open(VERSION " " COMMIT, launch_mode, err));
 }
 
 struct backend *gpu_backend_open(struct error *err)
 {
-    struct gpu_backend *card;
-    if (!load(&card, err))
+    struct gpu_backend *gpu;
+    if (!load_library(&gpu, err))
         return NULL;
-    card->monitor = monitor_start(card->bus);
-    return &card->backend;
+    gpu->monitor = monitor_start(gpu->bus);
+    return &gpu->backend;
 }
 
 void gpu_backend_close(struct backend *be)
@@ -59,7 +60,7 @@ bool gpu_on_bus(const char *devices)
     glob_t files = {0};
     bool found = false;
     glob(pattern, 0, NULL, &files);
-    for (size_t i = 0; i < files.gl_pathc && !found; i++) /* NVIDIA's, and a display controller */
+    for (size_t i = 0; i < files.gl_pathc && !found; i++) /* vendor NVIDIA, class display controller */
         found = file_read(files.gl_pathv[i], &alias, &(struct error){0}) &&
                 !fnmatch("pci:v000010DE*bc03sc*", alias.data, 0);
     globfree(&files);
@@ -68,28 +69,28 @@ bool gpu_on_bus(const char *devices)
     return found;
 }
 
-/* The bus shows a card that has no driver; only the driver shows one under WSL2. */
+/* The PCI bus also shows a GPU that has no driver. Under WSL2, only the driver shows the GPU. */
 bool gpu_present(void)
 {
-    return !hidden() && (gpu_on_bus("/sys/bus/pci/devices") || nvml_gpu_count() > 0);
+    return !gpus_hidden() && (gpu_on_bus("/sys/bus/pci/devices") || nvml_gpu_count() > 0);
 }
 
 void gpu_backend_emit(const struct backend *be, struct str *facts)
 {
-    const struct gpu_backend *card = (const struct gpu_backend *)be;
-    emit_long(facts, "cuda_driver", card->driver);
-    emit_long(facts, "cuda_runtime", card->runtime);
-    emit_long(facts, "cublas", card->cublas);
-    monitor_emit(card->monitor, facts);
-    emit_choice(facts, "launching", LAUNCH_MODE_WORDS, card->launch_mode);
-    emit_long(facts, "launches", card->launches);
-    emit_long(facts, "graphs", card->graphs);
-    emit_long(facts, "graph_replays", card->replays);
-    emit_string(facts, "graph_failure", *card->no_graphs ? card->no_graphs : NULL);
-    if (card->launch_mode != LAUNCH_TIMED)
+    const struct gpu_backend *gpu = (const struct gpu_backend *)be;
+    emit_long(facts, "cuda_driver", gpu->driver);
+    emit_long(facts, "cuda_runtime", gpu->runtime);
+    emit_long(facts, "cublas", gpu->cublas);
+    monitor_emit(gpu->monitor, facts);
+    emit_choice(facts, "launching", LAUNCH_MODE_WORDS, gpu->launch_mode);
+    emit_long(facts, "launches", gpu->launches);
+    emit_long(facts, "graphs", gpu->graphs);
+    emit_long(facts, "graph_replays", gpu->replays);
+    emit_string(facts, "graph_failure", *gpu->no_graphs ? gpu->no_graphs : NULL);
+    if (gpu->launch_mode != LAUNCH_TIMED)
         return;
     emit_open(facts, "profile", '[');
-    for (const struct timer *t = card->timers; t < card->timers + MAX_TIMERS && t->name; t++) {
+    for (const struct timer *t = gpu->timers; t < gpu->timers + MAX_TIMERS && t->name; t++) {
         emit_open(facts, NULL, '{');
         emit_string(facts, "kernel", t->name);
         emit_long(facts, "calls", t->calls);

@@ -1,18 +1,20 @@
-/* A typed view of a matrix in a back end's memory. Views are values: slicing one copies no element. */
+/* A typed view of a row-major matrix in a back end's memory. A view is passed by value and owns nothing.
+ * Slicing or transposing a view copies no elements. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
+/* These numbers are stored in checkpoints and hashed into ids, so only append to the list. */
 enum dtype { F32, BF16, I32 };
 #define PRECISION_WORDS "fp32|bf16" /* F32 and BF16, as options spell them */
 
 struct mat {
-    void *data; /* NULL in an absent matrix; only the back end may look behind it */
+    void *data; /* NULL if the matrix is absent; only the back end may dereference it */
     enum dtype type;
     int rows, cols;
     long stride;     /* elements from one stored row to the next */
-    bool transposed; /* the stored rows are this view's columns; only matmul takes such a view */
+    bool transposed; /* the stored rows are this view's columns; only matmul accepts such a view */
 };
 
 #define NO_MAT ((struct mat){})
@@ -22,16 +24,19 @@ static inline size_t dtype_size(enum dtype type)
     return type == BF16 ? 2 : 4;
 }
 
+/* The size of the elements alone, without any gaps between the rows. */
 static inline size_t mat_bytes(struct mat m)
 {
     return (size_t)m.rows * m.cols * dtype_size(m.type);
 }
 
+/* A dense view of `data`. */
 static inline struct mat mat_over(void *data, enum dtype type, int rows, int cols)
 {
     return (struct mat){data, type, rows, cols, cols, false};
 }
 
+/* The address of an element, or NULL if the matrix is absent, so that its slices are absent too. */
 static inline void *mat_at(struct mat m, long row, long col)
 {
     long index = m.transposed ? col * m.stride + row : row * m.stride + col;
@@ -48,24 +53,26 @@ static inline struct mat mat_cols(struct mat m, int first, int count)
     return (struct mat){mat_at(m, 0, first), m.type, m.rows, count, m.stride, m.transposed};
 }
 
+/* The transpose. */
 static inline struct mat mat_t(struct mat m)
 {
     return (struct mat){m.data, m.type, m.cols, m.rows, m.stride, !m.transposed};
 }
 
-/* A list as every row of a matrix; such a view is only for a copy's source and a product's addend. */
+/* Broadcasts a list to `rows` equal rows. Only a copy's source and a matmul's addend may be such a view. */
 static inline struct mat mat_repeated(struct mat list, int rows)
 {
     return (struct mat){list.data, list.type, rows, list.cols, 0, false};
 }
 
-/* Cuts matrices from one allocation. With no base it only counts, so the code that lays memory out is also
- * the code that says how much to ask for. */
+/* A bump allocator that places matrices in one allocation. While `base` is NULL, it only counts bytes. So the
+ * same layout code runs twice: first to measure, and again after backend_allocate to place the matrices. */
 struct arena {
     char *base;
     size_t used, size;
 };
 
+/* The next dense matrix, at an offset that is a multiple of 256 bytes. */
 static inline struct mat arena_mat(struct arena *arena, enum dtype type, int rows, int cols)
 {
     struct mat m = mat_over(arena->base ? arena->base + arena->used : NULL, type, rows, cols);

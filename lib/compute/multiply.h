@@ -1,4 +1,4 @@
-/* The op table's matmul, for a single product. */
+/* Shorthand for the matmul operation with a single product: out = addend + scale * a b. */
 #pragma once
 
 #include "compute/backend.h"

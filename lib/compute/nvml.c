@@ -8,7 +8,8 @@
 #include "base/emit.h"
 #include "base/memory.h"
 
-/* The little that we use of nvml.h, which a machine that builds the programs need not have. 0 is success. */
+/* The few NVML declarations that we use, so that building needs no NVIDIA header. NVML returns 0 on
+ * success. */
 struct nvml_rates {
     unsigned compute, memory; /* per cent */
 };
@@ -21,24 +22,24 @@ struct nvml {
     int (*init)(void);
     int (*count)(unsigned *count);
     int (*driver)(char *version, unsigned length);
-    int (*find)(const char *bus, void **card);
-    int (*rates)(void *card, struct nvml_rates *rates);
-    int (*memory)(void *card, struct nvml_memory *memory);
+    int (*find)(const char *bus, void **gpu);
+    int (*rates)(void *gpu, struct nvml_rates *rates);
+    int (*memory)(void *gpu, struct nvml_memory *memory);
 };
 
 struct monitor {
     struct nvml nvml;
-    void *card;
+    void *gpu;
     char driver[80];
     pthread_t thread;
     sem_t stop;
 
-    pthread_mutex_t lock; /* of the rest */
-    long samples, utilisation, peak_utilisation;
+    pthread_mutex_t lock; /* guards the members below */
+    long samples, utilisation_sum, peak_utilisation;
     long total_bytes, peak_bytes;
 };
 
-static bool load(struct nvml *n)
+static bool load_nvml(struct nvml *n)
 {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
     return library && (n->init = dlsym(library, "nvmlInit_v2")) &&
@@ -53,28 +54,28 @@ int nvml_gpu_count(void)
 {
     struct nvml nvml;
     unsigned count;
-    return load(&nvml) && nvml.count(&count) == 0 ? (int)count : 0;
+    return load_nvml(&nvml) && nvml.count(&count) == 0 ? (int)count : 0;
 }
 
-/* Some cards and drivers answer only one of the two questions. */
+/* Some GPUs and drivers report only utilisation, or only memory. */
 static void sample(struct monitor *m)
 {
     struct nvml_rates rates;
     struct nvml_memory memory;
     pthread_mutex_lock(&m->lock);
-    if (m->nvml.rates(m->card, &rates) == 0) {
+    if (m->nvml.rates(m->gpu, &rates) == 0) {
         m->samples++;
-        m->utilisation += rates.compute;
+        m->utilisation_sum += rates.compute;
         m->peak_utilisation = MAX(m->peak_utilisation, (long)rates.compute);
     }
-    if (m->nvml.memory(m->card, &memory) == 0) {
+    if (m->nvml.memory(m->gpu, &memory) == 0) {
         m->total_bytes = (long)memory.total;
         m->peak_bytes = MAX(m->peak_bytes, (long)memory.used);
     }
     pthread_mutex_unlock(&m->lock);
 }
 
-static void *watch(void *monitor)
+static void *sample_until_stopped(void *monitor)
 {
     struct monitor *m = monitor;
     struct timespec next;
@@ -92,8 +93,8 @@ struct monitor *monitor_start(const char *bus)
     struct monitor *m = xcalloc(1, sizeof *m);
     pthread_mutex_init(&m->lock, NULL);
     sem_init(&m->stop, false, 0);
-    if (load(&m->nvml) && m->nvml.driver(m->driver, sizeof m->driver) == 0 &&
-        m->nvml.find(bus, &m->card) == 0 && pthread_create(&m->thread, NULL, watch, m) == 0)
+    if (load_nvml(&m->nvml) && m->nvml.driver(m->driver, sizeof m->driver) == 0 &&
+        m->nvml.find(bus, &m->gpu) == 0 && pthread_create(&m->thread, NULL, sample_until_stopped, m) == 0)
         return m;
     free(m);
     return NULL;
@@ -108,7 +109,7 @@ void monitor_stop(struct monitor *monitor)
     free(monitor);
 }
 
-static void emit_known(struct str *facts, const char *key, bool known, long value)
+static void emit_long_or_null(struct str *facts, const char *key, bool known, long value)
 {
     if (known)
         emit_long(facts, key, value);
@@ -127,10 +128,10 @@ void monitor_emit(struct monitor *m, struct str *facts)
     pthread_mutex_lock(&m->lock);
     emit_open(facts, "nvml", '{');
     emit_long(facts, "samples", m->samples);
-    emit_double(facts, "mean_utilisation_percent", (double)m->utilisation / (double)m->samples);
-    emit_known(facts, "peak_utilisation_percent", m->samples, m->peak_utilisation);
-    emit_known(facts, "peak_used_bytes", m->total_bytes, m->peak_bytes);
-    emit_known(facts, "total_bytes", m->total_bytes, m->total_bytes);
+    emit_double(facts, "mean_utilisation_percent", (double)m->utilisation_sum / (double)m->samples);
+    emit_long_or_null(facts, "peak_utilisation_percent", m->samples, m->peak_utilisation);
+    emit_long_or_null(facts, "peak_used_bytes", m->total_bytes, m->peak_bytes);
+    emit_long_or_null(facts, "total_bytes", m->total_bytes, m->total_bytes);
     emit_close(facts, '}');
     pthread_mutex_unlock(&m->lock);
 }

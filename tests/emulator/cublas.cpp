@@ -1,5 +1,5 @@
-/* cublasGemmEx by the rules of cuBLAS's manual: column-major, C = alpha op(A) op(B) + beta C, with op(A) m by
- * k. */
+/* An emulated cublasGemmEx, with the argument checks of cuBLAS's manual. Matrices are column-major, and C
+ * (m,n) = alpha op(A) op(B) + beta C, where op(A) is (m,k). */
 #include <cublas_v2.h>
 #include <cuda_bf16.h>
 
@@ -57,7 +57,8 @@ struct matrix {
     }
 };
 
-/* A few rows of C at a time, whose rows of A stay in the cache. With a beta of 0, C is not read. */
+/* Computes ROWS rows of C at a time, so that those rows of A stay in the cache. If beta is 0, C is not
+ * read. */
 void multiply(const matrix &c, const matrix &a, const matrix &b, long depth, float alpha, float beta)
 {
     constexpr long ROWS = 32;
@@ -112,7 +113,7 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
 
 const char *cublasGetStatusString(cublasStatus_t status)
 {
-    const char *texts[] = {"success", "an invalid value", "not supported", "not on this card"};
+    const char *texts[] = {"success", "an invalid value", "not supported", "not on this GPU"};
     return texts[status];
 }
 

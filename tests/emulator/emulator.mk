@@ -1,5 +1,5 @@
-# build/emulated/ is a folder of programs like bin/, whose card is the emulator. They are the product's own objects,
-# linked with the sanitizers' run time. The emulator itself checks its addresses, so only cuda/ is instrumented.
+# build/emulated/ holds programs like those in bin/, whose GPU is the emulator. They are the product's own objects,
+# linked with the sanitizers' run time. Only cuda/ is instrumented, since the emulator checks its own addresses.
 EMULATED := build/emulated
 EMULATED_PROGRAMS := $(addprefix $(EMULATED)/,lora-train model-train tree-train gen-move tokenize-pack pgn-sample op-cases)
 EMULATED_DRIVER := $(EMULATED)/libcuda.so.1 $(EMULATED)/libnvidia-ml.so.1
@@ -7,7 +7,7 @@ EMULATOR_FLAGS := $(CUDA_FLAGS) $(CUDA_HOST_FLAGS) -Itests/emulator/include -Wno
 SANITIZERS := -fsanitize=address,alignment -fno-sanitize-recover=all
 EMULATOR := $(patsubst %,build/%.o,$(wildcard tests/emulator/*.cpp))
 
-# The tests that plant faults name a copy of cuda/ here, and a folder for what comes of it.
+# tests/gpu/cuda-faults.bats overrides these, to build an altered copy of cuda/ in a folder of its own.
 KERNEL_SOURCE := cuda
 KERNEL_BUILD := $(EMULATED)
 KERNEL_OPTIMISATION := -O1

@@ -1,4 +1,4 @@
-/* What the card says of itself, and the emulator's settings. */
+/* The emulated GPU's properties and error strings, and the emulator's settings. */
 #include <cstdarg>
 #include <cstdio>
 
@@ -39,12 +39,12 @@ bool faulty(const char *fault)
 
 double capability()
 {
-    return setting("EMULATED_CARD", 8.6);
+    return setting("EMULATED_CAPABILITY", 8.6);
 }
 
 const char *cudaGetErrorString(cudaError_t status)
 {
-    const char *texts[] = {"no error",        "out of memory",  "the driver is too old", "no card",
+    const char *texts[] = {"no error",        "out of memory",  "the driver is too old", "no GPU",
                            "no kernel image", "no such kernel", "an illegal address"};
     return texts[status];
 }
@@ -62,14 +62,14 @@ cudaError_t cudaDriverGetVersion(int *version)
 
 cudaError_t cudaGetDeviceCount(int *count)
 {
-    *count = !faulty("no-card");
+    *count = !faulty("no-gpu");
     return faulty("old-driver") ? cudaErrorInsufficientDriver : *count ? cudaSuccess : cudaErrorNoDevice;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *about, int)
 {
     int tenths = (int)lround(10 * capability());
-    *about = {"Emulated card", tenths / 10, tenths % 10, 38};
+    *about = {"Emulated GPU", tenths / 10, tenths % 10, 38};
     return cudaSuccess;
 }
 

@@ -1,4 +1,5 @@
-/* Device memory, and pinned host memory. */
+/* Emulated device memory and pinned host memory. Each device allocation is a separate mapping with a poisoned
+ * red zone at each end, and is inaccessible except while the stream runs. */
 #include <map>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
@@ -8,14 +9,14 @@
 namespace
 {
 
-constexpr size_t FENCE = 1 << 16;
+constexpr size_t RED_ZONE = 1 << 16;
 using regions = std::map<const char *, size_t>;
 regions device, pinned;
 size_t used;
 
 size_t mapped_size(size_t bytes)
 {
-    return (bytes / FENCE + 3) * FENCE;
+    return (bytes / RED_ZONE + 3) * RED_ZONE;
 }
 
 bool within(const regions &all, const void *memory, size_t bytes)
@@ -50,7 +51,7 @@ bool is_host_pointer(uint64_t word)
 void open_device_memory(bool open)
 {
     for (auto [memory, bytes] : device)
-        mprotect((char *)memory - FENCE, mapped_size(bytes), open ? PROT_READ | PROT_WRITE : PROT_NONE);
+        mprotect((char *)memory - RED_ZONE, mapped_size(bytes), open ? PROT_READ | PROT_WRITE : PROT_NONE);
 }
 
 cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
@@ -71,11 +72,11 @@ cudaError_t cudaMalloc(void **memory, size_t bytes)
     size_t size = mapped_size(bytes);
     char *mapped = (char *)mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(mapped != MAP_FAILED, "the host is out of memory");
-    *memory = memset(mapped + FENCE, 0xff, bytes);
-    __asan_poison_memory_region(mapped, FENCE);
-    __asan_poison_memory_region(mapped + FENCE + bytes, size - FENCE - bytes);
+    *memory = memset(mapped + RED_ZONE, 0xff, bytes);
+    __asan_poison_memory_region(mapped, RED_ZONE);
+    __asan_poison_memory_region(mapped + RED_ZONE + bytes, size - RED_ZONE - bytes);
     mprotect(mapped, size, PROT_NONE);
-    device[mapped + FENCE] = bytes;
+    device[mapped + RED_ZONE] = bytes;
     used += bytes;
     return cudaSuccess;
 }
@@ -85,8 +86,8 @@ cudaError_t cudaFree(void *memory)
     auto found = device.find((char *)memory);
     require(found != device.end(), "freeing %p, which was not allocated", memory);
     drain();
-    __asan_unpoison_memory_region((char *)memory - FENCE, mapped_size(found->second));
-    munmap((char *)memory - FENCE, mapped_size(found->second));
+    __asan_unpoison_memory_region((char *)memory - RED_ZONE, mapped_size(found->second));
+    munmap((char *)memory - RED_ZONE, mapped_size(found->second));
     used -= found->second;
     device.erase(found);
     return cudaSuccess;

@@ -1,4 +1,4 @@
-/* The stream, and what can be put in it: copies, kernels, events and graphs. */
+/* The emulator's single stream, and the work that goes on it: copies, kernels, events and CUDA graphs. */
 #include <chrono>
 
 #include "emulator.h"
@@ -14,7 +14,7 @@ struct emulated_stream {
     std::vector<work> pending;
     emulated_graph *capture;
     int waits;
-    cudaError_t failure; /* sticks, as a real one does */
+    cudaError_t failure; /* sticky, as on a real GPU */
 };
 
 struct emulated_event {
@@ -22,56 +22,56 @@ struct emulated_event {
     bool reached;
 };
 
-static emulated_stream only;
+static emulated_stream the_stream;
 
 void submit(cudaStream_t stream, const char *event, const work &task)
 {
-    require(stream == &only, "%s is not on the program's stream, so nothing orders it", event);
-    if (!only.capture)
+    require(stream == &the_stream, "%s is not on the program's stream, so nothing orders it", event);
+    if (!the_stream.capture)
         trace(event);
-    (only.capture ? only.capture->tasks : only.pending).push_back(task);
+    (the_stream.capture ? the_stream.capture->tasks : the_stream.pending).push_back(task);
 }
 
 void require_no_capture(const char *what)
 {
-    require(!only.capture, "%s while a graph is being captured", what);
+    require(!the_stream.capture, "%s while a graph is being captured", what);
 }
 
 bool capturing()
 {
-    return only.capture;
+    return the_stream.capture;
 }
 
 cudaError_t stream_failure()
 {
-    return only.failure;
+    return the_stream.failure;
 }
 
 void drain()
 {
     require_no_capture("a wait");
-    if (only.pending.empty())
+    if (the_stream.pending.empty())
         return;
     trace("wait");
-    if (++only.waits == setting("EMULATED_FAULT", 0))
-        only.failure = cudaErrorIllegalAddress;
+    if (++the_stream.waits == setting("EMULATED_FAULT", 0))
+        the_stream.failure = cudaErrorIllegalAddress;
     open_device_memory(true);
-    for (size_t i = 0; i < only.pending.size() && !only.failure; i++)
-        only.pending[i]();
+    for (size_t i = 0; i < the_stream.pending.size() && !the_stream.failure; i++)
+        the_stream.pending[i]();
     open_device_memory(false);
-    only.pending.clear();
+    the_stream.pending.clear();
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned)
 {
-    *stream = &only;
+    *stream = &the_stream;
     return cudaSuccess;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t)
 {
     drain();
-    return only.failure;
+    return the_stream.failure;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream)
@@ -83,10 +83,11 @@ cudaError_t cudaMemsetAsync(void *memory, int byte, size_t bytes, cudaStream_t s
 {
     require_device(memory, bytes, "a memset");
     submit(stream, "memset", [=] { memset(memory, byte, bytes); });
-    return only.failure;
+    return the_stream.failure;
 }
 
-/* Pinned memory is read when the copy's turn comes. With any other, the call waits. */
+/* Pinned memory is not read until the stream reaches the copy. A copy with other host memory is
+ * synchronous. */
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream)
 {
@@ -95,10 +96,10 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
     submit(stream, up ? "upload" : "download", [=] { memcpy(to, from, bytes); });
     if (!is_pinned(up ? from : to))
         drain();
-    return only.failure;
+    return the_stream.failure;
 }
 
-/* The limits are those of every card from 7.5 on, for a kernel that has not asked for more shared memory. */
+/* Enforces the launch limits of compute capability 7.5 and later, with the default limit on shared memory. */
 cudaError_t emulate_launch(const cudaLaunchConfig_t &config, const std::vector<uint64_t> &argument_words,
                            const work &thread)
 {
@@ -112,7 +113,7 @@ cudaError_t emulate_launch(const cudaLaunchConfig_t &config, const std::vector<u
     for (uint64_t word : argument_words)
         require(!is_host_pointer(word), "a kernel is given a pointer to host memory");
     submit(config.stream, "launch", [=] { run_grid(config, thread); });
-    return only.failure;
+    return the_stream.failure;
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t *event)
@@ -127,7 +128,7 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, uns
             "an event is external in a graph, and only there");
     event->reached = false;
     submit(stream, "event", [=] { *event = {std::chrono::steady_clock::now(), true}; });
-    return only.failure;
+    return the_stream.failure;
 }
 
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t from, cudaEvent_t to)
@@ -169,7 +170,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *ready, cudaGraph_t gr
 
 cudaError_t cudaGraphUpload(cudaGraphExec_t, cudaStream_t)
 {
-    return only.failure;
+    return the_stream.failure;
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream)
@@ -178,7 +179,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream)
         for (const work &task : tasks)
             task();
     });
-    return only.failure;
+    return the_stream.failure;
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph)

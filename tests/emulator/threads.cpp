@@ -1,4 +1,6 @@
-/* A fibre for each thread of a block, with barriers, shuffles and shared memory. */
+/* Runs a kernel's grid, one block at a time. Each thread of the block is a fibre, which yields to the
+ * scheduler at every shuffle and barrier. The scheduler checks that the whole warp or block stopped at the
+ * same place. */
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -15,62 +17,64 @@ constexpr unsigned WARP = 32;
 constexpr size_t STACK_BYTES = 256 << 10;
 enum state { AT_SHUFFLE, AT_BARRIER, DONE };
 
-/* A caller must assume the worst of these: they return with other registers. */
+/* Stops GCC from assuming that these functions preserve any register, since they switch fibres. */
 #define SWITCHES __attribute__((noipa)) // NOLINT(clang-diagnostic-unknown-attributes): GCC's
 
-using place = void *[5];
+using jump_buffer = void *[5];
 struct fibre {
-    place resume;
+    jump_buffer resume;
     bool started;
     enum state state;
     int detail; /* a barrier's line, or a shuffle's distance */
-    uint64_t given, taken;
+    uint64_t sent, received;
 };
 
 fibre fibres[1024];
-place scheduler;
+jump_buffer scheduler;
 const work *kernel;
 bool backward;
 
-/* swapcontext makes two system calls, and there are millions of switches. */
-SWITCHES void go_to(place to)
+/* Fibres switch with __builtin_longjmp. swapcontext would make two system calls for each of millions of
+ * switches. */
+SWITCHES void jump_to(jump_buffer to)
 {
     __builtin_longjmp(to, 1);
 }
 
-SWITCHES void change(place from, place to)
+SWITCHES void switch_fibre(jump_buffer from, jump_buffer to)
 {
     if (!__builtin_setjmp(from))
-        go_to(to);
+        jump_to(to);
 }
 
-void stop(state why, int detail)
+void yield(state why, int detail)
 {
     fibre &self = fibres[threadIdx.x];
     self.state = why, self.detail = detail;
-    change(self.resume, scheduler);
+    switch_fibre(self.resume, scheduler);
 }
 
-void live()
+void fibre_main()
 {
-    for (;; stop(DONE, 0))
+    for (;; yield(DONE, 0))
         (*kernel)();
 }
 
-/* The stacks are staggered, or their tops would all want the same few lines of the cache. */
-SWITCHES void start(unsigned thread)
+/* Creates a thread's fibre and runs it until it yields. The stacks' tops are staggered against cache set
+ * conflicts. */
+SWITCHES void start_fibre(unsigned thread)
 {
     static ucontext_t context;
     getcontext(&context);
     void *stack = mmap(nullptr, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     context.uc_stack = {stack, 0, STACK_BYTES - thread % 61 * 832};
-    makecontext(&context, live, 0);
+    makecontext(&context, fibre_main, 0);
     fibres[thread].started = true;
     if (!__builtin_setjmp(scheduler))
         setcontext(&context);
 }
 
-unsigned in_turn(unsigned index, unsigned count)
+unsigned in_order(unsigned index, unsigned count)
 {
     return backward ? count - 1 - index : index;
 }
@@ -81,19 +85,21 @@ bool all_alike(const fibre *group, unsigned count)
                        [&](const fibre &f) { return f.state == group->state && f.detail == group->detail; });
 }
 
-/* Until it reaches a barrier or its end. */
+/* Runs the warp that begins at thread `first` until it reaches a barrier or finishes, performing its
+ * shuffles. */
 void run_warp(unsigned first)
 {
     for (fibre *lanes = fibres + first;;) {
         for (unsigned i = 0; i < WARP; i++) {
-            threadIdx.x = first + in_turn(i, WARP);
-            fibres[threadIdx.x].started ? change(scheduler, fibres[threadIdx.x].resume) : start(threadIdx.x);
+            threadIdx.x = first + in_order(i, WARP);
+            fibres[threadIdx.x].started ? switch_fibre(scheduler, fibres[threadIdx.x].resume)
+                                        : start_fibre(threadIdx.x);
         }
         require(all_alike(lanes, WARP), "only part of a warp reaches a shuffle or a barrier");
         if (lanes->state != AT_SHUFFLE)
             return;
         for (unsigned lane = 0; lane < WARP; lane++)
-            lanes[lane].taken = lanes[lane ^ lanes->detail].given;
+            lanes[lane].received = lanes[lane ^ lanes->detail].sent;
     }
 }
 
@@ -101,7 +107,7 @@ void run_block()
 {
     do {
         for (unsigned warp = 0; warp < blockDim.x / WARP; warp++)
-            run_warp(in_turn(warp, blockDim.x / WARP) * WARP);
+            run_warp(in_order(warp, blockDim.x / WARP) * WARP);
         require(all_alike(fibres, blockDim.x), "only part of a block reaches a barrier");
     } while (fibres->state != DONE);
 }
@@ -110,16 +116,16 @@ void run_block()
 
 void __syncthreads(int line)
 {
-    stop(AT_BARRIER, line);
+    yield(AT_BARRIER, line);
 }
 
 uint64_t emulate_shuffle(unsigned mask, uint64_t bits, int distance)
 {
     if (mask != 0xffffffff || (unsigned)distance >= WARP)
         require(false, "a shuffle that is not emulated");
-    fibres[threadIdx.x].given = bits;
-    stop(AT_SHUFFLE, distance);
-    return fibres[threadIdx.x].taken;
+    fibres[threadIdx.x].sent = bits;
+    yield(AT_SHUFFLE, distance);
+    return fibres[threadIdx.x].received;
 }
 
 void run_grid(const cudaLaunchConfig_t &config, const work &thread)

@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
-# Faults planted in a copy of cuda/ must fail the op cases, or the emulator proves nothing.
+# Mutation tests of the emulator: a fault planted in a copy of cuda/ must make the op cases fail.
+# Faults are planted by file name and source text, so update this file when cuda/ changes.
 # shellcheck disable=SC2154
 load ../support/common
 unsanitized
 unset ASAN_OPTIONS # the reports are expected, on stderr
 
-# plant FILE SED_SCRIPT [SOURCE]: builds ./out/ with that one change, which for a header reaches only SOURCE.
+# plant FILE SED_SCRIPT [SOURCE]: edits cuda/FILE and builds ./out/. If FILE is a header, only SOURCE is recompiled.
 plant() {
     rm -rf cuda out
     cp -rp "$root/cuda" cuda
@@ -20,22 +21,23 @@ plant() {
         KERNEL_OPTIMISATION='-O0 -fno-weak' WERROR= "$PWD/out/libchesspipe-cuda.so"
 }
 
-# caught CASE PATTERN: those op cases fail, and say so.
+# caught CASE PATTERN: the op cases whose names contain CASE fail, with output that matches PATTERN.
 caught() {
     run ! env -u CUDA_VISIBLE_DEVICES out/op-cases --device cuda --small --only "$1"
     [[ $output =~ $2 ]] || { echo "$output" && false; }
 }
 
+# without_barrier FILE N: prints a sed script that deletes the Nth __syncthreads of cuda/FILE.
 without_barrier() {
     echo "$(grep -n __syncthreads "$root/cuda/$1" | sed -n "$2s/:.*//p")d"
 }
 
 @test "a change that breaks nothing passes" {
-    plant norm.cu '1s/Operations/Kernels/'
+    plant norm.cu '1s/RMSNorm/RMS norm/'
     env -u CUDA_VISIBLE_DEVICES out/op-cases --device cuda --small --only rmsnorm
 }
 
-@test "each barrier of attention is missed" {
+@test "removing any barrier from attention is caught" {
     [[ $(grep -c __syncthreads "$root/cuda/attention.cu") == 4 ]]
     for barrier in 1 2 3 4; do
         plant attention.cu "$(without_barrier attention.cu "$barrier")"
@@ -43,7 +45,7 @@ without_barrier() {
     done
 }
 
-@test "each barrier of a block's sum is missed" {
+@test "removing any barrier from the block reduction is caught" {
     [[ $(grep -c __syncthreads "$root/cuda/kernel.cuh") == 2 ]]
     for barrier in 1 2; do
         plant kernel.cuh "$(without_barrier kernel.cuh "$barrier")" norm.cu
@@ -56,7 +58,7 @@ without_barrier() {
     caught matmul "cuBLAS failed .*: an invalid value"
 }
 
-@test "an overrun, a misaligned load and a host pointer are each stopped" {
+@test "an overrun, a misaligned load and a host pointer are each caught" {
     plant gather.cu 's/if (count)$/if (count >= 0)/'
     caught gathered "AddressSanitizer"
     plant kernel.cuh 's/return aligned && /return /' gather.cu
@@ -72,7 +74,7 @@ without_barrier() {
     caught rmsnorm "49153 bytes of shared memory"
 }
 
-@test "an upload that is never sent, or whose staging is reused too early, is noticed" {
+@test "an upload that is never sent, or whose staging is reused too early, is caught" {
     plant device.cpp 's/g->staged += bytes;//'
     caught rmsnorm "plain loops give"
     plant device.cpp '/cudaMemcpyHostToDevice/s/.*/(void)pinned, (void)device;/'

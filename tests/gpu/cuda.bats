@@ -5,14 +5,14 @@ load ../support/common
 unsanitized
 load ../support/model
 
-# The programs of this test see a card.
-plug_in() {
+# Switches this test to the programs that see the emulated GPU.
+use_emulator() {
     unset CUDA_VISIBLE_DEVICES
     bin=$root/build/emulated
 }
 
-# Short runs on short records, since the emulator is slow.
-brief() {
+# short_prompts [FAMILY]: selects a tiny model and truncates its prompts, since the emulator is slow.
+short_prompts() {
     use "${1:-qwen3}"
     jq -c '.prompt_ids |= .[-9:]' tokens.jsonl >brief.jsonl
     mv brief.jsonl tokens.jsonl
@@ -22,26 +22,26 @@ weights() {
     sha256sum <"$1/final/adapter_model.safetensors"
 }
 
-@test "every op case agrees with plain loops and with the CPU, at awkward sizes and real ones" {
-    plug_in
+@test "every op case agrees with plain loops and with the CPU, at random sizes and real sizes" {
+    use_emulator
     "$bin/op-cases" --device cuda >out || { cat out && false; }
     [[ $(grep -c '^ok' out) -ge 12 ]]
 }
 
-@test "scores, decoding, gradients and five steps are PyTorch's, and BF16 is as near" {
-    plug_in
+@test "scores, decoding, gradients and five steps match PyTorch in FP32 and BF16" {
+    use_emulator
     parity "$bin" cuda
 }
 
-@test "by default a merged model plays on a card as its adapter does" {
+@test "by default a merged model plays on a GPU as its adapter does" {
     "$bin/model-merge" --adapter "$BATS_FILE_TMPDIR/qwen3/adapter" --skip-check --out merged
-    plug_in
+    use_emulator
     play --model merged --device cuda --scores --selection legal-rerank --limit 1 >out.jsonl
     against qwen3 out.jsonl 'errors($want.scores[:1]) | max < 1e-3'
 }
 
 @test "Qwen2.5's biases and Llama 3.2's scaled RoPE give PyTorch's scores" {
-    plug_in
+    use_emulator
     parity "$bin" cuda qwen2 bf16
     for family in qwen2 llama3; do
         python3 "$root/tests/support/tiny_model.py" "$family" "$family"
@@ -50,14 +50,14 @@ weights() {
     done
 }
 
-@test "char and board models' scores, and the gradients of all their weights, are PyTorch's" {
-    plug_in
+@test "char and board models' scores, and the gradients of all their weights, match PyTorch" {
+    use_emulator
     scratch_parity "$bin" cuda "$fixtures/model-v1" scores gradients muon
 }
 
-@test "five steps and a decode are the CPU's" {
-    plug_in
-    brief
+@test "five training steps and decoding match the CPU" {
+    use_emulator
+    short_prompts
     for device in cpu cuda; do
         train "$device" --device "$device" --precision fp32 --max-steps 5 --learning-rate 1e-2 --batch-size 3
         play --adapter "$device/final" --device "$device" --precision fp32 --limit 3 | jq .raw_output >"$device.txt"
@@ -67,8 +67,8 @@ weights() {
 }
 
 @test "a run repeats bit for bit, however it is launched and scheduled, and across a resume" {
-    plug_in
-    brief
+    use_emulator
+    short_prompts
     options=(--max-steps 4 --save-every 2)
     train graphs "${options[@]}" --manifest graphs.json
     CHESSPIPE_CUDA=launches EMULATED_FAULT=other-order train singly "${options[@]}" --manifest singly.json
@@ -85,8 +85,8 @@ weights() {
 }
 
 @test "a step is two uploads, one graph, the update and one wait, and allocates nothing" {
-    plug_in
-    brief
+    use_emulator
+    short_prompts
     for steps in 4 7; do
         EMULATED_TRACE=trace-$steps train "run-$steps" --max-steps "$steps" --eval-limit 0
     done
@@ -95,15 +95,15 @@ weights() {
     [[ $(more launch),$(more allocate),$(more instantiate) == 9,0,0 ]]
 }
 
-@test "Muon's many products are replayed too, though the rate changes" {
-    plug_in
-    brief llama
+@test "Muon's many products are replayed too, though the learning rate changes" {
+    use_emulator
+    short_prompts llama
     train run --optimizer muon --max-steps 6 --eval-limit 0 --manifest m.json
     holds m.json '.[0].device | .graphs <= 2 and .graph_replays >= 4'
 }
 
 @test "batches of many sizes share a few graphs, in training and in decoding" {
-    plug_in
+    use_emulator
     use llama
     jq -c '.prompt_ids |= .[-8 - input_line_number:]' tokens.jsonl >varied.jsonl
     mv varied.jsonl tokens.jsonl
@@ -114,10 +114,10 @@ weights() {
     holds m.json '.[0].device | .graphs == 1 and .graph_replays >= 5'
 }
 
-@test "the manifest has the card, its driver, its memory and NVML's samples" {
-    plug_in
-    brief
-    CHESSPIPE_CUDA=profile fails_with 0 "using Emulated card (CUDA, sm_86, 38 SMs, cuBLAS 130000) in bf16" \
+@test "the manifest has the GPU, its driver, its memory and NVML's samples" {
+    use_emulator
+    short_prompts
+    CHESSPIPE_CUDA=profile fails_with 0 "using Emulated GPU (CUDA, sm_86, 38 SMs, cuBLAS 130000) in bf16" \
         train run --max-steps 3 --eval-limit 0 --manifest m.json
     holds m.json '.[0] | .training.planned_bytes as $planned | .device | .name == "cuda" and .driver == "emulated" and
         .cuda_driver == 13000 and .peak_memory_bytes == $planned and $planned > 48 * 1048576 and
@@ -127,20 +127,20 @@ weights() {
     holds run.jsonl ".[-1].memory_bytes == $(jq .device.peak_memory_bytes m.json)"
 }
 
-@test "a card without BF16 computes in FP32, and goes on with a run that did not" {
-    plug_in
-    brief llama
+@test "a GPU without BF16 computes in FP32, and resumes a BF16 run" {
+    use_emulator
+    short_prompts llama
     train run --max-steps 2 --save-every 1
-    export EMULATED_CARD=7.5
+    export EMULATED_CAPABILITY=7.5
     fails_with 0 ") in fp32" play --model "$model" --limit 1
     fails_with 0 "has no BF16 arithmetic" train moved --max-steps 2 --resume-from run/checkpoints/step-000001
     [[ $stderr == *"results will differ by rounding"* ]]
     "$bin/op-cases" --device cuda --only matmul --small --cases 20
 }
 
-@test "the plan keeps 512 MiB free, and a batch that still does not fit is halved" {
-    plug_in
-    brief
+@test "the memory plan keeps 512 MiB free, and a batch that still does not fit is halved" {
+    use_emulator
+    short_prompts
     train roomy --max-steps 1 --precision fp32 --manifest roomy.json
     kib=$(jq '.training.planned_bytes / 1024 | floor' roomy.json)
     EMULATED_FREE=$((512 + kib / 1024)) train planned --max-steps 1 --precision fp32 --manifest planned.json
@@ -149,7 +149,7 @@ weights() {
         [[false, false], [true, true], [true, true]]'
     tensors gradient refused roomy "" 2e-5
     EMULATED_FREE=550 fails_with 1 "one position at a time is too much" train none
-    [[ $stderr == *"on the Emulated card: free some of its memory, or give --device cpu" ]]
+    [[ $stderr == *"The device is the Emulated GPU: free some of its memory, or give --device cpu" ]]
     EMULATED_FREE=$((256 + kib / 1024)) train spared --max-steps 1 --precision fp32 --memory-limit 8G --manifest spared.json
     holds spared.json '.[0].training.out_of_memory_retries > 0'
 
@@ -160,19 +160,19 @@ weights() {
     same <(jq .move roomy.jsonl) <(jq .move tight.jsonl)
 }
 
-@test "a card that cannot be used stops training, unless the CPU is asked for, and play falls back" {
-    plug_in
-    brief llama
+@test "a GPU that cannot be used stops training, unless the CPU is asked for, and gen-move falls back to the CPU" {
+    use_emulator
+    short_prompts llama
     unusable() {
         fails_with 1 "--device cuda: $1" train run --device cuda
-        fails_with 1 "there is an NVIDIA card, but $1" train run
+        fails_with 1 "there is an NVIDIA GPU, but $1" train run
         [[ $stderr == *"--device cpu"* && ! -e run ]]
-        fails_with 0 "there is an NVIDIA card, but $1" play --model "$model" --limit 1
+        fails_with 0 "there is an NVIDIA GPU, but $1" play --model "$model" --limit 1
         [[ $stderr == *"thread"* ]]
         fails_with 0 thread train "$(mktemp -d -p .)" --device cpu --max-steps 1
     }
     EMULATED_FAULT=old-driver unusable "the driver is for CUDA 12.4, and this build needs one for CUDA 13"
-    EMULATED_CARD=6.1 unusable "this build, with CUDA 13, has no code for the Emulated card (sm_61, 38 SMs)"
+    EMULATED_CAPABILITY=6.1 unusable "this build, with CUDA 13, has no code for the Emulated GPU (sm_61, 38 SMs)"
     EMULATED_ROOM=1 unusable "CUDA failed (starting): out of memory"
     CHESSPIPE_CUDA=fast unusable "CHESSPIPE_CUDA is one of graphs|launches|profile, not 'fast'"
     mkdir bare
@@ -182,23 +182,23 @@ weights() {
     bin=$PWD/bare unusable "libchesspipe-cuda.so is of build 9.9.9"
 }
 
-@test "with no card, or a hidden one, the CPU is taken and named" {
-    plug_in
-    brief llama
-    EMULATED_FAULT=no-card fails_with 1 "--device cuda: CUDA failed (looking for a card): no card" train run --device cuda
+@test "with no GPU, or a hidden GPU, the CPU is used and named" {
+    use_emulator
+    short_prompts llama
+    EMULATED_FAULT=no-gpu fails_with 1 "--device cuda: CUDA failed (looking for a GPU): no GPU" train run --device cuda
     for hiding in "" -1; do
-        CUDA_VISIBLE_DEVICES=$hiding fails_with 1 "CUDA_VISIBLE_DEVICES hides every card" train run --device cuda
+        CUDA_VISIBLE_DEVICES=$hiding fails_with 1 "CUDA_VISIBLE_DEVICES hides every GPU" train run --device cuda
         CUDA_VISIBLE_DEVICES=$hiding fails_with 0 " kernels, " train "run$hiding" --max-steps 1
         [[ $stderr != *NVIDIA* ]]
     done
-    ! grep -qs 'v000010DE.*bc03' /sys/bus/pci/devices/*/modalias || skip "this machine has a card"
-    EMULATED_FAULT=no-card fails_with 0 " kernels, " train absent --max-steps 1
+    ! grep -qs 'v000010DE.*bc03' /sys/bus/pci/devices/*/modalias || skip "this machine has a GPU"
+    EMULATED_FAULT=no-gpu fails_with 0 " kernels, " train absent --max-steps 1
     [[ $stderr != *NVIDIA* ]]
 }
 
-@test "whenever the card fails, the run says so, and what it saved is sound" {
-    plug_in
-    brief llama
+@test "whenever the GPU fails, the run says so, and resumes to the same weights" {
+    use_emulator
+    short_prompts llama
     options=(--max-steps 2 --save-every 1 --eval-limit 0 --batch-size 1)
     EMULATED_TRACE=trace train whole "${options[@]}"
     waits=$(grep -cx wait trace)
@@ -211,9 +211,9 @@ weights() {
     EMULATED_FAULT=1 fails_with 1 "an illegal address" play --model "$model"
 }
 
-@test "a card that fails while the model loads is not taken for a full one" {
-    plug_in
-    # Its embedding is more than one upload can stage, so loading waits.
+@test "a GPU that fails while the model loads is not reported as out of memory" {
+    use_emulator
+    # This model's embedding is larger than the staging buffer, so loading has to wait for the stream.
     python3 - "$root/tests/support" <<'PYTHON'
 import sys
 sys.path.append(sys.argv[1])
@@ -236,14 +236,14 @@ PYTHON
     done
 }
 
-@test "nvcc's build loads, and refuses a driver that is not one" {
+@test "nvcc's build loads, and refuses a mock driver" {
     [[ -e $bin/libchesspipe-cuda.so ]] || skip "it was not built"
     run -1 grep -c EMULATED_ "$bin/libchesspipe-cuda.so"
     nm -D --defined-only "$bin/libchesspipe-cuda.so" | grep ' T ' >exported
     [[ $(cut -d' ' -f3 exported) == cuda_open ]]
-    brief llama
+    short_prompts llama
     mkdir driver
     cp "$root"/build/emulated/lib{cuda,nvidia-ml}.so.1 driver
     unset CUDA_VISIBLE_DEVICES
-    LD_LIBRARY_PATH=driver fails_with 1 "there is an NVIDIA card, but the driver is for CUDA" train run
+    LD_LIBRARY_PATH=driver fails_with 1 "there is an NVIDIA GPU, but the driver is for CUDA" train run
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# gpu-check's own logic, from a carried folder, on the CPU and the emulator. PyTorch is missing or mocked.
+# The logic of gpu-check, run from a copy of the GPU kit, on the CPU and the emulator. PyTorch is missing or mocked.
 # shellcheck disable=SC2016,SC2154
 load ../support/common
 unsanitized
@@ -10,7 +10,7 @@ setup_file() {
     cp "$root/tests/support/mock_peer.py" "$BATS_FILE_TMPDIR/mocked/bench/peer.py"
 }
 
-# check STATUS ARGUMENT...
+# check STATUS ARGUMENT...: runs gpu_check.py, which must exit with STATUS.
 check() {
     mkdir -p tools
     echo 'raise ImportError("no tokenizers here")' >tools/tokenizers.py
@@ -23,20 +23,20 @@ on_emulator() {
     check "$1" --programs "$root/build/emulated" "${@:2}"
 }
 
-# sanitizer SCRIPT: a compute-sanitizer that does that.
+# sanitizer SCRIPT: installs a mock compute-sanitizer that runs SCRIPT.
 sanitizer() {
     mkdir -p tools
     printf '#!/bin/sh\n%s\n' "$1" >tools/compute-sanitizer
     chmod +x tools/compute-sanitizer
 }
 
-@test "with no card nothing passes, and the file says why" {
+@test "with no GPU nothing passes, and the file says why" {
     run -2 make -sC "$BATS_FILE_TMPDIR/a kit" gpu-check ARGS="--out $PWD/result.json"
     holds result.json '.[0] | .status == "incomplete" and (.steps | all(.status == "skipped")) and
-        (.steps.device.reason | test("hides every card")) and all(.targets[]; .status == "not judged")'
+        (.steps.device.reason | test("hides every GPU")) and all(.targets[]; .status == "not judged")'
 }
 
-@test "on the CPU the cases and parity pass, and what needs a card or PyTorch is skipped" {
+@test "on the CPU the cases and parity pass, and what needs a GPU or PyTorch is skipped" {
     check 3 --device cpu
     holds gpu-check.json '.[0] | .status == "incomplete" and
         (.steps | with_entries(select(.value.status == "passed")) | keys) == ["bf16-parity", "device", "op-cases", "parity"] and
@@ -60,7 +60,7 @@ sanitizer() {
     holds gpu-check.json '.[0].steps | (."op-cases".reason | test("more than 5 seconds")) and .parity.status == "passed"'
 }
 
-@test "a card that is there and cannot be used is a failure" {
+@test "a GPU that is there and cannot be used is a failure" {
     EMULATED_FAULT=old-driver on_emulator 1
     holds gpu-check.json '.[0].steps.device.reason | test("the driver is for CUDA 12.4")'
 }
@@ -75,7 +75,7 @@ sanitizer() {
     holds gpu-check.json '.[0].steps | all(.training, .rerank; .reason | test("did not do the same work"))'
 }
 
-@test "on a card, a whole step is the CPU's, graphs change nothing, and each kernel is profiled" {
+@test "on a GPU, a whole step matches the CPU, graphs change nothing, and each kernel is profiled" {
     kit=mocked
     on_emulator 3 full-size repeats profile
     holds gpu-check.json '.[0].steps | (."full-size".figures | .fp32 < 1e-4 and .bf16 > 1e-3) and .repeats.status == "passed" and
@@ -85,7 +85,7 @@ sanitizer() {
 @test "compute-sanitizer passes only if it ran and found nothing" {
     sanitizer 'echo "========= ERROR SUMMARY: 0 errors ($*)"'
     on_emulator 3 racecheck
-    holds gpu-check.json '.[0].steps | .device.figures.processor == "Emulated card" and
+    holds gpu-check.json '.[0].steps | .device.figures.processor == "Emulated GPU" and
         (.racecheck | .status == "passed" and (.figures | length == 3 and all(test("--tool racecheck --error-exitcode 1 .*kns=chesspipe .*--device cuda"))))'
     sanitizer 'echo "========= ERROR SUMMARY: 2 errors"; exit 1'
     on_emulator 1 memcheck
@@ -96,8 +96,8 @@ sanitizer() {
     holds gpu-check.json '.[0].steps.memcheck | .status == "skipped" and (.reason | test("does not support"))'
 }
 
-@test "a card without BF16 skips that step" {
-    EMULATED_CARD=7.5 on_emulator 3 bf16-parity
+@test "a GPU without BF16 skips the bf16-parity step" {
+    EMULATED_CAPABILITY=7.5 on_emulator 3 bf16-parity
     holds gpu-check.json '.[0].steps."bf16-parity" | .status == "skipped" and (.reason | test("no BF16"))'
 }
 

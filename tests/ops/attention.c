@@ -1,9 +1,10 @@
-/* Attention over random forests, against walks up the tree, and over groups whose members all see each other.
- */
+/* Attention, forward and backward. In a random forest, the reference finds each query's keys by walking up
+ * its tree, independently of the tree attention mask. Bidirectional groups, such as boards, are tested
+ * too. */
 #include "harness.h"
 #include "transformer/pass.h"
 
-static void grow_at_random(struct forest *forest)
+static void build_random_forest(struct forest *forest)
 {
     int tokens[150];
     for (int chains = 1 + below(8); chains > 0; chains--) {
@@ -16,8 +17,9 @@ static void grow_at_random(struct forest *forest)
     forest_assign_slots(forest);
 }
 
-/* An instruction, eight positions under it, and three answers under each. */
-static void grow_a_step(struct forest *forest)
+/* The shape of a training step: a shared instruction, eight positions under it, and three answers under
+ * each. */
+static void build_training_forest(struct forest *forest)
 {
     static const int tokens[52];
     int instruction = forest_add_tokens(forest, NO_NODE, tokens, 25, false);
@@ -43,32 +45,32 @@ static struct attention_mask upload_pass(struct forest *forest)
 }
 
 struct heads {
-    int dim, sharing, kv_heads;
+    int dim, heads_per_kv, kv_heads;
     int period; /* 0 for no bias */
     struct random_dropout dropout;
-    struct dx_cast q, k, v, out, lse, dout, dq, dk, dv, bias, dbias;
+    struct test_mat q, k, v, out, lse, dout, dq, dk, dv, bias, dbias;
 };
 
-static void draw_values(struct heads *h, enum dtype type, int rows, int slots)
+static void fill_random(struct heads *h, enum dtype type, int rows, int slots)
 {
-    int heads = h->kv_heads * h->sharing;
-    struct dx_cast *of_queries[] = {&h->q, &h->dout, &h->out, &h->dq},
-                   *of_keys[] = {&h->k, &h->v, &h->dk, &h->dv};
+    int heads = h->kv_heads * h->heads_per_kv;
+    struct test_mat *of_queries[] = {&h->q, &h->dout, &h->out, &h->dq},
+                    *of_keys[] = {&h->k, &h->v, &h->dk, &h->dv};
     for (int i = 0; i < 4; i++) {
-        *of_queries[i] = random_twin(type, rows, heads * h->dim, i < 2 ? 3 : 0);
-        *of_keys[i] = random_twin(type, slots, h->kv_heads * h->dim, i < 2 ? 3 : 0);
+        *of_queries[i] = random_mat(type, rows, heads * h->dim, i < 2 ? 3 : 0);
+        *of_keys[i] = random_mat(type, slots, h->kv_heads * h->dim, i < 2 ? 3 : 0);
     }
-    h->lse = random_twin(F32, rows, heads, 0);
+    h->lse = random_mat(F32, rows, heads, 0);
     if (h->period) {
-        h->bias = random_twin(F32, heads, h->period * h->period, 3);
-        h->dbias = random_twin(F32, heads, h->period * h->period, 1);
+        h->bias = random_mat(F32, heads, h->period * h->period, 3);
+        h->dbias = random_mat(F32, heads, h->period * h->period, 1);
     }
 }
 
-/* The sizes that have kernels of their own come often. */
-static int draw_dim(void)
+/* Favours the head sizes that have specialised kernels. */
+static int random_head_dim(void)
 {
-    return below(2) ? sized(MAX_HEAD_DIM, 0) : below(2) ? 16 : 64 << below(3);
+    return below(2) ? pick_size(MAX_HEAD_DIM, 0) : below(2) ? 16 : 64 << below(3);
 }
 
 static double dot(const double *a, const double *b, int count)
@@ -84,10 +86,11 @@ struct query {
     int *keys, count; /* the slots that it sees */
 };
 
-/* One head of one query, both ways. */
+/* The reference for one head of one query, forward and backward. */
 static void plain_head(const struct heads *h, const struct query *query, int head)
 {
-    int dim = h->dim, row = query->row, at = head * dim, key_at = head / h->sharing * dim, period = h->period;
+    int dim = h->dim, row = query->row, at = head * dim, key_at = head / h->heads_per_kv * dim,
+        period = h->period;
     const double *q = &AT(h->q, row, at), *dout = &AT(h->dout, row, at);
     double total = 0, scale = 1 / sqrt(dim), *out = &AT(h->out, row, at);
     double *weights = xcalloc(query->count, sizeof *weights);
@@ -105,15 +108,15 @@ static void plain_head(const struct heads *h, const struct query *query, int hea
         for (int j = 0; j < query->count; j++) {
             int key = query->keys[j];
             const double *k = &AT(h->k, key, key_at), *v = &AT(h->v, key, key_at);
-            double share = weights[j] / total;
-            double gain = dropout_gain(&h->dropout, h->lse.cols * query->slot + head, key);
-            double dscore = share * (gain * dot(dout, v, dim) - delta);
+            double prob = weights[j] / total;
+            double factor = dropout_factor(&h->dropout, h->lse.cols * query->slot + head, key);
+            double dscore = prob * (factor * dot(dout, v, dim) - delta);
             for (int d = 0; d < dim && !backward; d++)
-                out[d] += gain * share * v[d];
+                out[d] += factor * prob * v[d];
             for (int d = 0; d < dim && backward; d++) {
                 AT(h->dq, row, at + d) += scale * dscore * k[d];
                 AT(h->dk, key, key_at + d) += scale * dscore * q[d];
-                AT(h->dv, key, key_at + d) += gain * share * dout[d];
+                AT(h->dv, key, key_at + d) += factor * prob * dout[d];
             }
             if (period && backward)
                 AT(h->dbias, head, pairs[j]) += dscore;
@@ -137,31 +140,34 @@ static void compare(const struct heads *h, struct attention_mask mask, bool whol
     AGREES(h->out, 1e-5), AGREES(h->lse, 1e-5);
     if (!whole)
         return;
-    twin_upload(h->out); /* the backward pass reads it, so both must have rounded it alike */
-    OP(attention_backward, h->dq.mat, h->dk.mat, h->dv.mat, random_twin(F32, h->lse.rows, h->lse.cols, 1).mat,
+    upload_values(h->out); /* the backward pass reads out, so both sides must round it alike */
+    OP(attention_backward, h->dq.mat, h->dk.mat, h->dv.mat, random_mat(F32, h->lse.rows, h->lse.cols, 1).mat,
        h->dout.mat, &a);
     AGREES(h->dq, 1e-4), AGREES(h->dk, 1e-4), AGREES(h->dv, 1e-4);
     if (h->period)
         AGREES(h->dbias, 1e-4);
 }
 
+/* With `whole`, every slot is a query, and the gradients are checked too. Otherwise a random subset of the
+ * slots are queries, as in decoding. */
 static void check_tree(bool whole, int period, float dropout)
 {
     struct forest forest = {0};
-    rig.real ? grow_a_step(&forest) : grow_at_random(&forest);
+    harness.real ? build_training_forest(&forest) : build_random_forest(&forest);
     int slots = forest.count, rows = 0, *node_of_row = scratch(slots, sizeof(int));
     for (int slot = 0; slot < slots; slot++)
         for (int i = 0; i < slots; i++)
             if (forest.nodes[i].slot == slot && (forest.nodes[i].pending = whole || !slot || !below(5)))
                 node_of_row[rows++] = i;
 
-    struct heads h = {.dim = period || dropout > 0 ? sized(24, 0) : draw_dim(), .period = period};
-    h.sharing = sized(3, HEADS / KEY_HEADS);
-    h.kv_heads = sized(2, KEY_HEADS);
-    if (rig.real) /* the second is SmolLM2's, with one of its three key heads */
-        h.dim = HEAD_DIM / rig.real, h.sharing += rig.real - 1, h.kv_heads = rig.real == 1 ? h.kv_heads : 1;
+    struct heads h = {.dim = period || dropout > 0 ? pick_size(24, 0) : random_head_dim(), .period = period};
+    h.heads_per_kv = pick_size(3, HEADS / KV_HEADS);
+    h.kv_heads = pick_size(2, KV_HEADS);
+    if (harness.real) /* real case 2 is SmolLM2's shape, with one of its three KV heads */
+        h.dim = HEAD_DIM / harness.real, h.heads_per_kv += harness.real - 1,
+        h.kv_heads = harness.real == 1 ? h.kv_heads : 1;
     h.dropout = random_dropout(dropout);
-    draw_values(&h, either_type(), rows, slots);
+    fill_random(&h, random_type(), rows, slots);
     int *keys = scratch(slots, sizeof *keys);
     for (int row = 0; row < rows; row++) {
         struct query query = {row, forest.nodes[node_of_row[row]].slot, keys, 0};
@@ -190,7 +196,7 @@ void attention_in_a_tree_takes_a_bias_and_dropout(void)
     check_tree(whole, period, period && below(2) ? 0 : 0.3f);
 }
 
-/* A pass over every slot, where slot j is in the group [begin[j], end[j]). */
+/* The mask of a pass over every slot, where slot j belongs to the group [begin[j], end[j]). */
 static struct attention_mask upload_groups(const int *begin, const int *end, int slots)
 {
     int blocks = CEIL_DIV(slots, QUERY_BLOCK), count = 0, *slot = scratch(slots, sizeof(int));
@@ -210,41 +216,42 @@ struct groups {
     float dropout;
 };
 
-static struct groups draw_groups(void)
+static struct groups random_groups(void)
 {
     static const struct groups real[] = {
         {3, SQUARES, BOARD_HEADS, BOARD_WIDTH / BOARD_HEADS, 0},
-        {BOARDS, QUERY_BLOCK, 1, 16, 0}, /* so many that CUDA sums dbias in two rounds */
+        {BOARDS, QUERY_BLOCK, 1, 16, 0}, /* enough for CUDA to reduce dbias in two stages */
         {1, SQUARES, 2, 64, 0.05f},      /* KinGPT's heads */
         {3, QUERY_BLOCK, 1, MAX_HEAD_DIM, 0.05f},
     };
-    if (rig.real)
-        return real[rig.real - 1];
-    struct groups g = {.dim = below(3) ? sized(16, 0) : draw_dim()};
-    g.period = QUERY_BLOCK * sized(g.dim > 16 ? 2 : 4, 0);
-    g.count = sized(g.period > 32 ? 2 : 4, 0);
-    g.heads = sized(2, 0);
+    if (harness.real)
+        return real[harness.real - 1];
+    struct groups g = {.dim = below(3) ? pick_size(16, 0) : random_head_dim()};
+    g.period = QUERY_BLOCK * pick_size(g.dim > 16 ? 2 : 4, 0);
+    g.count = pick_size(g.period > 32 ? 2 : 4, 0);
+    g.heads = pick_size(2, 0);
     g.dropout = below(3) ? 0 : 0.3f;
     return g;
 }
 
-/* The groups are whole periods, as boards are, or of any size; some lone slots follow, as padding does. */
-void attention_in_groups_looks_both_ways(void)
+/* The groups are either whole periods, like boards, or of random sizes. Single slots may follow, like
+ * padding. */
+void attention_in_groups_is_bidirectional(void)
 {
-    struct groups g = draw_groups();
+    struct groups g = random_groups();
     int period = g.period, grouped = period * g.count, slots = grouped + (below(2) ? below(33) : 0);
     int *begin = scratch(slots, sizeof(int)), *end = scratch(slots, sizeof(int));
-    bool regular = below(2) || rig.real;
+    bool regular = below(2) || harness.real;
     for (int first = 0, size; first < slots; first += size) {
         size = first >= grouped ? 1 : regular ? period : 1 + below(MIN(grouped - first, 70));
         for (int j = first; j < first + size; j++)
             begin[j] = first, end[j] = first + size;
     }
 
-    struct heads h = {.dim = g.dim, .kv_heads = g.heads, .period = below(4) || rig.real ? period : 0};
-    h.sharing = sized(2, 1);
+    struct heads h = {.dim = g.dim, .kv_heads = g.heads, .period = below(4) || harness.real ? period : 0};
+    h.heads_per_kv = pick_size(2, 1);
     h.dropout = random_dropout(g.dropout);
-    draw_values(&h, either_type(), slots, slots);
+    fill_random(&h, random_type(), slots, slots);
     int *keys = scratch(slots, sizeof *keys);
     for (int row = 0; row < slots; row++) {
         struct query query = {row, row, keys, 0};

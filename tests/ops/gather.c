@@ -1,70 +1,72 @@
-/* Copies. */
+/* Operations that move rows: upload, download, zero, copy, gather, scatter, gather_add and scatter_add. */
 #include "harness.h"
 
 void rows_are_copied_gathered_scattered_and_zeroed(void)
 {
-    int rows = sized(500, ROWS), cols = sized(200, WIDTH), *index = scratch(rows, sizeof *index);
+    int rows = pick_size(500, ROWS), cols = pick_size(200, WIDTH), *index = scratch(rows, sizeof *index);
     for (int n = 0; n < rows; n++)
         index[n] = 2 * (rows - n) - 1 - below(2);
     struct mat list = list_of(I32, index, rows);
-    struct dx_cast table = random_twin(either_type(), 2 * rows, cols, 1);
-    struct dx_cast picked = random_twin(either_type(), rows, cols, 1);
-    struct dx_cast spread = random_twin(either_type(), 2 * rows, cols, 1);
-    struct dx_cast copy = random_twin(either_type(), rows, cols, 1);
+    struct test_mat table = random_mat(random_type(), 2 * rows, cols, 1);
+    struct test_mat gathered = random_mat(random_type(), rows, cols, 1);
+    struct test_mat scattered = random_mat(random_type(), 2 * rows, cols, 1);
+    struct test_mat copy = random_mat(random_type(), rows, cols, 1);
     for (int n = 0; n < rows; n++)
         for (int i = 0; i < cols; i++) {
-            AT(picked, n, i) = rounded(AT(table, index[n], i), picked.mat.type);
-            AT(spread, index[n], i) = AT(copy, n, i) = AT(picked, n, i);
+            AT(gathered, n, i) = rounded(AT(table, index[n], i), gathered.mat.type);
+            AT(scattered, index[n], i) = AT(copy, n, i) = AT(gathered, n, i);
         }
-    OP(gather, picked.mat, table.mat, list);
-    OP(scatter, spread.mat, picked.mat, list);
-    OP(copy, &(struct mat_copy){copy.mat, picked.mat}, 1);
+    OP(gather, gathered.mat, table.mat, list);
+    OP(scatter, scattered.mat, gathered.mat, list);
+    OP(copy, &(struct mat_copy){copy.mat, gathered.mat}, 1);
     OP(zero, table.mat);
     memset(table.values, 0, sizeof(double) * 2 * rows * cols);
-    AGREES(picked, 0), AGREES(spread, 0), AGREES(copy, 0), AGREES(table, 0);
+    AGREES(gathered, 0), AGREES(scattered, 0), AGREES(copy, 0), AGREES(table, 0);
 }
 
-/* The real tables are a board's pieces, and one too large for CUDA's scratch to hold twice. */
+/* The real sizes are the board model's piece embedding, and a table too large for two copies in CUDA's
+ * scratch. */
 void rows_are_added_by_an_index_that_repeats(void)
 {
-    int rows = sized(3000, rig.real == 1 ? BOARDS * SQUARES : 100),
-        entries = sized(70, rig.real == 1 ? 16 : 2100);
-    int cols = sized(100, rig.real == 1 ? BOARD_WIDTH : WIDTH), *index = scratch(rows, sizeof *index);
-    struct dx_cast table = random_twin(either_type(), entries, cols, 1),
-                   picked = random_twin(F32, rows, cols, 1);
-    struct dx_cast in = random_twin(either_type(), rows, cols, 1), sums = random_twin(F32, entries, cols, 1);
+    int rows = pick_size(3000, harness.real == 1 ? BOARDS * SQUARES : 100),
+        entries = pick_size(70, harness.real == 1 ? 16 : 2100);
+    int cols = pick_size(100, harness.real == 1 ? BOARD_WIDTH : WIDTH), *index = scratch(rows, sizeof *index);
+    struct test_mat table = random_mat(random_type(), entries, cols, 1),
+                    gathered = random_mat(F32, rows, cols, 1);
+    struct test_mat in = random_mat(random_type(), rows, cols, 1), sums = random_mat(F32, entries, cols, 1);
     for (int n = 0; n < rows; n++) {
         index[n] = below(2) ? entries - 1 : below(entries);
         for (int i = 0; i < cols; i++) {
-            AT(picked, n, i) += AT(table, index[n], i);
+            AT(gathered, n, i) += AT(table, index[n], i);
             AT(sums, index[n], i) += AT(in, n, i);
         }
     }
     struct mat list = list_of(I32, index, rows);
-    OP(gather_add, picked.mat, table.mat, list);
+    OP(gather_add, gathered.mat, table.mat, list);
     OP(scatter_add, sums.mat, in.mat, list);
-    AGREES(picked, TIGHT), AGREES(sums, TIGHT);
+    AGREES(gathered, TIGHT), AGREES(sums, TIGHT);
 }
 
-/* The first, which has gaps between its rows, goes to the host and back before. */
+/* The first source is also downloaded and uploaded again, to test transfers of a matrix with gaps between
+ * rows. */
 void many_matrices_are_copied_at_once(void)
 {
-    int count = rig.real ? 70 : 1 + below(150);
-    struct dx_cast *twins = scratch(count, sizeof *twins);
-    struct mat_copy *transfers = scratch(count, sizeof *transfers);
+    int count = harness.real ? 70 : 1 + below(150);
+    struct test_mat *outputs = scratch(count, sizeof *outputs);
+    struct mat_copy *copies = scratch(count, sizeof *copies);
     for (int i = 0; i < count; i++) {
-        int rows = sized(20, RANK), cols = sized(300, i % 2 ? WIDTH : MLP);
-        struct dx_cast from = random_twin(F32, rows, cols, 1);
-        twins[i] = random_twin(either_type(), rows, cols, 1);
-        twins[i].values = from.values;
-        transfers[i] = (struct mat_copy){twins[i].mat, from.mat};
+        int rows = pick_size(20, RANK), cols = pick_size(300, i % 2 ? WIDTH : MLP);
+        struct test_mat from = random_mat(F32, rows, cols, 1);
+        outputs[i] = random_mat(random_type(), rows, cols, 1);
+        outputs[i].values = from.values;
+        copies[i] = (struct mat_copy){outputs[i].mat, from.mat};
     }
-    struct mat first = transfers->from;
+    struct mat first = copies->from;
     float *dense = scratch(mat_bytes(first), 1);
-    fetch(dense, first);
+    download_to(dense, first);
     OP(zero, first);
     OP(upload, first, dense);
-    OP(copy, transfers, count);
-    for (int i = 0; i < count && AGREES(twins[i], 0); i++)
+    OP(copy, copies, count);
+    for (int i = 0; i < count && AGREES(outputs[i], 0); i++)
         ;
 }

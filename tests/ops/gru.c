@@ -1,34 +1,35 @@
-/* GRU. */
+/* The GRU gates. The reference gradients are central differences. */
 #include "harness.h"
 
-/* Of a's three thirds, b's three, and the state. */
+/* One element of the output. `at` holds a_r, a_u, a_n, b_r, b_u, b_n and the state. */
 static double gru(const double at[7])
 {
     double reset = 1 / (1 + exp(-at[0] - at[3])), update = 1 / (1 + exp(-at[1] - at[4]));
     return (1 - update) * tanh(at[2] + reset * at[5]) + update * at[6];
 }
 
-static double gru_slope(double at[7], int along)
+static double gru_derivative(double at[7], int index)
 {
-    const double nudge = 1e-6, centre = at[along];
-    at[along] = centre + nudge;
+    const double delta = 1e-6, centre = at[index];
+    at[index] = centre + delta;
     double above = gru(at);
-    at[along] = centre - nudge;
-    double slope = (above - gru(at)) / (2 * nudge);
-    at[along] = centre;
+    at[index] = centre - delta;
+    double slope = (above - gru(at)) / (2 * delta);
+    at[index] = centre;
     return slope;
 }
 
 void gru_and_its_gradients(void)
 {
-    int inputs = sized(100, 150), cols = below(3) || rig.real ? sized(60, HEAD_DIM) : 8 * sized(8, 0),
-        *first = draw_runs(inputs, 1 + below(4), below(5)), rows = first[inputs];
-    struct dx_cast a = random_twin(either_type(), inputs, 3 * cols,
+    int inputs = pick_size(100, 150),
+        cols = below(3) || harness.real ? pick_size(60, HEAD_DIM) : 8 * pick_size(8, 0),
+        *first = random_segments(inputs, 1 + below(4), below(5)), rows = first[inputs];
+    struct test_mat a = random_mat(random_type(), inputs, 3 * cols,
                                    below(3) || inputs * cols < 300 ? 3 : 100),
-                   b = random_twin(either_type(), rows, 3 * cols, 3),
-                   x = random_twin(either_type(), rows, cols, 1);
-    struct dx_cast out = random_twin(either_type(), rows, cols, 1),
-                   d = random_twin(either_type(), rows, cols, 1);
+                    b = random_mat(random_type(), rows, 3 * cols, 3),
+                    x = random_mat(random_type(), rows, cols, 1);
+    struct test_mat out = random_mat(random_type(), rows, cols, 1),
+                    d = random_mat(random_type(), rows, cols, 1);
     for (int cell = 0; cell < inputs * cols; cell++) {
         int input = cell / cols, i = cell % cols;
         double at[7];
@@ -39,10 +40,10 @@ void gru_and_its_gradients(void)
                 at[3 + k] = AT(b, n, k * cols + i);
             at[6] = AT(x, n, i), AT(out, n, i) = gru(at);
             for (int k = 0; k < 3; k++) {
-                AT(a, input, k * cols + i) += AT(d, n, i) * gru_slope(at, k);
-                AT(b, n, k * cols + i) = AT(d, n, i) * gru_slope(at, 3 + k);
+                AT(a, input, k * cols + i) += AT(d, n, i) * gru_derivative(at, k);
+                AT(b, n, k * cols + i) = AT(d, n, i) * gru_derivative(at, 3 + k);
             }
-            AT(d, n, i) *= gru_slope(at, 6);
+            AT(d, n, i) *= gru_derivative(at, 6);
         }
     }
     struct mat list = list_of(I32, first, inputs + 1);

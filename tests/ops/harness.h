@@ -1,6 +1,8 @@
-/* For checking a back end against plain loops in double precision: matrices with a twin of doubles on the
- * host, and a margin that shows overruns. A case draws its sizes and values from rig.rng, and so can be run
- * again elsewhere. */
+/* The harness for op cases, which check a back end's operations against plain loops in double precision.
+ *
+ * A case makes random test_mats, computes the expected outputs on the host, runs the operation with OP, and
+ * compares with AGREES. It takes all its sizes and values from harness.rng, so the same case can be rerun on
+ * another back end. Each test has many cases of random sizes, and a few of a real model's sizes. */
 #pragma once
 
 #include "../unit/check.h"
@@ -8,29 +10,30 @@
 #include "base/memory.h"
 #include "compute/backend.h"
 
-/* Qwen3-0.6B, and a step of eight positions. */
+/* Real sizes: Qwen3-0.6B, in a training step of eight positions. */
 enum {
     ROWS = 537,
     HEAD_ROWS = 104,
     WIDTH = 1024,
     MLP = 3072,
     HEADS = 16,
-    KEY_HEADS = 8,
+    KV_HEADS = 8,
     HEAD_DIM = 128,
     RANK = 16
 };
 
-/* The board model, and a few dozen boards. */
+/* Real sizes: the board model, with a batch of boards. */
 enum { BOARDS = 70, SQUARES = 64, BOARD_WIDTH = 96, BOARD_HEADS = 6 };
 
-extern struct rig {
+/* The state of the running case. */
+extern struct harness {
     struct backend *be;
     struct rng rng;
-    int real;        /* which case at real sizes this is, from 1; 0 for awkward ones */
-    bool lacks_bf16; /* the device under test */
-} rig;
+    int real;        /* the number of this case among those of real sizes, from 1; 0 for random sizes */
+    bool lacks_bf16; /* of the device under test, also while the CPU computes its reference */
+} harness;
 
-/* The results of a case on one back end. */
+/* Every element that AGREES checked in one case on one back end, with its tolerance. */
 struct results {
     struct result {
         float value, slack;
@@ -38,66 +41,86 @@ struct results {
     size_t count, capacity;
 };
 
-/* Runs a case, and collects what AGREES saw. Unless `peer` is NULL, AGREES also compares with those. */
-void rig_run(void (*one_case)(void), uint64_t seed, struct results *got, const struct results *peer);
+/* Runs a case on harness.be, and collects its results in `got`. If `peer` is not NULL, it holds another back
+ * end's results for the same seed, and AGREES compares with those too. */
+void harness_run(void (*one_case)(void), uint64_t seed, struct results *got, const struct results *peer);
 
-struct dx_cast {
-    struct mat mat, whole;
-    double *values;
+/* A matrix on the device, with a copy in doubles on the host. A case overwrites the host's copy of an output
+ * with the expected values. */
+struct test_mat {
+    struct mat mat;
+    struct mat whole; /* `mat` with a margin of one row and some columns, which reveals overruns */
+    double *values;   /* the host's dense copy */
     int rows, cols;
-    double *slack; /* NULL, or a further tolerance for each element */
+    double *slack; /* NULL, or an extra tolerance for each element */
 };
 
-#define AT(dx_cast, row, col) (dx_cast).values[(long)(row) * (dx_cast).cols + (col)]
-#define OP(name, ...) rig.be->ops->name(rig.be, __VA_ARGS__)
+#define AT(m, row, col) (m).values[(long)(row) * (m).cols + (col)]
+#define OP(name, ...) harness.be->ops->name(harness.be, __VA_ARGS__)
 #define TIGHT 1e-5
 
-/* Both are zeroed, and last as long as the case. */
+/* Zeroed memory on the host and on the device. Both are freed when the case ends. */
 void *scratch(size_t count, size_t size) NEVER_NULL;
 struct mat on_device(enum dtype type, int rows, int cols);
 
+/* A uniform integer in [0, bound). */
 int below(int bound);
-int sized(int awkward_bound,
-          int real); /* an awkward size is mostly small, and now and then past the kernels' blocks */
-enum dtype either_type(void);
+
+/* `real` in a case of real sizes. Otherwise a random size from 1 to `bound`, which is usually at most 40, but
+ * sometimes large enough to cross the kernels' block boundaries. */
+int pick_size(int bound, int real);
+
+/* F32 or BF16 at random, but always BF16 at real sizes. */
+enum dtype random_type(void);
 double rounded(double x, enum dtype type);
 
-struct dx_cast random_twin(enum dtype type, int rows, int cols, double scale);
-void twin_upload(struct dx_cast t);
-void in_place(struct dx_cast *out, struct dx_cast in);
-int *draw_runs(int count, int longest, int start);
+/* A matrix of uniform values from -scale to scale, already uploaded. */
+struct test_mat random_mat(enum dtype type, int rows, int cols, double scale);
+
+/* Rounds the host's values to the matrix's type, uploads them, and resets the margin. */
+void upload_values(struct test_mat t);
+
+/* Makes an output use an input's device memory, to test an operation in place. */
+void in_place(struct test_mat *out, struct test_mat in);
+
+/* The count + 1 boundaries of random segments, from `start` on. The first segment has the longest length. */
+int *random_segments(int count, int longest, int start);
+
+/* Uploads `count` values as a new list. */
 struct mat list_of(enum dtype type, const void *values, int count);
-void fetch(void *host, struct mat from);
+void download_to(void *host, struct mat from);
 
 struct random_dropout {
     struct dropout op;
-    uint32_t seed;
+    uint32_t seed; /* the host's copy of op.seed */
 };
 
 struct random_dropout random_dropout(float rate);
-double dropout_gain(const struct random_dropout *d, int row,
-                    int col); /* what that element is multiplied by */
 
-/* Does the device hold the twin's values, to `tolerance` of the largest and its own type's rounding? */
-#define AGREES(dx_cast, tolerance) agrees(dx_cast, tolerance, #dx_cast, __FILE__, __LINE__)
-bool agrees(struct dx_cast t, double tolerance, const char *name, const char *file, int line);
+/* The factor that dropout should apply to an element. */
+double dropout_factor(const struct random_dropout *d, int row, int col);
 
-/* Each with its number of awkward cases and of real ones. */
+/* Checks that the device holds the host's values, and that the margin is untouched. An element may differ by
+ * `tolerance` times the largest expected magnitude, plus its type's rounding and its slack. */
+#define AGREES(m, tolerance) agrees(m, tolerance, #m, __FILE__, __LINE__)
+bool agrees(struct test_mat t, double tolerance, const char *name, const char *file, int line);
+
+/* Each test, with its numbers of cases at random sizes and at real sizes. */
 #define EACH_CASE(X)                                        \
     X(matmul_sums_products_of_any_layout, 150, 6)           \
     X(matmul_sums_products_of_whole_squares, 12, 0)         \
     X(matmul_sums_a_weights_gradient_over_many_rows, 8, 1)  \
-    X(matmul_is_as_exact_for_any_size_of_row, 20, 0)        \
+    X(matmul_is_accurate_for_rows_of_any_magnitude, 20, 0)  \
     X(rows_are_copied_gathered_scattered_and_zeroed, 30, 1) \
     X(rows_are_added_by_an_index_that_repeats, 16, 2)       \
     X(many_matrices_are_copied_at_once, 6, 1)               \
     X(rmsnorm_and_its_gradient, 24, 1)                      \
     X(layernorm_and_its_gradients, 16, 1)                   \
-    X(dropout_keeps_its_share_and_the_mean, 12, 1)          \
+    X(dropout_keeps_the_right_elements_and_the_mean, 12, 1) \
     X(gelu_and_its_gradient, 12, 1)                         \
     X(relu_and_its_gradient, 8, 1)                          \
     X(gru_and_its_gradients, 12, 1)                         \
-    X(runs_of_rows_are_attended_to, 14, 1)                  \
+    X(segment_attention_and_its_gradients, 14, 1)           \
     X(additive_scores_and_their_gradients, 12, 1)           \
     X(a_list_is_added_to_every_row_of_a_product, 8, 0)      \
     X(divergence_and_its_gradient, 10, 1)                   \
@@ -107,12 +130,12 @@ bool agrees(struct dx_cast t, double tolerance, const char *name, const char *fi
     X(attention_and_its_gradient_follow_the_tree, 40, 2)    \
     X(a_pass_over_some_slots_sees_their_ancestors, 30, 1)   \
     X(attention_in_a_tree_takes_a_bias_and_dropout, 8, 0)   \
-    X(attention_in_groups_looks_both_ways, 12, 4)           \
-    X(softmax_in_blocks_is_the_whole_softmax, 30, 1)        \
+    X(attention_in_groups_is_bidirectional, 12, 4)          \
+    X(online_softmax_equals_the_whole_softmax, 30, 1)       \
     X(a_nan_among_the_logits_is_not_lost, 20, 1)            \
     X(policy_loss_and_its_gradient, 12, 1)                  \
     X(adamw_clips_by_the_sum_of_squares, 12, 1)             \
     X(blend_scales_and_clips, 12, 1)
 
-#define DECLARE_CASE(name, awkward, real) void name(void);
+#define DECLARE_CASE(name, random_cases, real) void name(void);
 EACH_CASE(DECLARE_CASE)

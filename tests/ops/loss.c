@@ -1,27 +1,28 @@
-/* From logits to a loss, and from a gradient to an update. */
+/* The online softmax and the two losses. policy_loss's gradient is checked against central differences. */
 #include "harness.h"
 
-void softmax_in_blocks_is_the_whole_softmax(void)
+void online_softmax_equals_the_whole_softmax(void)
 {
-    int rows = sized(100, HEAD_ROWS / 8), vocabulary = sized(rows > 40 ? 700 : 9000, 151936), targets = 0;
-    int block = rig.real ? 4096 : vocabulary / 8 + 1 + below(vocabulary);
+    int rows = pick_size(100, HEAD_ROWS / 8), vocabulary = pick_size(rows > 40 ? 700 : 9000, 151936),
+        targets = 0;
+    int block = harness.real ? 4096 : vocabulary / 8 + 1 + below(vocabulary);
     int *first = scratch(rows + 1, sizeof(int)), *best = scratch(rows, sizeof(int));
     int *token = scratch(3 * rows, sizeof(int)), *list = scratch(3 * rows, sizeof(int));
     for (int r = 0; r < rows; r++)
         first[r + 1] = targets += 1 + below(3);
     for (int i = 0; i < targets; i++)
         list[i] = targets - 1 - i, token[i] = below(vocabulary);
-    struct dx_cast logits = random_twin(F32, rows, vocabulary, below(2) ? 3 : 200);
+    struct test_mat logits = random_mat(F32, rows, vocabulary, below(2) ? 3 : 200);
     for (int v = 0; v < vocabulary; v++)
         AT(logits, 0, v) = round(AT(logits, 0, v)); /* so that there are ties */
-    twin_upload(logits);
-    struct dx_cast dlogits = random_twin(either_type(), rows, vocabulary, 0);
-    struct dx_cast logprob = random_twin(F32, 1, targets, 1), weight = random_twin(F32, 1, targets, 1);
+    upload_values(logits);
+    struct test_mat dlogits = random_mat(random_type(), rows, vocabulary, 0);
+    struct test_mat logprob = random_mat(F32, 1, targets, 1), weight = random_mat(F32, 1, targets, 1);
     const struct softmax s = {vocabulary,
                               list_of(I32, token, targets),
                               list_of(I32, first, rows + 1),
                               list_of(I32, list, targets),
-                              random_twin(F32, rows, 2, 1).mat,
+                              random_mat(F32, rows, 2, 1).mat,
                               list_of(I32, best, rows),
                               logprob.mat,
                               weight.mat};
@@ -31,7 +32,7 @@ void softmax_in_blocks_is_the_whole_softmax(void)
         int count = MIN(block, vocabulary - v);
         OP(softmax_backward, mat_cols(dlogits.mat, v, count), &s, mat_cols(logits.mat, v, count), v);
     }
-    fetch(best, s.best);
+    download_to(best, s.best);
 
     for (int r = 0; r < rows; r++) {
         double total = 0;
@@ -51,18 +52,18 @@ void softmax_in_blocks_is_the_whole_softmax(void)
 
 void a_nan_among_the_logits_is_not_lost(void)
 {
-    int vocabulary = 1 + sized(1000, 4095);
-    struct dx_cast logits = random_twin(F32, 1, vocabulary, 1), logprob = random_twin(F32, 1, 1, 1);
+    int vocabulary = 1 + pick_size(1000, 4095);
+    struct test_mat logits = random_mat(F32, 1, vocabulary, 1), logprob = random_mat(F32, 1, 1, 1);
     logits.values[1 + below(vocabulary - 1)] = NAN;
-    twin_upload(logits);
+    upload_values(logits);
     const int zero_one[] = {0, 1};
     OP(softmax_scan,
        &(struct softmax){vocabulary, list_of(I32, zero_one, 1), list_of(I32, zero_one, 2),
-                         list_of(I32, zero_one, 1), random_twin(F32, 1, 2, 1).mat, list_of(I32, zero_one, 1),
+                         list_of(I32, zero_one, 1), random_mat(F32, 1, 2, 1).mat, list_of(I32, zero_one, 1),
                          logprob.mat, NO_MAT},
        logits.mat, 0);
     float got;
-    fetch(&got, logprob.mat);
+    download_to(&got, logprob.mat);
     CHECK(isnan(got));
 }
 
@@ -96,20 +97,20 @@ void policy_loss_and_its_gradient(void)
 {
     static const float teachers[MAX_ANSWERS][MAX_ANSWERS] = {
         {1}, {0.5f, 0.5f}, {0.75f, 0.25f, 0}, {0.125f, 0.5f, 0.25f, 0.125f}};
-    int examples = sized(700, 8), answers = 0, targets = 0;
+    int examples = pick_size(700, 8), answers = 0, targets = 0;
     int *first_answer = scratch(examples + 1, sizeof(int)),
         *first_target = scratch(examples * MAX_ANSWERS + 1, sizeof(int));
     float *teacher = scratch(examples * MAX_ANSWERS, sizeof(float)),
           *best_weight = scratch(examples, sizeof(float));
     for (int e = 0; e < examples; first_answer[++e] = answers) {
-        best_weight[e] = (float)rng_uniform(&rig.rng);
+        best_weight[e] = (float)rng_uniform(&harness.rng);
         for (int a = 0, count = 1 + below(MAX_ANSWERS); a < count; a++) {
             teacher[answers] = teachers[count - 1][a];
             first_target[++answers] = targets += 1 + below(MAX_TOKENS);
         }
     }
-    struct dx_cast logprob = random_twin(F32, 1, targets, 9), weight = random_twin(F32, 1, targets, 1);
-    struct dx_cast loss = random_twin(F32, 1, 1, 1);
+    struct test_mat logprob = random_mat(F32, 1, targets, 9), weight = random_mat(F32, 1, targets, 1);
+    struct test_mat loss = random_mat(F32, 1, 1, 1);
     OP(policy_loss, loss.mat, weight.mat, logprob.mat,
        &(struct policy_loss){list_of(I32, first_answer, examples + 1),
                              list_of(I32, first_target, answers + 1), list_of(F32, teacher, answers),
@@ -121,12 +122,12 @@ void policy_loss_and_its_gradient(void)
                             best_weight[i]};
         loss.values[0] += plain_policy(e, logprob.values);
         for (int t = e.first_target[0]; t < e.first_target[e.answers]; t++) {
-            double kept = logprob.values[t], nudge = 1e-5;
-            logprob.values[t] = kept + nudge;
+            double original = logprob.values[t], delta = 1e-5;
+            logprob.values[t] = original + delta;
             double above = plain_policy(e, logprob.values);
-            logprob.values[t] = kept - nudge;
-            weight.values[t] = (above - plain_policy(e, logprob.values)) / (2 * nudge);
-            logprob.values[t] = kept;
+            logprob.values[t] = original - delta;
+            weight.values[t] = (above - plain_policy(e, logprob.values)) / (2 * delta);
+            logprob.values[t] = original;
         }
     }
     AGREES(loss, TIGHT), AGREES(weight, TIGHT);
@@ -134,20 +135,20 @@ void policy_loss_and_its_gradient(void)
 
 void divergence_and_its_gradient(void)
 {
-    int rows = sized(700, 5000), cols = 2 + sized(9, 1);
-    struct dx_cast logits = random_twin(F32, rows, cols, below(3) ? 4 : 150),
-                   masses = random_twin(F32, rows, cols, 9), loss = random_twin(F32, 1, 1, 1);
+    int rows = pick_size(700, 5000), cols = 2 + pick_size(9, 1);
+    struct test_mat logits = random_mat(F32, rows, cols, below(3) ? 4 : 150),
+                    masses = random_mat(F32, rows, cols, 9), loss = random_mat(F32, 1, 1, 1);
     for (long i = 0; i < (long)rows * cols; i++)
         masses.values[i] = fmax(0, masses.values[i]);
-    twin_upload(masses);
+    upload_values(masses);
     for (int n = 0; n < rows; n++) {
         double sum = 0, weight = 0;
         for (int i = 0; i < cols; i++)
             sum += exp(AT(logits, n, i)), weight += AT(masses, n, i);
         for (int i = 0; i < cols; i++) {
-            double mass = AT(masses, n, i), share = exp(AT(logits, n, i)) / sum;
-            loss.values[0] += mass > 0 ? mass * log(mass / weight / share) : 0;
-            AT(logits, n, i) = weight * share - mass;
+            double mass = AT(masses, n, i), prob = exp(AT(logits, n, i)) / sum;
+            loss.values[0] += mass > 0 ? mass * log(mass / weight / prob) : 0;
+            AT(logits, n, i) = weight * prob - mass;
         }
     }
     OP(divergence, loss.mat, logits.mat, masses.mat);

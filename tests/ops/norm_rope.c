@@ -1,23 +1,23 @@
-/* The operations that take each row by itself. Gradients are central differences of the forward loops. */
+/* RMSNorm, LayerNorm and RoPE, which includes an RMSNorm of each head. The reference gradient of a norm is a
+ * central difference of the forward formula. */
 #include "harness.h"
 
 static const float epsilon = 0.01f;
-static const double nudge = 1e-5;
+static const double delta = 1e-5;
 
-/* Sets out to the norm of x, and dx to the gradient of sum(dout * out). */
+/* Sets out to the RMSNorm of x, and dx to the gradient of sum(dout * out). */
 static void plain_norm(double *out, double *dx, const double *dout, const double *x, const double *weight,
                        int count)
 {
-    double squares = 0, along = 0;
+    double squares = 0, dot = 0;
     for (int i = 0; i < count; i++)
-        squares += x[i] * x[i], along += dout[i] * weight[i] * x[i];
+        squares += x[i] * x[i], dot += dout[i] * weight[i] * x[i];
     for (int i = 0; i < count; i++) {
         out[i] = weight[i] * x[i] / sqrt(squares / count + epsilon);
         dx[i] = 0;
         for (int sign = -1; sign <= 1; sign += 2) {
-            double step = sign * nudge, moved_squares = squares + step * (2 * x[i] + step);
-            dx[i] +=
-                (along + dout[i] * weight[i] * step) / sqrt(moved_squares / count + epsilon) / (2 * step);
+            double step = sign * delta, moved_squares = squares + step * (2 * x[i] + step);
+            dx[i] += (dot + dout[i] * weight[i] * step) / sqrt(moved_squares / count + epsilon) / (2 * step);
         }
     }
 }
@@ -31,20 +31,20 @@ static void centre(double *x, int count)
         x[i] -= sum / count;
 }
 
-/* Centring is linear and symmetric, so it is its own backward pass. Its rows are far from 0, where a variance
- * taken as a difference of squares would show. */
+/* `centred` selects LayerNorm. Centring is linear and symmetric, so its backward pass is centring again.
+ * LayerNorm's inputs are moved far from 0, which would expose a variance computed as E[x^2] - E[x]^2. */
 static void check_norm(bool centred, int rows, int cols)
 {
-    struct dx_cast x = random_twin(either_type(), rows, cols, 2),
-                   weight = random_twin(either_type(), 1, cols, 2);
-    struct dx_cast out = random_twin(either_type(), rows, cols, 1),
-                   dout = random_twin(either_type(), rows, cols, 1);
-    struct dx_cast dx = random_twin(either_type(), rows, cols, 1), dx_cast = random_twin(BF16, rows, cols, 1);
-    struct dx_cast addend = random_twin(F32, rows, cols, 1), dweight = random_twin(F32, 1, cols, 1);
-    bool adds = below(2), has_symmetry = below(2);
+    struct test_mat x = random_mat(random_type(), rows, cols, 2),
+                    weight = random_mat(random_type(), 1, cols, 2);
+    struct test_mat out = random_mat(random_type(), rows, cols, 1),
+                    dout = random_mat(random_type(), rows, cols, 1);
+    struct test_mat dx = random_mat(random_type(), rows, cols, 1), dx_cast = random_mat(BF16, rows, cols, 1);
+    struct test_mat addend = random_mat(F32, rows, cols, 1), dweight = random_mat(F32, 1, cols, 1);
+    bool adds = below(2), casts = below(2);
     for (long i = 0; centred && i < (long)rows * cols; i++)
         x.values[i] += 10;
-    twin_upload(x);
+    upload_values(x);
     for (int n = 0; n < rows; n++) {
         if (centred)
             centre(&AT(x, n, 0), cols);
@@ -58,33 +58,33 @@ static void check_norm(bool centred, int rows, int cols)
     }
     if (below(2))
         in_place(&dx, adds ? addend : dout);
-    dx_cast.values = has_symmetry ? dx.values : dx_cast.values;
-    struct mat twin_mat = has_symmetry ? dx_cast.mat : NO_MAT, addend_mat = adds ? addend.mat : NO_MAT;
+    dx_cast.values = casts ? dx.values : dx_cast.values;
+    struct mat cast_mat = casts ? dx_cast.mat : NO_MAT, addend_mat = adds ? addend.mat : NO_MAT;
     if (centred) {
         OP(layernorm, out.mat, x.mat, weight.mat, epsilon);
-        OP(layernorm_backward, dx.mat, twin_mat, dweight.mat, addend_mat, dout.mat, x.mat, weight.mat,
+        OP(layernorm_backward, dx.mat, cast_mat, dweight.mat, addend_mat, dout.mat, x.mat, weight.mat,
            epsilon);
         AGREES(dweight, TIGHT);
     } else {
         OP(rmsnorm, out.mat, x.mat, weight.mat, epsilon);
-        OP(rmsnorm_backward, dx.mat, twin_mat, addend_mat, dout.mat, x.mat, weight.mat, epsilon);
+        OP(rmsnorm_backward, dx.mat, cast_mat, addend_mat, dout.mat, x.mat, weight.mat, epsilon);
     }
     AGREES(out, TIGHT), AGREES(dx, TIGHT), AGREES(dx_cast, TIGHT);
 }
 
 void rmsnorm_and_its_gradient(void)
 {
-    int rows = sized(100, ROWS);
-    check_norm(false, rows, 1 + sized(rows > 40 ? 600 : 5000, WIDTH - 1));
+    int rows = pick_size(100, ROWS);
+    check_norm(false, rows, 1 + pick_size(rows > 40 ? 600 : 5000, WIDTH - 1));
 }
 
 void layernorm_and_its_gradients(void)
 {
-    int rows = sized(300, BOARDS * SQUARES);
-    check_norm(true, rows, 1 + sized(rows > 40 ? 300 : 5000, BOARD_WIDTH - 1));
+    int rows = pick_size(300, BOARDS * SQUARES);
+    check_norm(true, rows, 1 + pick_size(rows > 40 ? 300 : 5000, BOARD_WIDTH - 1));
 }
 
-static void plain_turn(double *head, const double *rope_table, int half, int direction)
+static void plain_rotate(double *head, const double *rope_table, int half, int direction)
 {
     for (int i = 0; i < half; i++) {
         double a = head[i], b = head[half + i], cosine = rope_table[i],
@@ -94,27 +94,28 @@ static void plain_turn(double *head, const double *rope_table, int half, int dir
     }
 }
 
-/* The backward pass is in place, as the model has it. A turn is linear, so its gradient is its transpose. */
+/* The backward pass runs in place, as in the model. A rotation's backward pass is the inverse rotation. */
 void rope_and_its_gradient(void)
 {
-    int rows = sized(200, ROWS),
-        half = below(4) || rig.real ? sized(MAX_HEAD_DIM / 2, HEAD_DIM / 2) : 8 * (1 + below(16));
-    int dim = 2 * half, cols = dim * sized(4, HEADS + KEY_HEADS), *position = scratch(rows, sizeof *position);
-    bool norms = below(2) || rig.real;
-    struct dx_cast rope_table = random_twin(F32, 50, dim, 1), weight = random_twin(F32, 1, cols, 2);
-    struct dx_cast x = random_twin(either_type(), rows, cols, 1),
-                   out = random_twin(either_type(), rows, cols, 1);
-    struct dx_cast dx = random_twin(either_type(), rows, cols, 1);
+    int rows = pick_size(200, ROWS),
+        half = below(4) || harness.real ? pick_size(MAX_HEAD_DIM / 2, HEAD_DIM / 2) : 8 * (1 + below(16));
+    int dim = 2 * half, cols = dim * pick_size(4, HEADS + KV_HEADS),
+        *position = scratch(rows, sizeof *position);
+    bool norms = below(2) || harness.real;
+    struct test_mat rope_table = random_mat(F32, 50, dim, 1), weight = random_mat(F32, 1, cols, 2);
+    struct test_mat x = random_mat(random_type(), rows, cols, 1),
+                    out = random_mat(random_type(), rows, cols, 1);
+    struct test_mat dx = random_mat(random_type(), rows, cols, 1);
     for (int n = 0; n < rows; n++) {
         position[n] = below(50);
         for (int at = 0; at < cols; at += dim) {
             double dnormed[MAX_HEAD_DIM];
-            plain_turn(&AT(dx, n, at), &AT(rope_table, position[n], 0), half, -1);
+            plain_rotate(&AT(dx, n, at), &AT(rope_table, position[n], 0), half, -1);
             memcpy(dnormed, &AT(dx, n, at), dim * sizeof(double));
             memcpy(&AT(out, n, at), &AT(x, n, at), dim * sizeof(double));
             if (norms)
                 plain_norm(&AT(out, n, at), &AT(dx, n, at), dnormed, &AT(x, n, at), weight.values + at, dim);
-            plain_turn(&AT(out, n, at), &AT(rope_table, position[n], 0), half, 1);
+            plain_rotate(&AT(out, n, at), &AT(rope_table, position[n], 0), half, 1);
         }
     }
     const struct rope_params rotary = {rope_table.mat, list_of(I32, position, rows),

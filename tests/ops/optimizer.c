@@ -1,19 +1,19 @@
-/* Optimizer. */
+/* sum_squares, adamw and blend. */
 #include "harness.h"
 
+/* The real size is a quarter of a LoRA adapter: enough to give every GPU thread more than one pack. */
 void adamw_clips_by_the_sum_of_squares(void)
 {
-    int count = sized(
-        200000, 2500000); /* of the adapter's ten million, enough to give every thread more than one pack */
-    struct dx_cast value = random_twin(F32, 1, count, 1), gradient = random_twin(F32, 1, count, 1);
-    struct dx_cast m = random_twin(F32, 1, count, 0.1), v = random_twin(F32, 1, count, 1),
-                   sum = random_twin(F32, 1, 1, 1);
+    int count = pick_size(200000, 2500000);
+    struct test_mat value = random_mat(F32, 1, count, 1), gradient = random_mat(F32, 1, count, 1);
+    struct test_mat m = random_mat(F32, 1, count, 0.1), v = random_mat(F32, 1, count, 1),
+                    sum = random_mat(F32, 1, 1, 1);
     sum.values[0] = 0;
     for (int i = 0; i < count; i++) {
         v.values[i] = fabs(v.values[i]);
         sum.values[0] += gradient.values[i] * gradient.values[i];
     }
-    twin_upload(v);
+    upload_values(v);
     float norm = sqrtf((float)sum.values[0]), max_norm = (float[]){norm / 2, 2 * norm, INFINITY}[below(3)];
     const struct adamw s = {0.1f, 0.9f, 0.99f, 0.01f, 0.3f, 0.19f, 0.02f, max_norm};
     for (int i = 0; i < count; i++) {
@@ -32,9 +32,9 @@ void adamw_clips_by_the_sum_of_squares(void)
 
 void blend_scales_and_clips(void)
 {
-    int count = sized(200000, 2500000);
+    int count = pick_size(200000, 2500000);
     bool clips = below(2), in_place = below(2);
-    struct dx_cast out = random_twin(F32, 1, count, 1), x = in_place ? out : random_twin(F32, 1, count, 1);
+    struct test_mat out = random_mat(F32, 1, count, 1), x = in_place ? out : random_mat(F32, 1, count, 1);
     const float squares = 16;
     const struct blend b = {0.75f, -3, below(2) ? 2 : 8, false};
     for (int i = 0; i < count; i++)

@@ -1,21 +1,21 @@
-/* The scores of pairs of rows. */
+/* pair_scores, forward and backward. */
 #include "harness.h"
 
 void pair_scores_and_their_gradients(void)
 {
-    int groups = sized(4, 9), period = QUERY_BLOCK * sized(5, SQUARES / QUERY_BLOCK);
-    int rows = groups * period, dim = sized(MAX_HEAD_DIM, BOARD_WIDTH);
-    struct dx_cast x = random_twin(either_type(), rows, dim, 1), y = random_twin(either_type(), rows, dim, 1);
-    struct dx_cast dx = random_twin(either_type(), rows, dim, 1),
-                   dy = random_twin(either_type(), rows, dim, 1);
-    struct dx_cast out = random_twin(either_type(), groups, period * period, 1);
-    struct dx_cast dout = random_twin(either_type(), groups, period * period, 1);
-    struct dx_cast *outputs[] = {&out, &dx, &dy};
+    int groups = pick_size(4, 9), group_size = QUERY_BLOCK * pick_size(5, SQUARES / QUERY_BLOCK);
+    int rows = groups * group_size, dim = pick_size(MAX_HEAD_DIM, BOARD_WIDTH);
+    struct test_mat x = random_mat(random_type(), rows, dim, 1), y = random_mat(random_type(), rows, dim, 1);
+    struct test_mat dx = random_mat(random_type(), rows, dim, 1),
+                    dy = random_mat(random_type(), rows, dim, 1);
+    struct test_mat out = random_mat(random_type(), groups, group_size * group_size, 1);
+    struct test_mat dout = random_mat(random_type(), groups, group_size * group_size, 1);
+    struct test_mat *outputs[] = {&out, &dx, &dy};
     for (int i = 0; i < 3; i++)
         outputs[i]->values = scratch((size_t)outputs[i]->rows * outputs[i]->cols, sizeof(double));
     for (int group = 0; group < groups; group++)
-        for (int pair = 0; pair < period * period; pair++) {
-            int i = group * period + pair / period, j = group * period + pair % period;
+        for (int pair = 0; pair < group_size * group_size; pair++) {
+            int i = group * group_size + pair / group_size, j = group * group_size + pair % group_size;
             for (int d = 0; d < dim; d++) {
                 AT(out, group, pair) += 0.75 * AT(x, i, d) * AT(y, j, d);
                 AT(dx, i, d) += 0.75 * AT(dout, group, pair) * AT(y, j, d);

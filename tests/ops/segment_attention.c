@@ -1,58 +1,60 @@
-/* Operations over runs of rows. */
+/* segment_attention, forward and backward. */
 #include "harness.h"
 
-struct runs {
+struct segments {
     int heads, dim, *first, *members;
-    struct dx_cast q, table, places, shares, out, dout, dq, dtable, dplaces;
+    struct test_mat q, table, positions, probs, out, dout, dq, dtable, dpositions;
 };
 
-static void attend(const struct runs *r, int query, int head)
+/* The reference for one head of one query, forward and backward. */
+static void attend(const struct segments *r, int query, int head)
 {
     int first = r->first[query], count = r->first[query + 1] - first, width = r->q.cols;
     const int *rows = r->members + first;
-    double scale = 1 / sqrt(r->dim), share[MAX_SEGMENT], dshare[MAX_SEGMENT], sum = 0, mean = 0;
+    double scale = 1 / sqrt(r->dim), prob[MAX_SEGMENT], dprob[MAX_SEGMENT], sum = 0, mean = 0;
     for (int j = 0; j < count; j++) {
-        double score = dshare[j] = 0;
+        double score = dprob[j] = 0;
         for (int c = head * r->dim; c < (head + 1) * r->dim; c++) {
-            score += AT(r->q, query, c) * (AT(r->table, rows[j], c) + AT(r->places, j, c));
-            dshare[j] +=
-                AT(r->dout, query, c) * (AT(r->table, rows[j], width + c) + AT(r->places, j, width + c));
+            score += AT(r->q, query, c) * (AT(r->table, rows[j], c) + AT(r->positions, j, c));
+            dprob[j] +=
+                AT(r->dout, query, c) * (AT(r->table, rows[j], width + c) + AT(r->positions, j, width + c));
         }
-        sum += share[j] = exp(score * scale);
+        sum += prob[j] = exp(score * scale);
     }
     for (int j = 0; j < count; j++)
-        mean += (AT(r->shares, head, first + j) = share[j] /= sum) * dshare[j];
+        mean += (AT(r->probs, head, first + j) = prob[j] /= sum) * dprob[j];
     for (int c = head * r->dim; c < (head + 1) * r->dim; c++) {
         AT(r->out, query, c) = AT(r->dq, query, c) = 0;
         for (int j = 0; j < count; j++) {
-            double dscore = share[j] * (dshare[j] - mean) * scale;
-            double dkey = dscore * AT(r->q, query, c), dvalue = share[j] * AT(r->dout, query, c);
+            double dscore = prob[j] * (dprob[j] - mean) * scale;
+            double dkey = dscore * AT(r->q, query, c), dvalue = prob[j] * AT(r->dout, query, c);
             AT(r->out, query, c) +=
-                share[j] * (AT(r->table, rows[j], width + c) + AT(r->places, j, width + c));
-            AT(r->dq, query, c) += dscore * (AT(r->table, rows[j], c) + AT(r->places, j, c));
-            AT(r->dtable, rows[j], c) += dkey, AT(r->dplaces, j, c) += dkey;
-            AT(r->dtable, rows[j], width + c) += dvalue, AT(r->dplaces, j, width + c) += dvalue;
+                prob[j] * (AT(r->table, rows[j], width + c) + AT(r->positions, j, width + c));
+            AT(r->dq, query, c) += dscore * (AT(r->table, rows[j], c) + AT(r->positions, j, c));
+            AT(r->dtable, rows[j], c) += dkey, AT(r->dpositions, j, c) += dkey;
+            AT(r->dtable, rows[j], width + c) += dvalue, AT(r->dpositions, j, width + c) += dvalue;
         }
     }
 }
 
-/* The first run begins some way into the members, as a later level's does. */
-void runs_of_rows_are_attended_to(void)
+/* The first segment may begin partway into the members, as it does for a later level of a tree. */
+void segment_attention_and_its_gradients(void)
 {
-    struct runs r = {.heads = sized(5, 4)};
-    r.dim = below(3) || rig.real ? sized(40, 32) : 8;
-    int queries = sized(60, 90), rows = sized(100, 500), longest = below(6) || rig.real ? 35 : MAX_SEGMENT,
-        width = r.heads * r.dim;
-    r.first = draw_runs(queries, longest, below(9));
+    struct segments r = {.heads = pick_size(5, 4)};
+    r.dim = below(3) || harness.real ? pick_size(40, 32) : 8;
+    int queries = pick_size(60, 90), rows = pick_size(100, 500),
+        longest = below(6) || harness.real ? 35 : MAX_SEGMENT, width = r.heads * r.dim;
+    r.first = random_segments(queries, longest, below(9));
     int members = r.first[queries];
     r.members = scratch(members, sizeof(int));
     for (int j = 0; j < members; j++)
         r.members[j] = below(rows);
-    r.q = random_twin(F32, queries, width, 3), r.dq = random_twin(either_type(), queries, width, 1);
-    r.out = random_twin(either_type(), queries, width, 1), r.dout = random_twin(F32, queries, width, 1);
-    r.table = random_twin(F32, rows, 2 * width, 1), r.dtable = random_twin(F32, rows, 2 * width, 1);
-    r.places = random_twin(F32, longest, 2 * width, 1), r.dplaces = random_twin(F32, longest, 2 * width, 1);
-    r.shares = random_twin(F32, r.heads, members, 1);
+    r.q = random_mat(F32, queries, width, 3), r.dq = random_mat(random_type(), queries, width, 1);
+    r.out = random_mat(random_type(), queries, width, 1), r.dout = random_mat(F32, queries, width, 1);
+    r.table = random_mat(F32, rows, 2 * width, 1), r.dtable = random_mat(F32, rows, 2 * width, 1);
+    r.positions = random_mat(F32, longest, 2 * width, 1),
+    r.dpositions = random_mat(F32, longest, 2 * width, 1);
+    r.probs = random_mat(F32, r.heads, members, 1);
     for (int i = 0; i < queries * r.heads; i++)
         attend(&r, i / r.heads, i % r.heads);
 
@@ -60,11 +62,11 @@ void runs_of_rows_are_attended_to(void)
                                   list_of(I32, r.members, members),
                                   r.q.mat,
                                   r.table.mat,
-                                  r.places.mat,
-                                  r.shares.mat};
+                                  r.positions.mat,
+                                  r.probs.mat};
     OP(segment_attention, r.out.mat, &a);
-    OP(segment_attention_backward, r.dq.mat, r.dtable.mat, r.dplaces.mat, on_device(F32, r.heads, members),
+    OP(segment_attention_backward, r.dq.mat, r.dtable.mat, r.dpositions.mat, on_device(F32, r.heads, members),
        r.dout.mat, &a);
-    AGREES(r.out, TIGHT), AGREES(r.shares, TIGHT);
-    AGREES(r.dq, TIGHT), AGREES(r.dtable, TIGHT), AGREES(r.dplaces, TIGHT);
+    AGREES(r.out, TIGHT), AGREES(r.probs, TIGHT);
+    AGREES(r.dq, TIGHT), AGREES(r.dtable, TIGHT), AGREES(r.dpositions, TIGHT);
 }

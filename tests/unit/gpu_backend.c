@@ -1,4 +1,4 @@
-/* Finding a card that has no driver. */
+/* Detecting a GPU that has no driver, from a mock of /sys/bus/pci/devices. */
 #include "compute/gpu_backend.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -13,13 +13,13 @@ static void add_device(const char *bus, const char *address, const char *alias)
     free(path);
 }
 
-static void only_an_nvidia_display_controller_is_a_card(void)
+static void only_an_nvidia_display_controller_is_a_gpu(void)
 {
     char bus[] = "/tmp/chesspipe-XXXXXX";
     CHECK(mkdtemp(bus) && !gpu_on_bus(bus));
-    add_device(bus, "0000:00:02.0", "pci:v00008086d00009A49sv00001028sd00000A5Cbc03sc00i00\n"); /* Intel's */
-    add_device(bus, "0000:01:00.1",
-               "pci:v000010DEd0000228Bsv00001043sd000087C6bc04sc03i00\n"); /* NVIDIA's sound */
+    /* Intel's GPU, and NVIDIA's audio device. */
+    add_device(bus, "0000:00:02.0", "pci:v00008086d00009A49sv00001028sd00000A5Cbc03sc00i00\n");
+    add_device(bus, "0000:01:00.1", "pci:v000010DEd0000228Bsv00001043sd000087C6bc04sc03i00\n");
     CHECK(!gpu_on_bus(bus));
     add_device(bus, "0000:01:00.0", "pci:v000010DEd00002486sv00001043sd000087C6bc03sc00i00\n");
     CHECK(gpu_on_bus(bus));
@@ -28,6 +28,6 @@ static void only_an_nvidia_display_controller_is_a_card(void)
 
 int main(void)
 {
-    RUN(only_an_nvidia_display_controller_is_a_card);
+    RUN(only_an_nvidia_display_controller_is_a_gpu);
     return tests_status();
 }

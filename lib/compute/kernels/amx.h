@@ -1,15 +1,15 @@
-/* Intel's matrix unit, AMX. It has eight registers of 16 vectors each, and multiplies two of them at a
- * stroke. It takes its factors just as packing.h lays them out. */
+/* The GEMM micro-kernel for Intel's AMX. AMX has eight tile registers of 16 rows by 64 bytes, and one
+ * instruction multiplies two tiles of BF16 pairs. It reads its operands in the layout of matmul_packing.h. */
 #pragma once
 
 #include "compute/kernels/matmul_packing.h"
 
-enum { AMX_SIDE = 32 }; /* of a square of the result: four registers of sums, and two for each factor */
+enum { AMX_SIDE = 32 }; /* one call computes a square of this side, in 2 x 2 tile registers */
 
 #ifdef __AMX_BF16__
 #define HAS_AMX true
 
-/* Each thread shapes its own registers. */
+/* Configures the tile registers. Each thread must call this before amx_multiply. */
 static inline void amx_begin(void)
 {
     static const struct {
@@ -20,13 +20,15 @@ static inline void amx_begin(void)
     __asm__ volatile("ldtilecfg %0" : : "m"(shapes));
 }
 
-/* Adds to a square of a task's sums. Both factors are zero from their last word to the end of its vector. */
-INLINE void amx_multiply(vec *sums, bool fresh, const char *rows, long pitch, const vec *panel, int words)
+/* Adds one K block's product to a square of a task's sums. Registers 0-3 hold the sums, 4-5 hold a, and 6-7
+ * hold b. `pitch` is the bytes between rows of a. Both operands must be zero-padded to a multiple of LANES
+ * words. */
+INLINE void amx_multiply(vec *sums, bool from_zero, const char *rows, long pitch, const vec *panel, int words)
 {
-    enum { SUMS = BLOCK_COLS * sizeof(float), PANEL = TILE_VECS * sizeof(vec) }; /* from row to row */
+    enum { SUMS = BLOCK_COLS * sizeof(float), PANEL = TILE_VECS * sizeof(vec) }; /* strides in bytes */
     vec *lower = sums + BLOCK_COLS;
     __asm__ volatile("" ::: "memory"); /* GCC does not know that a tile's load reads memory */
-    if (fresh) {
+    if (from_zero) {
         _tile_zero(0);
         _tile_zero(1);
         _tile_zero(2);

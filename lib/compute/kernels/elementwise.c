@@ -1,9 +1,10 @@
-/* Operations that take each element by itself. */
+/* Elementwise operations, forward and backward: SwiGLU, GELU, ReLU and dropout. The threads divide the
+ * rows. */
 #include "compute/kernels/kernels.h"
 
 INLINE vec sigmoid(vec x)
 {
-    return 1 / (1 + exponential(-x));
+    return 1 / (1 + vec_exp(-x));
 }
 
 void KERNEL(swiglu)(struct backend *be, struct mat out, struct mat gate_up)
@@ -29,39 +30,42 @@ void KERNEL(swiglu_backward)(struct backend *be, struct mat dgate_up, struct mat
         struct row dgates = row_part(dgate_up, n, 0, width), dups = row_part(dgate_up, n, width, width);
         struct row from = row_of(dout, n);
         for (int i = 0; i < width; i += LANES) {
-            vec gate = load(gates, i), open = sigmoid(gate), d = load(from, i);
-            store(dgates, i, d * load(ups, i) * open * (1 + gate * (1 - open)));
-            store(dups, i, d * gate * open);
+            vec gate = load(gates, i), sig = sigmoid(gate), d = load(from, i);
+            store(dgates, i, d * load(ups, i) * sig * (1 + gate * (1 - sig)));
+            store(dups, i, d * gate * sig);
         }
     }
 }
 
-/* The normal distribution's density at x is bell / sqrt(2 pi), and its tail beyond |x| is bell * ratio. */
+/* The standard normal distribution at x. `gaussian` is exp(-x^2 / 2), and the probability of the tail beyond
+ * |x| is gaussian * ratio. */
 struct normal {
-    vec size, bell, ratio;
+    vec magnitude, gaussian, ratio;
 };
 
-/* By Abramowitz and Stegun's 26.2.17, which is within 1e-7. */
+/* Uses formula 26.2.17 of Abramowitz and Stegun, which is accurate to 1e-7. */
 INLINE struct normal normal_at(vec x)
 {
     const float c = 0.39894228f;
-    vec size = (vec)((uvec)x & 0x7fffffff), t = 1 / (1 + 0.2316419f * size), square = t * t;
+    vec magnitude = (vec)((uvec)x & 0x7fffffff), t = 1 / (1 + 0.2316419f * magnitude), square = t * t;
     vec rest = c * 1.781477937f + t * (c * -1.821255978f) + square * (c * 1.330274429f);
-    return (struct normal){size, decay(x * x * (float)(-M_LOG2E / 2)),
+    return (struct normal){magnitude, fast_exp2(x * x * (float)(-M_LOG2E / 2)),
                            t * (c * 0.31938153f + t * (c * -0.356563782f) + square * rest)};
 }
 
+/* x * Phi(x) = max(x, 0) - |x| * (the tail beyond |x|). */
 INLINE vec gelu_of(vec x)
 {
     struct normal n = normal_at(x);
-    return larger(x, splat(0)) - n.size * n.ratio * n.bell;
+    return vec_max(x, splat(0)) - n.magnitude * n.ratio * n.gaussian;
 }
 
-INLINE vec gelu_slope(vec x)
+/* Phi(x) + x * phi(x). It is computed at -|x|, and the derivatives at x and -x add up to 1. */
+INLINE vec gelu_derivative(vec x)
 {
     struct normal n = normal_at(x);
-    vec at_left = (n.ratio - n.size * 0.39894228f) * n.bell;
-    return choose(x < 0, at_left, 1 - at_left);
+    vec at_negative = (n.ratio - n.magnitude * 0.39894228f) * n.gaussian;
+    return vec_select(x < 0, at_negative, 1 - at_negative);
 }
 
 void KERNEL(gelu)(struct backend *be, struct mat out, struct mat x)
@@ -77,9 +81,9 @@ void KERNEL(gelu_backward)(struct backend *be, struct mat dx, struct mat dout, s
 {
 #pragma omp parallel for num_threads(threads_for(be, dx))
     for (int n = 0; n < dx.rows; n++) {
-        struct row from = row_part(x, n, 0, dx.cols), down = row_part(dout, n, 0, dx.cols),
+        struct row from = row_part(x, n, 0, dx.cols), dout_row = row_part(dout, n, 0, dx.cols),
                    to = row_of(dx, n);
-        EACH_VECTOR(i, to, store(to, i, load(down, i) * gelu_slope(load(from, i))));
+        EACH_VECTOR(i, to, store(to, i, load(dout_row, i) * gelu_derivative(load(from, i))));
     }
 }
 
@@ -88,7 +92,7 @@ void KERNEL(relu)(struct backend *be, struct mat out, struct mat x)
 #pragma omp parallel for num_threads(threads_for(be, out))
     for (int n = 0; n < out.rows; n++) {
         struct row from = row_part(x, n, 0, out.cols), to = row_of(out, n);
-        EACH_VECTOR(i, to, store(to, i, larger(load(from, i), splat(0))));
+        EACH_VECTOR(i, to, store(to, i, vec_max(load(from, i), splat(0))));
     }
 }
 
@@ -96,9 +100,9 @@ void KERNEL(relu_backward)(struct backend *be, struct mat dx, struct mat dout, s
 {
 #pragma omp parallel for num_threads(threads_for(be, dx))
     for (int n = 0; n < dx.rows; n++) {
-        struct row from = row_part(y, n, 0, dx.cols), down = row_part(dout, n, 0, dx.cols),
+        struct row from = row_part(y, n, 0, dx.cols), dout_row = row_part(dout, n, 0, dx.cols),
                    to = row_of(dx, n);
-        EACH_VECTOR(i, to, store(to, i, choose(load(from, i) > 0, load(down, i), splat(0))));
+        EACH_VECTOR(i, to, store(to, i, vec_select(load(from, i) > 0, load(dout_row, i), splat(0))));
     }
 }
 
@@ -107,11 +111,11 @@ void KERNEL(dropout)(struct backend *be, struct mat out, struct mat addend, stru
 {
 #pragma omp parallel for num_threads(threads_for(be, out))
     for (int n = 0; n < out.rows; n++) {
-        struct row from = row_of(x, n), before = row_of(addend.data ? addend : x, n), to = row_of(out, n);
-        uvec places = dropout_row(d->rate > 0 ? *ints(d->seed) : 0, d->site, n) + (uvec){LANE_NUMBERS};
+        struct row from = row_of(x, n), addend_row = row_of(addend.data ? addend : x, n), to = row_of(out, n);
+        uvec counters = dropout_row(d->rate > 0 ? *ints(d->seed) : 0, d->site, n) + (uvec){LANE_NUMBERS};
         for (int i = 0; i < to.length; i += LANES) {
-            vec kept = load(from, i) * dropout_factors(places + i, d->rate);
-            store(to, i, addend.data ? load(before, i) + kept : kept);
+            vec dropped = load(from, i) * dropout_factors(counters + i, d->rate);
+            store(to, i, addend.data ? load(addend_row, i) + dropped : dropped);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* Moving rows about. */
+/* Operations that move rows: upload, download, zero, copy, gather, scatter, gather_add and scatter_add. */
 #include "compute/kernels/kernels.h"
 
 void KERNEL(upload)(struct backend *be, struct mat to, const void *host)
@@ -25,9 +25,9 @@ void KERNEL(zero)(struct backend *be, struct mat out)
         memset(row_of(out, n).data, 0, out.cols * dtype_size(out.type));
 }
 
-void KERNEL(copy)(struct backend *be, const struct mat_copy *transfers, int count)
+void KERNEL(copy)(struct backend *be, const struct mat_copy *copies, int count)
 {
-    for (const struct mat_copy *t = transfers; t < transfers + count; t++) {
+    for (const struct mat_copy *t = copies; t < copies + count; t++) {
 #pragma omp parallel for num_threads(threads_for(be, t->to))
         for (int n = 0; n < t->to.rows; n++)
             copy_row(row_of(t->to, n), row_of(t->from, n));
@@ -55,11 +55,12 @@ void KERNEL(gather_add)(struct backend *be, struct mat out, struct mat in, struc
         add_row(row_of(out, n), row_of(in, ints(index)[n]));
 }
 
-/* Each thread has its own rows of out. */
+/* An index may repeat, so the threads divide the rows of out. Every thread scans the whole index, and adds
+ * only to its own rows, in order. */
 void KERNEL(scatter_add)(struct backend *be, struct mat out, struct mat in, struct mat index)
 {
 #pragma omp parallel num_threads(threads_for(be, in))
-    for (int n = 0, threads = omp_get_num_threads(), own = omp_get_thread_num(); n < in.rows; n++)
-        if (ints(index)[n] % threads == own)
+    for (int n = 0, threads = omp_get_num_threads(), thread = omp_get_thread_num(); n < in.rows; n++)
+        if (ints(index)[n] % threads == thread)
             add_row(row_of(out, ints(index)[n]), row_of(in, n));
 }

@@ -1,5 +1,11 @@
-/* The CPU's operations, written once over simd.h; compute/ops.h says what each does.
- * The Makefile compiles this folder for each instruction set, whose name KERNEL adds to every symbol. */
+/* What all the CPU kernels share. compute/ops.h gives each operation's formula and shapes.
+ *
+ * The kernels are written once, over the vector types of simd.h, and use OpenMP for threads. The Makefile
+ * compiles this folder once for each instruction set, with ISA defined as its name. KERNEL(matmul) then
+ * expands to matmul_avx2, for example.
+ *
+ * To give the same bits with any number of threads, a kernel that sums over many rows divides them into a
+ * fixed number of partitions. Each partition has its own partial sum, and these are added in order. */
 #pragma once
 
 #include <math.h>
@@ -20,17 +26,20 @@
 #define DECLARE(name) __typeof__(*(struct ops){0}.name) KERNEL(name);
 EACH_OPERATION(DECLARE)
 
-/* Waking the other threads costs about as much as touching some thousands of elements. */
+/* The number of threads worth using on `m`. Waking threads costs as much as touching thousands of
+ * elements. */
 static inline int threads_for(const struct backend *be, struct mat m)
 {
     return (long)m.rows * m.cols < 16384 ? 1 : be->threads;
 }
 
+/* THREAD_SCRATCH bytes for the calling thread alone. They keep nothing from one operation to the next. */
 static inline void *thread_scratch(struct backend *be)
 {
     return ((struct cpu *)be)->scratch + SHARED_SCRATCH + (size_t)omp_get_thread_num() * THREAD_SCRATCH;
 }
 
+/* SHARED_SCRATCH bytes for all the threads of one operation. */
 static inline void *shared_scratch(struct backend *be)
 {
     return ((struct cpu *)be)->scratch;
@@ -46,8 +55,8 @@ static inline float *floats(struct mat m, long row)
     return (float *)m.data + row * m.stride;
 }
 
-/* Part of a row that is known to be F32. */
-INLINE struct row stretch(struct mat m, long row, int col, int length)
+/* row_part for a matrix that is known to be F32, which removes the type tests from loads and stores. */
+INLINE struct row f32_part(struct mat m, long row, int col, int length)
 {
     m.type = F32;
     return row_part(m, row, col, length);
@@ -65,9 +74,10 @@ INLINE void add_row(struct row out, struct row in)
         store(out, i, load(out, i) + load(in, i));
 }
 
-/* What dropout multiplies elements by, given the dropout_row of each plus its column. */
-INLINE vec dropout_factors(uvec places, float rate)
+/* Dropout's factor for each lane: 0 or 1 / (1 - rate). `counters` holds each element's dropout_row +
+ * column. */
+INLINE vec dropout_factors(uvec counters, float rate)
 {
-    SCRAMBLE(places);
-    return choose(places >= dropout_threshold(rate), splat(1 / (1 - rate)), splat(0));
+    SCRAMBLE(counters);
+    return vec_select(counters >= dropout_threshold(rate), splat(1 / (1 - rate)), splat(0));
 }

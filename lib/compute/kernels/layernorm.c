@@ -1,5 +1,6 @@
-/* LayerNorm. Its models are narrow, so LANES rows go together, and one vector holds a figure for each of
- * them. */
+/* LayerNorm of N rows of C elements, forward and backward. The models that use it have a small C, where
+ * horizontal sums would dominate. So LANES rows are processed together, and one vector holds a statistic,
+ * such as the mean, for each of them. */
 #include "compute/kernels/kernels.h"
 
 _Static_assert(sizeof(float) * MAX_LAYERNORM_WIDTH * (2 * LANES + 1) <= THREAD_SCRATCH,
@@ -11,8 +12,8 @@ static void read_weight(vec *to, struct mat weight)
         to[i / LANES] = load(row_of(weight, 0), i);
 }
 
-/* Writes up to LANES rows less their means, padded with zeros to whole vectors. Returns 1 / their deviations.
- */
+/* Subtracts the mean from each of up to LANES rows, and writes them to `centred`, zero-padded to whole
+ * vectors. Returns 1 / sqrt(variance + epsilon) for each row. */
 INLINE vec centre(vec *centred, struct mat x, float epsilon)
 {
     long vecs = CEIL_DIV(x.cols, LANES);
@@ -20,20 +21,20 @@ INLINE vec centre(vec *centred, struct mat x, float epsilon)
     for (int n = 0; n < x.rows; n++) {
         struct row from = row_of(x, n);
         vec sum = {0}, *to = centred + n * vecs;
-        fetch(row_of(x, n + LANES));
+        prefetch_row(row_of(x, n + LANES));
         EACH_VECTOR(i, from, sum += *to++ = load(from, i));
         parts[n] = sum;
     }
-    vec means = sum_each(parts) / (float)x.cols;
+    vec means = lane_sums(parts) / (float)x.cols;
     ivec in_last = first_lanes(x.cols - (vecs - 1) * LANES);
     for (int n = 0; n < x.rows; n++) {
         vec *row = centred + n * vecs, mean = splat(means[n]);
-        vec last = row[vecs - 1] = choose(in_last, row[vecs - 1] - mean, splat(0)), squares = last * last;
+        vec last = row[vecs - 1] = vec_select(in_last, row[vecs - 1] - mean, splat(0)), squares = last * last;
         for (long i = 0; i < vecs - 1; i++)
             row[i] -= mean, squares += row[i] * row[i];
         parts[n] = squares;
     }
-    return 1 / square_root(sum_each(parts) / (float)x.cols + epsilon);
+    return 1 / vec_sqrt(lane_sums(parts) / (float)x.cols + epsilon);
 }
 
 void KERNEL(layernorm)(struct backend *be, struct mat out, struct mat x, struct mat weight, float epsilon)
@@ -61,34 +62,35 @@ struct backward {
     float epsilon;
 };
 
-/* With y the normed row, s its scale and g = dout * weight:  dx = s * (g - mean(g) - y * mean(g * y)).
- * `work` begins with the weight. */
+/* The backward pass for up to LANES rows. With y the normalised row, s its scale and g = dout * weight:
+ *   dx = s * (g - mean(g) - y * mean(g * y)),  dweight += dout * y
+ * `work` holds the weight, followed by room for 2 * LANES rows. */
 static void rows_backward(struct backward b, int first, int count, vec *dweight, vec *work)
 {
     long vecs = CEIL_DIV(b.x.cols, LANES);
-    vec *normed = work + vecs, *gradients = normed + LANES * vecs, sums[LANES] = {0}, alongs[LANES] = {0};
+    vec *normed = work + vecs, *gradients = normed + LANES * vecs, sums[LANES] = {0}, dots[LANES] = {0};
     vec scales = centre(normed, mat_rows(b.x, first, count), b.epsilon);
     for (int n = 0; n < count; n++) {
-        struct row down = row_of(b.dout, first + n);
-        vec *y = normed + n * vecs, *g = gradients + n * vecs, *to = g, sum = {0}, along = {0},
+        struct row dout_row = row_of(b.dout, first + n);
+        vec *y = normed + n * vecs, *g = gradients + n * vecs, *to = g, sum = {0}, dot = {0},
             scale = splat(scales[n]);
-        fetch(row_of(b.dx, first + n));
-        EACH_VECTOR(i, down, *to++ = load(down, i));
+        prefetch_row(row_of(b.dx, first + n));
+        EACH_VECTOR(i, dout_row, *to++ = load(dout_row, i));
         for (long i = 0; i < vecs; i++) {
             dweight[i] += g[i] * (y[i] *= scale);
             sum += g[i] *= work[i];
-            along += g[i] * y[i];
+            dot += g[i] * y[i];
         }
-        sums[n] = sum, alongs[n] = along;
+        sums[n] = sum, dots[n] = dot;
     }
-    vec means = sum_each(sums) / (float)b.x.cols, radials = sum_each(alongs) / (float)b.x.cols;
+    vec means = lane_sums(sums) / (float)b.x.cols, projections = lane_sums(dots) / (float)b.x.cols;
     for (int n = 0; n < count; n++) {
         struct row dx = row_of(b.dx, first + n), addend = row_of(b.addend.data ? b.addend : b.dx, first + n);
         struct row dx_cast = row_of(b.dx_cast.data ? b.dx_cast : b.dx, first + n);
         vec *y = normed + n * vecs, *g = gradients + n * vecs, *at = g;
-        float scale = scales[n], mean = means[n], radial = radials[n];
+        float scale = scales[n], mean = means[n], projection = projections[n];
         for (long i = 0; i < vecs; i++)
-            g[i] = scale * (g[i] - mean - y[i] * radial);
+            g[i] = scale * (g[i] - mean - y[i] * projection);
         if (b.addend.data)
             EACH_VECTOR(i, addend, *at++ += load(addend, i));
         at = g;
@@ -98,21 +100,22 @@ static void rows_backward(struct backward b, int first, int count, vec *dweight,
     }
 }
 
-/* A fixed number of shares of the rows, summed in order, keeps the thread count out of dweight. */
+/* Each partition of the rows has its own partial sum of dweight (see kernels.h). */
 void KERNEL(layernorm_backward)(struct backend *be, struct mat dx, struct mat dx_cast, struct mat dweight,
                                 struct mat addend, struct mat dout, struct mat x, struct mat weight,
                                 float epsilon)
 {
-    enum { SHARES = 32 };
+    enum { PARTITIONS = 32 };
     const struct backward b = {dx, dx_cast, addend, dout, x, epsilon};
-    struct mat shares = mat_over(shared_scratch(be), F32, SHARES, CEIL_DIV(x.cols, 32) * 32);
+    struct mat partials = mat_over(shared_scratch(be), F32, PARTITIONS, CEIL_DIV(x.cols, 32) * 32);
 #pragma omp parallel for num_threads(threads_for(be, x))
-    for (long share = 0; share < SHARES; share++) {
-        vec *sums = memset(floats(shares, share), 0, shares.cols * sizeof(float));
+    for (long partition = 0; partition < PARTITIONS; partition++) {
+        vec *sums = memset(floats(partials, partition), 0, partials.cols * sizeof(float));
         read_weight(thread_scratch(be), weight);
-        for (long n = x.rows * share / SHARES, end = x.rows * (share + 1) / SHARES; n < end; n += LANES)
+        for (long n = x.rows * partition / PARTITIONS, end = x.rows * (partition + 1) / PARTITIONS; n < end;
+             n += LANES)
             rows_backward(b, n, MIN(LANES, end - n), sums, thread_scratch(be));
     }
-    for (int share = 0; share < SHARES; share++)
-        add_row(row_of(dweight, 0), row_of(shares, share));
+    for (int partition = 0; partition < PARTITIONS; partition++)
+        add_row(row_of(dweight, 0), row_of(partials, partition));
 }

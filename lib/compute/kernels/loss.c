@@ -1,34 +1,38 @@
-/* From logits to log-probabilities to a loss, and back. */
+/* The online softmax over blocks of the vocabulary, its backward pass, and the two losses: policy_loss and
+ * divergence. The losses' arithmetic is in compute/formulas.h. */
 #include "compute/kernels/kernels.h"
 
+/* Pads with -infinity, which affects neither the maximum nor the sum of exponentials. */
 INLINE vec load_logits(struct row logits, int at)
 {
-    return choose(first_lanes(logits.length - at), load(logits, at), splat(-INFINITY));
+    return vec_select(first_lanes(logits.length - at), load(logits, at), splat(-INFINITY));
 }
 
+/* One step of the online softmax, for row r and the tokens from `first` on. If this block has a new maximum,
+ * the running sum is rescaled to it. A target's logprob holds its raw logit until the last block. */
 static void scan_row(const struct softmax *s, struct mat logits, int first, int r)
 {
     struct row row = row_of(logits, r);
     const float *values = floats(logits, r);
-    float *top = floats(s->running, r), *total = top + 1, *logprob = floats(s->logprob, 0);
+    float *max = floats(s->running, r), *total = max + 1, *logprob = floats(s->logprob, 0);
     if (first == 0)
-        *top = -INFINITY, *total = 0, ints(s->best)[r] = 0;
+        *max = -INFINITY, *total = 0, ints(s->best)[r] = 0;
 
-    vec tops = splat(-INFINITY);
+    vec maxima = splat(-INFINITY);
     for (int i = 0; i < row.length; i += LANES)
-        tops = larger(tops, load_logits(row, i));
-    float block_top = lane_max(tops);
-    if (block_top > *top) {
+        maxima = vec_max(maxima, load_logits(row, i));
+    float block_max = lane_max(maxima);
+    if (block_max > *max) {
         int best = 0;
-        while (values[best] != block_top)
+        while (values[best] != block_max)
             best++;
         ints(s->best)[r] = first + best;
-        *total *= expf(*top - block_top);
-        *top = block_top;
+        *total *= expf(*max - block_max);
+        *max = block_max;
     }
     vec sums = {0};
     for (int i = 0; i < row.length; i += LANES)
-        sums += exponential(load_logits(row, i) - *top);
+        sums += vec_exp(load_logits(row, i) - *max);
     *total += lane_sum(sums);
 
     for (int i = ints(s->first_target)[r]; i < ints(s->first_target)[r + 1]; i++) {
@@ -36,7 +40,7 @@ static void scan_row(const struct softmax *s, struct mat logits, int first, int 
         if (token >= first && token < first + row.length)
             logprob[target] = values[token - first];
         if (first + row.length == s->vocabulary)
-            logprob[target] = (token < 0 ? 0 : logprob[target] - *top) - logf(*total);
+            logprob[target] = (token < 0 ? 0 : logprob[target] - *max) - logf(*total);
     }
 }
 
@@ -47,7 +51,7 @@ void KERNEL(softmax_scan)(struct backend *be, const struct softmax *s, struct ma
         scan_row(s, logits, first, r);
 }
 
-/* dlogits[v] = the sum over the row's targets of weight * ([v is its token] - probability[v]). */
+/* dlogits[v] = the sum over the row's targets of weight * ((v == token) - probability[v]). */
 void KERNEL(softmax_backward)(struct backend *be, struct mat dlogits, const struct softmax *s,
                               struct mat logits, int first)
 {
@@ -56,17 +60,17 @@ void KERNEL(softmax_backward)(struct backend *be, struct mat dlogits, const stru
     for (int r = 0; r < logits.rows; r++) {
         const int *from = ints(s->list) + ints(s->first_target)[r];
         const int *to = ints(s->list) + ints(s->first_target)[r + 1];
-        float top = floats(s->running, r)[0], pull = 0;
+        float max = floats(s->running, r)[0], exp_factor = 0;
         for (const int *target = from; target < to; target++)
-            pull -= weight[*target];
-        pull /= floats(s->running, r)[1];
+            exp_factor -= weight[*target];
+        exp_factor /= floats(s->running, r)[1];
 
         struct row in = row_of(logits, r), out = row_of(dlogits, r);
         for (int i = 0; i < in.length; i += LANES) {
-            vec gradient = pull * exponential(load(in, i) - top);
+            vec gradient = exp_factor * vec_exp(load(in, i) - max);
             for (const int *target = from; target < to; target++) {
                 ivec hit = (ivec){LANE_NUMBERS} == ints(s->token)[*target] - first - i;
-                gradient += choose(hit, splat(weight[*target]), splat(0));
+                gradient += vec_select(hit, splat(weight[*target]), splat(0));
             }
             store(out, i, gradient);
         }
@@ -84,19 +88,20 @@ void KERNEL(policy_loss)(struct backend *be, struct mat loss, struct mat weight,
     *floats(loss, 0) += (float)sum;
 }
 
-/* A fixed number of shares of the rows, summed in order, keeps the thread count out of the loss. */
+/* Each partition of the rows has its own partial sum of the loss (see kernels.h). */
 void KERNEL(divergence)(struct backend *be, struct mat loss, struct mat logits, struct mat masses)
 {
-    enum { SHARES = 32 };
-    double sums[SHARES], total = 0;
-#pragma omp parallel for num_threads(logits.rows < 8 * SHARES ? 1 : be->threads)
-    for (long share = 0; share < SHARES; share++) {
+    enum { PARTITIONS = 32 };
+    double sums[PARTITIONS], total = 0;
+#pragma omp parallel for num_threads(logits.rows < 8 * PARTITIONS ? 1 : be->threads)
+    for (long partition = 0; partition < PARTITIONS; partition++) {
         double sum = 0;
-        for (long n = logits.rows * share / SHARES; n < logits.rows * (share + 1) / SHARES; n++)
+        for (long n = logits.rows * partition / PARTITIONS; n < logits.rows * (partition + 1) / PARTITIONS;
+             n++)
             sum += row_divergence(floats(logits, n), floats(masses, n), logits.cols);
-        sums[share] = sum;
+        sums[partition] = sum;
     }
-    for (int share = 0; share < SHARES; share++)
-        total += sums[share];
+    for (int partition = 0; partition < PARTITIONS; partition++)
+        total += sums[partition];
     *floats(loss, 0) += total;
 }

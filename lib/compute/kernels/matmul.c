@@ -1,34 +1,42 @@
-/* The matrix product. Weights exist once, as their file stores them, and serve both directions.
+/* GEMM: out (M,N) = addend + scale * a (M,K) b (K,N), summed over a list of products. A weight is read in its
+ * stored type and layout for both the forward and the backward pass, so it never needs a second copy.
  *
- * The depth is cut into pieces. First the rows of a are laid out as lines, one for each piece. Then a task
- * owns a block of the result: for each piece it packs a panel of b, small enough for the second-level cache,
- * and runs its lines past it, a tile at a time. Every element is summed in an order that the shapes decide,
- * so the threads change no bit of it; nor, but in a weight's gradient, do the other rows. */
+ * The loops are blocked as in GotoBLAS and BLIS. From the outside in:
+ *   band     up to BLOCK_ROWS rows of out. The band's rows of a are packed first (matmul_packing.h).
+ *   task     up to BLOCK_COLS columns of a band. One thread computes a task, with sums in its scratch.
+ *   K block  up to DEPTH words of K. The task packs that part of b into panels that fit the L2 cache.
+ *   tile     TILE_ROWS x TILE_COLS sums, which the micro-kernel keeps in registers.
+ *
+ * The shapes alone decide the order in which each element is summed, so the number of threads changes no bit.
+ * Nor does a row's result depend on the other rows, except under split-K, which is for weight gradients. */
 #include <assert.h>
 
 #include "compute/kernels/amx.h"
 
-/* ---- Multiplying ---- */
+/* ---- The micro-kernel ---- */
 
 struct tile {
-    const char *rows[TILE_ROWS]; /* of a; the sums of those past its last are never used */
-    const struct line *lines;    /* the same, where they have units */
+    const char *rows[TILE_ROWS];          /* rows of a; sums for rows past the end are never used */
+    const struct packed_row *packed_rows; /* the same rows, for their scales under INTEGER_PAIRS */
     const struct panel *panel;
     vec *sums;
-    bool fresh; /* the sums begin at zero */
+    bool from_zero; /* start from zero, and ignore what `sums` holds */
     int words;
-    const char *ahead; /* half as many lines, fetched meanwhile */
+    const char *ahead; /* TILE_ROWS / 2 packed rows to prefetch during the loop */
 };
 
-INLINE void multiply(const struct tile *t, int vecs, bool pairs)
+/* Adds one K block's product to a tile that is `vecs` vectors wide. Each step is an outer product: it
+ * broadcasts a word from each row of a, and multiplies it by a row of the panel. With `pairs`, a word is two
+ * 16-bit numbers. Integer sums are converted to floats and dequantised at the end. */
+INLINE void micro_kernel(const struct tile *t, int vecs, bool pairs)
 {
     bool integers = pairs && INTEGER_PAIRS;
-    vec sums[TILE_ROWS][TILE_VECS], *kept = t->sums;
+    vec sums[TILE_ROWS][TILE_VECS], *stored = t->sums;
     UNROLLED
     for (int i = 0; i < TILE_ROWS; i++)
         UNROLLED
     for (int j = 0; j < vecs; j++)
-        sums[i][j] = integers || t->fresh ? splat(0) : kept[i * (BLOCK_COLS / LANES) + j];
+        sums[i][j] = integers || t->from_zero ? splat(0) : stored[i * (BLOCK_COLS / LANES) + j];
 
     for (long k = 0; k < t->words; k++) {
         const vec *b = t->panel->words[k];
@@ -48,58 +56,60 @@ INLINE void multiply(const struct tile *t, int vecs, bool pairs)
     for (int i = 0; i < TILE_ROWS; i++)
         UNROLLED
     for (int j = 0; j < vecs; j++) {
-        vec *to = &kept[i * (BLOCK_COLS / LANES) + j];
+        vec *to = &stored[i * (BLOCK_COLS / LANES) + j];
         if (integers)
-            *to = multiply_add(__builtin_convertvector((ivec)sums[i][j], vec) * t->panel->units[j],
-                               splat(t->lines[i].unit), t->fresh ? splat(0) : *to);
+            *to = multiply_add(__builtin_convertvector((ivec)sums[i][j], vec) * t->panel->dequants[j],
+                               splat(t->packed_rows[i].dequant), t->from_zero ? splat(0) : *to);
         else
             *to = sums[i][j];
     }
 }
 
-/* Constant arguments give each case a loop of its own, with every sum in a register. */
-__attribute__((noinline)) static void multiply_tile(const struct tile *t, int vecs, bool pairs)
+/* Constant arguments make the compiler specialise each case, with every sum in a register. */
+__attribute__((noinline)) static void run_micro_kernel(const struct tile *t, int vecs, bool pairs)
 {
     if (vecs >= TILE_VECS)
-        pairs ? multiply(t, TILE_VECS, true) : multiply(t, TILE_VECS, false);
+        pairs ? micro_kernel(t, TILE_VECS, true) : micro_kernel(t, TILE_VECS, false);
     else if (vecs == 1)
-        pairs ? multiply(t, 1, true) : multiply(t, 1, false);
+        pairs ? micro_kernel(t, 1, true) : micro_kernel(t, 1, false);
     else if (vecs == 2)
-        pairs ? multiply(t, 2, true) : multiply(t, 2, false);
+        pairs ? micro_kernel(t, 2, true) : micro_kernel(t, 2, false);
     else
-        pairs ? multiply(t, TILE_VECS - 1, true) : multiply(t, TILE_VECS - 1, false);
+        pairs ? micro_kernel(t, TILE_VECS - 1, true) : micro_kernel(t, TILE_VECS - 1, false);
 }
 
-/* ---- Cutting up the work ---- */
+/* ---- Blocking and threading ---- */
 
-enum { STRIP = HAS_AMX ? AMX_SIDE : TILE_ROWS }; /* the most rows that are read at once */
+enum { STRIP = HAS_AMX ? AMX_SIDE : TILE_ROWS }; /* the most rows of a that a tile reads */
 
-struct piece {
+/* One K block of a band: some columns of a, and the same rows of b. */
+struct k_block {
     struct mat a, b;
-    struct line *lines; /* one for each row of a */
+    struct packed_row *packed_rows; /* one for each row of a */
     bool first, last;
 
-    const struct product *product; /* which it is cut from, */
-    int k;                         /* and where */
+    const struct product *product; /* the product that the block belongs to */
+    int k;                         /* the block's offset in that product's K */
 };
 
-/* At most BLOCK_ROWS rows of the result. */
+/* Up to BLOCK_ROWS rows of the result, from first_row on. `out` and `addend` are views of those rows. */
 struct band {
     struct backend *be;
-    struct line *lines;
+    struct packed_row *packed_rows;
     struct mat out, addend;
     float scale;
     const struct product *products;
     int count, first_row;
 };
 
-static int piece_depth(struct mat a)
+static int k_block_depth(struct mat a)
 {
     return a.type == BF16 ? 2 * DEPTH : DEPTH;
 }
 
-/* A shallow a is read where it lies, if its rows are words already, and for AMX whole squares. */
-static bool needs_lines(const struct piece *p)
+/* Does `a` need packing? It is read in place if it is a single K block and its rows already consist of whole
+ * words of the right type. AMX also needs both its sides to be multiples of AMX_SIDE. */
+static bool needs_packing(const struct k_block *p)
 {
     if (HAS_AMX && p->a.type == BF16 && (p->a.rows % AMX_SIDE || p->a.cols % AMX_SIDE))
         return true;
@@ -107,18 +117,19 @@ static bool needs_lines(const struct piece *p)
            (p->a.type == BF16 && (INTEGER_PAIRS || p->a.cols % 2));
 }
 
-/* Moves on to the band's next piece, or from a zeroed one to its first. */
-static bool next_piece(const struct band *band, struct piece *p)
+/* Advances to the band's next K block, through all the products. Start from a zeroed struct. Returns false
+ * after the last block. */
+static bool next_k_block(const struct band *band, struct k_block *p)
 {
     if (p->last)
         return false;
     p->first = !p->product;
-    p->lines = p->first ? band->lines : p->lines + band->out.rows;
+    p->packed_rows = p->first ? band->packed_rows : p->packed_rows + band->out.rows;
     p->k += p->a.cols;
     if (p->first || p->k == p->product->a.cols)
         p->product = p->first ? band->products : p->product + 1, p->k = 0;
     struct mat a = p->product->a;
-    int length = MIN(piece_depth(a), a.cols - p->k);
+    int length = MIN(k_block_depth(a), a.cols - p->k);
     p->a = mat_cols(mat_rows(a, band->first_row, band->out.rows), p->k, length);
     p->b = mat_rows(p->product->b, p->k, length);
     p->last = p->product == band->products + band->count - 1 && p->k + length == a.cols;
@@ -132,6 +143,7 @@ struct task {
     float scale;
 };
 
+/* The epilogue: out = addend + scale * sums, for `count` of the task's rows. */
 static void write_rows(const struct task *task, int first, int count, const vec *sums)
 {
     struct mat out = task->out, addend = task->addend;
@@ -146,81 +158,85 @@ static void write_rows(const struct task *task, int first, int count, const vec 
     }
 }
 
-/* Adds the piece's product to the task's sums; the last piece writes them out. */
-static void add_piece(const struct task *task, const struct piece *p)
+/* Adds a K block's product to the task's sums. The last block also writes the sums to out. */
+static void add_k_block(const struct task *task, const struct k_block *p)
 {
     struct scratch *s = task->scratch;
-    bool pairs = p->a.type == BF16, amx = HAS_AMX && pairs, packed = needs_lines(p);
-    long pitch = packed ? (long)sizeof(struct line) : p->a.stride * (long)dtype_size(p->a.type);
+    bool pairs = p->a.type == BF16, amx = HAS_AMX && pairs, is_packed = needs_packing(p);
+    long pitch = is_packed ? (long)sizeof(struct packed_row) : p->a.stride * (long)dtype_size(p->a.type);
     int height = amx ? AMX_SIDE : TILE_ROWS, cols = task->out.cols;
-    struct tile tile = {.fresh = p->first, .words = pairs ? CEIL_DIV(p->a.cols, 2) : p->a.cols};
+    struct tile tile = {.from_zero = p->first, .words = pairs ? CEIL_DIV(p->a.cols, 2) : p->a.cols};
     pack_panels(s, mat_cols(p->b, task->col, cols), pairs);
     if (amx)
         amx_begin();
     for (int n = 0; n < task->out.rows; n += height) {
         int count = MIN(height, task->out.rows - n);
         for (int i = n; p->last && i < n + count; i++) {
-            fetch(row_of(task->out, i));
+            prefetch_row(row_of(task->out, i));
             if (task->addend.data)
-                fetch(row_of(task->addend, i));
+                prefetch_row(row_of(task->addend, i));
         }
         vec *sums = s->sums[p->first && p->last ? 0 : n];
-        tile.lines = p->lines + task->row + n;
+        tile.packed_rows = p->packed_rows + task->row + n;
         for (int i = 0; i < TILE_ROWS; i++)
             tile.rows[i] =
-                packed ? (void *)&tile.lines[i] : mat_at(p->a, task->row + n + MIN(i, count - 1), 0);
+                is_packed ? (void *)&tile.packed_rows[i] : mat_at(p->a, task->row + n + MIN(i, count - 1), 0);
         for (int col = 0; amx && col < cols; col += AMX_SIDE)
             amx_multiply(&sums[col / LANES], p->first, tile.rows[0], pitch, panel_at(s, 0, col), tile.words);
         for (int col = 0; !amx && col < cols; col += TILE_COLS) {
             tile.panel = &s->panels[col / TILE_COLS];
             tile.sums = &sums[col / LANES];
             tile.ahead = tile.rows[0] + (TILE_ROWS + col / TILE_COLS % 2 * TILE_ROWS / 2) * pitch;
-            multiply_tile(&tile, CEIL_DIV(cols - col, LANES), pairs);
+            run_micro_kernel(&tile, CEIL_DIV(cols - col, LANES), pairs);
         }
         if (p->last)
             write_rows(task, n, count, sums);
     }
 }
 
-/* The same, for so few rows that the time goes in reading b. Integer sums are exact in any order, so its
- * columns need not be turned into a panel to give the same bits. */
-static void add_piece_to_few(const struct task *task, const struct piece *p)
+/* add_k_block for so few rows, as in decoding, that reading b takes most of the time. It takes dot products
+ * with b's columns, and so avoids transposing them into a panel. Integer sums are exact in any order, so the
+ * bits are the same. */
+static void add_k_block_few_rows(const struct task *task, const struct k_block *p)
 {
     struct scratch *s = task->scratch;
     struct mat b = mat_cols(p->b, task->col, task->out.cols);
     if (p->first)
         memset(s->sums, 0, task->out.rows * sizeof s->sums[0]);
     for (int col = 0; col < b.cols; col += LANES) {
-        vec units = pack_columns(s, b, col, true);
+        vec dequants = pack_columns(s, b, col, true);
         for (int n = 0; n < task->out.rows; n++) {
-            const struct line *line = &p->lines[task->row + n];
+            const struct packed_row *packed = &p->packed_rows[task->row + n];
             vec sums[LANES] = {0};
             for (int k = 0; k < CEIL_DIV(b.rows, 2 * LANES); k++) {
                 UNROLLED
                 for (int i = 0; i < LANES; i++)
-                    sums[i] = add_pair_products(sums[i], line->words[k], s->columns[i].words[k]);
+                    sums[i] = add_pair_products(sums[i], packed->words[k], s->columns[i].words[k]);
             }
             transpose(sums);
-            uvec total = {0}; /* those of spare columns may wrap */
+            uvec total = {0}; /* unsigned, since the sums of unused columns may overflow */
             UNROLLED
             for (int i = 0; i < LANES; i++)
                 total += (uvec)sums[i];
             vec *to = &s->sums[n][col / LANES];
-            *to = multiply_add(__builtin_convertvector((ivec)total, vec) * units, splat(line->unit), *to);
+            *to = multiply_add(__builtin_convertvector((ivec)total, vec) * dequants, splat(packed->dequant),
+                               *to);
         }
     }
     if (p->last)
         write_rows(task, 0, task->out.rows, s->sums[0]);
 }
 
+/* Packs up to LANES rows of a, from row `first` of the band, for every K block. */
 static void pack_band_rows(const struct band *band, int first)
 {
-    for (struct piece p = {0}; next_piece(band, &p);)
-        if (needs_lines(&p))
-            pack_lines(&p.lines[first], mat_rows(p.a, first, MIN(LANES, p.a.rows - first)));
+    for (struct k_block p = {0}; next_k_block(band, &p);)
+        if (needs_packing(&p))
+            pack_rows(&p.packed_rows[first], mat_rows(p.a, first, MIN(LANES, p.a.rows - first)));
 }
 
-/* Computes some rows of one of `across` even blocks of columns. */
+/* Computes rows [row, row + rows) of one block of columns. The band has `across` blocks of about equal
+ * width. */
 static void run_task(const struct band *band, int row, int rows, long block, int across)
 {
     long tiles = CEIL_DIV(band->out.cols, TILE_COLS);
@@ -232,14 +248,15 @@ static void run_task(const struct band *band, int row, int rows, long block, int
                         mat_cols(mat_rows(band->out, row, rows), col, cols),
                         mat_cols(mat_rows(band->addend, row, rows), col, cols),
                         band->scale};
-    for (struct piece p = {0}; next_piece(band, &p);)
+    for (struct k_block p = {0}; next_k_block(band, &p);)
         if (INTEGER_PAIRS && p.a.type == BF16 && p.b.transposed && rows <= FEW_ROWS)
-            add_piece_to_few(&task, &p);
+            add_k_block_few_rows(&task, &p);
         else
-            add_piece(&task, &p);
+            add_k_block(&task, &p);
 }
 
-static void multiply_alone(const struct band *band)
+/* Computes a band on the calling thread. */
+static void multiply_serial(const struct band *band)
 {
     for (int n = 0; n < band->out.rows; n += LANES)
         pack_band_rows(band, n);
@@ -247,9 +264,9 @@ static void multiply_alone(const struct band *band)
         run_task(band, 0, band->out.rows, block, across);
 }
 
-/* Columns are cut into a multiple of the threads where they allow it. Rows are cut only as far as idle
- * threads demand: each such cut packs b once more. */
-static void multiply_together(const struct band *band)
+/* Computes a band on all the threads. If there are enough columns, their blocks number a multiple of the
+ * threads. Rows are split only to occupy idle threads, because each such split packs b again. */
+static void multiply_parallel(const struct band *band)
 {
     int rows = band->out.rows, cols = band->out.cols, threads = band->be->threads;
     int across = MIN(CEIL_DIV(cols, TILE_COLS), CEIL_DIV(cols, BLOCK_COLS * threads) * threads);
@@ -266,22 +283,25 @@ static void multiply_together(const struct band *band)
     }
 }
 
-/* The shared scratch has room for one small result, and then for lines. */
+/* The shared scratch holds split-K's second result, of up to SMALL_RESULT floats, and then the packed
+ * rows. */
 enum {
     SMALL_RESULT = 1 << 16,
-    LINES = (SHARED_SCRATCH - SMALL_RESULT * sizeof(float)) / sizeof(struct line)
+    MAX_PACKED_ROWS = (SHARED_SCRATCH - SMALL_RESULT * sizeof(float)) / sizeof(struct packed_row)
 };
 
-static struct line *own_lines(struct backend *be)
+/* The calling thread's part of the room for packed rows. */
+static struct packed_row *thread_packed_rows(struct backend *be)
 {
-    return (struct line *)((float *)shared_scratch(be) + SMALL_RESULT) +
-           (long)LINES / be->threads * omp_get_thread_num();
+    return (struct packed_row *)((float *)shared_scratch(be) + SMALL_RESULT) +
+           (long)MAX_PACKED_ROWS / be->threads * omp_get_thread_num();
 }
 
-/* Rows [first, end) of the whole product, in even bands of at most `tallest`. */
-static void in_bands(struct band whole, int first, int end, int tallest, void (*run)(const struct band *))
+/* Calls `run` on rows [first, end) of the whole product, in bands of equal height up to `max_rows`. */
+static void for_each_band(struct band whole, int first, int end, int max_rows,
+                          void (*run)(const struct band *))
 {
-    int height = CEIL_DIV(end - first, CEIL_DIV(end - first, MIN(BLOCK_ROWS, tallest)));
+    int height = CEIL_DIV(end - first, CEIL_DIV(end - first, MIN(BLOCK_ROWS, max_rows)));
     for (struct band band = whole; first < end; first += height) {
         band.first_row = first;
         band.out = mat_rows(whole.out, first, MIN(height, end - first));
@@ -290,60 +310,63 @@ static void in_bands(struct band whole, int first, int end, int tallest, void (*
     }
 }
 
-/* A narrow weight's gradient is a small sum over many tokens, and its time goes in packing. So each half of
- * the threads takes a half of the tokens, which are those that it had in the operation before. */
-static bool is_deep(struct mat out, const struct product *products, int count)
+/* The gradient of a small weight has small M and N, while K is the number of tokens, so packing takes most of
+ * the time. Split-K gives each half of the threads half of the tokens: the same tokens that those threads
+ * handled, and cached, in the previous operation. */
+static bool suits_split_k(struct mat out, const struct product *products, int count)
 {
     return count == 1 && products->a.transposed && out.type == F32 &&
            out.rows * (long)out.cols <= SMALL_RESULT && products->a.cols >= 2 * MAX(out.rows, out.cols);
 }
 
-static void multiply_in_halves(struct band whole, int tallest)
+static void multiply_split_k(struct band whole, int max_rows)
 {
     const struct product *p = whole.products;
     int cut = CEIL_DIV(p->a.cols, 2), rest = p->a.cols - cut, rows = whole.out.rows;
     const struct product halves[] = {{mat_cols(p->a, 0, cut), mat_rows(p->b, 0, cut)},
                                      {mat_cols(p->a, cut, rest), mat_rows(p->b, cut, rest)}};
-    struct mat later = mat_over(shared_scratch(whole.be), F32, rows, whole.out.cols);
-    long shares = MIN(rows, CEIL_DIV(whole.be->threads, 2));
+    struct mat second_result = mat_over(shared_scratch(whole.be), F32, rows, whole.out.cols);
+    long parts = MIN(rows, CEIL_DIV(whole.be->threads, 2));
 #pragma omp parallel num_threads(whole.be->threads)
     {
 #pragma omp for collapse(2)
         for (int half = 0; half < 2; half++)
-            for (long share = 0; share < shares; share++) {
+            for (long part = 0; part < parts; part++) {
                 struct band band = whole;
-                band.lines = own_lines(whole.be), band.products = &halves[half];
+                band.packed_rows = thread_packed_rows(whole.be), band.products = &halves[half];
                 if (half)
-                    band.out = later, band.addend = NO_MAT;
-                in_bands(band, rows * share / shares, rows * (share + 1) / shares, tallest, multiply_alone);
+                    band.out = second_result, band.addend = NO_MAT;
+                for_each_band(band, rows * part / parts, rows * (part + 1) / parts, max_rows,
+                              multiply_serial);
             }
 #pragma omp for nowait
         for (int n = 0; n < rows; n++)
-            add_row(row_of(whole.out, n), row_of(later, n));
+            add_row(row_of(whole.out, n), row_of(second_result, n));
     }
 }
 
-/* If b is narrow, it is cheaper for each thread to pack all of it than to read the others' lines. A thread
- * then keeps to its own rows, which are also those that it had in the operation before. */
+/* Chooses how to use the threads: split-K, shared bands, or separate rows for each thread. Separate rows are
+ * best if b is narrow. Packing all of b is then cheaper than reading rows that other threads packed, and each
+ * thread keeps the rows that it handled in the previous operation. */
 void KERNEL(matmul)(struct backend *be, struct mat out, struct mat addend, float scale,
                     const struct product *products, int count)
 {
     if (!out.rows)
         return;
-    long pieces = 0, threads = be->threads;
+    long k_blocks = 0, threads = be->threads;
     for (int i = 0; i < count; i++)
-        pieces += CEIL_DIV(products[i].a.cols, piece_depth(products[i].a));
-    assert(pieces && pieces + STRIP <= LINES); /* a depth of 15 million: past any vocabulary or pass */
+        k_blocks += CEIL_DIV(products[i].a.cols, k_block_depth(products[i].a));
+    assert(k_blocks && k_blocks + STRIP <= MAX_PACKED_ROWS); /* allows a K of 15 million */
     struct band whole = {be, shared_scratch(be), out, addend, scale, products, count, 0};
-    int tallest_alone = (LINES / threads - STRIP) / pieces;
-    if (is_deep(out, products, count) && tallest_alone > 0)
-        return multiply_in_halves(whole, tallest_alone);
-    if (out.rows < MAX(out.cols, LANES * threads) || tallest_alone < LANES)
-        return in_bands(whole, 0, out.rows, (LINES - STRIP) / pieces, multiply_together);
+    int max_serial_rows = (MAX_PACKED_ROWS / threads - STRIP) / k_blocks;
+    if (suits_split_k(out, products, count) && max_serial_rows > 0)
+        return multiply_split_k(whole, max_serial_rows);
+    if (out.rows < MAX(out.cols, LANES * threads) || max_serial_rows < LANES)
+        return for_each_band(whole, 0, out.rows, (MAX_PACKED_ROWS - STRIP) / k_blocks, multiply_parallel);
 #pragma omp parallel for firstprivate(whole) num_threads(threads)
-    for (long share = 0; share < threads; share++) {
-        whole.lines = own_lines(be);
-        in_bands(whole, out.rows * share / threads, out.rows * (share + 1) / threads, tallest_alone,
-                 multiply_alone);
+    for (long part = 0; part < threads; part++) {
+        whole.packed_rows = thread_packed_rows(be);
+        for_each_band(whole, out.rows * part / threads, out.rows * (part + 1) / threads, max_serial_rows,
+                      multiply_serial);
     }
 }

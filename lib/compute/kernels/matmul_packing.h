@@ -1,9 +1,11 @@
-/* The factors of a matrix product, laid out for matmul.c's tiles: rows of a as lines, and columns of b as
- * panels. The unit of depth is a 32-bit word: one float, or two BF16 numbers.
+/* Packing for the GEMM in matmul.c: copies one K block of each operand into the layout that the micro-kernel
+ * reads. Rows of a become packed_rows, and columns of b become panels. K is counted in 32-bit "words". A word
+ * is one float, or a pair of BF16 numbers that are adjacent along K.
  *
- * With INTEGER_PAIRS, each line and each column of a panel is scaled to a length of almost 2^15 and rounded.
- * No sum can then overflow, by Cauchy and Schwarz. A typical element keeps about 11 bits, of which BF16
- * had 8. */
+ * With INTEGER_PAIRS (no BF16 instructions), pairs are quantised to 16-bit integers. Each row of a and each
+ * column of b, within one K block of at most 1,024 elements, is scaled to an L2 norm of almost 2^15 and
+ * rounded. By the Cauchy-Schwarz inequality, no 32-bit sum can then overflow. A typical element keeps about
+ * 11 bits, where BF16 has 8. */
 #pragma once
 
 #include "compute/kernels/kernels.h"
@@ -15,41 +17,44 @@ enum {
     BLOCK_ROWS = 128 * TILE_ROWS,
     BLOCK_COLS = 128,
     FEW_ROWS = 2 * TILE_ROWS,
-    DEPTH = LANES == 16 ? 512 : 256, /* words in a piece */
+    DEPTH = LANES == 16 ? 512 : 256, /* words in a K block */
 };
 
-struct line {
+struct packed_row {
     vec words[DEPTH / LANES];
-    float unit; /* what an integer 1 stands for; it also staggers the lines over a cache's sets */
+    float dequant; /* the value of an integer 1; also pads the rows against cache set conflicts */
 };
 
-struct panel { /* of one tile's columns */
+struct panel { /* TILE_COLS columns of b */
     vec words[DEPTH][TILE_VECS];
-    vec units[TILE_VECS];
+    vec dequants[TILE_VECS];
 };
 
+/* A thread's working memory for one task. */
 struct scratch {
     struct panel panels[BLOCK_COLS / TILE_COLS];
-    struct line columns[LANES]; /* on their way into a panel */
+    struct packed_row columns[LANES]; /* columns of b, before they are transposed into a panel */
     vec sums[BLOCK_ROWS][BLOCK_COLS / LANES];
 };
 _Static_assert(sizeof(struct scratch) <= THREAD_SCRATCH, "a thread's scratch is too small");
 
+/* 2 * LANES consecutive elements of a row, as BF16 pairs. */
 INLINE vec load_pairs(struct row row, int at)
 {
     vec words;
     if (row.type == BF16 && at + 2 * LANES <= row.length)
         return memcpy(&words, row.data + 2 * at, sizeof words), words;
-    hvec halves[2] = {narrow(load(row, at)), narrow(load(row, at + LANES))};
+    hvec halves[2] = {to_bf16(load(row, at)), to_bf16(load(row, at + LANES))};
     return memcpy(&words, halves, sizeof words), words;
 }
 
+/* LANES elements rounded to BF16, each in the high half of its lane. */
 INLINE uvec load_rounded(struct row row, int at)
 {
-    return (uvec)(row.type == BF16 ? load(row, at) : widen(narrow(load(row, at))));
+    return (uvec)(row.type == BF16 ? load(row, at) : from_bf16(to_bf16(load(row, at))));
 }
 
-/* A word of depth from each of LANES columns, where the stored rows run across the depth. */
+/* One word from each of LANES columns, where K runs down m's rows. A pair thus comes from two rows. */
 INLINE vec load_across(struct mat m, int word, int col, bool pairs)
 {
     if (!pairs)
@@ -61,49 +66,50 @@ INLINE vec load_across(struct mat m, int word, int col, bool pairs)
     return (vec)(load_rounded(low, col) >> 16 | load_rounded(high, col));
 }
 
-/* A pair read as a float is its high half, or a little more, which is as good for a length. The constant
- * outweighs any square that underflows. */
+/* Adds the squares of both halves of each pair. A pair read as a float is slightly larger in magnitude than
+ * its high half, which is close enough for a norm. The constant covers any square that underflows. */
 INLINE vec add_squares(vec sum, vec pairs)
 {
     return sum + (pairs * pairs + (low_half(pairs) * low_half(pairs) + 1e-30f));
 }
 
-#define UNITS_A_LENGTH 32700 /* which leaves room for rounding up */
+#define QUANTISED_NORM 32700 /* below 2^15, to leave room for rounding up */
 
-/* An element that is not finite makes the unit so, and with it every result that the line has a part in. */
-INLINE void scale_line(struct line *line, const char *pairs, int vecs, const char *ahead)
+/* Quantises `vecs` vectors of BF16 pairs into `packed`, while prefetching from `ahead`. An infinite or NaN
+ * element makes the scale non-finite, and so every result that uses this row. */
+INLINE void quantise_row(struct packed_row *packed, const char *pairs, int vecs, const char *ahead)
 {
     vec squares = {0}, x;
     UNROLLED_4
     for (long i = 0; i < vecs; i++) {
         __builtin_prefetch(ahead + i * sizeof x / 2, 0, 2);
         memcpy(&x, pairs + i * sizeof x, sizeof x);
-        squares = add_squares(squares, line->words[i] = x);
+        squares = add_squares(squares, packed->words[i] = x);
     }
-    line->unit = sqrtf(lane_sum(squares)) * (1.f / UNITS_A_LENGTH);
-    vec scale = splat(1 / line->unit);
+    packed->dequant = sqrtf(lane_sum(squares)) * (1.f / QUANTISED_NORM);
+    vec scale = splat(1 / packed->dequant);
     UNROLLED_4
     for (long i = 0; i < vecs; i++) {
         __builtin_prefetch(ahead + (vecs + i) * sizeof x / 2, 0, 2);
-        line->words[i] = to_integer_pairs(line->words[i], scale);
+        packed->words[i] = to_integer_pairs(packed->words[i], scale);
     }
 }
 
-/* Meanwhile it fetches as much from `ahead`. */
-static inline void pack_line(struct line *line, struct row row, const char *ahead, bool pairs)
+/* Packs one stored row, while prefetching the same number of bytes from `ahead`. */
+static inline void pack_row(struct packed_row *packed, struct row row, const char *ahead, bool pairs)
 {
     int step = pairs ? 2 * LANES : LANES, vecs = CEIL_DIV(row.length, step);
     bool integers = pairs && INTEGER_PAIRS, in_place = integers && row.type == BF16 && row.length % step == 0;
     for (long i = 0; !in_place && i < vecs; i++) {
         __builtin_prefetch(ahead + i * step * dtype_size(row.type), 0, 2);
-        line->words[i] = pairs ? load_pairs(row, i * step) : load(row, i * step);
+        packed->words[i] = pairs ? load_pairs(row, i * step) : load(row, i * step);
     }
     if (integers)
-        scale_line(line, in_place ? row.data : (char *)line, vecs, ahead);
+        quantise_row(packed, in_place ? row.data : (char *)packed, vecs, ahead);
 }
 
-/* `m` has a column for each line. */
-static inline void pack_lines_across(struct line *lines, struct mat m, bool pairs)
+/* Packs each column of m, of which there are at most LANES, as a row. */
+static inline void pack_columns_as_rows(struct packed_row *packed_rows, struct mat m, bool pairs)
 {
     int words = CEIL_DIV(m.rows, 1 + pairs);
     for (int word = 0; word < words; word += LANES) {
@@ -120,19 +126,20 @@ static inline void pack_lines_across(struct line *lines, struct mat m, bool pair
         UNROLLED
         for (int i = 0; i < LANES; i++)
             if (i < m.cols)
-                lines[i].words[word / LANES] = block[i];
+                packed_rows[i].words[word / LANES] = block[i];
     }
     for (int i = 0; pairs && INTEGER_PAIRS && i < m.cols; i++)
-        scale_line(&lines[i], (char *)&lines[i], CEIL_DIV(words, LANES), (char *)&lines[i + 1]);
+        quantise_row(&packed_rows[i], (char *)&packed_rows[i], CEIL_DIV(words, LANES),
+                     (char *)&packed_rows[i + 1]);
 }
 
-/* `a` is at most LANES rows, and a piece deep. */
-static inline void pack_lines(struct line *lines, struct mat a)
+/* Packs up to LANES rows of one K block of a. */
+static inline void pack_rows(struct packed_row *packed_rows, struct mat a)
 {
     if (a.transposed)
-        pack_lines_across(lines, mat_t(a), a.type == BF16);
+        pack_columns_as_rows(packed_rows, mat_t(a), a.type == BF16);
     for (int n = 0; !a.transposed && n < a.rows; n++)
-        pack_line(&lines[n], row_of(a, n), mat_at(a, n + 2, 0), a.type == BF16);
+        pack_row(&packed_rows[n], row_of(a, n), mat_at(a, n + 2, 0), a.type == BF16);
 }
 
 INLINE vec *panel_at(struct scratch *s, size_t word, size_t col)
@@ -140,27 +147,27 @@ INLINE vec *panel_at(struct scratch *s, size_t word, size_t col)
     return &s->panels[col / TILE_COLS].words[word][col % TILE_COLS / LANES];
 }
 
-INLINE vec *units_at(struct scratch *s, size_t col)
+INLINE vec *dequants_at(struct scratch *s, size_t col)
 {
-    return &s->panels[col / TILE_COLS].units[col % TILE_COLS / LANES];
+    return &s->panels[col / TILE_COLS].dequants[col % TILE_COLS / LANES];
 }
 
-/* Up to LANES columns of a transposed b. Returns their units. */
+/* Packs up to LANES columns of a transposed b into s->columns. Returns their dequantisation scales. */
 static inline vec pack_columns(struct scratch *s, struct mat b, int first, bool pairs)
 {
-    vec units = {0};
+    vec dequants = {0};
     for (int i = 0; i < LANES && first + i < b.cols; i++) {
-        pack_line(&s->columns[i], row_part(b, first + i, 0, b.rows), mat_at(b, 0, first + i + 4), pairs);
-        units[i] = s->columns[i].unit;
+        pack_row(&s->columns[i], row_part(b, first + i, 0, b.rows), mat_at(b, 0, first + i + 4), pairs);
+        dequants[i] = s->columns[i].dequant;
     }
-    return units;
+    return dequants;
 }
 
-/* Packs a b whose stored rows run along the depth, as a weight's do going forward. */
+/* Packs a transposed b, whose stored rows run along K. That is a weight in the forward pass. */
 INLINE void pack_transposed(struct scratch *s, struct mat b, bool pairs)
 {
     for (int col = 0; col < b.cols; col += LANES) {
-        *units_at(s, col) = pack_columns(s, b, col, pairs);
+        *dequants_at(s, col) = pack_columns(s, b, col, pairs);
         for (int word = 0; word < CEIL_DIV(b.rows, 1 + pairs); word += LANES) {
             vec block[LANES];
             UNROLLED
@@ -174,26 +181,27 @@ INLINE void pack_transposed(struct scratch *s, struct mat b, bool pairs)
     }
 }
 
+/* Packs a b that is not transposed. That is a weight in the backward pass. */
 INLINE void pack_plain(struct scratch *s, struct mat b, bool pairs)
 {
     int words = CEIL_DIV(b.rows, 1 + pairs), vecs = CEIL_DIV(b.cols, LANES);
     vec squares[BLOCK_COLS / LANES] = {0}, scales[BLOCK_COLS / LANES];
     for (int word = 0; word < words; word++) {
         for (int ahead = 16; ahead <= 16 + pairs; ahead++)
-            fetch(row_of(b, word * (1 + pairs) + ahead));
+            prefetch_row(row_of(b, word * (1 + pairs) + ahead));
         for (int j = 0, col = 0; j < vecs; j++, col += LANES) {
             vec x = load_across(b, word, col, pairs);
             *panel_at(s, word, col) = x;
             squares[j] = add_squares(squares[j], x);
         }
     }
-    for (int word = words; word % LANES; word++) /* AMX reads whole vectors of depth */
+    for (int word = words; word % LANES; word++) /* AMX reads K in multiples of LANES words */
         for (int j = 0; j < vecs; j++)
             *panel_at(s, word, j * LANES) = splat(0);
     if (!pairs || !INTEGER_PAIRS)
         return;
     for (int j = 0; j < vecs; j++)
-        scales[j] = 1 / (*units_at(s, j * LANES) = square_root(squares[j]) * (1.f / UNITS_A_LENGTH));
+        scales[j] = 1 / (*dequants_at(s, j * LANES) = vec_sqrt(squares[j]) * (1.f / QUANTISED_NORM));
     for (int word = 0; word < words; word++)
         for (int j = 0; j < vecs; j++)
             *panel_at(s, word, j * LANES) = to_integer_pairs(*panel_at(s, word, j * LANES), scales[j]);

@@ -1,38 +1,39 @@
-/* The gradient's norm, and the update. */
+/* Optimizer operations on flat F32 lists: sum_squares (for gradient clipping), adamw and blend. */
 #include "compute/kernels/kernels.h"
 
-/* A fixed number of shares, summed in order, keeps the thread count out of the result. */
-enum { SHARES = 256, RUN = 4096 };
+/* sum_squares deals blocks of BLOCK elements to the partitions in turn (see kernels.h). */
+enum { PARTITIONS = 256, BLOCK = 4096 };
 
 void KERNEL(sum_squares)(struct backend *be, struct mat sum, struct mat x)
 {
-    double shares[SHARES] = {0}, total = 0;
+    double partials[PARTITIONS] = {0}, total = 0;
 #pragma omp parallel for num_threads(threads_for(be, x))
-    for (int share = 0; share < SHARES; share++)
-        for (long first = (long)share * RUN; first < x.cols; first += SHARES * RUN) {
-            struct row run = row_part(x, 0, first, MIN(RUN, x.cols - first));
+    for (int partition = 0; partition < PARTITIONS; partition++)
+        for (long first = (long)partition * BLOCK; first < x.cols; first += PARTITIONS * BLOCK) {
+            struct row block = row_part(x, 0, first, MIN(BLOCK, x.cols - first));
             vec squares = {0};
-            for (int i = 0; i < run.length; i += LANES)
-                squares += load(run, i) * load(run, i);
-            shares[share] += lane_sum(squares);
+            for (int i = 0; i < block.length; i += LANES)
+                squares += load(block, i) * load(block, i);
+            partials[partition] += lane_sum(squares);
         }
-    for (int share = 0; share < SHARES; share++)
-        total += shares[share];
+    for (int partition = 0; partition < PARTITIONS; partition++)
+        total += partials[partition];
     *floats(sum, 0) = (float)total;
 }
 
+/* Clips the gradient, updates the moments and the value, and zeroes the gradient, in one pass over memory. */
 void KERNEL(adamw)(struct backend *be, struct mat value, struct mat m, struct mat v, struct mat gradient,
                    struct mat squares, const struct adamw *step)
 {
     const struct adamw s = *step;
-    float keep = 1 - s.rate * s.decay, size = s.rate / s.correction1, unbias = 1 / sqrtf(s.correction2);
+    float keep = 1 - s.rate * s.decay, step_size = s.rate / s.correction1, unbias = 1 / sqrtf(s.correction2);
     float clip = clip_factor(*floats(squares, 0), s.max_norm);
 #pragma omp parallel for num_threads(threads_for(be, value))
     for (long i = 0; i < value.cols; i += LANES) {
         vec g = load(row_of(gradient, 0), i) * clip;
         vec mean = s.beta1 * load(row_of(m, 0), i) + (1 - s.beta1) * g;
         vec square = s.beta2 * load(row_of(v, 0), i) + (1 - s.beta2) * g * g;
-        vec change = size * mean / (square_root(square) * unbias + s.epsilon);
+        vec change = step_size * mean / (vec_sqrt(square) * unbias + s.epsilon);
         store(row_of(gradient, 0), i, splat(0));
         store(row_of(m, 0), i, mean);
         store(row_of(v, 0), i, square);

@@ -1,13 +1,15 @@
-/* The dot products of all pairs of rows within each group. */
+/* pair_scores: a batched x y^T, for B groups of P rows with D elements each. The threads divide the groups,
+ * and each group is a small product (small_products.h). The backward pass is dx = scale * dout y and dy =
+ * scale * dout^T x. */
 #include "compute/kernels/small_products.h"
 
 struct scratch {
-    held lanes;
+    row_block lanes;
     chunk streamed;
     vec pairs[CHUNK];
 };
 
-/* Group b's row of pairs, as a square. */
+/* Row b of a (B, P*P) matrix, viewed as (P,P). */
 static struct mat square_of(struct mat pairs, int b, int side)
 {
     return mat_over(mat_at(pairs, b, 0), pairs.type, side, side);
@@ -21,10 +23,10 @@ void KERNEL(pair_scores)(struct backend *be, struct mat out, struct mat x, struc
         struct scratch *s = thread_scratch(be);
         for (int i = 0; i < side; i += CHUNK) {
             int count = MIN(CHUNK, side - i);
-            stream(s->streamed, mat_rows(x, b * side + i, side - i), NULL, side - i);
+            load_chunk(s->streamed, mat_rows(x, b * side + i, side - i), NULL, side - i);
             for (int j = 0; j < side; j += LANES) {
-                hold(s->lanes, y, b * side + j, scale);
-                dot(s->pairs, s->streamed, count, s->lanes, x.cols);
+                load_transposed(s->lanes, y, b * side + j, scale);
+                chunk_dots(s->pairs, s->streamed, count, s->lanes, x.cols);
                 for (int n = 0; n < count; n++)
                     store(row_of(square_of(out, b, side), i + n), j, s->pairs[n]);
             }
@@ -33,20 +35,21 @@ void KERNEL(pair_scores)(struct backend *be, struct mat out, struct mat x, struc
 }
 
 /* out = scale * square * rows, where the square may be transposed. */
-static void weigh_rows(struct scratch *s, struct mat out, struct mat square, struct mat rows, float scale)
+static void multiply_square(struct scratch *s, struct mat out, struct mat square, struct mat rows,
+                            float scale)
 {
     for (int i = 0; i < out.rows; i += LANES) {
-        clear(s->lanes, out.cols);
+        clear_block(s->lanes, out.cols);
         for (int j = 0; j < rows.rows; j += CHUNK) {
             int left = rows.rows - j, count = MIN(CHUNK, left);
-            stream(s->streamed, mat_rows(rows, j, left), NULL, left);
+            load_chunk(s->streamed, mat_rows(rows, j, left), NULL, left);
             if (!square.transposed)
-                hold(s->pairs, mat_cols(square, j, count), i, 1);
+                load_transposed(s->pairs, mat_cols(square, j, count), i, 1);
             for (int n = 0; square.transposed && n < count; n++)
-                s->pairs[n] = load_whole(row_of(square, j + n), i);
-            mix(s->lanes, out.cols, splat(1), s->streamed, s->pairs, count);
+                s->pairs[n] = load_unchecked(row_of(square, j + n), i);
+            add_weighted_chunk(s->lanes, out.cols, splat(1), s->streamed, s->pairs, count);
         }
-        put_back(out, i, s->lanes, splat(scale));
+        store_transposed(out, i, s->lanes, splat(scale));
     }
 }
 
@@ -58,8 +61,9 @@ void KERNEL(pair_scores_backward)(struct backend *be, struct mat dx, struct mat 
     for (int b = 0; b < dout.rows; b++) {
         struct mat square = square_of(dout, b, side);
         int first = b * side;
-        weigh_rows(thread_scratch(be), mat_rows(dx, first, side), square, mat_rows(y, first, side), scale);
-        weigh_rows(thread_scratch(be), mat_rows(dy, first, side), mat_t(square), mat_rows(x, first, side),
-                   scale);
+        multiply_square(thread_scratch(be), mat_rows(dx, first, side), square, mat_rows(y, first, side),
+                        scale);
+        multiply_square(thread_scratch(be), mat_rows(dy, first, side), mat_t(square),
+                        mat_rows(x, first, side), scale);
     }
 }

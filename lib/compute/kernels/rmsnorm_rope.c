@@ -1,4 +1,6 @@
-/* Operations that take each token's row by itself. */
+/* RMSNorm and rotary position embedding (RoPE), forward and backward. The threads divide the N rows. RoPE's
+ * rows have H heads of D elements, and it is fused with an optional RMSNorm of each head (QK-norm). Its
+ * backward pass rotates by the opposite angle, and then goes through the norm. */
 #include "compute/kernels/kernels.h"
 
 INLINE float inverse_rms(struct row x, float epsilon)
@@ -16,16 +18,17 @@ INLINE void norm_row(struct row out, struct row x, struct row weight, float epsi
         store(out, i, load(x, i) * scale * load(weight, i));
 }
 
-/* With g = dout * weight and s = 1 / rms:  dx = s * (g - x * s^2 * mean(g * x)). */
+/* With g = dout * weight and s = 1 / rms(x):  dx = addend + s * (g - x * s^2 * mean(g * x)). `addend` may be
+ * NULL. s is recomputed, so the forward pass saves nothing. */
 INLINE void norm_row_backward(struct row dx, const struct row *addend, struct row dout, struct row x,
                               struct row weight, float epsilon)
 {
-    vec along = {0};
+    vec dot = {0};
     for (int i = 0; i < x.length; i += LANES)
-        along += load(dout, i) * load(weight, i) * load(x, i);
-    float scale = inverse_rms(x, epsilon), radial = lane_sum(along) / x.length * scale * scale;
+        dot += load(dout, i) * load(weight, i) * load(x, i);
+    float scale = inverse_rms(x, epsilon), projection = lane_sum(dot) / x.length * scale * scale;
     for (int i = 0; i < x.length; i += LANES) {
-        vec gradient = scale * (load(dout, i) * load(weight, i) - load(x, i) * radial);
+        vec gradient = scale * (load(dout, i) * load(weight, i) - load(x, i) * projection);
         store(dx, i, addend ? gradient + load(*addend, i) : gradient);
     }
 }
@@ -42,16 +45,16 @@ void KERNEL(rmsnorm_backward)(struct backend *be, struct mat dx, struct mat dx_c
 {
 #pragma omp parallel for num_threads(threads_for(be, x))
     for (int n = 0; n < x.rows; n++) {
-        struct row before = row_of(addend.data ? addend : dx, n);
-        norm_row_backward(row_of(dx, n), addend.data ? &before : NULL, row_of(dout, n), row_of(x, n),
+        struct row addend_row = row_of(addend.data ? addend : dx, n);
+        norm_row_backward(row_of(dx, n), addend.data ? &addend_row : NULL, row_of(dout, n), row_of(x, n),
                           row_of(weight, 0), epsilon);
         if (dx_cast.data)
             copy_row(row_of(dx_cast, n), row_of(dx, n));
     }
 }
 
-/* Each matrix is the one row of a head. A direction of -1 turns back. */
-INLINE void turn(struct mat out, struct mat x, struct mat rope_table, float direction)
+/* Rotates one head; each matrix is (1,D). `direction` is 1, or -1 for the inverse rotation. */
+INLINE void rotate(struct mat out, struct mat x, struct mat rope_table, float direction)
 {
     int half = rope_table.cols / 2;
     for (int i = 0; i < half; i += LANES) {
@@ -78,8 +81,8 @@ void KERNEL(rope)(struct backend *be, struct mat out, struct mat x, const struct
             struct mat in = head_at(x, n, col, dim), normed = mat_over(values, F32, 1, dim);
             if (r->weight.data)
                 norm_row(row_of(normed, 0), row_of(in, 0), row_part(r->weight, 0, col, dim), r->epsilon);
-            turn(head_at(out, n, col, dim), r->weight.data ? normed : in,
-                 head_at(r->rope_table, ints(r->position)[n], 0, dim), 1);
+            rotate(head_at(out, n, col, dim), r->weight.data ? normed : in,
+                   head_at(r->rope_table, ints(r->position)[n], 0, dim), 1);
         }
 }
 
@@ -92,8 +95,8 @@ void KERNEL(rope_backward)(struct backend *be, struct mat dx, struct mat dout, s
         for (int col = 0; col < x.cols; col += dim) {
             float values[MAX_HEAD_DIM];
             struct mat to = head_at(dx, n, col, dim), dnormed = mat_over(values, F32, 1, dim);
-            turn(r->weight.data ? dnormed : to, head_at(dout, n, col, dim),
-                 head_at(r->rope_table, ints(r->position)[n], 0, dim), -1);
+            rotate(r->weight.data ? dnormed : to, head_at(dout, n, col, dim),
+                   head_at(r->rope_table, ints(r->position)[n], 0, dim), -1);
             if (r->weight.data)
                 norm_row_backward(row_of(to, 0), NULL, row_of(dnormed, 0), row_part(x, n, col, dim),
                                   row_part(r->weight, 0, col, dim), r->epsilon);

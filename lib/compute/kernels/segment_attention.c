@@ -1,67 +1,73 @@
-/* Attention over runs of rows. */
+/* Attention in which each of N queries sees its own segment of members. There are E members in all, and H
+ * heads of D elements. A segment is short, so its scores fit on the stack and the softmax is the plain one. A
+ * member's key and value are summed from `table` and `positions` whenever they are read.
+ *
+ * In the functions below, `col` picks keys or values. It is the head's first column for keys, and H*D more
+ * for values. */
 #include "compute/kernels/kernels.h"
 
-/* One head of one query. Its keys and values are reached by a member's place in the run. */
-struct run {
+/* One head of one query, with its segment. Members are numbered from 0 within the segment. */
+struct segment {
     const struct segment_attention *a;
     const int *members;
     int first, count, col, dim;
 };
 
-INLINE struct run run_of(const struct segment_attention *a, int query, int head, int dim)
+INLINE struct segment segment_of(const struct segment_attention *a, int query, int head, int dim)
 {
     int first = ints(a->first)[query];
-    return (struct run){a,  ints(a->members) + first, first, ints(a->first)[query + 1] - first, head * dim,
-                        dim};
+    return (struct segment){
+        a, ints(a->members) + first, first, ints(a->first)[query + 1] - first, head * dim, dim};
 }
 
-/* A vector of member j's key, if `col` is the head's; or of its value, if that is a query's width further. */
-INLINE vec member(const struct run *r, int j, int col, int at)
+/* One vector of member j's key or value. */
+INLINE vec member(const struct segment *seg, int j, int col, int at)
 {
-    return load(stretch(r->a->table, r->members[j], col, r->dim), at) +
-           load(stretch(r->a->places, j, col, r->dim), at);
+    return load(f32_part(seg->a->table, seg->members[j], col, seg->dim), at) +
+           load(f32_part(seg->a->positions, j, col, seg->dim), at);
 }
 
-/* The members' rows lie anywhere, so each starts one of the next run's on its way. */
-INLINE void fetch_ahead(const struct run *r, struct mat table, int j, int col)
+/* Members' rows are scattered over the table, so each access prefetches member j of the next segment. */
+INLINE void prefetch_member(const struct segment *seg, struct mat table, int j, int col)
 {
-    int ahead = MIN(r->first + r->count + j, r->a->members.cols - 1);
-    fetch(stretch(table, ints(r->a->members)[ahead], col, r->dim));
+    int ahead = MIN(seg->first + seg->count + j, seg->a->members.cols - 1);
+    prefetch_row(f32_part(table, ints(seg->a->members)[ahead], col, seg->dim));
 }
 
-INLINE vec member_products(const struct run *r, int j, int col, struct row x)
+INLINE vec member_products(const struct segment *seg, int j, int col, struct row x)
 {
     vec sum = {0};
-    fetch_ahead(r, r->a->table, j, col);
+    prefetch_member(seg, seg->a->table, j, col);
     UNROLLED_4
-    for (int i = 0; i < r->dim; i += LANES)
-        sum += load(x, i) * member(r, j, col, i);
+    for (int i = 0; i < seg->dim; i += LANES)
+        sum += load(x, i) * member(seg, j, col, i);
     return sum;
 }
 
-/* dots[j] = x . member j, in whole vectors that end in zeros. */
-INLINE void dot_members(vec *dots, const struct run *r, int col, struct row x)
+/* The dot product of x with each member's key or value, one to a lane, zero-padded to whole vectors. */
+INLINE void dot_members(vec *dots, const struct segment *seg, int col, struct row x)
 {
-    for (int first = 0; first < r->count; first += LANES) {
+    for (int first = 0; first < seg->count; first += LANES) {
         vec parts[LANES];
         UNROLLED
         for (int j = 0; j < LANES; j++)
-            parts[j] = first + j < r->count ? member_products(r, first + j, col, x) : splat(0);
-        dots[first / LANES] = sum_each(parts);
+            parts[j] = first + j < seg->count ? member_products(seg, first + j, col, x) : splat(0);
+        dots[first / LANES] = lane_sums(parts);
     }
 }
 
-INLINE void mix_members(struct row out, const struct run *r, int col, const float *weights)
+/* out = the sum over j of weights[j] * member j's key or value. */
+INLINE void weighted_sum(struct row out, const struct segment *seg, int col, const float *weights)
 {
-    enum { SUMS = 4 }; /* which hide an addition's latency */
-    for (int start = 0; start < r->dim; start += SUMS * LANES) {
+    enum { SUMS = 4 }; /* independent sums hide the latency of an addition */
+    for (int start = 0; start < seg->dim; start += SUMS * LANES) {
         vec sums[SUMS] = {0};
-        int vecs = MIN(SUMS, CEIL_DIV(r->dim - start, LANES));
-        for (int j = 0; j < r->count; j++) {
-            fetch_ahead(r, r->a->table, j, col);
+        int vecs = MIN(SUMS, CEIL_DIV(seg->dim - start, LANES));
+        for (int j = 0; j < seg->count; j++) {
+            prefetch_member(seg, seg->a->table, j, col);
             UNROLLED_4
             for (int i = 0; i < vecs; i++)
-                sums[i] += weights[j] * member(r, j, col, start + i * LANES);
+                sums[i] += weights[j] * member(seg, j, col, start + i * LANES);
         }
         UNROLLED_4
         for (int i = 0; i < vecs; i++)
@@ -71,72 +77,74 @@ INLINE void mix_members(struct row out, const struct run *r, int col, const floa
 
 INLINE void attend(struct mat out, struct segment_attention a, int query, int head, int dim)
 {
-    struct run r = run_of(&a, query, head, dim);
-    vec scores[MAX_SEGMENT / LANES], top = splat(-INFINITY), sum = {0};
-    int vecs = CEIL_DIV(r.count, LANES);
-    dot_members(scores, &r, r.col, stretch(a.q, query, r.col, dim));
+    struct segment seg = segment_of(&a, query, head, dim);
+    vec scores[MAX_SEGMENT / LANES], max_score = splat(-INFINITY), sum = {0};
+    int vecs = CEIL_DIV(seg.count, LANES);
+    dot_members(scores, &seg, seg.col, f32_part(a.q, query, seg.col, dim));
     for (int i = 0; i < vecs; i++) {
-        scores[i] = choose(first_lanes(r.count - i * LANES), scores[i] / sqrtf(dim), splat(-INFINITY));
-        top = larger(top, scores[i]);
+        scores[i] = vec_select(first_lanes(seg.count - i * LANES), scores[i] / sqrtf(dim), splat(-INFINITY));
+        max_score = vec_max(max_score, scores[i]);
     }
-    top = splat(lane_max(top));
+    max_score = splat(lane_max(max_score));
     for (int i = 0; i < vecs; i++)
-        sum += scores[i] = exponential(scores[i] - top);
+        sum += scores[i] = vec_exp(scores[i] - max_score);
     sum = splat(1 / lane_sum(sum));
     for (int i = 0; i < vecs; i++)
         scores[i] *= sum;
-    memcpy(floats(a.shares, head) + r.first, scores, r.count * sizeof(float));
-    mix_members(row_part(out, query, r.col, dim), &r, a.q.cols + r.col, (float *)scores);
+    memcpy(floats(a.probs, head) + seg.first, scores, seg.count * sizeof(float));
+    weighted_sum(row_part(out, query, seg.col, dim), &seg, a.q.cols + seg.col, (float *)scores);
 }
 
 struct gradients {
-    struct mat dq, dtable, dplaces, dscores, dout;
+    struct mat dq, dtable, dpositions, dscores, dout;
 };
 
+/* The first backward pass: overwrites one head of one query's dscores and dq. */
 INLINE void query_backward(struct gradients g, struct segment_attention a, int query, int head, int dim)
 {
-    struct run r = run_of(&a, query, head, dim);
-    struct row shares = stretch(a.shares, head, r.first, r.count),
-               dscores = stretch(g.dscores, head, r.first, r.count);
-    vec dshares[MAX_SEGMENT / LANES], mean = {0};
-    dot_members(dshares, &r, a.q.cols + r.col, stretch(g.dout, query, r.col, dim));
-    for (int i = 0; i < r.count; i += LANES)
-        mean += load(shares, i) * dshares[i / LANES];
+    struct segment seg = segment_of(&a, query, head, dim);
+    struct row probs = f32_part(a.probs, head, seg.first, seg.count),
+               dscores = f32_part(g.dscores, head, seg.first, seg.count);
+    vec dprobs[MAX_SEGMENT / LANES], mean = {0};
+    dot_members(dprobs, &seg, a.q.cols + seg.col, f32_part(g.dout, query, seg.col, dim));
+    for (int i = 0; i < seg.count; i += LANES)
+        mean += load(probs, i) * dprobs[i / LANES];
     mean = splat(lane_sum(mean));
-    for (int i = 0; i < r.count; i += LANES)
-        store(dscores, i, (dshares[i / LANES] - mean) * load(shares, i) * (1 / sqrtf(dim)));
-    mix_members(row_part(g.dq, query, r.col, dim), &r, r.col, (float *)dscores.data);
+    for (int i = 0; i < seg.count; i += LANES)
+        store(dscores, i, (dprobs[i / LANES] - mean) * load(probs, i) * (1 / sqrtf(dim)));
+    weighted_sum(row_part(g.dq, query, seg.col, dim), &seg, seg.col, (float *)dscores.data);
 }
 
-/* The table's columns are in strips: each head's of the keys, and then each head's of the values. */
+/* The second backward pass: adds one query's terms to one strip of dtable and dpositions. A strip is D
+ * columns. The first H strips are the heads' keys, and the other H are their values. */
 INLINE void strip_backward(struct gradients g, struct segment_attention a, int query, int strip, int dim)
 {
-    bool of_keys = strip < a.shares.rows;
-    int head = of_keys ? strip : strip - a.shares.rows;
-    struct run r = run_of(&a, query, head, dim);
-    const float *weights = floats(of_keys ? g.dscores : a.shares, head) + r.first;
-    struct row x = stretch(of_keys ? a.q : g.dout, query, r.col, dim);
-    for (int j = 0; j < r.count; j++) {
-        struct row row = stretch(g.dtable, r.members[j], strip * dim, dim),
-                   place = stretch(g.dplaces, j, strip * dim, dim);
-        fetch_ahead(&r, g.dtable, j, strip * dim);
+    bool of_keys = strip < a.probs.rows;
+    int head = of_keys ? strip : strip - a.probs.rows;
+    struct segment seg = segment_of(&a, query, head, dim);
+    const float *weights = floats(of_keys ? g.dscores : a.probs, head) + seg.first;
+    struct row x = f32_part(of_keys ? a.q : g.dout, query, seg.col, dim);
+    for (int j = 0; j < seg.count; j++) {
+        struct row row = f32_part(g.dtable, seg.members[j], strip * dim, dim),
+                   position = f32_part(g.dpositions, j, strip * dim, dim);
+        prefetch_member(&seg, g.dtable, j, strip * dim);
         vec weight = splat(weights[j]);
         UNROLLED_4
         for (int i = 0; i < dim; i += LANES) {
             vec part = weight * load(x, i);
             store(row, i, load(row, i) + part);
-            store(place, i, load(place, i) + part);
+            store(position, i, load(position, i) + part);
         }
     }
 }
 
-/* The usual sizes of a head get loops of their own. */
+/* Specialises a function for the common head sizes. */
 #define WITH_HEAD_DIM(dim, function, ...)     \
     ((dim) == 32  ? function(__VA_ARGS__, 32) \
      : (dim) == 8 ? function(__VA_ARGS__, 8)  \
                   : function(__VA_ARGS__, dim))
 
-static int threads_for_runs(const struct backend *be, const struct segment_attention *a)
+static int threads_for_segments(const struct backend *be, const struct segment_attention *a)
 {
     int members = ints(a->first)[a->q.rows] - ints(a->first)[0];
     return threads_for(be, mat_rows(a->q, 0, members));
@@ -144,29 +152,31 @@ static int threads_for_runs(const struct backend *be, const struct segment_atten
 
 void KERNEL(segment_attention)(struct backend *be, struct mat out, const struct segment_attention *a)
 {
-    int heads = a->shares.rows, dim = a->q.cols / heads;
-#pragma omp parallel for num_threads(threads_for_runs(be, a))
+    int heads = a->probs.rows, dim = a->q.cols / heads;
+#pragma omp parallel for num_threads(threads_for_segments(be, a))
     for (int query = 0; query < a->q.rows; query++)
         for (int head = 0; head < heads; head++)
             WITH_HEAD_DIM(dim, attend, out, *a, query, head);
 }
 
-/* Any query may add to any row of the table, so for that the threads divide its columns. */
+/* Any query may add to any row of dtable, so in the second pass the threads divide the strips, not the
+ * queries. */
 void KERNEL(segment_attention_backward)(struct backend *be, struct mat dq, struct mat dtable,
-                                        struct mat dplaces, struct mat scratch, struct mat dout,
+                                        struct mat dpositions, struct mat scratch, struct mat dout,
                                         const struct segment_attention *a)
 {
-    const struct gradients g = {dq, dtable, dplaces, scratch, dout};
-    int heads = a->shares.rows, dim = a->q.cols / heads;
-#pragma omp parallel num_threads(threads_for_runs(be, a))
+    const struct gradients g = {dq, dtable, dpositions, scratch, dout};
+    int heads = a->probs.rows, dim = a->q.cols / heads;
+#pragma omp parallel num_threads(threads_for_segments(be, a))
     {
 #pragma omp for
         for (int query = 0; query < a->q.rows; query++)
             for (int head = 0; head < heads; head++)
                 WITH_HEAD_DIM(dim, query_backward, g, *a, query, head);
-        int threads = omp_get_num_threads(), own = omp_get_thread_num();
+        int threads = omp_get_num_threads(), thread = omp_get_thread_num();
         for (int query = 0; query < a->q.rows; query++)
-            for (int strip = 2 * heads * own / threads; strip < 2 * heads * (own + 1) / threads; strip++)
+            for (int strip = 2 * heads * thread / threads; strip < 2 * heads * (thread + 1) / threads;
+                 strip++)
                 WITH_HEAD_DIM(dim, strip_backward, g, *a, query, strip);
     }
 }

@@ -1,4 +1,8 @@
-/* Vectors as wide as the instruction set being compiled for. All that differs between the sets is here. */
+/* Portable SIMD, built on GCC's vector extensions. A `vec` holds LANES floats, as many as fit a register of
+ * the instruction set being compiled for. Apart from amx.h, all the code that differs between the sets is
+ * here.
+ *
+ * The file has vector arithmetic first, then BF16 conversions, then loads and stores of matrix rows. */
 #pragma once
 
 #include <stdint.h>
@@ -27,6 +31,7 @@
 #define ZIP_HIGH 2, 6, 3, 7
 #endif
 
+/* The number of vector registers, which decides how many sums a kernel can keep in them. */
 #if defined(__AVX512F__) || defined(__aarch64__)
 #define REGISTERS 32
 #else
@@ -44,38 +49,41 @@
 #define UNROLLED_4 _Pragma("GCC unroll 4")
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
-typedef int32_t ivec __attribute__((vector_size(4 * LANES))); /* also what a comparison gives */
+typedef int32_t ivec __attribute__((vector_size(4 * LANES))); /* also the result of a comparison */
 typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
 typedef uint16_t hvec __attribute__((vector_size(2 * LANES)));
 
+/* x in every lane. */
 INLINE vec splat(float x)
 {
     return x - (vec){0};
 }
 
+/* A mask of the first `count` lanes. */
 INLINE ivec first_lanes(int count)
 {
     return (ivec){LANE_NUMBERS} < count;
 }
 
-INLINE vec choose(ivec condition, vec yes, vec no)
+INLINE vec vec_select(ivec condition, vec yes, vec no)
 {
     return (vec)((condition & (ivec)yes) | (~condition & (ivec)no));
 }
 
-INLINE vec larger(vec a, vec b)
+/* The maximum in each lane. A NaN in `a` is returned, and a NaN in `b` is ignored. */
+INLINE vec vec_max(vec a, vec b)
 {
 #if defined(__AVX512F__)
     return _mm512_max_ps(b, a);
 #elif defined(__AVX2__)
     return _mm256_max_ps(b, a);
 #else
-    return choose(b > a, b, a);
+    return vec_select(b > a, b, a);
 #endif
 }
 
-/* a * b + c, rounded alike wherever it is inlined. Left to itself, the compiler fuses some copies and not
- * others. */
+/* a * b + c, with the same rounding wherever it is inlined. Given the plain expression, the compiler would
+ * use a fused multiply-add in some places and not in others. */
 INLINE vec multiply_add(vec a, vec b, vec c)
 {
 #if defined(__AVX512F__)
@@ -91,7 +99,7 @@ INLINE vec multiply_add(vec a, vec b, vec c)
 #endif
 }
 
-INLINE vec square_root(vec x)
+INLINE vec vec_sqrt(vec x)
 {
 #if defined(__AVX512F__)
     return _mm512_sqrt_ps(x);
@@ -102,6 +110,7 @@ INLINE vec square_root(vec x)
 #endif
 }
 
+/* The horizontal sum. */
 INLINE float lane_sum(vec x)
 {
     UNROLLED
@@ -110,8 +119,8 @@ INLINE float lane_sum(vec x)
     return x[0];
 }
 
-/* Lane n is the sum of the lanes of parts[n]. */
-INLINE vec sum_each(vec parts[LANES])
+/* LANES horizontal sums at once: lane n of the result is the sum of parts[n]. Overwrites `parts`. */
+INLINE vec lane_sums(vec parts[LANES])
 {
     UNROLLED
     for (int n = LANES / 2; n; n /= 2)
@@ -125,11 +134,11 @@ INLINE float lane_max(vec x)
 {
     UNROLLED
     for (int n = LANES; n > 1; n /= 2)
-        x = larger(SHUFFLE(x, x, ZIP_LOW), SHUFFLE(x, x, ZIP_HIGH));
+        x = vec_max(SHUFFLE(x, x, ZIP_LOW), SHUFFLE(x, x, ZIP_HIGH));
     return x[0];
 }
 
-/* Zipping the first half of the rows with the second, log2(LANES) times over, transposes them. */
+/* Transposes a LANES x LANES block, by interleaving its top and bottom halves log2(LANES) times. */
 INLINE void transpose(vec rows[LANES])
 {
     UNROLLED
@@ -146,46 +155,47 @@ INLINE void transpose(vec rows[LANES])
     }
 }
 
-#define WHOLE 0x1.8p23f /* adding it rounds to an integer, and leaves that in the low bits */
+/* Adding this to a small float rounds it to an integer, and leaves that integer in the sum's low bits. */
+#define ROUND_MAGIC 0x1.8p23f
 
-/* The whole n for which e^x is nearest to 2^n. */
-INLINE vec doublings(vec x)
+/* round(x / ln 2): the integer n for which 2^n is nearest to e^x. */
+INLINE vec nearest_exponent(vec x)
 {
-    return x * 1.44269504f + WHOLE - WHOLE;
+    return x * 1.44269504f + ROUND_MAGIC - ROUND_MAGIC;
 }
 
-/* For a whole n from -126 to 127. */
+/* 2^n, for an integer n from -126 to 127. */
 INLINE vec power_of_two(vec n)
 {
-    return (vec)(((uvec)(n + WHOLE) + 127) << 23);
+    return (vec)(((uvec)(n + ROUND_MAGIC) + 127) << 23);
 }
 
-/* e^x / 2^halvings, in which a whole `halvings` changes only the exponent's bits. A NaN stays one.
- * e^x = 2^n e^r with |r| <= ln(2)/2, and Taylor's series gives e^r. */
-INLINE vec halved_exponential(vec x, vec halvings)
+/* e^x / 2^shift. `shift` is an integer, and so changes only the exponent bits of the result. NaN gives NaN.
+ * The method is range reduction: e^x = 2^n e^r with |r| <= ln(2)/2, and a Taylor series gives e^r. */
+INLINE vec exp_shifted(vec x, vec shift)
 {
-    vec n = doublings(x), r = x - n * 0.693359375f + n * 2.12194440e-4f;
+    vec n = nearest_exponent(x), r = x - n * 0.693359375f + n * 2.12194440e-4f;
     vec series = 1.f / 720 + r * (1.f / 5040);
     series = 1 + r * (1 + r * (1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * series)))));
-    return choose(n - halvings < -125.f, splat(0), series * power_of_two(n - halvings));
+    return vec_select(n - shift < -125.f, splat(0), series * power_of_two(n - shift));
 }
 
-INLINE vec exponential(vec x)
+INLINE vec vec_exp(vec x)
 {
-    return choose(x > 88.f, splat(__builtin_inff()), halved_exponential(x, splat(0)));
+    return vec_select(x > 88.f, splat(__builtin_inff()), exp_shifted(x, splat(0)));
 }
 
-/* 2^x to within 2e-7, for an x that is not above zero; but never so small that a product with it is denormal.
- * The polynomial is grouped for a short chain of operations. */
-INLINE vec decay(vec x)
+/* A cheaper 2^x for x <= 0, accurate to 2e-7. The result is never below 2^-86, so that products with it are
+ * not denormal. The polynomial's terms are grouped to shorten the dependency chain. */
+INLINE vec fast_exp2(vec x)
 {
-    x = larger(x, splat(-86));
-    vec shifted = x + (WHOLE + 127), r = x - (shifted - (WHOLE + 127)), square = r * r;
+    x = vec_max(x, splat(-86));
+    vec shifted = x + (ROUND_MAGIC + 127), r = x - (shifted - (ROUND_MAGIC + 127)), square = r * r;
     vec rest = 0.240222421f + r * 0.0555073374f + square * (0.00967151281f + r * 0.00132647272f);
     return (1 + r * 0.693146978f + square * rest) * (vec)((uvec)shifted << 23);
 }
 
-INLINE uvec extend(hvec h)
+INLINE uvec zero_extend(hvec h)
 {
 #if defined(__AVX512F__)
     return (uvec)_mm512_cvtepu16_epi32((__m256i)h);
@@ -196,13 +206,13 @@ INLINE uvec extend(hvec h)
 #endif
 }
 
-INLINE vec widen(hvec h)
+INLINE vec from_bf16(hvec h)
 {
-    return (vec)(extend(h) << 16);
+    return (vec)(zero_extend(h) << 16);
 }
 
-/* To the nearest BF16, ties to even. */
-INLINE hvec narrow(vec x)
+/* Rounds to the nearest BF16, with ties to even. */
+INLINE hvec to_bf16(vec x)
 {
 #ifdef __AVX512BF16__
     return (hvec)_mm512_cvtneps_pbh(x);
@@ -217,11 +227,12 @@ INLINE hvec narrow(vec x)
 #else
     uvec bits = (uvec)x, rounded = bits + 0x7fff + (bits >> 16 & 1);
     ivec is_nan = (ivec)(bits & 0x7fffffff) > 0x7f800000;
-    return __builtin_convertvector((uvec)choose(is_nan, splat(__builtin_nanf("")), (vec)rounded) >> 16, hvec);
+    return __builtin_convertvector((uvec)vec_select(is_nan, splat(__builtin_nanf("")), (vec)rounded) >> 16,
+                                   hvec);
 #endif
 }
 
-/* The two BF16 numbers in each lane. */
+/* A "pair" is two 16-bit numbers in one 32-bit lane. These two functions unpack a pair of BF16. */
 INLINE vec low_half(vec pairs)
 {
     return (vec)((uvec)pairs << 16);
@@ -232,15 +243,17 @@ INLINE vec high_half(vec pairs)
     return (vec)((uvec)pairs & 0xffff0000);
 }
 
-/* sum + a.low * b.low + a.high * b.high, in each lane. The halves are BF16 and the sum a float where the
- * processor can do that. Elsewhere all are integers, which it also multiplies two to a lane. */
+/* Without BF16 instructions, matmul converts pairs of BF16 to pairs of 16-bit integers (matmul_packing.h). */
 #ifdef __AVX512BF16__
 #define INTEGER_PAIRS false
 #else
 #define INTEGER_PAIRS true
 #endif
 
-/* Given intrinsics for the integers, GCC 12 reorders a tile's loop until its sums spill. */
+/* sum + a.low * b.low + a.high * b.high, in each lane. With INTEGER_PAIRS, the halves are int16 and the sum
+ * is int32. Otherwise the halves are BF16 and the sum is a float. The integer versions are in assembly
+ * because, given intrinsics, GCC 12 reorders the micro-kernel's loop until its sums spill from the
+ * registers. */
 INLINE vec add_pair_products(vec sum, vec a, vec b)
 {
 #if defined(__AVX512BF16__)
@@ -255,18 +268,20 @@ INLINE vec add_pair_products(vec sum, vec a, vec b)
 #else
     ivec lows = ((ivec)low_half(a) >> 16) * ((ivec)low_half(b) >> 16);
     ivec highs = ((ivec)a >> 16) * ((ivec)b >> 16);
-    return (vec)((uvec)sum + (uvec)lows + (uvec)highs); /* a tile's spare rows hold anything, and may wrap */
+    return (vec)((uvec)sum + (uvec)lows + (uvec)highs); /* unsigned: a tile's unused rows may overflow */
 #endif
 }
 
-/* A pair of BF16 times `scale`, as the nearest 16-bit integers. */
+/* Quantises pairs of BF16: multiplies them by `scale`, and rounds to 16-bit integers. */
 INLINE vec to_integer_pairs(vec pairs, vec scale)
 {
-    uvec low = (uvec)(low_half(pairs) * scale + WHOLE), high = (uvec)(high_half(pairs) * scale + WHOLE);
+    uvec low = (uvec)(low_half(pairs) * scale + ROUND_MAGIC),
+         high = (uvec)(high_half(pairs) * scale + ROUND_MAGIC);
     return (vec)((low & 0xffff) | high << 16);
 }
 
-/* A stretch of one stored row of a matrix. Loads past its end give zeros, and stores there are dropped. */
+/* All or part of one stored row of a matrix. `load` gives zeros past its end, and `store` writes nothing
+ * there. Both convert between the row's type and floats. */
 struct row {
     char *data;
     enum dtype type;
@@ -285,14 +300,15 @@ INLINE struct row row_of(struct mat m, long row)
     return row_part(m, row, 0, m.cols);
 }
 
-/* Starts the row on its way to the cache. It need not exist. */
-INLINE void fetch(struct row row)
+/* Prefetches the row into the L2 cache. The row may lie outside its matrix, since a prefetch never faults. */
+INLINE void prefetch_row(struct row row)
 {
     for (size_t byte = 0; byte < row.length * dtype_size(row.type); byte += 64)
         __builtin_prefetch(row.data + byte, 0, 2);
 }
 
-/* The ragged ends stay out of line, so that they cost the loops no registers. */
+/* These handle a row's last, partial vector. They are not inlined, so that they cost the loops no
+ * registers. */
 __attribute__((noinline, unused)) static vec load_bytes(const char *from, long bytes)
 {
     vec x = {0};
@@ -307,31 +323,31 @@ __attribute__((noinline, unused)) static void store_bytes(char *to, long bytes, 
         memcpy(to, &x, bytes);
 }
 
-/* Where the row has LANES elements from `at` on. */
-INLINE vec load_whole(struct row row, long at)
+/* `load` without the bounds check: the row must have LANES elements from `at` on. */
+INLINE vec load_unchecked(struct row row, long at)
 {
     vec floats;
     hvec halves;
     if (row.type == BF16)
-        return memcpy(&halves, row.data + 2 * at, sizeof halves), widen(halves);
+        return memcpy(&halves, row.data + 2 * at, sizeof halves), from_bf16(halves);
     return memcpy(&floats, row.data + 4 * at, sizeof floats), floats;
 }
 
-/* A BF16 element of each row in every lane, where both have LANES from `at` on. */
+/* Makes pairs from two BF16 rows, one element from each. Both must have LANES elements from `at` on. */
 INLINE vec load_interleaved(struct row low, struct row high, long at)
 {
     hvec lows, highs;
     memcpy(&lows, low.data + 2 * at, sizeof lows), memcpy(&highs, high.data + 2 * at, sizeof highs);
-    return (vec)(extend(lows) | extend(highs) << 16);
+    return (vec)(zero_extend(lows) | zero_extend(highs) << 16);
 }
 
 INLINE vec load(struct row row, long at)
 {
     long left = row.length - at;
     if (__builtin_expect(left >= LANES, 1))
-        return load_whole(row, at);
+        return load_unchecked(row, at);
     vec bytes = load_bytes(row.data + at * dtype_size(row.type), left * (long)dtype_size(row.type));
-    return load_whole((struct row){(char *)&bytes, row.type, LANES}, 0);
+    return load_unchecked((struct row){(char *)&bytes, row.type, LANES}, 0);
 }
 
 INLINE void store(struct row row, long at, vec floats)
@@ -343,18 +359,19 @@ INLINE void store(struct row row, long at, vec floats)
             hvec halves;
         } x = {floats};
         if (row.type == BF16)
-            x.halves = narrow(floats);
+            x.halves = to_bf16(floats);
         store_bytes(row.data + at * dtype_size(row.type), left * (long)dtype_size(row.type), x.floats);
     } else if (row.type == BF16) {
-        hvec halves = narrow(floats);
+        hvec halves = to_bf16(floats);
         memcpy(row.data + 2 * at, &halves, sizeof halves);
     } else {
         memcpy(row.data + 4 * at, &floats, sizeof floats);
     }
 }
 
-/* Runs a statement with `at` at each vector of a row. It is compiled once for each type of row and once for
- * the ragged end, so that loading and storing this row, or one of its length, tests nothing. */
+/* Runs a statement for each vector of a row, with `at` as the vector's offset. The statement is compiled
+ * three times: for BF16, for F32 and for the partial last vector. So the main loops test neither this row's
+ * type nor the bounds of any row of its length. */
 #define EACH_VECTOR(at, row, ...)                            \
     do {                                                     \
         long at = 0;                                         \

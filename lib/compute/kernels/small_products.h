@@ -1,39 +1,44 @@
-/* Small products in which one factor's rows are held across the lanes of vectors, LANES at a time, and the
- * other's stream past in chunks. Nothing is then summed across a vector. */
+/* Small matrix products, for attention and pair_scores.
+ *
+ * One operand is "held": LANES of its rows are transposed into a row_block, so that each row has one SIMD
+ * lane. The other operand is "streamed": its rows are converted to F32 a chunk at a time, and their elements
+ * are broadcast. Each lane then accumulates the results of its own row, and no horizontal sum is needed. */
 #pragma once
 
 #include "compute/kernels/kernels.h"
 
 enum {
-    CHUNK = 32,            /* rows streamed at a time; two chunks and their sums fit the first-level cache */
-    GROUP = REGISTERS / 2, /* sums kept in registers */
-    PITCH = MAX_HEAD_DIM + LANES, /* which staggers the rows over a cache's sets */
+    CHUNK = 32,                   /* rows streamed at a time; two chunks and their sums fit the L1 cache */
+    ACCUMULATORS = REGISTERS / 2, /* sums kept in registers */
+    PITCH = MAX_HEAD_DIM + LANES, /* floats in a chunk's row, padded against cache set conflicts */
 };
-_Static_assert(QUERY_BLOCK % LANES == 0 && CHUNK % GROUP == 0 && GROUP % LANES == 0, "blocks must nest");
+_Static_assert(QUERY_BLOCK % LANES == 0 && CHUNK % ACCUMULATORS == 0 && ACCUMULATORS % LANES == 0,
+               "blocks must nest");
 
-typedef vec held[MAX_HEAD_DIM]; /* element d of LANES rows */
+typedef vec row_block[MAX_HEAD_DIM]; /* vector d has element d of each of LANES rows */
 typedef float chunk[CHUNK][PITCH];
 
-/* One head of a matrix. */
+/* The columns of one head. */
 static inline struct mat head_of(struct mat m, int head, int dim)
 {
     return mat_cols(m, head * dim, dim);
 }
 
-static inline void clear(held lanes, int dim)
+static inline void clear_block(row_block lanes, int dim)
 {
-    memset(lanes, 0, CEIL_DIV(dim, GROUP) * GROUP * sizeof(vec));
+    memset(lanes, 0, CEIL_DIV(dim, ACCUMULATORS) * ACCUMULATORS * sizeof(vec));
 }
 
-/* The rows from `first` on; the last is repeated if they run out. */
-static inline void hold(vec *lanes, struct mat m, int first, float scale)
+/* Transposes rows [first, first + LANES) of m into `lanes`, times `scale`. Past the end, the last row
+ * repeats. */
+static inline void load_transposed(vec *lanes, struct mat m, int first, float scale)
 {
     for (int d = 0; d < m.cols; d += LANES) {
         vec block[LANES];
         if (first + LANES <= m.rows && d + LANES <= m.cols) {
             UNROLLED
             for (int i = 0; i < LANES; i++)
-                block[i] = load_whole(row_of(m, first + i), d);
+                block[i] = load_unchecked(row_of(m, first + i), d);
         } else {
             for (int i = 0; i < LANES; i++)
                 block[i] = load(row_of(m, MIN(first + i, m.rows - 1)), d);
@@ -45,7 +50,8 @@ static inline void hold(vec *lanes, struct mat m, int first, float scale)
     }
 }
 
-static inline void put_back(struct mat m, int first, const held lanes, vec scale)
+/* The inverse of load_transposed, with a scale for each row. Rows past the end of m are not written. */
+static inline void store_transposed(struct mat m, int first, const row_block lanes, vec scale)
 {
     for (int d = 0; d < m.cols; d += LANES) {
         vec block[LANES];
@@ -58,60 +64,61 @@ static inline void put_back(struct mat m, int first, const held lanes, vec scale
     }
 }
 
-/* Takes up to a chunk of the `count` rows that `index` lists, or with no index of the first ones, and fetches
- * those after them. The last is repeated to fill a group. */
-static inline void stream(chunk to, struct mat m, const int *index, int count)
+/* Loads the first CHUNK of `count` rows, and prefetches the rows that follow. `index` lists the rows, or is
+ * NULL for 0, 1, 2... The last row is repeated up to a multiple of ACCUMULATORS. */
+static inline void load_chunk(chunk to, struct mat m, const int *index, int count)
 {
-    int taken = MIN(count, CHUNK), width = CEIL_DIV(m.cols, GROUP) * GROUP;
-    for (int j = 0; j < CEIL_DIV(taken, GROUP) * GROUP; j++) {
+    int taken = MIN(count, CHUNK), width = CEIL_DIV(m.cols, ACCUMULATORS) * ACCUMULATORS;
+    for (int j = 0; j < CEIL_DIV(taken, ACCUMULATORS) * ACCUMULATORS; j++) {
         int n = MIN(j, taken - 1), ahead = MIN(j + 8, count - 1);
         struct row row = row_of(m, index ? index[n] : n);
-        fetch(row_of(m, index ? index[ahead] : ahead));
+        prefetch_row(row_of(m, index ? index[ahead] : ahead));
         if (m.type == BF16 && m.cols == width)
             for (int d = 0; d < width; d += LANES)
-                *(vec *)&to[j][d] = load_whole(row, d);
+                *(vec *)&to[j][d] = load_unchecked(row, d);
         else
             for (int d = 0; d < width; d += LANES)
                 *(vec *)&to[j][d] = load(row, d);
     }
 }
 
-/* scores[j] = the dot products of rows[j] with the held rows. */
-static inline void dot(vec *scores, const chunk rows, int count, const held lanes, int dim)
+/* Lane i of scores[j] = the dot product of rows[j] with held row i. */
+static inline void chunk_dots(vec *scores, const chunk rows, int count, const row_block lanes, int dim)
 {
-    for (long j = 0; j < count; j += GROUP) {
-        vec sums[GROUP];
+    for (long j = 0; j < count; j += ACCUMULATORS) {
+        vec sums[ACCUMULATORS];
         UNROLLED
-        for (int g = 0; g < GROUP; g++)
+        for (int g = 0; g < ACCUMULATORS; g++)
             sums[g] = splat(0);
         const vec *lane = lanes;
         for (const float *at = rows[j]; lane < lanes + dim; at++, lane++) {
             UNROLLED
-            for (int g = 0; g < GROUP; g++)
+            for (int g = 0; g < ACCUMULATORS; g++)
                 sums[g] += at[g * PITCH] * *lane;
         }
         UNROLLED
-        for (int g = 0; g < GROUP; g++)
+        for (int g = 0; g < ACCUMULATORS; g++)
             scores[j + g] = sums[g];
     }
 }
 
-/* lanes = lanes * keep + the sum of weights[j] * rows[j]. */
-static inline void mix(held lanes, int dim, vec keep, const chunk rows, const vec *weights, int count)
+/* Held row i = itself * rescale[i] + the sum over j of weights[j][i] * rows[j]. */
+static inline void add_weighted_chunk(row_block lanes, int dim, vec rescale, const chunk rows,
+                                      const vec *weights, int count)
 {
-    for (long d = 0; d < dim; d += GROUP) {
-        vec sums[GROUP];
+    for (long d = 0; d < dim; d += ACCUMULATORS) {
+        vec sums[ACCUMULATORS];
         UNROLLED
-        for (int g = 0; g < GROUP; g++)
-            sums[g] = lanes[d + g] * keep;
+        for (int g = 0; g < ACCUMULATORS; g++)
+            sums[g] = lanes[d + g] * rescale;
         const float *at = &rows[0][d];
         for (long j = 0; j < count; j++, at += PITCH) {
             UNROLLED
-            for (int g = 0; g < GROUP; g++)
+            for (int g = 0; g < ACCUMULATORS; g++)
                 sums[g] += at[g] * weights[j];
         }
         UNROLLED
-        for (int g = 0; g < GROUP; g++)
+        for (int g = 0; g < ACCUMULATORS; g++)
             lanes[d + g] = sums[g];
     }
 }

@@ -1,4 +1,4 @@
-/* Stands in for cuBLAS's header. */
+/* The emulator's replacement for cuBLAS's header, with only what cuda/ uses. */
 #pragma once
 
 #include <cuda_runtime.h>

@@ -1,4 +1,4 @@
-/* Stands in for CUDA's header. */
+/* The emulator's replacement for CUDA's BF16 header. */
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@ struct __nv_bfloat16_raw {
     uint16_t x;
 };
 
-/* To the nearest, and a tie to the even. */
+/* Rounds to the nearest BF16, with ties to even. */
 inline __nv_bfloat16_raw __float2bfloat16_rn(float x)
 {
     auto bits = __builtin_bit_cast(uint32_t, x);

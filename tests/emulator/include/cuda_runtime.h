@@ -1,5 +1,5 @@
-/* Stands in for CUDA's header, so that a plain C++ compiler builds cuda/ to run on the CPU. emulator.h has
- * the rules. */
+/* The emulator's replacement for CUDA's header, which lets a plain C++ compiler build cuda/ for the CPU.
+ * emulator.h describes the emulator. */
 #pragma once
 
 #include <algorithm>
@@ -11,8 +11,7 @@
 
 #define CUDART_VERSION 13000
 
-/* The language. There is no static shared memory: a kernel that declared some would not see its neighbours'
- * writes. */
+/* CUDA's language extensions. Static shared memory is not emulated: each thread would get a private copy. */
 #define __global__
 #define __device__
 #define __host__
@@ -71,7 +70,7 @@ template <class T> T __shfl_xor_sync(unsigned mask, T value, int distance)
     return value;
 }
 
-/* The runtime. */
+/* The runtime API. */
 enum cudaError_t {
     cudaSuccess,
     cudaErrorMemoryAllocation,
