@@ -18,7 +18,7 @@ sys.path.append(str(ROOT / "tests/support"))
 import tensor_files  # noqa: E402
 
 FIXTURES = ROOT / "tests/fixtures/pytorch"
-NO_GPU = "driver is not installed|hides every card|looking for a card"
+NO_GPU = "driver is not installed|hides every GPU|looking for a GPU"
 
 
 class Skip(Exception):

@@ -57,7 +57,7 @@ bool backend_allocate(struct backend *be, struct arena *arena, struct error *err
     size_t bytes = MAX(arena->used, 1);
     *arena = (struct arena){.base = be->allocate(be, bytes)};
     if (!arena->base && be->failure.failed)
-        return backend_too_small(be, err);
+        return backend_explain_no_memory(be, err);
     if (!arena->base)
         return fail(err, "%s has no room for %zu MiB more", be->device == DEVICE_CUDA ? "the GPU" : "memory",
                     CEIL_DIV(bytes, 1 << 20));
@@ -75,7 +75,7 @@ void backend_release(struct backend *be, struct arena *arena)
     *arena = (struct arena){0};
 }
 
-bool backend_too_small(const struct backend *be, struct error *err)
+bool backend_explain_no_memory(const struct backend *be, struct error *err)
 {
     struct error cause = *err;
     if (be->failure.failed)

@@ -49,7 +49,7 @@ void backend_release(struct backend *be, struct arena *arena);
 
 /* Call this after even a job's smallest allocation has failed with `err`. On a GPU, it appends advice to the
  * message. If the real cause is an earlier device error, it reports that error instead. Returns false. */
-bool backend_too_small(const struct backend *be, struct error *err);
+bool backend_explain_no_memory(const struct backend *be, struct error *err);
 
 /* The limit on all allocations together, in bytes. It is `asked`, or if `asked` is 0, the bytes already
  * allocated plus the free memory less 512 MiB. */

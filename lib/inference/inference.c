@@ -169,7 +169,7 @@ static bool run_in_memory(struct inference *in, struct batch batch, struct error
             return run_in_memory(in, (struct batch){SCORE, batch.requests, 1}, err);
         if (batch.count == 1)
             return fail(err, "even one position at a time is too much: %s", cause.message) ||
-                   backend_too_small(t->model->be, err);
+                   backend_explain_no_memory(t->model->be, err);
         struct batch front = batch, back = batch;
         front.count = CEIL_DIV(batch.count, 2);
         back.requests += front.count, back.count -= front.count;

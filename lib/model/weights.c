@@ -126,7 +126,7 @@ bool weights_allocate(struct model *m, enum storage storage, struct error *err)
     if (m->memory.used > available)
         return fail(err, "%s: the weights need %zu MiB, and only %zu are free", m->source.name,
                     m->memory.used >> 20, available >> 20) ||
-               backend_too_small(m->be, err);
+               backend_explain_no_memory(m->be, err);
     if (!backend_allocate(m->be, &m->memory, err))
         return false;
     place_buffers(m);

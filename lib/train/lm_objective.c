@@ -191,7 +191,7 @@ bool lm_objective_reserve(struct trainable *trainable, size_t limit, struct erro
             plan->micro_batch = wanted, plan->recompute = true;
         else
             return fail(err, "even one position at a time is too much: %s", cause.message) ||
-                   backend_too_small(trainable->parameters->be, err);
+                   backend_explain_no_memory(trainable->parameters->be, err);
         cause.failed = false;
     }
     note("passes of %d position%s%s, in at most %zu MiB", plan->micro_batch,

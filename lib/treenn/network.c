@@ -162,7 +162,7 @@ bool treenn_reserve(struct treenn *net, struct arena *arena, size_t bytes, struc
     if (bytes > available) {
         error_set(err, "a pass of the tree network needs %zu MiB, but only %zu MiB is available",
                   CEIL_DIV(bytes, 1 << 20), available >> 20);
-        return backend_too_small(net->be, err);
+        return backend_explain_no_memory(net->be, err);
     }
     arena->used = MIN(bytes + bytes / 4, available);
     return backend_allocate(net->be, arena, err);
