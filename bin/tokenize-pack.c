@@ -22,8 +22,7 @@ int main(int argc, char **argv)
         OPT_CHAT(&chat),
         OPT_LONG("max-tokens", &p.max_tokens, 1, MAX_SEQ_LEN,
                  "refuse a record whose prompt and answer are longer"),
-        OPT_FLAG("show", &p.show,
-                 "print tokens as text, answers in brackets; --limit counts those shown"),
+        OPT_FLAG("show", &p.show, "print tokens as text, answers in brackets; --limit counts those shown"),
         OPT_FILTER(&filter),
         OPT_END,
     };

@@ -1,8 +1,8 @@
 /* Estimates the worst-case cost of a request before it is sent, and decides its charge afterwards.
  *
- * The worst case is one prompt token for each byte of the prompt, plus the limit on output tokens, or 131,072
- * if there is no limit. If the worst case does not fit the budget, the request is sent with a lower limit
- * that does fit. A user's own limit is lowered only if the user gave no prices.
+ * The worst case is one prompt token for each byte of the prompt, 100 more for the chat template, and the
+ * limit on output tokens, or 131,072 if there is no limit. If that does not fit the budget, the request gets
+ * a lower limit, waits or is refused. A user's own limit is lowered only if the user gave no prices.
  *
  * Prices come from the first of these sources that applies:
  *   - The user's prompt-price= and completion-price=.
@@ -12,7 +12,7 @@
  *   - Before the first reply, $150 and $600 for a million prompt and output tokens.
  * If a reply leaves the prices unknown, `cost_unknown` is set, and the client sends no more requests.
  *
- * These functions take no lock; the caller does. */
+ * These functions are not thread-safe, so the caller must hold a lock. */
 #pragma once
 
 #include "api/completion.h"

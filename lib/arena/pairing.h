@@ -4,8 +4,8 @@
  * the first of these that applies:
  *   1. The second game of an opening, with the colours swapped.
  *   2. A game against a random mover (random or rung:100). This is for a player with no games, for one within
- *      the window of rule 4, and for one rated above -200 with under 98% legal moves, until it has played the
- *      random mover five times without a loss.
+ *      the window of rule 4, and for one rated above -200 with under 98% legal moves, unless it has played
+ *      the random mover at least five times and never lost.
  *   3. For a player more than 300 points below or above every anchor that it has played, a game against the
  *      nearest anchor further in that direction.
  *   4. A game against an opponent within a window of 600 points, or 300 once the player's RD is under 100.
@@ -29,7 +29,7 @@ struct entrant {
     bool dropped;        /* it keeps failing or ran out of money, so it gets no more games */
     double rating;       /* so far, under the arena's rating system */
     double price;        /* the expected cost of a game, in dollars */
-    double margin;       /* the dollars that must be left besides, to reserve a game's last request */
+    double margin;       /* extra dollars needed to start a game: its last request's reservation */
 
     long games, anchor_games;                /* finished or in progress: all, and those against anchors */
     double weakest_anchor, strongest_anchor; /* the extreme ratings among the anchors of those games */

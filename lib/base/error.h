@@ -6,7 +6,7 @@
  * knows before the message, so that the user reads "file:line: cause":
  *
  *     return kings == 2 || fail(err, "no king");
- *     return parse_fen(text, err) || fail_in(err, "%s:%ld", path, line);
+ *     return fen_read(text, &board, err) || fail_in(err, "%s:%ld", path, line);
  *
  * Where false or NULL also means the end of the input, `err->failed` tells the two cases apart.
  *

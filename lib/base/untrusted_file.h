@@ -4,7 +4,7 @@
  *
  * A file counts as inside the folder if, after following all links, it is in one of these places:
  *   - under the folder itself;
- *   - under the folder that really holds the file `config`, such as config.json, in a folder made of links;
+ *   - if the file named by `config`, such as config.json, is itself a link, under its target's folder;
  *   - if the folder is a snapshot in the Hugging Face cache, among its repository's or the cache's blobs.
  *
  * A missing file passes every check; the code that opens the file reports the error. */

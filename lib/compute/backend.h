@@ -47,7 +47,7 @@ enum dtype backend_precision(const struct backend *be, int asked);
 bool backend_allocate(struct backend *be, struct arena *arena, struct error *err);
 void backend_release(struct backend *be, struct arena *arena);
 
-/* Call this after even a job's smallest allocation has failed with `err`. On a GPU, it appends advice to the
+/* Call this when `err` says that a job does not fit at its smallest size. On a GPU, it adds advice to the
  * message. If the real cause is an earlier device error, it reports that error instead. Returns false. */
 bool backend_explain_no_memory(const struct backend *be, struct error *err);
 

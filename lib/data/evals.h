@@ -8,7 +8,7 @@
  * deeper than 255, or if any of its principal variations (PVs):
  *   - has an impossible score or an illegal move
  *   - ends with the side that its score favours being mated
- *   - claims a mate, but reaches a draw or the ply of that mate without mating */
+ *   - claims mate in N, but reaches a draw, or move N with no mate */
 #pragma once
 
 #include "stream/filter.h"

@@ -1,7 +1,7 @@
 /* The opening book: the positions that games start from, with the moves that lead to each.
  *
- * The built-in book, data/openings.jsonl, has 256 random walks through good moves. Each ends within 50
- * centipawns of level, by a search of 30,000 nodes. */
+ * The built-in book, data/openings.jsonl, has 256 openings, made by choosing at random among Stockfish's
+ * good moves. Each ends in a position that a search of 30,000 nodes scores within 50 centipawns of 0. */
 #pragma once
 
 #include "base/digest.h"

@@ -1,7 +1,7 @@
 /* The output file of --pgn, which is written whole at the end of a run.
  *
- * So that no games are lost, an existing file is replaced only if it looks as chesspipe wrote it and all its
- * games are in this run's schedule. Games are matched by their GameId tags. */
+ * So that no games are lost, an existing file is replaced only if it has the layout that chesspipe writes
+ * and all its games are in this run's schedule. Games are matched by their GameId tags. */
 #pragma once
 
 #include "base/json.h"

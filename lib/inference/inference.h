@@ -1,9 +1,9 @@
 /* Batched inference: generating text from prompts, and scoring given answers to them.
  *
- * A batch becomes one forest, so what its prompts and answers share is computed once. Scoring is a single
- * pass. Generating is a prefill pass, and then one decode pass for each token, over the KV cache. A batch
- * that does not fit in memory is split in half. On the CPU, a request's result does not depend on the rest of
- * its batch. */
+ * A batch becomes one forest, so what its prompts and answers share is computed once. Scoring every
+ * answer is a single pass; finding only the best may take several (inference/best_first.h). Generating is a
+ * prefill pass, and then one decode pass for each token, over the KV cache. A batch that does not fit in
+ * memory is split in half. On the CPU, a request's result does not depend on the rest of its batch. */
 #pragma once
 
 #include "inference/best_first.h"

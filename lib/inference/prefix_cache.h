@@ -1,9 +1,9 @@
 /* The prefix cache: it reuses KV cache entries from one batch in the next, so that shared prefixes skip
  * prefill.
  *
- * It remembers the batch's first prompt, whose instruction most prompts share and whose slots never move, and
- * the prompt of each request with `reuse_prefix`. The entries themselves stay in the transformer's KV cache.
- */
+ * It remembers the prompt of each request with `reuse_prefix`, and always the batch's first prompt, since
+ * most prompts begin with the same instruction. That prompt's entries are the first rows of the KV cache, so
+ * they never have to move. The entries themselves stay in the transformer's KV cache. */
 #pragma once
 
 #include "inference/inference_request.h"
@@ -17,8 +17,9 @@ struct prefix_cache {
 };
 
 /* Moves the cached entries to the slots of the matching tokens in `forest`, which then stop being pending,
- * and remembers this batch's prompts. The forest must have its slots assigned, its prompts pending and its
- * memory reserved. The next pass must compute the rest of the prompts. */
+ * and remembers this batch's prompts. A prompt's last token always stays pending. The forest must have its
+ * slots assigned, its prompts pending and its memory reserved. The next pass must compute the rest of the
+ * prompts. */
 void prefix_cache_reuse(struct prefix_cache *cache, struct transformer *t, struct forest *forest,
                         const struct inference_request *requests, int count);
 

@@ -3,7 +3,7 @@
  *
  * All games start from the standard position, and differ only by the weaker side's random choices. So level
  * 20 against itself is always the same game. At a low depth a middle level can beat level 20, because a
- * weakened Stockfish searches four lines. */
+ * weakened Stockfish searches its four best moves (MultiPV 4) and then picks among them. */
 #pragma once
 
 #include "engine/stockfish.h"

@@ -118,7 +118,7 @@ struct player {
     struct fingerprint id;             /* a hash of everything that can change the player's answers */
     const char *prompt_id, *selection; /* NULL unless the player is a model */
     int parallel;                      /* the requests that it can work on at once; 0 if not threaded */
-    bool reads_prompts;                /* it is a model with no saved or given template of its own */
+    bool reads_prompts;                /* uses request.prompt: a model with no template of its own */
 
     bool assisted;                       /* its prompt lists the legal moves */
     bool lenient;                        /* its moves are found by extract_leniently */

@@ -1,4 +1,4 @@
-/* The content of the site's pages that need only the leaderboard, and no single games. */
+/* The site's pages that are made from the leaderboard alone. site/game_pages.h has the pages of games. */
 #pragma once
 
 #include "arena/leaderboard.h"

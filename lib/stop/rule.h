@@ -1,8 +1,8 @@
 /* Stopping rules, which decide when a search halts. Users name them as follows:
  *
  *   now          after the first expansion
- *   never        only when the search is finished, where every other rule halts too
- *   fixed:N      after N expansions; a hash of the position rounds a fractional N, so N is the mean
+ *   never        never early: the search runs to its end
+ *   fixed:N      after N expansions; a fractional N is rounded up or down by a hash, to average N
  *   fraction:F   once the fraction F of the budget is spent
  *   left:N       once at most N steps of the budget are left
  *   nodes:N      once the tree has N nodes

@@ -18,7 +18,7 @@ struct stage {
      * It runs on several threads at once; `worker`, from 0 to jobs - 1, identifies the calling thread.
      *
      * Returning false ends the program, and nothing of the batch is written. Flags in struct record then say
-     * which record the error should name, and which results the journal should keep. */
+     * which record the error should name, and which results the journal should keep (`keep_on_failure`). */
     bool (*work)(void *context, int worker, struct record **records, int count, struct error *err);
 };
 

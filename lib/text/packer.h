@@ -1,5 +1,5 @@
-/* The main loop of tokenize-pack: turns labelled positions into token records (text/token_record.h). Records of the
- * test split pass through with no tokens, so that nothing can train on them. */
+/* The main loop of tokenize-pack: turns labelled positions into token records (text/token_record.h).
+ * Records of the test split pass through with no tokens, so that nothing can train on them. */
 #pragma once
 
 #include "stream/filter.h"

@@ -3,7 +3,8 @@
  * tokens only.
  *
  * The hard objective is cross-entropy on the best answer. The multi-PV objective is distillation: it adds the
- * KL divergence from the teacher's distribution over the candidate answers. compute/ops.h has the formula. */
+ * KL divergence from the teacher's distribution over the candidate answers, and a reward for their total
+ * probability (`mass_weight`). compute/ops.h has the formula. */
 #pragma once
 
 #include "train/dataset.h"

@@ -1,5 +1,6 @@
 /* The KV cache: the keys and values of every slot of a forest, in every layer. After the prefill pass has
- * stored the prompts', each decode pass computes only its new tokens, and attends to the rest here.
+ * stored those of the prompts, each decode pass computes only its new tokens, and reads the rest from here.
+ * A slot is a token's index in the forest (transformer/forest.h).
  *
  * The cache is one matrix with a row for each slot. A row holds layer 0's keys, layer 0's values, layer 1's
  * keys, and so on. It lies first in the transformer's memory, so a slot's row has the same address in every

@@ -1,8 +1,11 @@
 /* The evaluator of MCTS: a UCI engine that gives each new node its prior and its static win/draw/loss
  * probabilities (WDL). The result depends only on the position, and never on earlier searches.
  *
+ * --children chooses between one search of the `parent` and a search of `each` child. VerboseMoveStats is
+ * the option that makes lc0 print every move's prior and value. "~" means "proportional to".
+ *
  *   engine     children  moves and priors                          each child's WDL
- *   stockfish  parent    the 32 best moves, with prior 1 / rank    the move's MultiPV line
+ *   stockfish  parent    the 32 best moves, priors ~ 1 / rank      the move's MultiPV line
  *   stockfish  each      all legal moves, with equal priors        a search of the child
  *   lc0        parent    VerboseMoveStats                          VerboseMoveStats
  *   lc0        each      VerboseMoveStats of a one-node search     a one-node search of the child */

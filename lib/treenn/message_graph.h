@@ -10,8 +10,8 @@
  * equal WDL share their states until a downward message reaches them; and, before the first downward sweep,
  * snapshots of one tree share the states of all nodes that no newer descent has passed through.
  *
- * To build a graph, call message_graph_begin; then set_tree, advance and add_output as often as needed; then
- * message_graph_finish. */
+ * To build a graph, call message_graph_begin; then message_graph_set_tree, message_graph_advance and
+ * message_graph_add_output as often as needed; then message_graph_finish. */
 #pragma once
 
 #include "tree/tree.h"

@@ -1,7 +1,7 @@
 /* The tree network's pretraining task. The network reads a prefix of a search, which is the tree at an
  * earlier step. For each move in the prefix, a small MLP predicts the move's win/draw/loss probabilities
- * (WDL) from the parent's final state and the move's slot embedding. The loss is the weighted KL divergence
- * between the target and the prediction. */
+ * (WDL) from the parent's final state and an embedding of the move's slot, which is its alphabetical rank
+ * among its siblings. The loss is the weighted KL divergence between the target and the prediction. */
 #pragma once
 
 #include "treenn/network.h"
