@@ -29,9 +29,10 @@ REAL_MODEL = "HuggingFaceTB/SmolLM2-135M"
 
 
 def trained(bench: Bench) -> tuple[Path, Path]:
-    """Runs the demo, and returns its adapter and its positions."""
+    """Runs the demo with the FEN prompt, whose answers have several tokens. Returns its adapter and its
+    positions."""
     run, games = bench.work / "demo", ROOT / "data/demo.pgn"
-    output_of(ROOT / "pipelines/experiment.sh", ROOT / "configs/demo.ini", REAL_MODEL, games, run)
+    output_of(ROOT / "pipelines/experiment.sh", ROOT / "configs/demo-fen.ini", REAL_MODEL, games, run)
     return run / "final", run / "positions.jsonl"
 
 

@@ -38,15 +38,17 @@ int main(int argc, char **argv)
         usage_error("--model is needed");
     if (p.objective == OBJECTIVE_HARD)
         command_refuse(&command, "multipv", "without --objective multipv");
-    else if (p.target != TARGET_FIRST_PRESENT && p.target != TARGET_TEACHER)
+    else if (p.target != TARGET_FIRST_PRESENT && p.target != TARGET_TEACHER && p.target != TARGET_SCORES)
         command_refuse(&command, "multipv", "to a --target that has one move");
+    if (p.target == TARGET_SCORES && command_source(&command, "multipv") == FROM_DEFAULT)
+        p.multipv = MAX_ANSWERS;
 
     struct error err = {0};
     struct model *model = model_open(name, revision, &err);
     char *template = model && model_check_pretrained(model, &err)
                          ? model_source_template(&model->source, prompt, NULL, &err)
                          : NULL;
-    if (!template || (chat && !model_apply_chat_template(model, &template, &err)))
+    if (!template || (chat && !model_apply_chat_template(model, &template, &err)) || !model_prepare_for_template(model, template, &err))
         die("%s", err.message);
     p.encoder = model_prompt_encoder(model, template);
 

@@ -6,10 +6,12 @@ inline namespace chesspipe
 {
 
 /* out[to[n]] = in[from[n]], for each of `rows` rows. A null index is 0, 1, 2..., and an absent `in` is
- * zeros. */
+ * zeros. A negative from[n] skips its row. */
 __global__ void move_kernel(view out, const int *to, view in, const int *from, int rows)
 {
     auto [row, col, count] = flat_span(rows, out.cols);
+    if (from && count && from[row] < 0)
+        return;
     if (count)
         store(out, to ? to[row] : row, col, count,
               in.data ? load(in, from ? from[row] : row, col, count) : pack{});
@@ -29,7 +31,7 @@ __global__ void scatter_add_kernel(view copies, int table_rows, const int *to, v
     auto [partition, col, count] = flat_span(copies.rows / table_rows, in.cols);
     for (int row = partition * partition_rows; count && row < min((partition + 1) * partition_rows, in.rows);
          row++)
-        if (to[row] % gridDim.y == blockIdx.y)
+        if (to[row] >= 0 && to[row] % gridDim.y == blockIdx.y)
             add_to(copies, partition * table_rows + to[row], col, count, load(in, row, col, count));
 }
 

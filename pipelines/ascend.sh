@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: [PGN=FILES] [MODEL=NAME] [BUDGET=1h] [TEST=FILES] [PROMPT=FILE] [CONFIG=FILE] [RUN=DIR] ascend.sh
+# usage: [PGN=FILES] [MODEL=NAME] [BUDGET=1h] [TEST=FILES] [PROMPT=FILE] [TEACHER=MODEL] [CONFIG=FILE] [RUN=DIR] ascend.sh
 # Fine-tune a language model for a given time, then test and rate it. A rerun resumes.
 # BUDGET is the training time; labelling and measuring take extra. TEST names puzzles to keep out of training.
 # The plan comes from timing eight steps, so start on a machine that is as idle as it will be later.
@@ -30,7 +30,7 @@ probe() {
     rm -rf "$at" && mkdir "$at"
     sample --max-games $count --count $count >"$at/positions.jsonl"
     [[ -s $at/positions.jsonl ]] || die "PGN: no positions to learn from"
-    with sf-label --manifest "$at/labelled.json" "$at/positions.jsonl" | tokenize >"$at/tokens.jsonl"
+    label "$at/labelled.json" "$at/positions.jsonl" | tokenize >"$at/tokens.jsonl"
     train --out "$at/run" --batch-size "$1" --max-steps 8 "$at/tokens.jsonl" >"$at/steps.jsonl"
     with gen-move --adapter "$at/run/final" --selection legal-rerank --limit 8 "$at/positions.jsonl" >"$at/moves.jsonl"
     jq -sc --argjson budget "$budget" --argjson probe "$(wc -l <"$at/tokens.jsonl")" \
@@ -41,12 +41,12 @@ probe() {
     rm -r "$at"
 }
 
-# Uses the smallest batch size that needs at most 20,000 steps, or else 128. Larger batches also keep a GPU busy.
+# Uses the smallest batch size that needs at most 8,000 steps, or else 128. Larger batches also keep a GPU busy.
 plan() {
     local batch found
-    for batch in 8 32 128; do
+    for batch in 16 32 64 128; do
         found=$(probe $batch)
-        (($(jq .steps <<<"$found") > 20000)) || break
+        (($(jq .steps <<<"$found") > 8000)) || break
     done
     jq -c --arg device "${DEVICE:-}" '. + {$device}' <<<"$found"
 }
@@ -54,14 +54,38 @@ plan() {
 frozen() { frozen_positions "${game_files[@]}"; }
 held_out() { cat "$run/frozen.jsonl" && config=/dev/null read_puzzles "${test_files[@]}"; }
 
-# by_game holds out a tenth of the games, so the sample is a ninth larger than the plan asks for.
+not_held_out() { "$bin/leak-filter" --ignore-splits --against "$run/held_out.jsonl"; }
+
+# by_game holds out a tenth of the games, so the sample is a ninth larger than people's share of the plan.
+human() {
+    sample --count $(($(planned positions) * 4 / 5 * 10 / 9 + 1)) --manifest "$run/sample.json" | by_game | only train |
+        not_held_out
+}
+
+# teacher_positions COUNT: up to COUNT positions from games of the teacher against a random mover, which start from the
+# training positions. People's games seldom show how to take a hanging piece, to mate, or to escape a check.
+teacher_positions() {
+    local games=$(($1 / 20 / 2 * 2 + 2)) starts
+    starts=$(wc -l <"$run/human.jsonl")
+    rm -f "$run/teacher.pgn"
+    jq -nc --argjson count $((games / 2)) 'limit($count; inputs | {fen})' "$run/human.jsonl" |
+        config=/dev/null with elo-play --model "${TEACHER:-builtin}" --selection legal-rerank --opponent random \
+            --openings - --games $((games < 2 * starts ? games : 2 * starts)) --max-plies 100 --batch-size 32 \
+            --pgn "$run/teacher.pgn" >/dev/null
+    "$bin/pgn-sample" --history --count "$1" --minimum-ply 0 --max-per-game 30 "$run/teacher.pgn" | not_held_out
+    rm "$run/teacher.pgn"
+}
+
+# A fifth of the positions come from the teacher's games, and more if the PGN has too few.
 positions() {
-    sample --count $(($(planned positions) * 10 / 9 + 1)) --manifest "$run/sample.json" | by_game | only train |
-        "$bin/leak-filter" --ignore-splits --against "$run/held_out.jsonl"
+    local human
+    human=$(awk -v most=$(($(planned positions) * 4 / 5)) 'END { print NR < most ? NR : most }' "$run/human.jsonl")
+    head -n "$human" "$run/human.jsonl"
+    teacher_positions $(($(planned positions) - human))
     only validation "$run/frozen.jsonl"
 }
 
-labelled() { with sf-label --cache "$run/labels.db" --manifest "$run/labelled.json" "$run/positions.jsonl"; }
+labelled() { label "$run/labelled.json" "$run/positions.jsonl" --cache "$run/labels.db"; }
 tokens() { tokenize "$run/labelled.jsonl"; }
 
 steps() {
@@ -85,8 +109,8 @@ games() {
 }
 
 folder=$(with model-get --model "$model" | jq -r .folder)
-outputs=({plan,frozen,held_out,positions,labelled,tokens,steps,picked,scored,games}.jsonl probe report.html)
-extra_inputs="$budget ${#game_files[@]} $(<"$prompt")" \
+outputs=({plan,frozen,held_out,human,positions,labelled,tokens,steps,picked,scored,games}.jsonl probe teacher.pgn report.html)
+extra_inputs="$budget ${#game_files[@]} $(<"$prompt")${TEACHER:-}" \
     begin_run "${game_files[@]}" "${test_files[@]}" "$folder"/{config.json,tokenizer.json,*.safetensors}
 # Train again if the final model was deleted. Until training starts, a change of DEVICE also needs a new plan.
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
@@ -99,7 +123,7 @@ for split in validation test; do
     ((count)) || die "PGN: too few games to hold any out for $split"
     ((count == 1000)) || echo "These games give $count positions for $split, not 1,000: its figures will be rough." >&2
 done
-for name in held_out positions labelled tokens steps picked scored games; do
+for name in held_out human positions labelled tokens steps picked scored games; do
     stage "$name"
 done
 

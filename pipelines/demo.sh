@@ -7,5 +7,11 @@ root=${bin%/bin} run=${RUN:-runs/demo}
 "$root/pipelines/experiment.sh" "${CONFIG:-$root/configs/demo.ini}" "${MODEL:-HuggingFaceTB/SmolLM2-135M}" \
     "${PGN:-$root/data/demo.pgn}" "$run"
 echo
-echo "A run this short improves validation loss and parse rate, but hardly improves play. Check the intervals."
+echo "The fine-tuned model plays White against a random mover, always choosing its likeliest legal move:"
+game=$(mktemp -d)
+config=/dev/null with elo-play --adapter "$run/final" --selection legal-rerank --opponent random --games 1 \
+    --pgn "$game/game.pgn" >/dev/null 2>"$game/log" || { cat "$game/log" >&2 && exit 1; }
+grep -v '^\[' "$game/game.pgn"
+rm -r "$game"
+echo "To play it yourself: $bin/elo-play --adapter $run/final --selection legal-rerank --opponent human"
 echo "The report: $(realpath -- "$run/report.html")"

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# usage: experiment.sh CONFIG MODEL GAMES RUN_DIR
+# usage: [TEACHER=MODEL] experiment.sh CONFIG MODEL GAMES RUN_DIR
 # Sample, label, train, then score the model on the test split before and after. A rerun resumes.
 source "$(dirname "$0")/lib/common.sh"
 config=${1:?config} model=${2:?model} games=${3:?games} run=${4:?run directory}
 
 positions() { with pgn-sample --manifest "$run/sample.json" "$games" | with split --manifest "$run/positions.json"; }
-labelled() { with sf-label --cache "$run/labels.db" --manifest "$run/labelled.json" "$run/positions.jsonl"; }
+labelled() { label "$run/labelled.json" "$run/positions.jsonl" --cache "$run/labels.db"; }
 tokens() { with tokenize-pack --model "$model" "$run/labelled.jsonl"; }
 steps() { with lora-train --model "$model" --out "$run" --manifest "$run/steps.json" "$run/tokens.jsonl"; }
 
@@ -19,7 +19,7 @@ scored() { with score-sf --cache "$run/labels.db" --manifest "$run/scored.json" 
 
 folder=$(with model-get --model "$model" | jq -r .folder)
 outputs=({positions,labelled,tokens,steps,moves,scored}.jsonl report.html)
-begin_run "$games" "$folder"/{config.json,tokenizer.json,*.safetensors}
+extra_inputs=${TEACHER:-} begin_run "$games" "$folder"/{config.json,tokenizer.json,*.safetensors}
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
 stage positions
 grep -q '"split":"test"' "$run/positions.jsonl" || die "no test positions: $config needs a test-fraction in [split]"
@@ -33,4 +33,4 @@ stage scored
 
 manifests=("$run"/{sample,positions,labelled,steps,{before,after}-{greedy,legal-rerank},scored}.json)
 write_atomically "$run/report.html" with report --format html "${manifests[@]/#/--manifest=}" "$run"/{scored,steps}.jsonl
-jq -c 'select(.selection != "legal-rerank")' <"$run/scored.jsonl" | with report --format text "$run/steps.jsonl" -
+jq -c 'select(.selection != "legal-rerank" or .player != "before")' <"$run/scored.jsonl" | with report --format text "$run/steps.jsonl" -

@@ -65,6 +65,14 @@ static inline void put_piece(struct board *board, int square, enum color color, 
 
 struct board start_board(void);
 
+/* The squares that a piece would attack from `square` on an empty board. */
+static inline bitboard empty_board_attacks(enum color color, enum piece piece, int square)
+{
+    const struct attacks *a = &attacks_from[square];
+    const bitboard sets[] = {0, a->pawn[color], a->knight, a->bishop, a->rook, a->bishop | a->rook, a->king};
+    return sets[piece];
+}
+
 /* Does the list contain the move? */
 static inline bool move_list_contains(const struct move_list *list, struct move move)
 {

@@ -1,6 +1,7 @@
 #include "chess/position.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,7 +12,7 @@
 
 enum { ID_SIZE = sizeof((struct position *)0)->id };
 
-static const char *const target_fields[] = {"teacher_moves", "target_move", "solution", "played"};
+static const char *const target_fields[] = {"teacher_moves", "target_move", "solution", "played", "scores"};
 
 bool position_read_board(struct record *record, struct board *board)
 {
@@ -96,9 +97,33 @@ static bool read_teacher(struct json list, const struct board *board, struct sco
         for (int i = 0; i < teacher->count; i++)
             if (same_move(teacher->moves[i].move, move))
                 return fail(err, "'%s' is listed twice", uci_of(move).text);
-        if (teacher->count && score > teacher->moves[teacher->count - 1].score_cp)
+        if (teacher->count && (double)score > teacher->moves[teacher->count - 1].score_cp)
             return fail(err, "not sorted best first");
-        teacher->moves[teacher->count++] = (struct scored_move){move, score};
+        teacher->moves[teacher->count++] = (struct scored_move){move, (double)score};
+    }
+    return true;
+}
+
+/* Reads gen-move's `scores`, and sorts them best first. Equal scores keep their order. */
+static bool read_scores(struct json list, const struct board *board, struct scored_moves *sorted, struct error *err)
+{
+    sorted->count = 0;
+    if (json_type(list) != JSON_ARRAY || !json_count(list))
+        return fail(err, "not a list of one or more moves");
+    for (struct json item = json_first(list); item.doc; item = json_next(item)) {
+        struct move move;
+        double logprob;
+        if (!read_move(json_get(item, "move"), board, &move, err))
+            return false;
+        if (!json_double(json_get(item, "logprob"), &logprob) || !(fabs(logprob) < 1e9))
+            return fail(err, "'%s' needs a logprob that is a number", uci_of(move).text);
+        for (int i = 0; i < sorted->count; i++)
+            if (same_move(sorted->moves[i].move, move))
+                return fail(err, "'%s' is listed twice", uci_of(move).text);
+        int at = sorted->count++;
+        for (; at && sorted->moves[at - 1].score_cp < 100 * logprob; at--)
+            sorted->moves[at] = sorted->moves[at - 1];
+        sorted->moves[at] = (struct scored_move){move, 100 * logprob};
     }
     return true;
 }
@@ -129,7 +154,7 @@ void position_emit_teacher(const struct scored_moves *moves, struct str *out)
     for (int i = 0; i < moves->count; i++) {
         emit_open(out, NULL, '{');
         emit_string(out, "move", uci_of(moves->moves[i].move).text);
-        emit_long(out, "score_cp", moves->moves[i].score_cp);
+        emit_long(out, "score_cp", (long)moves->moves[i].score_cp);
         emit_close(out, '}');
     }
     emit_close(out, ']');
@@ -145,7 +170,7 @@ static bool has_target(const struct record *record, const struct position *posit
 static enum target resolve_target(const struct record *record, const struct position *position,
                                   enum target source)
 {
-    for (int i = 0; source == TARGET_FIRST_PRESENT && i < LENGTH(target_fields); i++)
+    for (int i = 0; source == TARGET_FIRST_PRESENT && i < TARGET_SCORES; i++)
         if (has_target(record, position, i))
             source = i;
     return source;
@@ -165,12 +190,14 @@ bool position_target(struct record *record, const struct position *position, enu
         return fail(&record->bad,
                     "no teacher_moves, target_move, solution or played; sf-label adds the first");
     if (!has_target(record, position, source))
-        return fail(&record->bad, "no %s", target_fields[source]);
+        return fail(&record->bad, "no %s%s", target_fields[source], source == TARGET_SCORES ? "; gen-move --scores adds them" : "");
     if (source == TARGET_TEACHER) {
         *target = position->teacher;
         return true;
     }
     struct json value = record_get(record, target_fields[source]);
+    if (source == TARGET_SCORES)
+        return read_scores(value, &position->board, target, &record->bad) || fail_in(&record->bad, "scores");
     if (source == TARGET_SOLUTION && json_type(value) == JSON_ARRAY)
         value = json_first(value);
     target->count = 1;

@@ -24,7 +24,7 @@ uint64_t mirror_invariant_hash(const struct board *board)
 static uint64_t hash_moves(uint64_t hash, const struct scored_moves *list)
 {
     for (int i = 0; i < list->count; i++)
-        hash = hash_mix(hash_string(hash, uci_of(list->moves[i].move).text), list->moves[i].score_cp);
+        hash = hash_mix(hash_string(hash, uci_of(list->moves[i].move).text), (long)list->moves[i].score_cp);
     return hash;
 }
 

@@ -18,6 +18,13 @@
 
 struct backend;
 
+/* A sparse matrix of N rows and E entries, in compressed sparse row (CSR) form. */
+struct sparse {
+    struct mat first;  /* (N+1) I32: row i has the entries from first[i] up to first[i + 1] */
+    struct mat column; /* (E) I32 */
+    struct mat value;  /* (E) F32 */
+};
+
 struct mat_copy {
     struct mat to, from; /* of one shape; the types may differ */
 };
@@ -163,17 +170,22 @@ struct ops {
     void (*copy)(struct backend *be, const struct mat_copy *copies, int count);
 
     /* These move whole rows, by an index (N) I32.
-     *   gather:   out[i] = in[index[i]];  out has N rows
+     *   gather:   out[i] = in[index[i]];  out has N rows, and a negative index leaves its row unchanged
      *   scatter:  out[index[i]] = in[i];  in has N rows, no index repeats, and other rows are unchanged */
     void (*gather)(struct backend *be, struct mat out, struct mat in, struct mat index);
     void (*scatter)(struct backend *be, struct mat out, struct mat in, struct mat index);
 
     /* The same with += in place of =. out is F32, and an index may repeat. Each of these two is the other's
-     * backward pass. */
+     * backward pass. scatter_add skips a row whose index is negative. */
     void (*gather_add)(struct backend *be, struct mat out, struct mat in, struct mat index);
     void (*scatter_add)(struct backend *be, struct mat out, struct mat in, struct mat index);
 
-    /* ---- Matrix products (matmul.*, pair_scores.*) ---- */
+    /* ---- Matrix products (matmul.*, pair_scores.*, sparse_matmul.*) ---- */
+
+    /* out (N,D) = addend + s in, for a sparse s (N,K) and a dense `in` (K,D). All are F32, and the addend may
+     * be out. */
+    void (*sparse_matmul)(struct backend *be, struct mat out, struct mat addend, const struct sparse *s,
+                          struct mat in);
 
     /* out = addend + scale * (the sum of a b over the products). out and addend are (M,N), and K may differ
      * between products. The addend may be absent, or may be out itself.
@@ -316,5 +328,5 @@ struct ops {
     X(dropout) X(rope) X(rope_backward) X(swiglu) X(swiglu_backward) X(gelu) X(gelu_backward) X(attention) \
     X(attention_backward) X(softmax_scan) X(softmax_backward) X(policy_loss) X(sum_squares) X(adamw) \
     X(blend) X(relu) X(relu_backward) X(gru) X(gru_backward) X(segment_attention) X(segment_attention_backward) \
-    X(additive_scores) X(additive_scores_backward) X(divergence)
+    X(additive_scores) X(additive_scores_backward) X(divergence) X(sparse_matmul)
 // clang-format on

@@ -33,7 +33,7 @@ struct evaluation {
 };
 
 /* Converts a PV's score from White's point of view to the mover's. An impossible score clears *sound. */
-static bool read_score(struct json pv, enum color mover, int *score_cp, bool *sound, struct error *err)
+static bool read_score(struct json pv, enum color mover, double *score_cp, bool *sound, struct error *err)
 {
     long value;
     bool mate = json_present(json_get(pv, "mate"));
@@ -75,7 +75,7 @@ static int mating_ply(int score_cp)
 /* Plays a PV to check it, and sets item->move to its first move. A PV may stop short of its claimed mate. */
 static bool line_agrees_with_score(struct board board, const char *line, struct scored_move *item)
 {
-    int plies = 0, mate = mating_ply(item->score_cp);
+    int plies = 0, mate = mating_ply((int)item->score_cp);
     for (size_t length; (length = strcspn(line += strspn(line, " "), " ")); line += length) {
         struct move move;
         struct error illegal;

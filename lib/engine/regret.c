@@ -51,13 +51,13 @@ static enum search_status score_move(struct judge *judge, int worker, const stru
 {
     for (int i = 0; i < position->teacher.count; i++)
         if (same_move(position->teacher.moves[i].move, move)) {
-            *score_cp = position->teacher.moves[i].score_cp;
+            *score_cp = (int)position->teacher.moves[i].score_cp;
             return SEARCH_OK;
         }
     judge->moves_searched++;
     struct scored_moves result = {0};
     enum search_status status = teacher_search(judge->teacher, worker, &position->board, &move, &result, err);
-    *score_cp = result.moves[0].score_cp;
+    *score_cp = (int)result.moves[0].score_cp;
     return status;
 }
 
@@ -76,7 +76,7 @@ static enum search_status score_record(void *context, int worker, struct record 
         return status;
 
     struct str *out = &record->added;
-    int best_cp = position.teacher.moves[0].score_cp;
+    int best_cp = (int)position.teacher.moves[0].score_cp;
     emit_string(out, "judge_id", teacher_id(judge->teacher));
     emit_long(out, "best_score_cp", best_cp);
     if (is_null_move(move)) {

@@ -81,7 +81,7 @@ const char *teacher_identity(const struct teacher *teacher)
 static bool can_append(const struct scored_moves *moves, struct move move, long score)
 {
     for (int i = 0; i < moves->count; i++)
-        if (same_move(moves->moves[i].move, move) || moves->moves[i].score_cp < score)
+        if (same_move(moves->moves[i].move, move) || moves->moves[i].score_cp < (double)score)
             return false;
     return score >= -MATE_CP && score <= MATE_CP;
 }
@@ -121,7 +121,7 @@ static bool store_cached(struct teacher *teacher, struct cache_key key, const st
     struct str row = {0};
     for (int i = 0; i < moves->count; i++)
         str_printf(&row, "%s%s %d", i ? " " : "", uci_of(moves->moves[i].move).text,
-                   moves->moves[i].score_cp);
+                   (int)moves->moves[i].score_cp);
     bool ok = cache_put(teacher->cache, key, row.data, err);
     str_free(&row);
     return ok;

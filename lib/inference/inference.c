@@ -222,7 +222,7 @@ void inference_emit(const struct inference *in, long positions, struct str *fact
     emit_long(facts, "smallest_batch", in->smallest_batch);
     emit_long(facts, "out_of_memory_retries", in->retries);
     emit_choice(facts, "loss", LOSS_WORDS, in->transformer->mode.loss);
-    emit_logit_bytes(in->transformer->model, in->max_head_rows, facts);
+    emit_logit_bytes(in->transformer, in->max_head_rows, facts);
     emit_close(facts, '}');
 }
 

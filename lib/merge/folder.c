@@ -57,7 +57,7 @@ static bool is_dropped(struct json key)
     return false;
 }
 
-bool merged_write_config(const struct atomic_dir *dir, const struct model *base, enum dtype type,
+bool merged_write_config(const struct atomic_dir *dir, const struct model *base, const struct model_config *merged, enum dtype type,
                          const char *origin, struct error *err)
 {
     char *path = xformat("%s/config.json", base->source.folder);
@@ -70,10 +70,12 @@ bool merged_write_config(const struct atomic_dir *dir, const struct model *base,
         int key_length, value_length;
         const char *name = json_source(key, &key_length),
                    *value = json_source(json_value_of(key), &value_length);
-        if (!is_dropped(key))
+        if (json_equals(key, "vocab_size"))
+            str_printf(&text, "  \"vocab_size\": %d,\n", merged->vocab_size);
+        else if (!is_dropped(key))
             str_printf(&text, "  %.*s: %.*s,\n", key_length, name, value_length, value);
     }
-    str_printf(&text, "  \"tie_word_embeddings\": %s,\n", base->config.tied ? "true" : "false");
+    str_printf(&text, "  \"tie_word_embeddings\": %s,\n", merged->tied ? "true" : "false");
     const char *dtype = type == BF16 ? "bfloat16" : "float32"; /* older transformers read torch_dtype */
     str_printf(&text, "  \"dtype\": \"%s\",\n  \"torch_dtype\": \"%s\",\n  \"" MERGED_KEY "\": %s\n}\n",
                dtype, dtype, origin);

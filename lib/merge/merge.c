@@ -16,10 +16,11 @@ struct merge {
     struct merge_error rounding;
     struct adapter_info adapter;
     struct json_doc state_doc;
-    struct json state;      /* the adapter's state.json; absent if it has none */
-    struct str history;     /* a JSON array of all the training runs behind the merged weights */
-    struct model *base;     /* opened, but never loaded */
-    struct tensors weights; /* the base model's files */
+    struct json state;          /* the adapter's state.json; absent if it has none */
+    struct str history;         /* a JSON array of all the training runs behind the merged weights */
+    struct model *base;         /* opened, but never loaded */
+    struct tensors weights;     /* the base model's files */
+    struct model_config config; /* of the merged model */
     char *template;
     enum dtype type;
     struct atomic_dir dir;
@@ -63,6 +64,7 @@ static bool open_base(struct merge *m, struct error *err)
     const struct model_settings *s = &m->settings->model;
     if (!(m->base = adapter_base_open(&m->adapter, s->model, s->revision, err)) ||
         !(m->template = model_source_template(&m->base->source, s->prompt, m->adapter.template, err)) ||
+        !model_prepare_for_template(m->base, m->template, err) ||
         !json_read_file(m->base->source.folder, "config.json", gather_history, m, err) ||
         !model_open_weights(m->base, &m->weights, err))
         return false;
@@ -103,14 +105,16 @@ static bool write_config(struct merge *m, struct error *err)
     emit_open(&m->origin, NULL, '{');
     emit_origin(m, &m->origin);
     emit_close(&m->origin, '}');
-    return merged_write_config(&m->dir, m->base, m->type, m->origin.data, err);
+    return merged_write_config(&m->dir, m->base, &m->config, m->type, m->origin.data, err);
 }
 
 static bool write_model(struct merge *m, struct error *err)
 {
     char *path = xformat("%s/model.safetensors", m->dir.folder);
+    bool adds_tokens = m->adapter.has_token_rows || m->base->first_piece_token;
     bool ok = merged_copy_files(&m->dir, &m->base->source, err) &&
-              weights_merge(path, &m->weights, &m->base->config, &m->adapter, m->type, err) &&
+              (!adds_tokens || tokenizer_save(m->base->tokenizer, m->dir.folder, err)) &&
+              weights_merge(path, &m->config, m->base, &m->weights, &m->adapter, m->type, err) &&
               sha256_of_file(path, &m->weights_sha256, err) && write_config(m, err);
     free(path);
     return ok;

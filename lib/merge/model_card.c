@@ -68,9 +68,14 @@ static void write_example(const char *template, struct str *out)
     str_puts(out, "For the starting position that is:\n\n");
     markdown_block(out, prompt.data);
     str_free(&prompt);
-    if (template_has(template, AS_WHITE))
+    if (template_flips(template, &(struct board){.turn = BLACK}))
         str_puts(out, "It always plays White. With Black to move, swap the colours and flip the ranks, "
                       "and flip its move back.\n\n");
+    if (template_has(template, PUT_PIECE_TOKENS))
+        str_puts(
+            out,
+            "Black's pieces come first and then White's, each in the order a1, b1, ..., h8. A rook that may "
+            "castle is marked `:castle`, and a pawn that may be taken en passant `:ep`.\n\n");
 }
 
 static void write_usage(struct json origin, struct str *out)
@@ -79,10 +84,16 @@ static void write_usage(struct json origin, struct str *out)
     str_clear(&template);
     json_string(json_get(origin, "template"), &template);
     bool chat = chat_format_of(template.data);
-    str_printf(out,
-               "## Use\n\nThe model continues this prompt with %sa move in UCI and its end-of-text token. "
-               "It was not trained to chat.\n\n",
-               chat ? "" : "a space, ");
+    if (template_has(template.data, PUT_PIECE_TOKENS))
+        str_puts(out,
+                 "## Use\n\nThe model continues this prompt with one token, which is a whole move such as "
+                 "`<|Ng1-f3|>` or `<|Pe7-e8=Q|>`. Generate only that token. It was not trained to chat.\n\n");
+    else
+        str_printf(
+            out,
+            "## Use\n\nThe model continues this prompt with %sa move in UCI and its end-of-text token. "
+            "It was not trained to chat.\n\n",
+            chat ? "" : "a space, ");
     markdown_block(out, template.data);
     if (uses_only_fen(template.data))
         str_printf(out, "This prints the legal move that it finds likeliest:\n\n%s%s%s", snippet_start,

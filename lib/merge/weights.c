@@ -6,22 +6,29 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/options.h"
 
 enum { CHUNK_ELEMENTS = 1 << 18 };
+
+/* One tensor to write, and where its values come from. */
+struct merged_tensor {
+    struct tensor shape;         /* its name and size in the new file */
+    const struct tensor *source; /* in the base */
+    const struct tensor *a, *b;  /* LoRA factors; NULL if it is not adapted */
+    const float *token_rows;     /* the adapter's rows of the embedding or the head; else NULL */
+};
 
 struct merger {
     const struct tensors *base;
     struct tensors lora;
+    struct token_rows rows;
     int rank;
     float scale;
     enum dtype type;
 
-    struct tensor *output; /* the tensors to write */
+    struct tensor_spec *table; /* of the merged model */
+    struct merged_tensor *output;
     int count;
-    struct update {
-        bool used;                  /* the tensor is written */
-        const struct tensor *a, *b; /* NULL for a tensor that is not adapted */
-    } * updates;                    /* one for each tensor of `base` */
 };
 
 static struct mat shaped(int rows, int cols)
@@ -29,44 +36,56 @@ static struct mat shaped(int rows, int cols)
     return mat_over(NULL, F32, rows, cols);
 }
 
-/* Marks one tensor of the table for writing, and finds its LoRA factors if it is adapted. */
-static bool plan_tensor(struct merger *m, const struct model_config *c, const struct tensor_spec *spec,
+/* Adds one row of the merged model's table to the output. `c` is the base's config. */
+static bool plan_tensor(struct merger *m, const struct model_config *c, struct tensor_spec *spec,
                         const bool *adapted, struct error *err)
 {
-    const struct tensor *weight = tensors_require(m->base, spec->name, shaped(spec->rows, spec->cols), err);
-    if (!weight)
+    struct merged_tensor *t = &m->output[m->count++];
+    t->shape = (struct tensor){spec->name, .dimensions = spec->vector ? 1 : 2, spec->rows, spec->cols};
+    if (spec->role == ROLE_EMBEDDING || spec->role == ROLE_HEAD) {
+        enum token_table table = spec->role == ROLE_HEAD ? TABLE_HEAD : TABLE_EMBEDDING;
+        t->token_rows = m->rows.values[table];
+        return (t->source = base_token_table(table, c, m->base, err));
+    }
+    if (!(t->source = tensors_require(m->base, spec->name, shaped(spec->rows, spec->cols), err)))
         return false;
-    struct update *update = &m->updates[weight - m->base->list];
-    update->used = true;
     if (spec->projection < 0 || !adapted[spec->layer * PROJECTIONS + spec->projection])
         return true;
     char *a = lora_tensor_name(c, spec->layer, spec->projection, 'A');
     char *b = lora_tensor_name(c, spec->layer, spec->projection, 'B');
-    bool ok = (update->a = tensors_require(&m->lora, a, shaped(m->rank, spec->cols), err)) &&
-              (update->b = tensors_require(&m->lora, b, shaped(spec->rows, m->rank), err));
+    bool ok = (t->a = tensors_require(&m->lora, a, shaped(m->rank, spec->cols), err)) &&
+              (t->b = tensors_require(&m->lora, b, shaped(spec->rows, m->rank), err));
     free(a);
     free(b);
     return ok;
 }
 
-/* The merged file holds the tensors of the model's table, sorted by name. It leaves out whatever else the
- * base has, such as RoPE's buffers or a tied head's copy of the embedding. */
-static bool plan_merge(struct merger *m, const struct model_config *c, const struct adapter_info *info,
-                       struct error *err)
+static int by_name(const void *a, const void *b)
 {
-    struct tensor_spec *table;
-    int rows = model_tensors(c, FROZEN, &table);
+    return strcmp(((const struct merged_tensor *)a)->shape.name, ((const struct merged_tensor *)b)->shape.name);
+}
+
+/* The merged file holds the tensors of the merged model's table, sorted by name. It leaves out whatever else the base
+ * has, such as RoPE's buffers or a tied head's copy of the embedding. */
+static bool plan_merge(struct merger *m, struct model_config *merged, const struct model *base,
+                       const struct adapter_info *info, struct error *err)
+{
+    const struct model_config *c = &base->config;
     bool *adapted = xcalloc(c->layers * PROJECTIONS, sizeof *adapted);
-    m->updates = xcalloc(m->base->count, sizeof *m->updates);
-    m->output = xcalloc(m->base->count, sizeof *m->output);
-    bool ok = adapter_tensors_open(&m->lora, adapted, info, c, err);
+    bool ok = adapter_tensors_open(&m->lora, adapted, info, c, err) &&
+              adapter_rows_read(&m->rows, info, &m->lora, base, m->base, err) &&
+              piece_rows_prepare(&m->rows, base, m->base, false, DEFAULT_SEED, err);
+    *merged = *c;
+    if (m->rows.count) {
+        merged->vocab_size = m->rows.first + m->rows.count;
+        merged->tied = token_rows_tables(&m->rows) == 1;
+    }
+    int rows = model_tensors(merged, FROZEN, &m->table);
+    m->output = xcalloc(rows, sizeof *m->output);
     for (int i = 0; ok && i < rows; i++)
-        ok = plan_tensor(m, c, &table[i], adapted, err);
-    for (int i = 0; i < m->base->count; i++)
-        if (m->updates[i].used)
-            m->output[m->count++] = m->base->list[i];
+        ok = m->table[i].repeat || plan_tensor(m, c, &m->table[i], adapted, err);
+    qsort(m->output, m->count, sizeof *m->output, by_name);
     free(adapted);
-    free(table);
     return ok;
 }
 
@@ -103,18 +122,29 @@ static void round_to_bf16(float *values, long count)
     }
 }
 
-static bool write_tensor(const struct merger *m, const struct tensor *t, FILE *stream, struct error *err)
+/* Reads rows of a tensor before LoRA: the base's, and then any that the adapter replaces. */
+static bool read_rows(const struct merger *m, const struct merged_tensor *t, long first, long count, float *to,
+                      struct error *err)
 {
-    struct update update = m->updates[tensors_find(m->base, t->name) - m->base->list];
-    long chunk_rows = MIN(t->rows, 1 + CHUNK_ELEMENTS / t->cols), rank = update.a ? m->rank : 0;
+    long cols = t->shape.cols, from_base = t->token_rows ? MAX(0, MIN(count, m->rows.first - first)) : count;
+    if (from_base < count)
+        memcpy(to + from_base * cols, t->token_rows + (first + from_base - m->rows.first) * cols,
+               (count - from_base) * cols * sizeof *to);
+    return !from_base || tensors_read_rows(m->base, t->source, first, from_base, to, err);
+}
+
+static bool write_tensor(const struct merger *m, const struct merged_tensor *merged, FILE *stream, struct error *err)
+{
+    const struct tensor *t = &merged->shape;
+    long chunk_rows = MIN(t->rows, 1 + CHUNK_ELEMENTS / t->cols), rank = merged->a ? m->rank : 0;
     /* One allocation holds a chunk of W's rows, `sum`, all of A, and the chunk's rows of B. */
     float *chunk = xcalloc((chunk_rows + 1 + rank) * t->cols + chunk_rows * rank, sizeof *chunk);
     float *sum = chunk + chunk_rows * t->cols, *a = sum + t->cols, *b = a + rank * t->cols;
-    bool ok = !rank || tensors_read_rows(&m->lora, update.a, 0, rank, a, err);
+    bool ok = !rank || tensors_read_rows(&m->lora, merged->a, 0, rank, a, err);
     for (long first = 0; ok && first < t->rows && !ferror(stream); first += chunk_rows) {
         long rows = MIN(chunk_rows, t->rows - first), count = rows * t->cols;
-        ok = tensors_read_rows(m->base, t, first, rows, chunk, err) &&
-             (!rank || tensors_read_rows(&m->lora, update.b, first, rows, b, err));
+        ok = read_rows(m, merged, first, rows, chunk, err) &&
+             (!rank || tensors_read_rows(&m->lora, merged->b, first, rows, b, err));
         for (long i = 0; ok && rank && i < rows; i++)
             add_update(m, chunk + i * t->cols, a, b + i * rank, t->cols, sum);
         ok = ok && (all_finite(chunk, count) ||
@@ -132,7 +162,11 @@ static bool write_tensors(const struct merger *m, const char *path, struct error
     struct atomic_file file;
     if (!atomic_file_begin(&file, path, err))
         return false;
-    tensors_write_header(file.stream, m->output, m->count, m->type);
+    struct tensor *shapes = xcalloc(m->count, sizeof *shapes);
+    for (int i = 0; i < m->count; i++)
+        shapes[i] = m->output[i].shape;
+    tensors_write_header(file.stream, shapes, m->count, m->type);
+    free(shapes);
     for (int i = 0; i < m->count && !ferror(file.stream); i++) {
         note_status("tensor %d of %d", i + 1, m->count);
         if (!write_tensor(m, &m->output[i], file.stream, err)) {
@@ -143,13 +177,14 @@ static bool write_tensors(const struct merger *m, const char *path, struct error
     return atomic_file_commit(&file, err);
 }
 
-bool weights_merge(const char *path, const struct tensors *base, const struct model_config *config,
-                   const struct adapter_info *info, enum dtype type, struct error *err)
+bool weights_merge(const char *path, struct model_config *merged, const struct model *base,
+                   const struct tensors *weights, const struct adapter_info *info, enum dtype type, struct error *err)
 {
-    struct merger m = {base, .rank = info->shape.rank, .scale = lora_scale(info->shape), .type = type};
-    bool ok = plan_merge(&m, config, info, err) && write_tensors(&m, path, err);
+    struct merger m = {weights, .rank = info->shape.rank, .scale = lora_scale(info->shape), .type = type};
+    bool ok = plan_merge(&m, merged, base, info, err) && write_tensors(&m, path, err);
     tensors_close(&m.lora);
+    token_rows_free(&m.rows);
     free(m.output);
-    free(m.updates);
+    free(m.table);
     return ok;
 }

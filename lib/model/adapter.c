@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "text/piece_tokens.h"
 
 float lora_scale(struct lora_shape shape)
 {
@@ -70,26 +71,48 @@ static struct parameter *place_lora(struct adapter *a, int layer, enum linear li
 }
 
 /* Runs twice: on an empty arena to count the bytes, and again once they are allocated. */
-static void place_buffers(struct adapter *a, enum dtype precision, bool trainable)
+static void place_buffers(struct adapter *a, struct adapter_settings s, const struct token_rows *rows)
 {
     struct parameters *set = &a->parameters;
     set->value = arena_mat(&a->memory, F32, 1, (int)set->size);
-    set->gradient = trainable ? arena_mat(&a->memory, F32, 1, (int)set->size) : NO_MAT;
+    set->gradient = s.trainable ? arena_mat(&a->memory, F32, 1, (int)set->size) : NO_MAT;
     struct parameter *next = set->list;
     for (int layer = 0; layer < a->model->config.layers; layer++)
         for (enum linear linear = 0; linear < LINEARS; linear++)
-            next = place_lora(a, layer, linear, precision, next);
+            next = place_lora(a, layer, linear, s.precision, next);
+
+    int width = a->model->config.hidden_size;
+    a->first_row = rows->first;
+    for (int table = 0; table < token_rows_tables(rows); table++)
+        a->rows[TABLE_HEAD] = a->rows[table] = arena_mat(&a->memory, F32, rows->count, width);
+    if (set->count > a->lora_parameters)
+        a->drows = arena_mat(&a->memory, F32, rows->count, width);
 }
 
-struct adapter *adapter_create(const struct model *model, struct lora_shape shape, const bool *adapted,
-                               enum dtype precision, bool trainable, struct error *err)
+static bool allocate(struct adapter *a, struct adapter_settings s, const struct token_rows *rows,
+                     struct error *err)
+{
+    struct backend *be = a->model->be;
+    if (a->parameters.size > INT_MAX)
+        return fail(err, "a rank of %d is too high for this model", s.shape.rank);
+    place_buffers(a, s, rows);
+    if (!backend_allocate(be, &a->memory, err))
+        return false;
+    place_buffers(a, s, rows);
+    for (int table = 0; table < token_rows_tables(rows); table++)
+        be->ops->upload(be, a->rows[table], rows->values[table]);
+    return !a->drows.data || piece_embedding_open(&a->pieces, a->model, rows, err);
+}
+
+struct adapter *adapter_create(const struct model *model, struct adapter_settings s, const bool *adapted,
+                               struct token_rows rows, struct error *err)
 {
     int layers = model->config.layers;
     struct adapter *a = xcalloc(1, sizeof *a);
     *a = (struct adapter){
         .model = model,
-        .shape = shape,
-        .scale = lora_scale(shape),
+        .shape = s.shape,
+        .scale = lora_scale(s.shape),
         .adapted = xcalloc(layers * PROJECTIONS, sizeof(bool)),
         .loras = xcalloc(layers, sizeof *a->loras),
         .parameters.be = model->be,
@@ -99,14 +122,15 @@ struct adapter *adapter_create(const struct model *model, struct lora_shape shap
     for (int layer = 0; layer < layers; layer++)
         for (enum linear linear = 0; linear < LINEARS; linear++)
             list_parameters(a, layer, linear);
+    a->lora_parameters = a->parameters.count;
+    if (s.trainable && model->first_piece_token)
+        piece_embedding_add_parameter(&a->parameters, &model->config);
 
-    if (a->parameters.size <= INT_MAX || fail(err, "a rank of %d is too high for this model", shape.rank)) {
-        place_buffers(a, precision, trainable);
-        if (backend_allocate(model->be, &a->memory, err)) {
-            place_buffers(a, precision, trainable);
-            return a;
-        }
-    }
+    bool ok = piece_rows_prepare(&rows, model, &model->files, s.trainable, s.seed, err) &&
+              allocate(a, s, &rows, err);
+    token_rows_free(&rows);
+    if (ok)
+        return a;
     adapter_free(a);
     return NULL;
 }
@@ -116,6 +140,7 @@ void adapter_free(struct adapter *adapter)
     if (!adapter)
         return;
     backend_release(adapter->model->be, &adapter->memory);
+    backend_release(adapter->model->be, &adapter->pieces.memory);
     parameters_free(&adapter->parameters);
     free(adapter->adapted);
     free(adapter->loras);
@@ -125,7 +150,7 @@ void adapter_free(struct adapter *adapter)
 void adapter_randomise(struct adapter *adapter, uint64_t seed)
 {
     struct parameters *set = &adapter->parameters;
-    for (const struct parameter *p = set->list; p < set->list + set->count; p++) {
+    for (const struct parameter *p = set->list; p < set->list + adapter->lora_parameters; p++) {
         if (p->saved_transposed) /* every B stays zero */
             continue;
         struct rng rng = {hash_string(seed, p->name)};
@@ -136,4 +161,32 @@ void adapter_randomise(struct adapter *adapter, uint64_t seed)
         free(values);
     }
     parameters_sync(set);
+}
+
+struct mat adapter_piece_rows(const struct adapter *a, struct mat rows)
+{
+    return mat_rows(rows, a->model->first_piece_token - a->first_row, PIECE_TOKEN_COUNT);
+}
+
+static struct mat features_in(const struct adapter *a, struct mat flat)
+{
+    return parameter_view(flat, &a->parameters.list[a->lora_parameters]);
+}
+
+void adapter_update_rows(const struct adapter *a)
+{
+    struct backend *be = a->model->be;
+    for (int table = 0; table < TOKEN_TABLES && a->pieces.initial[table].data; table++)
+        be->ops->sparse_matmul(be, adapter_piece_rows(a, a->rows[table]), a->pieces.initial[table],
+                               &a->pieces.features, features_in(a, a->parameters.value));
+}
+
+void adapter_rows_backward(const struct adapter *a)
+{
+    struct backend *be = a->model->be;
+    if (!a->drows.data)
+        return;
+    struct mat dfeatures = features_in(a, a->parameters.gradient);
+    be->ops->sparse_matmul(be, dfeatures, dfeatures, &a->pieces.transposed, adapter_piece_rows(a, a->drows));
+    be->ops->zero(be, a->drows);
 }

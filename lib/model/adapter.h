@@ -1,12 +1,13 @@
 /* A LoRA adapter in a back end's memory. model/peft.h reads and writes its files.
  *
  * An adapted projection computes  y = x W^T + scale * (x A^T) B^T,  where W (outputs, inputs) is the frozen
- * weight, A is (rank, inputs) and B is (outputs, rank). Only A and B are trained. */
+ * weight, A is (rank, inputs) and B is (outputs, rank). Only A and B are trained. An adapter may also replace or
+ * add the last rows of the embedding and of the output head (model/token_rows.h). */
 #pragma once
 
 #include <stdint.h>
 
-#include "model/model.h"
+#include "model/piece_embedding.h"
 #include "tensor/parameters.h"
 
 enum { MAX_RANK = 1024 };
@@ -43,13 +44,29 @@ struct adapter {
     bool *adapted;                 /* [layer * PROJECTIONS + projection]: whether it has LoRA factors */
     struct lora (*loras)[LINEARS]; /* [layer][linear] */
     struct parameters parameters;  /* every A and B^T in FP32, under PEFT's tensor names */
+    int lora_parameters; /* how many of the parameters those are; the piece tokens' features may follow */
+
+    /* The embeddings of the tokens from `first_row` to the end of the vocabulary, which may be none. */
+    int first_row;
+    struct mat rows[TOKEN_TABLES]; /* (tokens, hidden_size) F32; the same matrix twice if the head is tied */
+    struct mat drows;              /* the sum of both tables' gradients; absent unless the rows are trained */
+    struct piece_embedding pieces; /* if they are */
+
     struct arena memory;
 };
 
-/* Creates an adapter of zeros for a loaded model, which must outlive it. `adapted` is copied, and NULL means
- * every projection. `precision` is the type of the working copies. Only a trainable adapter has gradients. */
-struct adapter *adapter_create(const struct model *model, struct lora_shape shape, const bool *adapted,
-                               enum dtype precision, bool trainable, struct error *err);
+struct adapter_settings {
+    struct lora_shape shape;
+    enum dtype precision; /* of the working copies */
+    bool trainable;       /* it has gradients */
+    uint64_t seed;        /* of the first values of any piece tokens that have no embeddings yet */
+};
+
+/* Creates an adapter whose LoRA factors are zero, for a loaded model, which must outlive it. `adapted` is copied, and
+ * NULL means every projection. It takes `rows`, which may be zeroed, and adds to them any piece tokens that the model
+ * uses. Only piece tokens' rows can be trained. */
+struct adapter *adapter_create(const struct model *model, struct adapter_settings settings, const bool *adapted,
+                               struct token_rows rows, struct error *err);
 void adapter_free(struct adapter *adapter);
 
 /* Initializes a new adapter as PEFT does: each A is uniform within 1 / sqrt(inputs) of zero, and each B stays
@@ -58,3 +75,19 @@ void adapter_randomise(struct adapter *adapter, uint64_t seed);
 
 /* Returns PEFT's name for one factor of a projection. `factor` is 'A' or 'B'. The caller frees the name. */
 char *lora_tensor_name(const struct model_config *config, int layer, enum projection projection, char factor);
+
+/* The size of the vocabulary under an adapter, which may be NULL. */
+static inline int adapted_vocab_size(const struct model *model, const struct adapter *adapter)
+{
+    return adapter && adapter->rows->rows ? adapter->first_row + adapter->rows->rows : model->config.vocab_size;
+}
+
+/* The piece tokens' part of adapter->rows or adapter->drows. */
+struct mat adapter_piece_rows(const struct adapter *adapter, struct mat rows);
+
+/* Recomputes trained rows from the parameters. Call it whenever those have changed. Like the next function, it does
+ * nothing unless the adapter trains rows. */
+void adapter_update_rows(const struct adapter *adapter);
+
+/* Adds `drows` into the parameters' gradient, and zeroes it. */
+void adapter_rows_backward(const struct adapter *adapter);

@@ -139,7 +139,7 @@ static bool read_config(void *context, struct json root, struct error *err)
 
     double epsilon;
     if (!check_features(c, root, err) || !read_rope(c, root, err) ||
-        !read_size(&c->vocab_size, root, "vocab_size", 0, 1 << 22, err) ||
+        !read_size(&c->vocab_size, root, "vocab_size", 0, MAX_VOCAB_SIZE, err) ||
         !read_size(&c->hidden_size, root, "hidden_size", 0, 1 << 16, err) ||
         !read_size(&c->intermediate_size, root, "intermediate_size", 0, 1 << 18, err) ||
         !read_size(&c->layers, root, "num_hidden_layers", 0, 1024, err) ||

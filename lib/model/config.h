@@ -15,6 +15,8 @@ struct rope_scaling {
     float factor, low, high, context;
 };
 
+enum { MAX_VOCAB_SIZE = 1 << 22 };
+
 struct model_config {
     const char *family;     /* "llama", "qwen2", "qwen3", "char" or "board"; only printed and hashed */
     const char *class_name; /* the class that loads the model in transformers; NULL if there is none */

@@ -6,6 +6,8 @@
 #include "base/emit.h"
 #include "base/memory.h"
 #include "model/scratch_model.h"
+#include "text/piece_tokens.h"
+#include "text/prompt.h"
 
 static bool open_tokenizer(struct model *model, struct error *err)
 {
@@ -28,6 +30,18 @@ struct model *model_open(const char *name, const char *revision, struct error *e
         return model;
     model_close(model);
     return NULL;
+}
+
+bool model_add_piece_tokens(struct model *model, struct error *err)
+{
+    if (!model->first_piece_token)
+        model->first_piece_token = MAX(0, piece_tokens_add(model->tokenizer, err));
+    return !err->failed || fail_in(err, "%s", model->source.name);
+}
+
+bool model_prepare_for_template(struct model *model, const char *template, struct error *err)
+{
+    return !template_has(template, PUT_PIECE_TOKENS) || model_add_piece_tokens(model, err);
 }
 
 bool model_check_pretrained(const struct model *model, struct error *err)

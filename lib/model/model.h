@@ -15,6 +15,7 @@ struct model {
     struct model_source source;
     struct model_config config;
     struct tokenizer *tokenizer; /* NULL under INPUT_SQUARES */
+    int first_piece_token;       /* its id, once model_add_piece_tokens has run; else 0 */
     bool named_by_adapter;       /* an adapter's config chose this base model; the user did not */
 
     /* Set by model_load. */
@@ -36,6 +37,13 @@ struct model {
 /* Reads everything but the weights. `name` and `revision` are as for model_source_open. */
 struct model *model_open(const char *name, const char *revision, struct error *err);
 void model_close(struct model *model);
+
+/* Adds the piece tokens (text/piece_tokens.h) to the tokenizer, unless it has them. Their embeddings are an
+ * adapter's, or a merged model's own. */
+bool model_add_piece_tokens(struct model *model, struct error *err);
+
+/* Does that if the template has {piece_tokens}. Call it before encoding with the template. */
+bool model_prepare_for_template(struct model *model, const char *template, struct error *err);
 
 /* Fails for a char or board model, since those take neither an adapter nor token records. */
 bool model_check_pretrained(const struct model *model, struct error *err);

@@ -8,6 +8,7 @@
 #include "base/untrusted_file.h"
 #include "base/version_check.h"
 #include "hub/hub.h"
+#include "text/piece_tokens.h"
 #include "text/prompt.h"
 
 #define CONFIG_FILE "adapter_config.json"
@@ -26,9 +27,8 @@ static char *copy_string(struct json value)
 static bool check_plain_lora(struct json root, struct error *err)
 {
     static const char *const must_be_unset[] = {
-        "use_dora",          "lora_bias",       "fan_in_fan_out",          "rank_pattern",
-        "alpha_pattern",     "modules_to_save", "trainable_token_indices", "layer_replication",
-        "target_parameters", "use_qalora",      "alora_invocation_tokens", "arrow_config",
+        "use_dora",          "lora_bias",  "fan_in_fan_out",          "rank_pattern", "alpha_pattern", "layer_replication",
+        "target_parameters", "use_qalora", "alora_invocation_tokens", "arrow_config",
     };
     if (!json_equals(json_get(root, "peft_type"), "LORA"))
         return fail(err, "peft_type is not LORA, and no other is supported");
@@ -49,7 +49,7 @@ static bool check_plain_lora(struct json root, struct error *err)
 static bool read_config(void *context, struct json root, struct error *err)
 {
     struct adapter_info *info = context;
-    if (!check_plain_lora(root, err))
+    if (!check_plain_lora(root, err) || !token_rows_config_read(&info->rows_config, root, err))
         return false;
     long rank = 8; /* both defaults are PEFT's */
     double alpha = 8;
@@ -101,6 +101,19 @@ static bool fetch_prompt(struct hub_repo *repo, struct error *err)
     return false;
 }
 
+/* A damaged file has none here, and is reported when it is loaded. */
+static bool has_token_rows(const char *folder)
+{
+    struct tensors file = {0};
+    char *path = xformat(WEIGHTS_FILE, folder);
+    bool found = false, opened = tensors_add_file(&file, path, &(struct error){0});
+    for (int i = 0; opened && i < file.count; i++)
+        found |= is_token_rows_tensor(file.list[i].name);
+    tensors_close(&file);
+    free(path);
+    return found;
+}
+
 /* The weights are fetched last, so that an unsupported adapter costs no large download. */
 static bool fetch(struct adapter_info *info, const char *name, const char *revision, struct error *err)
 {
@@ -110,7 +123,7 @@ static bool fetch(struct adapter_info *info, const char *name, const char *revis
     info->commit = xstrdup(hub_commit(repo));
     bool ok = hub_fetch(repo, CONFIG_FILE, err) == HUB_FOUND && read_folder(info, hub_folder(repo), err) &&
               fetch_prompt(repo, err) && hub_fetch_optional(repo, ADAPTER_STATE, err) &&
-              hub_fetch(repo, ADAPTER_WEIGHTS, err) == HUB_FOUND;
+              hub_fetch(repo, ADAPTER_WEIGHTS, err) == HUB_FOUND && (!has_token_rows(info->folder) || file_exists_in(info->folder, CHESSPIPE_FILE) || hub_fetch_if_present(repo, "tokenizer.json", err));
     hub_close(repo);
     return ok || fail_in(err, "%s", name);
 }
@@ -121,7 +134,7 @@ static bool fetch(struct adapter_info *info, const char *name, const char *revis
  * typo or an unfinished run, so it must not download whatever a hub user called `run` has published. */
 static bool locate(struct adapter_info *info, const char *name, struct error *err)
 {
-    static const char *const files[] = {CONFIG_FILE, CHESSPIPE_FILE, ADAPTER_STATE, ADAPTER_WEIGHTS, NULL};
+    static const char *const files[] = {CONFIG_FILE, CHESSPIPE_FILE, ADAPTER_STATE, ADAPTER_WEIGHTS, "tokenizer.json", NULL};
     if (file_exists_in(name, "config.json") && !file_exists_in(name, CONFIG_FILE))
         return fail(err, "%s has no " CONFIG_FILE ": it is a whole model, not an adapter", name);
     if (folder_exists(name))
@@ -150,6 +163,7 @@ bool adapter_info_read(struct adapter_info *info, const char *name, struct error
     bool ok = (!file_exists_in(info->folder, CHESSPIPE_FILE) ||
                json_read_file(info->folder, CHESSPIPE_FILE, read_chesspipe_file, info, err)) &&
               sha256_of_file(weights, &info->sha256, err);
+    info->has_token_rows = ok && has_token_rows(info->folder);
     free(weights);
     return ok;
 }
@@ -163,6 +177,7 @@ void adapter_info_free(struct adapter_info *info)
     free(info->model_id);
     free(info->tokenizer);
     free(info->template);
+    token_rows_config_free(&info->rows_config);
     *info = (struct adapter_info){0};
 }
 
@@ -176,6 +191,23 @@ void adapter_info_emit(const struct adapter_info *info, const char *name, struct
     emit_long(facts, "rank", info->shape.rank);
     emit_double(facts, "alpha", info->shape.alpha);
     emit_close(facts, '}');
+}
+
+/* The only rows that lora-train trains are the piece tokens'. Any other adapter may bring a tokenizer of its own. */
+static bool add_adapter_tokens(struct model *model, const struct adapter_info *info, struct error *err)
+{
+    if (!info->has_token_rows)
+        return true;
+    if (info->tokenizer) {
+        const struct token_ids *ids = &info->rows_config.trained[TABLE_EMBEDDING];
+        return model_add_piece_tokens(model, err) &&
+               ((ids->count == PIECE_TOKEN_COUNT && ids->ids[0] == model->first_piece_token) ||
+                fail(err, "%s: its added tokens do not follow the vocabulary of %s", info->folder, model->source.name));
+    }
+    if (!file_exists_in(info->folder, "tokenizer.json"))
+        return true;
+    tokenizer_close(model->tokenizer);
+    return (model->tokenizer = tokenizer_open(info->folder, err));
 }
 
 struct model *adapter_base_open(const struct adapter_info *info, const char *model_name, const char *revision,
@@ -198,7 +230,7 @@ struct model *adapter_base_open(const struct adapter_info *info, const char *mod
     struct model *model = model_open(model_name ? model_name : info->base, revision, err);
     if (!model && !model_name)
         error_prefix(err, "the adapter's base model (--model gives another)");
-    if (model && info->folder && !model_check_pretrained(model, err)) {
+    if (model && info->folder && !(model_check_pretrained(model, err) && add_adapter_tokens(model, info, err))) {
         model_close(model);
         return NULL;
     }
@@ -238,25 +270,49 @@ bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adap
         free(name);
     }
     for (int i = 0; ok && i < file->count; i++)
-        ok = known[i] || fail(err, "%s: tensor %s is not LoRA on a linear layer of this model's blocks", path,
+        ok = known[i] || is_token_rows_tensor(file->list[i].name) || fail(err, "%s: tensor %s is not LoRA on a linear layer of this model's blocks", path,
                               file->list[i].name);
     free(known);
     free(path);
     return ok;
 }
 
-struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_info *info,
-                             enum dtype precision, bool trainable, struct error *err)
+bool adapter_rows_read(struct token_rows *rows, const struct adapter_info *info, const struct tensors *file,
+                       const struct model *model, const struct tensors *base, struct error *err)
 {
+    if (!token_rows_read(rows, &info->rows_config, file, &model->config, base, err))
+        return false;
+    /* Piece tokens that nothing has rows for get their first values later. */
+    int needed = model->first_piece_token ? model->first_piece_token : tokenizer_size(model->tokenizer);
+    int available = MAX(rows->first + rows->count, model->config.vocab_size);
+    return needed <= available ||
+           fail(err, "%s: its tokenizer has %d tokens, but it has embeddings for %d", info->folder, needed, available);
+}
+
+struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_info *info,
+                             struct adapter_settings settings, struct error *err)
+{
+    if (settings.trainable && info->has_token_rows && !info->tokenizer) {
+        error_set(err, "%s has modules_to_save or trainable_token_indices, which lora-train cannot go on training; "
+                       "merge it with model-merge, and train on the result", name);
+        return NULL;
+    }
     struct tensors file = {0};
+    struct token_rows rows = {0};
     bool *adapted = xcalloc(model->config.layers * PROJECTIONS, sizeof *adapted);
     struct adapter *adapter = NULL;
+    settings.shape = info->shape;
     if (adapter_check_base(info, name, model, err) &&
-        adapter_tensors_open(&file, adapted, info, &model->config, err))
-        adapter = adapter_create(model, info->shape, adapted, precision, trainable, err);
-    if (adapter && parameters_load(&adapter->parameters, adapter->parameters.value, info->folder,
-                                   ADAPTER_WEIGHTS, err)) {
-        parameters_sync(&adapter->parameters);
+        adapter_tensors_open(&file, adapted, info, &model->config, err) &&
+        adapter_rows_read(&rows, info, &file, model, &model->files, err))
+        adapter = adapter_create(model, settings, adapted, rows, err);
+    else
+        token_rows_free(&rows);
+
+    struct parameters factors = adapter ? adapter->parameters : (struct parameters){0};
+    factors.count = adapter ? adapter->lora_parameters : 0;
+    if (adapter && parameters_load_from(&factors, factors.value, &file, err)) {
+        parameters_sync(&factors);
     } else {
         adapter_free(adapter);
         adapter = NULL;
@@ -289,6 +345,11 @@ static void emit_target_modules(const struct adapter *adapter, struct str *out)
     emit_close(out, ']');
 }
 
+static bool has_tied_rows(const struct adapter *adapter)
+{
+    return adapter->rows[TABLE_HEAD].data == adapter->rows[TABLE_EMBEDDING].data;
+}
+
 static void emit_config(const struct adapter *adapter, struct str *out)
 {
     const struct model_source *source = &adapter->model->source;
@@ -303,6 +364,8 @@ static void emit_config(const struct adapter *adapter, struct str *out)
     emit_long(out, "lora_dropout", 0);
     emit_string(out, "bias", "none");
     emit_target_modules(adapter, out);
+    if (adapter->drows.data)
+        token_rows_emit_config(adapter->model->first_piece_token, PIECE_TOKEN_COUNT, has_tied_rows(adapter), out);
     free(absolute);
 }
 
@@ -316,6 +379,39 @@ static bool write_object(char *path, struct str *text, struct error *err)
     return ok;
 }
 
+/* The trained features are folded into plain rows for PEFT, and also saved apart for resuming. */
+static bool save_weights(const struct adapter *a, const char *folder, struct error *err)
+{
+    const struct parameters *set = &a->parameters;
+    struct named_mat *list = xcalloc(set->count + TOKEN_TABLES, sizeof *list);
+    char *path = xformat(WEIGHTS_FILE, folder), *features_path = xformat("%s/" PIECE_FEATURES_FILE, folder);
+    int count = a->lora_parameters;
+    for (int i = 0; i < set->count; i++)
+        list[i] = parameter_as_saved(set->value, &set->list[i]);
+    bool ok = !a->drows.data || tensors_save(features_path, set->be, &list[count], 1, err);
+    adapter_update_rows(a);
+    for (int table = 0; a->drows.data && table < (has_tied_rows(a) ? 1 : TOKEN_TABLES); table++)
+        list[count++] = (struct named_mat){trained_rows_tensor_name(table), adapter_piece_rows(a, a->rows[table]), false};
+    ok = ok && tensors_save(path, set->be, list, count, err);
+    free(features_path);
+    free(path);
+    free(list);
+    return ok;
+}
+
+/* AutoPeftModelForCausalLM grows the embedding to the size of the tokenizer that it finds beside the adapter. */
+static bool save_tokenizer(const struct model *model, const char *folder, struct error *err)
+{
+    struct str config = {0}, eos = {0};
+    tokenizer_decode(model->tokenizer, model->source.eos_ids[0], &eos);
+    emit_open(&config, NULL, '{');
+    emit_string(&config, "tokenizer_class", "PreTrainedTokenizerFast");
+    emit_string(&config, "eos_token", eos.length ? eos.data : NULL);
+    str_free(&eos);
+    return write_object(xformat("%s/tokenizer_config.json", folder), &config, err) &&
+           tokenizer_save(model->tokenizer, folder, err);
+}
+
 bool adapter_save(const struct adapter *adapter, const char *template, const char *folder, struct error *err)
 {
     struct str config = {0}, extra = {0};
@@ -327,7 +423,8 @@ bool adapter_save(const struct adapter *adapter, const char *template, const cha
     emit_string(&extra, "tokenizer", tokenizer_hash(adapter->model->tokenizer));
     emit_string(&extra, "template", template);
 
-    parameters_save(&adapter->parameters, adapter->parameters.value, folder, ADAPTER_WEIGHTS, err);
+    if (save_weights(adapter, folder, err) && adapter->drows.data)
+        save_tokenizer(adapter->model, folder, err);
     write_object(xformat("%s/" CONFIG_FILE, folder), &config, err);
     return write_object(xformat("%s/" CHESSPIPE_FILE, folder), &extra, err);
 }

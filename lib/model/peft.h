@@ -1,12 +1,13 @@
 /* LoRA adapters on disk, in the format of Hugging Face's PEFT. An adapter's folder holds:
  *
  *   adapter_config.json         PEFT's config: the rank, alpha and base model
- *   adapter_model.safetensors   every A and B, in F32, BF16 or F16
+ *   adapter_model.safetensors   every A and B, and any token rows (model/token_rows.h), in F32, BF16 or F16
+ *   tokenizer.json              optional, with tokenizer_config.json: the tokenizer with its added tokens
  *   chesspipe.json              optional: the prompt template, and the ids of the base and its tokenizer
  *   state.json                  optional: lora-train's record of the run (train/checkpoint.h)
  *
  * Only plain LoRA on the blocks' linear layers is supported, with or without use_rslora. lora_dropout is
- * ignored. DoRA, trained biases, rank or alpha patterns, modules_to_save, adapters on the embedding or the
+ * ignored. DoRA, trained biases, rank or alpha patterns, LoRA on the embedding or the
  * head, and initializations that change the base (PiSSA, LoftQ) are errors that name the feature. */
 #pragma once
 
@@ -25,6 +26,8 @@ struct adapter_info {
     struct lora_shape shape;
     char *base, *revision;                 /* the base model's name, from adapter_config.json */
     char *model_id, *tokenizer, *template; /* from chesspipe.json; `tokenizer` is a SHA-256 in hex */
+    struct token_rows_config rows_config;
+    bool has_token_rows;
     struct sha256 sha256;                  /* of adapter_model.safetensors */
 };
 
@@ -38,7 +41,8 @@ void adapter_info_free(struct adapter_info *info);
 void adapter_info_emit(const struct adapter_info *info, const char *name, struct str *facts);
 
 /* Opens the base model, as model_open does. If `model_name` is NULL, the adapter's config names the base; an
- * adapter from the hub may then name only a model on the hub. A zeroed `info` means no adapter. */
+ * adapter from the hub may then name only a model on the hub. A zeroed `info` means no adapter. The
+ * model's tokenizer gains the adapter's added tokens. */
 struct model *adapter_base_open(const struct adapter_info *info, const char *model_name, const char *revision,
                                 struct error *err);
 
@@ -49,13 +53,18 @@ bool adapter_check_base(const struct adapter_info *info, const char *name, const
 
 /* Opens the adapter's weights into the empty set `file`, which the caller closes even after a failure. Sets
  * adapted[layer * PROJECTIONS + projection] for each projection that has a LoRA factor there; the caller
- * zeroes that array first. Any other tensor in the file is an error. */
+ * zeroes that array first. A tensor that is neither that nor token rows is an error. */
 bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adapter_info *info,
                           const struct model_config *config, struct error *err);
 
-/* Loads the adapter for a loaded model. `precision` and `trainable` are as for adapter_create. */
+/* Reads the adapter's token rows from its open `file`, and checks that every token of the model's tokenizer then has
+ * a row. `base` is the model's open weights. Free the rows even after a failure. */
+bool adapter_rows_read(struct token_rows *rows, const struct adapter_info *info, const struct tensors *file,
+                       const struct model *model, const struct tensors *base, struct error *err);
+
+/* Loads the adapter for a loaded model. The shape in `settings` is replaced by the adapter's own. */
 struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_info *info,
-                             enum dtype precision, bool trainable, struct error *err);
+                             struct adapter_settings settings, struct error *err);
 
 /* Writes all the files but state.json into an existing folder. */
 bool adapter_save(const struct adapter *adapter, const char *template, const char *folder, struct error *err);

@@ -11,6 +11,7 @@ void request_free(struct request *request)
 {
     str_free(&request->reply.text);
     str_free(&request->reply.prompt);
+    str_free(&request->reply.answers);
 }
 
 /* True if the whole text, after leading white space, is the first one to four characters of a UCI move. */
@@ -75,6 +76,7 @@ void player_submit(struct player *player, struct request *request)
     reply->error.failed = false;
     str_clear(&reply->text);
     str_clear(&reply->prompt);
+    str_clear(&reply->answers);
     reply->cut = CUT_NONE;
     reply->is_prose = false;
     reply->latency_ms = 0;

@@ -25,6 +25,7 @@ enum cut { CUT_NONE, CUT_AT_LIMIT, CUT_BY_FILTER };
 struct move_score {
     struct move move;
     double logprob; /* summed over the tokens of the answer that plays the move */
+    int answer_end; /* where the text of that answer ends in the reply's `answers` */
 };
 
 struct reply {
@@ -57,6 +58,7 @@ struct reply {
     /* From a model that was opened with `scores`: its prompt, and a score for every legal move. Otherwise
      * score_count is 0. */
     struct str prompt;
+    struct str answers; /* the text that was scored for each move, end to end */
     struct move_score scores[MAX_MOVES];
     int score_count;
 };

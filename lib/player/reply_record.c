@@ -20,10 +20,11 @@ static void emit_scores(const struct reply *reply, struct str *out)
 {
     emit_bytes(out, "prompt", reply->prompt.data, reply->prompt.length);
     emit_open(out, "scores", '[');
-    for (int i = 0; i < reply->score_count; i++) {
+    for (int i = 0, begin = 0; i < reply->score_count; begin = reply->scores[i++].answer_end) {
         emit_open(out, NULL, '{');
         emit_string(out, "move", uci_of(reply->scores[i].move).text);
         emit_double(out, "logprob", reply->scores[i].logprob);
+        emit_bytes(out, "answer", reply->answers.data + begin, reply->scores[i].answer_end - begin);
         emit_close(out, '}');
     }
     emit_close(out, ']');

@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "base/progress.h"
 #include "chess/notation.h"
+#include "chess/symmetry.h"
 #include "inference/inference.h"
 #include "model/peft.h"
 #include "player/queue.h"
@@ -14,6 +15,7 @@
 #include "players/prompt_style.h"
 #include "players/scratch_input.h"
 #include "text/chat_format.h"
+#include "text/piece_tokens.h"
 #include "text/prompt.h"
 
 struct model_player {
@@ -37,6 +39,11 @@ struct model_player {
     long positions; /* answered so far, for the manifest */
 };
 
+static bool answers_with_move_token(const struct model_player *self, const struct request *request)
+{
+    return prompt_style_uses_template(&self->style, request) && template_has(self->template, PUT_PIECE_TOKENS);
+}
+
 /* If the legal moves are to be scored, lists them in the reply's `scores`. Returns their count, or 0. */
 static int list_moves_to_score(const struct model_player *self, struct request *request)
 {
@@ -57,8 +64,7 @@ static long encode_legal_moves(const struct model_player *self, const struct pro
     ir->answers.count = ir->answer_ends.count = 0;
     for (int i = 0, count = list_moves_to_score(self, request); i < count; i++) {
         int first = ir->answers.count;
-        if (!answer_encode(encoder, request->reply.scores[i].move,
-                           prompt_style_is_flipped(&self->style, self->template, request), &ir->answers,
+        if (!answer_encode(encoder, &request->board, request->reply.scores[i].move, prompt_style_uses_template(&self->style, request), &ir->answers,
                            &request->reply.error))
             return 0;
         token_ids_add(&ir->answer_ends, ir->answers.count);
@@ -111,6 +117,8 @@ static bool encode_request(struct model_player *self, struct request *request, s
     const struct prompt_encoder encoder = model_prompt_encoder(model, self->template);
     struct reply *reply = &request->reply;
     ir->max_new_tokens = (int)(request->max_new_tokens ? request->max_new_tokens : s->max_new_tokens);
+    if (answers_with_move_token(self, request))
+        ir->max_new_tokens = 1;
     ir->sampling = sampling_for(s, request);
     ir->reuse_prefix = request->prompt || request->sampling.temperature > 0;
     if (request->prompt && !check_reads_text(model, "a puzzle's prompts", &reply->error))
@@ -162,6 +170,35 @@ static void reply_with_generated(struct model_player *self, const struct inferen
              self->batch.player.name, ir->max_new_tokens);
 }
 
+/* Under {piece_tokens} the answer is one token. A move's token gives the move in UCI. Any other is shown by its id,
+ * since its text could pass for a move that the model did not choose. */
+static void reply_with_move_token(const struct model *model, int id, struct request *request)
+{
+    struct reply *reply = &request->reply;
+    int number = id - model->first_piece_token;
+    reply->output_tokens = 1;
+    if (number >= 0 && number < PIECE_TOKEN_COUNT && piece_tokens()[number].kind == TOKEN_MOVE) {
+        enum symmetry view = request->board.turn == BLACK ? FLIPPED : NO_SYMMETRY;
+        str_puts(&reply->text, uci_of(transform_move(piece_tokens()[number].move, view)).text);
+    } else {
+        str_printf(&reply->text, "<|token%d|>", id);
+    }
+}
+
+/* Records each legal move's log-probability, with the text of the tokens that were scored. */
+static void add_scores(const struct model *model, const struct inference_request *ir, struct reply *reply)
+{
+    for (int i = 0, token = 0; i < ir->answer_ends.count; i++) {
+        struct move_score *score = &reply->scores[reply->score_count++];
+        score->logprob = ir->logprobs[i];
+        if (!model->tokenizer)
+            str_puts(&reply->answers, uci_of(score->move).text);
+        for (; model->tokenizer && token < ir->answer_ends.ids[i]; token++)
+            tokenizer_decode(model->tokenizer, ir->answers.ids[token], &reply->answers);
+        score->answer_end = (int)reply->answers.length;
+    }
+}
+
 static void fill_reply(struct model_player *self, const struct inference_request *ir, struct request *request)
 {
     struct reply *reply = &request->reply;
@@ -170,10 +207,12 @@ static void fill_reply(struct model_player *self, const struct inference_request
         reply_with_likeliest(ir, reply);
     else if (self->model->config.head == HEAD_MOVES)
         board_reply_decode(ir, request);
+    else if (answers_with_move_token(self, request))
+        reply_with_move_token(self->model, ir->generated.ids[0], request);
     else
         reply_with_generated(self, ir, request);
-    for (; self->settings.scores && reply->score_count < ir->answer_ends.count; reply->score_count++)
-        reply->scores[reply->score_count].logprob = ir->logprobs[reply->score_count];
+    if (self->settings.scores)
+        add_scores(self->model, ir, reply);
 }
 
 /* inference_score also picks the best move, so reranking needs inference_choose only when scores are off. */
@@ -223,7 +262,7 @@ static void emit_facts(struct player *player, struct str *facts)
 {
     struct model_player *self = (struct model_player *)player;
     model_emit(self->model, facts);
-    if (self->adapter)
+    if (self->settings.adapter)
         adapter_info_emit(&self->adapter_info, self->settings.adapter, facts);
     backend_emit(self->be, self->inference.transformer->mode.precision, facts);
     inference_emit(&self->inference, self->positions, facts);
@@ -261,6 +300,26 @@ static void resolve_defaults(struct model_player *self, bool has_own_prompt)
         note("%s is an instruct model; --chat, or chat=true, applies its chat template", model->source.name);
 }
 
+/* Without an adapter, piece tokens that the model lacks need an empty one to hold their embeddings. */
+static bool load_adapter(struct model_player *self, enum dtype precision, struct error *err)
+{
+    const struct model *model = self->model;
+    const struct adapter_settings settings = {{.rank = 1}, precision, false, DEFAULT_SEED};
+    bool untrained = model->first_piece_token && !self->adapter_info.has_token_rows &&
+                     tokenizer_size(model->tokenizer) > model->config.vocab_size;
+    if (untrained)
+        note("%s has not been trained on {piece_tokens}, so those tokens have random embeddings",
+             self->settings.adapter ? self->settings.adapter : model->source.name);
+    if (self->settings.adapter) {
+        self->adapter = adapter_load(model, self->settings.adapter, &self->adapter_info, settings, err);
+    } else if (untrained) {
+        bool *none = xcalloc(model->config.layers * PROJECTIONS, sizeof *none);
+        self->adapter = adapter_create(model, settings, none, (struct token_rows){0}, err);
+        free(none);
+    }
+    return !err->failed;
+}
+
 static bool load(struct model_player *self, struct error *err)
 {
     const struct model_settings *s = &self->settings;
@@ -274,7 +333,7 @@ static bool load(struct model_player *self, struct error *err)
         !scratch_settings_check(self->model, s, err) ||
         !(self->template =
               model_source_template(&self->model->source, s->prompt, self->adapter_info.template, err)) ||
-        (s->chat && !model_apply_chat_template(self->model, &self->template, err)))
+        (s->chat && !model_apply_chat_template(self->model, &self->template, err)) || !model_prepare_for_template(self->model, self->template, err))
         return false;
     bool has_own_prompt = s->prompt || self->adapter_info.template || self->model->source.template;
     resolve_defaults(self, has_own_prompt);
@@ -283,8 +342,7 @@ static bool load(struct model_player *self, struct error *err)
         return false;
 
     enum dtype precision = model_precision(self->model, s->precision);
-    if (s->adapter &&
-        !(self->adapter = adapter_load(self->model, s->adapter, &self->adapter_info, precision, false, err)))
+    if (!load_adapter(self, precision, err))
         return false;
     struct pass_mode mode = {precision, .loss = s->loss == LOSS_DENSE ? LOSS_DENSE : LOSS_CHUNKED};
     self->inference.transformer = transformer_create(self->model, self->adapter, mode);
@@ -307,7 +365,7 @@ static void set_name_and_id(struct model_player *self)
     struct str description = {0};
     str_printf(&description, "model %s %s adapter %s %.9g prompt %s %s %ld precision %d", self->model->id.hex,
                self->model->tokenizer ? tokenizer_hash(self->model->tokenizer) : "",
-               self->adapter_info.sha256.hex, self->adapter ? self->adapter->scale : 0,
+               self->adapter_info.sha256.hex, s->adapter ? self->adapter->scale : 0,
                fingerprint_of(self->template).hex, player->selection, self->reranks ? 0 : s->max_new_tokens,
                s->precision);
     prompt_style_describe(&self->style, player, &description);

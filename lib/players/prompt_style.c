@@ -46,10 +46,15 @@ void prompt_style_describe(const struct prompt_style *style, const struct player
         str_puts(description, " lenient");
 }
 
+bool prompt_style_uses_template(const struct prompt_style *style, const struct request *request)
+{
+    return !request->prompt && style->context != CONTEXT_ARENA;
+}
+
 bool prompt_style_is_flipped(const struct prompt_style *style, const char *template,
                              const struct request *request)
 {
-    return !request->prompt && style->context != CONTEXT_ARENA && template_flips(template, &request->board);
+    return prompt_style_uses_template(style, request) && template_flips(template, &request->board);
 }
 
 int prompt_style_history_plies(const struct prompt_style *style, const struct request *request)

@@ -23,6 +23,9 @@ void prompt_style_append_name(const struct model_settings *settings, struct str 
 void prompt_style_describe(const struct prompt_style *style, const struct player *player,
                            struct str *description);
 
+/* Tells whether the request's prompt comes from the template, and not from the caller or the arena. */
+bool prompt_style_uses_template(const struct prompt_style *style, const struct request *request);
+
 /* True if the prompt shows Black's position flipped, as White's. The ranks in the answer must then be flipped
  * back. */
 bool prompt_style_is_flipped(const struct prompt_style *style, const char *template,

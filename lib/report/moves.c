@@ -55,7 +55,7 @@ static void keep_example(struct example *list, double regret, const struct recor
     emit_string(&json, "fen", fen_of(&position->board).text);
     const struct scored_move *best = position->teacher.count ? position->teacher.moves : NULL;
     emit_string(&json, "teacher_move", best ? uci_of(best->move).text : NULL);
-    emit_double(&json, "teacher_score_cp", best ? (double)best->score_cp : NAN);
+    emit_double(&json, "teacher_score_cp", best ? best->score_cp : NAN);
     for (int i = 0; i < LENGTH(shown); i++)
         emit_copy(&json, shown[i], record_get(record, shown[i]));
     emit_close(&json, '}');

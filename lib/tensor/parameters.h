@@ -12,7 +12,8 @@ struct parameter {
     int offset, rows, cols; /* the offset counts elements from the start of a flat buffer */
     bool saved_transposed;  /* the file stores the tensor as (cols, rows) */
     bool vector;            /* the file stores it with one dimension, and it has no weight decay */
-    /* A weight matrix inside a block, or a LoRA factor. Muon updates these, which must be adjacent. */
+    /* A weight matrix inside a block, a LoRA factor, or token features. Muon updates these, which must be
+     * adjacent. */
     bool hidden;
     struct mat working; /* the working copy; absent if products read the flat values directly */
 };

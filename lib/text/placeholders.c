@@ -5,6 +5,7 @@
 
 #include "chess/notation.h"
 #include "chess/symmetry.h"
+#include "text/piece_tokens.h"
 
 static void put_fen(const struct prompt_input *input, struct str *out)
 {
@@ -87,6 +88,11 @@ static void put_last_move(const struct prompt_input *input, struct str *out)
     put_moves(input->history.moves + input->history.count - count, count, out);
 }
 
+static void put_piece_tokens(const struct prompt_input *input, struct str *out)
+{
+    piece_tokens_put(&input->board, out);
+}
+
 static const struct {
     const char *name;
     void (*put)(const struct prompt_input *input, struct str *out);
@@ -97,6 +103,7 @@ static const struct {
     [PUT_LEGAL] = {"{legal}", put_legal},
     [PUT_HISTORY] = {"{history}", put_history},
     [PUT_LAST_MOVE] = {"{last_move}", put_last_move},
+    [PUT_PIECE_TOKENS] = {"{piece_tokens}", put_piece_tokens},
     [AS_WHITE] = {"{as_white}", NULL},
 };
 

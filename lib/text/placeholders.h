@@ -17,12 +17,13 @@ enum placeholder {
     PUT_LEGAL,     /* {legal}: the legal moves in UCI; like the next two, "-" if there are none */
     PUT_HISTORY,   /* {history}: the last HISTORY_PLIES moves in UCI */
     PUT_LAST_MOVE, /* {last_move} */
+    PUT_PIECE_TOKENS, /* {piece_tokens}: see text/piece_tokens.h; it implies {as_white} */
     AS_WHITE,      /* {as_white}: no text; see template_flips */
     PLACEHOLDERS
 };
 
 /* The placeholders that show the whole position, as a bit set. A template needs at least one. */
-enum { WHOLE_POSITION = 1 << PUT_FEN | 1 << PUT_BOARD | 1 << PUT_PIECES };
+enum { WHOLE_POSITION = 1 << PUT_FEN | 1 << PUT_BOARD | 1 << PUT_PIECES | 1 << PUT_PIECE_TOKENS };
 
 /* Returns the placeholder that `text` starts with, and sets *length to its length with the braces. Returns
  * PLACEHOLDERS if there is none. */

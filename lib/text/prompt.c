@@ -8,6 +8,7 @@
 #include "chess/notation.h"
 #include "chess/symmetry.h"
 #include "text/chat_format.h"
+#include "text/piece_tokens.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
@@ -26,10 +27,11 @@ static bool refuse_brace(const char *brace, struct error *err)
 {
     size_t length = 1 + strcspn(brace + 1, "{}\n");
     if (*brace == '{' && brace[length] == '}' && length < 40)
-        return fail(err,
-                    "unknown placeholder %.*s}; there are {fen}, {board}, {pieces}, {legal}, {history}, "
-                    "{last_move} and {as_white}, and {{ and }} are braces",
-                    (int)length, brace);
+        return fail(
+            err,
+            "unknown placeholder %.*s}; there are {fen}, {board}, {pieces}, {piece_tokens}, {legal}, {history}, "
+            "{last_move} and {as_white}, and {{ and }} are braces",
+            (int)length, brace);
     return fail(err, "a lone %c; write %c%c for a brace", *brace, *brace, *brace);
 }
 
@@ -56,7 +58,8 @@ static bool check_syntax(const char *template, size_t length, int *line, struct 
     }
     *line = 0;
     return found & WHOLE_POSITION ||
-           fail(err, "no {fen}, {board} or {pieces}, so the model would never see the position");
+           fail(err,
+                "no {fen}, {board}, {pieces} or {piece_tokens}, so the model would never see the position");
 }
 
 bool template_check(const char *template, struct error *err)
@@ -98,7 +101,10 @@ char *template_load(const char *path, struct error *err)
     if (!path)
         return xstrdup(default_template);
     struct str text = {0};
-    if (file_read_text(path, &text, err)) {
+    bool is_literal = strchr(path, '{') && !file_exists(path);
+    if (is_literal)
+        str_puts(&text, path);
+    if (is_literal || file_read_text(path, &text, err)) {
         normalize_template(&text);
         int line;
         if (check_syntax(text.data, text.length, &line, err))
@@ -126,7 +132,8 @@ bool template_has(const char *template, enum placeholder which)
 
 bool template_flips(const char *template, const struct board *board)
 {
-    return board->turn == BLACK && template_has(template, AS_WHITE);
+    return board->turn == BLACK &&
+           (template_has(template, AS_WHITE) || template_has(template, PUT_PIECE_TOKENS));
 }
 
 void template_render(const char *template, const char *game_context, const struct prompt_input *input,
@@ -222,12 +229,18 @@ bool prompt_encode(const struct prompt_encoder *encoder, const struct prompt_inp
     return ok;
 }
 
-bool answer_encode(const struct prompt_encoder *encoder, struct move move, bool flipped,
-                   struct token_ids *out, struct error *err)
+bool answer_encode(const struct prompt_encoder *encoder, const struct board *board, struct move move,
+                   bool after_template, struct token_ids *out, struct error *err)
 {
     struct str text = {0};
     int old_count = out->count;
-    move = transform_move(move, flipped ? FLIPPED : NO_SYMMETRY);
+    enum piece piece = board->squares[move.from];
+    move = transform_move(move,
+                          after_template && template_flips(encoder->template, board) ? FLIPPED : NO_SYMMETRY);
+    if (after_template && encoder->first_piece_token) {
+        token_ids_add(out, encoder->first_piece_token + piece_token_of_move(piece, move));
+        return true;
+    }
     str_printf(&text, "%s%s", chat_format_of(encoder->template) ? "" : " ", uci_of(move).text);
     bool ok = tokenizer_encode(encoder->tokenizer, text.data, text.length, out, err) &&
               check_added_ids(out, old_count, &text, err);

@@ -13,12 +13,13 @@ enum { TEMPLATE_MAX_BYTES = 64 << 10 };
 extern const char default_template[];
 
 // clang-format off
-#define OPT_PROMPT(p) OPT_STRING("prompt", p, "FILE", "a prompt template, with {fen}, {board} or {pieces} for the position")
+#define OPT_PROMPT(p) OPT_STRING("prompt", p, "FILE", "a prompt template's file, or a short one itself, such as {piece_tokens}")
 // clang-format on
 
 /* ---- Templates ---- */
 
 /* Reads and checks a user's template, or returns the default if `path` is NULL. The caller frees the result.
+ * A `path` that has a brace in it, and names no file, is the template itself.
  *
  * Invisible differences between editors would change the token ids, so the text is normalized. A byte-order
  * mark, blanks at the ends of lines and empty lines at the end are dropped. Every line end becomes LF, and a
@@ -31,8 +32,9 @@ bool template_check(const char *template, struct error *err);
 
 bool template_has(const char *template, enum placeholder which);
 
-/* Tells whether the template shows this position flipped. A template with {as_white} flips every position
- * with Black to move, so that the model always plays White. The caller must flip the model's move back. */
+/* Tells whether the template shows this position flipped. A template with {as_white} or {piece_tokens} flips
+ * every position with Black to move, so that the model always plays White. The caller must flip the model's
+ * move back. */
 bool template_flips(const char *template, const struct board *board);
 
 /* Appends the prompt's text. `game_context` goes before the template's own text, or in a chat format at the
@@ -48,7 +50,8 @@ void template_render(const char *template, const char *game_context, const struc
 struct prompt_encoder {
     const struct tokenizer *tokenizer;
     const char *template;
-    int eos_id; /* the token that ends an answer */
+    int eos_id;            /* the token that ends an answer */
+    int first_piece_token; /* the id of the first piece token, if the template has {piece_tokens}; else 0 */
 };
 
 /* Encodes the prompt for a position. A special token in the template, such as <|im_start|>, becomes one id,
@@ -68,7 +71,8 @@ bool prompt_encode_with_context(const struct prompt_encoder *encoder, const char
 bool raw_prompt_encode(const struct prompt_encoder *encoder, const char *prompt, struct str *text,
                        struct token_ids *out, struct error *err);
 
-/* Encodes an answer: a space (except in a chat format), the move in UCI, and eos_id. `flipped` is the result
- * of template_flips for the move's position. */
-bool answer_encode(const struct prompt_encoder *encoder, struct move move, bool flipped,
-                   struct token_ids *out, struct error *err);
+/* Encodes the answer that plays a legal move on `board`: a space (except in a chat format), the move in UCI,
+ * and eos_id. `after_template` is false if the answer follows a raw prompt. After the template, the move is
+ * flipped if the position was, and under {piece_tokens} the whole answer is the move's one token. */
+bool answer_encode(const struct prompt_encoder *encoder, const struct board *board, struct move move,
+                   bool after_template, struct token_ids *out, struct error *err);

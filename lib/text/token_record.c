@@ -1,5 +1,6 @@
 #include "text/token_record.h"
 
+#include <math.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -32,12 +33,11 @@ bool token_record_make(struct token_record *tokens, const struct prompt_encoder 
     memcpy(tokens->tokenizer.hex, tokenizer_hash(encoder->tokenizer), sizeof tokens->tokenizer.hex);
     tokens->prompt.count = tokens->answer_ids.count = 0;
     tokens->answer_count = tokens->objective == OBJECTIVE_HARD ? 1 : moves->count;
-    bool flipped = template_flips(encoder->template, &input->board);
     for (int i = 0; i < tokens->answer_count; i++) {
         struct answer *answer = &tokens->answers[i];
         *answer = (struct answer){"", scored, moves->moves[i].score_cp, tokens->answer_ids.count, 0};
         memcpy(answer->move, uci_of(moves->moves[i].move).text, sizeof answer->move - 1);
-        if (!answer_encode(encoder, moves->moves[i].move, flipped, &tokens->answer_ids, err))
+        if (!answer_encode(encoder, &input->board, moves->moves[i].move, true, &tokens->answer_ids, err))
             return false;
         answer->length = tokens->answer_ids.count - answer->first;
     }
@@ -64,8 +64,10 @@ void token_record_emit(const struct token_record *tokens, struct str *out)
         emit_open(out, NULL, '{');
         emit_string(out, "move", a->move);
         emit_ids(out, "ids", tokens->answer_ids.ids + a->first, a->length);
-        if (a->scored)
-            emit_long(out, "score_cp", a->score_cp);
+        if (a->scored && a->score_cp == round(a->score_cp))
+            emit_long(out, "score_cp", (long)a->score_cp);
+        else if (a->scored)
+            emit_double(out, "score_cp", a->score_cp);
         else
             emit_null(out, "score_cp");
         emit_close(out, '}');
@@ -102,8 +104,8 @@ static bool read_answer(struct token_record *tokens, struct json item, int vocab
     if (!json_chars(json_get(item, "move"), answer->move, sizeof answer->move) ||
         !uci_move_parse(answer->move, strlen(answer->move), &move))
         return fail(err, "move is not in UCI notation");
-    if (answer->scored && !json_long(score, &answer->score_cp))
-        return fail(err, "score_cp is not a whole number");
+    if (answer->scored && !(json_double(score, &answer->score_cp) && isfinite(answer->score_cp)))
+        return fail(err, "score_cp is not a number");
     if (!read_ids(json_get(item, "ids"), vocab_size, &tokens->answer_ids, err))
         return fail_in(err, "ids");
     answer->length = tokens->answer_ids.count - answer->first;
@@ -210,7 +212,7 @@ void token_record_show(const struct token_record *tokens, const struct tokenizer
             str_putc(out, ']');
         }
         if (a->scored)
-            str_printf(out, "  %+ld cp", a->score_cp);
+            str_printf(out, "  %+.0f cp", a->score_cp);
     }
     str_putc(out, '\n');
 }

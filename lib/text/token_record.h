@@ -17,7 +17,7 @@ enum objective { OBJECTIVE_HARD, OBJECTIVE_MULTIPV };
 struct answer {
     char move[6];      /* in UCI, and never flipped, even under {as_white} */
     bool scored;       /* may be false only for a record's sole answer; score_cp is then 0 */
-    long score_cp;     /* the teacher's score, in centipawns */
+    double score_cp;   /* the teacher's score, in centipawns */
     int first, length; /* the answer's range in answer_ids, which is never empty */
 };
 

@@ -6,10 +6,13 @@
  *   5. Run BPE on each piece. */
 #include "text/tokenizer.h"
 
+#include <search.h>
 #include <string.h>
 #include <utf8proc.h>
 
 #include "base/digest.h"
+#include "base/emit.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "text/bpe.h"
 #include "text/pretokenizer.h"
@@ -23,15 +26,22 @@ enum {
 struct added_token {
     struct str text;
     int id;
-    bool normalized; /* it is matched in stage 3, not in stage 1 */
+    bool normalized;    /* it is matched in stage 3, not in stage 1 */
+    bool in_plain_text; /* it came from tokenizer_add_token */
 };
 
 struct tokenizer {
     bool nfc;
     struct pretokenizer *pretokenizer;
     struct bpe *bpe;
-    struct added_token *added;
-    int added_count, size, bos_id;
+    struct added_token *added; /* room for MAX_ADDED_TOKENS, so that pointers into it stay valid */
+    void *added_by_text;       /* a tsearch tree of those */
+    int added_count, added_in_file;
+    int size, bos_id;
+    int next_id; /* for the next added token that is not in the vocabulary */
+    bool has_added_length[MAX_ADDED_TOKEN_BYTES + 1];
+    int longest_added;
+    char *path;
     bool begins_added[256]; /* whether any added token starts with this byte */
     struct sha256 hash;
 };
@@ -124,9 +134,40 @@ static bool check_decoder(struct json step, struct error *err)
     return !json_present(step) || step_is(step, "ByteLevel") || step_refuse("decoder", step, err);
 }
 
+static int compare_added(const void *left, const void *right)
+{
+    const struct added_token *a = left, *b = right;
+    if (a->normalized != b->normalized)
+        return a->normalized - b->normalized;
+    if (a->text.length != b->text.length)
+        return a->text.length < b->text.length ? -1 : 1;
+    return memcmp(a->text.data, b->text.data, a->text.length);
+}
+
+static struct added_token *look_up_added(const struct tokenizer *tokenizer, const char *text, size_t length,
+                                         bool normalized)
+{
+    const struct added_token key = {{.data = (char *)text, .length = length}, .normalized = normalized};
+    struct added_token **found = tfind(&key, &tokenizer->added_by_text, compare_added);
+    return found ? *found : NULL;
+}
+
+static bool index_added(struct tokenizer *tokenizer, struct added_token *token, struct error *err)
+{
+    if (token->text.length > MAX_ADDED_TOKEN_BYTES)
+        return fail(err, "added token %d is longer than %d bytes", tokenizer->added_count,
+                    MAX_ADDED_TOKEN_BYTES);
+    find_or_insert(&tokenizer->added_by_text, token, compare_added);
+    tokenizer->begins_added[(unsigned char)token->text.data[0]] = true;
+    tokenizer->has_added_length[token->text.length] = true;
+    tokenizer->longest_added = MAX(tokenizer->longest_added, (int)token->text.length);
+    tokenizer->size = MAX(tokenizer->size, token->id + 1);
+    return true;
+}
+
 /* The library gives an added token its id in the vocabulary, or else the next unused id after the vocabulary.
  * A file that states another id is refused. */
-static bool load_added_token(struct tokenizer *tokenizer, struct json item, int *next_id, struct error *err)
+static bool load_added_token(struct tokenizer *tokenizer, struct json item, struct error *err)
 {
     static const char *const unsupported[] = {"single_word", "lstrip", "rstrip"};
     struct added_token *token = &tokenizer->added[tokenizer->added_count++];
@@ -141,11 +182,10 @@ static bool load_added_token(struct tokenizer *tokenizer, struct json item, int 
 
     token->id = bpe_find(tokenizer->bpe, token->text.data, token->text.length);
     if (token->id < 0)
-        token->id = (*next_id)++;
+        token->id = tokenizer->next_id++;
     long stated_id = -1;
     if (!json_long(json_get(item, "id"), &stated_id) || stated_id != token->id)
         return fail(err, "added token '%s' should have id %d", token->text.data, token->id);
-    tokenizer->size = MAX(tokenizer->size, token->id + 1);
 
     token->normalized = json_is_true(json_get(item, "normalized"));
     bool ok = true;
@@ -155,19 +195,19 @@ static bool load_added_token(struct tokenizer *tokenizer, struct json item, int 
         ok = normalize(tokenizer, raw.data, raw.length, &token->text, err);
         str_free(&raw);
     }
-    tokenizer->begins_added[(unsigned char)token->text.data[0]] = true;
-    return ok;
+    return ok && index_added(tokenizer, token, err);
 }
 
 static bool load_added_tokens(struct tokenizer *tokenizer, struct json list, struct error *err)
 {
     if (json_count(list) > MAX_ADDED_TOKENS)
         return fail(err, "more than %d added tokens", MAX_ADDED_TOKENS);
-    tokenizer->added = xcalloc(json_count(list) + 1, sizeof *tokenizer->added);
+    tokenizer->added = xcalloc(MAX_ADDED_TOKENS, sizeof *tokenizer->added);
     tokenizer->size = bpe_size(tokenizer->bpe);
-    int next_id = bpe_count(tokenizer->bpe);
+    tokenizer->next_id = bpe_count(tokenizer->bpe);
+    tokenizer->added_in_file = json_count(list);
     for (struct json item = json_first(list); item.doc; item = json_next(item))
-        if (!load_added_token(tokenizer, item, &next_id, err))
+        if (!load_added_token(tokenizer, item, err))
             return false;
     return true;
 }
@@ -186,7 +226,7 @@ struct tokenizer *tokenizer_open(const char *folder, struct error *err)
 {
     struct tokenizer *tokenizer = xcalloc(1, sizeof *tokenizer);
     tokenizer->bos_id = -1;
-    char *path = xformat("%s/tokenizer.json", folder);
+    const char *path = tokenizer->path = xformat("%s/tokenizer.json", folder);
     struct json_doc doc = {0};
     if (json_load(&doc, path, err) && (load(tokenizer, json_root(&doc), err) || fail_in(err, "%s", path))) {
         tokenizer->hash = sha256_of(doc.file.data, doc.file.length);
@@ -195,8 +235,12 @@ struct tokenizer *tokenizer_open(const char *folder, struct error *err)
         tokenizer = NULL;
     }
     json_free(&doc);
-    free(path);
     return tokenizer;
+}
+
+static void keep_item(void *item)
+{
+    (void)item;
 }
 
 void tokenizer_close(struct tokenizer *tokenizer)
@@ -205,7 +249,9 @@ void tokenizer_close(struct tokenizer *tokenizer)
         return;
     for (int i = 0; i < tokenizer->added_count; i++)
         str_free(&tokenizer->added[i].text);
+    tdestroy(tokenizer->added_by_text, keep_item);
     free(tokenizer->added);
+    free(tokenizer->path);
     pretokenizer_free(tokenizer->pretokenizer);
     bpe_free(tokenizer->bpe);
     free(tokenizer);
@@ -226,31 +272,90 @@ const char *tokenizer_hash(const struct tokenizer *tokenizer)
     return tokenizer->hash.hex;
 }
 
+/* ---- Adding tokens ---- */
+
+int tokenizer_add_token(struct tokenizer *tokenizer, const char *text, struct error *err)
+{
+    struct added_token *token = look_up_added(tokenizer, text, strlen(text), false);
+    if (!token) {
+        if (tokenizer->added_count == MAX_ADDED_TOKENS)
+            return error_set(err, "the tokenizer would have more than %d added tokens", MAX_ADDED_TOKENS), -1;
+        if (tokenizer->next_id != tokenizer->size)
+            return error_set(err, "tokens cannot be added to a vocabulary with gaps in its ids"), -1;
+        token = &tokenizer->added[tokenizer->added_count++];
+        str_puts(&token->text, text);
+        token->id = bpe_find(tokenizer->bpe, text, token->text.length);
+        if (token->id < 0)
+            token->id = tokenizer->next_id++;
+        if (!index_added(tokenizer, token, err))
+            return -1;
+    }
+    token->in_plain_text = true;
+    return token->id;
+}
+
+static void emit_added_tokens(const struct tokenizer *tokenizer, struct json in_file, struct str *out)
+{
+    static const char *const flags[] = {"single_word", "lstrip", "rstrip", "normalized", "special"};
+    emit_open(out, "added_tokens", '[');
+    for (struct json item = json_first(in_file); item.doc; item = json_next(item))
+        emit_copy(out, NULL, item);
+    for (int i = tokenizer->added_in_file; i < tokenizer->added_count; i++) {
+        emit_open(out, NULL, '{');
+        emit_long(out, "id", tokenizer->added[i].id);
+        emit_string(out, "content", tokenizer->added[i].text.data);
+        for (int flag = 0; flag < LENGTH(flags); flag++)
+            emit_bool(out, flags[flag], false);
+        emit_close(out, '}');
+    }
+    emit_close(out, ']');
+}
+
+bool tokenizer_save(const struct tokenizer *tokenizer, const char *folder, struct error *err)
+{
+    struct json_doc doc = {0};
+    struct str text = {0};
+    if (json_load(&doc, tokenizer->path, err)) {
+        struct json root = json_root(&doc);
+        char name[64];
+        emit_open(&text, NULL, '{');
+        emit_added_tokens(tokenizer, json_get(root, "added_tokens"), &text);
+        for (struct json key = json_first(root); key.doc; key = json_next(key))
+            if (!json_equals(key, "added_tokens") && json_chars(key, name, sizeof name))
+                emit_copy(&text, name, json_value_of(key));
+        str_puts(&text, "}\n");
+        file_write_in(folder, "tokenizer.json", &text, err);
+    }
+    str_free(&text);
+    json_free(&doc);
+    return !err->failed;
+}
+
 /* ---- Encoding ---- */
 
 struct encoding {
     const struct tokenizer *tokenizer;
     struct token_ids *out;
-    bool plain;        /* do not look for added tokens */
+    bool plain;        /* do not look for the file's added tokens */
     struct str normal; /* a buffer for normalized text */
 };
 
 /* Finds the leftmost added token from *at on, and the longest if several start there. Moves *at to that
  * token, or to `end` if there is none. */
-static const struct added_token *find_added(const struct tokenizer *tokenizer, bool normalized,
-                                            const char **at, const char *end)
+static const struct added_token *find_added(const struct encoding *e, bool normalized, const char **at,
+                                            const char *end)
 {
+    const struct tokenizer *tokenizer = e->tokenizer;
     for (; *at < end; ++*at) {
         if (!tokenizer->begins_added[(unsigned char)**at])
             continue;
-        const struct added_token *best = NULL;
-        for (const struct added_token *t = tokenizer->added; t < tokenizer->added + tokenizer->added_count;
-             t++)
-            if (t->normalized == normalized && t->text.length <= (size_t)(end - *at) &&
-                !memcmp(*at, t->text.data, t->text.length) && (!best || t->text.length > best->text.length))
-                best = t;
-        if (best)
-            return best;
+        for (long length = MIN(tokenizer->longest_added, end - *at); length > 0; length--) {
+            const struct added_token *token = tokenizer->has_added_length[length]
+                                                  ? look_up_added(tokenizer, *at, length, normalized)
+                                                  : NULL;
+            if (token && (!e->plain || token->in_plain_text))
+                return token;
+        }
     }
     return NULL;
 }
@@ -265,8 +370,8 @@ static void encode_piece(void *context, const char *piece, int length)
 static bool encode(struct encoding *e, bool normalized, const char *text, size_t length, struct error *err)
 {
     for (const char *end = text + length; text < end;) {
-        const char *at = e->plain ? end : text;
-        const struct added_token *token = find_added(e->tokenizer, normalized, &at, end);
+        const char *at = text;
+        const struct added_token *token = find_added(e, normalized, &at, end);
         bool ok = normalized
                       ? pretokenizer_run(e->tokenizer->pretokenizer, text, at - text, encode_piece, e, err)
                       : normalize(e->tokenizer, text, at - text, &e->normal, err) &&

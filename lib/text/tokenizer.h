@@ -1,5 +1,5 @@
 /* A byte-level BPE tokenizer, read from tokenizer.json. It gives the same ids as Hugging Face's `tokenizers`
- * library. An open tokenizer is read only, so any number of threads may share one.
+ * library. Any number of threads may encode and decode with one tokenizer.
  *
  * These parts of the format are supported:
  *   model            BPE (text/bpe.h)
@@ -48,5 +48,12 @@ int tokenizer_bos_id(const struct tokenizer *tokenizer);
 /* Returns the highest id plus one, counting added tokens. */
 int tokenizer_size(const struct tokenizer *tokenizer);
 
-/* Returns the SHA-256 of tokenizer.json, in hex. */
+/* Adds a token at the end of the vocabulary, unless it is there already. Returns its id, or -1 after setting err.
+ * Unlike the file's added tokens, it is recognized by tokenizer_encode_plain too. */
+int tokenizer_add_token(struct tokenizer *tokenizer, const char *text, struct error *err);
+
+/* Writes FOLDER/tokenizer.json: the file that was opened, with the tokens that have been added since. */
+bool tokenizer_save(const struct tokenizer *tokenizer, const char *folder, struct error *err);
+
+/* Returns the SHA-256 of the tokenizer.json that was opened, in hex. */
 const char *tokenizer_hash(const struct tokenizer *tokenizer);

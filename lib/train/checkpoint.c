@@ -181,8 +181,16 @@ bool checkpoint_restore(const struct checkpoint *from, struct trainable *trainab
                         const struct optimizer *optimizer, struct error *err)
 {
     const struct parameters *set = trainable->parameters;
-    if (!untrusted_file_check(from->folder, "state.json", trainable->weights_file, err) ||
-        !parameters_load(set, set->value, from->folder, trainable->weights_file, err))
+    struct tensors files = {0};
+    for (int i = 0; i < LENGTH(trainable->weights_files) && trainable->weights_files[i] && !err->failed; i++) {
+        char *path = xformat("%s/%s", from->folder, trainable->weights_files[i]);
+        if (untrusted_file_check(from->folder, "state.json", trainable->weights_files[i], err))
+            tensors_add_file(&files, path, err);
+        free(path);
+    }
+    bool loaded = !err->failed && parameters_load_from(set, set->value, &files, err);
+    tensors_close(&files);
+    if (!loaded)
         return false;
     parameters_sync(set);
     return from->step == from->steps || optimizer_load(optimizer, from->folder, err);

@@ -17,9 +17,9 @@ struct example_header {
 static void teacher_distribution(const struct dataset *data, const struct token_record *tokens,
                                  struct example_answer *answers)
 {
-    double odds[MAX_ANSWERS], total = 0, best = (double)tokens->answers[0].score_cp;
+    double odds[MAX_ANSWERS], total = 0, best = tokens->answers[0].score_cp;
     for (int i = 0; i < tokens->answer_count; i++)
-        total += odds[i] = exp(((double)tokens->answers[i].score_cp - best) / data->teacher_temperature);
+        total += odds[i] = exp((tokens->answers[i].score_cp - best) / data->teacher_temperature);
     for (int i = 0; i < tokens->answer_count; i++)
         answers[i] = (struct example_answer){tokens->answers[i].length, (float)(odds[i] / total)};
 }

@@ -150,6 +150,8 @@ static bool run(struct trainable *trainable, struct batch batch, bool learn, str
     self->transformer->seed = (uint32_t)batch.seed;
     be->ops->zero(be, trainable->totals);
     board_bias_expand(self->model);
+    if (self->adapter)
+        adapter_update_rows(self->adapter);
     for (int i = 0; i < batch.count; i++) {
         if (!dataset_example(self->data, batch.split, batch.examples[i], batch.seed, &e, err))
             return false;
@@ -160,6 +162,8 @@ static bool run(struct trainable *trainable, struct batch batch, bool learn, str
     run_micro_batch(self, learn, stats);
     if (learn)
         board_bias_backward(self->model);
+    if (learn && self->adapter)
+        adapter_rows_backward(self->adapter);
     return true;
 }
 
@@ -224,7 +228,7 @@ struct trainable *lm_objective_create(struct model *model, struct adapter *adapt
         .trainable = {adapter ? &adapter->parameters : &model->parameters,
                       {data->count[SPLIT_TRAIN], data->count[SPLIT_VALIDATION]},
                       plan,
-                      adapter ? ADAPTER_WEIGHTS : MODEL_WEIGHTS,
+                      {adapter ? ADAPTER_WEIGHTS : MODEL_WEIGHTS, adapter && adapter->drows.data ? PIECE_FEATURES_FILE : NULL},
                       NO_MAT,
                       run,
                       save,
@@ -268,5 +272,5 @@ void lm_objective_emit(const struct trainable *trainable, struct str *facts)
     emit_long(facts, "activation_bytes", (long)self->transformer->memory.size);
     emit_long(facts, "saved_hidden_state_bytes",
               head_rows * model->config.hidden_size * (long)dtype_size(trainable->plan.precision));
-    emit_logit_bytes(model, head_rows, facts);
+    emit_logit_bytes(self->transformer, head_rows, facts);
 }

@@ -63,9 +63,10 @@ static bool prepare(struct run *run, const char *adapter, const struct adapter_i
     emit_double(out, "alpha", info->shape.alpha);
     if (!run_plan(run, DEFAULT_MICRO_BATCH, err))
         return false;
+    const struct adapter_settings settings = {info->shape, run->plan.precision, true, s->loop.seed};
     if (adapter)
-        run->adapter = adapter_load(run->model, adapter, info, run->plan.precision, true, err);
-    else if ((run->adapter = adapter_create(run->model, info->shape, NULL, run->plan.precision, true, err)))
+        run->adapter = adapter_load(run->model, adapter, info, settings, err);
+    else if ((run->adapter = adapter_create(run->model, settings, NULL, (struct token_rows){0}, err)))
         adapter_randomise(run->adapter, s->loop.seed);
 
     if (info->template && strcmp(info->template, run->data.template) != 0)

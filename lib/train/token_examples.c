@@ -5,7 +5,7 @@
 #include "base/memory.h"
 
 struct reader {
-    const struct model *model;
+    struct model *model;
     struct token_record tokens;
     bool records_decide; /* the objective comes from the records, not from an option */
 };
@@ -30,6 +30,17 @@ static bool check_record(struct dataset *data, struct reader *r, struct error *b
            fail(bad, "its objective is not that of the records before it; --objective picks one for all");
 }
 
+/* The first record's template decides which token ids exist. A damaged one is left for token_record_read to report. */
+static bool prepare_vocabulary(struct model *model, struct record *record)
+{
+    struct str template = {0};
+    bool ok = !json_string(record_get(record, "template"), &template) || !template.length ||
+              !template_check(template.data, &(struct error){0}) ||
+              model_prepare_for_template(model, template.data, &record->bad);
+    str_free(&template);
+    return ok;
+}
+
 static bool take(struct dataset *data, enum split split, struct record *record, void *context)
 {
     struct reader *r = context;
@@ -38,14 +49,17 @@ static bool take(struct dataset *data, enum split split, struct record *record, 
         return fail(&record->bad,
                     "made with another tokenizer than %s has; run tokenize-pack with this model",
                     r->model->source.name);
-    if (!token_record_read(&r->tokens, record, r->model->config.vocab_size) ||
+    if (!data->template && !prepare_vocabulary(r->model, record))
+        return false;
+    int vocab_size = MAX(r->model->config.vocab_size, tokenizer_size(r->model->tokenizer));
+    if (!token_record_read(&r->tokens, record, vocab_size) ||
         !check_record(data, r, &record->bad))
         return false;
     dataset_add(data, split, &r->tokens);
     return true;
 }
 
-bool token_examples_read(struct dataset *data, struct filter *filter, const struct model *model,
+bool token_examples_read(struct dataset *data, struct filter *filter, struct model *model,
                          const char *folder, struct error *err)
 {
     struct reader reader = {.model = model};

@@ -38,7 +38,7 @@ struct trainable {
     struct parameters *parameters;
     int examples[SPLIT_TEST]; /* the numbers of training and validation examples */
     struct train_plan plan;
-    const char *weights_file; /* the file in which `save` puts the parameters */
+    const char *weights_files[2]; /* in which `save` puts the parameters; the second may be NULL */
 
     struct mat totals; /* (TOTALS) F32 */
 

@@ -7,7 +7,7 @@ struct placer {
     const struct model_config *c;
     struct pass_mode mode;
     struct pass_size size;
-    int rank, row_gap;
+    int vocab_size, rank, row_gap;
     bool trains_weights; /* a weight's gradient needs its layer's input, so those inputs are worth keeping */
 };
 
@@ -62,7 +62,7 @@ static struct mat square_rows(const struct placer *p)
 
 static void place_head(const struct placer *p, struct activations *act)
 {
-    int head_rows = p->size.head_rows, vocabulary = p->c->vocab_size;
+    int head_rows = p->size.head_rows, vocabulary = p->vocab_size;
     bool reads_all_rows = p->c->head == HEAD_MOVES;
     int block = p->mode.loss == LOSS_DENSE || reads_all_rows ? vocabulary : MIN(vocabulary, VOCAB_BLOCK);
     int live = reads_all_rows ? p->size.rows : head_rows;
@@ -111,7 +111,7 @@ void activations_place(struct activations *act, struct arena *arena, const struc
                              c,
                              mode,
                              size,
-                             adapter ? adapter->shape.rank : 0,
+                             adapted_vocab_size(model, adapter), adapter ? adapter->shape.rank : 0,
                              model->be->row_gap,
                              model->parameters.count > 0};
     act->kv_cache = (struct kv_cache){NO_MAT, c->kv_heads * c->head_dim};

@@ -234,7 +234,7 @@ static void attention_backward(const struct layer *l)
     struct mat dqk = mat_cols(act->dqkv, 0, dq.cols + dk.cols);
     struct attention attention = prepare_attention(l);
     struct rope_params rotary = rotary_of(l);
-    bool needs_dx = l->index > 0 || l->model->gradient.embedding.data;
+    bool needs_dx = l->index > 0 || trains_embedding(l->t);
     l->op->attention_backward(l->be, dq, dk, part(l, act->dqkv, V_PROJ), act->dlse, act->dattended,
                               &attention);
     if (l->model->rope_table.data)

@@ -23,6 +23,11 @@ void norm_forward(const struct transformer *t, struct mat out, struct mat x, str
 void norm_backward(const struct transformer *t, struct mat dx, struct mat dweight, struct mat addend,
                    struct mat dout, struct mat x, struct mat weight);
 
+static inline bool trains_embedding(const struct transformer *t)
+{
+    return t->model->gradient.embedding.data || (t->adapter && t->adapter->drows.data);
+}
+
 /* A site numbers a place where dropout applies, so that each place gets its own mask. Site 0 is the
  * embedding, and each block has the next three. Only a training pass drops anything. */
 static inline struct dropout dropout_at(const struct transformer *t, int site)

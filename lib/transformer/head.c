@@ -17,38 +17,66 @@ static void add_weight_gradient(struct backend *be, struct mat dweight, struct m
  * maximum and sum from block to block, so the whole matrix of logits never exists. The backward pass
  * recomputes each block. */
 
-/* The head's rows for the block of the vocabulary that begins at token `first`. */
-static struct mat head_block(const struct transformer *t, struct mat head, int first)
+/* The part of a block of the vocabulary whose rows of the head lie in one matrix. */
+struct head_part {
+    struct mat weight, dweight; /* (tokens, C); the gradient is absent if those rows are frozen */
+    int first_col;              /* of the block's logits */
+};
+
+struct head_block {
+    int tokens, part_count;
+    struct head_part parts[2]; /* the base's rows, then the adapter's; a block may lack either */
+};
+
+/* The block of the vocabulary that begins at token `first`. */
+static struct head_block head_block(const struct transformer *t, int first)
 {
-    return mat_rows(head, first, MIN(t->act.logits.cols, t->model->config.vocab_size - first));
+    const struct model *m = t->model;
+    struct head_block b = {.tokens = MIN(t->act.logits.cols, t->vocab_size - first)};
+    int from_base = MAX(0, MIN(b.tokens, t->first_adapter_token - first)), from_adapter = b.tokens - from_base;
+    if (from_base)
+        b.parts[b.part_count++] = (struct head_part){mat_rows(m->weights.head, first, from_base),
+                                                     mat_rows(m->gradient.head, first, from_base), 0};
+    int row = first + from_base - t->first_adapter_token;
+    if (from_adapter)
+        b.parts[b.part_count++] = (struct head_part){mat_rows(t->adapter->rows[TABLE_HEAD], row, from_adapter),
+                                                     mat_rows(t->adapter->drows, row, from_adapter), from_base};
+    return b;
+}
+
+static void compute_logits(const struct transformer *t, const struct head_block *b)
+{
+    for (const struct head_part *p = b->parts; p < b->parts + b->part_count; p++)
+        multiply(t->model->be, mat_cols(t->act.logits, p->first_col, p->weight.rows), NO_MAT, 1, t->act.hidden,
+                 mat_t(p->weight));
 }
 
 static void tokens_forward(const struct transformer *t)
 {
-    const struct model *m = t->model;
     const struct activations *act = &t->act;
-    for (int first = 0; first < m->config.vocab_size; first += act->logits.cols) {
-        struct mat block = head_block(t, m->weights.head, first),
-                   logits = mat_cols(act->logits, 0, block.rows);
-        multiply(m->be, logits, NO_MAT, 1, act->hidden, mat_t(block));
-        m->be->ops->softmax_scan(m->be, &act->softmax, logits, first);
+    struct backend *be = t->model->be;
+    for (int first = 0; first < t->vocab_size; first += act->logits.cols) {
+        const struct head_block b = head_block(t, first);
+        compute_logits(t, &b);
+        be->ops->softmax_scan(be, &act->softmax, mat_cols(act->logits, 0, b.tokens), first);
     }
 }
 
 static void tokens_backward(const struct transformer *t)
 {
-    const struct model *m = t->model;
     const struct activations *act = &t->act;
-    struct backend *be = m->be;
-    for (int first = 0; first < m->config.vocab_size; first += act->logits.cols) {
-        struct mat block = head_block(t, m->weights.head, first),
-                   logits = mat_cols(act->logits, 0, block.rows);
-        struct mat dlogits = mat_cols(act->dlogits, 0, block.rows);
-        if (block.rows < m->config.vocab_size) /* a single block is still there from the forward pass */
-            multiply(be, logits, NO_MAT, 1, act->hidden, mat_t(block));
-        be->ops->softmax_backward(be, dlogits, &act->softmax, logits, first);
-        add_weight_gradient(be, head_block(t, m->gradient.head, first), dlogits, act->hidden);
-        multiply(be, act->dhidden, first ? act->dhidden : NO_MAT, 1, dlogits, block);
+    struct backend *be = t->model->be;
+    for (int first = 0; first < t->vocab_size; first += act->logits.cols) {
+        const struct head_block b = head_block(t, first);
+        if (b.tokens < t->vocab_size) /* a single block is still there from the forward pass */
+            compute_logits(t, &b);
+        be->ops->softmax_backward(be, mat_cols(act->dlogits, 0, b.tokens), &act->softmax,
+                                  mat_cols(act->logits, 0, b.tokens), first);
+        for (const struct head_part *p = b.parts; p < b.parts + b.part_count; p++) {
+            struct mat dlogits = mat_cols(act->dlogits, p->first_col, p->weight.rows);
+            add_weight_gradient(be, p->dweight, dlogits, act->hidden);
+            multiply(be, act->dhidden, first + p->first_col ? act->dhidden : NO_MAT, 1, dlogits, p->weight);
+        }
     }
 }
 

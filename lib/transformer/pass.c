@@ -57,6 +57,7 @@ struct pass_lists pass_lists_place(struct arena *arena, struct pass_size size)
     size_t start = arena->used;
     lists.token = arena_mat(arena, I32, 1, size.rows);
     lists.position = arena_mat(arena, I32, 1, size.rows);
+    lists.adapter_token = arena_mat(arena, I32, 1, size.rows);
     lists.mask.slot = arena_mat(arena, I32, 1, size.rows);
     lists.mask.begin = arena_mat(arena, I32, 1, size.slots);
     lists.mask.end = arena_mat(arena, I32, 1, size.slots);
@@ -213,6 +214,16 @@ void pass_build(struct pass *pass, struct forest *forest, enum padding padding)
     for (int i = 0; i < forest->count; i++)
         forest->nodes[i].pending = false;
     forest->target_count = 0;
+}
+
+void pass_split_tokens(struct pass *pass, int first)
+{
+    int *token = pass->host.token.data, *adapter_token = pass->host.adapter_token.data;
+    for (int row = 0; row < pass->padded.rows; row++) {
+        adapter_token[row] = token[row] - first;
+        if (token[row] >= first)
+            token[row] = -1;
+    }
 }
 
 void pass_free(struct pass *pass)

@@ -6,12 +6,19 @@
 #include "base/memory.h"
 #include "transformer/block.h"
 
+static bool has_adapter_tokens(const struct transformer *t)
+{
+    return t->first_adapter_token < t->vocab_size;
+}
+
 static void embed(const struct transformer *t)
 {
     const struct model *m = t->model;
     struct mat x = t->act.blocks[0].input;
     struct dropout dropout = dropout_at(t, 0);
     m->be->ops->gather(m->be, x, m->weights.embedding, t->act.lists.token);
+    if (has_adapter_tokens(t))
+        m->be->ops->gather(m->be, x, t->adapter->rows[TABLE_EMBEDDING], t->act.lists.adapter_token);
     if (m->weights.positions.data)
         m->be->ops->gather_add(m->be, x, m->weights.positions, t->act.lists.position);
     if (dropout.rate)
@@ -24,8 +31,12 @@ static void embed_backward(const struct transformer *t)
     struct dropout dropout = dropout_at(t, 0);
     if (dropout.rate)
         m->be->ops->dropout(m->be, t->act.dx, NO_MAT, t->act.dx, &dropout);
-    m->be->ops->scatter_add(m->be, m->gradient.embedding, t->act.dx, t->act.lists.token);
-    m->be->ops->scatter_add(m->be, m->gradient.positions, t->act.dx, t->act.lists.position);
+    if (m->gradient.embedding.data)
+        m->be->ops->scatter_add(m->be, m->gradient.embedding, t->act.dx, t->act.lists.token);
+    if (m->gradient.positions.data)
+        m->be->ops->scatter_add(m->be, m->gradient.positions, t->act.dx, t->act.lists.position);
+    if (has_adapter_tokens(t))
+        m->be->ops->scatter_add(m->be, t->adapter->drows, t->act.dx, t->act.lists.adapter_token);
 }
 
 static enum padding padding_of(const struct transformer *t)
@@ -37,6 +48,8 @@ void transformer_forward(struct transformer *t, struct forest *forest)
 {
     struct backend *be = t->model->be;
     pass_build(&t->pass, forest, padding_of(t));
+    if (has_adapter_tokens(t))
+        pass_split_tokens(&t->pass, t->first_adapter_token);
     t->memory.used = 0;
     activations_place(&t->act, &t->memory, t->model, t->adapter, t->mode, t->pass.padded);
     assert(t->memory.used <= t->memory.size);
@@ -61,7 +74,7 @@ void transformer_backward(struct transformer *t)
             block_forward_until_down(t, i);
         block_backward(t, i);
     }
-    if (t->model->gradient.embedding.data)
+    if (trains_embedding(t))
         embed_backward(t);
 }
 
@@ -88,6 +101,8 @@ struct transformer *transformer_create(const struct model *model, const struct a
 {
     struct transformer *t = xcalloc(1, sizeof *t);
     *t = (struct transformer){model, adapter, .mode = mode};
+    t->vocab_size = adapted_vocab_size(model, adapter);
+    t->first_adapter_token = adapter && adapter->rows->rows ? adapter->first_row : t->vocab_size;
     t->act.blocks = xcalloc(model->config.layers + 1, sizeof *t->act.blocks);
     return t;
 }
@@ -123,9 +138,9 @@ bool transformer_reserve(struct transformer *t, struct pass_size size, size_t li
     return backend_allocate(be, &t->memory, err);
 }
 
-void emit_logit_bytes(const struct model *model, long head_rows, struct str *facts)
+void emit_logit_bytes(const struct transformer *t, long head_rows, struct str *facts)
 {
-    long dense = model->config.vocab_size, chunked = MIN(dense, VOCAB_BLOCK);
+    long dense = t->vocab_size, chunked = MIN(dense, VOCAB_BLOCK);
     emit_long(facts, "dense_logit_bytes", head_rows * dense * (long)sizeof(float));
     emit_long(facts, "chunked_logit_bytes", head_rows * chunked * (long)sizeof(float));
     emit_double(facts, "logit_bytes_ratio", (double)dense / (double)chunked);

@@ -13,6 +13,9 @@ struct transformer {
     struct pass_mode mode;         /* the caller may change it between forests */
     uint32_t seed;                 /* of the next pass's dropout */
 
+    /* Tokens below `first_adapter_token` have the base's embeddings, and the rest have the adapter's. */
+    int first_adapter_token, vocab_size;
+
     /* The last pass. Its results are in act.softmax, on the device. */
     struct pass pass;
     struct activations act;
@@ -43,4 +46,4 @@ void transformer_backward(struct transformer *t);
 
 /* Emits, for the manifest, the memory that so many rows of logits take under the dense and the chunked loss.
  */
-void emit_logit_bytes(const struct model *model, long head_rows, struct str *facts);
+void emit_logit_bytes(const struct transformer *t, long head_rows, struct str *facts);

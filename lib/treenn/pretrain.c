@@ -124,7 +124,7 @@ static bool prepare(struct pretrainer *p, struct error *err)
     p->trainable = (struct trainable){&net->parameters,
                                       {p->trees.count[SPLIT_TRAIN], p->trees.count[SPLIT_VALIDATION]},
                                       {precision, .micro_batch = pass_states(p)},
-                                      TREENN_WEIGHTS,
+                                      {TREENN_WEIGHTS},
                                       arena_mat(&p->memory, F32, 1, TOTALS),
                                       run_batch,
                                       save_model,

@@ -163,6 +163,19 @@ frozen_positions() {
 # only SPLIT [FILE...]: prints the records of one split. The grep is fast, but matches only chesspipe's compact JSON.
 only() { grep -h -- "\"split\":\"$1\"" "${@:2}" || (($? == 1)); }
 
+# label MANIFEST FILE [OPTION...]: labels positions as the profile's [tokenize-pack] needs. For `target = scores` the
+# labels are the scores of the model $TEACHER, and test positions get none. Otherwise they come from sf-label, which
+# takes the options.
+label() {
+    if [[ $(settings tokenize-pack)$'\n' =~ $'\n'target\ =\ [\"\']?scores ]]; then
+        { grep -v '"split":"test"' "$2" || (($? == 1)); } | config=/dev/null with gen-move --model "${TEACHER:-builtin}" \
+            --selection legal-rerank --scores --batch-size 32 --manifest "$1"
+        only test "$2"
+    else
+        with sf-label --manifest "$1" "${@:3}" "$2"
+    fi
+}
+
 # both_selections FILE NAME OPTION...: has a model answer the test split of FILE twice, first with greedy decoding
 # and then by reranking the legal moves. The options go to gen-move.
 both_selections() {

@@ -47,6 +47,24 @@ void rows_are_added_by_an_index_that_repeats(void)
     AGREES(gathered, TIGHT), AGREES(sums, TIGHT);
 }
 
+void a_negative_index_skips_its_row(void)
+{
+    int rows = pick_size(300, 0), entries = pick_size(70, 0), cols = pick_size(100, 0);
+    int *index = scratch(rows, sizeof *index);
+    struct test_mat table = random_mat(random_type(), entries, cols, 1),
+                    sums = random_mat(F32, entries, cols, 1);
+    struct test_mat gathered = random_mat(F32, rows, cols, 1);
+    for (int n = 0; n < rows; n++) {
+        index[n] = below(2) ? below(entries) : -1 - below(5);
+        for (int i = 0; i < cols && index[n] >= 0; i++)
+            AT(sums, index[n], i) += AT(gathered, n, i) = AT(table, index[n], i);
+    }
+    struct mat list = list_of(I32, index, rows);
+    OP(gather, gathered.mat, table.mat, list);
+    OP(scatter_add, sums.mat, gathered.mat, list);
+    AGREES(gathered, 0), AGREES(sums, TIGHT);
+}
+
 /* The first source is also downloaded and uploaded again, to test transfers of a matrix with gaps between
  * rows. */
 void many_matrices_are_copied_at_once(void)

@@ -113,6 +113,8 @@ bool agrees(struct test_mat t, double tolerance, const char *name, const char *f
     X(matmul_is_accurate_for_rows_of_any_magnitude, 20, 0)  \
     X(rows_are_copied_gathered_scattered_and_zeroed, 30, 1) \
     X(rows_are_added_by_an_index_that_repeats, 16, 2)       \
+    X(a_negative_index_skips_its_row, 10, 0)                \
+    X(a_sparse_matrix_multiplies_a_dense_one, 12, 1)        \
     X(many_matrices_are_copied_at_once, 6, 1)               \
     X(rmsnorm_and_its_gradient, 24, 1)                      \
     X(layernorm_and_its_gradients, 16, 1)                   \

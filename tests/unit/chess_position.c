@@ -32,7 +32,7 @@ static const char *describe_target(enum target source)
     if (record.bad.failed || !position_target(&record, &position, source, &list))
         return record.bad.message;
     for (int i = 0, length = 0; i < list.count; i++)
-        length += sprintf(text + length, "%s %d;", uci_of(list.moves[i].move).text, list.moves[i].score_cp);
+        length += sprintf(text + length, "%s %g;", uci_of(list.moves[i].move).text, list.moves[i].score_cp);
     return text;
 }
 

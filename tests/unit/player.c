@@ -123,7 +123,8 @@ static void a_models_reply_becomes_fields(void)
         .reply = {.latency_ms = 1.5, .prompt_tokens = 7, .output_tokens = 0, .score_count = 1}};
     str_puts(&request.reply.text, " E2E5 \"\xff");
     str_puts(&request.reply.prompt, "Move:");
-    request.reply.scores[0] = (struct move_score){{SQUARE(4, 1), SQUARE(4, 3), NO_PIECE}, -2.25};
+    request.reply.scores[0] = (struct move_score){{SQUARE(4, 1), SQUARE(4, 3), NO_PIECE}, -2.25, 4};
+    str_puts(&request.reply.answers, "e2e4");
     struct str out = {0};
     player_identity_emit(&player, &out);
     reply_emit(&request, &out);
@@ -131,7 +132,7 @@ static void a_models_reply_becomes_fields(void)
                "\"player\":\"m\",\"player_id\":\"abc\",\"selection\":\"greedy\",\"prompt_id\":\"def\","
                "\"raw_output\":\" E2E5 \\\"\\ufffd\",\"move\":\"e2e5\",\"legal\":false,"
                "\"error\":\"illegal_move\",\"latency_ms\":1.5,\"prompt_tokens\":7,\"output_tokens\":0,"
-               "\"prompt\":\"Move:\",\"scores\":[{\"move\":\"e2e4\",\"logprob\":-2.25}]");
+               "\"prompt\":\"Move:\",\"scores\":[{\"move\":\"e2e4\",\"logprob\":-2.25,\"answer\":\"e2e4\"}]");
     str_free(&out);
     request_free(&request);
 }

@@ -38,7 +38,8 @@ void KERNEL(gather)(struct backend *be, struct mat out, struct mat in, struct ma
 {
 #pragma omp parallel for num_threads(threads_for(be, out))
     for (int n = 0; n < out.rows; n++)
-        copy_row(row_of(out, n), row_of(in, ints(index)[n]));
+        if (ints(index)[n] >= 0)
+            copy_row(row_of(out, n), row_of(in, ints(index)[n]));
 }
 
 void KERNEL(scatter)(struct backend *be, struct mat out, struct mat in, struct mat index)
@@ -61,6 +62,6 @@ void KERNEL(scatter_add)(struct backend *be, struct mat out, struct mat in, stru
 {
 #pragma omp parallel num_threads(threads_for(be, in))
     for (int n = 0, threads = omp_get_num_threads(), thread = omp_get_thread_num(); n < in.rows; n++)
-        if (ints(index)[n] % threads == thread)
+        if (ints(index)[n] >= 0 && ints(index)[n] % threads == thread)
             add_row(row_of(out, ints(index)[n]), row_of(in, n));
 }
