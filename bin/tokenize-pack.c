@@ -48,7 +48,8 @@ int main(int argc, char **argv)
     char *template = model && model_check_pretrained(model, &err)
                          ? model_source_template(&model->source, prompt, NULL, &err)
                          : NULL;
-    if (!template || (chat && !model_apply_chat_template(model, &template, &err)) || !model_prepare_for_template(model, template, &err))
+    if (!template || (chat && !model_apply_chat_template(model, &template, &err)) ||
+        !model_prepare_for_template(model, template, &err))
         die("%s", err.message);
     p.encoder = model_prompt_encoder(model, template);
 

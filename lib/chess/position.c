@@ -1,8 +1,8 @@
 #include "chess/position.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -105,7 +105,8 @@ static bool read_teacher(struct json list, const struct board *board, struct sco
 }
 
 /* Reads gen-move's `scores`, and sorts them best first. Equal scores keep their order. */
-static bool read_scores(struct json list, const struct board *board, struct scored_moves *sorted, struct error *err)
+static bool read_scores(struct json list, const struct board *board, struct scored_moves *sorted,
+                        struct error *err)
 {
     sorted->count = 0;
     if (json_type(list) != JSON_ARRAY || !json_count(list))
@@ -190,7 +191,8 @@ bool position_target(struct record *record, const struct position *position, enu
         return fail(&record->bad,
                     "no teacher_moves, target_move, solution or played; sf-label adds the first");
     if (!has_target(record, position, source))
-        return fail(&record->bad, "no %s%s", target_fields[source], source == TARGET_SCORES ? "; gen-move --scores adds them" : "");
+        return fail(&record->bad, "no %s%s", target_fields[source],
+                    source == TARGET_SCORES ? "; gen-move --scores adds them" : "");
     if (source == TARGET_TEACHER) {
         *target = position->teacher;
         return true;

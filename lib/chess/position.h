@@ -49,16 +49,23 @@ void position_emit_teacher(const struct scored_moves *moves, struct str *out);
  * takes the first of the four that the record has. The values are stored as numbers, so only append to the
  * enum. */
 #define TARGET_WORDS "teacher_moves|target_move|solution|played|scores"
-enum target { TARGET_FIRST_PRESENT = -1, TARGET_TEACHER, TARGET_MOVE, TARGET_SOLUTION, TARGET_PLAYED, TARGET_SCORES };
+enum target {
+    TARGET_FIRST_PRESENT = -1,
+    TARGET_TEACHER,
+    TARGET_MOVE,
+    TARGET_SOLUTION,
+    TARGET_PLAYED,
+    TARGET_SCORES
+};
 
 bool position_has_target(const struct record *record, const struct position *position, enum target source);
 
 /* Reads the moves to train on; there is at least one. `teacher_moves` and `scores` give several, best first.
  * Any other field gives one move with a score of 0. If `solution` is a list, its first move is the target.
  *
- * `scores` is what gen-move --scores writes. A move scores 100 centipawns times its log-probability, so that a
- * softmax at the default temperature of 100 gives back the model's own distribution. TARGET_FIRST_PRESENT never
- * picks `scores`, since any model's answers have that field. */
+ * `scores` is what gen-move --scores writes. A move scores 100 centipawns times its log-probability, so that
+ * a softmax at the default temperature of 100 gives back the model's own distribution. TARGET_FIRST_PRESENT
+ * never picks `scores`, since any model's answers have that field. */
 bool position_target(struct record *record, const struct position *position, enum target source,
                      struct scored_moves *target);
 

@@ -57,8 +57,9 @@ static bool is_dropped(struct json key)
     return false;
 }
 
-bool merged_write_config(const struct atomic_dir *dir, const struct model *base, const struct model_config *merged, enum dtype type,
-                         const char *origin, struct error *err)
+bool merged_write_config(const struct atomic_dir *dir, const struct model *base,
+                         const struct model_config *merged, enum dtype type, const char *origin,
+                         struct error *err)
 {
     char *path = xformat("%s/config.json", base->source.folder);
     struct json_doc doc = {0};

@@ -11,5 +11,6 @@ bool merged_copy_files(const struct atomic_dir *dir, struct model_source *base, 
 
 /* Writes the base model's config.json with these changes: the dtype is `type`, vocab_size and
  * tie_word_embeddings are those of `merged`, and MERGED_KEY holds the JSON object `origin`. */
-bool merged_write_config(const struct atomic_dir *dir, const struct model *base, const struct model_config *merged, enum dtype type,
-                         const char *origin, struct error *err);
+bool merged_write_config(const struct atomic_dir *dir, const struct model *base,
+                         const struct model_config *merged, enum dtype type, const char *origin,
+                         struct error *err);

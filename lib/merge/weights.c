@@ -62,11 +62,12 @@ static bool plan_tensor(struct merger *m, const struct model_config *c, struct t
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp(((const struct merged_tensor *)a)->shape.name, ((const struct merged_tensor *)b)->shape.name);
+    return strcmp(((const struct merged_tensor *)a)->shape.name,
+                  ((const struct merged_tensor *)b)->shape.name);
 }
 
-/* The merged file holds the tensors of the merged model's table, sorted by name. It leaves out whatever else the base
- * has, such as RoPE's buffers or a tied head's copy of the embedding. */
+/* The merged file holds the tensors of the merged model's table, sorted by name. It leaves out whatever else
+ * the base has, such as RoPE's buffers or a tied head's copy of the embedding. */
 static bool plan_merge(struct merger *m, struct model_config *merged, const struct model *base,
                        const struct adapter_info *info, struct error *err)
 {
@@ -123,8 +124,8 @@ static void round_to_bf16(float *values, long count)
 }
 
 /* Reads rows of a tensor before LoRA: the base's, and then any that the adapter replaces. */
-static bool read_rows(const struct merger *m, const struct merged_tensor *t, long first, long count, float *to,
-                      struct error *err)
+static bool read_rows(const struct merger *m, const struct merged_tensor *t, long first, long count,
+                      float *to, struct error *err)
 {
     long cols = t->shape.cols, from_base = t->token_rows ? MAX(0, MIN(count, m->rows.first - first)) : count;
     if (from_base < count)
@@ -133,7 +134,8 @@ static bool read_rows(const struct merger *m, const struct merged_tensor *t, lon
     return !from_base || tensors_read_rows(m->base, t->source, first, from_base, to, err);
 }
 
-static bool write_tensor(const struct merger *m, const struct merged_tensor *merged, FILE *stream, struct error *err)
+static bool write_tensor(const struct merger *m, const struct merged_tensor *merged, FILE *stream,
+                         struct error *err)
 {
     const struct tensor *t = &merged->shape;
     long chunk_rows = MIN(t->rows, 1 + CHUNK_ELEMENTS / t->cols), rank = merged->a ? m->rank : 0;
@@ -178,7 +180,8 @@ static bool write_tensors(const struct merger *m, const char *path, struct error
 }
 
 bool weights_merge(const char *path, struct model_config *merged, const struct model *base,
-                   const struct tensors *weights, const struct adapter_info *info, enum dtype type, struct error *err)
+                   const struct tensors *weights, const struct adapter_info *info, enum dtype type,
+                   struct error *err)
 {
     struct merger m = {weights, .rank = info->shape.rank, .scale = lora_scale(info->shape), .type = type};
     bool ok = plan_merge(&m, merged, base, info, err) && write_tensors(&m, path, err);

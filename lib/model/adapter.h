@@ -1,8 +1,8 @@
 /* A LoRA adapter in a back end's memory. model/peft.h reads and writes its files.
  *
  * An adapted projection computes  y = x W^T + scale * (x A^T) B^T,  where W (outputs, inputs) is the frozen
- * weight, A is (rank, inputs) and B is (outputs, rank). Only A and B are trained. An adapter may also replace or
- * add the last rows of the embedding and of the output head (model/token_rows.h). */
+ * weight, A is (rank, inputs) and B is (outputs, rank). Only A and B are trained. An adapter may also replace
+ * or add the last rows of the embedding and of the output head (model/token_rows.h). */
 #pragma once
 
 #include <stdint.h>
@@ -62,11 +62,11 @@ struct adapter_settings {
     uint64_t seed;        /* of the first values of any piece tokens that have no embeddings yet */
 };
 
-/* Creates an adapter whose LoRA factors are zero, for a loaded model, which must outlive it. `adapted` is copied, and
- * NULL means every projection. It takes `rows`, which may be zeroed, and adds to them any piece tokens that the model
- * uses. Only piece tokens' rows can be trained. */
-struct adapter *adapter_create(const struct model *model, struct adapter_settings settings, const bool *adapted,
-                               struct token_rows rows, struct error *err);
+/* Creates an adapter whose LoRA factors are zero, for a loaded model, which must outlive it. `adapted` is
+ * copied, and NULL means every projection. It takes `rows`, which may be zeroed, and adds to them any piece
+ * tokens that the model uses. Only piece tokens' rows can be trained. */
+struct adapter *adapter_create(const struct model *model, struct adapter_settings settings,
+                               const bool *adapted, struct token_rows rows, struct error *err);
 void adapter_free(struct adapter *adapter);
 
 /* Initializes a new adapter as PEFT does: each A is uniform within 1 / sqrt(inputs) of zero, and each B stays
@@ -79,14 +79,15 @@ char *lora_tensor_name(const struct model_config *config, int layer, enum projec
 /* The size of the vocabulary under an adapter, which may be NULL. */
 static inline int adapted_vocab_size(const struct model *model, const struct adapter *adapter)
 {
-    return adapter && adapter->rows->rows ? adapter->first_row + adapter->rows->rows : model->config.vocab_size;
+    return adapter && adapter->rows->rows ? adapter->first_row + adapter->rows->rows
+                                          : model->config.vocab_size;
 }
 
 /* The piece tokens' part of adapter->rows or adapter->drows. */
 struct mat adapter_piece_rows(const struct adapter *adapter, struct mat rows);
 
-/* Recomputes trained rows from the parameters. Call it whenever those have changed. Like the next function, it does
- * nothing unless the adapter trains rows. */
+/* Recomputes trained rows from the parameters. Call it whenever those have changed. Like the next function,
+ * it does nothing unless the adapter trains rows. */
 void adapter_update_rows(const struct adapter *adapter);
 
 /* Adds `drows` into the parameters' gradient, and zeroes it. */

@@ -59,8 +59,8 @@ struct prompt_encoder model_prompt_encoder(const struct model *model, const char
 {
     const struct chat_format *chat = model->tokenizer ? chat_format_of(template) : NULL;
     int eos_id = chat ? turn_end_id(model, chat) : -1;
-    return (struct prompt_encoder){model->tokenizer, template,
-                                   eos_id < 0 ? model->source.eos_ids[0] : eos_id, template_has(template, PUT_PIECE_TOKENS) ? model->first_piece_token : 0};
+    return (struct prompt_encoder){model->tokenizer, template, eos_id < 0 ? model->source.eos_ids[0] : eos_id,
+                                   template_has(template, PUT_PIECE_TOKENS) ? model->first_piece_token : 0};
 }
 
 static const struct chat_format *find_chat_format(struct model *model, struct error *err)

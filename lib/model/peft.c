@@ -27,8 +27,10 @@ static char *copy_string(struct json value)
 static bool check_plain_lora(struct json root, struct error *err)
 {
     static const char *const must_be_unset[] = {
-        "use_dora",          "lora_bias",  "fan_in_fan_out",          "rank_pattern", "alpha_pattern", "layer_replication",
-        "target_parameters", "use_qalora", "alora_invocation_tokens", "arrow_config",
+        "use_dora",          "lora_bias",     "fan_in_fan_out",
+        "rank_pattern",      "alpha_pattern", "layer_replication",
+        "target_parameters", "use_qalora",    "alora_invocation_tokens",
+        "arrow_config",
     };
     if (!json_equals(json_get(root, "peft_type"), "LORA"))
         return fail(err, "peft_type is not LORA, and no other is supported");
@@ -123,7 +125,9 @@ static bool fetch(struct adapter_info *info, const char *name, const char *revis
     info->commit = xstrdup(hub_commit(repo));
     bool ok = hub_fetch(repo, CONFIG_FILE, err) == HUB_FOUND && read_folder(info, hub_folder(repo), err) &&
               fetch_prompt(repo, err) && hub_fetch_optional(repo, ADAPTER_STATE, err) &&
-              hub_fetch(repo, ADAPTER_WEIGHTS, err) == HUB_FOUND && (!has_token_rows(info->folder) || file_exists_in(info->folder, CHESSPIPE_FILE) || hub_fetch_if_present(repo, "tokenizer.json", err));
+              hub_fetch(repo, ADAPTER_WEIGHTS, err) == HUB_FOUND &&
+              (!has_token_rows(info->folder) || file_exists_in(info->folder, CHESSPIPE_FILE) ||
+               hub_fetch_if_present(repo, "tokenizer.json", err));
     hub_close(repo);
     return ok || fail_in(err, "%s", name);
 }
@@ -134,7 +138,8 @@ static bool fetch(struct adapter_info *info, const char *name, const char *revis
  * typo or an unfinished run, so it must not download whatever a hub user called `run` has published. */
 static bool locate(struct adapter_info *info, const char *name, struct error *err)
 {
-    static const char *const files[] = {CONFIG_FILE, CHESSPIPE_FILE, ADAPTER_STATE, ADAPTER_WEIGHTS, "tokenizer.json", NULL};
+    static const char *const files[] = {CONFIG_FILE,     CHESSPIPE_FILE,   ADAPTER_STATE,
+                                        ADAPTER_WEIGHTS, "tokenizer.json", NULL};
     if (file_exists_in(name, "config.json") && !file_exists_in(name, CONFIG_FILE))
         return fail(err, "%s has no " CONFIG_FILE ": it is a whole model, not an adapter", name);
     if (folder_exists(name))
@@ -193,7 +198,8 @@ void adapter_info_emit(const struct adapter_info *info, const char *name, struct
     emit_close(facts, '}');
 }
 
-/* The only rows that lora-train trains are the piece tokens'. Any other adapter may bring a tokenizer of its own. */
+/* The only rows that lora-train trains are the piece tokens'. Any other adapter may bring a tokenizer of its
+ * own. */
 static bool add_adapter_tokens(struct model *model, const struct adapter_info *info, struct error *err)
 {
     if (!info->has_token_rows)
@@ -202,7 +208,8 @@ static bool add_adapter_tokens(struct model *model, const struct adapter_info *i
         const struct token_ids *ids = &info->rows_config.trained[TABLE_EMBEDDING];
         return model_add_piece_tokens(model, err) &&
                ((ids->count == PIECE_TOKEN_COUNT && ids->ids[0] == model->first_piece_token) ||
-                fail(err, "%s: its added tokens do not follow the vocabulary of %s", info->folder, model->source.name));
+                fail(err, "%s: its added tokens do not follow the vocabulary of %s", info->folder,
+                     model->source.name));
     }
     if (!file_exists_in(info->folder, "tokenizer.json"))
         return true;
@@ -230,7 +237,8 @@ struct model *adapter_base_open(const struct adapter_info *info, const char *mod
     struct model *model = model_open(model_name ? model_name : info->base, revision, err);
     if (!model && !model_name)
         error_prefix(err, "the adapter's base model (--model gives another)");
-    if (model && info->folder && !(model_check_pretrained(model, err) && add_adapter_tokens(model, info, err))) {
+    if (model && info->folder &&
+        !(model_check_pretrained(model, err) && add_adapter_tokens(model, info, err))) {
         model_close(model);
         return NULL;
     }
@@ -270,8 +278,9 @@ bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adap
         free(name);
     }
     for (int i = 0; ok && i < file->count; i++)
-        ok = known[i] || is_token_rows_tensor(file->list[i].name) || fail(err, "%s: tensor %s is not LoRA on a linear layer of this model's blocks", path,
-                              file->list[i].name);
+        ok = known[i] || is_token_rows_tensor(file->list[i].name) ||
+             fail(err, "%s: tensor %s is not LoRA on a linear layer of this model's blocks", path,
+                  file->list[i].name);
     free(known);
     free(path);
     return ok;
@@ -285,16 +294,19 @@ bool adapter_rows_read(struct token_rows *rows, const struct adapter_info *info,
     /* Piece tokens that nothing has rows for get their first values later. */
     int needed = model->first_piece_token ? model->first_piece_token : tokenizer_size(model->tokenizer);
     int available = MAX(rows->first + rows->count, model->config.vocab_size);
-    return needed <= available ||
-           fail(err, "%s: its tokenizer has %d tokens, but it has embeddings for %d", info->folder, needed, available);
+    return needed <= available || fail(err, "%s: its tokenizer has %d tokens, but it has embeddings for %d",
+                                       info->folder, needed, available);
 }
 
 struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_info *info,
                              struct adapter_settings settings, struct error *err)
 {
     if (settings.trainable && info->has_token_rows && !info->tokenizer) {
-        error_set(err, "%s has modules_to_save or trainable_token_indices, which lora-train cannot go on training; "
-                       "merge it with model-merge, and train on the result", name);
+        error_set(
+            err,
+            "%s has modules_to_save or trainable_token_indices, which lora-train cannot go on training; "
+            "merge it with model-merge, and train on the result",
+            name);
         return NULL;
     }
     struct tensors file = {0};
@@ -365,7 +377,8 @@ static void emit_config(const struct adapter *adapter, struct str *out)
     emit_string(out, "bias", "none");
     emit_target_modules(adapter, out);
     if (adapter->drows.data)
-        token_rows_emit_config(adapter->model->first_piece_token, PIECE_TOKEN_COUNT, has_tied_rows(adapter), out);
+        token_rows_emit_config(adapter->model->first_piece_token, PIECE_TOKEN_COUNT, has_tied_rows(adapter),
+                               out);
     free(absolute);
 }
 
@@ -391,7 +404,8 @@ static bool save_weights(const struct adapter *a, const char *folder, struct err
     bool ok = !a->drows.data || tensors_save(features_path, set->be, &list[count], 1, err);
     adapter_update_rows(a);
     for (int table = 0; a->drows.data && table < (has_tied_rows(a) ? 1 : TOKEN_TABLES); table++)
-        list[count++] = (struct named_mat){trained_rows_tensor_name(table), adapter_piece_rows(a, a->rows[table]), false};
+        list[count++] =
+            (struct named_mat){trained_rows_tensor_name(table), adapter_piece_rows(a, a->rows[table]), false};
     ok = ok && tensors_save(path, set->be, list, count, err);
     free(features_path);
     free(path);
@@ -399,7 +413,8 @@ static bool save_weights(const struct adapter *a, const char *folder, struct err
     return ok;
 }
 
-/* AutoPeftModelForCausalLM grows the embedding to the size of the tokenizer that it finds beside the adapter. */
+/* AutoPeftModelForCausalLM grows the embedding to the size of the tokenizer that it finds beside the adapter.
+ */
 static bool save_tokenizer(const struct model *model, const char *folder, struct error *err)
 {
     struct str config = {0}, eos = {0};

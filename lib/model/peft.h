@@ -28,7 +28,7 @@ struct adapter_info {
     char *model_id, *tokenizer, *template; /* from chesspipe.json; `tokenizer` is a SHA-256 in hex */
     struct token_rows_config rows_config;
     bool has_token_rows;
-    struct sha256 sha256;                  /* of adapter_model.safetensors */
+    struct sha256 sha256; /* of adapter_model.safetensors */
 };
 
 /* Reads an adapter's info. `name` is a folder, or OWNER/NAME[@REVISION] for an adapter to download from the
@@ -57,8 +57,8 @@ bool adapter_check_base(const struct adapter_info *info, const char *name, const
 bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adapter_info *info,
                           const struct model_config *config, struct error *err);
 
-/* Reads the adapter's token rows from its open `file`, and checks that every token of the model's tokenizer then has
- * a row. `base` is the model's open weights. Free the rows even after a failure. */
+/* Reads the adapter's token rows from its open `file`, and checks that every token of the model's tokenizer
+ * then has a row. `base` is the model's open weights. Free the rows even after a failure. */
 bool adapter_rows_read(struct token_rows *rows, const struct adapter_info *info, const struct tensors *file,
                        const struct model *model, const struct tensors *base, struct error *err);
 

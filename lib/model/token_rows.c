@@ -9,7 +9,8 @@
 #define PEFT_EMBEDDING "base_model.model.model.embed_tokens"
 #define PEFT_HEAD "base_model.model.lm_head"
 
-/* `wrapped` is the whole matrix under a trainable_token_indices wrapper, which PEFT saves if it was resized. */
+/* `wrapped` is the whole matrix under a trainable_token_indices wrapper, which PEFT saves if it was resized.
+ */
 static const struct table_names {
     const char *module, *whole, *wrapped, *trained;
 } names[TOKEN_TABLES] = {
@@ -134,8 +135,10 @@ static bool cover(struct token_rows *rows, int first, int end, bool tied, const 
         }
         float *values = wider.values[table] = xcalloc(wider.count * width, sizeof *values);
         const struct tensor *stored = base_token_table(table, c, base, err);
-        if (stored && tensors_read_rows(base, stored, first, c->vocab_size - first, values, err) && rows->count)
-            memcpy(values + (rows->first - first) * width, rows->values[table], rows->count * width * sizeof *values);
+        if (stored && tensors_read_rows(base, stored, first, c->vocab_size - first, values, err) &&
+            rows->count)
+            memcpy(values + (rows->first - first) * width, rows->values[table],
+                   rows->count * width * sizeof *values);
     }
     token_rows_free(rows);
     *rows = wider;
@@ -163,15 +166,17 @@ static bool find_table(struct stored_table *t, enum token_table table, const str
     *t = (struct stored_table){.ids = &config->trained[table]};
     if (whole || config->saved[table]) {
         int rows = whole ? (int)MIN(MAX(whole->rows, c->vocab_size), MAX_VOCAB_SIZE) : c->vocab_size;
-        t->whole =
-            tensors_require(file, whole ? whole->name : n->whole, mat_over(NULL, F32, rows, c->hidden_size), err);
+        t->whole = tensors_require(file, whole ? whole->name : n->whole,
+                                   mat_over(NULL, F32, rows, c->hidden_size), err);
     }
     if (!err->failed && (t->ids->count || tensors_find(file, n->trained)))
-        t->trained = tensors_require(file, n->trained, mat_over(NULL, F32, t->ids->count, c->hidden_size), err);
+        t->trained =
+            tensors_require(file, n->trained, mat_over(NULL, F32, t->ids->count, c->hidden_size), err);
     return !err->failed;
 }
 
-/* transformers fills a new row that the adapter does not store at random, so no result with it could be repeated. */
+/* transformers fills a new row that the adapter does not store at random, so no result with it could be
+ * repeated. */
 static bool check_all_stored(const struct stored_table *t, enum token_table table, int vocab_size,
                              const struct model_config *c, const struct tensors *file, struct error *err)
 {
@@ -197,8 +202,9 @@ static bool read_stored(float *values, int first, const struct stored_table *t, 
     return !err->failed;
 }
 
-bool token_rows_read(struct token_rows *rows, const struct token_rows_config *config, const struct tensors *file,
-                     const struct model_config *c, const struct tensors *base, struct error *err)
+bool token_rows_read(struct token_rows *rows, const struct token_rows_config *config,
+                     const struct tensors *file, const struct model_config *c, const struct tensors *base,
+                     struct error *err)
 {
     *rows = (struct token_rows){0};
     bool saves_module = config->saved[TABLE_EMBEDDING] || config->saved[TABLE_HEAD];
@@ -217,8 +223,10 @@ bool token_rows_read(struct token_rows *rows, const struct token_rows_config *co
     if (tied && config->trained[TABLE_HEAD].count &&
         (config->trained[TABLE_HEAD].count != stored->ids->count ||
          memcmp(config->trained[TABLE_HEAD].ids, stored->ids->ids, stored->ids->count * sizeof(int)) != 0))
-        return fail(err, "%s: trainable_token_indices that differ between the embedding and its tied head are not "
-                         "supported", file->files[0].path);
+        return fail(err,
+                    "%s: trainable_token_indices that differ between the embedding and its tied head are not "
+                    "supported",
+                    file->files[0].path);
     if (!end)
         return true;
     for (int table = 0; table < tables; table++)

@@ -41,7 +41,8 @@ struct model_player {
 
 static bool answers_with_move_token(const struct model_player *self, const struct request *request)
 {
-    return prompt_style_uses_template(&self->style, request) && template_has(self->template, PUT_PIECE_TOKENS);
+    return prompt_style_uses_template(&self->style, request) &&
+           template_has(self->template, PUT_PIECE_TOKENS);
 }
 
 /* If the legal moves are to be scored, lists them in the reply's `scores`. Returns their count, or 0. */
@@ -64,7 +65,8 @@ static long encode_legal_moves(const struct model_player *self, const struct pro
     ir->answers.count = ir->answer_ends.count = 0;
     for (int i = 0, count = list_moves_to_score(self, request); i < count; i++) {
         int first = ir->answers.count;
-        if (!answer_encode(encoder, &request->board, request->reply.scores[i].move, prompt_style_uses_template(&self->style, request), &ir->answers,
+        if (!answer_encode(encoder, &request->board, request->reply.scores[i].move,
+                           prompt_style_uses_template(&self->style, request), &ir->answers,
                            &request->reply.error))
             return 0;
         token_ids_add(&ir->answer_ends, ir->answers.count);
@@ -170,8 +172,8 @@ static void reply_with_generated(struct model_player *self, const struct inferen
              self->batch.player.name, ir->max_new_tokens);
 }
 
-/* Under {piece_tokens} the answer is one token. A move's token gives the move in UCI. Any other is shown by its id,
- * since its text could pass for a move that the model did not choose. */
+/* Under {piece_tokens} the answer is one token. A move's token gives the move in UCI. Any other is shown by
+ * its id, since its text could pass for a move that the model did not choose. */
 static void reply_with_move_token(const struct model *model, int id, struct request *request)
 {
     struct reply *reply = &request->reply;
@@ -333,7 +335,8 @@ static bool load(struct model_player *self, struct error *err)
         !scratch_settings_check(self->model, s, err) ||
         !(self->template =
               model_source_template(&self->model->source, s->prompt, self->adapter_info.template, err)) ||
-        (s->chat && !model_apply_chat_template(self->model, &self->template, err)) || !model_prepare_for_template(self->model, self->template, err))
+        (s->chat && !model_apply_chat_template(self->model, &self->template, err)) ||
+        !model_prepare_for_template(self->model, self->template, err))
         return false;
     bool has_own_prompt = s->prompt || self->adapter_info.template || self->model->source.template;
     resolve_defaults(self, has_own_prompt);

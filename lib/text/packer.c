@@ -10,7 +10,8 @@ static bool tokenize(struct packer *p, struct record *record, struct position *p
     if (!position_read(record, position) || !position_target(record, position, p->target, &moves))
         return false;
     bool scored =
-        p->target == TARGET_SCORES || (position->teacher.count && (p->target == TARGET_FIRST_PRESENT || p->target == TARGET_TEACHER));
+        p->target == TARGET_SCORES ||
+        (position->teacher.count && (p->target == TARGET_FIRST_PRESENT || p->target == TARGET_TEACHER));
     moves.count = MIN(moves.count, (int)p->multipv);
     p->tokens.objective = p->objective;
     const struct prompt_input input = {position->board, move_history_read(record_get(record, "history"))};

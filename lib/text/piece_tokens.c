@@ -61,7 +61,8 @@ static void add_moves(enum piece piece, int from)
         int to = pop_square(&targets);
         bool promotes = piece == PAWN && RANK_OF(to) == 7;
         move_index[piece][from][to] = (short)token_count;
-        for (int promotion = promotes ? KNIGHT : NO_PIECE; promotion <= (promotes ? QUEEN : NO_PIECE); promotion++)
+        for (int promotion = promotes ? KNIGHT : NO_PIECE; promotion <= (promotes ? QUEEN : NO_PIECE);
+             promotion++)
             add_move(piece, (struct move){from, to, promotion});
     }
 }

@@ -1,17 +1,18 @@
-/* The tokens that the placeholder {piece_tokens} adds to a language model's vocabulary: one for each piece on each
- * square, and one for each move that a piece could make on an empty board. The starting position and an answer:
+/* The tokens that the placeholder {piece_tokens} adds to a language model's vocabulary: one for each piece on
+ * each square, and one for each move that a piece could make on an empty board. The starting position and an
+ * answer:
  *
  *   <|board|><|pa7|>...<|rh8:castle|><|Ra1:castle|><|Nb1|>...<|Ph2|><|move|>  <|Ng1-f3|>
  *
- * The position is seen from the mover's side, so the mover is always White. The opponent's pieces come first, so
- * that each of the mover's pieces can attend to them. A rook that may castle, and a pawn that may be taken en
- * passant, have tokens of their own. A position thus takes at most 34 tokens.
+ * The position is seen from the mover's side, so the mover is always White. The opponent's pieces come first,
+ * so that each of the mover's pieces can attend to them. A rook that may castle, and a pawn that may be taken
+ * en passant, have tokens of their own. A position thus takes at most 34 tokens.
  *
  * A whole move is one token, so one softmax compares all moves. If the model chose a piece first and a square
  * second, it would have to commit to the piece before weighing any of its destinations.
  *
- * Tokens are numbered from 0 here, and take consecutive ids in the tokenizer. Trained adapters depend on their
- * order and their names, which must not change. */
+ * Tokens are numbered from 0 here, and take consecutive ids in the tokenizer. Trained adapters depend on
+ * their order and their names, which must not change. */
 #pragma once
 
 #include "chess/board.h"
@@ -40,6 +41,6 @@ void piece_tokens_put(const struct board *board, struct str *out);
 /* Returns the number of the token for a legal move of the mover's `piece`, given as White's. */
 int piece_token_of_move(enum piece piece, struct move move);
 
-/* Adds the tokens to a tokenizer, unless it has them already, as a merged model's does. Returns the first token's
- * id, or -1 after setting err. */
+/* Adds the tokens to a tokenizer, unless it has them already, as a merged model's does. Returns the first
+ * token's id, or -1 after setting err. */
 int piece_tokens_add(struct tokenizer *tokenizer, struct error *err);

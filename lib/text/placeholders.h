@@ -11,14 +11,14 @@ struct prompt_input {
 };
 
 enum placeholder {
-    PUT_FEN,       /* {fen} */
-    PUT_BOARD,     /* {board}: one character for each square */
-    PUT_PIECES,    /* {pieces}: each side's pieces with their squares */
-    PUT_LEGAL,     /* {legal}: the legal moves in UCI; like the next two, "-" if there are none */
-    PUT_HISTORY,   /* {history}: the last HISTORY_PLIES moves in UCI */
-    PUT_LAST_MOVE, /* {last_move} */
+    PUT_FEN,          /* {fen} */
+    PUT_BOARD,        /* {board}: one character for each square */
+    PUT_PIECES,       /* {pieces}: each side's pieces with their squares */
+    PUT_LEGAL,        /* {legal}: the legal moves in UCI; like the next two, "-" if there are none */
+    PUT_HISTORY,      /* {history}: the last HISTORY_PLIES moves in UCI */
+    PUT_LAST_MOVE,    /* {last_move} */
     PUT_PIECE_TOKENS, /* {piece_tokens}: see text/piece_tokens.h; it implies {as_white} */
-    AS_WHITE,      /* {as_white}: no text; see template_flips */
+    AS_WHITE,         /* {as_white}: no text; see template_flips */
     PLACEHOLDERS
 };
 

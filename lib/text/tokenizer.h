@@ -48,8 +48,8 @@ int tokenizer_bos_id(const struct tokenizer *tokenizer);
 /* Returns the highest id plus one, counting added tokens. */
 int tokenizer_size(const struct tokenizer *tokenizer);
 
-/* Adds a token at the end of the vocabulary, unless it is there already. Returns its id, or -1 after setting err.
- * Unlike the file's added tokens, it is recognized by tokenizer_encode_plain too. */
+/* Adds a token at the end of the vocabulary, unless it is there already. Returns its id, or -1 after setting
+ * err. Unlike the file's added tokens, it is recognized by tokenizer_encode_plain too. */
 int tokenizer_add_token(struct tokenizer *tokenizer, const char *text, struct error *err);
 
 /* Writes FOLDER/tokenizer.json: the file that was opened, with the tokens that have been added since. */

@@ -182,7 +182,8 @@ bool checkpoint_restore(const struct checkpoint *from, struct trainable *trainab
 {
     const struct parameters *set = trainable->parameters;
     struct tensors files = {0};
-    for (int i = 0; i < LENGTH(trainable->weights_files) && trainable->weights_files[i] && !err->failed; i++) {
+    for (int i = 0; i < LENGTH(trainable->weights_files) && trainable->weights_files[i] && !err->failed;
+         i++) {
         char *path = xformat("%s/%s", from->folder, trainable->weights_files[i]);
         if (untrusted_file_check(from->folder, "state.json", trainable->weights_files[i], err))
             tensors_add_file(&files, path, err);

@@ -30,7 +30,8 @@ static bool check_record(struct dataset *data, struct reader *r, struct error *b
            fail(bad, "its objective is not that of the records before it; --objective picks one for all");
 }
 
-/* The first record's template decides which token ids exist. A damaged one is left for token_record_read to report. */
+/* The first record's template decides which token ids exist. A damaged one is left for token_record_read to
+ * report. */
 static bool prepare_vocabulary(struct model *model, struct record *record)
 {
     struct str template = {0};
@@ -52,15 +53,14 @@ static bool take(struct dataset *data, enum split split, struct record *record, 
     if (!data->template && !prepare_vocabulary(r->model, record))
         return false;
     int vocab_size = MAX(r->model->config.vocab_size, tokenizer_size(r->model->tokenizer));
-    if (!token_record_read(&r->tokens, record, vocab_size) ||
-        !check_record(data, r, &record->bad))
+    if (!token_record_read(&r->tokens, record, vocab_size) || !check_record(data, r, &record->bad))
         return false;
     dataset_add(data, split, &r->tokens);
     return true;
 }
 
-bool token_examples_read(struct dataset *data, struct filter *filter, struct model *model,
-                         const char *folder, struct error *err)
+bool token_examples_read(struct dataset *data, struct filter *filter, struct model *model, const char *folder,
+                         struct error *err)
 {
     struct reader reader = {.model = model};
     bool ok = dataset_read(data, filter, folder, take, &reader, err);

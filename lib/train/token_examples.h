@@ -6,5 +6,5 @@
 
 /* Like dataset_read. It rejects a record that another tokenizer made, or whose prompt template differs from
  * the first record's. If that template has {piece_tokens}, the model's tokenizer gains those tokens. */
-bool token_examples_read(struct dataset *data, struct filter *filter, struct model *model,
-                         const char *folder, struct error *err);
+bool token_examples_read(struct dataset *data, struct filter *filter, struct model *model, const char *folder,
+                         struct error *err);

@@ -111,7 +111,8 @@ void activations_place(struct activations *act, struct arena *arena, const struc
                              c,
                              mode,
                              size,
-                             adapted_vocab_size(model, adapter), adapter ? adapter->shape.rank : 0,
+                             adapted_vocab_size(model, adapter),
+                             adapter ? adapter->shape.rank : 0,
                              model->be->row_gap,
                              model->parameters.count > 0};
     act->kv_cache = (struct kv_cache){NO_MAT, c->kv_heads * c->head_dim};

@@ -33,22 +33,24 @@ static struct head_block head_block(const struct transformer *t, int first)
 {
     const struct model *m = t->model;
     struct head_block b = {.tokens = MIN(t->act.logits.cols, t->vocab_size - first)};
-    int from_base = MAX(0, MIN(b.tokens, t->first_adapter_token - first)), from_adapter = b.tokens - from_base;
+    int from_base = MAX(0, MIN(b.tokens, t->first_adapter_token - first)),
+        from_adapter = b.tokens - from_base;
     if (from_base)
         b.parts[b.part_count++] = (struct head_part){mat_rows(m->weights.head, first, from_base),
                                                      mat_rows(m->gradient.head, first, from_base), 0};
     int row = first + from_base - t->first_adapter_token;
     if (from_adapter)
-        b.parts[b.part_count++] = (struct head_part){mat_rows(t->adapter->rows[TABLE_HEAD], row, from_adapter),
-                                                     mat_rows(t->adapter->drows, row, from_adapter), from_base};
+        b.parts[b.part_count++] =
+            (struct head_part){mat_rows(t->adapter->rows[TABLE_HEAD], row, from_adapter),
+                               mat_rows(t->adapter->drows, row, from_adapter), from_base};
     return b;
 }
 
 static void compute_logits(const struct transformer *t, const struct head_block *b)
 {
     for (const struct head_part *p = b->parts; p < b->parts + b->part_count; p++)
-        multiply(t->model->be, mat_cols(t->act.logits, p->first_col, p->weight.rows), NO_MAT, 1, t->act.hidden,
-                 mat_t(p->weight));
+        multiply(t->model->be, mat_cols(t->act.logits, p->first_col, p->weight.rows), NO_MAT, 1,
+                 t->act.hidden, mat_t(p->weight));
 }
 
 static void tokens_forward(const struct transformer *t)

@@ -30,7 +30,7 @@ struct pass_size pass_padded(struct pass_size size, enum padding padding);
 /* All are I32 lists. */
 struct pass_lists {
     struct mat token, position; /* (rows) */
-    struct mat adapter_token; /* (rows): see pass_split_tokens */
+    struct mat adapter_token;   /* (rows): see pass_split_tokens */
     struct attention_mask mask;
     struct mat head_row;                         /* (head_rows): the row that each head row comes from */
     struct mat target_token, first_target, list; /* as in struct softmax */
@@ -55,8 +55,8 @@ struct pass {
 /* Lists the forest's pending nodes and its targets, and then clears both in the forest. */
 void pass_build(struct pass *pass, struct forest *forest, enum padding padding);
 
-/* Moves the tokens from `first` on, whose embeddings are an adapter's, from the list `token` to `adapter_token`,
- * where they count from 0. Each row is then negative in one of the two lists. */
+/* Moves the tokens from `first` on, whose embeddings are an adapter's, from the list `token` to
+ * `adapter_token`, where they count from 0. Each row is then negative in one of the two lists. */
 void pass_split_tokens(struct pass *pass, int first);
 
 void pass_free(struct pass *pass);
