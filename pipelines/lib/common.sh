@@ -167,7 +167,7 @@ only() { grep -h -- "\"split\":\"$1\"" "${@:2}" || (($? == 1)); }
 # labels are the scores of the model $TEACHER, and test positions get none. Otherwise they come from sf-label, which
 # takes the options.
 label() {
-    if [[ $(settings tokenize-pack)$'\n' =~ $'\n'target\ =\ [\"\']?scores ]]; then
+    if [[ $(settings tokenize-pack | sed -n 's/^target = //p' | tail -n 1) =~ ^[\"\']?scores ]]; then
         { grep -v '"split":"test"' "$2" || (($? == 1)); } | config=/dev/null with gen-move --model "${TEACHER:-builtin}" \
             --selection legal-rerank --scores --batch-size 32 --manifest "$1"
         only test "$2"

@@ -25,19 +25,21 @@ apart() {
 }
 
 @test "make ascend says what to expect, trains on nothing held out, picks, tests and rates; a rerun repeats nothing" {
-    smaller ascend '[sf-label]' 'nodes = 200' '[tokenize-pack]' 'max-tokens = 999'
+    smaller ascend
     export MODEL=$BATS_FILE_TMPDIR/llama BUDGET=.5s
     "$bin/pgn-sample" --count 20 --max-per-game 60 "$PGN" | jq -c 'del(.game_id) | .solution = .played' >puzzles.jsonl
     export TEST=puzzles.jsonl
     ascend >out 2>log
     grep 'positions for test, not 1,000' log
-    head -n 1 out | grep -E '^Expect about .* to label [0-9]+ positions, .* steps of 8, .* MB of memory and .* of disk\.$'
+    head -n 1 out | grep -E '^Expect about .* to label [0-9]+ positions, .* steps of 16, .* MB of memory and .* of disk\.$'
     holds "$RUN/steps.jsonl" "length == $(jq .steps "$RUN/plan.jsonl")"
     cat "$fixtures/report/plan-v1.json" "$RUN/plan.jsonl" >both
     holds both 'map(map_values(type)) | .[1] + .[0] == .[1]'
     holds "$RUN/held_out.jsonl" 'any(.solution) and any(.split == "test")'
     apart "$RUN/tokens.jsonl" "$RUN/held_out.jsonl"
-    holds "$RUN/best/chesspipe.json" '.[0].template | startswith("{as_white}")'
+    holds "$RUN/best/chesspipe.json" '.[0].template | . == "{piece_tokens}"'
+    holds "$RUN/labelled.jsonl" 'all(.player == "builtin" and .scores and .teacher_moves == null) and
+        (map(select(.split != "validation") | .white_rating == null and .split == null) | any and (all | not))'
     holds "$RUN/scored.jsonl" 'all(.split == "test") and (map(.selection) | unique) == [null, "greedy", "legal-rerank"]'
     holds "$RUN/games.jsonl" 'length == 2'
 
@@ -45,6 +47,13 @@ apart() {
     cmp out again
     same <(grep '^== ' log) <(grep 'done before' log)
     BUDGET=1s fails_with 1 'was trained with another' ascend
+}
+
+@test "make ascend takes Stockfish's labels and a text prompt from a profile that asks for them" {
+    smaller ascend '[sf-label]' 'nodes = 200' '[tokenize-pack]' 'target = teacher_moves' 'max-tokens = 999'
+    echo '{as_white}{pieces} after {last_move}:' >prompt.txt
+    MODEL=$BATS_FILE_TMPDIR/llama BUDGET=.2s PROMPT=prompt.txt ascend >out
+    holds "$RUN/tokens.jsonl" 'all(.teacher_moves and .scores == null and (.answers[0].ids | length) > 1)'
 }
 
 @test "make ascend names what is wrong before it trains" {

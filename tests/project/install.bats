@@ -43,7 +43,7 @@ main_job() {
     sed -E '/^minimum/d; s/^count.*/count = 20/; s/^nodes.*/nodes = 100/; s/-fraction.*/-fraction = 0.2/' \
         "$(as_user "$1" chesspipe --configs)/demo.ini" | as_user "$1" tee small.ini >/dev/null
     as_user "$1" chesspipe demo MODEL="my model" CONFIG=small.ini RUN="my run" >table
-    grep -Eq '^ +before +after +random$' table
+    grep -Eq '^ +before +after +after .*random$' table
     grep -q '<svg' "my run/report.html"
     [[ $(stat -c %u "my run/final/adapter_model.safetensors") != 0 ]]
 
