@@ -75,6 +75,23 @@ void dataset_add_text(struct dataset *data, enum split split, const struct str *
     data->max = (struct max_lengths){1, window + 1, 1, window, window};
 }
 
+/* A model's scores come with the time that they took, which differs from run to run. Hashing that time would
+ * keep the same pipe from ever resuming. So this hashes the record without it, and tells whether it had one.
+ */
+static bool hash_without_time(struct digest *digest, const struct record *record)
+{
+    struct json time = record_get(record, "latency_ms");
+    bool timed =
+        json_present(time) && json_present(json_get(json_first(record_get(record, "scores")), "answer"));
+    const char *line = record->line.data, *end = line + record->line.length, *skipped = end;
+    int length = 0;
+    if (timed)
+        skipped = json_source(time, &length);
+    digest_add(digest, line, skipped - line);
+    digest_add(digest, skipped + length, end - skipped - length);
+    return timed;
+}
+
 bool dataset_read(struct dataset *data, struct filter *filter, const char *folder, take_example *take,
                   void *context, struct error *err)
 {
@@ -82,10 +99,13 @@ bool dataset_read(struct dataset *data, struct filter *filter, const char *folde
         !(data->spools[SPLIT_VALIDATION] = spool_create(folder, err)))
         return false;
     filter_hash_input(filter);
+    struct digest *untimed = digest_begin();
+    bool timed = false;
     struct spool *train = data->spools[SPLIT_TRAIN], *validation = data->spools[SPLIT_VALIDATION];
     for (struct record *record;
          spool_check(train, err) && spool_check(validation, err) && (record = filter_next(filter));) {
         enum split split;
+        timed |= hash_without_time(untimed, record);
         if (record_split(record, &split) &&
             (data->records[split] < INT_MAX / 2 ||
              fail(&record->bad, "a split may have at most %d records", INT_MAX / 2)) &&
@@ -94,9 +114,12 @@ bool dataset_read(struct dataset *data, struct filter *filter, const char *folde
         else
             filter_reject(filter, record);
     }
+    struct sha256 untimed_sum = digest_end(untimed);
     if (!spool_flush(train, err) || !spool_flush(validation, err))
         return false;
     data->sha256 = filter_input_sum(filter);
+    if (timed)
+        data->sha256 = untimed_sum;
     if (!data->records[SPLIT_TRAIN])
         return fail(err, "nothing to train on: the input has no records of the train split");
     return data->count[SPLIT_TRAIN] ||

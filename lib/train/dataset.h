@@ -34,7 +34,7 @@ struct dataset {
     int window; /* if not 0, each split is one long text, and an example is that many of its tokens */
 
     /* Set by dataset_read. */
-    struct sha256 sha256;                        /* of the whole input */
+    struct sha256 sha256;                        /* of the whole input, less a teacher's timings */
     int records[SPLIT_COUNT], count[SPLIT_TEST]; /* `count` is of examples */
     struct max_lengths max;
     struct token_ids shared_prefix; /* the tokens that begin every prompt */

@@ -160,3 +160,17 @@ PYTHON
     sed -i 's/"checkpoint_version":1/"checkpoint_version":2/' run/checkpoints/*/state.json
     fails_with 1 "needs a newer chesspipe" train run
 }
+
+@test "a pipe from a teacher's scores resumes, although the teacher's timings differ each time" {
+    label() { "$bin/gen-move" --model "$1" --scores "$positions" | jq -c ".latency_ms = $2"; }
+    for time in 1 2.5; do
+        label builtin "$time" |
+            "$bin/tokenize-pack" --model "$BATS_FILE_TMPDIR/qwen3" --prompt '{piece_tokens}' --target scores |
+            "$bin/lora-train" --model "$BATS_FILE_TMPDIR/qwen3" --max-steps 2 --out lora >"lora-$time.jsonl"
+        label builtin "$time" | "$bin/model-train" --model builtin --target scores --max-steps 2 --out whole >"whole-$time.jsonl"
+    done
+    same lora-1.jsonl lora-2.5.jsonl
+    same whole-1.jsonl whole-2.5.jsonl
+    label "$fixtures/model-v1/board" 1 >other.jsonl
+    fails_with 1 'cannot resume' "$bin/model-train" --model builtin --target scores --max-steps 2 --out whole other.jsonl
+}
