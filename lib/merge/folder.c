@@ -1,5 +1,8 @@
 #include "merge/folder.h"
 
+#include <stdio.h>
+
+#include "base/emit.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -43,6 +46,41 @@ bool merged_copy_files(const struct atomic_dir *dir, struct model_source *base, 
     }
     str_free(&bytes);
     return !err->failed;
+}
+
+/* Given a class such as Qwen2Tokenizer, transformers rebuilds the tokenizer, and takes the added tokens from
+ * added_tokens_decoder. That list is the base's, so the new tokens would be split into letters. */
+static bool rewrite_tokenizer_config(void *context, struct json root, struct error *err)
+{
+    struct str *text = context, name = {0};
+    emit_open(text, NULL, '{');
+    emit_string(text, "tokenizer_class", "PreTrainedTokenizerFast");
+    for (struct json key = json_first(root); key.doc; key = json_next(key)) {
+        str_clear(&name);
+        if (!json_equals(key, "tokenizer_class") && !json_equals(key, "added_tokens_decoder") &&
+            json_string(key, &name))
+            emit_copy(text, name.data, json_value_of(key));
+    }
+    str_puts(text, "}\n");
+    str_free(&name);
+    return !err->failed;
+}
+
+bool merged_replace_tokenizer(const struct atomic_dir *dir, const struct tokenizer *tokenizer,
+                              struct error *err)
+{
+    static const char *const outdated[] = {"added_tokens.json", "vocab.json", "merges.txt"};
+    for (int i = 0; i < LENGTH(outdated); i++) {
+        char *path = xformat("%s/%s", dir->folder, outdated[i]);
+        remove(path);
+        free(path);
+    }
+    struct str config = {0};
+    bool ok = json_read_file(dir->folder, "tokenizer_config.json", rewrite_tokenizer_config, &config, err) &&
+              file_write_in(dir->folder, "tokenizer_config.json", &config, err) &&
+              tokenizer_save(tokenizer, dir->folder, err);
+    str_free(&config);
+    return ok;
 }
 
 /* Tells whether a key of the base's config is left out. The first five are written anew. _name_or_path may be

@@ -113,7 +113,7 @@ static bool write_model(struct merge *m, struct error *err)
     char *path = xformat("%s/model.safetensors", m->dir.folder);
     bool adds_tokens = m->adapter.has_token_rows || m->base->first_piece_token;
     bool ok = merged_copy_files(&m->dir, &m->base->source, err) &&
-              (!adds_tokens || tokenizer_save(m->base->tokenizer, m->dir.folder, err)) &&
+              (!adds_tokens || merged_replace_tokenizer(&m->dir, m->base->tokenizer, err)) &&
               weights_merge(path, &m->config, m->base, &m->weights, &m->adapter, m->type, err) &&
               sha256_of_file(path, &m->weights_sha256, err) && write_config(m, err);
     free(path);
