@@ -46,8 +46,8 @@ void position_add_id(struct record *record, const struct position *position);
 void position_emit_teacher(const struct scored_moves *moves, struct str *out);
 
 /* The field that supplies the training target, as chosen by --target. The default, TARGET_FIRST_PRESENT,
- * takes the first of the four that the record has. The values are stored as numbers, so only append to the
- * enum. */
+ * takes the first that the record has, other than `scores`. The values are stored as numbers, so only append
+ * to the enum. */
 #define TARGET_WORDS "teacher_moves|target_move|solution|played|scores"
 enum target {
     TARGET_FIRST_PRESENT = -1,

@@ -68,7 +68,7 @@ static void write_example(const char *template, struct str *out)
     str_puts(out, "For the starting position that is:\n\n");
     markdown_block(out, prompt.data);
     str_free(&prompt);
-    if (template_flips(template, &(struct board){.turn = BLACK}))
+    if (template_plays_white(template))
         str_puts(out, "It always plays White. With Black to move, swap the colours and flip the ranks, "
                       "and flip its move back.\n\n");
     if (template_has(template, PUT_PIECE_TOKENS))

@@ -1,8 +1,9 @@
 /* A LoRA adapter in a back end's memory. model/peft.h reads and writes its files.
  *
  * An adapted projection computes  y = x W^T + scale * (x A^T) B^T,  where W (outputs, inputs) is the frozen
- * weight, A is (rank, inputs) and B is (outputs, rank). Only A and B are trained. An adapter may also replace
- * or add the last rows of the embedding and of the output head (model/token_rows.h). */
+ * weight, A is (rank, inputs) and B is (outputs, rank). An adapter may also replace or add the last rows
+ * of the embedding and of the output head (model/token_rows.h). Training changes only A, B and the piece
+ * tokens' rows. */
 #pragma once
 
 #include <stdint.h>
@@ -44,13 +45,13 @@ struct adapter {
     bool *adapted;                 /* [layer * PROJECTIONS + projection]: whether it has LoRA factors */
     struct lora (*loras)[LINEARS]; /* [layer][linear] */
     struct parameters parameters;  /* every A and B^T in FP32, under PEFT's tensor names */
-    int lora_parameters; /* how many of the parameters those are; the piece tokens' features may follow */
+    int lora_parameters; /* the number of LoRA factors; the piece tokens' features may follow them */
 
     /* The embeddings of the tokens from `first_row` to the end of the vocabulary, which may be none. */
     int first_row;
     struct mat rows[TOKEN_TABLES]; /* (tokens, hidden_size) F32; the same matrix twice if the head is tied */
     struct mat drows;              /* the sum of both tables' gradients; absent unless the rows are trained */
-    struct piece_embedding pieces; /* if they are */
+    struct piece_embedding pieces; /* computes the trained rows; else zeroed */
 
     struct arena memory;
 };
@@ -63,8 +64,9 @@ struct adapter_settings {
 };
 
 /* Creates an adapter whose LoRA factors are zero, for a loaded model, which must outlive it. `adapted` is
- * copied, and NULL means every projection. It takes `rows`, which may be zeroed, and adds to them any piece
- * tokens that the model uses. Only piece tokens' rows can be trained. */
+ * copied, and NULL means every projection. `rows` may be zeroed, and is freed even after a failure. The
+ * adapter gets those rows, and rows for any piece tokens that the model uses. Only piece tokens' rows can be
+ * trained. */
 struct adapter *adapter_create(const struct model *model, struct adapter_settings settings,
                                const bool *adapted, struct token_rows rows, struct error *err);
 void adapter_free(struct adapter *adapter);
@@ -86,9 +88,9 @@ static inline int adapted_vocab_size(const struct model *model, const struct ada
 /* The piece tokens' part of adapter->rows or adapter->drows. */
 struct mat adapter_piece_rows(const struct adapter *adapter, struct mat rows);
 
-/* Recomputes trained rows from the parameters. Call it whenever those have changed. Like the next function,
- * it does nothing unless the adapter trains rows. */
+/* Recomputes the trained rows from the parameters, so call this whenever the parameters have changed. This
+ * function and the next do nothing unless the adapter trains rows. */
 void adapter_update_rows(const struct adapter *adapter);
 
-/* Adds `drows` into the parameters' gradient, and zeroes it. */
+/* Turns `drows` into the features' gradient, adds that to the parameters' gradient, and zeroes `drows`. */
 void adapter_rows_backward(const struct adapter *adapter);

@@ -34,9 +34,14 @@ struct model *model_open(const char *name, const char *revision, struct error *e
 
 bool model_add_piece_tokens(struct model *model, struct error *err)
 {
-    if (!model->first_piece_token)
-        model->first_piece_token = MAX(0, piece_tokens_add(model->tokenizer, err));
-    return !err->failed || fail_in(err, "%s", model->source.name);
+    if (model->first_piece_token)
+        return true;
+    int old_size = tokenizer_size(model->tokenizer), first = piece_tokens_add(model->tokenizer, err);
+    if (first < 0)
+        return fail_in(err, "%s", model->source.name);
+    model->first_piece_token = first;
+    model->piece_tokens_are_new = first >= old_size;
+    return true;
 }
 
 bool model_prepare_for_template(struct model *model, const char *template, struct error *err)

@@ -15,7 +15,8 @@ struct model {
     struct model_source source;
     struct model_config config;
     struct tokenizer *tokenizer; /* NULL under INPUT_SQUARES */
-    int first_piece_token;       /* its id, once model_add_piece_tokens has run; else 0 */
+    int first_piece_token;       /* the first piece token's id, once model_add_piece_tokens has run; else 0 */
+    bool piece_tokens_are_new;   /* the tokenizer's file lacks the piece tokens */
     bool named_by_adapter;       /* an adapter's config chose this base model; the user did not */
 
     /* Set by model_load. */
@@ -42,7 +43,7 @@ void model_close(struct model *model);
  * adapter's, or a merged model's own. */
 bool model_add_piece_tokens(struct model *model, struct error *err);
 
-/* Does that if the template has {piece_tokens}. Call it before encoding with the template. */
+/* Adds the piece tokens if the template has {piece_tokens}. Call this before encoding with the template. */
 bool model_prepare_for_template(struct model *model, const char *template, struct error *err);
 
 /* Fails for a char or board model, since those take neither an adapter nor token records. */

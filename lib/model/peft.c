@@ -103,7 +103,7 @@ static bool fetch_prompt(struct hub_repo *repo, struct error *err)
     return false;
 }
 
-/* A damaged file has none here, and is reported when it is loaded. */
+/* Returns false for a damaged file, which is reported when the adapter is loaded. */
 static bool has_token_rows(const char *folder)
 {
     struct tensors file = {0};
@@ -116,7 +116,14 @@ static bool has_token_rows(const char *folder)
     return found;
 }
 
-/* The weights are fetched last, so that an unsupported adapter costs no large download. */
+/* An adapter with token rows may have its own tokenizer. One of lora-train's does not need that file. */
+static bool fetch_tokenizer(struct hub_repo *repo, struct error *err)
+{
+    return !has_token_rows(hub_folder(repo)) || file_exists_in(hub_folder(repo), CHESSPIPE_FILE) ||
+           hub_fetch_if_present(repo, "tokenizer.json", err);
+}
+
+/* The weights are fetched after the config, so that an unsupported adapter costs no large download. */
 static bool fetch(struct adapter_info *info, const char *name, const char *revision, struct error *err)
 {
     struct hub_repo *repo = hub_open(name, revision, CONFIG_FILE, err);
@@ -125,9 +132,7 @@ static bool fetch(struct adapter_info *info, const char *name, const char *revis
     info->commit = xstrdup(hub_commit(repo));
     bool ok = hub_fetch(repo, CONFIG_FILE, err) == HUB_FOUND && read_folder(info, hub_folder(repo), err) &&
               fetch_prompt(repo, err) && hub_fetch_optional(repo, ADAPTER_STATE, err) &&
-              hub_fetch(repo, ADAPTER_WEIGHTS, err) == HUB_FOUND &&
-              (!has_token_rows(info->folder) || file_exists_in(info->folder, CHESSPIPE_FILE) ||
-               hub_fetch_if_present(repo, "tokenizer.json", err));
+              hub_fetch(repo, ADAPTER_WEIGHTS, err) == HUB_FOUND && fetch_tokenizer(repo, err);
     hub_close(repo);
     return ok || fail_in(err, "%s", name);
 }
@@ -198,13 +203,13 @@ void adapter_info_emit(const struct adapter_info *info, const char *name, struct
     emit_close(facts, '}');
 }
 
-/* The only rows that lora-train trains are the piece tokens'. Any other adapter may bring a tokenizer of its
- * own. */
+/* Gives the model the adapter's tokens: the piece tokens, or the tokenizer that PEFT's user saved beside it.
+ */
 static bool add_adapter_tokens(struct model *model, const struct adapter_info *info, struct error *err)
 {
     if (!info->has_token_rows)
         return true;
-    if (info->tokenizer) {
+    if (adapter_has_piece_tokens(info)) {
         const struct token_ids *ids = &info->rows_config.trained[TABLE_EMBEDDING];
         return model_add_piece_tokens(model, err) &&
                ((ids->count == PIECE_TOKEN_COUNT && ids->ids[0] == model->first_piece_token) ||
@@ -298,17 +303,18 @@ bool adapter_rows_read(struct token_rows *rows, const struct adapter_info *info,
                                        info->folder, needed, available);
 }
 
+bool adapter_check_trainable(const struct adapter_info *info, const char *name, struct error *err)
+{
+    return !info->has_token_rows || adapter_has_piece_tokens(info) ||
+           fail(err,
+                "%s has modules_to_save or trainable_token_indices, which lora-train cannot go on training; "
+                "merge it with model-merge, and train on the result",
+                name);
+}
+
 struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_info *info,
                              struct adapter_settings settings, struct error *err)
 {
-    if (settings.trainable && info->has_token_rows && !info->tokenizer) {
-        error_set(
-            err,
-            "%s has modules_to_save or trainable_token_indices, which lora-train cannot go on training; "
-            "merge it with model-merge, and train on the result",
-            name);
-        return NULL;
-    }
     struct tensors file = {0};
     struct token_rows rows = {0};
     bool *adapted = xcalloc(model->config.layers * PROJECTIONS, sizeof *adapted);

@@ -3,12 +3,13 @@
  *   adapter_config.json         PEFT's config: the rank, alpha and base model
  *   adapter_model.safetensors   every A and B, and any token rows (model/token_rows.h), in F32, BF16 or F16
  *   tokenizer.json              optional, with tokenizer_config.json: the tokenizer with its added tokens
+ *   token_features.safetensors  optional: for resuming the piece tokens' training (model/piece_embedding.h)
  *   chesspipe.json              optional: the prompt template, and the ids of the base and its tokenizer
  *   state.json                  optional: lora-train's record of the run (train/checkpoint.h)
  *
  * Only plain LoRA on the blocks' linear layers is supported, with or without use_rslora. lora_dropout is
- * ignored. DoRA, trained biases, rank or alpha patterns, LoRA on the embedding or the
- * head, and initializations that change the base (PiSSA, LoftQ) are errors that name the feature. */
+ * ignored. DoRA, trained biases, rank or alpha patterns, LoRA on the embedding or the head, and
+ * initializations that change the base (PiSSA, LoftQ) are errors that name the feature. */
 #pragma once
 
 #include "model/adapter.h"
@@ -30,6 +31,12 @@ struct adapter_info {
     bool has_token_rows;
     struct sha256 sha256; /* of adapter_model.safetensors */
 };
+
+/* Only lora-train records a tokenizer's hash, and the only rows that it trains are the piece tokens'. */
+static inline bool adapter_has_piece_tokens(const struct adapter_info *info)
+{
+    return info->has_token_rows && info->tokenizer;
+}
 
 /* Reads an adapter's info. `name` is a folder, or OWNER/NAME[@REVISION] for an adapter to download from the
  * hub, whose files must be at the top of its repository. The caller frees the info even after a failure.
@@ -61,6 +68,10 @@ bool adapter_tensors_open(struct tensors *file, bool *adapted, const struct adap
  * then has a row. `base` is the model's open weights. Free the rows even after a failure. */
 bool adapter_rows_read(struct token_rows *rows, const struct adapter_info *info, const struct tensors *file,
                        const struct model *model, const struct tensors *base, struct error *err);
+
+/* Fails if the adapter has token rows that lora-train cannot train. Call it before loading one as trainable.
+ */
+bool adapter_check_trainable(const struct adapter_info *info, const char *name, struct error *err);
 
 /* Loads the adapter for a loaded model. The shape in `settings` is replaced by the adapter's own. */
 struct adapter *adapter_load(const struct model *model, const char *name, const struct adapter_info *info,

@@ -8,12 +8,12 @@
 #include "base/memory.h"
 #include "text/piece_features.h"
 
-/* A random feature vector has this share of the standard deviation of the base's rows. */
+/* The initial feature vectors' standard deviation, as a share of that of the base's rows. */
 static const float INITIAL_SCALE = 0.1f;
 
-/* S is the features' weights times this multiple of that deviation. The optimizer moves each element of F in
- * proportion to the learning rate, so this factor sets how fast the embeddings learn beside the LoRA factors.
- */
+/* S is the features' weights, times this factor, times the standard deviation of the base's rows. The
+ * optimizer moves each element of F in proportion to the learning rate, so this factor sets how fast the
+ * embeddings learn compared with the LoRA factors. */
 static const float LEARNING_SCALE = 15;
 
 enum { SAMPLED_ROWS = 2048 };

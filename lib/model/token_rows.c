@@ -38,14 +38,21 @@ static bool read_ids(struct token_ids *ids, struct json list, struct error *err)
 {
     if (json_type(list) != JSON_ARRAY)
         return fail(err, "trainable_token_indices is not a list of token ids");
+    bool *listed = xcalloc(MAX_VOCAB_SIZE, sizeof *listed);
     ids->count = 0;
-    for (struct json item = json_first(list); item.doc; item = json_next(item)) {
+    for (struct json item = json_first(list); item.doc && !err->failed; item = json_next(item)) {
         long id;
-        if (!json_long(item, &id) || id < 0 || id >= MAX_VOCAB_SIZE)
-            return fail(err, "trainable_token_indices holds something that is not a token id");
-        token_ids_add(ids, (int)id);
+        if (!json_long(item, &id) || id < 0 || id >= MAX_VOCAB_SIZE) {
+            error_set(err, "trainable_token_indices holds something that is not a token id");
+        } else if (listed[id]) {
+            error_set(err, "trainable_token_indices lists the token %ld twice", id);
+        } else {
+            listed[id] = true;
+            token_ids_add(ids, (int)id);
+        }
     }
-    return true;
+    free(listed);
+    return !err->failed;
 }
 
 bool token_rows_config_read(struct token_rows_config *c, struct json root, struct error *err)
@@ -118,6 +125,7 @@ void token_rows_free(struct token_rows *rows)
     *rows = (struct token_rows){0};
 }
 
+/* As token_rows_cover, but the caller decides whether the result's head is tied. */
 static bool cover(struct token_rows *rows, int first, int end, bool tied, const struct model_config *c,
                   const struct tensors *base, struct error *err)
 {
@@ -169,7 +177,10 @@ static bool find_table(struct stored_table *t, enum token_table table, const str
         t->whole = tensors_require(file, whole ? whole->name : n->whole,
                                    mat_over(NULL, F32, rows, c->hidden_size), err);
     }
-    if (!err->failed && (t->ids->count || tensors_find(file, n->trained)))
+    if (!err->failed && !t->ids->count && tensors_find(file, n->trained))
+        return fail(err, "%s: it has trained rows of %s, for which trainable_token_indices lists no tokens",
+                    file->files[0].path, n->module);
+    if (!err->failed && t->ids->count)
         t->trained =
             tensors_require(file, n->trained, mat_over(NULL, F32, t->ids->count, c->hidden_size), err);
     return !err->failed;

@@ -12,14 +12,14 @@
 #include "base/json.h"
 #include "model/model.h"
 
+enum token_table { TABLE_EMBEDDING, TABLE_HEAD, TOKEN_TABLES };
+
 /* What adapter_config.json says about the rows. The struct owns its lists. */
 struct token_rows_config {
-    struct token_ids trained[2]; /* trainable_token_indices, by enum token_table */
-    bool saved[2];               /* the table is in modules_to_save */
+    struct token_ids trained[TOKEN_TABLES]; /* trainable_token_indices */
+    bool saved[TOKEN_TABLES];               /* the table is in modules_to_save */
     bool ensure_weight_tying;
 };
-
-enum token_table { TABLE_EMBEDDING, TABLE_HEAD, TOKEN_TABLES };
 
 bool token_rows_config_read(struct token_rows_config *config, struct json root, struct error *err);
 void token_rows_config_free(struct token_rows_config *config);

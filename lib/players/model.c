@@ -6,7 +6,6 @@
 #include "base/options.h"
 #include "base/progress.h"
 #include "chess/notation.h"
-#include "chess/symmetry.h"
 #include "inference/inference.h"
 #include "model/peft.h"
 #include "player/queue.h"
@@ -172,19 +171,17 @@ static void reply_with_generated(struct model_player *self, const struct inferen
              self->batch.player.name, ir->max_new_tokens);
 }
 
-/* Under {piece_tokens} the answer is one token. A move's token gives the move in UCI. Any other is shown by
- * its id, since its text could pass for a move that the model did not choose. */
+/* Under {piece_tokens} the answer is one token, and the reply is its move in UCI. A token that stands for no
+ * move is shown by its id, since its text could pass for a move that the model did not choose. */
 static void reply_with_move_token(const struct model *model, int id, struct request *request)
 {
     struct reply *reply = &request->reply;
-    int number = id - model->first_piece_token;
+    struct move move;
     reply->output_tokens = 1;
-    if (number >= 0 && number < PIECE_TOKEN_COUNT && piece_tokens()[number].kind == TOKEN_MOVE) {
-        enum symmetry view = request->board.turn == BLACK ? FLIPPED : NO_SYMMETRY;
-        str_puts(&reply->text, uci_of(transform_move(piece_tokens()[number].move, view)).text);
-    } else {
+    if (piece_token_move(&request->board, id - model->first_piece_token, &move))
+        str_puts(&reply->text, uci_of(move).text);
+    else
         str_printf(&reply->text, "<|token%d|>", id);
-    }
 }
 
 /* Records each legal move's log-probability, with the text of the tokens that were scored. */
@@ -302,13 +299,13 @@ static void resolve_defaults(struct model_player *self, bool has_own_prompt)
         note("%s is an instruct model; --chat, or chat=true, applies its chat template", model->source.name);
 }
 
-/* Without an adapter, piece tokens that the model lacks need an empty one to hold their embeddings. */
+/* If the model lacks the piece tokens and has no adapter, an adapter without LoRA factors holds their rows.
+ */
 static bool load_adapter(struct model_player *self, enum dtype precision, struct error *err)
 {
     const struct model *model = self->model;
     const struct adapter_settings settings = {{.rank = 1}, precision, false, DEFAULT_SEED};
-    bool untrained = model->first_piece_token && !self->adapter_info.has_token_rows &&
-                     tokenizer_size(model->tokenizer) > model->config.vocab_size;
+    bool untrained = model->piece_tokens_are_new && !adapter_has_piece_tokens(&self->adapter_info);
     if (untrained)
         note("%s has not been trained on {piece_tokens}, so those tokens have random embeddings",
              self->settings.adapter ? self->settings.adapter : model->source.name);

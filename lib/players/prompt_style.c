@@ -21,8 +21,9 @@ bool prompt_style_resolve(struct prompt_style *style, const struct model_setting
     player->lenient = s->extraction == EXTRACTION_LENIENT;
     if (arena && s->selection == SELECTION_RETRY_WITH_LIST)
         return fail(err, "the arena's prompt never lists the legal moves; give context=fen");
-    return style->context != CONTEXT_FEN_PGN || !template_has(template, AS_WHITE) ||
-           fail(err, "the context fen-pgn cannot be shown under {as_white}; put {history} in the prompt");
+    return style->context != CONTEXT_FEN_PGN || !template_plays_white(template) ||
+           fail(err, "the context fen-pgn cannot be shown under {as_white} or {piece_tokens}; "
+                     "put {history} in the prompt");
 }
 
 void prompt_style_append_name(const struct model_settings *s, struct str *name)

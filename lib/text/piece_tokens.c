@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "chess/notation.h"
+#include "chess/symmetry.h"
 
 enum { BOARD_START, BOARD_END }; /* the first two tokens */
 
@@ -114,10 +115,25 @@ void piece_tokens_put(const struct board *board, struct str *out)
     str_puts(out, all[BOARD_END].name);
 }
 
-int piece_token_of_move(enum piece piece, struct move move)
+static enum symmetry movers_view(const struct board *board)
 {
+    return board->turn == BLACK ? FLIPPED : NO_SYMMETRY;
+}
+
+int piece_token_of_move(const struct board *board, struct move move)
+{
+    const struct move seen = transform_move(move, movers_view(board));
     piece_tokens();
-    return move_index[piece][move.from][move.to] + (move.promotion ? move.promotion - KNIGHT : 0);
+    return move_index[board->squares[move.from]][seen.from][seen.to] +
+           (move.promotion ? move.promotion - KNIGHT : 0);
+}
+
+bool piece_token_move(const struct board *board, int number, struct move *move)
+{
+    if (number < 0 || number >= PIECE_TOKEN_COUNT || piece_tokens()[number].kind != TOKEN_MOVE)
+        return false;
+    *move = transform_move(tokens[number].move, movers_view(board));
+    return board->squares[move->from] == tokens[number].piece || !is_legal(board, *move);
 }
 
 int piece_tokens_add(struct tokenizer *tokenizer, struct error *err)

@@ -38,8 +38,13 @@ const struct piece_token *piece_tokens(void);
 /* Appends the names of a position's tokens. White must be to move. */
 void piece_tokens_put(const struct board *board, struct str *out);
 
-/* Returns the number of the token for a legal move of the mover's `piece`, given as White's. */
-int piece_token_of_move(enum piece piece, struct move move);
+/* Returns the number of the token for a legal move. Either side may be to move. */
+int piece_token_of_move(const struct board *board, struct move move);
+
+/* The inverse: finds the move, legal or not, that a token stands for on this board. Returns false if `number`
+ * is not a move's token. It also returns false if the squares make a legal move but the token names the wrong
+ * piece, so that <|Qe2-e4|> never passes for a pawn's move. */
+bool piece_token_move(const struct board *board, int number, struct move *move);
 
 /* Adds the tokens to a tokenizer, unless it has them already, as a merged model's does. Returns the first
  * token's id, or -1 after setting err. */

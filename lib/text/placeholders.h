@@ -18,7 +18,7 @@ enum placeholder {
     PUT_HISTORY,      /* {history}: the last HISTORY_PLIES moves in UCI */
     PUT_LAST_MOVE,    /* {last_move} */
     PUT_PIECE_TOKENS, /* {piece_tokens}: see text/piece_tokens.h; it implies {as_white} */
-    AS_WHITE,         /* {as_white}: no text; see template_flips */
+    AS_WHITE,         /* {as_white}: no text; see template_plays_white */
     PLACEHOLDERS
 };
 

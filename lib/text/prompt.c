@@ -27,11 +27,10 @@ static bool refuse_brace(const char *brace, struct error *err)
 {
     size_t length = 1 + strcspn(brace + 1, "{}\n");
     if (*brace == '{' && brace[length] == '}' && length < 40)
-        return fail(
-            err,
-            "unknown placeholder %.*s}; there are {fen}, {board}, {pieces}, {piece_tokens}, {legal}, {history}, "
-            "{last_move} and {as_white}, and {{ and }} are braces",
-            (int)length, brace);
+        return fail(err,
+                    "unknown placeholder %.*s}; there are {fen}, {board}, {pieces}, {piece_tokens}, "
+                    "{legal}, {history}, {last_move} and {as_white}, and {{ and }} are braces",
+                    (int)length, brace);
     return fail(err, "a lone %c; write %c%c for a brace", *brace, *brace, *brace);
 }
 
@@ -130,10 +129,14 @@ bool template_has(const char *template, enum placeholder which)
     return false;
 }
 
+bool template_plays_white(const char *template)
+{
+    return template_has(template, AS_WHITE) || template_has(template, PUT_PIECE_TOKENS);
+}
+
 bool template_flips(const char *template, const struct board *board)
 {
-    return board->turn == BLACK &&
-           (template_has(template, AS_WHITE) || template_has(template, PUT_PIECE_TOKENS));
+    return board->turn == BLACK && template_plays_white(template);
 }
 
 void template_render(const char *template, const char *game_context, const struct prompt_input *input,
@@ -234,13 +237,12 @@ bool answer_encode(const struct prompt_encoder *encoder, const struct board *boa
 {
     struct str text = {0};
     int old_count = out->count;
-    enum piece piece = board->squares[move.from];
-    move = transform_move(move,
-                          after_template && template_flips(encoder->template, board) ? FLIPPED : NO_SYMMETRY);
     if (after_template && encoder->first_piece_token) {
-        token_ids_add(out, encoder->first_piece_token + piece_token_of_move(piece, move));
+        token_ids_add(out, encoder->first_piece_token + piece_token_of_move(board, move));
         return true;
     }
+    if (after_template && template_flips(encoder->template, board))
+        move = transform_move(move, FLIPPED);
     str_printf(&text, "%s%s", chat_format_of(encoder->template) ? "" : " ", uci_of(move).text);
     bool ok = tokenizer_encode(encoder->tokenizer, text.data, text.length, out, err) &&
               check_added_ids(out, old_count, &text, err);

@@ -13,7 +13,8 @@ enum { TEMPLATE_MAX_BYTES = 64 << 10 };
 extern const char default_template[];
 
 // clang-format off
-#define OPT_PROMPT(p) OPT_STRING("prompt", p, "FILE", "a prompt template's file, or a short one itself, such as {piece_tokens}")
+#define OPT_PROMPT(p) \
+    OPT_STRING("prompt", p, "FILE", "a prompt template's file, or a short one itself, such as {piece_tokens}")
 // clang-format on
 
 /* ---- Templates ---- */
@@ -32,9 +33,10 @@ bool template_check(const char *template, struct error *err);
 
 bool template_has(const char *template, enum placeholder which);
 
-/* Tells whether the template shows this position flipped. A template with {as_white} or {piece_tokens} flips
- * every position with Black to move, so that the model always plays White. The caller must flip the model's
- * move back. */
+/* A template with {as_white} or {piece_tokens} flips every position with Black to move, so that the model
+ * always plays White. The caller must flip the model's move back. template_flips tells whether one position
+ * is flipped. */
+bool template_plays_white(const char *template);
 bool template_flips(const char *template, const struct board *board);
 
 /* Appends the prompt's text. `game_context` goes before the template's own text, or in a chat format at the

@@ -27,7 +27,7 @@ struct added_token {
     struct str text;
     int id;
     bool normalized;    /* it is matched in stage 3, not in stage 1 */
-    bool in_plain_text; /* it came from tokenizer_add_token */
+    bool in_plain_text; /* it was passed to tokenizer_add_token */
 };
 
 struct tokenizer {

@@ -34,7 +34,8 @@ void tokenizer_close(struct tokenizer *tokenizer); /* accepts NULL */
 bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t length,
                       struct token_ids *out, struct error *err);
 
-/* Like tokenizer_encode, but does not recognize added tokens, so "<|im_end|>" is encoded as ordinary text. */
+/* Like tokenizer_encode, but does not recognize the file's added tokens, so "<|im_end|>" is encoded as
+ * ordinary text. */
 bool tokenizer_encode_plain(const struct tokenizer *tokenizer, const char *text, size_t length,
                             struct token_ids *out, struct error *err);
 
@@ -49,7 +50,7 @@ int tokenizer_bos_id(const struct tokenizer *tokenizer);
 int tokenizer_size(const struct tokenizer *tokenizer);
 
 /* Adds a token at the end of the vocabulary, unless it is there already. Returns its id, or -1 after setting
- * err. Unlike the file's added tokens, it is recognized by tokenizer_encode_plain too. */
+ * err. From then on, tokenizer_encode_plain recognizes the token too. */
 int tokenizer_add_token(struct tokenizer *tokenizer, const char *text, struct error *err);
 
 /* Writes FOLDER/tokenizer.json: the file that was opened, with the tokens that have been added since. */

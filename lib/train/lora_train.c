@@ -16,7 +16,7 @@ static bool choose_shape(const struct lora_settings *s, struct adapter_info *inf
                                      s->alpha ? s->alpha : DEFAULT_ALPHA, false};
         return true;
     }
-    return adapter_info_read(info, s->adapter, err) &&
+    return adapter_info_read(info, s->adapter, err) && adapter_check_trainable(info, s->adapter, err) &&
            (((!s->rank || s->rank == shape->rank) && (!s->alpha || s->alpha == shape->alpha)) ||
             fail(err, "%s has rank %d and alpha %g, which --rank and --alpha cannot change", s->adapter,
                  shape->rank, shape->alpha));
