@@ -33,6 +33,11 @@ weights() {
     parity "$bin" cuda
 }
 
+@test "piece tokens have PyTorch's scores and gradients on the GPU" {
+    use_emulator
+    piece_parity "$bin" cuda
+}
+
 @test "by default a merged model plays on a GPU as its adapter does" {
     "$bin/model-merge" --adapter "$BATS_FILE_TMPDIR/qwen3/adapter" --skip-check --out merged
     use_emulator

@@ -66,7 +66,7 @@ CASES
 .use_dora = true|use_dora
 .bias = "all"|a bias other than
 .rank_pattern = {q_proj: 2}|rank_pattern
-.modules_to_save = ["lm_head"]|modules_to_save
+.modules_to_save = ["norm"]|modules_to_save: 'norm' is not supported
 .init_lora_weights = "pissa"|init_lora_weights "pissa"
 .r = 4|is 3 x 30, where 4 x 30 is needed
 CASES

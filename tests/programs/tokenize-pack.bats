@@ -130,7 +130,7 @@ position() {
     refused '{fen}\n\xc9checs' 't.txt:2: not UTF-8'
     refused '\xff\xfe{\0f\0' 't.txt:1: not UTF-8'
     refused "{fen}$(printf %65532s x)" 'at most 64 KiB'
-    fails_with 1 "Move: {fen}: No such file" pack --prompt 'Move: {fen}' /dev/null
+    fails_with 1 "missing.txt: No such file" pack --prompt missing.txt /dev/null
 }
 
 @test "a bad record stops the run, or is counted with --skip-bad" {

@@ -1,7 +1,8 @@
 """usage: peft_check.py ADAPTER POSITIONS
 
 Checks a real model against PEFT, on every legal move of the positions: an adapter that lora-train made, in
-FP32 and BF16, and a random one that PEFT makes for the same base. It needs `tools/setup.sh bench`.
+FP32 and BF16, and a random one that PEFT makes for the same base. An adapter with piece tokens is checked
+in FP32 instead, under AutoPeftModelForCausalLM and after merging. The script needs `tools/setup.sh bench`.
 """
 
 import json
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import peft
 import torch
-from torch_chess import Reference
+from torch_chess import RecordReference, Reference
 
 BIN = Path(__file__).resolve().parents[2] / "bin"
 
@@ -37,10 +38,51 @@ def within(what, figure, limit):
     return figure <= limit
 
 
+def differences(played, reference):
+    """PyTorch's scores of the texts in gen-move's records, less gen-move's own."""
+    tables = map(reference.scores, played)
+    pairs = zip(played, tables, strict=True)
+    return torch.tensor(
+        [table[s["move"]] - s["logprob"] for record, table in pairs for s in record["scores"]]
+    )
+
+
+def check_added_tokens(adapter, positions):
+    played = records("gen-move", "--scores", "--precision", "fp32", "--adapter", adapter, positions)
+    packed = records(
+        "tokenize-pack", "--model", base_of(adapter), "--prompt", template_of(adapter), positions
+    )
+    results = []
+    with tempfile.TemporaryDirectory() as scratch:
+        merged = f"{scratch}/merged"
+        records("model-merge", "--adapter", adapter, "--out", merged, "--dtype", "fp32", "--skip-check")
+        for what, folder in ("our adapter in PEFT", adapter), ("the merged model in transformers", merged):
+            reference = RecordReference(folder)
+            for record, tokens in zip(played, packed, strict=True):
+                texts, best = {s["move"]: s["answer"] for s in record["scores"]}, tokens["answers"][0]
+                assert (
+                    reference.ids(record["prompt"] + texts[best["move"]])
+                    == tokens["prompt_ids"] + best["ids"]
+                )
+            results.append(
+                within(f"{what}, largest difference", differences(played, reference).abs().max(), 1e-3)
+            )
+    return all(results)
+
+
+def base_of(adapter):
+    return json.loads(Path(adapter, "adapter_config.json").read_text())["base_model_name_or_path"]
+
+
+def template_of(adapter):
+    return json.loads(Path(adapter, "chesspipe.json").read_text())["template"]
+
+
 def main(adapter, positions):
-    base = json.loads(Path(adapter, "adapter_config.json").read_text())["base_model_name_or_path"]
+    if Path(adapter, "tokenizer.json").exists():
+        sys.exit(not check_added_tokens(adapter, positions))
+    base, template = base_of(adapter), template_of(adapter)
     folder = records("model-get", base)[0]["folder"]
-    template = json.loads(Path(adapter, "chesspipe.json").read_text())["template"]
     exact = their_scores(positions, Reference(folder, template, adapter))
     plain = our_scores(positions, "fp32", "--model", base)
     print(

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import chess
 import torch
-from peft import PeftModel
+from peft import AutoPeftModelForCausalLM, PeftModel
 from tokenizers import Tokenizer
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 
 class Reference:
@@ -60,3 +60,35 @@ class Reference:
 
     def trainable(self):
         return {n.replace(".default", ""): p for n, p in self.model.named_parameters() if p.requires_grad}
+
+
+class RecordReference:
+    """Loads an adapter's or a model's folder as a user would, and scores the texts of gen-move --scores."""
+
+    def __init__(self, folder, dtype=torch.float32):
+        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        if Path(folder, "adapter_config.json").exists():
+            self.model = AutoPeftModelForCausalLM.from_pretrained(folder, dtype=dtype, is_trainable=True)
+        else:
+            self.model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
+
+    def ids(self, text):
+        """A chat's prompt already spells any start token."""
+        return self.tokenizer.encode(
+            text, add_special_tokens=not text.startswith(self.tokenizer.bos_token or "\0")
+        )
+
+    def logprobs(self, record):
+        """Of each move. Answers that differ only in their last token share one pass."""
+        start, passes, result = len(self.ids(record["prompt"])), {}, {}
+        for score in record["scores"]:
+            ids = tuple(self.ids(record["prompt"] + score["answer"]))
+            if ids[:-1] not in passes:
+                logits = self.model(torch.tensor([ids[:-1]])).logits[0, start - 1 :]
+                passes[ids[:-1]] = logits.float().log_softmax(-1)
+            result[score["move"]] = passes[ids[:-1]][range(len(ids) - start), list(ids[start:])].sum()
+        return result
+
+    @torch.no_grad()
+    def scores(self, record):
+        return {move: logprob.item() for move, logprob in self.logprobs(record).items()}

@@ -55,6 +55,11 @@ parity() {
     python3 "$root/tests/support/parity.py" "$1" "$2" "$BATS_FILE_TMPDIR" "${@:3}"
 }
 
+# piece_parity BIN DEVICE CHECK...
+piece_parity() {
+    python3 "$root/tests/support/piece_parity.py" "$1" "$2" "$BATS_FILE_TMPDIR" "${@:3}"
+}
+
 # scratch_parity BIN DEVICE MODELS CHECK...
 scratch_parity() {
     python3 "$root/tests/support/scratch_parity.py" "$@"

@@ -5,6 +5,7 @@ MODELS is the folder of tiny_model.py's models, which are created if missing. Th
 and qwen3. The script writes a record for each figure, and fails if a figure exceeds its limit.
 """
 
+import functools
 import json
 import math
 import re
@@ -28,7 +29,10 @@ class Model:
         self.programs, self.device, self.folder, self.scratch = programs, device, folder, scratch
         self.start = folder / "adapter"
         self.player = ["--adapter", self.start]
-        self.want = json.loads((self.fixtures / f"{folder.name}.json").read_text())
+
+    @functools.cached_property
+    def want(self):
+        return json.loads((self.fixtures / f"{self.folder.name}.json").read_text())
 
     def run(self, program, *arguments, given=None):
         done = subprocess.run(
@@ -45,12 +49,14 @@ class Model:
     def play(self, precision, *options):
         return self.records("gen-move", "--precision", precision, *options, *self.input)
 
+    def pack(self, objective):
+        return self.run("tokenize-pack", "--model", self.folder, "--objective", objective, *self.input)
+
     def train(self, precision, objective, *options):
         """Trains from the adapter whose B is not zero. Returns the run's folder and its step records."""
-        tokens = self.run("tokenize-pack", "--model", self.folder, "--objective", objective, *self.input)
         run = tempfile.mkdtemp(dir=self.scratch)
         options = [*self.player, "--out", run, "--precision", precision, *options]
-        return run, self.records("lora-train", *options, given=tokens)
+        return run, self.records("lora-train", *options, given=self.pack(objective))
 
     def tensors(self, prefix):
         return tensor_files.load(self.fixtures / f"{self.folder.name}.safetensors", prefix)

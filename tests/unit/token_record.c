@@ -72,7 +72,7 @@ static void a_bad_record_is_refused_with_its_cause(void)
         {"'answers':[]", "answers is not a list"},
         {"'answers':[{'move':'e2e4'}]", "answer 1: ids"},
         {"'answers':[" ANSWER("Nf3", "1") "]", "not in UCI"},
-        {"'answers':[" ANSWER("e2e4", "'1'") "]", "not a whole number"},
+        {"'answers':[" ANSWER("e2e4", "'1'") "]", "score_cp is not a number"},
         {"'answers':[" ANSWER("e2e4", "1") "," ANSWER("d2d4", "null") "]", "needs a score_cp"},
         {"'answers':[" ANSWER("e2e4", "1") "," ANSWER("d2d4", "2") "]", "answer 2: d2d4 scores more"},
         {"'answers':[" ANSWER("e2e4", "1") "," ANSWER("e2e4", "1") "]", "twice"},
