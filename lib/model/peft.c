@@ -11,9 +11,7 @@
 #include "text/piece_tokens.h"
 #include "text/prompt.h"
 
-#define CONFIG_FILE "adapter_config.json"
 #define WEIGHTS_FILE "%s/" ADAPTER_WEIGHTS
-#define CHESSPIPE_FILE "chesspipe.json"
 
 /* Returns NULL unless the value is a nonempty string. */
 static char *copy_string(struct json value)
@@ -81,13 +79,13 @@ static bool read_chesspipe_file(void *context, struct json root, struct error *e
 
 static bool read_folder(struct adapter_info *info, const char *folder, struct error *err)
 {
-    char *config = xformat("%s/" CONFIG_FILE, folder), *final = xformat("%s/final", folder);
+    char *config = xformat("%s/" ADAPTER_CONFIG, folder), *final = xformat("%s/final", folder);
     bool is_run = !file_exists(config) && folder_exists(final);
     free(config);
     free(final);
     info->folder = xstrdup(folder);
     return is_run ? fail(err, "%s is a run, not an adapter; did you mean %s/final?", folder, folder)
-                  : json_read_file(info->folder, CONFIG_FILE, read_config, info, err);
+                  : json_read_file(info->folder, ADAPTER_CONFIG, read_config, info, err);
 }
 
 /* Fetches chesspipe.json, if the adapter has one. PEFT does not download this file, and without it the
@@ -95,7 +93,7 @@ static bool read_folder(struct adapter_info *info, const char *folder, struct er
  * exists and the hub cannot be asked. */
 static bool fetch_prompt(struct hub_repo *repo, struct error *err)
 {
-    if (hub_fetch_if_present(repo, CHESSPIPE_FILE, err))
+    if (hub_fetch_if_present(repo, ADAPTER_CHESSPIPE, err))
         return true;
     error_append(err,
                  ". That file would hold its prompt: run this once online, or give the folder %s instead",
@@ -119,18 +117,18 @@ static bool has_token_rows(const char *folder)
 /* An adapter with token rows may have its own tokenizer. One of lora-train's does not need that file. */
 static bool fetch_tokenizer(struct hub_repo *repo, struct error *err)
 {
-    return !has_token_rows(hub_folder(repo)) || file_exists_in(hub_folder(repo), CHESSPIPE_FILE) ||
+    return !has_token_rows(hub_folder(repo)) || file_exists_in(hub_folder(repo), ADAPTER_CHESSPIPE) ||
            hub_fetch_if_present(repo, "tokenizer.json", err);
 }
 
 /* The weights are fetched after the config, so that an unsupported adapter costs no large download. */
 static bool fetch(struct adapter_info *info, const char *name, const char *revision, struct error *err)
 {
-    struct hub_repo *repo = hub_open(name, revision, CONFIG_FILE, err);
+    struct hub_repo *repo = hub_open(name, revision, ADAPTER_CONFIG, err);
     if (!repo)
         return fail_in(err, "%s is not a folder, and could not be fetched", name);
     info->commit = xstrdup(hub_commit(repo));
-    bool ok = hub_fetch(repo, CONFIG_FILE, err) == HUB_FOUND && read_folder(info, hub_folder(repo), err) &&
+    bool ok = hub_fetch(repo, ADAPTER_CONFIG, err) == HUB_FOUND && read_folder(info, hub_folder(repo), err) &&
               fetch_prompt(repo, err) && hub_fetch_optional(repo, ADAPTER_STATE, err) &&
               hub_fetch(repo, ADAPTER_WEIGHTS, err) == HUB_FOUND && fetch_tokenizer(repo, err);
     hub_close(repo);
@@ -143,14 +141,14 @@ static bool fetch(struct adapter_info *info, const char *name, const char *revis
  * typo or an unfinished run, so it must not download whatever a hub user called `run` has published. */
 static bool locate(struct adapter_info *info, const char *name, struct error *err)
 {
-    static const char *const files[] = {CONFIG_FILE,     CHESSPIPE_FILE,   ADAPTER_STATE,
-                                        ADAPTER_WEIGHTS, "tokenizer.json", NULL};
-    if (file_exists_in(name, "config.json") && !file_exists_in(name, CONFIG_FILE))
-        return fail(err, "%s has no " CONFIG_FILE ": it is a whole model, not an adapter", name);
+    static const char *const files[] = {ADAPTER_CONFIG,  ADAPTER_CHESSPIPE, ADAPTER_STATE,
+                                        ADAPTER_WEIGHTS, "tokenizer.json",  NULL};
+    if (file_exists_in(name, "config.json") && !file_exists_in(name, ADAPTER_CONFIG))
+        return fail(err, "%s has no " ADAPTER_CONFIG ": it is a whole model, not an adapter", name);
     if (folder_exists(name))
         return untrusted_files_check(name, files, err) && read_folder(info, name, err);
     if (file_exists(name))
-        return fail(err, "%s is a file; an adapter is the folder that holds " CONFIG_FILE, name);
+        return fail(err, "%s is a file; an adapter is the folder that holds " ADAPTER_CONFIG, name);
     char *revision = xstrdup(name), *repo = strsep(&revision, "@");
     char *owner = xformat("%.*s", (int)strcspn(repo, "/"), repo);
     if (!is_hub_name(repo) || !strchr(repo, '/'))
@@ -170,8 +168,8 @@ bool adapter_info_read(struct adapter_info *info, const char *name, struct error
     if (!locate(info, name, err))
         return false;
     char *weights = xformat(WEIGHTS_FILE, info->folder);
-    bool ok = (!file_exists_in(info->folder, CHESSPIPE_FILE) ||
-               json_read_file(info->folder, CHESSPIPE_FILE, read_chesspipe_file, info, err)) &&
+    bool ok = (!file_exists_in(info->folder, ADAPTER_CHESSPIPE) ||
+               json_read_file(info->folder, ADAPTER_CHESSPIPE, read_chesspipe_file, info, err)) &&
               sha256_of_file(weights, &info->sha256, err);
     info->has_token_rows = ok && has_token_rows(info->folder);
     free(weights);
@@ -338,114 +336,4 @@ struct adapter *adapter_load(const struct model *model, const char *name, const 
     free(adapted);
     tensors_close(&file);
     return adapter;
-}
-
-/* A projection that is adapted in every layer gets its short name, such as "q_proj". Any other is listed by
- * its full name, once for each layer that adapts it. */
-static void emit_target_modules(const struct adapter *adapter, struct str *out)
-{
-    const struct model_config *c = &adapter->model->config;
-    emit_open(out, "target_modules", '[');
-    for (enum projection p = 0; p < PROJECTIONS; p++) {
-        const char *name = projection_slice(c, p).name;
-        bool everywhere = true;
-        for (int layer = 0; layer < c->layers; layer++)
-            everywhere &= adapter->adapted[layer * PROJECTIONS + p];
-        if (everywhere)
-            emit_string(out, NULL, strchr(name, '.') + 1);
-        for (int layer = 0; layer < c->layers && !everywhere; layer++) {
-            char *module = xformat("model.layers.%d.%s", layer, name);
-            if (adapter->adapted[layer * PROJECTIONS + p])
-                emit_string(out, NULL, module);
-            free(module);
-        }
-    }
-    emit_close(out, ']');
-}
-
-static bool has_tied_rows(const struct adapter *adapter)
-{
-    return adapter->rows[TABLE_HEAD].data == adapter->rows[TABLE_EMBEDDING].data;
-}
-
-static void emit_config(const struct adapter *adapter, struct str *out)
-{
-    const struct model_source *source = &adapter->model->source;
-    char *absolute = source->commit ? NULL : realpath(source->folder, NULL);
-    emit_string(out, "peft_type", "LORA");
-    emit_string(out, "task_type", "CAUSAL_LM");
-    emit_string(out, "base_model_name_or_path", absolute ? absolute : source->name);
-    emit_string(out, "revision", source->commit);
-    emit_long(out, "r", adapter->shape.rank);
-    emit_double(out, "lora_alpha", adapter->shape.alpha);
-    emit_bool(out, "use_rslora", adapter->shape.use_rslora);
-    emit_long(out, "lora_dropout", 0);
-    emit_string(out, "bias", "none");
-    emit_target_modules(adapter, out);
-    if (adapter->drows.data)
-        token_rows_emit_config(adapter->model->first_piece_token, PIECE_TOKEN_COUNT, has_tied_rows(adapter),
-                               out);
-    free(absolute);
-}
-
-/* Closes the JSON object in `text` and writes it, unless an error is already set. Frees `path` and `text`. */
-static bool write_object(char *path, struct str *text, struct error *err)
-{
-    str_puts(text, "}\n");
-    bool ok = !err->failed && file_write(path, text->data, text->length, err);
-    str_free(text);
-    free(path);
-    return ok;
-}
-
-/* The trained features are folded into plain rows for PEFT, and also saved apart for resuming. */
-static bool save_weights(const struct adapter *a, const char *folder, struct error *err)
-{
-    const struct parameters *set = &a->parameters;
-    struct named_mat *list = xcalloc(set->count + TOKEN_TABLES, sizeof *list);
-    char *path = xformat(WEIGHTS_FILE, folder), *features_path = xformat("%s/" PIECE_FEATURES_FILE, folder);
-    int count = a->lora_parameters;
-    for (int i = 0; i < set->count; i++)
-        list[i] = parameter_as_saved(set->value, &set->list[i]);
-    bool ok = !a->drows.data || tensors_save(features_path, set->be, &list[count], 1, err);
-    adapter_update_rows(a);
-    for (int table = 0; a->drows.data && table < (has_tied_rows(a) ? 1 : TOKEN_TABLES); table++)
-        list[count++] =
-            (struct named_mat){trained_rows_tensor_name(table), adapter_piece_rows(a, a->rows[table]), false};
-    ok = ok && tensors_save(path, set->be, list, count, err);
-    free(features_path);
-    free(path);
-    free(list);
-    return ok;
-}
-
-/* AutoPeftModelForCausalLM grows the embedding to the size of the tokenizer that it finds beside the adapter.
- */
-static bool save_tokenizer(const struct model *model, const char *folder, struct error *err)
-{
-    struct str config = {0}, eos = {0};
-    tokenizer_decode(model->tokenizer, model->source.eos_ids[0], &eos);
-    emit_open(&config, NULL, '{');
-    emit_string(&config, "tokenizer_class", "PreTrainedTokenizerFast");
-    emit_string(&config, "eos_token", eos.length ? eos.data : NULL);
-    str_free(&eos);
-    return write_object(xformat("%s/tokenizer_config.json", folder), &config, err) &&
-           tokenizer_save(model->tokenizer, folder, err);
-}
-
-bool adapter_save(const struct adapter *adapter, const char *template, const char *folder, struct error *err)
-{
-    struct str config = {0}, extra = {0};
-    emit_open(&config, NULL, '{');
-    emit_config(adapter, &config);
-    emit_open(&extra, NULL, '{');
-    emit_long(&extra, "adapter_version", ADAPTER_VERSION);
-    emit_string(&extra, "model_id", adapter->model->id.hex);
-    emit_string(&extra, "tokenizer", tokenizer_hash(adapter->model->tokenizer));
-    emit_string(&extra, "template", template);
-
-    if (save_weights(adapter, folder, err) && adapter->drows.data)
-        save_tokenizer(adapter->model, folder, err);
-    write_object(xformat("%s/" CONFIG_FILE, folder), &config, err);
-    return write_object(xformat("%s/" CHESSPIPE_FILE, folder), &extra, err);
 }

@@ -16,6 +16,8 @@
 #include "tensor/safetensors.h"
 
 enum { ADAPTER_VERSION = 1 }; /* of chesspipe.json */
+#define ADAPTER_CONFIG "adapter_config.json"
+#define ADAPTER_CHESSPIPE "chesspipe.json"
 #define ADAPTER_WEIGHTS "adapter_model.safetensors"
 #define ADAPTER_STATE "state.json"
 
