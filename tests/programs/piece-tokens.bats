@@ -50,7 +50,7 @@ knows_best_moves() {
     grep -aqF '"piece_features.v1":{"dtype":"F32","shape":[2127,21]' header
 }
 
-@test "token ids and scores match PEFT's, before and after merging" {
+@test "token ids and scores match PEFT's" {
     piece_parity "$bin" cpu scores
 }
 

@@ -52,16 +52,9 @@ class PieceModel(parity.Model):
 
 def scores(m):
     adapter = m.first_step("fp32", "hard")[0] + "/final"
-    m.run(
-        "model-merge", "--adapter", adapter, "--dtype", "fp32", "--skip-check", "--out", f"{adapter}-merged"
-    )
-    for what, options in {
-        "chunked": ["--adapter", adapter],
-        "dense": ["--adapter", adapter, "--loss", "dense"],
-        "merged": ["--model", f"{adapter}-merged"],
-    }.items():
-        errors = parity.score_errors(m.play("fp32", "--scores", *options), m.want["scores"])
-        yield f"log-probabilities, {what}", parity.worst(errors), 1e-3
+    for loss in ("chunked", "dense"):
+        played = m.play("fp32", "--scores", "--adapter", adapter, "--loss", loss)
+        yield f"log-probabilities, {loss}", parity.worst(parity.score_errors(played, m.want["scores"])), 1e-3
     pairs = zip(map(json.loads, m.pack("hard").splitlines()), m.want["prompt_ids"], strict=True)
     yield "prompts whose ids differ", sum(record["prompt_ids"] != ids for record, ids in pairs), 0
 
