@@ -129,27 +129,23 @@ void token_rows_free(struct token_rows *rows)
 static bool cover(struct token_rows *rows, int first, int end, bool tied, const struct model_config *c,
                   const struct tensors *base, struct error *err)
 {
-    if (rows->count) {
-        first = MIN(first, rows->first);
-        end = MAX(end, rows->first + rows->count);
+    struct token_rows old = *rows;
+    if (old.count) {
+        first = MIN(first, old.first);
+        end = MAX(end, old.first + old.count);
     }
     first = MIN(first, c->vocab_size);
-    struct token_rows wider = {.first = first, .count = MAX(end, c->vocab_size) - first};
+    *rows = (struct token_rows){.first = first, .count = MAX(end, c->vocab_size) - first};
     size_t width = c->hidden_size;
-    for (int table = 0; table < TOKEN_TABLES && !err->failed; table++) {
-        if (table == TABLE_HEAD && tied) {
-            wider.values[TABLE_HEAD] = wider.values[TABLE_EMBEDDING];
-            break;
-        }
-        float *values = wider.values[table] = xcalloc(wider.count * width, sizeof *values);
+    for (int table = 0; table < (tied ? 1 : TOKEN_TABLES) && !err->failed; table++) {
+        float *values = xcalloc(rows->count * width, sizeof *values);
+        rows->values[TABLE_HEAD] = rows->values[table] = values;
         const struct tensor *stored = base_token_table(table, c, base, err);
-        if (stored && tensors_read_rows(base, stored, first, c->vocab_size - first, values, err) &&
-            rows->count)
-            memcpy(values + (rows->first - first) * width, rows->values[table],
-                   rows->count * width * sizeof *values);
+        if (stored && tensors_read_rows(base, stored, first, c->vocab_size - first, values, err) && old.count)
+            memcpy(values + (old.first - first) * width, old.values[table],
+                   old.count * width * sizeof *values);
     }
-    token_rows_free(rows);
-    *rows = wider;
+    token_rows_free(&old);
     return !err->failed;
 }
 
