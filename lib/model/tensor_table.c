@@ -11,7 +11,7 @@ static const struct naming {
     const char *fused[LINEARS]; /* if the file stores each linear as one transposed tensor */
 } namings[] = {
     [NAMES_LLAMA] = {"model.embed_tokens.weight", NULL, "model.norm.weight", "model.layers",
-                     "input_layernorm", "post_attention_layernorm"},
+                     "input_layernorm", "post_attention_layernorm", .fused = {NULL}},
     [NAMES_GPT2] = {"transformer.wte.weight", "transformer.wpe.weight", "transformer.ln_f.weight",
                     "transformer.h", "ln_1", "ln_2",
                     .fused = {"attn.c_attn", "attn.c_proj", "mlp.c_fc", "mlp.c_proj"}},

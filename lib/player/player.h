@@ -24,8 +24,8 @@ enum cut { CUT_NONE, CUT_AT_LIMIT, CUT_BY_FILTER };
 
 struct move_score {
     struct move move;
-    double logprob; /* summed over the tokens of the answer that plays the move */
     int answer_end; /* where the text of that answer ends in the reply's `answers` */
+    double logprob; /* summed over the tokens of the answer that plays the move */
 };
 
 struct reply {

@@ -123,7 +123,7 @@ static void a_models_reply_becomes_fields(void)
         .reply = {.latency_ms = 1.5, .prompt_tokens = 7, .output_tokens = 0, .score_count = 1}};
     str_puts(&request.reply.text, " E2E5 \"\xff");
     str_puts(&request.reply.prompt, "Move:");
-    request.reply.scores[0] = (struct move_score){{SQUARE(4, 1), SQUARE(4, 3), NO_PIECE}, -2.25, 4};
+    request.reply.scores[0] = (struct move_score){{SQUARE(4, 1), SQUARE(4, 3), NO_PIECE}, 4, -2.25};
     str_puts(&request.reply.answers, "e2e4");
     struct str out = {0};
     player_identity_emit(&player, &out);
