@@ -56,9 +56,9 @@ held_out() { cat "$run/frozen.jsonl" && config=/dev/null read_puzzles "${test_fi
 
 not_held_out() { "$bin/leak-filter" --ignore-splits --against "$run/held_out.jsonl"; }
 
-# by_game holds out a tenth of the games, so the sample is a ninth larger than people's share of the plan.
+# by_game holds out a tenth of the games, so four fifths of the plan take a sample of eight ninths.
 human() {
-    sample --count $(($(planned positions) * 4 / 5 * 10 / 9 + 1)) --manifest "$run/sample.json" | by_game | only train |
+    sample --count $(($(planned positions) * 8 / 9 + 1)) --manifest "$run/sample.json" | by_game | only train |
         not_held_out
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: [MODEL=NAME] [PGN=FILE] [CONFIG=FILE] [RUN=DIR] demo.sh
+# usage: [MODEL=NAME] [PGN=FILE] [TEACHER=MODEL] [CONFIG=FILE] [RUN=DIR] demo.sh
 # Run a whole experiment in about five minutes, with a small model and the included games.
 source "$(dirname "$0")/lib/common.sh"
 root=${bin%/bin} run=${RUN:-runs/demo}

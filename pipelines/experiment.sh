@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: [TEACHER=MODEL] experiment.sh CONFIG MODEL GAMES RUN_DIR
+# usage: experiment.sh CONFIG MODEL GAMES RUN_DIR
 # Sample, label, train, then score the model on the test split before and after. A rerun resumes.
 source "$(dirname "$0")/lib/common.sh"
 config=${1:?config} model=${2:?model} games=${3:?games} run=${4:?run directory}
