@@ -25,6 +25,12 @@ struct teacher_settings teacher_defaults(void)
     return (struct teacher_settings){.nodes = STOCKFISH_NODES, .multipv = 3, .jobs = processor_count()};
 }
 
+void teacher_settle_limits(struct teacher_settings *settings, const struct command *command)
+{
+    if (settings->depth && command_source(command, "nodes") == FROM_DEFAULT)
+        settings->nodes = 0;
+}
+
 static void emit_identity(const struct teacher *teacher, struct str *out)
 {
     pool_emit_identity(teacher->pool, &teacher->limits, out);
@@ -39,6 +45,8 @@ static bool start_pool_and_cache(struct teacher *teacher, struct error *err)
     if ((settings->multipv > 1 || pool_option(teacher->pool, "MultiPV")) &&
         !pool_set_number(teacher->pool, "MultiPV", settings->multipv, err))
         return false;
+    if (settings->hash_mb && !pool_set_number(teacher->pool, "Hash", settings->hash_mb, err))
+        return false;
     teacher->id = pool_fingerprint(teacher->pool, &teacher->limits, LABEL_RULE);
     emit_open(&teacher->identity, NULL, '{');
     emit_identity(teacher, &teacher->identity);
@@ -50,7 +58,7 @@ struct teacher *teacher_open(const struct teacher_settings *settings, struct err
 {
     struct teacher *teacher = xcalloc(1, sizeof *teacher);
     teacher->settings = *settings;
-    teacher->limits.nodes = settings->nodes;
+    teacher->limits = (struct search_request){.nodes = settings->nodes, .depth = settings->depth};
     if (start_pool_and_cache(teacher, err))
         return teacher;
     teacher_close(teacher);
@@ -146,7 +154,8 @@ static bool read_pvs(const struct pv_set *found, const struct board *board, cons
 static enum search_status run_search(struct teacher *teacher, int worker, struct cache_key key,
                                      const struct board *board, struct scored_moves *moves, struct error *err)
 {
-    struct search_request search = {key.fen, teacher->limits.nodes, .only_move = *key.move ? key.move : NULL};
+    struct search_request search = teacher->limits;
+    search.fen = key.fen, search.only_move = *key.move ? key.move : NULL;
     struct search_result result;
     enum search_status status = pool_search(teacher->pool, worker, &search, &result, err);
     bool no_iteration_finished = status == SEARCH_OK && !result.found.count &&

@@ -1,8 +1,8 @@
 /* The teacher: the engine whose best moves and scores label positions for training.
  *
- * A label depends only on the FEN, the engine, `nodes` and `multipv`. The worker, the cache and earlier
- * searches never affect it. The label is the last iteration that finished within the node limit (see
- * engine/info.h), or a search to depth 1 if none finished. */
+ * A label depends only on the FEN, the engine, the limits, `multipv` and the hash size. The worker, the cache
+ * and earlier searches never affect it. The label is the last iteration that finished within the node limit
+ * (see engine/info.h), or a search to depth 1 if none finished. */
 #pragma once
 
 #include "chess/position.h"
@@ -10,7 +10,8 @@
 
 struct teacher_settings {
     struct stockfish_settings stockfish;
-    long nodes, multipv, jobs;
+    long nodes, depth; /* the limits of a search; 0 for none */
+    long multipv, hash_mb, jobs;
     const char *cache; /* the path of the SQLite cache; NULL for none */
 };
 
@@ -18,12 +19,17 @@ struct teacher_settings teacher_defaults(void);
 
 // clang-format off
 #define OPT_TEACHER(s) \
-    OPT_LONG("nodes", &(s)->nodes, 1, OPTION_HUGE, "node limit of each search"), \
+    OPT_LONG("nodes", &(s)->nodes, 1, OPTION_HUGE, "node limit of each search; with --depth, only if given"), \
+    OPT_LONG("depth", &(s)->depth, 1, 250, "depth limit of each search"), \
+    OPT_LONG("hash", &(s)->hash_mb, 1, 1 << 20, "MB of hash per engine (default: 64); 1 is faster for short searches"), \
     OPT_LONG("multipv", &(s)->multipv, 1, MAX_MOVES, "how many best moves to find"), \
     OPT_JOBS(&(s)->jobs, "engines to run at once"), \
     OPT_OUTPUT("cache", &(s)->cache, "cache searches in this SQLite file, which processes may share"), \
     OPT_STOCKFISH(&(s)->stockfish)
 // clang-format on
+
+/* Removes the default node limit if a depth was asked for, since that limit would cut a deep search short. */
+void teacher_settle_limits(struct teacher_settings *settings, const struct command *command);
 
 struct teacher;
 
