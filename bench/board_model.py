@@ -7,11 +7,13 @@ from typing import Any
 
 import chess
 import torch
+from board_planes import planes
 from safetensors.torch import load_file
 from torch.nn import functional
 
 OWN_CASTLING_ROOK, THEIR_CASTLING_ROOK, EN_PASSANT_SQUARE = 13, 14, 15
 BIAS_SCALE = 10
+EDGES = torch.linspace(-1.1, 1.1, 65)  # of the value's bins
 
 
 def square_tokens(board: chess.Board) -> list[int]:
@@ -36,10 +38,29 @@ def move_token(board: chess.Board, move: chess.Move) -> int:
     return int(4096 + 9 * (start % 8) + 3 * (end % 8 - start % 8 + 1) + move.promotion - chess.KNIGHT)
 
 
-def encode(records: list[Any]) -> tuple[torch.Tensor, torch.Tensor]:
-    """The boards (B, 64), and their solutions (B)."""
-    pairs = [(chess.Board(r["fen"]), chess.Move.from_uci(r["solution"])) for r in records]
-    return torch.tensor([square_tokens(b) for b, _ in pairs]), torch.tensor([move_token(*p) for p in pairs])
+def value_of_score(score_cp: float) -> float:
+    size = abs(score_cp)
+    c = math.copysign(3000 - 100 * min(100000 - size, 14) if size > 50000 else min(size, 1500), score_cp)
+    return 0.8 * math.tanh(0.00184 * c) + 0.2 * c / 3000
+
+
+def value_targets(scores_cp: list[float]) -> torch.Tensor:
+    """HL-Gauss: (B, 64). The first and last bins take the tails."""
+    values = torch.tensor([value_of_score(score) for score in scores_cp])[:, None]
+    below = torch.distributions.Normal(values, 0.75 * (EDGES[1] - EDGES[0])).cdf(EDGES[1:-1])
+    return functional.pad(functional.pad(below, (1, 0)), (0, 1), value=1).diff()
+
+
+def mean_value(logits: torch.Tensor) -> torch.Tensor:
+    return logits.softmax(-1) @ ((EDGES[1:] + EDGES[:-1]) / 2).clamp(-1, 1)
+
+
+def encode(records: list[Any]) -> list[torch.Tensor]:
+    """The tokens (B, 64), planes (B, 64, 48), best moves (B) and value targets (B, 64) of labelled records."""
+    boards, best = [chess.Board(r["fen"]) for r in records], [r["teacher_moves"][0] for r in records]
+    moves = [move_token(b, chess.Move.from_uci(m["move"])) for b, m in zip(boards, best, strict=True)]
+    inputs = [torch.tensor([part(board) for board in boards]) for part in (square_tokens, planes)]
+    return [*inputs, torch.tensor(moves), value_targets([m["score_cp"] for m in best])]
 
 
 class BoardModel:
@@ -71,20 +92,35 @@ class BoardModel:
             out = ((q / math.sqrt(q.shape[-1])) @ k.mT).add_(bias).softmax(-1) @ v
         return out.transpose(1, 2).flatten(2)
 
-    def logits(self, tokens: torch.Tensor) -> torch.Tensor:
-        """Returns (B, 4168) in FP32: 64 x 64 from-to pairs, then 72 underpromotions."""
+    def logits(self, tokens: torch.Tensor, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """Returns the policy's logits (B, 4168), and any value head's (B, 64), both in FP32.
+
+        The policy has 64 x 64 from-to pairs, then 72 underpromotions.
+        """
         x = functional.embedding(tokens, self.weight("transformer.wte")) + self.weight("transformer.wpe")
+        if self.config.get("input_planes"):
+            x = x + inputs.to(self.dtype) @ self.weight("planes")
         for layer in range(self.config["n_layer"]):
             block = f"transformer.h.{layer}"
             qkv = self.norm(x, f"{block}.ln_1") @ self.weight(f"{block}.attn.c_attn")
             x = x + self.attend(qkv, layer) @ self.weight(f"{block}.attn.c_proj")
             inner = self.norm(x, f"{block}.ln_2") @ self.weight(f"{block}.mlp.c_fc")
             x = x + functional.gelu(inner) @ self.weight(f"{block}.mlp.c_proj")
-        width = x.shape[-1]
-        head = functional.linear(self.norm(x, "transformer.ln_f"), self.weight("policy"))
-        starts, ends, underpromotions = head.split([width, width, 9], -1)
+        width, hidden = x.shape[-1], self.norm(x, "transformer.ln_f")
+        starts, ends, underpromotions = functional.linear(hidden, self.weight("policy")).split([width, width, 9], -1)
         pairs = starts @ ends.mT / math.sqrt(width)
-        return torch.cat([pairs.flatten(1), underpromotions[:, 48:56].flatten(1)], 1).float()
+        policy = torch.cat([pairs.flatten(1), underpromotions[:, 48:56].flatten(1)], 1).float()
+        if not self.config.get("value_bins"):
+            return policy, None
+        inner = functional.gelu(functional.linear(hidden.mean(1), self.weight("value.inner")))
+        return policy, functional.linear(inner, self.weight("value.bins")).float()
 
-    def loss(self, tokens: torch.Tensor, moves: torch.Tensor) -> torch.Tensor:
-        return functional.cross_entropy(self.logits(tokens), moves)
+    @staticmethod
+    def value_loss(logits: torch.Tensor | None, targets: torch.Tensor) -> torch.Tensor:
+        if logits is None:
+            return torch.zeros(())
+        return functional.kl_div(logits.log_softmax(-1), targets, reduction="batchmean")
+
+    def loss(self, tokens: torch.Tensor, inputs: torch.Tensor, moves: torch.Tensor, values: torch.Tensor) -> Any:
+        policy, value = self.logits(tokens, inputs)
+        return functional.cross_entropy(policy, moves) + self.value_loss(value, values)

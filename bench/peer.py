@@ -149,17 +149,17 @@ def board(model_folder: str, records_file: str) -> None:
     import board_model
 
     model = board_model.BoardModel(Path(model_folder))
-    tokens, moves = board_model.encode(read(records_file))
-    parameters = list(model.weights.values())
+    batch = board_model.encode(read(records_file))
+    moves, parameters = batch[2], list(model.weights.values())
     optimizer = torch.optim.AdamW(parameters, lr=3e-3, betas=(0.9, 0.98), weight_decay=0, fused=True)
+    losses = {"eager": model.loss, "compiled": torch.compile(model.loss, dynamic=False)}
+    mode = "eager"
 
     def forward_backward(count: int, micro_batch: int) -> float:
         optimizer.zero_grad()
         total = 0.0
-        for boards, answers in zip(
-            tokens[:count].split(micro_batch), moves[:count].split(micro_batch), strict=True
-        ):
-            loss = model.loss(boards, answers) * (len(boards) / count)
+        for part in zip(*(tensor[:count].split(micro_batch) for tensor in batch), strict=True):
+            loss = losses[mode](*part) * (len(part[0]) / count)
             loss.backward()
             total += loss.item()
         return total

@@ -6,7 +6,7 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {0};
-    struct scratch_shape shape = {-1, -1, -1, -1, -1, -1, -1}; /* negative until an option sets it */
+    struct scratch_shape shape = {-1, -1, -1, -1, -1, -1, -1, true, true}; /* -1 until an option sets it */
     const char *out = NULL;
     long seed = DEFAULT_SEED;
     const struct option options[] = {
@@ -25,6 +25,10 @@ int main(int argc, char **argv)
                  "a char model's context length, in characters (default: 128)"),
         OPT_DOUBLE("dropout", &shape.dropout, 0, 0.99,
                    "the dropout rate in training (default: 0.05 for char, 0 for board)"),
+        OPT_FLAG("input-planes", &shape.input_planes,
+                 "a board model is told each square's attackers and the like"),
+        OPT_FLAG("value-head", &shape.value_head,
+                 "a board model also learns who is winning, which a search needs"),
         OPT_SEED(&seed),
         OPT_MANIFEST(&filter),
         OPT_END,
@@ -41,6 +45,8 @@ int main(int argc, char **argv)
     struct model_config config;
     if (command.files.count || shape.family < 0 || !out)
         usage_error("give --family and --out, and no files");
+    if (shape.family == FAMILY_CHAR)
+        command_refuse(&command, "input-planes|value-head", "to a char model");
     if (!scratch_config_make(&config, shape, &err))
         usage_error("%s", err.message);
 

@@ -21,6 +21,7 @@ int main(int argc, char **argv)
         OPT_CHOICE("objective", &s.run.objective, OBJECTIVE_WORDS,
                    "for a board model: best move only, or distillation"),
         OPT_MULTIPV(&s.run),
+        OPT_DOUBLE("value-weight", &s.run.lm.value_weight, 0, 1e3, "weight of a board model's value loss"),
         OPT_HARDWARE(&s.run),
         OPT_FILTER(&filter),
         OPT_END,

@@ -208,6 +208,18 @@ bool position_target(struct record *record, const struct position *position, enu
            fail_in(&record->bad, "%s", target_fields[source]);
 }
 
+bool position_score(struct record *record, const struct position *position, double *score_cp)
+{
+    struct json eval = record_get(record, "white_eval_cp");
+    *score_cp = position->teacher.count ? position->teacher.moves[0].score_cp : NAN;
+    if (position->teacher.count || !json_present(eval))
+        return true;
+    if (!json_double(eval, score_cp) || !isfinite(*score_cp))
+        return fail(&record->bad, "white_eval_cp is not a number");
+    *score_cp *= position->board.turn == WHITE ? 1 : -1;
+    return true;
+}
+
 bool position_read_game(struct record *record, uint64_t *game)
 {
     char id[ID_SIZE];

@@ -69,6 +69,10 @@ bool position_has_target(const struct record *record, const struct position *pos
 bool position_target(struct record *record, const struct position *position, enum target source,
                      struct scored_moves *target);
 
+/* Reads the position's score for the side to move, which a value head learns: the best of `teacher_moves`, or
+ * else `white_eval_cp`. The score is NAN if the record has neither. */
+bool position_score(struct record *record, const struct position *position, double *score_cp);
+
 /* Identifies the record's game or puzzle by a hash of `moves_id`, else `game_id`, else `puzzle_id`. The
  * result is 0 if the record has none of these fields. */
 bool position_read_game(struct record *record, uint64_t *game);

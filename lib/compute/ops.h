@@ -70,7 +70,10 @@ struct dropout {
 /* Grouped-query attention under a tree attention mask:
  *   out = dropout(softmax(q k^T / sqrt(D) + bias)) v,  over the visible keys
  * There are N queries, S slots, H query heads, G KV heads and D elements in a head. Query head h uses KV head
- * h / (H/G). In the dropout hash, the row is H * (the query's slot) + h, and the column is the key's slot. */
+ * h / (H/G). In the dropout hash, the row is H * (the query's slot) + h, and the column is the key's slot.
+ *
+ * If there is a bias and every matrix of heads is BF16, the probabilities and their gradients may be rounded
+ * to BF16 before they are multiplied. */
 enum { MAX_HEAD_DIM = 256, MAX_LAYERNORM_WIDTH = 8192 };
 struct attention {
     const struct attention_mask *mask;

@@ -1,11 +1,13 @@
 #include "inference/inference.h"
 
 #include <math.h>
+#include <omp.h>
 
 #include "base/emit.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/progress.h"
+#include "model/replica.h"
 
 enum job { SCORE, CHOOSE, GENERATE };
 
@@ -14,6 +16,12 @@ struct batch {
     struct inference_request *requests;
     int count;
 };
+
+static void count_batch(struct inference *in, long size)
+{
+    in->largest_batch = MAX(in->largest_batch, size);
+    in->smallest_batch = in->smallest_batch ? MIN(in->smallest_batch, size) : size;
+}
 
 static bool is_sampled(struct batch batch)
 {
@@ -152,10 +160,25 @@ static bool generate(struct inference *in, struct batch batch, struct error *err
     return true;
 }
 
+/* A board model answers in one pass, whose boards are in the order of the requests. */
+static bool read_values(struct inference *in, struct batch batch, struct error *err)
+{
+    if (!transformer_values(in->transformer, RESERVE(in->values, in->value_capacity, batch.count),
+                            batch.count, err))
+        return false;
+    for (int i = 0; i < batch.count; i++) {
+        batch.requests[i].value = in->values[i];
+        if (!isfinite(in->values[i].win))
+            return fail(err, "the model's value is not finite; its weights are damaged");
+    }
+    return true;
+}
+
 /* Runs the batch, in halves if it does not fit in memory. */
 static bool run_in_memory(struct inference *in, struct batch batch, struct error *err)
 {
     struct transformer *t = in->transformer;
+    in->forest.bidirectional = t->model->config.attention == ATTENTION_BOARD;
     t->mode.keep = batch.job == SCORE || in->forest.bidirectional ? KEEP_NOTHING : KEEP_KV_CACHE;
     if (batch.job == GENERATE && is_sampled(batch))
         t->mode.loss = LOSS_DENSE;
@@ -176,15 +199,72 @@ static bool run_in_memory(struct inference *in, struct batch batch, struct error
         in->retries++;
         return run_in_memory(in, front, err) && run_in_memory(in, back, err);
     }
-    in->largest_batch = MAX(in->largest_batch, batch.count);
-    in->smallest_batch = in->smallest_batch ? MIN(in->smallest_batch, batch.count) : batch.count;
-    return (batch.job == SCORE ? score : batch.job == CHOOSE ? choose : generate)(in, batch, err);
+    count_batch(in, batch.count);
+    return (batch.job == SCORE    ? score
+            : batch.job == CHOOSE ? choose
+                                  : generate)(in, batch, err) &&
+           (!t->model->config.value_bins || read_values(in, batch, err));
+}
+
+struct replica_inference {
+    struct model *model;
+    struct inference inference;
+};
+
+/* Each replica may use an equal share of the memory that the model leaves. */
+static bool open_replica(const struct inference *in, struct replica_inference *r, struct error *err)
+{
+    const struct transformer *t = in->transformer;
+    const struct backend *be = t->model->be;
+    if (!(r->model = replica_open(t->model, 1, err)))
+        return false;
+    r->inference = (struct inference){
+        transformer_create(r->model, NULL, t->mode),
+        .memory_limit = (in->memory_limit - MIN(in->memory_limit, be->allocated)) / be->threads};
+    return true;
+}
+
+static void take_counts(struct inference *in, struct inference *from)
+{
+    in->tokens += from->tokens, in->passes += from->passes, in->retries += from->retries;
+    in->max_head_rows = MAX(in->max_head_rows, from->max_head_rows);
+    from->tokens = from->passes = from->retries = 0;
+}
+
+/* Cuts the batch into equal parts, small enough for the L2 cache, and as many for each thread. */
+static bool run_on_replicas(struct inference *in, struct batch batch, struct error *err)
+{
+    enum { MAX_PART = 16 };
+    int all = in->transformer->model->be->threads;
+    int threads = MIN(batch.count, in->max_replicas ? MIN(in->max_replicas, all) : all);
+    long parts = (long)CEIL_DIV(batch.count, MAX_PART * threads) * threads;
+    if (!in->replicas)
+        in->replicas = xcalloc(all, sizeof *in->replicas);
+    for (struct replica_inference *r = in->replicas; r < in->replicas + threads; r++)
+        if (!r->model && !open_replica(in, r, err))
+            return false;
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    for (long i = 0; i < parts; i++) {
+        int first = (int)(batch.count * i / parts), end = (int)(batch.count * (i + 1) / parts);
+        struct inference *own = &in->replicas[omp_get_thread_num()].inference;
+        struct error cause = {0};
+        run_in_memory(own, (struct batch){batch.job, batch.requests + first, end - first}, &cause);
+#pragma omp critical(inference)
+        {
+            take_counts(in, own);
+            if (cause.failed)
+                *err = cause;
+        }
+    }
+    count_batch(in, batch.count);
+    return !err->failed;
 }
 
 static bool run(struct inference *in, struct batch batch, struct error *err)
 {
     double began = clock_seconds();
-    bool ok = !batch.count || run_in_memory(in, batch, err);
+    bool ok = !batch.count || (model_suits_replicas(in->transformer->model) ? run_on_replicas
+                                                                            : run_in_memory)(in, batch, err);
     in->seconds += clock_seconds() - began;
     return ok;
 }
@@ -198,7 +278,7 @@ bool inference_choose(struct inference *in, struct inference_request *requests, 
 {
     struct batch batch = {CHOOSE, requests, count};
     /* Sampling needs every answer's score, and a board model computes all of them at once anyway. */
-    if (is_sampled(batch) || in->forest.bidirectional)
+    if (is_sampled(batch) || in->transformer->model->config.head == HEAD_MOVES)
         batch.job = SCORE;
     return run(in, batch, err);
 }
@@ -228,7 +308,13 @@ void inference_emit(const struct inference *in, long positions, struct str *fact
 
 void inference_free(struct inference *in)
 {
+    for (int i = 0; in->replicas && i < in->transformer->model->be->threads; i++) {
+        inference_free(&in->replicas[i].inference);
+        replica_close(in->replicas[i].model);
+    }
+    free(in->replicas);
     transformer_free(in->transformer);
+    free(in->values);
     forest_free(&in->forest);
     free(in->logprobs);
     free(in->best);

@@ -3,25 +3,29 @@
  * A batch becomes one forest, so what its prompts and answers share is computed once. Scoring every
  * answer is a single pass; finding only the best may take several (inference/best_first.h). Generating is a
  * prefill pass, and then one decode pass for each token, over the KV cache. A batch that does not fit in
- * memory is split in half. On the CPU, a request's result does not depend on the rest of its batch. */
+ * memory is split in half. On the CPU, a request's result does not depend on the rest of its batch, and a
+ * board model's batch is divided among replicas (model/replica.h). */
 #pragma once
 
 #include "inference/best_first.h"
 #include "inference/prefix_cache.h"
 #include "transformer/transformer.h"
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct inference {
     struct transformer *transformer; /* owned */
     size_t memory_limit;             /* in bytes, of everything that the back end holds */
+    int max_replicas; /* uses fewer threads for a board model; 0 for all. May change at any time */
 
     /* Private. */
+    struct replica_inference *replicas; /* one for each of the back end's threads, opened when first needed */
     struct forest forest;
     struct best_first search;
     struct prefix_cache prefix_cache;
     float *logprobs, *scores;
     int *best;
-    size_t logprob_capacity, score_capacity, best_capacity;
+    struct value_parts *values;
+    size_t logprob_capacity, score_capacity, best_capacity, value_capacity;
     long tokens, passes, retries, smallest_batch, largest_batch, max_head_rows;
     double seconds;
 };
@@ -35,7 +39,7 @@ bool inference_score(struct inference *in, struct inference_request *requests, i
 /* Sets the same `best`, with less work. */
 bool inference_choose(struct inference *in, struct inference_request *requests, int count, struct error *err);
 
-/* Sets each request's `written`. Sampling is done on the host and needs a whole row of logits, so a
+/* Sets each request's `generated`. Sampling is done on the host and needs a whole row of logits, so a
  * temperature above 0 switches the transformer to LOSS_DENSE. */
 bool inference_generate(struct inference *in, struct inference_request *requests, int count,
                         struct error *err);

@@ -6,6 +6,7 @@
 
 #include "base/sampling.h"
 #include "text/tokenizer.h"
+#include "text/value_encoding.h"
 
 /* Zero it before the first use. Using it again reuses its memory. */
 struct inference_request {
@@ -22,6 +23,8 @@ struct inference_request {
         answer_ends;  /* the candidates' tokens end to end, and the index at which each ends */
     double *logprobs; /* the result of scoring: each candidate's summed log-probability */
     int best;         /* the likeliest candidate (the first, in a tie), or the sampled one */
+
+    struct value_parts value; /* a result of every job, if the model has a value head */
 
     /* Private. */
     int node;

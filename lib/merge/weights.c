@@ -112,17 +112,6 @@ static bool all_finite(const float *values, long count)
     return finite;
 }
 
-/* Rounds to the nearest BF16, with ties to even, in place. The result fills the first half of the buffer. */
-static void round_to_bf16(float *values, long count)
-{
-    for (long i = 0; i < count; i++) {
-        uint32_t bits;
-        memcpy(&bits, &values[i], sizeof bits);
-        uint16_t rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-        memcpy((char *)values + i * sizeof rounded, &rounded, sizeof rounded);
-    }
-}
-
 /* Reads rows of a tensor before LoRA: the base's, and then any that the adapter replaces. */
 static bool read_rows(const struct merger *m, const struct merged_tensor *t, long first, long count,
                       float *to, struct error *err)

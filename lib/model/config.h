@@ -37,6 +37,8 @@ struct model_config {
     enum { HEAD_VOCAB, HEAD_MOVES } head;
     /* The model reads any prompt, a fixed prompt with one token per character, or one token per square. */
     enum { INPUT_TEXT, INPUT_CHARS, INPUT_SQUARES } input;
+    int input_planes; /* BOARD_PLANES if a board model reads text/board_planes.h too; else 0 */
+    int value_bins;   /* VALUE_BINS if a board model has a value head; else 0 */
     enum { NAMES_LLAMA, NAMES_GPT2 } tensor_names;
     bool qkv_bias;    /* q, k and v each have a bias */
     bool qk_norm;     /* an RMSNorm over each head of q and k */

@@ -115,10 +115,12 @@ bool model_load(struct model *model, struct backend *be, enum load_mode load_mod
     if (c->input != INPUT_TEXT && !scratch_model_check_files(model, err))
         return false;
     snprintf(model->file_type, sizeof model->file_type, "%s", c->always_fp32 ? "F32" : embedding->dtype);
-    if (load_mode == WEIGHTS_MAPPED && be->device == DEVICE_CPU)
+    model->rounds_weights = load_mode == WEIGHTS_FOR_BF16 && c->always_fp32;
+    if ((load_mode == WEIGHTS_MAPPED || load_mode == WEIGHTS_FOR_BF16) && !model->rounds_weights &&
+        be->device == DEVICE_CPU)
         tensors_map(&model->files);
     return weights_allocate(model, load_mode == WEIGHTS_TRAINED ? TRAINED : FROZEN, err) &&
-           weights_load(model, err);
+           weights_load(model, err) && scratch_model_knows_values(model, &model->knows_values, err);
 }
 
 enum dtype model_precision(const struct model *model, int requested)

@@ -26,6 +26,8 @@ struct model {
     struct tensor_spec *tensors;
     int tensor_count;
     long parameter_count;
+    bool rounds_weights; /* of the linear layers, to BF16 */
+    bool knows_values;   /* the model has a value head, and that head has been trained */
     struct weights weights;
     struct weights gradient;      /* a frozen weight's gradient is absent */
     struct parameters parameters; /* the trained weights; empty if all are frozen */
@@ -54,8 +56,18 @@ enum load_mode {
     /* On the CPU, BF16 weights are memory-mapped. The model starts sooner and processes share its pages, but
      * nothing may write to its files meanwhile. */
     WEIGHTS_MAPPED,
+    /* As WEIGHTS_MAPPED, for a model that will compute in BF16. A char or board model's products would round
+     * its weights at every pass, so they are rounded once, while they are loaded. */
+    WEIGHTS_FOR_BF16,
     WEIGHTS_TRAINED, /* every weight is an FP32 parameter with a gradient */
 };
+
+/* The load mode for inference in the `requested` precision, which is as for model_precision. */
+static inline enum load_mode load_mode_for(const struct backend *be, int requested)
+{
+    bool bf16 = !be->lacks_bf16 && (requested < 0 ? (int)be->faster_precision : requested) == BF16;
+    return bf16 ? WEIGHTS_FOR_BF16 : WEIGHTS_MAPPED;
+}
 
 /* Downloads the weights if necessary, and loads them on `be`, which must outlive the model. */
 bool model_load(struct model *model, struct backend *be, enum load_mode load_mode, struct error *err);

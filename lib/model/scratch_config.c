@@ -7,8 +7,9 @@
 #include "base/memory.h"
 #include "base/version_check.h"
 #include "compute/ops.h"
-#include "text/board_encoding.h"
+#include "text/board_planes.h"
 #include "text/char_encoding.h"
+#include "text/value_encoding.h"
 
 #define CHAR_TYPE "gpt2"
 #define BOARD_TYPE "chesspipe_board"
@@ -65,6 +66,8 @@ bool scratch_config_make(struct model_config *config, struct scratch_shape s, st
     config->max_seq_len = (int)s.context;
     config->norm_epsilon = NORM_EPSILON;
     config->dropout = (float)s.dropout;
+    config->input_planes = board && s.input_planes ? BOARD_PLANES : 0;
+    config->value_bins = board && s.value_head ? VALUE_BINS : 0;
     return true;
 }
 
@@ -103,6 +106,15 @@ static bool read_dropout(double *dropout, struct json root, struct error *err)
     return true;
 }
 
+/* Reads a key that is 0 or absent for a model without the feature, and `size` for one with it. */
+static bool read_optional_size(bool *present, struct json root, const char *key, long size, struct error *err)
+{
+    long value = 0;
+    bool ok = !json_present(json_get(root, key)) || json_long(json_get(root, key), &value);
+    *present = value;
+    return (ok && (!value || value == size)) || fail(err, "%s is neither 0 nor %ld", key, size);
+}
+
 bool scratch_config_read(struct model_config *config, struct json root, struct error *err)
 {
     long version;
@@ -126,6 +138,8 @@ bool scratch_config_read(struct model_config *config, struct json root, struct e
         if (!json_long(json_get(root, sizes[i].key), sizes[i].value) || *sizes[i].value < 1)
             return fail(err, "%s is missing, or not a whole number above 0", sizes[i].key);
     return read_dropout(&s.dropout, root, err) && check_features(root, err) &&
+           read_optional_size(&s.input_planes, root, "input_planes", BOARD_PLANES, err) &&
+           read_optional_size(&s.value_head, root, "value_bins", VALUE_BINS, err) &&
            scratch_config_make(config, s, err);
 }
 
@@ -133,7 +147,8 @@ bool scratch_config_save(const struct model_config *c, const char *folder, struc
 {
     struct str out = {0};
     emit_open(&out, NULL, '{');
-    emit_long(&out, MODEL_VERSION_KEY, MODEL_VERSION);
+    bool extended = c->input_planes || c->value_bins;
+    emit_long(&out, MODEL_VERSION_KEY, extended ? MODEL_VERSION : 1);
     emit_string(&out, "model_type", c->input == INPUT_SQUARES ? BOARD_TYPE : CHAR_TYPE);
     if (c->class_name) {
         emit_open(&out, "architectures", '[');
@@ -148,6 +163,10 @@ bool scratch_config_save(const struct model_config *c, const char *folder, struc
     emit_long(&out, "n_head", c->heads);
     emit_long(&out, "n_inner", c->intermediate_size);
     emit_long(&out, "n_positions", c->max_seq_len);
+    if (extended) {
+        emit_long(&out, "input_planes", c->input_planes);
+        emit_long(&out, "value_bins", c->value_bins);
+    }
     emit_string(&out, "activation_function", "gelu");
     emit_raw(&out, "layer_norm_epsilon", "1e-05");
     for (int i = 0; i < LENGTH(dropout_keys); i++)

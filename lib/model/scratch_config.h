@@ -7,7 +7,8 @@
 
 /* The presence of this key in a config.json marks a char or board model. */
 #define MODEL_VERSION_KEY "chesspipe_model_version"
-enum { MODEL_VERSION = 1 };
+/* Version 2 added a board model's input planes and value head. A model with neither is saved as version 1. */
+enum { MODEL_VERSION = 2 };
 
 #define FAMILY_WORDS "char|board"
 enum family { FAMILY_CHAR, FAMILY_BOARD };
@@ -17,6 +18,7 @@ struct scratch_shape {
     int family; /* an enum family */
     long width, layers, heads, mlp_width, context;
     double dropout;
+    bool input_planes, value_head; /* only a board model has these */
 };
 
 /* Builds the config for a shape. Fails if the shape is out of range, or if the kernels cannot run it. */

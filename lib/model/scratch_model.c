@@ -79,18 +79,33 @@ static void initialize_weights(struct model *model, uint64_t seed)
             fill_normal(model, b->weight[i], 0, board ? 1 / sqrt(3 * b->weight[i].cols) : gpt2, &rng);
         }
     }
+    if (c->input_planes)
+        fill_normal(model, w->planes, 0, 0.5, &rng);
+    if (c->value_bins) /* the head's last layer stays zero */
+        fill_normal(model, w->value_inner, 0, 1 / sqrt(c->hidden_size), &rng);
+}
+
+/* Tells whether any weight of an FP32 matrix differs from the value that all of them started with. */
+static bool has_moved(struct backend *be, struct mat m, float initial, bool *moved, struct error *err)
+{
+    float *weights = xcalloc(mat_bytes(m), 1);
+    bool ok = be->ops->download(be, weights, m, err);
+    *moved = false;
+    for (long i = 0; i < (long)m.rows * m.cols; i++)
+        *moved |= weights[i] != initial;
+    free(weights);
+    return ok;
 }
 
 bool scratch_model_is_trained(const struct model *model, bool *trained, struct error *err)
 {
-    struct mat final_norm = model->weights.final_norm;
-    float *weights = xcalloc(final_norm.cols, sizeof *weights);
-    bool ok = model->be->ops->download(model->be, weights, final_norm, err);
-    *trained = false;
-    for (int i = 0; i < final_norm.cols; i++)
-        *trained |= weights[i] != 1;
-    free(weights);
-    return ok;
+    return has_moved(model->be, model->weights.final_norm, 1, trained, err);
+}
+
+bool scratch_model_knows_values(const struct model *model, bool *knows, struct error *err)
+{
+    *knows = false;
+    return !model->config.value_bins || has_moved(model->be, model->weights.value_bins, 0, knows, err);
 }
 
 bool scratch_model_save(const struct model *model, const char *folder, struct error *err)

@@ -17,5 +17,9 @@ bool scratch_model_check_files(const struct model *model, struct error *err);
  * moves them, so the answer does not depend on a state.json. */
 bool scratch_model_is_trained(const struct model *model, bool *trained, struct error *err);
 
+/* Tells whether a loaded model, of any family, has a value head that has been trained. The head's last layer
+ * stays zero until a training record has a value. */
+bool scratch_model_knows_values(const struct model *model, bool *knows, struct error *err);
+
 /* Writes the config, the weights and a char model's tokenizer into an existing folder. */
 bool scratch_model_save(const struct model *model, const char *folder, struct error *err);

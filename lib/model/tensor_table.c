@@ -116,6 +116,12 @@ int model_tensors(const struct model_config *c, enum storage storage, struct ten
         add(&b, ROLE_HEAD, "policy.weight", move_head_outputs(c), c->hidden_size);
     if (c->attention == ATTENTION_BOARD)
         add(&b, ROLE_OFFSET_BIAS, "offset_bias.weight", c->layers * c->heads, SQUARE_OFFSETS);
+    if (c->input_planes)
+        add(&b, ROLE_PLANES, "planes.weight", c->input_planes, c->hidden_size);
+    if (c->value_bins) {
+        add(&b, ROLE_VALUE_INNER, "value.inner.weight", c->intermediate_size, c->hidden_size);
+        add(&b, ROLE_VALUE_BINS, "value.bins.weight", c->value_bins, c->intermediate_size);
+    }
     for (int layer = 0; layer < c->layers; layer++)
         add_block_vectors(&b, layer);
     add(&b, ROLE_FINAL_NORM, b.names->final_norm, 1, c->hidden_size)->vector = true;

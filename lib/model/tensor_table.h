@@ -16,6 +16,9 @@ enum weight_role {
     ROLE_POSITIONS,
     ROLE_HEAD,
     ROLE_OFFSET_BIAS,
+    ROLE_PLANES,
+    ROLE_VALUE_INNER,
+    ROLE_VALUE_BINS,
     ROLE_FINAL_NORM,
     /* Each block has its own of these. */
     ROLE_ATTENTION_NORM,

@@ -19,6 +19,12 @@ static struct mat *matrix_of(struct weights *w, const struct tensor_spec *spec)
         return &w->head;
     case ROLE_OFFSET_BIAS:
         return &w->offsets;
+    case ROLE_PLANES:
+        return &w->planes;
+    case ROLE_VALUE_INNER:
+        return &w->value_inner;
+    case ROLE_VALUE_BINS:
+        return &w->value_bins;
     case ROLE_FINAL_NORM:
         return &w->final_norm;
     case ROLE_ATTENTION_NORM:
@@ -67,6 +73,8 @@ static void tie_head(const struct model *m, struct weights *w)
  * head beside BF16 blocks. */
 static enum dtype frozen_type(const struct model *m, const struct tensor_spec *spec)
 {
+    if (m->rounds_weights && spec->role >= ROLE_LINEAR)
+        return BF16;
     const char *name = spec->role == ROLE_HEAD ? spec->name : embedding_tensor_name(&m->config);
     const struct tensor *stored = tensors_find(&m->files, name);
     return !spec->vector && !m->config.always_fp32 && stored && !strcmp(stored->dtype, "BF16") ? BF16 : F32;
@@ -134,6 +142,28 @@ bool weights_allocate(struct model *m, enum storage storage, struct error *err)
     return true;
 }
 
+static void place_own_gradient(struct model *m)
+{
+    char *values = m->parameters.value.data;
+    m->parameters.gradient = arena_mat(&m->memory, F32, 1, (int)m->parameters.size);
+    m->gradient.biases = arena_mat(&m->memory, F32, m->weights.biases.rows, m->weights.biases.cols);
+    for (const struct tensor_spec *spec = m->tensors; spec < m->tensors + m->tensor_count; spec++) {
+        struct mat weight = *matrix_of(&m->weights, spec);
+        weight.data = mat_at(m->parameters.gradient, 0, ((char *)weight.data - values) / (long)sizeof(float));
+        *matrix_of(&m->gradient, spec) = weight;
+    }
+    tie_head(m, &m->gradient);
+}
+
+bool weights_allocate_own_gradient(struct model *copy, struct error *err)
+{
+    place_own_gradient(copy);
+    if (!backend_allocate(copy->be, &copy->memory, err))
+        return false;
+    place_own_gradient(copy);
+    return true;
+}
+
 void weights_free(struct model *m)
 {
     backend_release(m->be, &m->memory);
@@ -164,7 +194,8 @@ static void load_matrix(struct model *m, const struct tensor_spec *first, struct
     if (map_matrix(m, first, end))
         return;
     for (const struct tensor_spec *spec = first; spec < end && !err->failed; spec++)
-        tensors_load(&m->files, spec->name, m->be, as_stored(*matrix_of(&m->weights, spec), spec), err);
+        (m->rounds_weights ? tensors_load_rounded : tensors_load)(
+            &m->files, spec->name, m->be, as_stored(*matrix_of(&m->weights, spec), spec), err);
 }
 
 bool weights_load(struct model *m, struct error *err)

@@ -24,6 +24,8 @@ struct weights {
     struct mat positions;       /* (max_seq_len,C): learned position embeddings */
     struct mat offsets;         /* (L*H, SQUARE_OFFSETS): an attention bias for each offset between squares */
     struct mat biases; /* (L*H, SQUARE_PAIRS): the same for each pair of squares; derived, not stored */
+    struct mat planes; /* (input_planes,C): the embedding of each input plane */
+    struct mat value_inner, value_bins; /* the value head's two layers, each (outputs, inputs) */
 };
 
 struct model;
@@ -31,6 +33,9 @@ struct model;
 /* Allocates zeroed weights on model->be, and their gradients if they are trained. It takes the types of
  * frozen matrices from model->files, and uses FP32 if no file is open. */
 bool weights_allocate(struct model *model, enum storage storage, struct error *err);
+
+/* For a copy of a trained model's struct: allocates a separate, zeroed gradient on the copy's back end. */
+bool weights_allocate_own_gradient(struct model *copy, struct error *err);
 
 /* Fills the allocated weights from model->files. If those files are mapped, a frozen BF16 matrix is used in
  * place and not copied. */

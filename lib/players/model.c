@@ -338,7 +338,7 @@ static bool load(struct model_player *self, struct error *err)
     bool has_own_prompt = s->prompt || self->adapter_info.template || self->model->source.template;
     resolve_defaults(self, has_own_prompt);
     if (!prompt_style_resolve(&self->style, s, self->template, has_own_prompt, &self->batch.player, err) ||
-        !model_load(self->model, self->be, WEIGHTS_MAPPED, err))
+        !model_load(self->model, self->be, load_mode_for(self->be, s->precision), err))
         return false;
 
     enum dtype precision = model_precision(self->model, s->precision);
@@ -346,7 +346,6 @@ static bool load(struct model_player *self, struct error *err)
         return false;
     struct pass_mode mode = {precision, .loss = s->loss == LOSS_DENSE ? LOSS_DENSE : LOSS_CHUNKED};
     self->inference.transformer = transformer_create(self->model, self->adapter, mode);
-    self->inference.forest.bidirectional = self->model->config.attention == ATTENTION_BOARD;
     backend_announce(self->be, precision);
     return true;
 }

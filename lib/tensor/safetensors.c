@@ -299,13 +299,20 @@ bool tensors_read_rows(const struct tensors *set, const struct tensor *t, long f
     return ok;
 }
 
-bool tensors_load(const struct tensors *set, const char *name, struct backend *be, struct mat to,
-                  struct error *err)
+void round_to_bf16(float *values, long count)
 {
-    const struct tensor *t = tensors_require(set, name, to, err);
-    if (!t)
-        return false;
+    for (long i = 0; i < count; i++) {
+        uint32_t bits;
+        memcpy(&bits, &values[i], sizeof bits);
+        uint16_t rounded = isnan(values[i]) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+        memcpy((char *)values + i * sizeof rounded, &rounded, sizeof rounded);
+    }
+}
 
+/* Without `as_floats`, the file's bytes are uploaded as they are. */
+static bool load(const struct tensors *set, const struct tensor *t, struct backend *be, struct mat to,
+                 bool as_floats, struct error *err)
+{
     /* A transposed destination is loaded in one chunk, because the host transposes the data. */
     long row_bytes = t->cols * element_bytes(t);
     int chunk_rows =
@@ -315,19 +322,37 @@ bool tensors_load(const struct tensors *set, const char *name, struct backend *b
     for (int row = 0; row < to.rows; row += chunk_rows) {
         struct mat chunk = mat_rows(to, row, MIN(chunk_rows, to.rows - row));
         float *source = buffers, *spare = buffers + (long)chunk_rows * to.cols;
-        ok = to.type == F32 ? tensors_read_rows(set, t, row, chunk.rows, source, err)
-                            : read_at(&set->files[t->file], source, chunk.rows * row_bytes,
-                                      t->begin + row * row_bytes, err);
+        ok = as_floats ? tensors_read_rows(set, t, row, chunk.rows, source, err)
+                       : read_at(&set->files[t->file], source, chunk.rows * row_bytes,
+                                 t->begin + row * row_bytes, err);
         if (!ok)
             break;
         if (to.transposed) {
             transpose(spare, source, chunk.rows, chunk.cols);
             source = spare, chunk = mat_t(chunk);
         }
+        if (as_floats && to.type == BF16)
+            round_to_bf16(source, (long)chunk.rows * chunk.cols);
         be->ops->upload(be, chunk, source);
     }
     free(buffers);
     return ok;
+}
+
+bool tensors_load(const struct tensors *set, const char *name, struct backend *be, struct mat to,
+                  struct error *err)
+{
+    const struct tensor *t = tensors_require(set, name, to, err);
+    return t && load(set, t, be, to, to.type == F32, err);
+}
+
+bool tensors_load_rounded(const struct tensors *set, const char *name, struct backend *be, struct mat to,
+                          struct error *err)
+{
+    struct mat like = to;
+    like.type = F32;
+    const struct tensor *t = tensors_require(set, name, like, err);
+    return t && load(set, t, be, to, true, err);
 }
 
 void tensors_map(struct tensors *set)

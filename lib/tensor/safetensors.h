@@ -87,6 +87,13 @@ bool tensors_read_rows(const struct tensors *set, const struct tensor *tensor, l
 bool tensors_load(const struct tensors *set, const char *name, struct backend *be, struct mat to,
                   struct error *err);
 
+/* Rounds to the nearest BF16, in place. The results fill the first half of the array. */
+void round_to_bf16(float *values, long count);
+
+/* Like tensors_load, but a BF16 matrix accepts all that an FP32 matrix does, and the values are rounded. */
+bool tensors_load_rounded(const struct tensors *set, const char *name, struct backend *be, struct mat to,
+                          struct error *err);
+
 /* Memory-maps the files, read only, until the set is closed. A file that cannot be mapped is skipped. */
 void tensors_map(struct tensors *set);
 

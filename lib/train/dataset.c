@@ -11,6 +11,7 @@
 /* In the spool, an example is this header, its example_answers, the prompt's ids and the answers' ids. */
 struct example_header {
     int bytes_after, prompt_length, answer_count;
+    float value;
 };
 
 /* The teacher's distribution is the softmax of the answers' scores. */
@@ -40,7 +41,7 @@ static void update_lengths(struct dataset *data, const struct token_record *toke
     data->shared_prefix.count = same;
 }
 
-void dataset_add(struct dataset *data, enum split split, struct token_record *tokens)
+void dataset_add(struct dataset *data, enum split split, struct token_record *tokens, float value)
 {
     if (data->objective == OBJECTIVE_HARD)
         tokens->answer_count = 1, tokens->answer_ids.count = tokens->answers[0].length;
@@ -55,7 +56,8 @@ void dataset_add(struct dataset *data, enum split split, struct token_record *to
 
     size_t ids = tokens->prompt.count + tokens->answer_ids.count;
     struct example_header header = {(int)(tokens->answer_count * sizeof *answers + ids * sizeof(int)),
-                                    tokens->prompt.count, tokens->answer_count};
+                                    tokens->prompt.count, tokens->answer_count, value};
+    data->with_value += split == SPLIT_TRAIN && !isnan(value);
     struct spool *spool = data->spools[split];
     RESERVE(data->offsets[split], data->capacity[split], data->count[split] + 1);
     data->offsets[split][data->count[split]++] = spool_size(spool);
@@ -137,7 +139,7 @@ static bool read_window(struct dataset *data, enum split split, long offset, str
     for (int i = length - 1; i >= 0; i--)
         ids[i] = (unsigned char)data->bytes.data[i];
     data->whole_window = (struct example_answer){data->window, 1};
-    *example = (struct example){ids, 1, 1, &data->whole_window, ids + 1};
+    *example = (struct example){ids, 1, 1, &data->whole_window, ids + 1, NAN};
     return true;
 }
 
@@ -157,8 +159,8 @@ bool dataset_example(struct dataset *data, enum split split, int index, uint64_t
         return false;
     const struct example_answer *answers = (const struct example_answer *)bytes;
     const int *ids = (const int *)(answers + header.answer_count);
-    *example =
-        (struct example){ids, header.prompt_length, header.answer_count, answers, ids + header.prompt_length};
+    *example = (struct example){ids,     header.prompt_length,       header.answer_count,
+                                answers, ids + header.prompt_length, header.value};
     return true;
 }
 
@@ -171,6 +173,7 @@ void dataset_emit(const struct dataset *data, struct str *facts)
     emit_string(facts, "prompt_id", fingerprint_of(data->template).hex);
     if (data->window)
         return emit_long(facts, "train_windows", examples);
+    emit_long(facts, "records_with_value", data->with_value);
     emit_double(facts, "candidates_per_position", data->answers / examples);
     emit_double(facts, "teacher_top1_probability", data->top_probability / examples);
     emit_double(facts, "teacher_entropy", data->entropy / examples);

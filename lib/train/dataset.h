@@ -16,6 +16,7 @@ struct example {
         float teacher;     /* the probability that the teacher gives this answer */
     } const *answers;      /* best first */
     const int *answer_ids; /* all the answers' tokens, end to end */
+    float value;           /* the target of a value head (text/value_encoding.h); NAN for none */
 };
 
 /* Maxima over all examples, from which memory is planned. `path` is a prompt with its longest answer, and
@@ -36,6 +37,7 @@ struct dataset {
     /* Set by dataset_read. */
     struct sha256 sha256;                        /* of the whole input, less a teacher's timings */
     int records[SPLIT_COUNT], count[SPLIT_TEST]; /* `count` is of examples */
+    int with_value;                              /* the training examples that have a value */
     struct max_lengths max;
     struct token_ids shared_prefix; /* the tokens that begin every prompt */
 
@@ -51,7 +53,7 @@ struct dataset {
 /* A reader of records. It adds the record's example with one of the next two functions, or sets record->bad.
  */
 typedef bool take_example(struct dataset *data, enum split split, struct record *record, void *context);
-void dataset_add(struct dataset *data, enum split split, struct token_record *tokens);
+void dataset_add(struct dataset *data, enum split split, struct token_record *tokens, float value);
 void dataset_add_text(struct dataset *data, enum split split, const struct str *tokens); /* a token a byte */
 
 /* Reads the filter's input to its end, into temporary files in `folder`. Test records are only counted. */

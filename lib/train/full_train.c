@@ -87,12 +87,24 @@ static bool open_model(struct run *run, struct run_settings *s, struct error *er
                     c->family);
     if (c->input == INPUT_CHARS && s->objective != OBJECTIVE_HARD)
         return fail(err, "a char model learns one move a position, so its objective is hard");
+    if (!c->value_bins)
+        loop_refuse(&s->loop, "value-weight", "to a model without a value head");
     s->lm.packing = recipes[c->input].packing;
     return model_load(run->model, run->be, WEIGHTS_TRAINED, err);
 }
 
+/* The value head reads the same hidden states as the policy, so it goes stale if only the policy is trained.
+ */
+static void note_missing_values(const struct run *run)
+{
+    if (run->model->config.value_bins && !run->data.with_value)
+        note("no record has teacher_moves or white_eval_cp, so the value head %s",
+             run->model->knows_values ? "will get worse, and the model's search with it" : "stays untrained");
+}
+
 static bool plan(struct run *run, struct full_train_settings *s, struct error *err)
 {
+    note_missing_values(run);
     follow_recipe(&s->run.loop, &recipes[run->model->config.input], run->data.count[SPLIT_TRAIN]);
     const struct optimizer_settings *o = &s->run.loop.optimizer;
     struct str *out = &run->identity;
@@ -107,6 +119,8 @@ static bool plan(struct run *run, struct full_train_settings *s, struct error *e
     emit_long(out, "warmup_steps", o->warmup_steps);
     emit_double(out, "hold_ratio", o->hold_ratio);
     emit_double(out, "final_ratio", o->final_ratio);
+    if (run->model->config.value_bins)
+        emit_double(out, "value_weight", s->run.lm.value_weight);
     int tokens = run->be->device == DEVICE_CPU ? CPU_PASS_TOKENS : GPU_PASS_TOKENS;
     return run_plan(run, MAX(1, tokens / run->model->config.max_seq_len), err);
 }

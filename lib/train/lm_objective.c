@@ -1,16 +1,17 @@
 #include "train/lm_objective.h"
 
+#include <omp.h>
+
 #include "base/memory.h"
 #include "model/peft.h"
 #include "model/position_encoding.h"
+#include "model/replica.h"
 #include "model/scratch_model.h"
 
-enum { NAIVE_CHAIN = 256 }; /* naive packing concatenates examples up to this many tokens */
-
-/* The lists of a struct policy_loss, side by side so that one upload moves them all. */
-struct loss_lists {
-    struct policy_loss policy;
-    struct mat all;
+/* What one thread needs to run micro-batches. Without replicas there is one worker, on the model itself. */
+struct worker {
+    struct model *replica; /* or NULL */
+    struct micro_batch mb;
 };
 
 struct lm_objective {
@@ -19,147 +20,122 @@ struct lm_objective {
     const struct model *model;
     const struct adapter *adapter;
     struct dataset *data;
-    struct transformer *transformer;
-
-    /* The micro-batch being packed. */
-    struct forest forest;
-    int examples, answers;
-    int chain; /* under naive packing, the node that the next example follows */
-    struct loss_lists host, device;
-    struct arena memory;
-
+    struct worker *workers;
+    int worker_count;
+    struct arena memory; /* for the totals */
     long retries;
 };
 
-/* The most examples that a pass can hold. A naive chain is never cut, so its pass may exceed a micro-batch.
+/* ---- Running a batch ---- */
+
+/* A batch, and how its examples are packed and weighted. */
+struct job {
+    struct batch batch;
+    bool learn;
+    enum packing packing;
+    double answer_tokens; /* of all the examples; counted only for the hard objective */
+};
+
+static bool read_example(struct lm_objective *self, const struct job *job, int index, struct example *e,
+                         struct error *err)
+{
+    return dataset_example(self->data, job->batch.split, job->batch.examples[index], job->batch.seed, e, err);
+}
+
+/* The hard loss is a mean over the batch's answer tokens, and the other losses are means over its positions.
  */
-static int max_examples(const struct lm_objective *self)
+static void pack(const struct lm_objective *self, struct micro_batch *mb, const struct job *job,
+                 const struct example *e)
 {
-    return self->trainable.plan.micro_batch + (self->settings.packing == PACKING_NAIVE ? NAIVE_CHAIN : 0);
+    const struct lm_objective_settings *s = &self->settings;
+    int count = job->batch.count;
+    double share = s->hard_weight / count;
+    struct loss_weights weights = {share / e->answers->length, 1.0 / count - share, s->mass_weight / count,
+                                   s->value_weight / count};
+    if (self->data->objective == OBJECTIVE_HARD)
+        weights = (struct loss_weights){1 / job->answer_tokens, .value = weights.value};
+    micro_batch_pack(mb, e, job->packing, weights);
 }
 
-/* A bound on the size of any micro-batch's pass, from the longest examples. */
-static struct pass_size largest_pass(const struct lm_objective *self)
+/* Moves the loss, and a replica's gradient, from the worker to the trainable. */
+static void hand_over(const struct lm_objective *self, const struct worker *worker, bool learn)
 {
-    const struct max_lengths *max = &self->data->max;
-    long count = self->trainable.plan.micro_batch, targets = count * max->answer_tokens;
-    long shared = self->data->shared_prefix.count;
-    if (self->forest.bidirectional) {
-        struct pass_size size = pass_bound(count * max->prompt, max->prompt, targets);
-        size.head_rows = (int)count;
-        return size;
+    struct backend *be = worker->mb.transformer->model->be;
+    be->ops->blend(be, self->trainable.totals, worker->mb.totals, NO_MAT,
+                   &(struct blend){.keep = 1, .scale = 1});
+    be->ops->zero(be, worker->mb.totals);
+    if (learn && worker->replica)
+        replica_hand_over_gradient(worker->replica, self->model);
+}
+
+static bool run_in_turn(struct lm_objective *self, const struct job *job, struct batch_stats *stats,
+                        struct error *err)
+{
+    struct micro_batch *mb = &self->workers->mb;
+    uint32_t seed = (uint32_t)job->batch.seed;
+    for (int i = 0; i < job->batch.count; i++) {
+        struct example e;
+        if (!read_example(self, job, i, &e, err))
+            return false;
+        if (mb->examples >= mb->plan->micro_batch && !micro_batch_continues_chain(mb, &e))
+            micro_batch_run(mb, job->learn, seed++, stats);
+        pack(self, mb, job, &e);
     }
-    switch (self->settings.packing) {
-    case PACKING_NONE:
-        return pass_bound(count * max->answers * max->prompt + targets, max->path, targets);
-    case PACKING_ISOLATED:
-        return pass_bound(shared + count * (max->prompt - shared) + targets, max->path, targets);
-    default:
-        return pass_bound(count * max->path + NAIVE_CHAIN, MAX(max->path, NAIVE_CHAIN),
-                          targets + NAIVE_CHAIN);
+    micro_batch_run(mb, job->learn, seed, stats);
+    hand_over(self, self->workers, job->learn);
+    return true;
+}
+
+/* Each thread takes the next micro-batch. The gradients are added up in the order of the micro-batches, so
+ * the number of threads changes no bit. */
+static bool run_on_replicas(struct lm_objective *self, const struct job *job, struct batch_stats *stats,
+                            struct error *err)
+{
+    int size = self->trainable.plan.micro_batch, count = job->batch.count;
+#pragma omp parallel for ordered schedule(dynamic) num_threads(self->worker_count)
+    for (int first = 0; first < count; first += size) {
+        struct worker *worker = &self->workers[omp_get_thread_num()];
+        struct batch_stats own = {0};
+        struct example e;
+#pragma omp critical(dataset)
+        for (int i = first;
+             i < MIN(first + size, count) && !err->failed && read_example(self, job, i, &e, err); i++)
+            pack(self, &worker->mb, job, &e);
+        if (worker->mb.examples)
+            micro_batch_run(&worker->mb, job->learn, (uint32_t)job->batch.seed + first / size, &own);
+#pragma omp ordered
+        {
+            hand_over(self, worker, job->learn);
+            stats->tokens += own.tokens;
+            stats->supervised_tokens += own.supervised_tokens;
+        }
     }
+    return !err->failed;
 }
 
-static struct loss_lists place_lists(const struct lm_objective *self, struct arena *arena)
-{
-    bool hard = self->data->objective == OBJECTIVE_HARD;
-    int examples = max_examples(self), answers = examples * self->data->max.answers;
-    struct policy_loss p = {.temperature = hard ? 1 : (float)self->settings.student_temperature};
-    p.first_answer = arena_mat(arena, I32, 1, examples + 1);
-    p.first_target = arena_mat(arena, I32, 1, answers + 1);
-    p.teacher = arena_mat(arena, F32, 1, answers);
-    p.best_weight = arena_mat(arena, F32, 1, examples);
-    return (struct loss_lists){p, mat_over(arena->base, I32, 1, (int)(arena->used / sizeof(int)))};
-}
-
-static bool fits_chain(const struct lm_objective *self, const struct example *e)
-{
-    return self->chain != NO_NODE &&
-           self->forest.nodes[self->chain].depth + 1 + e->prompt_length + e->answers->length <=
-               MIN(NAIVE_CHAIN, self->model->config.max_seq_len);
-}
-
-/* Adds one example to the micro-batch. `best_weight` is the share of the batch's loss that each token of the
- * best answer carries. */
-static void pack(struct lm_objective *self, const struct example *e, enum packing packing, double best_weight)
-{
-    struct forest *forest = &self->forest;
-    const struct policy_loss *p = &self->host.policy;
-    bool share = packing == PACKING_ISOLATED;
-    int root = fits_chain(self, e) ? self->chain : NO_NODE;
-    const int *ids = e->answer_ids;
-    int prompt = NO_NODE;
-    for (const struct example_answer *a = e->answers; a < e->answers + e->answer_count; ids += a++->length) {
-        if (prompt == NO_NODE || !share)
-            prompt = forest_add_tokens(forest, root, e->prompt, e->prompt_length, share);
-        int end = forest_add_answer(forest, prompt, ids, a->length, share);
-        if (packing == PACKING_NAIVE)
-            self->chain = forest_add_tokens(forest, end, ids + a->length - 1, 1, false);
-        ((float *)p->teacher.data)[self->answers] = a->teacher;
-        ((int *)p->first_target.data)[++self->answers] = forest->target_count;
-    }
-    ((float *)p->best_weight.data)[self->examples] = (float)best_weight;
-    ((int *)p->first_answer.data)[++self->examples] = self->answers;
-}
-
-/* Runs the packed micro-batch forward, and backward if it is for training. Then it starts an empty one. */
-static void run_micro_batch(struct lm_objective *self, bool learn, struct batch_stats *stats)
-{
-    struct transformer *t = self->transformer;
-    struct backend *be = t->model->be;
-    struct policy_loss policy = self->device.policy;
-    policy.best_weight.cols = self->examples;
-    t->mode.keep = !learn ? KEEP_NOTHING : self->trainable.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
-
-    forest_assign_slots(&self->forest);
-    be->ops->upload(be, self->device.all, self->host.all.data);
-    transformer_forward(t, &self->forest);
-    be->ops->policy_loss(be, mat_cols(self->trainable.totals, TOTAL_LOSS, 1), t->act.softmax.weight,
-                         t->act.softmax.logprob, &policy);
-    if (learn)
-        transformer_backward(t);
-
-    stats->tokens += t->pass.size.rows;
-    stats->supervised_tokens += t->pass.size.targets;
-    forest_clear(&self->forest);
-    t->seed++;
-    self->examples = self->answers = 0;
-    self->chain = NO_NODE;
-}
-
-/* The hard loss is a mean over the batch's answer tokens, and the multi-PV loss a mean over its positions.
- * Validation never lets attention cross examples. */
+/* Validation never lets attention cross examples. */
 static bool run(struct trainable *trainable, struct batch batch, bool learn, struct batch_stats *stats,
                 struct error *err)
 {
     struct lm_objective *self = (struct lm_objective *)trainable;
     struct backend *be = trainable->parameters->be;
-    bool hard = self->data->objective == OBJECTIVE_HARD;
-    enum packing packing =
-        !learn && self->settings.packing == PACKING_NAIVE ? PACKING_ISOLATED : self->settings.packing;
-    double share = self->settings.hard_weight / batch.count;
-    self->device.policy.kl_weight = hard ? 0 : (float)(1.0 / batch.count - share);
-    self->device.policy.mass_weight = hard ? 0 : (float)(self->settings.mass_weight / batch.count);
-    double answer_tokens = 0;
-    struct example e;
-    for (int i = 0; hard && i < batch.count; i++, answer_tokens += e.answers->length)
-        if (!dataset_example(self->data, batch.split, batch.examples[i], batch.seed, &e, err))
+    struct job job = {batch, learn, .packing = self->settings.packing};
+    if (!learn && job.packing == PACKING_NAIVE)
+        job.packing = PACKING_ISOLATED;
+    for (int i = 0; self->data->objective == OBJECTIVE_HARD && i < batch.count; i++) {
+        struct example e;
+        if (!read_example(self, &job, i, &e, err))
             return false;
+        job.answer_tokens += e.answers->length;
+    }
 
     *stats = (struct batch_stats){0};
-    self->transformer->seed = (uint32_t)batch.seed;
     be->ops->zero(be, trainable->totals);
     board_bias_expand(self->model);
     if (self->adapter)
         adapter_update_rows(self->adapter);
-    for (int i = 0; i < batch.count; i++) {
-        if (!dataset_example(self->data, batch.split, batch.examples[i], batch.seed, &e, err))
-            return false;
-        if (self->examples >= trainable->plan.micro_batch && !fits_chain(self, &e))
-            run_micro_batch(self, learn, stats);
-        pack(self, &e, packing, hard ? 1 / answer_tokens : share / e.answers->length);
-    }
-    run_micro_batch(self, learn, stats);
+    if (!(self->workers->replica ? run_on_replicas : run_in_turn)(self, &job, stats, err))
+        return false;
     if (learn)
         board_bias_backward(self->model);
     if (learn && self->adapter)
@@ -167,44 +143,84 @@ static bool run(struct trainable *trainable, struct batch batch, bool learn, str
     return true;
 }
 
-static void lay_out(struct lm_objective *self)
+/* ---- Planning memory ---- */
+
+static void close_workers(struct lm_objective *self)
 {
-    self->device = place_lists(self, &self->memory);
-    self->trainable.totals = arena_mat(&self->memory, F32, 1, TOTALS);
+    while (self->worker_count) {
+        struct worker *worker = &self->workers[--self->worker_count];
+        micro_batch_free(&worker->mb);
+        replica_close(worker->replica);
+    }
 }
 
-static bool reserve_plan(struct lm_objective *self, size_t limit, struct error *err)
+/* All that the back ends of the model and of its replicas hold. */
+static size_t allocated_bytes(const struct lm_objective *self)
 {
-    struct backend *be = self->trainable.parameters->be;
-    backend_release(be, &self->memory);
-    lay_out(self);
-    self->transformer->mode.keep = self->trainable.plan.recompute ? KEEP_INPUTS : KEEP_ALL;
-    return backend_allocate(be, &self->memory, err) &&
-           transformer_reserve(self->transformer, largest_pass(self), limit, err);
+    size_t bytes = self->model->be->allocated;
+    for (int i = 0; i < self->worker_count && self->workers[i].replica; i++)
+        bytes += self->workers[i].replica->be->allocated;
+    return bytes;
 }
 
-bool lm_objective_reserve(struct trainable *trainable, size_t limit, struct error *err)
+/* A lone replica gets all the threads for its operations. */
+static bool open_workers(struct lm_objective *self, int count, size_t limit, struct error *err)
+{
+    const struct train_plan *plan = &self->trainable.plan;
+    const struct pass_mode mode = {plan->precision, .loss = self->settings.loss};
+    close_workers(self);
+    while (self->worker_count < count) {
+        struct model *replica = NULL;
+        size_t room = limit;
+        if (model_suits_replicas(self->model)) {
+            room -= MIN(limit, allocated_bytes(self));
+            if (!(replica = replica_open(self->model, count > 1 ? 1 : self->model->be->threads, err)))
+                return false;
+        }
+        struct worker *worker = &self->workers[self->worker_count++];
+        *worker = (struct worker){replica,
+                                  {transformer_create(replica ? replica : self->model, self->adapter, mode),
+                                   &self->settings, self->data, .plan = plan}};
+        if (!micro_batch_reserve(&worker->mb, room, err))
+            return false;
+    }
+    return true;
+}
+
+bool lm_objective_reserve(struct trainable *trainable, long batch_size, size_t limit, struct error *err)
 {
     struct lm_objective *self = (struct lm_objective *)trainable;
+    struct backend *be = trainable->parameters->be;
     struct train_plan *plan = &trainable->plan;
+    arena_mat(&self->memory, F32, 1, TOTALS);
+    if (!backend_allocate(be, &self->memory, err))
+        return false;
+    trainable->totals = arena_mat(&self->memory, F32, 1, TOTALS);
+
+    int workers = model_suits_replicas(self->model)
+                      ? (int)MIN(be->threads, CEIL_DIV(batch_size, plan->micro_batch))
+                      : 1;
+    self->workers = xcalloc(workers, sizeof *self->workers);
     struct error cause = {0};
-    for (int wanted = plan->micro_batch; !reserve_plan(self, limit, &cause); self->retries++) {
-        if (plan->micro_batch > 1)
+    for (int wanted = plan->micro_batch; !open_workers(self, workers, limit, &cause); self->retries++) {
+        if (workers > 1)
+            workers = CEIL_DIV(workers, 2);
+        else if (plan->micro_batch > 1)
             plan->micro_batch = CEIL_DIV(plan->micro_batch, 2);
         else if (!plan->recompute)
             plan->micro_batch = wanted, plan->recompute = true;
         else
             return fail(err, "even one position at a time is too much: %s", cause.message) ||
-                   backend_explain_no_memory(trainable->parameters->be, err);
+                   backend_explain_no_memory(be, err);
         cause.failed = false;
     }
     note("passes of %d position%s%s, in at most %zu MiB", plan->micro_batch,
          plan->micro_batch == 1 ? "" : "s", plan->recompute ? " with recomputation" : "",
-         CEIL_DIV(trainable->parameters->be->allocated, 1 << 20));
-    lay_out(self);
-    self->host = place_lists(self, &(struct arena){.base = xcalloc(self->memory.used, 1)});
+         CEIL_DIV(allocated_bytes(self), 1 << 20));
     return true;
 }
+
+/* ---- The rest of the trainable ---- */
 
 static bool save(struct trainable *trainable, const char *folder, struct error *err)
 {
@@ -238,10 +254,6 @@ struct trainable *lm_objective_create(struct model *model, struct adapter *adapt
         .model = model,
         .adapter = adapter,
         .data = data,
-        .transformer =
-            transformer_create(model, adapter, (struct pass_mode){plan.precision, .loss = settings.loss}),
-        .forest.bidirectional = model->config.attention == ATTENTION_BOARD,
-        .chain = NO_NODE,
     };
     return &self->trainable;
 }
@@ -251,10 +263,9 @@ void lm_objective_free(struct trainable *trainable)
     struct lm_objective *self = (struct lm_objective *)trainable;
     if (!self)
         return;
-    transformer_free(self->transformer);
+    close_workers(self);
     backend_release(trainable->parameters->be, &self->memory);
-    forest_free(&self->forest);
-    free(self->host.all.data);
+    free(self->workers);
     free(self);
 }
 
@@ -262,16 +273,17 @@ void lm_objective_emit(const struct trainable *trainable, struct str *facts)
 {
     const struct lm_objective *self = (const struct lm_objective *)trainable;
     const struct model *model = self->model;
-    long head_rows = largest_pass(self).head_rows;
+    const struct transformer *transformer = self->workers->mb.transformer;
+    long head_rows = micro_batch_bound(&self->workers->mb).head_rows;
     label(trainable, facts);
     emit_choice(facts, "loss", LOSS_WORDS, self->settings.loss);
     emit_long(facts, "trainable_parameters", trainable->parameters->size);
     emit_long(facts, "micro_batch", trainable->plan.micro_batch);
     emit_bool(facts, "recompute", trainable->plan.recompute);
     emit_long(facts, "out_of_memory_retries", self->retries);
-    emit_long(facts, "planned_bytes", (long)model->be->allocated);
-    emit_long(facts, "activation_bytes", (long)self->transformer->memory.size);
+    emit_long(facts, "planned_bytes", (long)allocated_bytes(self));
+    emit_long(facts, "activation_bytes", self->worker_count * (long)transformer->memory.size);
     emit_long(facts, "saved_hidden_state_bytes",
               head_rows * model->config.hidden_size * (long)dtype_size(trainable->plan.precision));
-    emit_logit_bytes(self->transformer, head_rows, facts);
+    emit_logit_bytes(transformer, head_rows, facts);
 }

@@ -61,7 +61,8 @@ bool run_train(struct run *run, struct filter *filter, struct error *err)
     const struct run_settings *s = run->settings;
     run->trainable = lm_objective_create(run->model, run->adapter, &run->data, s->lm, run->plan);
     if (!optimizer_open(&run->optimizer, s->loop.optimizer, run->trainable->parameters, err) ||
-        !lm_objective_reserve(run->trainable, backend_limit(run->be, s->memory_limit), err))
+        !lm_objective_reserve(run->trainable, s->loop.batch_size, backend_limit(run->be, s->memory_limit),
+                              err))
         return false;
     if (run->start.folder && run->trainable->plan.micro_batch != run->start.plan.micro_batch)
         note("the run had passes of %d: results will differ by rounding%s", run->start.plan.micro_batch,

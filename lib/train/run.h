@@ -22,7 +22,7 @@ struct run_settings {
 
 // clang-format off
 #define RUN_DEFAULTS .objective = -1, .teacher_temperature = 100, .device = -1, .precision = -1, \
-    .lm = {PACKING_ISOLATED, LOSS_CHUNKED, .hard_weight = 0.5, .student_temperature = 1}
+    .lm = {PACKING_ISOLATED, LOSS_CHUNKED, .hard_weight = 0.5, .student_temperature = 1, .value_weight = 1}
 
 #define OPT_MULTIPV(s) \
     OPT_DOUBLE("teacher-temperature", &(s)->teacher_temperature, 1e-3, 1e9, "multipv: softmax temperature of the scores, in centipawns"), \

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <math.h>
+
 #include "base/memory.h"
 
 struct reader {
@@ -55,7 +57,7 @@ static bool take(struct dataset *data, enum split split, struct record *record, 
     int vocab_size = MAX(r->model->config.vocab_size, tokenizer_size(r->model->tokenizer));
     if (!token_record_read(&r->tokens, record, vocab_size) || !check_record(data, r, &record->bad))
         return false;
-    dataset_add(data, split, &r->tokens);
+    dataset_add(data, split, &r->tokens, NAN);
     return true;
 }
 

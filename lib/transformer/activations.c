@@ -1,6 +1,7 @@
 #include "transformer/activations.h"
 
 #include "base/memory.h"
+#include "text/board_encoding.h"
 
 struct placer {
     struct arena *arena;
@@ -85,6 +86,16 @@ static void place_head(const struct placer *p, struct activations *act)
     s->weight = arena_mat(p->arena, F32, 1, p->size.targets);
 }
 
+static void place_value_head(const struct placer *p, struct value_activations *v)
+{
+    int boards = MIN(p->size.head_rows, p->size.rows / SQUARES);
+    v->board_of_row = arena_mat(p->arena, I32, 1, boards * SQUARES);
+    v->sums = arena_mat(p->arena, F32, boards, p->c->hidden_size);
+    v->inner = arena_mat(p->arena, F32, boards, p->c->intermediate_size);
+    v->activated = arena_mat(p->arena, F32, boards, p->c->intermediate_size);
+    v->logits = arena_mat(p->arena, F32, boards, p->c->value_bins);
+}
+
 static void place_gradients(const struct placer *p, struct activations *act)
 {
     const struct model_config *c = p->c;
@@ -124,7 +135,10 @@ void activations_place(struct activations *act, struct arena *arena, const struc
     act->normed = rows(&p, c->hidden_size);
     act->qk = rows(&p, c->positions == POSITIONS_ROPE ? (c->heads + c->kv_heads) * c->head_dim : 0);
     act->gated = rows(&p, c->intermediate_size);
+    act->planes = float_rows(&p, c->input_planes);
     place_head(&p, act);
+    if (c->value_bins)
+        place_value_head(&p, &act->value);
     if (mode.keep >= KEEP_INPUTS)
         place_gradients(&p, act);
 }

@@ -39,6 +39,14 @@ struct block_activations {
     struct mat normed_input, normed_middle, gated;
 };
 
+/* The value head's activations for B boards, all FP32. They are absent unless the model has that head. */
+struct value_activations {
+    struct mat board_of_row;     /* (B * 64) I32 */
+    struct mat sums;             /* (B,C): of the hidden states of each board */
+    struct mat inner, activated; /* the hidden layer, before and after its activation function */
+    struct mat logits;           /* (B, value_bins) */
+};
+
 struct activations {
     struct kv_cache kv_cache;
     struct pass_lists lists;
@@ -50,6 +58,8 @@ struct activations {
     struct softmax softmax;
     /* HEAD_MOVES reads every row. For that head `hidden` and `dhidden` have N rows, and R counts boards. */
     struct mat squares, dsquares; /* (N, move_head_outputs) */
+    struct mat planes;            /* (N, input_planes) F32 */
+    struct value_activations value;
 
     /* Gradients, shared by all blocks. dx is that of the residual stream, in FP32. dy is dx in the pass's
      * precision and after dropout; it is absent if it would equal dx. */

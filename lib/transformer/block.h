@@ -17,6 +17,11 @@ void block_backward(const struct transformer *t, int index);
 void head_forward(const struct transformer *t);  /* fills in act.softmax */
 void head_backward(const struct transformer *t); /* from act.softmax.weight to act.dhidden */
 
+/* The value head (value_head.c), between act.hidden and act.value.logits. The backward pass finds the logits'
+ * gradient in their place, and adds to act.dhidden. */
+void value_forward(const struct transformer *t);
+void value_backward(const struct transformer *t);
+
 /* RMSNorm or LayerNorm, as the config says. The backward pass sets dx = addend + the gradient of x, and also
  * copies dx to act.dy in the pass's precision. Only LayerNorm adds to dweight. */
 void norm_forward(const struct transformer *t, struct mat out, struct mat x, struct mat weight);

@@ -146,12 +146,16 @@ void head_forward(const struct transformer *t)
     const struct model *m = t->model;
     norm_forward(t, t->act.hidden, t->act.blocks[m->config.layers].input, m->weights.final_norm);
     (m->config.head == HEAD_MOVES ? moves_forward : tokens_forward)(t);
+    if (m->config.value_bins)
+        value_forward(t);
 }
 
 void head_backward(const struct transformer *t)
 {
     const struct model *m = t->model;
     (m->config.head == HEAD_MOVES ? moves_backward : tokens_backward)(t);
+    if (m->config.value_bins)
+        value_backward(t);
     norm_backward(t, t->act.dhidden, m->gradient.final_norm, NO_MAT, t->act.dhidden,
                   t->act.blocks[m->config.layers].input, m->weights.final_norm);
 }

@@ -1,14 +1,39 @@
 #include "transformer/transformer.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "base/emit.h"
 #include "base/memory.h"
+#include "text/board_planes.h"
 #include "transformer/block.h"
 
 static bool has_adapter_tokens(const struct transformer *t)
 {
     return t->first_adapter_token < t->vocab_size;
+}
+
+/* Computes each board's input planes from its tokens. Rows of padding get zeros. */
+static void upload_planes(struct transformer *t)
+{
+    struct mat planes = t->act.planes;
+    const int *tokens = t->pass.host.token.data;
+    int rows = t->pass.size.rows;
+    RESERVE(t->planes, t->plane_capacity, (size_t)planes.rows * BOARD_PLANES);
+    float(*host)[BOARD_PLANES] = (void *)t->planes;
+    for (int row = 0; row < rows; row += SQUARES)
+        board_planes(tokens + row, host + row);
+    memset(host + rows, 0, (planes.rows - rows) * sizeof *host);
+    t->model->be->ops->upload(t->model->be, planes, host);
+}
+
+static void upload_board_of_row(struct transformer *t)
+{
+    struct mat list = t->act.value.board_of_row;
+    RESERVE(t->board_of_row, t->row_capacity, list.cols);
+    for (int row = 0; row < list.cols; row++)
+        t->board_of_row[row] = row / SQUARES;
+    t->model->be->ops->upload(t->model->be, list, t->board_of_row);
 }
 
 static void embed(const struct transformer *t)
@@ -21,6 +46,8 @@ static void embed(const struct transformer *t)
         m->be->ops->gather(m->be, x, t->adapter->rows[TABLE_EMBEDDING], t->act.lists.adapter_token);
     if (m->weights.positions.data)
         m->be->ops->gather_add(m->be, x, m->weights.positions, t->act.lists.position);
+    if (m->config.input_planes)
+        multiply(m->be, x, x, 1, t->act.planes, m->weights.planes);
     if (dropout.rate)
         m->be->ops->dropout(m->be, x, NO_MAT, x, &dropout);
 }
@@ -35,6 +62,8 @@ static void embed_backward(const struct transformer *t)
         m->be->ops->scatter_add(m->be, m->gradient.embedding, t->act.dx, t->act.lists.token);
     if (m->gradient.positions.data)
         m->be->ops->scatter_add(m->be, m->gradient.positions, t->act.dx, t->act.lists.position);
+    if (m->gradient.planes.data)
+        multiply(m->be, m->gradient.planes, m->gradient.planes, 1, mat_t(t->act.planes), t->act.dx);
     if (has_adapter_tokens(t))
         m->be->ops->scatter_add(m->be, t->adapter->drows, t->act.dx, t->act.lists.adapter_token);
 }
@@ -57,6 +86,10 @@ void transformer_forward(struct transformer *t, struct forest *forest)
 
     *(uint32_t *)t->pass.host.seed.data = t->seed;
     be->ops->upload(be, t->act.lists.all, t->pass.host.all.data);
+    if (t->model->config.input_planes)
+        upload_planes(t);
+    if (t->model->config.value_bins)
+        upload_board_of_row(t);
     embed(t);
     for (int i = 0; i < t->model->config.layers; i++) {
         block_forward_until_down(t, i);
@@ -96,6 +129,17 @@ bool transformer_best_tokens(const struct transformer *t, int *tokens, struct er
     return true;
 }
 
+bool transformer_values(const struct transformer *t, struct value_parts *values, int count, struct error *err)
+{
+    struct backend *be = t->model->be;
+    float(*logits)[VALUE_BINS] = xcalloc(count, sizeof *logits);
+    bool ok = be->ops->download(be, logits, mat_rows(t->act.value.logits, 0, count), err);
+    for (int i = 0; i < count; i++)
+        values[i] = value_of_logits(logits[i]);
+    free(logits);
+    return ok;
+}
+
 struct transformer *transformer_create(const struct model *model, const struct adapter *adapter,
                                        struct pass_mode mode)
 {
@@ -113,6 +157,8 @@ void transformer_free(struct transformer *t)
         return;
     backend_release(t->model->be, &t->memory);
     pass_free(&t->pass);
+    free(t->planes);
+    free(t->board_of_row);
     free(t->act.blocks);
     free(t);
 }

@@ -5,6 +5,7 @@
  * queues operations: nothing waits for the device until a result is downloaded. */
 #pragma once
 
+#include "text/value_encoding.h"
 #include "transformer/activations.h"
 
 struct transformer {
@@ -20,6 +21,11 @@ struct transformer {
     struct pass pass;
     struct activations act;
     struct arena memory;
+
+    /* Private: a board model's further inputs, before they are uploaded. */
+    float *planes;
+    int *board_of_row;
+    size_t plane_capacity, row_capacity;
 };
 
 /* Borrows the model, which must be loaded, and the adapter. */
@@ -40,8 +46,13 @@ void transformer_forward(struct transformer *t, struct forest *forest);
 bool transformer_logprobs(const struct transformer *t, float *logprobs, struct error *err);
 bool transformer_best_tokens(const struct transformer *t, int *tokens, struct error *err);
 
+/* Downloads the value of each of the last pass's first `count` boards. The model must have a value head. */
+bool transformer_values(const struct transformer *t, struct value_parts *values, int count,
+                        struct error *err);
+
 /* Adds the last pass's gradient to the adapter's, or to the model's own. The caller first writes
- * d loss / d log-probability for each target into act.softmax.weight. */
+ * d loss / d log-probability for each target into act.softmax.weight, and overwrites any
+ * act.value.logits with their gradient. */
 void transformer_backward(struct transformer *t);
 
 /* Emits, for the manifest, the memory that so many rows of logits take under the dense and the chunked loss.

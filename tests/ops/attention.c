@@ -136,16 +136,17 @@ static void compare(const struct heads *h, struct attention_mask mask, bool whol
 {
     const struct attention a = {&mask,      h->dim,        h->q.mat,    h->out.mat,   h->k.mat, h->v.mat,
                                 h->lse.mat, h->dropout.op, h->bias.mat, h->dbias.mat, h->period};
+    double rounding = h->period && h->q.mat.type == BF16 ? 1. / 128 : 0; /* of the probabilities */
     OP(attention, &a);
-    AGREES(h->out, 1e-5), AGREES(h->lse, 1e-5);
+    AGREES(h->out, 1e-5 + rounding / 4), AGREES(h->lse, 1e-5 + rounding / 200);
     if (!whole)
         return;
     upload_values(h->out); /* the backward pass reads out, so both sides must round it alike */
     OP(attention_backward, h->dq.mat, h->dk.mat, h->dv.mat, random_mat(F32, h->lse.rows, h->lse.cols, 1).mat,
        h->dout.mat, &a);
-    AGREES(h->dq, 1e-4), AGREES(h->dk, 1e-4), AGREES(h->dv, 1e-4);
+    AGREES(h->dq, 1e-4 + rounding), AGREES(h->dk, 1e-4 + rounding), AGREES(h->dv, 1e-4 + rounding);
     if (h->period)
-        AGREES(h->dbias, 1e-4);
+        AGREES(h->dbias, 1e-4 + rounding);
 }
 
 /* With `whole`, every slot is a query, and the gradients are checked too. Otherwise a random subset of the
@@ -221,6 +222,7 @@ static struct groups random_groups(void)
     static const struct groups real[] = {
         {3, SQUARES, BOARD_HEADS, BOARD_WIDTH / BOARD_HEADS, 0},
         {BOARDS, QUERY_BLOCK, 1, 16, 0}, /* enough for CUDA to reduce dbias in two stages */
+        {2, SQUARES, 2, 40, 0},          /* a board's head of more than one vector of pairs */
         {1, SQUARES, 2, 64, 0.05f},      /* KinGPT's heads */
         {3, QUERY_BLOCK, 1, MAX_HEAD_DIM, 0.05f},
     };

@@ -132,7 +132,7 @@ bool agrees(struct test_mat t, double tolerance, const char *name, const char *f
     X(attention_and_its_gradient_follow_the_tree, 40, 2)    \
     X(a_pass_over_some_slots_sees_their_ancestors, 30, 1)   \
     X(attention_in_a_tree_takes_a_bias_and_dropout, 8, 0)   \
-    X(attention_in_groups_is_bidirectional, 12, 4)          \
+    X(attention_in_groups_is_bidirectional, 12, 5)          \
     X(online_softmax_equals_the_whole_softmax, 30, 1)       \
     X(a_nan_among_the_logits_is_not_lost, 20, 1)            \
     X(policy_loss_and_its_gradient, 12, 1)                  \

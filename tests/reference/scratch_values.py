@@ -1,9 +1,10 @@
-"""Computes tests/fixtures/scratch/FAMILY.* for the models in fixtures/model-v1: those of char with
-transformers' own GPT-2 and tokenizer, and those of board with bench/board_model.py.
+"""Computes tests/fixtures/scratch/FAMILY.* for the models in fixtures/model-v1 and model-v2: those of char
+with transformers' own GPT-2 and tokenizer, and those of the board models with bench/board_model.py.
 
 tools/setup.sh bench && build/venv-bench/bin/python tests/reference/scratch_values.py
 """
 
+import functools
 import itertools
 import json
 import sys
@@ -122,18 +123,25 @@ class Char:
         return optimization.get_cosine_with_min_lr_schedule_with_warmup(optimizer, 1, STEPS, min_lr=6e-5)
 
 
+@functools.cache
+def encoded(fen):
+    return board_model.encode([p for p in POSITIONS if p["fen"] == fen][:1])
+
+
 class Board:
     RATE, BETAS, DECAY = 3e-3, (0.9, 0.98), 0.01
     VARIANT = "multipv"
+    FOLDER = MODELS / "board"
 
     def __init__(self, dtype=torch.float32):
-        self.model = board_model.BoardModel(MODELS / "board")
+        self.model = board_model.BoardModel(self.FOLDER)
         self.model.dtype, self.weights = dtype, self.model.weights
 
+    def logits(self, fen):
+        return self.model.logits(*encoded(fen)[:2])
+
     def logprobs(self, fen):
-        return self.model.logits(torch.tensor([board_model.square_tokens(chess.Board(fen))]))[0].log_softmax(
-            0
-        )
+        return self.logits(fen)[0][0].log_softmax(0)
 
     def logprob(self, fen, move):
         return self.logprobs(fen)[board_model.move_token(chess.Board(fen), move)].item()
@@ -151,7 +159,7 @@ class Board:
         raise AssertionError(f"no move has token {token}")
 
     def loss(self, split, step):
-        return self.model.loss(*board_model.encode([{"fen": f, "solution": m} for f, m in best_moves(split)]))
+        return self.model.loss(*board_model.encode([p for p in POSITIONS if p["split"] == split]))
 
     def multipv_loss(self, position):
         board, moves = chess.Board(position["fen"]), position["teacher_moves"]
@@ -159,7 +167,8 @@ class Board:
         student = self.logprobs(position["fen"])[tokens]
         teacher = torch.tensor([m["score_cp"] / 100 for m in moves]).softmax(0)
         kl = functional.kl_div(student.log_softmax(0), teacher, reduction="sum")
-        return 0.5 * -student[0] + 0.5 * kl - MASS_WEIGHT * student.logsumexp(0)
+        value = self.model.value_loss(self.logits(position["fen"])[1], encoded(position["fen"])[3])
+        return 0.5 * -student[0] + 0.5 * kl - MASS_WEIGHT * student.logsumexp(0) + value
 
     @classmethod
     def variant(cls):
@@ -169,6 +178,12 @@ class Board:
     @staticmethod
     def schedule(optimizer):
         return optimization.get_wsd_schedule(optimizer, 1, 2, STEPS, decay_type="linear")
+
+
+class Valued(Board):
+    """A board model with input planes and a value head."""
+
+    FOLDER = MODELS.with_name("model-v2") / "valued"
 
 
 # ---- The values
@@ -231,7 +246,7 @@ def bf16_gradient_error(family, tensors):
 
 
 def main():
-    for family in (Char, Board):
+    for family in (Char, Board, Valued):
         tensors, untrained = {}, family()
         exact = scores(untrained)
         pairs = zip(scores(family(torch.bfloat16)), exact, strict=True)
@@ -246,6 +261,8 @@ def main():
         }
         if family is Board:
             values["muon"] = list(train(family(), tensors, "muon"))
+        if family is Valued:
+            values["values"] = [board_model.mean_value(untrained.logits(p["fen"])[1]).item() for p in POSITIONS]
         (FIXTURES / f"{family.__name__.lower()}.json").write_text(json.dumps(values) + "\n")
         save_file(tensors, FIXTURES / f"{family.__name__.lower()}.safetensors")
 

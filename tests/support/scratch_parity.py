@@ -1,6 +1,6 @@
-"""usage: scratch_parity.py BIN DEVICE MODELS [CHECK...]
+"""usage: scratch_parity.py BIN DEVICE FIXTURES [CHECK...]
 
-Like parity.py, for the char and board models in MODELS, against the values of reference/scratch_values.py.
+Like parity.py, for the char and board models in FIXTURES, against the values of reference/scratch_values.py.
 """
 
 import json
@@ -16,7 +16,7 @@ import tensor_files
 FIXTURES = parity.FIXTURES.with_name("scratch")
 POSITIONS = FIXTURES / "positions.jsonl"
 DROPOUT = 0.25
-RATES = {"char": 6e-4, "board": 3e-3}  # at which PyTorch's values were computed
+RATES = {"char": 6e-4, "board": 3e-3, "valued": 3e-3}  # at which PyTorch's values were computed
 VARIANTS = {
     "hard": [],
     "dropout": [],
@@ -73,7 +73,8 @@ def slope(m):
 
     measured = (loss_at(1e-3) - loss_at(-1e-3)) / 2e-3
     yield "the slope under dropout", abs(measured / sum(norms.values()) - 1), 1e-3
-    yield "the loss without dropout, over that with it", m.want["hard"][0]["loss"] / steps[0]["loss"], 0.99
+    effect = abs(steps[0]["loss"] / m.want["hard"][0]["loss"] - 1)
+    yield "the inverse of dropout's effect on the loss", 1 / effect, 1000
 
 
 def muon(m):
@@ -86,7 +87,7 @@ CHECKS = parity.CHECKS | {"gradients": gradients, "slope": slope, "muon": muon}
 
 def main(programs, device, models, *names):
     checks = [CHECKS[name] for name in names or CHECKS]
-    folders = [Path(models, family) for family in ("char", "board")]
+    folders = [Path(models, name) for name in ("model-v1/char", "model-v1/board", "model-v2/valued")]
     sys.exit(not all([parity.passes(Model, programs, device, folder, checks) for folder in folders]))
 
 

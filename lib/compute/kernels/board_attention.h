@@ -1,14 +1,19 @@
 /* A fast path of attention.c, for bidirectional attention within boards. A board is P = a->period consecutive
  * slots that all see each other and nothing else, so no mask is needed.
  *
- * One head of one board fits the L1 cache. So its keys and values are loaded once, the softmax need not be
- * online, and a single backward pass gives all the gradients. Queries are held LANES at a time, as in
- * small_products.h. The other operands are cut into slabs of LANES columns. */
+ * One head of one board is small, so its whole matrix of scores is stored, the softmax need not be online,
+ * and a single backward pass gives all the gradients. The scores have a row for each key and a lane for each
+ * query, so the softmax needs no horizontal sum.
+ *
+ * Every product is multiply_small, over words (words.h). If the inputs are BF16 and the CPU has BF16
+ * instructions, the words are pairs. The probabilities and their gradients are then rounded to BF16 before
+ * they are multiplied, as in FlashAttention. */
 #pragma once
 
 #include "compute/kernels/small_products.h"
+#include "compute/kernels/words.h"
 
-enum { MAX_SQUARES = 64, MAX_SLABS = MAX_HEAD_DIM / LANES, BOARD_PARTITIONS = 8 };
+enum { MAX_SQUARES = 64, USUAL_HEAD_DIM = 16, MAX_BOARD_PARTITIONS = 8, MIN_BOARDS_A_PARTITION = 4 };
 
 /* The arguments of the backward pass, here and in attention.c. */
 struct gradients {
@@ -17,14 +22,12 @@ struct gradients {
     struct mat dbias; /* partial sums: a row for each head of each partition */
 };
 
-typedef vec slab[MAX_SQUARES]; /* LANES columns of each row of a board */
+typedef vec head_matrix[MAX_SQUARES * MAX_HEAD_DIM / LANES]; /* (P,D), in any arrangement */
+typedef vec score_matrix[MAX_SQUARES * MAX_SQUARES / LANES]; /* (keys, queries) */
 
 struct board_scratch {
-    slab scores, dscores; /* a vector for each key, with a lane for each held query */
-    row_block held_q, held_dout, sum;
-    struct {
-        slab k, v, q, dout, dk, dv;
-    } slabs[MAX_SLABS];
+    score_matrix scores, dscores, paired;
+    head_matrix left, right, sums;
 };
 _Static_assert(sizeof(struct board_scratch) <= THREAD_SCRATCH, "a thread's scratch is too small");
 
@@ -41,147 +44,251 @@ static inline bool is_board_attention(const struct attention *a)
     return !mismatches;
 }
 
-/* out[j] = addend[j * step] + the sum over d of rows[j][d] * lanes[d]. `addend` holds unaligned vectors. */
-INLINE void add_dots(slab out, const void *addend, long step, const slab rows, const vec *lanes, int size)
-{
-    for (long j = 0; j < size; j += ACCUMULATORS) {
-        vec sums[ACCUMULATORS];
-        UNROLLED
-        for (int g = 0; g < ACCUMULATORS; g++)
-            memcpy(&sums[g], (const char *)addend + (j + g) * step * sizeof(vec), sizeof(vec));
-        const float *at = (const float *)&rows[j];
-        for (const vec *lane = lanes; lane < lanes + LANES; lane++, at++) {
-            UNROLLED
-            for (int g = 0; g < ACCUMULATORS; g++)
-                sums[g] += at[g * LANES] * *lane;
-        }
-        UNROLLED
-        for (int g = 0; g < ACCUMULATORS; g++)
-            out[j + g] = sums[g];
-    }
-}
+/* ---- Small products ---- */
 
-/* lanes[d] = the sum over j of rows[j][d] * weights[j]. */
-INLINE void weighted_sum(vec *lanes, const slab rows, const slab weights, int size)
+/* The left factor of a product, whose words are broadcast one at a time. */
+struct factor {
+    const float *words;
+    long row_step, word_step;
+};
+
+/* Computes `width` vectors of each of ACCUMULATORS / width rows, with every sum in a register. */
+INLINE void multiply_tile(vec *out, struct factor a, const vec *b, int words, long vecs, int width,
+                          bool pairs)
 {
-    vec sums[LANES] = {0};
-    for (long j = 0; j < size; j++) {
+    vec sums[ACCUMULATORS];
+    UNROLLED
+    for (int g = 0; g < ACCUMULATORS; g++)
+        sums[g] = splat(0);
+    for (int k = 0; k < words; k++, a.words += a.word_step, b += vecs) {
         UNROLLED
-        for (int d = 0; d < LANES; d++)
-            sums[d] += ((const float *)&rows[j])[d] * weights[j];
+        for (int g = 0; g < ACCUMULATORS; g++) {
+            uint32_t word;
+            memcpy(&word, a.words + g / width * a.row_step, sizeof word);
+            vec x = (vec)((uvec){0} + word);
+            sums[g] = pairs ? add_pair_products(sums[g], b[g % width], x) : sums[g] + b[g % width] * x;
+        }
     }
     UNROLLED
-    for (int d = 0; d < LANES; d++)
-        lanes[d] = sums[d];
+    for (int g = 0; g < ACCUMULATORS; g++)
+        out[g / width * vecs + g % width] = sums[g];
 }
 
-/* One head of one board, whose slots are [first, first + size). */
+/* out (rows, vecs) = a (rows, words) b (words, vecs), where out and b are dense. */
+INLINE void multiply_small(vec *out, struct factor a, const vec *b, int rows, int words, long vecs,
+                           bool pairs)
+{
+    for (long j = 0; j < vecs; j += 2) {
+        int height = j + 1 < vecs ? ACCUMULATORS / 2 : ACCUMULATORS;
+        for (long i = 0; i < rows; i += height) {
+            struct factor part = {a.words + i * a.row_step, a.row_step, a.word_step};
+            if (j + 1 < vecs)
+                multiply_tile(out + i * vecs + j, part, b + j, words, vecs, 2, pairs);
+            else
+                multiply_tile(out + i * vecs + j, part, b + j, words, vecs, 1, pairs);
+        }
+    }
+}
+
+/* One head of one board, whose slots are [first, first + size). The functions below are inlined where `size`
+ * and `pairs` are constants. */
 struct board_head {
-    int first, size, head, dim, slabs;
+    int first, size, head, dim;
+    bool pairs;
 };
 
 INLINE struct mat part_of(struct mat m, struct board_head c)
 {
+    m.type = c.pairs ? BF16 : m.type;
+    m.transposed = false;
     return mat_rows(head_of(m, c.head, c.dim), c.first, c.size);
 }
 
-/* Loads slab `index` of one board's rows, and prefetches the same slab of the next board. */
-static inline void load_slab(slab to, struct mat m, int index)
+/* Loads `word_vecs` vectors of words from each row. */
+INLINE void load_words(vec *to, struct mat m, long word_vecs, bool pairs)
 {
-    for (long j = 0; j < m.rows; j++) {
-        to[j] = load(row_of(m, j), index * LANES);
-        __builtin_prefetch(mat_at(m, m.rows + j, index * LANES), 0, 2);
-    }
+    for (long w = 0; w < word_vecs; w++)
+        UNROLLED_4
+    for (long i = 0; i < m.rows; i++)
+        to[i * word_vecs + w] =
+            pairs ? load_pairs(row_of(m, i), 2 * w * LANES) : load(row_of(m, i), w * LANES);
 }
 
-static inline void store_slab(struct mat m, int index, const slab from, float scale)
+/* scores = by_key by_query^T, where both are (P,D). */
+INLINE void multiply_to_scores(struct board_scratch *s, score_matrix scores, struct mat by_key,
+                               struct mat by_query, struct board_head c)
 {
-    for (long j = 0; j < m.rows; j++) {
-        store(row_of(m, j), index * LANES, from[j] * scale);
-        __builtin_prefetch(mat_at(m, m.rows + j, index * LANES), 0, 2);
-    }
+    int words = CEIL_DIV(c.dim, 1 + c.pairs);
+    long word_vecs = CEIL_DIV(words, LANES), query_vecs = c.size / LANES;
+    load_words(s->left, by_key, word_vecs, c.pairs);
+    load_words(s->sums, by_query, word_vecs, c.pairs);
+    for (int w = 0; w < word_vecs; w++)
+        for (int first = 0; first < c.size; first += LANES) {
+            vec block[LANES];
+            UNROLLED
+            for (int i = 0; i < LANES; i++)
+                block[i] = s->sums[(first + i) * word_vecs + w];
+            transpose(block);
+            UNROLLED
+            for (int i = 0; i < LANES; i++)
+                s->right[(w * LANES + i) * query_vecs + first / LANES] = block[i];
+        }
+    struct factor keys = {(const float *)s->left, word_vecs * LANES, 1};
+    if (word_vecs == 1) /* a constant step saves a register for each row */
+        multiply_small(scores, (struct factor){keys.words, LANES, 1}, s->right, c.size, words, query_vecs,
+                       c.pairs);
+    else
+        multiply_small(scores, keys, s->right, c.size, words, query_vecs, c.pairs);
 }
 
-/* Holds the LANES queries from `query` on, and sets s->scores to q k^T / sqrt(D) + bias. */
-static inline void score_queries(struct board_scratch *s, const struct attention *a, struct board_head c,
-                                 int query)
+/* The scores as the left factor of a sum over the keys, which has a row for each query. */
+INLINE struct factor summed_over_keys(struct board_scratch *s, const score_matrix scores, struct board_head c)
 {
-    const void *bias = floats(a->bias, c.head) + query;
-    load_transposed(s->held_q, part_of(a->q, c), query, 1 / sqrtf(c.dim));
-    for (int i = 0; i < c.slabs; i++)
-        add_dots(s->scores, i ? s->scores : bias, i ? 1 : c.size / LANES, s->slabs[i].k,
-                 s->held_q + i * LANES, c.size);
+    long vecs = c.size / LANES;
+    for (long k = 0; c.pairs && k < c.size / 2; k++)
+        for (long j = 0; j < vecs; j++)
+            s->paired[k * vecs + j] =
+                interleaved_pairs(scores[2 * k * vecs + j], scores[(2 * k + 1) * vecs + j]);
+    return (struct factor){(const float *)(c.pairs ? s->paired : scores), 1, c.size};
 }
 
-static inline void load_keys(struct board_scratch *s, const struct attention *a, struct board_head c)
+/* The scores as the left factor of a sum over the queries, which has a row for each key. */
+INLINE struct factor summed_over_queries(struct board_scratch *s, const score_matrix scores,
+                                         struct board_head c)
 {
-    for (int i = 0; i < c.slabs; i++) {
-        load_slab(s->slabs[i].k, part_of(a->k, c), i);
-        load_slab(s->slabs[i].v, part_of(a->v, c), i);
-    }
+    for (long i = 0; c.pairs && i < c.size * c.size / LANES / 2; i++)
+        s->paired[i] = consecutive_pairs(scores[2 * i], scores[2 * i + 1]);
+    return (struct factor){(const float *)(c.pairs ? s->paired : scores), c.size / (1 + c.pairs), 1};
 }
 
-static inline void attend_board_head(struct board_scratch *s, const struct attention *a, struct board_head c)
+/* out = scores rows, where out and rows are (P,D). Row i is scaled by scales[i * step]. */
+INLINE void multiply_scores(struct board_scratch *s, struct mat out, struct factor scores, struct mat rows,
+                            const float *scales, int step, struct board_head c)
 {
-    load_keys(s, a, c);
-    for (int query = 0; query < c.size; query += LANES) {
-        score_queries(s, a, c, query);
-        vec max_score = s->scores[0], total = {0};
-        for (int j = 0; j < c.size; j += 2)
-            max_score = vec_max(max_score, vec_max(s->scores[j], s->scores[j + 1]));
-        for (int j = 0; j < c.size; j++)
-            total += s->scores[j] = fast_exp2((s->scores[j] - max_score) * (float)M_LOG2E);
-        for (int i = 0; i < c.slabs; i++)
-            weighted_sum(s->sum + i * LANES, s->slabs[i].v, s->scores, c.size);
-        store_transposed(part_of(a->out, c), query, s->sum, 1 / total);
-        for (int i = 0; i < LANES; i++)
-            floats(a->lse, c.first + query + i)[c.head] = max_score[i] + logf(total[i]);
+    int words = c.size / (1 + c.pairs);
+    long vecs = CEIL_DIV(c.dim, LANES);
+    for (int j = 0; j < vecs; j++)
+        for (int k = 0; k < words; k++)
+            s->right[k * vecs + j] = load_across(rows, k, j * LANES, c.pairs);
+    multiply_small(s->sums, scores, s->right, c.size, words, vecs, c.pairs);
+    for (long j = 0; j < vecs; j++)
+        for (long i = 0; i < c.size; i++)
+            store(row_of(out, i), j * LANES, s->sums[i * vecs + j] * scales[i * step]);
+}
+
+/* ---- Attention ---- */
+
+static const float LOG2_E = (float)M_LOG2E;
+
+/* Vector i of the head's scores q k^T / sqrt(D) + bias, given the product q k^T. */
+INLINE vec biased(vec product, struct row bias, long i, struct board_head c)
+{
+    return product * (1 / sqrtf(c.dim)) + load_unchecked(bias, i * LANES);
+}
+
+INLINE vec exp2_of(vec x, struct board_head c)
+{
+    return c.pairs ? rough_exp2(x) : fast_exp2(x);
+}
+
+/* The softmax computes much and reads little, so it prefetches a row of the next board for each key. */
+INLINE void prefetch_next_board(const struct attention *a, struct mat other, struct board_head c, long key)
+{
+    const struct mat all[] = {a->q, a->k, a->v, other};
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        __builtin_prefetch(row_of(part_of(all[i], c), c.size + key).data, 0, 2);
+}
+
+/* Runs a statement for each vector `i` of the scores, in which the queries are those of vector `j`. */
+#define EACH_SCORE(c, key, ...)                                                      \
+    UNROLLED_4                                                                       \
+    for (long j = 0, i = (key) * ((c).size / LANES); j < (c).size / LANES; j++, i++) \
+    __VA_ARGS__
+
+typedef vec per_query[MAX_SQUARES / LANES];
+
+INLINE void attend_board_head(struct board_scratch *s, const struct attention *a, struct board_head c)
+{
+    struct row bias = f32_part(a->bias, c.head, 0, a->bias.cols);
+    per_query largest = {0}, totals = {0}, inverses;
+    multiply_to_scores(s, s->scores, part_of(a->k, c), part_of(a->q, c), c);
+    EACH_SCORE(c, 0, largest[j] = splat(-INFINITY));
+    for (long key = 0; key < c.size; key++)
+        EACH_SCORE(c, key, largest[j] = vec_max(largest[j], s->scores[i] = biased(s->scores[i], bias, i, c)));
+    const struct attention copy = *a; /* which no store can change */
+    for (long key = 0; key < c.size; key++) {
+        prefetch_next_board(&copy, copy.out, c, key);
+        EACH_SCORE(c, key,
+                   totals[j] += s->scores[i] = exp2_of(s->scores[i] * LOG2_E - largest[j] * LOG2_E, c));
     }
+    EACH_SCORE(c, 0, {
+        vec lse = largest[j] + vec_log(totals[j]);
+        inverses[j] = 1 / totals[j];
+        for (int lane = 0; lane < LANES; lane++)
+            floats(copy.lse, c.first + j * LANES + lane)[c.head] = lse[lane];
+    });
+    multiply_scores(s, part_of(a->out, c), summed_over_keys(s, s->scores, c), part_of(a->v, c),
+                    (const float *)inverses, 1, c);
 }
 
 /* Overwrites this head's dq, dk and dv, and adds to `dbias`. attention.c gives the formula. */
-static inline void board_head_gradients(struct board_scratch *s, const struct attention *a,
-                                        const struct gradients *g, struct board_head c, vec *dbias)
+INLINE void board_head_gradients(struct board_scratch *s, const struct attention *a,
+                                 const struct gradients *g, struct board_head c, vec *dbias)
 {
-    static const vec zero;
-    float scale = 1 / sqrtf(c.dim);
-    load_keys(s, a, c);
-    for (int i = 0; i < c.slabs; i++) {
-        load_slab(s->slabs[i].q, part_of(a->q, c), i);
-        load_slab(s->slabs[i].dout, part_of(g->dout, c), i);
+    struct row bias = f32_part(a->bias, c.head, 0, a->bias.cols);
+    struct mat q = part_of(a->q, c), k = part_of(a->k, c), dout = part_of(g->dout, c), all_dout = g->dout;
+    const float scale = 1 / sqrtf(c.dim), one = 1;
+    const struct attention copy = *a; /* which no store can change */
+    float lse[MAX_SQUARES];
+    for (int query = 0; query < c.size; query++)
+        lse[query] = floats(a->lse, c.first + query)[c.head];
+    multiply_to_scores(s, s->dscores, part_of(a->v, c), dout, c);
+    multiply_to_scores(s, s->scores, k, q, c);
+    per_query shifts = {0}, deltas = {0};
+    EACH_SCORE(c, 0, shifts[j] = load_unchecked((struct row){(char *)lse, F32, c.size}, j * LANES) * -LOG2_E);
+    for (long key = 0; key < c.size; key++) {
+        prefetch_next_board(&copy, all_dout, c, key);
+        EACH_SCORE(c, key, {
+            s->scores[i] = exp2_of(biased(s->scores[i], bias, i, c) * LOG2_E + shifts[j], c);
+            deltas[j] += s->scores[i] * s->dscores[i];
+        });
     }
-    for (int query = 0; query < c.size; query += LANES, dbias++) {
-        vec delta = {0}, lse;
-        load_transposed(s->held_dout, part_of(g->dout, c), query, 1);
-        load_transposed(s->sum, part_of(a->out, c), query, 1);
-        for (int d = 0; d < c.dim; d++)
-            delta -= s->held_dout[d] * s->sum[d];
-        for (int i = 0; i < LANES; i++)
-            lse[i] = floats(a->lse, c.first + query + i)[c.head];
-        score_queries(s, a, c, query);
-        for (int i = 0; i < c.slabs; i++)
-            add_dots(s->dscores, i ? s->dscores : &delta, i > 0, s->slabs[i].v, s->held_dout + i * LANES,
-                     c.size);
-        for (long j = 0; j < c.size; j++)
-            dbias[j * (c.size / LANES)] += s->dscores[j] *= s->scores[j] =
-                fast_exp2((s->scores[j] - lse) * (float)M_LOG2E);
-        for (int i = 0; i < c.slabs; i++) {
-            vec *dk = s->slabs[i].dk, *dv = s->slabs[i].dv;
-            weighted_sum(s->sum + i * LANES, s->slabs[i].k, s->dscores, c.size);
-            add_dots(dk, query ? dk : &zero, query > 0, s->dscores, s->slabs[i].q + query, c.size);
-            add_dots(dv, query ? dv : &zero, query > 0, s->scores, s->slabs[i].dout + query, c.size);
-        }
-        store_transposed(part_of(g->dq, c), query, s->sum, splat(scale));
-    }
-    for (int i = 0; i < c.slabs; i++) {
-        store_slab(part_of(g->dk, c), i, s->slabs[i].dk, scale);
-        store_slab(part_of(g->dv, c), i, s->slabs[i].dv, 1);
-    }
+    multiply_scores(s, part_of(g->dv, c), summed_over_queries(s, s->scores, c), dout, &one, 0, c);
+    for (long key = 0; key < c.size; key++)
+        EACH_SCORE(c, key, dbias[i] += s->dscores[i] = s->scores[i] * (s->dscores[i] - deltas[j]));
+    multiply_scores(s, part_of(g->dk, c), summed_over_queries(s, s->dscores, c), q, &scale, 0, c);
+    multiply_scores(s, part_of(g->dq, c), summed_over_keys(s, s->dscores, c), k, &scale, 0, c);
 }
 
-static inline struct board_head board_head_at(const struct attention *a, int board, int head)
+static inline bool is_all_bf16(const struct attention *a, const struct gradients *g)
 {
-    return (struct board_head){board * a->period, a->period, head, a->head_dim, CEIL_DIV(a->head_dim, LANES)};
+    return a->q.type == BF16 && a->k.type == BF16 && a->v.type == BF16 &&
+           (g ? g->dout.type == BF16 && g->dq.type == BF16 && g->dk.type == BF16 && g->dv.type == BF16
+              : a->out.type == BF16);
+}
+
+/* The backward pass if `g` is given, and otherwise the forward pass. */
+INLINE void run_board_head(struct board_scratch *s, const struct attention *a, const struct gradients *g,
+                           int board, struct board_head c, vec *dbias)
+{
+    c.first = board * c.size;
+    g ? board_head_gradients(s, a, g, c, dbias) : attend_board_head(s, a, c);
+}
+
+/* Constant arguments make the compiler specialise the cases of a chess board. */
+static void board_head(struct backend *be, const struct attention *a, const struct gradients *g, int board,
+                       int head, vec *dbias)
+{
+    struct board_scratch *s = thread_scratch(be);
+    int dim = a->head_dim;
+    if (INTEGER_PAIRS || a->period != MAX_SQUARES || !is_all_bf16(a, g))
+        run_board_head(s, a, g, board, (struct board_head){0, a->period, head, dim, false}, dbias);
+    else if (dim == USUAL_HEAD_DIM)
+        run_board_head(s, a, g, board, (struct board_head){0, MAX_SQUARES, head, USUAL_HEAD_DIM, true},
+                       dbias);
+    else
+        run_board_head(s, a, g, board, (struct board_head){0, MAX_SQUARES, head, dim, true}, dbias);
 }
 
 static inline void board_attention(struct backend *be, const struct attention *a)
@@ -189,14 +296,15 @@ static inline void board_attention(struct backend *be, const struct attention *a
 #pragma omp parallel for collapse(2) num_threads(be->threads)
     for (int board = 0; board < a->q.rows / a->period; board++)
         for (int head = 0; head < a->lse.cols; head++)
-            attend_board_head(thread_scratch(be), a, board_head_at(a, board, head));
+            board_head(be, a, NULL, board, head, NULL);
 }
 
 /* Each partition of the boards has its own partial sum of dbias (see kernels.h). */
 static inline void board_attention_backward(struct backend *be, const struct attention *a,
                                             const struct gradients *g)
 {
-    int heads = a->lse.cols, boards = a->q.rows / a->period, partitions = MIN(boards, BOARD_PARTITIONS);
+    int heads = a->lse.cols, boards = a->q.rows / a->period;
+    int partitions = MIN(CEIL_DIV(boards, MIN_BOARDS_A_PARTITION), MAX_BOARD_PARTITIONS);
     struct mat dbias = mat_over(shared_scratch(be), F32, partitions * heads, a->dbias.cols);
 #pragma omp parallel num_threads(be->threads)
     {
@@ -205,7 +313,7 @@ static inline void board_attention_backward(struct backend *be, const struct att
             vec *sums = memset(floats(dbias, i), 0, dbias.cols * sizeof(float));
             for (int partition = i / heads, board = boards * partition / partitions;
                  board < boards * (partition + 1) / partitions; board++)
-                board_head_gradients(thread_scratch(be), a, g, board_head_at(a, board, i % heads), sums);
+                board_head(be, a, g, board, i % heads, sums);
         }
 #pragma omp for nowait
         for (int head = 0; head < heads; head++)

@@ -37,34 +37,29 @@ void KERNEL(swiglu_backward)(struct backend *be, struct mat dgate_up, struct mat
     }
 }
 
-/* The standard normal distribution at x. `gaussian` is exp(-x^2 / 2), and the probability of the tail beyond
- * |x| is gaussian * ratio. */
-struct normal {
-    vec magnitude, gaussian, ratio;
-};
-
-/* Uses formula 26.2.17 of Abramowitz and Stegun, which is accurate to 1e-7. */
-INLINE struct normal normal_at(vec x)
+INLINE vec vec_abs(vec x)
 {
-    const float c = 0.39894228f;
-    vec magnitude = (vec)((uvec)x & 0x7fffffff), t = 1 / (1 + 0.2316419f * magnitude), square = t * t;
-    vec rest = c * 1.781477937f + t * (c * -1.821255978f) + square * (c * 1.330274429f);
-    return (struct normal){magnitude, fast_exp2(x * x * (float)(-M_LOG2E / 2)),
-                           t * (c * 0.31938153f + t * (c * -0.356563782f) + square * rest)};
+    return (vec)((uvec)x & 0x7fffffff);
 }
 
-/* x * Phi(x) = max(x, 0) - |x| * (the tail beyond |x|). */
+/* x * Phi(x) = max(x, 0) - |x| * (the tail beyond |x|). The polynomial is a minimax fit of the tail's
+ * logarithm, and the result is accurate to 1e-6. */
 INLINE vec gelu_of(vec x)
 {
-    struct normal n = normal_at(x);
-    return vec_max(x, splat(0)) - n.magnitude * n.ratio * n.gaussian;
+    vec m = vec_abs(x), square = m * m;
+    vec rest = -0.459413814f - 0.0523435422f * m + square * (0.00728252318f - 0.000500283858f * m);
+    return vec_max(x, splat(0)) - m * fast_exp2(-1.00000185f - 1.15105214f * m + square * rest);
 }
 
-/* Phi(x) + x * phi(x). It is computed at -|x|, and the derivatives at x and -x add up to 1. */
+/* Phi(x) + x * phi(x). It is computed at -|x|, and the derivatives at x and -x add up to 1. The tail is
+ * exp(-x^2 / 2) * ratio, by formula 26.2.17 of Abramowitz and Stegun, which is accurate to 1e-7. */
 INLINE vec gelu_derivative(vec x)
 {
-    struct normal n = normal_at(x);
-    vec at_negative = (n.ratio - n.magnitude * 0.39894228f) * n.gaussian;
+    const float c = 0.39894228f;
+    vec m = vec_abs(x), t = 1 / (1 + 0.2316419f * m), square = t * t;
+    vec rest = c * 1.781477937f + t * (c * -1.821255978f) + square * (c * 1.330274429f);
+    vec ratio = t * (c * 0.31938153f + t * (c * -0.356563782f) + square * rest);
+    vec at_negative = (ratio - m * c) * fast_exp2(x * x * (float)(-M_LOG2E / 2));
     return vec_select(x < 0, at_negative, 1 - at_negative);
 }
 

@@ -143,6 +143,25 @@ struct task {
     float scale;
 };
 
+/* The epilogue's two usual cases, unrolled for a whole row of a task: a residual, and a BF16 activation. */
+INLINE void add_block_row(struct row to, struct row before, const vec *sums, vec scale)
+{
+    UNROLLED
+    for (long i = 0; i < BLOCK_COLS / LANES; i++) {
+        vec sum = multiply_add(scale, sums[i], load_unchecked(before, i * LANES));
+        memcpy(to.data + i * sizeof sum, &sum, sizeof sum);
+    }
+}
+
+INLINE void store_block_row(struct row to, const vec *sums, vec scale)
+{
+    UNROLLED
+    for (long i = 0; i < BLOCK_COLS / LANES; i += 2) {
+        vec pairs = consecutive_pairs(scale * sums[i], scale * sums[i + 1]);
+        memcpy(to.data + i * sizeof(hvec), &pairs, sizeof pairs);
+    }
+}
+
 /* The epilogue: out = addend + scale * sums, for `count` of the task's rows. */
 static void write_rows(const struct task *task, int first, int count, const vec *sums)
 {
@@ -151,8 +170,12 @@ static void write_rows(const struct task *task, int first, int count, const vec 
     for (int n = first; n < first + count; n++, sums += BLOCK_COLS / LANES) {
         struct row to = row_of(out, n);
         struct row before = row_part(addend.data ? addend : out, n, 0, to.length);
-        if (addend.data)
+        if (addend.data && to.type == F32 && before.type == F32 && to.length == BLOCK_COLS)
+            add_block_row(to, before, sums, scale);
+        else if (addend.data)
             EACH_VECTOR(i, to, store(to, i, multiply_add(scale, sums[i / LANES], load(before, i))));
+        else if (to.type == BF16 && to.length == BLOCK_COLS)
+            store_block_row(to, sums, scale);
         else
             EACH_VECTOR(i, to, store(to, i, scale * sums[i / LANES]));
     }
@@ -173,14 +196,15 @@ static void add_k_block(const struct task *task, const struct k_block *p)
         int count = MIN(height, task->out.rows - n);
         for (int i = n; p->last && i < n + count; i++) {
             prefetch_row(row_of(task->out, i));
-            if (task->addend.data)
+            if (task->addend.data && task->addend.data != task->out.data)
                 prefetch_row(row_of(task->addend, i));
         }
         vec *sums = s->sums[p->first && p->last ? 0 : n];
         tile.packed_rows = p->packed_rows + task->row + n;
+        const char *first_row = is_packed ? (void *)tile.packed_rows : mat_at(p->a, task->row + n, 0);
+        UNROLLED
         for (int i = 0; i < TILE_ROWS; i++)
-            tile.rows[i] =
-                is_packed ? (void *)&tile.packed_rows[i] : mat_at(p->a, task->row + n + MIN(i, count - 1), 0);
+            tile.rows[i] = first_row + (is_packed ? i : MIN(i, count - 1)) * pitch;
         for (int col = 0; amx && col < cols; col += AMX_SIDE)
             amx_multiply(&sums[col / LANES], p->first, tile.rows[0], pitch, panel_at(s, 0, col), tile.words);
         for (int col = 0; !amx && col < cols; col += TILE_COLS) {

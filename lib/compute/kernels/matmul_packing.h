@@ -1,6 +1,5 @@
 /* Packing for the GEMM in matmul.c: copies one K block of each operand into the layout that the micro-kernel
- * reads. Rows of a become packed_rows, and columns of b become panels. K is counted in 32-bit "words". A word
- * is one float, or a pair of BF16 numbers that are adjacent along K.
+ * reads. Rows of a become packed_rows, and columns of b become panels. K is counted in words (words.h).
  *
  * With INTEGER_PAIRS (no BF16 instructions), pairs are quantised to 16-bit integers. Each row of a and each
  * column of b, within one K block of at most 1,024 elements, is scaled to an L2 norm of almost 2^15 and
@@ -8,7 +7,7 @@
  * 11 bits, where BF16 has 8. */
 #pragma once
 
-#include "compute/kernels/kernels.h"
+#include "compute/kernels/words.h"
 
 enum {
     TILE_ROWS = 6,
@@ -37,34 +36,6 @@ struct scratch {
     vec sums[BLOCK_ROWS][BLOCK_COLS / LANES];
 };
 _Static_assert(sizeof(struct scratch) <= THREAD_SCRATCH, "a thread's scratch is too small");
-
-/* 2 * LANES consecutive elements of a row, as BF16 pairs. */
-INLINE vec load_pairs(struct row row, int at)
-{
-    vec words;
-    if (row.type == BF16 && at + 2 * LANES <= row.length)
-        return memcpy(&words, row.data + 2 * at, sizeof words), words;
-    hvec halves[2] = {to_bf16(load(row, at)), to_bf16(load(row, at + LANES))};
-    return memcpy(&words, halves, sizeof words), words;
-}
-
-/* LANES elements rounded to BF16, each in the high half of its lane. */
-INLINE uvec load_rounded(struct row row, int at)
-{
-    return (uvec)(row.type == BF16 ? load(row, at) : from_bf16(to_bf16(load(row, at))));
-}
-
-/* One word from each of LANES columns, where K runs down m's rows. A pair thus comes from two rows. */
-INLINE vec load_across(struct mat m, int word, int col, bool pairs)
-{
-    if (!pairs)
-        return load(row_of(m, word), col);
-    struct row low = row_of(m, 2 * word), high = row_of(m, 2 * word + 1);
-    if (__builtin_expect(m.type == BF16 && 2 * word + 1 < m.rows && col + LANES <= m.cols, 1))
-        return load_interleaved(low, high, col);
-    high.length = 2 * word + 1 < m.rows ? m.cols : 0;
-    return (vec)(load_rounded(low, col) >> 16 | load_rounded(high, col));
-}
 
 /* Adds the squares of both halves of each pair. A pair read as a float is slightly larger in magnitude than
  * its high half, which is close enough for a norm. The constant covers any square that underflows. */
@@ -181,6 +152,17 @@ INLINE void pack_transposed(struct scratch *s, struct mat b, bool pairs)
     }
 }
 
+/* The usual case of pack_plain, unrolled: a pair of rows that are BLOCK_COLS long. */
+INLINE void pack_whole_word(struct scratch *s, struct mat b, int word)
+{
+    struct row low = row_of(b, 2 * word), high = row_of(b, 2 * word + 1);
+    UNROLLED
+    for (int col = 0; col < BLOCK_COLS; col += LANES)
+        *panel_at(s, word, col) =
+            b.type == BF16 ? load_interleaved(low, high, col)
+                           : interleaved_pairs(load_unchecked(low, col), load_unchecked(high, col));
+}
+
 /* Packs a b that is not transposed. That is a weight in the backward pass. */
 INLINE void pack_plain(struct scratch *s, struct mat b, bool pairs)
 {
@@ -189,6 +171,10 @@ INLINE void pack_plain(struct scratch *s, struct mat b, bool pairs)
     for (int word = 0; word < words; word++) {
         for (int ahead = 16; ahead <= 16 + pairs; ahead++)
             prefetch_row(row_of(b, word * (1 + pairs) + ahead));
+        if (pairs && !INTEGER_PAIRS && b.cols == BLOCK_COLS && 2 * word + 1 < b.rows) {
+            pack_whole_word(s, b, word);
+            continue;
+        }
         for (int j = 0, col = 0; j < vecs; j++, col += LANES) {
             vec x = load_across(b, word, col, pairs);
             *panel_at(s, word, col) = x;

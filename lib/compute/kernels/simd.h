@@ -195,6 +195,24 @@ INLINE vec fast_exp2(vec x)
     return (1 + r * 0.693146978f + square * rest) * (vec)((uvec)shifted << 23);
 }
 
+/* fast_exp2 for results that will be rounded to BF16. It is accurate to 1e-4. */
+INLINE vec rough_exp2(vec x)
+{
+    x = vec_max(x, splat(-86));
+    vec shifted = x + (ROUND_MAGIC + 127), r = x - (shifted - (ROUND_MAGIC + 127));
+    return (1 + r * (0.69328293f + r * (0.24221097f + r * 0.05500894f))) * (vec)((uvec)shifted << 23);
+}
+
+/* ln x, for a positive, normal x; accurate to 2e-7. With x = 2^n m and m near 1, ln m is the series of
+ * 2 atanh((m - 1) / (m + 1)). Infinity and NaN give NaN. */
+INLINE vec vec_log(vec x)
+{
+    ivec n = ((ivec)x - (ivec)splat(0.70710678f)) >> 23;
+    vec m = (vec)((uvec)x - ((uvec)n << 23)), r = (m - 1) / (m + 1), square = r * r;
+    vec series = 2 + square * (2.f / 3 + square * (2.f / 5 + square * (2.f / 7)));
+    return __builtin_convertvector(n, vec) * 0.693147181f + r * series + 0 * x;
+}
+
 INLINE uvec zero_extend(hvec h)
 {
 #if defined(__AVX512F__)
@@ -241,6 +259,29 @@ INLINE vec low_half(vec pairs)
 INLINE vec high_half(vec pairs)
 {
     return (vec)((uvec)pairs & 0xffff0000);
+}
+
+/* Rounds 2 * LANES floats to BF16, and pairs each with its neighbour. */
+INLINE vec consecutive_pairs(vec first, vec second)
+{
+#ifdef __AVX512BF16__
+    return (vec)_mm512_cvtne2ps_pbh(second, first);
+#else
+    vec pairs;
+    hvec halves[2] = {to_bf16(first), to_bf16(second)};
+    return memcpy(&pairs, halves, sizeof pairs), pairs;
+#endif
+}
+
+/* Rounds two vectors to BF16, and pairs the elements that have the same lane. */
+INLINE vec interleaved_pairs(vec low, vec high)
+{
+#ifdef __AVX512BF16__
+    const uvec order = (uvec){LANE_NUMBERS} * 0x10001 + (LANES << 16);
+    return (vec)_mm512_permutexvar_epi16((__m512i)order, (__m512i)consecutive_pairs(low, high));
+#else
+    return (vec)(zero_extend(to_bf16(low)) | zero_extend(to_bf16(high)) << 16);
+#endif
 }
 
 /* Without BF16 instructions, matmul converts pairs of BF16 to pairs of 16-bit integers (matmul_packing.h). */
@@ -307,8 +348,21 @@ INLINE void prefetch_row(struct row row)
         __builtin_prefetch(row.data + byte, 0, 2);
 }
 
-/* These handle a row's last, partial vector. They are not inlined, so that they cost the loops no
- * registers. */
+/* These handle a row's last, partial vector. AVX-512 has masked loads and stores for it. The other versions
+ * are not inlined, so that they cost the loops no registers. */
+#ifdef __AVX512F__
+INLINE vec load_bytes(const char *from, long bytes)
+{
+    if (bytes == sizeof(hvec)) /* a masked load would also wait for the next cache line */
+        return (vec)_mm512_zextsi256_si512(_mm256_loadu_si256((const __m256i *)from));
+    return (vec)_mm512_maskz_loadu_epi8(bytes > 0 ? (1ULL << bytes) - 1 : 0, from);
+}
+
+INLINE void store_bytes(char *to, long bytes, vec x)
+{
+    _mm512_mask_storeu_epi8(to, bytes > 0 ? (1ULL << bytes) - 1 : 0, (__m512i)x);
+}
+#else
 __attribute__((noinline, unused)) static vec load_bytes(const char *from, long bytes)
 {
     vec x = {0};
@@ -322,6 +376,7 @@ __attribute__((noinline, unused)) static void store_bytes(char *to, long bytes, 
     if (bytes > 0)
         memcpy(to, &x, bytes);
 }
+#endif
 
 /* `load` without the bounds check: the row must have LANES elements from `at` on. */
 INLINE vec load_unchecked(struct row row, long at)

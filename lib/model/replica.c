@@ -1,0 +1,44 @@
+#include "model/replica.h"
+
+#include "base/memory.h"
+
+bool model_suits_replicas(const struct model *model)
+{
+    return model->be->device == DEVICE_CPU && model->config.attention == ATTENTION_BOARD;
+}
+
+struct model *replica_open(const struct model *model, int threads, struct error *err)
+{
+    struct model *replica = xcalloc(1, sizeof *replica);
+    *replica = *model;
+    replica->memory = (struct arena){0};
+    replica->gradient.blocks = xcalloc(model->config.layers, sizeof *replica->gradient.blocks);
+    if ((replica->be = backend_open(DEVICE_CPU, GPU_FALLBACK_ALLOWED, threads, err)) &&
+        (!model->parameters.count || weights_allocate_own_gradient(replica, err)))
+        return replica;
+    replica_close(replica);
+    return NULL;
+}
+
+void replica_close(struct model *replica)
+{
+    if (!replica)
+        return;
+    backend_release(replica->be, &replica->memory);
+    backend_close(replica->be);
+    free(replica->gradient.blocks);
+    free(replica);
+}
+
+static void move_sums(struct backend *be, struct mat to, struct mat from)
+{
+    to.cols = from.cols = to.rows * to.cols, to.rows = from.rows = 1;
+    be->ops->blend(be, to, from, NO_MAT, &(struct blend){.keep = 1, .scale = 1});
+    be->ops->zero(be, from);
+}
+
+void replica_hand_over_gradient(const struct model *replica, const struct model *model)
+{
+    move_sums(replica->be, model->parameters.gradient, replica->parameters.gradient);
+    move_sums(replica->be, model->gradient.biases, replica->gradient.biases);
+}
