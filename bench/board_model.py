@@ -107,7 +107,9 @@ class BoardModel:
             inner = self.norm(x, f"{block}.ln_2") @ self.weight(f"{block}.mlp.c_fc")
             x = x + functional.gelu(inner) @ self.weight(f"{block}.mlp.c_proj")
         width, hidden = x.shape[-1], self.norm(x, "transformer.ln_f")
-        starts, ends, underpromotions = functional.linear(hidden, self.weight("policy")).split([width, width, 9], -1)
+        starts, ends, underpromotions = functional.linear(hidden, self.weight("policy")).split(
+            [width, width, 9], -1
+        )
         pairs = starts @ ends.mT / math.sqrt(width)
         policy = torch.cat([pairs.flatten(1), underpromotions[:, 48:56].flatten(1)], 1).float()
         if not self.config.get("value_bins"):
@@ -121,6 +123,8 @@ class BoardModel:
             return torch.zeros(())
         return functional.kl_div(logits.log_softmax(-1), targets, reduction="batchmean")
 
-    def loss(self, tokens: torch.Tensor, inputs: torch.Tensor, moves: torch.Tensor, values: torch.Tensor) -> Any:
+    def loss(
+        self, tokens: torch.Tensor, inputs: torch.Tensor, moves: torch.Tensor, values: torch.Tensor
+    ) -> Any:
         policy, value = self.logits(tokens, inputs)
         return functional.cross_entropy(policy, moves) + self.value_loss(value, values)

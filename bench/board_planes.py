@@ -34,7 +34,9 @@ def is_target(board: chess.Board, us: bool, square: int) -> bool:
     victim, attackers = board.piece_at(square), [board.piece_type_at(s) for s in board.attackers(us, square)]
     if not attackers or not victim or victim.color == us or victim.piece_type == chess.KING:
         return False
-    cheaper = any(kind and kind != chess.KING and UNITS[kind] < UNITS[victim.piece_type] for kind in attackers)
+    cheaper = any(
+        kind and kind != chess.KING and UNITS[kind] < UNITS[victim.piece_type] for kind in attackers
+    )
     return cheaper or not board.attackers(not us, square)
 
 
@@ -46,7 +48,9 @@ def is_passed(board: chess.Board, us: bool, pawn: int) -> bool:
 
 
 def side_planes(board: chess.Board, us: bool) -> list[Squares]:
-    attacks = {k: {s for start in board.pieces(k, us) for s in board.attacks(start)} for k in chess.PIECE_TYPES}
+    attacks = {
+        k: {s for start in board.pieces(k, us) for s in board.attacks(start)} for k in chess.PIECE_TYPES
+    }
     rays = [x_rays(board, us, line) for line in (chess.BISHOP, chess.ROOK)]
     officers = (chess.KNIGHT, chess.BISHOP, chess.ROOK)
     checks = {kind: attacking(board, chess.Piece(kind, us), chess.KING) for kind in (chess.PAWN, *officers)}
@@ -73,6 +77,11 @@ def planes(board: chess.Board) -> list[list[float]]:
     pieces = seen.piece_map().values()
     lead = sum(UNITS[piece.piece_type] * (1 if piece.color else -1) for piece in pieces)
     pawns = sum(piece.piece_type == chess.PAWN for piece in pieces)
-    everywhere = [max(-12, min(lead, 12)) / 4, (len(pieces) - pawns - 2) / 8, pawns / 8, float(seen.is_check())]
+    everywhere = [
+        max(-12, min(lead, 12)) / 4,
+        (len(pieces) - pawns - 2) / 8,
+        pawns / 8,
+        float(seen.is_check()),
+    ]
     sets = side_planes(seen, chess.WHITE) + side_planes(seen, chess.BLACK)
     return [[float(square in squares) for squares in sets] + everywhere for square in chess.SQUARES]

@@ -144,46 +144,74 @@ def train(device: str, model_folder: str, adapter_folder: str, records_file: str
     serve(model, step)
 
 
-def board(model_folder: str, records_file: str) -> None:
-    """Serves training steps, with the fastest precision, attention kernel and micro-batch size."""
-    import board_model
+def fastest_board_work(
+    model: Any, batch: list[Any], one_pass: Callable[..., Any]
+) -> tuple[Callable[[], Any], Any]:
+    """Tries each precision, attention kernel and micro-batch size, and then torch.compile on the fastest.
 
-    model = board_model.BoardModel(Path(model_folder))
-    batch = board_model.encode(read(records_file))
-    moves, parameters = batch[2], list(model.weights.values())
-    optimizer = torch.optim.AdamW(parameters, lr=3e-3, betas=(0.9, 0.98), weight_decay=0, fused=True)
-    losses = {"eager": model.loss, "compiled": torch.compile(model.loss, dynamic=False)}
-    mode = "eager"
+    Returns a function that runs the whole batch, and the choices. `one_pass` takes a micro-batch.
+    """
 
-    def forward_backward(count: int, micro_batch: int) -> float:
-        optimizer.zero_grad()
-        total = 0.0
+    def run(work: Callable[..., Any], count: int, micro_batch: int) -> Any:
+        results = []
         for part in zip(*(tensor[:count].split(micro_batch) for tensor in batch), strict=True):
-            loss = losses[mode](*part) * (len(part[0]) / count)
-            loss.backward()
-            total += loss.item()
-        return total
+            results.append(result := work(*part))
+            if result.requires_grad:
+                (result * (len(part[0]) / count)).backward()
+        return torch.stack(results).detach()
 
-    def seconds(count: int, micro_batch: int) -> float:
-        return min(timeit.repeat(lambda: forward_backward(count, micro_batch), number=1, repeat=3))
+    def seconds(work: Callable[..., Any], count: int, micro_batch: int) -> float:
+        return min(timeit.repeat(lambda: run(work, count, micro_batch), number=1, repeat=3))
 
     def seconds_with(arithmetic: tuple[Any, bool]) -> float:
         model.dtype, model.fused_attention = arithmetic
-        return seconds(32, 32)
+        return seconds(one_pass, min(32, count), min(32, count))
 
-    choices = itertools.product((torch.float32, torch.bfloat16), (False, True))
+    count, choices = len(batch[0]), itertools.product((torch.float32, torch.bfloat16), (False, True))
     model.dtype, model.fused_attention = min(choices, key=seconds_with)
-    sizes = [len(moves) >> halvings for halvings in range(6) if len(moves) >> halvings]
-    micro_batch = min(sizes, key=lambda size: seconds(len(moves), size))
-    chosen = {"attention": "fused" if model.fused_attention else "explicit", "micro_batch": micro_batch}
+    sizes = [count >> halvings for halvings in range(6) if count >> halvings]
+    micro_batch = min(sizes, key=lambda size: seconds(one_pass, count, size))
+    modes = {"eager": one_pass, "compiled": torch.compile(one_pass, dynamic=False)}
+    mode = min(modes, key=lambda name: seconds(modes[name], count, micro_batch))
+    attention = "fused" if model.fused_attention else "explicit"
+    chosen = {"attention": attention, "micro_batch": micro_batch, "mode": mode}
+    return lambda: run(modes[mode], count, micro_batch), chosen
+
+
+def board(model_folder: str, records_file: str) -> None:
+    """Serves training steps. The input planes are computed beforehand, and are not timed."""
+    import board_model
+
+    model = board_model.BoardModel(Path(model_folder))
+    parameters = list(model.weights.values())
+    optimizer = torch.optim.AdamW(parameters, lr=3e-3, betas=(0.9, 0.98), weight_decay=0, fused=True)
+    forward_backward, chosen = fastest_board_work(model, board_model.encode(read(records_file)), model.loss)
 
     def step(_: str) -> dict[str, Any]:
-        loss = forward_backward(len(moves), micro_batch)
+        optimizer.zero_grad()
+        loss = forward_backward().mean().item()
         norm = torch.nn.utils.clip_grad_norm_(parameters, 1)
         optimizer.step()
-        return {"loss": loss, "grad_norm": norm.item()} | chosen
+        return {"loss": loss, "grad_norm": norm.item(), **chosen}
 
     serve(model, step)
+
+
+def board_values(model_folder: str, records_file: str) -> None:
+    """Serves each position's value and its likeliest move's log-probability. The planes are not timed."""
+    import board_model
+
+    model = board_model.BoardModel(Path(model_folder))
+    torch.set_grad_enabled(False)
+    model.weights = {name: weight.detach() for name, weight in model.weights.items()}
+
+    def evaluate(tokens: Any, planes: Any) -> Any:
+        policy, value = model.logits(tokens, planes)
+        return torch.stack([board_model.mean_value(value), policy.log_softmax(-1).amax(-1)], -1)
+
+    forward, chosen = fastest_board_work(model, board_model.encode(read(records_file))[:2], evaluate)
+    model.weights = {name: weight.to(model.dtype) for name, weight in model.weights.items()}
+    serve(model, lambda _: {"values": forward()[..., 0].flatten().tolist(), **chosen})
 
 
 def trees(model_folder: str, records_file: str, leaves: str) -> None:
@@ -312,7 +340,7 @@ def multiply() -> None:
 
 
 JOBS: dict[str, Any] = {
-    job.__name__: job for job in (probe, create, train, board, trees, rerank, greedy, multiply)
+    job.__name__: job for job in (probe, create, train, board, board_values, trees, rerank, greedy, multiply)
 }
 transformers.logging.disable_progress_bar()
 JOBS[sys.argv[1]](*sys.argv[2:])

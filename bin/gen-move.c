@@ -17,8 +17,8 @@ int main(int argc, char **argv)
             "player", &spec, "SPEC",
             "random, material, stockfish[:elo=N], uci:PATH, model:NAME[,adapter=DIR], api:MODEL or search:EVALUATOR"),
         OPT_MODEL_PLAYER(model),
-        OPT_CHOICE("selection", &model->selection, "greedy|legal-rerank",
-                   "generate the answer (the default), or play the likeliest legal move"),
+        OPT_CHOICE("selection", &model->selection, SINGLE_ANSWER_WORDS,
+                   "generate the answer (the default), play the likeliest legal move, or run MCTS"),
         OPT_SAMPLING(model),
         OPT_EXTRACTION(model),
         OPT_FLAG("scores", &model->scores, "add the prompt and the log-probability of every legal move"),
@@ -44,7 +44,7 @@ int main(int argc, char **argv)
     struct error err = {0};
     if (!player_choose(spec, &settings, &err))
         usage_error("%s", err.message);
-    if (settings.kind == PLAYER_HUMAN || model->selection > SELECTION_LEGAL_RERANK || model->context > 0)
+    if (settings.kind == PLAYER_HUMAN || model->selection >= SELECTION_RETRY || model->context > 0)
         usage_error("a human, the retry selections and a context are for whole games: see elo-play");
     player_refuse_options(&command, &settings);
 

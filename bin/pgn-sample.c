@@ -18,6 +18,8 @@ int main(int argc, char **argv)
         OPT_SEED(&settings.seed),
         OPT_FLAG("all", &all, "write every position in which a move was played, instead of a sample"),
         OPT_FLAG("history", &settings.history, "add the last eight plies, for a prompt with {history}"),
+        OPT_STRING("player", &scan.tag_filter.player, "NAME",
+                   "take only this player's moves, and add each game's date"),
         OPT_PGN_SCAN(&scan),
         OPT_MANIFEST(&filter),
         OPT_END,

@@ -65,8 +65,8 @@ int main(int argc, char **argv)
         OPT_MODEL_PLAYER(model),
         OPT_FLAG("puzzle-prompts", &settings.prompts,
                  "use the mode's prompts even for a model with a prompt of its own"),
-        OPT_CHOICE("selection", &model->selection, "greedy|legal-rerank",
-                   "generate the answer (the default), or choose among the legal moves"),
+        OPT_CHOICE("selection", &model->selection, SINGLE_ANSWER_WORDS,
+                   "generate the answer (the default), choose among the legal moves, or run MCTS"),
         OPT_DOUBLE("temperature", &settings.sampling.temperature, 0, 1000,
                    "sampling temperature (default: 0, or 0.7 in modes pass and modulo)"),
         OPT_LONG("top-k", &settings.sampling.top_k, 0, 1e9, "sample from the N likeliest only; 0 for all"),
@@ -96,8 +96,7 @@ int main(int argc, char **argv)
     struct error err = {0};
     if (!player_choose(spec, &player_settings, &err))
         usage_error("%s", err.message);
-    if (player_settings.kind == PLAYER_HUMAN || model->selection > SELECTION_LEGAL_RERANK ||
-        model->context > 0)
+    if (player_settings.kind == PLAYER_HUMAN || model->selection >= SELECTION_RETRY || model->context > 0)
         usage_error("a human, the retry selections and a context are for whole games: see elo-play");
     resolve_sampling(&settings, &player_settings);
     player_refuse_options(&command, &player_settings);

@@ -9,10 +9,11 @@ int main(int argc, char **argv)
     struct evaluator_settings *evaluator = &settings.evaluator;
     long jobs = processor_count();
     const struct option options[] = {
-        OPT_CHOICE("evaluator", &evaluator->kind, EVALUATOR_WORDS, "the engine that evaluates moves"),
+        OPT_CHOICE("evaluator", &evaluator->kind, EVALUATOR_WORDS,
+                   "the engine or board model that evaluates moves"),
         OPT_MCTS(&settings),
         OPT_STOCKFISH(&evaluator->stockfish),
-        OPT_JOBS(&jobs, "engines to run at once"),
+        OPT_JOBS(&jobs, "trees to grow at once"),
         OPT_JOURNAL(&filter),
         OPT_FILTER(&filter),
         OPT_END,
@@ -27,6 +28,8 @@ int main(int argc, char **argv)
     filter_begin(&filter, &command, argc, argv);
     if (evaluator->kind == EVALUATOR_LC0)
         command_refuse(&command, "stockfish", "with --evaluator lc0; --lc0 names that engine");
+    if (evaluator->kind == EVALUATOR_MODEL)
+        command_refuse(&command, "stockfish|engine-timeout|children", "with --evaluator model");
     if (filter.journal_path && command_source(&command, "unvisited") == FROM_DEFAULT)
         grow_filter_follow_journal(&settings, filter.journal_path);
     grow_filter_run(&filter, &settings, jobs);

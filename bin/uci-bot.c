@@ -1,5 +1,6 @@
 /* uci-bot: runs any player as a UCI engine. play/uci_server.h does the work. */
 #include <signal.h>
+#include <string.h>
 #include <sys/random.h>
 
 #include "base/parallel_map.h"
@@ -17,8 +18,8 @@ static void refuse_unused_options(const struct command *command, const struct pl
         command_refuse(command, "context|max-attempts", "unless the player is a model");
     else if (selection < SELECTION_RETRY)
         command_refuse(command, "max-attempts", "unless --selection retries");
-    if (is_model(kind) && selection == SELECTION_LEGAL_RERANK)
-        command_refuse(command, "max-new-tokens", "with --selection legal-rerank");
+    if (is_model(kind) && (selection == SELECTION_LEGAL_RERANK || selection == SELECTION_SEARCH))
+        command_refuse(command, "max-new-tokens", "with --selection legal-rerank or search");
     if (!runs_engines(kind))
         command_refuse(command, "stockfish|engine-timeout", "unless the player is an engine");
     if (kind == PLAYER_UCI)
@@ -41,16 +42,16 @@ int main(int argc, char **argv)
     struct player_settings settings = {.seed = -1, processor_count(), .model = {MODEL_DEFAULTS}, &budget};
     struct model_settings *model = &settings.model;
     const char *spec = NULL;
-    model->selection = SELECTION_LEGAL_RERANK;
     const struct option options[] = {
         OPT_STRING(
             "player", &spec, "SPEC",
             "random, material, rung:P, stockfish[:elo=N], uci:PATH, search:EVALUATOR or model:NAME[,adapter=DIR]"),
         OPT_MODEL_PLAYER(model),
-        OPT_CHOICE("selection", &model->selection, SELECTION_WORDS, "how a model picks a move"),
+        OPT_CHOICE("selection", &model->selection, SELECTION_WORDS,
+                   "how a model picks a move (default: search if it can, else legal-rerank)"),
         OPT_MODEL_IN_GAMES(model),
         OPT_SAMPLING(model),
-        OPT_JOBS(&settings.jobs, "CPU threads for a model"),
+        OPT_JOBS(&settings.jobs, "CPU threads for a model; a search takes 1, unless this or Threads is set"),
         OPT_LONG("seed", &settings.seed, 0, OPTION_HUGE,
                  "seed of every random choice (default: a new one each run)"),
         OPT_STOCKFISH(&settings.stockfish),
@@ -71,6 +72,8 @@ int main(int argc, char **argv)
         usage_error("it reads commands from stdin, and no file such as '%s'", command.files.items[0]);
     if (!spec && !model->model && !model->adapter)
         model->model = BUILTIN;
+    if ((model->prefers_search = model->selection < 0))
+        model->selection = SELECTION_LEGAL_RERANK;
     struct error err = {0};
     if (!player_choose(spec, &settings, &err))
         usage_error("%s", err.message);
@@ -86,7 +89,10 @@ int main(int argc, char **argv)
 
     signal(SIGPIPE, SIG_IGN);
     struct player *player = player_open(&settings, &err);
-    if (!player || !uci_serve(player, settings.seed, &err))
+    const struct uci_settings uci = {settings.seed,
+                                     command_source(&command, "jobs") == FROM_DEFAULT ? 1 : settings.jobs,
+                                     model->nodes, model->model && !strcmp(model->model, BUILTIN)};
+    if (!player || !uci_serve(player, &uci, &err))
         die("%s", err.message);
     player_close(player);
     player_settings_free(&settings);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "player/player.h"
 #include "stats/fide.h"
 #include "stats/performance_rating.h"
 
@@ -110,7 +111,7 @@ static void emit_player_fields(const struct rated_player *player, struct str *ou
                                                     "context", "kind",        "vendor",    "publish_date"};
     for (int i = 0; i < PLAYER_FIELDS; i++)
         emit_string(out, keys[i], *player->fields[i] ? player->fields[i] : NULL);
-    emit_bool(out, "constrained", !strcmp(player->fields[SELECTION], "legal-rerank"));
+    emit_bool(out, "constrained", selection_is_constrained(player->fields[SELECTION]));
     emit_bool(out, "is_engine",
               choice_index("random|material|stockfish|rung|uci", player->fields[KIND]) >= 0);
 }

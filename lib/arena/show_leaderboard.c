@@ -5,6 +5,7 @@
 
 #include "arena/leaderboard.h"
 #include "base/memory.h"
+#include "player/player.h"
 #include "render/table.h"
 
 enum column { PLAYER, RATING, INTERVAL, DEVIATION, FIDE, GAMES, RESULTS, LEGAL, RELEASED, COST, COLUMNS };
@@ -28,7 +29,7 @@ const char *leaderboard_tags(struct page *page, const struct rated_player *playe
         return *link ? link : NULL;
     return page_text(page,
                      page_format(page, "%s%s%s, %s%s", link, *link ? ", " : "", prompt_tag(page, player),
-                                 selection, strcmp(selection, "legal-rerank") ? "" : ", constrained"));
+                                 selection, selection_is_constrained(selection) ? ", constrained" : ""));
 }
 
 static const char *link_to_games(struct page *page, const char *label)
@@ -90,7 +91,7 @@ static void show_notes(const struct leaderboard *board, struct page *page)
         bool shown = row_is_shown(board, row);
         hidden += !shown;
         unlinked |= shown && !row->player->linked;
-        constrained |= shown && !strcmp(row->player->fields[SELECTION], "legal-rerank");
+        constrained |= shown && selection_is_constrained(row->player->fields[SELECTION]);
     }
     page_note(
         page,

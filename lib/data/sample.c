@@ -9,13 +9,16 @@
 #include "chess/move_history.h"
 #include "chess/notation.h"
 
+enum { DATE_SIZE = sizeof "2024-03-15 09:30:00" };
+
 /* The fields that all records of one game share. */
 struct game_info {
     const struct pgn_game *game;
-    bool history;
+    bool history, shows_date;
     char id[17];
     int ratings[2];
     struct pgn_value time_control;
+    char date[DATE_SIZE];
 };
 
 /* Everything that a position's record needs, copied out of its game. Formatting the JSON can then wait until
@@ -28,17 +31,37 @@ struct snapshot {
     bool has_eval;
     int eval, ratings[2];
     const char *result;
+    bool shows_date;
+    char date[DATE_SIZE]; /* empty if unknown */
     char time_control[];
 };
 
-static struct game_info read_game_info(const struct pgn_game *game, bool history)
+/* Writes the date in a form that sorts as text, with 00 for an unknown month, day or time. */
+static void read_date(const struct pgn_text *text, char date[static DATE_SIZE])
+{
+    unsigned part[6] = {0};
+    const char *const format = "%4u%*1[./-]%2u%*1[./-]%2u";
+    if (sscanf(pgn_tag(text, TAG_UTC_DATE).text, format, &part[0], &part[1], &part[2]) < 1)
+        sscanf(pgn_tag(text, TAG_DATE).text, format, &part[0], &part[1], &part[2]);
+    sscanf(pgn_tag(text, TAG_UTC_TIME).text, "%2u:%2u:%2u", &part[3], &part[4], &part[5]);
+    if (part[0] >= 1000)
+        snprintf(date, DATE_SIZE, "%04u-%02u-%02u %02u:%02u:%02u", part[0] % 10000, part[1] % 100,
+                 part[2] % 100, part[3] % 100, part[4] % 100, part[5] % 100);
+}
+
+static struct game_info read_game_info(const struct pgn_game *game, bool history,
+                                       const struct pgn_filter *tag_filter)
 {
     const struct pgn_text *text = game->text;
     struct game_info info = {game,
                              history,
+                             tag_filter->player,
                              "",
                              {pgn_rating(text, WHITE), pgn_rating(text, BLACK)},
-                             pgn_tag(text, TAG_TIME_CONTROL)};
+                             pgn_tag(text, TAG_TIME_CONTROL),
+                             ""};
+    if (info.shows_date)
+        read_date(text, info.date);
     snprintf(info.id, sizeof info.id, "%016" PRIx64, pgn_game_id(game));
     return info;
 }
@@ -51,6 +74,8 @@ static struct snapshot *take_snapshot(const struct game_info *info, int index)
     struct snapshot *snapshot = xrealloc(NULL, 1, sizeof *snapshot + text_size);
     *snapshot = (struct snapshot){game->plies[index].board, game->plies[index].move, .result = game->result};
     memcpy(snapshot->game_id, info->id, sizeof info->id);
+    snapshot->shows_date = info->shows_date;
+    memcpy(snapshot->date, info->date, sizeof info->date);
     memcpy(snapshot->ratings, info->ratings, sizeof info->ratings);
     memcpy(snapshot->time_control, info->time_control.text, text_size);
     snapshot->history.unknown = !info->history;
@@ -84,6 +109,8 @@ static void emit_position(struct str *out, const struct snapshot *snapshot)
     emit_rating(out, "black_rating", snapshot->ratings[BLACK]);
     emit_string(out, "time_control", *snapshot->time_control ? snapshot->time_control : NULL);
     emit_string(out, "result", snapshot->result);
+    if (snapshot->shows_date)
+        emit_string(out, "date", *snapshot->date ? snapshot->date : NULL);
     if (snapshot->has_eval)
         emit_long(out, "white_eval_cp", snapshot->eval);
     if (!snapshot->history.unknown)
@@ -92,18 +119,26 @@ static void emit_position(struct str *out, const struct snapshot *snapshot)
     str_putc(out, '\n');
 }
 
+/* Was a real move made here, by a side that the filter wants? */
+static bool is_wanted(const struct pgn_filter *tag_filter, const struct pgn_game *game, int index)
+{
+    const struct pgn_ply *ply = &game->plies[index];
+    return !is_null_move(ply->move) && pgn_filter_wants_side(tag_filter, game->text, ply->board.turn);
+}
+
 struct all_positions {
     struct filter *filter;
     bool history;
+    const struct pgn_filter *tag_filter;
 };
 
 static long emit_all(void *context, const struct pgn_game *game, struct str *out)
 {
     const struct all_positions *all = context;
-    struct game_info info = read_game_info(game, all->history);
+    struct game_info info = read_game_info(game, all->history, all->tag_filter);
     long count = 0;
     for (int i = 0; i < game->length; i++)
-        if (!is_null_move(game->plies[i].move)) {
+        if (is_wanted(all->tag_filter, game, i)) {
             struct snapshot *snapshot = take_snapshot(&info, i);
             emit_position(out, snapshot);
             free(snapshot);
@@ -120,7 +155,7 @@ static void write_batch(void *context, const struct str *lines, long count)
 
 void write_all_positions(struct filter *filter, struct pgn_scan scan, bool history)
 {
-    scan.context = &(struct all_positions){filter, history};
+    scan.context = &(struct all_positions){filter, history, &scan.tag_filter};
     scan.visit = emit_all;
     scan.collect = write_batch;
     pgn_scan_run(filter, &scan);
@@ -136,6 +171,7 @@ struct candidate {
 
 struct sampler {
     const struct sample_settings *settings;
+    const struct pgn_filter *tag_filter;
     uint64_t seed;
     struct candidate *candidates;
     size_t count, capacity;
@@ -199,7 +235,7 @@ static size_t list_candidates(const struct sampler *sampler, const struct pgn_ga
     bool any_within_cutoff = false;
     for (int i = 0; i < game->length; i++) {
         const struct board *board = &game->plies[i].board;
-        if (board_ply(board) < sampler->settings->minimum_ply || is_null_move(game->plies[i].move) ||
+        if (board_ply(board) < sampler->settings->minimum_ply || !is_wanted(sampler->tag_filter, game, i) ||
             automatic_draw(board) != NOT_ENDED)
             continue;
         candidates[count] =
@@ -249,7 +285,7 @@ static long select_from_game(void *context, const struct pgn_game *game, struct 
     size_t count = drop_repeats(candidates, list_candidates(sampler, game, candidates));
     long selected = 0, quotas[PHASE_COUNT];
     if (count) {
-        struct game_info info = read_game_info(game, sampler->settings->history);
+        struct game_info info = read_game_info(game, sampler->settings->history, sampler->tag_filter);
         allocate_quotas(candidates, count, sampler->settings->max_per_game,
                         hash_string(sampler->seed, info.id) % PHASE_COUNT, quotas);
         count = sort_within_cutoff(sampler, candidates, count);
@@ -304,7 +340,7 @@ static void add_candidates(void *context, const struct str *batch, long count)
 
 void write_sample(struct filter *filter, struct pgn_scan scan, const struct sample_settings *settings)
 {
-    struct sampler sampler = {settings, hash_string(settings->seed, "sample"),
+    struct sampler sampler = {settings, &scan.tag_filter, hash_string(settings->seed, "sample"),
                               .cutoffs = {UINT64_MAX, UINT64_MAX, UINT64_MAX}};
     scan.context = &sampler;
     scan.visit = select_from_game;

@@ -2,10 +2,8 @@
  * and to score given answers. */
 #pragma once
 
-#include <stdlib.h>
-
 #include "base/sampling.h"
-#include "text/tokenizer.h"
+#include "text/board_encoding.h"
 #include "text/value_encoding.h"
 
 /* Zero it before the first use. Using it again reuses its memory. */
@@ -31,11 +29,8 @@ struct inference_request {
     size_t capacity;
 };
 
-static inline void inference_request_free(struct inference_request *request)
-{
-    free(request->prompt.ids);
-    free(request->answers.ids);
-    free(request->answer_ends.ids);
-    free(request->generated.ids);
-    free(request->logprobs);
-}
+/* For a board model: the position is the prompt, and each move is an answer of one token. */
+void board_request_encode(struct inference_request *request, const struct board *board,
+                          const struct move_list *moves);
+
+void inference_request_free(struct inference_request *request);

@@ -21,7 +21,7 @@ enum { PGN_MAX_BYTES = 4 << 20 }; /* the limit on one game's text */
 // clang-format off
 enum pgn_tag {
     TAG_EVENT, TAG_WHITE, TAG_BLACK, TAG_RESULT, TAG_WHITE_ELO, TAG_BLACK_ELO, TAG_WHITE_TITLE, TAG_BLACK_TITLE,
-    TAG_TIME_CONTROL, TAG_VARIANT, TAG_FEN, TAG_COUNT
+    TAG_TIME_CONTROL, TAG_VARIANT, TAG_FEN, TAG_DATE, TAG_UTC_DATE, TAG_UTC_TIME, TAG_COUNT
 };
 // clang-format on
 

@@ -95,8 +95,15 @@ static bool time_control_matches(const struct pgn_filter *tag_filter, const stru
     return false;
 }
 
+bool pgn_filter_wants_side(const struct pgn_filter *tag_filter, const struct pgn_text *text, enum color color)
+{
+    return !tag_filter->player || !strcasecmp(pgn_tag(text, TAG_WHITE + color).text, tag_filter->player);
+}
+
 bool pgn_filter_accepts(const struct pgn_filter *tag_filter, const struct pgn_text *text)
 {
-    return player_matches(tag_filter, text, WHITE) && player_matches(tag_filter, text, BLACK) &&
+    return (pgn_filter_wants_side(tag_filter, text, WHITE) ||
+            pgn_filter_wants_side(tag_filter, text, BLACK)) &&
+           player_matches(tag_filter, text, WHITE) && player_matches(tag_filter, text, BLACK) &&
            time_control_matches(tag_filter, text);
 }

@@ -1,4 +1,4 @@
-/* Selects games by their tags (rating, time control and title), without parsing their moves. */
+/* Selects games by their tags (player, rating, time control and title), without parsing their moves. */
 #pragma once
 
 #include "pgn/pgn.h"
@@ -27,6 +27,7 @@ enum { MAX_TIME_CONTROLS = 64 };
 struct pgn_filter {
     long min_elo, max_elo, max_games;
     bool no_bots;
+    const char *player; /* who must be White or Black; NULL for anyone */
     struct string_list time_controls;
 
     struct time_control wanted[MAX_TIME_CONTROLS]; /* private: `time_controls`, parsed */
@@ -45,6 +46,10 @@ struct pgn_filter {
 
 /* Checks the options and parses the time controls. Call it once, after the command line is read. */
 bool pgn_filter_prepare(struct pgn_filter *tag_filter, struct error *err);
+
+/* Is this side the filter's player? Case is ignored, and with no player every side is. */
+bool pgn_filter_wants_side(const struct pgn_filter *tag_filter, const struct pgn_text *text,
+                           enum color color);
 
 /* A game is rejected if it lacks a rating or time control that the filter tests. The caller enforces
  * max_games. */

@@ -151,6 +151,8 @@ void pgn_scan_run(struct filter *filter, const struct pgn_scan *scan)
         die("no games: the input must be PGN, plain or zstd");
     if (scanner.accepted && scanner.broken == scanner.accepted)
         die("every game is broken");
+    if (scan->tag_filter.player && !scanner.accepted)
+        die("no game that the options allow has '%s' as its White or Black", scan->tag_filter.player);
     report_counts(&scanner);
 
     for (struct batch *batch = scanner.batches; batch < scanner.batches + slots; batch++) {

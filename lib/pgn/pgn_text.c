@@ -8,8 +8,8 @@
 enum { SNIFFED_BYTES = 4096 }; /* a NUL this near the start means that the file is not text */
 
 static const char tag_names[TAG_COUNT][12] = {
-    "event",      "white",      "black",       "result",  "whiteelo", "blackelo",
-    "whitetitle", "blacktitle", "timecontrol", "variant", "fen",
+    "event",      "white",       "black",   "result", "whiteelo", "blackelo", "whitetitle",
+    "blacktitle", "timecontrol", "variant", "fen",    "date",     "utcdate",  "utctime",
 };
 
 /* Identifies the tag just read, or returns TAG_COUNT if the reader ignores it. Only the letters and digits of

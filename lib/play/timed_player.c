@@ -12,7 +12,7 @@
 struct timed_player {
     struct player *player;
     long seed;
-    void (*answer)(const struct move_result *result);
+    struct move_listener listener;
     pthread_t threads[2];
 
     pthread_mutex_t lock; /* guards the fields below */
@@ -22,13 +22,15 @@ struct timed_player {
     /* Requests are numbered from 1. These are the numbers of the last request that was begun, the last that
      * the player decided, and the last that was answered. */
     long begun, decided, answered;
-    double deadline;
-    struct move_result result; /* for the open request: a random move, until the player decides */
+    long running;                   /* the request that the player is working on */
+    double began, deadline, target; /* by clock_seconds */
+    double told_at;                 /* when the listener last heard of the search's progress */
+    struct move_result result;      /* for the open request: a random move, until the player decides */
     bool busy, ending;
 };
 
-/* The player is not told about `searchmoves`. If its move is not allowed, the allowed move with its best
- * score is used. Fails if the player gave no scores. */
+/* Only a player that searches is told about `searchmoves`. If its move is not allowed, the allowed move with
+ * its best score is used. Fails if the player gave no scores. */
 static bool restrict_to_allowed(const struct move_request *turn, const struct reply *reply, struct move *move,
                                 struct error *err)
 {
@@ -74,14 +76,49 @@ static int static_eval(struct board board, struct move move)
     return material(&board, mover) - material(&board, !mover);
 }
 
-static struct move_result choose_move(struct player *player, const struct game *game,
+/* Is more search worth its time? If the clock keeps what is saved, the search ends once the best move's lead
+ * cannot be caught at the present speed. */
+static bool has_time(const struct timed_player *t, const struct search_report *report, double now)
+{
+    double visits_left = (double)report->nodes * (t->target - now) / (now - t->began);
+    return t->turn.held ||
+           (now < t->target && (!t->turn.time.can_save || lead_can_be_caught(report->lead, visits_left)));
+}
+
+/* Keeps the search's best move as the answer. The listener hears whenever the nodes have doubled, and at
+ * least once a second. */
+static bool on_report(void *argument, const struct search_report *report)
+{
+    struct timed_player *t = argument;
+    pthread_mutex_lock(&t->lock);
+    double now = clock_seconds();
+    bool wanted = t->running == t->begun && t->answered != t->begun;
+    if (wanted) {
+        long before = t->result.search.nodes;
+        t->result = (struct move_result){*report->pv, .eval_cp = report->score_cp, *report, now - t->began};
+        if ((before ^ report->nodes) > before || now - t->told_at > 1) {
+            t->listener.progress(t->listener.context, &t->result);
+            t->told_at = now;
+        }
+        if (!before)
+            pthread_cond_broadcast(&t->changed);
+        wanted = has_time(t, report, now);
+    }
+    pthread_mutex_unlock(&t->lock);
+    return wanted;
+}
+
+static struct move_result choose_move(struct timed_player *t, const struct game *game,
                                       const struct move_request *turn)
 {
-    struct request request = {game->board, .game = game, .game_key = turn->game_key};
-    if (player->clock_ms && isfinite(turn->seconds))
-        request.clock_ms = MAX(1, lround(1000 * turn->seconds));
+    struct player *player = t->player;
+    const struct search_control control = {turn->nodes, turn->threads, &turn->allowed, on_report, t};
+    struct request request = {game->board, .game = game, .game_key = turn->game_key,
+                              .sampling = {turn->temperature, .seed = t->seed}, &control};
+    if (player->clock_ms && isfinite(turn->time.limit))
+        request.clock_ms = MAX(1, lround(1000 * turn->time.limit));
     if (!turn->held) /* an MCTS player stops halfway to the limit, so that its answer is in time */
-        request.deadline = clock_seconds() + turn->seconds / 2;
+        request.deadline = clock_seconds() + turn->time.limit / 2;
     struct move_result result = {0};
     if (ask_until_legal(player, &request, &result.move, &result.fallback) &&
         restrict_to_allowed(turn, &request.reply, &result.move, &result.fallback))
@@ -103,12 +140,12 @@ static void *player_thread(void *argument)
             pthread_cond_wait(&t->changed, &t->lock);
             continue;
         }
-        long number = t->begun;
+        long number = t->running = t->begun;
         struct move_request turn = t->turn;
         game_copy(&game, &t->game);
         t->busy = true;
         pthread_mutex_unlock(&t->lock);
-        struct move_result result = choose_move(t->player, &game, &turn);
+        struct move_result result = choose_move(t, &game, &turn);
         pthread_mutex_lock(&t->lock);
         t->busy = false;
         if (number != t->begun)
@@ -116,7 +153,8 @@ static void *player_thread(void *argument)
         if (result.fallback.failed)
             t->result.fallback = result.fallback;
         else
-            t->result = result;
+            t->result = (struct move_result){result.move, .eval_cp = result.eval_cp, t->result.search,
+                                             t->result.seconds};
         t->decided = number;
         pthread_cond_broadcast(&t->changed);
     }
@@ -125,20 +163,22 @@ static void *player_thread(void *argument)
     return NULL;
 }
 
-/* Sends the answer once the player has decided or the deadline has passed, unless the request is held. */
+/* Sends the answer once the player has decided or the deadline has passed, unless the request is held. A
+ * search has its first move within a millisecond or so, which is always worth the wait. */
 static void *timer_thread(void *argument)
 {
     struct timed_player *t = argument;
     pthread_mutex_lock(&t->lock);
     while (!t->ending) {
-        if (t->begun == t->answered || t->turn.held) {
+        bool starting = t->player->searches && t->begun != t->decided && !t->result.search.nodes;
+        if (t->begun == t->answered || t->turn.held || starting) {
             pthread_cond_wait(&t->changed, &t->lock);
         } else if (t->begun != t->decided && clock_seconds() < t->deadline) {
             double until = fmin(t->deadline, clock_seconds() + 3600);
             struct timespec when = {(time_t)until, (long)(1e9 * fmod(until, 1))};
             pthread_cond_clockwait(&t->changed, &t->lock, CLOCK_MONOTONIC, &when);
         } else {
-            t->answer(&t->result);
+            t->listener.answer(t->listener.context, &t->result);
             t->answered = t->begun;
             pthread_cond_broadcast(&t->changed);
         }
@@ -147,11 +187,10 @@ static void *timer_thread(void *argument)
     return NULL;
 }
 
-struct timed_player *timed_player_start(struct player *player, long seed,
-                                        void (*answer)(const struct move_result *result))
+struct timed_player *timed_player_start(struct player *player, long seed, struct move_listener listener)
 {
     struct timed_player *t = xcalloc(1, sizeof *t);
-    *t = (struct timed_player){player, seed, answer, .lock = PTHREAD_MUTEX_INITIALIZER,
+    *t = (struct timed_player){player, seed, listener, .lock = PTHREAD_MUTEX_INITIALIZER,
                                .changed = PTHREAD_COND_INITIALIZER};
     for (int i = 0; i < LENGTH(t->threads); i++) {
         int code = pthread_create(&t->threads[i], NULL, i ? player_thread : timer_thread, t);
@@ -161,13 +200,20 @@ struct timed_player *timed_player_start(struct player *player, long seed,
     return t;
 }
 
+static void start_clock(struct timed_player *t)
+{
+    t->deadline = clock_seconds() + t->turn.time.limit;
+    t->target = clock_seconds() + t->turn.time.target;
+}
+
 void timed_player_begin(struct timed_player *t, const struct game *game, const struct move_request *turn)
 {
     timed_player_finish(t);
     pthread_mutex_lock(&t->lock);
     game_copy(&t->game, game);
     t->turn = *turn;
-    t->deadline = clock_seconds() + turn->seconds;
+    t->began = t->told_at = clock_seconds();
+    start_clock(t);
     t->result = (struct move_result){0};
     t->begun++;
     if (turn->allowed.count) {
@@ -185,8 +231,10 @@ void timed_player_begin(struct timed_player *t, const struct game *game, const s
 static void release(struct timed_player *t, bool answer_now, bool wait)
 {
     pthread_mutex_lock(&t->lock);
-    if (answer_now || t->turn.held)
-        t->deadline = answer_now ? 0 : clock_seconds() + t->turn.seconds;
+    if (t->turn.held)
+        start_clock(t);
+    if (answer_now || (t->turn.held && t->player->searches && isinf(t->deadline)))
+        t->deadline = 0;
     t->turn.held = false;
     pthread_cond_broadcast(&t->changed);
     while (wait && t->answered != t->begun)

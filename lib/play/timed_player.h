@@ -1,30 +1,45 @@
 /* Wraps a player so that every request for a move is answered on time, as UCI requires.
  *
  * Most players cannot be interrupted, so the player runs on one thread while a timer thread watches the
- * deadline. If the player fails, answers illegally or is too slow, the answer is a random allowed move. Call
- * these functions from one thread only. */
+ * deadline. If the player fails, answers illegally or is too slow, the answer is a random allowed move. A
+ * player that searches reports its best move as it goes, so that move is the answer instead. Call these
+ * functions from one thread only. */
 #pragma once
 
+#include "play/time_control.h"
 #include "player/player.h"
 
 struct move_request {
     struct move_list allowed; /* the legal moves to choose from; empty if there is no move to make */
-    double seconds;           /* the time limit; INFINITY for none */
-    bool held;                /* for `go ponder` and `go infinite`: no answer and no clock until released */
-    uint64_t game_key;        /* as in struct request */
+    struct time_budget time;
+    bool held;         /* for `go ponder` and `go infinite`: no answer and no clock until released */
+    uint64_t game_key; /* as in struct request */
+
+    /* For a player that searches. Zeros leave its own settings. */
+    long nodes;
+    int threads;
+    double temperature;
 };
 
 struct move_result {
     struct move move;      /* the null move if none was allowed */
     struct error fallback; /* set, to the reason, if the move is random and not the player's */
     int eval_cp; /* for the mover: the player's score, or else the material balance after the move */
+    struct search_report search; /* its `nodes` is 0 unless the player searches */
+    double seconds;              /* that the search has taken */
 };
 
 struct timed_player;
 
-/* `answer` is called exactly once for each request, on the timer thread. The player is borrowed. */
-struct timed_player *timed_player_start(struct player *player, long seed,
-                                        void (*answer)(const struct move_result *result));
+/* The calls are made on other threads, but never two at once. */
+struct move_listener {
+    void (*progress)(void *context, const struct move_result *result); /* now and then during a search */
+    void (*answer)(void *context, const struct move_result *result);   /* exactly once for each request */
+    void *context;
+};
+
+/* The player is borrowed. */
+struct timed_player *timed_player_start(struct player *player, long seed, struct move_listener listener);
 
 /* Finishes any earlier request, and then starts this one. Copies `game` and `turn`. */
 void timed_player_begin(struct timed_player *timed, const struct game *game, const struct move_request *turn);
@@ -32,7 +47,8 @@ void timed_player_begin(struct timed_player *timed, const struct game *game, con
 /* Starts the clock of a held request, for `ponderhit`. */
 void timed_player_release(struct timed_player *timed);
 
-/* Releases the open request, if there is one, and waits until it is answered. */
+/* Releases the open request, if there is one, and waits until it is answered. A held search with no time
+ * limit is stopped. */
 void timed_player_finish(struct timed_player *timed);
 
 /* Has the open request, if there is one, answered at once, without waiting for the player. */

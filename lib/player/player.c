@@ -62,6 +62,11 @@ enum move_error request_move(const struct request *request, struct move *move)
                                                                  move);
 }
 
+bool selection_is_constrained(const char *selection)
+{
+    return !strcmp(selection, "legal-rerank") || !strcmp(selection, "search");
+}
+
 void anchor_set_scale(struct anchor *anchor, const char *name)
 {
     snprintf(anchor->scale, sizeof anchor->scale, "%s", name);
@@ -81,7 +86,7 @@ void player_submit(struct player *player, struct request *request)
     reply->is_prose = false;
     reply->latency_ms = 0;
     reply->prompt_tokens = reply->output_tokens = -1;
-    reply->evaluated = false;
+    reply->evaluated = reply->has_value = false;
     reply->expansions = reply->score_count = 0;
     reply->api_cost = (struct api_cost){0};
     reply->api_failure = (struct api_failure){0};

@@ -11,6 +11,7 @@
 #include "base/str.h"
 #include "chess/move_history.h"
 #include "player/extract.h"
+#include "player/search_control.h"
 
 enum reply_status {
     REPLY_OK,      /* the player answered, though perhaps not with a legal move */
@@ -36,8 +37,10 @@ struct reply {
     bool is_prose; /* the text is from a chat model, which may discuss moves before it chooses one */
     double latency_ms;
     long prompt_tokens, output_tokens; /* negative if the player does not count tokens */
-    bool evaluated;                    /* an engine scored its best line, so eval_cp is set */
+    bool evaluated;                    /* an engine or a value head judged the position, so eval_cp is set */
     int eval_cp;                       /* centipawns, from the side to move */
+    bool has_value;                    /* the judge was a value head, so `value` is set too */
+    double value;                      /* from -1 to 1, as in text/value_encoding.h */
     long expansions;                   /* nodes that an MCTS player expanded; else 0 */
 
     /* What a hosted model's request cost, even if it failed. All zero for other players. */
@@ -93,6 +96,8 @@ struct request {
     long max_new_tokens;
     struct sampling sampling; /* used if the temperature is above 0 */
 
+    const struct search_control *control; /* for a player that `searches`; may be NULL */
+
     struct reply reply;
 
     /* For a puzzle position that is asked again, and otherwise zero. The random and material players use
@@ -121,6 +126,7 @@ struct player {
     const char *prompt_id, *selection; /* NULL unless the player is a model */
     int parallel;                      /* the requests that it can work on at once; 0 if not threaded */
     bool reads_prompts;                /* uses request.prompt: a model with no template of its own */
+    bool searches;                     /* obeys request.control: a model under the selection `search` */
 
     bool assisted;                       /* its prompt lists the legal moves */
     bool lenient;                        /* its moves are found by extract_leniently */
@@ -147,6 +153,9 @@ struct player {
         char scale[64]; /* such as "lichess-classical" or "stockfish-15.1"; empty if none was declared */
     } anchor;
 };
+
+/* Does a model with this `selection` pick among the legal moves? Its legality rate then means nothing. */
+bool selection_is_constrained(const char *selection);
 
 /* Stores the scale's name in lower case, with hyphens for spaces and underscores, so that spellings match. */
 void anchor_set_scale(struct anchor *anchor, const char *name);

@@ -60,6 +60,14 @@ void finish_reason_emit(const struct reply *reply, struct str *out)
         emit_string(out, "finish_reason", reply->cut == CUT_AT_LIMIT ? "length" : "content_filter");
 }
 
+void value_emit(const struct reply *reply, struct str *out)
+{
+    if (!reply->has_value)
+        return;
+    emit_double(out, "value", round(1e4 * reply->value) / 1e4 + 0.0);
+    emit_long(out, "value_cp", reply->eval_cp);
+}
+
 void reply_emit(const struct request *request, struct str *out)
 {
     const struct reply *reply = &request->reply;
@@ -77,6 +85,7 @@ void reply_emit(const struct request *request, struct str *out)
     emit_count(out, "prompt_tokens", reply->prompt_tokens);
     emit_count(out, "output_tokens", reply->output_tokens);
     api_cost_emit(reply, out);
+    value_emit(reply, out);
     if (reply->expansions)
         emit_long(out, "expansions", reply->expansions);
     if (reply->score_count && !request->game)

@@ -13,6 +13,7 @@
 #include "players/game_context.h"
 #include "players/prompt_style.h"
 #include "players/scratch_input.h"
+#include "players/search_selection.h"
 #include "text/chat_format.h"
 #include "text/piece_tokens.h"
 #include "text/prompt.h"
@@ -20,8 +21,8 @@
 struct model_player {
     struct batch_player batch;
     struct model_settings settings; /* with the defaults that depend on the model filled in */
-    bool reranks;                   /* the selection is legal-rerank */
-    bool writes_prose;              /* the model is asked in a chat, and chesspipe did not train it */
+    bool reranks;      /* the selection is legal-rerank, or search, which also picks a legal move */
+    bool writes_prose; /* the model is asked in a chat, and chesspipe did not train it */
     bool warned_of_cutoff;
 
     struct backend *be;
@@ -32,6 +33,7 @@ struct model_player {
     struct prompt_style style;
     struct str prompt_text; /* scratch space for the game context or the arena's prompt */
     struct inference inference;
+    struct searcher searcher;
 
     struct inference_request *inference_requests; /* reused from batch to batch */
     int inference_capacity;
@@ -44,15 +46,15 @@ static bool answers_with_move_token(const struct model_player *self, const struc
            template_has(self->template, PUT_PIECE_TOKENS);
 }
 
-/* If the legal moves are to be scored, lists them in the reply's `scores`. Returns their count, or 0. */
-static int list_moves_to_score(const struct model_player *self, struct request *request)
+/* Returns the legal moves if they are to be scored, and also lists them in the reply's `scores`. */
+static struct move_list list_moves_to_score(const struct model_player *self, struct request *request)
 {
     struct move_list legal = {0};
     if (self->reranks || self->settings.scores)
         legal_moves(&request->board, &legal);
     for (int i = 0; i < legal.count; i++)
         request->reply.scores[i].move = legal.moves[i];
-    return legal.count;
+    return legal;
 }
 
 /* Tokenizes each move that is to be scored. Returns the room that an answer needs after the prompt, in
@@ -62,7 +64,7 @@ static long encode_legal_moves(const struct model_player *self, const struct pro
 {
     long longest = self->reranks ? 1 : ir->max_new_tokens;
     ir->answers.count = ir->answer_ends.count = 0;
-    for (int i = 0, count = list_moves_to_score(self, request); i < count; i++) {
+    for (int i = 0, count = list_moves_to_score(self, request).count; i < count; i++) {
         int first = ir->answers.count;
         if (!answer_encode(encoder, &request->board, request->reply.scores[i].move,
                            prompt_style_uses_template(&self->style, request), &ir->answers,
@@ -76,8 +78,9 @@ static long encode_legal_moves(const struct model_player *self, const struct pro
 
 /* Derives the seed from the request's content, so that a sample does not depend on batching or input
  * order. */
-static struct sampling sampling_for(const struct model_settings *s, const struct request *request)
+static struct sampling sampling_for(const void *settings, const struct request *request)
 {
+    const struct model_settings *s = settings;
     struct sampling sampling = request->sampling.temperature > 0
                                    ? request->sampling
                                    : (struct sampling){s->temperature, s->top_k, s->seed};
@@ -124,8 +127,12 @@ static bool encode_request(struct model_player *self, struct request *request, s
     ir->reuse_prefix = request->prompt || request->sampling.temperature > 0;
     if (request->prompt && !check_reads_text(model, "a puzzle's prompts", &reply->error))
         return false;
-    if (model->config.input == INPUT_SQUARES)
-        return board_request_encode(request, list_moves_to_score(self, request), ir), true;
+    if (model->config.input == INPUT_SQUARES) {
+        struct move_list moves = list_moves_to_score(self, request);
+        board_request_encode(ir, &request->board, &moves);
+        str_puts(&reply->prompt, fen_of(&request->board).text);
+        return true;
+    }
     long longest = encode_legal_moves(self, &encoder, request, ir);
     for (int plies = prompt_style_history_plies(&self->style, request); longest; plies /= 2) {
         if (!encode_prompt(self, &encoder, request, plies, ir))
@@ -212,6 +219,10 @@ static void fill_reply(struct model_player *self, const struct inference_request
         reply_with_generated(self, ir, request);
     if (self->settings.scores)
         add_scores(self->model, ir, reply);
+    if ((reply->has_value = reply->evaluated = self->model->knows_values)) {
+        reply->value = (double)ir->value.win - ir->value.loss;
+        reply->eval_cp = score_of_value(reply->value);
+    }
 }
 
 /* inference_score also picks the best move, so reranking needs inference_choose only when scores are off. */
@@ -226,7 +237,8 @@ static bool run_inference(struct model_player *self, int count, struct error *er
     return inference_generate(in, self->inference_requests, count, err);
 }
 
-/* A request that cannot be encoded is refused, and the others run as one batch and share its time equally. */
+/* A request that cannot be encoded is refused, and the others run as one batch and share its time equally. A
+ * search then replaces the move that reranking chose, and leaves any scores. */
 static void answer(struct batch_player *batch, struct request **requests, int count)
 {
     struct model_player *self = (struct model_player *)batch;
@@ -245,13 +257,14 @@ static void answer(struct batch_player *batch, struct request **requests, int co
 
     struct error err = {0};
     bool ok = run_inference(self, accepted, &err);
+    for (int i = 0; ok && i < accepted; i++)
+        fill_reply(self, &self->inference_requests[i], requests[i]);
+    ok = ok && (!batch->player.searches || searcher_answer(&self->searcher, requests, accepted, &err));
     double ms_per_request = 1000 * (clock_seconds() - began) / MAX(accepted, 1);
     for (int i = 0; i < accepted; i++) {
         struct reply *reply = &requests[i]->reply;
         reply->latency_ms = ms_per_request;
-        if (ok)
-            fill_reply(self, &self->inference_requests[i], requests[i]);
-        else
+        if (!ok)
             reply->status = REPLY_FAILED, reply->error = err;
     }
     self->positions += accepted;
@@ -275,6 +288,7 @@ static void close_player(struct player *player)
     free(self->inference_requests);
     free(self->template);
     str_free(&self->prompt_text);
+    searcher_free(&self->searcher);
     inference_free(&self->inference);
     adapter_free(self->adapter);
     adapter_info_free(&self->adapter_info);
@@ -289,7 +303,7 @@ static void resolve_defaults(struct model_player *self, bool has_own_prompt)
     const struct model *model = self->model;
     if (s->selection < 0 && s->in_games && model->config.head == HEAD_MOVES)
         s->selection = SELECTION_LEGAL_RERANK;
-    self->reranks = s->selection == SELECTION_LEGAL_RERANK;
+    self->reranks = s->selection == SELECTION_LEGAL_RERANK || s->selection == SELECTION_SEARCH;
     self->writes_prose =
         chat_format_of(self->template) && !self->adapter_info.template && !model->source.template;
     if (!s->max_new_tokens)
@@ -319,6 +333,21 @@ static bool load_adapter(struct model_player *self, enum dtype precision, struct
     return !err->failed;
 }
 
+/* Whether a value head is trained is known only once the weights are loaded. */
+static bool prepare_search(struct model_player *self, struct error *err)
+{
+    struct model_settings *s = &self->settings;
+    struct player *player = &self->batch.player;
+    if (s->prefers_search && (s->nodes || (self->model->knows_values && !s->temperature)))
+        s->selection = SELECTION_SEARCH, player->selection = "search";
+    player->searches = s->selection == SELECTION_SEARCH;
+    self->searcher = (struct searcher){{.inference = &self->inference},
+                                       s->nodes ? s->nodes : DEFAULT_SEARCH_NODES,
+                                       sampling_for,
+                                       .context = s};
+    return !player->searches || board_network_check(self->model, err);
+}
+
 static bool load(struct model_player *self, struct error *err)
 {
     const struct model_settings *s = &self->settings;
@@ -329,6 +358,8 @@ static bool load(struct model_player *self, struct error *err)
     /* Measure free memory before loading the weights, since mapped weights would still count as free. */
     self->inference.memory_limit = backend_limit(self->be, s->memory_limit);
     if (!(self->model = adapter_base_open(&self->adapter_info, s->model, s->revision, err)) ||
+        (s->selection == SELECTION_SEARCH && !self->model->config.value_bins &&
+         !board_network_check(self->model, err)) ||
         !scratch_settings_check(self->model, s, err) ||
         !(self->template =
               model_source_template(&self->model->source, s->prompt, self->adapter_info.template, err)) ||
@@ -338,7 +369,8 @@ static bool load(struct model_player *self, struct error *err)
     bool has_own_prompt = s->prompt || self->adapter_info.template || self->model->source.template;
     resolve_defaults(self, has_own_prompt);
     if (!prompt_style_resolve(&self->style, s, self->template, has_own_prompt, &self->batch.player, err) ||
-        !model_load(self->model, self->be, load_mode_for(self->be, s->precision), err))
+        !model_load(self->model, self->be, load_mode_for(self->be, s->precision), err) ||
+        !prepare_search(self, err))
         return false;
 
     enum dtype precision = model_precision(self->model, s->precision);
@@ -368,6 +400,8 @@ static void set_name_and_id(struct model_player *self)
                fingerprint_of(self->template).hex, player->selection, self->reranks ? 0 : s->max_new_tokens,
                s->precision);
     prompt_style_describe(&self->style, player, &description);
+    if (player->searches)
+        str_printf(&description, " " SEARCH_VERSION " nodes %ld", self->searcher.nodes);
     if (s->temperature)
         str_printf(&description, " temperature %.17g top-k %ld seed %ld", s->temperature, s->top_k, s->seed);
     player->id = fingerprint_of(description.data);

@@ -7,14 +7,23 @@
 #include "model/chat_template.h"
 #include "player/player.h"
 #include "text/prompt.h"
+#include "tree/batched_search.h"
 
 /* How a move is obtained from the model:
  *   greedy                  the model generates its answer; in a game, an illegal answer forfeits
  *   legal-rerank            every legal move is scored, and the likeliest is played
+ *   search                  MCTS with a board model's priors and values (players/search_selection.h)
  *   retry                   as greedy, but after an illegal answer the model is told why and asked again
  *   retry-with-legal-list   as retry, and the feedback lists the legal moves */
-#define SELECTION_WORDS "greedy|legal-rerank|retry|retry-with-legal-list"
-enum selection { SELECTION_GREEDY, SELECTION_LEGAL_RERANK, SELECTION_RETRY, SELECTION_RETRY_WITH_LIST };
+#define SINGLE_ANSWER_WORDS "greedy|legal-rerank|search" /* the selections that need no game */
+#define SELECTION_WORDS SINGLE_ANSWER_WORDS "|retry|retry-with-legal-list"
+enum selection {
+    SELECTION_GREEDY,
+    SELECTION_LEGAL_RERANK,
+    SELECTION_SEARCH,
+    SELECTION_RETRY,
+    SELECTION_RETRY_WITH_LIST
+};
 
 /* What the model sees in a game: its own prompt, the moves so far and then its own prompt, or the prompt of
  * players/arena_prompt.h. */
@@ -37,6 +46,8 @@ struct model_settings {
     int extraction;        /* an enum extraction */
     bool arena_by_default; /* use CONTEXT_ARENA unless the model has a saved or given template */
     bool in_games;         /* the program plays games, where a board model defaults to legal-rerank */
+    bool prefers_search;   /* a model that can search does so, unless it is given a temperature */
+    long nodes;            /* of each search; 0 for DEFAULT_SEARCH_NODES */
     int device;            /* cpu|cuda */
     int precision;         /* fp32|bf16 */
     int loss;              /* chunked|dense */
@@ -68,7 +79,10 @@ enum { BARE_MOVE_TOKENS = 8, PROSE_TOKENS = 256 };
     OPT_PROMPT(&(s)->prompt), \
     OPT_CHAT(&(s)->chat), \
     OPT_MODEL_RUN(s), \
+    OPT_NODES(s), \
     OPT_SIZE("memory-limit", &(s)->memory_limit, "memory limit for the model, such as 4G")
+#define OPT_NODES(s) \
+    OPT_LONG("nodes", &(s)->nodes, 1, MAX_SEARCH_NODES, "simulations a move, under --selection search (default: 800)")
 #define OPT_MODEL_RUN(s) \
     OPT_LONG("max-new-tokens", &(s)->max_new_tokens, 1, 4096, \
              "token limit (default: 8; 256 for a --chat model not trained by chesspipe)"), \
@@ -85,7 +99,7 @@ enum { BARE_MOVE_TOKENS = 8, PROSE_TOKENS = 256 };
                "take the move from a reply's first word, or from anywhere in the reply")
 #define OPT_SAMPLING(s) \
     OPT_DOUBLE("temperature", &(s)->temperature, 0, 1000, \
-               "if above 0, sample each token, or the move under legal-rerank"), \
+               "if above 0, sample each token, or the move under legal-rerank and search"), \
     OPT_LONG("top-k", &(s)->top_k, 0, 1e9, "sample from the N likeliest only; 0 for all")
 // clang-format on
 

@@ -6,7 +6,8 @@
 bool prompt_style_resolve(struct prompt_style *style, const struct model_settings *s, const char *template,
                           bool has_own_prompt, struct player *player, struct error *err)
 {
-    static const char *const selections[] = {"greedy", "legal-rerank", "retry", "retry-with-legal-list"};
+    static const char *const selections[] = {"greedy", "legal-rerank", "search", "retry",
+                                             "retry-with-legal-list"};
     static const char *const contexts[] = {"fen", "fen-pgn", "arena"};
     style->context = s->arena_by_default && !has_own_prompt ? CONTEXT_ARENA : s->context;
     bool arena = style->context == CONTEXT_ARENA;
@@ -28,6 +29,8 @@ bool prompt_style_resolve(struct prompt_style *style, const struct model_setting
 
 void prompt_style_append_name(const struct model_settings *s, struct str *name)
 {
+    if (s->nodes && s->selection == SELECTION_SEARCH)
+        str_printf(name, ",nodes=%ld", s->nodes);
     if (s->temperature)
         str_printf(name, ",temperature=%g", s->temperature);
     if (s->top_k)

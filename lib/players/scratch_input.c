@@ -23,18 +23,6 @@ bool scratch_settings_check(const struct model *model, const struct model_settin
     return !refused || check_reads_text(model, refused, err);
 }
 
-void board_request_encode(struct request *request, int move_count, struct inference_request *ir)
-{
-    ir->max_new_tokens = 1;
-    ir->prompt.count = ir->answers.count = ir->answer_ends.count = 0;
-    board_encode(&request->board, &ir->prompt);
-    str_puts(&request->reply.prompt, fen_of(&request->board).text);
-    for (int i = 0; i < move_count; i++) {
-        token_ids_add(&ir->answers, move_token(&request->board, request->reply.scores[i].move));
-        token_ids_add(&ir->answer_ends, i + 1);
-    }
-}
-
 void board_reply_decode(const struct inference_request *ir, struct request *request)
 {
     str_puts(&request->reply.text, uci_of(token_move(&request->board, ir->generated.ids[0])).text);

@@ -13,10 +13,6 @@ bool check_reads_text(const struct model *model, const char *what, struct error 
 bool scratch_settings_check(const struct model *model, const struct model_settings *settings,
                             struct error *err);
 
-/* For a board model: encodes the position as the prompt, and each of the first `move_count` moves of
- * request->reply.scores as an answer of one token. */
-void board_request_encode(struct request *request, int move_count, struct inference_request *ir);
-
 /* For a board model: writes the generated move token to the reply, in UCI. */
 void board_reply_decode(const struct inference_request *ir, struct request *request);
 

@@ -63,12 +63,15 @@ static bool set_item(struct player_settings *s, const char *key, const char *val
                                    OPT_STRING("adapter", &s->model.adapter, "", ""),
                                    OPT_STRING("revision", &s->model.revision, "", ""),
                                    OPT_CHAT(&s->model.chat),
+                                   OPT_NODES(&s->model),
                                    OPT_SEED(&s->model.seed),
                                    OPT_END};
     const struct option search[] = {COMMON_ITEMS(s), OPT_STRING("stop", &s->search.stop, "", ""),
                                     OPT_MCTS(&s->search.mcts), OPT_END};
     s->anchor.rated |= !strcmp(key, "rating");
     s->model.arena_by_default &= strcmp(key, "context") != 0;
+    s->model.prefers_search &= strcmp(key, "selection") != 0;
+    s->gives_nodes |= s->kind == PLAYER_MODEL && !strcmp(key, "nodes");
     if ((s->kind == PLAYER_STOCKFISH || s->kind == PLAYER_UCI) &&
         choice_index("name|rating|scale|vendor|release", key) < 0)
         return set_engine_item(&s->engine, key, value, err);
@@ -115,6 +118,11 @@ static bool read_items(char *rest, struct player_settings *settings, struct erro
     return true;
 }
 
+static bool may_search(const struct player_settings *s)
+{
+    return s->kind == PLAYER_MODEL && (s->model.selection == SELECTION_SEARCH || s->model.prefers_search);
+}
+
 /* Checks for missing items, and for items that contradict each other. */
 static bool check_settings(const struct player_settings *s, struct error *err)
 {
@@ -128,6 +136,10 @@ static bool check_settings(const struct player_settings *s, struct error *err)
         return fail(err, "needs a model's name");
     if (s->kind == PLAYER_API && s->model.selection == SELECTION_LEGAL_RERANK)
         return fail(err, "a model behind an API cannot rank the legal moves");
+    if (s->kind == PLAYER_API && s->model.selection == SELECTION_SEARCH)
+        return fail(err, "a model behind an API cannot search");
+    if (s->gives_nodes && !may_search(s))
+        return fail(err, "nodes needs selection=search");
     if (s->kind == PLAYER_MODEL && !s->model.model && !s->model.adapter)
         return fail(err, "needs a model's name or adapter=DIR");
     if (!is_model(s->kind) && (s->model.chat || s->model.temperature || s->model.top_k))
@@ -191,6 +203,8 @@ void player_refuse_options(const struct command *command, const struct player_se
     if (s->kind != PLAYER_MODEL)
         command_refuse(command, in_games ? "revision|memory-limit" : "revision|memory-limit|precision|loss",
                        "to a player that is no local model");
+    if (!may_search(s))
+        command_refuse(command, "nodes", "without --selection search; an engine takes nodes= in its spec");
     if (!is_model(s->kind))
         command_refuse(command,
                        in_games ? "selection|prompt|context" : "selection|prompt|extraction|max-new-tokens",

@@ -4,8 +4,9 @@
  *   random   material   human   rung:PERCENT
  *   stockfish[:ITEMS]   uci:PATH[,ITEMS]
  *       elo=N|min, nodes=N, depth=N, movetime=MS, clock=SECONDS, increment=SECONDS, option.NAME=VALUE
- *   model:NAME[,adapter=DIR,selection=S,context=C,revision=R,chat=true,temperature=X,top-k=N,seed=N]
- *   search:stockfish|lc0[,stop=RULE,expansions=N,unvisited=U,...]
+ *   model:NAME[,adapter=DIR,selection=S,context=C,revision=R,chat=true,temperature=X,top-k=N,seed=N,
+ *       nodes=N]
+ *   search:stockfish|lc0|model[,stop=RULE,expansions=N,unvisited=U,...]
  *   api:MODEL[,url=URL,endpoint=E,reasoning=R,max-tokens=N,...]
  *
  * Every kind also takes name=TEXT, rating=N, scale=TEXT, vendor=TEXT and release=YYYY-MM. */
@@ -44,6 +45,7 @@ struct player_settings {
     struct mcts_player_settings search;
     long rung;                     /* the percentage of random moves; -1 for other kinds */
     struct anchor anchor;          /* from rating= */
+    bool gives_nodes;              /* the spec itself has a model's nodes= */
     char *spec_copy, *vendor_copy; /* owned storage for the strings above */
 };
 

@@ -118,6 +118,7 @@ static void record_reply(const struct solver *solver, struct slot *slot, const s
     if (reply->output_tokens >= 0)
         emit_long(out, "output_tokens", reply->output_tokens);
     api_cost_emit(reply, out);
+    value_emit(reply, out);
     emit_close(out, '}');
 }
 

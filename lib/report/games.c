@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "game/game_writer.h"
 #include "player/extract.h"
+#include "report/move_metrics.h"
 #include "report/record_kind.h"
 #include "report/replay.h"
 #include "stats/estimate.h"
@@ -179,7 +180,7 @@ static void add_turn(struct group *group, const struct game_attempt *attempts, i
 static void add_game(struct group *group, const struct record *record, const struct game_record *game)
 {
     int outcome = (int)(2 * game->points);
-    group->constrained = json_equals(record_get(record, "selection"), "legal-rerank");
+    group->constrained = is_constrained(record);
     group->by_color[game->color][outcome]++;
     add_opponent(group, record, game, outcome);
     add_ending(group, record_get(record, "termination"), outcome);

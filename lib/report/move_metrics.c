@@ -1,4 +1,5 @@
 #include "report/move_metrics.h"
+#include "player/player.h"
 
 #include <math.h>
 #include <string.h>
@@ -55,7 +56,9 @@ enum move_error cutoff_error_of(const struct record *record)
 
 bool is_constrained(const struct record *record)
 {
-    return json_equals(record_get(record, "selection"), "legal-rerank");
+    char selection[16];
+    return json_chars(record_get(record, "selection"), selection, sizeof selection) &&
+           selection_is_constrained(selection);
 }
 
 /* Fills in whether the move parsed, was legal, and agrees with the teacher and the target. */

@@ -60,5 +60,5 @@ bool answer_read(struct record *record, const struct board *board, struct move *
 /* Returns MOVE_TRUNCATED or MOVE_FILTERED if the answer was cut off in that way, and otherwise MOVE_OK. */
 enum move_error cutoff_error_of(const struct record *record);
 
-/* Whether the player chose among the legal moves (legal-rerank), which makes legality rates meaningless. */
+/* Whether the player chose among the legal moves (see selection_is_constrained). */
 bool is_constrained(const struct record *record);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "player/player.h"
 #include "render/chart.h"
 #include "render/table.h"
 #include "report/show.h"
@@ -57,7 +58,7 @@ const char *game_player_title(struct page *page, struct json summary)
     if (!*selection)
         return name;
     return page_format(page, "%s (%s%s%s%s)", name, selection, *context ? ", " : "", context,
-                       strcmp(selection, "legal-rerank") ? "" : ", constrained");
+                       selection_is_constrained(selection) ? ", constrained" : "");
 }
 
 static struct bar bar_of(struct page *page, struct json summary, const struct table_metric *metric)

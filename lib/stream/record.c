@@ -13,11 +13,11 @@
 /* Each row is a source field, followed by the fields that are derived from it. Replacing or dropping the
  * source removes the derived fields. Removal cascades, so a row must come after any row that derives its
  * source. */
-static const char *const derived[][20] = {
+static const char *const derived[][24] = {
     {"teacher_moves", "teacher_id", "teacher_depth", "target_move", SCORE_FIELDS, TOKEN_FIELDS},
     {"move", "raw_output", "prompt", "prompt_id", "scores", "prompt_tokens", "output_tokens",
      "reasoning_tokens", "selection", "checkpoint_run_id", "checkpoint_step", "mode_id", "expansions",
-     "finish_reason", SCORE_FIELDS},
+     "finish_reason", "value", "value_cp", SCORE_FIELDS},
     {"reasoning_tokens", "cost"},
     {"halt_rewards", "cost_model", "filters", "budget", "step_costs", "advantages", "oracle_stop",
      "oracle_value", "halt_reward_range", "optimal_vs_second_best_gap", "return_variance", "softmax_entropy",

@@ -6,11 +6,14 @@
 #include "base/memory.h"
 #include "chess/notation.h"
 #include "tree/engine_priors.h"
+#include "tree/model_evaluator.h"
 
 enum { MAX_MULTIPV = 32 };
 
 struct evaluator {
-    struct pool *pool;
+    struct pool *pool;               /* NULL for a model */
+    struct model_evaluator **models; /* one for each worker; NULL for an engine */
+    int model_count;
     struct search_request limits;
     int kind, children;
 };
@@ -26,10 +29,27 @@ static bool configure(struct pool *pool, const struct evaluator_settings *s, str
            pool_set_number(pool, "MultiPV", s->children == CHILDREN_EACH ? 1 : MAX_MULTIPV, err);
 }
 
+static struct evaluator *open_models(const struct evaluator_settings *s, int jobs, struct error *err)
+{
+    struct evaluator *e = xcalloc(1, sizeof *e);
+    *e = (struct evaluator){
+        .models = xcalloc(jobs, sizeof(struct model_evaluator *)), .kind = s->kind, CHILDREN_EACH};
+    if (s->lc0 || s->nodes)
+        error_set(err, "the options lc0 and nodes are for engines, and the evaluator is a model");
+    while (!err->failed && e->model_count < jobs)
+        e->models[e->model_count++] = model_evaluator_open(s->weights ? s->weights : BUILTIN, err);
+    if (!err->failed)
+        return e;
+    evaluator_close(e);
+    return NULL;
+}
+
 struct evaluator *evaluator_open(const struct evaluator_settings *s, int jobs, struct error *err)
 {
     static const long default_nodes[][2] = {[EVALUATOR_STOCKFISH] = {1000, 100}, [EVALUATOR_LC0] = {64, 1}};
     struct stockfish_settings engine = s->stockfish;
+    if (s->kind == EVALUATOR_MODEL)
+        return open_models(s, jobs, err);
     if (s->kind == EVALUATOR_LC0)
         engine.path = s->lc0 ? s->lc0 : "lc0";
     else if (s->lc0 || s->weights) {
@@ -54,8 +74,12 @@ struct evaluator *evaluator_open(const struct evaluator_settings *s, int jobs, s
 
 void evaluator_close(struct evaluator *e)
 {
-    if (e)
-        pool_close(e->pool);
+    if (!e)
+        return;
+    pool_close(e->pool);
+    while (e->model_count)
+        model_evaluator_close(e->models[--e->model_count]);
+    free(e->models);
     free(e);
 }
 
@@ -103,9 +127,9 @@ static enum search_status search_each_child(struct evaluator *e, int worker, con
     return SEARCH_OK;
 }
 
-enum search_status evaluator_expand(struct evaluator *e, int worker, const struct board *board,
-                                    struct tree_node children[static MAX_MOVES], int *count,
-                                    struct error *err)
+static enum search_status expand_by_engine(struct evaluator *e, int worker, const struct board *board,
+                                           struct tree_node children[static MAX_MOVES], int *count,
+                                           struct error *err)
 {
     struct engine_priors moves;
     enum search_status status = SEARCH_OK;
@@ -118,19 +142,33 @@ enum search_status evaluator_expand(struct evaluator *e, int worker, const struc
     if (status != SEARCH_OK)
         return status;
 
-    /* Normalise the priors, and flip each move's WDL to the side to move in the child. */
-    double sum = 0;
-    for (int i = 0; i < moves.count; i++)
-        sum += moves.moves[i].prior;
-    for (int i = 0; i < moves.count; i++) {
-        const struct move_prior *entry = &moves.moves[i];
-        children[i] = (struct tree_node){
-            .move = entry->move,
-            .prior = (float)to_five_places(sum > 0 ? entry->prior / sum : 1.0 / moves.count),
-            .wdl = {(float)to_five_places(entry->wdl.loss), (float)to_five_places(entry->wdl.win)},
-        };
+    for (*count = 0; *count < moves.count; ++*count) {
+        const struct move_prior *entry = &moves.moves[*count];
+        children[*count] = (struct tree_node){.move = entry->move, entry->prior, wdl_flip(entry->wdl)};
     }
-    *count = moves.count;
+    return SEARCH_OK;
+}
+
+enum search_status evaluator_expand(struct evaluator *e, int worker, const struct board *board,
+                                    struct tree_node children[static MAX_MOVES], int *count,
+                                    struct error *err)
+{
+    enum search_status status = SEARCH_OK;
+    if (e->pool)
+        status = expand_by_engine(e, worker, board, children, count, err);
+    else if (!model_evaluator_expand(e->models[worker], board, children, count, err))
+        status = SEARCH_BAD_ENGINE;
+    if (status != SEARCH_OK)
+        return status;
+
+    double sum = 0;
+    for (int i = 0; i < *count; i++)
+        sum += children[i].prior;
+    for (struct tree_node *child = children; child < children + *count; child++) {
+        child->prior = (float)to_five_places(sum > 0 ? child->prior / sum : 1.0 / *count);
+        child->wdl =
+            (struct wdl){(float)to_five_places(child->wdl.win), (float)to_five_places(child->wdl.loss)};
+    }
     return SEARCH_OK;
 }
 
@@ -138,13 +176,17 @@ void evaluator_emit_identity(const struct evaluator *e, struct str *out)
 {
     emit_choice(out, "evaluator", EVALUATOR_WORDS, e->kind);
     emit_choice(out, "children", CHILDREN_WORDS, e->children);
-    pool_emit_identity(e->pool, &e->limits, out);
+    if (e->models)
+        emit_string(out, "model_id", model_evaluator_model(*e->models)->id.hex);
+    else
+        pool_emit_identity(e->pool, &e->limits, out);
 }
 
 void evaluator_emit_facts(const struct evaluator *e, struct str *facts)
 {
     emit_open(facts, "engine", '{');
     evaluator_emit_identity(e, facts);
-    pool_emit_usage(e->pool, facts);
+    if (e->pool)
+        pool_emit_usage(e->pool, facts);
     emit_close(facts, '}');
 }

@@ -1,5 +1,5 @@
-/* The evaluator of MCTS: a UCI engine that gives each new node its prior and its static win/draw/loss
- * probabilities (WDL). The result depends only on the position, and never on earlier searches.
+/* The evaluator of MCTS: a UCI engine or a board model, which gives each new node its prior and its static
+ * win/draw/loss probabilities (WDL). The result depends only on the position, and never on earlier searches.
  *
  * --children chooses between one search of the `parent` and a search of `each` child. VerboseMoveStats is
  * the option that makes lc0 print every move's prior and value. "~" means "proportional to".
@@ -8,14 +8,15 @@
  *   stockfish  parent    the 32 best moves, priors ~ 1 / rank      the move's MultiPV line
  *   stockfish  each      all legal moves, with equal priors        a search of the child
  *   lc0        parent    VerboseMoveStats                          VerboseMoveStats
- *   lc0        each      VerboseMoveStats of a one-node search     a one-node search of the child */
+ *   lc0        each      VerboseMoveStats of a one-node search     a one-node search of the child
+ *   model      (each)    all legal moves, with the model's policy  the model's value of the child */
 #pragma once
 
 #include "engine/stockfish.h"
 #include "tree/tree.h"
 
-#define EVALUATOR_WORDS "stockfish|lc0"
-enum evaluator_kind { EVALUATOR_STOCKFISH, EVALUATOR_LC0 };
+#define EVALUATOR_WORDS "stockfish|lc0|model"
+enum evaluator_kind { EVALUATOR_STOCKFISH, EVALUATOR_LC0, EVALUATOR_MODEL };
 
 /* A child's WDL comes from one search of its parent, or from a separate search of each child. */
 #define CHILDREN_WORDS "parent|each"
@@ -25,7 +26,7 @@ struct evaluator_settings {
     int kind;                  /* an enum evaluator_kind */
     int children;              /* an enum child_wdl_source */
     long nodes;                /* the node limit of each engine search; 0 for the default */
-    const char *lc0, *weights; /* the paths of lc0 and its network; NULL for the defaults */
+    const char *lc0, *weights; /* lc0's path, and its network or the model; NULL for the defaults */
     struct stockfish_settings stockfish;
 };
 
@@ -34,12 +35,12 @@ struct evaluator_settings {
     OPT_CHOICE("children", &(s)->children, CHILDREN_WORDS, "search the parent once, or search each child"), \
     OPT_LONG("nodes", &(s)->nodes, 1, OPTION_HUGE, "nodes per engine search (default: parent 1000, each 100; lc0 64 and 1)"), \
     OPT_STRING("lc0", &(s)->lc0, "PATH", "the lc0 program (default: lc0 on PATH or in /usr/games)"), \
-    OPT_STRING("weights", &(s)->weights, "FILE", "lc0's network (default: the one that lc0 finds)")
+    OPT_STRING("weights", &(s)->weights, "NAME", "the board model (default: builtin), or lc0's network")
 // clang-format on
 
 struct evaluator;
 
-/* Opens a pool of `jobs` engines. Returns NULL after setting err. */
+/* Opens `jobs` engines or copies of the model. Returns NULL after setting err. */
 struct evaluator *evaluator_open(const struct evaluator_settings *settings, int jobs, struct error *err);
 void evaluator_close(struct evaluator *evaluator);
 
@@ -53,5 +54,5 @@ enum search_status evaluator_expand(struct evaluator *evaluator, int worker, con
 /* Adds every setting that affects the evaluations to an open JSON object. */
 void evaluator_emit_identity(const struct evaluator *evaluator, struct str *out);
 
-/* Adds the manifest's `engine` object: those settings, and the work that the engines have done. */
+/* Adds the manifest's `engine` object: those settings, and the work that any engines have done. */
 void evaluator_emit_facts(const struct evaluator *evaluator, struct str *facts);

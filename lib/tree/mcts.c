@@ -4,6 +4,7 @@
 
 #include "base/emit.h"
 #include "base/memory.h"
+#include "tree/game_path.h"
 #include "tree/puct_selection.h"
 
 /* Once the search has found a mate, nearly every descent ends there and expands nothing. This limit ends such
@@ -24,10 +25,7 @@ void mcts_identify(const struct mcts_settings *s, const struct evaluator *evalua
 
 void mcts_begin(struct mcts *mcts, const struct board *board, const struct game *game)
 {
-    if (game)
-        game_copy(&mcts->game, game);
-    else
-        game_begin(&mcts->game, board);
+    game_path_begin(&mcts->game, board, game);
     mcts->tree.unvisited = mcts->settings->unvisited;
     mcts->tree.depth_limit = (int)mcts->settings->depth_limit;
     mcts->tree.c_puct = mcts->settings->c_puct;
@@ -42,36 +40,6 @@ void mcts_free(struct mcts *mcts)
     tree_free(&mcts->tree);
     snapshot_free(&mcts->snapshot);
     game_free(&mcts->game);
-}
-
-/* Plays the moves from the root to `node`. */
-static void play_path_to(struct game *game, const struct tree_node *nodes, int node)
-{
-    struct move line[TREE_MAX_DEPTH];
-    int depth = nodes[node].depth;
-    for (int ply = depth; ply-- > 0; node = nodes[node].parent)
-        line[ply] = nodes[node].move;
-    for (int ply = 0; ply < depth; ply++)
-        game_play(game, line[ply]);
-}
-
-/* Cuts the game back to `length` moves, after which the position was `board`. */
-static void undo_moves(struct game *game, int length, const struct board *board)
-{
-    game->length = length;
-    game->board = *board;
-}
-
-/* Marks the child as terminal if its move ends the game, and then replaces the engine's WDL with the result.
- * Checkmate is a loss. Stalemate, insufficient material, fifty moves and any repetition are draws. */
-static void detect_game_end(struct game *game, struct tree_node *child)
-{
-    struct board parent = game->board;
-    game_play(game, child->move);
-    enum ending ending = board_ending(&game->board);
-    if ((child->terminal = ending || game->board.halfmove_clock >= 100 || game_repetitions(game) > 1))
-        child->wdl = (struct wdl){.loss = ending == CHECKMATE};
-    undo_moves(game, game->length - 1, &parent);
 }
 
 /* Moves a mating move to the front. The first child wins ties, and a mate must not lose a tie to another move
@@ -95,14 +63,13 @@ static bool can_expand(const struct tree *tree, int leaf)
 static bool expand(struct mcts *mcts, int leaf, struct error *err)
 {
     struct tree *tree = &mcts->tree;
-    struct board root = mcts->game.board;
     struct tree_node children[MAX_MOVES];
-    int length = mcts->game.length, count = 0;
-    play_path_to(&mcts->game, tree->nodes, leaf);
+    int count = 0;
+    struct game_mark root = game_path_play(&mcts->game, tree->nodes, leaf);
     mcts->status = evaluator_expand(mcts->evaluator, mcts->worker, &mcts->game.board, children, &count, err);
     for (int i = 0; i < count; i++)
         detect_game_end(&mcts->game, &children[i]);
-    undo_moves(&mcts->game, length, &root);
+    game_path_undo(&mcts->game, root);
     if (mcts->status != SEARCH_OK)
         return false;
 

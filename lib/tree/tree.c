@@ -89,6 +89,17 @@ bool snapshot_advance(struct snapshot *s)
     return false;
 }
 
+void snapshot_include_new_nodes(struct snapshot *s)
+{
+    add_unvisited_nodes(s, s->tree->node_count - s->node_count);
+}
+
+void snapshot_add_pending(struct snapshot *s, int leaf, int count)
+{
+    for (int node = leaf; node; node = s->tree->nodes[node].parent)
+        s->edges[node].pending = (short)(s->edges[node].pending + count);
+}
+
 void snapshot_backpropagate(struct snapshot *s, int leaf)
 {
     struct wdl wdl = s->tree->nodes[leaf].wdl;

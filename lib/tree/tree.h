@@ -52,9 +52,10 @@ struct tree_node {
 };
 
 /* First-play urgency: the Q of a move with no visits. It is either 0, or minus the static value of the node
- * that the move leads to. */
+ * that the move leads to. tree/batched_search.h has no such value yet, and uses lc0's rule: the parent's mean
+ * value, less fpu_reduction * sqrt(the sum of the priors of the visited moves). */
 #define UNVISITED_WORDS "zero|static"
-enum first_play_value { UNVISITED_ZERO, UNVISITED_STATIC };
+enum first_play_value { UNVISITED_ZERO, UNVISITED_STATIC, UNVISITED_PARENT };
 
 /* Zero-initialise a tree before its first use. */
 struct tree {
@@ -66,6 +67,7 @@ struct tree {
     int unvisited;   /* an enum first_play_value */
     int depth_limit; /* nodes at this depth are not expanded */
     double c_puct;   /* the exploration constant of tree/puct_selection.h */
+    double fpu_reduction;
 
     size_t node_capacity, descent_capacity;
 };
@@ -84,6 +86,9 @@ void tree_add_descent(struct tree *tree, int leaf);
 /* A move's statistics: its visit count, and the sums of the probabilities backpropagated through it. */
 struct edge {
     int visits;
+    /* These two are used only by tree/batched_search.h. */
+    short pending;    /* simulations that pass through the move, and wait for an evaluation */
+    short mate_plies; /* n if the move is proven to mate in n plies, counting itself; -n if mated; else 0 */
     double wins, losses;
 };
 
@@ -106,6 +111,12 @@ void snapshot_free(struct snapshot *snapshot);
  * left, it replays the remaining descents, which gives the final tree, and returns false. */
 bool snapshot_advance(struct snapshot *snapshot);
 
+/* For a search that does not replay descents: makes all the tree's nodes part of the snapshot. */
+void snapshot_include_new_nodes(struct snapshot *snapshot);
+
+/* Adds to the pending simulations of every edge between the leaf and the root. */
+void snapshot_add_pending(struct snapshot *snapshot, int leaf, int count);
+
 /* Returns the node's number of children at this step: 0 if the node has not been expanded yet. */
 static inline int snapshot_children(const struct snapshot *snapshot, int node)
 {
@@ -120,7 +131,8 @@ void snapshot_backpropagate(struct snapshot *snapshot, int leaf);
 /* Returns the mean WDL of the move into `node`. With no visits, that is the node's static WDL, flipped. */
 struct wdl snapshot_wdl(const struct snapshot *snapshot, int node);
 
-/* Returns Q, the mean value of the move into `node`. With no visits, Q is the first-play urgency. */
+/* Returns Q, the mean value of the move into `node`. With no visits, Q is the first-play urgency, or
+ * 0 under UNVISITED_PARENT. */
 double snapshot_q(const struct snapshot *snapshot, int node);
 
 /* Returns the root's child with the highest Q. The first child wins a tie. */

@@ -67,6 +67,9 @@ read_puzzles() {
 # Drops the records that already belong to the validation or test split, so that they are never trained on.
 not_held_out() { sed -E '/"split"\s*:\s*"(validation|test)"/Id'; }
 
+# Drops the positions in which the game is already drawn by rule, which `pgn-sample --all` may write.
+unfinished() { "$bin/perturb" --flip --originals --skip-bad; }
+
 # refuse_existing NAME...: fails if $run has a file that matches one of these names or patterns. A pipeline calls
 # this before it first uses a folder, so that its outputs never replace a user's files.
 refuse_existing() {

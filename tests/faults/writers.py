@@ -35,6 +35,7 @@ INPUTS = {
     "profile": f"printf '%s\\n' {' '.join(map(repr, PROFILE))} >$out",
     "duel": "{ cat $profile; printf '[elo-play]\\nopponent=random\\nselection=legal-rerank\\n'; } >$out",
     "pgn": "awk '/^\\[Event / && ++games > 16 { exit } 1' $root/data/demo.pgn >$out",
+    "named": "sed 's/^.White .*/[White \"me\"]/' $pgn >$out",
     "positions": "$bin/pgn-sample --config $profile $pgn | $bin/split --config $profile >$out",
     "labelled": "$bin/sf-label --config $profile $positions >$out",
     "moves": "$bin/gen-move --player material --limit 6 $positions >$out",
@@ -117,6 +118,7 @@ PROGRAMS = [
 PIPELINES = [
     Writer("arena.sh", partial=("run/games.jsonl", "run/leaderboard.jsonl")),
     Writer("experiment.sh $profile $model $pgn run", slow=True),
+    Writer("imitate.sh PGN=$named PLAYER=me CONFIG=$profile", slow=True),
     Writer("metacontrol.sh PGN=$pgn PILOT_GAMES=2 STUDIES=$root/configs/metacontrol/linear.ini", slow=True),
     Writer("move-times.sh PGN=$fixtures/move-times/clocks.pgn", slow=True),
     Writer("phase1.sh SIZE=smoke MODEL=$model", slow=True),

@@ -57,7 +57,17 @@ weights() {
 
 @test "char and board models' scores, and the gradients of all their weights, match PyTorch" {
     use_emulator
-    scratch_parity "$bin" cuda "$fixtures/model-v1" scores gradients muon
+    scratch_parity "$bin" cuda "$fixtures" scores gradients muon
+}
+
+@test "a search finds the CPU's moves and values" {
+    use_emulator
+    for device in cpu cuda; do
+        "$bin/gen-move" --model "$fixtures/model-v2/valued" --device "$device" --precision fp32 --selection search \
+            --nodes 5 --limit 3 "$fixtures/scratch/positions.jsonl" >"$device.jsonl"
+    done
+    holds cuda.jsonl '[., $cpu] | transpose[] | .[0].move == .[1].move and (.[0].value - .[1].value | fabs) < 1e-3' \
+        --slurpfile cpu cpu.jsonl
 }
 
 @test "five training steps and decoding match the CPU" {

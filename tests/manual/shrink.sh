@@ -24,7 +24,7 @@ case $name in
     arena-site) less='--nodes 10 --jobs 1' ;;
     self-play) less='--levels 0-3 --games 2 --depth 1 --hash 1 --jobs 1' ;;
     sf-voc) less='--limit 40 --depth 2 --jobs 1' ;;
-    tree-grow) less='--expansions 4 --nodes 100 --jobs 1' ;;
+    tree-grow) if [[ ${given[*]} == *'--evaluator model'* ]]; then less='--expansions 2'; else less='--expansions 4 --nodes 100 --jobs 1'; fi ;;
     tree-train) less='--max-steps 2 --jobs 1' ;;
     stop-oracle) less='--min-range 0' ;;
     stop-train) if [[ ${given[*]} == *'--method ppo'* ]]; then less='--rollouts 1 --rollout-steps 4 --width 8'; else less='--epochs 1 --width 8'; fi ;;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# make ascend and make builtin: their own profiles, with less of everything.
+# make ascend, make builtin and make imitate: their own profiles, with less of everything.
 # shellcheck disable=SC2154,SC2016,SC2030,SC2031
 load ../support/common
 load ../support/model
@@ -80,17 +80,44 @@ apart() {
 
 @test "make builtin trains on puzzles, games and their mirror images, less every test" {
     smaller builtin '[model-init]' 'width = 16' 'heads = 1' 'layers = 1' '[model-train]' 'max-steps = 2' 'batch-size = 4' \
-        '[puzzle-read]' 'validation-per-theme = 1' 'test-per-theme = 1' 'test-theme = fork'
-    sed -i '/^min-elo/d; /^test-set/d' small.ini
+        '[puzzle-read]' 'validation-per-theme = 1' 'test-per-theme = 1' 'test-theme = fork' \
+        '[pgn-sample]' 'count = 300' '[sf-label]' 'depth = 1'
+    sed -i '/^test-set/d' small.ini
     fails_with 1 'give PUZZLES=' train_builtin
     head -n 12 "$mates" >test.jsonl
-    export TEST=test.jsonl PUZZLES="$fixtures/puzzle-data/puzzles.csv $mates"
+    export TEST=test.jsonl PUZZLES="$fixtures/puzzle-data/puzzles.csv $mates" EVALS=evals.jsonl
+    echo '{"fen":"7k/8/8/8/8/8/P7/K7 w - -","evals":[{"depth":40,"pvs":[{"cp":900,"line":"a2a4"}]}]}' >"$EVALS"
     train_builtin >out
     apart "$RUN/positions.jsonl" "$RUN/tests.jsonl"
     "$bin/perturb" --mirror "$RUN/tests.jsonl" >mirrored.jsonl
     apart "$RUN/positions.jsonl" mirrored.jsonl
     holds "$RUN/positions.jsonl" 'map([has("solution"), .perturbations == ["mirror"]]) | unique | length == 4'
+    holds "$RUN/examples.jsonl" 'any(.teacher_depth == 40) and any(.teacher_id and .puzzle_id and (.solution | not)) and
+        (map(select(.themes // [] | index("mateIn2")) | .white_eval_cp | fabs) | unique) == [99998, 99999]'
+    holds "$RUN/endings.jsonl" 'any(.result != "1/2-1/2" or .ply > 70)'
     holds "$RUN/solved.jsonl" 'length == 12'
     holds "$RUN/themes.jsonl" 'length > 0 and all(.test_themes == ["fork"])'
     grep -q '^positions correct' out
+}
+
+@test "make imitate trains on a person's earlier games, and compares on the later ones; a rerun repeats nothing" {
+    # The newest game comes first, as in Lichess's exports.
+    awk '/^\[Event / && ++games > 20 { exit } /^\[Date / { printf "[Date \"2020.01.%02d\"]\n", 31 - games; next }
+        $1 == (games % 2 ? "[White" : "[Black") { print $1, "\"Some One\"]"; next } 1' "$root/data/demo.pgn" >games.pgn
+    imitate() { "$root/pipelines/imitate.sh"; }
+    export PGN=games.pgn RUN="my run" MODEL=$fixtures/model-v2/valued
+    fails_with 1 'give PGN=' imitate
+    PLAYER=nobody fails_with 1 "has 'nobody' as its White or Black" imitate
+    export PLAYER='some one'
+    imitate >out
+    holds "$RUN/training.jsonl" '(map(.date) | unique) | length == 18 and .[-1] == "2020-01-28 00:00:00"'
+    holds "$RUN/after.jsonl" '(map(.date[:10]) | unique) == ["2020-01-29", "2020-01-30"]'
+    apart "$RUN/training.jsonl" "$RUN/after.jsonl"
+    differ <(jq .player_id "$RUN/before.jsonl") <(jq .player_id "$RUN/after.jsonl")
+    grep -i 'target' out
+    imitate 2>log | cmp - out
+    same <(grep '^== ' log) <(grep 'done before' log)
+    MODEL=$fixtures/model-v1/board fails_with 1 'was trained with another' imitate
+    awk '/^\[Event / && ++games > 9 { exit } 1' games.pgn >few.pgn
+    PGN=few.pgn RUN=few fails_with 1 '9 games are too few' imitate
 }

@@ -26,16 +26,16 @@ found() { "$1" --model builtin | jq -r .folder; }
     [[ $(found "$bin/model-get") -ef builtin ]]
 }
 
-@test "the weights match the model card, and are under 4 MB" {
+@test "the weights match the model card, and are under 8 MB" {
     grep -q "$(sha256sum <"$folder/model.safetensors" | cut -c -64)" "$folder/README.md"
-    (($(cat "$folder"/* | wc -c) < 4000000))
+    (($(cat "$folder"/* | wc -c) < 8000000))
 }
 
 @test "without a legal-move mask, the model plays legal moves and beats the random player" {
     "$bin/pgn-sample" --count 200 "$root/data/demo.pgn" | "$bin/gen-move" --model builtin >out
     holds out 'length == 200 and (map(select(.legal)) | length) >= 195'
     "$bin/elo-play" --model builtin --selection legal-rerank --opponent random --games 40 | "$bin/report" >out
-    holds out '.[0] | .wins >= 25 and .losses <= 1' # one game in seven is drawn, and games vary by CPU
+    holds out '.[0] | .wins >= 32 and .losses == 0' # games vary by CPU
 }
 
 @test "with no arguments, uci-bot plays with the built-in model" {

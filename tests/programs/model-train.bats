@@ -19,7 +19,7 @@ play() { "$bin/gen-move" --precision fp32 --model "$@" "$positions"; }
 @test "the default models have the expected parameter counts, which for char is KinGPT's" {
     for family in char board; do "$bin/model-init" --family $family --out "in/$family/"; done >out
     holds out 'map([.folder, .architecture, .parameters]) == [["in/char/", "char", 25204224 + 65536],
-        ["in/board/", "board", (16 + 64 + 2 * 96 + 9 + 1) * 96 + 6 * (4 * 96 * 96 + 2 * 96 * 192 + 2 * 96 + 6 * 225)]]'
+        ["in/board/", "board", (16 + 48 + 64 + 2 * 96 + 9 + 1) * 96 + 192 * (96 + 64) + 6 * (4 * 96 * 96 + 2 * 96 * 192 + 2 * 96 + 6 * 225)]]'
     holds in/char/config.json '.[0] | .n_head == 8 and .resid_pdrop == 0.05'
 }
 
@@ -59,9 +59,42 @@ PYTHON
     train board run --epochs 60 --warmup-steps 5 --learning-rate 1e-2
     play run/final --limit 9 >out
     holds out 'length == 9 and all(.move == .teacher_moves[0].move)'
-    holds run.jsonl '(.[0].loss - (4168 | log) | fabs) < 1 and .[-1].loss < 0.1'
+    holds run.jsonl '(.[0].loss - (4168 * 64 | log) + 1.13 | fabs) < 1 and .[-1].loss < 0.2' # 1.13 is HL-Gauss's entropy
     "$bin/report" run.jsonl >figures
     holds figures '.[0] | .kind == "training" and .finished and .positions == 60 * 9 and .tokens == 64 * .positions'
+}
+
+@test "a value head learns from teacher_moves and from white_eval_cp, for the side to move" {
+    init board
+    jq -c 'limit(1; select(input_line_number <= 6)) | del(.split) | (input_line_number % 3 * 300 - 300) as $cp |
+        {fen, want: $cp} + if input_line_number <= 3 then {teacher_moves: [.teacher_moves[0] | .score_cp = $cp], white_eval_cp: 999}
+        else {played: .teacher_moves[0].move, white_eval_cp: (if .fen | contains(" w ") then $cp else -$cp end)} end' \
+        "$positions" >in
+    holds in 'any(.played and .want != 0 and (.fen | contains(" b ")))'
+    positions=in train board run --epochs 150 --warmup-steps 5 --learning-rate 1e-2 --manifest m.json
+    positions=in play run/final >out
+    holds out 'length == 6 and all(.value_cp - .want | fabs < 30)'
+    holds m.json '.[0].training.records_with_value == 6'
+    jq -c '.white_eval_cp = "+1"' in >bad
+    positions=bad fails_with 1 "bad:4: white_eval_cp is not a number" train board other
+}
+
+@test "a model without planes or a value head is of version 1, and takes no weight for the value" {
+    init board --input-planes=false --value-head=false
+    holds board/config.json '.[0] | .chesspipe_model_version == 1 and (has("value_bins") | not)'
+    fails_with 2 "--value-weight does not apply" train board run --value-weight 2
+    fails_with 2 "--value-head does not apply" init char --value-head
+}
+
+@test "a board model's weights do not depend on the number of threads, or on how many replicas fit" {
+    init board
+    options=(--max-steps 3 --micro-batch 2 --objective multipv)
+    train board one "${options[@]}" --manifest one.json
+    train board three "${options[@]}" --jobs 3 --manifest three.json
+    train board tight "${options[@]}" --jobs 3 --memory-limit "$(($(jq .training.planned_bytes one.json) / 1024 + 1))K"
+    cmp {one,three}/final/model.safetensors
+    cmp {one,tight}/final/model.safetensors
+    holds <(cat one.json three.json) 'map(.training.activation_bytes) | .[1] == 3 * .[0]'
 }
 
 @test "a short run still reaches its learning rate, or says that it does not" {
@@ -201,11 +234,13 @@ PYTHON
         jq "$change" "$stored/char/config.json" >char/config.json
         fails_with 1 "$message" play char
     done <<'CASES'
-.chesspipe_model_version = 2|config.json: chesspipe_model_version 2 needs a newer chesspipe
+.chesspipe_model_version = 3|config.json: chesspipe_model_version 3 needs a newer chesspipe
 del(.chesspipe_model_version)|model_type "gpt2" is not supported
 .model_type = "bert"|model_type is neither
 del(.n_layer)|n_layer is missing
 .n_embd = 8193|at most 8192 wide
+.value_bins = 128|value_bins is neither 0 nor 64
+.input_planes = "48"|input_planes is neither 0 nor 48
 .n_head = 4|does not divide into 4 heads
 .n_layer = 3|transformer.h.2.
 .n_layer = 1|transformer.h.1.

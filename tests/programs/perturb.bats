@@ -63,3 +63,15 @@ records() { jq -c .record "$expected"; }
 @test "perturb refuses a seed that it would not use" {
     fails_with 2 "--seed does not apply without --counters" "$bin/perturb" --flip --seed 1 /dev/null
 }
+
+@test "--play writes the position after the move or the target, without the labels of the position before" {
+    start='rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1'
+    jq -nc --arg fen "$start" '{fen: $fen} + ({played: "d2d4", move: "e2e4", white_eval_cp: 20, game_id: "g", split: "test"},
+        {solution: "g1f3", puzzle_id: "p", position_id: "p-0"}, {played: "d2d4", move: null}, {move: "e2e5"},
+        {fen: "6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1", move: "a1a8"})' >in
+    fails_with 0 'left out 3 records' "$bin/perturb" --play in
+    holds <(echo "$output") '. == [{fen: "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - 0 1", game_id: "g", split: "test"},
+        {fen: "rnbqkbnr/pppppppp/8/8/8/5N2/PPPPPPPP/RNBQKB1R b KQkq - 1 1", puzzle_id: "p"}]'
+    fails_with 1 'stdin:1: no teacher_moves' "$bin/perturb" --play <<<"{\"fen\":\"$start\"}"
+    fails_with 2 '--flip does not apply' "$bin/perturb" --play --flip in
+}

@@ -256,3 +256,15 @@ PGN
     fails_with 1 './games is an input' "$bin/pgn-sample" --manifest ./games <games
     cmp games "$fixtures/chess/rated.pgn"
 }
+
+@test "--player takes one person's moves, with either colour and in any case, and dates them" {
+    printf '%s\n' '[White "Ann"] [Black "Bo"] [Date "2020.01.??"]' '1. e4 e5 2. Nf3 *' '' \
+        '[White "Bo"] [Black "ANN"] [Date "1999.01.01"] [UTCDate "2021.2.3"] [UTCTime "04:05:06"]' '1. d4 d5 2. c4 e6 *' '' \
+        '[White "Anna"] [Black "Bo"]' '1. c4 c5 *' '' '[White "Ann"] [Black "Cy"] [Date "????.??.??"]' '1. f4 *' >games.pgn
+    "$bin/pgn-sample" --all --player ann games.pgn >out
+    holds out 'map([.played, .date]) == [["e2e4", "2020-01-00 00:00:00"], ["g1f3", "2020-01-00 00:00:00"],
+        ["d7d5", "2021-02-03 04:05:06"], ["e7e6", "2021-02-03 04:05:06"], ["f2f4", null]]'
+    "$bin/pgn-sample" --minimum-ply 1 --player ann games.pgn >out
+    holds out '(map(.played) | sort) == ["d7d5", "e7e6", "g1f3"]'
+    fails_with 1 "has 'An' as its White or Black" "$bin/pgn-sample" --player An games.pgn
+}

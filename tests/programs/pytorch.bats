@@ -32,22 +32,24 @@ on_every_path() {
 
 @test "char and board models play and learn as PyTorch's do, with dropout too" {
     for path in $(kernel_paths); do
-        CHESSPIPE_KERNELS=$path scratch_parity "$bin" cpu "$fixtures/model-v1"
+        CHESSPIPE_KERNELS=$path scratch_parity "$bin" cpu "$fixtures"
     done
 }
 
 @test "the char and board checks fail on one slightly different weight, and on a NaN" {
-    cp -r "$fixtures/model-v1" models
-    tensors nudge models/board/model.safetensors transformer.h.0.ln_1.weight 0.01
+    mkdir models
+    cp -r "$fixtures"/model-v? models
+    tensors nudge models/model-v2/valued/model.safetensors planes.weight 0.05
+    tensors nudge models/model-v1/board/model.safetensors transformer.h.0.ln_1.weight 0.01
     for check in scores gradients five_steps; do
         run -1 scratch_parity "$bin" cpu models "$check"
-        holds <(echo "$output") 'map(select(.figure > .limit).family) | unique == ["board"]'
+        holds <(echo "$output") 'map(select(.figure > .limit).family) | unique == ["board", "valued"]'
     done
     mkdir -p tests/fixtures
     cp -r "$root/tests/support" tests
     cp -r "$fixtures/scratch" tests/fixtures
     tensors nudge tests/fixtures/scratch/char.safetensors hard.gradient.transformer.ln_f.weight nan
-    root=$PWD run -1 scratch_parity "$bin" cpu "$fixtures/model-v1" gradients
+    root=$PWD run -1 scratch_parity "$bin" cpu "$fixtures" gradients
     holds <(echo "$output") 'map(select(.figure == null) | [.family, .what]) == [["char", "hard gradient"]]'
 }
 

@@ -229,3 +229,14 @@ bare_search() {
     fails_with 1 "no/c.db: No such file" mocked --cache no/c.db
     sha256sum -c sums
 }
+
+@test "--depth lifts the default node limit, and it and --hash are part of the teacher's id" {
+    echo '{"fen":"rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"}' >in
+    for options in '' '--hash 64' '--hash 1' '--depth 3' '--depth 3 --nodes 900'; do
+        # shellcheck disable=SC2086
+        "$bin/sf-label" --jobs 1 $options --manifest m.json in >/dev/null
+        jq -c .engine m.json
+    done >out
+    holds out 'map([.Hash, .nodes, .depth]) == [["64", 50000, null], ["64", 50000, null], ["1", 50000, null], ["64", null, 3],
+        ["64", 900, 3]] and .[0].id == .[1].id and (map(.id) | unique | length) == 4'
+}

@@ -158,7 +158,7 @@ scores() { sed -n 's/^info score \([a-z]* [-0-9]*\).*/\1/p' out | paste -sd ,; }
 @test "the corpus's go gets a score, and its stale castling rights a move" {
     needs_corpus
     "$bin/uci-bot" <"$corpus/cases/uci-go.txt" >out
-    tail -n 2 out | xargs | grep -Ex 'info score cp -?[0-9]+ pv (....) bestmove \1'
+    tail -n 2 out | xargs | grep -Ex 'info .*score cp -?[0-9]+ .*pv (....).* bestmove \1'
     tail -n +2 "$corpus/cases/stale-castling.tsv" >cases
     awk -F'\t' '{ print "position fen " $1 "\ngo searchmoves " $2 }' cases | "$bin/uci-bot" >out
     [[ $(moves) == "$(cut -f2 cases | xargs)" ]]
@@ -190,4 +190,86 @@ scores() { sed -n 's/^info score \([a-z]* [-0-9]*\).*/\1/p' out | paste -sd ,; }
     done
     tell "--model $board --selection retry --max-attempts 2 --max-new-tokens 9 --jobs 1" go
     [[ $(moves) == ???? ]]
+}
+
+# ---- The built-in model, which searches
+
+# last FIELD: prints that field of the info line before each bestmove.
+last() { grep -B1 ^bestmove out | sed -n "s/^info.* $1 \([-0-9]*\).*/\1/p" | xargs; }
+
+@test "a search obeys go nodes and go depth, and --nodes caps both" {
+    tell '' 'position startpos moves e2e4' 'go nodes 100' 'go depth 4' 'go depth 9 nodes 20' 'go nodes 0' go
+    [[ $(last nodes) == '100 8 20 1 800' && $(last depth) == '7 4 5 1 10' ]]
+    grep -m1 -Ex 'info depth 7 seldepth [0-9]+ score cp -?[0-9]+ nodes 100 nps [0-9]+ time [0-9]+ pv( [a-h1-8]{4}){3,}' out
+    tell '--nodes 30' 'go nodes 100' 'go nodes 9' go 'go movetime 60000'
+    [[ $(last nodes) == '30 9 30 30' ]]
+    fails_with 1 'it has no value head' "$bin/uci-bot" --model "$board" --nodes 30 </dev/null
+}
+
+@test "a search does not depend on earlier searches or on Threads, and a temperature turns it off" {
+    tell '' 'go nodes 150' 'position startpos moves d2d4' 'go nodes 50' 'position startpos' 'go nodes 150'
+    grep -B1 ^bestmove out | sed -n 's/ nps.* pv//p' | sed 2d >seen
+    tell '--jobs 3' 'setoption name Threads value 3' 'go nodes 150'
+    grep -B1 ^bestmove out | sed -n 's/ nps.* pv//p' >>seen
+    [[ $(uniq -c seen) == *' 3 info depth 8 '* ]]
+    tell '--temperature 0.01' 'go nodes 150'
+    grep -Ex 'info score cp -?[0-9]+ pv ....' out
+}
+
+@test "an infinite search reports until it is stopped, and is never answered at random" {
+    open
+    send 'go infinite'
+    eventually has_lines 1 ' depth 8 ' out
+    settled 0
+    send stop 'go infinite' stop 'go wtime 0 btime 0' 'go movetime 0' 'go infinite'
+    exec {writer}>&-
+    wait "$pid"
+    [[ $(grep -c '^bestmove [a-h]' out) == 5 ]]
+    run -1 grep 'random move' out
+}
+
+@test "a search ponders on the reply that it names, and keeps to searchmoves" {
+    open
+    send 'setoption name Ponder value true' 'go nodes 50' 'go ponder wtime 1000 btime 1000'
+    eventually has_lines 1 ' depth 10 ' out
+    settled 1
+    send ponderhit "position fen $mate" 'go nodes 50 searchmoves a1a2 a1a3'
+    eventually has_lines 3 bestmove out
+    grep -E '^bestmove [a-h][12][a-h][34] ponder [a-h][78][a-h][56]$' out
+    tail -n 1 out | grep '^bestmove a1a[23]'
+    send quit
+}
+
+@test "a search scores mates for both sides, and gives their lines" {
+    tell '' 'position fen r2qkb1r/pp2nppp/3p4/2pNN1B1/2BnP3/3P4/PPP2PPP/R2bK2R w KQkq - 1 1' go \
+        'position fen r2qkb1r/pp2nppp/3p1N2/2p1N1B1/2BnP3/3P4/PPP2PPP/R2bK2R b KQkq - 2 1' go
+    [[ $(last 'score mate') == '2 -1' ]]
+    grep 'mate 2 .* pv d5f6 g7f6 c4f7$' out
+}
+
+@test "a search knows repetition and the fifty-move rule" {
+    # Black is lost, and only h8g8 repeats a position. Then White must move the pawn, or mate, to avoid a draw.
+    tell '' 'position fen 6k1/8/8/8/8/8/8/KQ6 w - - 0 1 moves b1c1 g8h8 c1b1' 'go nodes 200' \
+        'position fen 6k1/8/8/8/8/8/7P/KQ6 w - - 99 80' 'go nodes 200' 'position fen 6k1/8/8/8/8/8/8/KQ6 w - - 99 80' 'go nodes 200'
+    [[ $(moves) == h8g8\ h2h[34]\ * && $(last 'score cp') == 0\ [1-9]*\ 0 ]]
+}
+
+@test "UCI_Elo limits the search, and only the built-in model offers it" {
+    tell '' uci 'setoption name UCI_LimitStrength value true' 'go movetime 60000'
+    read -r low high < <(sed -n 's/^option name UCI_Elo .* min \(.*\) max /\1 /p' out)
+    [[ $(last nodes) == 1 ]]
+    tell '' "setoption name uci_elo value $((high - 150))" 'go nodes 900' 'setoption name UCI_LimitStrength value true' \
+        'go nodes 900' "setoption name UCI_Elo value $high" 'go nodes 900' "setoption name UCI_Elo value $((low - 1))"
+    read -r unlimited middle top <<<"$(last nodes)"
+    ((unlimited == 900 && 1 < middle && middle < top && top < 900))
+    grep 'info string .*UCI_Elo' out
+    tell "--model $fixtures/model-v2/valued" uci 'setoption name UCI_LimitStrength value true' 'go nodes 5'
+    run -1 grep '^option name UCI_Elo' out
+    grep "there is no option 'UCI_LimitStrength'" out
+    [[ $(last nodes) == 5 ]]
+}
+
+@test "under python-chess, the search beats a random mover with both colours" {
+    client --nodes 40
+    holds games 'map(.won) == [true, true] and all(.turns[].said == null)'
 }

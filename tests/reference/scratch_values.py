@@ -262,7 +262,9 @@ def main():
         if family is Board:
             values["muon"] = list(train(family(), tensors, "muon"))
         if family is Valued:
-            values["values"] = [board_model.mean_value(untrained.logits(p["fen"])[1]).item() for p in POSITIONS]
+            values["values"] = [
+                board_model.mean_value(untrained.logits(p["fen"])[1]).item() for p in POSITIONS
+            ]
         (FIXTURES / f"{family.__name__.lower()}.json").write_text(json.dumps(values) + "\n")
         save_file(tensors, FIXTURES / f"{family.__name__.lower()}.safetensors")
 

@@ -60,7 +60,7 @@ piece_parity() {
     python3 "$root/tests/support/piece_parity.py" "$1" "$2" "$BATS_FILE_TMPDIR" "${@:3}"
 }
 
-# scratch_parity BIN DEVICE MODELS CHECK...
+# scratch_parity BIN DEVICE FIXTURES CHECK...
 scratch_parity() {
     python3 "$root/tests/support/scratch_parity.py" "$@"
 }

@@ -1,0 +1,22 @@
+#include "play/strength.h"
+
+#include <math.h>
+
+static const struct step {
+    double elo, nodes, temperature;
+} steps[] = {
+    {MIN_ELO, 1, 1.5},
+    {1800, 1, 0},
+    {MAX_ELO, 800, 0},
+};
+
+struct strength strength_for_elo(long elo)
+{
+    const struct step *high = steps + 1;
+    while (high->elo < (double)elo)
+        high++;
+    const struct step *low = high - 1;
+    double share = ((double)elo - low->elo) / (high->elo - low->elo);
+    return (struct strength){lround(low->nodes * pow(high->nodes / low->nodes, share)),
+                             low->temperature + share * (high->temperature - low->temperature)};
+}
