@@ -9,14 +9,16 @@
 int main(int argc, char **argv)
 {
     struct filter filter = {.unit = "positions"};
-    struct merge_settings s = {.model = {MODEL_DEFAULTS, .jobs = processor_count()}, .dtype = F32};
+    struct merge_settings s = {.model = {MODEL_DEFAULTS, .jobs = processor_count()}, .dtype = GGUF_F32};
     const struct option options[] = {
         OPT_STRING("adapter", &s.model.adapter, "NAME", "a LoRA adapter's folder, or its name on the hub"),
         OPT_MODEL(&s.model.model),
         OPT_REVISION(&s.model.revision),
-        OPT_STRING("out", &s.out, "DIR", "the folder to create, which must not exist"),
-        OPT_CHOICE("dtype", &s.dtype, PRECISION_WORDS,
-                   "bf16 weights are half the size, but lose some tuning"),
+        OPT_STRING("out", &s.out, "PATH", "the folder or GGUF file to create, which must not exist"),
+        OPT_CHOICE("format", &s.format, MERGE_FORMAT_WORDS,
+                   "a Hugging Face folder, or a file for llama.cpp and Ollama"),
+        OPT_CHOICE("dtype", &s.dtype, GGUF_TYPE_WORDS,
+                   "bf16 is half the size and q8_0 (GGUF only) a quarter; both lose some tuning"),
         OPT_PROMPT(&s.model.prompt),
         OPT_LIST("report", &s.reports, "FILE",
                  "output of report --format json, for the model card; may be repeated"),
@@ -32,14 +34,19 @@ int main(int argc, char **argv)
     struct command command = {
         .name = "model-merge",
         .operands = "",
-        .summary = "Write a base model and its adapter as one Hugging Face folder, with a model card.",
+        .summary = "Write a base model and its adapter as one Hugging Face folder, or as GGUF.",
         .example = "model-merge --adapter run/final --out my-model",
         .options = options,
     };
     filter_begin(&filter, &command, argc, argv);
     if (!s.model.adapter || !s.out || !*s.out || command.files.count)
         usage_error("give --adapter and --out, and no operand");
-    if (s.skip_check)
+    if (s.dtype == GGUF_Q8_0 && s.format != FORMAT_GGUF)
+        usage_error("--dtype q8_0 needs --format gguf");
+    s.skip_check |= s.format == FORMAT_GGUF;
+    if (s.format == FORMAT_GGUF)
+        command_refuse(&command, "report|positions|limit|skip-bad|device|memory-limit", "with --format gguf");
+    else if (s.skip_check)
         command_refuse(&command, "positions|limit|skip-bad|device|memory-limit", "with --skip-check");
     else if (!s.positions)
         command_refuse(&command, "limit|skip-bad", "without --positions");

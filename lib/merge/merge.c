@@ -1,9 +1,12 @@
 #include "merge/merge.h"
 
+#include <libgen.h>
+
 #include "base/file.h"
 #include "base/memory.h"
 #include "merge/card_metrics.h"
 #include "merge/folder.h"
+#include "merge/gguf_model.h"
 #include "merge/merge_error.h"
 #include "merge/model_card.h"
 #include "merge/weights.h"
@@ -16,13 +19,12 @@ struct merge {
     struct merge_error rounding;
     struct adapter_info adapter;
     struct json_doc state_doc;
-    struct json state;          /* the adapter's state.json; absent if it has none */
-    struct str history;         /* a JSON array of all the training runs behind the merged weights */
-    struct model *base;         /* opened, but never loaded */
-    struct tensors weights;     /* the base model's files */
-    struct model_config config; /* of the merged model */
+    struct json state;      /* the adapter's state.json; absent if it has none */
+    struct str history;     /* a JSON array of all the training runs behind the merged weights */
+    struct model *base;     /* opened, but never loaded */
+    struct tensors weights; /* the base model's files */
+    struct merger merger;
     char *template;
-    enum dtype type;
     struct atomic_dir dir;
     struct sha256 weights_sha256; /* of the merged weights; empty until they are written */
     struct str origin;            /* the JSON object for MERGED_KEY in config.json */
@@ -69,7 +71,8 @@ static bool open_base(struct merge *m, struct error *err)
         !model_open_weights(m->base, &m->weights, err))
         return false;
     /* The check loads the adapter, which calls adapter_check_base. Calling it twice would warn twice. */
-    return !m->settings->skip_check || adapter_check_base(&m->adapter, s->adapter, m->base, err);
+    return (!m->settings->skip_check || adapter_check_base(&m->adapter, s->adapter, m->base, err)) &&
+           merger_open(&m->merger, m->base, &m->weights, &m->adapter, err);
 }
 
 /* Emits the fields of MERGED_KEY. They are published with the model, so they must not name a local path. */
@@ -79,8 +82,8 @@ static void emit_origin(const struct merge *m, struct str *out)
     emit_long(out, "merged_version", MERGED_VERSION);
     emit_string(out, "template", m->template);
     emit_long(out, "end_token_id", model_prompt_encoder(m->base, m->template).eos_id);
-    emit_choice(out, "dtype", PRECISION_WORDS, m->type);
-    emit_string(out, "sha256", m->weights_sha256.hex);
+    emit_choice(out, "dtype", GGUF_TYPE_WORDS, m->settings->dtype);
+    emit_string(out, "sha256", *m->weights_sha256.hex ? m->weights_sha256.hex : NULL);
     emit_open(out, "base", '{');
     emit_string(out, "name", source->commit ? source->name : NULL);
     emit_string(out, "commit", source->commit);
@@ -99,13 +102,23 @@ static void emit_origin(const struct merge *m, struct str *out)
     merge_error_emit(&m->rounding, out);
 }
 
-static bool write_config(struct merge *m, struct error *err)
+static const char *render_origin(struct merge *m)
 {
     str_clear(&m->origin);
     emit_open(&m->origin, NULL, '{');
     emit_origin(m, &m->origin);
     emit_close(&m->origin, '}');
-    return merged_write_config(&m->dir, m->base, &m->config, m->type, m->origin.data, err);
+    return m->origin.data;
+}
+
+static enum dtype folder_type(const struct merge *m)
+{
+    return m->settings->dtype == GGUF_BF16 ? BF16 : F32;
+}
+
+static bool write_config(struct merge *m, struct error *err)
+{
+    return merged_write_config(&m->dir, m->base, &m->merger.config, folder_type(m), render_origin(m), err);
 }
 
 static bool write_model(struct merge *m, struct error *err)
@@ -114,7 +127,7 @@ static bool write_model(struct merge *m, struct error *err)
     bool adds_tokens = m->adapter.has_token_rows || m->base->first_piece_token;
     bool ok = merged_copy_files(&m->dir, &m->base->source, err) &&
               (!adds_tokens || merged_replace_tokenizer(&m->dir, m->base->tokenizer, err)) &&
-              weights_merge(path, &m->config, m->base, &m->weights, &m->adapter, m->type, err) &&
+              merger_save(&m->merger, path, folder_type(m), err) &&
               sha256_of_file(path, &m->weights_sha256, err) && write_config(m, err);
     free(path);
     return ok;
@@ -148,10 +161,12 @@ static bool write_model_card(const struct merge *m, struct error *err)
 static void write_record(const struct merge *m, struct filter *filter)
 {
     note("the model is in %s%s", m->settings->out,
-         m->type == BF16 ? ", rounded to BF16, which erases part of the tuning" : "");
+         m->settings->dtype == GGUF_BF16   ? ", rounded to BF16, which erases part of the tuning"
+         : m->settings->dtype == GGUF_Q8_0 ? ", quantised, which changes some of its moves"
+                                           : "");
     struct str line = {0};
     emit_open(&line, NULL, '{');
-    emit_string(&line, "folder", m->settings->out);
+    emit_string(&line, m->settings->format == FORMAT_GGUF ? "file" : "folder", m->settings->out);
     emit_origin(m, &line);
     emit_close(&line, '}');
     emit_raw(&filter->facts, "merged", line.data);
@@ -160,21 +175,42 @@ static void write_record(const struct merge *m, struct filter *filter)
     str_free(&line);
 }
 
+/* config.json is written twice: the check needs it to load the model, and then adds its results to it. */
+static bool write_folder(struct merge *m, struct filter *filter, struct error *err)
+{
+    const struct merge_settings *s = m->settings;
+    bool ok = read_reports(m, err) &&
+              (s->skip_check || merge_error_read(&m->rounding, filter, s->positions, err)) &&
+              atomic_dir_begin(&m->dir, s->out, "merging", err) && open_adapter(m, err) &&
+              open_base(m, err) && write_model(m, err) &&
+              (s->skip_check || (check_merged_model(m, err) && write_config(m, err))) &&
+              write_model_card(m, err) && atomic_dir_commit(&m->dir, err);
+    atomic_dir_end(&m->dir);
+    return ok;
+}
+
+static bool write_gguf(struct merge *m, struct error *err)
+{
+    const char *path = m->settings->out;
+    char *copy = xstrdup(path);
+    bool ok = open_adapter(m, err) && open_base(m, err) && folder_create(dirname(copy), err) &&
+              gguf_export(&(struct gguf_export){path, m->settings->dtype, m->base, &m->merger, m->template,
+                                                render_origin(m)},
+                          err) &&
+              sha256_of_file(path, &m->weights_sha256, err);
+    free(copy);
+    return ok;
+}
+
 bool model_merge(const struct merge_settings *s, struct filter *filter, struct error *err)
 {
-    struct merge m = {.settings = s, .type = s->dtype};
-    /* config.json is written twice: the check needs it to load the model, and then adds its results to it. */
-    bool ok = read_reports(&m, err) &&
-              (s->skip_check || merge_error_read(&m.rounding, filter, s->positions, err)) &&
-              atomic_dir_begin(&m.dir, s->out, "merging", err) && open_adapter(&m, err) &&
-              open_base(&m, err) && write_model(&m, err) &&
-              (s->skip_check || (check_merged_model(&m, err) && write_config(&m, err))) &&
-              write_model_card(&m, err) && atomic_dir_commit(&m.dir, err);
-    atomic_dir_end(&m.dir);
+    struct merge m = {.settings = s};
+    bool ok = s->format == FORMAT_GGUF ? write_gguf(&m, err) : write_folder(&m, filter, err);
     if (ok)
         write_record(&m, filter);
     str_free(&m.origin);
     free(m.template);
+    merger_close(&m.merger);
     tensors_close(&m.weights);
     model_close(m.base);
     json_free(&m.state_doc);

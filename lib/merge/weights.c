@@ -10,27 +10,6 @@
 
 enum { CHUNK_ELEMENTS = 1 << 18 };
 
-/* One tensor to write, and where its values come from. */
-struct merged_tensor {
-    struct tensor shape;         /* its name and size in the new file */
-    const struct tensor *source; /* in the base */
-    const struct tensor *a, *b;  /* LoRA factors; NULL if it is not adapted */
-    const float *token_rows;     /* the adapter's rows of the embedding or the head; else NULL */
-};
-
-struct merger {
-    const struct tensors *base;
-    struct tensors lora;
-    struct token_rows rows;
-    int rank;
-    float scale;
-    enum dtype type;
-
-    struct tensor_spec *table; /* of the merged model */
-    struct merged_tensor *output;
-    int count;
-};
-
 static struct mat shaped(int rows, int cols)
 {
     return mat_over(NULL, F32, rows, cols);
@@ -40,8 +19,8 @@ static struct mat shaped(int rows, int cols)
 static bool plan_tensor(struct merger *m, const struct model_config *c, struct tensor_spec *spec,
                         const bool *adapted, struct error *err)
 {
-    struct merged_tensor *t = &m->output[m->count++];
-    t->shape = (struct tensor){spec->name, .dimensions = spec->vector ? 1 : 2, spec->rows, spec->cols};
+    struct merged_tensor *t = &m->tensors[m->count++];
+    t->spec = spec;
     if (spec->role == ROLE_EMBEDDING || spec->role == ROLE_HEAD) {
         enum token_table table = spec->role == ROLE_HEAD ? TABLE_HEAD : TABLE_EMBEDDING;
         t->token_rows = m->rows.values[table];
@@ -53,8 +32,8 @@ static bool plan_tensor(struct merger *m, const struct model_config *c, struct t
         return true;
     char *a = lora_tensor_name(c, spec->layer, spec->projection, 'A');
     char *b = lora_tensor_name(c, spec->layer, spec->projection, 'B');
-    bool ok = (t->a = tensors_require(&m->lora, a, shaped(m->rank, spec->cols), err)) &&
-              (t->b = tensors_require(&m->lora, b, shaped(spec->rows, m->rank), err));
+    bool ok = (t->a = tensors_require(&m->lora, a, shaped(m->shape.rank, spec->cols), err)) &&
+              (t->b = tensors_require(&m->lora, b, shaped(spec->rows, m->shape.rank), err));
     free(a);
     free(b);
     return ok;
@@ -62,32 +41,41 @@ static bool plan_tensor(struct merger *m, const struct model_config *c, struct t
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp(((const struct merged_tensor *)a)->shape.name,
-                  ((const struct merged_tensor *)b)->shape.name);
+    return strcmp(((const struct merged_tensor *)a)->spec->name,
+                  ((const struct merged_tensor *)b)->spec->name);
 }
 
-/* The merged file holds the tensors of the merged model's table, sorted by name. It leaves out whatever else
+/* The merged model has the tensors of the merged model's table, sorted by name. It leaves out whatever else
  * the base has, such as RoPE's buffers or a tied head's copy of the embedding. */
-static bool plan_merge(struct merger *m, struct model_config *merged, const struct model *base,
-                       const struct adapter_info *info, struct error *err)
+bool merger_open(struct merger *m, const struct model *base, const struct tensors *weights,
+                 const struct adapter_info *info, struct error *err)
 {
+    *m = (struct merger){base->config, .base = weights, .shape = info->shape};
+    struct model_config *merged = &m->config;
     const struct model_config *c = &base->config;
     bool *adapted = xcalloc(c->layers * PROJECTIONS, sizeof *adapted);
     bool ok = adapter_tensors_open(&m->lora, adapted, info, c, err) &&
               adapter_rows_read(&m->rows, info, &m->lora, base, m->base, err) &&
               piece_rows_prepare(&m->rows, base, m->base, false, DEFAULT_SEED, err);
-    *merged = *c;
     if (m->rows.count) {
         merged->vocab_size = m->rows.first + m->rows.count;
         merged->tied = token_rows_tables(&m->rows) == 1;
     }
     int rows = model_tensors(merged, FROZEN, &m->table);
-    m->output = xcalloc(rows, sizeof *m->output);
+    m->tensors = xcalloc(rows, sizeof *m->tensors);
     for (int i = 0; ok && i < rows; i++)
         ok = m->table[i].repeat || plan_tensor(m, c, &m->table[i], adapted, err);
-    qsort(m->output, m->count, sizeof *m->output, by_name);
+    qsort(m->tensors, m->count, sizeof *m->tensors, by_name);
     free(adapted);
     return ok;
+}
+
+void merger_close(struct merger *m)
+{
+    tensors_close(&m->lora);
+    token_rows_free(&m->rows);
+    free(m->tensors);
+    free(m->table);
 }
 
 /* Adds scale * b a to one row of W, where b (rank) is that row of B, and a (rank, cols) is all of A. The
@@ -96,12 +84,13 @@ static void add_update(const struct merger *m, float *row, const float *a, const
                        float *sum)
 {
     memset(sum, 0, cols * sizeof *sum);
-    for (int r = 0; r < m->rank; r++)
+    for (int r = 0; r < m->shape.rank; r++)
 #pragma omp simd
         for (long j = 0; j < cols; j++)
             sum[j] += b[r] * a[r * cols + j];
+    float scale = lora_scale(m->shape);
     for (long j = 0; j < cols; j++)
-        row[j] += m->scale * sum[j];
+        row[j] += scale * sum[j];
 }
 
 static bool all_finite(const float *values, long count)
@@ -116,23 +105,25 @@ static bool all_finite(const float *values, long count)
 static bool read_rows(const struct merger *m, const struct merged_tensor *t, long first, long count,
                       float *to, struct error *err)
 {
-    long cols = t->shape.cols, from_base = t->token_rows ? MAX(0, MIN(count, m->rows.first - first)) : count;
+    long cols = t->spec->cols, from_base = t->token_rows ? MAX(0, MIN(count, m->rows.first - first)) : count;
     if (from_base < count)
         memcpy(to + from_base * cols, t->token_rows + (first + from_base - m->rows.first) * cols,
                (count - from_base) * cols * sizeof *to);
     return !from_base || tensors_read_rows(m->base, t->source, first, from_base, to, err);
 }
 
-static bool write_tensor(const struct merger *m, const struct merged_tensor *merged, FILE *stream,
-                         struct error *err)
+bool merger_stream(const struct merger *m, int tensor, row_callback *take, void *context, struct error *err)
 {
-    const struct tensor *t = &merged->shape;
-    long chunk_rows = MIN(t->rows, 1 + CHUNK_ELEMENTS / t->cols), rank = merged->a ? m->rank : 0;
+    const struct merged_tensor *merged = &m->tensors[tensor];
+    const struct tensor_spec *t = merged->spec;
+    long head = m->config.head_dim, rank = merged->a ? m->shape.rank : 0;
+    long chunk_rows = MIN(t->rows, (1 + CHUNK_ELEMENTS / t->cols / head) * head);
+    note_status("tensor %d of %d", tensor + 1, m->count);
     /* One allocation holds a chunk of W's rows, `sum`, all of A, and the chunk's rows of B. */
     float *chunk = xcalloc((chunk_rows + 1 + rank) * t->cols + chunk_rows * rank, sizeof *chunk);
     float *sum = chunk + chunk_rows * t->cols, *a = sum + t->cols, *b = a + rank * t->cols;
     bool ok = !rank || tensors_read_rows(&m->lora, merged->a, 0, rank, a, err);
-    for (long first = 0; ok && first < t->rows && !ferror(stream); first += chunk_rows) {
+    for (long first = 0; ok && first < t->rows; first += chunk_rows) {
         long rows = MIN(chunk_rows, t->rows - first), count = rows * t->cols;
         ok = read_rows(m, merged, first, rows, chunk, err) &&
              (!rank || tensors_read_rows(&m->lora, merged->b, first, rows, b, err));
@@ -140,43 +131,43 @@ static bool write_tensor(const struct merger *m, const struct merged_tensor *mer
             add_update(m, chunk + i * t->cols, a, b + i * rank, t->cols, sum);
         ok = ok && (all_finite(chunk, count) ||
                     fail(err, "%s is not finite; the model's weights or its adapter's are damaged", t->name));
-        if (m->type == BF16)
-            round_to_bf16(chunk, count);
-        fwrite(chunk, dtype_size(m->type), count, stream);
+        if (ok)
+            take(context, chunk, rows, t->cols);
     }
     free(chunk);
     return ok;
 }
 
-static bool write_tensors(const struct merger *m, const char *path, struct error *err)
-{
+struct tensor_file_writer {
     struct atomic_file file;
-    if (!atomic_file_begin(&file, path, err))
-        return false;
-    struct tensor *shapes = xcalloc(m->count, sizeof *shapes);
-    for (int i = 0; i < m->count; i++)
-        shapes[i] = m->output[i].shape;
-    tensors_write_header(file.stream, shapes, m->count, m->type);
-    free(shapes);
-    for (int i = 0; i < m->count && !ferror(file.stream); i++) {
-        note_status("tensor %d of %d", i + 1, m->count);
-        if (!write_tensor(m, &m->output[i], file.stream, err)) {
-            atomic_file_abandon(&file);
-            return false;
-        }
-    }
-    return atomic_file_commit(&file, err);
+    enum dtype type;
+};
+
+static void write_rows(void *context, float *values, long rows, long cols)
+{
+    struct tensor_file_writer *w = context;
+    if (w->type == BF16)
+        round_to_bf16(values, rows * cols);
+    fwrite(values, dtype_size(w->type), rows * cols, w->file.stream);
 }
 
-bool weights_merge(const char *path, struct model_config *merged, const struct model *base,
-                   const struct tensors *weights, const struct adapter_info *info, enum dtype type,
-                   struct error *err)
+bool merger_save(const struct merger *m, const char *path, enum dtype type, struct error *err)
 {
-    struct merger m = {weights, .rank = info->shape.rank, .scale = lora_scale(info->shape), .type = type};
-    bool ok = plan_merge(&m, merged, base, info, err) && write_tensors(&m, path, err);
-    tensors_close(&m.lora);
-    token_rows_free(&m.rows);
-    free(m.output);
-    free(m.table);
-    return ok;
+    struct tensor_file_writer w = {.type = type};
+    if (!atomic_file_begin(&w.file, path, err))
+        return false;
+    struct tensor *shapes = xcalloc(m->count, sizeof *shapes);
+    for (int i = 0; i < m->count; i++) {
+        const struct tensor_spec *spec = m->tensors[i].spec;
+        shapes[i] =
+            (struct tensor){(char *)spec->name, .dimensions = spec->vector ? 1 : 2, spec->rows, spec->cols};
+    }
+    tensors_write_header(w.file.stream, shapes, m->count, type);
+    free(shapes);
+    for (int i = 0; i < m->count && !ferror(w.file.stream); i++)
+        if (!merger_stream(m, i, write_rows, &w, err)) {
+            atomic_file_abandon(&w.file);
+            return false;
+        }
+    return atomic_file_commit(&w.file, err);
 }

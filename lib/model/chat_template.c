@@ -10,8 +10,7 @@
 #define JINJA_FILE "chat_template.jinja"
 #define CONFIG_FILE "tokenizer_config.json"
 
-/* Reads the source of the model's chat template. Leaves `jinja` empty if the model has none. */
-static bool read_jinja(struct model_source *source, struct str *jinja, struct error *err)
+bool chat_template_read(struct model_source *source, struct str *jinja, struct error *err)
 {
     if (!model_source_get_optional(source, JINJA_FILE, err) ||
         !model_source_get_optional(source, CONFIG_FILE, err))
@@ -67,7 +66,7 @@ static const struct chat_format *find_chat_format(struct model *model, struct er
 {
     struct str jinja = {0};
     const struct chat_format *chat = NULL;
-    if (read_jinja(&model->source, &jinja, err)) {
+    if (chat_template_read(&model->source, &jinja, err)) {
         if (!jinja.length)
             error_set(err, "it has no chat template, in " JINJA_FILE " or " CONFIG_FILE);
         else if (!(chat = chat_format_recognise(jinja.data)))

@@ -10,6 +10,9 @@
 #define OPT_CHAT(p) OPT_FLAG("chat", p, "put the prompt in the model's chat template")
 // clang-format on
 
+/* Reads the source of the model's chat template. Leaves `jinja` empty if the model has none. */
+bool chat_template_read(struct model_source *source, struct str *jinja, struct error *err);
+
 /* Makes the prompt template the user's turn in the model's chat format. It frees *template and stores a new
  * one, which the caller frees. A template that is already in a chat format is left unchanged.
  *

@@ -12,14 +12,12 @@ enum { MAX_STEPS = 8 };
  * could take exponential time. */
 enum { MATCH_LIMIT_BASE = 10000, MATCH_LIMIT_PER_BYTE = 8, HEAP_LIMIT_KIB = 64 << 10 };
 
-/* GPT-2's pattern (Radford et al.), which ByteLevel's use_regex stands for. */
-#define BYTE_LEVEL_PATTERN \
-    "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
 #define WHITE_SPACE "\\t-\\r\\x{85}\\p{Z}"
 
 struct pretokenizer {
     pcre2_code *steps[MAX_STEPS];
     int count;
+    struct str patterns;
     bool byte_level; /* a ByteLevel step has been read, and must be the last */
 };
 
@@ -67,6 +65,7 @@ static bool add_pattern(struct pretokenizer *pretokenizer, const char *pattern, 
 {
     if (pretokenizer->count == MAX_STEPS)
         return fail(err, "the pre_tokenizer has more than %d steps", MAX_STEPS);
+    str_printf(&pretokenizer->patterns, "%s\n", pattern);
     struct str translated = {0};
     translate_pattern(pattern, &translated);
     int code;
@@ -135,9 +134,17 @@ struct pretokenizer *pretokenizer_load(struct json pre_tokenizer, struct error *
 
 void pretokenizer_free(struct pretokenizer *pretokenizer)
 {
-    for (int i = 0; pretokenizer && i < pretokenizer->count; i++)
+    if (!pretokenizer)
+        return;
+    for (int i = 0; i < pretokenizer->count; i++)
         pcre2_code_free(pretokenizer->steps[i]);
+    str_free(&pretokenizer->patterns);
     free(pretokenizer);
+}
+
+const char *pretokenizer_patterns(const struct pretokenizer *pretokenizer)
+{
+    return pretokenizer->count ? pretokenizer->patterns.data : "";
 }
 
 struct splitter {

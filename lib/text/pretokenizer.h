@@ -1,5 +1,4 @@
 /* The "pre_tokenizer" section of tokenizer.json, which splits text into pieces that BPE merges never cross.
- * Only tokenizer.c uses this module.
  *
  * The supported steps are Split (with behavior Isolated) and Digits, followed by one ByteLevel. Each step
  * becomes a regular expression. Its matches and the gaps between them are the pieces, and the next step
@@ -8,10 +7,17 @@
 
 #include "base/json.h"
 
+/* GPT-2's pattern (Radford et al.), which ByteLevel's use_regex stands for. */
+#define BYTE_LEVEL_PATTERN \
+    "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
+
 struct pretokenizer;
 
 struct pretokenizer *pretokenizer_load(struct json pre_tokenizer, struct error *err);
 void pretokenizer_free(struct pretokenizer *pretokenizer);
+
+/* The steps' regular expressions, each followed by a newline. */
+const char *pretokenizer_patterns(const struct pretokenizer *pretokenizer);
 
 /* Calls `on_piece` for each piece in order. A piece points into `text`, which must be valid UTF-8, and is
  * never empty. Fails if a pattern needs too much backtracking or memory. */

@@ -311,24 +311,29 @@ static void emit_added_tokens(const struct tokenizer *tokenizer, struct json in_
     emit_close(out, ']');
 }
 
-bool tokenizer_save(const struct tokenizer *tokenizer, const char *folder, struct error *err)
+bool tokenizer_render(const struct tokenizer *tokenizer, struct str *text, struct error *err)
 {
     struct json_doc doc = {0};
-    struct str text = {0};
     if (json_load(&doc, tokenizer->path, err)) {
         struct json root = json_root(&doc);
         char name[64];
-        emit_open(&text, NULL, '{');
-        emit_added_tokens(tokenizer, json_get(root, "added_tokens"), &text);
+        emit_open(text, NULL, '{');
+        emit_added_tokens(tokenizer, json_get(root, "added_tokens"), text);
         for (struct json key = json_first(root); key.doc; key = json_next(key))
             if (!json_equals(key, "added_tokens") && json_chars(key, name, sizeof name))
-                emit_copy(&text, name, json_value_of(key));
-        str_puts(&text, "}\n");
-        file_write_in(folder, "tokenizer.json", &text, err);
+                emit_copy(text, name, json_value_of(key));
+        str_puts(text, "}\n");
     }
-    str_free(&text);
     json_free(&doc);
     return !err->failed;
+}
+
+bool tokenizer_save(const struct tokenizer *tokenizer, const char *folder, struct error *err)
+{
+    struct str text = {0};
+    bool ok = tokenizer_render(tokenizer, &text, err) && file_write_in(folder, "tokenizer.json", &text, err);
+    str_free(&text);
+    return ok;
 }
 
 /* ---- Encoding ---- */

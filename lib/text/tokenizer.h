@@ -53,7 +53,9 @@ int tokenizer_size(const struct tokenizer *tokenizer);
  * err. From then on, tokenizer_encode_plain recognizes the token too. */
 int tokenizer_add_token(struct tokenizer *tokenizer, const char *text, struct error *err);
 
-/* Writes FOLDER/tokenizer.json: the file that was opened, with the tokens that have been added since. */
+/* Both give the file that was opened, with the tokens that have been added since: in an empty string, or as
+ * FOLDER/tokenizer.json. */
+bool tokenizer_render(const struct tokenizer *tokenizer, struct str *text, struct error *err);
 bool tokenizer_save(const struct tokenizer *tokenizer, const char *folder, struct error *err);
 
 /* Returns the SHA-256 of the tokenizer.json that was opened, in hex. */

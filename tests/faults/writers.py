@@ -91,6 +91,7 @@ PROGRAMS = [
         "model-merge --adapter $model/adapter --model $model --skip-check --out new --manifest manifest.json"
     ),
     Writer(f"model-train --model $board {TRAINING} $labelled"),
+    Writer("model-merge --adapter $model/adapter --model $model --format gguf --out new.gguf"),
     Writer("move-times --manifest manifest.json $fixtures/move-times/clocks.pgn"),
     Writer("perturb --flip --manifest manifest.json $positions"),
     Writer("pgn-sample --all --manifest manifest.json $pgn"),
