@@ -10,6 +10,8 @@ int main(int argc, char **argv)
         OPT_STRING("adapter", &s.adapter, "NAME", "start a new run from this adapter, local or on the hub"),
         OPT_LONG("rank", &s.rank, 1, MAX_RANK, "LoRA rank of a new adapter (default: 16)"),
         OPT_DOUBLE("alpha", &s.alpha, 1e-6, 1e6, "a new adapter is scaled by alpha / rank (default: 32)"),
+        OPT_STRING("target-modules", &s.target_modules, "NAME,...",
+                   "a new adapter's modules, such as q_proj,v_proj (default: all-linear)"),
         OPT_LOOP(&s.run.loop),
         OPT_CHOICE("objective", &s.run.objective, OBJECTIVE_WORDS,
                    "best move only, or distillation (default: the records')"),
@@ -34,6 +36,10 @@ int main(int argc, char **argv)
         usage_error("which model? Give --model or --adapter");
     if (!s.run.loop.out)
         usage_error("where should the adapter go? Give --out");
+    if (s.adapter) {
+        command_refuse(&command, "target-modules", "with --adapter, which keeps its own modules");
+        s.target_modules = NULL;
+    }
     s.run.loop.command = &command;
     loop_refuse_unused(&s.run.loop);
     run_refuse_multipv(&s.run, s.run.objective);

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/memory.h"
@@ -16,6 +17,42 @@ char *lora_tensor_name(const struct model_config *config, int layer, enum projec
 {
     return xformat("base_model.model.model.layers.%d.%s.lora_%c.weight", layer,
                    projection_slice(config, projection).name, factor);
+}
+
+static bool module_matches(const struct model_config *config, int index, const char *name)
+{
+    char *full = xformat(".model.layers.%d.%s", index / PROJECTIONS,
+                         projection_slice(config, index % PROJECTIONS).name);
+    long start = (long)strlen(full) - (long)strlen(name);
+    bool matches =
+        !strcmp(name, "all-linear") || (start > 0 && full[start - 1] == '.' && !strcmp(full + start, name));
+    free(full);
+    return matches;
+}
+
+bool adapter_choose_modules(bool *adapted, const struct model_config *config, const char *names,
+                            struct error *err)
+{
+    char *list = xstrdup(names), *rest = list;
+    int found = 0;
+    for (char *name; (name = strtok_r(rest, ", ", &rest));) {
+        found = 0;
+        for (int i = 0; i < config->layers * PROJECTIONS; i++)
+            if (module_matches(config, i, name))
+                adapted[i] = true, found++;
+        if (!found) {
+            names = name;
+            break;
+        }
+    }
+    if (!found)
+        error_set(
+            err,
+            "--target-modules: '%s' is not q_proj, k_proj, v_proj, o_proj, gate_proj, up_proj or down_proj, "
+            "nor a longer name such as layers.0.mlp.up_proj",
+            names);
+    free(list);
+    return found;
 }
 
 /* Lists the adapted projections of one linear layer in `parts`, and returns their number. */

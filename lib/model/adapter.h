@@ -71,6 +71,12 @@ struct adapter *adapter_create(const struct model *model, struct adapter_setting
                                const bool *adapted, struct token_rows rows, struct error *err);
 void adapter_free(struct adapter *adapter);
 
+/* Sets `adapted`, as in struct adapter, from a list of names with commas or spaces between. As in PEFT, a
+ * name matches a module whose full name is that name or ends with a dot and that name, and all-linear matches
+ * every module. Fails if a name matches none. */
+bool adapter_choose_modules(bool *adapted, const struct model_config *config, const char *names,
+                            struct error *err);
+
 /* Initializes a new adapter as PEFT does: each A is uniform within 1 / sqrt(inputs) of zero, and each B stays
  * zero. An A's values depend only on its shape, the seed and its tensor name. */
 void adapter_randomise(struct adapter *adapter, uint64_t seed);

@@ -36,21 +36,33 @@ static bool read_earlier_runs(struct run *run, const struct adapter_info *info, 
 }
 
 /* The model is loaded first, so that a bad model fails at once: the input may take hours to arrive. */
-static bool read_inputs(struct run *run, const struct adapter_info *info, struct filter *filter,
-                        struct error *err)
+static bool open_model(struct run *run, const struct adapter_info *info, const char *target_modules,
+                       bool **adapted, struct error *err)
+{
+    const struct run_settings *s = run->settings;
+    return (run->be = backend_open(s->device, GPU_FALLBACK_REFUSED, (int)s->jobs, err)) &&
+           (run->model = adapter_base_open(info, s->model, s->revision, err)) &&
+           model_check_pretrained(run->model, err) &&
+           (!target_modules ||
+            adapter_choose_modules(*adapted = xcalloc(run->model->config.layers * PROJECTIONS, sizeof(bool)),
+                                   &run->model->config, target_modules, err)) &&
+           model_load(run->model, run->be, WEIGHTS_COPIED, err);
+}
+
+static bool read_examples(struct run *run, struct filter *filter, struct error *err)
 {
     const struct run_settings *s = run->settings;
     run->data = (struct dataset){s->objective, .teacher_temperature = s->teacher_temperature};
-    return (run->be = backend_open(s->device, GPU_FALLBACK_REFUSED, (int)s->jobs, err)) &&
-           (run->model = adapter_base_open(info, s->model, s->revision, err)) &&
-           model_check_pretrained(run->model, err) && model_load(run->model, run->be, WEIGHTS_COPIED, err) &&
-           token_examples_read(&run->data, filter, run->model, s->loop.out, err) &&
+    return token_examples_read(&run->data, filter, run->model, s->loop.out, err) &&
            (s->lm.packing != PACKING_NAIVE || run->data.objective == OBJECTIVE_HARD ||
             fail(err, "--packing naive is for the hard objective only"));
 }
 
-static bool prepare(struct run *run, const char *adapter, const struct adapter_info *info, struct error *err)
+/* `adapted` is NULL for every module. */
+static bool prepare(struct run *run, const struct lora_settings *lora, const bool *adapted,
+                    const struct adapter_info *info, struct error *err)
 {
+    const char *adapter = lora->adapter;
     const struct run_settings *s = run->settings;
     if (s->objective < 0) /* the objective is known only now, from the records */
         run_refuse_multipv(s, run->data.objective);
@@ -61,12 +73,14 @@ static bool prepare(struct run *run, const char *adapter, const struct adapter_i
     emit_string(out, "adapter_sha256", adapter ? info->sha256.hex : NULL);
     emit_long(out, "rank", info->shape.rank);
     emit_double(out, "alpha", info->shape.alpha);
+    if (adapted)
+        emit_string(out, "target_modules", lora->target_modules);
     if (!run_plan(run, DEFAULT_MICRO_BATCH, err))
         return false;
     const struct adapter_settings settings = {info->shape, run->plan.precision, true, s->loop.seed};
     if (adapter)
         run->adapter = adapter_load(run->model, adapter, info, settings, err);
-    else if ((run->adapter = adapter_create(run->model, settings, NULL, (struct token_rows){0}, err)))
+    else if ((run->adapter = adapter_create(run->model, settings, adapted, (struct token_rows){0}, err)))
         adapter_randomise(run->adapter, s->loop.seed);
 
     if (info->template && strcmp(info->template, run->data.template) != 0)
@@ -93,10 +107,13 @@ bool lora_train(const struct lora_settings *s, struct filter *filter, struct err
 {
     struct run run = {.settings = &s->run};
     struct adapter_info info = {0};
+    bool *adapted = NULL;
     bool ok = loop_check_out(&s->run.loop, err) && choose_shape(s, &info, err) &&
-              read_earlier_runs(&run, &info, err) && read_inputs(&run, &info, filter, err) &&
-              prepare(&run, s->adapter, &info, err) && run_train(&run, filter, err) &&
+              read_earlier_runs(&run, &info, err) &&
+              open_model(&run, &info, s->target_modules, &adapted, err) && read_examples(&run, filter, err) &&
+              prepare(&run, s, adapted, &info, err) && run_train(&run, filter, err) &&
               report_final_adapter(s->run.loop.out, &filter->facts, err);
+    free(adapted);
     run_close(&run);
     adapter_info_free(&info);
     return ok;

@@ -10,6 +10,7 @@ enum { DEFAULT_RANK = 16, DEFAULT_ALPHA = 32, DEFAULT_MICRO_BATCH = 16 };
 struct lora_settings {
     struct run_settings run;
     const char *adapter; /* an existing adapter to start from */
+    const char *target_modules;
     long rank;
     double alpha;
 };

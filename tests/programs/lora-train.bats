@@ -181,3 +181,27 @@ same_loss() {
     fails_with 1 "cannot change" train run --rank 4
     fails_with 1 "--device cuda" train run --device cuda
 }
+
+@test "--target-modules trains only those modules, whose first gradient is that of a whole adapter" {
+    use llama
+    new() { "$bin/lora-train" --model "$model" --max-steps 1 --max-grad-norm 0 --precision fp32 "$@" tokens.jsonl; }
+    new --out some --target-modules 'v_proj, layers.1.mlp.up_proj' >some.jsonl
+    new --out all --target-modules all-linear >all.jsonl
+    new --out usual >usual.jsonl
+    cmp {all,usual}/final/adapter_model.safetensors
+    holds some/final/adapter_config.json '.[0].target_modules == ["v_proj", "model.layers.1.mlp.up_proj"]'
+    PYTHONPATH=$root/tests/support python3 - <<'PYTHON'
+import math, tensor_files
+some, whole = map(tensor_files.first_gradient, ("some", "all"))
+assert len(some) == 6 and sum(math.hypot(*values) > 0 for values in some.values()) == 3
+assert all(math.dist(values, whole[name]) <= 1e-5 * math.hypot(*values) for name, values in some.items())
+PYTHON
+    play --adapter some/final --limit 1 >out
+    holds out 'length == 1'
+    fails_with 1 'made with target_modules' new --out some
+    fails_with 1 'made with target_modules' new --out usual --target-modules q_proj
+    for name in proj lm_head layers.2.mlp.up_proj; do
+        fails_with 1 "'$name' is not q_proj" new --out other --target-modules "q_proj,$name"
+    done
+    fails_with 2 '--target-modules does not apply' train more --target-modules q_proj
+}
