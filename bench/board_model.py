@@ -56,7 +56,7 @@ def mean_value(logits: torch.Tensor) -> torch.Tensor:
 
 
 def encode(records: list[Any]) -> list[torch.Tensor]:
-    """The tokens (B, 64), planes (B, 64, 48), best moves (B) and value targets (B, 64) of labelled records."""
+    """The tokens (B, 64), planes (B, 64, 48), best moves (B) and value targets (B, 64) of the records."""
     boards, best = [chess.Board(r["fen"]) for r in records], [r["teacher_moves"][0] for r in records]
     moves = [move_token(b, chess.Move.from_uci(m["move"])) for b, m in zip(boards, best, strict=True)]
     inputs = [torch.tensor([part(board) for board in boards]) for part in (square_tokens, planes)]

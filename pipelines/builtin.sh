@@ -38,6 +38,8 @@ puzzles() {
 endings() {
     local starts=$run/starts.jsonl
     awk '/"phase":"endgame"/ && endgames++ % 400 == 0' "$run/sampled.jsonl" | jq -c '{fen}' >"$starts"
+    [[ -s $starts ]] || return 0
+    rm -f "$run/endings.pgn"
     "$bin/elo-play" --player stockfish:depth=4,option.Hash=1 --opponent random --opponent stockfish:depth=2,option.Hash=1 \
         --openings "$starts" --games "$((2 * $(wc -l <"$starts")))" --max-plies 80 --pgn "$run/endings.pgn" >/dev/null
     "$bin/pgn-sample" --all "$run/endings.pgn"
@@ -53,7 +55,15 @@ labelled() {
         every 9 "$run/sampled.jsonl" | after random
         every 7 "$run/puzzles.jsonl" | "$bin/perturb" --play
         every 17 "$run/puzzles.jsonl" | after material
-    } | with sf-label --journal "$run/labels.journal"
+    } | with sf-label --journal "$run/labels-${inputs_hash::12}.journal"
+}
+
+# Positions with an %eval need no label. They also teach the move that was played, so they come from strong players, and
+# are at most as many as the sample.
+annotated() {
+    with pgn-sample --all --min-elo 2000 -- "${game_files[@]}" |
+        awk -v most="$(wc -l <"$run/sampled.jsonl")" '/"white_eval_cp"|^{"failure_version"/ { if (kept++ == most) exit; print }' |
+        unfinished | by_game | sed '/"split":"train"/!d'
 }
 
 # The puzzles teach moves. Those that end in mate also teach the value, which is the number of moves that are left.
@@ -61,9 +71,9 @@ examples() {
     not_held_out <"$run/labelled.jsonl"
     sed '/"mateIn/d' "$run/puzzles.jsonl"
     sed '/"mateIn/!d' "$run/puzzles.jsonl" |
-        jq -c '.white_eval_cp = (100000 - .puzzle_length + .index) * (if .fen | contains(" w ") then 1 else -1 end)'
-    "$bin/pgn-sample" --all --min-elo 2000 -- "${game_files[@]}" | sed '/"white_eval_cp"/!d' | unfinished | by_game |
-        sed '/"split":"train"/!d'
+        jq -c 'if .puzzle_length and .index then
+            .white_eval_cp = (100000 - .puzzle_length + .index) * (if .fen | contains(" w ") then 1 else -1 end) else . end'
+    annotated
     ((!${#eval_files[@]})) || with eval-read -- "${eval_files[@]}"
 }
 
@@ -83,12 +93,13 @@ scored() { both_selections "$run/frozen.jsonl" board --model "$run/final" | with
 games() { with elo-play --model "$run/final" --manifest "$run/games.json"; }
 
 stages=(drawn given frozen tests validation sampled puzzles endings labelled examples positions new steps solved themes scored games)
-outputs=("${stages[@]/%/.jsonl}" new starts.jsonl endings.pgn labels.journal {report,themes}.html)
+outputs=("${stages[@]/%/.jsonl}" new starts.jsonl endings.pgn 'labels-*.journal' {report,themes}.html)
 extra_inputs="${#puzzle_files[@]} ${#game_files[@]} ${#eval_files[@]}" \
     begin_run "${puzzle_files[@]}" "${game_files[@]}" "${eval_files[@]}" "${test_files[@]}"
 [[ -d $run/final ]] || rm -f "$run/steps.jsonl"
 for name in "${stages[@]}"; do
     stage "$name"
+    [[ $name != labelled ]] || rm -f "$run"/labels-*.journal
 done
 
 write_atomically "$run/report.html" with report --format html --manifest "$run/steps.json" --manifest "$run/games.json" \

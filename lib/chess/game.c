@@ -52,13 +52,18 @@ void game_free(struct game *game)
 }
 
 /* Only positions since the last capture or pawn move, with the same side to move, can match. */
-int game_repetitions(const struct game *game)
+int game_repetitions_since(const struct game *game, int first)
 {
     uint64_t key = board_key(&game->board);
-    int count = 1, earliest = MAX(game->length - game->board.halfmove_clock, 0);
+    int count = 1, earliest = MAX(game->length - game->board.halfmove_clock, first);
     for (int ply = game->length - 2; ply >= earliest; ply -= 2)
         count += game->plies[ply].key == key;
     return count;
+}
+
+int game_repetitions(const struct game *game)
+{
+    return game_repetitions_since(game, 0);
 }
 
 enum ending game_ending(const struct game *game)

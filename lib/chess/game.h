@@ -49,6 +49,9 @@ static inline uint64_t game_id_extend(uint64_t id, struct move move)
 /* How many times the current position has occurred, this time included. */
 int game_repetitions(const struct game *game);
 
+/* The same, counting only the positions from the one before plies[first] on. */
+int game_repetitions_since(const struct game *game, int first);
+
 /* Like board_ending, but also detects fivefold repetition. */
 enum ending game_ending(const struct game *game);
 

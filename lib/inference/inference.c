@@ -211,16 +211,26 @@ struct replica_inference {
     struct inference inference;
 };
 
-/* Each replica may use an equal share of the memory that the model leaves. */
+/* The memory that the model leaves, which the replicas share equally. */
+static size_t room_for_replicas(const struct inference *in)
+{
+    return in->memory_limit - MIN(in->memory_limit, in->transformer->model->be->allocated);
+}
+
+/* One for each thread, unless that would leave a replica too little memory for an efficient pass. */
+static int replica_count(const struct inference *in)
+{
+    enum { MIN_BYTES = 8 << 20 };
+    return (int)MAX(1, MIN((size_t)in->transformer->model->be->threads, room_for_replicas(in) / MIN_BYTES));
+}
+
 static bool open_replica(const struct inference *in, struct replica_inference *r, struct error *err)
 {
     const struct transformer *t = in->transformer;
-    const struct backend *be = t->model->be;
     if (!(r->model = replica_open(t->model, 1, err)))
         return false;
-    r->inference = (struct inference){
-        transformer_create(r->model, NULL, t->mode),
-        .memory_limit = (in->memory_limit - MIN(in->memory_limit, be->allocated)) / be->threads};
+    r->inference = (struct inference){transformer_create(r->model, NULL, t->mode),
+                                      .memory_limit = room_for_replicas(in) / replica_count(in)};
     return true;
 }
 
@@ -235,7 +245,7 @@ static void take_counts(struct inference *in, struct inference *from)
 static bool run_on_replicas(struct inference *in, struct batch batch, struct error *err)
 {
     enum { MAX_PART = 16 };
-    int all = in->transformer->model->be->threads;
+    int all = replica_count(in);
     int threads = MIN(batch.count, in->max_replicas ? MIN(in->max_replicas, all) : all);
     long parts = (long)CEIL_DIV(batch.count, MAX_PART * threads) * threads;
     if (!in->replicas)
@@ -308,7 +318,7 @@ void inference_emit(const struct inference *in, long positions, struct str *fact
 
 void inference_free(struct inference *in)
 {
-    for (int i = 0; in->replicas && i < in->transformer->model->be->threads; i++) {
+    for (int i = 0; in->replicas && i < replica_count(in); i++) {
         inference_free(&in->replicas[i].inference);
         replica_close(in->replicas[i].model);
     }

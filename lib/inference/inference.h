@@ -18,7 +18,7 @@ struct inference {
     int max_replicas; /* uses fewer threads for a board model; 0 for all. May change at any time */
 
     /* Private. */
-    struct replica_inference *replicas; /* one for each of the back end's threads, opened when first needed */
+    struct replica_inference *replicas; /* each is opened when it is first needed */
     struct forest forest;
     struct best_first search;
     struct prefix_cache prefix_cache;

@@ -24,8 +24,11 @@ void position_encoding_place(struct model *m)
         m->gradient.biases = arena_mat(&m->memory, F32, c->layers * c->heads, SQUARE_PAIRS);
 }
 
-static float scaled_frequency(float frequency, struct rope_scaling s)
+float rope_frequency(const struct model_config *config, int pair)
 {
+    const struct rope_scaling s = config->rope_scaling;
+    int half = config->head_dim / 2;
+    float frequency = 1 / powf(config->rope_theta, (float)pair / half);
     if (!s.factor)
         return frequency;
     float rotations = s.context * frequency / (2 * (float)M_PI);
@@ -39,8 +42,7 @@ static void fill_rope_table(struct model *m)
     int half = m->config.head_dim / 2;
     float frequency[MAX_HEAD_DIM / 2], row[MAX_HEAD_DIM];
     for (int i = 0; i < half; i++)
-        frequency[i] =
-            scaled_frequency(1 / powf(m->config.rope_theta, (float)i / half), m->config.rope_scaling);
+        frequency[i] = rope_frequency(&m->config, i);
     for (int position = 0; position < m->rope_table.rows; position++) {
         for (int i = 0; i < half; i++)
             sincosf(position * frequency[i], &row[half + i], &row[i]);

@@ -4,15 +4,16 @@
 
 #include "chess/board.h"
 
-enum { MAX_REPORTED_PV = 32 };
+enum { MAX_PV = 32 };
 
 struct search_report {
     long nodes;
     long lead;    /* the visits that another move needs to catch up with the best; LONG_MAX if it is forced */
     int height;   /* of the tree, in plies */
     int score_cp; /* for the side to move; see MATE_CP */
-    struct move pv[MAX_REPORTED_PV];
-    int pv_length; /* at least 1 */
+    double value; /* the same, from -1 to 1 */
+    struct move pv[MAX_PV]; /* the principal variation */
+    int pv_length;          /* at least 1 */
 };
 
 struct search_control {

@@ -1,11 +1,7 @@
 #include "players/search_selection.h"
 
-#include <string.h>
-
 #include "base/memory.h"
 #include "chess/notation.h"
-
-_Static_assert((int)MAX_PV == (int)MAX_REPORTED_PV, "a report holds a whole PV");
 
 static long node_limit(const struct searcher *searcher, const struct request *request)
 {
@@ -25,37 +21,36 @@ static void begin(struct searcher *searcher, struct batched_search *search, cons
 static bool goes_on(const struct searcher *searcher, const struct batched_search *search,
                     const struct request *request, bool samples)
 {
-    struct search_outcome outcome = batched_search_outcome(search);
+    struct search_report report = batched_search_report(search);
     bool finished = batched_search_is_finished(search);
     if (!request->control)
         return !finished &&
-               (samples || lead_can_be_caught(outcome.lead, (double)(searcher->nodes - search->nodes)));
-    struct search_report report = {search->nodes, outcome.lead, outcome.height, outcome.score_cp,
-                                   .pv_length = outcome.pv_length};
-    memcpy(report.pv, outcome.pv, sizeof report.pv);
+               (samples || lead_can_be_caught(report.lead, (double)(searcher->nodes - search->nodes)));
     return request->control->on_report(request->control->context, &report) && !finished;
 }
 
 static void write_reply(const struct batched_search *search, struct sampling sampling, struct reply *reply)
 {
-    struct search_outcome outcome = batched_search_outcome(search);
+    struct search_report report = batched_search_report(search);
     str_clear(&reply->text);
     str_puts(&reply->text,
-             uci_of(sampling.temperature > 0 ? batched_search_sample(search, sampling) : *outcome.pv).text);
+             uci_of(sampling.temperature > 0 ? batched_search_sample(search, sampling) : *report.pv).text);
     reply->has_value = reply->evaluated = true;
-    reply->value = outcome.value;
-    reply->eval_cp = outcome.score_cp;
+    reply->value = report.value;
+    reply->eval_cp = report.score_cp;
     reply->expansions = search->tree.expansions;
 }
 
-/* A slot whose search has ended takes the next request. */
+/* A slot whose search has ended takes the next request. All the trees together keep within the memory of one
+ * search of MAX_SEARCH_NODES. */
 bool searcher_answer(struct searcher *searcher, struct request **requests, int count, struct error *err)
 {
     struct request *running[MAX_SEARCHES] = {0};
     struct evaluation *batch[MAX_SEARCHES * MAX_SEARCH_BATCH];
+    int slots = (int)MIN(MAX_SEARCHES, MAX_SEARCH_NODES / searcher->nodes);
     for (int begun = 0, ended = 0; ended < count;) {
         int batch_size = 0;
-        for (int i = 0; i < MAX_SEARCHES; i++) {
+        for (int i = 0; i < slots; i++) {
             struct batched_search *search = &searcher->searches[i];
             if (!running[i] && begun < count)
                 begin(searcher, search, running[i] = requests[begun++]);
@@ -67,7 +62,7 @@ bool searcher_answer(struct searcher *searcher, struct request **requests, int c
         }
         if (!board_network_evaluate(&searcher->network, batch, batch_size, err))
             return false;
-        for (int i = 0; i < MAX_SEARCHES; i++) {
+        for (int i = 0; i < slots; i++) {
             if (!running[i])
                 continue;
             struct batched_search *search = &searcher->searches[i];

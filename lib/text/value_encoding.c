@@ -4,7 +4,7 @@
 
 #include "chess/board.h"
 
-enum { TOP_CP = 3000, CLAMP_CP = 1500, LONGEST_MATE = 14 };
+enum { TOP_CP = 3000, CLAMP_CP = 1500, CLAMP_MATE = 14 };
 
 /* The bins reach past -1 and 1, so that the Gaussian around a mate is not cut off. */
 static const double RANGE = 1.1, BIN_WIDTH = 2 * 1.1 / VALUE_BINS, SIGMA_IN_BINS = 0.75;
@@ -17,7 +17,7 @@ static double value_of_clamped(double c)
 double value_of_score(double score_cp)
 {
     double size = fabs(score_cp), moves_to_mate = fmax(0, MATE_CP - size);
-    double c = size > MATE_CP / 2. ? TOP_CP - 100 * fmin(moves_to_mate, LONGEST_MATE) : fmin(size, CLAMP_CP);
+    double c = size > MATE_CP / 2. ? TOP_CP - 100 * fmin(moves_to_mate, CLAMP_MATE) : fmin(size, CLAMP_CP);
     return value_of_clamped(copysign(c, score_cp));
 }
 

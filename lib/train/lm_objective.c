@@ -12,6 +12,7 @@
 struct worker {
     struct model *replica; /* or NULL */
     struct micro_batch mb;
+    struct batch_stats stats; /* since the last hand_over */
 };
 
 struct lm_objective {
@@ -57,13 +58,17 @@ static void pack(const struct lm_objective *self, struct micro_batch *mb, const 
     micro_batch_pack(mb, e, job->packing, weights);
 }
 
-/* Moves the loss, and a replica's gradient, from the worker to the trainable. */
-static void hand_over(const struct lm_objective *self, const struct worker *worker, bool learn)
+/* Moves the loss, the counts and a replica's gradient from the worker to the trainable. */
+static void hand_over(const struct lm_objective *self, struct worker *worker, bool learn,
+                      struct batch_stats *stats)
 {
     struct backend *be = worker->mb.transformer->model->be;
     be->ops->blend(be, self->trainable.totals, worker->mb.totals, NO_MAT,
                    &(struct blend){.keep = 1, .scale = 1});
     be->ops->zero(be, worker->mb.totals);
+    stats->tokens += worker->stats.tokens;
+    stats->supervised_tokens += worker->stats.supervised_tokens;
+    worker->stats = (struct batch_stats){0};
     if (learn && worker->replica)
         replica_hand_over_gradient(worker->replica, self->model);
 }
@@ -78,37 +83,48 @@ static bool run_in_turn(struct lm_objective *self, const struct job *job, struct
         if (!read_example(self, job, i, &e, err))
             return false;
         if (mb->examples >= mb->plan->micro_batch && !micro_batch_continues_chain(mb, &e))
-            micro_batch_run(mb, job->learn, seed++, stats);
+            micro_batch_run(mb, job->learn, seed++, &self->workers->stats);
         pack(self, mb, job, &e);
     }
-    micro_batch_run(mb, job->learn, seed, stats);
-    hand_over(self, self->workers, job->learn);
+    micro_batch_run(mb, job->learn, seed, &self->workers->stats);
+    hand_over(self, self->workers, job->learn, stats);
     return true;
 }
 
+/* Runs the micro-batch that starts with example `first`. Threads may call this at once, each with its own
+ * worker. */
+static void run_from(struct lm_objective *self, struct worker *worker, const struct job *job, int first,
+                     struct error *err)
+{
+    int size = self->trainable.plan.micro_batch, end = MIN(first + size, job->batch.count);
+    struct example e;
+#pragma omp critical(dataset)
+    for (int i = first; i < end && !err->failed && read_example(self, job, i, &e, err); i++)
+        pack(self, &worker->mb, job, &e);
+    if (worker->mb.examples)
+        micro_batch_run(&worker->mb, job->learn, (uint32_t)job->batch.seed + first / size, &worker->stats);
+}
+
 /* Each thread takes the next micro-batch. The gradients are added up in the order of the micro-batches, so
- * the number of threads changes no bit. */
+ * the number of threads changes no bit. A lone replica has threads of its own, which OpenMP pools only
+ * outside a parallel region. */
 static bool run_on_replicas(struct lm_objective *self, const struct job *job, struct batch_stats *stats,
                             struct error *err)
 {
     int size = self->trainable.plan.micro_batch, count = job->batch.count;
+    if (self->worker_count == 1) {
+        for (int first = 0; first < count; first += size) {
+            run_from(self, self->workers, job, first, err);
+            hand_over(self, self->workers, job->learn, stats);
+        }
+        return !err->failed;
+    }
 #pragma omp parallel for ordered schedule(dynamic) num_threads(self->worker_count)
     for (int first = 0; first < count; first += size) {
         struct worker *worker = &self->workers[omp_get_thread_num()];
-        struct batch_stats own = {0};
-        struct example e;
-#pragma omp critical(dataset)
-        for (int i = first;
-             i < MIN(first + size, count) && !err->failed && read_example(self, job, i, &e, err); i++)
-            pack(self, &worker->mb, job, &e);
-        if (worker->mb.examples)
-            micro_batch_run(&worker->mb, job->learn, (uint32_t)job->batch.seed + first / size, &own);
+        run_from(self, worker, job, first, err);
 #pragma omp ordered
-        {
-            hand_over(self, worker, job->learn);
-            stats->tokens += own.tokens;
-            stats->supervised_tokens += own.supervised_tokens;
-        }
+        hand_over(self, worker, job->learn, stats);
     }
     return !err->failed;
 }
@@ -178,9 +194,9 @@ static bool open_workers(struct lm_objective *self, int count, size_t limit, str
                 return false;
         }
         struct worker *worker = &self->workers[self->worker_count++];
-        *worker = (struct worker){replica,
-                                  {transformer_create(replica ? replica : self->model, self->adapter, mode),
-                                   &self->settings, self->data, .plan = plan}};
+        *worker = (struct worker){
+            replica, .mb = {transformer_create(replica ? replica : self->model, self->adapter, mode),
+                            &self->settings, self->data, .plan = plan}};
         if (!micro_batch_reserve(&worker->mb, room, err))
             return false;
     }

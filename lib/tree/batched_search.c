@@ -6,12 +6,11 @@
 #include "tree/game_path.h"
 #include "tree/puct_selection.h"
 
-#define P(name, d) (getenv(name) ? atof(getenv(name)) : d)
-#define C_PUCT P("CP", 1.0)
-#define FPU_REDUCTION P("FPU", 0.2)
-#define POLICY_TEMPERATURE P("PT", 1.1)
+/* Chosen for the built-in model, on validation positions. */
+static const double C_PUCT = 1.0, FPU_REDUCTION = 0.2;
+static const float POLICY_TEMPERATURE = 1.1F;
 
-/* Without any search, a draw is avoided above this value, and sought below its negative. */
+/* A side is ahead above this value, and behind below its negative. */
 static const double DRAW_MARGIN = 0.2;
 
 enum simulation_end {
@@ -64,7 +63,7 @@ static enum simulation_end expand(struct batched_search *s, int leaf, struct eva
         struct tree_node child = {.move = e->legal.moves[i]};
         if (!leaf && s->allowed && !move_list_contains(s->allowed, child.move))
             continue;
-        detect_game_end(&s->game, &child);
+        detect_game_end(&s->game, &child, root.length);
         count = (mates = child.wdl.loss) ? 0 : count;
         children[count++] = child;
     }
@@ -126,6 +125,15 @@ static void take_evaluation(struct tree *tree, int leaf, const struct evaluation
     node->wdl = faded(e->wdl, e->board.halfmove_clock);
 }
 
+/* A second occurrence of a position from before the root is not a draw, and to seek it could repeat a
+ * blunder. But a side that is winning gains nothing by one, so it does treat those moves as draws. */
+static void avoid_repeating_when_ahead(struct batched_search *s)
+{
+    struct tree_node *root = s->tree.nodes;
+    for (int i = 1; i <= root->children && wdl_value(root->wdl) > DRAW_MARGIN; i++)
+        detect_game_end(&s->game, &root[i], 0);
+}
+
 /* The proof for the move into a node: it loses if any reply wins, and wins if every reply loses. */
 static int proof_from_replies(const struct snapshot *s, int node)
 {
@@ -162,6 +170,8 @@ void batched_search_back_up(struct batched_search *s)
             take_evaluation(&s->tree, sim->leaf, e++);
         else if (s->tree.nodes[sim->leaf].children)
             prove_mate_in_one(s, sim->leaf);
+        if (!sim->leaf)
+            avoid_repeating_when_ahead(s);
         snapshot_backpropagate(&s->snapshot, sim->leaf);
         s->snapshot.height = MAX(s->snapshot.height, s->tree.nodes[sim->leaf].depth + 1);
         s->nodes++;
@@ -170,7 +180,7 @@ void batched_search_back_up(struct batched_search *s)
         s->nodes_at_mate = s->nodes;
 }
 
-/* ---- The outcome ---- */
+/* ---- The result ---- */
 
 /* The first mate that is proven may not be the shortest, so the search of the other moves goes on for as long
  * again. A mate in two cannot be beaten, since a mate in one is seen at once. */
@@ -187,7 +197,7 @@ bool batched_search_is_finished(const struct batched_search *s)
 }
 
 /* Orders a node's moves: quick wins, then the unproven moves by their visits and prior, and last quick
- * losses. */
+ * losses. A draw that has no visits is avoided by a side that is ahead, and sought by one that is behind. */
 static double merit(const struct batched_search *s, int child)
 {
     const struct edge *edge = &s->snapshot.edges[child];
@@ -210,26 +220,26 @@ static int best_child_except(const struct batched_search *s, int node, int exclu
     return best;
 }
 
-struct search_outcome batched_search_outcome(const struct batched_search *s)
+struct search_report batched_search_report(const struct batched_search *s)
 {
     const struct edge *edges = s->snapshot.edges;
     int best = best_child_except(s, 0, 0), rival = best_child_except(s, 0, best),
         plies = edges[best].mate_plies;
-    struct search_outcome outcome = {.height = s->snapshot.height};
-    for (int node = best; node && outcome.pv_length < MAX_PV; node = best_child_except(s, node, 0))
-        outcome.pv[outcome.pv_length++] = s->tree.nodes[node].move;
-    outcome.lead = !rival || edges[rival].mate_plies < 0 ? LONG_MAX
-                   : plies                               ? 0
-                                                         : edges[best].visits - edges[rival].visits;
+    struct search_report report = {s->nodes, .height = s->snapshot.height};
+    for (int node = best; node && report.pv_length < MAX_PV; node = best_child_except(s, node, 0))
+        report.pv[report.pv_length++] = s->tree.nodes[node].move;
+    report.lead = !rival || edges[rival].mate_plies < 0 ? LONG_MAX
+                  : plies                               ? 0
+                                                        : edges[best].visits - edges[rival].visits;
     if (plies) {
-        outcome.score_cp = (plies > 0 ? 1 : -1) * (MATE_CP - CEIL_DIV(abs(plies), 2));
-        outcome.value = value_of_score(outcome.score_cp);
+        report.score_cp = (plies > 0 ? 1 : -1) * (MATE_CP - CEIL_DIV(abs(plies), 2));
+        report.value = value_of_score(report.score_cp);
     } else {
         bool known = edges[best].visits || s->tree.nodes[best].terminal;
-        outcome.value = known ? snapshot_q(&s->snapshot, best) : wdl_value(s->tree.nodes[0].wdl);
-        outcome.score_cp = score_of_value(outcome.value);
+        report.value = known ? snapshot_q(&s->snapshot, best) : wdl_value(s->tree.nodes[0].wdl);
+        report.score_cp = score_of_value(report.value);
     }
-    return outcome;
+    return report;
 }
 
 struct move batched_search_sample(const struct batched_search *s, struct sampling sampling)

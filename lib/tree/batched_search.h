@@ -11,6 +11,7 @@
 
 #include "base/sampling.h"
 #include "chess/game.h"
+#include "player/search_control.h"
 #include "tree/board_network.h"
 
 /* Hashed into a player's id. Change it whenever a search could give another result. */
@@ -51,17 +52,8 @@ void batched_search_back_up(struct batched_search *search);
 /* Has the search reached its limit, or proven all that is worth proving? */
 bool batched_search_is_finished(const struct batched_search *search);
 
-enum { MAX_PV = 32 };
-
-struct search_outcome {
-    /* The principal variation. Its first move is the shortest proven mate or else the most visited move. */
-    struct move pv[MAX_PV];
-    int pv_length, height;
-    long lead;    /* the visits that another move needs to catch up; LONG_MAX if there is no rival */
-    double value; /* for the side to move, from -1 to 1 */
-    int score_cp; /* the same, as in MATE_CP */
-};
-struct search_outcome batched_search_outcome(const struct batched_search *search);
+/* The best move is the shortest proven mate, or else the most visited move. */
+struct search_report batched_search_report(const struct batched_search *search);
 
 /* Draws a move with probability proportional to (visits + prior)^(1 / temperature). A proven mate is always
  * played, and never walked into if there is a choice. */

@@ -26,12 +26,14 @@ void game_path_undo(struct game *game, struct game_mark mark)
     game->board = mark.board;
 }
 
-void detect_game_end(struct game *game, struct tree_node *child)
+void detect_game_end(struct game *game, struct tree_node *child, int since)
 {
     struct game_mark parent = {game->length, game->board};
     game_play(game, child->move);
     enum ending ending = board_ending(&game->board);
-    if ((child->terminal = ending || game->board.halfmove_clock >= 100 || game_repetitions(game) > 1))
+    int occurrences = game_repetitions(game);
+    bool repeats = occurrences > 2 || (occurrences == 2 && game_repetitions_since(game, since) == 2);
+    if ((child->terminal = ending || repeats || game->board.halfmove_clock >= 100))
         child->wdl = (struct wdl){.loss = ending == CHECKMATE};
     game_path_undo(game, parent);
 }

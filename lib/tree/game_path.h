@@ -19,5 +19,6 @@ struct game_mark game_path_play(struct game *game, const struct tree_node *nodes
 void game_path_undo(struct game *game, struct game_mark mark);
 
 /* Marks the child as terminal if its move ends the game, and then replaces its WDL with the result. Checkmate
- * is a loss. Stalemate, insufficient material, fifty moves and any repetition are draws. */
-void detect_game_end(struct game *game, struct tree_node *child);
+ * is a loss. Stalemate, insufficient material, fifty moves and a position's third occurrence are draws. So is
+ * its second, if the first was at ply `since` of the game or later. */
+void detect_game_end(struct game *game, struct tree_node *child, int since);

@@ -68,7 +68,7 @@ static bool expand(struct mcts *mcts, int leaf, struct error *err)
     struct game_mark root = game_path_play(&mcts->game, tree->nodes, leaf);
     mcts->status = evaluator_expand(mcts->evaluator, mcts->worker, &mcts->game.board, children, &count, err);
     for (int i = 0; i < count; i++)
-        detect_game_end(&mcts->game, &children[i]);
+        detect_game_end(&mcts->game, &children[i], 0);
     game_path_undo(&mcts->game, root);
     if (mcts->status != SEARCH_OK)
         return false;

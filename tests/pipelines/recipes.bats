@@ -94,10 +94,25 @@ apart() {
     holds "$RUN/positions.jsonl" 'map([has("solution"), .perturbations == ["mirror"]]) | unique | length == 4'
     holds "$RUN/examples.jsonl" 'any(.teacher_depth == 40) and any(.teacher_id and .puzzle_id and (.solution | not)) and
         (map(select(.themes // [] | index("mateIn2")) | .white_eval_cp | fabs) | unique) == [99998, 99999]'
-    holds "$RUN/endings.jsonl" 'any(.result != "1/2-1/2" or .ply > 70)'
+    holds "$RUN/endings.jsonl" '(map(.fen) | index($start[0].fen)) and length > 20' --slurpfile start "$RUN/starts.jsonl"
     holds "$RUN/solved.jsonl" 'length == 12'
     holds "$RUN/themes.jsonl" 'length > 0 and all(.test_themes == ["fork"])'
     grep -q '^positions correct' out
+}
+
+@test "make builtin takes games with no endgame and bare puzzles, and a changed profile before it has trained" {
+    smaller builtin '[model-init]' 'width = 16' 'heads = 3' '[model-train]' 'max-steps = 1' 'batch-size = 4' \
+        '[puzzle-read]' 'validation-per-theme = 1' 'test-per-theme = 1' 'test-theme = fork' '[pgn-sample]' 'count = 2' \
+        'max-per-game = 1' '[sf-label]' 'depth = 1'
+    sed -i '/^test-set/d' small.ini
+    head -n 2 "$mates" >test.jsonl
+    tail -n 1 "$mates" | jq -c '{fen, solution, themes}' >bare.jsonl
+    export TEST=test.jsonl PUZZLES="$fixtures/puzzle-data/puzzles.csv bare.jsonl"
+    fails_with 2 'does not divide into 3 heads' train_builtin
+    printf '%s\n' '[model-init]' 'heads = 1' '[sf-label]' 'depth = 2' >>small.ini
+    train_builtin >out
+    is_empty "$RUN/endings.jsonl"
+    holds "$RUN/examples.jsonl" 'any(.fen == $bare[0].fen and (has("white_eval_cp") | not))' --slurpfile bare bare.jsonl
 }
 
 @test "make imitate trains on a person's earlier games, and compares on the later ones; a rerun repeats nothing" {

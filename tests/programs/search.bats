@@ -49,6 +49,7 @@ search() { "$bin/gen-move" --model builtin --selection search "$@"; }
     answers() { search --nodes 60 "$@" | jq -c 'del(.latency_ms)' | sort; }
     answers --jobs 1 --batch-size 1 in >one
     tac in | answers --jobs 3 --batch-size 40 | cmp - one
+    answers --jobs 16 --memory-limit 10M in | cmp - one
     holds one 'all(.legal and .selection == "search" and .player == "builtin,nodes=60" and .expansions <= 60)'
     "$bin/gen-move" --model builtin --selection legal-rerank in | jq -c '[.position_id, .move]' | sort >policy
     differ policy <(jq -c '[.position_id, .move]' one | sort)

@@ -247,11 +247,20 @@ last() { grep -B1 ^bestmove out | sed -n "s/^info.* $1 \([-0-9]*\).*/\1/p" | xar
     grep 'mate 2 .* pv d5f6 g7f6 c4f7$' out
 }
 
-@test "a search knows repetition and the fifty-move rule" {
-    # Black is lost, and only h8g8 repeats a position. Then White must move the pawn, or mate, to avoid a draw.
-    tell '' 'position fen 6k1/8/8/8/8/8/8/KQ6 w - - 0 1 moves b1c1 g8h8 c1b1' 'go nodes 200' \
+@test "a search takes a third repetition when it is lost, but repeats no blunder for a second" {
+    cycle='b1c1 g8h8 c1b1'
+    tell '' "position fen 6k1/8/8/8/8/8/8/KQ6 w - - 0 1 moves $cycle h8g8 $cycle" 'go nodes 200' \
+        'position startpos moves e2e4 e7e5 g1f3 d8h4 f3g1 h4d8 g1f3' 'go nodes 400'
+    [[ $(moves) == h8g8\ * && $(moves) != *d8h4 && $(last 'score cp') == 0\ * ]]
+}
+
+@test "a search that is winning repeats no position, and knows the fifty-move rule" {
+    start='position fen 6k1/8/8/8/8/8/8/KR6 w - - 0 1'
+    tell '' "$start" 'go nodes 100'
+    best=$(moves)
+    tell '' "$start moves $best g8h8 ${best:2}${best::2} h8g8" 'go nodes 100' \
         'position fen 6k1/8/8/8/8/8/7P/KQ6 w - - 99 80' 'go nodes 200' 'position fen 6k1/8/8/8/8/8/8/KQ6 w - - 99 80' 'go nodes 200'
-    [[ $(moves) == h8g8\ h2h[34]\ * && $(last 'score cp') == 0\ [1-9]*\ 0 ]]
+    [[ $(moves) == ????\ h2h[34]\ * && $(moves) != $best* && $(last 'score cp') == [1-9]*\ [1-9]*\ 0 ]]
 }
 
 @test "UCI_Elo limits the search, and only the built-in model offers it" {

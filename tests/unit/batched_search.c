@@ -15,8 +15,8 @@ static void evaluate_by_hash(struct evaluation *e)
         e->logprobs[i] = (float)-rng_uniform(&rng);
 }
 
-static struct search_outcome search_by_hash(struct batched_search *search, const struct board *board,
-                                            long nodes)
+static struct search_report search_by_hash(struct batched_search *search, const struct board *board,
+                                           long nodes)
 {
     batched_search_begin(search, board, NULL, NULL, nodes);
     do {
@@ -25,7 +25,7 @@ static struct search_outcome search_by_hash(struct batched_search *search, const
             evaluate_by_hash(search->wanted[i]);
         batched_search_back_up(search);
     } while (!batched_search_is_finished(search));
-    return batched_search_outcome(search);
+    return batched_search_report(search);
 }
 
 /* Plays a few random moves from an ending in which mates are near. */
@@ -51,7 +51,7 @@ static void a_proven_mate_is_a_real_one_and_its_line_ends_in_mate(void)
     int proofs[2] = {0};
     for (int trial = 0; trial < 80; trial++) {
         struct board board = random_ending(&rng), end = board;
-        struct search_outcome found = search_by_hash(&search, &board, 1500);
+        struct search_report found = search_by_hash(&search, &board, 1500);
         int moves = MATE_CP - abs(found.score_cp);
         bool wins = found.score_cp > 0;
         CHECK(mates_in(&board, 1) == NO_MATE || (wins && moves == 1));
