@@ -20,11 +20,12 @@ static void show_rules(struct page *page)
               "For each move, a model gets one message, the arena prompt. The prompt has the moves so far, "
               "the position as FEN and as a diagram, and the model's own last reply. It never lists the "
               "legal moves. A model that was trained on a particular prompt gets that prompt instead.");
-    paragraph(page,
-              "The move is taken from the reply: an answer that is marked as such, or else the last move in"
-              " UCI notation, or else a legal move in SAN. After its first illegal or unreadable reply in a"
-              " game, a player may try again. Its second loses the game. A constrained model plays the "
-              "legal move to which it gives the highest probability, which is a far easier task.");
+    paragraph(
+        page,
+        "The move is taken from the reply: an answer that is marked as such, or else the last move in"
+        " UCI notation, or else a legal move in SAN. After its first illegal or unreadable reply in a"
+        " game, a player may try again. Its second loses the game. A constrained model chooses among the "
+        "legal moves, by their probabilities or by a search, which is a far easier task.");
     paragraph(page,
               "Two players play each opening twice, with the colours swapped. Nobody resigns or claims a "
               "draw, and a game is drawn after 200 plies (half-moves). If an API fails or a reply is "

@@ -73,6 +73,7 @@ make_stand_ins() {
     mkdir -p games GAMBIT/sample_puzzles
     rated_games | tee games.pgn | zstd >games.pgn.zst
     cp games.pgn.zst games
+    sed 's/^\[White .*/[White "NAME"]/' games.pgn >named.pgn
     puzzle_rows | zstd | tee puzzles.csv.zst >lichess_db_puzzle.csv.zst
     cp "$fixtures/puzzle-data/puzzles.txt" GAMBIT/sample_puzzles
     "$bin/puzzle-read" "$fixtures/puzzle-data/puzzles.csv" >test.jsonl
