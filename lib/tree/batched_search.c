@@ -248,7 +248,7 @@ struct move batched_search_sample(const struct batched_search *s, struct samplin
     float scores[MAX_MOVES];
     for (int i = 0; i < count; i++)
         scores[i] = (float)log(fmax(merit(s, 1 + i), 0));
-    if (!s->snapshot.edges[chosen].mate_plies && isfinite(scores[chosen - 1]))
+    if (!s->snapshot.edges[chosen].mate_plies && merit(s, chosen) > 0)
         chosen = 1 + sample_by_scores(scores, count, sampling, 0);
     return s->tree.nodes[chosen].move;
 }

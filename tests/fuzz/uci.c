@@ -113,26 +113,27 @@ static void fuzz_engine_output(const char *bytes, size_t length)
  * These stubs replace lib/play/timed_player.c. The fake player answers at once, without a thread. */
 
 static struct timed_player {
-    void (*answer)(const struct move_result *result);
+    struct move_listener listener;
     int requests;
 } stub;
 
-struct timed_player *timed_player_start(struct player *player, long seed,
-                                        void (*answer)(const struct move_result *result))
+struct timed_player *timed_player_start(struct player *player, long seed, struct move_listener listener)
 {
     (void)player, (void)seed;
-    stub = (struct timed_player){answer, 0};
+    stub = (struct timed_player){listener, 0};
     return &stub;
 }
 
 void timed_player_begin(struct timed_player *timed, const struct game *game,
                         const struct move_request *request)
 {
-    MUST(request->seconds >= 0 && request->allowed.count <= MAX_MOVES);
+    MUST(request->time.target >= 0 && request->time.target <= request->time.limit);
+    MUST(request->nodes >= 0 && request->allowed.count <= MAX_MOVES);
     for (int i = 0; i < request->allowed.count; i++)
         MUST(is_legal(&game->board, request->allowed.moves[i]));
     timed->requests++;
-    timed->answer(
+    timed->listener.answer(
+        timed->listener.context,
         &(struct move_result){.move = request->allowed.count ? request->allowed.moves[0] : (struct move){0}});
 }
 

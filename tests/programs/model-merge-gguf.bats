@@ -77,6 +77,6 @@ export_and_read() {
     cp -r "$model" m
     jq '.pre_tokenizer.pretokenizers[0].individual_digits = false' "$model/tokenizer.json" >m/tokenizer.json
     fails_with 1 'GGUF can describe only' merge --model m --format gguf --out odd.gguf
-    [[ $(ls -A . new | xargs) == '.: first m new other.Modelfile '*'new: m.Modelfile m.gguf' ]]
+    [[ $(ls -Am . new) == $'.:\nfirst, m, new, other.Modelfile, '*$'new:\nm.Modelfile, m.gguf' ]]
     run -1 compgen -G '*odd*'
 }

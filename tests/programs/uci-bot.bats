@@ -228,6 +228,15 @@ last() { grep -B1 ^bestmove out | sed -n "s/^info.* $1 \([-0-9]*\).*/\1/p" | xar
     run -1 grep 'random move' out
 }
 
+# fastchess's compliance check asks for the same.
+@test "a search answers with a score when it is given a tenth of a second, or only one side's clock" {
+    tell '' uci isready ucinewgame "position fen $mate" isready 'go wtime 100' 'position startpos moves e2e4' 'go btime 100' \
+        'go wtime 100 winc 100 btime 100 binc 100' 'go btime 100 binc 100 wtime 100 winc 100' \
+        ucinewgame 'position startpos' 'go wtime 100 btime 100'
+    [[ $(grep -cE '^(id (name|author) .+|uciok|readyok)$' out) == 5 && $(moves) == 'a1a8 '????' '????' '????' '???? ]]
+    [[ $(last 'score [a-z]*' | wc -w) == 5 ]]
+}
+
 @test "a search ponders on the reply that it names, and keeps to searchmoves" {
     open
     send 'setoption name Ponder value true' 'go nodes 50' 'go ponder wtime 1000 btime 1000'

@@ -1,7 +1,7 @@
 """usage: gguf_check.py LLAMA_SERVER FILE.gguf <ANSWERS
 
-Asks llama.cpp's server each prompt of ANSWERS, which gen-move --scores wrote under the selection greedy, and counts the
-answers that equal ours. The server runs on a Unix socket, with an F32 KV cache.
+Asks llama.cpp's server each prompt of ANSWERS, which gen-move --scores wrote under the selection greedy, and
+counts the answers that equal ours. The server runs on a Unix socket, with an F32 KV cache.
 """
 
 import json
@@ -18,7 +18,13 @@ def curl(socket, path, *options):
 
 
 def ask(socket, prompt, tokens):
-    request = {"prompt": prompt, "n_predict": tokens, "temperature": 0, "repeat_penalty": 1, "cache_prompt": False}
+    request = {
+        "prompt": prompt,
+        "n_predict": tokens,
+        "temperature": 0,
+        "repeat_penalty": 1,
+        "cache_prompt": False,
+    }
     return curl(socket, "completion", "--json", json.dumps(request))["content"]
 
 
@@ -35,13 +41,13 @@ def is_equal(record, answer):
         return answer == ours
     move = chess.Move.from_uci(record["move"])
     flip = 0 if " w " in record["fen"] else 56
-    return f"{chess.square_name(move.from_square ^ flip)}-{chess.square_name(move.to_square ^ flip)}" in answer
+    return "-".join(chess.square_name(s ^ flip) for s in (move.from_square, move.to_square)) in answer
 
 
 with tempfile.TemporaryDirectory() as folder:
     socket, records = f"{folder}/server.sock", [json.loads(line) for line in sys.stdin]
-    options = ["-m", sys.argv[2], "--host", socket, "-ctk", "f32", "-ctv", "f32", "-fa", "off", "-np", "1", "--log-disable"]
-    with subprocess.Popen([sys.argv[1], *options]) as server:
+    options = ["-ctk", "f32", "-ctv", "f32", "-fa", "off", "-np", "1", "--log-disable"]
+    with subprocess.Popen([sys.argv[1], "-m", sys.argv[2], "--host", socket, *options]) as server:
         try:
             curl(socket, "health", "--retry", "60", "--retry-all-errors", "--retry-delay", "1")
             equal = sum(is_equal(r, ask(socket, r["prompt"], r["output_tokens"])) for r in records)

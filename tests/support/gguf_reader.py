@@ -1,7 +1,7 @@
 """usage: gguf_reader.py FILE FOLDER
 
-Reads a GGUF file with the standard library, and prints its keys as JSON. It adds `errors`: for each tensor, the
-largest difference from the merged F32 model in FOLDER, in units of the tensor's largest weight.
+Reads a GGUF file with the standard library, and prints its keys as JSON. It adds `errors`: for each tensor,
+the largest difference from the merged F32 model in FOLDER, in units of the tensor's largest weight.
 """
 
 import json
@@ -41,7 +41,9 @@ def value(kind):
 
 def elements(kind, count):
     if kind == 8:
-        return [scale * byte for scale, *block in (take("e32b") for _ in range(count // 32)) for byte in block]
+        return [
+            scale * byte for scale, *block in (take("e32b") for _ in range(count // 32)) for byte in block
+        ]
     if kind == 30:
         return struct.unpack(f"<{count}f", b"".join(b"\0\0" + stream.read(2) for _ in range(count)))
     assert kind == 0
@@ -54,8 +56,13 @@ def expected(name, cols):
     values = folder.pop(f"{f'model.layers.{layer}.' if layer else ''}{MODULES[module]}.{kind}")
     if keys["general.architecture"] != "llama" or module not in ("attn_q", "attn_k"):
         return values
-    dim, rows = keys["llama.attention.key_length"], [values[i : i + cols] for i in range(0, len(values), cols)]
-    pairs = (rows[head + i] + rows[head + dim // 2 + i] for head in range(0, len(rows), dim) for i in range(dim // 2))
+    dim = keys["llama.attention.key_length"]
+    rows = [values[i : i + cols] for i in range(0, len(values), cols)]
+    pairs = (
+        rows[head + i] + rows[head + dim // 2 + i]
+        for head in range(0, len(rows), dim)
+        for i in range(dim // 2)
+    )
     return [x for pair in pairs for x in pair]
 
 

@@ -194,10 +194,10 @@ INLINE vec exp2_of(vec x, struct board_head c)
 /* The softmax computes much and reads little, so it prefetches a row of the next board for each key. */
 INLINE void prefetch_next_board(const struct attention *a, struct mat other, struct board_head c, long key)
 {
-    const struct mat all[] = {a->q, a->k, a->v, other};
+    const struct mat *all[] = {&a->q, &a->k, &a->v, &other};
     UNROLLED
     for (int i = 0; i < 4; i++)
-        __builtin_prefetch(row_of(part_of(all[i], c), c.size + key).data, 0, 2);
+        __builtin_prefetch(row_of(part_of(*all[i], c), c.size + key).data, 0, 2);
 }
 
 /* Runs a statement for each vector `i` of the scores, in which the queries are those of vector `j`. */
