@@ -5,9 +5,7 @@
 static const struct step {
     double elo, nodes, temperature;
 } steps[] = {
-    {MIN_ELO, 1, 1.5},
-    {1800, 1, 0},
-    {MAX_ELO, 800, 0},
+    {MIN_ELO, 1, 0.8}, {1580, 1, 0.4}, {1790, 1, 0}, {2000, 10, 0}, {2120, 50, 0}, {MAX_ELO, 800, 0},
 };
 
 struct strength strength_for_elo(long elo)

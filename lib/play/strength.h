@@ -2,7 +2,7 @@
  * page has the games behind the steps. */
 #pragma once
 
-enum { MIN_ELO = 1000, MAX_ELO = 2300 };
+enum { MIN_ELO = 1130, MAX_ELO = 2200 };
 
 struct strength {
     long nodes;

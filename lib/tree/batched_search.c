@@ -8,7 +8,7 @@
 
 /* Chosen for the built-in model, on validation positions. */
 static const double C_PUCT = 1.0, FPU_REDUCTION = 0.2;
-static const float POLICY_TEMPERATURE = 1.1F;
+static const float POLICY_TEMPERATURE = 1.6F;
 
 /* A side is ahead above this value, and behind below its negative. */
 static const double DRAW_MARGIN = 0.2;
