@@ -180,7 +180,9 @@ static void fuzz_gui_commands(const char *bytes, size_t length)
     FILE *real = stdout;
     struct error err = {0};
     MUST((stdout = open_memstream(&output, &output_length)));
-    MUST(uci_serve(&(struct player){.name = "stand-in"}, 0, &err) || has_message(&err));
+    struct player player = {.name = "stand-in", .searches = length % 2};
+    MUST(uci_serve(&player, &(struct uci_settings){.threads = 1, .is_builtin = true}, &err) ||
+         has_message(&err));
     fclose(stdout);
     stdout = real;
     check_answers(output, output_length);
