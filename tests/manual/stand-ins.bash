@@ -44,12 +44,12 @@ smoke_sized() {
     done
 }
 
-# Prints the demo's games with high ratings and clock comments added.
+# Prints the demo's games with high ratings, evaluations and clock comments added.
 rated_games() {
     awk '/^\[Result / { print "[WhiteElo \"2500\"]\n[BlackElo \"2500\"]\n[TimeControl \"600+0\"]"; clock = 600 }
         !/^\[/ { for (i = 1; i <= NF; i++) if ($i ~ /^[a-hKQRBNO]/) {
             clock -= int(4 * rand())
-            $i = sprintf("%s {[%%clk 0:%02d:%02d]}", $i, clock / 60, clock % 60)
+            $i = sprintf("%s {[%%eval 0.2] [%%clk 0:%02d:%02d]}", $i, clock / 60, clock % 60)
         } } 1' "$root/data/demo.pgn"
 }
 
