@@ -59,14 +59,12 @@ static void lay_out(struct micro_batch *mb)
 bool micro_batch_reserve(struct micro_batch *mb, size_t limit, struct error *err)
 {
     struct backend *be = mb->transformer->model->be;
-    backend_release(be, &mb->memory);
     lay_out(mb);
     mb->transformer->mode.keep = mb->plan->recompute ? KEEP_INPUTS : KEEP_ALL;
     if (!backend_allocate(be, &mb->memory, err) ||
         !transformer_reserve(mb->transformer, micro_batch_bound(mb), limit, err))
         return false;
     lay_out(mb);
-    free(mb->host.all.data);
     mb->host = place_lists(mb, &(struct arena){.base = xcalloc(mb->memory.used, 1)});
     mb->forest.bidirectional = config_of(mb)->attention == ATTENTION_BOARD;
     mb->chain = NO_NODE;

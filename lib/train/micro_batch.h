@@ -50,7 +50,7 @@ struct micro_batch {
 struct pass_size micro_batch_bound(const struct micro_batch *mb);
 
 /* Allocates all that the plan's micro-batches need, unless the back end would then hold over `limit` bytes.
- */
+ * Call it once. */
 bool micro_batch_reserve(struct micro_batch *mb, size_t limit, struct error *err);
 void micro_batch_free(struct micro_batch *mb);
 

@@ -114,12 +114,12 @@ static struct wdl faded(struct wdl wdl, int halfmove_clock)
 static void take_evaluation(struct tree *tree, int leaf, const struct evaluation *e)
 {
     struct tree_node *node = &tree->nodes[leaf], *children = tree->nodes + node->first_child;
-    float largest = -INFINITY, total = 0, temperature = POLICY_TEMPERATURE;
+    float largest = -INFINITY, total = 0;
     for (int i = 0, move = 0; i < node->children; move++)
         if (same_move(children[i].move, e->legal.moves[move]))
             largest = fmaxf(largest, children[i++].prior = e->logprobs[move]);
     for (int i = 0; i < node->children; i++)
-        total += children[i].prior = expf((children[i].prior - largest) / temperature);
+        total += children[i].prior = expf((children[i].prior - largest) / POLICY_TEMPERATURE);
     for (int i = 0; i < node->children; i++)
         children[i].prior /= total;
     node->wdl = faded(e->wdl, e->board.halfmove_clock);
